@@ -1,0 +1,18 @@
+//! What travels through a pipeline: tables, rows, changes and errors. No I/O.
+
+mod change;
+mod error;
+pub mod message;
+mod pattern;
+mod row;
+mod spelling;
+mod table;
+mod types;
+
+pub use change::{Change, Event, Occupancy, Operation, Transaction};
+pub use error::{Error, ErrorKind, Result};
+pub use pattern::{TableSelection, matches_wildcard};
+pub use row::{Cell, Row};
+pub use spelling::Misfit;
+pub use table::{Column, Table, TableName};
+pub use types::{Digits, Type};

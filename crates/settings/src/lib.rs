@@ -1,0 +1,9 @@
+//! Settings. Each is defined once, beside the code that reads it, and that definition gives its
+//! flag, its `--set` key, its TOML key, its validation and its line in the reference.
+
+mod config_file;
+mod setting;
+mod values;
+
+pub use setting::{Kind, Setting};
+pub use values::Settings;

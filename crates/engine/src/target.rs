@@ -1,0 +1,67 @@
+//! What the engine asks of a target.
+
+use afterimage_model::{Event, Result, TableName};
+
+use crate::{Checkpoint, Lease, Updates};
+
+/// A connection to a target. After any error it is dropped, which must abandon whatever was not
+/// committed, and the engine connects again if the error is passing.
+pub trait Target: Send {
+    fn describe(&self) -> TargetInfo;
+
+    /// The checkpoint as it stands, or an empty one. It changes nothing and fences nobody.
+    fn peek(&mut self) -> Result<Checkpoint>;
+
+    /// Tries, without waiting, for a lock on the pipeline's name that ends with this connection.
+    fn lease(&mut self) -> Result<Lease>;
+
+    /// Raises the epoch, so that no earlier writer can commit again, then reads the checkpoint.
+    fn claim(&mut self) -> Result<Checkpoint>;
+
+    /// Called once after [`Target::claim`], with the checkpoint that the run starts from.
+    fn resume(&mut self, _checkpoint: &Checkpoint) -> Result<()> {
+        Ok(())
+    }
+
+    /// Adds events to the open target transaction, starting one if need be. They may stop in the
+    /// middle of a source transaction.
+    fn apply(&mut self, events: &[Event]) -> Result<()>;
+
+    /// Commits what was applied together with `updates` to the checkpoint, durably, unless the
+    /// epoch has moved on. Called only between source transactions, perhaps with nothing applied.
+    fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>>;
+
+    /// Deletes the checkpoint and leaves the data.
+    fn forget(&mut self) -> Result<()>;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TargetInfo {
+    /// Where the data goes, in full and with no password: a URL, or an absolute path.
+    pub address: String,
+    /// What the checkpoint is tied to, where its own place does not settle that: the checkpoints
+    /// for all topics of a Kafka cluster look alike.
+    pub identity: String,
+    /// Standard output keeps no checkpoint, so a source must leave nothing behind for it.
+    pub forgetful: bool,
+    /// The setting that makes the target need whole old and new rows, if one does.
+    pub needs_whole_rows: Option<&'static str>,
+}
+
+/// A change that did not find the target as its source had it, and was applied by the rules for that.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mismatch {
+    pub table: TableName,
+    pub kind: MismatchKind,
+    pub count: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum MismatchKind {
+    /// A delete found no row.
+    DeleteOfMissingRow,
+    /// An update found no row, and `--on-missing-row skip` passed over it.
+    UpdateSkipped,
+    /// An update or merge found no row, and inserted one that lacks some columns.
+    PartialRowInserted,
+}

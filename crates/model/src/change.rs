@@ -1,0 +1,108 @@
+//! Changes, and the events that group them into transactions.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::{Cell, Row, Table};
+
+/// What a source says, in order. Every [`Change`] lies between a `Begin` and an `End`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Event {
+    /// The table is about to be loaded, perhaps with no rows. A target makes it if need be.
+    Create(Arc<Table>, Occupancy),
+    Begin(Transaction),
+    Change(Change),
+    End,
+}
+
+/// What a target may find in a table that is about to be loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Occupancy {
+    /// No rows: any that are there belong to someone else, and are an error.
+    MustBeEmpty,
+    /// Anything: a clear precedes the load, or there is no load.
+    Any,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Transaction {
+    /// Unique within the source. A run of bulk rows has none.
+    pub id: Option<String>,
+    pub committed_at: Option<Timestamp>,
+    /// A run of rows from a bulk load, rather than something an application committed.
+    pub bulk: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operation {
+    Insert,
+    Update,
+    /// Update the row if it is there, else insert it.
+    Merge,
+    Delete,
+    /// Remove every row. It has no images.
+    Clear,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub table: Arc<Table>,
+    pub operation: Operation,
+    /// As much of the old row as the source gave: all, the key or nothing.
+    pub before: Row,
+    pub after: Row,
+    /// `after` is known to be the whole row, so an update can stand in for a missing insert.
+    pub whole_row: bool,
+}
+
+impl Change {
+    pub fn insert(table: Arc<Table>, after: Row) -> Self {
+        Self { table, operation: Operation::Insert, before: Row::default(), after, whole_row: true }
+    }
+
+    pub fn clear(table: Arc<Table>) -> Self {
+        let (before, after) = Default::default();
+        Self { table, operation: Operation::Clear, before, after, whole_row: false }
+    }
+
+    /// The cell that finds the row: from the before image, else from the after image.
+    pub fn old_cell(&self, column: usize) -> Cell<'_> {
+        self.before.get(column).or(self.after.get(column))
+    }
+
+    /// The cell as the change leaves it: from the after image, else from the before image.
+    pub fn new_cell(&self, column: usize) -> Cell<'_> {
+        self.after.get(column).or(self.before.get(column))
+    }
+
+    /// Names the row for an error: `public.seat (hall=2, num=8)`.
+    pub fn describe(&self) -> String {
+        const SHOWN_CHARACTERS: usize = 60;
+        let key = self.table.key.iter().filter_map(|&column| {
+            let value = match self.old_cell(column) {
+                Cell::Absent => return None,
+                Cell::Null => "NULL".to_owned(),
+                Cell::Value(text) => {
+                    text.chars().take(SHOWN_CHARACTERS).flat_map(char::escape_debug).collect()
+                }
+            };
+            Some(format!("{}={value}", self.table.columns[column].name))
+        });
+        match key.collect::<Vec<_>>().join(", ") {
+            key if key.is_empty() => self.table.name.to_string(),
+            key => format!("{} ({key})", self.table.name),
+        }
+    }
+}
+
+impl Event {
+    /// The memory that the event holds, for bounding queues and batches.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Event::Change(change) => change.before.heap_bytes() + change.after.heap_bytes(),
+                Event::Create(..) | Event::Begin(_) | Event::End => 0,
+            }
+    }
+}

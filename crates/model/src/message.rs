@@ -1,0 +1,79 @@
+//! Where message formats and transports meet, so that neither knows the other.
+
+use crate::{Event, Result, TableName};
+
+/// Turns events into messages.
+pub trait Encoder: Send {
+    /// The setting that makes this encoder need whole old and new rows, if one does.
+    fn needs_whole_rows(&self) -> Option<&'static str>;
+
+    /// Called first. `pipeline_id` is a lower-case GUID that is stable for the pipeline, and
+    /// `state` is what [`Encoder::state`] returned at the last commit.
+    fn resume(&mut self, pipeline_id: &str, state: Option<&str>) -> Result<()>;
+
+    /// May hold messages back to fill a batch, in bounded memory.
+    fn encode(&mut self, event: &Event, sink: &mut dyn MessageSink) -> Result<()>;
+
+    /// Sends whatever is held back. Called between transactions, before each commit.
+    fn flush(&mut self, sink: &mut dyn MessageSink) -> Result<()>;
+
+    /// What must survive a restart. Called after [`Encoder::flush`].
+    fn state(&self) -> String;
+}
+
+/// A destination within a transport, such as a topic. They are numbered from 0, without holes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Route {
+    pub number: usize,
+    /// The longest message that it takes, in bytes.
+    pub size_limit: usize,
+    /// What the user can do about a longer one.
+    pub size_fix: &'static str,
+}
+
+/// Where an encoder puts its messages.
+pub trait MessageSink {
+    /// Where a table's messages go. The answer never changes, and may be slow to find.
+    fn route(&mut self, table: &TableName) -> Result<Route>;
+
+    /// Messages on one route stay in order. `body` holds no line break.
+    fn send(&mut self, route: Route, body: &[u8]) -> Result<()>;
+}
+
+/// Turns messages into events.
+pub trait Decoder: Send {
+    /// Tells cheaply whether the message stands alone. It changes no state.
+    fn part(&self, message: &[u8]) -> Result<Part>;
+
+    /// Appends the message's events. The parts of a split batch are decoded one after another,
+    /// and only once all have arrived; every transaction has ended after the last.
+    /// After an error, whatever was appended is thrown away and the decoder is not used again.
+    fn decode(&mut self, message: &[u8], events: &mut Vec<Event>) -> Result<()>;
+}
+
+/// A message's place in its batch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Part {
+    Whole,
+    Split {
+        /// Which of the producer's threads sent it. Each has one batch open at a time.
+        thread: String,
+        batch: String,
+        /// From 1, where the message says.
+        number: Option<u64>,
+        stage: Stage,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    First,
+    Middle,
+    Last,
+}
+
+/// Finds the first message in text that holds several, one after another.
+///
+/// It returns the message's byte range, past any padding before it, or `None` if `text` holds no
+/// complete message yet.
+pub type Framer = fn(text: &[u8]) -> Option<std::ops::Range<usize>>;

@@ -1,0 +1,74 @@
+//! Choosing tables by name, as `--tables` and `--reload` do.
+
+use crate::TableName;
+
+/// Patterns such as `orders`, `sales.*` or `inv*`, in any letter case. None selects every table.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TableSelection {
+    patterns: Vec<String>,
+}
+
+impl TableSelection {
+    pub fn new(patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { patterns: patterns.into_iter().map(Into::into).collect() }
+    }
+
+    pub fn is_everything(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
+    pub fn includes(&self, name: &TableName) -> bool {
+        self.is_everything() || self.patterns.iter().any(|pattern| selects(pattern, name))
+    }
+
+    /// The first pattern that selects none of `names`.
+    pub fn unmatched<'a>(
+        &self,
+        names: impl Iterator<Item = &'a TableName> + Clone,
+    ) -> Option<&str> {
+        let unmatched = |pattern: &&String| !names.clone().any(|name| selects(pattern, name));
+        self.patterns.iter().find(unmatched).map(String::as_str)
+    }
+}
+
+fn selects(pattern: &str, name: &TableName) -> bool {
+    let pattern = pattern.to_lowercase();
+    let (schema, table) = (name.schema.to_lowercase(), name.table.to_lowercase());
+    // Names may hold dots themselves, so any dot may be the one that ends the schema.
+    matches_wildcard(&pattern, &table)
+        || pattern.match_indices('.').any(|(dot, _)| {
+            matches_wildcard(&pattern[..dot], &schema)
+                && matches_wildcard(&pattern[dot + 1..], &table)
+        })
+}
+
+/// Whether `text` matches `pattern`, in which `*` stands for any run of characters.
+pub fn matches_wildcard(pattern: &str, text: &str) -> bool {
+    let mut pieces = pattern.split('*');
+    let Some(mut rest) = pieces.next().and_then(|first| text.strip_prefix(first)) else {
+        return false;
+    };
+    let Some(last) = pieces.next_back() else { return rest.is_empty() };
+    for piece in pieces {
+        let Some((_, after)) = rest.split_once(piece) else { return false };
+        rest = after;
+    }
+    rest.ends_with(last)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_may_name_the_schema() {
+        let name = TableName::new("sales", "Invoice");
+        for pattern in ["invoice", "inv*", "sales.*", "*.INVOICE", "*", "i*v*e"] {
+            assert!(TableSelection::new([pattern]).includes(&name), "{pattern}");
+        }
+        for pattern in ["inv", "sales", "sal*", "public.invoice", "invoice*e", "*.*.*"] {
+            let selection = TableSelection::new([pattern]);
+            assert_eq!(selection.unmatched([&name].into_iter()), Some(pattern));
+        }
+    }
+}
