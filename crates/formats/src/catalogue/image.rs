@@ -1,0 +1,82 @@
+//! A row as a message gave it, and its passage into the table's types.
+
+use std::borrow::Cow;
+
+use afterimage_model::{Cell, Result, Row};
+
+use super::columns::{Columns, FeedColumn};
+use crate::json;
+use crate::names::excerpt;
+
+/// Values in the order of the table's columns, whatever order they came in.
+#[derive(Default)]
+pub struct Image<'a> {
+    values: Vec<Value<'a>>,
+    text_bytes: usize,
+}
+
+#[derive(Clone)]
+enum Value<'a> {
+    Absent,
+    Null,
+    Text(Cow<'a, str>),
+}
+
+impl<'a> Image<'a> {
+    /// Adds to `columns` those that it lacks.
+    pub(super) fn from_json(json: &'a str, columns: &mut Columns) -> serde_json::Result<Self> {
+        let mut image = Self { values: Vec::with_capacity(columns.list().len()), text_bytes: 0 };
+        let mut previous = None;
+        json::for_each_member(json, |name, value| {
+            let position = columns.member(name, previous);
+            previous = Some(position);
+            image.text_bytes += value.as_deref().map_or(0, str::len);
+            let value = value.map_or(Value::Null, Value::Text);
+            match image.values.get_mut(position) {
+                Some(slot @ Value::Absent) => *slot = value,
+                Some(_) => return Err(format!("member {} comes twice", excerpt(name))),
+                None => {
+                    image.values.resize(position, Value::Absent);
+                    image.values.push(value);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(image)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    pub(super) fn typed_row(&self, columns: &[FeedColumn]) -> Result<Row> {
+        let mut row = Row::with_capacity(self.values.len(), self.text_bytes);
+        for (value, column) in self.values.iter().zip(columns) {
+            match value.cell() {
+                Cell::Value(text) => {
+                    let name = &column.definition().name;
+                    let text =
+                        column.cell(text).map_err(|e| e.at(format_args!("column {name}")))?;
+                    row.push(Cell::Value(&text));
+                }
+                other => row.push(other),
+            }
+        }
+        Ok(row)
+    }
+
+    /// The row as it came, to name it in an error.
+    pub(super) fn raw_row(&self) -> Row {
+        self.values.iter().map(Value::cell).collect()
+    }
+}
+
+impl Value<'_> {
+    fn cell(&self) -> Cell<'_> {
+        match self {
+            Value::Absent => Cell::Absent,
+            Value::Null => Cell::Null,
+            Value::Text(text) => Cell::Value(text),
+        }
+    }
+}

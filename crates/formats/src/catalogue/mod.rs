@@ -1,0 +1,76 @@
+//! What a reader knows about a feed's tables: from `--schema`, from `--key`, and from the
+//! messages so far.
+
+mod columns;
+mod image;
+mod table;
+mod user_keys;
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use afterimage_model::{Result, TableName};
+use afterimage_settings::Settings;
+use tracing::warn;
+
+use crate::Schemas;
+use crate::names::ColumnSelection;
+use columns::Columns;
+pub use image::Image;
+pub use table::FeedTable;
+use user_keys::UserKeys;
+
+pub struct Catalogue {
+    schemas: Schemas,
+    user_keys: UserKeys,
+    respelling: Respelling,
+    tables: Vec<FeedTable>,
+    positions: HashMap<TableName, usize>,
+    last_used: usize,
+}
+
+/// Text columns that a format spells in more than one way, and how to settle on one.
+#[derive(Clone)]
+pub struct Respelling {
+    pub columns: ColumnSelection,
+    pub respell: Respell,
+}
+
+type Respell = fn(&str) -> Result<Cow<'_, str>>;
+
+impl Catalogue {
+    pub fn new(settings: &Settings, schemas: &Schemas, respelling: Respelling) -> Result<Self> {
+        Ok(Self {
+            schemas: schemas.clone(),
+            user_keys: UserKeys::new(settings)?,
+            respelling,
+            tables: Vec::new(),
+            positions: HashMap::new(),
+            last_used: 0,
+        })
+    }
+
+    pub fn table(&mut self, schema: &str, table: &str) -> Result<&mut FeedTable> {
+        let last_used = self.tables.get(self.last_used).map(FeedTable::name);
+        if !last_used.is_some_and(|name| name.table == table && name.schema == schema) {
+            let name = TableName::new(schema, table);
+            self.last_used = match self.positions.get(&name) {
+                Some(&position) => position,
+                None => self.add(name)?,
+            };
+        }
+        Ok(&mut self.tables[self.last_used])
+    }
+
+    fn add(&mut self, name: TableName) -> Result<usize> {
+        let schema = self.schemas.find(&name)?;
+        if schema.is_none() && !self.schemas.is_empty() {
+            warn!("{name} is in no --schema file, so its columns are untyped");
+        }
+        let columns = Columns::new(name.clone(), schema.cloned(), self.respelling.clone());
+        let position = self.tables.len();
+        self.tables.push(FeedTable::new(columns, self.user_keys.find(&name)));
+        self.positions.insert(name, position);
+        Ok(position)
+    }
+}

@@ -1,0 +1,146 @@
+//! One table of a feed: its key, and the versions of its definition.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use afterimage_model::{Change, Column, Error, Operation, Result, Table, TableName};
+use jiff::Timestamp;
+use tracing::warn;
+
+use super::Image;
+use super::columns::Columns;
+use super::user_keys::UserKey;
+
+pub struct FeedTable {
+    columns: Columns,
+    key: Vec<usize>,
+    /// The names that gave `key`, if a message did.
+    stated_key: Vec<String>,
+    user_key: UserKey,
+    warned_about_user_key: bool,
+    version: Option<Arc<Table>>,
+}
+
+impl FeedTable {
+    pub(super) fn new(columns: Columns, user_key: UserKey) -> Self {
+        let (key, stated_key) = Default::default();
+        Self { columns, key, stated_key, user_key, warned_about_user_key: false, version: None }
+    }
+
+    pub fn name(&self) -> &TableName {
+        &self.columns.table
+    }
+
+    pub fn json_image<'a>(&mut self, json: &'a str) -> serde_json::Result<Image<'a>> {
+        Image::from_json(json, &mut self.columns)
+    }
+
+    /// The change that a message describes. `stated_key` is empty where it names no key, and
+    /// `defined_at` is asked only if the table's definition has changed.
+    pub fn change(
+        &mut self,
+        operation: Operation,
+        [before, after]: [Image; 2],
+        stated_key: &[Cow<str>],
+        defined_at: impl FnOnce() -> Timestamp,
+    ) -> Result<Change> {
+        if !stated_key.is_empty() {
+            self.take_stated_key(stated_key);
+        } else if !before.is_empty() || !after.is_empty() {
+            self.fall_back_on_known_key()?;
+        } else if self.version.is_none() {
+            // With no row in sight, the columns that `--key` names may be yet to come.
+            self.key = self.configured_key().ok().flatten().unwrap_or_default();
+        }
+        let table = self.version(defined_at);
+        let change = |before, after| Change { table, operation, before, after, whole_row: false };
+        let columns = self.columns.list();
+        match (before.typed_row(columns), after.typed_row(columns)) {
+            (Ok(before), Ok(after)) => Ok(change(before, after)),
+            (Err(error), _) | (_, Err(error)) => {
+                Err(error.at(change(before.raw_row(), after.raw_row()).describe()))
+            }
+        }
+    }
+
+    fn take_stated_key(&mut self, names: &[Cow<str>]) {
+        if self.stated_key == names {
+            return;
+        }
+        self.stated_key = names.iter().map(|name| name.to_string()).collect();
+        let columns = &mut self.columns;
+        self.key =
+            distinct(names.iter().map(|it| columns.find(it).unwrap_or_else(|| columns.adopt(it))));
+        if let UserKey::Columns(given) = &self.user_key
+            && self.configured_key().ok().flatten().as_ref() != Some(&self.key)
+        {
+            let (given, stated) = (given.join(","), self.stated_key.join(","));
+            self.warn_once(&format!(
+                "its messages name the key {stated}, which beats --key {given}"
+            ));
+        }
+    }
+
+    fn fall_back_on_known_key(&mut self) -> Result<()> {
+        if self.stated_key.is_empty() && !self.key.is_empty() {
+            return Ok(());
+        }
+        if let Some(key) = self.configured_key()? {
+            self.key = key;
+            self.stated_key.clear();
+        } else if self.key.is_empty() && matches!(self.user_key, UserKey::ForOthers) {
+            self.warn_once("it has no key, and no --key matches its name");
+        }
+        Ok(())
+    }
+
+    /// The key from `--key`, else from the schema.
+    fn configured_key(&self) -> Result<Option<Vec<usize>>> {
+        let UserKey::Columns(names) = &self.user_key else {
+            let key = self.columns.schema.as_ref().map(|schema| schema.key.clone());
+            return Ok(key.filter(|key| !key.is_empty()));
+        };
+        let positions = names.iter().map(|it| self.columns.find(it).ok_or_else(|| self.lacks(it)));
+        Ok(Some(distinct(positions.collect::<Result<Vec<_>>>()?)))
+    }
+
+    fn lacks(&self, column: &str) -> Error {
+        let known: Vec<_> = self.columns.list().iter().map(|it| &*it.definition().name).collect();
+        Error::usage(format!("--key names {column}, which is no column of {}", self.name()))
+            .fix(format!("choose among {}", known.join(", ")))
+    }
+
+    fn warn_once(&mut self, notice: &str) {
+        if !std::mem::replace(&mut self.warned_about_user_key, true) {
+            warn!("{}: {notice}", self.name());
+        }
+    }
+
+    fn version(&mut self, defined_at: impl FnOnce() -> Timestamp) -> Arc<Table> {
+        let columns = self.columns.list();
+        self.version.take_if(|table| table.columns.len() != columns.len() || table.key != self.key);
+        let version = self.version.get_or_insert_with(|| {
+            let columns = columns.iter().enumerate().map(|(position, column)| Column {
+                nullable: !self.key.contains(&position),
+                ..column.definition().clone()
+            });
+            Arc::new(Table {
+                name: self.columns.table.clone(),
+                columns: columns.collect(),
+                key: self.key.clone(),
+                defined_at: defined_at(),
+            })
+        });
+        version.clone()
+    }
+}
+
+fn distinct(positions: impl IntoIterator<Item = usize>) -> Vec<usize> {
+    let mut kept = Vec::new();
+    for position in positions {
+        if !kept.contains(&position) {
+            kept.push(position);
+        }
+    }
+    kept
+}

@@ -1,0 +1,7 @@
+//! Rows as flat JSON objects. A number keeps its digits, and never passes through a float.
+
+mod read;
+mod write;
+
+pub use read::{escape_raw_controls, for_each_member};
+pub use write::{is_number, push_characters_in_xml, push_string_in_xml};

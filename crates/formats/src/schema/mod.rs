@@ -1,0 +1,111 @@
+//! The types and keys that a user supplies for a feed, which carries none of its own.
+
+mod decimal;
+mod encoding;
+mod facet;
+mod xsd;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use afterimage_model::{Column, Error, Result, TableName};
+
+use crate::names::{excerpt, same_but_for_case};
+use facet::Facet;
+pub use xsd::write_xsd;
+
+/// The tables of every `--schema` file.
+#[derive(Clone, Debug, Default)]
+pub struct Schemas {
+    tables: Vec<Arc<TableSchema>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct TableSchema {
+    pub file: String,
+    pub line: usize,
+    /// `None` where the file does not say, so that the table may be in any schema.
+    pub schema: Option<String>,
+    pub table: String,
+    pub columns: Vec<ColumnSchema>,
+    pub key: Vec<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ColumnSchema {
+    pub column: Column,
+    pub facets: Vec<Facet>,
+}
+
+impl Schemas {
+    /// Adds the tables of an XSD file. `file_name` is for errors.
+    pub fn add(&mut self, file_name: &str, content: &[u8]) -> Result<()> {
+        for table in xsd::read(file_name, &encoding::decode(file_name, content)?)? {
+            match self.tables.iter().find(|it| it.schema == table.schema && it.table == table.table)
+            {
+                None => self.tables.push(Arc::new(table)),
+                Some(earlier) if earlier.columns == table.columns && earlier.key == table.key => {}
+                Some(earlier) => {
+                    let (name, other) = (&table.table, earlier.place());
+                    return Err(Error::new(format!("{name} is defined differently at {other}"))
+                        .at(table.place())
+                        .fix("keep one of the two definitions"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.tables.is_empty()
+    }
+
+    /// The table's definition: by its exact name, else by its name in any letter case.
+    pub(crate) fn find(&self, name: &TableName) -> Result<Option<&Arc<TableSchema>>> {
+        let named = |same: fn(&str, &str) -> bool| {
+            self.tables.iter().filter(move |it| {
+                same(&it.table, &name.table)
+                    && it.schema.as_ref().is_none_or(|schema| same(schema, &name.schema))
+            })
+        };
+        if let Some(exact) = named(|a, b| a == b).max_by_key(|it| it.schema.is_some()) {
+            return Ok(Some(exact));
+        }
+        let mut alike = named(same_but_for_case);
+        match (alike.next(), alike.next()) {
+            (Some(first), Some(second)) => {
+                let (first, second) = (first.place(), second.place());
+                Err(Error::new(format!("{name} could be the table at {first} or at {second}"))
+                    .fix("spell the right one exactly as the feed does"))
+            }
+            (found, _) => Ok(found),
+        }
+    }
+}
+
+impl TableSchema {
+    /// Whether it was written from the source itself, so that another letter case is another name.
+    pub fn has_exact_names(&self) -> bool {
+        self.schema.is_some()
+    }
+
+    fn place(&self) -> String {
+        format!("{}:{}", self.file, self.line)
+    }
+}
+
+impl ColumnSchema {
+    /// `text` in the column's canonical spelling, if its type and facets allow the value.
+    pub fn admit<'a>(&self, text: &'a str) -> Result<Cow<'a, str>> {
+        const FIX: &str = "correct the value, or the column's definition in the --schema file";
+        let ty = self.column.ty;
+        let spelled = ty.canonical(text);
+        // Where both object, the facet is what the user can find in the file.
+        if let Some(facet) =
+            facet::first_broken(&self.facets, ty, spelled.as_deref().unwrap_or(text))
+        {
+            return Err(Error::new(format!("{} breaks {facet}", excerpt(text))).fix(FIX));
+        }
+        spelled.map_err(|misfit| Error::new(misfit.explain(text, ty)).fix(FIX))
+    }
+}

@@ -1,0 +1,50 @@
+//! The settings that are common to all formats, and the list of every format's own.
+
+use afterimage_settings::{Kind, Setting};
+
+use crate::unisys::settings as unisys;
+
+pub const SETTINGS: &[Setting] = &[
+    FORMAT,
+    FROM_FORMAT,
+    SCHEMA,
+    KEY,
+    unisys::IMAGES,
+    unisys::TRANSMISSION,
+    unisys::BDT_BATCH_SIZE,
+    unisys::CDT_BATCH_SIZE,
+    unisys::NUMBERS,
+    unisys::RAW_COLUMNS,
+    unisys::HEX_COLUMNS,
+    unisys::MESSAGE_BYTES,
+    unisys::TRANSFORMATION_ID,
+    unisys::PROVIDER_ID,
+];
+
+pub(crate) const FORMAT: Setting = Setting {
+    key: "format",
+    kind: Kind::Text("F"),
+    default: "debezium",
+    help: "What a message target gets. This version writes only unisys.",
+};
+
+pub(crate) const FROM_FORMAT: Setting = Setting {
+    key: "from_format",
+    kind: Kind::Text("F"),
+    default: "",
+    help: "What a message source holds. By default it is recognised from the first message.",
+};
+
+pub const SCHEMA: Setting = Setting {
+    key: "schema",
+    kind: Kind::Repeated("FILE"),
+    default: "",
+    help: "An XSD file with the types and keys of a feed's tables.",
+};
+
+pub(crate) const KEY: Setting = Setting {
+    key: "key",
+    kind: Kind::Repeated("TABLE=COL[,COL]"),
+    default: "",
+    help: "The key of a table whose messages name none.",
+};

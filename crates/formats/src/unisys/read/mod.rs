@@ -1,0 +1,179 @@
+//! Reads messages into events.
+//!
+//! An element that we do not know is passed over only where it cannot hide a row.
+
+mod header;
+mod operation;
+mod unit;
+
+use afterimage_model::message::{Decoder, Part, Stage};
+use afterimage_model::{Error, Event, Result, Transaction};
+use afterimage_settings::Settings;
+
+use super::{ENVELOPE, hex, settings::HEX_COLUMNS};
+use crate::Schemas;
+use crate::catalogue::{Catalogue, Respelling};
+use crate::names::{ColumnSelection, excerpt};
+use crate::xml::{Cursor, Element};
+use unit::Unit;
+
+pub struct Reader {
+    catalogue: Catalogue,
+    /// The transaction that has begun and not ended. It stays open between the parts of a batch,
+    /// since the next may continue it.
+    open: Option<Transaction>,
+}
+
+enum Root<'a> {
+    /// Only white space and comments.
+    Nothing,
+    Envelope(Element<'a>),
+    BareUnit(Element<'a>),
+}
+
+impl Decoder for Reader {
+    fn part(&self, message: &[u8]) -> Result<Part> {
+        match open(message)? {
+            (mut xml, Root::Envelope(envelope)) => header::read(&mut xml, envelope),
+            (_, Root::Nothing | Root::BareUnit(_)) => Ok(Part::Whole),
+        }
+    }
+
+    fn decode(&mut self, message: &[u8], events: &mut Vec<Event>) -> Result<()> {
+        let (mut xml, root) = open(message)?;
+        match root {
+            Root::Nothing => {}
+            Root::Envelope(envelope) => self.envelope(&mut xml, envelope, events)?,
+            Root::BareUnit(unit) => {
+                self.begin(Transaction::default(), events);
+                self.message_unit(&mut xml, unit, events)?;
+                self.end(events);
+            }
+        }
+        xml.finish()
+    }
+}
+
+impl Reader {
+    pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
+        let columns = ColumnSelection::new(settings.list(&HEX_COLUMNS));
+        let respelling = Respelling { columns, respell: hex::to_hex };
+        Ok(Self { catalogue: Catalogue::new(settings, schemas, respelling)?, open: None })
+    }
+
+    fn envelope<'a>(
+        &mut self,
+        xml: &mut Cursor<'a>,
+        envelope: Element<'a>,
+        events: &mut Vec<Event>,
+    ) -> Result<()> {
+        let part = header::read(xml, envelope)?;
+        let mut may_continue =
+            matches!(part, Part::Split { stage: Stage::Middle | Stage::Last, .. });
+        while let Some(list) = xml.child(envelope)? {
+            if list.name != "BatchUnits" {
+                xml.text(list)?;
+                continue;
+            }
+            while let Some(unit) = xml.child(list)? {
+                if unit.name != "BatchUnit" {
+                    return Err(unit.misplaced(list));
+                }
+                self.batch_unit(xml, unit, std::mem::take(&mut may_continue), events)?;
+            }
+        }
+        if matches!(part, Part::Whole | Part::Split { stage: Stage::Last, .. }) {
+            self.end(events);
+        }
+        Ok(())
+    }
+
+    fn batch_unit<'a>(
+        &mut self,
+        xml: &mut Cursor<'a>,
+        batch_unit: Element<'a>,
+        may_continue: bool,
+        events: &mut Vec<Event>,
+    ) -> Result<()> {
+        let (mut id, mut begun) = (None, false);
+        while let Some(child) = xml.child(batch_unit)? {
+            match child.name {
+                "SourceTransactionId" | "MessageUnits" if begun => {
+                    return Err(child.misplaced(batch_unit));
+                }
+                "SourceTransactionId" => {
+                    id = Some(xml.text(child)?.into_owned()).filter(|id| !id.is_empty());
+                }
+                "MessageUnits" => {
+                    let transaction =
+                        Transaction { bulk: id.is_none(), id: id.take(), committed_at: None };
+                    if !may_continue || self.open.as_ref() != Some(&transaction) {
+                        self.begin(transaction, events);
+                    }
+                    begun = true;
+                    while let Some(unit) = xml.child(child)? {
+                        if unit.name != "MessageUnit" {
+                            return Err(unit.misplaced(child));
+                        }
+                        self.message_unit(xml, unit, events)?;
+                    }
+                }
+                _ => drop(xml.text(child)?),
+            }
+        }
+        Ok(())
+    }
+
+    fn message_unit<'a>(
+        &mut self,
+        xml: &mut Cursor<'a>,
+        unit: Element<'a>,
+        events: &mut Vec<Event>,
+    ) -> Result<()> {
+        events.push(Event::Change(Unit::read(xml, unit)?.into_change(&mut self.catalogue)?));
+        Ok(())
+    }
+
+    fn begin(&mut self, transaction: Transaction, events: &mut Vec<Event>) {
+        self.end(events);
+        self.open = Some(transaction.clone());
+        events.push(Event::Begin(transaction));
+    }
+
+    fn end(&mut self, events: &mut Vec<Event>) {
+        if self.open.take().is_some() {
+            events.push(Event::End);
+        }
+    }
+}
+
+fn open(message: &[u8]) -> Result<(Cursor<'_>, Root<'_>)> {
+    let mut xml = Cursor::new(text(message)?);
+    let start = xml.peek();
+    if start.is_empty() {
+        return Ok((xml, Root::Nothing));
+    }
+    match start.starts_with('<').then(|| xml.root()).transpose()? {
+        Some(root) if root.name == ENVELOPE => Ok((xml, Root::Envelope(root))),
+        Some(root) if root.name == "MessageUnit" => Ok((xml, Root::BareUnit(root))),
+        _ => Err(Error::new(format!("this is not a Unisys message: it starts {}", excerpt(start)))
+            .fix("check the source: this version reads only DEKafkaMessage and MessageUnit XML")),
+    }
+}
+
+fn text(message: &[u8]) -> Result<&str> {
+    const FIX: &str = "check the source, and convert it to UTF-8 if it is in another encoding";
+    if matches!(message, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [b'<', 0, ..] | [0, b'<', ..]) {
+        return Err(Error::new("the message is in UTF-16, not UTF-8").fix(FIX));
+    }
+    str::from_utf8(message).or_else(|error| {
+        let valid = error.valid_up_to();
+        match str::from_utf8(&message[..valid]) {
+            // It ends in the middle of a character, and will be found to be cut short.
+            Ok(text) if error.error_len().is_none() && !text.trim_ascii().is_empty() => Ok(text),
+            _ => {
+                Err(Error::new(format!("byte {} of the message is not UTF-8", valid + 1)).fix(FIX))
+            }
+        }
+    })
+}

@@ -1,0 +1,128 @@
+//! Reads one `MessageUnit` as a change.
+
+use std::borrow::Cow;
+
+use afterimage_model::{Change, Error, Operation, Result, Row};
+use jiff::{Timestamp, civil, tz::Offset};
+
+use super::operation;
+use crate::catalogue::{Catalogue, FeedTable, Image};
+use crate::json::escape_raw_controls;
+use crate::xml::{Cursor, Element, REPAIR};
+
+/// `None` until its element has been read.
+type Field<'a> = Option<Cow<'a, str>>;
+
+#[derive(Default)]
+pub struct Unit<'a> {
+    source_operation: Field<'a>,
+    target_operation: Field<'a>,
+    schema: Field<'a>,
+    table: Field<'a>,
+    key: Vec<Cow<'a, str>>,
+    defined_at: Field<'a>,
+    before: Field<'a>,
+    after: Field<'a>,
+}
+
+impl<'a> Unit<'a> {
+    pub fn read(xml: &mut Cursor<'a>, element: Element<'a>) -> Result<Self> {
+        let mut unit = Self::default();
+        while let Some(child) = xml.child(element)? {
+            let mut fill = |field: &mut Field<'a>| match field.replace(xml.text(child)?) {
+                None => Ok(()),
+                Some(_) => Err(child.misplaced(element)),
+            };
+            match child.name {
+                "SourceOperation" => fill(&mut unit.source_operation)?,
+                "TargetOperation" => fill(&mut unit.target_operation)?,
+                "SchemaName" => fill(&mut unit.schema)?,
+                "ClassifierName" => fill(&mut unit.table)?,
+                "SchemaLastModifiedDate" => fill(&mut unit.defined_at)?,
+                "KeysOfTarget" => unit.read_key(xml, child)?,
+                "MessagePayload" => unit.read_payload(xml, child)?,
+                "Schema" => xml.skip(child)?,
+                "BeforeImage" | "AfterImage" => return Err(child.misplaced(element)),
+                _ => drop(xml.text(child)?),
+            }
+        }
+        Ok(unit)
+    }
+
+    fn read_key(&mut self, xml: &mut Cursor<'a>, list: Element<'a>) -> Result<()> {
+        while let Some(column) = xml.child(list)? {
+            if column.name != "KeyOfTarget" {
+                return Err(column.misplaced(list));
+            }
+            self.key.extend(Some(xml.text(column)?).filter(|name| !name.is_empty()));
+        }
+        Ok(())
+    }
+
+    fn read_payload(&mut self, xml: &mut Cursor<'a>, payload: Element<'a>) -> Result<()> {
+        while let Some(image) = xml.child(payload)? {
+            let field = match image.name {
+                "BeforeImage" if self.before.is_none() => &mut self.before,
+                "AfterImage" if self.after.is_none() => &mut self.after,
+                _ => return Err(image.misplaced(payload)),
+            };
+            *field = Some(escape_raw_controls(xml.careless_text(image)?));
+        }
+        Ok(())
+    }
+
+    pub fn into_change(self, catalogue: &mut Catalogue) -> Result<Change> {
+        if text(&self.table).is_empty() {
+            return Err(Error::new("a MessageUnit has no ClassifierName").fix(REPAIR));
+        }
+        let table = catalogue.table(text(&self.schema), text(&self.table))?;
+        let operation = self.operation().map_err(|error| error.at(table.name()))?;
+        let before = image(table, "BeforeImage", text(&self.before))?;
+        let after = image(table, "AfterImage", text(&self.after))?;
+        let defined_at = || schema_date(text(&self.defined_at));
+        let mut change = table.change(operation, [before, after], &self.key, defined_at)?;
+        change.whole_row = operation::has_whole_row(operation, text(&self.source_operation));
+        // Some inserts have their row, or its key, in the before image.
+        if operation == Operation::Insert && !change.before.is_empty() {
+            change.after = (0..change.table.columns.len()).map(|at| change.new_cell(at)).collect();
+            change.before = Row::default();
+        }
+        Ok(change)
+    }
+
+    fn operation(&self) -> Result<Operation> {
+        let source = text(&self.source_operation);
+        let has_image = !text(&self.before).is_empty() || !text(&self.after).is_empty();
+        match (operation::parse(source, text(&self.target_operation))?, has_image) {
+            (Operation::Clear, true) => {
+                Err(Error::new("a DeleteAll has an image, as if it meant one row").fix(REPAIR))
+            }
+            (Operation::Clear, false) => Ok(Operation::Clear),
+            (Operation::Delete, false) if source == "DeleteAll" => Ok(Operation::Clear),
+            (operation, true) => Ok(operation),
+            (operation, false) => {
+                Err(Error::new(format!("this {operation:?} has no image of its row")).fix(REPAIR))
+            }
+        }
+    }
+}
+
+fn text<'a>(field: &'a Field) -> &'a str {
+    field.as_deref().unwrap_or_default()
+}
+
+fn image<'a>(table: &mut FeedTable, element: &str, json: &'a str) -> Result<Image<'a>> {
+    if json.is_empty() {
+        return Ok(Image::default());
+    }
+    table.json_image(json).map_err(|error| {
+        Error::new(format!("{}: bad JSON in {element}: {error} of the image", table.name()))
+            .fix("repair the image: it must be one JSON object, with a plain value for each column")
+    })
+}
+
+/// A date with no offset is taken as UTC. It is no part of the data, so a bad one stops nothing.
+fn schema_date(text: &str) -> Timestamp {
+    let in_utc = || Offset::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok();
+    text.parse().ok().or_else(in_utc).unwrap_or(Timestamp::UNIX_EPOCH)
+}

@@ -1,0 +1,96 @@
+//! Writes events as messages.
+
+mod batch;
+mod batcher;
+mod envelope;
+mod field;
+mod layout;
+
+use afterimage_model::message::{Encoder, MessageSink};
+use afterimage_model::{Change, Error, Event, Result};
+use afterimage_settings::Settings;
+
+use super::settings::{IMAGES, NUMBERS, RAW_COLUMNS};
+use crate::names::ColumnSelection;
+use crate::prepared::Prepared;
+use batcher::Batcher;
+use field::Numbers;
+use layout::{Images, Layout};
+
+pub struct Writer {
+    images: Images,
+    bulk_numbers: Numbers,
+    streamed_numbers: Numbers,
+    raw_columns: ColumnSelection,
+    layouts: Prepared<Layout>,
+    /// The latest `MessageUnit`, kept for its memory.
+    unit: String,
+    batcher: Batcher,
+}
+
+impl Writer {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let (bulk_numbers, streamed_numbers) = match settings.text(&NUMBERS) {
+            "quoted" => (Numbers::Quoted, Numbers::Quoted),
+            "bare" => (Numbers::Bare, Numbers::Bare),
+            _ => (Numbers::Bare, Numbers::Quoted),
+        };
+        Ok(Self {
+            images: if settings.text(&IMAGES) == "dmsii" { Images::Dmsii } else { Images::Rdms },
+            bulk_numbers,
+            streamed_numbers,
+            raw_columns: ColumnSelection::new(settings.list(&RAW_COLUMNS)),
+            layouts: Prepared::new(),
+            unit: String::new(),
+            batcher: Batcher::new(settings)?,
+        })
+    }
+
+    fn change(&mut self, change: &Change, sink: &mut dyn MessageSink) -> Result<()> {
+        let table = &change.table;
+        let layout = self.layouts.get(table, || {
+            Layout::new(table, sink.route(&table.name)?, self.images, &self.raw_columns)
+        })?;
+        let numbers =
+            if self.batcher.is_bulk() { self.bulk_numbers } else { self.streamed_numbers };
+        self.unit.clear();
+        layout
+            .write_unit(&mut self.unit, change, numbers)
+            .and_then(|()| self.batcher.check_size(&self.unit, layout.route))
+            .map_err(|error| error.at(change.describe()))?;
+        self.batcher.add(&self.unit, layout.route, sink)
+    }
+}
+
+impl Encoder for Writer {
+    fn needs_whole_rows(&self) -> Option<&'static str> {
+        (self.images == Images::Dmsii).then_some("unisys.images=dmsii")
+    }
+
+    fn resume(&mut self, pipeline_id: &str, state: Option<&str>) -> Result<()> {
+        let state = state.unwrap_or("0");
+        let last_batch_id = state.parse().map_err(|_| {
+            Error::new(format!("the checkpoint holds {state:?} where the last BatchId should be"))
+                .fix("keep the --format that this pipeline began with, or use another --name")
+        })?;
+        self.batcher.envelope.resume(pipeline_id, last_batch_id);
+        Ok(())
+    }
+
+    fn encode(&mut self, event: &Event, sink: &mut dyn MessageSink) -> Result<()> {
+        match event {
+            Event::Create(..) => Ok(()),
+            Event::Begin(transaction) => self.batcher.begin(transaction),
+            Event::Change(change) => self.change(change, sink),
+            Event::End => self.batcher.end(sink),
+        }
+    }
+
+    fn flush(&mut self, sink: &mut dyn MessageSink) -> Result<()> {
+        self.batcher.flush(sink)
+    }
+
+    fn state(&self) -> String {
+        self.batcher.envelope.last_batch_id().to_string()
+    }
+}

@@ -1,0 +1,10 @@
+mod batches;
+mod faults;
+mod framing;
+mod keys;
+mod properties;
+mod reading;
+mod schemas;
+mod support;
+mod writing;
+mod xsd;
