@@ -1,0 +1,30 @@
+//! Real servers and independent clients for integration tests.
+//!
+//! Nothing here depends on a product crate, so the product is never its own judge: PostgreSQL is
+//! read through the `postgres` crate, Kafka through its Java client, and XML through xmllint.
+//! Helpers panic on failure, and a missing server fails a test rather than skipping it.
+
+pub mod host;
+mod kafka;
+mod postgres;
+mod unique;
+mod wait;
+pub mod xmllint;
+
+pub use crate::kafka::{
+    Compression, Delivery, Message, Record, SecureKafka, Topic, kafka_brokers, kafka_topics,
+};
+pub use crate::postgres::{Database, PostgresServer};
+pub use crate::unique::{free_port, unique};
+pub use crate::wait::wait_until;
+/// The connection that [`Database::client`] returns.
+pub use ::postgres::Client;
+
+/// Turns a failure into a panic that shows every cause and points at the calling test.
+#[track_caller]
+fn or_panic<T>(result: anyhow::Result<T>) -> T {
+    match result {
+        Ok(value) => value,
+        Err(error) => panic!("{error:#}"),
+    }
+}

@@ -1,0 +1,142 @@
+//! A PostgreSQL server that belongs to one test.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Child;
+
+use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::Database;
+use crate::host::{Cluster, SUPERUSER, env_file, poll};
+use crate::or_panic;
+
+/// A throwaway server, for a test that reconfigures, stops or crashes one. Stopped and deleted
+/// on drop.
+pub struct PostgresServer {
+    cluster: Cluster,
+    process: Option<Child>,
+}
+
+impl PostgresServer {
+    /// Starts a server like the shared one, TLS included, but for `settings`. With `wal_level`
+    /// at `minimal`, set `max_wal_senders` to 0 as well.
+    #[track_caller]
+    pub fn start(settings: &[(&str, &str)]) -> Self {
+        let binaries = or_panic(env_file::get("POSTGRES_BIN"));
+        let cluster = or_panic(Cluster::create(Path::new(&binaries), settings));
+        let mut server = Self { cluster, process: None };
+        server.start_again();
+        server
+    }
+
+    /// The URL of the `postgres` database, as a superuser.
+    pub fn url(&self) -> String {
+        self.cluster.endpoint.url("postgres")
+    }
+
+    pub fn port(&self) -> u16 {
+        self.cluster.endpoint.port
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.cluster.data_dir()
+    }
+
+    /// All that the server has logged.
+    #[track_caller]
+    pub fn log(&self) -> String {
+        let log = or_panic(fs::read(self.log_file()).context("cannot read the server's log"));
+        String::from_utf8_lossy(&log).into_owned()
+    }
+
+    /// Like [`Database::create`], on this server.
+    #[track_caller]
+    pub fn database(&self) -> Database {
+        self.database_with("")
+    }
+
+    /// Like [`Database::create_with`], on this server.
+    #[track_caller]
+    pub fn database_with(&self, options: &str) -> Database {
+        let endpoint = self.cluster.endpoint.clone();
+        let admin = or_panic(endpoint.connect("postgres"));
+        or_panic(Database::create_on(endpoint, admin, options))
+    }
+
+    /// Replaces `pg_hba.conf` with `rules` and waits until they apply. One rule stays ahead of
+    /// them: the superuser's over the unix socket, which the testbed itself needs.
+    #[track_caller]
+    pub fn replace_hba(&self, rules: &str) {
+        or_panic(self.load_hba(rules));
+    }
+
+    /// Shuts down cleanly, disconnecting clients: `pg_ctl stop -m fast`.
+    #[track_caller]
+    pub fn stop(&mut self) {
+        or_panic(self.end(Signal::INT));
+    }
+
+    /// Quits without a checkpoint, so that the next start recovers: `pg_ctl stop -m immediate`.
+    #[track_caller]
+    pub fn crash(&mut self) {
+        or_panic(self.end(Signal::QUIT));
+    }
+
+    /// Starts a stopped server, with the same port and data.
+    #[track_caller]
+    pub fn start_again(&mut self) {
+        assert!(self.process.is_none(), "the server is already running");
+        or_panic(self.launch());
+    }
+
+    fn log_file(&self) -> PathBuf {
+        self.cluster.directory().join("log")
+    }
+
+    fn launch(&mut self) -> Result<()> {
+        let log = self.log_file();
+        let process = self.process.insert(self.cluster.server_command(&log)?.spawn()?);
+        self.cluster.await_ready(process, &log)
+    }
+
+    fn end(&mut self, signal: Signal) -> Result<()> {
+        let process = self.process.as_mut().context("the server is not running")?;
+        if process.try_wait()?.is_none() {
+            kill_process(Pid::from_child(process), signal)?;
+        }
+        poll("PostgreSQL has stopped", || Ok(process.try_wait()?.is_some()))?;
+        self.process = None;
+        Ok(())
+    }
+
+    fn load_hba(&self, rules: &str) -> Result<()> {
+        let rules = format!("local all {SUPERUSER} scram-sha-256\n{rules}\n");
+        fs::write(self.data_dir().join("pg_hba.conf"), rules)?;
+        if self.process.is_none() {
+            return Ok(());
+        }
+        let mut admin = self.cluster.endpoint.connect("postgres")?;
+        // The server would only log a bad rule and keep the old file.
+        let faults = "SELECT error FROM pg_hba_file_rules WHERE error IS NOT NULL LIMIT 1";
+        if let Some(fault) = admin.query_opt(faults, &[])? {
+            bail!("bad pg_hba.conf: {}", fault.get::<_, &str>(0));
+        }
+        let load_time = "SELECT pg_conf_load_time()::text";
+        let before: String = admin.query_one(load_time, &[])?.get(0);
+        admin.batch_execute("SELECT pg_reload_conf()")?;
+        poll("PostgreSQL has reloaded pg_hba.conf", || {
+            Ok(admin.query_one(load_time, &[])?.get::<_, &str>(0) != before)
+        })
+    }
+}
+
+impl Drop for PostgresServer {
+    fn drop(&mut self) {
+        if self.process.is_some()
+            && let Err(error) = self.end(Signal::QUIT)
+        {
+            eprintln!("cannot stop PostgreSQL on port {}: {error:#}", self.port());
+        }
+    }
+}
