@@ -1,1 +1,47 @@
-fn main() {}
+//! Project chores, run as `cargo xtask`.
+
+mod install;
+mod services;
+mod test;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+const USAGE: &str = "\
+usage: cargo xtask COMMAND
+
+  test           check formatting and lints, then run every test against real servers
+  services up    install what is missing, then start PostgreSQL and Kafka
+  services down  stop them and delete their data
+
+AFTERIMAGE_POSTGRES_BIN names the directory of other PostgreSQL binaries to use.";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["test"] => test::run(),
+        ["services", "up"] => services_up(),
+        ["services", "down"] => services::down(),
+        ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn services_up() -> Result<()> {
+    install::missing_packages()?;
+    services::up().map(drop)
+}

@@ -1,0 +1,93 @@
+//! What must be on the machine, how to tell that it is, and the packages that provide it.
+
+use std::path::PathBuf;
+use std::{env, fs};
+
+use afterimage_testbed::host::{command, find_program, output_of};
+use anyhow::{Context, Result};
+
+pub struct Need {
+    pub debian: &'static str,
+    pub conda: &'static [&'static str],
+    pub is_met: fn() -> bool,
+}
+
+pub const FOR_TESTS: &[Need] = &[
+    Need { debian: "postgresql", conda: &["postgresql"], is_met: || postgres_binaries().is_ok() },
+    Need { debian: "default-jdk-headless", conda: &["openjdk=21"], is_met: has_jdk_17 },
+    Need { debian: "maven", conda: &["maven"], is_met: || has("mvn") },
+    Need { debian: "libxml2-utils", conda: &["libxml2"], is_met: || has("xmllint") },
+    Need { debian: "openssl", conda: &["openssl"], is_met: || has("openssl") },
+];
+
+pub const FOR_BUILD: &[Need] = &[
+    Need { debian: "g++", conda: &["gcc", "gxx"], is_met: || has("g++") },
+    Need { debian: "make", conda: &["make"], is_met: || has("make") },
+    Need { debian: "pkg-config", conda: &["pkg-config"], is_met: || has("pkg-config") },
+    Need { debian: "libssl-dev", conda: &["openssl"], is_met: || has_library("openssl") },
+    Need { debian: "zlib1g-dev", conda: &["zlib"], is_met: || has_library("zlib") },
+];
+
+/// The directory that `AFTERIMAGE_POSTGRES_BIN` names, if it is set.
+pub fn chosen_postgres_binaries() -> Result<Option<PathBuf>> {
+    let Some(chosen) = env::var_os("AFTERIMAGE_POSTGRES_BIN") else { return Ok(None) };
+    let binaries = server_directory(PathBuf::from(&chosen).join("initdb"));
+    binaries.map(Some).with_context(|| {
+        format!("AFTERIMAGE_POSTGRES_BIN is {}, which lacks initdb or postgres", chosen.display())
+    })
+}
+
+/// The chosen PostgreSQL, or else the one on the path, or else the newest of Debian's.
+pub fn postgres_binaries() -> Result<PathBuf> {
+    chosen_postgres_binaries()?
+        .or_else(|| server_directory(find_program("initdb")?))
+        .or_else(newest_debian_server)
+        .context("no PostgreSQL server is installed")
+}
+
+fn newest_debian_server() -> Option<PathBuf> {
+    let versions = fs::read_dir("/usr/lib/postgresql").ok()?.flatten().filter_map(|entry| {
+        let version: u32 = entry.file_name().to_str()?.parse().ok()?;
+        Some((version, server_directory(entry.path().join("bin/initdb"))?))
+    });
+    versions.max().map(|(_, binaries)| binaries)
+}
+
+fn server_directory(initdb: PathBuf) -> Option<PathBuf> {
+    let directory = initdb.canonicalize().ok()?.parent()?.to_owned();
+    directory.join("postgres").is_file().then_some(directory)
+}
+
+fn has(program: &str) -> bool {
+    find_program(program).is_some()
+}
+
+fn has_library(name: &str) -> bool {
+    let mut pkg_config = command("pkg-config");
+    super::expose_libraries(&mut pkg_config).is_ok()
+        && output_of(pkg_config.args(["--exists", name])).is_ok()
+}
+
+fn has_jdk_17() -> bool {
+    ["java", "javac"].into_iter().all(|program| {
+        let banner = output_of(command(program).arg("--version")).unwrap_or_default();
+        major_version(&banner).is_some_and(|major| major >= 17)
+    })
+}
+
+fn major_version(banner: &str) -> Option<u32> {
+    banner.split_whitespace().nth(1)?.split(['.', '-']).next()?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::major_version;
+
+    #[test]
+    fn reads_the_major_version_of_a_jdk() {
+        assert_eq!(major_version("javac 17.0.15"), Some(17));
+        assert_eq!(major_version("openjdk 21 2023-09-19\nOpenJDK Runtime"), Some(21));
+        assert_eq!(major_version("openjdk 26-ea 2026-03-17"), Some(26));
+        assert_eq!(major_version(""), None);
+    }
+}

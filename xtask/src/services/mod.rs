@@ -1,0 +1,85 @@
+//! Starts and stops the servers that all the tests of one checkout share.
+//!
+//! `.testbed/env` is written last and removed first, so it exists only after a complete start.
+//! Anything short of that file and two live servers is wreckage, and `up` clears it away.
+
+mod certificates;
+mod daemon;
+mod java;
+mod kafka;
+mod postgres;
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use afterimage_testbed::host::{env_file, paths};
+use anyhow::{Context, Result};
+
+pub enum Startup {
+    Fresh,
+    Reused,
+}
+
+pub fn up() -> Result<Startup> {
+    let _lock = lock()?;
+    if env_file::path().exists() && postgres::DAEMON.is_running() && kafka::DAEMON.is_running() {
+        postgres::ensure_chosen_binaries_are_running()?;
+        java::compile_client()?;
+        eprintln!("PostgreSQL and Kafka are already up; see .testbed/env");
+        return Ok(Startup::Reused);
+    }
+    clear()?;
+    start().inspect_err(|_| {
+        if let Err(error) = clear() {
+            eprintln!("warning: {error:#}");
+        }
+    })?;
+    eprintln!("PostgreSQL and Kafka are up; see .testbed/env");
+    Ok(Startup::Fresh)
+}
+
+pub fn down() -> Result<()> {
+    let _lock = lock()?;
+    clear()?;
+    eprintln!("PostgreSQL and Kafka are down");
+    Ok(())
+}
+
+fn start() -> Result<()> {
+    remove_directory(&paths::logs())?;
+    fs::create_dir_all(paths::logs())?;
+    fs::create_dir_all(paths::run())?;
+    java::fetch_kafka()?;
+    java::compile_client()?;
+    let ca_file = certificates::generate()?;
+    let mut entries = postgres::start()?;
+    entries.extend(kafka::start()?);
+    entries.push(("CA_FILE", ca_file.display().to_string()));
+    env_file::write(&entries)
+}
+
+fn clear() -> Result<()> {
+    unless_absent(fs::remove_file(env_file::path()))?;
+    kafka::DAEMON.stop()?;
+    postgres::DAEMON.stop()?;
+    postgres::remove_data()?;
+    remove_directory(&paths::run())
+}
+
+/// Makes a second `up` or `down` in this checkout wait its turn.
+fn lock() -> Result<File> {
+    fs::create_dir_all(paths::state())?;
+    let file = File::create(paths::state().join("lock")).context("cannot write to .testbed")?;
+    file.lock()?;
+    Ok(file)
+}
+
+fn remove_directory(path: &Path) -> Result<()> {
+    unless_absent(fs::remove_dir_all(path))
+        .with_context(|| format!("cannot remove {}", path.display()))
+}
+
+fn unless_absent(removal: io::Result<()>) -> io::Result<()> {
+    removal.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}

@@ -1,0 +1,75 @@
+//! `cargo xtask test`: every check that a change must pass.
+
+use std::env;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::sleep;
+use std::time::Duration;
+
+use afterimage_testbed::host::{command, paths};
+use anyhow::{Context, Result, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process_group};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::install;
+use crate::services::{self, Startup};
+
+const STEPS: [&str; 4] = [
+    "fmt --all --check",
+    "clippy --workspace --all-targets -- -D warnings",
+    "clippy -p afterimage --no-default-features -- -D warnings",
+    "test --workspace",
+];
+
+pub fn run() -> Result<()> {
+    install::missing_packages()?;
+    install::missing_rust_components()?;
+
+    // From here on a signal must not end this process before it has stopped the services.
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
+    }
+    let startup = services::up()?;
+    let outcome = STEPS.iter().try_for_each(|step| run_step(step, &interrupted));
+    match startup {
+        Startup::Fresh => outcome.and(services::down()),
+        Startup::Reused => outcome,
+    }
+}
+
+fn run_step(step: &str, interrupted: &AtomicBool) -> Result<()> {
+    ensure!(!interrupted.load(Ordering::Relaxed), "interrupted");
+    eprintln!("Running cargo {step}");
+    // In a group of its own, one signal reaches the tests and whatever they started.
+    let mut child =
+        cargo()?.args(step.split(' ')).process_group(0).spawn().context("cannot run cargo")?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            ensure!(status.success(), "`cargo {step}` ended with {status}");
+            return Ok(());
+        }
+        if interrupted.load(Ordering::Relaxed) {
+            kill_process_group(Pid::from_child(&child), Signal::INT)?;
+            child.wait()?;
+            bail!("interrupted");
+        }
+        sleep(Duration::from_millis(50));
+    }
+}
+
+fn cargo() -> Result<Command> {
+    let mut cargo = command(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(paths::workspace());
+    // These describe xtask. Build scripts that watch them would rerun after a plain `cargo build`.
+    for (name, _) in env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(&name);
+        }
+    }
+    install::expose_libraries(&mut cargo)?;
+    Ok(cargo)
+}
