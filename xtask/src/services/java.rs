@@ -11,7 +11,8 @@ pub fn fetch_kafka() -> Result<()> {
         eprintln!("Fetching Kafka with Maven");
         let mut maven = command("mvn");
         maven.args(["--batch-mode", "--quiet", "--file"]).arg(pom);
-        maven.arg("dependency:copy-dependencies");
+        // Given only the plugin's prefix, Maven hides why a download failed.
+        maven.arg("org.apache.maven.plugins:maven-dependency-plugin:copy-dependencies");
         output_of(maven.arg(format!("-DoutputDirectory={}", jars.display())))
             .context("cannot fetch Kafka")?;
         // The client was compiled against the old jars.
