@@ -1,0 +1,33 @@
+//! The rules that every database target applies changes by.
+//!
+//! [`SqlTarget`] holds them once. A connector supplies a [`Dialect`], which knows how its database
+//! spells things, and a [`Database`], which runs statements and reads the catalogue.
+
+mod batch;
+mod binding;
+mod catalogue;
+mod checkpoint;
+mod database;
+mod definition;
+mod dialect;
+mod draft;
+mod names;
+mod owners;
+mod plan;
+mod rules;
+mod runner;
+mod settings;
+mod statement;
+mod tables;
+mod target;
+mod values;
+
+pub use batch::{Batch, Run};
+pub use catalogue::{Effects, StoredColumn, StoredTable, Writable};
+pub use checkpoint::CHECKPOINT_TABLE;
+pub use database::Database;
+pub use dialect::Dialect;
+pub use draft::{Draft, Term, Verb};
+pub use settings::SETTINGS;
+pub use statement::{Many, Parameter, Statement};
+pub use target::SqlTarget;

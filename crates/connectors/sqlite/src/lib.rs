@@ -1,0 +1,23 @@
+//! SQLite as a target, and ad hoc queries of what landed there.
+
+mod catalogue;
+mod connection;
+mod database;
+mod dialect;
+mod lease;
+mod query;
+mod values;
+
+use std::path::Path;
+
+use afterimage_engine::Target;
+use afterimage_model::Result;
+use afterimage_settings::Settings;
+use afterimage_sql::SqlTarget;
+
+pub use query::{RowSink, Value, query};
+
+/// The file is made when the pipeline is claimed, and not before.
+pub fn target(path: &Path, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {
+    Ok(Box::new(SqlTarget::new(database::SqliteFile::new(path)?, pipeline_name, settings)))
+}

@@ -1,0 +1,118 @@
+//! Reads the definitions of tables.
+
+use afterimage_model::{Error, Result, TableName};
+use afterimage_sql::{Dialect, Effects, StoredColumn, StoredTable, Writable};
+use rusqlite::{Connection, Row};
+
+use crate::connection::explain;
+use crate::dialect::Sqlite;
+use crate::values;
+
+pub(crate) fn tables_like(connection: &Connection, name: &str) -> rusqlite::Result<Vec<TableName>> {
+    let sql = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')";
+    let names: Vec<String> =
+        connection.prepare(sql)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
+    let folded = name.to_lowercase();
+    let alike = names.into_iter().filter(|name| name.to_lowercase() == folded);
+    Ok(alike.map(|name| TableName::new("", name)).collect())
+}
+
+pub(crate) fn describe(connection: &Connection, name: &TableName) -> Result<StoredTable> {
+    let sql = "SELECT type, wr FROM pragma_table_list(?1) WHERE schema = 'main'";
+    let (kind, without_rowid): (String, bool) =
+        connection.query_row(sql, [&name.table], |row| row.try_into()).map_err(explain)?;
+    if kind != "table" {
+        return Err(Error::new(format!("{name} at the target is not an ordinary table ({kind})"))
+            .fix("rename it, or leave the table out with --tables"));
+    }
+    let mut table = read(connection, name).map_err(explain)?;
+    let is_free = |alias: &&str| !table.columns.iter().any(|c| Sqlite::same_name(&c.name, alias));
+    table.row_id = match ["rowid", "_rowid_", "oid"].into_iter().find(is_free) {
+        Some(alias) if !without_rowid => alias.to_owned(),
+        _ if table.primary_key.is_empty() => {
+            return Err(Error::new("its columns hide every name of the rowid, and it has no key")
+                .fix("give the table a primary key"));
+        }
+        _ => {
+            let key = table.primary_key.iter().map(|&at| Sqlite::quote(&table.columns[at].name));
+            key.collect::<Vec<_>>().join(", ")
+        }
+    };
+    Ok(table)
+}
+
+fn read(connection: &Connection, name: &TableName) -> rusqlite::Result<StoredTable> {
+    let sql = r#"SELECT name, type, "notnull", dflt_value, hidden FROM pragma_table_xinfo(?1)"#;
+    let mut columns = rows(connection, sql, &name.table, column)?;
+    let sql = "SELECT cid FROM pragma_table_xinfo(?1) WHERE pk > 0 ORDER BY pk";
+    let primary_key = rows(connection, sql, &name.table, |row| Ok(row.get::<_, u16>(0)?.into()))?;
+
+    let (mut unique_keys, mut indexed, mut key_has_index) = (Vec::new(), Vec::new(), false);
+    let sql =
+        r#"SELECT name, "unique", origin = 'pk' FROM pragma_index_list(?1) WHERE NOT partial"#;
+    let indexes: Vec<(String, bool, bool)> = rows(connection, sql, &name.table, |r| r.try_into())?;
+    for (index, unique, is_primary) in indexes {
+        // An expression has a negative position.
+        let position = |row: &Row| Ok(usize::try_from(row.get::<_, i64>(0)?).ok());
+        let parts = rows(connection, "SELECT cid FROM pragma_index_info(?1)", &index, position)?;
+        indexed.extend(parts.first().copied().flatten());
+        unique_keys.extend(parts.into_iter().collect::<Option<Vec<_>>>().filter(|_| unique));
+        key_has_index |= is_primary;
+    }
+    // A primary key with no index of its own is the rowid.
+    if let (&[rowid], false) = (primary_key.as_slice(), key_has_index) {
+        indexed.push(rowid);
+        unique_keys.push(vec![rowid]);
+        columns[rowid].replaces_null = true;
+    }
+    Ok(StoredTable {
+        name: name.clone(),
+        columns,
+        primary_key,
+        unique_keys,
+        indexed,
+        relation: Sqlite::qualified(name),
+        row_id: String::new(),
+        effects: Effects::Unknown,
+    })
+}
+
+fn column(row: &Row) -> rusqlite::Result<StoredColumn> {
+    let (name, declared, required, default, generated): (_, String, bool, Option<String>, bool) =
+        row.try_into()?;
+    let default = default.map(expression).or((!required).then(|| "NULL".to_owned()));
+    Ok(StoredColumn {
+        name,
+        ty: values::declared_type(&declared),
+        unbounded: declared.clone(),
+        declared,
+        rounds_unseen: false,
+        writable: if generated { Writable::Never } else { Writable::Always },
+        default: default.filter(|_| !generated),
+        replaces_null: false,
+    })
+}
+
+/// `DEFAULT open` and `DEFAULT "open"` mean text, but in an update they would name a column.
+fn expression(default: String) -> String {
+    const KEYWORDS: [&str; 6] =
+        ["NULL", "TRUE", "FALSE", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP"];
+    let is_word = default.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && default.chars().all(|c| c.is_alphanumeric() || c == '_')
+        && !KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(&default));
+    let text = match default.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(quoted) => quoted.replace("\"\"", "\""),
+        None if is_word => default,
+        None => return format!("({default})"),
+    };
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+fn rows<T>(
+    connection: &Connection,
+    sql: &str,
+    parameter: &str,
+    read: impl FnMut(&Row) -> rusqlite::Result<T>,
+) -> rusqlite::Result<Vec<T>> {
+    connection.prepare(sql)?.query_map([parameter], read)?.collect()
+}

@@ -1,0 +1,119 @@
+//! A database file, opened when it is first needed.
+
+use std::path::{Path, PathBuf};
+
+use afterimage_engine::Lease;
+use afterimage_model::{Result, TableName};
+use afterimage_sql::{Database, Parameter, Statement, StoredTable};
+use rusqlite::{Connection, OpenFlags};
+
+use crate::connection::{self, explain};
+use crate::dialect::Sqlite;
+use crate::lease::LockFile;
+use crate::{catalogue, values};
+
+pub(crate) struct SqliteFile {
+    path: PathBuf,
+    // Before the lease, so that the transaction is abandoned before a standby can start.
+    connection: Option<Connection>,
+    lease: Option<LockFile>,
+}
+
+impl SqliteFile {
+    pub fn new(path: &Path) -> Result<Self> {
+        Ok(Self { path: connection::resolve(path)?, connection: None, lease: None })
+    }
+
+    /// Creates the file if need be.
+    fn connection(&mut self) -> Result<&Connection> {
+        let connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => connection::open(&self.path, OpenFlags::SQLITE_OPEN_CREATE)?,
+        };
+        Ok(self.connection.insert(connection))
+    }
+
+    fn run(&mut self, sql: &str) -> Result<()> {
+        let outcome = self.connection()?.execute_batch(sql);
+        outcome.map_err(|error| explain(error).at(self.path.display()))
+    }
+}
+
+impl Database for SqliteFile {
+    type Dialect = Sqlite;
+
+    fn address(&self) -> String {
+        format!("sqlite:{}", self.path.display())
+    }
+
+    fn lease(&mut self, pipeline: &str) -> Result<Lease> {
+        if self.lease.is_none() {
+            self.lease = LockFile::take(&self.path, pipeline)?;
+        }
+        Ok(if self.lease.is_some() { Lease::Held } else { Lease::Busy })
+    }
+
+    fn place(&self, source: &TableName) -> TableName {
+        TableName::new("", &source.table)
+    }
+
+    fn tables_like(&mut self, name: &TableName) -> Result<Vec<TableName>> {
+        if self.connection.is_none() && matches!(self.path.try_exists(), Ok(false)) {
+            return Ok(Vec::new());
+        }
+        catalogue::tables_like(self.connection()?, &name.table).map_err(explain)
+    }
+
+    fn describe(&mut self, name: &TableName) -> Result<StoredTable> {
+        catalogue::describe(self.connection()?, name)
+    }
+
+    fn define(&mut self, sql: &str) -> Result<()> {
+        self.connection()?.execute(sql, []).map(drop).map_err(explain)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        self.run("BEGIN IMMEDIATE")
+    }
+
+    fn begin_alone(&mut self) -> Result<()> {
+        // WAL lets people read while we write. A database that has content keeps its own mode.
+        if !self.path.metadata().is_ok_and(|file| file.len() > 0) {
+            self.run("PRAGMA journal_mode = WAL")?;
+        }
+        self.begin()
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.run("COMMIT")
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        self.run("ROLLBACK")
+    }
+
+    fn execute(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64> {
+        execute(self.connection()?, &statement.sql, parameters).map_err(explain)
+    }
+
+    fn pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {
+        let mut query = self.connection()?.prepare(sql).map_err(explain)?;
+        let rows = query.query_map([parameter], |row| row.try_into()).map_err(explain)?;
+        rows.collect::<Result<_, _>>().map_err(explain)
+    }
+}
+
+fn execute(connection: &Connection, sql: &str, parameters: &[Parameter]) -> rusqlite::Result<u64> {
+    let mut prepared = connection.prepare_cached(sql)?;
+    for (index, parameter) in parameters.iter().enumerate() {
+        values::bind(&mut prepared, index + 1, parameter)?;
+    }
+    if prepared.column_count() == 0 {
+        return Ok(prepared.raw_execute()? as u64);
+    }
+    let (mut rows, mut count) = (prepared.raw_query(), 0);
+    while rows.next()?.is_some() {
+        count += 1;
+    }
+    Ok(count)
+}

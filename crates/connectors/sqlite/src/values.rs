@@ -1,0 +1,110 @@
+//! Stores each value so that its column's affinity leaves it as it is.
+//!
+//! SQLite turns text that looks like a number into one, in any column that is not TEXT or BLOB,
+//! and drops whatever a float cannot hold. So numbers are converted here, where a loss is seen.
+
+use afterimage_model::{Digits, Misfit, Type};
+use afterimage_sql::Parameter;
+use rusqlite::Statement;
+use rusqlite::types::Null;
+
+/// Every whole number of this many digits fits in 64 bits.
+const INTEGER_DIGITS: u16 = 18;
+
+/// The type of the column that we would create for a source's type.
+pub(crate) fn natural_type(source: Type) -> Type {
+    match source {
+        Type::Boolean | Type::SmallInt | Type::Integer | Type::BigInt => Type::BigInt,
+        Type::Decimal(Some(Digits { precision: ..=INTEGER_DIGITS, scale: 0 })) => Type::BigInt,
+        Type::Real | Type::Double => Type::Double,
+        Type::Binary => Type::Binary,
+        _ => Type::Text(None),
+    }
+}
+
+/// What a declared type stands for, by SQLite's rules for affinity. `Untyped` takes anything as it
+/// comes. `Other` has numeric affinity though its name is not a number's, as with `DATETIME`.
+pub(crate) fn declared_type(declared: &str) -> Type {
+    let declared = declared.to_ascii_uppercase();
+    let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
+    match () {
+        () if has(&["INT"]) => Type::BigInt,
+        () if has(&["CHAR", "CLOB", "TEXT"]) => Type::Text(None),
+        () if has(&["BLOB"]) => Type::Binary,
+        () if declared.is_empty() => Type::Untyped,
+        () if has(&["REAL", "FLOA", "DOUB"]) => Type::Double,
+        () if has(&["NUM", "DEC"]) => Type::Decimal(None),
+        () if has(&["BOOL"]) => Type::Boolean,
+        () => Type::Other,
+    }
+}
+
+pub(crate) fn parameter(from: Type, to: Type, text: &str) -> Result<Parameter<'_>, Misfit> {
+    match (from, to) {
+        (_, Type::Text(_)) => Ok(text.into()),
+        (Type::Binary, _) | (Type::Untyped, Type::Binary) => {
+            Type::Binary.canonical(text).map(Parameter::Hex)
+        }
+        (_, Type::Untyped | Type::Binary) => parameter(from, natural_type(from), text),
+        (Type::Boolean, _) | (_, Type::Boolean) => {
+            Ok(Parameter::Integer((Type::Boolean.canonical(text)? == "true").into()))
+        }
+        (Type::Real | Type::Double, Type::Double) => Ok(float(text)),
+        (Type::Untyped, Type::Other) => unchanged_text(to, text),
+        _ if from == Type::Untyped || from.is_number() => number(to, text),
+        _ => unchanged_text(to, text),
+    }
+}
+
+fn number(to: Type, text: &str) -> Result<Parameter<'static>, Misfit> {
+    let real = || Type::Double.canonical(text).map(|digits| float(&digits));
+    let integer = || {
+        let digits = Type::BigInt.canonical(text)?;
+        digits.parse().map(Parameter::Integer).map_err(|_| Misfit::OutOfRange)
+    };
+    match to {
+        Type::Double => real(),
+        // A numeric(9) may be NaN, and a column that we made must hold all that its source does.
+        Type::BigInt if text == "NaN" => real(),
+        Type::BigInt => integer(),
+        _ => integer().or_else(|_| real()),
+    }
+}
+
+/// SQLite would store a float that is NaN as NULL, so that one is kept as text.
+fn float(digits: &str) -> Parameter<'static> {
+    match digits.parse::<f64>() {
+        Ok(number) if !number.is_nan() => Parameter::Real(number),
+        _ => Parameter::Text(digits.to_owned().into()),
+    }
+}
+
+/// Text in a column with numeric affinity, if it reads back the same: `7` does, and `007` does not.
+fn unchanged_text(to: Type, text: &str) -> Result<Parameter<'_>, Misfit> {
+    let looks_like_number =
+        text.trim().parse::<f64>().is_ok() && text.contains(|c: char| c.is_ascii_digit());
+    if !looks_like_number {
+        return Ok(text.into());
+    }
+    match number(to, text)? {
+        Parameter::Integer(whole) if whole.to_string() == text => Ok(Parameter::Integer(whole)),
+        Parameter::Real(real) if format!("{real:?}") == text => Ok(Parameter::Real(real)),
+        _ => Err(Misfit::Malformed),
+    }
+}
+
+pub(crate) fn bind(to: &mut Statement, number: usize, value: &Parameter) -> rusqlite::Result<()> {
+    match value {
+        Parameter::Null => to.raw_bind_parameter(number, Null),
+        Parameter::Integer(whole) => to.raw_bind_parameter(number, whole),
+        Parameter::Real(real) => to.raw_bind_parameter(number, real),
+        Parameter::Text(text) => to.raw_bind_parameter(number, text),
+        Parameter::Hex(hex) => to.raw_bind_parameter(number, bytes(hex)),
+    }
+}
+
+/// `hex` is canonical, so upper case and whole bytes.
+fn bytes(hex: &str) -> Vec<u8> {
+    let nibble = |digit: u8| if digit.is_ascii_digit() { digit - b'0' } else { digit - b'A' + 10 };
+    hex.as_bytes().chunks_exact(2).map(|pair| nibble(pair[0]) << 4 | nibble(pair[1])).collect()
+}

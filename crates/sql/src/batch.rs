@@ -1,0 +1,140 @@
+//! Statements that are sent together, each with the number of rows that it must match.
+//!
+//! A database is several times faster on one statement for many rows than on many statements, so
+//! a batch brings like steps together. It moves a step past another only where the two commute:
+//! neither table has [effects](crate::Effects), and either the tables differ or each step names one
+//! row by an enforced key and the keys differ. A new order can still trip a further unique key.
+//! That is an error, not a wrong outcome, and after any error the changes are redone one by one in
+//! the source's order.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use afterimage_model::Result;
+
+use crate::{Many, Parameter, Statement};
+
+#[derive(Default)]
+pub struct Batch<'a> {
+    steps: Vec<Step>,
+    parameters: Vec<Parameter<'a>>,
+    /// Rises on both sides of a step that nothing may pass.
+    stage: usize,
+    tables: HashMap<usize, Waves>,
+}
+
+/// What a step may read or write.
+#[derive(Clone, Copy)]
+pub(crate) enum Reach {
+    /// A table, and a hash of the row's key. A collision only keeps two steps in order.
+    Row(usize, u64),
+    Table(usize),
+    Anything,
+}
+
+struct Step {
+    turn: Turn,
+    statement: Arc<Statement>,
+    parameters: Range<usize>,
+    expected: u64,
+}
+
+/// Steps that share a turn are on different rows of one table, and may run in any order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    stage: usize,
+    table: usize,
+    wave: usize,
+}
+
+/// Puts each step on a table in the first wave after all the steps that it must follow.
+#[derive(Default)]
+struct Waves {
+    /// The last wave that could reach any row.
+    floor: usize,
+    top: usize,
+    last_for_row: HashMap<u64, usize>,
+}
+
+/// Neighbouring steps with one statement, which its [`Many`] form may run at once.
+pub struct Run<'b> {
+    pub statement: &'b Arc<Statement>,
+    steps: &'b [Step],
+    parameters: &'b [Parameter<'b>],
+}
+
+impl<'a> Batch<'a> {
+    pub(crate) fn push(
+        &mut self,
+        statement: Arc<Statement>,
+        parameters: impl IntoIterator<Item = Result<Parameter<'a>>>,
+        expected: u64,
+        reach: impl FnOnce(&[Parameter]) -> Reach,
+    ) -> Result<()> {
+        let start = self.parameters.len();
+        for parameter in parameters {
+            self.parameters.push(parameter?);
+        }
+        let turn = self.turn(reach(&self.parameters[start..]));
+        self.steps.push(Step {
+            turn,
+            statement,
+            parameters: start..self.parameters.len(),
+            expected,
+        });
+        Ok(())
+    }
+
+    fn turn(&mut self, reach: Reach) -> Turn {
+        let (table, wave) = match reach {
+            Reach::Row(table, row) => (table, self.tables.entry(table).or_default().for_row(row)),
+            Reach::Table(table) => (table, self.tables.entry(table).or_default().for_table()),
+            Reach::Anything => {
+                self.stage += 2;
+                return Turn { stage: self.stage - 1, table: 0, wave: 0 };
+            }
+        };
+        Turn { stage: self.stage, table, wave }
+    }
+
+    /// Brings like steps together.
+    pub(crate) fn regroup(&mut self) {
+        self.steps.sort_by_key(|step| (step.turn, step.statement.id));
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = Run<'_>> {
+        let together = |a: &Step, b: &Step| {
+            a.statement.id == b.statement.id
+                && (a.turn == b.turn || matches!(a.statement.many, Some(Many::Copy(_))))
+        };
+        let runs = self.steps.chunk_by(together);
+        runs.map(|steps| Run {
+            statement: &steps[0].statement,
+            steps,
+            parameters: &self.parameters,
+        })
+    }
+}
+
+impl Waves {
+    fn for_row(&mut self, row: u64) -> usize {
+        let last = self.last_for_row.entry(row).or_default();
+        *last = self.floor.max(*last) + 1;
+        self.top = self.top.max(*last);
+        *last
+    }
+
+    fn for_table(&mut self) -> usize {
+        self.top += 1;
+        self.floor = self.top;
+        self.top
+    }
+}
+
+impl<'b> Run<'b> {
+    /// Each step's parameters, and the rows that it must match.
+    pub fn steps(&self) -> impl ExactSizeIterator<Item = (&'b [Parameter<'b>], u64)> + Clone {
+        self.steps.iter().map(|step| (&self.parameters[step.parameters.clone()], step.expected))
+    }
+}

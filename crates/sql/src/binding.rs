@@ -1,0 +1,123 @@
+//! One version of a source's table, paired with the target's table that receives it.
+//!
+//! A *field* is a position in the source's columns, and so in a change's rows.
+
+use std::sync::Arc;
+
+use afterimage_model::{Cell, Change, Error, Result, Table, Type};
+
+use crate::{StoredColumn, StoredTable, Writable};
+
+pub(crate) struct Binding {
+    pub source: Arc<Table>,
+    pub stored: StoredTable,
+    /// For each field, its position in the stored table.
+    positions: Vec<usize>,
+    /// The fields that find a row: the source's key, else the target's. May be empty.
+    pub key: Vec<usize>,
+    /// The target itself refuses a second row with the same key.
+    pub key_is_enforced: bool,
+    /// Stored columns that are taken as absent from every change. A feed with no schema knows
+    /// only the columns that it has seen lately, and the outcome must not depend on which.
+    pub unseen: Vec<usize>,
+    /// The fields whose values only the database can say that it holds.
+    pub doubtful: Vec<usize>,
+}
+
+/// Which of a change's two states a cell is taken from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Side {
+    Old,
+    New,
+}
+
+impl Side {
+    pub fn cell(self, change: &Change, field: usize) -> Cell<'_> {
+        match self {
+            Side::Old => change.old_cell(field),
+            Side::New => change.new_cell(field),
+        }
+    }
+}
+
+impl Binding {
+    pub fn new(source: Arc<Table>, stored: StoredTable, positions: Vec<usize>) -> Self {
+        let field_at = |position: &usize| positions.iter().position(|at| at == position);
+        let key = match source.key.as_slice() {
+            [] => stored.primary_key.iter().map(field_at).collect::<Option<_>>(),
+            key => Some(key.to_vec()),
+        };
+        let key = key.unwrap_or_default();
+        let in_key = |position| field_at(position).is_some_and(|field| key.contains(&field));
+        let key_is_enforced = stored.unique_keys.iter().any(|unique| unique.iter().all(in_key));
+
+        let schemaless = source.columns.iter().any(|column| column.ty == Type::Untyped);
+        let unseen = (0..stored.columns.len())
+            .filter(|position| schemaless && field_at(position).is_none())
+            .filter(|&position| default_of(&stored, position).is_some())
+            .collect();
+        let doubtful = (0..positions.len())
+            .filter(|&field| {
+                let column = &stored.columns[positions[field]];
+                column.rounds_unseen
+                    && source.columns[field].postgres_type.as_ref() != Some(&column.declared)
+            })
+            .collect();
+        Self { source, stored, positions, key, key_is_enforced, unseen, doubtful }
+    }
+
+    pub fn fields(&self) -> std::ops::Range<usize> {
+        0..self.positions.len()
+    }
+
+    pub fn column(&self, field: usize) -> &StoredColumn {
+        &self.stored.columns[self.positions[field]]
+    }
+
+    /// What an overwrite puts in a field that the insert lacks.
+    pub fn default(&self, field: usize) -> Option<&str> {
+        default_of(&self.stored, self.positions[field])
+    }
+
+    pub fn is_computed(&self, field: usize) -> bool {
+        self.column(field).writable == Writable::Never
+    }
+
+    pub fn key_is_indexed(&self) -> bool {
+        self.key.iter().any(|&field| self.stored.indexed.contains(&self.positions[field]))
+    }
+
+    /// Whether the change's row is found by key. A key that is only the target's may be absent,
+    /// as where the target numbers its rows; the source's own may not.
+    pub fn is_keyed(&self, change: &Change, side: Side) -> Result<bool> {
+        match self.key.iter().find(|&&field| side.cell(change, field).is_absent()) {
+            None => Ok(!self.key.is_empty()),
+            Some(_) if self.source.key.is_empty() => Ok(false),
+            Some(&field) => {
+                let name = &self.source.columns[field].name;
+                Err(Error::new(format!("the change identifies no row, as it lacks the key {name}"))
+                    .fix("have the source send every key column, or name another key with --key"))
+            }
+        }
+    }
+
+    /// Whether the target would refuse a second row with this key. NULLs never conflict.
+    pub fn enforces(&self, change: &Change, side: Side) -> bool {
+        self.key_is_enforced
+            && self.key.iter().all(|&field| side.cell(change, field).value().is_some())
+    }
+
+    pub fn changes_key(&self, change: &Change) -> bool {
+        self.key.iter().any(|&field| change.old_cell(field) != change.new_cell(field))
+    }
+
+    /// Names the row for an error, by the target's key where the source has none.
+    pub fn describe(&self, change: &Change) -> String {
+        let table = Arc::new(Table { key: self.key.clone(), ..Table::clone(&self.source) });
+        Change { table, ..change.clone() }.describe()
+    }
+}
+
+fn default_of(stored: &StoredTable, position: usize) -> Option<&str> {
+    stored.columns[position].default.as_deref().filter(|_| !stored.primary_key.contains(&position))
+}

@@ -1,0 +1,55 @@
+//! Tables as the target's catalogue describes them.
+
+use afterimage_model::{TableName, Type};
+
+pub struct StoredTable {
+    pub name: TableName,
+    pub columns: Vec<StoredColumn>,
+    /// Positions in `columns`. Empty if there is none, or if it is checked only at commit.
+    pub primary_key: Vec<usize>,
+    /// The sets of columns that no two rows share at any moment.
+    pub unique_keys: Vec<Vec<usize>>,
+    /// The columns that an index starts with.
+    pub indexed: Vec<usize>,
+    /// SQL for the table's own rows, where a statement reads, updates or deletes them.
+    pub relation: String,
+    /// SQL for the columns that tell two equal rows apart.
+    pub row_id: String,
+    pub effects: Effects,
+}
+
+/// What writing a row does, beyond that row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effects {
+    None,
+    /// A foreign key or a deferrable constraint is in force.
+    Constraints,
+    /// A trigger, a rule or a policy is.
+    Unknown,
+}
+
+pub struct StoredColumn {
+    pub name: String,
+    pub ty: Type,
+    /// The type as the catalogue prints it.
+    pub declared: String,
+    /// The type with no length or precision, where the database has to be told it.
+    pub unbounded: String,
+    /// The type may round in a way that `ty` does not tell, as `numeric(5,2)[]` does.
+    pub rounds_unseen: bool,
+    pub writable: Writable,
+    /// SQL that puts the default back. A column that has none to go back to, or that numbers
+    /// its rows, keeps its value when its row is overwritten.
+    pub default: Option<String>,
+    /// The database would store a number of its own choosing in place of a NULL.
+    pub replaces_null: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Writable {
+    Always,
+    /// An identity column that refuses updates.
+    OnInsert,
+    /// A column that the database computes.
+    Never,
+}

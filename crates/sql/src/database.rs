@@ -1,0 +1,59 @@
+//! What the rules ask of a connection.
+
+use afterimage_engine::Lease;
+use afterimage_model::{Result, TableName};
+
+use crate::{Batch, Dialect, Parameter, Statement, StoredTable};
+
+/// A connection. Dropping it abandons its open transaction.
+pub trait Database: Send {
+    type Dialect: Dialect;
+
+    /// Whether [`Database::attempt`] is worth a try.
+    const BATCHES: bool = false;
+
+    /// Where the data goes, with no password.
+    fn address(&self) -> String;
+
+    /// Tries for a lock on the pipeline's name that ends with this connection.
+    fn lease(&mut self, pipeline: &str) -> Result<Lease>;
+
+    /// The name that a source's table is given here.
+    fn place(&self, source: &TableName) -> TableName;
+
+    /// The tables that have this name, letter case aside. It creates nothing, not even a file.
+    fn tables_like(&mut self, name: &TableName) -> Result<Vec<TableName>>;
+
+    fn describe(&mut self, name: &TableName) -> Result<StoredTable>;
+
+    /// Makes whatever must be there before a table of this name can be created.
+    fn make_room(&mut self, _name: &TableName) -> Result<()> {
+        Ok(())
+    }
+
+    /// Creates, alters or drops a table within the open transaction.
+    fn define(&mut self, sql: &str) -> Result<()>;
+
+    /// Starts a transaction in which each statement sees all that was committed before it.
+    fn begin(&mut self) -> Result<()>;
+
+    /// As [`Database::begin`], and waits until no other transaction begun this way is open.
+    fn begin_alone(&mut self) -> Result<()>;
+
+    /// Returns once the transaction is durable.
+    fn commit(&mut self) -> Result<()>;
+
+    fn rollback(&mut self) -> Result<()>;
+
+    /// Returns the number of rows that the statement matched.
+    fn execute(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64>;
+
+    /// The rows of a query for two columns of text.
+    fn pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>>;
+
+    /// Runs the whole batch and returns true, if every run in it matches the rows that it expects
+    /// to. Otherwise it leaves the transaction as it was. Only a passing error is an error.
+    fn attempt(&mut self, _batch: &Batch) -> Result<bool> {
+        Ok(false)
+    }
+}

@@ -1,0 +1,62 @@
+//! How one kind of database spells names, types and values. No I/O.
+
+use afterimage_model::{Column, Misfit, Result, TableName, Type};
+
+use crate::{Draft, Many, Parameter, StoredColumn};
+
+pub trait Dialect {
+    /// For messages.
+    const PRODUCT: &str;
+    const HOLDS_NUL: bool;
+    /// What stands between an insert's columns and its `VALUES`.
+    const INSERT_OPTIONS: &str = "";
+
+    fn quote(name: &str) -> String {
+        format!("\"{}\"", name.replace('"', "\"\""))
+    }
+
+    fn qualified(name: &TableName) -> String {
+        match name.schema.as_str() {
+            "" => Self::quote(&name.table),
+            schema => format!("{}.{}", Self::quote(schema), Self::quote(&name.table)),
+        }
+    }
+
+    /// Whether the database takes these for one name.
+    fn same_name(a: &str, b: &str) -> bool;
+
+    /// The most bytes of a name that the database keeps.
+    fn longest_name() -> usize {
+        usize::MAX
+    }
+
+    /// Whether a table of this name belongs to the database itself.
+    fn is_system(name: &TableName) -> bool;
+
+    /// The type that a new column is given.
+    fn column_type(column: &Column) -> Result<String>;
+
+    /// SQL for a parameter, counting from 1.
+    fn placeholder(number: usize) -> String;
+
+    /// The test that a key column has `value`, in a form that an index can serve.
+    fn equals(column: &StoredColumn, value: &str) -> String {
+        format!("{} = {value}", Self::quote(&column.name))
+    }
+
+    /// The test that a column of any type has `value`, for a table with no key.
+    fn identical(column: &StoredColumn, value: &str) -> String;
+
+    /// A finer test, to choose among the rows that pass [`Dialect::identical`].
+    fn spelled_alike(_column: &StoredColumn, _value: &str) -> Option<String> {
+        None
+    }
+
+    /// A cell of type `from` as the parameter that a column of type `to` stores without loss.
+    fn parameter(from: Type, to: Type, text: &str) -> Result<Parameter<'_>, Misfit>;
+
+    /// A way to run the statement for many rows at once, if there is one.
+    fn many(_draft: &Draft) -> Option<Many> {
+        None
+    }
+}

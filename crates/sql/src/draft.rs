@@ -1,0 +1,119 @@
+//! A statement before it is spelled, and its spelling for one row.
+
+use crate::{Dialect, StoredColumn, StoredTable};
+
+/// Its parameters are numbered in order, through `writes` and then `tests`.
+pub struct Draft<'a> {
+    pub verb: Verb,
+    pub table: &'a StoredTable,
+    pub writes: Vec<(&'a StoredColumn, Term<'a>)>,
+    pub tests: Vec<(&'a StoredColumn, Term<'a>)>,
+    /// The tests are no key, so several rows may pass them. Only one is to be touched.
+    pub keyless: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Insert,
+    Update,
+    Delete,
+    /// Only counts the rows.
+    Select,
+}
+
+#[derive(Clone, Copy)]
+pub enum Term<'a> {
+    Parameter(usize),
+    Null,
+    /// SQL from the catalogue.
+    Default(&'a str),
+}
+
+impl<'a> Draft<'a> {
+    pub(crate) fn sql<D: Dialect>(&self) -> String {
+        let value = |number: usize, _: &StoredColumn| D::placeholder(number);
+        let relation = &self.table.relation;
+        match self.verb {
+            Verb::Insert => self.insert::<D>(),
+            Verb::Update => {
+                let assignments = self.assignments::<D>(value);
+                format!("UPDATE {relation} SET {assignments} WHERE {}", self.condition::<D>())
+            }
+            Verb::Delete => format!("DELETE FROM {relation} WHERE {}", self.condition::<D>()),
+            Verb::Select => format!("SELECT 1 FROM {relation} WHERE {}", self.condition::<D>()),
+        }
+    }
+
+    /// The columns that take parameters, in the parameters' order.
+    pub fn parameters(&self) -> impl Iterator<Item = &'a StoredColumn> {
+        let terms = self.writes.iter().chain(&self.tests);
+        terms.filter(|(_, term)| matches!(term, Term::Parameter(_))).map(|&(column, _)| column)
+    }
+
+    /// `"a", "b"`.
+    pub fn written_columns<D: Dialect>(&self) -> String {
+        join(self.writes.iter().map(|(column, _)| D::quote(&column.name)), ", ")
+    }
+
+    /// `"a" = $1, "b" = DEFAULT`, with `value` giving the SQL for each parameter.
+    pub fn assignments<D: Dialect>(
+        &self,
+        value: impl Fn(usize, &StoredColumn) -> String,
+    ) -> String {
+        let assignments = self.writes.iter().map(|&(column, term)| {
+            format!("{} = {}", D::quote(&column.name), term.sql(|number| value(number, column)))
+        });
+        join(assignments, ", ")
+    }
+
+    /// `"a" = $1 AND "b" IS NULL`, with `test` giving the SQL for each parameter's test.
+    pub fn all_tests<D: Dialect>(&self, test: impl Fn(usize, &StoredColumn) -> String) -> String {
+        let tests = self.tests.iter().map(|&(column, term)| match term {
+            Term::Parameter(number) => test(number, column),
+            Term::Null | Term::Default(_) => format!("{} IS NULL", D::quote(&column.name)),
+        });
+        join(tests, " AND ")
+    }
+
+    fn insert<D: Dialect>(&self) -> String {
+        let table = D::qualified(&self.table.name);
+        if self.writes.is_empty() {
+            return format!("INSERT INTO {table} DEFAULT VALUES");
+        }
+        let columns = self.written_columns::<D>();
+        let values = join(self.writes.iter().map(|(_, term)| term.sql(D::placeholder)), ", ");
+        format!("INSERT INTO {table} ({columns}){} VALUES ({values})", D::INSERT_OPTIONS)
+    }
+
+    fn condition<D: Dialect>(&self) -> String {
+        if !self.keyless {
+            return self
+                .all_tests::<D>(|number, column| D::equals(column, &D::placeholder(number)));
+        }
+        let tests = self.all_tests::<D>(|n, column| D::identical(column, &D::placeholder(n)));
+        let preferences = self.tests.iter().filter_map(|&(column, term)| match term {
+            Term::Parameter(number) => D::spelled_alike(column, &D::placeholder(number)),
+            Term::Null | Term::Default(_) => None,
+        });
+        let order = match join(preferences, " AND ") {
+            alike if alike.is_empty() => alike,
+            alike => format!(" ORDER BY ({alike}) DESC"),
+        };
+        let StoredTable { row_id, relation, .. } = self.table;
+        format!("({row_id}) = (SELECT {row_id} FROM {relation} WHERE {tests}{order} LIMIT 1)")
+    }
+}
+
+impl Term<'_> {
+    fn sql(self, parameter: impl FnOnce(usize) -> String) -> String {
+        match self {
+            Term::Parameter(number) => parameter(number),
+            Term::Null => "NULL".to_owned(),
+            Term::Default(sql) => sql.to_owned(),
+        }
+    }
+}
+
+pub(crate) fn join(parts: impl Iterator<Item = String>, separator: &str) -> String {
+    parts.collect::<Vec<_>>().join(separator)
+}

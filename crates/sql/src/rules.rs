@@ -1,0 +1,154 @@
+//! What each operation does to a table, including one that is not as the source had it.
+//!
+//! The rules are written once, against a [`Runner`]. A careful runner answers with what the
+//! database did. A hopeful one answers with what was expected, so it takes the rules down the path
+//! that a careful one takes when nothing is amiss, and the database later confirms every answer
+//! or undoes the lot. The two therefore cannot differ in their outcome.
+
+use afterimage_engine::MismatchKind;
+use afterimage_model::{Change, Error, Misfit, Operation, Result};
+
+use crate::binding::Side;
+use crate::plan::{Action, Planner};
+use crate::runner::{Request, Runner};
+use crate::settings::{OnMissingRow, Policy};
+use crate::{Database, Dialect, Statement, Writable, values};
+
+/// The applying of one change.
+pub(crate) struct Rules<'a, 'c, D> {
+    pub runner: Runner<'a, 'c, D>,
+    pub planner: &'a mut Planner,
+    pub policy: Policy,
+    pub change: &'c Change,
+}
+
+impl<D: Database> Rules<'_, '_, D> {
+    pub fn apply(mut self) -> Result<Option<MismatchKind>> {
+        let outcome = match self.change.operation {
+            Operation::Insert => self.insert().map(|()| None),
+            Operation::Update | Operation::Merge => self.update(),
+            Operation::Delete => self.delete(),
+            Operation::Clear => self.clear().map(|()| None),
+        };
+        outcome.map_err(|error| error.at(self.planner.binding.describe(self.change)))
+    }
+
+    fn insert(&mut self) -> Result<()> {
+        self.check_doubtful_values()?;
+        let binding = &self.planner.binding;
+        let keyed = binding.is_keyed(self.change, Side::New)?;
+        // Where the key is enforced, an insert that succeeds proves that there was no such row.
+        let proven =
+            matches!(self.runner, Runner::Hopeful(_)) && binding.enforces(self.change, Side::New);
+        if !keyed || proven || !self.rewrite(Action::Overwrite, keyed, 0)? {
+            self.run(Action::Insert, keyed, 1)?;
+        }
+        Ok(())
+    }
+
+    fn update(&mut self) -> Result<Option<MismatchKind>> {
+        let keyed = self.finds_by_key()?;
+        self.check_doubtful_values()?;
+        if !self.rewrite(Action::Update, keyed, 1)? {
+            return self.update_missing_row();
+        }
+        let binding = &self.planner.binding;
+        if keyed && binding.changes_key(self.change) && !binding.enforces(self.change, Side::New) {
+            // Nothing at the target keeps the row from landing on another's key.
+            self.run(Action::Find(Side::New), keyed, 1)?;
+        }
+        Ok(None)
+    }
+
+    fn update_missing_row(&mut self) -> Result<Option<MismatchKind>> {
+        let change = self.change;
+        if change.operation == Operation::Update && !change.whole_row {
+            match self.policy.missing_row {
+                OnMissingRow::Insert => {}
+                OnMissingRow::Skip => return Ok(Some(MismatchKind::UpdateSkipped)),
+                OnMissingRow::Stop => {
+                    return Err(Error::new("the target has no such row to update").fix(
+                        "load the table first; or --on-missing-row skip passes over such \
+                         updates, and --on-missing-row insert makes rows of what they carry",
+                    ));
+                }
+            }
+        }
+        self.insert()?;
+        let binding = &self.planner.binding;
+        let lacks = |field| !binding.is_computed(field) && change.new_cell(field).is_absent();
+        let partial =
+            binding.fields().any(lacks) || !(change.whole_row || binding.unseen.is_empty());
+        Ok(partial.then_some(MismatchKind::PartialRowInserted))
+    }
+
+    fn delete(&mut self) -> Result<Option<MismatchKind>> {
+        let keyed = self.finds_by_key()?;
+        let found = self.run(Action::Delete, keyed, 1)?;
+        Ok((!found).then_some(MismatchKind::DeleteOfMissingRow))
+    }
+
+    /// Not `TRUNCATE`, which shows an empty table to older snapshots and fails under foreign keys.
+    fn clear(&mut self) -> Result<()> {
+        let Runner::Careful(database) = &mut self.runner else {
+            return Err(Error::new("a clear matches any number of rows, so cannot be batched"));
+        };
+        let sql = format!("DELETE FROM {}", self.planner.binding.stored.relation);
+        database.execute(&Statement::new(sql), &[]).map(drop)
+    }
+
+    /// Whether the old row is found by its key, rather than by its before image.
+    fn finds_by_key(&self) -> Result<bool> {
+        let (binding, before) = (&self.planner.binding, &self.change.before);
+        let keyed = binding.is_keyed(self.change, Side::Old)?;
+        let is_tested = |field| !binding.is_computed(field) && !before.get(field).is_absent();
+        if keyed || binding.fields().any(is_tested) {
+            return Ok(keyed);
+        }
+        Err(Error::new("the change identifies no row, as it has no key and no before image")
+            .fix(format!("name the key with --key {}=COLUMN", binding.source.name)))
+    }
+
+    /// Updates or overwrites a row, and says whether it was there.
+    fn rewrite(&mut self, action: Action, keyed: bool, expected: u64) -> Result<bool> {
+        if self.run(action, keyed, expected)? {
+            return Ok(true);
+        }
+        // A row whose identity column would have to change is not matched, yet is not missing.
+        let binding = &self.planner.binding;
+        let mut columns = binding.fields().map(|field| binding.column(field));
+        let Some(identity) = columns.find(|column| column.writable == Writable::OnInsert) else {
+            return Ok(false);
+        };
+        let (table, name) = (D::Dialect::qualified(&binding.stored.name), identity.name.clone());
+        if !self.run(Action::Find(action.side()), keyed, 0)? {
+            return Ok(false);
+        }
+        let column = D::Dialect::quote(&name);
+        Err(Error::new(format!("column {name} changes, but the target always generates it"))
+            .fix(format!("ALTER TABLE {table} ALTER {column} SET GENERATED BY DEFAULT;")))
+    }
+
+    fn check_doubtful_values(&mut self) -> Result<()> {
+        let binding = &self.planner.binding;
+        for &field in &binding.doubtful {
+            if let Some(text) = self.change.new_cell(field).value()
+                && !self.runner.holds(binding, field, self.change, self.policy.nul)?
+            {
+                return Err(values::misfit(binding.column(field), text, Misfit::TooPrecise));
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether the statement matched a row.
+    fn run(&mut self, action: Action, keyed: bool, expected: u64) -> Result<bool> {
+        let request = Request { action, keyed, expected };
+        match self.runner.run(self.planner, request, self.change, self.policy.nul)? {
+            0 => Ok(false),
+            1 => Ok(true),
+            rows => Err(Error::new(format!("{rows} rows at the target would have one key"))
+                .fix("delete the extra rows, or name a key that is unique with --key")),
+        }
+    }
+}

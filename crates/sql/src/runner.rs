@@ -1,0 +1,115 @@
+//! Runs a change's statements, or notes them down for later.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use afterimage_model::{Change, Result, Type};
+
+use crate::batch::Reach;
+use crate::binding::Binding;
+use crate::plan::{Action, Plan, Planner};
+use crate::settings::OnNul;
+use crate::{Batch, Database, Dialect, Effects, Parameter, Statement, values};
+
+pub(crate) enum Runner<'a, 'c, D> {
+    /// Runs each statement, and learns how many rows it matched.
+    Careful(&'a mut D),
+    /// Adds each statement to a batch, and supposes that it will match the rows expected.
+    Hopeful(&'a mut Batch<'c>),
+}
+
+/// One statement of a change.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    pub action: Action,
+    pub keyed: bool,
+    /// The rows that it matches when the target is as the source was.
+    pub expected: u64,
+}
+
+impl<'c, D: Database> Runner<'_, 'c, D> {
+    pub fn run(
+        &mut self,
+        planner: &mut Planner,
+        request: Request,
+        change: &'c Change,
+        on_nul: OnNul,
+    ) -> Result<u64> {
+        let plan = planner.plan::<D::Dialect>(request.action, request.keyed, change);
+        let binding = &planner.binding;
+        let mut parameters = plan.slots.iter().map(|&(field, side)| {
+            values::parameter::<D::Dialect>(binding, field, side.cell(change, field), on_nul)
+        });
+        match self {
+            Runner::Careful(database) => {
+                let mut bound = Vec::with_capacity(plan.slots.len());
+                parameters.try_for_each(|parameter| parameter.map(|value| bound.push(value)))?;
+                database.execute(&plan.statement, &bound)
+            }
+            Runner::Hopeful(batch) => {
+                let reach = |bound: &[Parameter]| reach(binding, &plan, request, change, bound);
+                batch.push(plan.statement.clone(), parameters, request.expected, reach)?;
+                Ok(request.expected)
+            }
+        }
+    }
+
+    /// Asks the database whether a field's column would keep the new value as it is.
+    pub fn holds(
+        &mut self,
+        binding: &Binding,
+        field: usize,
+        change: &'c Change,
+        on_nul: OnNul,
+    ) -> Result<bool> {
+        let column = binding.column(field);
+        let parameter =
+            values::parameter::<D::Dialect>(binding, field, change.new_cell(field), on_nul)?;
+        let value = format!("CAST({} AS {})", D::Dialect::placeholder(1), column.unbounded);
+        let sql = format!("SELECT 1 WHERE {value} = CAST({value} AS {})", column.declared);
+        let statement = Statement { columns: vec![column.name.clone()], ..Statement::new(sql) };
+        match self {
+            Runner::Careful(database) => Ok(database.execute(&statement, &[parameter])? == 1),
+            Runner::Hopeful(batch) => {
+                batch.push(Arc::new(statement), [Ok(parameter)], 1, |_| Reach::Anything)?;
+                Ok(true)
+            }
+        }
+    }
+}
+
+fn reach(
+    binding: &Binding,
+    plan: &Plan,
+    request: Request,
+    change: &Change,
+    bound: &[Parameter],
+) -> Reach {
+    if binding.stored.effects != Effects::None {
+        return Reach::Anything;
+    }
+    let table = Arc::as_ptr(&binding.source).addr();
+    let one_row = plan.key_slots.len() == binding.key.len()
+        && binding.enforces(change, request.action.side())
+        && !binding.changes_key(change);
+    if !one_row {
+        return Reach::Table(table);
+    }
+    let mut hasher = DefaultHasher::new();
+    for (&field, &slot) in binding.key.iter().zip(&plan.key_slots) {
+        match &bound[slot] {
+            _ if !has_one_spelling(binding.column(field).ty) => {}
+            // Trailing spaces do not count in a padded column.
+            Parameter::Text(text) | Parameter::Hex(text) => text.trim_end().hash(&mut hasher),
+            Parameter::Integer(number) => number.hash(&mut hasher),
+            Parameter::Null | Parameter::Real(_) => {}
+        }
+    }
+    Reach::Row(table, hasher.finish())
+}
+
+/// Equal keys must hash alike, so a type that has both `1.0` and `1.00` is left out of the hash.
+fn has_one_spelling(ty: Type) -> bool {
+    use Type::{Binary, Boolean, Char, Decimal, Text, Uuid};
+    ty.is_integer() || matches!(ty, Text(_) | Char(_) | Uuid | Binary | Boolean | Decimal(Some(_)))
+}

@@ -1,0 +1,45 @@
+//! Statements, and the values that are bound to them.
+
+use std::borrow::Cow;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+pub struct Statement {
+    /// Never used twice, so a connection can keep its prepared form under this.
+    pub id: u64,
+    pub sql: String,
+    /// The column that each parameter is for, for errors.
+    pub columns: Vec<String>,
+    pub many: Option<Many>,
+}
+
+/// SQL that does the work of a statement for many sets of parameters at once.
+pub enum Many {
+    /// It is followed by the rows, and inserts them in order.
+    Copy(String),
+    /// Each parameter is an array. It works in no order, so no row may be named twice.
+    Arrays(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Parameter<'a> {
+    Null,
+    Integer(i64),
+    Real(f64),
+    Text(Cow<'a, str>),
+    /// Bytes, as bare hex.
+    Hex(Cow<'a, str>),
+}
+
+impl Statement {
+    pub fn new(sql: String) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Self { id, sql, columns: Vec::new(), many: None }
+    }
+}
+
+impl<'a> From<&'a str> for Parameter<'a> {
+    fn from(text: &'a str) -> Self {
+        Parameter::Text(text.into())
+    }
+}

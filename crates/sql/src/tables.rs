@@ -1,0 +1,110 @@
+//! Finds or makes the target's table for each version of a source's table.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use afterimage_model::{Error, Result, Table, TableName};
+
+use crate::binding::Binding;
+use crate::draft::join;
+use crate::owners::Owners;
+use crate::plan::Planner;
+use crate::{Database, Dialect, definition, names};
+
+#[derive(Default)]
+pub(crate) struct Tables {
+    pub owners: Owners,
+    planners: HashMap<TableName, Planner>,
+    warnings: HashSet<String>,
+}
+
+impl Tables {
+    /// The planner for this very version of the table, if [`Tables::bind`] last saw that one.
+    pub fn current(&mut self, source: &Arc<Table>) -> Option<&mut Planner> {
+        let planner = self.planners.get_mut(&source.name)?;
+        Arc::ptr_eq(&planner.binding.source, source).then_some(planner)
+    }
+
+    /// Creates the table or adds columns as need be. A table that is absent and has no known
+    /// columns stays absent.
+    pub fn bind<D: Database>(&mut self, database: &mut D, source: &Arc<Table>) -> Result<()> {
+        if self.current(source).is_some() {
+            return Ok(());
+        }
+        let at_table = |error: Error| error.at(&source.name);
+        let Some(name) = self.find_or_create(database, source).map_err(at_table)? else {
+            return Ok(());
+        };
+        let binding = complete(database, source, &name).map_err(at_table)?;
+        self.owners.record(name, &source.name);
+        if let Some(warning) = warning::<D::Dialect>(&binding)
+            && self.warnings.insert(warning.clone())
+        {
+            tracing::warn!("{warning}");
+        }
+        self.planners.insert(source.name.clone(), Planner::new(binding));
+        Ok(())
+    }
+
+    fn find_or_create<D: Database>(
+        &self,
+        database: &mut D,
+        source: &Table,
+    ) -> Result<Option<TableName>> {
+        let wanted = database.place(&source.name);
+        names::check_table::<D::Dialect>(&wanted)?;
+        names::check_columns::<D::Dialect>(source)?;
+        let rival = |name: &TableName| self.owners.of(name).filter(|&owner| *owner != source.name);
+        let like = database.tables_like(&wanted)?;
+        let found = names::match_table::<D::Dialect>(&wanted, like, rival)?;
+        if found.is_some() || source.columns.is_empty() {
+            return Ok(found);
+        }
+        let create = definition::create_table::<D::Dialect>(&wanted, source)?;
+        database.make_room(&wanted)?;
+        database.define(&create)?;
+        Ok(Some(wanted))
+    }
+}
+
+/// Adds the columns that the table lacks, and pairs it with the source's.
+fn complete<D: Database>(
+    database: &mut D,
+    source: &Arc<Table>,
+    name: &TableName,
+) -> Result<Binding> {
+    let mut stored = database.describe(name)?;
+    let mut positions = names::match_columns(source, &stored)?;
+    if positions.contains(&None) {
+        for (column, _) in source.columns.iter().zip(positions).filter(|(_, at)| at.is_none()) {
+            database.define(&definition::add_column::<D::Dialect>(name, column)?)?;
+        }
+        stored = database.describe(name)?;
+        positions = names::match_columns(source, &stored)?;
+    }
+    let positions = positions.into_iter().collect::<Option<_>>();
+    let positions =
+        positions.ok_or_else(|| Error::passing("a column went away as it was added"))?;
+    Ok(Binding::new(source.clone(), stored, positions))
+}
+
+fn warning<D: Dialect>(binding: &Binding) -> Option<String> {
+    let Binding { source, stored, key, .. } = binding;
+    let name = &source.name;
+    if source.columns.is_empty() || binding.key_is_indexed() {
+        None
+    } else if key.is_empty() {
+        Some(format!(
+            "{name} has no key, so a repeated message will duplicate rows, and an update or \
+             delete must search for its row; --key {name}=COLUMN names one"
+        ))
+    } else {
+        let columns = join(key.iter().map(|&field| D::quote(&binding.column(field).name)), ", ");
+        let (index, table) = (format!("{}_key", stored.name.table), D::qualified(&stored.name));
+        Some(format!(
+            "{name} has no index on its key at the target, so every change reads the whole \
+             table; add one with: CREATE UNIQUE INDEX {} ON {table} ({columns});",
+            D::quote(&index)
+        ))
+    }
+}

@@ -1,0 +1,187 @@
+//! A database as the engine's target.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+use std::sync::Arc;
+
+use afterimage_engine::{Checkpoint, Lease, Mismatch, MismatchKind, Target, TargetInfo, Updates};
+use afterimage_model::{
+    Change, Error, ErrorKind, Event, Occupancy, Operation, Result, Table, TableName,
+};
+use afterimage_settings::Settings;
+
+use crate::checkpoint::CheckpointTable;
+use crate::rules::Rules;
+use crate::runner::Runner;
+use crate::settings::Policy;
+use crate::tables::Tables;
+use crate::{Batch, Database, Statement};
+
+pub struct SqlTarget<D> {
+    database: D,
+    pipeline: String,
+    policy: Policy,
+    checkpoint: CheckpointTable,
+    tables: Tables,
+    in_transaction: bool,
+    mismatches: BTreeMap<(TableName, MismatchKind), u64>,
+}
+
+impl<D: Database> SqlTarget<D> {
+    pub fn new(database: D, pipeline: &str, settings: &Settings) -> Self {
+        Self {
+            checkpoint: CheckpointTable::new(&database, pipeline),
+            database,
+            pipeline: pipeline.to_owned(),
+            policy: Policy::new(settings),
+            tables: Tables::default(),
+            in_transaction: false,
+            mismatches: BTreeMap::new(),
+        }
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        if !self.in_transaction {
+            self.database.begin()?;
+            self.in_transaction = true;
+        }
+        Ok(())
+    }
+
+    /// Changes are gathered until a table has to be made, altered or cleared. That stays outside
+    /// any batch, so undoing a batch never undoes a definition that a plan rests on.
+    fn apply_events(&mut self, events: &[Event]) -> Result<()> {
+        let mut gathered: Vec<&Change> = Vec::with_capacity(events.len());
+        for event in events {
+            match event {
+                Event::Begin(_) | Event::End => {}
+                Event::Create(table, occupancy) => {
+                    self.flush(&mut gathered)?;
+                    self.create(table, *occupancy)?;
+                }
+                Event::Change(change) if change.operation == Operation::Clear => {
+                    self.flush(&mut gathered)?;
+                    self.tables.bind(&mut self.database, &change.table)?;
+                    self.apply_carefully(change)?;
+                }
+                Event::Change(change) => {
+                    let is_bound =
+                        gathered.last().is_some_and(|c| Arc::ptr_eq(&c.table, &change.table))
+                            || self.tables.current(&change.table).is_some();
+                    if !is_bound {
+                        self.flush(&mut gathered)?;
+                        self.tables.bind(&mut self.database, &change.table)?;
+                    }
+                    gathered.push(change);
+                }
+            }
+        }
+        self.flush(&mut gathered)
+    }
+
+    fn create(&mut self, table: &Arc<Table>, occupancy: Occupancy) -> Result<()> {
+        self.tables.bind(&mut self.database, table)?;
+        let (Some(planner), Occupancy::MustBeEmpty) = (self.tables.current(table), occupancy)
+        else {
+            return Ok(());
+        };
+        let any_row = format!("SELECT 1 FROM {} LIMIT 1", planner.binding.stored.relation);
+        let name = &table.name;
+        match self.database.execute(&Statement::new(any_row), &[]).map_err(|e| e.at(name))? {
+            0 => Ok(()),
+            _ => Err(Error::new(format!(
+                "{name} already has rows at the target, which this pipeline did not load"
+            ))
+            .fix(format!("--reload {name} replaces them, and --load skip keeps them"))),
+        }
+    }
+
+    fn flush(&mut self, gathered: &mut Vec<&Change>) -> Result<()> {
+        if D::BATCHES && !gathered.is_empty() && self.apply_hopefully(gathered)? {
+            gathered.clear();
+        }
+        gathered.drain(..).try_for_each(|change| self.apply_carefully(change))
+    }
+
+    /// Applies all of the changes or none. What went wrong is for the careful path to say.
+    fn apply_hopefully(&mut self, changes: &[&Change]) -> Result<bool> {
+        let mut batch = Batch::default();
+        for same_table in changes.chunk_by(|a, b| Arc::ptr_eq(&a.table, &b.table)) {
+            let Some(planner) = self.tables.current(&same_table[0].table) else { return Ok(false) };
+            for change in same_table {
+                let runner = Runner::<D>::Hopeful(&mut batch);
+                if (Rules { runner, planner, policy: self.policy, change }).apply().is_err() {
+                    return Ok(false);
+                }
+            }
+        }
+        batch.regroup();
+        self.database.attempt(&batch)
+    }
+
+    fn apply_carefully(&mut self, change: &Change) -> Result<()> {
+        let name = &change.table.name;
+        let Some(planner) = self.tables.current(&change.table) else {
+            return match change.operation {
+                Operation::Clear => Ok(()),
+                _ => Err(Error::new(format!("{name}: a table cannot be made with no columns"))
+                    .fix("create it at the target, or leave it out with --tables")),
+            };
+        };
+        let runner = Runner::Careful(&mut self.database);
+        if let Some(kind) = (Rules { runner, planner, policy: self.policy, change }).apply()? {
+            *self.mismatches.entry((name.clone(), kind)).or_default() += 1;
+        }
+        Ok(())
+    }
+
+    /// A writer that has been replaced meets the rows of its successor. That is no fault in the
+    /// data, and must not be reported as one.
+    fn unless_fenced(&mut self, error: Error) -> Error {
+        let fenced = error.kind() == ErrorKind::Final
+            && self.database.rollback().is_ok()
+            && self.checkpoint.is_fenced(&mut self.database) == Ok(true);
+        self.checkpoint.resign();
+        if fenced { Error::fenced() } else { error }
+    }
+}
+
+impl<D: Database> Target for SqlTarget<D> {
+    fn describe(&self) -> TargetInfo {
+        TargetInfo { address: self.database.address(), ..TargetInfo::default() }
+    }
+
+    fn peek(&mut self) -> Result<Checkpoint> {
+        self.checkpoint.peek(&mut self.database)
+    }
+
+    fn lease(&mut self) -> Result<Lease> {
+        self.database.lease(&self.pipeline)
+    }
+
+    fn claim(&mut self) -> Result<Checkpoint> {
+        let (checkpoint, owners) = self.checkpoint.claim(&mut self.database)?;
+        self.tables.owners = owners;
+        Ok(checkpoint)
+    }
+
+    fn apply(&mut self, events: &[Event]) -> Result<()> {
+        self.begin()?;
+        self.apply_events(events).map_err(|error| self.unless_fenced(error))
+    }
+
+    fn commit(&mut self, mut updates: Updates) -> Result<Vec<Mismatch>> {
+        self.begin()?;
+        updates.append(&mut self.tables.owners.unsaved);
+        let written = self.checkpoint.write(&mut self.database, &updates);
+        written.map_err(|error| self.unless_fenced(error))?;
+        self.database.commit()?;
+        self.in_transaction = false;
+        let counts = take(&mut self.mismatches).into_iter();
+        Ok(counts.map(|((table, kind), count)| Mismatch { table, kind, count }).collect())
+    }
+
+    fn forget(&mut self) -> Result<()> {
+        self.checkpoint.forget(&mut self.database)
+    }
+}

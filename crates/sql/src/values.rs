@@ -1,0 +1,68 @@
+//! Turns cells into parameters, and refuses any that the column would not hold exactly.
+
+use std::borrow::Cow;
+
+use afterimage_model::{Cell, Error, Misfit, Result, Type};
+
+use crate::binding::Binding;
+use crate::settings::OnNul;
+use crate::{Dialect, Parameter, StoredColumn};
+
+#[inline]
+pub(crate) fn parameter<'a, D: Dialect>(
+    binding: &Binding,
+    field: usize,
+    cell: Cell<'a>,
+    on_nul: OnNul,
+) -> Result<Parameter<'a>> {
+    let (from, column) = (binding.source.columns[field].ty, binding.column(field));
+    match cell.value() {
+        None if column.replaces_null => {
+            Err(Error::new(format!("column {} is a key, and cannot be NULL", column.name))
+                .fix("name a key that is never NULL with --key, and make it the table's key"))
+        }
+        None => Ok(Parameter::Null),
+        Some(text) if !D::HOLDS_NUL && text.contains('\0') => {
+            let text = without_nul::<D>(text, column, on_nul)?;
+            Ok(match exact::<D>(from, column, &text)? {
+                Parameter::Null => Parameter::Null,
+                Parameter::Integer(number) => Parameter::Integer(number),
+                Parameter::Real(number) => Parameter::Real(number),
+                Parameter::Text(text) => Parameter::Text(Cow::Owned(text.into_owned())),
+                Parameter::Hex(hex) => Parameter::Hex(Cow::Owned(hex.into_owned())),
+            })
+        }
+        Some(text) => exact::<D>(from, column, text),
+    }
+}
+
+#[inline]
+fn exact<'a, D: Dialect>(
+    from: Type,
+    column: &StoredColumn,
+    text: &'a str,
+) -> Result<Parameter<'a>> {
+    D::parameter(from, column.ty, text).map_err(|why| misfit(column, text, why))
+}
+
+#[cold]
+pub(crate) fn misfit(column: &StoredColumn, text: &str, why: Misfit) -> Error {
+    let StoredColumn { name, declared, .. } = column;
+    // The model has no name for some types, and the user knows each by the catalogue's.
+    let explanation = why.explain(text, Type::Other);
+    let verdict = explanation.strip_suffix(&Type::Other.to_string()).unwrap_or(&explanation);
+    Error::new(format!("column {name}: {verdict}{declared}"))
+        .fix(format!("give {name} a type at the target that holds the value, such as text"))
+}
+
+fn without_nul<D: Dialect>(text: &str, column: &StoredColumn, on_nul: OnNul) -> Result<String> {
+    match on_nul {
+        OnNul::Replace => Ok(text.replace('\0', "\u{FFFD}")),
+        OnNul::Strip => Ok(text.replace('\0', "")),
+        OnNul::Error => {
+            let (name, product) = (&column.name, D::PRODUCT);
+            Err(Error::new(format!("column {name}: {product} cannot hold the NUL in this text"))
+                .fix("--set text.nul=replace writes U+FFFD for it, and text.nul=strip drops it"))
+        }
+    }
+}
