@@ -28,6 +28,7 @@ pub enum Effects {
     Unknown,
 }
 
+#[derive(Clone)]
 pub struct StoredColumn {
     pub name: String,
     pub ty: Type,

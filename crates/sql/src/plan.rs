@@ -157,7 +157,7 @@ impl Shape {
         };
         let draft = Draft { verb, table: &binding.stored, writes, tests, keyless: !self.keyed };
         let statement = Statement {
-            columns: draft.parameters().map(|column| column.name.clone()).collect(),
+            columns: draft.parameters().cloned().collect(),
             many: D::many(&draft),
             ..Statement::new(draft.sql::<D>())
         };

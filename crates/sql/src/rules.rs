@@ -116,11 +116,14 @@ impl<D: Database> Rules<'_, '_, D> {
         }
         // A row whose identity column would have to change is not matched, yet is not missing.
         let binding = &self.planner.binding;
-        let mut columns = binding.fields().map(|field| binding.column(field));
-        let Some(identity) = columns.find(|column| column.writable == Writable::OnInsert) else {
-            return Ok(false);
+        let may_change = |&field: &usize| {
+            let (old, new) = (self.change.old_cell(field), self.change.new_cell(field));
+            let finds_row = keyed && binding.key.contains(&field) && old == new;
+            binding.column(field).writable == Writable::OnInsert && !new.is_absent() && !finds_row
         };
-        let (table, name) = (D::Dialect::qualified(&binding.stored.name), identity.name.clone());
+        let Some(identity) = binding.fields().find(may_change) else { return Ok(false) };
+        let table = D::Dialect::qualified(&binding.stored.name);
+        let name = binding.column(identity).name.clone();
         if !self.run(Action::Find(action.side()), keyed, 0)? {
             return Ok(false);
         }

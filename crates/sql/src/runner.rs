@@ -67,7 +67,7 @@ impl<'c, D: Database> Runner<'_, 'c, D> {
             values::parameter::<D::Dialect>(binding, field, change.new_cell(field), on_nul)?;
         let value = format!("CAST({} AS {})", D::Dialect::placeholder(1), column.unbounded);
         let sql = format!("SELECT 1 WHERE {value} = CAST({value} AS {})", column.declared);
-        let statement = Statement { columns: vec![column.name.clone()], ..Statement::new(sql) };
+        let statement = Statement { columns: vec![column.clone()], ..Statement::new(sql) };
         match self {
             Runner::Careful(database) => Ok(database.execute(&statement, &[parameter])? == 1),
             Runner::Hopeful(batch) => {

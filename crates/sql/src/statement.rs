@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crate::StoredColumn;
+
 pub struct Statement {
     /// Never used twice, so a connection can keep its prepared form under this.
     pub id: u64,
     pub sql: String,
     /// The column that each parameter is for, for errors.
-    pub columns: Vec<String>,
+    pub columns: Vec<StoredColumn>,
     pub many: Option<Many>,
 }
 

@@ -138,9 +138,9 @@ impl<D: Database> SqlTarget<D> {
     /// A writer that has been replaced meets the rows of its successor. That is no fault in the
     /// data, and must not be reported as one.
     fn unless_fenced(&mut self, error: Error) -> Error {
-        let fenced = error.kind() == ErrorKind::Final
-            && self.database.rollback().is_ok()
-            && self.checkpoint.is_fenced(&mut self.database) == Ok(true);
+        let rolled_back = error.kind() != ErrorKind::Passing && self.database.rollback().is_ok();
+        let fenced = rolled_back && self.checkpoint.is_fenced(&mut self.database) == Ok(true);
+        self.in_transaction = !rolled_back;
         self.checkpoint.resign();
         if fenced { Error::fenced() } else { error }
     }

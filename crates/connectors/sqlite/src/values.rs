@@ -51,6 +51,10 @@ pub(crate) fn parameter(from: Type, to: Type, text: &str) -> Result<Parameter<'_
         }
         (Type::Real | Type::Double, Type::Double) => Ok(float(text)),
         (Type::Untyped, Type::Other) => unchanged_text(to, text),
+        // A feed's flags, in a column that was made for a boolean.
+        (Type::Untyped, Type::BigInt) if matches!(text, "true" | "false") => {
+            parameter(Type::Boolean, to, text)
+        }
         _ if from == Type::Untyped || from.is_number() => number(to, text),
         _ => unchanged_text(to, text),
     }

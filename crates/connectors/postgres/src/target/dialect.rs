@@ -1,0 +1,108 @@
+//! How PostgreSQL spells things.
+
+use afterimage_model::{Column, Misfit, Result, TableName, Type};
+use afterimage_sql::{Dialect, Draft, Effects, Many, Parameter, StoredColumn, Verb};
+
+use super::column_type::column_type;
+
+pub(super) struct Postgres;
+
+impl Dialect for Postgres {
+    const PRODUCT: &str = "PostgreSQL";
+    const HOLDS_NUL: bool = false;
+    const INSERT_OPTIONS: &str = " OVERRIDING SYSTEM VALUE";
+
+    fn same_name(a: &str, b: &str) -> bool {
+        a == b
+    }
+
+    fn longest_name() -> usize {
+        63
+    }
+
+    fn is_system(name: &TableName) -> bool {
+        let schema = name.schema.to_lowercase();
+        schema.starts_with("pg_") || schema == "information_schema"
+    }
+
+    fn column_type(column: &Column) -> Result<String> {
+        column_type(column)
+    }
+
+    fn placeholder(number: usize) -> String {
+        format!("${number}")
+    }
+
+    /// A cast to the declared type would cut a long key short, and find another's row.
+    fn equals(column: &StoredColumn, value: &str) -> String {
+        let (name, ty) = (Self::quote(&column.name), &column.unbounded);
+        match ty.as_str() {
+            "json" => prints_alike(column, value),
+            _ => format!("CAST({name} AS {ty}) = CAST({value} AS {ty})"),
+        }
+    }
+
+    /// Some types have no `=`, and for others it passes values that differ, such as 0 and -0.
+    fn identical(column: &StoredColumn, value: &str) -> String {
+        match column.ty {
+            Type::Real | Type::Double | Type::Json | Type::Other => prints_alike(column, value),
+            _ => Self::equals(column, value),
+        }
+    }
+
+    fn spelled_alike(column: &StoredColumn, value: &str) -> Option<String> {
+        (column.ty == Type::Decimal(None)).then(|| prints_alike(column, value))
+    }
+
+    #[inline]
+    fn parameter(from: Type, to: Type, text: &str) -> Result<Parameter<'_>, Misfit> {
+        let exact = if from == to { text.into() } else { to.canonical(text)? };
+        Ok(if to == Type::Binary { Parameter::Hex(exact) } else { Parameter::Text(exact) })
+    }
+
+    fn many(draft: &Draft) -> Option<Many> {
+        // A trigger could tell one statement from many, and COPY ignores rules.
+        if draft.table.effects == Effects::Unknown || draft.parameters().next().is_none() {
+            return None;
+        }
+        let relation = &draft.table.relation;
+        let element = |number: usize| format!("\"${number}\"");
+        let tests =
+            draft.all_tests::<Self>(|number, column| Self::equals(column, &element(number)));
+        match draft.verb {
+            Verb::Insert => {
+                let table = Self::qualified(&draft.table.name);
+                Some(Many::Copy(format!(
+                    "COPY {table} ({}) FROM STDIN",
+                    draft.written_columns::<Self>()
+                )))
+            }
+            _ if draft.keyless => None,
+            Verb::Update => {
+                let set = draft.assignments::<Self>(|number, column| {
+                    format!("CAST({} AS {})", element(number), column.unbounded)
+                });
+                let rows = unnest(draft, element);
+                Some(Many::Arrays(format!("UPDATE {relation} SET {set} FROM {rows} WHERE {tests}")))
+            }
+            Verb::Delete => {
+                let rows = unnest(draft, element);
+                Some(Many::Arrays(format!("DELETE FROM {relation} USING {rows} WHERE {tests}")))
+            }
+            Verb::Select => None,
+        }
+    }
+}
+
+fn prints_alike(column: &StoredColumn, value: &str) -> String {
+    let (name, ty) = (Postgres::quote(&column.name), &column.declared);
+    format!("CAST({name} AS text) COLLATE \"C\" = CAST(CAST({value} AS {ty}) AS text)")
+}
+
+/// The rows that the draft's parameters make when each is an array of text.
+fn unnest(draft: &Draft, element: impl Fn(usize) -> String) -> String {
+    let numbers = 1..=draft.parameters().count();
+    let arrays: Vec<_> = numbers.clone().map(|number| format!("${number}::text[]")).collect();
+    let elements: Vec<_> = numbers.map(element).collect();
+    format!("unnest({}) AS afterimage_rows ({})", arrays.join(", "), elements.join(", "))
+}

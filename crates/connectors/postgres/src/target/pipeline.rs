@@ -1,0 +1,185 @@
+//! Sends many statements in one round trip, and checks how many rows each matched.
+//!
+//! Everything goes by the extended protocol, `COPY` too, so after an error the server passes over
+//! the rest of the round trip. Statements such as `BEGIN` wait in the queue for the next one.
+
+use std::collections::HashMap;
+
+use afterimage_sql::{Batch, Many, Parameter, Run, Statement};
+
+use super::encode;
+use crate::wire::{Connection, Fault};
+
+/// Their replies fit in the socket's buffers, so the server never waits for us to read.
+const MOST_IN_FLIGHT: usize = 1000;
+const MOST_PREPARED: usize = 512;
+/// Below this, setting up a `COPY` or planning a join costs more than it saves.
+const FEWEST_FOR_MANY: usize = 16;
+/// Sending this much at a time lets the server work while we encode.
+const COPY_CHUNK_BYTES: usize = 32 * 1024;
+
+pub(super) struct Pipeline {
+    connection: Connection,
+    /// For each queued statement, the rows that it must match, if that matters.
+    expected: Vec<Option<u64>>,
+    /// The server's name for each statement that it has prepared.
+    prepared: HashMap<u64, String>,
+}
+
+impl Pipeline {
+    pub fn new(connection: Connection) -> Self {
+        Self { connection, expected: Vec::new(), prepared: HashMap::new() }
+    }
+
+    /// The connection, once all that was queued has run.
+    pub fn idle(&mut self) -> Result<&mut Connection, Fault> {
+        self.confirm()?;
+        Ok(&mut self.connection)
+    }
+
+    /// Queues a statement whose count is of no interest.
+    pub fn queue(&mut self, sql: &str) -> Result<(), Fault> {
+        self.queue_once(sql, [], None)
+    }
+
+    /// Runs one statement, and returns the rows that it matched.
+    pub fn execute(&mut self, statement: &Statement, row: &[Parameter]) -> Result<u64, Fault> {
+        self.queue_prepared(statement, row, None)?;
+        Ok(self.round_trip()?.last().copied().unwrap_or_default())
+    }
+
+    /// Runs all of the batch, or none of it if the server objects or a count is unexpected.
+    pub fn attempt(&mut self, batch: &Batch) -> Result<bool, Fault> {
+        self.queue("SAVEPOINT batch")?;
+        let applied = match self.run_batch(batch) {
+            Ok(true) => true,
+            Ok(false) => {
+                self.queue("ROLLBACK TO batch")?;
+                false
+            }
+            Err(Fault::Server(error)) if !error.is_passing() => {
+                self.queue("ROLLBACK TO batch")?;
+                // There is no telling which statements were prepared before the error.
+                self.forget_prepared()?;
+                false
+            }
+            Err(fault) => return Err(fault),
+        };
+        self.queue("RELEASE batch")?;
+        Ok(applied)
+    }
+
+    fn run_batch(&mut self, batch: &Batch) -> Result<bool, Fault> {
+        for run in batch.runs() {
+            if let Some(many) = &run.statement.many
+                && run.steps().len() >= FEWEST_FOR_MANY
+            {
+                self.queue_many(many, &run)?;
+                if !self.make_room()? {
+                    return Ok(false);
+                }
+                continue;
+            }
+            for (row, expected) in run.steps() {
+                self.queue_prepared(run.statement, row, Some(expected))?;
+                if !self.make_room()? {
+                    return Ok(false);
+                }
+            }
+        }
+        self.confirm()
+    }
+
+    /// These are planned afresh each time, since the best join depends on the table's size.
+    fn queue_many(&mut self, many: &Many, run: &Run) -> Result<(), Fault> {
+        let rows = run.steps().map(|(row, _)| row);
+        let expected = Some(run.steps().map(|(_, expected)| expected).sum());
+        match many {
+            Many::Copy(sql) => {
+                self.queue_once(sql, [], expected)?;
+                self.queue_copy_rows(rows)?;
+            }
+            Many::Arrays(sql) => {
+                let columns = 0..run.statement.columns.len();
+                let arrays = columns.map(|at| encode::array(rows.clone().map(|row| &row[at])));
+                self.queue_once(sql, arrays, expected)?;
+            }
+        }
+        self.connection.send()
+    }
+
+    fn queue_copy_rows<'a>(
+        &mut self,
+        rows: impl Iterator<Item = &'a [Parameter<'a>]>,
+    ) -> Result<(), Fault> {
+        let mut chunk = String::with_capacity(2 * COPY_CHUNK_BYTES);
+        for row in rows {
+            encode::copy_row(row, &mut chunk);
+            if chunk.len() >= COPY_CHUNK_BYTES {
+                self.connection.queue_copy_data(chunk.as_bytes())?;
+                self.connection.send()?;
+                chunk.clear();
+            }
+        }
+        self.connection.queue_copy_data(chunk.as_bytes())?;
+        self.connection.queue_copy_done();
+        Ok(())
+    }
+
+    fn queue_once(
+        &mut self,
+        sql: &str,
+        parameters: impl IntoIterator<Item = String>,
+        expected: Option<u64>,
+    ) -> Result<(), Fault> {
+        self.expected.push(expected);
+        self.connection.queue_prepare("", sql)?;
+        self.connection.queue_execute("", parameters.into_iter().map(Some))
+    }
+
+    fn queue_prepared(
+        &mut self,
+        statement: &Statement,
+        row: &[Parameter],
+        expected: Option<u64>,
+    ) -> Result<(), Fault> {
+        if !self.prepared.contains_key(&statement.id) {
+            if self.prepared.len() >= MOST_PREPARED {
+                self.forget_prepared()?;
+            }
+            let name = format!("s{}", statement.id);
+            self.connection.queue_prepare(&name, &statement.sql)?;
+            self.prepared.insert(statement.id, name);
+        }
+        self.expected.push(expected);
+        self.connection.queue_execute(&self.prepared[&statement.id], row.iter().map(encode::text))
+    }
+
+    fn forget_prepared(&mut self) -> Result<(), Fault> {
+        self.prepared.clear();
+        self.queue("DEALLOCATE ALL")
+    }
+
+    /// As [`Pipeline::confirm`], but only if the queue is full.
+    fn make_room(&mut self) -> Result<bool, Fault> {
+        Ok(self.expected.len() < MOST_IN_FLIGHT || self.confirm()?)
+    }
+
+    /// Runs what is queued, and says whether every count was as expected.
+    fn confirm(&mut self) -> Result<bool, Fault> {
+        let expected = self.expected.clone();
+        let counts = self.round_trip()?;
+        let as_expected =
+            |(expected, &count): (&Option<u64>, _)| expected.is_none_or(|e| e == count);
+        Ok(counts.len() == expected.len() && expected.iter().zip(&counts).all(as_expected))
+    }
+
+    fn round_trip(&mut self) -> Result<Vec<u64>, Fault> {
+        if self.expected.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.expected.clear();
+        self.connection.queue_sync();
+        Ok(self.connection.finish()?.counts)
+    }
+}
