@@ -1,0 +1,81 @@
+//! A short way to write changes. A row is `1|~|_|text`, where `~` is NULL and `_` is absent.
+
+use std::sync::Arc;
+
+use afterimage_model::{
+    Cell, Change, Column, Event, Occupancy, Operation, Row, Table, TableName, Type,
+};
+
+pub const INT: Type = Type::Integer;
+pub const TEXT: Type = Type::Text(None);
+
+pub struct Source(Arc<Table>);
+
+impl Source {
+    /// A column whose name starts with `*` is in the key.
+    pub fn new(name: &str, columns: &[(&str, Type)]) -> Self {
+        Self::of(name, columns.iter().map(|&(name, ty)| Column::new(name, ty)).collect())
+    }
+
+    /// A table from a feed with no schema.
+    pub fn untyped(name: &str, columns: &[&str]) -> Self {
+        Self::of(name, columns.iter().map(|&name| Column::new(name, Type::Untyped)).collect())
+    }
+
+    pub fn of(name: &str, mut columns: Vec<Column>) -> Self {
+        let key: Vec<_> =
+            (0..columns.len()).filter(|&at| columns[at].name.starts_with('*')).collect();
+        for &at in &key {
+            columns[at].name.remove(0);
+        }
+        let (schema, table) = name.split_once('.').unwrap_or(("", name));
+        let name = TableName::new(schema, table);
+        Self(Arc::new(Table { name, columns, key, defined_at: Default::default() }))
+    }
+
+    pub fn create(&self, occupancy: Occupancy) -> Event {
+        Event::Create(self.0.clone(), occupancy)
+    }
+
+    pub fn insert(&self, after: &str) -> Event {
+        Event::Change(Change::insert(self.0.clone(), row(after)))
+    }
+
+    pub fn update(&self, before: &str, after: &str) -> Event {
+        self.change(Operation::Update, before, after, false)
+    }
+
+    pub fn whole_update(&self, before: &str, after: &str) -> Event {
+        self.change(Operation::Update, before, after, true)
+    }
+
+    pub fn merge(&self, before: &str, after: &str) -> Event {
+        self.change(Operation::Merge, before, after, false)
+    }
+
+    pub fn delete(&self, before: &str) -> Event {
+        self.change(Operation::Delete, before, "_", false)
+    }
+
+    pub fn clear(&self) -> Event {
+        Event::Change(Change::clear(self.0.clone()))
+    }
+
+    fn change(&self, operation: Operation, before: &str, after: &str, whole_row: bool) -> Event {
+        let (table, before, after) = (self.0.clone(), row(before), row(after));
+        Event::Change(Change { table, operation, before, after, whole_row })
+    }
+}
+
+pub fn postgres_column(name: &str, ty: Type, postgres_type: &str) -> Column {
+    Column { postgres_type: Some(postgres_type.to_owned()), ..Column::new(name, ty) }
+}
+
+fn row(text: &str) -> Row {
+    let cell = |text| match text {
+        "_" => Cell::Absent,
+        "~" => Cell::Null,
+        value => Cell::Value(value),
+    };
+    text.split('|').map(cell).collect()
+}
