@@ -1,0 +1,245 @@
+//! Where and how to connect: libpq's URL, its `PG*` variables and its password file.
+
+mod passfile;
+
+use std::collections::HashMap;
+use std::fmt::{self, Display};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use afterimage_model::{Error, Result};
+use percent_encoding::percent_decode_str;
+
+/// The URL's parameters, each with the variable that stands in for it.
+const PARAMETERS: &[(&str, &str)] = &[
+    ("host", "PGHOST"),
+    ("port", "PGPORT"),
+    ("dbname", "PGDATABASE"),
+    ("user", "PGUSER"),
+    ("password", "PGPASSWORD"),
+    ("passfile", "PGPASSFILE"),
+    ("sslmode", "PGSSLMODE"),
+    ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslcert", "PGSSLCERT"),
+    ("sslkey", "PGSSLKEY"),
+    ("channel_binding", "PGCHANNELBINDING"),
+    ("connect_timeout", "PGCONNECT_TIMEOUT"),
+    ("application_name", "PGAPPNAME"),
+    ("options", "PGOPTIONS"),
+];
+
+const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
+
+/// It has no `Debug`, and its `Display` leaves out the password.
+#[derive(Clone)]
+pub struct Address {
+    /// A name, an IP address, or the folder of a unix socket.
+    pub host: String,
+    pub port: u16,
+    pub database: String,
+    pub user: String,
+    pub password: Option<String>,
+    pub ssl_mode: SslMode,
+    pub root_certificate: Option<PathBuf>,
+    /// A certificate and its key.
+    pub client_certificate: Option<(PathBuf, PathBuf)>,
+    pub channel_binding: Preference,
+    pub connect_timeout: Duration,
+    pub application_name: String,
+    pub options: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SslMode {
+    Disable,
+    Prefer,
+    Require,
+    VerifyCa,
+    VerifyFull,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Preference {
+    Disable,
+    Prefer,
+    Require,
+}
+
+impl Address {
+    pub fn parse(url: &str) -> Result<Self> {
+        Self::parse_with(url, &|name| std::env::var(name).ok())
+    }
+
+    fn parse_with(url: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<Self> {
+        let mut given = split_url(url)?;
+        for (parameter, name) in PARAMETERS {
+            if let Some(value) = variable(name).filter(|value| !value.is_empty()) {
+                given.entry(parameter).or_insert(value);
+            }
+        }
+        let text =
+            |parameter, default: &str| given.get(parameter).map_or(default, |v| v).to_owned();
+        let file = |parameter, in_home: &str| {
+            let usual = || Some(Path::new(&variable("HOME")?).join(in_home)).filter(|p| p.exists());
+            given.get(parameter).map(PathBuf::from).or_else(usual)
+        };
+
+        let port = text("port", "5432").parse().map_err(|_| malformed("its port is no number"))?;
+        let user = text("user", &variable("USER").unwrap_or_else(|| "postgres".to_owned()));
+        let seconds = text("connect_timeout", "10").parse::<u32>();
+        let seconds = seconds.map_err(|_| malformed("its connect_timeout is no number"))?;
+        let system_roots = text("sslrootcert", "") == "system";
+        let ssl_mode = text("sslmode", if system_roots { "verify-full" } else { "prefer" });
+        let mut address = Self {
+            host: text("host", default_host(port)),
+            port,
+            database: text("dbname", &user),
+            user,
+            password: given.get("password").cloned(),
+            ssl_mode: parse_ssl_mode(&ssl_mode)?,
+            root_certificate: file("sslrootcert", ".postgresql/root.crt").filter(|_| !system_roots),
+            client_certificate: file("sslcert", ".postgresql/postgresql.crt")
+                .zip(file("sslkey", ".postgresql/postgresql.key")),
+            channel_binding: parse_channel_binding(&text("channel_binding", "prefer"))?,
+            connect_timeout: Duration::from_secs(if seconds == 0 { 3600 } else { seconds.into() }),
+            application_name: text("application_name", "afterimage"),
+            options: text("options", ""),
+        };
+        if address.host.contains(',') {
+            return Err(malformed("it names several hosts"));
+        }
+        if address.password.is_none() {
+            address.password =
+                file("passfile", ".pgpass").and_then(|p| passfile::find(&p, &address));
+        }
+        Ok(address)
+    }
+
+    /// The unix socket, if the host is a folder.
+    pub fn socket(&self) -> Option<PathBuf> {
+        self.host.starts_with('/').then(|| socket_in(&self.host, self.port))
+    }
+}
+
+impl Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port, database, user, .. } = self;
+        if host.contains(':') {
+            write!(f, "postgres://{user}@[{host}]:{port}/{database}")
+        } else {
+            write!(f, "postgres://{user}@{}:{port}/{database}", host.replace('/', "%2F"))
+        }
+    }
+}
+
+fn socket_in(folder: &str, port: u16) -> PathBuf {
+    Path::new(folder).join(format!(".s.PGSQL.{port}"))
+}
+
+fn default_host(port: u16) -> &'static str {
+    SOCKET_FOLDERS
+        .into_iter()
+        .find(|folder| socket_in(folder, port).exists())
+        .unwrap_or("localhost")
+}
+
+/// No error here quotes the URL: in a malformed one, any part may be the password.
+fn split_url(url: &str) -> Result<HashMap<&'static str, String>> {
+    let (_, rest) = url.split_once("://").ok_or_else(|| malformed("it lacks ://"))?;
+    let login_end = rest[..rest.find('/').unwrap_or(rest.len())].rfind('@');
+    let (login, rest) = login_end.map_or(("", rest), |at| (&rest[..at], &rest[at + 1..]));
+    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let (server, database) = rest.split_once('/').unwrap_or((rest, ""));
+    if database.contains('@') {
+        return Err(malformed("it has a / before its @"));
+    }
+    let (user, password) = login.split_once(':').unwrap_or((login, ""));
+    let (host, port) = match server.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        Some((ipv6, port)) => (ipv6, port.trim_start_matches(':')),
+        None => server.rsplit_once(':').unwrap_or((server, "")),
+    };
+
+    let mut parts = vec![
+        ("user", user),
+        ("password", password),
+        ("host", host),
+        ("port", port),
+        ("dbname", database),
+    ];
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let Some((known, _)) = PARAMETERS.iter().find(|(known, _)| *known == name) else {
+            let names: Vec<_> = PARAMETERS.iter().map(|(name, _)| *name).collect();
+            return Err(malformed("it has a parameter that is not supported")
+                .fix(format!("use only {}", names.join(", "))));
+        };
+        parts.push((known, value));
+    }
+    let decode = |(name, value)| match percent_decode_str(value).decode_utf8() {
+        Ok(value) if !value.contains('\0') => Ok((name, value.into_owned())),
+        _ => Err(malformed("its %-escapes are not text")),
+    };
+    parts.into_iter().filter(|(_, value)| !value.is_empty()).map(decode).collect()
+}
+
+fn parse_ssl_mode(text: &str) -> Result<SslMode> {
+    match text {
+        "disable" => Ok(SslMode::Disable),
+        "allow" | "prefer" => Ok(SslMode::Prefer),
+        "require" => Ok(SslMode::Require),
+        "verify-ca" => Ok(SslMode::VerifyCa),
+        "verify-full" => Ok(SslMode::VerifyFull),
+        _ => Err(malformed("its sslmode is unknown")
+            .fix("use disable, allow, prefer, require, verify-ca or verify-full")),
+    }
+}
+
+fn parse_channel_binding(text: &str) -> Result<Preference> {
+    match text {
+        "disable" => Ok(Preference::Disable),
+        "prefer" => Ok(Preference::Prefer),
+        "require" => Ok(Preference::Require),
+        _ => Err(malformed("its channel_binding is unknown").fix("use disable, prefer or require")),
+    }
+}
+
+fn malformed(why: &str) -> Error {
+    Error::usage(format!("cannot read the PostgreSQL URL: {why}")).fix(
+        "write postgres://USER:PASSWORD@HOST:PORT/DATABASE, with %-escapes for / ? @ in the password",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(url: &str) -> Result<Address> {
+        let variables =
+            [("PGUSER", "fallback"), ("PGHOST", "db.example"), ("PGSSLMODE", "require")];
+        Address::parse_with(url, &|name| {
+            variables.iter().find(|(known, _)| *known == name).map(|(_, value)| (*value).to_owned())
+        })
+    }
+
+    #[test]
+    fn the_url_wins_over_variables() {
+        for (url, shown) in [
+            ("postgres://", "postgres://fallback@db.example:5432/fallback"),
+            ("postgresql://u:p@[::1]:6000/my%20db", "postgres://u@[::1]:6000/my db"),
+            ("postgres:///shop?host=/run/pg&user=u", "postgres://u@%2Frun%2Fpg:5432/shop"),
+        ] {
+            assert_eq!(parse(url).unwrap().to_string(), shown);
+        }
+        let address = parse("postgres://u:p%2F@ss@h/d?sslmode=verify-ca").unwrap();
+        assert_eq!(address.password.as_deref(), Some("p/@ss"));
+        assert_eq!(address.ssl_mode, SslMode::VerifyCa);
+    }
+
+    #[test]
+    fn a_malformed_url_is_never_quoted() {
+        for url in ["postgres://u:12/secret@h/d", "postgres://u:secret", "postgres://h/d?secret"] {
+            let complaint = parse(url).err().unwrap().to_string();
+            assert!(!complaint.contains("secret"), "{complaint}");
+        }
+    }
+}

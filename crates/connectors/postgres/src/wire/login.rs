@@ -1,0 +1,131 @@
+//! The start of a connection, up to the first time that the server is ready.
+
+use afterimage_model::Error;
+use postgres_protocol::authentication::md5_hash;
+use postgres_protocol::authentication::sasl::{self, ChannelBinding, ScramSha256};
+use postgres_protocol::message::frontend;
+
+use super::frames::Frames;
+use super::{BytesReader, Fault, Mode, ServerError};
+use crate::address::{Address, Preference};
+
+const OK: u32 = 0;
+const CLEARTEXT: u32 = 3;
+const MD5: u32 = 5;
+const SASL: u32 = 10;
+const SASL_CONTINUE: u32 = 11;
+const SASL_FINAL: u32 = 12;
+
+const PASSWORD_FIX: &str = "give the right user and password in the URL, PGPASSWORD or ~/.pgpass";
+
+pub(super) fn log_in(frames: &mut Frames, address: &Address, mode: Mode) -> Result<(), Fault> {
+    let mut parameters = vec![
+        ("user", address.user.as_str()),
+        ("database", &address.database),
+        ("client_encoding", "UTF8"),
+        ("application_name", &address.application_name),
+    ];
+    if !address.options.is_empty() {
+        parameters.push(("options", &address.options));
+    }
+    if mode == Mode::Replication {
+        parameters.push(("replication", "database"));
+    }
+    frontend::startup_message(parameters, &mut frames.out)?;
+    authenticate(frames, address)?;
+    while receive(frames, address)?.0 != b'Z' {}
+    Ok(frames.finish_login()?)
+}
+
+fn authenticate(frames: &mut Frames, address: &Address) -> Result<(), Fault> {
+    let (method, challenge) = exchange(frames, address)?;
+    let password = || {
+        let missing = || Error::new("the server asks for a password").fix(PASSWORD_FIX);
+        address.password.as_deref().map(str::as_bytes).ok_or_else(missing)
+    };
+    match method {
+        SASL => scram(frames, address, password()?, &challenge)?,
+        _ if address.channel_binding == Preference::Require => return Err(unbound()),
+        OK => return Ok(()),
+        CLEARTEXT => frontend::password_message(password()?, &mut frames.out)?,
+        MD5 => {
+            let salt = BytesReader(&challenge).u32()?.to_be_bytes();
+            let hash = md5_hash(address.user.as_bytes(), password()?, salt);
+            frontend::password_message(hash.as_bytes(), &mut frames.out)?;
+        }
+        _ => {
+            return Err(Error::new("the server asks for a kind of login that is not supported")
+                .fix("allow scram-sha-256 or cert for this user in pg_hba.conf")
+                .into());
+        }
+    }
+    expect(frames, address, OK).map(drop)
+}
+
+fn scram(
+    frames: &mut Frames,
+    address: &Address,
+    password: &[u8],
+    mechanisms: &[u8],
+) -> Result<(), Fault> {
+    let offers_binding =
+        mechanisms.split(|&byte| byte == 0).any(|name| name == sasl::SCRAM_SHA_256_PLUS.as_bytes());
+    let channel =
+        frames.stream.channel_binding().filter(|_| address.channel_binding != Preference::Disable);
+    let (mechanism, binding) = match channel {
+        Some(hash) if offers_binding => {
+            (sasl::SCRAM_SHA_256_PLUS, ChannelBinding::tls_server_end_point(hash))
+        }
+        _ if address.channel_binding == Preference::Require => return Err(unbound()),
+        Some(_) => (sasl::SCRAM_SHA_256, ChannelBinding::unrequested()),
+        None => (sasl::SCRAM_SHA_256, ChannelBinding::unsupported()),
+    };
+    let mut scram = ScramSha256::new(password, binding);
+    frontend::sasl_initial_response(mechanism, scram.message(), &mut frames.out)?;
+    scram.update(&expect(frames, address, SASL_CONTINUE)?).map_err(|_| unproven())?;
+    frontend::sasl_response(scram.message(), &mut frames.out)?;
+    // This last step is the server's proof that it knows the password too.
+    scram.finish(&expect(frames, address, SASL_FINAL)?).map_err(|_| unproven())
+}
+
+fn expect(frames: &mut Frames, address: &Address, step: u32) -> Result<Vec<u8>, Fault> {
+    let (actual, data) = exchange(frames, address)?;
+    if actual == step { Ok(data) } else { Err(unproven()) }
+}
+
+/// Sends what is queued, and returns the server's next step with its data.
+fn exchange(frames: &mut Frames, address: &Address) -> Result<(u32, Vec<u8>), Fault> {
+    frames.send()?;
+    let (b'R', body) = receive(frames, address)? else { return Err(unproven()) };
+    let mut body = BytesReader(body);
+    Ok((body.u32()?, body.0.to_vec()))
+}
+
+fn receive<'a>(frames: &'a mut Frames, address: &Address) -> Result<(u8, &'a [u8]), Fault> {
+    let (tag, body) = frames.receive()?;
+    if tag != b'E' {
+        return Ok((tag, body));
+    }
+    let mut error = ServerError::parse(body)?;
+    let user = super::identifier(&address.user);
+    error.hint = match error.code.as_str() {
+        "28P01" => PASSWORD_FIX.to_owned(),
+        "28000" => "check the user's name, and that pg_hba.conf lets it in from here".to_owned(),
+        "3D000" => format!("CREATE DATABASE {};", super::identifier(&address.database)),
+        "42501" if error.message.contains("sender") => format!("ALTER ROLE {user} REPLICATION;"),
+        _ => error.hint,
+    };
+    Err(Fault::Server(error))
+}
+
+fn unbound() -> Fault {
+    Error::new("the server does not bind the login to the TLS channel")
+        .fix("turn on TLS and scram-sha-256 at the server, or leave out channel_binding=require")
+        .into()
+}
+
+fn unproven() -> Fault {
+    Error::new("the server did not complete the login as PostgreSQL does")
+        .fix("check that the URL leads to the right server")
+        .into()
+}

@@ -1,0 +1,18 @@
+//! A small blocking PostgreSQL client.
+//!
+//! The stock clients have no replication mode, so the login, TLS and framing have to be here
+//! anyway. Using them for plain SQL too gives one way to connect and one set of errors.
+
+mod bytes_reader;
+mod connection;
+mod fault;
+mod frames;
+mod login;
+mod quote;
+mod socket;
+mod tls;
+
+pub use bytes_reader::BytesReader;
+pub use connection::{Connection, Mode, Reply, TextRow};
+pub use fault::{Fault, ServerError};
+pub use quote::{identifier, literal, qualified};

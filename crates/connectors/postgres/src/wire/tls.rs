@@ -1,0 +1,123 @@
+//! TLS by libpq's `sslmode`. It uses OpenSSL, as libpq does, so the same certificates work.
+
+use std::io::{self, Read, Write};
+
+use afterimage_model::Error;
+use openssl::error::ErrorStack;
+use openssl::hash::MessageDigest;
+use openssl::nid::Nid;
+use openssl::ssl::{self, HandshakeError, SslConnector, SslFiletype, SslStream, SslVerifyMode};
+use openssl::x509::X509VerifyResult;
+use openssl::x509::store::X509StoreBuilder;
+
+use super::Fault;
+use super::socket::Socket;
+use crate::address::{Address, SslMode};
+
+pub(super) enum Stream {
+    Plain(Socket),
+    Encrypted(Box<SslStream<Socket>>),
+}
+
+impl Stream {
+    pub fn negotiate(mut socket: Socket, address: &Address) -> Result<Self, Fault> {
+        if address.ssl_mode == SslMode::Disable || address.socket().is_some() {
+            return Ok(Stream::Plain(socket));
+        }
+        let mut request = bytes::BytesMut::new();
+        postgres_protocol::message::frontend::ssl_request(&mut request);
+        socket.write_all(&request)?;
+        let mut answer = [0];
+        socket.read_exact(&mut answer)?;
+        match answer {
+            [b'S'] => handshake(socket, address),
+            [b'N'] if address.ssl_mode == SslMode::Prefer => Ok(Stream::Plain(socket)),
+            [b'N'] => Err(Error::new("the server does not offer TLS")
+                .fix("set ssl = on in its postgresql.conf, or lower sslmode")
+                .into()),
+            _ => Err(Error::passing("the server does not answer as PostgreSQL does").into()),
+        }
+    }
+
+    pub fn socket(&mut self) -> &mut Socket {
+        match self {
+            Stream::Plain(socket) => socket,
+            Stream::Encrypted(stream) => stream.get_mut(),
+        }
+    }
+
+    /// The hash of the server's certificate that binds a SCRAM login to this channel (RFC 5929).
+    pub fn channel_binding(&self) -> Option<Vec<u8>> {
+        let Stream::Encrypted(stream) = self else { return None };
+        let certificate = stream.ssl().peer_certificate()?;
+        let signature = certificate.signature_algorithm().object().nid();
+        let digest = match signature.signature_algorithms()?.digest {
+            Nid::MD5 | Nid::SHA1 => MessageDigest::sha256(),
+            other => MessageDigest::from_nid(other)?,
+        };
+        Some(certificate.digest(digest).ok()?.to_vec())
+    }
+}
+
+fn handshake(socket: Socket, address: &Address) -> Result<Stream, Fault> {
+    let configuration = configure(address).map_err(|error| {
+        Error::new(format!("cannot load the TLS certificates: {error}"))
+            .fix("check the files that sslrootcert, sslcert and sslkey name")
+    })?;
+    match configuration.connect(&address.host, socket) {
+        Ok(stream) => Ok(Stream::Encrypted(Box::new(stream))),
+        Err(HandshakeError::Failure(failed))
+            if failed.ssl().verify_result() != X509VerifyResult::OK =>
+        {
+            let reason = failed.ssl().verify_result();
+            Err(Error::new(format!("the server's certificate is not trusted: {reason}"))
+                .fix(
+                    "name its authority with sslrootcert=FILE, and use the host name that it holds",
+                )
+                .into())
+        }
+        Err(error) => Err(Error::passing(format!("TLS failed: {error}")).into()),
+    }
+}
+
+fn configure(address: &Address) -> Result<ssl::ConnectConfiguration, ErrorStack> {
+    let mut builder = SslConnector::builder(ssl::SslMethod::tls_client())?;
+    match &address.root_certificate {
+        Some(path) => {
+            builder.set_cert_store(X509StoreBuilder::new()?.build());
+            builder.set_ca_file(path)?;
+        }
+        None if address.ssl_mode < SslMode::VerifyCa => builder.set_verify(SslVerifyMode::NONE),
+        None => {}
+    }
+    if let Some((certificate, key)) = &address.client_certificate {
+        builder.set_certificate_chain_file(certificate)?;
+        builder.set_private_key_file(key, SslFiletype::PEM)?;
+    }
+    // Anyone can get a certificate from the system's authorities, so there the name must match.
+    let public_roots = address.ssl_mode == SslMode::VerifyCa && address.root_certificate.is_none();
+    let check_name = address.ssl_mode == SslMode::VerifyFull || public_roots;
+    Ok(builder.build().configure()?.verify_hostname(check_name))
+}
+
+impl Read for Stream {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Stream::Plain(socket) => socket.read(buffer),
+            Stream::Encrypted(stream) => stream.read(buffer),
+        }
+    }
+}
+
+impl Write for Stream {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Stream::Plain(socket) => socket.write(bytes),
+            Stream::Encrypted(stream) => stream.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
