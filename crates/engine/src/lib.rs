@@ -1,9 +1,30 @@
 //! Moves transactions from a source to a target, exactly once.
+//!
+//! The argument is short. A target commits data and checkpoint together, so the checkpoint says
+//! exactly what the target holds. A source starts from that checkpoint, and discards its log only
+//! up to one that is known to be committed. So after any failure, even a commit whose outcome is
+//! unknown, it is enough to drop both connections and start again as if from nothing.
 
 mod checkpoint;
+mod options;
+mod outlet;
+mod ownership;
+mod pipeline;
+mod queue;
+mod report;
+mod source;
+mod stop;
 mod target;
+pub mod transport;
+mod writer;
 
 pub use checkpoint::{Checkpoint, Updates, to_entry};
+pub use options::{Bound, Load, Options, RELOAD, SETTINGS, TABLES};
+pub use outlet::Outlet;
+pub use pipeline::{Endpoints, Pipeline};
+pub use report::{Counts, LoadProgress, Report};
+pub use source::{Owner, Source, SourceInfo, Start};
+pub use stop::Stop;
 pub use target::{Mismatch, MismatchKind, Target, TargetInfo};
 
 /// The outcome of trying for the lock that keeps a second copy of a pipeline waiting.

@@ -1,0 +1,12 @@
+//! Joins a message format and a transport into a source or a target, so that N formats on M
+//! transports cost N + M.
+
+mod assembler;
+mod selection;
+mod source;
+mod spool;
+mod target;
+mod window;
+
+pub use source::FeedSource;
+pub use target::FeedTarget;

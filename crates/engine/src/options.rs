@@ -1,0 +1,140 @@
+//! What the user asks of a run.
+
+use afterimage_model::{Error, Result, TableSelection};
+use afterimage_settings::{Kind, Setting, Settings};
+use jiff::{Timestamp, civil, tz::TimeZone};
+
+const NAME: Setting = Setting {
+    key: "name",
+    kind: Kind::Text("NAME"),
+    default: "default",
+    help: "The pipeline's name, which names its slot and its checkpoint.",
+};
+pub const TABLES: Setting = Setting {
+    key: "tables",
+    kind: Kind::List("A,B*"),
+    default: "",
+    help: "The tables to carry, with or without a schema; all by default.",
+};
+const ONCE: Setting = Setting {
+    key: "once",
+    kind: Kind::Switch,
+    default: "false",
+    help: "Stop when all that was committed before the start has been delivered.",
+};
+const LOAD: Setting = Setting {
+    key: "load",
+    kind: Kind::Choice(&["auto", "skip", "only"]),
+    default: "auto",
+    help: "Whether new tables start with a bulk load. `only` loads and follows no changes.",
+};
+pub const RELOAD: Setting = Setting {
+    key: "reload",
+    kind: Kind::List("TABLES"),
+    default: "",
+    help: "Clear these tables at the target and load them again; all of them if none is named.",
+};
+const FROM: Setting = Setting {
+    key: "from",
+    kind: Kind::Text("X"),
+    default: "earliest",
+    help: "Where a new pipeline starts in a topic: earliest, latest, a time, an offset or txn:ID.",
+};
+const UNTIL: Setting = Setting {
+    key: "until",
+    kind: Kind::Text("X"),
+    default: "",
+    help: "The last thing to read from a topic: latest, a time, an offset or txn:ID.",
+};
+const ACCEPT_GAP: Setting = Setting {
+    key: "accept_gap",
+    kind: Kind::Switch,
+    default: "false",
+    help: "Go on after a reported gap, without the changes that it lost.",
+};
+
+pub const SETTINGS: &[Setting] = &[NAME, TABLES, ONCE, LOAD, RELOAD, FROM, UNTIL, ACCEPT_GAP];
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub name: String,
+    pub tables: TableSelection,
+    pub once: bool,
+    pub load: Load,
+    pub reload: Option<TableSelection>,
+    pub from: Bound,
+    pub until: Option<Bound>,
+    pub accept_gap: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Load {
+    Auto,
+    Skip,
+    Only,
+}
+
+/// A place in a log. What lies at it is included, whether it starts a run or ends one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Bound {
+    Earliest,
+    Latest,
+    Time(Timestamp),
+    Offset(i64),
+    Transaction(String),
+}
+
+impl Options {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let options = Self {
+            name: checked_name(settings.text(&NAME))?,
+            tables: TableSelection::new(settings.list(&TABLES)),
+            once: settings.switch(&ONCE),
+            load: match settings.text(&LOAD) {
+                "skip" => Load::Skip,
+                "only" => Load::Only,
+                _ => Load::Auto,
+            },
+            reload: settings.is_given(&RELOAD).then(|| TableSelection::new(settings.list(&RELOAD))),
+            from: Bound::parse(settings, &FROM)?,
+            until: settings.is_given(&UNTIL).then(|| Bound::parse(settings, &UNTIL)).transpose()?,
+            accept_gap: settings.switch(&ACCEPT_GAP),
+        };
+        if options.until == Some(Bound::Earliest) {
+            return Err(Error::usage("--until earliest would read nothing").fix(UNTIL.help));
+        }
+        Ok(options)
+    }
+}
+
+/// The name goes into slots, topics and file names, so it keeps to what all of them allow.
+fn checked_name(name: &str) -> Result<String> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    if (1..=48).contains(&name.len()) && name.chars().all(allowed) {
+        return Ok(name.to_owned());
+    }
+    Err(Error::usage(format!("--name cannot be {name:?}"))
+        .fix("use up to 48 ASCII letters, digits, hyphens and underscores"))
+}
+
+impl Bound {
+    fn parse(settings: &Settings, setting: &Setting) -> Result<Self> {
+        let text = settings.text(setting);
+        let in_utc = || text.parse::<civil::DateTime>()?.to_zoned(TimeZone::UTC).map(Into::into);
+        if text == "earliest" {
+            Ok(Bound::Earliest)
+        } else if text == "latest" {
+            Ok(Bound::Latest)
+        } else if let Some(id) = text.strip_prefix("txn:") {
+            Ok(Bound::Transaction(id.to_owned()))
+        } else if let Ok(offset @ 0..) = text.parse() {
+            Ok(Bound::Offset(offset))
+        } else if let Ok(time) = text.parse::<Timestamp>().or_else(|_| in_utc()) {
+            Ok(Bound::Time(time))
+        } else {
+            Err(Error::usage(format!("{} cannot be {text:?}", setting.label())).fix(
+                "use earliest, latest, a time such as 2026-03-09T17:00:00Z, an offset, or txn:ID",
+            ))
+        }
+    }
+}

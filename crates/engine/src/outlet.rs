@@ -1,0 +1,143 @@
+//! Where a source puts its events.
+//!
+//! Nothing here blocks for long, so a source can keep its own server's connection alive while a
+//! target stalls. In return the source must ask for room before it reads more.
+
+use std::time::Duration;
+
+use afterimage_model::{Error, Event, Result};
+
+use crate::queue::{Chunk, Ending, Queue, State};
+use crate::{Report, Stop};
+
+const CHUNK_BYTES: usize = 256 * 1024;
+const PATIENCE: Duration = Duration::from_millis(50);
+
+pub struct Outlet<'a> {
+    queue: &'a Queue,
+    stop: &'a Stop,
+    report: &'a Report,
+    chunk: Chunk,
+    /// How many of the chunk's events lie before its last mark, if it has one.
+    marked: Option<usize>,
+    last_sent: Ending,
+    sent_chunks: u64,
+    /// Whether the queue may have filled up, or the writer failed, since we last looked.
+    must_look: bool,
+}
+
+impl<'a> Outlet<'a> {
+    pub(crate) fn new(queue: &'a Queue, stop: &'a Stop, report: &'a Report) -> Self {
+        let (chunk, last_sent) = (Chunk::default(), Ending::Idle);
+        Self {
+            queue,
+            stop,
+            report,
+            chunk,
+            marked: None,
+            last_sent,
+            sent_chunks: 0,
+            must_look: true,
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, event: Event) {
+        self.chunk.bytes += event.bytes();
+        self.chunk.events.push(event);
+        if self.chunk.bytes >= 2 * CHUNK_BYTES {
+            self.send(Ending::Open);
+        }
+    }
+
+    /// Marks a place where the target may commit. The events since the last mark and these
+    /// updates to the checkpoint reach the target together or not at all.
+    pub fn mark(&mut self, updates: impl IntoIterator<Item = (String, Option<String>)>) {
+        self.chunk.updates.extend(updates);
+        self.marked = Some(self.chunk.events.len());
+        if self.chunk.bytes >= CHUNK_BYTES || self.last_sent == Ending::Open {
+            self.send(Ending::Closed);
+        }
+    }
+
+    /// Says that the source has nothing more for now, so that the target commits without
+    /// waiting for a fuller batch. It does nothing inside a transaction.
+    pub fn idle(&mut self) {
+        self.must_look = true;
+        let is_due = match self.marked {
+            Some(marked) => marked == self.chunk.events.len(),
+            None => self.chunk.events.is_empty() && self.last_sent == Ending::Closed,
+        };
+        if is_due {
+            self.send(Ending::Idle);
+        }
+    }
+
+    fn send(&mut self, ending: Ending) {
+        let chunk = Chunk { ending, ..std::mem::take(&mut self.chunk) };
+        self.queue.change(|state| state.push(chunk));
+        self.sent_chunks += 1;
+        (self.marked, self.last_sent, self.must_look) = (None, ending, true);
+    }
+
+    /// Whether more may be pushed. It waits briefly before saying no.
+    #[inline]
+    pub fn has_room(&mut self) -> Result<bool> {
+        if self.must_look {
+            self.must_look = !self.wait_briefly(State::has_room)?;
+        }
+        Ok(!self.must_look)
+    }
+
+    pub fn wait_for_room(&mut self) -> Result<()> {
+        while !self.has_room()? {}
+        Ok(())
+    }
+
+    /// Whether everything is committed. Call it after a mark. It waits briefly before saying no.
+    pub fn is_settled(&mut self) -> Result<bool> {
+        self.idle();
+        let sent_chunks = self.sent_chunks;
+        self.wait_briefly(|state| state.committed_chunks == sent_chunks)
+    }
+
+    pub fn settle(&mut self) -> Result<()> {
+        while !self.is_settled()? {}
+        Ok(())
+    }
+
+    fn wait_briefly(&self, ready: impl Fn(&State) -> bool) -> Result<bool> {
+        let state = self.queue.wait(PATIENCE, |state| state.writer_ended || ready(state));
+        if state.writer_ended {
+            // Never shown: the writer's own error takes its place.
+            return Err(Error::new("the target failed"));
+        }
+        Ok(ready(&state))
+    }
+
+    /// An entry of the checkpoint that the target is known to hold: the most that a source may
+    /// acknowledge.
+    pub fn committed(&self, key: &str) -> Option<String> {
+        self.queue.state().committed.get(key).map(String::from)
+    }
+
+    /// Whether the source should return at the next transaction boundary.
+    pub fn stopping(&self) -> bool {
+        self.stop.is_requested()
+    }
+
+    pub fn report(&self) -> &Report {
+        self.report
+    }
+}
+
+/// However the source ends, what it had marked is delivered and the rest is abandoned.
+impl Drop for Outlet<'_> {
+    fn drop(&mut self) {
+        if let Some(marked) = self.marked {
+            self.chunk.events.truncate(marked);
+            self.send(Ending::Idle);
+        }
+        self.queue.change(|state| state.source_ended = true);
+    }
+}

@@ -1,0 +1,88 @@
+//! Whose name it is, and whose turn it is.
+//!
+//! A second *copy* of a pipeline (same name, source and target) waits for its turn. A second
+//! *pipeline* under the same name is refused before it locks, fences or changes anything.
+
+use afterimage_model::{Error, Result};
+
+use crate::{Checkpoint, Lease, Owner, Source, Target};
+
+pub(crate) struct Ends {
+    pub source: Box<dyn Source>,
+    pub target: Box<dyn Target>,
+}
+
+impl Ends {
+    /// Fails unless the name is free, or this pipeline's, at both ends.
+    pub fn check_name(&mut self, name: &str) -> Result<()> {
+        let Some(owner) = self.foreign_owner(name)? else { return Ok(()) };
+        if owner.target != self.target.describe().address {
+            return Err(in_use_for(name, &owner));
+        }
+        Err(Error::new(format!(
+            "the source has a pipeline named {name}, but its checkpoint is gone from {}",
+            owner.target
+        ))
+        .fix("start afresh after `afterimage remove SOURCE TARGET`, or choose another --name"))
+    }
+
+    /// As [`Ends::check_name`], but a pipeline whose target was wiped may still be removed.
+    pub fn check_name_for_removal(&mut self, name: &str) -> Result<()> {
+        match self.foreign_owner(name)? {
+            Some(owner) if owner.target != self.target.describe().address => {
+                Err(in_use_for(name, &owner))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The source's record of the name, unless the target's checkpoint agrees with it.
+    fn foreign_owner(&mut self, name: &str) -> Result<Option<Owner>> {
+        if self.target.describe().forgetful {
+            return Ok(None);
+        }
+        // A new pipeline commits its checkpoint before it makes anything at the source, so
+        // reading in the opposite order never sees an owner without its checkpoint.
+        let owner = self.source.owner()?;
+        let checkpoint = self.target.peek()?;
+        self.check_checkpoint(name, &checkpoint)?;
+        let id = checkpoint.pipeline_id()?;
+        Ok(owner.filter(|owner| id.as_ref() != Some(&owner.pipeline_id)))
+    }
+
+    pub fn check_checkpoint(&self, name: &str, checkpoint: &Checkpoint) -> Result<()> {
+        let Some(identity) = checkpoint.identity()? else { return Ok(()) };
+        let (source, target) = (self.source.describe(), self.target.describe());
+        let (end, tied_to, now) = if identity.source != source.identity {
+            ("source", identity.source, source.identity)
+        } else if identity.target != target.identity {
+            ("target", identity.target, target.identity)
+        } else {
+            return Ok(());
+        };
+        Err(Error::new(format!(
+            "the pipeline named {name} at {} has another {end}: {tied_to}, not {now}",
+            target.address
+        ))
+        .fix("give this pipeline its own --name"))
+    }
+
+    /// Tries for both leases, always in the same order.
+    pub fn lease(&mut self) -> Result<Lease> {
+        if self.target.describe().forgetful {
+            return Ok(Lease::Unavailable);
+        }
+        Ok(match self.source.lease()? {
+            Lease::Busy => Lease::Busy,
+            at_source => match self.target.lease()? {
+                Lease::Unavailable => at_source,
+                at_target => at_target,
+            },
+        })
+    }
+}
+
+fn in_use_for(name: &str, owner: &Owner) -> Error {
+    Error::new(format!("the source has a pipeline named {name} that goes to {}", owner.target))
+        .fix("give this pipeline its own --name, or `afterimage remove` the other with its target")
+}

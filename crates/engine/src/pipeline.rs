@@ -1,0 +1,186 @@
+//! A pipeline's life: connect, wait for its turn, run, and after a passing failure do so again.
+
+use std::time::{Duration, Instant};
+
+use afterimage_model::{Error, ErrorKind, Result};
+use tracing::{info, warn};
+use uuid::Uuid;
+
+use crate::checkpoint::{FORMAT, IDENTITY_KEY, Identity};
+use crate::ownership::Ends;
+use crate::queue::Queue;
+use crate::writer::Writer;
+use crate::{
+    Lease, Options, Outlet, Owner, Report, Source, Start, Stop, Target, Updates, to_entry,
+};
+
+/// The entry that says which run committed last.
+const RUN_KEY: &str = "run";
+
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// A run that is meant to end does not wait for a server forever.
+const PATIENCE_WITH_ONCE: Duration = Duration::from_secs(60);
+const STANDBY_PAUSE: Duration = Duration::from_millis(100);
+const STANDBY_PAUSES_BETWEEN_CHECKS: u64 = 30;
+
+/// Makes fresh connections.
+pub trait Endpoints {
+    fn source(&self) -> Result<Box<dyn Source>>;
+    fn target(&self) -> Result<Box<dyn Target>>;
+}
+
+pub struct Pipeline<'a> {
+    pub endpoints: &'a dyn Endpoints,
+    pub options: &'a Options,
+    pub report: &'a Report,
+    pub stop: &'a Stop,
+}
+
+/// What one attempt leaves for the next.
+struct Run {
+    id: String,
+    /// Both ends have answered once, and both can start again from a checkpoint.
+    can_resume: bool,
+    has_lease: bool,
+}
+
+impl Run {
+    /// The one place that decides between another attempt and the end.
+    fn survives(&self, error: &Error) -> bool {
+        self.can_resume
+            && match error.kind() {
+                ErrorKind::Passing => true,
+                // With no lease to wait for, two copies would fence each other forever.
+                ErrorKind::Fenced => self.has_lease,
+                ErrorKind::Final | ErrorKind::Usage => false,
+            }
+    }
+}
+
+impl Pipeline<'_> {
+    pub fn replicate(&self) -> Result<()> {
+        let mut run = Run { id: Uuid::new_v4().to_string(), can_resume: false, has_lease: false };
+        let (mut pause, mut failing_since) = (FIRST_PAUSE, None);
+        while !self.stop.is_requested() {
+            let commits = self.report.commits();
+            let Err(error) = self.attempt(&mut run) else { break };
+            if self.report.commits() > commits {
+                (pause, failing_since) = (FIRST_PAUSE, None);
+            }
+            let failing_for = failing_since.get_or_insert_with(Instant::now).elapsed();
+            if !run.survives(&error) || (self.options.once && failing_for > PATIENCE_WITH_ONCE) {
+                return Err(error);
+            }
+            warn!("{}; trying again in {pause:?}", error.message());
+            self.stop.sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+        Ok(())
+    }
+
+    /// Removes the pipeline at both ends, and names what there was to remove.
+    pub fn remove(&self) -> Result<Vec<String>> {
+        let name = &self.options.name;
+        let mut ends = self.connect()?;
+        ends.check_name_for_removal(name)?;
+        if ends.target.describe().forgetful {
+            return Ok(Vec::new());
+        }
+        // A server takes a moment to notice that a lease's holder has gone.
+        let give_up = Instant::now() + Duration::from_secs(2);
+        while ends.lease()? == Lease::Busy {
+            if Instant::now() > give_up {
+                return Err(
+                    Error::new(format!("the pipeline {name} is running")).fix("stop it first")
+                );
+            }
+            std::thread::sleep(STANDBY_PAUSE);
+        }
+        // The source goes first: a slot that outlived its checkpoint would hold the log forever.
+        let mut removed = ends.source.remove()?;
+        if ends.target.peek()?.identity()?.is_some() {
+            removed.push(format!("the checkpoint at {}", ends.target.describe().address));
+        }
+        ends.target.forget()?;
+        Ok(removed)
+    }
+
+    fn connect(&self) -> Result<Ends> {
+        Ok(Ends { source: self.endpoints.source()?, target: self.endpoints.target()? })
+    }
+
+    fn attempt(&self, run: &mut Run) -> Result<()> {
+        let mut ends = self.connect()?;
+        ends.check_name(&self.options.name)?;
+        run.can_resume = ends.source.describe().replayable && !ends.target.describe().forgetful;
+        let Some(lease) = self.wait_for_turn(&mut ends)? else { return Ok(()) };
+        run.has_lease = lease == Lease::Held;
+
+        let (start, first_updates) = self.claim(&mut ends, &run.id)?;
+        let Ends { source, target } = &mut ends;
+        let queue = Queue::new(start.checkpoint.clone());
+        let writer =
+            Writer { target: &mut **target, queue: &queue, report: self.report, first_updates };
+        std::thread::scope(|scope| {
+            let writing = scope.spawn(|| writer.run());
+            let read = source.read(&start, &mut Outlet::new(&queue, self.stop, self.report));
+            self.report.set_load(None);
+            writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(read)
+        })
+    }
+
+    /// `None` if a stop came first.
+    fn wait_for_turn(&self, ends: &mut Ends) -> Result<Option<Lease>> {
+        let name = &self.options.name;
+        let mut pauses = 0;
+        while !self.stop.is_requested() {
+            let lease = ends.lease()?;
+            // Whoever held the lease may have turned out to be another pipeline.
+            if pauses > 0 && (lease != Lease::Busy || pauses % STANDBY_PAUSES_BETWEEN_CHECKS == 0) {
+                ends.check_name(name)?;
+            }
+            if lease != Lease::Busy {
+                return Ok(Some(lease));
+            }
+            if pauses == 0 {
+                info!("another copy of the pipeline {name} is running; waiting as a standby");
+            }
+            pauses += 1;
+            self.stop.sleep(STANDBY_PAUSE);
+        }
+        Ok(None)
+    }
+
+    /// Fences earlier writers and works out where to start, and what the first commit must add.
+    fn claim(&self, ends: &mut Ends, run_id: &str) -> Result<(Start, Updates)> {
+        let mut checkpoint = ends.target.claim()?;
+        ends.check_checkpoint(&self.options.name, &checkpoint)?;
+        let (source, target) = (ends.source.describe(), ends.target.describe());
+
+        let mut options = self.options.clone();
+        if checkpoint.get(RUN_KEY) == Some(run_id) {
+            // These answer what was wrong when the user started the run, not what went wrong since.
+            (options.reload, options.accept_gap) = (None, false);
+        }
+        let known = checkpoint.identity()?;
+        let is_new = known.is_none();
+        let identity = known.unwrap_or_else(|| Identity {
+            format: FORMAT,
+            id: Uuid::new_v4().to_string(),
+            source: source.identity,
+            target: target.identity.clone(),
+        });
+        let first_updates = Updates::from([
+            (IDENTITY_KEY.to_owned(), Some(to_entry(&identity))),
+            (RUN_KEY.to_owned(), Some(run_id.to_owned())),
+        ]);
+        checkpoint.update(first_updates.clone());
+        ends.target.resume(&checkpoint)?;
+
+        let verb = if is_new { "starting" } else { "resuming" };
+        info!("{verb} the pipeline {}: {} -> {}", options.name, source.address, target.address);
+        let owner = Owner { pipeline_id: identity.id, target: target.address.clone() };
+        Ok((Start { checkpoint, is_new, owner, options, target }, first_updates))
+    }
+}

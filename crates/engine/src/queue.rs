@@ -1,0 +1,89 @@
+//! The queue between the reading and the writing thread, bounded in bytes.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use afterimage_model::Event;
+
+use crate::{Checkpoint, Updates};
+
+const CAPACITY_BYTES: usize = 8 * 1024 * 1024;
+
+#[derive(Default)]
+pub(crate) struct Chunk {
+    pub events: Vec<Event>,
+    pub bytes: usize,
+    pub updates: Updates,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Ending {
+    /// Inside a transaction: no commit may follow.
+    Open,
+    #[default]
+    Closed,
+    /// Closed, and the source has nothing more for now.
+    Idle,
+}
+
+pub(crate) struct Queue {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    chunks: VecDeque<Chunk>,
+    bytes: usize,
+    /// How many chunks are in the target's commits, and what they made of the checkpoint.
+    pub committed_chunks: u64,
+    pub committed: Checkpoint,
+    pub source_ended: bool,
+    pub writer_ended: bool,
+}
+
+impl State {
+    pub fn push(&mut self, chunk: Chunk) {
+        self.bytes += chunk.bytes + size_of::<Chunk>();
+        self.chunks.push_back(chunk);
+    }
+
+    pub fn pop(&mut self) -> Option<Chunk> {
+        let chunk = self.chunks.pop_front()?;
+        self.bytes -= chunk.bytes + size_of::<Chunk>();
+        Some(chunk)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.chunks.is_empty()
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.bytes < CAPACITY_BYTES
+    }
+}
+
+impl Queue {
+    pub fn new(committed: Checkpoint) -> Self {
+        Self { state: Mutex::new(State { committed, ..State::default() }), changed: Condvar::new() }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Changes the state and wakes the other thread.
+    pub fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let outcome = change(&mut self.state());
+        self.changed.notify_all();
+        outcome
+    }
+
+    /// The state once `ready` holds, or as it is after `timeout`.
+    pub fn wait(&self, timeout: Duration, ready: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
+        let waited = self.changed.wait_timeout_while(self.state(), timeout, |state| !ready(state));
+        waited.unwrap_or_else(PoisonError::into_inner).0
+    }
+}

@@ -1,0 +1,59 @@
+//! What the engine asks of a source.
+
+use afterimage_model::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::{Checkpoint, Lease, Options, Outlet, TargetInfo};
+
+/// A connection to a source. After any error it is dropped.
+pub trait Source: Send {
+    fn describe(&self) -> SourceInfo;
+
+    /// The pipeline that holds this name at the source, where a source keeps things for one.
+    fn owner(&mut self) -> Result<Option<Owner>> {
+        Ok(None)
+    }
+
+    /// Tries, without waiting, for a lock on the pipeline's name that ends with this connection.
+    fn lease(&mut self) -> Result<Lease> {
+        Ok(Lease::Unavailable)
+    }
+
+    /// Sends everything after `start.checkpoint`, until the input ends or a stop is asked for.
+    ///
+    /// Its first [`Outlet::mark`] must record all that `reload` decides, because a run is given
+    /// that option, and `accept_gap`, only until its first commit.
+    fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()>;
+
+    /// Removes what the pipeline made at the source, and names each thing.
+    fn remove(&mut self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct SourceInfo {
+    /// For people, with no password.
+    pub address: String,
+    /// What the checkpoint is tied to. It outlasts a change of host name or user.
+    pub identity: String,
+    /// Standard input cannot be read again, so no failure is passing.
+    pub replayable: bool,
+}
+
+/// A pipeline, as its source records it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Owner {
+    pub pipeline_id: String,
+    /// The target's address, to tell a person where the name is in use.
+    pub target: String,
+}
+
+pub struct Start {
+    pub checkpoint: Checkpoint,
+    /// Whether the pipeline has never committed.
+    pub is_new: bool,
+    pub owner: Owner,
+    pub options: Options,
+    pub target: TargetInfo,
+}

@@ -1,0 +1,70 @@
+//! What carries messages, knowing nothing of their format.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
+
+use afterimage_model::Result;
+use afterimage_model::message::MessageSink;
+
+use crate::{Checkpoint, Lease, SourceInfo, Start, TargetInfo, Updates};
+
+/// The reading side of a transport.
+pub trait Inbox: Send {
+    fn describe(&self) -> SourceInfo;
+
+    /// Finds where to resume. It leaves a `--from` or `--until` transaction to its caller.
+    fn open(&mut self, start: &Start) -> Result<()>;
+
+    /// Waits only briefly.
+    fn receive(&mut self) -> Result<Arrival<'_>>;
+}
+
+pub enum Arrival<'a> {
+    Message(Delivery<'a>),
+    /// A lane has a new place to resume from, though no message came.
+    Progress {
+        lane: Arc<str>,
+        entry: Entry,
+    },
+    /// Nothing has come. `caught_up` says that every lane has been read to its end.
+    Nothing {
+        caught_up: bool,
+    },
+    End,
+}
+
+pub struct Delivery<'a> {
+    /// The sequence that the message belongs to, such as a partition. Order holds within one.
+    pub lane: Arc<str>,
+    pub body: &'a [u8],
+    pub place: Place,
+    /// Makes a restart resume after this message.
+    pub entry: Option<Entry>,
+}
+
+/// A key of the checkpoint, and its new value.
+pub type Entry = (String, String);
+
+/// Where a message lies, for people: `orders.xml, line 12`.
+#[derive(Clone, Debug)]
+pub struct Place {
+    /// All but the number.
+    pub prefix: Arc<str>,
+    pub number: u64,
+}
+
+impl Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.prefix, self.number)
+    }
+}
+
+/// The writing side of a transport. Each method is that of a [`Target`](crate::Target).
+pub trait Outbox: MessageSink + Send {
+    fn describe(&self) -> TargetInfo;
+    fn peek(&mut self) -> Result<Checkpoint>;
+    fn lease(&mut self) -> Result<Lease>;
+    fn claim(&mut self) -> Result<Checkpoint>;
+    fn commit(&mut self, updates: Updates) -> Result<()>;
+    fn forget(&mut self) -> Result<()>;
+}

@@ -1,0 +1,118 @@
+//! Puts one lane's split batches back together.
+//!
+//! Nothing of a batch is passed on until its last part is here. So a batch that never ends holds
+//! no transaction open at the target, and stalls no other lane. A lane resumes from one position,
+//! so while any batch is open, whatever else the lane brings waits too.
+
+use std::collections::BTreeMap;
+
+use afterimage_engine::transport::Place;
+use afterimage_model::message::{Part, Stage};
+use afterimage_model::{Error, Result};
+use tracing::warn;
+
+use crate::spool::Spool;
+
+pub(crate) struct Assembler {
+    /// By the producer's thread.
+    open: BTreeMap<String, OpenBatch>,
+    /// Complete, in the order that they ended.
+    ready: Vec<Spool>,
+    /// Whether a beginning has been seen. Until then, stray parts are from before our start.
+    joined: bool,
+    warned: bool,
+    accept_gap: bool,
+}
+
+struct OpenBatch {
+    id: String,
+    began_at: Place,
+    last_number: Option<u64>,
+    spool: Spool,
+}
+
+impl Assembler {
+    pub fn new(joined: bool, accept_gap: bool) -> Self {
+        Self { open: BTreeMap::new(), ready: Vec::new(), joined, warned: false, accept_gap }
+    }
+
+    pub fn has_joined(&self) -> bool {
+        self.joined
+    }
+
+    /// Where an unfinished batch began, if there is one.
+    pub fn unfinished(&self) -> Option<&Place> {
+        self.open.values().next().map(|batch| &batch.began_at)
+    }
+
+    /// Takes a message. It returns `true` for one that can be passed on as it is, and keeps or
+    /// skips the others.
+    pub fn accept(&mut self, part: Part, body: &[u8], place: &Place) -> Result<bool> {
+        let Part::Split { thread, batch, number, stage } = part else {
+            return self.accept_whole(body, place);
+        };
+        let follows = |open: &OpenBatch| {
+            open.id == batch
+                && open.last_number.zip(number).is_none_or(|(a, b)| b.wrapping_sub(a) == 1)
+        };
+        let mut open = match (stage, self.open.remove(&thread)) {
+            (Stage::First, unfinished) => {
+                if let Some(OpenBatch { id, began_at, .. }) = unfinished {
+                    self.gap(format!("the end of batch {id}, begun at {began_at}, is missing"))?;
+                }
+                self.joined = true;
+                let (id, began_at) = (batch, place.clone());
+                OpenBatch { id, began_at, last_number: None, spool: Spool::new() }
+            }
+            (_, Some(open)) if follows(&open) => open,
+            (_, None) if !self.joined => {
+                if !std::mem::replace(&mut self.warned, true) {
+                    warn!("{place}: starting inside batch {batch}; skipping to the next beginning");
+                }
+                return Ok(false);
+            }
+            _ => {
+                self.gap(format!("a part of batch {batch} is missing before this message"))?;
+                return Ok(false);
+            }
+        };
+        open.spool.push(body, place)?;
+        open.last_number = number;
+        match stage {
+            Stage::Last => self.ready.push(open.spool),
+            Stage::First | Stage::Middle => _ = self.open.insert(thread, open),
+        }
+        Ok(false)
+    }
+
+    fn accept_whole(&mut self, body: &[u8], place: &Place) -> Result<bool> {
+        self.joined = true;
+        // Waiting behind a batch whose end is lost would be waiting forever.
+        for (_, OpenBatch { id, began_at, .. }) in std::mem::take(&mut self.open) {
+            self.gap(format!("the end of batch {id}, begun at {began_at}, is missing"))?;
+        }
+        if self.ready.is_empty() {
+            return Ok(true);
+        }
+        let mut spool = Spool::new();
+        spool.push(body, place)?;
+        self.ready.push(spool);
+        Ok(false)
+    }
+
+    /// The complete batches, once none is open.
+    pub fn take_ready(&mut self) -> Vec<Spool> {
+        if self.open.is_empty() { std::mem::take(&mut self.ready) } else { Vec::new() }
+    }
+
+    /// Consent covers one gap: the next would be news to the user.
+    fn gap(&mut self, what: String) -> Result<()> {
+        if !std::mem::take(&mut self.accept_gap) {
+            return Err(Error::new(format!("there is a gap: {what}"))
+                .fix("have the producer send that batch again, or drop it with --accept-gap"));
+        }
+        warn!("{what}; dropping that batch, as --accept-gap allows");
+        (self.joined, self.warned) = (false, true);
+        Ok(())
+    }
+}

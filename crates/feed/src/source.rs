@@ -1,0 +1,180 @@
+//! A transport and a decoder, as a source.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use afterimage_engine::transport::{Arrival, Delivery, Entry, Inbox, Place};
+use afterimage_engine::{Load, Outlet, Source, SourceInfo, Start, Updates};
+use afterimage_model::message::Decoder;
+use afterimage_model::{Error, Event, Result};
+
+use crate::assembler::Assembler;
+use crate::selection::Selection;
+use crate::window::Window;
+
+pub struct FeedSource {
+    pub inbox: Box<dyn Inbox>,
+    pub decoder: Box<dyn Decoder>,
+}
+
+impl Source for FeedSource {
+    fn describe(&self) -> SourceInfo {
+        self.inbox.describe()
+    }
+
+    fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
+        if start.options.reload.is_some() || start.options.load == Load::Only {
+            return Err(Error::usage("a feed cannot be asked for a load")
+                .fix("leave out --reload and --load; to read it all again, use another --name"));
+        }
+        let mut reader = Reader::new(&mut *self.decoder, start)?;
+        self.inbox.open(start)?;
+        while !reader.events.window.is_closed() {
+            if outlet.stopping() {
+                return Ok(());
+            }
+            outlet.wait_for_room()?;
+            match self.inbox.receive()? {
+                Arrival::Message(delivery) => reader.take(delivery, outlet)?,
+                Arrival::Progress { lane, entry } => reader.advance(&lane, Some(entry), outlet),
+                Arrival::Nothing { caught_up } => {
+                    if caught_up {
+                        reader.events.window.check_found()?;
+                    }
+                    outlet.idle();
+                }
+                Arrival::End => break,
+            }
+        }
+        reader.finish()
+    }
+}
+
+/// Keeps each lane's position behind whatever of it is still held back.
+struct Reader<'a> {
+    start: &'a Start,
+    lanes: HashMap<Arc<str>, Lane>,
+    first_lane_with_messages: Option<Arc<str>>,
+    events: Events<'a>,
+}
+
+struct Lane {
+    assembler: Assembler,
+    /// The key that records whether the lane has seen a beginning, and what it last recorded.
+    joined_key: String,
+    joined: bool,
+    positions: Updates,
+}
+
+/// Decodes whole batches, and passes on what the user asked for.
+struct Events<'a> {
+    decoder: &'a mut dyn Decoder,
+    selection: Selection,
+    window: Window,
+    decoded: Vec<Event>,
+    updates: Updates,
+}
+
+impl<'a> Reader<'a> {
+    fn new(decoder: &'a mut dyn Decoder, start: &'a Start) -> Result<Self> {
+        let mut updates = Updates::new();
+        let selection = Selection::new(start, &mut updates)?;
+        let window = Window::new(start)?;
+        let events = Events { decoder, selection, window, decoded: Vec::new(), updates };
+        Ok(Self { start, lanes: HashMap::new(), first_lane_with_messages: None, events })
+    }
+
+    fn take(&mut self, delivery: Delivery, outlet: &mut Outlet) -> Result<()> {
+        let Delivery { lane: name, body, place, entry } = delivery;
+        let first_lane = self.first_lane_with_messages.get_or_insert_with(|| name.clone());
+        if self.events.window.is_in_use() && *first_lane != name {
+            return Err(Error::usage("a transaction id marks a place in one partition only")
+                .fix("give --from and --until as times"));
+        }
+        let assembler = &mut Lane::get(&mut self.lanes, &name, self.start).assembler;
+        let part = self.events.decoder.part(body);
+        let stands_alone = part.and_then(|part| assembler.accept(part, body, &place));
+        if stands_alone.map_err(|error| error.at(&place))? {
+            self.events.pass_on(body, &place, outlet)?;
+        }
+        let batches = assembler.take_ready();
+        if !batches.is_empty() {
+            // A bad part must not take the good messages before its batch down with it.
+            outlet.settle()?;
+        }
+        for batch in batches {
+            batch.replay(|body, place| self.events.pass_on(body, place, outlet))?;
+        }
+        self.advance(&name, entry, outlet);
+        Ok(())
+    }
+
+    fn advance(&mut self, name: &Arc<str>, entry: Option<Entry>, outlet: &mut Outlet) {
+        let lane = Lane::get(&mut self.lanes, name, self.start);
+        let Events { window, updates, .. } = &mut self.events;
+        lane.positions.extend(entry.map(|(key, value)| (key, Some(value))));
+        if lane.assembler.unfinished().is_some() {
+            return;
+        }
+        if window.may_advance(updates) {
+            updates.append(&mut lane.positions);
+            if lane.joined != lane.assembler.has_joined() {
+                lane.joined = !lane.joined;
+                updates.insert(lane.joined_key.clone(), Some(lane.joined.to_string()));
+            }
+        }
+        if !window.is_searching() {
+            outlet.mark(std::mem::take(updates));
+        }
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.events.window.check_found()?;
+        let is_cut_by_request = self.start.options.once || self.start.options.until.is_some();
+        for began_at in self.lanes.values().filter_map(|lane| lane.assembler.unfinished()) {
+            let news = "the input ends inside the batch that begins here, so none of it is applied";
+            if !is_cut_by_request {
+                return Err(Error::new(news).at(began_at).fix("run again when the rest has come"));
+            }
+            tracing::warn!("{began_at}: {news}");
+        }
+        self.events.selection.check_all_matched()
+    }
+}
+
+impl Lane {
+    fn get<'l>(
+        lanes: &'l mut HashMap<Arc<str>, Lane>,
+        name: &Arc<str>,
+        start: &Start,
+    ) -> &'l mut Lane {
+        lanes.entry(name.clone()).or_insert_with(|| {
+            let joined_key = format!("joined/{name}");
+            let joined = start.checkpoint.get(&joined_key) == Some("true");
+            let assembler = Assembler::new(joined, start.options.accept_gap);
+            Lane { assembler, joined_key, joined, positions: Updates::new() }
+        })
+    }
+}
+
+impl Events<'_> {
+    fn pass_on(&mut self, body: &[u8], place: &Place, outlet: &mut Outlet) -> Result<()> {
+        self.decoder.decode(body, &mut self.decoded).map_err(|error| error.at(place))?;
+        for event in self.decoded.drain(..) {
+            let is_wanted = self.window.admits(&event)
+                && match &event {
+                    Event::Change(change) => {
+                        self.selection.includes(&change.table.name, &mut self.updates)
+                    }
+                    Event::Create(table, _) => {
+                        self.selection.includes(&table.name, &mut self.updates)
+                    }
+                    Event::Begin(_) | Event::End => true,
+                };
+            if is_wanted {
+                outlet.push(event);
+            }
+        }
+        outlet.wait_for_room()
+    }
+}

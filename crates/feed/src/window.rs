@@ -1,0 +1,82 @@
+//! `--from` and `--until` a transaction, which only decoding can find.
+//!
+//! A transport resumes at a message, and a message may hold many transactions. So stopping at one
+//! keeps the transport's position, and notes how many transactions past it are done.
+
+use afterimage_engine::{Bound, Start, Updates};
+use afterimage_model::{Error, Event, Result};
+
+const DONE_KEY: &str = "transactions_done";
+
+pub(crate) struct Window {
+    awaited: Option<String>,
+    last: Option<String>,
+    /// The transactions past the transport's position: those seen, and those done by an earlier run.
+    seen: u64,
+    done: u64,
+    /// Whether the transaction that the events are now in is passed on.
+    is_admitted: bool,
+    is_closed: bool,
+}
+
+impl Window {
+    pub fn new(start: &Start) -> Result<Self> {
+        let id = |bound: &Bound| match bound {
+            Bound::Transaction(id) => Some(id.clone()),
+            _ => None,
+        };
+        let awaited = id(&start.options.from).filter(|_| start.is_new);
+        let last = start.options.until.as_ref().and_then(id);
+        let done = start.checkpoint.parse(DONE_KEY)?.unwrap_or(0);
+        Ok(Self { awaited, last, seen: 0, done, is_admitted: true, is_closed: false })
+    }
+
+    /// Whether it counts transactions, which makes sense only within one lane.
+    pub fn is_in_use(&self) -> bool {
+        self.awaited.is_some() || self.last.is_some() || self.done > 0
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    pub fn admits(&mut self, event: &Event) -> bool {
+        if let Event::Begin(transaction) = event {
+            self.awaited.take_if(|id| transaction.id.as_ref() == Some(id));
+            // A transaction that was split between messages begins again under the same id.
+            let is_last = self.last.is_some() && transaction.id == self.last;
+            let is_past_the_end = self.is_closed && !is_last;
+            self.is_closed |= is_last;
+            self.seen += u64::from(!is_past_the_end);
+            self.is_admitted = self.awaited.is_none() && !is_past_the_end && self.seen > self.done;
+        }
+        self.is_admitted
+    }
+
+    /// Called at each mark. Says whether the transport's position may move past what was decoded.
+    pub fn may_advance(&mut self, updates: &mut Updates) -> bool {
+        if self.is_closed {
+            updates.insert(DONE_KEY.to_owned(), Some(self.seen.max(self.done).to_string()));
+            return false;
+        }
+        if self.seen > 0 && std::mem::take(&mut self.done) > 0 {
+            updates.insert(DONE_KEY.to_owned(), None);
+        }
+        self.seen = 0;
+        true
+    }
+
+    /// Whether the first transaction is yet to come. Nothing is committed until it has.
+    pub fn is_searching(&self) -> bool {
+        self.awaited.is_some()
+    }
+
+    /// Called when all that there is has been read.
+    pub fn check_found(&self) -> Result<()> {
+        match &self.awaited {
+            Some(id) => Err(Error::new(format!("--from: the input has no transaction {id:?}"))
+                .fix("check the id, or start from a time or an offset")),
+            None => Ok(()),
+        }
+    }
+}
