@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use afterimage_model::{Error, Event, Result};
+use serde::de::DeserializeOwned;
 
 use crate::queue::{Chunk, Ending, Queue, State};
 use crate::{Report, Stop};
@@ -117,8 +118,8 @@ impl<'a> Outlet<'a> {
 
     /// An entry of the checkpoint that the target is known to hold: the most that a source may
     /// acknowledge.
-    pub fn committed(&self, key: &str) -> Option<String> {
-        self.queue.state().committed.get(key).map(String::from)
+    pub fn committed<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        self.queue.state().committed.parse(key)
     }
 
     /// Whether the source should return at the next transaction boundary.

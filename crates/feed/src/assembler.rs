@@ -48,19 +48,19 @@ impl Assembler {
     /// Takes a message. It returns `true` for one that can be passed on as it is, and keeps or
     /// skips the others.
     pub fn accept(&mut self, part: Part, body: &[u8], place: &Place) -> Result<bool> {
-        let Part::Split { thread, batch, number, stage } = part else {
-            return self.accept_whole(body, place);
+        let (thread, batch, number, stage) = match part {
+            Part::Whole { thread } => return self.accept_whole(&thread, body, place),
+            Part::Split { thread, batch, number, stage } => (thread, batch, number, stage),
         };
         let follows = |open: &OpenBatch| {
             open.id == batch
                 && open.last_number.zip(number).is_none_or(|(a, b)| b.wrapping_sub(a) == 1)
         };
+        if stage == Stage::First {
+            self.begin(&thread)?;
+        }
         let mut open = match (stage, self.open.remove(&thread)) {
-            (Stage::First, unfinished) => {
-                if let Some(OpenBatch { id, began_at, .. }) = unfinished {
-                    self.gap(format!("the end of batch {id}, begun at {began_at}, is missing"))?;
-                }
-                self.joined = true;
+            (Stage::First, _) => {
                 let (id, began_at) = (batch, place.clone());
                 OpenBatch { id, began_at, last_number: None, spool: Spool::new() }
             }
@@ -85,19 +85,23 @@ impl Assembler {
         Ok(false)
     }
 
-    fn accept_whole(&mut self, body: &[u8], place: &Place) -> Result<bool> {
-        self.joined = true;
-        // Waiting behind a batch whose end is lost would be waiting forever.
-        for (_, OpenBatch { id, began_at, .. }) in std::mem::take(&mut self.open) {
-            self.gap(format!("the end of batch {id}, begun at {began_at}, is missing"))?;
-        }
-        if self.ready.is_empty() {
+    fn accept_whole(&mut self, thread: &str, body: &[u8], place: &Place) -> Result<bool> {
+        self.begin(thread)?;
+        if self.open.is_empty() && self.ready.is_empty() {
             return Ok(true);
         }
-        let mut spool = Spool::new();
+        let mut spool = self.ready.pop().unwrap_or_else(Spool::new);
         spool.push(body, place)?;
         self.ready.push(spool);
         Ok(false)
+    }
+
+    fn begin(&mut self, thread: &str) -> Result<()> {
+        if let Some(OpenBatch { id, began_at, .. }) = self.open.remove(thread) {
+            self.gap(format!("the end of batch {id}, begun at {began_at}, is missing"))?;
+        }
+        self.joined = true;
+        Ok(())
     }
 
     /// The complete batches, once none is open.

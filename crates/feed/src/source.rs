@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use afterimage_engine::transport::{Arrival, Delivery, Entry, Inbox, Place};
-use afterimage_engine::{Load, Outlet, Source, SourceInfo, Start, Updates};
+use afterimage_engine::{Bound, Load, Outlet, Source, SourceInfo, Start, Updates};
 use afterimage_model::message::Decoder;
 use afterimage_model::{Error, Event, Result};
 
@@ -26,6 +26,9 @@ impl Source for FeedSource {
         if start.options.reload.is_some() || start.options.load == Load::Only {
             return Err(Error::usage("a feed cannot be asked for a load")
                 .fix("leave out --reload and --load; to read it all again, use another --name"));
+        }
+        if !start.is_new && start.options.from != Bound::Earliest {
+            tracing::info!("--from is ignored: the pipeline resumes from its checkpoint");
         }
         let mut reader = Reader::new(&mut *self.decoder, start)?;
         self.inbox.open(start)?;

@@ -20,11 +20,11 @@ use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 
 pub use schema::{Schemas, write_xsd};
-pub use settings::{SCHEMA, SETTINGS};
+pub use settings::{FORMAT, SCHEMA, SETTINGS};
 
 /// The encoder that `--format` names.
 pub fn encoder(settings: &Settings) -> Result<Box<dyn Encoder>> {
-    match settings.text(&settings::FORMAT) {
+    match settings.text(&FORMAT) {
         "unisys" => Ok(Box::new(unisys::Writer::new(settings)?)),
         other => Err(Error::usage(format!("this version writes only unisys, not {other}"))
             .fix("pass --format unisys")),

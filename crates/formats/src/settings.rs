@@ -1,6 +1,6 @@
 //! The settings that are common to all formats, and the list of every format's own.
 
-use afterimage_settings::{Kind, Setting};
+use afterimage_settings::{KEY, Kind, Setting};
 
 use crate::unisys::settings as unisys;
 
@@ -21,7 +21,7 @@ pub const SETTINGS: &[Setting] = &[
     unisys::PROVIDER_ID,
 ];
 
-pub(crate) const FORMAT: Setting = Setting {
+pub const FORMAT: Setting = Setting {
     key: "format",
     kind: Kind::Text("F"),
     default: "debezium",
@@ -40,11 +40,4 @@ pub const SCHEMA: Setting = Setting {
     kind: Kind::Repeated("FILE"),
     default: "",
     help: "An XSD file with the types and keys of a feed's tables.",
-};
-
-pub(crate) const KEY: Setting = Setting {
-    key: "key",
-    kind: Kind::Repeated("TABLE=COL[,COL]"),
-    default: "",
-    help: "The key of a table whose messages name none.",
 };

@@ -54,9 +54,11 @@ pub trait Decoder: Send {
 /// A message's place in its batch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Part {
-    Whole,
+    Whole {
+        /// Which producer, and which of its threads, sent it. Each sends one batch at a time.
+        thread: String,
+    },
     Split {
-        /// Which of the producer's threads sent it. Each has one batch open at a time.
         thread: String,
         batch: String,
         /// From 1, where the message says.

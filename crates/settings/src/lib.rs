@@ -3,7 +3,9 @@
 
 mod config_file;
 mod setting;
+mod user_keys;
 mod values;
 
 pub use setting::{Kind, Setting};
+pub use user_keys::{KEY, UserKey, UserKeys};
 pub use values::Settings;

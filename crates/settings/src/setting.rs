@@ -40,6 +40,17 @@ impl Setting {
         self.flag().map_or_else(|| self.key.to_owned(), |flag| format!("--{flag}"))
     }
 
+    /// What stands for its value in help.
+    pub fn placeholder(&self) -> String {
+        match self.kind {
+            Kind::Switch => "true|false".to_owned(),
+            Kind::Count => "N".to_owned(),
+            Kind::Choice(choices) => choices.join("|"),
+            Kind::Text(name) | Kind::List(name) | Kind::Repeated(name) => name.to_owned(),
+            Kind::Family => "VALUE".to_owned(),
+        }
+    }
+
     pub(crate) fn covers(&self, key: &str) -> bool {
         match self.kind {
             Kind::Family => self.member(key).is_some(),

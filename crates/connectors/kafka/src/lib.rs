@@ -1,0 +1,17 @@
+//! Kafka as a transport.
+
+mod address;
+mod assignment;
+mod checkpoints;
+mod cluster;
+mod failure;
+mod inbox;
+mod outbox;
+mod partition;
+mod producer;
+mod properties;
+mod routes;
+
+pub use inbox::KafkaInbox;
+pub use outbox::KafkaOutbox;
+pub use properties::SETTINGS;

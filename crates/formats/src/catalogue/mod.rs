@@ -4,13 +4,12 @@
 mod columns;
 mod image;
 mod table;
-mod user_keys;
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 
 use afterimage_model::{Result, TableName};
-use afterimage_settings::Settings;
+use afterimage_settings::{Settings, UserKeys};
 use tracing::warn;
 
 use crate::Schemas;
@@ -18,7 +17,6 @@ use crate::names::ColumnSelection;
 use columns::Columns;
 pub use image::Image;
 pub use table::FeedTable;
-use user_keys::UserKeys;
 
 pub struct Catalogue {
     schemas: Schemas,

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use afterimage_model::{Change, Column, Error, Operation, Result, Table, TableName};
+use afterimage_settings::UserKey;
 use jiff::Timestamp;
 use tracing::warn;
 
 use super::Image;
 use super::columns::Columns;
-use super::user_keys::UserKey;
 
 pub struct FeedTable {
     columns: Columns,

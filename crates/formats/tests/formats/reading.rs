@@ -139,10 +139,10 @@ fn a_batch_unit_is_one_transaction_even_across_parts() {
 #[test]
 fn the_header_gives_a_messages_place() {
     let split =
-        |number, stage| Part::Split { thread: "0".into(), batch: "7".into(), number, stage };
+        |number, stage| Part::Split { thread: "/0".into(), batch: "7".into(), number, stage };
     let cases = [
-        (unit("DeleteAll/", "", "", ""), Part::Whole),
-        (envelope("WholeBatch", 1, &[]), Part::Whole),
+        (unit("DeleteAll/", "", "", ""), Part::Whole { thread: String::new() }),
+        (envelope("WholeBatch", 1, &[]), Part::Whole { thread: "/0".into() }),
         (envelope("BeginBatch", 1, &[]), split(Some(1), Stage::First)),
         (envelope("BatchContent", 2, &[]), split(Some(2), Stage::Middle)),
         (envelope("EndBatch", 3, &[]).replace("7-0-3", "other-3"), split(None, Stage::Last)),

@@ -13,6 +13,6 @@ mod socket;
 mod tls;
 
 pub use bytes_reader::BytesReader;
-pub use connection::{Connection, Mode, Reply, TextRow};
+pub use connection::{Connection, Mode, TextRow};
 pub use fault::{Fault, ServerError};
 pub use quote::{identifier, literal, qualified};

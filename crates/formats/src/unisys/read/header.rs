@@ -13,18 +13,21 @@ pub fn read<'a>(xml: &mut Cursor<'a>, envelope: Element<'a>) -> Result<Part> {
         return Err(Error::new("the message does not start with a Header")
             .fix("add one that holds <MessageType>WholeBatch</MessageType>"));
     };
-    let [mut batch, mut thread, mut unique_id, mut message_type] = [const { Cow::Borrowed("") }; 4];
+    let [mut batch, mut thread, mut unique_id, mut message_type, mut producer] =
+        [const { Cow::Borrowed("") }; 5];
     while let Some(field) = xml.child(header)? {
         match field.name {
             "BatchId" => batch = xml.text(field)?,
             "ThreadId" => thread = xml.text(field)?,
             "MessageUniqueId" => unique_id = xml.text(field)?,
             "MessageType" => message_type = xml.text(field)?,
+            "TransformationId" => producer = xml.text(field)?,
             _ => xml.skip(field)?,
         }
     }
+    let sender = format!("{producer}/{thread}");
     let stage = match &*message_type {
-        "WholeBatch" => return Ok(Part::Whole),
+        "WholeBatch" => return Ok(Part::Whole { thread: sender }),
         "BeginBatch" => Stage::First,
         "BatchContent" => Stage::Middle,
         "EndBatch" => Stage::Last,
@@ -34,5 +37,5 @@ pub fn read<'a>(xml: &mut Cursor<'a>, envelope: Element<'a>) -> Result<Part> {
         }
     };
     let number = unique_id.strip_prefix(&format!("{batch}-{thread}-")).and_then(|n| n.parse().ok());
-    Ok(Part::Split { thread: thread.into_owned(), batch: batch.into_owned(), number, stage })
+    Ok(Part::Split { thread: sender, batch: batch.into_owned(), number, stage })
 }

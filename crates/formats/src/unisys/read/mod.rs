@@ -35,7 +35,7 @@ impl Decoder for Reader {
     fn part(&self, message: &[u8]) -> Result<Part> {
         match open(message)? {
             (mut xml, Root::Envelope(envelope)) => header::read(&mut xml, envelope),
-            (_, Root::Nothing | Root::BareUnit(_)) => Ok(Part::Whole),
+            (_, Root::Nothing | Root::BareUnit(_)) => Ok(Part::Whole { thread: String::new() }),
         }
     }
 
@@ -82,7 +82,7 @@ impl Reader {
                 self.batch_unit(xml, unit, std::mem::take(&mut may_continue), events)?;
             }
         }
-        if matches!(part, Part::Whole | Part::Split { stage: Stage::Last, .. }) {
+        if matches!(part, Part::Whole { .. } | Part::Split { stage: Stage::Last, .. }) {
             self.end(events);
         }
         Ok(())

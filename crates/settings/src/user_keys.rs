@@ -1,9 +1,15 @@
 //! The keys that `--key` gives.
 
 use afterimage_model::{Error, Result, TableName, TableSelection};
-use afterimage_settings::Settings;
 
-use crate::settings::KEY;
+use crate::{Kind, Setting, Settings};
+
+pub const KEY: Setting = Setting {
+    key: "key",
+    kind: Kind::Repeated("TABLE=COL[,COL]"),
+    default: "",
+    help: "The key of a table whose source names none.",
+};
 
 pub struct UserKeys(Vec<(String, Vec<String>)>);
 

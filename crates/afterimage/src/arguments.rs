@@ -1,0 +1,26 @@
+//! Care of the raw command line.
+
+use std::ffi::OsString;
+
+/// `--reload` may stand alone, and then must not take the source for its list of tables.
+pub fn from_environment() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    for next in 1..arguments.len() {
+        if arguments[next - 1] == "--reload" && arguments[next].as_encoded_bytes().contains(&b':') {
+            arguments[next - 1].push("=");
+        }
+    }
+    arguments
+}
+
+/// The parser quotes a stray argument whole, be it a URL or a `KEY=VALUE`.
+pub fn without_passwords(complaint: &str) -> String {
+    let words = complaint.split_inclusive([' ', '\n']).map(|word| {
+        let secret_starts = word.find("://").map(|at| at + 3).or(word.find('=').map(|at| at + 1));
+        match secret_starts.filter(|_| word.starts_with('\'')) {
+            Some(start) => format!("{}…'{}", &word[..start], &word[word.trim_end().len()..]),
+            None => word.to_owned(),
+        }
+    });
+    words.collect()
+}

@@ -1,0 +1,34 @@
+//! One file a command.
+
+mod remove;
+mod replicate;
+mod schema;
+mod sql;
+
+use afterimage_model::{Error, Result};
+use clap::{ArgMatches, Command};
+
+use crate::settings;
+
+pub fn definition() -> Command {
+    Command::new("afterimage")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .subcommands([
+            replicate::definition(),
+            remove::definition(),
+            schema::definition(),
+            sql::definition(),
+        ])
+        .arg_required_else_help(true)
+}
+
+pub fn run(matches: &ArgMatches) -> Result<()> {
+    match matches.subcommand() {
+        Some(("replicate", matches)) => replicate::run(&settings::gather(matches)?),
+        Some(("remove", matches)) => remove::run(settings::gather(matches)?),
+        Some(("schema", matches)) => schema::run(&settings::gather(matches)?),
+        Some(("sql", matches)) => sql::run(matches, &settings::gather(matches)?),
+        _ => Err(Error::usage("no command was given").fix("see afterimage --help")),
+    }
+}

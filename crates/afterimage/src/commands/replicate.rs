@@ -1,0 +1,58 @@
+//! `afterimage replicate SOURCE TARGET`
+
+use afterimage_engine::{Options, Pipeline, Report, Stop};
+use afterimage_model::{Error, Result};
+use afterimage_settings::Settings;
+use clap::Command;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::connectors::Connectors;
+use crate::console::{self, progress, summary};
+use crate::settings::{self, JSON, SOURCE, TARGET};
+
+const EXAMPLES: &str = "\
+Examples:
+  afterimage replicate examples/parts.xml sqlite:parts.db
+  afterimage replicate postgres://localhost/shop kafka://localhost:9092/shop --format unisys
+  afterimage replicate kafka://localhost:9092/shop postgres://localhost/copy --schema shop.xsd";
+
+pub fn definition() -> Command {
+    Command::new("replicate")
+        .about("Load the source's tables into the target, then follow every change")
+        .args([&SOURCE, &TARGET].map(settings::positional))
+        .args(settings::flags(|_| true))
+        .after_help(EXAMPLES)
+}
+
+pub fn run(settings: &Settings) -> Result<()> {
+    let options = Options::new(settings)?;
+    let connectors = Connectors::new(settings, &options)?;
+    connectors.check()?;
+    let (report, stop) = (Report::default(), stop_on_signals()?);
+    let pipeline =
+        Pipeline { endpoints: &connectors, options: &options, report: &report, stop: &stop };
+    let outcome = progress::show_loads(&report, || pipeline.replicate());
+
+    if outcome.is_err() && report.tables().is_empty() {
+        return outcome;
+    }
+    if !settings.switch(&JSON) {
+        console::say(&summary::for_people(&report));
+    } else if connectors.writes_to_standard_output() {
+        console::say(&summary::as_json(&report));
+    } else {
+        return outcome.and(console::print(&summary::as_json(&report)));
+    }
+    outcome
+}
+
+/// The first signal stops at a transaction boundary, and a second at once, which is as safe.
+fn stop_on_signals() -> Result<Stop> {
+    let stop = Stop::default();
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_default(signal, stop.0.clone())
+            .and_then(|_| signal_hook::flag::register(signal, stop.0.clone()))
+            .map_err(|error| Error::new(format!("cannot handle signals: {error}")))?;
+    }
+    Ok(stop)
+}

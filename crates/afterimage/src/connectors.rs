@@ -1,0 +1,131 @@
+//! The one place that knows every connector and format.
+
+use std::sync::Arc;
+
+use afterimage_engine::transport::{Inbox, Outbox};
+use afterimage_engine::{Endpoints, Options, Source, Target};
+use afterimage_feed::{FeedSource, FeedTarget};
+use afterimage_file::FileInbox;
+use afterimage_formats::{SCHEMA, Schemas};
+use afterimage_model::{Error, Result, Table};
+use afterimage_settings::Settings;
+
+use crate::endpoint::Endpoint;
+use crate::settings::{SOURCE, TARGET};
+
+pub struct Connectors<'a> {
+    settings: &'a Settings,
+    name: &'a str,
+    source: Endpoint<'a>,
+    target: Endpoint<'a>,
+    schemas: Schemas,
+}
+
+impl<'a> Connectors<'a> {
+    pub fn new(settings: &'a Settings, options: &'a Options) -> Result<Self> {
+        let source = Endpoint::from_setting(settings, &SOURCE)?;
+        let target = Endpoint::from_setting(settings, &TARGET)?;
+        if source == target && source != Endpoint::Messages("-".as_ref()) {
+            return Err(Error::usage("SOURCE and TARGET are the same").fix("name another target"));
+        }
+        let mut schemas = Schemas::default();
+        for path in settings.list(&SCHEMA) {
+            let content = std::fs::read(path)
+                .map_err(|error| Error::usage(format!("cannot read --schema {path}: {error}")))?;
+            schemas.add(path, &content)?;
+        }
+        Ok(Self { settings, name: &options.name, source, target, schemas })
+    }
+
+    /// Finds the mistakes that need no connection to find.
+    pub fn check(&self) -> Result<()> {
+        if let Endpoint::Kafka(_) | Endpoint::Messages(_) = self.target {
+            afterimage_formats::encoder(self.settings)?;
+        }
+        match self.source {
+            Endpoint::Messages(path) => FileInbox::new(path, afterimage_formats::frame).check(),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn writes_to_standard_output(&self) -> bool {
+        self.target == Endpoint::Messages("-".as_ref())
+    }
+
+    fn feed_source(&self, inbox: impl Inbox + 'static) -> Result<Box<dyn Source>> {
+        let decoder = afterimage_formats::decoder(self.settings, &self.schemas)?;
+        Ok(Box::new(FeedSource { inbox: Box::new(inbox), decoder }))
+    }
+
+    fn feed_target(&self, outbox: Box<dyn Outbox>) -> Result<Box<dyn Target>> {
+        Ok(Box::new(FeedTarget { encoder: afterimage_formats::encoder(self.settings)?, outbox }))
+    }
+}
+
+impl Endpoints for Connectors<'_> {
+    fn source(&self) -> Result<Box<dyn Source>> {
+        match self.source {
+            #[cfg(feature = "postgres")]
+            Endpoint::Postgres(url) => Ok(Box::new(afterimage_postgres::PostgresSource::connect(
+                url,
+                self.name,
+                self.settings,
+            )?)),
+            #[cfg(feature = "kafka")]
+            Endpoint::Kafka(url) => self.feed_source(afterimage_kafka::KafkaInbox::connect(
+                url,
+                self.name,
+                self.settings,
+            )?),
+            Endpoint::Messages(path) => {
+                self.feed_source(FileInbox::new(path, afterimage_formats::frame))
+            }
+            other => Err(unavailable(other, "a source")),
+        }
+    }
+
+    fn target(&self) -> Result<Box<dyn Target>> {
+        match self.target {
+            #[cfg(feature = "postgres")]
+            Endpoint::Postgres(url) => afterimage_postgres::target(url, self.name, self.settings),
+            #[cfg(feature = "kafka")]
+            Endpoint::Kafka(url) => self.feed_target(Box::new(
+                afterimage_kafka::KafkaOutbox::connect(url, self.name, self.settings)?,
+            )),
+            Endpoint::Sqlite(path) => afterimage_sqlite::target(path, self.name, self.settings),
+            Endpoint::Messages(path) => self.feed_target(afterimage_file::outbox(path, self.name)?),
+            #[cfg(not(all(feature = "postgres", feature = "kafka")))]
+            other => Err(unavailable(other, "a target")),
+        }
+    }
+}
+
+/// The definitions of the source's selected tables.
+#[cfg_attr(not(feature = "postgres"), expect(unused_variables))]
+pub fn tables(settings: &Settings, options: &Options) -> Result<Vec<Arc<Table>>> {
+    match Endpoint::from_setting(settings, &SOURCE)? {
+        #[cfg(feature = "postgres")]
+        Endpoint::Postgres(url) => {
+            afterimage_postgres::PostgresSource::connect(url, &options.name, settings)?
+                .tables(&options.tables)
+        }
+        other => Err(unavailable(other, "the source of a schema")),
+    }
+}
+
+fn unavailable(endpoint: Endpoint, role: &str) -> Error {
+    let feature = match endpoint {
+        Endpoint::Postgres(_) => "postgres",
+        Endpoint::Kafka(_) if !cfg!(feature = "kafka") => "kafka",
+        Endpoint::Sqlite(_) => {
+            return Error::usage(format!("this version cannot use SQLite as {role}"))
+                .fix("use PostgreSQL");
+        }
+        Endpoint::Kafka(_) | Endpoint::Messages(_) => {
+            return Error::usage(format!("a feed cannot be {role}"))
+                .fix("name the database that feeds it");
+        }
+    };
+    Error::usage(format!("this build leaves out {feature}"))
+        .fix(format!("build it with --features {feature}"))
+}

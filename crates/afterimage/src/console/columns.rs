@@ -1,0 +1,29 @@
+//! Text in aligned columns.
+
+/// A cell's text, and whether it is a number, which goes to the right.
+pub(super) type Cell = (String, bool);
+
+/// Lays out `rows`, widening `widths` to fit them.
+pub(super) fn align(rows: &[Vec<Cell>], widths: &mut Vec<usize>) -> String {
+    for row in rows {
+        widths.resize(widths.len().max(row.len()), 0);
+        for (width, (text, _)) in widths.iter_mut().zip(row) {
+            *width = text.chars().count().max(*width);
+        }
+    }
+    let line = |row: &Vec<Cell>| {
+        let pad = |((text, is_number), width): (&Cell, &usize)| {
+            let space = " ".repeat(width - text.chars().count());
+            if *is_number { space + text } else { format!("{text}{space}") }
+        };
+        row.iter().zip(widths.iter()).map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Escapes what would break a line or steer the terminal.
+pub(super) fn printable(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() })
+        .collect()
+}

@@ -1,0 +1,59 @@
+//! The closing summary: what this run committed to each table.
+
+use afterimage_engine::{Counts, MismatchKind, Report};
+use serde_json::json;
+
+use super::columns::{self, Cell};
+
+fn figures(counts: Counts) -> [(&'static str, u64); 5] {
+    let Counts { loaded, inserted, updated, deleted, cleared } = counts;
+    [
+        ("loaded", loaded),
+        ("inserted", inserted),
+        ("updated", updated),
+        ("deleted", deleted),
+        ("cleared", cleared),
+    ]
+}
+
+pub fn for_people(report: &Report) -> String {
+    let tables = report.tables();
+    if tables.is_empty() {
+        return "nothing new was delivered".to_owned();
+    }
+    let row = |name: String, cells: [String; 5]| -> Vec<Cell> {
+        [(name, false)].into_iter().chain(cells.map(|text| (text, true))).collect()
+    };
+    let mut rows =
+        vec![row("table".into(), figures(Counts::default()).map(|(name, _)| name.into()))];
+    for (table, counts) in tables {
+        rows.push(row(
+            columns::printable(&table.to_string()),
+            figures(counts).map(|(_, n)| n.to_string()),
+        ));
+    }
+    let mismatches = report.mismatches().into_iter();
+    let notes = mismatches
+        .map(|found| format!("\n{}: {}: {}", found.table, found.kind.plural(), found.count));
+    columns::align(&rows, &mut Vec::new()) + &notes.collect::<String>()
+}
+
+pub fn as_json(report: &Report) -> String {
+    let mismatches = report.mismatches();
+    let tables = report.tables().into_iter().map(|(name, counts)| {
+        let mut table = json!({ "schema": name.schema, "table": name.table });
+        for (field, count) in figures(counts) {
+            table[field] = count.into();
+        }
+        for (field, kind) in [
+            ("missing_deletes", MismatchKind::DeleteOfMissingRow),
+            ("skipped_updates", MismatchKind::UpdateSkipped),
+            ("partial_inserts", MismatchKind::PartialRowInserted),
+        ] {
+            let found = mismatches.iter().find(|found| found.table == name && found.kind == kind);
+            table[field] = found.map_or(0, |found| found.count).into();
+        }
+        table
+    });
+    json!({ "tables": tables.collect::<Vec<_>>() }).to_string()
+}

@@ -1,0 +1,54 @@
+//! What a SOURCE or TARGET argument names.
+
+use std::path::Path;
+
+use afterimage_model::{Error, Result};
+use afterimage_settings::{Setting, Settings};
+
+/// It has no `Debug`, because a URL may hold a password.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Endpoint<'a> {
+    Postgres(&'a str),
+    Kafka(&'a str),
+    Sqlite(&'a Path),
+    /// A file or folder of messages, or `-`.
+    Messages(&'a Path),
+}
+
+impl<'a> Endpoint<'a> {
+    pub fn from_setting(settings: &'a Settings, setting: &Setting) -> Result<Self> {
+        match settings.text(setting) {
+            "" => Err(Error::usage(format!("{} is missing", setting.placeholder()))
+                .fix(format!("give it as an argument, or as {} in --config", setting.key))),
+            text => Self::parse(text),
+        }
+    }
+
+    pub fn parse(text: &'a str) -> Result<Self> {
+        let unknown = |what: String| {
+            Error::usage(format!("this version has no endpoint like {what}"))
+                .fix("use postgres://…, kafka://…, sqlite:PATH, a path or -")
+        };
+        let is_database = |ending| ["db", "sqlite", "sqlite3"].iter().any(|known| ending == *known);
+        match text.split_once(':') {
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(text)),
+            Some(("kafka", _)) => Ok(Self::Kafka(text)),
+            Some(("sqlite", "" | ":memory:")) => {
+                Err(Error::usage("sqlite: needs a file").fix("write sqlite:copy.db"))
+            }
+            Some(("sqlite", path)) => {
+                Ok(Self::Sqlite(Path::new(path.strip_prefix("//").unwrap_or(path))))
+            }
+            Some((scheme @ "trail", _)) => Err(unknown(format!("{scheme}:"))),
+            Some((scheme, _)) if text.contains("://") => Err(unknown(format!("{scheme}:"))),
+            _ if text.contains("password=") || text.contains("dbname=") => {
+                Err(unknown("KEY=VALUE".into()))
+            }
+            _ if Path::new(text).extension().is_some_and(is_database) => Err(Error::usage(
+                format!("{text} looks like a database, but a bare path holds messages"),
+            )
+            .fix(format!("write sqlite:{text}"))),
+            _ => Ok(Self::Messages(Path::new(text))),
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Every setting, as flags and as values: `--config` first, then `--set`, then flags.
+
+use afterimage_model::{Error, Result};
+use afterimage_settings::{Kind, Setting, Settings};
+use clap::{Arg, ArgAction, ArgMatches};
+
+pub const SOURCE: Setting = Setting {
+    key: "source.url",
+    kind: Kind::Text("SOURCE"),
+    default: "",
+    help: "postgres://…, kafka://HOST:PORT/TOPIC, a file or folder of messages, or - for standard input.",
+};
+pub const TARGET: Setting = Setting {
+    key: "target.url",
+    kind: Kind::Text("TARGET"),
+    default: "",
+    help: "postgres://…, sqlite:PATH, kafka://HOST:PORT/TOPIC, a file, or - for standard output.",
+};
+pub const JSON: Setting =
+    Setting { key: "json", kind: Kind::Switch, default: "false", help: "Report in JSON." };
+
+pub fn all() -> Vec<Setting> {
+    let groups: &[&[Setting]] = &[
+        &[SOURCE, TARGET],
+        afterimage_engine::SETTINGS,
+        afterimage_formats::SETTINGS,
+        afterimage_sql::SETTINGS,
+        #[cfg(feature = "postgres")]
+        afterimage_postgres::SETTINGS,
+        #[cfg(feature = "kafka")]
+        afterimage_kafka::SETTINGS,
+        &[JSON],
+    ];
+    groups.concat()
+}
+
+/// An endpoint, which the settings may give instead.
+pub fn positional(setting: &Setting) -> Arg {
+    Arg::new(setting.key).value_name(setting.placeholder()).help(setting.help)
+}
+
+pub fn flag(setting: &Setting) -> Option<Arg> {
+    let help = match (setting.default, setting.kind) {
+        ("", _) | (_, Kind::Switch) => setting.help.to_owned(),
+        (default, _) => format!("{} [default: {default}]", setting.help),
+    };
+    let arg = Arg::new(setting.key).long(setting.flag()?).help(help).action(ArgAction::Append);
+    Some(match setting.kind {
+        Kind::Switch => arg.num_args(0).default_missing_value("true"),
+        _ if setting.key == afterimage_engine::RELOAD.key => {
+            arg.value_name(setting.placeholder()).num_args(0..=1).default_missing_value("")
+        }
+        _ => arg.value_name(setting.placeholder()),
+    })
+}
+
+/// Flags for the settings that `is_shown`, and hidden ones for the rest, so that one line of
+/// options serves each command on the same pipeline.
+pub fn flags(is_shown: impl Fn(&str) -> bool) -> Vec<Arg> {
+    let set = Arg::new("set").long("set").value_name("KEY=VALUE").action(ArgAction::Append);
+    let config = Arg::new("config").long("config").value_name("FILE");
+    let general = [
+        set.help("Any setting, such as unisys.images=dmsii; docs/settings.md lists them."),
+        config.help("The same settings as TOML, with ${VAR} for secrets. Flags win."),
+    ];
+    let own =
+        all().into_iter().filter_map(|setting| Some(flag(&setting)?.hide(!is_shown(setting.key))));
+    own.chain(general).collect()
+}
+
+pub fn gather(matches: &ArgMatches) -> Result<Settings> {
+    let known = all();
+    let values = |id| matches.try_get_many::<String>(id).ok().flatten().into_iter().flatten();
+    let mut settings = Settings::new(&known);
+    for path in values("config") {
+        let text = std::fs::read_to_string(path)
+            .map_err(|error| Error::usage(format!("cannot read {path}: {error}")))?;
+        settings
+            .add_toml(&text, &|name| std::env::var(name).ok())
+            .map_err(|error| error.at(path))?;
+    }
+
+    let mut by_set = Settings::new(&known);
+    for pair in values("set") {
+        let unpaired =
+            || Error::usage("--set needs KEY=VALUE").fix("for example --set unisys.images=dmsii");
+        let (key, value) = pair.split_once('=').ok_or_else(unpaired)?;
+        by_set.add(key.trim(), value)?;
+    }
+    settings.override_with(by_set);
+
+    let mut by_flag = Settings::new(&known);
+    for setting in &known {
+        values(setting.key).try_for_each(|value| by_flag.add(setting.key, value))?;
+    }
+    settings.override_with(by_flag);
+    Ok(settings)
+}
+
+#[cfg(all(test, feature = "postgres", feature = "kafka"))]
+#[test]
+fn the_reference_lists_every_setting_as_defined() {
+    let row = |setting: &Setting| {
+        let code = |text: &str| if text.is_empty() { String::new() } else { format!("`{text}`") };
+        let key = if setting.kind == Kind::Family {
+            format!("{}.*", setting.key)
+        } else {
+            setting.key.into()
+        };
+        let flag = setting.flag().map_or(String::new(), |flag| format!("--{flag}"));
+        let cells = [
+            code(&key),
+            code(&flag),
+            code(&setting.placeholder()),
+            code(setting.default),
+            setting.help.into(),
+        ];
+        format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "))
+    };
+    let table: String = all().iter().map(row).collect();
+    let reference = include_str!("../../../docs/settings.md");
+    assert!(reference.ends_with(&format!("---|\n{table}")), "end docs/settings.md with:\n{table}");
+}

@@ -1,0 +1,168 @@
+//! A file as a target, one message a line.
+//!
+//! A commit makes the data durable and then records its length in the sidecar. Whatever lies past
+//! that length was never committed, and the next writer cuts it off. A lock on the file keeps out
+//! a second writer for as long as the first lives, so there is no epoch to check.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use afterimage_engine::transport::Outbox;
+use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
+use afterimage_model::message::{MessageSink, Route};
+use afterimage_model::{Error, Result, TableName};
+
+use crate::sidecar::Sidecar;
+use crate::{ONLY_ROUTE, failure};
+
+const BUFFER_BYTES: usize = 256 * 1024;
+
+pub(crate) struct FileOutbox {
+    path: PathBuf,
+    /// Once it is locked.
+    file: Option<File>,
+    made_the_file: bool,
+    is_claimed: bool,
+    sidecar: Sidecar,
+    buffer: Vec<u8>,
+    written: u64,
+}
+
+impl FileOutbox {
+    pub fn new(path: &Path, pipeline_name: &str) -> Result<Self> {
+        Ok(Self {
+            path: std::path::absolute(path).map_err(|error| failure("find", path, &error))?,
+            file: None,
+            made_the_file: false,
+            is_claimed: false,
+            sidecar: Sidecar {
+                pipeline: pipeline_name.to_owned(),
+                length: 0,
+                checkpoint: Checkpoint::default(),
+            },
+            buffer: Vec::new(),
+            written: 0,
+        })
+    }
+
+    fn with_file<T>(&self, act: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
+        let file = self.file.as_ref().ok_or_else(|| io::Error::other("it is not locked"));
+        file.and_then(act).map_err(|error| failure("write", &self.path, &error))
+    }
+
+    fn write_buffer(&mut self) -> Result<()> {
+        self.with_file(|mut file| file.write_all(&self.buffer))?;
+        self.written += self.buffer.len() as u64;
+        self.buffer.clear();
+        Ok(())
+    }
+
+    fn stored_sidecar(&self) -> Result<Option<Sidecar>> {
+        match Sidecar::read(&self.path)? {
+            Some(Sidecar { pipeline, .. }) if pipeline != self.sidecar.pipeline => Err(Error::new(
+                format!("{} belongs to the pipeline {pipeline}", self.path.display()),
+            )
+            .fix(format!("write to another file, or pass --name {pipeline}"))),
+            sidecar => Ok(sidecar),
+        }
+    }
+}
+
+impl MessageSink for FileOutbox {
+    fn route(&mut self, _table: &TableName) -> Result<Route> {
+        Ok(ONLY_ROUTE)
+    }
+
+    fn send(&mut self, _route: Route, body: &[u8]) -> Result<()> {
+        self.buffer.extend_from_slice(body);
+        self.buffer.push(b'\n');
+        if self.buffer.len() >= BUFFER_BYTES { self.write_buffer() } else { Ok(()) }
+    }
+}
+
+impl Outbox for FileOutbox {
+    fn describe(&self) -> TargetInfo {
+        TargetInfo { address: self.path.display().to_string(), ..TargetInfo::default() }
+    }
+
+    fn peek(&mut self) -> Result<Checkpoint> {
+        Ok(self.stored_sidecar()?.map(|sidecar| sidecar.checkpoint).unwrap_or_default())
+    }
+
+    fn lease(&mut self) -> Result<Lease> {
+        let existed = self.path.exists();
+        let opened = File::options().write(true).create(true).truncate(false).open(&self.path);
+        let file = opened.map_err(|error| failure("write", &self.path, &error))?;
+        match file.try_lock() {
+            Ok(()) => (self.file, self.made_the_file) = (Some(file), !existed),
+            Err(TryLockError::WouldBlock) => return Ok(Lease::Busy),
+            Err(TryLockError::Error(error)) => return Err(failure("lock", &self.path, &error)),
+        }
+        Ok(Lease::Held)
+    }
+
+    fn claim(&mut self) -> Result<Checkpoint> {
+        let (path, length) = (self.path.display(), self.with_file(File::metadata)?.len());
+        match self.stored_sidecar()? {
+            Some(sidecar) if length < sidecar.length => {
+                return Err(Error::new(format!(
+                    "{path} has {length} bytes, of {} committed",
+                    sidecar.length
+                ))
+                .fix(
+                    "put the file back, or start afresh after `afterimage remove SOURCE TARGET`",
+                ));
+            }
+            Some(sidecar) => self.sidecar = sidecar,
+            None if length > 0 => {
+                return Err(Error::new(format!(
+                    "{path} exists, and this pipeline did not make it"
+                ))
+                .fix("write to another file, or delete this one"));
+            }
+            None => self.with_file(|_| self.sidecar.write(&self.path))?,
+        }
+        (self.written, self.is_claimed) = (self.sidecar.length, true);
+        self.with_file(|mut file| {
+            file.set_len(self.written).and(file.seek(SeekFrom::Start(self.written)))
+        })?;
+        Ok(self.sidecar.checkpoint.clone())
+    }
+
+    fn commit(&mut self, updates: Updates) -> Result<()> {
+        self.write_buffer()?;
+        if self.written > self.sidecar.length {
+            self.with_file(File::sync_data)?;
+        }
+        self.sidecar.length = self.written;
+        self.sidecar.checkpoint.update(updates);
+        self.with_file(|_| self.sidecar.write(&self.path))
+    }
+
+    fn forget(&mut self) -> Result<()> {
+        let Some(sidecar) = self.stored_sidecar()? else { return Ok(()) };
+        // With the sidecar goes the only record of what a killed writer left uncommitted.
+        self.with_file(|file| {
+            file.set_len(sidecar.length.min(file.metadata()?.len()))?;
+            fs::remove_file(Sidecar::path(&self.path))
+        })
+    }
+}
+
+/// Tidying only: the next writer would cut the file too, so failures here do not matter.
+impl Drop for FileOutbox {
+    fn drop(&mut self) {
+        if self.is_claimed {
+            let _ = self.with_file(|file| file.set_len(self.sidecar.length));
+        }
+        if self.sidecar.checkpoint == Checkpoint::default() {
+            if self.is_claimed {
+                let _ = fs::remove_file(Sidecar::path(&self.path));
+            }
+            if self.made_the_file {
+                let _ = fs::remove_file(&self.path);
+            }
+        }
+    }
+}

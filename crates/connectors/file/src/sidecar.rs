@@ -1,0 +1,54 @@
+//! `FILE.afterimage`: a file target's checkpoint, and how much of the file is committed.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use afterimage_engine::{Checkpoint, to_entry};
+use afterimage_model::{Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::failure;
+
+const ENDING: &str = "afterimage";
+const DRAFT_ENDING: &str = "afterimage-new";
+
+/// Its format's version is the checkpoint's.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Sidecar {
+    pub pipeline: String,
+    pub length: u64,
+    pub checkpoint: Checkpoint,
+}
+
+impl Sidecar {
+    pub fn path(file: &Path) -> PathBuf {
+        file.with_added_extension(ENDING)
+    }
+
+    pub fn is_one(path: &Path) -> bool {
+        path.extension().is_some_and(|ending| ending == ENDING || ending == DRAFT_ENDING)
+    }
+
+    pub fn read(file: &Path) -> Result<Option<Self>> {
+        let path = Self::path(file);
+        match fs::read(&path) {
+            Ok(content) => serde_json::from_slice(&content).map_err(|error| {
+                Error::new(format!("{} is damaged: {error}", path.display()))
+                    .fix("restore it, or start again with a new file and another --name")
+            }),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(failure("read", &path, &error)),
+        }
+    }
+
+    /// The rename is the commit.
+    pub fn write(&self, file: &Path) -> io::Result<()> {
+        let draft_path = file.with_added_extension(DRAFT_ENDING);
+        let mut draft = File::create(&draft_path)?;
+        draft.write_all(to_entry(self).as_bytes())?;
+        draft.sync_data()?;
+        fs::rename(draft_path, Self::path(file))?;
+        file.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+    }
+}

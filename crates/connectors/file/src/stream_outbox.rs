@@ -1,0 +1,74 @@
+//! Standard output, a pipe or a device as a target. It keeps no checkpoint.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use afterimage_engine::transport::Outbox;
+use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
+use afterimage_model::message::{MessageSink, Route};
+use afterimage_model::{Result, TableName};
+
+use crate::{ONLY_ROUTE, failure};
+
+pub(crate) struct StreamOutbox {
+    name: PathBuf,
+    stream: BufWriter<Box<dyn Write + Send>>,
+}
+
+impl StreamOutbox {
+    pub fn open(path: &Path) -> Result<Self> {
+        let (name, stream): (PathBuf, Box<dyn Write + Send>) = if path == "-" {
+            ("standard output".into(), Box::new(io::stdout()))
+        } else {
+            let stream = File::options().append(true).open(path);
+            (path.into(), Box::new(stream.map_err(|error| failure("write", path, &error))?))
+        };
+        Ok(Self { name, stream: BufWriter::with_capacity(256 * 1024, stream) })
+    }
+}
+
+impl MessageSink for StreamOutbox {
+    fn route(&mut self, _table: &TableName) -> Result<Route> {
+        Ok(ONLY_ROUTE)
+    }
+
+    fn send(&mut self, _route: Route, body: &[u8]) -> Result<()> {
+        let written = self.stream.write_all(body).and_then(|()| self.stream.write_all(b"\n"));
+        written.map_err(|error| failure("write", &self.name, &error))
+    }
+}
+
+impl Outbox for StreamOutbox {
+    fn describe(&self) -> TargetInfo {
+        TargetInfo {
+            address: self.name.display().to_string(),
+            forgetful: true,
+            ..TargetInfo::default()
+        }
+    }
+
+    fn peek(&mut self) -> Result<Checkpoint> {
+        Ok(Checkpoint::default())
+    }
+
+    fn lease(&mut self) -> Result<Lease> {
+        Ok(Lease::Unavailable)
+    }
+
+    fn claim(&mut self) -> Result<Checkpoint> {
+        tracing::info!(
+            "{} keeps no checkpoint, so this run cannot be resumed",
+            self.name.display()
+        );
+        Ok(Checkpoint::default())
+    }
+
+    fn commit(&mut self, _updates: Updates) -> Result<()> {
+        self.stream.flush().map_err(|error| failure("write", &self.name, &error))
+    }
+
+    fn forget(&mut self) -> Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! `kafka://HOST:PORT[,…]/TOPIC`
+
+use std::fmt::{self, Display};
+
+use afterimage_model::{Error, Result};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Address {
+    pub brokers: String,
+    /// May hold `*`.
+    pub topic: String,
+}
+
+impl Address {
+    pub fn parse(url: &str) -> Result<Self> {
+        if url.contains('@') {
+            return Err(Error::usage("a Kafka URL takes no user or password")
+                .fix("set kafka.sasl.username and kafka.sasl.password"));
+        }
+        let rest = url.strip_prefix("kafka://").unwrap_or(url);
+        let is_topic = |topic: &str| topic.chars().all(|c| c == '*' || is_topic_character(c));
+        match rest.split_once('/') {
+            Some((brokers, topic))
+                if !brokers.is_empty() && !topic.is_empty() && is_topic(topic) =>
+            {
+                Ok(Self { brokers: brokers.to_owned(), topic: topic.to_owned() })
+            }
+            _ => Err(Error::usage("cannot read the Kafka URL").fix(
+                "write kafka://HOST:PORT/TOPIC, with letters, digits and . _ - * in the topic",
+            )),
+        }
+    }
+}
+
+pub(crate) fn is_topic_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-')
+}
+
+impl Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "kafka://{}/{}", self.brokers, self.topic)
+    }
+}

@@ -1,0 +1,109 @@
+//! Reads committed messages, from offsets that the target keeps.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use afterimage_engine::transport::{Arrival, Delivery, Inbox, Place};
+use afterimage_engine::{Bound, SourceInfo, Start};
+use afterimage_model::{Error, Result};
+use afterimage_settings::Settings;
+use rdkafka::Message;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+
+use crate::address::Address;
+use crate::assignment::Assignment;
+use crate::cluster::Cluster;
+use crate::failure::explain;
+use crate::properties::{self, Properties};
+
+const WAIT: Duration = Duration::from_millis(50);
+const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
+
+pub struct KafkaInbox {
+    address: Address,
+    cluster: Cluster,
+    assignment: Option<Assignment>,
+    /// Positions that moved without a message.
+    progress: VecDeque<Arrival<'static>>,
+    last_discovery: Instant,
+    was_idle: bool,
+    body: Vec<u8>,
+}
+
+impl KafkaInbox {
+    pub fn connect(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Self> {
+        let address = Address::parse(url)?;
+        let properties = Properties::new(&address, pipeline_name, settings, &properties::SOURCE)?;
+        Ok(Self {
+            cluster: Cluster::connect(&address, properties)?,
+            address,
+            assignment: None,
+            progress: VecDeque::new(),
+            last_discovery: Instant::now(),
+            was_idle: false,
+            body: Vec::new(),
+        })
+    }
+}
+
+impl Inbox for KafkaInbox {
+    fn describe(&self) -> SourceInfo {
+        let identity = format!("topic {} of Kafka cluster {}", self.address.topic, self.cluster.id);
+        SourceInfo { address: self.address.to_string(), identity, replayable: true }
+    }
+
+    fn open(&mut self, start: &Start) -> Result<()> {
+        let assignment =
+            self.assignment.insert(Assignment::new(&self.cluster, &self.address.topic, start)?);
+        // What these options decide must be in the first commit.
+        if start.options.from != Bound::Earliest || start.options.accept_gap {
+            self.progress.extend(assignment.news());
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self) -> Result<Arrival<'_>> {
+        let Self { cluster, progress, .. } = self;
+        let assignment =
+            self.assignment.as_mut().ok_or_else(|| Error::new("the topic is not open"))?;
+        loop {
+            if let Some(arrival) = progress.pop_front() {
+                return Ok(arrival);
+            }
+            if self.last_discovery.elapsed() > DISCOVERY_INTERVAL {
+                assignment.refresh(cluster)?;
+                self.last_discovery = Instant::now();
+            }
+            match cluster.consumer.poll(if self.was_idle { WAIT } else { Duration::ZERO }) {
+                Some(Ok(message)) => {
+                    self.was_idle = false;
+                    if let Some(partition) = assignment.admit(cluster, &message)? {
+                        self.body.clear();
+                        self.body.extend(message.payload().unwrap_or_default());
+                        let prefix = partition.place_prefix.clone();
+                        let place = Place { prefix, number: message.offset().cast_unsigned() };
+                        let (lane, entry) = (partition.lane.clone(), partition.news());
+                        return Ok(Arrival::Message(Delivery {
+                            lane,
+                            body: &self.body,
+                            place,
+                            entry,
+                        }));
+                    }
+                }
+                // librdkafka reconnects by itself while any broker is up.
+                Some(Err(KafkaError::MessageConsumption(Code::BrokerTransportFailure))) => {}
+                None | Some(Err(KafkaError::PartitionEOF(_))) => {
+                    assignment.catch_up(cluster)?;
+                    progress.extend(assignment.news());
+                    if progress.is_empty() {
+                        self.was_idle = true;
+                        return Ok(assignment.verdict());
+                    }
+                }
+                // An offset out of range is passing too: starting again finds and names the gap.
+                Some(Err(error)) => return Err(explain(error).at(&self.address)),
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Commits messages and the checkpoint in one Kafka transaction.
+//!
+//! The producer's epoch is the pipeline's: starting a producer fences the one before it and
+//! settles its last transaction, and only then is the checkpoint read. So a commit that fails is
+//! never tried again, since it may have happened; the next connection finds out.
+
+use afterimage_engine::transport::Outbox;
+use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
+use afterimage_model::message::{MessageSink, Route};
+use afterimage_model::{Error, Result, TableName};
+use afterimage_settings::Settings;
+
+use crate::address::Address;
+use crate::checkpoints;
+use crate::cluster::Cluster;
+use crate::producer::Transactional;
+use crate::properties::{self, Properties};
+use crate::routes::Routes;
+
+pub struct KafkaOutbox {
+    address: Address,
+    cluster: Cluster,
+    routes: Routes,
+    producer: Option<Transactional>,
+}
+
+impl KafkaOutbox {
+    pub fn connect(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Self> {
+        let address = Address::parse(url)?;
+        let properties = Properties::new(&address, pipeline_name, settings, &properties::TARGET)?;
+        let cluster = Cluster::connect(&address, properties)?;
+        Ok(Self { address, cluster, routes: Routes::default(), producer: None })
+    }
+}
+
+fn claimed(producer: &mut Option<Transactional>) -> Result<&mut Transactional> {
+    producer
+        .as_mut()
+        .ok_or_else(|| Error::new("the Kafka target was written before it was claimed"))
+}
+
+impl MessageSink for KafkaOutbox {
+    fn route(&mut self, table: &TableName) -> Result<Route> {
+        let route = self.routes.find(&self.cluster, &self.address.topic, table)?;
+        claimed(&mut self.producer)?.learn_of(self.routes.topic(route))?;
+        Ok(route)
+    }
+
+    fn send(&mut self, route: Route, body: &[u8]) -> Result<()> {
+        claimed(&mut self.producer)?.send(self.routes.topic(route), None, Some(body))
+    }
+}
+
+impl Outbox for KafkaOutbox {
+    fn describe(&self) -> TargetInfo {
+        // Under another transactional id, a second copy would not fence the first.
+        let (topic, id) = (&self.address.topic, &self.cluster.properties.transactional_id);
+        let identity = format!("topic {topic} with transactional.id {id}");
+        TargetInfo { address: self.address.to_string(), identity, ..TargetInfo::default() }
+    }
+
+    fn peek(&mut self) -> Result<Checkpoint> {
+        checkpoints::read(&self.cluster)
+    }
+
+    fn lease(&mut self) -> Result<Lease> {
+        Ok(Lease::Unavailable)
+    }
+
+    fn claim(&mut self) -> Result<Checkpoint> {
+        checkpoints::ensure(&self.cluster)?;
+        if !self.address.topic.contains('*') {
+            self.cluster.ensure_topic(&self.address.topic, &[])?;
+        }
+        let producer =
+            self.producer.insert(Transactional::fence_and_start(&self.cluster.properties)?);
+        producer.learn_of(&self.cluster.properties.checkpoint_topic)?;
+        tracing::info!("consumers need isolation.level=read_committed to see each change once");
+        checkpoints::read(&self.cluster)
+    }
+
+    fn commit(&mut self, updates: Updates) -> Result<()> {
+        let (producer, topic) =
+            (claimed(&mut self.producer)?, &self.cluster.properties.checkpoint_topic);
+        for (key, value) in &updates {
+            producer.send(topic, Some(key.as_bytes()), value.as_deref().map(str::as_bytes))?;
+        }
+        producer.commit()
+    }
+
+    fn forget(&mut self) -> Result<()> {
+        let topic = &self.cluster.properties.checkpoint_topic;
+        if self.cluster.has_topic(topic)? {
+            // A killed process may have left a transaction open, holding up consumers.
+            Transactional::fence_and_start(&self.cluster.properties)?;
+            self.cluster.delete_topic(topic)?;
+        }
+        Ok(())
+    }
+}

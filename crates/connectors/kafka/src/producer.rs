@@ -1,0 +1,162 @@
+//! A transactional producer with bounded memory.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use afterimage_model::{Error, Result};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::producer::{
+    BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext, PurgeConfig,
+};
+use rdkafka::{ClientContext, Message};
+
+use crate::cluster::TIMEOUT;
+use crate::failure::{explain, explain_code};
+use crate::properties::Properties;
+
+const IN_FLIGHT_BYTES: usize = 8 * 1024 * 1024;
+/// Roughly what librdkafka keeps beside each message.
+const MESSAGE_OVERHEAD: usize = 200;
+/// The library's own flush sleeps 100 ms at a time, which would be our latency.
+const POLL: Duration = Duration::from_micros(500);
+
+pub(crate) struct Transactional {
+    producer: BaseProducer<Deliveries>,
+    timeout: Duration,
+    open: Option<Open>,
+}
+
+/// How long the open transaction has been at work. A long pause is not its doing, and a retry
+/// would not meet it again, so each pause counts for a second at most.
+struct Open {
+    busy: Duration,
+    last_send: Instant,
+}
+
+#[derive(Default)]
+struct Deliveries {
+    pending_bytes: AtomicUsize,
+    first_failure: OnceLock<Error>,
+}
+
+impl ClientContext for Deliveries {}
+
+impl ProducerContext for Deliveries {
+    type DeliveryOpaque = usize;
+
+    fn delivery(&self, result: &DeliveryResult<'_>, bytes: usize) {
+        self.pending_bytes.fetch_sub(bytes, Relaxed);
+        if let Err((error, message)) = result {
+            self.first_failure.get_or_init(|| explain(error.clone()).at(message.topic()));
+        }
+    }
+}
+
+impl Transactional {
+    /// Fences every earlier producer with the same id, and settles its last transaction.
+    pub fn fence_and_start(properties: &Properties) -> Result<Self> {
+        let producer: BaseProducer<Deliveries> =
+            properties.producer().create_with_context(Deliveries::default()).map_err(explain)?;
+        producer.init_transactions(2 * TIMEOUT).map_err(explain)?;
+        let timeout = Duration::from_millis(properties.producer_number("transaction.timeout.ms"));
+        Ok(Self { producer, timeout, open: None })
+    }
+
+    /// Looks a topic up now. Left to itself, the producer may take a second to get round to it.
+    pub fn learn_of(&self, topic: &str) -> Result<()> {
+        self.producer.client().fetch_metadata(Some(topic), TIMEOUT).map(drop).map_err(explain)
+    }
+
+    /// Sends to the topic's first partition, in the open transaction or a new one.
+    pub fn send(&mut self, topic: &str, key: Option<&[u8]>, payload: Option<&[u8]>) -> Result<()> {
+        self.begin_or_continue()?;
+        let bytes = payload.map_or(0, <[u8]>::len) + MESSAGE_OVERHEAD;
+        let mut record =
+            BaseRecord { key, payload, ..BaseRecord::with_opaque_to(topic, bytes).partition(0) };
+        self.producer.context().pending_bytes.fetch_add(bytes, Relaxed);
+        while let Err((error, returned)) = self.producer.send(record) {
+            if error != KafkaError::MessageProduction(Code::QueueFull)
+                || self.pending_bytes() == bytes
+            {
+                return Err(self.diagnose(explain(error).at(topic)));
+            }
+            self.drain_to(bytes)?;
+            record = returned;
+        }
+        self.drain_to(IN_FLIGHT_BYTES)
+    }
+
+    fn begin_or_continue(&mut self) -> Result<()> {
+        let Some(open) = &mut self.open else {
+            self.producer.begin_transaction().map_err(|error| self.diagnose(explain(error)))?;
+            self.open = Some(Open { busy: Duration::ZERO, last_send: Instant::now() });
+            return Ok(());
+        };
+        open.busy += open.last_send.elapsed().min(Duration::from_secs(1));
+        open.last_send = Instant::now();
+        if open.busy > self.timeout {
+            return Err(Error::new(format!(
+                "a transaction takes longer than Kafka's timeout of {:?}",
+                self.timeout
+            ))
+            .fix(
+                "raise kafka.transaction.timeout.ms, and the broker's transaction.max.timeout.ms",
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn commit(&mut self) -> Result<()> {
+        self.drain_to(0)?;
+        self.open = None;
+        self.producer.commit_transaction(TIMEOUT).map_err(|error| self.diagnose(explain(error)))
+    }
+
+    fn pending_bytes(&self) -> usize {
+        self.producer.context().pending_bytes.load(Relaxed)
+    }
+
+    fn drain_to(&self, bytes: usize) -> Result<()> {
+        let (mut pending, mut last_progress) = (self.pending_bytes(), None);
+        while pending > bytes {
+            self.producer.poll(Duration::ZERO);
+            if self.pending_bytes() < pending {
+                (pending, last_progress) = (self.pending_bytes(), None);
+            } else if last_progress.get_or_insert_with(Instant::now).elapsed() > TIMEOUT {
+                return Err(self.diagnose(Error::passing("Kafka has stopped taking messages")));
+            } else {
+                std::thread::sleep(POLL);
+            }
+        }
+        self.producer
+            .context()
+            .first_failure
+            .get()
+            .map_or(Ok(()), |error| Err(self.diagnose(error.clone())))
+    }
+
+    /// After the first failure, later calls complain only of being in a bad state.
+    fn diagnose(&self, symptom: Error) -> Error {
+        self.producer.poll(Duration::from_millis(10));
+        match self.producer.client().fatal_error() {
+            Some((code, reason)) => explain_code(code, &reason),
+            None => self.producer.context().first_failure.get().cloned().unwrap_or(symptom),
+        }
+    }
+}
+
+/// A transaction left open would hold up every `read_committed` consumer until it timed out.
+impl Drop for Transactional {
+    fn drop(&mut self) {
+        if self.open.is_some() {
+            const PATIENCE: Duration = Duration::from_secs(3);
+            self.producer.purge(PurgeConfig::default().queue());
+            // If this fails, the next producer's start aborts it.
+            let _ = self
+                .producer
+                .flush(PATIENCE)
+                .and_then(|()| self.producer.abort_transaction(PATIENCE));
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! librdkafka's properties: our defaults, then the user's, then those that the guarantees rest on.
+
+use std::collections::BTreeMap;
+
+use afterimage_model::{Error, Result};
+use afterimage_settings::{Kind, Setting, Settings};
+use rdkafka::ClientConfig;
+
+use crate::address::Address;
+
+pub(crate) const CHECKPOINT_TOPIC_PREFIX: &str = "afterimage_checkpoint_";
+
+const CHECKPOINT_TOPIC: Setting = Setting {
+    key: "kafka.checkpoint_topic",
+    kind: Kind::Text("TOPIC"),
+    default: "",
+    help: "The topic that holds a Kafka target's checkpoint; afterimage_checkpoint_NAME by default.",
+};
+const BOTH: Setting = Setting {
+    key: "kafka",
+    kind: Kind::Family,
+    default: "",
+    help: "Any librdkafka property, such as kafka.security.protocol=SASL_SSL.",
+};
+pub(crate) const SOURCE: Setting =
+    Setting { key: "source.kafka", help: "The same, for the source's cluster alone.", ..BOTH };
+pub(crate) const TARGET: Setting =
+    Setting { key: "target.kafka", help: "The same, for the target's cluster alone.", ..BOTH };
+
+pub const SETTINGS: &[Setting] = &[CHECKPOINT_TOPIC, BOTH, SOURCE, TARGET];
+
+const FIXED: &[(&str, &str)] = &[
+    ("isolation.level", "read_committed"),
+    ("enable.auto.commit", "false"),
+    ("enable.partition.eof", "true"),
+    // Any other choice would step over a purged log in silence.
+    ("auto.offset.reset", "error"),
+    ("allow.auto.create.topics", "false"),
+];
+
+const CONSUMER_DEFAULTS: &[(&str, &str)] = &[
+    ("check.crcs", "true"),
+    ("fetch.wait.max.ms", "50"),
+    // These bound memory; a compressed fetch can grow twentyfold.
+    ("queued.max.messages.kbytes", "8192"),
+    ("max.partition.fetch.bytes", "262144"),
+    ("fetch.queue.backoff.ms", "5"),
+];
+
+const PRODUCER_DEFAULTS: &[(&str, &str)] = &[
+    ("compression.codec", "lz4"),
+    ("transaction.timeout.ms", "600000"),
+    // Leaves it to each topic to say how large a message may be.
+    ("message.max.bytes", "100000000"),
+    ("batch.size", "131072"),
+    // The broker refuses a new transaction for an instant after each commit.
+    ("retry.backoff.ms", "10"),
+];
+
+#[derive(Clone)]
+pub(crate) struct Properties {
+    given: BTreeMap<String, String>,
+    pub transactional_id: String,
+    pub checkpoint_topic: String,
+    default_id: String,
+}
+
+impl Properties {
+    /// `side` is [`SOURCE`] or [`TARGET`].
+    pub fn new(address: &Address, name: &str, settings: &Settings, side: &Setting) -> Result<Self> {
+        let pairs = settings.family(&BOTH).into_iter().chain(settings.family(side));
+        let mut given: BTreeMap<_, _> = pairs.map(|(k, v)| (k.to_owned(), v.to_owned())).collect();
+        for (key, fixed) in FIXED.iter().chain([&("bootstrap.servers", address.brokers.as_str())]) {
+            if given.insert((*key).to_owned(), (*fixed).to_owned()).is_some_and(|was| was != *fixed)
+            {
+                return Err(Error::usage(format!("kafka.{key} must stay {fixed}")).fix(
+                    "leave it out; --from says where to start, and the URL names the brokers",
+                ));
+            }
+        }
+        let default_id = format!("afterimage_{name}");
+        Ok(Self {
+            transactional_id: given
+                .remove("transactional.id")
+                .unwrap_or_else(|| default_id.clone()),
+            checkpoint_topic: (given.remove("checkpoint_topic"))
+                .unwrap_or_else(|| format!("{CHECKPOINT_TOPIC_PREFIX}{name}")),
+            given,
+            default_id,
+        })
+    }
+
+    pub fn plain(&self) -> ClientConfig {
+        self.over(&[])
+    }
+
+    /// Partitions are assigned by hand, and the group is never joined; librdkafka wants its id.
+    pub fn consumer(&self) -> ClientConfig {
+        self.over(&[CONSUMER_DEFAULTS, &[("group.id", &self.default_id)]].concat())
+    }
+
+    pub fn producer(&self) -> ClientConfig {
+        self.over(&[PRODUCER_DEFAULTS, &[("transactional.id", &self.transactional_id)]].concat())
+    }
+
+    /// A numeric property of the producer that has a default here.
+    pub fn producer_number(&self, key: &str) -> u64 {
+        self.producer().get(key).and_then(|value| value.parse().ok()).unwrap_or(u64::MAX)
+    }
+
+    fn over(&self, defaults: &[(&str, &str)]) -> ClientConfig {
+        let mut config = ClientConfig::new();
+        config.set("client.id", "afterimage");
+        for (key, value) in defaults {
+            config.set(*key, *value);
+        }
+        for (key, value) in &self.given {
+            // With two names for one property, librdkafka would take whichever it met last.
+            let key = match key.as_str() {
+                "compression.type" => "compression.codec",
+                "fetch.message.max.bytes" => "max.partition.fetch.bytes",
+                other => other,
+            };
+            config.set(key, value);
+        }
+        config
+    }
+}

@@ -1,0 +1,51 @@
+//! Which topic each table goes to.
+
+use afterimage_model::message::Route;
+use afterimage_model::{Error, Result, TableName};
+
+use crate::address::is_topic_character;
+use crate::cluster::Cluster;
+use crate::properties::CHECKPOINT_TOPIC_PREFIX;
+
+/// A broker's default, for a topic whose settings we may not read.
+const USUAL_LIMIT: u64 = 1_048_588;
+/// A topic's limit covers the headers of the record and of its batch too.
+const FRAMING_BYTES: u64 = 128;
+const SIZE_FIX: &str = "raise the topic's max.message.bytes (and kafka.message.max.bytes, if you set it) \
+                        to that size plus 200, then run again";
+
+#[derive(Default)]
+pub(crate) struct Routes(Vec<(String, Route)>);
+
+impl Routes {
+    pub fn topic(&self, route: Route) -> &str {
+        &self.0[route.number].0
+    }
+
+    /// Creates the topic if it is missing.
+    pub fn find(&mut self, cluster: &Cluster, pattern: &str, table: &TableName) -> Result<Route> {
+        let topic = pattern.replace('*', &table.table.replace(|c| !is_topic_character(c), "_"));
+        if let Some((_, route)) = self.0.iter().find(|(known, _)| *known == topic) {
+            return Ok(*route);
+        }
+        if is_reserved(&topic) || topic == cluster.properties.checkpoint_topic {
+            return Err(Error::new(format!(
+                "{table} would go to {topic}, which is not for messages"
+            ))
+            .fix("give the URL's topic a prefix"));
+        }
+        cluster.ensure_topic(&topic, &[])?;
+        let topic_limit = cluster.topic_config(&topic, "max.message.bytes")?;
+        let topic_limit = topic_limit.and_then(|bytes| bytes.parse().ok()).unwrap_or(USUAL_LIMIT);
+        let limit = topic_limit.min(cluster.properties.producer_number("message.max.bytes"));
+        let size_limit = limit.saturating_sub(FRAMING_BYTES) as usize;
+        let route = Route { number: self.0.len(), size_limit, size_fix: SIZE_FIX };
+        self.0.push((topic, route));
+        Ok(route)
+    }
+}
+
+/// Kafka's own topics, and checkpoints.
+pub(crate) fn is_reserved(topic: &str) -> bool {
+    topic.starts_with("__") || topic.starts_with(CHECKPOINT_TOPIC_PREFIX)
+}

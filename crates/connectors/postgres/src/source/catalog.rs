@@ -1,0 +1,215 @@
+//! What the catalogue says of the tables. OIDs are written into the SQL, not bound, so that the
+//! same queries run inside a replication connection's snapshot.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use afterimage_model::{Error, Result, Table, TableName, TableSelection};
+use jiff::Timestamp;
+
+use super::state::{Phase, TableState};
+use crate::types::{TypeId, Types};
+use crate::wire::{Connection, qualified};
+
+pub(super) struct SourceTable {
+    pub oid: u32,
+    pub name: TableName,
+    pub columns: Vec<SourceColumn>,
+    /// Generated columns that the log does not carry, and so the load leaves out too.
+    pub omitted: Vec<String>,
+    pub key: Vec<String>,
+    /// The table itself, then its partitions at every level.
+    pub members: Vec<Member>,
+}
+
+pub(super) struct SourceColumn {
+    pub name: String,
+    pub ty: TypeId,
+    pub nullable: bool,
+}
+
+pub(super) struct Member {
+    /// Quoted for SQL.
+    pub name: String,
+    pub is_partitioned: bool,
+    pub is_logged: bool,
+    /// `relreplident`: default, nothing, full or index.
+    pub identity: char,
+    /// The columns of the identity index, else of the primary key unless that is deferrable.
+    pub key: Vec<String>,
+    pub estimated_rows: u64,
+}
+
+/// Every table that could be carried, with whether it is logged.
+pub(super) fn list(sql: &mut Connection) -> Result<Vec<(u32, TableName, bool)>> {
+    let rows = sql.query(
+        "SELECT c.oid, nspname, relname, relpersistence = 'p'
+         FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+         WHERE relkind IN ('r', 'p') AND NOT relispartition AND relpersistence <> 't'
+           AND nspname NOT IN ('pg_catalog', 'information_schema') AND relname <> $1
+         ORDER BY nspname, relname",
+        &[afterimage_sql::CHECKPOINT_TABLE],
+    )?;
+    let rows = rows.iter();
+    rows.map(|row| Ok((row.get(0)?, TableName::new(row.text(1), row.text(2)), row.is_true(3))))
+        .collect()
+}
+
+/// The selected tables, parents before the tables that refer to them.
+pub(super) fn select(sql: &mut Connection, selection: &TableSelection) -> Result<Vec<SourceTable>> {
+    let mut listed = list(sql)?;
+    if let Some(pattern) = selection.unmatched(listed.iter().map(|(_, name, _)| name)) {
+        return Err(Error::new(format!("--tables {pattern} matches no table"))
+            .fix("check the name and the database; a partition goes by its parent's name"));
+    }
+    listed.retain(|(_, name, is_logged)| {
+        if !is_logged && selection.is_everything() {
+            tracing::warn!("{name} is left out, because it is UNLOGGED");
+            return false;
+        }
+        selection.includes(name)
+    });
+    if listed.is_empty() {
+        return Err(Error::new("the source database has no tables").fix("check the URL's database"));
+    }
+    let tables = describe(sql, listed.into_iter().map(|(oid, name, _)| (oid, name)).collect())?;
+    parents_first(sql, tables)
+}
+
+pub(super) fn describe(
+    sql: &mut Connection,
+    names: Vec<(u32, TableName)>,
+) -> Result<Vec<SourceTable>> {
+    let oids = names.iter().map(|(oid, _)| oid.to_string()).collect::<Vec<_>>().join(",");
+    let (mut columns, mut omitted, mut members) =
+        (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+    // From version 18 the log can carry stored generated columns.
+    for row in sql.execute(&format!(
+        "SELECT attrelid, attname, atttypid, atttypmod, NOT attnotnull, attgenerated = ''
+             OR attgenerated = 's' AND current_setting('server_version_num')::int >= 180000
+         FROM pg_attribute WHERE attrelid IN ({oids}) AND attnum > 0 AND NOT attisdropped
+         ORDER BY attnum"
+    ))? {
+        let (oid, name) = (row.get::<u32>(0)?, row.text(1).to_owned());
+        if row.is_true(5) {
+            let column =
+                SourceColumn { name, ty: (row.get(2)?, row.get(3)?), nullable: row.is_true(4) };
+            columns.entry(oid).or_insert_with(Vec::new).push(column);
+        } else {
+            omitted.entry(oid).or_insert_with(Vec::new).push(name);
+        }
+    }
+    for row in sql.execute(&format!(
+        "SELECT root, c.oid::regclass, relkind = 'p', relpersistence = 'p' AND relkind <> 'f',
+                relreplident, greatest(reltuples, 0)::bigint,
+                (SELECT coalesce(json_agg(attname ORDER BY place), '[]')
+                 FROM pg_index, unnest(indkey) WITH ORDINALITY AS k (number, place), pg_attribute
+                 WHERE indrelid = c.oid AND indimmediate AND place <= indnkeyatts
+                   AND attrelid = c.oid AND attnum = number
+                   AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END)
+         FROM unnest(ARRAY[{oids}]::oid[]) AS root,
+              LATERAL (SELECT root UNION SELECT relid FROM pg_partition_tree(root)) AS m (oid)
+              JOIN pg_class c USING (oid)
+         ORDER BY c.oid <> root, relname"
+    ))? {
+        members.entry(row.get::<u32>(0)?).or_insert_with(Vec::new).push(Member {
+            name: row.text(1).to_owned(),
+            is_partitioned: row.is_true(2),
+            is_logged: row.is_true(3),
+            identity: row.get(4)?,
+            estimated_rows: row.get(5)?,
+            key: serde_json::from_str(row.text(6))
+                .map_err(|error| Error::new(error.to_string()))?,
+        });
+    }
+    let assemble = |(oid, name): (u32, TableName)| {
+        let members = members.remove(&oid).ok_or_else(|| changed_meanwhile(&name))?;
+        let omitted = omitted.remove(&oid).unwrap_or_default();
+        let key =
+            Some(members[0].key.clone()).filter(|key| !key.iter().any(|k| omitted.contains(k)));
+        let columns = columns.remove(&oid).unwrap_or_default();
+        Ok(SourceTable { oid, name, columns, omitted, key: key.unwrap_or_default(), members })
+    };
+    names.into_iter().map(assemble).collect()
+}
+
+pub(super) fn changed_meanwhile(name: &TableName) -> Error {
+    Error::passing(format!("{name} was altered, truncated or dropped while it was being read"))
+}
+
+/// A target that enforces foreign keys takes a load only in this order.
+fn parents_first(sql: &mut Connection, mut waiting: Vec<SourceTable>) -> Result<Vec<SourceTable>> {
+    let mut references = BTreeSet::<(u32, u32)>::new();
+    for row in sql.execute("SELECT conrelid, confrelid FROM pg_constraint WHERE contype = 'f'")? {
+        references.insert((row.get(0)?, row.get(1)?));
+    }
+    let mut ordered = Vec::new();
+    while !waiting.is_empty() {
+        let oids: BTreeSet<u32> = waiting.iter().map(|table| table.oid).collect();
+        let is_free = |table: &mut SourceTable| {
+            let mut parents = references.range((table.oid, 0)..=(table.oid, u32::MAX));
+            !parents.any(|(child, parent)| child != parent && oids.contains(parent))
+        };
+        ordered.extend(waiting.extract_if(.., is_free));
+        if waiting.len() == oids.len() {
+            ordered.push(waiting.remove(0)); // A cycle has no right order.
+        }
+    }
+    Ok(ordered)
+}
+
+impl SourceTable {
+    /// For `FROM` and the like: the table with its partitions, but not tables that inherit from it.
+    pub fn relation(&self) -> String {
+        let only = if self.members[0].is_partitioned { "" } else { "ONLY " };
+        format!("{only}{}", qualified(&self.name))
+    }
+
+    pub fn estimated_rows(&self) -> u64 {
+        self.members.iter().filter(|m| !m.is_partitioned).map(|m| m.estimated_rows).sum()
+    }
+
+    pub fn state(&self, phase: Phase) -> TableState {
+        TableState {
+            schema: self.name.schema.clone(),
+            table: self.name.table.clone(),
+            oid: self.oid,
+            phase,
+            publication_entry: 0,
+            columns: self.columns.iter().map(|column| (column.name.clone(), column.ty)).collect(),
+            key: self.key.clone(),
+            defined_at: Timestamp::now(),
+        }
+    }
+
+    /// `state` describes these same columns.
+    pub fn definition(
+        &self,
+        state: &TableState,
+        sql: &mut Connection,
+        types: &mut Types,
+    ) -> Result<Arc<Table>> {
+        let mut table = definition(state, sql, types)?;
+        for (column, source) in table.columns.iter_mut().zip(&self.columns) {
+            column.nullable = source.nullable;
+        }
+        Ok(Arc::new(table))
+    }
+}
+
+/// The log does not say which columns are NOT NULL, so here all are nullable.
+pub(super) fn definition(
+    state: &TableState,
+    sql: &mut Connection,
+    types: &mut Types,
+) -> Result<Table> {
+    let columns = state.columns.iter().map(|(name, ty)| types.column(sql, name, *ty));
+    let mut table = Table {
+        name: state.name(),
+        columns: columns.collect::<Result<_>>().map_err(|error| error.at(state.name()))?,
+        key: Vec::new(),
+        defined_at: state.defined_at,
+    };
+    table.key = state.key.iter().filter_map(|name| table.position_of(name)).collect();
+    Ok(table)
+}

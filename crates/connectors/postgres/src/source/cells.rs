@@ -1,0 +1,60 @@
+//! PostgreSQL's text for a value, as a cell. The load and the stream both come through here, with
+//! the same session settings, and so give the same cell for the same value.
+
+use afterimage_model::{Cell, Column, Error, Result, Row, Type};
+
+#[inline]
+pub(super) fn push_value(row: &mut Row, ty: Type, text: &str) {
+    match ty {
+        Type::Boolean => row.push(Cell::Value(if text == "t" { "true" } else { "false" })),
+        Type::Binary => row.push_with(|buffer| {
+            let start = buffer.len();
+            buffer.push_str(text.strip_prefix("\\x").unwrap_or(text));
+            buffer[start..].make_ascii_uppercase();
+        }),
+        _ => row.push(Cell::Value(text)),
+    }
+}
+
+/// One line of `COPY`'s text format.
+pub(super) fn copied_row(line: &[u8], columns: &[Column]) -> Result<Row> {
+    let malformed = || Error::new("COPY sent a malformed row");
+    let line = str::from_utf8(line).map_err(|_| malformed())?;
+    let mut row = Row::with_capacity(columns.len(), line.len());
+    let has_escapes = memchr::memchr(b'\\', line.as_bytes()).is_some();
+    let mut ends = memchr::memchr2_iter(b'\t', b'\n', line.as_bytes());
+    let mut start = 0;
+    for column in columns {
+        let end = ends.next().ok_or_else(malformed)?;
+        match &line[start..end] {
+            "\\N" => row.push(Cell::Null),
+            field if has_escapes && field.contains('\\') => {
+                push_value(&mut row, column.ty, &unescape(field))
+            }
+            field => push_value(&mut row, column.ty, field),
+        }
+        start = end + 1;
+    }
+    Ok(row)
+}
+
+/// `COPY TO` writes no octal or hex escapes, though `COPY FROM` reads them.
+fn unescape(field: &str) -> String {
+    let mut text = String::with_capacity(field.len());
+    let mut rest = field;
+    while let Some((plain, escaped)) = rest.split_once('\\') {
+        let mut characters = escaped.chars();
+        text.push_str(plain);
+        text.extend(characters.next().map(|character| match character {
+            'b' => '\u{8}',
+            'f' => '\u{c}',
+            'n' => '\n',
+            'r' => '\r',
+            't' => '\t',
+            'v' => '\u{b}',
+            other => other,
+        }));
+        rest = characters.as_str();
+    }
+    text + rest
+}

@@ -1,0 +1,136 @@
+//! The bulk load of one table, inside a snapshot.
+
+use std::sync::Arc;
+
+use afterimage_engine::{LoadProgress, Outlet};
+use afterimage_model::{Change, Error, Event, Occupancy, Result, Table, Transaction};
+use jiff::Timestamp;
+
+use super::catalog::{self, SourceTable};
+use super::cells::copied_row;
+use super::state::{Phase, TableState};
+use crate::types::Types;
+use crate::wire::{Connection, Fault, identifier};
+
+/// A target may commit after each run of rows.
+const RUN_BYTES: usize = 128 * 1024;
+
+pub(super) struct Loader<'a, 'o> {
+    /// In the snapshot's transaction.
+    pub snapshot: &'a mut Connection,
+    pub sql: &'a mut Connection,
+    pub types: &'a mut Types,
+    pub outlet: &'a mut Outlet<'o>,
+    pub taken_at: Timestamp,
+}
+
+impl Loader<'_, '_> {
+    /// Leaves `state` in the phase `done`, unless a stop cuts the load short.
+    pub fn load(
+        &mut self,
+        planned: &SourceTable,
+        state: &mut TableState,
+        done: Phase,
+    ) -> Result<()> {
+        let source = self.hold(planned)?;
+        let must_clear = state.phase == Phase::Loading;
+        let key = if source.key.is_empty() && planned.members[0].key.is_empty() {
+            &planned.key
+        } else {
+            &source.key
+        };
+        *state = TableState {
+            publication_entry: state.publication_entry,
+            key: key.clone(),
+            ..source.state(Phase::Loading)
+        };
+        let table = source.definition(state, self.sql, self.types)?;
+
+        self.outlet.push(Event::Create(table.clone(), Occupancy::Any));
+        if must_clear {
+            self.outlet.push(self.begin());
+            self.outlet.push(Event::Change(Change::clear(table.clone())));
+            self.outlet.push(Event::End);
+        }
+        self.outlet.mark([state.update()]);
+        if self.copy(&source, &table).map_err(|error| error.at(&source.name))? {
+            state.phase = done;
+            self.outlet.mark([state.update()]);
+        }
+        Ok(())
+    }
+
+    /// Locks the table, and describes it as the snapshot sees it. One that was rewritten since
+    /// would read as empty, so that calls for a new snapshot.
+    fn hold(&mut self, planned: &SourceTable) -> Result<SourceTable> {
+        let (oid, name) = (planned.oid, &planned.name);
+        let rewritten = self.snapshot.execute(&format!(
+            "LOCK TABLE {} IN ACCESS SHARE MODE;
+             SELECT FROM pg_class
+             WHERE (oid = {oid} OR oid IN (SELECT relid FROM pg_partition_tree({oid})))
+               AND nullif(relfilenode, 0) IS DISTINCT FROM pg_relation_filenode(oid)
+             UNION ALL SELECT WHERE {}::regclass <> {oid}",
+            planned.relation(),
+            crate::wire::literal(&crate::wire::qualified(name)),
+        ));
+        if !rewritten.map_err(|fault| explain(fault).at(name))?.is_empty() {
+            return Err(catalog::changed_meanwhile(name));
+        }
+        let described = catalog::describe(self.snapshot, vec![(oid, name.clone())])?;
+        described.into_iter().next().ok_or_else(|| catalog::changed_meanwhile(name))
+    }
+
+    /// Says whether it reached the end.
+    fn copy(&mut self, source: &SourceTable, table: &Arc<Table>) -> Result<bool> {
+        let columns: Vec<_> = table.columns.iter().map(|column| identifier(&column.name)).collect();
+        let (columns, relation) = (columns.join(", "), source.relation());
+        self.snapshot.queue_sql(&format!("COPY (SELECT {columns} FROM {relation}) TO STDOUT"))?;
+        self.snapshot.send()?;
+
+        let rows_expected = source.estimated_rows();
+        let mut progress = LoadProgress { table: table.name.clone(), rows_read: 0, rows_expected };
+        let (begin, mut run_bytes) = (self.begin(), 0);
+        while let Some(line) = self.snapshot.copy_data().map_err(explain)? {
+            if line.is_empty() {
+                continue;
+            }
+            if run_bytes == 0 {
+                self.outlet.push(begin.clone());
+            }
+            let event =
+                Event::Change(Change::insert(table.clone(), copied_row(line, &table.columns)?));
+            run_bytes += event.bytes();
+            progress.rows_read += 1;
+            self.outlet.push(event);
+            if run_bytes >= RUN_BYTES {
+                run_bytes = 0;
+                self.outlet.push(Event::End);
+                self.outlet.mark([]);
+                self.outlet.report().set_load(Some(progress.clone()));
+                self.outlet.wait_for_room()?;
+                if self.outlet.stopping() {
+                    return Ok(false);
+                }
+            }
+        }
+        self.snapshot.finish()?;
+        if run_bytes > 0 {
+            self.outlet.push(Event::End);
+        }
+        self.outlet.wait_for_room()?;
+        Ok(true)
+    }
+
+    fn begin(&self) -> Event {
+        Event::Begin(Transaction { id: None, committed_at: Some(self.taken_at), bulk: true })
+    }
+}
+
+fn explain(fault: Fault) -> Error {
+    match fault.code() {
+        "42P01" | "42703" => Error::passing("it was altered or dropped after the snapshot"),
+        "42501" => Error::from(fault)
+            .fix("GRANT SELECT on it to this user, who needs BYPASSRLS too if it has row security"),
+        _ => fault.into(),
+    }
+}

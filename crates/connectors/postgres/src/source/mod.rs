@@ -1,0 +1,161 @@
+//! PostgreSQL as a source: a consistent load, then logical replication. [`run`] has the argument.
+
+mod catalog;
+mod cells;
+mod continuity;
+mod load;
+mod lsn;
+mod pgoutput;
+mod plan;
+mod preflight;
+mod publication;
+mod relations;
+mod run;
+mod slot;
+mod state;
+mod stream;
+mod transactions;
+mod watch;
+
+use std::sync::Arc;
+
+use afterimage_engine::{Lease, Load, Outlet, Owner, Source, SourceInfo, Start};
+use afterimage_model::{Error, Result, Table, TableSelection};
+use afterimage_settings::{Settings, UserKey, UserKeys};
+
+use self::catalog::SourceTable;
+use self::preflight::IdentityPolicy;
+pub use self::preflight::SETTINGS;
+use self::publication::Publication;
+use self::run::Run;
+use self::slot::Slot;
+use self::state::Phase;
+use crate::address::Address;
+use crate::types::Types;
+use crate::wire::{Connection, Mode};
+
+/// The first half of the advisory lock that is a pipeline's lease.
+const LEASE_CLASS: i32 = 0x6166_7431;
+
+pub struct PostgresSource {
+    address: Address,
+    sql: Connection,
+    identity: String,
+    /// Of the slot and of the publication.
+    name: String,
+    identity_policy: IdentityPolicy,
+    keys: UserKeys,
+}
+
+impl PostgresSource {
+    pub fn connect(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Self> {
+        let address = Address::parse(url)?;
+        let mut sql = open(&address, Mode::Sql)?;
+        let rows = sql.execute(
+            "SELECT format('database %s of PostgreSQL system %s', current_database(), system_identifier)
+             FROM pg_control_system()",
+        )?;
+        Ok(Self {
+            address,
+            sql,
+            identity: rows.iter().map(|row| row.text(0)).collect(),
+            name: format!("afterimage_{}", pipeline_name.to_lowercase().replace('-', "_")),
+            identity_policy: IdentityPolicy::new(settings),
+            keys: UserKeys::new(settings)?,
+        })
+    }
+
+    /// The selected tables, as a load would describe them.
+    pub fn tables(&mut self, selection: &TableSelection) -> Result<Vec<Arc<Table>>> {
+        let mut types = Types::default();
+        let tables = self.select(selection)?.into_iter();
+        tables
+            .map(|table| table.definition(&table.state(Phase::Waiting), &mut self.sql, &mut types))
+            .collect()
+    }
+
+    fn select(&mut self, selection: &TableSelection) -> Result<Vec<SourceTable>> {
+        let mut tables = catalog::select(&mut self.sql, selection)?;
+        for table in tables.iter_mut().filter(|table| table.key.is_empty()) {
+            if let UserKey::Columns(key) = self.keys.find(&table.name) {
+                table.key = key;
+            }
+            let is_column =
+                |name: &&String| table.columns.iter().any(|column| column.name == **name);
+            if let Some(unknown) = table.key.iter().find(|name| !is_column(name)) {
+                return Err(Error::usage(format!("--key: {} has no column {unknown}", table.name)));
+            }
+        }
+        Ok(tables)
+    }
+
+    fn connect_for_sql(&self) -> Result<Connection> {
+        open(&self.address, Mode::Sql)
+    }
+
+    fn connect_for_replication(&self) -> Result<Connection> {
+        open(&self.address, Mode::Replication)
+    }
+}
+
+/// With row security off, a policy that would hide rows from the load is an error instead.
+fn open(address: &Address, mode: Mode) -> Result<Connection> {
+    let mut connection = Connection::open(address, mode)?;
+    connection.execute("SET search_path = pg_catalog; SET row_security = off")?;
+    Ok(connection)
+}
+
+impl Source for PostgresSource {
+    fn describe(&self) -> SourceInfo {
+        SourceInfo {
+            address: self.address.to_string(),
+            identity: self.identity.clone(),
+            replayable: true,
+        }
+    }
+
+    fn owner(&mut self) -> Result<Option<Owner>> {
+        Publication(&self.name).owner(&mut self.sql)
+    }
+
+    fn lease(&mut self) -> Result<Lease> {
+        let sql = format!("SELECT WHERE pg_try_advisory_lock({LEASE_CLASS}, hashtext($1))");
+        Ok(if self.sql.query(&sql, &[&self.name])?.is_empty() { Lease::Busy } else { Lease::Held })
+    }
+
+    fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
+        if start.options.load == Load::Only {
+            return Run::new(self, start, outlet)?.load_only();
+        }
+        publication::remove_abandoned(&mut self.sql)?;
+        if !start.target.forgetful {
+            return Run::new(self, start, outlet)?.load_and_follow();
+        }
+        self.name = format!("{}{}", publication::TEMPORARY_PREFIX, uuid::Uuid::new_v4().simple());
+        self.lease()?;
+        let outcome = Run::new(self, start, outlet).and_then(Run::load_and_follow);
+        outcome.and(Publication(&self.name).remove(&mut self.sql))
+    }
+
+    fn remove(&mut self) -> Result<Vec<String>> {
+        publication::remove_abandoned(&mut self.sql)?;
+        let is_published = self.owner()?.is_some();
+        let (name, mut removed) = (&self.name, Vec::new());
+        match Slot(name).status(&mut self.sql)? {
+            Some(status) if status.is_in_this_database && is_published => {
+                Slot(name).remove(&mut self.sql)?;
+                removed.push(format!("the slot {name}"));
+            }
+            Some(status) if status.is_in_this_database => tracing::warn!(
+                "the slot {name} has no publication to say whose it is, so it stays and holds log; \
+                 if it is yours: SELECT pg_drop_replication_slot('{name}');"
+            ),
+            _ => {}
+        }
+        if is_published {
+            Publication(name).remove(&mut self.sql)?;
+            removed.push(format!("the publication {name}"));
+        }
+        Ok(removed)
+    }
+}

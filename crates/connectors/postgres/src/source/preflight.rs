@@ -1,0 +1,126 @@
+//! What must be true of the server and the tables before anything is made.
+
+use afterimage_model::{Error, Result};
+use afterimage_settings::{Kind, Setting, Settings};
+use tracing::info;
+
+use super::catalog::{Member, SourceTable};
+use crate::wire::Connection;
+
+const REPLICA_IDENTITY: Setting = Setting {
+    key: "postgres.replica_identity",
+    kind: Kind::Choice(&["keep", "full"]),
+    default: "keep",
+    help: "`full` sets REPLICA IDENTITY FULL on the tables that need it, rather than asking you to.",
+};
+const PARTIAL_ROWS: Setting = Setting {
+    key: "partial_rows",
+    kind: Kind::Choice(&["refuse", "allow"]),
+    default: "refuse",
+    help: "`allow` sends what the source logs of a row to a format that wants whole rows.",
+};
+
+pub const SETTINGS: &[Setting] = &[REPLICA_IDENTITY, PARTIAL_ROWS];
+
+pub(super) fn check_server(sql: &mut Connection) -> Result<()> {
+    let rows = sql.execute(
+        "SELECT current_setting('wal_level'), current_setting('server_version_num')::int < 140000,
+                pg_is_in_recovery()",
+    )?;
+    match rows.first() {
+        Some(row) if row.is_true(1) => Err(Error::new("the source is older than PostgreSQL 14")
+            .fix("upgrade it, or copy it once with --load only")),
+        Some(row) if row.is_true(2) => {
+            Err(Error::passing("the source is a read-only standby").fix("connect to its primary"))
+        }
+        Some(row) if row.text(0) != "logical" => Err(Error::new(format!(
+            "the source has wal_level = {}, so it does not log changes to rows",
+            row.text(0)
+        ))
+        .fix("ALTER SYSTEM SET wal_level = logical;   then restart PostgreSQL")),
+        _ => Ok(()),
+    }
+}
+
+/// How much of an old row the log must hold.
+#[derive(Clone, Copy)]
+pub(super) struct IdentityPolicy {
+    may_alter: bool,
+    allows_partial_rows: bool,
+}
+
+impl IdentityPolicy {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            may_alter: settings.text(&REPLICA_IDENTITY) == "full",
+            allows_partial_rows: settings.text(&PARTIAL_ROWS) == "allow",
+        }
+    }
+
+    /// Once a table is published, PostgreSQL rejects the application's own updates and deletes on
+    /// any of its partitions that has no replica identity.
+    pub fn enforce(
+        self,
+        sql: &mut Connection,
+        tables: &[SourceTable],
+        needs_whole_rows: Option<&str>,
+    ) -> Result<()> {
+        let needs_whole_rows = needs_whole_rows.filter(|_| !self.allows_partial_rows);
+        let (mut problems, mut statements) = (Vec::new(), Vec::new());
+        for table in tables {
+            if let Some(member) = table.members.iter().find(|member| !member.is_logged) {
+                return Err(Error::new(format!("changes to {} are not logged", member.name)).fix(
+                    format!(
+                        "ALTER TABLE {} SET LOGGED;   or leave it out with --tables",
+                        member.name
+                    ),
+                ));
+            }
+            let lacking: Vec<_> = (table.members.iter())
+                .filter_map(|member| Some((member, shortfall(table, member, needs_whole_rows)?)))
+                .collect();
+            problems.extend(lacking.first().map(|(member, why)| format!("{} {why}", member.name)));
+            let alter = |(member, _): &(&Member, _)| {
+                format!("ALTER TABLE {} REPLICA IDENTITY FULL;", member.name)
+            };
+            statements.extend(lacking.iter().map(alter));
+        }
+        if self.may_alter {
+            for statement in statements {
+                sql.execute(&statement)?;
+                info!("ran {statement}");
+            }
+        } else if !problems.is_empty() {
+            return Err(Error::new(problems.join(";\n       ")).fix(format!(
+                "{}\n       or --set {}=full to have that run, or leave it out with --tables",
+                statements.join("\n       "),
+                REPLICA_IDENTITY.key,
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn shortfall(
+    table: &SourceTable,
+    member: &Member,
+    needs_whole_rows: Option<&str>,
+) -> Option<String> {
+    const HARM: &str = "so publishing it would make your own UPDATEs on it fail";
+    if member.identity == 'f' {
+        None
+    } else if member.identity == 'n' {
+        Some(format!("has REPLICA IDENTITY NOTHING, {HARM}"))
+    } else if member.key.is_empty() {
+        Some(format!("has no primary key, or a deferrable one, {HARM}"))
+    } else if member.key != table.key {
+        Some(format!("logs a key that does not find a row of {}", table.name))
+    } else {
+        needs_whole_rows.map(|setting| {
+            format!(
+                "does not log whole rows, which {setting} needs (unless {}=allow)",
+                PARTIAL_ROWS.key
+            )
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! The pipeline's publication. It lists its tables, since one `FOR ALL TABLES` would break the
+//! application's updates on any keyless table made later. Its comment says whose it is.
+
+use std::collections::BTreeMap;
+
+use afterimage_engine::{Owner, to_entry};
+use afterimage_model::{Error, Result};
+
+use super::catalog::SourceTable;
+use crate::wire::{Connection, Fault, literal};
+
+/// The start of the names of publications made for standard output.
+pub(super) const TEMPORARY_PREFIX: &str = "afterimage_temporary_";
+
+/// Its name, which the slot shares, needs no quoting.
+pub(super) struct Publication<'a>(pub &'a str);
+
+/// For each published table's OID, the OID of its entry.
+pub(super) type Entries = BTreeMap<u32, u32>;
+
+impl Publication<'_> {
+    pub fn owner(&self, sql: &mut Connection) -> Result<Option<Owner>> {
+        let name = self.0;
+        let rows = sql.query(
+            "SELECT obj_description(oid, 'pg_publication') FROM pg_publication WHERE pubname = $1",
+            &[name],
+        )?;
+        let owner = rows.first().map(|row| serde_json::from_str(row.text(0))).transpose();
+        owner.map_err(|_| {
+            Error::new(format!("the publication {name} exists, and no pipeline made it"))
+                .fix("choose another --name")
+        })
+    }
+
+    /// Empty if the publication has been altered to hold some operations back.
+    pub fn entries(&self, sql: &mut Connection) -> Result<Entries> {
+        let rows = sql.query(
+            "SELECT prrelid, r.oid FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid
+             WHERE pubname = $1 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot",
+            &[self.0],
+        )?;
+        rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
+    }
+
+    /// Makes it if need be, with exactly these tables. Those already in it keep their entries.
+    pub fn publish(
+        &self,
+        sql: &mut Connection,
+        tables: &[SourceTable],
+        owner: &Owner,
+    ) -> Result<Entries> {
+        let name = self.0;
+        let known_owner = self.owner(sql)?;
+        let entries = self.entries(sql)?;
+        let is_listed = |table: &SourceTable| entries.contains_key(&table.oid);
+        if known_owner.as_ref() == Some(owner)
+            && entries.len() == tables.len()
+            && tables.iter().all(is_listed)
+        {
+            return Ok(entries);
+        }
+        let create = if known_owner.is_none() {
+            format!("CREATE PUBLICATION {name};")
+        } else {
+            String::new()
+        };
+        let from_18 =
+            sql.execute("SELECT WHERE current_setting('server_version_num')::int >= 180000")?;
+        let generated =
+            if from_18.is_empty() { "" } else { ", publish_generated_columns = stored" };
+        let relations: Vec<_> = tables.iter().map(SourceTable::relation).collect();
+        sql.execute(&format!(
+            "{create}
+             ALTER PUBLICATION {name} SET (publish = 'insert, update, delete, truncate',
+                                           publish_via_partition_root = true{generated});
+             ALTER PUBLICATION {name} SET TABLE {};
+             COMMENT ON PUBLICATION {name} IS {}",
+            relations.join(", "),
+            literal(&to_entry(owner)),
+        ))
+        .map_err(explain_privileges)?;
+        self.entries(sql)
+    }
+
+    pub fn remove(&self, sql: &mut Connection) -> Result<()> {
+        sql.execute(&format!("DROP PUBLICATION IF EXISTS {}", self.0))?;
+        Ok(())
+    }
+}
+
+fn explain_privileges(fault: Fault) -> Error {
+    let is_denied = fault.code() == "42501";
+    let error = Error::from(fault).at("cannot publish the tables");
+    if is_denied {
+        error.fix("connect as the tables' owner, with CREATE on the database")
+    } else {
+        error
+    }
+}
+
+/// PostgreSQL has no temporary publications, so one whose process was killed is dropped later.
+/// Its maker held the lease on its name for as long as it lived.
+pub(super) fn remove_abandoned(sql: &mut Connection) -> Result<()> {
+    let rows = sql.execute(&format!(
+        "SELECT quote_ident(pubname) FROM pg_publication
+         WHERE starts_with(pubname, '{TEMPORARY_PREFIX}') AND pg_has_role(pubowner, 'USAGE')
+           AND pg_try_advisory_xact_lock({}, hashtext(pubname))",
+        super::LEASE_CLASS,
+    ))?;
+    rows.iter().try_for_each(|row| Publication(row.text(0)).remove(sql))
+}

@@ -1,0 +1,187 @@
+//! One run, from the checkpoint to the stream.
+//!
+//! A slot is made with a snapshot that holds exactly the transactions that the slot will not send.
+//! Each table records the LSN of the snapshot it was loaded from, and the stream skips that
+//! table's changes before it. So a load joins the stream with no gap and no overlap, and one that
+//! is cut short keeps its finished tables and takes a new snapshot for the rest.
+
+use afterimage_engine::{Bound, Load, Outlet, Start};
+use afterimage_model::{Error, Event, Occupancy, Result};
+use jiff::Timestamp;
+use tracing::{info, warn};
+
+use super::catalog::{self, SourceTable};
+use super::load::Loader;
+use super::lsn::Lsn;
+use super::publication::Publication;
+use super::relations::Relations;
+use super::slot::{self, Slot};
+use super::state::{POSITION_KEY, Phase, Position, TableState, TableStates, Update};
+use super::stream::Stream;
+use super::transactions::Transactions;
+use super::{PostgresSource, continuity, plan, preflight};
+use crate::types::Types;
+use crate::wire::Connection;
+
+pub(super) struct Run<'a, 'o> {
+    source: &'a mut PostgresSource,
+    start: &'a Start,
+    outlet: &'a mut Outlet<'o>,
+    tables: Vec<SourceTable>,
+    states: TableStates,
+    types: Types,
+}
+
+impl<'a, 'o> Run<'a, 'o> {
+    pub fn new(
+        source: &'a mut PostgresSource,
+        start: &'a Start,
+        outlet: &'a mut Outlet<'o>,
+    ) -> Result<Self> {
+        let options = &start.options;
+        if options.from != Bound::Earliest || options.until.is_some() {
+            return Err(Error::usage("--from and --until do not apply to a database")
+                .fix("use --load skip to start from now, and --once to stop"));
+        }
+        if options.load != Load::Only {
+            preflight::check_server(&mut source.sql)?;
+        }
+        let tables = source.select(&options.tables)?;
+        let states = TableState::read_all(&start.checkpoint)?;
+        Ok(Self { source, start, outlet, tables, states, types: Types::default() })
+    }
+
+    pub fn load_only(mut self) -> Result<()> {
+        let updates = self.plan()?;
+        self.announce(updates)?;
+        let mut snapshot = self.source.connect_for_sql()?;
+        snapshot.execute("BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ; SELECT")?;
+        self.load(&mut snapshot, Phase::Copied)
+    }
+
+    pub fn load_and_follow(mut self) -> Result<()> {
+        let mut replication = self.source.connect_for_replication()?;
+        let PostgresSource { sql, name, identity_policy, .. } = &mut *self.source;
+        let resume = continuity::check(sql, &mut replication, name, self.start)?;
+        identity_policy.enforce(sql, &self.tables, self.start.target.needs_whole_rows)?;
+        let mut updates = self.plan()?;
+        updates.push(resume.map_or((POSITION_KEY.to_owned(), None), Position::update));
+        self.announce(updates)?;
+        self.publish()?;
+
+        let Some(position) = self.snapshot_and_load(&mut replication, resume)? else {
+            return Ok(());
+        };
+        let PostgresSource { sql, name, .. } = self.source;
+        let end = self.start.options.once.then(|| flushed_marker(sql)).transpose()?;
+        let transactions = Transactions::new(Relations::new(self.states, self.types), position);
+        Stream { replication: &mut replication, sql, outlet: self.outlet, transactions }
+            .follow(name, end)
+    }
+
+    fn plan(&mut self) -> Result<Vec<Update>> {
+        let PostgresSource { sql, name, .. } = &mut *self.source;
+        let (existing, entries) = (catalog::list(sql)?, Publication(name).entries(sql)?);
+        plan::plan(&mut self.states, &self.tables, &existing, &entries, &self.start.options)
+    }
+
+    /// Has the target take the new tables and commit, before anything is made at the source.
+    fn announce(&mut self, updates: Vec<Update>) -> Result<()> {
+        for table in &self.tables {
+            let state = &self.states[&table.name];
+            let occupancy = match state.phase {
+                Phase::Waiting if self.start.options.load != Load::Skip => Occupancy::MustBeEmpty,
+                Phase::Waiting | Phase::Loading => Occupancy::Any,
+                Phase::Copied | Phase::Following { .. } => continue,
+            };
+            if !table.omitted.is_empty() {
+                let columns = table.omitted.join(", ");
+                warn!("{}: leaving out {columns}, as the log omits generated columns", table.name);
+            }
+            let definition = table.definition(state, &mut self.source.sql, &mut self.types)?;
+            self.outlet.push(Event::Create(definition, occupancy));
+        }
+        self.outlet.mark(updates);
+        self.outlet.settle()
+    }
+
+    fn publish(&mut self) -> Result<()> {
+        let PostgresSource { sql, name, .. } = &mut *self.source;
+        let entries = Publication(name).publish(sql, &self.tables, &self.start.owner)?;
+        for state in self.states.values_mut().filter(|state| state.publication_entry == 0) {
+            state.publication_entry = entries.get(&state.oid).copied().unwrap_or_default();
+            self.outlet.mark([state.update()]);
+        }
+        self.outlet.settle()
+    }
+
+    /// Returns where the stream starts, or `None` after a stop.
+    fn snapshot_and_load(
+        &mut self,
+        replication: &mut Connection,
+        resume: Option<Position>,
+    ) -> Result<Option<Position>> {
+        let timeline = slot::end_of_log(replication)?.timeline;
+        let resume = resume.map(|position| Position { timeline, ..position });
+        if resume.is_some() && !self.states.values().any(TableState::needs_load) {
+            return Ok(resume);
+        }
+        // The pipeline's own slot gives the first snapshot, and a passing one any later snapshot.
+        let passing = format!("afterimage_snapshot_{}", uuid::Uuid::new_v4().simple());
+        let slot = Slot(if resume.is_some() { &passing } else { &self.source.name });
+        let temporary = resume.is_some() || self.start.target.forgetful;
+        let Some(snapshot) = slot.create(replication, temporary, self.outlet)? else {
+            return Ok(None);
+        };
+        let position = resume.unwrap_or(Position { lsn: snapshot, timeline });
+
+        let mut updates = vec![position.update()];
+        for state in self.states.values_mut() {
+            if self.start.options.load == Load::Skip && state.phase == Phase::Waiting {
+                state.phase = Phase::Following { snapshot };
+                updates.push(state.update());
+            }
+        }
+        self.outlet.mark(updates);
+        self.outlet.settle()?;
+        self.load(replication, Phase::Following { snapshot })?;
+        if self.outlet.stopping() {
+            return Ok(None);
+        }
+        replication.execute("COMMIT")?;
+        if resume.is_some() {
+            replication.execute(&format!("DROP_REPLICATION_SLOT {passing}"))?;
+        }
+        Ok(Some(position))
+    }
+
+    fn load(&mut self, snapshot: &mut Connection, done: Phase) -> Result<()> {
+        let count = self.states.values().filter(|state| state.needs_load()).count();
+        if count > 0 {
+            let tables = if count == 1 { "table" } else { "tables" };
+            info!("loading {count} {tables}; transactions are whole at the target only after that");
+        }
+        let (sql, types, outlet) = (&mut self.source.sql, &mut self.types, &mut *self.outlet);
+        let mut loader = Loader { snapshot, sql, types, outlet, taken_at: Timestamp::now() };
+        for table in &self.tables {
+            if let Some(state) = self.states.get_mut(&table.name)
+                && state.needs_load()
+                && !loader.outlet.stopping()
+            {
+                loader.load(table, state, done)?;
+            }
+        }
+        self.outlet.report().set_load(None);
+        self.outlet.idle();
+        Ok(())
+    }
+}
+
+/// An LSN after every commit so far, that the stream is sure to reach. The end of the log is not
+/// that: the server sends only what is flushed, and need not flush a quiet log's tail.
+fn flushed_marker(sql: &mut Connection) -> Result<Lsn> {
+    let rows = sql.execute(
+        "SET synchronous_commit = local; SELECT pg_logical_emit_message(true, 'afterimage.once', '')",
+    )?;
+    rows.first().ok_or_else(|| Error::new("PostgreSQL wrote no marker"))?.get(0)
+}

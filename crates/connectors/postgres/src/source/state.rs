@@ -1,0 +1,81 @@
+//! What the source keeps in the checkpoint.
+
+use std::collections::BTreeMap;
+
+use afterimage_engine::{Checkpoint, to_entry};
+use afterimage_model::{Result, TableName};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::lsn::Lsn;
+use crate::types::TypeId;
+
+pub(super) const POSITION_KEY: &str = "position";
+const TABLE_PREFIX: &str = "table/";
+
+pub(super) type Update = (String, Option<String>);
+
+/// Every transaction whose commit record starts before `lsn` is at the target. It is where a
+/// commit ends, never a row's LSN: those neither rise nor are unique.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Position {
+    pub lsn: Lsn,
+    pub timeline: u32,
+}
+
+impl Position {
+    pub fn update(self) -> Update {
+        (POSITION_KEY.to_owned(), Some(to_entry(&self)))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct TableState {
+    pub schema: String,
+    pub table: String,
+    pub oid: u32,
+    pub phase: Phase,
+    /// The OID of its row in `pg_publication_rel`, which changes if it is ever unpublished.
+    pub publication_entry: u32,
+    pub columns: Vec<(String, TypeId)>,
+    pub key: Vec<String>,
+    pub defined_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Phase {
+    /// The target has none of its rows.
+    Waiting,
+    /// The target may have some of its rows, so its load starts with a clear.
+    Loading,
+    /// Loaded by `--load only`, from a snapshot that no stream joins.
+    Copied,
+    /// The target has all that was committed before `snapshot`.
+    Following { snapshot: Lsn },
+}
+
+pub(super) type TableStates = BTreeMap<TableName, TableState>;
+
+impl TableState {
+    pub fn read_all(checkpoint: &Checkpoint) -> Result<TableStates> {
+        let entries = checkpoint.parse_all::<Self>(TABLE_PREFIX)?;
+        Ok(entries.into_iter().map(|(_, state)| (state.name(), state)).collect())
+    }
+
+    pub fn name(&self) -> TableName {
+        TableName::new(&self.schema, &self.table)
+    }
+
+    pub fn needs_load(&self) -> bool {
+        matches!(self.phase, Phase::Waiting | Phase::Loading)
+    }
+
+    pub fn update(&self) -> Update {
+        (self.deletion().0, Some(to_entry(self)))
+    }
+
+    pub fn deletion(&self) -> Update {
+        (format!("{TABLE_PREFIX}{}", to_entry(&(&self.schema, &self.table))), None)
+    }
+}

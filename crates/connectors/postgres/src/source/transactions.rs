@@ -1,0 +1,113 @@
+//! Turns pgoutput's messages into events, and keeps the position.
+
+use afterimage_engine::Outlet;
+use afterimage_model::{Change, Error, Event, Operation, Result, Transaction};
+use jiff::Timestamp;
+
+use super::lsn::Lsn;
+use super::pgoutput::Message;
+use super::relations::Relations;
+use super::state::Position;
+use crate::wire::Connection;
+
+pub(super) struct Transactions {
+    pub relations: Relations,
+    /// What has been marked in the outlet.
+    pub marked: Position,
+    /// How far the log is known to hold nothing more for us.
+    pub read: Lsn,
+    open: Option<Open>,
+}
+
+struct Open {
+    commit: (Lsn, Timestamp),
+    /// A transaction with nothing for us is not sent.
+    has_begun: bool,
+}
+
+impl Transactions {
+    pub fn new(relations: Relations, position: Position) -> Self {
+        Self { relations, marked: position, read: position.lsn, open: None }
+    }
+
+    pub fn is_between(&self) -> bool {
+        self.open.is_none()
+    }
+
+    /// The server has sent every transaction that committed before `lsn`.
+    pub fn reach(&mut self, lsn: Lsn) {
+        if self.is_between() {
+            self.read = self.read.max(lsn);
+        }
+    }
+
+    /// Moves the checkpoint up to what has been read.
+    pub fn mark(&mut self, outlet: &mut Outlet) {
+        self.marked.lsn = self.read;
+        outlet.mark(self.relations.updates.drain(..).chain([self.marked.update()]));
+    }
+
+    /// At the end of a transaction, returns when it committed.
+    #[inline]
+    pub fn take(
+        &mut self,
+        message: Message,
+        sql: &mut Connection,
+        outlet: &mut Outlet,
+    ) -> Result<Option<Timestamp>> {
+        let out_of_turn = || Error::new("PostgreSQL sent a change outside a transaction");
+        match message {
+            Message::Begin { commit, committed_at } => {
+                self.open = Some(Open { commit: (commit, committed_at), has_begun: false });
+            }
+            Message::Relation(relation) => self.relations.describe(relation),
+            Message::Change { oid, operation, images } => {
+                let open = self.open.as_mut().ok_or_else(out_of_turn)?;
+                if let Some(layout) = self.relations.layout(oid, open.commit, sql)? {
+                    let table = layout.table.clone();
+                    let key = (!layout.logs_whole_rows).then_some(&table.key[..]);
+                    let (before, after) = images.read(&table.columns, key)?;
+                    let whole_row =
+                        operation != Operation::Delete && !after.cells().any(|c| c.is_absent());
+                    open.send(Change { table, operation, before, after, whole_row }, outlet);
+                }
+            }
+            Message::Truncate(oids) => {
+                let open = self.open.as_mut().ok_or_else(out_of_turn)?;
+                for oid in oids {
+                    if let Some(layout) = self.relations.layout(oid, open.commit, sql)? {
+                        open.send(Change::clear(layout.table.clone()), outlet);
+                    }
+                }
+            }
+            Message::Commit { end } => {
+                let open = self.open.take().ok_or_else(out_of_turn)?;
+                self.reach(end);
+                if open.has_begun {
+                    outlet.push(Event::End);
+                    self.mark(outlet);
+                }
+                return Ok(Some(open.commit.1));
+            }
+            Message::Remark => {}
+        }
+        Ok(None)
+    }
+}
+
+impl Open {
+    #[inline]
+    fn send(&mut self, change: Change, outlet: &mut Outlet) {
+        if !std::mem::replace(&mut self.has_begun, true) {
+            let (lsn, committed_at) = self.commit;
+            // An xid comes round again; the commit's LSN does not.
+            let id = Some(lsn.to_string());
+            outlet.push(Event::Begin(Transaction {
+                id,
+                committed_at: Some(committed_at),
+                bulk: false,
+            }));
+        }
+        outlet.push(Event::Change(change));
+    }
+}
