@@ -1,0 +1,9 @@
+//! What the tests share.
+
+#![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
+
+mod process;
+mod tables;
+
+pub use process::{Afterimage, Outcome, Running};
+pub use tables::{Rows, SqliteFile, assert_same_tables, rows};
