@@ -4,6 +4,7 @@
 
 mod process;
 mod tables;
+pub mod unisys;
 
 pub use process::{Afterimage, Outcome, Running};
 pub use tables::{Rows, SqliteFile, assert_same_tables, rows};
