@@ -1,12 +1,13 @@
 //! Project chores, run as `cargo xtask`.
 
+mod bench;
 mod install;
 mod services;
 mod test;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
@@ -14,6 +15,8 @@ usage: cargo xtask COMMAND
   test           check formatting and lints, then run every test against real servers
   services up    install what is missing, then start PostgreSQL and Kafka
   services down  stop them and delete their data
+  bench memory [ROWS]
+                 measure peak memory under one huge transaction
 
 AFTERIMAGE_POSTGRES_BIN names the directory of other PostgreSQL binaries to use.";
 
@@ -23,6 +26,8 @@ fn main() -> ExitCode {
         ["test"] => test::run(),
         ["services", "up"] => services_up(),
         ["services", "down"] => services::down(),
+        ["bench", "memory"] => bench_memory(Ok(bench::memory::ROWS)),
+        ["bench", "memory", rows] => bench_memory(rows.parse().context("ROWS must be a number")),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
@@ -44,4 +49,10 @@ fn main() -> ExitCode {
 fn services_up() -> Result<()> {
     install::missing_packages()?;
     services::up().map(drop)
+}
+
+fn bench_memory(rows: Result<u64>) -> Result<()> {
+    let rows = rows?;
+    install::missing_packages()?;
+    services::during(|| bench::memory::run(rows))
 }

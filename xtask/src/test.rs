@@ -13,8 +13,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::install;
-use crate::services::{self, Startup};
+use crate::{install, services};
 
 const STEPS: [&str; 4] = [
     "fmt --all --check",
@@ -32,12 +31,7 @@ pub fn run() -> Result<()> {
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
     }
-    let startup = services::up()?;
-    let outcome = STEPS.iter().try_for_each(|step| run_step(step, &interrupted));
-    match startup {
-        Startup::Fresh => outcome.and(services::down()),
-        Startup::Reused => outcome,
-    }
+    services::during(|| STEPS.iter().try_for_each(|step| run_step(step, &interrupted)))
 }
 
 fn run_step(step: &str, interrupted: &AtomicBool) -> Result<()> {
@@ -60,7 +54,7 @@ fn run_step(step: &str, interrupted: &AtomicBool) -> Result<()> {
     }
 }
 
-fn cargo() -> Result<Command> {
+pub fn cargo() -> Result<Command> {
     let mut cargo = command(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.current_dir(paths::workspace());
     // These describe xtask. Build scripts that watch them would rerun after a plain `cargo build`.

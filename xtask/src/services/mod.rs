@@ -83,3 +83,11 @@ fn remove_directory(path: &Path) -> Result<()> {
 fn unless_absent(removal: io::Result<()>) -> io::Result<()> {
     removal.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
+
+/// Does `work` with the services up, and stops them afterwards unless they were up before.
+pub fn during(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    match up()? {
+        Startup::Fresh => work().and(down()),
+        Startup::Reused => work(),
+    }
+}

@@ -2,3 +2,10 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+
+mod bank;
+mod command_line;
+mod crashes;
+mod files;
+mod readme;
+mod shapes;
