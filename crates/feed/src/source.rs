@@ -32,12 +32,21 @@ impl Source for FeedSource {
         }
         let mut reader = Reader::new(&mut *self.decoder, start)?;
         self.inbox.open(start)?;
+        let mut start_is_loose = start.is_new && start.options.from == Bound::Latest;
         while !reader.events.window.is_closed() {
             if outlet.stopping() {
                 return Ok(());
             }
             outlet.wait_for_room()?;
-            match self.inbox.receive()? {
+            let arrival = self.inbox.receive()?;
+            if start_is_loose && !matches!(arrival, Arrival::Progress { .. }) {
+                // `latest` would be a later place in the next run, so it is committed before
+                // any message can fail.
+                outlet.mark([]);
+                outlet.settle()?;
+                start_is_loose = false;
+            }
+            match arrival {
                 Arrival::Message(delivery) => reader.take(delivery, outlet)?,
                 Arrival::Progress { lane, entry } => reader.advance(&lane, Some(entry), outlet),
                 Arrival::Nothing { caught_up } => {
@@ -133,6 +142,9 @@ impl<'a> Reader<'a> {
 
     fn finish(&self) -> Result<()> {
         self.events.window.check_found()?;
+        if let Some(id) = self.events.window.unreached() {
+            tracing::warn!("--until: the input ended before the transaction {id:?}");
+        }
         let is_cut_by_request = self.start.options.once || self.start.options.until.is_some();
         for began_at in self.lanes.values().filter_map(|lane| lane.assembler.unfinished()) {
             let news = "the input ends inside the batch that begins here, so none of it is applied";

@@ -40,6 +40,11 @@ impl Window {
         self.is_closed
     }
 
+    /// The transaction to stop at, while it has not come.
+    pub fn unreached(&self) -> Option<&str> {
+        self.last.as_deref().filter(|_| !self.is_closed)
+    }
+
     pub fn admits(&mut self, event: &Event) -> bool {
         if let Event::Begin(transaction) = event {
             self.awaited.take_if(|id| transaction.id.as_ref() == Some(id));

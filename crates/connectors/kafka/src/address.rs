@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, Result, matches_wildcard};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Address {
@@ -29,6 +29,12 @@ impl Address {
                 "write kafka://HOST:PORT/TOPIC, with letters, digits and . _ - * in the topic",
             )),
         }
+    }
+
+    /// Whether reading here would read what is written to `url`.
+    pub fn covers(&self, url: &str) -> bool {
+        let topic = url.strip_prefix(&format!("kafka://{}/", self.brokers));
+        topic.is_some_and(|topic| matches_wildcard(&self.topic, topic))
     }
 }
 

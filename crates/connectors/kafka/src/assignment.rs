@@ -153,16 +153,9 @@ impl Assignment {
             list.add_partition(message.topic(), message.partition());
             list
         };
-        if offset < partition.position.next {
-            if partition.position.last.is_some_and(|last| last.0 == offset && last.1 != time) {
-                let why = format!("offset {offset} holds another message than before");
-                partition.gap(&why, self.options.accept_gap)?;
-                let first = Offset::Offset(partition.position.next);
-                cluster
-                    .consumer
-                    .seek(message.topic(), message.partition(), first, TIMEOUT)
-                    .map_err(explain)?;
-            }
+        if !partition.verify(cluster, offset, Some(time), self.options.accept_gap)?
+            || offset < partition.position.next
+        {
             return Ok(None);
         }
         if matches!(self.options.until, Some(Bound::Time(until)) if time > Some(until.as_millisecond()))
@@ -187,6 +180,7 @@ impl Assignment {
             if let Some(partition) =
                 partitions.and_then(|all| all.get_mut(element.partition() as usize))
                 && let Offset::Offset(offset) = element.offset()
+                && partition.verify(cluster, offset - 1, None, self.options.accept_gap)?
             {
                 partition.pass(offset);
             }

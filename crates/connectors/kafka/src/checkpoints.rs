@@ -9,7 +9,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use crate::cluster::{Cluster, TIMEOUT};
-use crate::failure::explain;
+use crate::failure::{concerns_one_broker, explain};
 
 /// Only closed segments are compacted, so small ones keep a restart's read short.
 const CONFIGS: &[(&str, &str)] = &[("cleanup.policy", "compact"), ("segment.bytes", "4194304")];
@@ -30,8 +30,15 @@ pub(crate) fn ensure(cluster: &Cluster) -> Result<()> {
 pub(crate) fn read(cluster: &Cluster) -> Result<Checkpoint> {
     let topic = &cluster.properties.checkpoint_topic;
     let mut checkpoint = Checkpoint::default();
-    if !cluster.has_topic(topic)? {
-        return Ok(checkpoint);
+    // `remove` deletes this topic, so it must never be someone else's.
+    let foreign = || {
+        Error::new(format!("{topic} is no checkpoint topic"))
+            .fix("name an empty topic of one partition with kafka.checkpoint_topic")
+    };
+    match cluster.topics(Some(topic))?[..] {
+        [] => return Ok(checkpoint),
+        [(_, 1)] => {}
+        _ => return Err(foreign()),
     }
     let mut partitions = TopicPartitionList::new();
     partitions.add_partition_offset(topic, 0, Offset::Beginning).map_err(explain)?;
@@ -40,24 +47,23 @@ pub(crate) fn read(cluster: &Cluster) -> Result<Checkpoint> {
     loop {
         match cluster.consumer.poll(Duration::from_millis(100)) {
             Some(Ok(record)) => {
-                checkpoint.update(entry(&record).ok_or_else(|| {
-                    Error::new(format!(
-                        "{topic}, offset {}: this is no checkpoint",
-                        record.offset()
-                    ))
-                    .fix("name a topic of the pipeline's own with kafka.checkpoint_topic")
-                })?);
+                checkpoint.update(entry(&record).ok_or_else(foreign)?);
                 last_heard = Instant::now();
             }
             Some(Err(KafkaError::PartitionEOF(_))) => break,
-            Some(Err(error)) => return Err(explain(error).at(topic)),
-            None if last_heard.elapsed() > TIMEOUT => {
+            Some(Err(error)) if !concerns_one_broker(&error) => {
+                return Err(explain(error).at(topic));
+            }
+            _ if last_heard.elapsed() > TIMEOUT => {
                 return Err(Error::passing(format!("timed out reading {topic}")));
             }
-            None => {}
+            _ => {}
         }
     }
     cluster.consumer.unassign().map_err(explain)?;
+    if checkpoint != Checkpoint::default() && checkpoint.pipeline_id()?.is_none() {
+        return Err(foreign());
+    }
     Ok(checkpoint)
 }
 

@@ -1,53 +1,33 @@
 //! A cluster's metadata and topics.
 
 use std::cell::OnceCell;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use afterimage_model::{Error, ErrorKind, Result};
 use futures_executor::block_on;
-use rdkafka::ClientContext;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
 use rdkafka::client::DefaultClientContext;
-use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::RDKafkaErrorCode as Code;
 
 use crate::address::Address;
+use crate::contact::{Listener, first_contact};
 use crate::failure::{explain, explain_code};
 use crate::properties::Properties;
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Cluster {
     pub id: String,
-    pub consumer: BaseConsumer<Complaints>,
+    pub consumer: BaseConsumer<Listener>,
     pub properties: Properties,
     admin: OnceCell<AdminClient<DefaultClientContext>>,
 }
 
-/// librdkafka says why it cannot connect only through a callback.
-#[derive(Default)]
-pub(crate) struct Complaints(Mutex<Option<Error>>);
-
-impl ClientContext for Complaints {
-    fn error(&self, error: KafkaError, reason: &str) {
-        let code = error.rdkafka_error_code().unwrap_or(Code::Fail);
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if code != Code::AllBrokersDown
-            && kept.as_ref().is_none_or(|e| e.kind() == ErrorKind::Passing)
-        {
-            *kept = Some(explain_code(code, reason));
-        }
-    }
-}
-
-impl ConsumerContext for Complaints {}
-
 impl Cluster {
     pub fn connect(address: &Address, properties: Properties) -> Result<Self> {
-        let consumer: BaseConsumer<Complaints> =
-            properties.consumer().create_with_context(Complaints::default()).map_err(explain)?;
+        let consumer: BaseConsumer<Listener> =
+            properties.consumer().create_with_context(Listener::default()).map_err(explain)?;
         let id = first_contact(&consumer).map_err(|error| {
             let error = error.at(format_args!("cannot connect to {address}"));
             match error.kind() {
@@ -142,32 +122,4 @@ impl Cluster {
 
 fn options() -> AdminOptions {
     AdminOptions::new().request_timeout(Some(TIMEOUT)).operation_timeout(Some(TIMEOUT))
-}
-
-/// Returns the cluster's id. librdkafka would try forever, so we listen for its complaints.
-fn first_contact(consumer: &BaseConsumer<Complaints>) -> Result<String> {
-    const STEP: Duration = Duration::from_millis(250);
-    /// Long enough for it to have tried each of a host's addresses.
-    const SECOND_CHANCE: Duration = Duration::from_secs(2);
-    let started = Instant::now();
-    loop {
-        let _ = consumer.fetch_metadata(Some("__consumer_offsets"), STEP);
-        if let Some(id) = consumer.client().fetch_cluster_id(Duration::from_millis(1)) {
-            while consumer.poll(Duration::ZERO).is_some() {}
-            return Ok(id);
-        }
-        while consumer.poll(Duration::from_millis(10)).is_some() {}
-        let complaint = consumer.context().0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        match complaint {
-            Some(error)
-                if error.kind() != ErrorKind::Passing || started.elapsed() > SECOND_CHANCE =>
-            {
-                return Err(error);
-            }
-            None if started.elapsed() > CONNECT_TIMEOUT => {
-                return Err(Error::passing("no broker answered"));
-            }
-            _ => {}
-        }
-    }
 }

@@ -21,6 +21,11 @@ pub(crate) fn explain(error: KafkaError) -> Error {
     }
 }
 
+/// One broker is out of reach. librdkafka goes on by itself while any other is up.
+pub(crate) fn concerns_one_broker(error: &KafkaError) -> bool {
+    matches!(error.rdkafka_error_code(), Some(Code::BrokerTransportFailure | Code::Resolve))
+}
+
 pub(crate) fn explain_code(code: Code, reason: &str) -> Error {
     let text = format!("Kafka says: {reason}");
     let fix = match code {

@@ -8,12 +8,13 @@ use afterimage_engine::{Bound, SourceInfo, Start};
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 use rdkafka::Message;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::consumer::Consumer;
+use rdkafka::error::KafkaError;
 
 use crate::address::Address;
 use crate::assignment::Assignment;
 use crate::cluster::Cluster;
-use crate::failure::explain;
+use crate::failure::{concerns_one_broker, explain};
 use crate::properties::{self, Properties};
 
 const WAIT: Duration = Duration::from_millis(50);
@@ -53,6 +54,10 @@ impl Inbox for KafkaInbox {
     }
 
     fn open(&mut self, start: &Start) -> Result<()> {
+        if self.address.covers(&start.target.address) {
+            return Err(Error::usage("the pipeline would read its own messages without end")
+                .fix("choose a target topic that the source's pattern does not match"));
+        }
         let assignment =
             self.assignment.insert(Assignment::new(&self.cluster, &self.address.topic, start)?);
         // What these options decide must be in the first commit.
@@ -74,7 +79,12 @@ impl Inbox for KafkaInbox {
                 assignment.refresh(cluster)?;
                 self.last_discovery = Instant::now();
             }
-            match cluster.consumer.poll(if self.was_idle { WAIT } else { Duration::ZERO }) {
+            let polled = cluster.consumer.poll(if self.was_idle { WAIT } else { Duration::ZERO });
+            if let Some(topic) = cluster.consumer.context().remade_topic() {
+                // Starting again finds out whether anything was lost.
+                return Err(Error::passing(format!("{topic} was deleted and made again")));
+            }
+            match polled {
                 Some(Ok(message)) => {
                     self.was_idle = false;
                     if let Some(partition) = assignment.admit(cluster, &message)? {
@@ -91,8 +101,7 @@ impl Inbox for KafkaInbox {
                         }));
                     }
                 }
-                // librdkafka reconnects by itself while any broker is up.
-                Some(Err(KafkaError::MessageConsumption(Code::BrokerTransportFailure))) => {}
+                Some(Err(error)) if concerns_one_broker(&error) => {}
                 None | Some(Err(KafkaError::PartitionEOF(_))) => {
                     assignment.catch_up(cluster)?;
                     progress.extend(assignment.news());

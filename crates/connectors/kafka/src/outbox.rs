@@ -15,7 +15,7 @@ use crate::checkpoints;
 use crate::cluster::Cluster;
 use crate::producer::Transactional;
 use crate::properties::{self, Properties};
-use crate::routes::Routes;
+use crate::routes::{Routes, least_size_limit};
 
 pub struct KafkaOutbox {
     address: Address,
@@ -72,8 +72,9 @@ impl Outbox for KafkaOutbox {
         if !self.address.topic.contains('*') {
             self.cluster.ensure_topic(&self.address.topic, &[])?;
         }
-        let producer =
-            self.producer.insert(Transactional::fence_and_start(&self.cluster.properties)?);
+        let size_limit = least_size_limit(&self.cluster, &self.address.topic)?;
+        let producer = Transactional::fence_and_start(&self.cluster.properties, size_limit)?;
+        let producer = self.producer.insert(producer);
         producer.learn_of(&self.cluster.properties.checkpoint_topic)?;
         tracing::info!("consumers need isolation.level=read_committed to see each change once");
         checkpoints::read(&self.cluster)
@@ -92,7 +93,7 @@ impl Outbox for KafkaOutbox {
         let topic = &self.cluster.properties.checkpoint_topic;
         if self.cluster.has_topic(topic)? {
             // A killed process may have left a transaction open, holding up consumers.
-            Transactional::fence_and_start(&self.cluster.properties)?;
+            Transactional::fence_and_start(&self.cluster.properties, usize::MAX)?;
             self.cluster.delete_topic(topic)?;
         }
         Ok(())

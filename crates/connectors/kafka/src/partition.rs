@@ -5,7 +5,12 @@ use std::sync::Arc;
 use afterimage_engine::to_entry;
 use afterimage_engine::transport::Entry;
 use afterimage_model::{Error, Result};
+use rdkafka::Offset;
+use rdkafka::consumer::Consumer;
 use serde::{Deserialize, Serialize};
+
+use crate::cluster::{Cluster, TIMEOUT};
+use crate::failure::explain;
 
 pub(crate) const KEY_PREFIX: &str = "offset/";
 
@@ -25,7 +30,8 @@ pub(crate) struct Partition {
     pub position: Position,
     /// What the checkpoint has been told.
     recorded: Option<Position>,
-    pub is_verifying: bool,
+    /// Whether the last message is yet to be read again.
+    is_verifying: bool,
     /// The first offset that there is, and the next after all that was committed, when we started.
     pub log: (i64, i64),
     /// The first offset not to read.
@@ -71,8 +77,38 @@ impl Partition {
         }
     }
 
+    /// Checks the last message against what the consumer has come to: a message with its time, or
+    /// with `None` a marker. Says whether what it came to is still of use.
+    pub fn verify(
+        &mut self,
+        cluster: &Cluster,
+        offset: i64,
+        message_time: Option<Option<i64>>,
+        accept_gap: bool,
+    ) -> Result<bool> {
+        let awaited = self.position.last.filter(|last| self.is_verifying && offset >= last.0);
+        let Some((last, last_time)) = awaited else { return Ok(true) };
+        self.is_verifying = false;
+        let is_intact = if offset == last {
+            message_time == Some(last_time)
+        } else {
+            // Compaction may take a message that was read.
+            let policy = cluster.topic_config(&self.topic, "cleanup.policy")?;
+            policy.is_some_and(|policy| policy.contains("compact"))
+        };
+        if !is_intact {
+            self.gap(
+                &format!("offset {last} no longer holds the message that was read"),
+                accept_gap,
+            )?;
+            let first = Offset::Offset(self.position.next);
+            cluster.consumer.seek(&self.topic, self.number, first, TIMEOUT).map_err(explain)?;
+        }
+        Ok(is_intact)
+    }
+
     /// With consent, goes back to the first message that there is.
-    pub fn gap(&mut self, why: &str, accept_gap: bool) -> Result<()> {
+    fn gap(&mut self, why: &str, accept_gap: bool) -> Result<()> {
         report_gap(&self.lane, why, accept_gap)?;
         (self.position, self.is_verifying) = (Position { next: self.log.0, last: None }, false);
         Ok(())
@@ -87,7 +123,6 @@ impl Partition {
 
     /// The consumer has passed everything before `offset`, transaction markers included.
     pub fn pass(&mut self, offset: i64) {
-        self.is_verifying &= offset < self.position.next;
         self.position.next = self.position.next.max(offset.min(self.end.unwrap_or(i64::MAX)));
     }
 

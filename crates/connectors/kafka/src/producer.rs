@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, ErrorKind, Result};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{
     BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext, PurgeConfig,
@@ -30,6 +30,7 @@ pub(crate) struct Transactional {
 /// How long the open transaction has been at work. A long pause is not its doing, and a retry
 /// would not meet it again, so each pause counts for a second at most.
 struct Open {
+    began: Instant,
     busy: Duration,
     last_send: Instant,
 }
@@ -55,9 +56,13 @@ impl ProducerContext for Deliveries {
 
 impl Transactional {
     /// Fences every earlier producer with the same id, and settles its last transaction.
-    pub fn fence_and_start(properties: &Properties) -> Result<Self> {
+    pub fn fence_and_start(properties: &Properties, size_limit: usize) -> Result<Self> {
+        // A topic's limit applies to a whole batch of records.
+        let batch_size = properties.producer_number("batch.size").min(size_limit.max(1) as u64);
+        let mut config = properties.producer();
+        config.set("batch.size", batch_size.to_string());
         let producer: BaseProducer<Deliveries> =
-            properties.producer().create_with_context(Deliveries::default()).map_err(explain)?;
+            config.create_with_context(Deliveries::default()).map_err(explain)?;
         producer.init_transactions(2 * TIMEOUT).map_err(explain)?;
         let timeout = Duration::from_millis(properties.producer_number("transaction.timeout.ms"));
         Ok(Self { producer, timeout, open: None })
@@ -90,27 +95,29 @@ impl Transactional {
     fn begin_or_continue(&mut self) -> Result<()> {
         let Some(open) = &mut self.open else {
             self.producer.begin_transaction().map_err(|error| self.diagnose(explain(error)))?;
-            self.open = Some(Open { busy: Duration::ZERO, last_send: Instant::now() });
+            let now = Instant::now();
+            self.open = Some(Open { began: now, busy: Duration::ZERO, last_send: now });
             return Ok(());
         };
         open.busy += open.last_send.elapsed().min(Duration::from_secs(1));
         open.last_send = Instant::now();
         if open.busy > self.timeout {
-            return Err(Error::new(format!(
-                "a transaction takes longer than Kafka's timeout of {:?}",
-                self.timeout
-            ))
-            .fix(
-                "raise kafka.transaction.timeout.ms, and the broker's transaction.max.timeout.ms",
-            ));
+            return Err(self.timed_out());
         }
         Ok(())
     }
 
+    fn timed_out(&self) -> Error {
+        Error::new(format!("a transaction takes longer than Kafka's timeout of {:?}", self.timeout))
+            .fix("raise kafka.transaction.timeout.ms, and the broker's transaction.max.timeout.ms")
+    }
+
     pub fn commit(&mut self) -> Result<()> {
         self.drain_to(0)?;
+        let outcome = self.producer.commit_transaction(TIMEOUT);
+        let outcome = outcome.map_err(|error| self.diagnose(explain(error)));
         self.open = None;
-        self.producer.commit_transaction(TIMEOUT).map_err(|error| self.diagnose(explain(error)))
+        outcome
     }
 
     fn pending_bytes(&self) -> usize {
@@ -139,10 +146,13 @@ impl Transactional {
     /// After the first failure, later calls complain only of being in a bad state.
     fn diagnose(&self, symptom: Error) -> Error {
         self.producer.poll(Duration::from_millis(10));
-        match self.producer.client().fatal_error() {
+        let cause = match self.producer.client().fatal_error() {
             Some((code, reason)) => explain_code(code, &reason),
             None => self.producer.context().first_failure.get().cloned().unwrap_or(symptom),
-        }
+        };
+        // The broker ends an overdue transaction by fencing its producer.
+        let is_overdue = self.open.as_ref().is_some_and(|open| open.began.elapsed() > self.timeout);
+        if cause.kind() == ErrorKind::Fenced && is_overdue { self.timed_out() } else { cause }
     }
 }
 

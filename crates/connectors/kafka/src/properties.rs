@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting, Settings};
 use rdkafka::ClientConfig;
+use rdkafka::config::RDKafkaLogLevel;
 
 use crate::address::Address;
 
@@ -63,6 +64,7 @@ pub(crate) struct Properties {
     pub transactional_id: String,
     pub checkpoint_topic: String,
     default_id: String,
+    is_for_source: bool,
 }
 
 impl Properties {
@@ -87,6 +89,7 @@ impl Properties {
                 .unwrap_or_else(|| format!("{CHECKPOINT_TOPIC_PREFIX}{name}")),
             given,
             default_id,
+            is_for_source: side.key == SOURCE.key,
         })
     }
 
@@ -96,7 +99,14 @@ impl Properties {
 
     /// Partitions are assigned by hand, and the group is never joined; librdkafka wants its id.
     pub fn consumer(&self) -> ClientConfig {
-        self.over(&[CONSUMER_DEFAULTS, &[("group.id", &self.default_id)]].concat())
+        let mut config =
+            self.over(&[CONSUMER_DEFAULTS, &[("group.id", &self.default_id)]].concat());
+        // The listener learns from these lines that a topic was made again. A target's consumer
+        // is not polled, so there they would pile up.
+        if self.is_for_source {
+            config.set("debug", "metadata").set_log_level(RDKafkaLogLevel::Debug);
+        }
+        config
     }
 
     pub fn producer(&self) -> ClientConfig {

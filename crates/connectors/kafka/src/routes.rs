@@ -1,7 +1,7 @@
 //! Which topic each table goes to.
 
 use afterimage_model::message::Route;
-use afterimage_model::{Error, Result, TableName};
+use afterimage_model::{Error, Result, TableName, matches_wildcard};
 
 use crate::address::is_topic_character;
 use crate::cluster::Cluster;
@@ -35,14 +35,30 @@ impl Routes {
             .fix("give the URL's topic a prefix"));
         }
         cluster.ensure_topic(&topic, &[])?;
-        let topic_limit = cluster.topic_config(&topic, "max.message.bytes")?;
-        let topic_limit = topic_limit.and_then(|bytes| bytes.parse().ok()).unwrap_or(USUAL_LIMIT);
-        let limit = topic_limit.min(cluster.properties.producer_number("message.max.bytes"));
-        let size_limit = limit.saturating_sub(FRAMING_BYTES) as usize;
+        let size_limit = size_limit(cluster, &topic)?;
         let route = Route { number: self.0.len(), size_limit, size_fix: SIZE_FIX };
         self.0.push((topic, route));
         Ok(route)
     }
+}
+
+fn size_limit(cluster: &Cluster, topic: &str) -> Result<usize> {
+    let topic_limit = cluster.topic_config(topic, "max.message.bytes")?;
+    let topic_limit = topic_limit.and_then(|bytes| bytes.parse().ok()).unwrap_or(USUAL_LIMIT);
+    let limit = topic_limit.min(cluster.properties.producer_number("message.max.bytes"));
+    Ok(limit.saturating_sub(FRAMING_BYTES) as usize)
+}
+
+/// The least limit among the topics that may be written. The checkpoint's topic has the broker's
+/// default, and so stands for those yet to be created.
+pub(crate) fn least_size_limit(cluster: &Cluster, pattern: &str) -> Result<usize> {
+    let mut least = size_limit(cluster, &cluster.properties.checkpoint_topic)?;
+    for (topic, _) in cluster.topics(Some(pattern).filter(|pattern| !pattern.contains('*')))? {
+        if matches_wildcard(pattern, &topic) && !is_reserved(&topic) {
+            least = least.min(size_limit(cluster, &topic)?);
+        }
+    }
+    Ok(least)
 }
 
 /// Kafka's own topics, and checkpoints.
