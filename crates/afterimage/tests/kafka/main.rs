@@ -2,3 +2,14 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+
+mod bad_messages;
+mod connecting;
+mod fixtures;
+mod gaps;
+mod joining;
+mod ownership;
+mod sizes;
+mod stopping;
+mod timeouts;
+mod topics;
