@@ -3,16 +3,21 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use super::Address;
+use super::{Address, SOCKET_FOLDERS};
 
 pub(super) fn find(path: &Path, address: &Address) -> Option<String> {
     if path.metadata().ok()?.permissions().mode() & 0o077 != 0 {
         tracing::warn!("{} is ignored because others may read it: chmod 600 it", path.display());
         return None;
     }
-    let host = if address.socket().is_some() { "localhost" } else { &address.host };
-    let wanted = [host, &address.port.to_string(), &address.database, &address.user];
-    first_match(&std::fs::read_to_string(path).ok()?, wanted)
+    let (text, port) = (std::fs::read_to_string(path).ok()?, address.port.to_string());
+    let for_host = |host| first_match(&text, [host, &port, &address.database, &address.user]);
+    // libpq knows a socket by its folder, or as localhost if the folder is the one it was built for.
+    if SOCKET_FOLDERS.contains(&address.host.as_str()) {
+        for_host("localhost").or_else(|| for_host(&address.host))
+    } else {
+        for_host(&address.host)
+    }
 }
 
 fn first_match(text: &str, wanted: [&str; 4]) -> Option<String> {

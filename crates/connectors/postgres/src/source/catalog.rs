@@ -178,6 +178,7 @@ impl SourceTable {
             publication_entry: 0,
             columns: self.columns.iter().map(|column| (column.name.clone(), column.ty)).collect(),
             key: self.key.clone(),
+            key_is_enforced: !self.key.is_empty() && self.key == self.members[0].key,
             defined_at: Timestamp::now(),
         }
     }

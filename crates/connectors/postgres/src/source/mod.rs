@@ -1,5 +1,6 @@
 //! PostgreSQL as a source: a consistent load, then logical replication. [`run`] has the argument.
 
+mod alterations;
 mod catalog;
 mod cells;
 mod continuity;

@@ -49,7 +49,10 @@ pub(super) fn parse(data: &[u8]) -> Result<Message<'_>> {
         b'U' => Operation::Update,
         b'D' => Operation::Delete,
         b'B' => {
-            return Ok(Message::Begin { commit: Lsn(data.u64()?), committed_at: time(data.u64()?) });
+            return Ok(Message::Begin {
+                commit: Lsn(data.u64()?),
+                committed_at: time(data.u64()?),
+            });
         }
         b'C' => {
             let (_flags, _commit) = (data.u8()?, data.u64()?);

@@ -9,8 +9,8 @@ use afterimage_model::{Error, Result};
 use super::catalog::SourceTable;
 use crate::wire::{Connection, Fault, literal};
 
-/// The start of the names of publications made for standard output.
-pub(super) const TEMPORARY_PREFIX: &str = "afterimage_temporary_";
+/// The start of the names of publications made for standard output. No `--name` leads to it.
+pub(super) const TEMPORARY_PREFIX: &str = "temporary_afterimage_";
 
 /// Its name, which the slot shares, needs no quoting.
 pub(super) struct Publication<'a>(pub &'a str);

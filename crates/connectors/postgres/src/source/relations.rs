@@ -5,16 +5,13 @@ use std::sync::Arc;
 
 use afterimage_model::{Error, Result, Table};
 use jiff::Timestamp;
-use tracing::warn;
 
-use super::catalog;
 use super::lsn::Lsn;
 use super::pgoutput::Relation;
 use super::state::{Phase, TableState, TableStates, Update};
-use crate::types::{TypeId, Types};
+use super::{alterations, catalog};
+use crate::types::Types;
 use crate::wire::Connection;
-
-const VARCHAR: u32 = 1043;
 
 pub(super) struct Relations {
     followed: HashMap<u32, Followed>,
@@ -92,7 +89,7 @@ impl Relations {
         }
         if let Some(relation) = followed.unweighed.take() {
             let state = &mut followed.state;
-            check_followable(state, &relation)?;
+            alterations::check_followable(sql, state, &relation)?;
             if state.columns != relation.columns {
                 (state.columns, state.defined_at) = (relation.columns, commit.1);
                 self.updates.push(state.update());
@@ -110,47 +107,4 @@ impl Relations {
         let undescribed = || Error::new("PostgreSQL sent a change before its table's description");
         followed.layout.as_ref().ok_or_else(undescribed).map(Some)
     }
-}
-
-/// Added and dropped columns are followed. Other changes may have rewritten rows unseen.
-fn check_followable(state: &TableState, relation: &Relation) -> Result<()> {
-    type Columns = [(String, TypeId)];
-    let type_in =
-        |columns: &Columns, name: &str| columns.iter().find(|(n, _)| n == name).map(|(_, ty)| *ty);
-    let only_in = |these: &Columns, those: &Columns| {
-        let names = these.iter().map(|(name, _)| name.as_str());
-        names.filter(|name| type_in(those, name).is_none()).collect::<Vec<_>>().join(", ")
-    };
-    let (old, new) = (&state.columns, &relation.columns);
-    let (added, dropped) = (only_in(new, old), only_in(old, new));
-    let retyped = old.iter().find(|(name, was)| {
-        type_in(new, name).is_some_and(|now| now != *was && (now.0, was.0) != (VARCHAR, VARCHAR))
-    });
-    // With no identity at all, PostgreSQL lets only inserts through.
-    let identity_is_key = relation.logs_whole_rows
-        || relation.identity.is_empty()
-        || (relation.identity.len() == state.key.len()
-            && state.key.iter().all(|k| relation.identity.contains(k)));
-
-    let name = state.name();
-    let problem = if let Some((column, _)) = retyped {
-        format!("the type of its column {column} has changed")
-    } else if !added.is_empty() && !dropped.is_empty() {
-        format!("{dropped} went and {added} came, and the log cannot tell that from a rename")
-    } else if !identity_is_key || state.key.iter().any(|column| type_in(new, column).is_none()) {
-        "its key has changed".to_owned()
-    } else {
-        if !added.is_empty() {
-            warn!(
-                "{name} has gained {added}; rows already at the target get no default without --reload"
-            );
-        }
-        if !dropped.is_empty() {
-            warn!("{name} has lost {dropped}; the target keeps what it has there");
-        }
-        return Ok(());
-    };
-    Err(Error::new(format!("cannot follow {name}: {problem}")).fix(format!(
-        "make the same change at the target, then load it again with --reload {name}"
-    )))
 }

@@ -39,6 +39,8 @@ pub(super) struct TableState {
     pub publication_entry: u32,
     pub columns: Vec<(String, TypeId)>,
     pub key: Vec<String>,
+    /// The source enforced the key when the table was loaded, which it does not for a `--key`.
+    pub key_is_enforced: bool,
     pub defined_at: Timestamp,
 }
 

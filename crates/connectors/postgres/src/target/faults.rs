@@ -43,6 +43,7 @@ pub(super) fn explain_row(
 
 fn remedy(code: &str) -> Option<&'static str> {
     Some(match code {
+        "23502" => "ALTER TABLE ... ALTER COLUMN ... DROP NOT NULL; at the target, then run again",
         "23503" => {
             "make the foreign key DEFERRABLE, or let this role write as a replica: \
              GRANT SET ON PARAMETER session_replication_role TO the_role;"
