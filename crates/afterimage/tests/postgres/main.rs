@@ -2,3 +2,13 @@
 
 #[path = "../support/mod.rs"]
 mod support;
+
+mod crashes;
+mod fixtures;
+mod gaps;
+mod identity;
+mod loads;
+mod logins;
+mod names;
+mod schema_changes;
+mod values;

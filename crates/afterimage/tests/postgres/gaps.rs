@@ -1,0 +1,130 @@
+//! Changes that the log has lost stop the run, until the user chooses a way forward.
+
+use std::fs;
+use std::process::Command;
+
+use afterimage_testbed::{Database, PostgresServer, wait_until};
+
+use crate::fixtures::{ENTRIES, Pair};
+use crate::support::rows;
+
+const MISSED: &str = "INSERT INTO entry VALUES (3, 'missed'); DELETE FROM entry WHERE id = 1";
+const IDS: &str = "SELECT id FROM entry ORDER BY id";
+
+fn remake_slot(pair: &Pair) {
+    pair.drop_slot();
+    let slot = pair.pipeline.slot();
+    pair.source
+        .execute(&format!("SELECT pg_create_logical_replication_slot('{slot}', 'pgoutput')"));
+}
+
+#[track_caller]
+fn assert_needs_reload(pair: &Pair, why: &str) {
+    for _ in 0..2 {
+        pair.pipeline.refuses(&["gap", why, "--reload", "--accept-gap"]);
+    }
+    pair.pipeline.with(&["--reload"]).catch_up();
+    pair.assert_equal(&["entry"]);
+    pair.source.execute("INSERT INTO entry VALUES (9, 'later')");
+    pair.assert_catches_up(&["entry"]);
+}
+
+#[test]
+fn a_slot_made_again_is_refused_and_a_reload_removes_deleted_rows() {
+    let pair = Pair::loaded(ENTRIES);
+    pair.source.execute(MISSED);
+    remake_slot(&pair);
+    pair.pipeline.with(&["--reload", "entry"]).refuses(&["gap"]);
+    assert_needs_reload(&pair, "made again");
+}
+
+#[test]
+fn a_dropped_slot_is_a_gap() {
+    let pair = Pair::loaded(ENTRIES);
+    pair.source.execute(MISSED);
+    pair.drop_slot();
+    assert_needs_reload(&pair, "is gone");
+}
+
+#[test]
+fn a_dropped_publication_is_a_gap() {
+    let pair = Pair::loaded(ENTRIES);
+    pair.source.execute(&format!("DROP PUBLICATION {}; {MISSED}", pair.pipeline.slot()));
+    assert_needs_reload(&pair, "publication");
+}
+
+#[test]
+fn a_table_that_was_unpublished_for_a_time_is_a_gap() {
+    let pair = Pair::loaded(ENTRIES);
+    let alter = format!("ALTER PUBLICATION {}", pair.pipeline.slot());
+    for sql in [&format!("{alter} DROP TABLE entry"), MISSED, &format!("{alter} ADD TABLE entry")] {
+        pair.source.execute(sql);
+    }
+    assert_needs_reload(&pair, "unpublished");
+}
+
+#[test]
+fn a_table_replaced_while_running_is_a_gap() {
+    let pair = Pair::new(ENTRIES);
+    let running = pair.follow();
+    pair.source.execute(&format!("DROP TABLE entry; {ENTRIES} {MISSED}"));
+    running.wait().fails_with(&["gap", "replaced"]);
+    assert_needs_reload(&pair, "replaced");
+}
+
+#[test]
+fn log_that_the_server_removed_is_a_gap() {
+    let server = PostgresServer::start(&[("max_slot_wal_keep_size", "0")]);
+    let pair = Pair::between(server.database(), Database::create(), ENTRIES);
+    pair.pipeline.catch_up();
+    pair.source.execute(MISSED);
+    wait_until("the log is removed", || {
+        pair.source.execute("SELECT pg_switch_wal(); CHECKPOINT");
+        pair.slot_has("wal_status = 'lost'")
+    });
+    assert_needs_reload(&pair, "removed log");
+}
+
+#[test]
+fn a_source_restored_to_an_earlier_time_is_a_gap() {
+    let mut server = PostgresServer::start(&[]);
+    let pair = Pair::between(server.database(), Database::create(), ENTRIES);
+    pair.pipeline.catch_up();
+    let (data, backup) = (server.data_dir(), server.data_dir().with_extension("backup"));
+    server.stop();
+    assert!(Command::new("cp").arg("-a").args([&data, &backup]).status().unwrap().success());
+    server.start_again();
+    pair.source.execute("SELECT pg_switch_wal()");
+    pair.source.execute(MISSED);
+    pair.assert_catches_up(&["entry"]);
+
+    server.stop();
+    fs::remove_dir_all(&data).unwrap();
+    fs::rename(&backup, &data).unwrap();
+    server.start_again();
+    assert_needs_reload(&pair, "restored");
+}
+
+#[test]
+fn an_accepted_gap_loses_only_what_was_missed() {
+    let pair = Pair::loaded(ENTRIES);
+    pair.source.execute(MISSED);
+    remake_slot(&pair);
+    pair.source.execute("INSERT INTO entry VALUES (4, 'in the new slot')");
+    pair.pipeline.with(&["--accept-gap"]).catch_up().says("gap");
+    assert_eq!(pair.target.rows(IDS), rows(&["1", "2", "4"]));
+
+    pair.drop_slot();
+    pair.pipeline.with(&["--accept-gap"]).catch_up();
+    pair.source.execute("INSERT INTO entry VALUES (5, 'later')");
+    pair.pipeline.catch_up();
+    assert_eq!(pair.target.rows(IDS), rows(&["1", "2", "4", "5"]));
+}
+
+#[test]
+fn a_full_vacuum_is_no_gap() {
+    let pair = Pair::loaded(ENTRIES);
+    pair.source.execute(MISSED);
+    pair.source.execute("VACUUM FULL entry");
+    pair.assert_catches_up(&["entry"]);
+}
