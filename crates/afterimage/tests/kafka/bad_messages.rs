@@ -1,6 +1,7 @@
 //! A message that cannot be read stops the run at its place.
 
 use crate::fixtures::{item, landed, reader_of, split_batch, topic_with};
+use crate::support::Afterimage;
 use crate::support::unisys::{insert, unit, whole};
 
 /// Puts `messages` between two good ones. The one at `offset` is bad.
@@ -31,4 +32,13 @@ fn nothing_of_a_message_with_bad_json_is_applied() {
 fn nothing_of_a_batch_with_a_bad_part_is_applied() {
     let [begin, middle, end] = split_batch(2);
     assert_stops_at(2, &[begin, middle.replace(r#""new""#, ""), end], "JSON");
+}
+
+#[test]
+fn a_new_pipeline_can_go_on_past_a_bad_message() {
+    let topic = topic_with(&[item(1), "<DEKafkaMessage><Header>".to_owned(), item(3)]);
+    let (reader, copy) = reader_of(&topic);
+    reader.refuses(&["offset 1"]);
+    Afterimage::replicate(topic.url(), copy.url()).with(&["--from", "2"]).catch_up();
+    assert_eq!(landed(&copy), [1, 3]);
 }
