@@ -23,14 +23,14 @@ fn wrong_usage_has_status_2_and_touches_nothing() {
         (&["--unheard-of"], "--unheard-of"),
     ];
     for (arguments, complaint) in cases {
-        pipeline.with(arguments).run().is_wrong_usage(&[complaint]);
+        pipeline.with(arguments).run().shows_wrong_usage(&[complaint]);
         assert!(!copy.path().exists(), "{arguments:?}");
     }
-    Afterimage::command(&["replicate", EXAMPLE]).run().is_wrong_usage(&["TARGET is missing"]);
+    Afterimage::command(&["replicate", EXAMPLE]).run().shows_wrong_usage(&["TARGET is missing"]);
     Afterimage::command(&["replicate", EXAMPLE, "copy.db"])
         .run()
-        .is_wrong_usage(&["sqlite:copy.db"]);
-    Afterimage::command(&["replicate", EXAMPLE, "-"]).run().is_wrong_usage(&["--format unisys"]);
+        .shows_wrong_usage(&["sqlite:copy.db"]);
+    Afterimage::command(&["replicate", EXAMPLE, "-"]).run().shows_wrong_usage(&["--format unisys"]);
 }
 
 #[test]
@@ -41,7 +41,7 @@ fn a_misplaced_password_is_not_echoed() {
         ["replicate", "postgers://u:hunter2@h/d", "-", "--once"],
         ["replicate", "host=h password=hunter2", "-", "--once"],
     ] {
-        let said = Afterimage::command(&arguments).run().is_wrong_usage(&[]).stderr;
+        let said = Afterimage::command(&arguments).run().shows_wrong_usage(&[]).stderr;
         assert!(!said.contains("hunter2"), "{said}");
     }
 }
@@ -52,7 +52,7 @@ fn a_config_file_gives_any_setting_and_flags_win() {
     let text = format!("tables = ['PART']\nsource.url = '{EXAMPLE}'\n[target]\nurl = '${{COPY}}'");
     std::fs::write(&config, text).unwrap();
     let pipeline = Afterimage::command(&["replicate", "--config", config.path().to_str().unwrap()]);
-    pipeline.run().is_wrong_usage(&["target.url", "COPY is not set"]);
+    pipeline.run().shows_wrong_usage(&["target.url", "COPY is not set"]);
 
     pipeline.variable("COPY", &copy.url()).with(&["--tables", "SHIPMENT"]).run().succeeds();
     let tables = "SELECT name FROM sqlite_schema WHERE name IN ('PART', 'SHIPMENT')";

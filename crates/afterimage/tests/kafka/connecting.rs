@@ -82,12 +82,12 @@ fn one_broker_that_answers_is_enough() {
 fn an_unknown_property_is_named_without_its_value() {
     let (reader, _copy) = reader_of(&Topic::unique());
     let outcome = reader.set("kafka.sasl.pasword=open-sesame").run();
-    assert!(!outcome.is_wrong_usage(&["kafka.sasl.pasword"]).stderr.contains("open-sesame"));
+    assert!(!outcome.shows_wrong_usage(&["kafka.sasl.pasword"]).stderr.contains("open-sesame"));
 }
 
 #[test]
 fn a_property_that_a_guarantee_rests_on_cannot_be_changed() {
     let (reader, _copy) = reader_of(&Topic::unique());
     let outcome = reader.set("kafka.isolation.level=read_uncommitted").run();
-    outcome.is_wrong_usage(&["kafka.isolation.level must stay read_committed"]);
+    outcome.shows_wrong_usage(&["kafka.isolation.level must stay read_committed"]);
 }

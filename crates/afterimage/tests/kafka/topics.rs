@@ -40,7 +40,7 @@ fn a_star_in_the_source_must_not_match_the_target() {
     let source = topic_with(&[item(1)]);
     let target = Topic::named(format!("{}_copy", source.name()));
     let relay = Afterimage::replicate(format!("{}*", source.url()), target.url());
-    relay.with(&["--once"]).run().is_wrong_usage(&["its own messages"]);
+    relay.with(&["--once"]).run().shows_wrong_usage(&["its own messages"]);
 }
 
 #[test]

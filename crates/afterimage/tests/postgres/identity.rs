@@ -59,7 +59,7 @@ fn a_key_given_by_the_user_becomes_the_targets() {
     let pair =
         Pair::new("CREATE TABLE tally (name text, n int); INSERT INTO tally VALUES ('a', 1)");
     let pipeline = pair.pipeline.set("postgres.replica_identity=full");
-    pipeline.with(&["--key", "tally=nmae"]).run().is_wrong_usage(&["nmae"]);
+    pipeline.with(&["--key", "tally=nmae"]).run().shows_wrong_usage(&["nmae"]);
     let pipeline = pipeline.with(&["--key", "tally=name"]);
     pipeline.catch_up();
     pair.source.execute("UPDATE tally SET name = 'b'; UPDATE tally SET n = 2");

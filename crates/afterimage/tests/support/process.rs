@@ -197,7 +197,7 @@ impl Outcome {
     }
 
     #[track_caller]
-    pub fn is_wrong_usage(self, phrases: &[&str]) -> Self {
+    pub fn shows_wrong_usage(self, phrases: &[&str]) -> Self {
         self.ends_in_error(2, phrases)
     }
 
