@@ -25,9 +25,6 @@ impl<'a> Connectors<'a> {
     pub fn new(settings: &'a Settings, options: &'a Options) -> Result<Self> {
         let source = Endpoint::from_setting(settings, &SOURCE)?;
         let target = Endpoint::from_setting(settings, &TARGET)?;
-        if source == target && source != Endpoint::Messages("-".as_ref()) {
-            return Err(Error::usage("SOURCE and TARGET are the same").fix("name another target"));
-        }
         let mut schemas = Schemas::default();
         for path in settings.list(&SCHEMA) {
             let content = std::fs::read(path)
@@ -37,14 +34,28 @@ impl<'a> Connectors<'a> {
         Ok(Self { settings, name: &options.name, source, target, schemas })
     }
 
-    /// Finds the mistakes that need no connection to find.
+    /// Finds the mistakes that neither end would see by itself, or only after changing something.
     pub fn check(&self) -> Result<()> {
+        if self.ends_are_the_same()? {
+            return Err(Error::usage("SOURCE and TARGET are the same").fix("name another target"));
+        }
         if let Endpoint::Kafka(_) | Endpoint::Messages(_) = self.target {
             afterimage_formats::encoder(self.settings)?;
         }
         match self.source {
             Endpoint::Messages(path) => FileInbox::new(path, afterimage_formats::frame).check(),
             _ => Ok(()),
+        }
+    }
+
+    /// A reload would then clear the source's own tables.
+    fn ends_are_the_same(&self) -> Result<bool> {
+        match (self.source, self.target) {
+            #[cfg(feature = "postgres")]
+            (Endpoint::Postgres(source), Endpoint::Postgres(target)) => {
+                afterimage_postgres::is_same_database(source, target)
+            }
+            (source, target) => Ok(source == target && !self.writes_to_standard_output()),
         }
     }
 

@@ -112,6 +112,7 @@ impl Pipeline<'_> {
 
     fn attempt(&self, run: &mut Run) -> Result<()> {
         let mut ends = self.connect()?;
+        ends.source.check(self.options)?;
         ends.check_name(&self.options.name)?;
         run.can_resume = ends.source.describe().replayable && !ends.target.describe().forgetful;
         let Some(lease) = self.wait_for_turn(&mut ends)? else { return Ok(()) };

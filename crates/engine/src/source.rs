@@ -9,6 +9,9 @@ use crate::{Checkpoint, Lease, Options, Outlet, TargetInfo};
 pub trait Source: Send {
     fn describe(&self) -> SourceInfo;
 
+    /// Refuses options that mean nothing to this source, before the target is touched.
+    fn check(&self, options: &Options) -> Result<()>;
+
     /// The pipeline that holds this name at the source, where a source keeps things for one.
     fn owner(&mut self) -> Result<Option<Owner>> {
         Ok(None)

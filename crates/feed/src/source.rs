@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use afterimage_engine::transport::{Arrival, Delivery, Entry, Inbox, Place};
-use afterimage_engine::{Bound, Load, Outlet, Source, SourceInfo, Start, Updates};
+use afterimage_engine::{Bound, Load, Options, Outlet, Source, SourceInfo, Start, Updates};
 use afterimage_model::message::Decoder;
 use afterimage_model::{Error, Event, Result};
 
@@ -22,11 +22,15 @@ impl Source for FeedSource {
         self.inbox.describe()
     }
 
-    fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
-        if start.options.reload.is_some() || start.options.load == Load::Only {
+    fn check(&self, options: &Options) -> Result<()> {
+        if options.reload.is_some() || options.load == Load::Only {
             return Err(Error::usage("a feed cannot be asked for a load")
                 .fix("leave out --reload and --load; to read it all again, use another --name"));
         }
+        Ok(())
+    }
+
+    fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
         if !start.is_new && start.options.from != Bound::Earliest {
             tracing::info!("--from is ignored: the pipeline resumes from its checkpoint");
         }

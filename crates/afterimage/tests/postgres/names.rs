@@ -104,3 +104,13 @@ fn a_pipeline_named_temporary_is_not_cleared_away() {
 fn remove(source: &Database, target: &str, name: &str) -> Afterimage {
     Afterimage::command(&["remove", &source.url(), target]).named(name)
 }
+
+#[test]
+fn a_database_is_not_reloaded_into_itself_under_another_url() {
+    let database = Database::create();
+    database.execute("CREATE TABLE kept (id int PRIMARY KEY); INSERT INTO kept VALUES (1)");
+    let other_spelling = database.url().replace(database.host(), "localhost");
+    let pipeline = Afterimage::replicate(database.url(), other_spelling);
+    pipeline.with(&["--reload", "--once"]).run().shows_wrong_usage(&["are the same"]);
+    assert_eq!(database.value("SELECT count(*) FROM kept"), "1");
+}

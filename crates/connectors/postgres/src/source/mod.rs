@@ -20,7 +20,7 @@ mod watch;
 
 use std::sync::Arc;
 
-use afterimage_engine::{Lease, Load, Outlet, Owner, Source, SourceInfo, Start};
+use afterimage_engine::{Bound, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start};
 use afterimage_model::{Error, Result, Table, TableSelection};
 use afterimage_settings::{Settings, UserKey, UserKeys};
 
@@ -113,6 +113,14 @@ impl Source for PostgresSource {
             identity: self.identity.clone(),
             replayable: true,
         }
+    }
+
+    fn check(&self, options: &Options) -> Result<()> {
+        if options.from != Bound::Earliest || options.until.is_some() {
+            return Err(Error::usage("--from and --until do not apply to a database")
+                .fix("use --load skip to start from now, and --once to stop"));
+        }
+        Ok(())
     }
 
     fn owner(&mut self) -> Result<Option<Owner>> {

@@ -5,7 +5,7 @@
 //! table's changes before it. So a load joins the stream with no gap and no overlap, and one that
 //! is cut short keeps its finished tables and takes a new snapshot for the rest.
 
-use afterimage_engine::{Bound, Load, Outlet, Start};
+use afterimage_engine::{Load, Outlet, Start};
 use afterimage_model::{Error, Event, Occupancy, Result};
 use jiff::Timestamp;
 use tracing::{info, warn};
@@ -39,10 +39,6 @@ impl<'a, 'o> Run<'a, 'o> {
         outlet: &'a mut Outlet<'o>,
     ) -> Result<Self> {
         let options = &start.options;
-        if options.from != Bound::Earliest || options.until.is_some() {
-            return Err(Error::usage("--from and --until do not apply to a database")
-                .fix("use --load skip to start from now, and --once to stop"));
-        }
         if options.load != Load::Only {
             preflight::check_server(&mut source.sql)?;
         }
