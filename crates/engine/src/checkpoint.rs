@@ -10,7 +10,7 @@ use afterimage_model::{Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// Entries to set, or with `None` to delete.
+/// Entries to set, or with `None` to delete. No entry is empty.
 pub type Updates = BTreeMap<String, Option<String>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

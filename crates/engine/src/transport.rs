@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use afterimage_model::Result;
-use afterimage_model::message::MessageSink;
+use afterimage_model::message::{Message, MessageSink};
 
 use crate::{Checkpoint, Lease, SourceInfo, Start, TargetInfo, Updates};
 
@@ -36,7 +36,7 @@ pub enum Arrival<'a> {
 pub struct Delivery<'a> {
     /// The sequence that the message belongs to, such as a partition. Order holds within one.
     pub lane: Arc<str>,
-    pub body: &'a [u8],
+    pub message: Message<'a>,
     pub place: Place,
     /// Makes a restart resume after this message.
     pub entry: Option<Entry>,

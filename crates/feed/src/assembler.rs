@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use afterimage_engine::transport::Place;
-use afterimage_model::message::{Part, Stage};
+use afterimage_model::message::{Message, Part, Stage};
 use afterimage_model::{Error, Result};
 use tracing::warn;
 
@@ -47,9 +47,9 @@ impl Assembler {
 
     /// Takes a message. It returns `true` for one that can be passed on as it is, and keeps or
     /// skips the others.
-    pub fn accept(&mut self, part: Part, body: &[u8], place: &Place) -> Result<bool> {
+    pub fn accept(&mut self, part: Part, message: Message, place: &Place) -> Result<bool> {
         let (thread, batch, number, stage) = match part {
-            Part::Whole { thread } => return self.accept_whole(&thread, body, place),
+            Part::Whole { thread } => return self.accept_whole(&thread, message, place),
             Part::Split { thread, batch, number, stage } => (thread, batch, number, stage),
         };
         let follows = |open: &OpenBatch| {
@@ -76,7 +76,7 @@ impl Assembler {
                 return Ok(false);
             }
         };
-        open.spool.push(body, place)?;
+        open.spool.push(message, place)?;
         open.last_number = number;
         match stage {
             Stage::Last => self.ready.push(open.spool),
@@ -85,13 +85,13 @@ impl Assembler {
         Ok(false)
     }
 
-    fn accept_whole(&mut self, thread: &str, body: &[u8], place: &Place) -> Result<bool> {
+    fn accept_whole(&mut self, thread: &str, message: Message, place: &Place) -> Result<bool> {
         self.begin(thread)?;
         if self.open.is_empty() && self.ready.is_empty() {
             return Ok(true);
         }
         let mut spool = self.ready.pop().unwrap_or_else(Spool::new);
-        spool.push(body, place)?;
+        spool.push(message, place)?;
         self.ready.push(spool);
         Ok(false)
     }

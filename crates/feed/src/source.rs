@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use afterimage_engine::transport::{Arrival, Delivery, Entry, Inbox, Place};
 use afterimage_engine::{Bound, Load, Options, Outlet, Source, SourceInfo, Start, Updates};
-use afterimage_model::message::Decoder;
+use afterimage_model::message::{Decoder, Message};
 use afterimage_model::{Error, Event, Result};
 
 use crate::assembler::Assembler;
@@ -101,17 +101,17 @@ impl<'a> Reader<'a> {
     }
 
     fn take(&mut self, delivery: Delivery, outlet: &mut Outlet) -> Result<()> {
-        let Delivery { lane: name, body, place, entry } = delivery;
+        let Delivery { lane: name, message, place, entry } = delivery;
         let first_lane = self.first_lane_with_messages.get_or_insert_with(|| name.clone());
         if self.events.window.is_in_use() && *first_lane != name {
             return Err(Error::usage("a transaction id marks a place in one partition only")
                 .fix("give --from and --until as times"));
         }
         let assembler = &mut Lane::get(&mut self.lanes, &name, self.start).assembler;
-        let part = self.events.decoder.part(body);
-        let stands_alone = part.and_then(|part| assembler.accept(part, body, &place));
+        let part = self.events.decoder.part(message);
+        let stands_alone = part.and_then(|part| assembler.accept(part, message, &place));
         if stands_alone.map_err(|error| error.at(&place))? {
-            self.events.pass_on(body, &place, outlet)?;
+            self.events.pass_on(message, &place, outlet)?;
         }
         let batches = assembler.take_ready();
         if !batches.is_empty() {
@@ -119,7 +119,7 @@ impl<'a> Reader<'a> {
             outlet.settle()?;
         }
         for batch in batches {
-            batch.replay(|body, place| self.events.pass_on(body, place, outlet))?;
+            batch.replay(|message, place| self.events.pass_on(message, place, outlet))?;
         }
         self.advance(&name, entry, outlet);
         Ok(())
@@ -177,8 +177,8 @@ impl Lane {
 }
 
 impl Events<'_> {
-    fn pass_on(&mut self, body: &[u8], place: &Place, outlet: &mut Outlet) -> Result<()> {
-        self.decoder.decode(body, &mut self.decoded).map_err(|error| error.at(place))?;
+    fn pass_on(&mut self, message: Message, place: &Place, outlet: &mut Outlet) -> Result<()> {
+        self.decoder.decode(message, &mut self.decoded).map_err(|error| error.at(place))?;
         for event in self.decoded.drain(..) {
             let is_wanted = self.window.admits(&event)
                 && match &event {

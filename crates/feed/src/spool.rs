@@ -4,13 +4,14 @@ use std::io::{self, BufReader, Read, Seek, Write};
 use std::sync::Arc;
 
 use afterimage_engine::transport::Place;
+use afterimage_model::message::Message;
 use afterimage_model::{Error, Result};
 use tempfile::SpooledTempFile;
 
 const MEMORY_BYTES: usize = 4 * 1024 * 1024;
 
 pub(crate) struct Spool {
-    /// For each message: its prefix's index, its number and its length, then its body.
+    /// Numbers, and byte strings after their lengths.
     file: SpooledTempFile,
     prefixes: Vec<Arc<str>>,
     messages: u64,
@@ -21,31 +22,59 @@ impl Spool {
         Self { file: SpooledTempFile::new(MEMORY_BYTES), prefixes: Vec::new(), messages: 0 }
     }
 
-    pub fn push(&mut self, body: &[u8], place: &Place) -> Result<()> {
+    pub fn push(&mut self, message: Message, place: &Place) -> Result<()> {
         if self.prefixes.last() != Some(&place.prefix) {
             self.prefixes.push(place.prefix.clone());
         }
-        let header = [self.prefixes.len() as u64 - 1, place.number, body.len() as u64];
-        self.file.write_all(header.map(u64::to_le_bytes).as_flattened()).map_err(failed)?;
-        self.file.write_all(body).map_err(failed)?;
+        let Message { key, headers, body, .. } = message;
+        let numbers = [
+            self.prefixes.len() as u64 - 1,
+            place.number,
+            key.is_some().into(),
+            headers.len() as u64,
+        ];
+        let mut record = numbers.map(u64::to_le_bytes).concat();
+        let headers = headers.iter().flat_map(|(name, value)| [name.as_bytes(), value]);
+        for bytes in key.into_iter().chain(headers).chain([body]) {
+            record.extend((bytes.len() as u64).to_le_bytes());
+            record.extend(bytes);
+        }
         self.messages += 1;
-        Ok(())
+        self.file.write_all(&record).map_err(failed)
     }
 
-    pub fn replay(mut self, mut visit: impl FnMut(&[u8], &Place) -> Result<()>) -> Result<()> {
+    pub fn replay(mut self, mut visit: impl FnMut(Message, &Place) -> Result<()>) -> Result<()> {
         self.file.rewind().map_err(failed)?;
-        let mut reader = BufReader::new(self.file);
-        let mut body = Vec::new();
+        let file = &mut BufReader::new(self.file);
         for _ in 0..self.messages {
-            let mut header = [[0; 8]; 3];
-            reader.read_exact(header.as_flattened_mut()).map_err(failed)?;
-            let [prefix, number, length] = header.map(u64::from_le_bytes);
-            body.resize(length as usize, 0);
-            reader.read_exact(&mut body).map_err(failed)?;
-            visit(&body, &Place { prefix: self.prefixes[prefix as usize].clone(), number })?;
+            let place = Place {
+                prefix: self.prefixes[number(file)? as usize].clone(),
+                number: number(file)?,
+            };
+            let (has_key, header_count) = (number(file)? == 1, number(file)?);
+            let key = has_key.then(|| bytes(file)).transpose()?;
+            let header =
+                |_| Ok((String::from_utf8_lossy(&bytes(file)?).into_owned(), bytes(file)?));
+            let headers = (0..header_count).map(header).collect::<Result<Vec<_>>>()?;
+            visit(
+                Message { key: key.as_deref(), headers: &headers, ..bytes(file)?[..].into() },
+                &place,
+            )?;
         }
         Ok(())
     }
+}
+
+fn number(file: &mut impl Read) -> Result<u64> {
+    let mut bytes = [0; 8];
+    file.read_exact(&mut bytes).map_err(failed)?;
+    Ok(u64::from_le_bytes(bytes))
+}
+
+fn bytes(file: &mut impl Read) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; number(file)? as usize];
+    file.read_exact(&mut bytes).map_err(failed)?;
+    Ok(bytes)
 }
 
 fn failed(error: io::Error) -> Error {

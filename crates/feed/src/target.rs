@@ -40,7 +40,10 @@ impl Target for FeedTarget {
 
     fn commit(&mut self, mut updates: Updates) -> Result<Vec<Mismatch>> {
         self.encoder.flush(&mut *self.outbox)?;
-        updates.insert(ENCODER_KEY.to_owned(), Some(self.encoder.state()));
+        updates.insert(
+            ENCODER_KEY.to_owned(),
+            Some(self.encoder.state()).filter(|state| !state.is_empty()),
+        );
         self.outbox.commit(updates)?;
         Ok(Vec::new())
     }

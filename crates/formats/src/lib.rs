@@ -8,6 +8,7 @@ mod catalogue;
 mod json;
 mod names;
 mod prepared;
+mod registry;
 mod schema;
 mod settings;
 mod unisys;
@@ -15,8 +16,8 @@ mod xml;
 
 use std::ops::Range;
 
+use afterimage_model::Result;
 use afterimage_model::message::{Decoder, Encoder};
-use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 
 pub use schema::{Schemas, write_xsd};
@@ -24,20 +25,15 @@ pub use settings::{FORMAT, SCHEMA, SETTINGS};
 
 /// The encoder that `--format` names.
 pub fn encoder(settings: &Settings) -> Result<Box<dyn Encoder>> {
-    match settings.text(&FORMAT) {
-        "unisys" => Ok(Box::new(unisys::Writer::new(settings)?)),
-        other => Err(Error::usage(format!("this version writes only unisys, not {other}"))
-            .fix("pass --format unisys")),
-    }
+    (registry::named(settings, &FORMAT)?.encoder)(settings)
 }
 
 /// The decoder that `--from-format` names.
 pub fn decoder(settings: &Settings, schemas: &Schemas) -> Result<Box<dyn Decoder>> {
-    match settings.text(&settings::FROM_FORMAT) {
-        "" | "unisys" => Ok(Box::new(unisys::Reader::new(settings, schemas)?)),
-        other => Err(Error::usage(format!("this version reads only unisys, not {other}"))
-            .fix("pass --from-format unisys, or leave the option out")),
+    if !settings.is_given(&settings::FROM_FORMAT) {
+        return (unisys::FORMAT.decoder)(settings, schemas);
     }
+    (registry::named(settings, &settings::FROM_FORMAT)?.decoder)(settings, schemas)
 }
 
 /// Finds the first message in a file's text: a [`Framer`](afterimage_model::message::Framer).

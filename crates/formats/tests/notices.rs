@@ -29,7 +29,7 @@ fn each_notice_is_given_once() {
     let logger = logger.with_writer(std::sync::Mutex::new(log_input)).finish();
     tracing::subscriber::with_default(logger, || {
         for (table, key) in [("A", "ID"), ("A", ""), ("B", "")].repeat(3) {
-            reader.decode(insert(table, key).as_bytes(), &mut Vec::new()).unwrap();
+            reader.decode(insert(table, key).as_bytes().into(), &mut Vec::new()).unwrap();
         }
     });
     let mut notices = String::new();

@@ -1,6 +1,33 @@
 //! Where message formats and transports meet, so that neither knows the other.
 
-use crate::{Event, Result, TableName};
+use crate::{Event, Operation, Result, TableName};
+
+/// A message, with what a transport may carry beside its body. A file carries only the body.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Message<'a> {
+    pub key: Option<&'a [u8]>,
+    pub headers: &'a [Header],
+    /// Empty in a tombstone. Text that we write holds no line break.
+    pub body: &'a [u8],
+    pub is_binary: bool,
+    pub subject: Subject<'a>,
+}
+
+pub type Header = (String, Vec<u8>);
+
+/// What all of an outgoing message's changes have in common, for consumers that select by it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Subject<'a> {
+    pub table: Option<&'a TableName>,
+    pub operation: Option<Operation>,
+    pub transaction_id: Option<&'a str>,
+}
+
+impl<'a> From<&'a [u8]> for Message<'a> {
+    fn from(body: &'a [u8]) -> Self {
+        Self { body, ..Self::default() }
+    }
+}
 
 /// Turns events into messages.
 pub trait Encoder: Send {
@@ -36,19 +63,19 @@ pub trait MessageSink {
     /// Where a table's messages go. The answer never changes, and may be slow to find.
     fn route(&mut self, table: &TableName) -> Result<Route>;
 
-    /// Messages on one route stay in order. `body` holds no line break.
-    fn send(&mut self, route: Route, body: &[u8]) -> Result<()>;
+    /// Messages on one route stay in order if they have the same key, or none.
+    fn send(&mut self, route: Route, message: Message) -> Result<()>;
 }
 
 /// Turns messages into events.
 pub trait Decoder: Send {
-    /// Tells cheaply whether the message stands alone. It changes no state.
-    fn part(&self, message: &[u8]) -> Result<Part>;
+    /// Tells cheaply whether the message stands alone.
+    fn part(&mut self, message: Message) -> Result<Part>;
 
     /// Appends the message's events. The parts of a split batch are decoded one after another,
     /// and only once all have arrived; every transaction has ended after the last.
     /// After an error, whatever was appended is thrown away and the decoder is not used again.
-    fn decode(&mut self, message: &[u8], events: &mut Vec<Event>) -> Result<()>;
+    fn decode(&mut self, message: Message, events: &mut Vec<Event>) -> Result<()>;
 }
 
 /// A message's place in its batch.

@@ -108,7 +108,7 @@ impl Inbox for FileInbox {
                     entry
                 });
                 let (lane, place) = (self.lane.clone(), messages.place.clone());
-                Arrival::Message(Delivery { lane, body: messages.body(), place, entry })
+                Arrival::Message(Delivery { lane, message: messages.body().into(), place, entry })
             }
             (Step::NothingYet, _) => Arrival::Nothing { caught_up: false },
             _ => Arrival::End,

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use afterimage_engine::transport::Outbox;
 use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
-use afterimage_model::message::{MessageSink, Route};
+use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
 
 use crate::sidecar::Sidecar;
@@ -74,7 +74,10 @@ impl MessageSink for FileOutbox {
         Ok(ONLY_ROUTE)
     }
 
-    fn send(&mut self, _route: Route, body: &[u8]) -> Result<()> {
+    fn send(&mut self, _route: Route, Message { body, .. }: Message) -> Result<()> {
+        if body.is_empty() {
+            return Ok(()); // A tombstone means nothing outside a compacted topic.
+        }
         self.buffer.extend_from_slice(body);
         self.buffer.push(b'\n');
         if self.buffer.len() >= BUFFER_BYTES { self.write_buffer() } else { Ok(()) }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use afterimage_engine::transport::Outbox;
 use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
-use afterimage_model::message::{MessageSink, Route};
+use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Result, TableName};
 
 use crate::{ONLY_ROUTE, failure};
@@ -33,7 +33,10 @@ impl MessageSink for StreamOutbox {
         Ok(ONLY_ROUTE)
     }
 
-    fn send(&mut self, _route: Route, body: &[u8]) -> Result<()> {
+    fn send(&mut self, _route: Route, Message { body, .. }: Message) -> Result<()> {
+        if body.is_empty() {
+            return Ok(()); // A tombstone means nothing outside a compacted topic.
+        }
         let written = self.stream.write_all(body).and_then(|()| self.stream.write_all(b"\n"));
         written.map_err(|error| failure("write", &self.name, &error))
     }

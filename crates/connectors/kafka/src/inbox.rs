@@ -5,11 +5,13 @@ use std::time::{Duration, Instant};
 
 use afterimage_engine::transport::{Arrival, Delivery, Inbox, Place};
 use afterimage_engine::{Bound, SourceInfo, Start};
+use afterimage_model::message::{Header, Message};
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
-use rdkafka::Message;
+use rdkafka::Message as _;
 use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
+use rdkafka::message::{BorrowedMessage, Headers};
 
 use crate::address::Address;
 use crate::assignment::Assignment;
@@ -28,7 +30,30 @@ pub struct KafkaInbox {
     progress: VecDeque<Arrival<'static>>,
     last_discovery: Instant,
     was_idle: bool,
+    current: Received,
+}
+
+/// Buffers for the message that was received last.
+#[derive(Default)]
+struct Received {
+    key: Vec<u8>,
+    headers: Vec<Header>,
     body: Vec<u8>,
+}
+
+impl Received {
+    fn copy_of(&mut self, record: &BorrowedMessage) -> Message<'_> {
+        record.key().unwrap_or_default().clone_into(&mut self.key);
+        record.payload().unwrap_or_default().clone_into(&mut self.body);
+        let headers = record.headers().into_iter().flat_map(Headers::iter);
+        self.headers =
+            headers.map(|h| (h.key.to_owned(), h.value.unwrap_or_default().to_vec())).collect();
+        Message {
+            key: record.key().and(Some(&self.key)),
+            headers: &self.headers,
+            ..self.body[..].into()
+        }
+    }
 }
 
 impl KafkaInbox {
@@ -42,7 +67,7 @@ impl KafkaInbox {
             progress: VecDeque::new(),
             last_discovery: Instant::now(),
             was_idle: false,
-            body: Vec::new(),
+            current: Received::default(),
         })
     }
 }
@@ -88,14 +113,12 @@ impl Inbox for KafkaInbox {
                 Some(Ok(message)) => {
                     self.was_idle = false;
                     if let Some(partition) = assignment.admit(cluster, &message)? {
-                        self.body.clear();
-                        self.body.extend(message.payload().unwrap_or_default());
                         let prefix = partition.place_prefix.clone();
                         let place = Place { prefix, number: message.offset().cast_unsigned() };
                         let (lane, entry) = (partition.lane.clone(), partition.news());
                         return Ok(Arrival::Message(Delivery {
                             lane,
-                            body: &self.body,
+                            message: self.current.copy_of(&message),
                             place,
                             entry,
                         }));

@@ -6,7 +6,7 @@
 
 use afterimage_engine::transport::Outbox;
 use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
-use afterimage_model::message::{MessageSink, Route};
+use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
 use afterimage_settings::Settings;
 
@@ -46,8 +46,12 @@ impl MessageSink for KafkaOutbox {
         Ok(route)
     }
 
-    fn send(&mut self, route: Route, body: &[u8]) -> Result<()> {
-        claimed(&mut self.producer)?.send(self.routes.topic(route), None, Some(body))
+    fn send(&mut self, route: Route, message: Message) -> Result<()> {
+        claimed(&mut self.producer)?.send(
+            self.routes.topic(route),
+            message.key.map_or(Some(0), |_| None),
+            message,
+        )
     }
 }
 
@@ -84,7 +88,8 @@ impl Outbox for KafkaOutbox {
         let (producer, topic) =
             (claimed(&mut self.producer)?, &self.cluster.properties.checkpoint_topic);
         for (key, value) in &updates {
-            producer.send(topic, Some(key.as_bytes()), value.as_deref().map(str::as_bytes))?;
+            let body = value.as_deref().unwrap_or_default().as_bytes();
+            producer.send(topic, Some(0), Message { key: Some(key.as_bytes()), ..body.into() })?;
         }
         producer.commit()
     }

@@ -4,12 +4,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use afterimage_model::message::Message;
 use afterimage_model::{Error, ErrorKind, Result};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{
     BaseProducer, BaseRecord, DeliveryResult, Producer, ProducerContext, PurgeConfig,
 };
-use rdkafka::{ClientContext, Message};
+use rdkafka::{ClientContext, Message as _};
 
 use crate::cluster::TIMEOUT;
 use crate::failure::{explain, explain_code};
@@ -73,12 +75,23 @@ impl Transactional {
         self.producer.client().fetch_metadata(Some(topic), TIMEOUT).map(drop).map_err(explain)
     }
 
-    /// Sends to the topic's first partition, in the open transaction or a new one.
-    pub fn send(&mut self, topic: &str, key: Option<&[u8]>, payload: Option<&[u8]>) -> Result<()> {
+    /// Sends in the open transaction or a new one. With no partition, the key chooses it.
+    pub fn send(&mut self, topic: &str, partition: Option<i32>, message: Message) -> Result<()> {
         self.begin_or_continue()?;
-        let bytes = payload.map_or(0, <[u8]>::len) + MESSAGE_OVERHEAD;
-        let mut record =
-            BaseRecord { key, payload, ..BaseRecord::with_opaque_to(topic, bytes).partition(0) };
+        let Message { key, headers, body, .. } = message;
+        let bytes = key.map_or(0, <[u8]>::len) + body.len() + MESSAGE_OVERHEAD;
+        let payload = Some(body).filter(|body| !body.is_empty());
+        let add = |all: OwnedHeaders, (key, value): &(String, Vec<u8>)| {
+            all.insert(Header { key, value: Some(value) })
+        };
+        let headers = (!headers.is_empty()).then(|| headers.iter().fold(OwnedHeaders::new(), add));
+        let mut record = BaseRecord {
+            key,
+            payload,
+            headers,
+            partition,
+            ..BaseRecord::with_opaque_to(topic, bytes)
+        };
         self.producer.context().pending_bytes.fetch_add(bytes, Relaxed);
         while let Err((error, returned)) = self.producer.send(record) {
             if error != KafkaError::MessageProduction(Code::QueueFull)

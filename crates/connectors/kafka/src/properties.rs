@@ -53,6 +53,8 @@ const PRODUCER_DEFAULTS: &[(&str, &str)] = &[
     ("transaction.timeout.ms", "600000"),
     // Leaves it to each topic to say how large a message may be.
     ("message.max.bytes", "100000000"),
+    // As Java's producer does, so that a key keeps its partition when we take over a topic.
+    ("partitioner", "murmur2_random"),
     ("batch.size", "131072"),
     // The broker refuses a new transaction for an instant after each commit.
     ("retry.backoff.ms", "10"),

@@ -13,7 +13,17 @@ mod read;
 pub mod settings;
 mod write;
 
-pub use read::Reader;
-pub use write::Writer;
+use crate::registry::Format;
+
+pub const FORMAT: Format = Format {
+    name: "unisys",
+    recognises: |message| {
+        [ENVELOPE, "MessageUnit"]
+            .iter()
+            .any(|name| memchr::memmem::find(message.body, name.as_bytes()).is_some())
+    },
+    encoder: |settings| Ok(Box::new(write::Writer::new(settings)?)),
+    decoder: |settings, schemas| Ok(Box::new(read::Reader::new(settings, schemas)?)),
+};
 
 pub const ENVELOPE: &str = "DEKafkaMessage";

@@ -104,7 +104,7 @@ proptest! {
     #[test]
     fn a_damaged_message_gives_its_row_or_an_error(bytes in damaged(sound_message())) {
         prop_assert!(frame(&bytes).is_none_or(|found| !found.is_empty() && found.end <= bytes.len()));
-        let part = decoder(&settings(&[]), &Schemas::default()).unwrap().part(&bytes);
+        let part = decoder(&settings(&[]), &Schemas::default()).unwrap().part(bytes[..].into());
         match read(&[], "", &[&bytes]) {
             Ok(events) => prop_assert!(part.is_ok() && changes(events).len() == 1),
             Err(error) => prop_assert!(error.to_string().contains("\n  fix: ")),

@@ -147,8 +147,8 @@ fn the_header_gives_a_messages_place() {
         (envelope("BatchContent", 2, &[]), split(Some(2), Stage::Middle)),
         (envelope("EndBatch", 3, &[]).replace("7-0-3", "other-3"), split(None, Stage::Last)),
     ];
-    let reader = decoder(&settings(&[]), &Schemas::default()).unwrap();
+    let mut reader = decoder(&settings(&[]), &Schemas::default()).unwrap();
     for (message, expected) in cases {
-        assert_eq!(reader.part(message.as_bytes()), Ok(expected));
+        assert_eq!(reader.part(message.as_bytes().into()), Ok(expected));
     }
 }

@@ -127,7 +127,10 @@ fn named_types_are_read_in_any_prefix_letter_case_and_encoding() {
     for file in files {
         schemas.add("feed.xsd", &file).unwrap();
         let (message, mut events) = (unit("Insert", "", "", r#"{"EXTRA":1,"ID":2}"#), Vec::new());
-        decoder(&settings(&[]), &schemas).unwrap().decode(message.as_bytes(), &mut events).unwrap();
+        decoder(&settings(&[]), &schemas)
+            .unwrap()
+            .decode(message.as_bytes().into(), &mut events)
+            .unwrap();
         let change = &changes(events)[0];
         assert_eq!(change.table.columns, table("PART", &columns, &[0]).columns);
         assert_eq!(change.after, row("2|-|-|1"));

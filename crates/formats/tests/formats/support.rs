@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use afterimage_formats::{SETTINGS, Schemas, decoder, encoder};
-use afterimage_model::message::{Encoder, MessageSink, Route};
+use afterimage_model::message::{Encoder, Message, MessageSink, Route};
 use afterimage_model::{Cell, Change, Column, Event, Operation, Result, Row};
 use afterimage_model::{Table, TableName, Transaction, Type};
 use afterimage_settings::Settings;
@@ -81,7 +81,7 @@ impl MessageSink for Topics {
         Ok(Route { number, size_limit: self.size_limit, size_fix: "raise the limit" })
     }
 
-    fn send(&mut self, route: Route, body: &[u8]) -> Result<()> {
+    fn send(&mut self, route: Route, Message { body, .. }: Message) -> Result<()> {
         assert!(body.len() <= route.size_limit && !body.contains(&b'\n') && !body.contains(&b'\r'));
         self.sent.push((route.number, String::from_utf8(body.to_vec()).unwrap()));
         Ok(())
@@ -112,7 +112,7 @@ pub fn read(pairs: Pairs, xsd: &str, messages: &[impl AsRef<[u8]>]) -> Result<Ve
     }
     let mut reader = decoder(&settings(pairs), &schemas)?;
     let mut events = Vec::new();
-    messages.iter().try_for_each(|message| reader.decode(message.as_ref(), &mut events))?;
+    messages.iter().try_for_each(|message| reader.decode(message.as_ref().into(), &mut events))?;
     Ok(events)
 }
 

@@ -6,7 +6,7 @@ mod header;
 mod operation;
 mod unit;
 
-use afterimage_model::message::{Decoder, Part, Stage};
+use afterimage_model::message::{Decoder, Message, Part, Stage};
 use afterimage_model::{Error, Event, Result, Transaction};
 use afterimage_settings::Settings;
 
@@ -32,15 +32,15 @@ enum Root<'a> {
 }
 
 impl Decoder for Reader {
-    fn part(&self, message: &[u8]) -> Result<Part> {
-        match open(message)? {
+    fn part(&mut self, message: Message) -> Result<Part> {
+        match open(message.body)? {
             (mut xml, Root::Envelope(envelope)) => header::read(&mut xml, envelope),
             (_, Root::Nothing | Root::BareUnit(_)) => Ok(Part::Whole { thread: String::new() }),
         }
     }
 
-    fn decode(&mut self, message: &[u8], events: &mut Vec<Event>) -> Result<()> {
-        let (mut xml, root) = open(message)?;
+    fn decode(&mut self, message: Message, events: &mut Vec<Event>) -> Result<()> {
+        let (mut xml, root) = open(message.body)?;
         match root {
             Root::Nothing => {}
             Root::Envelope(envelope) => self.envelope(&mut xml, envelope, events)?,

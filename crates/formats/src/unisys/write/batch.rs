@@ -92,7 +92,7 @@ impl Batch {
         };
         let position = Position { batch_id, is_bulk: self.is_bulk, part, is_last };
         let unit_end = if std::mem::take(&mut self.unit_is_open) { UNIT_END } else { "" };
-        sink.send(self.route, envelope.wrap(position, &[&self.held, unit_end]))?;
+        sink.send(self.route, envelope.wrap(position, &[&self.held, unit_end]).into())?;
         self.held.clear();
         self.sent = (!is_last).then_some(position);
         Ok(())
