@@ -6,7 +6,7 @@ use afterimage_engine::transport::{Inbox, Outbox};
 use afterimage_engine::{Endpoints, Options, Source, Target};
 use afterimage_feed::{FeedSource, FeedTarget};
 use afterimage_file::FileInbox;
-use afterimage_formats::{SCHEMA, Schemas};
+use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas};
 use afterimage_model::{Error, Result, Table};
 use afterimage_settings::Settings;
 
@@ -43,7 +43,9 @@ impl<'a> Connectors<'a> {
             afterimage_formats::encoder(self.settings)?;
         }
         match self.source {
-            Endpoint::Messages(path) => FileInbox::new(path, afterimage_formats::frame).check(),
+            Endpoint::Messages(path) => {
+                FileInbox::new(path, afterimage_formats::framers(self.settings)).check()
+            }
             _ => Ok(()),
         }
     }
@@ -89,7 +91,7 @@ impl Endpoints for Connectors<'_> {
                 self.settings,
             )?),
             Endpoint::Messages(path) => {
-                self.feed_source(FileInbox::new(path, afterimage_formats::frame))
+                self.feed_source(FileInbox::new(path, afterimage_formats::framers(self.settings)))
             }
             other => Err(unavailable(other, "a source")),
         }
@@ -104,7 +106,10 @@ impl Endpoints for Connectors<'_> {
                 afterimage_kafka::KafkaOutbox::connect(url, self.name, self.settings)?,
             )),
             Endpoint::Sqlite(path) => afterimage_sqlite::target(path, self.name, self.settings),
-            Endpoint::Messages(path) => self.feed_target(afterimage_file::outbox(path, self.name)?),
+            Endpoint::Messages(path) => {
+                let size_limit = self.settings.count(&MAX_MESSAGE_BYTES);
+                self.feed_target(afterimage_file::outbox(path, self.name, size_limit)?)
+            }
             #[cfg(not(all(feature = "postgres", feature = "kafka")))]
             other => Err(unavailable(other, "a target")),
         }

@@ -2,9 +2,10 @@
 //!
 //! Each format has a module of its own. What they share lies beside them: `json` and `xml` for
 //! syntax, `schema` for the types that a user supplies, and `catalogue` for what a reader has
-//! learned about a feed's tables.
+//! learned about a feed's tables. All that is read passes through `input` first.
 
 mod catalogue;
+mod input;
 mod json;
 mod names;
 mod prepared;
@@ -14,12 +15,11 @@ mod settings;
 mod unisys;
 mod xml;
 
-use std::ops::Range;
-
 use afterimage_model::Result;
-use afterimage_model::message::{Decoder, Encoder};
+use afterimage_model::message::{Decoder, Encoder, Framers};
 use afterimage_settings::Settings;
 
+pub use input::limits::MAX_MESSAGE_BYTES;
 pub use schema::{Schemas, write_xsd};
 pub use settings::{FORMAT, SCHEMA, SETTINGS};
 
@@ -28,18 +28,13 @@ pub fn encoder(settings: &Settings) -> Result<Box<dyn Encoder>> {
     (registry::named(settings, &FORMAT)?.encoder)(settings)
 }
 
-/// The decoder that `--from-format` names.
+/// The decoder that `--from-format` names, or else that of the first message's format.
 pub fn decoder(settings: &Settings, schemas: &Schemas) -> Result<Box<dyn Decoder>> {
-    if !settings.is_given(&settings::FROM_FORMAT) {
-        return (unisys::FORMAT.decoder)(settings, schemas);
-    }
-    (registry::named(settings, &settings::FROM_FORMAT)?.decoder)(settings, schemas)
+    Ok(Box::new(input::AnyDecoder::new(settings, schemas)?))
 }
 
-/// Finds the first message in a file's text: a [`Framer`](afterimage_model::message::Framer).
-///
-/// A message that is cut short, and text that is no message, are framed too, for the decoder
-/// to report.
-pub fn frame(text: &[u8]) -> Option<Range<usize>> {
-    xml::frame(text, unisys::ENVELOPE)
+/// What finds the messages in files, whatever their format.
+pub fn framers(settings: &Settings) -> Framers {
+    let size_limit = settings.count(&MAX_MESSAGE_BYTES);
+    Box::new(move || Box::new(input::FileFramer::new(size_limit)))
 }

@@ -20,11 +20,19 @@ pub const FORMATS: &[Format] = &[crate::unisys::FORMAT];
 pub fn named(settings: &Settings, setting: &Setting) -> Result<&'static Format> {
     let name = settings.text(setting);
     FORMATS.iter().find(|format| format.name == name).ok_or_else(|| {
-        let names: Vec<_> = FORMATS.iter().map(|format| format.name).collect();
         Error::usage(format!("this version has no format named {name}")).fix(format!(
             "pass {} {}",
             setting.label(),
-            names.join(" or ")
+            names()
         ))
     })
+}
+
+pub fn recognise(message: Message) -> Option<&'static Format> {
+    FORMATS.iter().find(|format| (format.recognises)(message))
+}
+
+/// All of them, as a choice.
+pub fn names() -> String {
+    FORMATS.iter().map(|format| format.name).collect::<Vec<_>>().join(" or ")
 }

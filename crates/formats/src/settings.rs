@@ -7,6 +7,7 @@ use crate::unisys::settings as unisys;
 pub const SETTINGS: &[Setting] = &[
     FORMAT,
     FROM_FORMAT,
+    crate::MAX_MESSAGE_BYTES,
     SCHEMA,
     KEY,
     unisys::IMAGES,

@@ -2,7 +2,7 @@
 
 use crate::{Event, Operation, Result, TableName};
 
-/// A message, with what a transport may carry beside its body. A file carries only the body.
+/// A message, with what a transport may carry beside its body. We write only the body to a file.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Message<'a> {
     pub key: Option<&'a [u8]>,
@@ -101,8 +101,20 @@ pub enum Stage {
     Last,
 }
 
-/// Finds the first message in text that holds several, one after another.
-///
-/// It returns the message's byte range, past any padding before it, or `None` if `text` holds no
-/// complete message yet.
-pub type Framer = fn(text: &[u8]) -> Option<std::ops::Range<usize>>;
+/// Cuts one file, from its start, into messages.
+pub trait Framer: Send {
+    /// Adds the file's next block to `text`, converted if need be. An empty block is the end.
+    fn append(&mut self, block: &[u8], text: &mut Vec<u8>) -> Result<()>;
+
+    /// Finds the next message in `text`, which starts where the last one ended.
+    ///
+    /// The range leaves out any padding. `None` asks for more text, or says that no message is
+    /// left. A message that is cut short, and text that is no message, are found too.
+    fn find(&mut self, text: &[u8], has_ended: bool) -> Result<Option<std::ops::Range<usize>>>;
+
+    /// The message in what was last found. It is not called for one that is passed over.
+    fn open<'a>(&'a mut self, found: &'a [u8]) -> Result<Message<'a>>;
+}
+
+/// Makes a framer for each file.
+pub type Framers = Box<dyn Fn() -> Box<dyn Framer> + Send>;

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use afterimage_engine::transport::{Arrival, Delivery, Inbox};
 use afterimage_engine::{Bound, SourceInfo, Start, to_entry};
-use afterimage_model::message::Framer;
+use afterimage_model::message::Framers;
 use afterimage_model::{Error, Result};
 
 use crate::memory::{Memory, Recollection};
@@ -17,7 +17,7 @@ use crate::{failure, is_stream};
 
 pub struct FileInbox {
     path: PathBuf,
-    framer: Framer,
+    framers: Framers,
     /// All files share one, since a batch may be split between them.
     lane: Arc<str>,
     waiting: VecDeque<PathBuf>,
@@ -28,9 +28,9 @@ pub struct FileInbox {
 
 impl FileInbox {
     /// `-` is standard input.
-    pub fn new(path: &Path, framer: Framer) -> Self {
+    pub fn new(path: &Path, framers: Framers) -> Self {
         let (lane, waiting, memory) = ("files".into(), VecDeque::new(), Memory::default());
-        Self { path: path.into(), framer, lane, waiting, current: None, memory }
+        Self { path: path.into(), framers, lane, waiting, current: None, memory }
     }
 
     /// Fails if there is nothing at the path.
@@ -43,12 +43,12 @@ impl FileInbox {
 
     fn start_next_file(&mut self) -> Result<bool> {
         let Some(path) = self.waiting.pop_front() else { return Ok(false) };
-        let recall = || self.memory.recall(Messages::open(&path, self.framer)?);
+        let recall = || self.memory.recall(Messages::open(&path, (self.framers)())?);
         let recollection = (!is_stream(&path)).then(recall).transpose()?;
         if recollection.as_ref().is_some_and(|known| known.applied > 0) {
             tracing::info!("{}: passing over what was applied before", path.display());
         }
-        self.current = Some((Messages::open(&path, self.framer)?, recollection));
+        self.current = Some((Messages::open(&path, (self.framers)())?, recollection));
         Ok(true)
     }
 
@@ -99,7 +99,7 @@ impl Inbox for FileInbox {
     }
 
     fn receive(&mut self) -> Result<Arrival<'_>> {
-        Ok(match (self.step()?, &self.current) {
+        Ok(match (self.step()?, &mut self.current) {
             (Step::Message, Some((messages, known))) => {
                 let entry = known.as_ref().map(|Recollection { key, .. }| {
                     let extent = messages.extent();
@@ -108,7 +108,7 @@ impl Inbox for FileInbox {
                     entry
                 });
                 let (lane, place) = (self.lane.clone(), messages.place.clone());
-                Arrival::Message(Delivery { lane, message: messages.body().into(), place, entry })
+                Arrival::Message(Delivery { lane, message: messages.message()?, place, entry })
             }
             (Step::NothingYet, _) => Arrival::Nothing { caught_up: false },
             _ => Arrival::End,

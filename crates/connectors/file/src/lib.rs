@@ -17,22 +17,18 @@ use afterimage_model::{Error, Result};
 
 pub use inbox::FileInbox;
 
-/// The longest message that is written or read.
-const MESSAGE_LIMIT: usize = 1 << 30;
-
-const ONLY_ROUTE: Route =
-    Route { number: 0, size_limit: MESSAGE_LIMIT, size_fix: "leave the table out with --tables" };
-
-/// `-` is standard output.
-pub fn outbox(path: &Path, pipeline_name: &str) -> Result<Box<dyn Outbox>> {
+/// `-` is standard output. `size_limit` is the readers', so that what is written can be read.
+pub fn outbox(path: &Path, pipeline_name: &str, size_limit: usize) -> Result<Box<dyn Outbox>> {
+    let size_fix = "raise --max-message-bytes, for the file's readers too";
+    let route = Route { number: 0, size_limit, size_fix };
     if path.is_dir() || path.extension().is_some_and(|ending| ending == "gz" || ending == "zst") {
         return Err(Error::usage(format!("cannot write to {}", path.display()))
             .fix("name a plain file, or write to - and pipe that into a compressor"));
     }
     Ok(if is_stream(path) {
-        Box::new(stream_outbox::StreamOutbox::open(path)?)
+        Box::new(stream_outbox::StreamOutbox::open(path, route)?)
     } else {
-        Box::new(outbox::FileOutbox::new(path, pipeline_name)?)
+        Box::new(outbox::FileOutbox::new(path, pipeline_name, route)?)
     })
 }
 

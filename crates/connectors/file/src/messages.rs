@@ -7,22 +7,24 @@ use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
 use afterimage_engine::transport::Place;
-use afterimage_model::message::Framer;
+use afterimage_model::message::{Framer, Message};
 use afterimage_model::{Error, Result};
 
 use crate::blocks::{self, Blocks};
+use crate::failure;
 use crate::memory::Extent;
 use crate::sidecar::Sidecar;
-use crate::{MESSAGE_LIMIT, failure};
 
 const WAIT: Duration = Duration::from_millis(50);
 
 pub(crate) struct Messages {
     name: PathBuf,
     blocks: Blocks,
-    framer: Framer,
+    framer: Box<dyn Framer>,
     buffer: Vec<u8>,
     has_ended: bool,
+    /// What is wrong just past `buffer`. It waits until the messages before it are read.
+    fault: Option<Error>,
     /// The current message, in `buffer`.
     message: Range<usize>,
     pub place: Place,
@@ -40,7 +42,7 @@ pub(crate) enum Step {
 }
 
 impl Messages {
-    pub fn open(path: &Path, framer: Framer) -> Result<Self> {
+    pub fn open(path: &Path, framer: Box<dyn Framer>) -> Result<Self> {
         // What another pipeline has written and not committed may yet be cut off.
         let committed = if crate::is_stream(path) { None } else { Sidecar::read(path)? };
         let name = PathBuf::from(if path == "-" { Path::new("standard input") } else { path });
@@ -51,6 +53,7 @@ impl Messages {
             framer,
             buffer: Vec::new(),
             has_ended: false,
+            fault: None,
             message: 0..0,
             length: 0,
             lines: 0,
@@ -58,8 +61,8 @@ impl Messages {
         })
     }
 
-    pub fn body(&self) -> &[u8] {
-        &self.buffer[self.message.clone()]
+    pub fn message(&mut self) -> Result<Message<'_>> {
+        self.framer.open(&self.buffer[self.message.clone()]).map_err(|error| error.at(&self.place))
     }
 
     pub fn length(&self) -> u64 {
@@ -84,17 +87,15 @@ impl Messages {
     pub fn next(&mut self) -> Result<Step> {
         loop {
             let rest = &self.buffer[self.message.end..];
-            let found = match (self.framer)(rest) {
-                Some(found) => found,
-                None if self.has_ended => match rest.trim_ascii_start().len() {
-                    0 => return Ok(Step::End),
-                    // A message cut short, for the decoder to report.
-                    left => rest.len() - left..rest.len(),
-                },
-                None if self.fill()? => continue,
-                None => return Ok(Step::NothingYet),
+            let found = self.framer.find(rest, self.has_ended);
+            let Some(found) = found.map_err(|error| error.at(self.place_of_rest()))? else {
+                if self.has_ended {
+                    return Ok(Step::End);
+                } else if self.fill()? {
+                    continue;
+                }
+                return Ok(Step::NothingYet);
             };
-            let count_lines = |text| memchr::memchr_iter(b'\n', text).count() as u64;
             self.place.number = 1 + self.lines + count_lines(&rest[..found.start]);
             self.lines += count_lines(&rest[..found.end]);
             self.length += found.end as u64;
@@ -104,23 +105,28 @@ impl Messages {
         }
     }
 
+    /// Where the text after the current message starts.
+    fn place_of_rest(&self) -> Place {
+        let rest = &self.buffer[self.message.end..];
+        let blank = &rest[..rest.len() - rest.trim_ascii_start().len()];
+        Place { number: 1 + self.lines + count_lines(blank), ..self.place.clone() }
+    }
+
     /// Reads half as much again as is waiting, so that a long message is searched only a few times.
     fn fill(&mut self) -> Result<bool> {
+        if let Some(fault) = self.fault.take() {
+            return Err(fault.at(self.place_of_rest()));
+        }
         self.buffer.drain(..self.message.end);
         self.message = 0..0;
         let waiting = self.buffer.len();
-        if waiting > MESSAGE_LIMIT {
-            let place = Place { number: self.lines + 1, ..self.place.clone() };
-            return Err(Error::new("no message ends within 1 GiB of here")
-                .at(place)
-                .fix("check the file's format"));
-        }
-        while !self.has_ended && self.buffer.len() <= waiting + waiting / 2 {
+        while !self.has_ended && self.fault.is_none() && self.buffer.len() <= waiting + waiting / 2
+        {
             match self.blocks.recv_timeout(WAIT) {
                 Ok(block) => {
                     let block = block.map_err(|error| failure("read", &self.name, &error))?;
-                    self.has_ended = block.is_empty();
-                    self.buffer.extend(block);
+                    self.fault = self.framer.append(&block, &mut self.buffer).err();
+                    self.has_ended = block.is_empty() && self.fault.is_none();
                 }
                 Err(RecvTimeoutError::Timeout) => return Ok(self.buffer.len() > waiting),
                 Err(RecvTimeoutError::Disconnected) => {
@@ -130,4 +136,8 @@ impl Messages {
         }
         Ok(true)
     }
+}
+
+fn count_lines(text: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', text).count() as u64
 }

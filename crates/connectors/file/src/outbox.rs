@@ -13,13 +13,14 @@ use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
 
+use crate::failure;
 use crate::sidecar::Sidecar;
-use crate::{ONLY_ROUTE, failure};
 
 const BUFFER_BYTES: usize = 256 * 1024;
 
 pub(crate) struct FileOutbox {
     path: PathBuf,
+    route: Route,
     /// Once it is locked.
     file: Option<File>,
     made_the_file: bool,
@@ -30,9 +31,10 @@ pub(crate) struct FileOutbox {
 }
 
 impl FileOutbox {
-    pub fn new(path: &Path, pipeline_name: &str) -> Result<Self> {
+    pub fn new(path: &Path, pipeline_name: &str, route: Route) -> Result<Self> {
         Ok(Self {
             path: std::path::absolute(path).map_err(|error| failure("find", path, &error))?,
+            route,
             file: None,
             made_the_file: false,
             is_claimed: false,
@@ -71,7 +73,7 @@ impl FileOutbox {
 
 impl MessageSink for FileOutbox {
     fn route(&mut self, _table: &TableName) -> Result<Route> {
-        Ok(ONLY_ROUTE)
+        Ok(self.route)
     }
 
     fn send(&mut self, _route: Route, Message { body, .. }: Message) -> Result<()> {

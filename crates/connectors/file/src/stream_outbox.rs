@@ -9,28 +9,29 @@ use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Result, TableName};
 
-use crate::{ONLY_ROUTE, failure};
+use crate::failure;
 
 pub(crate) struct StreamOutbox {
     name: PathBuf,
+    route: Route,
     stream: BufWriter<Box<dyn Write + Send>>,
 }
 
 impl StreamOutbox {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path, route: Route) -> Result<Self> {
         let (name, stream): (PathBuf, Box<dyn Write + Send>) = if path == "-" {
             ("standard output".into(), Box::new(io::stdout()))
         } else {
             let stream = File::options().append(true).open(path);
             (path.into(), Box::new(stream.map_err(|error| failure("write", path, &error))?))
         };
-        Ok(Self { name, stream: BufWriter::with_capacity(256 * 1024, stream) })
+        Ok(Self { name, route, stream: BufWriter::with_capacity(256 * 1024, stream) })
     }
 }
 
 impl MessageSink for StreamOutbox {
     fn route(&mut self, _table: &TableName) -> Result<Route> {
-        Ok(ONLY_ROUTE)
+        Ok(self.route)
     }
 
     fn send(&mut self, _route: Route, Message { body, .. }: Message) -> Result<()> {

@@ -18,9 +18,9 @@ use crate::registry::Format;
 pub const FORMAT: Format = Format {
     name: "unisys",
     recognises: |message| {
-        [ENVELOPE, "MessageUnit"]
-            .iter()
-            .any(|name| memchr::memmem::find(message.body, name.as_bytes()).is_some())
+        let text = String::from_utf8_lossy(message.body);
+        let root = crate::xml::Cursor::new(&text).root();
+        root.is_ok_and(|root| [ENVELOPE, "MessageUnit"].contains(&root.name))
     },
     encoder: |settings| Ok(Box::new(write::Writer::new(settings)?)),
     decoder: |settings, schemas| Ok(Box::new(read::Reader::new(settings, schemas)?)),

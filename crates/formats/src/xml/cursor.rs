@@ -7,6 +7,7 @@ use memchr::memchr;
 
 use super::markup::{Section, StartTag, end_tag, padding, starts_name};
 use super::text::unescape;
+use crate::input::limits::check_depth;
 use crate::names::excerpt;
 
 pub const REPAIR: &str = "repair the message, or have its producer send it again";
@@ -39,8 +40,7 @@ impl<'a> Cursor<'a> {
 
     pub fn root(&mut self) -> Result<Element<'a>> {
         if self.peek().starts_with("<!DOCTYPE") {
-            return Err(Error::new("the message has a DTD, which is never read")
-                .fix("remove the <!DOCTYPE>, and write out any entity that it defines"));
+            return Err(has_dtd());
         }
         self.start_tag().ok_or_else(|| self.unexpected("the document"))
     }
@@ -88,6 +88,7 @@ impl<'a> Cursor<'a> {
             }
             if let Some(child) = self.child(current)? {
                 ancestors.push(std::mem::replace(&mut current, child));
+                check_depth(ancestors.len())?;
             } else if let Some(parent) = ancestors.pop() {
                 current = parent;
             } else {
@@ -164,6 +165,12 @@ impl Element<'_> {
     pub fn misplaced(self, parent: Element<'_>) -> Error {
         Error::new(format!("unexpected element {} in {}", self.name, parent.name)).fix(REPAIR)
     }
+}
+
+#[cold]
+pub fn has_dtd() -> Error {
+    Error::new("the message has a DTD, which is never read")
+        .fix("remove the <!DOCTYPE>, and write out any entity that it defines")
 }
 
 #[cold]

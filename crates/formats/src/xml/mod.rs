@@ -9,6 +9,8 @@ mod frame;
 mod markup;
 mod text;
 
+pub use cursor::has_dtd;
 pub use cursor::{Cursor, Element, REPAIR};
 pub use frame::frame;
+pub use markup::{BYTE_ORDER_MARK, padding};
 pub use text::escape;

@@ -67,10 +67,13 @@ fn what_is_not_understood_is_never_skipped() {
 
 #[test]
 fn other_formats_and_encodings_are_named() {
-    assert_refused(r#"{"op":"c"}"#, r#"this is not a Unisys message: it starts "{\"op\""#);
-    assert_refused("<CONNXdocument/>", "this is not a Unisys message");
-    assert_refused(b"\xFF\xFE<\0D\0", "in UTF-16");
+    assert_refused(r#"{"id":1}"#, r#"cannot tell the format of the message that starts "{\"id\""#);
+    assert_refused("<html>MessageUnit</html>", "--from-format");
+    assert_refused(b"\xFF\xFE<\0D", "not valid UTF-16LE");
+    assert_refused("<?xml version='1.0' encoding='cp037'?><a/>", r#"encoding "cp037" is unknown"#);
     assert_refused(b"<MessageUnit>\xE9</MessageUnit>", "byte 14 of the message is not UTF-8");
-    let error = read(&[("from_format", "connx")], "", &[sound()]).unwrap_err();
-    assert_eq!(error.message(), "this version reads only unisys, not connx");
+    let error = read(&[("from_format", "unisys")], "", &["<CONNXdocument/>"]).unwrap_err();
+    assert!(error.message().starts_with("this is not a Unisys message"), "{error}");
+    let error = read(&[("from_format", "csv")], "", &[sound()]).unwrap_err();
+    assert_eq!(error.message(), "this version has no format named csv");
 }

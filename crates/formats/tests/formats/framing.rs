@@ -1,17 +1,20 @@
 //! Finding the messages in a file.
 
-use afterimage_formats::frame;
+use crate::support::settings;
 
-/// The frames of `text` when it arrives `step` bytes at a time, then what is left over.
-fn frames(text: &str, step: usize) -> Vec<&str> {
-    let (mut found, mut start) = (Vec::new(), 0);
-    for end in (0..text.len()).step_by(step).chain([text.len()]) {
-        while let Some(range) = frame(&text.as_bytes()[start..end]) {
-            found.push(text[start + range.start..start + range.end].trim_end());
-            start += range.end;
+/// The frames of `text` when it arrives `step` bytes at a time.
+pub fn frames(text: &[u8], step: usize) -> Vec<String> {
+    let mut framer = afterimage_formats::framers(&settings(&[]))();
+    let (mut found, mut rest) = (Vec::new(), Vec::new());
+    for block in text.chunks(step).chain([&[][..]]) {
+        if framer.append(block, &mut rest).is_err() {
+            break;
+        }
+        while let Some(range) = framer.find(&rest, block.is_empty()).unwrap() {
+            found.push(String::from_utf8_lossy(rest[range.clone()].trim_ascii_end()).into_owned());
+            rest.drain(..range.end);
         }
     }
-    found.push(text[start..].trim());
     found
 }
 
@@ -30,7 +33,7 @@ fn messages_are_found_whatever_lies_between_them() {
     for between in ["", "\n", "\r\n\r\n", "\u{feff}<?xml version=\"1.0\"?>\n", "<!-- <a> -->"] {
         let text = format!("{between}{}\n", messages.join(between));
         for step in [1, text.len()] {
-            assert_eq!(frames(&text, step), [&messages[..], &[""]].concat(), "{between:?}");
+            assert_eq!(frames(text.as_bytes(), step), messages, "{between:?}");
         }
     }
 }
@@ -41,17 +44,39 @@ fn a_message_cut_short_is_framed_alone() {
     for cut in cuts.chain(["<MessageUnit><AfterImage>{", "<?xml vers", "<MessageUnit><!-- a"]) {
         for declaration in ["", "<?xml version='1.0'?>"] {
             let text = format!("{cut}\n{declaration}{WHOLE}\n{cut}");
-            assert_eq!(frames(&text, text.len()), [cut, WHOLE, cut]);
+            assert_eq!(frames(text.as_bytes(), text.len()), [cut, WHOLE, cut]);
         }
     }
     let bare = "<MessageUnit><a><MessageUnit></MessageUnit>";
-    assert_eq!(frames(bare, 1), ["<MessageUnit><a>", "<MessageUnit></MessageUnit>", ""]);
+    assert_eq!(frames(bare.as_bytes(), 1), ["<MessageUnit><a>", "<MessageUnit></MessageUnit>"]);
+}
+
+const OBJECT: &str = r#"{"a":[{"b":"}\"{\\"},{}],"c":{"d":null},"e":"]"}"#;
+
+#[test]
+fn json_is_found_however_it_is_laid_out() {
+    let messages = [OBJECT, "{\r\n\t\"a\":\r\n{\r\n}\r\n}", "{\"a\":\"\u{2028}\u{85}\"}"];
+    let layouts =
+        [("", "", ""), ("\u{feff}", "\r\n\n", "\n"), ("[", ",", "]"), ("[\n", "]\n[", "]")];
+    for (before, between, after) in layouts {
+        let text = format!("{before}{}{after}", messages.join(between));
+        for step in [1, text.len()] {
+            assert_eq!(frames(text.as_bytes(), step), messages, "{text}");
+        }
+    }
 }
 
 #[test]
-fn text_that_is_not_xml_is_framed_at_once() {
-    let cases = [("\n{\"a\":1}\n{", 1..8), ("id,name", 0..7), ("<!DOCTYPE a>\n<a>", 0..12)];
-    for (text, expected) in cases {
-        assert_eq!(frame(text.as_bytes()), Some(expected));
+fn json_cut_short_is_framed_alone() {
+    for cut in (1..OBJECT.len()).map(|length| &OBJECT[..length]) {
+        let text = format!("{cut}\n{OBJECT}\n{OBJECT}\n{cut}");
+        for step in [1, text.len()] {
+            assert_eq!(frames(text.as_bytes(), step), [cut, OBJECT, OBJECT, cut]);
+        }
     }
+}
+
+#[test]
+fn other_text_is_framed_by_the_line() {
+    assert_eq!(frames(b"id,name\r\n1,a", 1), ["id,name", "1,a"]);
 }

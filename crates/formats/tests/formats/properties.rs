@@ -1,12 +1,13 @@
 //! What holds for any input.
 
-use afterimage_formats::{Schemas, decoder, frame, write_xsd};
+use afterimage_formats::{Schemas, decoder, write_xsd};
 use afterimage_model::{Cell, Change, Type};
 use proptest::collection::{btree_set, vec};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
+use crate::framing::frames;
 use crate::support::*;
 
 #[rustfmt::skip]
@@ -67,7 +68,7 @@ proptest! {
         let written = write(&[], &events);
         prop_assert_eq!(written.is_ok(), [&*schema, &name, &id, columns[0].0].into_iter().all(fits_xml));
         let Ok(messages) = written else { return Ok(()) };
-        prop_assert_eq!(frame(messages[0].as_bytes()), Some(0..messages[0].len()));
+        prop_assert_eq!(frames(messages[0].as_bytes(), 64), &messages[..1]);
         prop_assert_eq!(read(&[], &write_xsd(&[table]).unwrap(), &messages), Ok(events));
 
         let strict = roxmltree::Document::parse(&messages[0]).unwrap();
@@ -103,7 +104,7 @@ proptest! {
 
     #[test]
     fn a_damaged_message_gives_its_row_or_an_error(bytes in damaged(sound_message())) {
-        prop_assert!(frame(&bytes).is_none_or(|found| !found.is_empty() && found.end <= bytes.len()));
+        prop_assert!(frames(&bytes, 64).len() <= bytes.len());
         let part = decoder(&settings(&[]), &Schemas::default()).unwrap().part(bytes[..].into());
         match read(&[], "", &[&bytes]) {
             Ok(events) => prop_assert!(part.is_ok() && changes(events).len() == 1),

@@ -157,15 +157,12 @@ fn open(message: &[u8]) -> Result<(Cursor<'_>, Root<'_>)> {
         Some(root) if root.name == ENVELOPE => Ok((xml, Root::Envelope(root))),
         Some(root) if root.name == "MessageUnit" => Ok((xml, Root::BareUnit(root))),
         _ => Err(Error::new(format!("this is not a Unisys message: it starts {}", excerpt(start)))
-            .fix("check the source: this version reads only DEKafkaMessage and MessageUnit XML")),
+            .fix("check the source and --from-format: a feed has one format throughout")),
     }
 }
 
 fn text(message: &[u8]) -> Result<&str> {
     const FIX: &str = "check the source, and convert it to UTF-8 if it is in another encoding";
-    if matches!(message, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] | [b'<', 0, ..] | [0, b'<', ..]) {
-        return Err(Error::new("the message is in UTF-16, not UTF-8").fix(FIX));
-    }
     str::from_utf8(message).or_else(|error| {
         let valid = error.valid_up_to();
         match str::from_utf8(&message[..valid]) {
