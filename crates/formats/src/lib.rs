@@ -5,6 +5,7 @@
 //! learned about a feed's tables. All that is read passes through `input` first.
 
 mod catalogue;
+mod connx;
 mod input;
 mod json;
 mod names;
@@ -20,7 +21,7 @@ use afterimage_model::message::{Decoder, Encoder, Framers};
 use afterimage_settings::Settings;
 
 pub use input::limits::MAX_MESSAGE_BYTES;
-pub use schema::{Schemas, write_xsd};
+pub use schema::{Schemas, write_sql, write_xsd};
 pub use settings::{FORMAT, SCHEMA, SETTINGS};
 
 /// The encoder that `--format` names.

@@ -10,6 +10,7 @@ pub const SETTINGS: &[Setting] = &[
     crate::MAX_MESSAGE_BYTES,
     SCHEMA,
     KEY,
+    crate::connx::settings::ILLEGAL_CHARACTERS,
     unisys::IMAGES,
     unisys::TRANSMISSION,
     unisys::BDT_BATCH_SIZE,
@@ -40,5 +41,5 @@ pub const SCHEMA: Setting = Setting {
     key: "schema",
     kind: Kind::Repeated("FILE"),
     default: "",
-    help: "An XSD file with the types and keys of a feed's tables.",
+    help: "A file of XSD or CREATE TABLE statements with the types and keys of a feed's tables.",
 };

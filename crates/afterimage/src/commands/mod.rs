@@ -27,7 +27,7 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
     match matches.subcommand() {
         Some(("replicate", matches)) => replicate::run(&settings::gather(matches)?),
         Some(("remove", matches)) => remove::run(settings::gather(matches)?),
-        Some(("schema", matches)) => schema::run(&settings::gather(matches)?),
+        Some(("schema", matches)) => schema::run(matches, &settings::gather(matches)?),
         Some(("sql", matches)) => sql::run(matches, &settings::gather(matches)?),
         _ => Err(Error::usage("no command was given").fix("see afterimage --help")),
     }

@@ -1,9 +1,9 @@
-//! `afterimage schema SOURCE --as xsd`
+//! `afterimage schema SOURCE --as KIND`
 
 use afterimage_engine::Options;
 use afterimage_model::Result;
 use afterimage_settings::Settings;
-use clap::{Arg, Command};
+use clap::{Arg, ArgMatches, Command};
 
 use crate::settings::{self, SOURCE};
 use crate::{connectors, console};
@@ -16,7 +16,7 @@ pub fn definition() -> Command {
             Arg::new("as")
                 .long("as")
                 .value_name("KIND")
-                .value_parser(["xsd"])
+                .value_parser(["xsd", "sql"])
                 .required(true)
                 .help("The kind of schema."),
         )
@@ -24,7 +24,11 @@ pub fn definition() -> Command {
         .after_help("Example:\n  afterimage schema postgres://localhost/shop --as xsd > shop.xsd")
 }
 
-pub fn run(settings: &Settings) -> Result<()> {
+pub fn run(matches: &ArgMatches, settings: &Settings) -> Result<()> {
     let tables = connectors::tables(settings, &Options::new(settings)?)?;
-    console::print(afterimage_formats::write_xsd(&tables)?.trim_end())
+    let text = match matches.get_one::<String>("as").map(String::as_str) {
+        Some("sql") => afterimage_formats::write_sql(&tables)?,
+        _ => afterimage_formats::write_xsd(&tables)?,
+    };
+    console::print(text.trim_end())
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use afterimage_model::{Cell, Result, Row};
+use afterimage_model::{Cell, Error, Result, Row};
 
 use super::columns::{Columns, FeedColumn};
 use crate::json;
@@ -42,6 +42,27 @@ impl<'a> Image<'a> {
             }
             Ok(())
         })?;
+        Ok(image)
+    }
+
+    /// From names and values, where no value is a NULL. Adds to `columns` those that it lacks.
+    pub(super) fn from_fields(
+        fields: impl IntoIterator<Item = (Cow<'a, str>, Option<Cow<'a, str>>)>,
+        columns: &mut Columns,
+    ) -> Result<Self> {
+        let mut image = Self { values: Vec::with_capacity(columns.list().len()), text_bytes: 0 };
+        let mut previous = None;
+        for (name, value) in fields {
+            let position = columns.member(&name, previous);
+            previous = Some(position);
+            image.text_bytes += value.as_deref().map_or(0, str::len);
+            image.values.resize(image.values.len().max(position + 1), Value::Absent);
+            if !matches!(image.values[position], Value::Absent) {
+                let fault = format!("{}: column {} comes twice", columns.table, excerpt(&name));
+                return Err(Error::new(fault).fix("have the producer name each column once"));
+            }
+            image.values[position] = value.map_or(Value::Null, Value::Text);
+        }
         Ok(image)
     }
 

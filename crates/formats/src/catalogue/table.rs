@@ -63,6 +63,28 @@ impl FeedTable {
         }
     }
 
+    pub fn field_image<'a>(
+        &mut self,
+        fields: impl IntoIterator<Item = (Cow<'a, str>, Option<Cow<'a, str>>)>,
+    ) -> Result<Image<'a>> {
+        Image::from_fields(fields, &mut self.columns)
+    }
+
+    /// How many columns are known so far.
+    pub fn width(&self) -> usize {
+        self.columns.list().len()
+    }
+
+    /// The known column that `name` stands for, in whatever letter case.
+    pub fn column_like(&self, name: &str) -> Option<&str> {
+        Some(&self.columns.list()[self.columns.find(name)?].definition().name)
+    }
+
+    pub fn has_configured_key(&self) -> bool {
+        matches!(self.user_key, UserKey::Columns(_))
+            || self.columns.schema.as_ref().is_some_and(|schema| !schema.key.is_empty())
+    }
+
     fn take_stated_key(&mut self, names: &[Cow<str>]) {
         if self.stated_key == names {
             return;

@@ -3,6 +3,8 @@
 mod decimal;
 mod encoding;
 mod facet;
+mod sql;
+mod type_label;
 mod xsd;
 
 use std::borrow::Cow;
@@ -10,8 +12,9 @@ use std::sync::Arc;
 
 use afterimage_model::{Column, Error, Result, TableName};
 
-use crate::names::{excerpt, same_but_for_case};
+use crate::names::{excerpt, only, same_but_for_case};
 use facet::Facet;
+pub use sql::write_sql;
 pub use xsd::write_xsd;
 
 /// The tables of every `--schema` file.
@@ -29,6 +32,7 @@ pub(crate) struct TableSchema {
     pub table: String,
     pub columns: Vec<ColumnSchema>,
     pub key: Vec<usize>,
+    has_exact_names: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,9 +42,11 @@ pub(crate) struct ColumnSchema {
 }
 
 impl Schemas {
-    /// Adds the tables of an XSD file. `file_name` is for errors.
+    /// Adds the tables of a file of XSD or SQL. `file_name` is for errors.
     pub fn add(&mut self, file_name: &str, content: &[u8]) -> Result<()> {
-        for table in xsd::read(file_name, &encoding::decode(file_name, content)?)? {
+        let text = encoding::decode(file_name, content)?;
+        let read = if text.trim_start().starts_with('<') { xsd::read } else { sql::read };
+        for table in read(file_name, &text)? {
             match self.tables.iter().find(|it| it.schema == table.schema && it.table == table.table)
             {
                 None => self.tables.push(Arc::new(table)),
@@ -61,22 +67,27 @@ impl Schemas {
     }
 
     /// The table's definition: by its exact name, else by its name in any letter case.
+    /// A feed that names no schemas may mean the table of any.
     pub(crate) fn find(&self, name: &TableName) -> Result<Option<&Arc<TableSchema>>> {
         let named = |same: fn(&str, &str) -> bool| {
             self.tables.iter().filter(move |it| {
                 same(&it.table, &name.table)
-                    && it.schema.as_ref().is_none_or(|schema| same(schema, &name.schema))
+                    && (name.schema.is_empty()
+                        || it.schema.as_ref().is_none_or(|schema| same(schema, &name.schema)))
             })
         };
-        if let Some(exact) = named(|a, b| a == b).max_by_key(|it| it.schema.is_some()) {
-            return Ok(Some(exact));
+        let spelled = || named(|a, b| a == b);
+        let exact = spelled().find(|it| it.schema.as_ref() == Some(&name.schema));
+        let exact = exact.or_else(|| spelled().find(|it| it.schema.is_none()));
+        if let Some(found) = exact.or_else(|| only(spelled())) {
+            return Ok(Some(found));
         }
         let mut alike = named(same_but_for_case);
         match (alike.next(), alike.next()) {
             (Some(first), Some(second)) => {
                 let (first, second) = (first.place(), second.place());
                 Err(Error::new(format!("{name} could be the table at {first} or at {second}"))
-                    .fix("spell the right one exactly as the feed does"))
+                    .fix("spell the right one exactly as the feed does, or leave the other out"))
             }
             (found, _) => Ok(found),
         }
@@ -86,7 +97,7 @@ impl Schemas {
 impl TableSchema {
     /// Whether it was written from the source itself, so that another letter case is another name.
     pub fn has_exact_names(&self) -> bool {
-        self.schema.is_some()
+        self.has_exact_names
     }
 
     fn place(&self) -> String {

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use afterimage_model::{Error, Result};
 use memchr::memchr;
 
+use super::attributes::Attributes;
 use super::markup::{Section, StartTag, end_tag, padding, starts_name};
 use super::text::unescape;
 use crate::input::limits::check_depth;
@@ -23,6 +24,7 @@ pub struct Element<'a> {
     /// With no namespace prefix.
     pub name: &'a str,
     tag: &'a str,
+    attributes: &'a str,
     closes_itself: bool,
 }
 
@@ -139,8 +141,9 @@ impl<'a> Cursor<'a> {
         };
         let tag = &self.rest[1..=name_length];
         let name = tag.bytes().position(|byte| byte == b':').map_or(tag, |colon| &tag[colon + 1..]);
+        let attributes = &self.rest[1 + name_length..length - 1 - usize::from(closes_itself)];
         self.advance(length);
-        Some(Element { name, tag, closes_itself })
+        Some(Element { name, tag, attributes, closes_itself })
     }
 
     #[inline]
@@ -159,7 +162,11 @@ impl<'a> Cursor<'a> {
     }
 }
 
-impl Element<'_> {
+impl<'a> Element<'a> {
+    pub fn attributes(self) -> Attributes<'a> {
+        Attributes(self.attributes)
+    }
+
     /// The error for an element that has no place in `parent`.
     #[cold]
     pub fn misplaced(self, parent: Element<'_>) -> Error {

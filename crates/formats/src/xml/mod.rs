@@ -4,6 +4,7 @@
 //! met inside images, and cannot tell a message that was cut short from the start of the next.
 //! This one reads no DTD, so it expands no entity but the five that XML predefines.
 
+mod attributes;
 mod cursor;
 mod frame;
 mod markup;

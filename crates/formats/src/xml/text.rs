@@ -42,6 +42,18 @@ pub fn unescape(content: &str) -> Cow<'_, str> {
     }
 }
 
+/// The text that an attribute's value stands for. A `&` that begins no reference stands for itself.
+pub fn resolve_references(mut rest: &str) -> Cow<'_, str> {
+    let mut out = Cow::from("");
+    while let Some(start) = rest.find('&') {
+        let (character, length) = reference(&rest[start..]).unwrap_or(('&', 1));
+        out.to_mut().push_str(&rest[..start]);
+        out.to_mut().push(character);
+        rest = &rest[start + length..];
+    }
+    out + rest
+}
+
 fn resolve_markup(mut rest: &str) -> String {
     let mut out = String::with_capacity(rest.len());
     // White space that was escaped is meant, so trimming stops here.

@@ -1,10 +1,12 @@
 mod batches;
+mod connx;
 mod faults;
 mod framing;
 mod keys;
 mod properties;
 mod reading;
 mod schemas;
+mod sql_schemas;
 mod support;
 mod writing;
 mod xsd;

@@ -155,7 +155,7 @@ fn a_bad_file_is_an_error_with_its_line() {
         (fragment("<xs:element>"), "4: bad XML: expected 'xs:element' tag, not 'xs:sequence'"),
         ("<xs:schema>\n".to_owned(), "2: the file ends inside xs:schema"),
         ("<!DOCTYPE a>\n<a/>".to_owned(), "1: the file has a DTD, which is never read"),
-        ("CREATE TABLE t (a int);".to_owned(), "1: no XSD element here defines a table"),
+        ("<a/>".to_owned(), "1: no XSD element here defines a table"),
         (typed.clone(), "3: there is no type named T"),
         (typed + circular, "6: this type is defined in terms of itself"),
         (restricted("string maxLength=many"), r#"3: maxLength cannot be "many""#),

@@ -8,7 +8,6 @@ mod names;
 mod read;
 mod restriction;
 mod simple_type;
-mod type_label;
 mod write;
 
 pub(super) use read::read;

@@ -4,8 +4,8 @@ use afterimage_model::{Column, Result};
 use roxmltree::Node;
 
 use super::document::{self, Xsd, child, fault_at, kind, local_name};
-use super::{NAMESPACE, names, simple_type, type_label};
-use crate::schema::{ColumnSchema, TableSchema};
+use super::{NAMESPACE, names, simple_type};
+use crate::schema::{ColumnSchema, TableSchema, type_label};
 
 pub fn read(file: &str, text: &str) -> Result<Vec<TableSchema>> {
     document::parse(file, text, |xsd| {
@@ -32,6 +32,7 @@ fn table<'a>(xsd: &Xsd<'a>, element: Node<'a, 'a>, content: Node<'a, 'a>) -> Res
         file: xsd.file.to_owned(),
         line: xsd.line(element),
         schema: noted(element, "schema"),
+        has_exact_names: noted(element, "schema").is_some(),
         table: noted(element, "name").unwrap_or(element_name),
         key: key(xsd, element, &columns)?,
         columns,

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use afterimage_model::{Column, Error, Result, Table};
 
+use super::NAMESPACE;
 use super::names::{encode_name, encode_value};
 use super::restriction::Restriction;
-use super::{NAMESPACE, type_label};
+use crate::schema::type_label;
 
 /// An XSD from which [`Schemas`](crate::Schemas) reads the same names, types and keys back.
 pub fn write_xsd(tables: &[Arc<Table>]) -> Result<String> {

@@ -1,4 +1,4 @@
-//! A name for every type, for `xs:appinfo`.
+//! A name for every type, for the notes that our schema files carry.
 
 use afterimage_model::{Digits, Type};
 

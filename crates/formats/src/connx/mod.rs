@@ -1,0 +1,30 @@
+//! CONNX Event Replicator: one XML document for each event.
+//!
+//! ```text
+//! CONNXdocument
+//!   method           insert, update, delete, create or drop
+//!   tableName
+//!   whereCriteria    SQL that identifies the old row
+//!   fields/field*    the new row, or the columns of a new table
+//! ```
+
+mod read;
+pub mod settings;
+mod write;
+
+use crate::registry::Format;
+use crate::xml::Cursor;
+
+pub const FORMAT: Format = Format {
+    name: "connx",
+    recognises: |message| {
+        let text = message.body.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        Cursor::new(text).root().is_ok_and(|root| root.name == ROOT)
+    },
+    encoder: |settings| Ok(Box::new(write::Writer::new(settings))),
+    decoder: |settings, schemas| Ok(Box::new(read::Reader::new(settings, schemas)?)),
+};
+
+const ROOT: &str = "CONNXdocument";
+/// How the root's `committed` attribute spells a time.
+const COMMITTED: &str = "%Y/%m/%d-%H:%M:%S";

@@ -1,0 +1,35 @@
+//! The tables that the feed has carried. A document names no schema, so no two may share a name.
+
+use std::collections::BTreeMap;
+
+use afterimage_model::{Error, Result, TableName};
+
+/// Each table's schema.
+#[derive(Default)]
+pub struct Roster(BTreeMap<String, String>);
+
+impl Roster {
+    pub fn parse(state: &str) -> Result<Self> {
+        serde_json::from_str(state).map(Self).map_err(|_| {
+            Error::new(format!("the checkpoint holds {state:?} where a list of tables should be"))
+                .fix("keep the --format that this pipeline began with, or use another --name")
+        })
+    }
+
+    pub fn state(&self) -> String {
+        serde_json::json!(self.0).to_string()
+    }
+
+    /// Says whether the table is new.
+    pub fn enrol(&mut self, name: &TableName) -> Result<bool> {
+        match self.0.get(&name.table) {
+            Some(schema) if *schema == name.schema => Ok(false),
+            Some(schema) => {
+                let table = &name.table;
+                Err(Error::new(format!("{name} and {schema}.{table} would share the name {table}"))
+                    .fix("CONNX names no schemas: leave one of them out with --tables"))
+            }
+            None => Ok(self.0.insert(name.table.clone(), name.schema.clone()).is_none()),
+        }
+    }
+}

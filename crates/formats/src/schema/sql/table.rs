@@ -1,0 +1,75 @@
+//! The columns and constraints of one table.
+
+use afterimage_model::Column;
+
+use super::data_type::{DataType, UserTypes};
+use super::tokens::{Kind, Tokens};
+use super::{Parsed, note};
+use crate::names::{only, same_but_for_case};
+use crate::schema::{ColumnSchema, TableSchema};
+
+const CONSTRAINTS: [&str; 5] = ["constraint", "primary key", "foreign key", "unique", "check"];
+/// Each of these is a fair name for a column in some other database.
+const MAYBE_CONSTRAINTS: [&str; 7] =
+    ["key", "index", "fulltext", "spatial", "exclude", "period", "partition"];
+
+/// Adds a column, or passes over a constraint. The key that it declares is returned, as that
+/// may name columns that are yet to come.
+pub fn add_element<'a>(
+    table: &mut TableSchema,
+    element: Tokens<'a>,
+    user_types: &UserTypes,
+) -> Parsed<Option<Vec<Tokens<'a>>>> {
+    let starts_with = |phrases: &[&str]| { element }.take_any(phrases).is_some();
+    let primary_key = element.after("primary key");
+    if starts_with(&CONSTRAINTS) {
+        let Some(mut key) = primary_key else { return Ok(None) };
+        key.take_any(&["using btree", "using hash"]);
+        return key.list("the key's columns").map(Some);
+    } else if starts_with(&["like"]) {
+        return Err(element.fault("LIKE is not read; list the table's columns".to_owned()));
+    }
+    let new = match column(element, user_types) {
+        Err(_) if starts_with(&MAYBE_CONSTRAINTS) => return Ok(None),
+        parsed => parsed?,
+    };
+    let name = &new.column.name;
+    if table.columns.iter().any(|earlier| earlier.column.name == *name) {
+        return Err(element.fault(format!("column {name} is defined twice")));
+    }
+    table.columns.push(new);
+    Ok(primary_key.map(|_| vec![element]))
+}
+
+pub fn column(mut tokens: Tokens, user_types: &UserTypes) -> Parsed<ColumnSchema> {
+    let name = tokens.name("a column's name")?;
+    let DataType { ty, postgres_type } = match tokens.rest.iter().find(|it| it.kind == Kind::Note) {
+        None => DataType::parse(&mut tokens, user_types)?,
+        Some(token) => note::parse(&token.text)
+            .ok_or_else(|| tokens.fault(format!("the comment on {name} names no type")))?,
+    };
+    let column = Column { postgres_type, ..Column::new(name, ty) };
+    Ok(ColumnSchema { column, facets: Vec::new() })
+}
+
+pub fn set_key(table: &mut TableSchema, columns: Vec<Tokens>) -> Parsed<()> {
+    table.key.clear();
+    for mut column in columns {
+        let position = position(table, &mut column)?;
+        if !table.key.contains(&position) {
+            table.key.push(position);
+        }
+    }
+    Ok(())
+}
+
+/// Takes a column's name.
+pub fn position(table: &TableSchema, tokens: &mut Tokens) -> Parsed<usize> {
+    let start = *tokens;
+    let name = tokens.name("a column's name")?;
+    let names = || table.columns.iter().map(|it| &it.column.name).enumerate();
+    let found = names().find(|(_, it)| *it == name);
+    let found = found.or_else(|| only(names().filter(|(_, it)| same_but_for_case(it, name))));
+    let missing = || start.fault(format!("{} has no column {name}", table.table));
+    found.map(|(position, _)| position).ok_or_else(missing)
+}
