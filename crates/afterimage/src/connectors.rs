@@ -37,7 +37,8 @@ impl<'a> Connectors<'a> {
     /// Finds the mistakes that neither end would see by itself, or only after changing something.
     pub fn check(&self) -> Result<()> {
         if self.ends_are_the_same()? {
-            return Err(Error::usage("SOURCE and TARGET are the same").fix("name another target"));
+            return Err(Error::usage("SOURCE and TARGET are the same, or overlap")
+                .fix("name another target"));
         }
         if let Endpoint::Kafka(_) | Endpoint::Messages(_) = self.target {
             afterimage_formats::encoder(self.settings)?;
@@ -48,14 +49,19 @@ impl<'a> Connectors<'a> {
         }
     }
 
-    /// A reload would then clear the source's own tables.
+    /// A reload would then clear the source's own tables, and a folder would grow with each run.
     fn ends_are_the_same(&self) -> Result<bool> {
         match (self.source, self.target) {
             #[cfg(feature = "postgres")]
             (Endpoint::Postgres(source), Endpoint::Postgres(target)) => {
                 afterimage_postgres::is_same_database(source, target)
             }
-            (source, target) => Ok(source == target && !self.writes_to_standard_output()),
+            (Endpoint::Messages(source), Endpoint::Messages(target)) => {
+                let places = std::path::absolute(source).ok().zip(std::path::absolute(target).ok());
+                Ok(target != "-"
+                    && places.is_some_and(|(source, target)| target.starts_with(source)))
+            }
+            (source, target) => Ok(source == target),
         }
     }
 

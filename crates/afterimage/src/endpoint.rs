@@ -44,6 +44,9 @@ impl<'a> Endpoint<'a> {
             _ if text.contains("password=") || text.contains("dbname=") => {
                 Err(unknown("KEY=VALUE".into()))
             }
+            Some((_, rest)) if rest.contains('@') && !Path::new(text).exists() => {
+                Err(unknown("USER:PASSWORD@HOST".into()))
+            }
             _ if Path::new(text).extension().is_some_and(is_database) => Err(Error::usage(
                 format!("{text} looks like a database, but a bare path holds messages"),
             )

@@ -82,7 +82,12 @@ impl Pipeline<'_> {
     /// Removes the pipeline at both ends, and names what there was to remove.
     pub fn remove(&self) -> Result<Vec<String>> {
         let name = &self.options.name;
-        let mut ends = self.connect()?;
+        let source = self.endpoints.source()?;
+        let target = self.endpoints.target().map_err(|error| match source.removal_by_hand() {
+            Some(how) => error.fix(format!("reach the target; if it is gone for good, {how}")),
+            None => error,
+        })?;
+        let mut ends = Ends { source, target };
         ends.check_name_for_removal(name)?;
         if ends.target.describe().forgetful {
             return Ok(Vec::new());
@@ -106,12 +111,8 @@ impl Pipeline<'_> {
         Ok(removed)
     }
 
-    fn connect(&self) -> Result<Ends> {
-        Ok(Ends { source: self.endpoints.source()?, target: self.endpoints.target()? })
-    }
-
     fn attempt(&self, run: &mut Run) -> Result<()> {
-        let mut ends = self.connect()?;
+        let mut ends = Ends { source: self.endpoints.source()?, target: self.endpoints.target()? };
         ends.source.check(self.options)?;
         ends.check_name(&self.options.name)?;
         run.can_resume = ends.source.describe().replayable && !ends.target.describe().forgetful;
@@ -160,7 +161,8 @@ impl Pipeline<'_> {
         let (source, target) = (ends.source.describe(), ends.target.describe());
 
         let mut options = self.options.clone();
-        if checkpoint.get(RUN_KEY) == Some(run_id) {
+        let is_reconnection = checkpoint.get(RUN_KEY) == Some(run_id);
+        if is_reconnection {
             // These answer what was wrong when the user started the run, not what went wrong since.
             (options.reload, options.accept_gap) = (None, false);
         }
@@ -182,6 +184,6 @@ impl Pipeline<'_> {
         let verb = if is_new { "starting" } else { "resuming" };
         info!("{verb} the pipeline {}: {} -> {}", options.name, source.address, target.address);
         let owner = Owner { pipeline_id: identity.id, target: target.address.clone() };
-        Ok((Start { checkpoint, is_new, owner, options, target }, first_updates))
+        Ok((Start { checkpoint, is_new, is_reconnection, owner, options, target }, first_updates))
     }
 }

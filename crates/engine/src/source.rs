@@ -28,6 +28,11 @@ pub trait Source: Send {
     /// that option, and `accept_gap`, only until its first commit.
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()>;
 
+    /// How to do [`Source::remove`] without this program, where there is anything to remove.
+    fn removal_by_hand(&self) -> Option<String> {
+        None
+    }
+
     /// Removes what the pipeline made at the source, and names each thing.
     fn remove(&mut self) -> Result<Vec<String>> {
         Ok(Vec::new())
@@ -56,6 +61,8 @@ pub struct Start {
     pub checkpoint: Checkpoint,
     /// Whether the pipeline has never committed.
     pub is_new: bool,
+    /// Whether this process has committed before, and is starting again after a passing error.
+    pub is_reconnection: bool,
     pub owner: Owner,
     pub options: Options,
     pub target: TargetInfo,

@@ -3,8 +3,8 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use afterimage_model::Result;
 use afterimage_model::message::MessageSink;
+use afterimage_model::{Result, TableName};
 
 use crate::{Checkpoint, Lease, SourceInfo, Start, TargetInfo, Updates};
 
@@ -59,7 +59,7 @@ impl Display for Place {
     }
 }
 
-/// The writing side of a transport. Each method is that of a [`Target`](crate::Target).
+/// The writing side of a transport. Its first methods are those of a [`Target`](crate::Target).
 pub trait Outbox: MessageSink + Send {
     fn describe(&self) -> TargetInfo;
     fn peek(&mut self) -> Result<Checkpoint>;
@@ -67,4 +67,9 @@ pub trait Outbox: MessageSink + Send {
     fn claim(&mut self) -> Result<Checkpoint>;
     fn commit(&mut self, updates: Updates) -> Result<()>;
     fn forget(&mut self) -> Result<()>;
+
+    /// Whether messages from before this pipeline lie where a table's would go.
+    fn has_earlier_messages(&mut self, _table: &TableName) -> Result<bool> {
+        Ok(false)
+    }
 }

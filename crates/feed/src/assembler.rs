@@ -17,10 +17,11 @@ pub(crate) struct Assembler {
     /// By the producer's thread.
     open: BTreeMap<String, OpenBatch>,
     /// Complete, in the order that they ended.
-    ready: Vec<Spool>,
+    ready: Option<Spool>,
     /// Whether a beginning has been seen. Until then, stray parts are from before our start.
     joined: bool,
     warned: bool,
+    warned_of_stall: bool,
     accept_gap: bool,
 }
 
@@ -33,7 +34,14 @@ struct OpenBatch {
 
 impl Assembler {
     pub fn new(joined: bool, accept_gap: bool) -> Self {
-        Self { open: BTreeMap::new(), ready: Vec::new(), joined, warned: false, accept_gap }
+        Self {
+            open: BTreeMap::new(),
+            ready: None,
+            joined,
+            warned: false,
+            warned_of_stall: false,
+            accept_gap,
+        }
     }
 
     pub fn has_joined(&self) -> bool {
@@ -79,7 +87,7 @@ impl Assembler {
         open.spool.push(body, place)?;
         open.last_number = number;
         match stage {
-            Stage::Last => self.ready.push(open.spool),
+            Stage::Last => self.add_to_ready(open.spool)?,
             Stage::First | Stage::Middle => _ = self.open.insert(thread, open),
         }
         Ok(false)
@@ -87,13 +95,37 @@ impl Assembler {
 
     fn accept_whole(&mut self, thread: &str, body: &[u8], place: &Place) -> Result<bool> {
         self.begin(thread)?;
-        if self.open.is_empty() && self.ready.is_empty() {
+        if self.open.is_empty() && self.ready.is_none() {
             return Ok(true);
         }
-        let mut spool = self.ready.pop().unwrap_or_else(Spool::new);
-        spool.push(body, place)?;
-        self.ready.push(spool);
+        self.ready.get_or_insert_with(Spool::new).push(body, place)?;
         Ok(false)
+    }
+
+    /// All share one spool, so that memory does not grow with their number.
+    fn add_to_ready(&mut self, batch: Spool) -> Result<()> {
+        match &mut self.ready {
+            Some(ready) => batch.replay(|message, place| ready.push(message, place))?,
+            None => self.ready = Some(batch),
+        }
+        Ok(())
+    }
+
+    /// Called when the lane has no more for now, or with `has_ended` for good. A batch that still
+    /// holds complete ones back may have lost its producer.
+    pub fn check_stall(&mut self, has_ended: bool) -> Result<()> {
+        let (Some(open), Some(_)) = (self.open.values().next(), &self.ready) else { return Ok(()) };
+        let what = format!(
+            "batch {}, begun at {}, has no end and holds back later ones",
+            open.id, open.began_at
+        );
+        if has_ended || self.accept_gap {
+            self.gap(what)?;
+            self.open.clear();
+        } else if !std::mem::replace(&mut self.warned_of_stall, true) {
+            warn!("{what}; if its producer has failed, drop it with --accept-gap");
+        }
+        Ok(())
     }
 
     fn begin(&mut self, thread: &str) -> Result<()> {
@@ -105,8 +137,8 @@ impl Assembler {
     }
 
     /// The complete batches, once none is open.
-    pub fn take_ready(&mut self) -> Vec<Spool> {
-        if self.open.is_empty() { std::mem::take(&mut self.ready) } else { Vec::new() }
+    pub fn take_ready(&mut self) -> Option<Spool> {
+        self.ready.take_if(|_| self.open.is_empty())
     }
 
     /// Consent covers one gap: the next would be news to the user.

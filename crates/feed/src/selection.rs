@@ -48,6 +48,14 @@ impl Selection {
         included
     }
 
+    /// A live feed may yet bring the table, so there this is only a warning, given once.
+    pub fn warn_of_unmatched(&mut self) {
+        if let Err(error) = self.check_all_matched() {
+            tracing::warn!("{error}");
+            self.is_first_run = false;
+        }
+    }
+
     /// Called at the end of the input. A later run may well bring no change to some table.
     pub fn check_all_matched(&self) -> Result<()> {
         match self.patterns.unmatched(self.seen.keys()) {

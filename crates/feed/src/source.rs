@@ -55,11 +55,14 @@ impl Source for FeedSource {
                 Arrival::Progress { lane, entry } => reader.advance(&lane, Some(entry), outlet),
                 Arrival::Nothing { caught_up } => {
                     if caught_up {
-                        reader.events.window.check_found()?;
+                        reader.catch_up(false, outlet)?;
                     }
                     outlet.idle();
                 }
-                Arrival::End => break,
+                Arrival::End => {
+                    reader.catch_up(true, outlet)?;
+                    break;
+                }
             }
         }
         reader.finish()
@@ -113,16 +116,24 @@ impl<'a> Reader<'a> {
         if stands_alone.map_err(|error| error.at(&place))? {
             self.events.pass_on(body, &place, outlet)?;
         }
-        let batches = assembler.take_ready();
-        if !batches.is_empty() {
-            // A bad part must not take the good messages before its batch down with it.
-            outlet.settle()?;
-        }
-        for batch in batches {
-            batch.replay(|body, place| self.events.pass_on(body, place, outlet))?;
-        }
+        self.events.pass_on_ready(assembler, outlet)?;
         self.advance(&name, entry, outlet);
         Ok(())
+    }
+
+    /// Called when all that there is has been read.
+    fn catch_up(&mut self, has_ended: bool, outlet: &mut Outlet) -> Result<()> {
+        for name in self.lanes.keys().cloned().collect::<Vec<_>>() {
+            let assembler = &mut Lane::get(&mut self.lanes, &name, self.start).assembler;
+            assembler.check_stall(has_ended)?;
+            if self.events.pass_on_ready(assembler, outlet)? {
+                self.advance(&name, None, outlet);
+            }
+        }
+        if !has_ended {
+            self.events.selection.warn_of_unmatched();
+        }
+        self.events.window.check_found()
     }
 
     fn advance(&mut self, name: &Arc<str>, entry: Option<Entry>, outlet: &mut Outlet) {
@@ -145,7 +156,6 @@ impl<'a> Reader<'a> {
     }
 
     fn finish(&self) -> Result<()> {
-        self.events.window.check_found()?;
         if let Some(id) = self.events.window.unreached() {
             tracing::warn!("--until: the input ended before the transaction {id:?}");
         }
@@ -177,7 +187,17 @@ impl Lane {
 }
 
 impl Events<'_> {
+    /// Says whether there was anything.
+    fn pass_on_ready(&mut self, assembler: &mut Assembler, outlet: &mut Outlet) -> Result<bool> {
+        let Some(batches) = assembler.take_ready() else { return Ok(false) };
+        // A bad part must not take the good messages before its batch down with it.
+        outlet.settle()?;
+        batches.replay(|message, place| self.pass_on(message, place, outlet))?;
+        Ok(true)
+    }
+
     fn pass_on(&mut self, body: &[u8], place: &Place, outlet: &mut Outlet) -> Result<()> {
+        self.window.enter(body);
         self.decoder.decode(body, &mut self.decoded).map_err(|error| error.at(place))?;
         for event in self.decoded.drain(..) {
             let is_wanted = self.window.admits(&event)

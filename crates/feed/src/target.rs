@@ -3,7 +3,7 @@
 use afterimage_engine::transport::Outbox;
 use afterimage_engine::{Checkpoint, Lease, Mismatch, Target, TargetInfo, Updates};
 use afterimage_model::message::Encoder;
-use afterimage_model::{Event, Result};
+use afterimage_model::{Error, Event, Occupancy, Result};
 
 const ENCODER_KEY: &str = "encoder";
 
@@ -35,7 +35,19 @@ impl Target for FeedTarget {
     }
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {
-        events.iter().try_for_each(|event| self.encoder.encode(event, &mut *self.outbox))
+        for event in events {
+            if let Event::Create(table, Occupancy::MustBeEmpty) = event
+                && self.outbox.has_earlier_messages(&table.name)?
+            {
+                return Err(Error::new(format!(
+                    "the target has messages from before this pipeline, so its readers may hold old rows of {}",
+                    table.name
+                ))
+                .fix("--reload has them clear each table first, and --load skip sends only changes"));
+            }
+            self.encoder.encode(event, &mut *self.outbox)?;
+        }
+        Ok(())
     }
 
     fn commit(&mut self, mut updates: Updates) -> Result<Vec<Mismatch>> {

@@ -1,16 +1,22 @@
 //! `--from` and `--until` a transaction, which only decoding can find.
 //!
 //! A transport resumes at a message, and a message may hold many transactions. So stopping at one
-//! keeps the transport's position, and notes how many transactions past it are done.
+//! keeps the transport's position, and notes how many of the next message's transactions are done.
+//! The note is filed under that message's hash, since the next run may bring another file.
+
+use std::collections::BTreeMap;
 
 use afterimage_engine::{Bound, Start, Updates};
 use afterimage_model::{Error, Event, Result};
 
-const DONE_KEY: &str = "transactions_done";
+const DONE_PREFIX: &str = "transactions_done/";
 
 pub(crate) struct Window {
     awaited: Option<String>,
     last: Option<String>,
+    partly_done: BTreeMap<String, u64>,
+    /// The key for the first message past the transport's position.
+    done_key: Option<String>,
     /// The transactions past the transport's position: those seen, and those done by an earlier run.
     seen: u64,
     done: u64,
@@ -27,13 +33,23 @@ impl Window {
         };
         let awaited = id(&start.options.from).filter(|_| start.is_new);
         let last = start.options.until.as_ref().and_then(id);
-        let done = start.checkpoint.parse(DONE_KEY)?.unwrap_or(0);
-        Ok(Self { awaited, last, seen: 0, done, is_admitted: true, is_closed: false })
+        let notes = start.checkpoint.parse_all(DONE_PREFIX)?.into_iter();
+        let partly_done = notes.map(|(key, done)| (key.to_owned(), done)).collect();
+        Ok(Self {
+            awaited,
+            last,
+            partly_done,
+            done_key: None,
+            seen: 0,
+            done: 0,
+            is_admitted: true,
+            is_closed: false,
+        })
     }
 
     /// Whether it counts transactions, which makes sense only within one lane.
     pub fn is_in_use(&self) -> bool {
-        self.awaited.is_some() || self.last.is_some() || self.done > 0
+        self.awaited.is_some() || self.last.is_some()
     }
 
     pub fn is_closed(&self) -> bool {
@@ -43,6 +59,14 @@ impl Window {
     /// The transaction to stop at, while it has not come.
     pub fn unreached(&self) -> Option<&str> {
         self.last.as_deref().filter(|_| !self.is_closed)
+    }
+
+    pub fn enter(&mut self, message: &[u8]) {
+        if self.done_key.is_none() && (self.last.is_some() || !self.partly_done.is_empty()) {
+            let key = format!("{DONE_PREFIX}{}", &blake3::hash(message).to_hex()[..32]);
+            self.done = self.partly_done.remove(&key).unwrap_or(0);
+            self.done_key = Some(key);
+        }
     }
 
     pub fn admits(&mut self, event: &Event) -> bool {
@@ -60,15 +84,11 @@ impl Window {
 
     /// Called at each mark. Says whether the transport's position may move past what was decoded.
     pub fn may_advance(&mut self, updates: &mut Updates) -> bool {
-        if self.is_closed {
-            updates.insert(DONE_KEY.to_owned(), Some(self.seen.max(self.done).to_string()));
-            return false;
-        }
-        if self.seen > 0 && std::mem::take(&mut self.done) > 0 {
-            updates.insert(DONE_KEY.to_owned(), None);
-        }
-        self.seen = 0;
-        true
+        let key = self.done_key.take().filter(|_| self.is_closed || self.done > 0);
+        let done = self.is_closed.then(|| self.seen.max(self.done).to_string());
+        updates.extend(key.map(|key| (key, done)));
+        (self.seen, self.done) = (0, 0);
+        !self.is_closed
     }
 
     /// Whether the first transaction is yet to come. Nothing is committed until it has.

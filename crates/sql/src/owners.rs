@@ -27,11 +27,19 @@ impl Owners {
         self.by_table.get(table)
     }
 
+    pub fn table_of(&self, source: &TableName) -> Option<&TableName> {
+        self.by_table.iter().find(|(_, owner)| *owner == source).map(|(table, _)| table)
+    }
+
     pub fn record(&mut self, table: TableName, source: &TableName) {
+        let entry =
+            |table: &TableName| format!("{OWNER}{}", to_entry(&[&table.schema, &table.table]));
         if self.of(&table) != Some(source) {
+            for (former, _) in self.by_table.extract_if(|_, owner| owner == source) {
+                self.unsaved.insert(entry(&former), None);
+            }
             let names = [&table.schema, &table.table, &source.schema, &source.table];
-            let entry = format!("{OWNER}{}", to_entry(&&names[..2]));
-            self.unsaved.insert(entry, Some(to_entry(&names)));
+            self.unsaved.insert(entry(&table), Some(to_entry(&names)));
             self.by_table.insert(table, source.clone());
         }
     }

@@ -25,6 +25,24 @@ impl Tables {
         Arc::ptr_eq(&planner.binding.source, source).then_some(planner)
     }
 
+    /// As [`Tables::bind`], for a change that counts on the rows delivered so far. If their table
+    /// is gone, making it again would hide the loss.
+    pub fn bind_filled<D: Database>(
+        &mut self,
+        database: &mut D,
+        source: &Arc<Table>,
+    ) -> Result<()> {
+        let name = &source.name;
+        if let Some(table) = self.owners.table_of(name)
+            && !database.tables_like(table)?.contains(table)
+        {
+            return Err(Error::new(format!("there is a gap: {name} is gone from the target")).fix(format!(
+                "load it again with --reload {name}; from a feed, read it all again under another --name"
+            )));
+        }
+        self.bind(database, source)
+    }
+
     /// Creates the table or adds columns as need be. A table that is absent and has no known
     /// columns stays absent.
     pub fn bind<D: Database>(&mut self, database: &mut D, source: &Arc<Table>) -> Result<()> {

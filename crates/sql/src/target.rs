@@ -70,7 +70,7 @@ impl<D: Database> SqlTarget<D> {
                             || self.tables.current(&change.table).is_some();
                     if !is_bound {
                         self.flush(&mut gathered)?;
-                        self.tables.bind(&mut self.database, &change.table)?;
+                        self.tables.bind_filled(&mut self.database, &change.table)?;
                     }
                     gathered.push(change);
                 }

@@ -39,6 +39,7 @@ fn a_misplaced_password_is_not_echoed() {
         ["replicate", EXAMPLE, "-", "postgres://u:hunter2@h/d"],
         ["replicate", EXAMPLE, "-", "kafka.sasl.password=hunter2"],
         ["replicate", "postgers://u:hunter2@h/d", "-", "--once"],
+        ["replicate", "postgres//u:hunter2@h/d", "-", "--once"],
         ["replicate", "host=h password=hunter2", "-", "--once"],
     ] {
         let said = Afterimage::command(&arguments).run().shows_wrong_usage(&[]).stderr;

@@ -147,8 +147,13 @@ fn a_file_target_drops_what_was_not_committed_and_so_does_its_reader() {
     desk.apply(&out).run().succeeds();
     assert_eq!(desk.items(), rows(&["1|new", "2|new"]));
 
-    fs::write(&out, committed).unwrap();
+    fs::write(&out, &committed).unwrap();
     pipeline.run().fails_with(&["out.xml has", "committed"]);
+    fs::write(&out, committed.repeat(3)).unwrap();
+    pipeline.run().fails_with(&["no longer holds"]);
+    pipeline.removal().run().succeeds();
+    assert_eq!(fs::read_to_string(&out).unwrap(), committed.repeat(3));
+    Afterimage::replicate(desk.folder.path(), &out).run().shows_wrong_usage(&["overlap"]);
 }
 
 #[test]
@@ -182,4 +187,35 @@ fn a_table_that_was_passed_over_cannot_be_taken_up_in_silence() {
         .with(&["--tables", "itme"])
         .run()
         .fails_with(&["itme matched no table", "SHOP.ITEM"]);
+}
+
+#[test]
+fn stopping_inside_one_file_takes_nothing_from_another() {
+    let desk = Desk::new();
+    let pair = |a: u32, b: u32| {
+        message(
+            "WholeBatch",
+            a,
+            1,
+            &[a, b].map(|id| transaction(&format!("t{id}"), &[insert(id, "new")])),
+        )
+    };
+    let first = desk.apply(desk.write("a.xml", &[pair(1, 2)]));
+    first.with(&["--until", "txn:t1"]).run().succeeds();
+    desk.scribble();
+    desk.apply(desk.write("b.xml", &[pair(3, 4)])).run().succeeds();
+    first.run().succeeds();
+    assert_eq!(desk.items(), rows(&["1|scribbled", "2|new", "3|new", "4|new"]));
+}
+
+#[test]
+fn a_batch_whose_thread_died_holds_back_others_only_until_it_is_dropped() {
+    let desk = Desk::new();
+    let begin = message("BeginBatch", 1, 1, &[transaction("t", &[insert(1, "new")])]);
+    let feed = [begin.replace("<ThreadId>0", "<ThreadId>1"), inserting(2)];
+    let pipeline = desk.apply(desk.write("feed.xml", &feed));
+    pipeline.refuses(&["line 1", "holds back", "--accept-gap"]);
+    pipeline.with(&["--accept-gap"]).run().succeeds();
+    pipeline.run().succeeds().says("nothing new");
+    assert_eq!(desk.items(), rows(&["2|new"]));
 }

@@ -98,3 +98,15 @@ fn a_checkpoint_topic_that_would_expire_is_refused() {
     checkpoint_topic(&relay).create(1, &[]);
     relay.refuses(&["cleanup.policy=compact"]);
 }
+
+#[test]
+fn a_new_load_behind_earlier_messages_needs_consent_and_clears_first() {
+    let (source, topic) = (afterimage_testbed::Database::create(), Topic::unique());
+    source.execute("CREATE TABLE part (id int PRIMARY KEY); INSERT INTO part VALUES (1)");
+    let pipeline = Afterimage::replicate(source.url(), topic.url());
+    pipeline.catch_up();
+    pipeline.removal().run().succeeds();
+    pipeline.refuses(&["from before this pipeline", "--reload"]);
+    pipeline.with(&["--reload"]).catch_up();
+    assert!(topic.read_committed()[1].text().contains("DeleteAll"));
+}

@@ -133,3 +133,14 @@ fn a_table_that_leaves_and_returns_must_be_reloaded() {
     pair.pipeline.with(&["--reload", "public.other"]).catch_up();
     pair.assert_equal(&["other"]);
 }
+
+#[test]
+fn a_table_dropped_at_the_target_is_not_made_again_without_its_rows() {
+    let pair = Pair::loaded(&format!("{ENTRIES} {OTHERS}"));
+    pair.target.execute("DROP TABLE entry");
+    pair.source.execute("INSERT INTO entry VALUES (3, 'three')");
+    pair.pipeline.refuses(&["gone from the target", "--reload public.entry"]);
+    pair.pipeline.with(&["--tables", "entry", "--reload"]).refuses(&["stop carrying public.other"]);
+    pair.pipeline.with(&["--reload", "public.entry"]).catch_up();
+    pair.assert_equal(&["entry"]);
+}

@@ -136,3 +136,31 @@ fn odd_names_are_kept_exactly() {
     ));
     routes.assert_catch_up(&tables);
 }
+
+#[test]
+fn a_column_that_takes_anothers_name_stops_the_run() {
+    let pair = Pair::loaded(
+        "CREATE TABLE part (id int PRIMARY KEY, price int); INSERT INTO part VALUES (1, 5)",
+    );
+    pair.source.execute("ALTER TABLE part ADD cents int; UPDATE part SET cents = price * 100");
+    pair.pipeline.catch_up();
+    pair.source.execute(
+        "ALTER TABLE part DROP price; ALTER TABLE part RENAME cents TO price; INSERT INTO part VALUES (2, 600)",
+    );
+    pair.pipeline.refuses(&["taken the name price", "--reload"]);
+}
+
+#[test]
+fn a_keyless_table_made_meanwhile_does_not_end_a_reconnecting_pipeline() {
+    let pair = Pair::loaded(ENTRIES);
+    let mut running = pair.pipeline.start();
+    running.until_it_says("following");
+    pair.source.execute("CREATE TABLE scratch (n int)");
+    let slot = pair.pipeline.slot();
+    pair.source.execute(&format!(
+        "SELECT pg_terminate_backend(active_pid, 60000) FROM pg_replication_slots WHERE slot_name = '{slot}'"
+    ));
+    pair.source.execute("INSERT INTO entry VALUES (3, 'three')");
+    running.until("the row", || pair.target.value("SELECT count(*) FROM entry") == "3");
+    running.stop().says("public.scratch is new");
+}

@@ -41,11 +41,10 @@ pub(crate) enum Step {
 
 impl Messages {
     pub fn open(path: &Path, framer: Framer) -> Result<Self> {
-        // What another pipeline has written and not committed may yet be cut off.
-        let committed = if crate::is_stream(path) { None } else { Sidecar::read(path)? };
+        let limit = if crate::is_stream(path) { u64::MAX } else { Sidecar::readable_length(path)? };
         let name = PathBuf::from(if path == "-" { Path::new("standard input") } else { path });
         Ok(Self {
-            blocks: blocks::read(path, committed.map_or(u64::MAX, |sidecar| sidecar.length)),
+            blocks: blocks::read(path, limit),
             place: Place { prefix: Arc::from(format!("{}, line", name.display())), number: 1 },
             name,
             framer,

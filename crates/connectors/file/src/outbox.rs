@@ -6,6 +6,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Seek, SeekFrom, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use afterimage_engine::transport::Outbox;
@@ -13,9 +14,10 @@ use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
 use afterimage_model::message::{MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
 
-use crate::sidecar::Sidecar;
+use crate::sidecar::{Sidecar, tail_hash};
 use crate::{ONLY_ROUTE, failure};
 
+const RESTORE: &str = "put the file back, or start afresh after `afterimage remove SOURCE TARGET`";
 const BUFFER_BYTES: usize = 256 * 1024;
 
 pub(crate) struct FileOutbox {
@@ -39,6 +41,7 @@ impl FileOutbox {
             sidecar: Sidecar {
                 pipeline: pipeline_name.to_owned(),
                 length: 0,
+                tail_hash: String::new(),
                 checkpoint: Checkpoint::default(),
             },
             buffer: Vec::new(),
@@ -56,6 +59,18 @@ impl FileOutbox {
         self.written += self.buffer.len() as u64;
         self.buffer.clear();
         Ok(())
+    }
+
+    fn write_sidecar(&mut self) -> Result<()> {
+        let inode = self.with_file(File::metadata)?.ino();
+        if !self.path.metadata().is_ok_and(|named| named.ino() == inode) {
+            return Err(
+                Error::new(format!("{} was deleted or moved", self.path.display())).fix(RESTORE)
+            );
+        }
+        self.sidecar.tail_hash = self.with_file(|file| tail_hash(file, self.written))?;
+        self.sidecar.length = self.written;
+        self.with_file(|_| self.sidecar.write(&self.path))
     }
 
     fn stored_sidecar(&self) -> Result<Option<Sidecar>> {
@@ -92,7 +107,8 @@ impl Outbox for FileOutbox {
 
     fn lease(&mut self) -> Result<Lease> {
         let existed = self.path.exists();
-        let opened = File::options().write(true).create(true).truncate(false).open(&self.path);
+        let opened =
+            File::options().read(true).write(true).create(true).truncate(false).open(&self.path);
         let file = opened.map_err(|error| failure("write", &self.path, &error))?;
         match file.try_lock() {
             Ok(()) => (self.file, self.made_the_file) = (Some(file), !existed),
@@ -110,9 +126,11 @@ impl Outbox for FileOutbox {
                     "{path} has {length} bytes, of {} committed",
                     sidecar.length
                 ))
-                .fix(
-                    "put the file back, or start afresh after `afterimage remove SOURCE TARGET`",
-                ));
+                .fix(RESTORE));
+            }
+            Some(sidecar) if !self.with_file(|file| Ok(sidecar.describes(file)))? => {
+                return Err(Error::new(format!("{path} no longer holds what this pipeline wrote"))
+                    .fix(RESTORE));
             }
             Some(sidecar) => self.sidecar = sidecar,
             None if length > 0 => {
@@ -121,7 +139,7 @@ impl Outbox for FileOutbox {
                 ))
                 .fix("write to another file, or delete this one"));
             }
-            None => self.with_file(|_| self.sidecar.write(&self.path))?,
+            None => self.write_sidecar()?,
         }
         (self.written, self.is_claimed) = (self.sidecar.length, true);
         self.with_file(|mut file| {
@@ -135,16 +153,17 @@ impl Outbox for FileOutbox {
         if self.written > self.sidecar.length {
             self.with_file(File::sync_data)?;
         }
-        self.sidecar.length = self.written;
         self.sidecar.checkpoint.update(updates);
-        self.with_file(|_| self.sidecar.write(&self.path))
+        self.write_sidecar()
     }
 
     fn forget(&mut self) -> Result<()> {
         let Some(sidecar) = self.stored_sidecar()? else { return Ok(()) };
         // With the sidecar goes the only record of what a killed writer left uncommitted.
         self.with_file(|file| {
-            file.set_len(sidecar.length.min(file.metadata()?.len()))?;
+            if sidecar.describes(file) {
+                file.set_len(sidecar.length)?;
+            }
             fs::remove_file(Sidecar::path(&self.path))
         })
     }

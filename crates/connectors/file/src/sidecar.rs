@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use afterimage_engine::{Checkpoint, to_entry};
@@ -18,6 +19,8 @@ const DRAFT_ENDING: &str = "afterimage-new";
 pub(crate) struct Sidecar {
     pub pipeline: String,
     pub length: u64,
+    /// Of the last committed bytes, to tell our file from another put in its place.
+    pub tail_hash: String,
     pub checkpoint: Checkpoint,
 }
 
@@ -42,6 +45,17 @@ impl Sidecar {
         }
     }
 
+    /// How much of a file may be read: what a pipeline has not committed may yet be cut off.
+    pub fn readable_length(path: &Path) -> Result<u64> {
+        let Some(sidecar) = Self::read(path)? else { return Ok(u64::MAX) };
+        let file = File::open(path).map_err(|error| failure("read", path, &error))?;
+        Ok(if sidecar.describes(&file) { sidecar.length } else { u64::MAX })
+    }
+
+    pub fn describes(&self, file: &File) -> bool {
+        tail_hash(file, self.length).is_ok_and(|hash| hash == self.tail_hash)
+    }
+
     /// The rename is the commit.
     pub fn write(&self, file: &Path) -> io::Result<()> {
         let draft_path = file.with_added_extension(DRAFT_ENDING);
@@ -51,4 +65,11 @@ impl Sidecar {
         fs::rename(draft_path, Self::path(file))?;
         file.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
     }
+}
+
+pub(crate) fn tail_hash(file: &File, length: u64) -> io::Result<String> {
+    let mut tail = vec![0; length.min(1024) as usize];
+    let start = length - tail.len() as u64;
+    file.read_exact_at(&mut tail, start)?;
+    Ok(blake3::hash(&tail).to_hex()[..32].to_owned())
 }

@@ -57,6 +57,16 @@ impl Cluster {
         Ok(!self.topics(Some(topic))?.is_empty())
     }
 
+    /// Whether anything was ever written to the topic, though it may have expired since.
+    pub fn has_records(&self, topic: &str) -> Result<bool> {
+        for partition in self.topics(Some(topic))?.iter().flat_map(|(_, count)| 0..*count) {
+            if self.consumer.fetch_watermarks(topic, partition, TIMEOUT).map_err(explain)?.1 > 0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Creates it with one partition if it is missing.
     pub fn ensure_topic(&self, topic: &str, configs: &[(&str, &str)]) -> Result<()> {
         if self.has_topic(topic)? {

@@ -22,6 +22,7 @@ pub struct KafkaOutbox {
     cluster: Cluster,
     routes: Routes,
     producer: Option<Transactional>,
+    is_new: bool,
 }
 
 impl KafkaOutbox {
@@ -29,7 +30,7 @@ impl KafkaOutbox {
         let address = Address::parse(url)?;
         let properties = Properties::new(&address, pipeline_name, settings, &properties::TARGET)?;
         let cluster = Cluster::connect(&address, properties)?;
-        Ok(Self { address, cluster, routes: Routes::default(), producer: None })
+        Ok(Self { address, cluster, routes: Routes::default(), producer: None, is_new: false })
     }
 }
 
@@ -69,15 +70,24 @@ impl Outbox for KafkaOutbox {
 
     fn claim(&mut self) -> Result<Checkpoint> {
         checkpoints::ensure(&self.cluster)?;
-        if !self.address.topic.contains('*') {
-            self.cluster.ensure_topic(&self.address.topic, &[])?;
+        let topic = &self.address.topic;
+        let is_missing = !topic.contains('*') && !self.cluster.has_topic(topic)?;
+        if is_missing {
+            self.cluster.ensure_topic(topic, &[])?;
         }
-        let size_limit = least_size_limit(&self.cluster, &self.address.topic)?;
+        let size_limit = least_size_limit(&self.cluster, topic)?;
         let producer = Transactional::fence_and_start(&self.cluster.properties, size_limit)?;
         let producer = self.producer.insert(producer);
         producer.learn_of(&self.cluster.properties.checkpoint_topic)?;
         tracing::info!("consumers need isolation.level=read_committed to see each change once");
-        checkpoints::read(&self.cluster)
+        let checkpoint = checkpoints::read(&self.cluster)?;
+        self.is_new = checkpoint.pipeline_id()?.is_none();
+        if is_missing && !self.is_new {
+            tracing::warn!(
+                "{topic} was deleted with all that was sent to it; --reload sends the rows again"
+            );
+        }
+        Ok(checkpoint)
     }
 
     fn commit(&mut self, updates: Updates) -> Result<()> {
@@ -87,6 +97,14 @@ impl Outbox for KafkaOutbox {
             producer.send(topic, Some(key.as_bytes()), value.as_deref().map(str::as_bytes))?;
         }
         producer.commit()
+    }
+
+    fn has_earlier_messages(&mut self, table: &TableName) -> Result<bool> {
+        if !self.is_new {
+            return Ok(false);
+        }
+        let route = self.route(table)?;
+        self.cluster.has_records(self.routes.topic(route))
     }
 
     fn forget(&mut self) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use afterimage_engine::Lease;
-use afterimage_model::{Result, TableName};
+use afterimage_model::{Error, Result, TableName};
 use afterimage_sql::{Database, Parameter, Statement, StoredTable};
 use rusqlite::{Connection, OpenFlags};
 
@@ -85,6 +85,11 @@ impl Database for SqliteFile {
     }
 
     fn commit(&mut self) -> Result<()> {
+        // SQLite would go on writing to a file that has no name.
+        if matches!(self.path.try_exists(), Ok(false)) {
+            return Err(Error::new(format!("{} was deleted or moved", self.path.display()))
+                .fix("put it back, or start afresh after `afterimage remove SOURCE TARGET`"));
+        }
         self.run("COMMIT")
     }
 

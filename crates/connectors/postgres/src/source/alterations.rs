@@ -14,11 +14,13 @@ const VARCHAR: u32 = 1043;
 type Columns = [(String, TypeId)];
 
 /// Added and dropped columns are followed. Other changes may have rewritten rows unseen.
+/// It keeps the state's column numbers up to date.
 pub(super) fn check_followable(
     sql: &mut Connection,
-    state: &TableState,
+    state: &mut TableState,
     relation: &Relation,
 ) -> Result<()> {
+    let replaced = renumber(sql, state, relation)?;
     let (name, old, new) = (state.name(), &state.columns, &relation.columns);
     let (added, dropped) = (only_in(new, old), only_in(old, new));
     let (came, went) = (added.join(", "), dropped.join(", "));
@@ -28,6 +30,8 @@ pub(super) fn check_followable(
 
     let problem = if let Some((column, _)) = retyped {
         format!("the type of its column {column} has changed")
+    } else if let Some(column) = replaced {
+        format!("another column has taken the name {column}")
     } else if !added.is_empty() && !dropped.is_empty() {
         format!("{went} went and {came} came, and the log cannot tell that from a rename")
     } else if !keeps_its_key(sql, state, relation)? {
@@ -46,8 +50,27 @@ pub(super) fn check_followable(
         return Ok(());
     };
     Err(Error::new(format!("cannot follow {name}: {problem}")).fix(format!(
-        "make the same change at the target, then load it again with --reload {name}"
+        "make the same change to the copy and to any --schema file, then use --reload {name}"
     )))
+}
+
+/// Notes the numbers of new columns, and names a column whose number is not what it was.
+fn renumber(
+    sql: &mut Connection,
+    state: &mut TableState,
+    relation: &Relation,
+) -> Result<Option<String>> {
+    let numbers =
+        "SELECT attname, attnum FROM pg_attribute WHERE attrelid = $1 AND NOT attisdropped";
+    for row in sql.query(numbers, &[&state.oid.to_string()])? {
+        let (name, number) = (row.text(0), row.get(1)?);
+        if type_in(&relation.columns, name).is_some()
+            && *state.column_numbers.entry(name.to_owned()).or_insert(number) != number
+        {
+            return Ok(Some(name.to_owned()));
+        }
+    }
+    Ok(None)
 }
 
 fn type_in(columns: &Columns, name: &str) -> Option<TypeId> {

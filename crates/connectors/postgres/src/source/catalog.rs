@@ -24,6 +24,7 @@ pub(super) struct SourceTable {
 
 pub(super) struct SourceColumn {
     pub name: String,
+    pub number: i16,
     pub ty: TypeId,
     pub nullable: bool,
 }
@@ -86,14 +87,19 @@ pub(super) fn describe(
     // From version 18 the log can carry stored generated columns.
     for row in sql.execute(&format!(
         "SELECT attrelid, attname, atttypid, atttypmod, NOT attnotnull, attgenerated = ''
-             OR attgenerated = 's' AND current_setting('server_version_num')::int >= 180000
+             OR attgenerated = 's' AND current_setting('server_version_num')::int >= 180000,
+             attnum
          FROM pg_attribute WHERE attrelid IN ({oids}) AND attnum > 0 AND NOT attisdropped
          ORDER BY attnum"
     ))? {
         let (oid, name) = (row.get::<u32>(0)?, row.text(1).to_owned());
         if row.is_true(5) {
-            let column =
-                SourceColumn { name, ty: (row.get(2)?, row.get(3)?), nullable: row.is_true(4) };
+            let column = SourceColumn {
+                name,
+                number: row.get(6)?,
+                ty: (row.get(2)?, row.get(3)?),
+                nullable: row.is_true(4),
+            };
             columns.entry(oid).or_insert_with(Vec::new).push(column);
         } else {
             omitted.entry(oid).or_insert_with(Vec::new).push(name);
@@ -177,6 +183,7 @@ impl SourceTable {
             phase,
             publication_entry: 0,
             columns: self.columns.iter().map(|column| (column.name.clone(), column.ty)).collect(),
+            column_numbers: self.columns.iter().map(|c| (c.name.clone(), c.number)).collect(),
             key: self.key.clone(),
             key_is_enforced: !self.key.is_empty() && self.key == self.members[0].key,
             defined_at: Timestamp::now(),

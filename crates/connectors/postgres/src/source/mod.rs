@@ -146,6 +146,13 @@ impl Source for PostgresSource {
         outcome.and(Publication(&self.name).remove(&mut self.sql))
     }
 
+    fn removal_by_hand(&self) -> Option<String> {
+        let name = &self.name;
+        Some(format!(
+            "run at the source: SELECT pg_drop_replication_slot('{name}'); DROP PUBLICATION {name};"
+        ))
+    }
+
     fn remove(&mut self) -> Result<Vec<String>> {
         publication::remove_abandoned(&mut self.sql)?;
         let is_published = self.owner()?.is_some();

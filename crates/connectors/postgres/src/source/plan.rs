@@ -23,6 +23,12 @@ pub(super) fn plan(
             "--reload {pattern} matches none of the pipeline's tables"
         )));
     }
+    if options.reload.is_some()
+        && let Some(name) = states.keys().find(|name| !options.tables.includes(name))
+    {
+        return Err(Error::new(format!("this --tables would also stop carrying {name}"))
+            .fix("name the tables to load again after --reload; to stop carrying some, run without it first"));
+    }
     let mut updates = Vec::new();
     // A table that was dropped stays, because the log may still hold changes to it.
     states.retain(|name, state| {

@@ -87,7 +87,9 @@ impl IdentityPolicy {
         }
         if self.may_alter {
             for statement in statements {
-                sql.execute(&statement)?;
+                // While it waits for its lock, the application's queries would queue behind it.
+                sql.execute(&format!("SET LOCAL lock_timeout = '250ms'; {statement}"))
+                    .map_err(|fault| Error::from(fault).at(statement.trim_end_matches(';')))?;
                 info!("ran {statement}");
             }
         } else if !problems.is_empty() {

@@ -19,6 +19,7 @@ use super::slot::{self, Slot};
 use super::state::{POSITION_KEY, Phase, Position, TableState, TableStates, Update};
 use super::stream::Stream;
 use super::transactions::Transactions;
+use super::watch::Watch;
 use super::{PostgresSource, continuity, plan, preflight};
 use crate::types::Types;
 use crate::wire::Connection;
@@ -42,13 +43,20 @@ impl<'a, 'o> Run<'a, 'o> {
         if options.load != Load::Only {
             preflight::check_server(&mut source.sql)?;
         }
-        let tables = source.select(&options.tables)?;
+        let mut tables = source.select(&options.tables)?;
         let states = TableState::read_all(&start.checkpoint)?;
+        if start.is_reconnection {
+            // Nobody is at hand to mend what a table made since the start may lack.
+            tables.retain(|table| states.contains_key(&table.name));
+        }
         Ok(Self { source, start, outlet, tables, states, types: Types::default() })
     }
 
     pub fn load_only(mut self) -> Result<()> {
         let updates = self.plan()?;
+        if !self.start.is_reconnection && !self.states.values().any(TableState::needs_load) {
+            warn!("every table has been loaded before; --reload copies them again");
+        }
         self.announce(updates)?;
         let mut snapshot = self.source.connect_for_sql()?;
         snapshot.execute("BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ; SELECT")?;
@@ -71,8 +79,11 @@ impl<'a, 'o> Run<'a, 'o> {
         let PostgresSource { sql, name, .. } = self.source;
         let end = self.start.options.once.then(|| flushed_marker(sql)).transpose()?;
         let transactions = Transactions::new(Relations::new(self.states, self.types), position);
-        Stream { replication: &mut replication, sql, outlet: self.outlet, transactions }
-            .follow(name, end)
+        Stream { replication: &mut replication, sql, outlet: self.outlet, transactions }.follow(
+            name,
+            Watch::new(name, &self.start.options.tables),
+            end,
+        )
     }
 
     fn plan(&mut self) -> Result<Vec<Update>> {
@@ -133,7 +144,13 @@ impl<'a, 'o> Run<'a, 'o> {
 
         let mut updates = vec![position.update()];
         for state in self.states.values_mut() {
-            if self.start.options.load == Load::Skip && state.phase == Phase::Waiting {
+            let restarts = match state.phase {
+                Phase::Waiting => self.start.options.load == Load::Skip,
+                // After a restore, its old snapshot may lie in the future of the new slot.
+                Phase::Following { .. } => resume.is_none(),
+                Phase::Loading | Phase::Copied => false,
+            };
+            if restarts {
                 state.phase = Phase::Following { snapshot };
                 updates.push(state.update());
             }
@@ -168,8 +185,7 @@ impl<'a, 'o> Run<'a, 'o> {
             }
         }
         self.outlet.report().set_load(None);
-        self.outlet.idle();
-        Ok(())
+        self.outlet.settle()
     }
 }
 

@@ -38,6 +38,8 @@ pub(super) struct TableState {
     /// The OID of its row in `pg_publication_rel`, which changes if it is ever unpublished.
     pub publication_entry: u32,
     pub columns: Vec<(String, TypeId)>,
+    /// Each column's `attnum`, which tells it from another that takes its name.
+    pub column_numbers: BTreeMap<String, i16>,
     pub key: Vec<String>,
     /// The source enforced the key when the table was loaded, which it does not for a `--key`.
     pub key_is_enforced: bool,

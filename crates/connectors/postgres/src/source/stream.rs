@@ -41,7 +41,7 @@ struct Chores {
 
 impl Stream<'_, '_> {
     /// Reads until `end` if there is one, or until a stop.
-    pub fn follow(mut self, name: &str, end: Option<Lsn>) -> Result<()> {
+    pub fn follow(mut self, name: &str, watch: Watch, end: Option<Lsn>) -> Result<()> {
         self.replication.queue_sql(&format!(
             "START_REPLICATION SLOT {name} LOGICAL {} (proto_version '1', publication_names '{name}')",
             self.transactions.read,
@@ -52,7 +52,7 @@ impl Stream<'_, '_> {
         tracing::info!("following changes from {}", self.transactions.read);
 
         let now = Instant::now();
-        let mut chores = Chores { heartbeat: now, idle_mark: now, watch: Watch::new(name) };
+        let mut chores = Chores { heartbeat: now, idle_mark: now, watch };
         let mut is_caught_up = false;
         while !self.is_done(end) {
             if !self.outlet.has_room()? {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, Result, TableSelection};
 
 use super::publication::Publication;
 use super::relations::Relations;
@@ -15,13 +15,15 @@ const INTERVAL: Duration = Duration::from_secs(5);
 pub(super) struct Watch {
     publication: String,
     last_look: Instant,
-    reported_as_dropped: BTreeSet<u32>,
+    selection: TableSelection,
+    /// The tables whose coming or going has been reported.
+    reported: BTreeSet<u32>,
 }
 
 impl Watch {
-    pub fn new(publication: &str) -> Self {
-        let publication = publication.to_owned();
-        Self { publication, last_look: Instant::now(), reported_as_dropped: BTreeSet::new() }
+    pub fn new(publication: &str, selection: &TableSelection) -> Self {
+        let (publication, selection) = (publication.to_owned(), selection.clone());
+        Self { publication, last_look: Instant::now(), selection, reported: BTreeSet::new() }
     }
 
     pub fn look_if_due(&mut self, sql: &mut Connection, relations: &Relations) -> Result<()> {
@@ -41,8 +43,17 @@ impl Watch {
             } else if let Some((_, now, _)) = tables.iter().find(|(oid, ..)| *oid == state.oid) {
                 return Err(Error::new(format!("{name} has been renamed to {now}"))
                     .fix("run again, which loads it under its new name if --tables selects that"));
-            } else if self.reported_as_dropped.insert(state.oid) {
+            } else if self.reported.insert(state.oid) {
                 tracing::warn!("{name} has been dropped; its rows stay at the target");
+            }
+        }
+        for (oid, name, is_logged) in &tables {
+            if *is_logged
+                && !entries.contains_key(oid)
+                && self.selection.includes(name)
+                && self.reported.insert(*oid)
+            {
+                tracing::warn!("{name} is new, and is not carried until the next start");
             }
         }
         Ok(())
