@@ -115,7 +115,7 @@ fn through_kafka_every_transaction_arrives_once() {
     let messages: Vec<_> =
         topic.read_committed().iter().map(|record| record.text().to_owned()).collect();
     assert_each_transaction_once(&bank, &messages);
-    assert_eq!(xmllint::well_formed(&format!("<all>{}</all>", messages.concat())), Ok(()));
+    assert_eq!(xmllint::well_formed(format!("<all>{}</all>", messages.concat())), Ok(()));
 }
 
 #[test]
