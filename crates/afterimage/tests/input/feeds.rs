@@ -9,8 +9,15 @@ use crate::support::{Afterimage, Outcome, SqliteFile, rows};
 /// Makes the message that inserts a row into `ITEM`.
 pub type Feed = fn(id: u32, name: &str) -> String;
 
-pub const XML_FEEDS: &[Feed] = &[|id, name| whole(id, &[insert(id, name)])];
+pub const XML_FEEDS: &[Feed] = &[|id, name| whole(id, &[insert(id, name)]), connx];
 pub const JSON_FEEDS: &[Feed] = &[];
+
+fn connx(id: u32, name: &str) -> String {
+    format!(
+        "<CONNXdocument version='1'><method>insert</method><tableName>ITEM</tableName><fields>\
+         <field name='ID' value='{id}'/><field name='NAME' value='{name}'/></fields></CONNXdocument>"
+    )
+}
 
 pub fn all_feeds() -> impl Iterator<Item = Feed> {
     XML_FEEDS.iter().chain(JSON_FEEDS).copied()

@@ -6,7 +6,7 @@ use afterimage_model::message::{Decoder, Message, Part};
 use afterimage_model::{Error, Event, Result};
 use afterimage_settings::{Settings, UserKeys};
 
-use super::limits::{MAX_MESSAGE_BYTES, check_depth, check_size};
+use super::limits::{MAX_MESSAGE_BYTES, check_json_depth, check_size};
 use super::{encoding, json_extent};
 use crate::names::excerpt;
 use crate::settings::FROM_FORMAT;
@@ -40,7 +40,7 @@ impl AnyDecoder {
         match &body[xml::padding(&body)..] {
             b"" | b"null" => return Ok(None),
             text if text.starts_with(b"<!DOCTYPE") => return Err(xml::has_dtd()),
-            text @ [b'{' | b'[', ..] => check_depth(json_extent::depth(text))?,
+            text @ [b'{' | b'[', ..] => check_json_depth(text)?,
             _ => {}
         }
         Ok(Some(body))

@@ -99,8 +99,9 @@ impl Framer for FileFramer {
             _ => record::measure(rest, has_ended, self.has_keys),
         };
         let Some(record) = record else {
-            // Two bytes past a message tell whether it was a key.
-            return check_size(rest.len().saturating_sub(2), self.size_limit).map(|()| None);
+            // Two bytes past a message tell whether it was a key. Padding takes memory too.
+            let waiting = rest.len().saturating_sub(2).max(start);
+            return check_size(waiting, self.size_limit).map(|()| None);
         };
         if let (Content::Text, Some(label)) = (&self.content, encoding::declared(&text[..start])) {
             self.declared = Some(label.to_vec());

@@ -27,3 +27,11 @@ pub fn check_depth(depth: usize) -> Result<()> {
     Err(Error::new(format!("the message is nested more than {MAX_DEPTH} levels deep"))
         .fix("check its producer: no format needs so many"))
 }
+
+pub fn check_json_depth(json: &[u8]) -> Result<()> {
+    // Few messages have so many brackets at all, and counting them is far quicker.
+    match memchr::memchr2_iter(b'{', b'[', json).nth(MAX_DEPTH) {
+        Some(_) => check_depth(super::json_extent::depth(json)),
+        None => Ok(()),
+    }
+}

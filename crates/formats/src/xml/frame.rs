@@ -19,7 +19,7 @@ pub fn frame(text: &[u8], envelope: &str) -> Option<Range<usize>> {
         _ if BYTE_ORDER_MARK.starts_with(rest) => return None,
         _ if comment.starts_with(rest) || rest.starts_with(comment) => return None,
         [b'<', next, ..] if starts_name(*next) || *next == b'?' => document(rest, envelope)?,
-        _ => memchr(b'\n', rest).unwrap_or(rest.len()),
+        _ => memchr(b'\n', rest)?,
     };
     Some(start..start + length)
 }
