@@ -35,6 +35,8 @@ CREATE TABLE depot.part (
     seen timestamp(3) with time zone, doc jsonb, span interval day to second(2),
     CONSTRAINT positive CHECK ((id > 0))
 ) INHERITS (depot.base);
+COMMENT ON TABLE depot.part IS 'Parts
+# of things';
 ALTER TABLE depot.part_id_seq OWNER TO me;
 COPY depot.part (id) FROM stdin;
 O'Neil

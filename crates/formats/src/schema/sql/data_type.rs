@@ -154,7 +154,8 @@ impl Spelling {
             "uuid" => Type::Uuid,
             "json" => Type::Json,
             "jsonb" => return named(Type::Json, "jsonb"),
-            name if name.starts_with("reg") || name == "geometry" => Type::Text(None),
+            "regclass" | "regconfig" | "regproc" | "regprocedure" | "regrole" | "regtype"
+            | "geometry" => Type::Text(None),
             name if name == "bit varying"
                 || name.split(' ').next() == Some("interval")
                 || POSTGRES_ONLY.split(' ').any(|known| known == name) =>

@@ -36,15 +36,15 @@ pub fn file(text: &str) -> Parsed<Vec<Token>> {
     }
     let upper = text.to_ascii_uppercase();
     let is_mysql = ["TABLE `", "EXISTS `", "ENGINE="].iter().any(|sign| upper.contains(sign));
-    split(&only_sql(text), &Dump { is_mysql })
+    split(&only_sql(text, is_mysql), &Dump { is_mysql })
 }
 
 pub fn fragment(text: &str) -> Parsed<Vec<Token>> {
     split(text, &Dump { is_mysql: false })
 }
 
-/// Blanks the lines that are not SQL: psql's commands, `#` comments and the rows of a `COPY`.
-fn only_sql(text: &str) -> String {
+/// Blanks the lines that are not SQL: MySQL's `#` comments, psql's commands and the rows of a `COPY`.
+fn only_sql(text: &str, is_mysql: bool) -> String {
     let mut sql = String::new();
     let mut in_rows = false;
     for line in text.lines() {
@@ -52,7 +52,7 @@ fn only_sql(text: &str) -> String {
             in_rows = line != "\\.";
         } else if line.starts_with("COPY ") && line.ends_with("FROM stdin;") {
             in_rows = true;
-        } else if !line.trim_start().starts_with(['\\', '#']) {
+        } else if !line.trim_start().starts_with(if is_mysql { '#' } else { '\\' }) {
             sql.push_str(line);
         }
         sql.push('\n');
