@@ -8,7 +8,8 @@ use super::{Parsed, note};
 use crate::names::{only, same_but_for_case};
 use crate::schema::{ColumnSchema, TableSchema};
 
-const CONSTRAINTS: [&str; 6] = ["constraint", "not null", "primary key", "foreign key", "unique", "check"];
+const CONSTRAINTS: [&str; 6] =
+    ["constraint", "not null", "primary key", "foreign key", "unique", "check"];
 /// Each of these is a fair name for a column in some other database.
 const MAYBE_CONSTRAINTS: [&str; 7] =
     ["key", "index", "fulltext", "spatial", "exclude", "period", "partition"];
