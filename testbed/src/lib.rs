@@ -4,6 +4,7 @@
 //! read through the `postgres` crate, Kafka through its Java client, and XML through xmllint.
 //! Helpers panic on failure, and a missing server fails a test rather than skipping it.
 
+pub mod debezium_readers;
 pub mod host;
 mod kafka;
 mod postgres;

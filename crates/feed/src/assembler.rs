@@ -7,10 +7,11 @@
 use std::collections::BTreeMap;
 
 use afterimage_engine::transport::Place;
-use afterimage_model::message::{Message, Part, Stage};
+use afterimage_model::message::{Message, Part, Role, Stage};
 use afterimage_model::{Error, Result};
 use tracing::warn;
 
+use crate::provisional::Provisional;
 use crate::spool::Spool;
 
 pub(crate) struct Assembler {
@@ -18,6 +19,7 @@ pub(crate) struct Assembler {
     open: BTreeMap<String, OpenBatch>,
     /// Complete, in the order that they ended.
     ready: Option<Spool>,
+    provisional: Option<Provisional>,
     /// Whether a beginning has been seen. Until then, stray parts are from before our start.
     joined: bool,
     warned: bool,
@@ -37,6 +39,7 @@ impl Assembler {
         Self {
             open: BTreeMap::new(),
             ready: None,
+            provisional: None,
             joined,
             warned: false,
             warned_of_stall: false,
@@ -50,7 +53,8 @@ impl Assembler {
 
     /// Where an unfinished batch began, if there is one.
     pub fn unfinished(&self) -> Option<&Place> {
-        self.open.values().next().map(|batch| &batch.began_at)
+        let began_at = self.open.values().next().map(|batch| &batch.began_at);
+        began_at.or(self.provisional.as_ref().map(|waiting| &waiting.place))
     }
 
     /// Takes a message. It returns `true` for one that can be passed on as it is, and keeps or
@@ -58,8 +62,10 @@ impl Assembler {
     pub fn accept(&mut self, part: Part, message: Message, place: &Place) -> Result<bool> {
         let (thread, batch, number, stage) = match part {
             Part::Whole { thread } => return self.accept_whole(&thread, message, place),
+            Part::Unmarked(role) => return self.accept_unmarked(role, message, place),
             Part::Split { thread, batch, number, stage } => (thread, batch, number, stage),
         };
+        self.confirm_provisional()?;
         let follows = |open: &OpenBatch| {
             open.id == batch
                 && open.last_number.zip(number).is_none_or(|(a, b)| b.wrapping_sub(a) == 1)
@@ -102,6 +108,47 @@ impl Assembler {
         Ok(false)
     }
 
+    fn accept_unmarked(&mut self, role: Role, message: Message, place: &Place) -> Result<bool> {
+        match &role {
+            Role::Empty => return Ok(false),
+            Role::Superseding(row) => {
+                if self.provisional.take_if(|waiting| waiting.row == *row).is_none() {
+                    return Err(Error::new(
+                        "this row changed its key and lacks values, \
+                         and the delete of its old key is not just before it",
+                    )
+                    .fix("use one partition, or set REPLICA IDENTITY FULL at the source"));
+                }
+            }
+            Role::Ordinary | Role::Last | Role::Provisional(_) => self.confirm_provisional()?,
+        }
+        if let Role::Provisional(row) = role {
+            self.provisional = Some(Provisional::new(row, message, place));
+            return Ok(false);
+        }
+        if self.open.is_empty() && self.ready.is_none() {
+            return Ok(true);
+        }
+        self.keep(message, place)?;
+        if role == Role::Last
+            && let Some((_, batch)) = self.open.pop_first()
+        {
+            self.add_to_ready(batch.spool)?;
+        }
+        Ok(false)
+    }
+
+    fn confirm_provisional(&mut self) -> Result<()> {
+        self.provisional.take().map_or(Ok(()), |it| self.keep(it.message(), &it.place))
+    }
+
+    fn keep(&mut self, message: Message, place: &Place) -> Result<()> {
+        match self.open.values_mut().next() {
+            Some(batch) => batch.spool.push(message, place),
+            None => self.ready.get_or_insert_with(Spool::new).push(message, place),
+        }
+    }
+
     /// All share one spool, so that memory does not grow with their number.
     fn add_to_ready(&mut self, batch: Spool) -> Result<()> {
         match &mut self.ready {
@@ -114,6 +161,10 @@ impl Assembler {
     /// Called when the lane has no more for now, or with `has_ended` for good. A batch that still
     /// holds complete ones back may have lost its producer.
     pub fn check_stall(&mut self, has_ended: bool) -> Result<()> {
+        if self.open.is_empty() {
+            // No successor is coming, so a provisional message counts.
+            return self.confirm_provisional();
+        }
         let (Some(open), Some(_)) = (self.open.values().next(), &self.ready) else { return Ok(()) };
         let what = format!(
             "batch {}, begun at {}, has no end and holds back later ones",
@@ -138,7 +189,7 @@ impl Assembler {
 
     /// The complete batches, once none is open.
     pub fn take_ready(&mut self) -> Option<Spool> {
-        self.ready.take_if(|_| self.open.is_empty())
+        self.ready.take_if(|_| self.open.is_empty() && self.provisional.is_none())
     }
 
     /// Consent covers one gap: the next would be news to the user.

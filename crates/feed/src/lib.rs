@@ -2,6 +2,7 @@
 //! transports cost N + M.
 
 mod assembler;
+mod provisional;
 mod selection;
 mod source;
 mod spool;

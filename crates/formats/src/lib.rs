@@ -6,6 +6,7 @@
 
 mod catalogue;
 mod connx;
+mod debezium;
 mod input;
 mod json;
 mod names;

@@ -14,7 +14,8 @@ pub struct Format {
     pub decoder: fn(&Settings, &Schemas) -> Result<Box<dyn Decoder>>,
 }
 
-pub const FORMATS: &[Format] = &[crate::connx::FORMAT, crate::unisys::FORMAT];
+pub const FORMATS: &[Format] =
+    &[crate::connx::FORMAT, crate::debezium::FORMAT, crate::unisys::FORMAT];
 
 /// The format that `setting` names.
 pub fn named(settings: &Settings, setting: &Setting) -> Result<&'static Format> {

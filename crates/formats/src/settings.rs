@@ -2,6 +2,7 @@
 
 use afterimage_settings::{KEY, Kind, Setting};
 
+use crate::debezium::settings as debezium;
 use crate::unisys::settings as unisys;
 
 pub const SETTINGS: &[Setting] = &[
@@ -11,6 +12,10 @@ pub const SETTINGS: &[Setting] = &[
     SCHEMA,
     KEY,
     crate::connx::settings::ILLEGAL_CHARACTERS,
+    debezium::SCHEMAS,
+    debezium::TRANSACTIONS,
+    debezium::READ_DECIMALS,
+    debezium::READ_BYTES,
     unisys::IMAGES,
     unisys::TRANSMISSION,
     unisys::BDT_BATCH_SIZE,
@@ -27,7 +32,7 @@ pub const FORMAT: Setting = Setting {
     key: "format",
     kind: Kind::Text("F"),
     default: "debezium",
-    help: "What a message target gets. This version writes only unisys.",
+    help: "What a message target gets: debezium, unisys, connx, sqdata-json or sqdata-avro.",
 };
 
 pub(crate) const FROM_FORMAT: Setting = Setting {

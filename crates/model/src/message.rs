@@ -92,6 +92,21 @@ pub enum Part {
         number: Option<u64>,
         stage: Stage,
     },
+    /// It names no batch, so it belongs to the one that is open, if any, and else stands alone.
+    Unmarked(Role),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Role {
+    Ordinary,
+    /// It holds no event, and need not be decoded.
+    Empty,
+    /// It ends the open batch.
+    Last,
+    /// It counts unless the next message supersedes it. The text names a row.
+    Provisional(String),
+    /// It takes the place of the provisional message for this row, which must be just before it.
+    Superseding(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -30,7 +30,19 @@ fn wrong_usage_has_status_2_and_touches_nothing() {
     Afterimage::command(&["replicate", EXAMPLE, "copy.db"])
         .run()
         .shows_wrong_usage(&["sqlite:copy.db"]);
-    Afterimage::command(&["replicate", EXAMPLE, "-"]).run().shows_wrong_usage(&["--format unisys"]);
+    Afterimage::command(&["replicate", EXAMPLE, "-", "--format", "csv"])
+        .run()
+        .shows_wrong_usage(&["no format named csv", "debezium"]);
+}
+
+#[test]
+fn the_default_format_is_debezium() {
+    let feed = Afterimage::command(&["replicate", EXAMPLE, "-"]).run().succeeds().stdout;
+    let messages: Vec<Value> = feed.lines().map(|it| serde_json::from_str(it).unwrap()).collect();
+    assert_eq!(
+        (&messages[0]["op"], &messages[0]["source"]["table"]),
+        (&json!("r"), &json!("PART"))
+    );
 }
 
 #[test]

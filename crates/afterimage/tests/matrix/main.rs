@@ -34,6 +34,12 @@ const ILLEGAL_IN_XML: Refusal = Refusal {
 };
 
 const FORMATS: &[Format] = &[
+    Format { name: "debezium", ..PLAIN },
+    Format {
+        name: "debezium",
+        settings: &["debezium.schemas=true", "debezium.transactions=true"],
+        ..PLAIN
+    },
     Format { name: "unisys", ..PLAIN },
     Format { name: "connx", schema: "sql", refusal: Some(ILLEGAL_IN_XML), ..PLAIN },
 ];

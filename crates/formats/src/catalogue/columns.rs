@@ -56,6 +56,14 @@ impl Columns {
         self.successors[slot]
     }
 
+    /// Takes a message's word for a column's type, unless `--schema` gave one. Says whether
+    /// that changed it.
+    pub fn retype(&mut self, position: usize, ty: Type) -> bool {
+        let declared = self.schema.as_ref().map_or(0, |schema| schema.columns.len());
+        position >= declared
+            && std::mem::replace(&mut self.list[position].schema.column.ty, ty) != ty
+    }
+
     /// The column of this name, else the only one that differs from it just in letter case.
     pub fn find(&self, name: &str) -> Option<usize> {
         let alike = |&at: &usize| same_but_for_case(&self.list[at].definition().name, name);

@@ -55,15 +55,20 @@ impl<'a> Image<'a> {
         for (name, value) in fields {
             let position = columns.member(&name, previous);
             previous = Some(position);
-            image.text_bytes += value.as_deref().map_or(0, str::len);
-            image.values.resize(image.values.len().max(position + 1), Value::Absent);
-            if !matches!(image.values[position], Value::Absent) {
+            if !image.put(position, value) {
                 let fault = format!("{}: column {} comes twice", columns.table, excerpt(&name));
                 return Err(Error::new(fault).fix("have the producer name each column once"));
             }
-            image.values[position] = value.map_or(Value::Null, Value::Text);
         }
         Ok(image)
+    }
+
+    /// Gives a column its value, `None` for null. Says whether it had none before.
+    pub fn put(&mut self, position: usize, value: Option<Cow<'a, str>>) -> bool {
+        self.values.resize(self.values.len().max(position + 1), Value::Absent);
+        self.text_bytes += value.as_deref().map_or(0, str::len);
+        let value = value.map_or(Value::Null, Value::Text);
+        matches!(std::mem::replace(&mut self.values[position], value), Value::Absent)
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use afterimage_model::{Change, Column, Error, Operation, Result, Table, TableName};
+use afterimage_model::{Change, Column, Error, Operation, Result, Table, TableName, Type};
 use afterimage_settings::UserKey;
 use jiff::Timestamp;
 use tracing::warn;
@@ -33,6 +33,21 @@ impl FeedTable {
 
     pub fn json_image<'a>(&mut self, json: &'a str) -> serde_json::Result<Image<'a>> {
         Image::from_json(json, &mut self.columns)
+    }
+
+    /// The position and definition of an image's member, given the position of the member before
+    /// it, and its type if the message states one.
+    pub fn typed_member(
+        &mut self,
+        name: &str,
+        previous: Option<usize>,
+        stated: Option<Type>,
+    ) -> (usize, &Column) {
+        let position = self.columns.member(name, previous);
+        if stated.is_some_and(|ty| self.columns.retype(position, ty)) {
+            self.version = None;
+        }
+        (position, self.columns.list()[position].definition())
     }
 
     /// The change that a message describes. `stated_key` is empty where it names no key, and

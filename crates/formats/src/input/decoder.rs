@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use afterimage_model::message::{Decoder, Message, Part};
+use afterimage_model::message::{Decoder, Message, Part, Role};
 use afterimage_model::{Error, Event, Result};
 use afterimage_settings::{Settings, UserKeys};
 
@@ -60,7 +60,7 @@ impl AnyDecoder {
 impl Decoder for AnyDecoder {
     fn part(&mut self, message: Message) -> Result<Part> {
         let Some(body) = self.plain_body(message)? else {
-            return Ok(Part::Whole { thread: String::new() });
+            return Ok(Part::Unmarked(Role::Empty));
         };
         let message = Message { body: &body, ..message };
         self.choose(message)?.part(message)

@@ -4,4 +4,4 @@ mod read;
 mod write;
 
 pub use read::{escape_raw_controls, for_each_member};
-pub use write::{is_number, push_characters_in_xml, push_string_in_xml};
+pub use write::{is_number, push_characters_in_xml, push_string, push_string_in_xml};

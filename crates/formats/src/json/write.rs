@@ -33,6 +33,21 @@ pub fn push_string_in_xml(out: &mut String, text: &str) {
     out.push('"');
 }
 
+/// Appends a JSON string that stands on one line.
+#[inline]
+pub fn push_string(out: &mut String, text: &str) {
+    out.push('"');
+    if text.bytes().any(|byte| SUSPECT[usize::from(byte)]) {
+        text.chars().for_each(|character| match character {
+            '&' | '<' | '>' => out.push(character),
+            _ => push_escaped(out, character),
+        });
+    } else {
+        out.push_str(text);
+    }
+    out.push('"');
+}
+
 /// As [`push_string_in_xml`], for characters that are in no string yet.
 pub fn push_characters_in_xml(out: &mut String, characters: impl Iterator<Item = char>) {
     out.push('"');

@@ -1,5 +1,6 @@
 mod batches;
 mod connx;
+mod debezium;
 mod dumps;
 mod faults;
 mod framing;

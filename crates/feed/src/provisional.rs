@@ -1,0 +1,23 @@
+//! A message that waits to see whether the next one takes its place.
+
+use afterimage_engine::transport::Place;
+use afterimage_model::message::{Header, Message};
+
+pub(crate) struct Provisional {
+    pub row: String,
+    pub place: Place,
+    key: Option<Vec<u8>>,
+    headers: Vec<Header>,
+    body: Vec<u8>,
+}
+
+impl Provisional {
+    pub fn new(row: String, Message { key, headers, body, .. }: Message, place: &Place) -> Self {
+        let (key, headers, body) = (key.map(<[u8]>::to_vec), headers.to_vec(), body.to_vec());
+        Self { row, place: place.clone(), key, headers, body }
+    }
+
+    pub fn message(&self) -> Message<'_> {
+        Message { key: self.key.as_deref(), headers: &self.headers, ..self.body[..].into() }
+    }
+}

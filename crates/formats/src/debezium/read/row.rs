@@ -1,0 +1,161 @@
+//! An envelope as a change.
+
+use std::borrow::Cow;
+
+use afterimage_model::message::Message;
+use afterimage_model::{Cell, Change, Error, Operation, Result, Type};
+use afterimage_settings::Settings;
+use jiff::Timestamp;
+use serde_json::value::RawValue;
+
+use super::connect::{Field, SchemaCache};
+use super::envelope::{Document, Envelope};
+use super::members::{Members, members};
+use super::value::{Assumptions, is_unavailable};
+use crate::Schemas;
+use crate::catalogue::{Catalogue, FeedTable, Image, Respelling};
+use crate::debezium::UNAVAILABLE;
+use crate::debezium::settings::{READ_BYTES, READ_DECIMALS};
+use crate::names::{ColumnSelection, excerpt};
+
+/// The connectors whose deletes carry only values that the row had. PostgreSQL's fills the
+/// columns that were not logged with nulls, zeros and defaults.
+const TRUE_BEFORE_IMAGES: [&str; 5] = ["afterimage", "mysql", "mariadb", "sqlserver", "db2"];
+const CHECK_PRODUCER: &str = "check what wrote the message";
+
+pub struct RowReader {
+    catalogue: Catalogue,
+    schemas: SchemaCache,
+    assumptions: Assumptions,
+}
+
+impl RowReader {
+    pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
+        let none = ColumnSelection::new(Vec::new());
+        let respelling = Respelling { columns: none, respell: |text| Ok(text.into()) };
+        let assumptions = Assumptions {
+            base64_decimals: settings.text(&READ_DECIMALS) == "base64",
+            base64_bytes: settings.text(&READ_BYTES) == "base64",
+        };
+        let catalogue = Catalogue::new(settings, schemas, respelling)?;
+        Ok(Self { catalogue, schemas: SchemaCache::default(), assumptions })
+    }
+
+    pub fn change(&mut self, envelope: &Envelope, message: &Message) -> Result<Change> {
+        let source = &envelope.source;
+        let name = source.table.as_deref();
+        let name = name.ok_or_else(|| Error::new("source.table is missing").fix(CHECK_PRODUCER))?;
+        let table = self.catalogue.table(source.schema(), name)?;
+        let place = |table: &FeedTable, error: Error| error.at(table.name());
+
+        let (mut before, after) = (object(envelope.before)?, object(envelope.after)?);
+        let is_partial = after.iter().any(|(_, value)| is_unavailable(value));
+        let old_key = envelope.old_key(message).filter(|_| is_partial);
+        let operation = match &*envelope.op {
+            "c" if old_key.is_some() => Ok(Operation::Update),
+            op => operation(op, is_partial, envelope.after.is_some()),
+        };
+        let operation = operation.map_err(|error| place(table, error))?;
+
+        let key = message.key.and_then(Document::key);
+        let key_members = key.map_or(Ok(Vec::new()), |key| parse(key.payload))?;
+        let key_names: Vec<_> = key_members.iter().map(|(name, _)| name.clone()).collect();
+        let is_delete = operation == Operation::Delete;
+        let is_doubtful = is_delete && !TRUE_BEFORE_IMAGES.contains(&&*source.connector);
+        if is_doubtful && !key_names.is_empty() {
+            before.retain(|(name, _)| key_names.contains(name));
+        }
+
+        let schema = self.schemas.get(envelope.schema)?;
+        let part = |name| schema.as_ref().and_then(|schema| schema.fields.get(name));
+        let finding_key = old_key.or(key.filter(|_| is_delete && before.is_empty()));
+        let key_schema = self.schemas.get(finding_key.and_then(|key| key.schema))?;
+        let (before, before_schema) = match finding_key {
+            Some(key) => (parse(key.payload)?, key_schema.as_deref()),
+            None => (before, part("before")),
+        };
+        if is_delete && before.is_empty() {
+            let error = Error::new("the delete identifies no row, as it has no before and no key")
+                .fix("read the messages with their keys, or set REPLICA IDENTITY at the source");
+            return Err(place(table, error));
+        }
+        let after = image(table, after, part("after"), self.assumptions);
+        let before = image(table, before, before_schema, self.assumptions);
+        let images = before.and_then(|before| Ok([before, after?]));
+        let images = images.map_err(|error| place(table, error))?;
+
+        let mut change = table.change(operation, images, &key_names, Timestamp::now)?;
+        change.whole_row = envelope.after.is_some() && !is_partial;
+        if is_doubtful && !change.table.key.is_empty() {
+            let Change { table, before, .. } = &change;
+            let kept = |at| if table.key.contains(&at) { before.get(at) } else { Cell::Absent };
+            change.before = (0..table.columns.len()).map(kept).collect();
+        }
+        Ok(change)
+    }
+}
+
+fn operation(op: &str, is_partial: bool, has_after: bool) -> Result<Operation> {
+    let fault = match op {
+        "c" | "r" | "u" if !has_after => format!("op {op:?} has no after"),
+        "c" | "r" if is_partial => {
+            return Err(Error::new(format!("a new row has {UNAVAILABLE} in place of a value"))
+                .fix("keep the messages' headers, or set REPLICA IDENTITY FULL at the source"));
+        }
+        "c" | "r" => return Ok(Operation::Insert),
+        "u" => return Ok(Operation::Update),
+        "d" => return Ok(Operation::Delete),
+        "t" => return Ok(Operation::Clear),
+        _ => format!("op {} is unknown", excerpt(op)),
+    };
+    Err(Error::new(fault).fix(CHECK_PRODUCER))
+}
+
+pub fn object(json: Option<&RawValue>) -> Result<Members<'_>> {
+    json.map_or(Ok(Vec::new()), |json| parse(json.get()))
+}
+
+fn parse(json: &str) -> Result<Members<'_>> {
+    members(json).map_err(|error| {
+        Error::new(format!("{} is no row: {error}", excerpt(json))).fix(CHECK_PRODUCER)
+    })
+}
+
+fn image<'a>(
+    table: &mut FeedTable,
+    members: Members<'a>,
+    schema: Option<&Field>,
+    assumptions: Assumptions,
+) -> Result<Image<'a>> {
+    let (mut image, mut previous) = (Image::default(), None);
+    for (name, json) in members {
+        let field = schema.and_then(|schema| schema.fields.get(&*name));
+        let (position, column) = table.typed_member(&name, previous, field.map(|field| field.ty));
+        previous = Some(position);
+        if is_unavailable(json) {
+            continue;
+        }
+        let spelling = match field {
+            // Bytes in a string are hex or base64, and the schema does not say which.
+            Some(field) if (field.ty, column.ty) != (Type::Text(None), Type::Binary) => {
+                Cow::Borrowed(&field.spelling)
+            }
+            _ => Cow::Owned(assumptions.spelling(column)),
+        };
+        let value = (json != "null").then(|| {
+            let text = spelling.read(json, column.ty);
+            let is_number = |text: &Cow<str>| Type::Decimal(None).canonical(text).is_ok();
+            let is_in_doubt = field.is_none() && matches!(column.ty, Type::Decimal(_));
+            text.filter(|text| !is_in_doubt || is_number(text)).ok_or_else(|| {
+                let (decimals, bytes) = (READ_DECIMALS.key, READ_BYTES.key);
+                Error::new(format!("column {name}: {} is not a valid {}", excerpt(json), column.ty))
+                    .fix(format!("check the column's type, and {decimals} and {bytes}"))
+            })
+        });
+        if !image.put(position, value.transpose()?) {
+            let error = Error::new(format!("member {} comes twice", excerpt(&name)));
+            return Err(error.fix(CHECK_PRODUCER));
+        }
+    }
+    Ok(image)
+}

@@ -1,0 +1,164 @@
+//! One JSON value as the text of a cell.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use afterimage_model::{Column, Type};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::members::Text;
+use crate::debezium::calendar::{self, Unit};
+use crate::debezium::{UNAVAILABLE, UNAVAILABLE_BASE64, decimal};
+
+const UNAVAILABLE_HEX: &str = "5f5f646562657a69756d5f756e617661696c61626c655f76616c7565";
+/// PostgreSQL's own limit.
+const MOST_DIMENSIONS: usize = 6;
+
+/// What a number or a string stands for, where it does not stand for itself.
+#[derive(Clone, PartialEq)]
+pub enum Spelling {
+    Plain,
+    /// Any JSON, kept as its text.
+    Json,
+    Base64,
+    /// With its scale, if that is known.
+    Unscaled(Option<i32>),
+    Days,
+    Time(Unit),
+    Timestamp(Unit),
+    Array(Box<Spelling>),
+}
+
+/// What a message with no schema cannot say about its strings.
+#[derive(Clone, Copy)]
+pub struct Assumptions {
+    pub base64_decimals: bool,
+    pub base64_bytes: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct VariableDecimal {
+    scale: i32,
+    value: String,
+}
+
+impl Assumptions {
+    pub fn spelling(self, column: &Column) -> Spelling {
+        match column.ty {
+            Type::Binary if self.base64_bytes => Spelling::Base64,
+            Type::Decimal(digits) if self.base64_decimals => {
+                Spelling::Unscaled(digits.map(|digits| digits.scale.into()))
+            }
+            Type::Date => Spelling::Days,
+            Type::Time(digits) => Spelling::Time(Unit::holding(digits)),
+            Type::Timestamp(digits) => Spelling::Timestamp(Unit::holding(digits)),
+            Type::Json => Spelling::Json,
+            _ => match column.postgres_type.as_deref() {
+                Some("interval") => Spelling::Time(Unit::Micro),
+                Some(name) if name.ends_with("[]") => self.array_spelling(name),
+                _ => Spelling::Plain,
+            },
+        }
+    }
+
+    /// Only the items that are in doubt need care: the rest are right as they stand.
+    fn array_spelling(self, name: &str) -> Spelling {
+        let scale = name.split([',', ')']).nth(1).and_then(|scale| scale.trim().parse().ok());
+        Spelling::Array(Box::new(match name {
+            "bytea[]" if self.base64_bytes => Spelling::Base64,
+            "date[]" => Spelling::Days,
+            _ if name.starts_with("numeric") && self.base64_decimals => Spelling::Unscaled(scale),
+            _ => Spelling::Plain,
+        }))
+    }
+}
+
+/// Whether the value is the placeholder, in the form that its column's type gives it.
+pub fn is_unavailable(json: &str) -> bool {
+    match json.strip_prefix('[').and_then(|items| items.strip_suffix(']')) {
+        Some(items) if items.contains(',') => {
+            items.split(',').map(|item| item.trim().parse().ok()).eq(UNAVAILABLE.bytes().map(Some))
+        }
+        item => {
+            let text = item.unwrap_or(json).trim().strip_prefix('"');
+            let text = text.and_then(|text| text.strip_suffix('"'));
+            matches!(text, Some(UNAVAILABLE | UNAVAILABLE_BASE64 | UNAVAILABLE_HEX))
+        }
+    }
+}
+
+impl Spelling {
+    /// The text of `json`, which is not null, for a column of type `ty`. `None` if it is malformed.
+    pub fn read<'a>(&self, json: &'a str, ty: Type) -> Option<Cow<'a, str>> {
+        match (json.as_bytes().first()?, self) {
+            (b'"', _) => self.string(serde_json::from_str::<Text>(json).ok()?.0, ty),
+            (_, Spelling::Json) => Some(json.into()),
+            (b'[', Spelling::Array(item)) => item.array(json, MOST_DIMENSIONS).map(Cow::Owned),
+            (b'[', _) => self.array(json, MOST_DIMENSIONS).map(Cow::Owned),
+            (b'{', _) => match serde_json::from_str(json) {
+                Ok(VariableDecimal { scale, value }) => {
+                    decimal::from_unscaled(&value, scale).map(Cow::Owned)
+                }
+                Err(_) => Some(json.into()),
+            },
+            (_, Spelling::Days) => calendar::date_from(json.parse().ok()?).map(Cow::Owned),
+            (_, Spelling::Time(unit)) => {
+                Some(calendar::time_from(json.parse().ok()?, *unit).into())
+            }
+            (_, Spelling::Timestamp(unit)) => {
+                calendar::timestamp_from(json.parse().ok()?, *unit).map(Cow::Owned)
+            }
+            _ => Some(json.into()),
+        }
+    }
+
+    fn string<'a>(&self, text: Cow<'a, str>, ty: Type) -> Option<Cow<'a, str>> {
+        Some(match (self, ty, &*text) {
+            (Spelling::Base64, ..) => hex(&BASE64_STANDARD.decode(&*text).ok()?).into(),
+            (Spelling::Unscaled(scale), ..) => decimal::from_unscaled(&text, (*scale)?)?.into(),
+            (_, Type::Decimal(_), "POSITIVE_INFINITY") => "Infinity".into(),
+            (_, Type::Decimal(_), "NEGATIVE_INFINITY") => "-Infinity".into(),
+            (_, Type::Date | Type::Timestamp(_) | Type::TimestampTz(_), _) => {
+                calendar::from_iso(text)
+            }
+            (_, Type::Time(_), clock) if clock.ends_with('Z') => {
+                clock.trim_end_matches('Z').to_owned().into()
+            }
+            _ => text,
+        })
+    }
+
+    /// An array of such items, as PostgreSQL writes one.
+    fn array(&self, json: &str, dimensions: usize) -> Option<String> {
+        let item = |item: &RawValue| match item.get() {
+            "null" => Some("NULL".to_owned()),
+            json if json.starts_with('[') => self.array(json, dimensions.checked_sub(1)?),
+            json => {
+                let prefix = if *self == Spelling::Base64 { "\\x" } else { "" };
+                Some(array_item([prefix, &self.read(json, Type::Other)?].concat()))
+            }
+        };
+        let items: Vec<&RawValue> = serde_json::from_str(json).ok()?;
+        let items = items.into_iter().map(item).collect::<Option<Vec<_>>>()?;
+        Some(format!("{{{}}}", items.join(",")))
+    }
+}
+
+fn array_item(text: String) -> String {
+    let is_special = |c: char| c.is_ascii_whitespace() || "{},\"\\\u{b}".contains(c);
+    if text.is_empty() || text.eq_ignore_ascii_case("null") || text.contains(is_special) {
+        format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+    } else {
+        text
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::with_capacity(2 * bytes.len()), |mut hex, byte| {
+        let _ = write!(hex, "{byte:02X}");
+        hex
+    })
+}

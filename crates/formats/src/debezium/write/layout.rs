@@ -1,0 +1,112 @@
+//! What is prepared for a table, and its rows as JSON objects.
+
+use afterimage_model::message::Route;
+use afterimage_model::{Cell, Error, Result, Table, Type};
+use serde_json::json;
+
+use super::field::Field;
+use crate::debezium::{UNAVAILABLE, UNAVAILABLE_BASE64};
+use crate::json::push_string;
+
+pub struct Layout {
+    pub route: Route,
+    pub has_schemas: bool,
+    /// The members of `source` that never change.
+    pub source: String,
+    /// The name of each Connect schema, as a JSON string.
+    pub key_name: String,
+    pub value_name: String,
+    pub envelope_name: String,
+    fields: Vec<Field>,
+}
+
+/// A row's JSON, and the entries of its schema if schemas are written. Reused for its memory.
+#[derive(Default)]
+pub struct Object {
+    pub payload: String,
+    pub fields: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Absent {
+    LeftOut,
+    Placeholder,
+}
+
+impl Layout {
+    pub fn new(table: &Table, route: Route, has_schemas: bool, pipeline_id: &str) -> Self {
+        let [pipeline, schema, name] =
+            [pipeline_id, &table.name.schema, &table.name.table].map(|text| json!(text));
+        let version = env!("CARGO_PKG_VERSION");
+        let source = format!(
+            r#""version":"{version}","connector":"afterimage","name":{pipeline},"db":{schema},"schema":{schema},"table":{name}"#
+        );
+        let [key_name, value_name, envelope_name] = ["Key", "Value", "Envelope"]
+            .map(|part| json!(format!("afterimage.{}.{part}", table.name)).to_string());
+        let fields = table.columns.iter().map(Field::new).collect();
+        Self { route, has_schemas, source, key_name, value_name, envelope_name, fields }
+    }
+
+    pub fn write<'a>(
+        &self,
+        object: &mut Object,
+        cells: impl Iterator<Item = (usize, Cell<'a>)>,
+        absent: Absent,
+    ) -> Result<()> {
+        let Object { payload, fields } = object;
+        fields.clear();
+        payload.clear();
+        payload.push('{');
+        for (position, cell) in cells {
+            let field = &self.fields[position];
+            let mut is_logical = true;
+            if !cell.is_absent() || absent == Absent::Placeholder {
+                payload.push_str(if payload.len() > 1 { "," } else { "" });
+                payload.push_str(&field.label);
+                is_logical = self.push_cell(payload, field, cell)?;
+            }
+            if self.has_schemas {
+                fields.push_str(if fields.is_empty() { "" } else { "," });
+                fields.push_str(if is_logical { &field.schema } else { &field.string_schema });
+            }
+        }
+        payload.push('}');
+        Ok(())
+    }
+
+    /// Says whether the field's logical type holds what was written.
+    fn push_cell(&self, out: &mut String, field: &Field, cell: Cell) -> Result<bool> {
+        let start = out.len();
+        let text = match cell {
+            Cell::Value(text) => text,
+            Cell::Null => {
+                out.push_str("null");
+                return Ok(true);
+            }
+            Cell::Absent => {
+                let is_binary = field.ty == Type::Binary;
+                push_string(out, if is_binary { UNAVAILABLE_BASE64 } else { UNAVAILABLE });
+                return Ok(is_binary);
+            }
+        };
+        let is_logical = self.has_schemas && field.push_logical(out, text).is_some();
+        if !is_logical {
+            out.truncate(start);
+            field.push_plain(out, text);
+        }
+        if matches!(out[start..].trim_matches('"'), UNAVAILABLE | UNAVAILABLE_BASE64) {
+            let label = &field.label;
+            return Err(Error::new(format!("column {label} its value means \"not sent\" here"))
+                .fix(format!("use another --format for data that holds {UNAVAILABLE}")));
+        }
+        Ok(is_logical)
+    }
+}
+
+impl Object {
+    /// Makes it a missing image, which still has a schema.
+    pub fn nullify(&mut self) {
+        self.payload.clear();
+        self.payload.push_str("null");
+    }
+}
