@@ -6,6 +6,7 @@
 
 pub mod debezium_readers;
 pub mod host;
+pub mod jms;
 mod kafka;
 mod postgres;
 mod unique;

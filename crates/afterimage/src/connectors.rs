@@ -40,7 +40,7 @@ impl<'a> Connectors<'a> {
             return Err(Error::usage("SOURCE and TARGET are the same, or overlap")
                 .fix("name another target"));
         }
-        if let Endpoint::Kafka(_) | Endpoint::Messages(_) = self.target {
+        if let Endpoint::Kafka(_) | Endpoint::Jms(_) | Endpoint::Messages(_) = self.target {
             afterimage_formats::encoder(self.settings)?;
         }
         match self.source {
@@ -96,6 +96,10 @@ impl Endpoints for Connectors<'_> {
                 self.name,
                 self.settings,
             )?),
+            #[cfg(feature = "jms")]
+            Endpoint::Jms(url) => {
+                self.feed_source(afterimage_jms::JmsInbox::connect(url, self.name, self.settings)?)
+            }
             Endpoint::Messages(path) => {
                 self.feed_source(FileInbox::new(path, afterimage_formats::framers(self.settings)))
             }
@@ -111,12 +115,18 @@ impl Endpoints for Connectors<'_> {
             Endpoint::Kafka(url) => self.feed_target(Box::new(
                 afterimage_kafka::KafkaOutbox::connect(url, self.name, self.settings)?,
             )),
+            #[cfg(feature = "jms")]
+            Endpoint::Jms(url) => self.feed_target(Box::new(afterimage_jms::JmsOutbox::connect(
+                url,
+                self.name,
+                self.settings,
+            )?)),
             Endpoint::Sqlite(path) => afterimage_sqlite::target(path, self.name, self.settings),
             Endpoint::Messages(path) => {
                 let size_limit = self.settings.count(&MAX_MESSAGE_BYTES);
                 self.feed_target(afterimage_file::outbox(path, self.name, size_limit)?)
             }
-            #[cfg(not(all(feature = "postgres", feature = "kafka")))]
+            #[cfg(not(all(feature = "postgres", feature = "kafka", feature = "jms")))]
             other => Err(unavailable(other, "a target")),
         }
     }
@@ -139,11 +149,12 @@ fn unavailable(endpoint: Endpoint, role: &str) -> Error {
     let feature = match endpoint {
         Endpoint::Postgres(_) => "postgres",
         Endpoint::Kafka(_) if !cfg!(feature = "kafka") => "kafka",
+        Endpoint::Jms(_) if !cfg!(feature = "jms") => "jms",
         Endpoint::Sqlite(_) => {
             return Error::usage(format!("this version cannot use SQLite as {role}"))
                 .fix("use PostgreSQL");
         }
-        Endpoint::Kafka(_) | Endpoint::Messages(_) => {
+        Endpoint::Kafka(_) | Endpoint::Jms(_) | Endpoint::Messages(_) => {
             return Error::usage(format!("a feed cannot be {role}"))
                 .fix("name the database that feeds it");
         }

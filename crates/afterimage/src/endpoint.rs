@@ -10,6 +10,7 @@ use afterimage_settings::{Setting, Settings};
 pub enum Endpoint<'a> {
     Postgres(&'a str),
     Kafka(&'a str),
+    Jms(&'a str),
     Sqlite(&'a Path),
     /// A file or folder of messages, or `-`.
     Messages(&'a Path),
@@ -27,12 +28,13 @@ impl<'a> Endpoint<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         let unknown = |what: String| {
             Error::usage(format!("this version has no endpoint like {what}"))
-                .fix("use postgres://…, kafka://…, sqlite:PATH, a path or -")
+                .fix("use postgres://…, kafka://…, jms://…, sqlite:PATH, a path or -")
         };
         let is_database = |ending| ["db", "sqlite", "sqlite3"].iter().any(|known| ending == *known);
         match text.split_once(':') {
             Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(text)),
             Some(("kafka", _)) => Ok(Self::Kafka(text)),
+            Some(("jms" | "jmss", _)) => Ok(Self::Jms(text)),
             Some(("sqlite", "" | ":memory:")) => {
                 Err(Error::usage("sqlite: needs a file").fix("write sqlite:copy.db"))
             }

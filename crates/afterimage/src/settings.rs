@@ -8,13 +8,13 @@ pub const SOURCE: Setting = Setting {
     key: "source.url",
     kind: Kind::Text("SOURCE"),
     default: "",
-    help: "postgres://…, kafka://HOST:PORT/TOPIC, a file or folder of messages, or - for standard input.",
+    help: "postgres://…, kafka://HOST:PORT/TOPIC, jms://HOST:PORT/queue/NAME, a file or folder of messages, or - for standard input.",
 };
 pub const TARGET: Setting = Setting {
     key: "target.url",
     kind: Kind::Text("TARGET"),
     default: "",
-    help: "postgres://…, sqlite:PATH, kafka://HOST:PORT/TOPIC, a file, or - for standard output.",
+    help: "postgres://…, sqlite:PATH, kafka://HOST:PORT/TOPIC, jms://HOST:PORT/queue/NAME, a file, or - for standard output.",
 };
 pub const JSON: Setting =
     Setting { key: "json", kind: Kind::Switch, default: "false", help: "Report in JSON." };
@@ -29,6 +29,8 @@ pub fn all() -> Vec<Setting> {
         afterimage_postgres::SETTINGS,
         #[cfg(feature = "kafka")]
         afterimage_kafka::SETTINGS,
+        #[cfg(feature = "jms")]
+        afterimage_jms::SETTINGS,
         &[JSON],
     ];
     groups.concat()
@@ -97,7 +99,7 @@ pub fn gather(matches: &ArgMatches) -> Result<Settings> {
     Ok(settings)
 }
 
-#[cfg(all(test, feature = "postgres", feature = "kafka"))]
+#[cfg(all(test, feature = "postgres", feature = "kafka", feature = "jms"))]
 #[test]
 fn the_reference_lists_every_setting_as_defined() {
     let row = |setting: &Setting| {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use afterimage_model::message::{Message, MessageSink};
 use afterimage_model::{Result, TableName};
 
-use crate::{Checkpoint, Lease, SourceInfo, Start, TargetInfo, Updates};
+use crate::{Checkpoint, Lease, Outlet, SourceInfo, Start, TargetInfo, Updates};
 
 /// The reading side of a transport.
 pub trait Inbox: Send {
@@ -17,6 +17,17 @@ pub trait Inbox: Send {
 
     /// Waits only briefly.
     fn receive(&mut self) -> Result<Arrival<'_>>;
+
+    /// Tells a broker that keeps the position what the target has committed. Called between
+    /// messages, and with `is_last` when reading ends without an error.
+    fn acknowledge(&mut self, _outlet: &mut Outlet, _is_last: bool) -> Result<()> {
+        Ok(())
+    }
+
+    /// Removes what the pipeline made at the source, and names each thing.
+    fn remove(&mut self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
 }
 
 pub enum Arrival<'a> {

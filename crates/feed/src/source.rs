@@ -39,8 +39,9 @@ impl Source for FeedSource {
         let mut start_is_loose = start.is_new && start.options.from == Bound::Latest;
         while !reader.events.window.is_closed() {
             if outlet.stopping() {
-                return Ok(());
+                return self.inbox.acknowledge(outlet, true);
             }
+            self.inbox.acknowledge(outlet, false)?;
             outlet.wait_for_room()?;
             let arrival = self.inbox.receive()?;
             if start_is_loose && !matches!(arrival, Arrival::Progress { .. }) {
@@ -65,7 +66,12 @@ impl Source for FeedSource {
                 }
             }
         }
+        self.inbox.acknowledge(outlet, true)?;
         reader.finish()
+    }
+
+    fn remove(&mut self) -> Result<Vec<String>> {
+        self.inbox.remove()
     }
 }
 

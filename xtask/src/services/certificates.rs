@@ -1,4 +1,4 @@
-//! A throwaway certificate authority, and the one certificate that both servers present.
+//! A throwaway certificate authority, and the one certificate that all servers present.
 
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;

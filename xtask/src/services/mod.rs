@@ -1,11 +1,12 @@
 //! Starts and stops the servers that all the tests of one checkout share.
 //!
 //! `.testbed/env` is written last and removed first, so it exists only after a complete start.
-//! Anything short of that file and two live servers is wreckage, and `up` clears it away.
+//! Anything short of that file and live servers is wreckage, and `up` clears it away.
 
 mod certificates;
 mod daemon;
 mod java;
+mod jms;
 mod kafka;
 mod postgres;
 
@@ -23,10 +24,11 @@ pub enum Startup {
 
 pub fn up() -> Result<Startup> {
     let _lock = lock()?;
-    if env_file::path().exists() && postgres::DAEMON.is_running() && kafka::DAEMON.is_running() {
+    let daemons = [postgres::DAEMON, kafka::DAEMON, jms::DAEMON];
+    if env_file::path().exists() && daemons.iter().all(daemon::Daemon::is_running) {
         postgres::ensure_chosen_binaries_are_running()?;
-        java::compile_client()?;
-        eprintln!("PostgreSQL and Kafka are already up; see .testbed/env");
+        java::build()?;
+        eprintln!("The services are already up; see .testbed/env");
         return Ok(Startup::Reused);
     }
     clear()?;
@@ -35,14 +37,14 @@ pub fn up() -> Result<Startup> {
             eprintln!("warning: {error:#}");
         }
     })?;
-    eprintln!("PostgreSQL and Kafka are up; see .testbed/env");
+    eprintln!("The services are up; see .testbed/env");
     Ok(Startup::Fresh)
 }
 
 pub fn down() -> Result<()> {
     let _lock = lock()?;
     clear()?;
-    eprintln!("PostgreSQL and Kafka are down");
+    eprintln!("The services are down");
     Ok(())
 }
 
@@ -50,17 +52,18 @@ fn start() -> Result<()> {
     remove_directory(&paths::logs())?;
     fs::create_dir_all(paths::logs())?;
     fs::create_dir_all(paths::run())?;
-    java::fetch_kafka()?;
-    java::compile_client()?;
+    java::build()?;
     let ca_file = certificates::generate()?;
     let mut entries = postgres::start()?;
     entries.extend(kafka::start()?);
+    entries.extend(jms::start()?);
     entries.push(("CA_FILE", ca_file.display().to_string()));
     env_file::write(&entries)
 }
 
 fn clear() -> Result<()> {
     unless_absent(fs::remove_file(env_file::path()))?;
+    jms::DAEMON.stop()?;
     kafka::DAEMON.stop()?;
     postgres::DAEMON.stop()?;
     postgres::remove_data()?;

@@ -1,0 +1,183 @@
+//! A target's two side queues.
+//!
+//! The *checkpoint* queue has one message, which each transaction consumes and replaces. It looks
+//! empty while anyone holds that message, so it cannot say whether a pipeline is new. The
+//! *pipeline* queue does: its messages are sent with the first checkpoints, then only browsed.
+
+use std::time::Duration;
+
+use afterimage_engine::{Checkpoint, to_entry};
+use afterimage_model::{Error, Result};
+use fe2o3_amqp::link::delivery::DeliveryInfo;
+use fe2o3_amqp::{Receiver, Sender};
+use uuid::Uuid;
+
+use crate::address::Destination;
+use crate::connection::{Connection, Waiter};
+use crate::message::{self, Content, JmsMessage};
+use crate::transaction::Transaction;
+
+const PATIENCE_FOR_HOLDER: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub(crate) struct SideQueues {
+    checkpoint: Destination,
+    pipeline: Destination,
+}
+
+impl SideQueues {
+    pub fn new(name: &str) -> Self {
+        let queue = |role| Destination::queue(format!("afterimage.{role}.{name}"));
+        Self { checkpoint: queue("checkpoint"), pipeline: queue("pipeline") }
+    }
+
+    /// An early checkpoint, which says whose the name is. `None` if the pipeline is new.
+    pub fn peek(&self, connection: &mut Connection) -> Result<Option<Checkpoint>> {
+        // Silence would not prove the queue empty. Reaching a message of our own does.
+        let probe = Uuid::new_v4().to_string();
+        let end = message::text(String::new(), [("probe", probe.clone())]);
+        let end_id = send_alone(connection, &self.pipeline, end)?;
+        let mut browser = connection.browser(&self.pipeline)?;
+        let mut last = None;
+        loop {
+            let (_, found) = next(&connection.waiter, &mut browser)?;
+            if message::id_of(&found) == end_id {
+                break;
+            }
+            if !found.application_properties.as_ref().is_some_and(|all| all.contains_key("probe")) {
+                last = Some(parse(found, &self.pipeline)?);
+            }
+        }
+        connection.waiter.wait(browser.close())?;
+
+        let mut consumer =
+            connection.selective_consumer(&self.pipeline, format!("probe = '{probe}'"))?;
+        let (delivery, _) = next(&connection.waiter, &mut consumer)?;
+        connection.waiter.wait(consumer.accept(delivery))?;
+        connection.waiter.wait(consumer.close())?;
+        Ok(last)
+    }
+
+    /// Empties both queues in one transaction.
+    pub fn clear(&self, connection: &mut Connection) -> Result<()> {
+        // They stay attached until the commit.
+        let mut consumers = Vec::new();
+        for queue in [&self.checkpoint, &self.pipeline] {
+            let end = message::text(String::new(), [("probe", String::new())]);
+            let end_id = send_alone(connection, queue, end)?;
+            consumers.push((connection.consumer(queue, &queue.name)?, end_id));
+        }
+        let transaction = Transaction::begin(connection)?;
+        for (consumer, end_id) in &mut consumers {
+            let mut has_ended = false;
+            while !has_ended {
+                let (delivery, found) = next(&connection.waiter, consumer)?;
+                transaction.acknowledge(&connection.waiter, consumer, delivery)?;
+                has_ended = message::id_of(&found) == *end_id;
+            }
+        }
+        transaction.commit(&connection.waiter)
+    }
+}
+
+/// The checkpoint's message, received and not yet acknowledged, so that nobody else can commit.
+pub(crate) struct HeldCheckpoint {
+    pub checkpoint: Checkpoint,
+    queue: Destination,
+    delivery: Option<DeliveryInfo>,
+    consumer: Receiver,
+    producer: Sender,
+    /// To the pipeline queue, until that has a checkpoint with the pipeline's identity.
+    announcer: Option<Sender>,
+}
+
+impl HeldCheckpoint {
+    pub fn take(queues: &SideQueues, connection: &mut Connection) -> Result<Self> {
+        let announced = queues.peek(connection)?;
+        let queue = queues.checkpoint.clone();
+        let mut held = Self {
+            checkpoint: Checkpoint::default(),
+            delivery: None,
+            consumer: connection.consumer(&queue, &queue.name)?,
+            producer: connection.producer(&queue)?,
+            announcer: None,
+            queue,
+        };
+        if announced.is_some() {
+            held.wait_for_last(&connection.waiter)?;
+        }
+        if held.checkpoint.pipeline_id()?.is_none() {
+            held.announcer = Some(connection.producer(&queues.pipeline)?);
+        }
+        // Going round once finds a second checkpoint before any data is sent.
+        held.commit(Transaction::begin(connection)?, &connection.waiter)?;
+        Ok(held)
+    }
+
+    fn wait_for_last(&mut self, waiter: &Waiter) -> Result<()> {
+        waiter.wait(self.consumer.set_credit(1))?;
+        let last = waiter.wait_for(PATIENCE_FOR_HOLDER, self.consumer.recv::<Content>())?;
+        let (delivery, found) = last.map(|last| last.into_parts()).ok_or_else(|| {
+            Error::passing(format!("the checkpoint on {} is held by another, or gone", self.queue))
+                .fix("stop that queue's other consumer; if it was purged, `afterimage remove`")
+        })?;
+        (self.checkpoint, self.delivery) = (parse(found, &self.queue)?, Some(delivery));
+        Ok(())
+    }
+
+    /// Commits `transaction` with the checkpoint as it now stands.
+    pub fn commit(&mut self, mut transaction: Transaction, waiter: &Waiter) -> Result<()> {
+        let as_message = || message::text(to_entry(&self.checkpoint), []);
+        if let Some(announcer) = &mut self.announcer {
+            transaction.send(waiter, announcer, as_message())?;
+        }
+        if let Some(delivery) = self.delivery.take() {
+            transaction.acknowledge(waiter, &mut self.consumer, delivery)?;
+        }
+        let replacement = as_message();
+        let id = message::id_of(&replacement);
+        transaction.send(waiter, &mut self.producer, replacement)?;
+        transaction.commit(waiter)?;
+        if self.checkpoint.pipeline_id()?.is_some() {
+            self.announcer = None;
+        }
+
+        let (delivery, found) = next(waiter, &mut self.consumer)?;
+        if message::id_of(&found) != id {
+            return Err(Error::new(format!("{} holds two checkpoints", self.queue))
+                .fix("find what else sends to it, and start again after `afterimage remove`"));
+        }
+        self.delivery = Some(delivery);
+        Ok(())
+    }
+}
+
+/// Returns the message's id.
+fn send_alone(
+    connection: &mut Connection,
+    queue: &Destination,
+    message: JmsMessage,
+) -> Result<Option<String>> {
+    let id = message::id_of(&message);
+    let mut producer = connection.producer(queue)?;
+    let mut transaction = Transaction::begin(connection)?;
+    transaction.send(&connection.waiter, &mut producer, message)?;
+    transaction.commit(&connection.waiter)?;
+    connection.waiter.wait(producer.close())?;
+    Ok(id)
+}
+
+fn next(waiter: &Waiter, consumer: &mut Receiver) -> Result<(DeliveryInfo, JmsMessage)> {
+    if consumer.credit() == 0 {
+        waiter.wait(consumer.set_credit(1))?;
+    }
+    Ok(waiter.wait(consumer.recv::<Content>())?.into_parts())
+}
+
+fn parse(found: JmsMessage, queue: &Destination) -> Result<Checkpoint> {
+    let body = message::body_of(found).ok();
+    body.and_then(|(body, _)| serde_json::from_slice(&body).ok()).ok_or_else(|| {
+        Error::new(format!("{queue} holds a message that is no checkpoint"))
+            .fix("delete that message with the broker's console")
+    })
+}

@@ -1,0 +1,173 @@
+//! A queue or a durable subscription as a source.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use afterimage_engine::transport::{Arrival, Delivery, Inbox, Place};
+use afterimage_engine::{Bound, Outlet, SourceInfo, Start};
+use afterimage_model::message::Message;
+use afterimage_model::{Error, Result};
+use afterimage_settings::Settings;
+use fe2o3_amqp::Receiver;
+use fe2o3_amqp::link::delivery::DeliveryInfo;
+
+use crate::address::Address;
+use crate::connection::Connection;
+use crate::message::{self, Content};
+use crate::receipts::{Receipt, Receipts};
+use crate::transaction::Transaction;
+
+const PREFETCH: u32 = 64;
+/// Reading waits for the target after this many messages, which keeps the checkpoint small.
+const WINDOW: usize = 256;
+const BRIEFLY: Duration = Duration::from_millis(20);
+/// The silence that `--once` takes for the end of a queue.
+const QUIET: Duration = Duration::from_secs(3);
+/// Artemis frees a dead reader's client id a moment before it puts that reader's messages back.
+const HANDOVER: Duration = Duration::from_millis(300);
+
+pub struct JmsInbox {
+    connection: Connection,
+    consumer: Option<Receiver>,
+    address: Address,
+    name: String,
+    lane: Arc<str>,
+    place: Arc<str>,
+    receipts: Receipts,
+    unacknowledged: VecDeque<(Receipt, DeliveryInfo)>,
+    body: Vec<u8>,
+    once: bool,
+    waited: Duration,
+}
+
+impl JmsInbox {
+    pub fn connect(url: &str, name: &str, settings: &Settings) -> Result<Self> {
+        let address = Address::new(url, settings)?;
+        Ok(Self {
+            connection: Connection::open(&address)?,
+            consumer: None,
+            name: name.to_owned(),
+            lane: address.destination.to_string().into(),
+            place: format!("{address}, message").into(),
+            address,
+            receipts: Receipts::default(),
+            unacknowledged: VecDeque::new(),
+            body: Vec::new(),
+            once: false,
+            waited: Duration::ZERO,
+        })
+    }
+
+    /// A queue has one reader, since two would each get part of it. A topic has one a pipeline.
+    fn subscribe(&mut self) -> Result<Receiver> {
+        let destination = &self.address.destination;
+        let mut client_id = format!("afterimage.reader.{}", destination.name);
+        if destination.is_topic {
+            client_id = format!("{client_id}.{}", self.name);
+        }
+        self.connection = Connection::open_alone(&self.address, &client_id)?.ok_or_else(|| {
+            Error::passing(format!("another pipeline is reading {}", self.address))
+                .fix("stop it, or give each pipeline a queue of its own")
+        })?;
+        std::thread::sleep(HANDOVER);
+        self.connection.consumer(destination, "afterimage")
+    }
+}
+
+fn unopened() -> Error {
+    Error::new("the JMS source was read before it was opened")
+}
+
+impl Inbox for JmsInbox {
+    fn describe(&self) -> SourceInfo {
+        let identity = format!("jms:{}", self.address.destination);
+        SourceInfo { address: self.address.to_string(), identity, replayable: true }
+    }
+
+    fn open(&mut self, start: &Start) -> Result<()> {
+        if start.options.from != Bound::Earliest || start.options.until.is_some() {
+            return Err(Error::usage("JMS keeps no log in which to start or stop at a place")
+                .fix("leave out --from and --until"));
+        }
+        self.once = start.options.once;
+        self.receipts = Receipts::new(&start.checkpoint)?;
+        self.consumer = Some(self.subscribe()?);
+        Ok(())
+    }
+
+    fn receive(&mut self) -> Result<Arrival<'_>> {
+        let (waiter, consumer) =
+            (&self.connection.waiter, self.consumer.as_mut().ok_or_else(unopened)?);
+        if consumer.credit() == 0 {
+            waiter.wait(consumer.set_credit(PREFETCH))?;
+        }
+        let asked = Instant::now();
+        let Some(delivery) = waiter.wait_for(BRIEFLY, consumer.recv::<Content>())? else {
+            self.waited += asked.elapsed();
+            let caught_up = self.waited > QUIET;
+            return Ok(if caught_up && self.once {
+                Arrival::End
+            } else {
+                Arrival::Nothing { caught_up }
+            });
+        };
+        self.waited = Duration::ZERO;
+        let (delivery, found) = delivery.into_parts();
+        let id = message::id_of(&found).ok_or_else(|| {
+            Error::new(format!("{}: a message has no id to know it again by", self.address))
+                .fix("have the producer send message ids, and move that message off the queue")
+        })?;
+        if let Some(receipt) = self.receipts.recognise(&id) {
+            self.unacknowledged.push_back((receipt, delivery));
+            return Ok(Arrival::Nothing { caught_up: false });
+        }
+        let (receipt, entry) = self.receipts.issue(&id);
+        let place = Place { prefix: self.place.clone(), number: receipt.number };
+        self.unacknowledged.push_back((receipt, delivery));
+        let is_binary;
+        (self.body, is_binary) = message::body_of(found).map_err(|error| error.at(&place))?;
+        let message = Message { body: &self.body, is_binary, ..Message::default() };
+        Ok(Arrival::Message(Delivery {
+            lane: self.lane.clone(),
+            message,
+            place,
+            entry: Some(entry),
+        }))
+    }
+
+    fn acknowledge(&mut self, outlet: &mut Outlet, is_last: bool) -> Result<()> {
+        let in_hand = self.unacknowledged.len();
+        if in_hand > 0 && (is_last || in_hand.is_multiple_of(WINDOW)) {
+            outlet.settle()?;
+        }
+        let mut committed = 0;
+        while committed < in_hand && self.unacknowledged[committed].0.is_committed(outlet)? {
+            committed += 1;
+        }
+        if committed == 0 {
+            return Ok(());
+        }
+        // Only in a transaction does the broker confirm an acknowledgement.
+        let transaction = Transaction::begin(&mut self.connection)?;
+        let (waiter, consumer) =
+            (&self.connection.waiter, self.consumer.as_mut().ok_or_else(unopened)?);
+        let (receipts, deliveries): (Vec<_>, Vec<_>) =
+            self.unacknowledged.drain(..committed).unzip();
+        for delivery in deliveries {
+            transaction.acknowledge(waiter, consumer, delivery)?;
+        }
+        transaction.commit(waiter)?;
+        receipts.into_iter().for_each(|receipt| self.receipts.retire(receipt));
+        Ok(())
+    }
+
+    fn remove(&mut self) -> Result<Vec<String>> {
+        if !self.address.destination.is_topic {
+            return Ok(Vec::new());
+        }
+        let subscription = self.subscribe()?;
+        self.connection.waiter.wait(subscription.close())?;
+        Ok(vec![format!("the subscription to {}", self.address)])
+    }
+}

@@ -1,0 +1,89 @@
+//! JMS's producers, consumers and browsers, as AMQP links.
+
+use afterimage_model::Result;
+use fe2o3_amqp::link::receiver::CreditMode;
+use fe2o3_amqp::types::messaging::{
+    DistributionMode, Source, Target, TerminusDurability, TerminusExpiryPolicy,
+};
+use fe2o3_amqp::types::primitives::Symbol;
+use fe2o3_amqp::{Receiver, Sender};
+use serde_amqp::Value;
+use serde_amqp::described::Described;
+use serde_amqp::descriptor::Descriptor;
+use uuid::Uuid;
+
+use crate::address::Destination;
+use crate::connection::Connection;
+
+/// `apache.org:selector-filter:string`
+const SELECTOR_FILTER: u64 = 0x0000_468C_0000_0004;
+
+impl Connection {
+    pub fn producer(&mut self, destination: &Destination) -> Result<Sender> {
+        let target = Target::builder()
+            .address(self.address_of(destination)?)
+            .capabilities(vec![Symbol::from(destination.kind())]);
+        let link = Sender::builder().name(Uuid::new_v4().to_string()).target(target.build());
+        self.waiter.wait(link.attach(&mut self.session))
+    }
+
+    /// On a topic, this is the durable subscription called `name`. It starts with no credit.
+    pub fn consumer(&mut self, destination: &Destination, name: &str) -> Result<Receiver> {
+        let mut source = self.source(destination)?;
+        if destination.is_topic {
+            source.durable = TerminusDurability::UnsettledState;
+            source.expiry_policy = TerminusExpiryPolicy::Never;
+            source.distribution_mode = Some(DistributionMode::Copy);
+        }
+        self.attach(source, name)
+    }
+
+    pub fn selective_consumer(
+        &mut self,
+        queue: &Destination,
+        selector: String,
+    ) -> Result<Receiver> {
+        let filter = Described {
+            descriptor: Descriptor::Code(SELECTOR_FILTER),
+            value: Value::String(selector),
+        };
+        let mut source = self.source(queue)?;
+        source.filter =
+            Source::builder().add_to_filter("jms-selector", Some(filter)).build().filter;
+        self.attach(source, &Uuid::new_v4().to_string())
+    }
+
+    pub fn browser(&mut self, queue: &Destination) -> Result<Receiver> {
+        let mut source = self.source(queue)?;
+        source.distribution_mode = Some(DistributionMode::Copy);
+        self.attach(source, &Uuid::new_v4().to_string())
+    }
+
+    fn source(&mut self, destination: &Destination) -> Result<Source> {
+        let source = Source::builder().address(self.address_of(destination)?);
+        Ok(source.capabilities(vec![Symbol::from(destination.kind())]).build())
+    }
+
+    fn attach(&mut self, source: Source, name: &str) -> Result<Receiver> {
+        let link = Receiver::builder().name(name).source(source).target(Target::default());
+        let link = link.credit_mode(CreditMode::Manual).auto_accept(false);
+        self.waiter.wait(link.attach(&mut self.session))
+    }
+
+    fn address_of(&mut self, destination: &Destination) -> Result<String> {
+        let prefix = if destination.is_topic && self.uses_prefixes()? { "topic://" } else { "" };
+        Ok(format!("{prefix}{}", destination.name))
+    }
+
+    /// Classic takes a name with no prefix for a queue, and Artemis a prefix for part of the name.
+    /// The name that the broker gives a temporary queue shows which it is.
+    fn uses_prefixes(&mut self) -> Result<bool> {
+        let source =
+            Source::builder().dynamic(true).capabilities(vec![Symbol::from("temporary-queue")]);
+        let temporary = self.attach(source.build(), &Uuid::new_v4().to_string())?;
+        let name = temporary.source().as_ref().and_then(|source| source.address.as_ref());
+        let has_prefix = name.is_some_and(|name| name.starts_with("temp-queue://"));
+        self.waiter.wait(temporary.close())?;
+        Ok(has_prefix)
+    }
+}

@@ -1,0 +1,115 @@
+//! A queue or a topic as a target.
+
+use std::time::Duration;
+
+use afterimage_engine::transport::Outbox;
+use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
+use afterimage_model::message::{Message, MessageSink, Route};
+use afterimage_model::{Error, Result, TableName};
+use afterimage_settings::Settings;
+use fe2o3_amqp::Sender;
+
+use crate::address::Address;
+use crate::checkpoints::{HeldCheckpoint, SideQueues};
+use crate::connection::Connection;
+use crate::message;
+use crate::transaction::Transaction;
+
+/// Each try for the lease is a login, and a line in the broker's log.
+const STANDBY_PAUSE: Duration = Duration::from_millis(400);
+
+const ROUTE: Route = Route {
+    number: 0,
+    size_limit: 64 * 1024 * 1024,
+    size_fix: "leave that table out with --tables",
+};
+
+pub struct JmsOutbox {
+    connection: Connection,
+    address: Address,
+    name: String,
+    side_queues: SideQueues,
+    writer: Option<Writer>,
+}
+
+/// What a claim gives.
+struct Writer {
+    producer: Sender,
+    held: HeldCheckpoint,
+    transaction: Option<Transaction>,
+}
+
+impl JmsOutbox {
+    pub fn connect(url: &str, name: &str, settings: &Settings) -> Result<Self> {
+        let address = Address::new(url, settings)?;
+        let (connection, side_queues) = (Connection::open(&address)?, SideQueues::new(name));
+        Ok(Self { connection, address, name: name.to_owned(), side_queues, writer: None })
+    }
+}
+
+impl Writer {
+    fn take_transaction(&mut self, connection: &mut Connection) -> Result<Transaction> {
+        self.transaction.take().map_or_else(|| Transaction::begin(connection), Ok)
+    }
+}
+
+fn unclaimed() -> Error {
+    Error::new("the JMS target was written before it was claimed")
+}
+
+impl MessageSink for JmsOutbox {
+    fn route(&mut self, _table: &TableName) -> Result<Route> {
+        Ok(ROUTE)
+    }
+
+    fn send(&mut self, _route: Route, message: Message) -> Result<()> {
+        // A tombstone speaks only to Kafka's log compaction.
+        if message.body.is_empty() {
+            return Ok(());
+        }
+        let writer = self.writer.as_mut().ok_or_else(unclaimed)?;
+        let transaction = writer.take_transaction(&mut self.connection)?;
+        let transaction = writer.transaction.insert(transaction);
+        transaction.send(&self.connection.waiter, &mut writer.producer, message::outgoing(message)?)
+    }
+}
+
+impl Outbox for JmsOutbox {
+    fn describe(&self) -> TargetInfo {
+        let identity = self.address.destination.to_string();
+        TargetInfo { address: self.address.to_string(), identity, ..TargetInfo::default() }
+    }
+
+    fn peek(&mut self) -> Result<Checkpoint> {
+        Ok(self.side_queues.peek(&mut self.connection)?.unwrap_or_default())
+    }
+
+    fn lease(&mut self) -> Result<Lease> {
+        let client_id = format!("afterimage.writer.{}", self.name);
+        let Some(connection) = Connection::open_alone(&self.address, &client_id)? else {
+            std::thread::sleep(STANDBY_PAUSE);
+            return Ok(Lease::Busy);
+        };
+        self.connection = connection;
+        Ok(Lease::Held)
+    }
+
+    fn claim(&mut self) -> Result<Checkpoint> {
+        let producer = self.connection.producer(&self.address.destination)?;
+        let held = HeldCheckpoint::take(&self.side_queues, &mut self.connection)?;
+        let checkpoint = held.checkpoint.clone();
+        self.writer = Some(Writer { producer, held, transaction: None });
+        Ok(checkpoint)
+    }
+
+    fn commit(&mut self, updates: Updates) -> Result<()> {
+        let writer = self.writer.as_mut().ok_or_else(unclaimed)?;
+        let transaction = writer.take_transaction(&mut self.connection)?;
+        writer.held.checkpoint.update(updates);
+        writer.held.commit(transaction, &self.connection.waiter)
+    }
+
+    fn forget(&mut self) -> Result<()> {
+        self.side_queues.clear(&mut self.connection)
+    }
+}

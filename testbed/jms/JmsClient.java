@@ -1,0 +1,72 @@
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import jakarta.jms.*;
+import java.io.*;
+import javax.xml.parsers.DocumentBuilderFactory;
+import org.xml.sax.InputSource;
+
+/**
+ * A JMS application on each broker's own client and protocol.
+ *
+ * <p>Arguments: artemis|activemq URL text|bytes|receive queue/NAME|topic/NAME [FILE]. The first
+ * two commands send each line of FILE. `receive` empties a queue, and prints a line for each
+ * message, with tabs: table, operation, transaction, root element (or -) and text.
+ */
+public class JmsClient {
+    public static void main(String[] arguments) throws Exception {
+        ConnectionFactory factory = arguments[0].equals("artemis")
+                ? new org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory(arguments[1])
+                : new org.apache.activemq.ActiveMQConnectionFactory(arguments[1]);
+        try (Connection connection = factory.createConnection()) {
+            connection.start();
+            Session session = connection.createSession(true, Session.SESSION_TRANSACTED);
+            String[] path = arguments[3].split("/", 2);
+            Destination destination =
+                    path[0].equals("queue") ? session.createQueue(path[1]) : session.createTopic(path[1]);
+            if (arguments[2].equals("receive")) {
+                receive(session, destination);
+            } else {
+                send(session, destination, arguments[2].equals("bytes"), arguments[4]);
+            }
+            session.commit();
+        }
+    }
+
+    static void send(Session session, Destination destination, boolean asBytes, String file)
+            throws Exception {
+        MessageProducer producer = session.createProducer(destination);
+        for (String line : java.nio.file.Files.readAllLines(java.nio.file.Path.of(file))) {
+            if (asBytes) {
+                BytesMessage message = session.createBytesMessage();
+                message.writeBytes(line.getBytes(UTF_8));
+                producer.send(message);
+            } else {
+                producer.send(session.createTextMessage(line));
+            }
+        }
+    }
+
+    static void receive(Session session, Destination queue) throws Exception {
+        // A message of our own marks the end, so that no timeout has to.
+        Message end = session.createMessage();
+        end.setBooleanProperty("end", true);
+        session.createProducer(queue).send(end);
+        session.commit();
+
+        var out = new PrintStream(System.out, true, UTF_8);
+        var parser = DocumentBuilderFactory.newInstance().newDocumentBuilder();
+        MessageConsumer consumer = session.createConsumer(queue);
+        for (Message message; !(message = consumer.receive(60_000)).propertyExists("end"); ) {
+            if (message.getJMSDeliveryMode() != DeliveryMode.PERSISTENT) {
+                throw new JMSException("not persistent: " + message);
+            }
+            String text = ((TextMessage) message).getText();
+            String root = text.startsWith("<")
+                    ? parser.parse(new InputSource(new StringReader(text))).getDocumentElement().getTagName()
+                    : "-";
+            out.println(String.join("\t", message.getStringProperty("tableName"),
+                    message.getStringProperty("operation"), message.getStringProperty("transactionId"),
+                    root, text));
+        }
+    }
+}
