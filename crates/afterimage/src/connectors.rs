@@ -7,6 +7,7 @@ use afterimage_engine::{Endpoints, Options, Source, Target};
 use afterimage_feed::{FeedSource, FeedTarget};
 use afterimage_file::FileInbox;
 use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas};
+use afterimage_model::message::Encoder;
 use afterimage_model::{Error, Result, Table};
 use afterimage_settings::Settings;
 
@@ -31,6 +32,10 @@ impl<'a> Connectors<'a> {
                 .map_err(|error| Error::usage(format!("cannot read --schema {path}: {error}")))?;
             schemas.add(path, &content)?;
         }
+        #[cfg(feature = "registry")]
+        {
+            schemas.registry = afterimage_registry::from_settings(settings)?;
+        }
         Ok(Self { settings, name: &options.name, source, target, schemas })
     }
 
@@ -41,7 +46,7 @@ impl<'a> Connectors<'a> {
                 .fix("name another target"));
         }
         if let Endpoint::Kafka(_) | Endpoint::Jms(_) | Endpoint::Messages(_) = self.target {
-            afterimage_formats::encoder(self.settings)?;
+            self.encoder()?;
         }
         match self.source {
             Endpoint::Messages(path) => {
@@ -77,7 +82,25 @@ impl<'a> Connectors<'a> {
     }
 
     fn feed_target(&self, outbox: Box<dyn Outbox>) -> Result<Box<dyn Target>> {
-        Ok(Box::new(FeedTarget { encoder: afterimage_formats::encoder(self.settings)?, outbox }))
+        Ok(Box::new(FeedTarget { encoder: self.encoder()?, outbox }))
+    }
+
+    /// An Avro file carries its own schema, and a broker's messages need a registry for it.
+    fn encoder(&self) -> Result<Box<dyn Encoder>> {
+        let is_file = matches!(self.target, Endpoint::Messages(_));
+        if is_file || !afterimage_formats::is_avro(self.settings) {
+            return afterimage_formats::encoder(self.settings);
+        }
+        let registry = self.schemas.registry.clone().ok_or_else(|| {
+            Error::usage("Avro on a broker needs a schema registry").fix(
+                if cfg!(feature = "registry") {
+                    "set sqdata.registry to its URL"
+                } else {
+                    "build with --features registry"
+                },
+            )
+        })?;
+        afterimage_formats::framed_avro_encoder(self.settings, registry)
     }
 }
 

@@ -24,6 +24,8 @@ pub fn all() -> Vec<Setting> {
         &[SOURCE, TARGET],
         afterimage_engine::SETTINGS,
         afterimage_formats::SETTINGS,
+        #[cfg(feature = "registry")]
+        afterimage_registry::SETTINGS,
         afterimage_sql::SETTINGS,
         #[cfg(feature = "postgres")]
         afterimage_postgres::SETTINGS,

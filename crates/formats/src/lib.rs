@@ -14,6 +14,7 @@ mod prepared;
 mod registry;
 mod schema;
 mod settings;
+mod sqdata;
 mod unisys;
 mod xml;
 
@@ -24,6 +25,7 @@ use afterimage_settings::Settings;
 pub use input::limits::MAX_MESSAGE_BYTES;
 pub use schema::{Schemas, write_sql, write_xsd};
 pub use settings::{FORMAT, SCHEMA, SETTINGS};
+pub use sqdata::avro::{framed_avro_encoder, is_avro, write_avro_schema};
 
 /// The encoder that `--format` names.
 pub fn encoder(settings: &Settings) -> Result<Box<dyn Encoder>> {

@@ -14,8 +14,13 @@ pub struct Format {
     pub decoder: fn(&Settings, &Schemas) -> Result<Box<dyn Decoder>>,
 }
 
-pub const FORMATS: &[Format] =
-    &[crate::connx::FORMAT, crate::debezium::FORMAT, crate::unisys::FORMAT];
+pub const FORMATS: &[Format] = &[
+    crate::connx::FORMAT,
+    crate::debezium::FORMAT,
+    crate::sqdata::AVRO,
+    crate::sqdata::JSON,
+    crate::unisys::FORMAT,
+];
 
 /// The format that `setting` names.
 pub fn named(settings: &Settings, setting: &Setting) -> Result<&'static Format> {

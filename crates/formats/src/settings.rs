@@ -3,6 +3,7 @@
 use afterimage_settings::{KEY, Kind, Setting};
 
 use crate::debezium::settings as debezium;
+use crate::sqdata::settings as sqdata;
 use crate::unisys::settings as unisys;
 
 pub const SETTINGS: &[Setting] = &[
@@ -26,6 +27,16 @@ pub const SETTINGS: &[Setting] = &[
     unisys::MESSAGE_BYTES,
     unisys::TRANSFORMATION_ID,
     unisys::PROVIDER_ID,
+    sqdata::METADATA,
+    sqdata::CDCOP,
+    sqdata::TRUNCATE,
+    sqdata::TIMESTAMP,
+    sqdata::PRECISION,
+    sqdata::KEY,
+    sqdata::AVRO_NAMES,
+    sqdata::SUBJECT,
+    sqdata::TEXT_COLUMNS,
+    sqdata::ABSENT,
 ];
 
 pub const FORMAT: Setting = Setting {

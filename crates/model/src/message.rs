@@ -116,6 +116,23 @@ pub enum Stage {
     Last,
 }
 
+/// Keeps the schemas that messages name by an id.
+pub trait SchemaRegistry: std::fmt::Debug + Send + Sync {
+    fn schema(&self, id: u32) -> Result<String>;
+
+    /// `None` for a subject with no schema yet.
+    fn latest(&self, subject: &str) -> Result<Option<String>>;
+
+    fn register(&self, subject: &str, schema: &str) -> Result<Registration>;
+}
+
+pub enum Registration {
+    /// With the schema's id.
+    Accepted(u32),
+    /// With the registry's reason.
+    Incompatible(String),
+}
+
 /// Cuts one file, from its start, into messages.
 pub trait Framer: Send {
     /// Adds the file's next block to `text`, converted if need be. An empty block is the end.

@@ -16,7 +16,7 @@ pub fn definition() -> Command {
             Arg::new("as")
                 .long("as")
                 .value_name("KIND")
-                .value_parser(["xsd", "sql"])
+                .value_parser(["xsd", "sql", "avro"])
                 .required(true)
                 .help("The kind of schema."),
         )
@@ -28,6 +28,7 @@ pub fn run(matches: &ArgMatches, settings: &Settings) -> Result<()> {
     let tables = connectors::tables(settings, &Options::new(settings)?)?;
     let text = match matches.get_one::<String>("as").map(String::as_str) {
         Some("sql") => afterimage_formats::write_sql(&tables)?,
+        Some("avro") => afterimage_formats::write_avro_schema(settings, &tables)?,
         _ => afterimage_formats::write_xsd(&tables)?,
     };
     console::print(text.trim_end())

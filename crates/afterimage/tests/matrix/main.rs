@@ -8,7 +8,7 @@ mod support;
 use std::any::Any;
 
 use afterimage_testbed::{Database, Topic};
-use support::{Afterimage, assert_same_tables};
+use support::{Afterimage, assert_same_tables, registry};
 use tempfile::TempDir;
 
 struct Format {
@@ -33,6 +33,8 @@ const ILLEGAL_IN_XML: Refusal = Refusal {
     cure: r"UPDATE loaded SET a_text = translate(a_text, E'\007\b\f\013\uFFFE', '')",
 };
 
+const BEYOND_AVRO: &str = "sqdata.text_columns=a_date,a_time0,a_stamp,a_stamptz";
+
 const FORMATS: &[Format] = &[
     Format { name: "debezium", ..PLAIN },
     Format {
@@ -42,6 +44,8 @@ const FORMATS: &[Format] = &[
     },
     Format { name: "unisys", ..PLAIN },
     Format { name: "connx", schema: "sql", refusal: Some(ILLEGAL_IN_XML), ..PLAIN },
+    Format { name: "sqdata-json", schema: "sql", ..PLAIN },
+    Format { name: "sqdata-avro", settings: &[BEYOND_AVRO], ..PLAIN },
 ];
 
 /// A new address, and what keeps it in being.
@@ -77,9 +81,11 @@ fn carry_every_type(format: &Format, transport: Transport) {
     let (source, copy, folder) = (Database::create(), Database::create(), TempDir::new().unwrap());
     source.execute(include_str!("../postgres/every_type.sql"));
     source.execute("ALTER TABLE loaded REPLICA IDENTITY FULL");
+    let registry = format!("sqdata.registry={}", registry::open());
     let writer = |address: &str| {
         let writer = Afterimage::command(&["replicate", &source.url(), address])
             .with(&["--format", format.name])
+            .set(&registry)
             .named(&afterimage_testbed::unique("test"));
         format.settings.iter().fold(writer, |writer, setting| writer.set(setting))
     };
@@ -95,7 +101,8 @@ fn carry_every_type(format: &Format, transport: Transport) {
     let (address, _kept) = transport();
     let writer = writer(&address);
     let reader = Afterimage::command(&["replicate", &address, &copy.url()])
-        .with(&["--schema", schema.to_str().unwrap()]);
+        .with(&["--schema", schema.to_str().unwrap()])
+        .set(&registry);
     let assert_catches_up = || {
         writer.catch_up();
         reader.catch_up();

@@ -91,12 +91,14 @@ impl MessageSink for FileOutbox {
         Ok(self.route)
     }
 
-    fn send(&mut self, _route: Route, Message { body, .. }: Message) -> Result<()> {
+    fn send(&mut self, _route: Route, Message { body, is_binary, .. }: Message) -> Result<()> {
         if body.is_empty() {
             return Ok(()); // A tombstone means nothing outside a compacted topic.
         }
         self.buffer.extend_from_slice(body);
-        self.buffer.push(b'\n');
+        if !is_binary {
+            self.buffer.push(b'\n');
+        }
         if self.buffer.len() >= BUFFER_BYTES { self.write_buffer() } else { Ok(()) }
     }
 }

@@ -34,11 +34,12 @@ impl MessageSink for StreamOutbox {
         Ok(self.route)
     }
 
-    fn send(&mut self, _route: Route, Message { body, .. }: Message) -> Result<()> {
+    fn send(&mut self, _route: Route, Message { body, is_binary, .. }: Message) -> Result<()> {
         if body.is_empty() {
             return Ok(()); // A tombstone means nothing outside a compacted topic.
         }
-        let written = self.stream.write_all(body).and_then(|()| self.stream.write_all(b"\n"));
+        let ending: &[u8] = if is_binary { b"" } else { b"\n" };
+        let written = self.stream.write_all(body).and_then(|()| self.stream.write_all(ending));
         written.map_err(|error| failure("write", &self.name, &error))
     }
 }

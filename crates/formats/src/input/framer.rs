@@ -1,4 +1,4 @@
-//! Cuts a file of XML or JSON into messages.
+//! Cuts a file of XML, JSON or Avro into messages.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -10,6 +10,7 @@ use super::dump::Saved;
 use super::limits::check_size;
 use super::record::{self, Record};
 use super::{encoding, json_extent};
+use crate::sqdata::avro::Blocks;
 use crate::xml::{self, BYTE_ORDER_MARK};
 
 pub struct FileFramer {
@@ -30,6 +31,7 @@ enum Content {
     /// UTF-8, or what its declarations say.
     Text,
     Utf16(encoding_rs::Decoder),
+    Avro(Blocks),
 }
 
 impl FileFramer {
@@ -66,13 +68,14 @@ impl Framer for FileFramer {
         let has_ended = block.is_empty();
         match &mut self.content {
             Content::Utf16(decoder) => return encoding::convert(decoder, block, has_ended, text),
-            Content::Text | Content::Unknown => text.extend(block),
+            Content::Text | Content::Avro(_) | Content::Unknown => text.extend(block),
         }
         if matches!(self.content, Content::Unknown)
             && (has_ended || text.len() >= encoding::SIGNATURE_BYTES)
         {
             self.content = match encoding::utf16(text) {
                 Some(utf16) => Content::Utf16(utf16.new_decoder_with_bom_removal()),
+                None if Blocks::is_container(text) => Content::Avro(Blocks::default()),
                 None => Content::Text,
             };
             if let Content::Utf16(decoder) = &mut self.content {
@@ -83,6 +86,12 @@ impl Framer for FileFramer {
     }
 
     fn find(&mut self, text: &[u8], has_ended: bool) -> Result<Option<Range<usize>>> {
+        if let Content::Avro(blocks) = &mut self.content {
+            return match blocks.find(text, has_ended)? {
+                None => check_size(text.len(), self.size_limit).map(|()| None),
+                found => Ok(found),
+            };
+        }
         let (start, is_in_array) = self.skip_padding(text);
         let rest = &text[start..];
         if has_ended && rest.is_empty() {
@@ -113,6 +122,9 @@ impl Framer for FileFramer {
     }
 
     fn open<'a>(&'a mut self, found: &'a [u8]) -> Result<Message<'a>> {
+        if let Content::Avro(blocks) = &mut self.content {
+            return Ok(blocks.open(found));
+        }
         let Some(record) = self.record else {
             return Err(Error::new(
                 "the file is cut short: its array of messages has no closing ]",

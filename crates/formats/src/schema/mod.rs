@@ -4,12 +4,14 @@ mod decimal;
 mod encoding;
 mod facet;
 mod sql;
+mod stated;
 mod type_label;
 mod xsd;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use afterimage_model::message::SchemaRegistry;
 use afterimage_model::{Column, Error, Result, TableName};
 
 use crate::names::{excerpt, only, same_but_for_case};
@@ -21,6 +23,8 @@ pub use xsd::write_xsd;
 #[derive(Clone, Debug, Default)]
 pub struct Schemas {
     tables: Vec<Arc<TableSchema>>,
+    /// For messages that name their schema by an id.
+    pub registry: Option<Arc<dyn SchemaRegistry>>,
 }
 
 #[derive(Debug)]

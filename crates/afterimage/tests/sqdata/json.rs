@@ -1,0 +1,37 @@
+//! `sqdata-json` on Kafka.
+
+use afterimage_testbed::{Database, Topic};
+use serde_json::Value;
+
+use crate::fixtures::{STAFF, database, reader, writer};
+use crate::support::assert_same_tables;
+
+#[test]
+fn changes_cross_kafka_under_their_keys_and_renamed_tags() {
+    let (source, topic, copy) = (database(STAFF), Topic::unique(), Database::create());
+    topic.create(1, &[]);
+    let metadata = "sqdata.metadata=change_op AS op, object_name AS t, uow, seq";
+    let writer = writer(&source, &topic.url(), "sqdata-json").set(metadata);
+    writer.catch_up();
+    source.execute("INSERT INTO staff VALUES (2, NULL, 1); UPDATE staff SET id = 3 WHERE id = 1");
+    writer.catch_up();
+
+    let records = topic.read_committed();
+    let keys: Vec<_> = records.iter().map(|it| it.key.as_deref().unwrap()).collect();
+    assert_eq!(keys, [b"1\0", b"2\0", b"1\0", b"3\0"]);
+    let bodies: Vec<Value> = records.iter().map(|it| it.text().parse().unwrap()).collect();
+    let outline: Vec<_> = bodies.iter().map(|it| format!("{}{}", it["op"], it["seq"])).collect();
+    assert_eq!(outline, ["\"I\"1", "\"I\"1", "\"D\"2", "\"I\"3"]);
+    assert!(bodies[0]["uow"] != bodies[1]["uow"] && bodies[1]["uow"] == bodies[3]["uow"]);
+
+    let reader = reader(&topic.url(), &copy.url()).with(&["--key", "staff=id"]);
+    reader.refuses(&["offset 0", "object_name", "sqdata.metadata"]);
+    reader.set(metadata).catch_up();
+    assert_same_tables(&source, &copy, &["staff"]);
+}
+
+#[test]
+fn a_table_that_logs_no_whole_rows_is_refused_at_the_start() {
+    let source = database("CREATE TABLE staff (id int PRIMARY KEY, name text)");
+    writer(&source, "-", "sqdata-json").refuses(&["sqdata-json", "REPLICA IDENTITY FULL"]);
+}

@@ -1,0 +1,151 @@
+//! The three requests that we make, and what their failures mean.
+
+use std::fmt;
+use std::time::Duration;
+
+use afterimage_model::message::{Registration, SchemaRegistry};
+use afterimage_model::{Error, Result};
+use afterimage_settings::Settings;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsProvider, parse_pem};
+use ureq::{Agent, RequestBuilder};
+
+use crate::address::Address;
+use crate::{CA_FILE, PASSWORD, URL, USER};
+
+const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
+const TIMEOUT: Duration = Duration::from_secs(20);
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+pub struct Client {
+    agent: Agent,
+    address: Address,
+}
+
+struct Answer {
+    status: u16,
+    body: Value,
+}
+
+impl Client {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let tls =
+            TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(roots(settings)?);
+        let config = Agent::config_builder()
+            .tls_config(tls.build())
+            .http_status_as_error(false)
+            .max_redirects(0)
+            .timeout_global(Some(TIMEOUT));
+        Ok(Self { agent: config.build().into(), address: Address::new(settings)? })
+    }
+
+    fn ask(&self, path: &str, content: Option<Value>) -> Result<Answer> {
+        let url = format!("{}/{path}", self.address.base);
+        let response = match content {
+            None => self.with_headers(self.agent.get(url)).call(),
+            Some(content) => {
+                let request = self.with_headers(self.agent.post(url));
+                request.content_type(MEDIA_TYPE).send(content.to_string())
+            }
+        };
+        let mut response = response.map_err(|error| self.unreachable(&error))?;
+        let body = response.body_mut().read_to_vec().map_err(|error| self.unreachable(&error))?;
+        let body = serde_json::from_slice(&body).unwrap_or_default();
+        Ok(Answer { status: response.status().as_u16(), body })
+    }
+
+    fn with_headers<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
+        let request = request.header("Accept", MEDIA_TYPE);
+        match &self.address.authorization {
+            Some(login) => request.header("Authorization", login),
+            None => request,
+        }
+    }
+
+    fn unreachable(&self, error: &ureq::Error) -> Error {
+        let news = format!("cannot reach the schema registry at {}: {error}", self.address.base);
+        if news.contains("certificate verify failed") {
+            Error::new(news).fix(format!("check the host's name, or trust it with {}", CA_FILE.key))
+        } else {
+            Error::passing(news).fix(format!("check {}, and that the registry is up", URL.key))
+        }
+    }
+
+    fn unexpected(&self, task: &str, answer: &Answer) -> Error {
+        let (base, status, said) = (&self.address.base, answer.status, answer.message());
+        let news = format!("the schema registry at {base} did not {task}: status {status} {said}");
+        let news = news.trim_end();
+        match status {
+            401 | 403 => Error::new(news)
+                .fix(format!("check {}, {} and that user's rights", USER.key, PASSWORD.key)),
+            408 | 429 | 500.. => Error::passing(news),
+            _ => Error::new(news).fix(format!("check that {} is the feed's registry", URL.key)),
+        }
+    }
+}
+
+impl SchemaRegistry for Client {
+    fn schema(&self, id: u32) -> Result<String> {
+        let answer = self.ask(&format!("schemas/ids/{id}"), None)?;
+        answer.schema().ok_or_else(|| self.unexpected(&format!("give schema {id}"), &answer))
+    }
+
+    fn latest(&self, subject: &str) -> Result<Option<String>> {
+        let answer = self.ask(&format!("{}/latest", versions(subject)), None)?;
+        match answer.schema() {
+            None if answer.status != 404 => {
+                Err(self.unexpected(&format!("show subject {subject}"), &answer))
+            }
+            found => Ok(found),
+        }
+    }
+
+    fn register(&self, subject: &str, schema: &str) -> Result<Registration> {
+        let answer = self.ask(&versions(subject), Some(json!({"schema": schema})))?;
+        match (answer.status, answer.body["id"].as_u64().and_then(|id| id.try_into().ok())) {
+            (200, Some(id)) => Ok(Registration::Accepted(id)),
+            (409, _) => Ok(Registration::Incompatible(answer.message())),
+            _ => Err(self.unexpected(&format!("register subject {subject}"), &answer)),
+        }
+    }
+}
+
+/// Leaves out the login.
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.address.base)
+    }
+}
+
+impl Answer {
+    fn schema(&self) -> Option<String> {
+        self.body["schema"].as_str().filter(|_| self.status == 200).map(String::from)
+    }
+
+    /// Its start only: a refusal may quote whole schemas.
+    fn message(&self) -> String {
+        self.body["message"].as_str().unwrap_or_default().chars().take(500).collect()
+    }
+}
+
+fn versions(subject: &str) -> String {
+    format!("subjects/{}/versions", utf8_percent_encode(subject, ESCAPED))
+}
+
+fn roots(settings: &Settings) -> Result<RootCerts> {
+    let path = settings.text(&CA_FILE);
+    if path.is_empty() {
+        return Ok(RootCerts::PlatformVerifier);
+    }
+    let pem = std::fs::read(path)
+        .map_err(|error| Error::usage(format!("cannot read {} {path}: {error}", CA_FILE.key)))?;
+    let certificates = parse_pem(&pem).filter_map(|item| match item {
+        Ok(PemItem::Certificate(certificate)) => Some(certificate),
+        _ => None,
+    });
+    match &certificates.collect::<Vec<_>>()[..] {
+        [] => Err(Error::usage(format!("{} {path} holds no PEM certificate", CA_FILE.key))),
+        found => Ok(RootCerts::new_with_certs(found)),
+    }
+}

@@ -1,0 +1,176 @@
+//! A table's Avro schema, and the writing of records in it.
+//!
+//! Every column is nullable with null as its default. So any added column is a compatible change,
+//! and no reader can take an explicit null for another default.
+
+use afterimage_model::{Cell, Error, Result, Table, Type};
+use afterimage_settings::Settings;
+use serde_json::{Value, json};
+
+use super::datum::{NULL, PRESENT, push_bytes, push_cell, push_long};
+use super::kind::{carrier, to_avro};
+use super::names::{column_names, compatible};
+use crate::names::{ColumnSelection, excerpt};
+use crate::sqdata::record::{BLANK, Record, Side, TagValue};
+use crate::sqdata::settings::{ABSENT, METADATA, TEXT_COLUMNS};
+use crate::sqdata::tags::{Metadata, Tag};
+use crate::sqdata::{AFTER_IMAGE, BEFORE_IMAGE};
+
+/// Properties of our own in a schema, with what Avro's names lose.
+pub const SOURCE_NAME: &str = "source_name";
+pub const SOURCE_SCHEMA: &str = "source_schema";
+pub const SOURCE_KEY: &str = "source_key";
+
+pub struct Options {
+    tags: Vec<(Tag, String)>,
+    text_columns: ColumnSelection,
+    absent_is_null: bool,
+}
+
+pub struct Layout {
+    pub schema: Value,
+    object_name: String,
+    /// The values of the retired tags, which never change.
+    retired: Vec<u8>,
+    carriers: Vec<Type>,
+}
+
+impl Options {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let mut tags: Vec<(Tag, String)> = Vec::new();
+        for (tag, name) in Metadata::new(settings)?.iter() {
+            let name = compatible(name);
+            if is_image(&name) || tags.iter().any(|(_, other)| *other == name) {
+                return Err(Error::usage(format!("two fields would be named {name} in Avro"))
+                    .at(METADATA.key)
+                    .fix("give each tag a name of its own"));
+            }
+            tags.push((tag, name));
+        }
+        Ok(Self {
+            tags,
+            text_columns: ColumnSelection::new(settings.list(&TEXT_COLUMNS)),
+            absent_is_null: settings.text(&ABSENT) == "null",
+        })
+    }
+}
+
+impl Layout {
+    /// Tags among `earlier_fields` that are no longer listed stay, with a blank value.
+    pub fn new(table: &Table, options: &Options, earlier_fields: &[Value]) -> Result<Self> {
+        let tag_field = |(tag, name): &(Tag, String)| match tag {
+            Tag::Seq => json!({"name": name, "type": "long", "default": 0}),
+            _ => json!({"name": name, "type": "string", "default": BLANK}),
+        };
+        let mut fields: Vec<_> = options.tags.iter().map(tag_field).collect();
+        let mut retired = Vec::new();
+        for field in earlier_fields {
+            let name = field["name"].as_str().unwrap_or_default();
+            if !is_image(name) && options.tags.iter().all(|(_, listed)| listed != name) {
+                push_blank(&mut retired, &field["type"]).map_err(|error| error.at(name))?;
+                fields.push(field.clone());
+            }
+        }
+
+        let carriers = table.columns.iter().map(|column| {
+            let is_text = options.text_columns.includes(&table.name, &column.name);
+            if is_text { Type::Text(None) } else { carrier(column.ty) }
+        });
+        let carriers: Vec<_> = carriers.collect();
+        let columns = column_names(table)?.into_iter().zip(&table.columns).zip(&carriers);
+        let columns = columns.map(|((name, column), &carrier)| {
+            let mut field = optional(&name, to_avro(carrier));
+            if name != column.name {
+                field[SOURCE_NAME] = json!(column.name);
+            }
+            field
+        });
+        // The table's name goes in the namespace, where `string` or `record` is no keyword.
+        let (schema, name) = (&table.name.schema, &table.name.table);
+        let parts = [schema, name].into_iter().filter(|part| !part.is_empty());
+        let namespace = parts.map(|part| compatible(part)).collect::<Vec<_>>().join(".");
+        let row = json!({"type": "record", "name": "Row", "fields": columns.collect::<Vec<_>>()});
+        fields.extend([optional(AFTER_IMAGE, row), optional(BEFORE_IMAGE, json!("Row"))]);
+        let schema = json!({
+            "type": "record", "name": "Change", "namespace": namespace, "fields": fields,
+            SOURCE_SCHEMA: schema, SOURCE_NAME: name,
+            SOURCE_KEY: table.key_names().collect::<Vec<_>>(),
+        });
+        Ok(Self { schema, object_name: table.name.to_string(), retired, carriers })
+    }
+
+    pub fn write(&self, record: &Record, options: &Options, out: &mut Vec<u8>) -> Result<()> {
+        for (tag, _) in &options.tags {
+            match record.tag(*tag, &self.object_name) {
+                TagValue::Text(text) => push_bytes(out, text.as_bytes()),
+                TagValue::Number(number) => push_long(out, number.cast_signed()),
+            }
+        }
+        out.extend(&self.retired);
+        for side in [Side::After, Side::Before] {
+            if !record.has_image(side) {
+                out.push(NULL);
+                continue;
+            }
+            out.push(PRESENT);
+            for (column, &carrier) in self.carriers.iter().enumerate() {
+                push_optional(out, carrier, record.cell(side, column), options).map_err(
+                    |error| {
+                        let name = &record.change.table.columns[column].name;
+                        error.at(format_args!("{}: column {name}", record.change.describe()))
+                    },
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn push_optional(out: &mut Vec<u8>, carrier: Type, cell: Cell, options: &Options) -> Result<()> {
+    match cell {
+        Cell::Absent if !options.absent_is_null => Err(Error::new(
+            "the source did not send it, and Avro cannot leave it out",
+        )
+        .fix(format!(
+            "have the source send whole rows, write sqdata-json, or set {}=null if no \
+                 consumer will store the null",
+            ABSENT.key
+        ))),
+        Cell::Absent | Cell::Null => {
+            out.push(NULL);
+            Ok(())
+        }
+        Cell::Value(text) => {
+            out.push(PRESENT);
+            push_cell(out, carrier, text).ok_or_else(|| {
+                Error::new(format!("{} does not fit Avro's type for {carrier}", excerpt(text)))
+                    .fix(format!("name the column in {}", TEXT_COLUMNS.key))
+            })
+        }
+    }
+}
+
+fn push_blank(out: &mut Vec<u8>, ty: &Value) -> Result<()> {
+    match ty.as_str().or(ty["type"].as_str()) {
+        Some("string") => push_bytes(out, BLANK.as_bytes()),
+        Some("int" | "long") => push_long(out, 0),
+        Some("null") => {}
+        None if ty.is_array() => {
+            push_long(out, 0);
+            push_blank(out, &ty[0])?;
+        }
+        _ => {
+            return Err(Error::new("the subject's latest schema has this field, which is no tag")
+                .fix("choose another subject with sqdata.subject"));
+        }
+    }
+    Ok(())
+}
+
+fn optional(name: &str, ty: Value) -> Value {
+    json!({"name": name, "type": ["null", ty], "default": null})
+}
+
+fn is_image(name: &str) -> bool {
+    name == AFTER_IMAGE || name == BEFORE_IMAGE
+}

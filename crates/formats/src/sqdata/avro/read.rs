@@ -1,0 +1,143 @@
+//! Reads framed messages and container files.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use afterimage_model::message::{Decoder, Message, Part};
+use afterimage_model::{Error, Event, Result, TableName};
+use afterimage_settings::Settings;
+use apache_avro::Schema;
+use apache_avro::reader::datum::GenericDatumReader;
+use apache_avro::types::Value;
+
+use super::description::Description;
+use super::spelling::{image, without_union};
+use super::{CONTAINER_MAGIC, FRAME_MAGIC};
+use crate::Schemas;
+use crate::catalogue::Catalogue;
+use crate::sqdata::letters::Letters;
+use crate::sqdata::reader::{Incoming, catalogue, malformed};
+use crate::sqdata::tags::Metadata;
+use crate::sqdata::{AFTER_IMAGE, BEFORE_IMAGE};
+
+pub struct Reader {
+    context: Context,
+    registered: HashMap<u32, Version>,
+    /// That of the latest container.
+    contained: Option<Version>,
+}
+
+struct Context {
+    settings: Settings,
+    schemas: Schemas,
+    metadata: Metadata,
+    letters: Letters,
+}
+
+/// One schema, and the tables that have come in it.
+struct Version {
+    schema: Schema,
+    description: Description,
+    tables: HashMap<TableName, Catalogue>,
+}
+
+impl Reader {
+    pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
+        let context = Context {
+            settings: settings.clone(),
+            schemas: schemas.clone(),
+            metadata: Metadata::new(settings)?,
+            letters: Letters::new(settings)?,
+        };
+        Ok(Self { context, registered: HashMap::new(), contained: None })
+    }
+
+    fn framed(&mut self, id: u32, mut datum: &[u8], events: &mut Vec<Event>) -> Result<()> {
+        let version = match self.registered.entry(id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let registry = self.context.schemas.registry.as_ref().ok_or_else(|| {
+                    Error::usage("this message is Avro, and its schema is in a registry")
+                        .fix("set sqdata.registry to the registry's URL")
+                })?;
+                let text = registry.schema(id)?;
+                let json = serde_json::from_str(&text).map_err(malformed)?;
+                unknown.insert(Version::new(Schema::parse_str(&text).map_err(malformed)?, &json)?)
+            }
+        };
+        let reader = GenericDatumReader::builder(&version.schema).build().map_err(malformed)?;
+        let value = reader.read_value(&mut datum).map_err(malformed)?;
+        if !datum.is_empty() {
+            return Err(malformed(format!("it is longer than schema {id} says")));
+        }
+        version.append(&value, &self.context, events)
+    }
+
+    fn container(&mut self, file: &[u8], events: &mut Vec<Event>) -> Result<()> {
+        let mut records = apache_avro::Reader::new(file).map_err(malformed)?;
+        let schema = records.writer_schema();
+        // Schemas that differ only in our properties are equal to the library, but not to us.
+        let json = serde_json::to_value(schema).map_err(malformed)?;
+        let fresh = Version::new(schema.clone(), &json)?;
+        self.contained.take_if(|known| known.description != fresh.description);
+        let version = self.contained.get_or_insert(fresh);
+        records.try_for_each(|it| version.append(&it.map_err(malformed)?, &self.context, events))
+    }
+}
+
+impl Version {
+    fn new(schema: Schema, json: &serde_json::Value) -> Result<Self> {
+        Ok(Self { schema, description: Description::new(json)?, tables: HashMap::new() })
+    }
+
+    fn append(&mut self, value: &Value, context: &Context, events: &mut Vec<Event>) -> Result<()> {
+        let Value::Record(fields) = value else { return Err(malformed("it is not a record")) };
+        let description = &self.description;
+        let (mut after, mut before) = (None, None);
+        let mut record = Incoming::default();
+        for (name, value) in fields {
+            match (&**name, without_union(value)) {
+                (AFTER_IMAGE, value) => after = image(value, &description.after)?,
+                (BEFORE_IMAGE, value) => before = image(value, &description.before)?,
+                (name, Value::String(text) | Value::Enum(_, text)) => {
+                    if let Some(tag) = context.metadata.tag_of(name) {
+                        record.set(tag, text.into());
+                    }
+                }
+                _ => {}
+            }
+        }
+        (record.after, record.before) = (after.as_deref(), before.as_deref());
+
+        let name = match &description.table {
+            Some(name) => name.clone(),
+            None => record.table().map(|(schema, table)| TableName::new(schema, table))?,
+        };
+        let catalogue = match self.tables.entry(name.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let schemas =
+                    context.schemas.or_stated(&name, &description.after, &description.key)?;
+                unknown.insert(catalogue(&context.settings, &schemas)?)
+            }
+        };
+        record.append_to(events, &context.letters, catalogue.table(&name.schema, &name.table)?)
+    }
+}
+
+impl Decoder for Reader {
+    fn part(&mut self, _message: Message) -> Result<Part> {
+        Ok(Part::Whole { thread: String::new() })
+    }
+
+    fn decode(&mut self, message: Message, events: &mut Vec<Event>) -> Result<()> {
+        match *message.body {
+            [] => Ok(()), // A tombstone repeats the delete before it.
+            [FRAME_MAGIC, a, b, c, d, ref datum @ ..] => {
+                self.framed(u32::from_be_bytes([a, b, c, d]), datum, events)
+            }
+            _ if message.body.starts_with(CONTAINER_MAGIC) => self.container(message.body, events),
+            _ => Err(malformed("it starts with neither a schema id nor a container's header")),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! A commit time as the `stck` and `timestamp` tags spell it.
+
+use afterimage_settings::Settings;
+use jiff::{Timestamp, civil::DateTime, tz::Offset};
+
+use super::settings::{PRECISION, TIMESTAMP};
+
+/// The store clock counts from 1900, and we take it to count no leap seconds.
+const MICROSECONDS_FROM_1900_TO_1970: i64 = 2_208_988_800_000_000;
+const BITS_BELOW_A_MICROSECOND: u32 = 12;
+const DB2_FORM: &str = "%Y-%m-%d-%H.%M.%S";
+
+/// It wraps in September 2042, as the machine's does.
+pub fn store_clock(time: Timestamp) -> String {
+    let microseconds = time.as_microsecond() + MICROSECONDS_FROM_1900_TO_1970;
+    format!("{:016X}", microseconds << BITS_BELOW_A_MICROSECOND)
+}
+
+/// Of 18 digits, the first two count the wraps.
+pub fn parse_store_clock(hex: &str) -> Option<Timestamp> {
+    if !matches!(hex.len(), 16 | 18) || !hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return None;
+    }
+    let ticks = u128::from_str_radix(hex, 16).ok()?;
+    let microseconds = i64::try_from(ticks >> BITS_BELOW_A_MICROSECOND).ok()?;
+    Timestamp::from_microsecond(microseconds - MICROSECONDS_FROM_1900_TO_1970).ok()
+}
+
+pub struct TimestampForm {
+    is_db2: bool,
+    precision: usize,
+}
+
+impl TimestampForm {
+    pub fn new(settings: &Settings) -> Self {
+        Self { is_db2: settings.text(&TIMESTAMP) == "db2", precision: settings.count(&PRECISION) }
+    }
+
+    pub fn spell(&self, time: Timestamp) -> String {
+        let (utc, precision) = (Offset::UTC.to_datetime(time), self.precision);
+        if self.is_db2 {
+            format!("{utc:.precision$}").replace('T', "-").replace(':', ".")
+        } else {
+            format!("{utc:.precision$}Z")
+        }
+    }
+}
+
+/// Reads either form. A time with no offset is in UTC.
+pub fn parse_timestamp(text: &str) -> Option<Timestamp> {
+    let civil = if text.as_bytes().get(10) == Some(&b'-') {
+        DateTime::strptime(format!("{DB2_FORM}%.f"), text)
+    } else if let Ok(instant) = text.parse() {
+        return Some(instant);
+    } else {
+        text.parse()
+    };
+    Offset::UTC.to_timestamp(civil.ok()?).ok()
+}

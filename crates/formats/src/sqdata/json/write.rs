@@ -1,0 +1,122 @@
+//! Writes a record as one line of JSON.
+
+use std::io::Write;
+
+use afterimage_model::{Cell, Result, Table, Type};
+use afterimage_settings::Settings;
+
+use crate::json::is_number;
+use crate::prepared::Prepared;
+use crate::sqdata::avro::column_names;
+use crate::sqdata::record::{Record, Side, Syntax, TagValue};
+use crate::sqdata::settings::AVRO_NAMES;
+use crate::sqdata::tags::{Metadata, Tag};
+use crate::sqdata::{AFTER_IMAGE, BEFORE_IMAGE};
+
+pub struct Writer {
+    tags: Vec<(Tag, Label)>,
+    images: [(Side, Label); 2],
+    uses_avro_names: bool,
+    layouts: Prepared<Layout>,
+}
+
+/// A member's quoted name, and the colon.
+type Label = Vec<u8>;
+
+struct Layout {
+    object_name: String,
+    columns: Vec<(Label, Type)>,
+}
+
+impl Writer {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let metadata = Metadata::new(settings)?;
+        // Only a script's description has an alias, and with none the tag is left out.
+        let tags = metadata.iter().filter(|(tag, _)| *tag != Tag::Alias);
+        Ok(Self {
+            tags: tags.map(|(tag, name)| (tag, label(name))).collect(),
+            images: [(Side::After, label(AFTER_IMAGE)), (Side::Before, label(BEFORE_IMAGE))],
+            uses_avro_names: settings.switch(&AVRO_NAMES),
+            layouts: Prepared::new(),
+        })
+    }
+}
+
+impl Syntax for Writer {
+    const OPTION: &str = "--format sqdata-json";
+    const IS_BINARY: bool = false;
+
+    fn write(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<()> {
+        let table = &record.change.table;
+        let layout = self.layouts.get(table, || Layout::new(table, self.uses_avro_names))?;
+        out.push(b'{');
+        for (tag, label) in &self.tags {
+            out.extend(label);
+            match record.tag(*tag, &layout.object_name) {
+                TagValue::Text(text) => push_string(out, text),
+                TagValue::Number(number) => _ = write!(out, "{number}"),
+            }
+            out.push(b',');
+        }
+        for (side, label) in &self.images {
+            out.extend(label);
+            if record.has_image(*side) {
+                layout.push_image(record, *side, out);
+            } else {
+                out.extend(b"null");
+            }
+            out.push(b',');
+        }
+        close_object(out);
+        Ok(())
+    }
+}
+
+impl Layout {
+    fn new(table: &Table, uses_avro_names: bool) -> Result<Self> {
+        let names = if uses_avro_names {
+            column_names(table)?
+        } else {
+            table.columns.iter().map(|column| column.name.clone()).collect()
+        };
+        let columns = names.iter().zip(&table.columns).map(|(name, it)| (label(name), it.ty));
+        Ok(Self { object_name: table.name.to_string(), columns: columns.collect() })
+    }
+
+    fn push_image(&self, record: &Record, side: Side, out: &mut Vec<u8>) {
+        out.push(b'{');
+        for (column, (label, ty)) in self.columns.iter().enumerate() {
+            let cell = record.cell(side, column);
+            if cell.is_absent() {
+                continue;
+            }
+            out.extend(label);
+            match cell {
+                Cell::Value(text) if *ty == Type::Boolean || ty.is_number() && is_number(text) => {
+                    out.extend(text.as_bytes());
+                }
+                Cell::Value(text) => push_string(out, text),
+                Cell::Null | Cell::Absent => out.extend(b"null"),
+            }
+            out.push(b',');
+        }
+        close_object(out);
+    }
+}
+
+fn close_object(out: &mut Vec<u8>) {
+    out.pop_if(|last| *last == b',');
+    out.push(b'}');
+}
+
+fn label(name: &str) -> Label {
+    let mut label = Vec::new();
+    push_string(&mut label, name);
+    label.push(b':');
+    label
+}
+
+pub fn push_string(out: &mut Vec<u8>, text: &str) {
+    // Writing to memory cannot fail.
+    let _ = serde_json::to_writer(out, text);
+}

@@ -1,0 +1,121 @@
+//! Turns an incoming record into a transaction of one change.
+//!
+//! Nothing marks a transaction's last record, and its records may lie in several partitions, so
+//! each stands alone. It keeps its `uow` as the transaction's id.
+
+use std::borrow::Cow;
+
+use afterimage_model::{Error, Event, Operation, Result, Transaction};
+use afterimage_settings::Settings;
+use jiff::Timestamp;
+
+use super::clock::{parse_store_clock, parse_timestamp};
+use super::letters::Letters;
+use super::settings::METADATA;
+use super::tags::Tag;
+use super::{AFTER_IMAGE, BEFORE_IMAGE};
+use crate::Schemas;
+use crate::catalogue::{Catalogue, FeedTable, Image, Respelling};
+use crate::names::{ColumnSelection, excerpt};
+
+#[derive(Default)]
+pub struct Incoming<'a> {
+    change_op: Option<Cow<'a, str>>,
+    object_name: Option<Cow<'a, str>>,
+    stck: Option<Cow<'a, str>>,
+    timestamp: Option<Cow<'a, str>>,
+    uow: Option<Cow<'a, str>>,
+    /// Flat JSON objects.
+    pub before: Option<&'a str>,
+    pub after: Option<&'a str>,
+}
+
+pub fn catalogue(settings: &Settings, schemas: &Schemas) -> Result<Catalogue> {
+    let columns = ColumnSelection::new(Vec::new());
+    Catalogue::new(settings, schemas, Respelling { columns, respell: |text| Ok(text.into()) })
+}
+
+impl<'a> Incoming<'a> {
+    /// A blank value is what a retired tag holds, and says nothing.
+    pub fn set(&mut self, tag: Tag, value: Cow<'a, str>) {
+        let slot = match tag {
+            Tag::ChangeOp => &mut self.change_op,
+            Tag::ObjectName => &mut self.object_name,
+            Tag::Stck => &mut self.stck,
+            Tag::Timestamp => &mut self.timestamp,
+            Tag::Uow => &mut self.uow,
+            _ => return,
+        };
+        if !value.trim().is_empty() {
+            *slot = Some(value);
+        }
+    }
+
+    /// The schema and the table that `object_name` gives.
+    pub fn table(&self) -> Result<(&str, &str)> {
+        let name = self.object_name.as_deref().ok_or_else(|| lacks("object_name"))?;
+        Ok(name.split_once('.').unwrap_or(("", name)))
+    }
+
+    pub fn append_to(
+        &self,
+        events: &mut Vec<Event>,
+        letters: &Letters,
+        table: &mut FeedTable,
+    ) -> Result<()> {
+        let operation =
+            letters.operation(self.change_op.as_deref().ok_or_else(|| lacks("change_op"))?)?;
+        let (before, after) = match operation {
+            Operation::Insert => (None, self.after),
+            Operation::Update | Operation::Merge => (self.before, self.after),
+            Operation::Delete => (self.before.or(self.after), None),
+            Operation::Clear => (None, None),
+        };
+        let mut image = |name, json: Option<&'a str>| match json {
+            Some(json) => table.json_image(json).map_err(|error| malformed(error).at(name)),
+            None => Ok(Image::default()),
+        };
+        let images = [image(BEFORE_IMAGE, before)?, image(AFTER_IMAGE, after)?];
+        let committed_at = self.committed_at()?;
+        let defined_at = || committed_at.unwrap_or_else(Timestamp::now);
+        let mut change = table.change(operation, images, &[], defined_at)?;
+        match operation {
+            Operation::Clear => {}
+            Operation::Delete if change.before.is_empty() => return Err(empty(BEFORE_IMAGE)),
+            Operation::Delete => {}
+            _ if change.after.is_empty() => return Err(empty(AFTER_IMAGE)),
+            _ => {
+                let mut columns = 0..change.table.columns.len();
+                change.whole_row = columns.all(|column| !change.after.get(column).is_absent());
+            }
+        }
+        let id = self.uow.as_deref().map(String::from);
+        let begin = Transaction { id, committed_at, ..Transaction::default() };
+        events.extend([Event::Begin(begin), Event::Change(change), Event::End]);
+        Ok(())
+    }
+
+    /// `timestamp` goes first, because 16 digits of store clock do not say which era they are in.
+    fn committed_at(&self) -> Result<Option<Timestamp>> {
+        let (tag, text, time) = match (&self.timestamp, &self.stck) {
+            (Some(text), _) => ("timestamp", text, parse_timestamp(text)),
+            (None, Some(text)) => ("stck", text, parse_store_clock(text)),
+            (None, None) => return Ok(None),
+        };
+        time.map(Some).ok_or_else(|| malformed(format!("{tag} {} is no time", excerpt(text))))
+    }
+}
+
+pub fn malformed(fault: impl std::fmt::Display) -> Error {
+    Error::new(format!("not a valid SQData record: {fault}"))
+        .fix("correct the message, or name the feed's format with --from-format")
+}
+
+fn empty(image: &str) -> Error {
+    malformed(format!("its operation needs {image}, which is missing or empty"))
+}
+
+fn lacks(tag: &str) -> Error {
+    Error::new(format!("the record has no {tag}"))
+        .fix(format!("if the feed renames it, set {}='{tag} AS NAME'", METADATA.key))
+}

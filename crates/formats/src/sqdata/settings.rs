@@ -1,0 +1,73 @@
+//! The `sqdata.*` settings.
+
+use afterimage_settings::{Kind, Setting};
+
+pub const METADATA: Setting = Setting {
+    key: "sqdata.metadata",
+    kind: Kind::List("TAGS"),
+    default: "object_name,alias,timestamp,change_op,seq",
+    help: "The header tags, in order, each as TAG or TAG AS NAME. A reader learns the names from it.",
+};
+
+pub const CDCOP: Setting = Setting {
+    key: "sqdata.cdcop",
+    kind: Kind::List("LETTERS"),
+    default: "I,U,D",
+    help: "The change_op of an insert, an update and a delete.",
+};
+
+pub const TRUNCATE: Setting = Setting {
+    key: "sqdata.truncate",
+    kind: Kind::Choice(&["stop", "skip", "emit"]),
+    default: "stop",
+    help: "What to do with a truncate, which the format lacks. emit: write change_op T.",
+};
+
+pub const TIMESTAMP: Setting = Setting {
+    key: "sqdata.timestamp",
+    kind: Kind::Choice(&["iso8601", "db2"]),
+    default: "iso8601",
+    help: "The form of the timestamp tag. db2: 2018-06-01-13.18.41.780264.",
+};
+
+pub const PRECISION: Setting = Setting {
+    key: "sqdata.precision",
+    kind: Kind::Choice(&["0", "1", "2", "3", "4", "5", "6"]),
+    default: "6",
+    help: "The digits in the fraction of the timestamp tag.",
+};
+
+pub const KEY: Setting = Setting {
+    key: "sqdata.key",
+    kind: Kind::Choice(&["columns", "none"]),
+    default: "columns",
+    help: "A message's key. columns: the row's key columns, each followed by a NUL byte.",
+};
+
+pub const AVRO_NAMES: Setting = Setting {
+    key: "sqdata.avro_names",
+    kind: Kind::Switch,
+    default: "false",
+    help: "Name columns in JSON as in Avro: in lower case, with _ for other characters.",
+};
+
+pub const SUBJECT: Setting = Setting {
+    key: "sqdata.subject",
+    kind: Kind::Text("PATTERN"),
+    default: "*-value",
+    help: "A table's subject in the schema registry. * is the table, and {schema} its schema.",
+};
+
+pub const TEXT_COLUMNS: Setting = Setting {
+    key: "sqdata.text_columns",
+    kind: Kind::List("COLUMNS"),
+    default: "",
+    help: "Columns to write as Avro strings whatever their type, as COLUMN or TABLE.COLUMN.",
+};
+
+pub const ABSENT: Setting = Setting {
+    key: "sqdata.absent",
+    kind: Kind::Choice(&["stop", "null"]),
+    default: "stop",
+    help: "What Avro does with a column that the source did not send.",
+};

@@ -1,0 +1,71 @@
+//! The unit of work that is being written: its id, its time and its count of records.
+
+use afterimage_model::{TableName, Transaction};
+use afterimage_settings::Settings;
+use jiff::Timestamp;
+
+use super::clock::{TimestampForm, store_clock};
+
+pub struct Unit {
+    pub uow: String,
+    pub stck: String,
+    pub timestamp: String,
+    pub seq: u64,
+    pub transaction: Transaction,
+    /// How many ids we have made up, for loads and for transactions that came with none.
+    pub made_up: u64,
+    form: TimestampForm,
+    /// The table that the unit loads, if it is a load.
+    loading: Option<TableName>,
+    is_named: bool,
+}
+
+impl Unit {
+    pub fn new(settings: &Settings) -> Self {
+        let (uow, stck, timestamp, transaction) = Default::default();
+        let form = TimestampForm::new(settings);
+        let (seq, made_up, loading, is_named) = (0, 0, None, false);
+        Self { uow, stck, timestamp, seq, transaction, made_up, form, loading, is_named }
+    }
+
+    /// A load comes in runs, and a feed may bring a transaction in pieces. Both carry on a unit.
+    pub fn begin(&mut self, next: &Transaction) {
+        let current = &self.transaction;
+        self.is_named &= match next.id {
+            Some(_) => next.id == current.id,
+            None => next.bulk && next == current,
+        };
+        let time = next.committed_at.unwrap_or_else(Timestamp::now);
+        (self.stck, self.timestamp) = (store_clock(time), self.form.spell(time));
+        self.transaction.clone_from(next);
+    }
+
+    /// Moves on to a record of `table`.
+    pub fn advance(&mut self, table: &TableName) {
+        let is_load = self.transaction.bulk && self.transaction.id.is_none();
+        let loading = is_load.then_some(table);
+        if !self.is_named || self.loading.as_ref() != loading {
+            self.uow = match &self.transaction.id {
+                Some(id) => in_hex(id),
+                None => {
+                    self.made_up += 1;
+                    format!("{}{:08X}", self.stck, self.made_up)
+                }
+            };
+            (self.seq, self.loading, self.is_named) = (0, loading.cloned(), true);
+        }
+        self.seq += 1;
+    }
+}
+
+/// Hex stays as it is, a PostgreSQL LSN becomes its 16 digits, and other text its bytes.
+fn in_hex(id: &str) -> String {
+    let is_hex = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_hexdigit());
+    match id.split_once('/') {
+        None if is_hex(id) => id.to_owned(),
+        Some((high, low)) if [high, low].iter().all(|half| is_hex(half) && half.len() <= 8) => {
+            format!("{high:0>8}{low:0>8}")
+        }
+        _ => id.bytes().map(|byte| format!("{byte:02X}")).collect(),
+    }
+}

@@ -1,0 +1,141 @@
+//! Turns each change into a keyed message.
+
+use afterimage_model::message::{Encoder, Message, MessageSink, Subject};
+use afterimage_model::{Change, Error, Event, Operation, Result};
+use afterimage_settings::Settings;
+
+use super::letters::Letters;
+use super::record::{Record, Side, Syntax};
+use super::settings::{KEY, TRUNCATE};
+use super::unit::Unit;
+
+pub struct Writer<S> {
+    syntax: S,
+    letters: Letters,
+    unit: Unit,
+    truncates: Truncates,
+    is_keyed: bool,
+    key: Vec<u8>,
+    body: Vec<u8>,
+}
+
+enum Truncates {
+    Stop,
+    Skip,
+    Emit,
+}
+
+impl<S: Syntax> Writer<S> {
+    pub fn new(settings: &Settings, syntax: S) -> Result<Self> {
+        Ok(Self {
+            syntax,
+            letters: Letters::new(settings)?,
+            unit: Unit::new(settings),
+            truncates: match settings.text(&TRUNCATE) {
+                "skip" => Truncates::Skip,
+                "emit" => Truncates::Emit,
+                _ => Truncates::Stop,
+            },
+            is_keyed: settings.text(&KEY) == "columns",
+            key: Vec::new(),
+            body: Vec::new(),
+        })
+    }
+
+    fn change(&mut self, change: &Change, sink: &mut dyn MessageSink) -> Result<()> {
+        match (change.operation, &self.truncates) {
+            (Operation::Clear, Truncates::Stop) => {
+                let (table, key) = (&change.table.name, TRUNCATE.key);
+                Err(Error::new(format!("{table} is truncated, which SQData has no record for"))
+                    .fix(format!("set {key}=emit to write change_op T, or {key}=skip")))
+            }
+            (Operation::Clear, Truncates::Skip) => {
+                self.unit.advance(&change.table.name);
+                Ok(())
+            }
+            // A compacted topic would otherwise keep the row under its old key for ever.
+            (Operation::Update | Operation::Merge, _) if self.is_keyed && changes_key(change) => {
+                self.send(change, Operation::Delete, sink)?;
+                self.send(change, Operation::Insert, sink)
+            }
+            (operation, _) => self.send(change, operation, sink),
+        }
+    }
+
+    fn send(
+        &mut self,
+        change: &Change,
+        operation: Operation,
+        sink: &mut dyn MessageSink,
+    ) -> Result<()> {
+        let table = &change.table;
+        let route = sink.route(&table.name)?;
+        self.unit.advance(&table.name);
+        let record =
+            Record { change, operation, letter: self.letters.of(operation), unit: &self.unit };
+        self.body.clear();
+        self.syntax.write(&record, &mut self.body)?;
+
+        self.key.clear();
+        if self.is_keyed && operation != Operation::Clear {
+            let side = if operation == Operation::Delete { Side::Before } else { Side::After };
+            for &column in &table.key {
+                self.key.extend(record.cell(side, column).value().unwrap_or_default().as_bytes());
+                self.key.push(0);
+            }
+        }
+
+        let (size, limit) = (self.key.len() + self.body.len(), route.size_limit);
+        if size > limit {
+            let news = format!("it makes a message of {size} bytes, and the limit is {limit}");
+            return Err(Error::new(news).at(change.describe()).fix(route.size_fix));
+        }
+        let subject = Subject {
+            table: Some(&table.name),
+            operation: Some(operation),
+            transaction_id: self.unit.transaction.id.as_deref(),
+        };
+        let key = (!self.key.is_empty()).then_some(&self.key[..]);
+        let message = Message { key, is_binary: S::IS_BINARY, subject, ..self.body[..].into() };
+        self.syntax.send(route, message, sink)
+    }
+}
+
+fn changes_key(change: &Change) -> bool {
+    change.table.key.iter().any(|&column| change.old_cell(column) != change.new_cell(column))
+}
+
+impl<S: Syntax> Encoder for Writer<S> {
+    fn needs_whole_rows(&self) -> Option<&'static str> {
+        Some(S::OPTION)
+    }
+
+    fn resume(&mut self, pipeline_id: &str, state: Option<&str>) -> Result<()> {
+        let parts = state.unwrap_or("0 ").split_once(' ');
+        let (made_up, rest) =
+            parts.and_then(|(count, rest)| Some((count.parse().ok()?, rest))).ok_or_else(|| {
+                Error::new("the checkpoint was written for another format")
+                    .fix("go back to that --format, or use another --name")
+            })?;
+        self.unit.made_up = made_up;
+        self.syntax.resume(pipeline_id, rest);
+        Ok(())
+    }
+
+    fn encode(&mut self, event: &Event, sink: &mut dyn MessageSink) -> Result<()> {
+        match event {
+            Event::Begin(transaction) => self.unit.begin(transaction),
+            Event::Change(change) => self.change(change, sink)?,
+            Event::Create(..) | Event::End => {}
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, sink: &mut dyn MessageSink) -> Result<()> {
+        self.syntax.flush(sink)
+    }
+
+    fn state(&self) -> String {
+        format!("{} {}", self.unit.made_up, self.syntax.state())
+    }
+}
