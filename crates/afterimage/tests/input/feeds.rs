@@ -10,13 +10,17 @@ use crate::support::{Afterimage, Outcome, SqliteFile, rows};
 pub type Feed = fn(id: u32, name: &str) -> String;
 
 pub const XML_FEEDS: &[Feed] = &[|id, name| whole(id, &[insert(id, name)]), connx];
-pub const JSON_FEEDS: &[Feed] = &[];
+pub const JSON_FEEDS: &[Feed] = &[debezium];
 
 fn connx(id: u32, name: &str) -> String {
     format!(
         "<CONNXdocument version='1'><method>insert</method><tableName>ITEM</tableName><fields>\
          <field name='ID' value='{id}'/><field name='NAME' value='{name}'/></fields></CONNXdocument>"
     )
+}
+
+fn debezium(id: u32, name: &str) -> String {
+    format!(r#"{{"after":{{"ID":{id},"NAME":"{name}"}},"source":{{"table":"ITEM"}},"op":"c"}}"#)
 }
 
 pub fn all_feeds() -> impl Iterator<Item = Feed> {
