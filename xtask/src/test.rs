@@ -19,7 +19,7 @@ const STEPS: [&str; 4] = [
     "fmt --all --check",
     "clippy --workspace --all-targets -- -D warnings",
     "clippy -p afterimage --no-default-features -- -D warnings",
-    "test --workspace",
+    "test --workspace --no-fail-fast",
 ];
 
 pub fn run() -> Result<()> {

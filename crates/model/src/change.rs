@@ -32,6 +32,21 @@ pub struct Transaction {
     pub committed_at: Option<Timestamp>,
     /// A run of rows from a bulk load, rather than something an application committed.
     pub bulk: bool,
+    /// Where the source knows it.
+    pub origin: Option<Arc<Origin>>,
+}
+
+/// Who made a transaction, and with what. Empty text is unknown.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Origin {
+    pub user: String,
+    /// The program, which an audit trail calls a session.
+    pub program: String,
+    /// The application's name for this kind of transaction.
+    pub name: String,
+    /// The mainframe's region and program specification block.
+    pub region: String,
+    pub psb: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -9,7 +9,7 @@ mod spelling;
 mod table;
 mod types;
 
-pub use change::{Change, Event, Occupancy, Operation, Transaction};
+pub use change::{Change, Event, Occupancy, Operation, Origin, Transaction};
 pub use error::{Error, ErrorKind, Result};
 pub use pattern::{TableSelection, matches_wildcard};
 pub use row::{Cell, Row};

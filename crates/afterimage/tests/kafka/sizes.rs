@@ -61,7 +61,7 @@ fn a_large_transaction_is_split_and_arrives_whole(transmission: &str, spelled: &
     let last_offset = topic.read_committed().last().unwrap().offset;
     let all_but_the_end = reader.with(&["--until", &(last_offset - 1).to_string()]);
     all_but_the_end.run().succeeds().says("none of it is applied");
-    assert_eq!(landed(&copy), []);
+    assert_eq!(landed(&copy), [0; 0]);
     reader.catch_up();
     assert_eq!(landed(&copy), all);
 }

@@ -23,7 +23,7 @@ fn a_transaction_that_outlasts_the_timeout_is_final_and_loses_nothing() {
     let target = Topic::unique();
     let (relay, slow) = relays_to(&target);
     slow.run().fails_with(&["kafka.transaction.timeout.ms"]);
-    assert_eq!(published(&target), []);
+    assert_eq!(published(&target), [0; 0]);
     relay.catch_up();
     assert_eq!(published(&target), Vec::from_iter(1..=200));
 }

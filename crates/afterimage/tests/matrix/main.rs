@@ -7,6 +7,7 @@ mod support;
 
 use std::any::Any;
 
+use afterimage_testbed::jms::Broker;
 use afterimage_testbed::{Database, Topic};
 use support::{Afterimage, assert_same_tables, registry};
 use tempfile::TempDir;
@@ -63,6 +64,8 @@ macro_rules! transports {
 transports! {
     every_format_crosses_a_file: file,
     every_format_crosses_kafka: kafka,
+    every_format_crosses_artemis: || (Broker::Artemis.unique_queue().url(), Box::new(())),
+    every_format_crosses_activemq: || (Broker::Classic.unique_queue().url(), Box::new(())),
 }
 
 fn file() -> (String, Box<dyn Any>) {

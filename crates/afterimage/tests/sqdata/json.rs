@@ -35,3 +35,25 @@ fn a_table_that_logs_no_whole_rows_is_refused_at_the_start() {
     let source = database("CREATE TABLE staff (id int PRIMARY KEY, name text)");
     writer(&source, "-", "sqdata-json").refuses(&["sqdata-json", "REPLICA IDENTITY FULL"]);
 }
+
+#[test]
+fn a_label_fills_the_tags_of_its_own_transaction_and_survives_a_feed() {
+    let (source, folder) = (database(STAFF), tempfile::TempDir::new().unwrap());
+    let feed = folder.path().join("feed").display().to_string();
+    let metadata = "sqdata.metadata=change_op, object_name, userid, txn_name";
+    let first = writer(&source, &feed, "sqdata-json").set(metadata);
+    first.catch_up();
+    for (id, label) in [(2, r#"{"userid":"teller7","txn_name":"PAY"}"#), (3, "teller7")] {
+        source.execute(&format!(
+            "SELECT pg_logical_emit_message(false, 'afterimage', 'not transactional');
+             SELECT pg_logical_emit_message(true, 'afterimage', '{label}');
+             INSERT INTO staff VALUES ({id})"
+        ));
+    }
+    assert!(first.catch_up().stderr.contains("no JSON object"));
+
+    let again = reader(&feed, "-").with(&["--format", "sqdata-json"]).set(metadata).catch_up();
+    let records = again.stdout.lines().map(|line| line.parse::<Value>().unwrap());
+    let tags: Vec<_> = records.map(|it| format!("{}{}", it["userid"], it["txn_name"])).collect();
+    assert_eq!(tags, [r#"" "" ""#, r#""teller7""PAY""#, r#"" "" ""#]);
+}

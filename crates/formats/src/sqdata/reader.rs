@@ -4,8 +4,9 @@
 //! each stands alone. It keeps its `uow` as the transaction's id.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use afterimage_model::{Error, Event, Operation, Result, Transaction};
+use afterimage_model::{Error, Event, Operation, Origin, Result, Transaction};
 use afterimage_settings::Settings;
 use jiff::Timestamp;
 
@@ -25,6 +26,7 @@ pub struct Incoming<'a> {
     stck: Option<Cow<'a, str>>,
     timestamp: Option<Cow<'a, str>>,
     uow: Option<Cow<'a, str>>,
+    origin: Option<Origin>,
     /// Flat JSON objects.
     pub before: Option<&'a str>,
     pub after: Option<&'a str>,
@@ -38,16 +40,20 @@ pub fn catalogue(settings: &Settings, schemas: &Schemas) -> Result<Catalogue> {
 impl<'a> Incoming<'a> {
     /// A blank value is what a retired tag holds, and says nothing.
     pub fn set(&mut self, tag: Tag, value: Cow<'a, str>) {
-        let slot = match tag {
-            Tag::ChangeOp => &mut self.change_op,
-            Tag::ObjectName => &mut self.object_name,
-            Tag::Stck => &mut self.stck,
-            Tag::Timestamp => &mut self.timestamp,
-            Tag::Uow => &mut self.uow,
-            _ => return,
-        };
-        if !value.trim().is_empty() {
-            *slot = Some(value);
+        let origin = &mut self.origin;
+        match tag {
+            _ if value.trim().is_empty() => {}
+            Tag::ChangeOp => self.change_op = Some(value),
+            Tag::ObjectName => self.object_name = Some(value),
+            Tag::Stck => self.stck = Some(value),
+            Tag::Timestamp => self.timestamp = Some(value),
+            Tag::Uow => self.uow = Some(value),
+            Tag::Userid => origin.get_or_insert_default().user = value.into(),
+            Tag::Program => origin.get_or_insert_default().program = value.into(),
+            Tag::TxnName => origin.get_or_insert_default().name = value.into(),
+            Tag::Region => origin.get_or_insert_default().region = value.into(),
+            Tag::Psb => origin.get_or_insert_default().psb = value.into(),
+            Tag::Alias | Tag::Seq | Tag::UserData => {}
         }
     }
 
@@ -90,7 +96,8 @@ impl<'a> Incoming<'a> {
             }
         }
         let id = self.uow.as_deref().map(String::from);
-        let begin = Transaction { id, committed_at, ..Transaction::default() };
+        let origin = self.origin.clone().map(Arc::new);
+        let begin = Transaction { id, committed_at, bulk: false, origin };
         events.extend([Event::Begin(begin), Event::Change(change), Event::End]);
         Ok(())
     }

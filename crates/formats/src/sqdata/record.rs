@@ -1,7 +1,7 @@
 //! One outgoing record, before it is JSON or Avro.
 
 use afterimage_model::message::{Message, MessageSink, Route};
-use afterimage_model::{Cell, Change, Operation, Result};
+use afterimage_model::{Cell, Change, Operation, Origin, Result};
 
 use super::tags::Tag;
 use super::unit::Unit;
@@ -30,6 +30,10 @@ pub enum Side {
 
 impl Record<'_> {
     pub fn tag<'a>(&'a self, tag: Tag, object_name: &'a str) -> TagValue<'a> {
+        let origin = self.unit.transaction.origin.as_deref();
+        let known = |field: fn(&Origin) -> &str| {
+            origin.map(field).filter(|text| !text.is_empty()).unwrap_or(BLANK)
+        };
         TagValue::Text(match tag {
             Tag::Seq => return TagValue::Number(self.unit.seq),
             Tag::ChangeOp => self.letter,
@@ -37,13 +41,12 @@ impl Record<'_> {
             Tag::Stck => &self.unit.stck,
             Tag::Timestamp => &self.unit.timestamp,
             Tag::Uow => &self.unit.uow,
-            Tag::Alias
-            | Tag::Region
-            | Tag::Userid
-            | Tag::Program
-            | Tag::Psb
-            | Tag::TxnName
-            | Tag::UserData => BLANK,
+            Tag::Userid => known(|origin| &origin.user),
+            Tag::Program => known(|origin| &origin.program),
+            Tag::TxnName => known(|origin| &origin.name),
+            Tag::Region => known(|origin| &origin.region),
+            Tag::Psb => known(|origin| &origin.psb),
+            Tag::Alias | Tag::UserData => BLANK,
         })
     }
 

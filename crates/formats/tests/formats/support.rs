@@ -54,7 +54,8 @@ pub fn insert(table: &Arc<Table>, after: &str) -> Change {
 
 /// With no id, a run of bulk rows.
 pub fn transaction(id: Option<&str>, changes: impl IntoIterator<Item = Change>) -> Vec<Event> {
-    let begin = Transaction { id: id.map(String::from), committed_at: None, bulk: id.is_none() };
+    let begin =
+        Transaction { id: id.map(String::from), bulk: id.is_none(), ..Transaction::default() };
     let changes = changes.into_iter().map(Event::Change);
     [Event::Begin(begin)].into_iter().chain(changes).chain([Event::End]).collect()
 }

@@ -122,7 +122,11 @@ impl Loader<'_, '_> {
     }
 
     fn begin(&self) -> Event {
-        Event::Begin(Transaction { id: None, committed_at: Some(self.taken_at), bulk: true })
+        Event::Begin(Transaction {
+            committed_at: Some(self.taken_at),
+            bulk: true,
+            ..Transaction::default()
+        })
     }
 }
 

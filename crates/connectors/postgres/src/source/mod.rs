@@ -4,6 +4,7 @@ mod alterations;
 mod catalog;
 mod cells;
 mod continuity;
+mod label;
 mod load;
 mod lsn;
 mod pgoutput;

@@ -27,7 +27,9 @@ pub(super) enum Message<'a> {
         images: Images<'a>,
     },
     Truncate(Vec<u32>),
-    /// The name of a type, or the origin of a transaction.
+    /// What an application says of its own transaction.
+    Label(&'a [u8]),
+    /// The name of a type, the server that a transaction came from, or a note for someone else.
     Remark,
 }
 
@@ -62,6 +64,12 @@ pub(super) fn parse(data: &[u8]) -> Result<Message<'_>> {
         b'T' => {
             let (count, _options) = (data.u32()?, data.u8()?);
             return (0..count).map(|_| data.u32()).collect::<Result<_>>().map(Message::Truncate);
+        }
+        b'M' => {
+            let (is_transactional, _lsn) = (data.u8()? & 1 == 1, data.u64()?);
+            let (prefix, _length) = (data.terminated()?, data.u32()?);
+            let is_ours = is_transactional && prefix == b"afterimage";
+            return Ok(if is_ours { Message::Label(data.0) } else { Message::Remark });
         }
         b'Y' | b'O' => return Ok(Message::Remark),
         other => return Err(unknown("message", other)),

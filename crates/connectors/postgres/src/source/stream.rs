@@ -43,7 +43,8 @@ impl Stream<'_, '_> {
     /// Reads until `end` if there is one, or until a stop.
     pub fn follow(mut self, name: &str, watch: Watch, end: Option<Lsn>) -> Result<()> {
         self.replication.queue_sql(&format!(
-            "START_REPLICATION SLOT {name} LOGICAL {} (proto_version '1', publication_names '{name}')",
+            "START_REPLICATION SLOT {name} LOGICAL {} \
+             (proto_version '1', publication_names '{name}', messages 'true')",
             self.transactions.read,
         ))?;
         self.replication.send()?;

@@ -1,9 +1,12 @@
 //! Turns pgoutput's messages into events, and keeps the position.
 
+use std::sync::Arc;
+
 use afterimage_engine::Outlet;
-use afterimage_model::{Change, Error, Event, Operation, Result, Transaction};
+use afterimage_model::{Change, Error, Event, Operation, Origin, Result, Transaction};
 use jiff::Timestamp;
 
+use super::label;
 use super::lsn::Lsn;
 use super::pgoutput::Message;
 use super::relations::Relations;
@@ -23,6 +26,7 @@ struct Open {
     commit: (Lsn, Timestamp),
     /// A transaction with nothing for us is not sent.
     has_begun: bool,
+    origin: Option<Arc<Origin>>,
 }
 
 impl Transactions {
@@ -58,7 +62,12 @@ impl Transactions {
         let out_of_turn = || Error::new("PostgreSQL sent a change outside a transaction");
         match message {
             Message::Begin { commit, committed_at } => {
-                self.open = Some(Open { commit: (commit, committed_at), has_begun: false });
+                let commit = (commit, committed_at);
+                self.open = Some(Open { commit, has_begun: false, origin: None });
+            }
+            Message::Label(content) => {
+                let open = self.open.as_mut().ok_or_else(out_of_turn)?;
+                open.origin = label::read(content, open.commit.0, open.has_begun);
             }
             Message::Relation(relation) => self.relations.describe(relation),
             Message::Change { oid, operation, images } => {
@@ -106,6 +115,7 @@ impl Open {
                 id,
                 committed_at: Some(committed_at),
                 bulk: false,
+                origin: self.origin.take(),
             }));
         }
         outlet.push(Event::Change(change));

@@ -72,7 +72,11 @@ impl Decoder for Reader {
             Content::Begin(id, committed_at) => {
                 self.end(events);
                 self.in_transaction = true;
-                events.push(Event::Begin(Transaction { id: Some(id), committed_at, bulk: false }));
+                events.push(Event::Begin(Transaction {
+                    id: Some(id),
+                    committed_at,
+                    ..Transaction::default()
+                }));
             }
             Content::End => self.end(events),
             Content::Row(envelope) => {
@@ -81,7 +85,8 @@ impl Decoder for Reader {
                     events.push(change);
                 } else {
                     let (committed_at, bulk) = (envelope.source.committed_at(), envelope.op == "r");
-                    let begin = Event::Begin(Transaction { id: None, committed_at, bulk });
+                    let begin =
+                        Event::Begin(Transaction { committed_at, bulk, ..Transaction::default() });
                     events.extend([begin, change, Event::End]);
                 }
             }

@@ -106,7 +106,7 @@ impl Reader {
                 }
                 "MessageUnits" => {
                     let transaction =
-                        Transaction { bulk: id.is_none(), id: id.take(), committed_at: None };
+                        Transaction { bulk: id.is_none(), id: id.take(), ..Transaction::default() };
                     if !may_continue || self.open.as_ref() != Some(&transaction) {
                         self.begin(transaction, events);
                     }
