@@ -129,7 +129,7 @@ impl Tally {
                         Operation::Clear => &mut counts.cleared,
                     } += 1;
                 }
-                Event::End => {}
+                Event::Alter(_) | Event::Drop(_) | Event::End => {}
             }
         }
     }

@@ -207,15 +207,8 @@ impl Events<'_> {
         self.decoder.decode(message, &mut self.decoded).map_err(|error| error.at(place))?;
         for event in self.decoded.drain(..) {
             let is_wanted = self.window.admits(&event)
-                && match &event {
-                    Event::Change(change) => {
-                        self.selection.includes(&change.table.name, &mut self.updates)
-                    }
-                    Event::Create(table, _) => {
-                        self.selection.includes(&table.name, &mut self.updates)
-                    }
-                    Event::Begin(_) | Event::End => true,
-                };
+                && (event.table())
+                    .is_none_or(|table| self.selection.includes(&table.name, &mut self.updates));
             if is_wanted {
                 outlet.push(event);
             }

@@ -3,13 +3,38 @@
 use afterimage_engine::transport::Outbox;
 use afterimage_engine::{Checkpoint, Lease, Mismatch, Target, TargetInfo, Updates};
 use afterimage_model::message::Encoder;
-use afterimage_model::{Error, Event, Occupancy, Result};
+use afterimage_model::{Alteration, Error, Event, Occupancy, Result, TableName};
 
 const ENCODER_KEY: &str = "encoder";
 
 pub struct FeedTarget {
     pub encoder: Box<dyn Encoder>,
     pub outbox: Box<dyn Outbox>,
+}
+
+impl FeedTarget {
+    fn check_unused(&mut self, table: &TableName) -> Result<()> {
+        if !self.outbox.has_earlier_messages(table)? {
+            return Ok(());
+        }
+        Err(Error::new(format!(
+            "the target has messages from before this pipeline, so its readers may hold old rows of {table}"
+        ))
+        .fix("--reload has them clear each table first, and --load skip sends only changes"))
+    }
+}
+
+fn warn_of_defaults(alteration: &Alteration) {
+    let table = &alteration.new.name;
+    for (_, column) in
+        alteration.added().filter(|(at, _)| alteration.filling.get(*at).value().is_some())
+    {
+        tracing::warn!(
+            "{table} has gained {} with a default, which no message can give to the rows already \
+             sent; --reload {table} sends them again",
+            column.name
+        );
+    }
 }
 
 impl Target for FeedTarget {
@@ -36,14 +61,10 @@ impl Target for FeedTarget {
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {
         for event in events {
-            if let Event::Create(table, Occupancy::MustBeEmpty) = event
-                && self.outbox.has_earlier_messages(&table.name)?
-            {
-                return Err(Error::new(format!(
-                    "the target has messages from before this pipeline, so its readers may hold old rows of {}",
-                    table.name
-                ))
-                .fix("--reload has them clear each table first, and --load skip sends only changes"));
+            match event {
+                Event::Create(table, Occupancy::MustBeEmpty) => self.check_unused(&table.name)?,
+                Event::Alter(alteration) => warn_of_defaults(alteration),
+                _ => {}
             }
             self.encoder.encode(event, &mut *self.outbox)?;
         }

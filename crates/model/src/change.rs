@@ -3,14 +3,19 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
-use crate::{Cell, Row, Table};
+use crate::{Alteration, Cell, Row, Table};
 
 /// What a source says, in order. Every [`Change`] lies between a `Begin` and an `End`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     /// The table is about to be loaded, perhaps with no rows. A target makes it if need be.
     Create(Arc<Table>, Occupancy),
+    /// The table has a new definition from here on. It may lie inside a transaction.
+    Alter(Arc<Alteration>),
+    /// The table is gone from the source. It lies between transactions.
+    Drop(Arc<Table>),
     Begin(Transaction),
     Change(Change),
     End,
@@ -25,7 +30,7 @@ pub enum Occupancy {
     Any,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Transaction {
     /// Unique within the source. A run of bulk rows has none.
     pub id: Option<String>,
@@ -37,7 +42,7 @@ pub struct Transaction {
 }
 
 /// Who made a transaction, and with what. Empty text is unknown.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
     pub user: String,
     /// The program, which an audit trail calls a session.
@@ -49,7 +54,8 @@ pub struct Origin {
     pub psb: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Operation {
     Insert,
     Update,
@@ -112,12 +118,28 @@ impl Change {
 }
 
 impl Event {
+    /// The table that it is about, in its latest definition.
+    pub fn table(&self) -> Option<&Arc<Table>> {
+        match self {
+            Event::Create(table, _) | Event::Drop(table) => Some(table),
+            Event::Alter(alteration) => Some(&alteration.new),
+            Event::Change(change) => Some(&change.table),
+            Event::Begin(_) | Event::End => None,
+        }
+    }
+
+    /// A transaction that removes all of a table's rows, for a format that cannot say it is gone.
+    pub fn clearing(table: &Arc<Table>) -> [Event; 3] {
+        let clear = Event::Change(Change::clear(table.clone()));
+        [Event::Begin(Transaction::default()), clear, Event::End]
+    }
+
     /// The memory that the event holds, for bounding queues and batches.
     pub fn bytes(&self) -> usize {
         size_of::<Self>()
             + match self {
                 Event::Change(change) => change.before.heap_bytes() + change.after.heap_bytes(),
-                Event::Create(..) | Event::Begin(_) | Event::End => 0,
+                _ => 0,
             }
     }
 }

@@ -1,5 +1,8 @@
 //! What travels through a pipeline: tables, rows, changes and errors. No I/O.
+//!
+//! Targets store the serialised forms of these types, so a release must read what earlier ones wrote.
 
+mod alteration;
 mod change;
 mod error;
 pub mod message;
@@ -9,6 +12,7 @@ mod spelling;
 mod table;
 mod types;
 
+pub use alteration::Alteration;
 pub use change::{Change, Event, Occupancy, Operation, Origin, Transaction};
 pub use error::{Error, ErrorKind, Result};
 pub use pattern::{TableSelection, matches_wildcard};

@@ -3,10 +3,11 @@
 use std::fmt::{self, Display};
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use crate::Type;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableName {
     /// Empty where the source has no schemas.
     pub schema: String,
@@ -32,7 +33,7 @@ impl Display for TableName {
 ///
 /// A source shares it in an `Arc`, and makes a new one only when the definition changes. So
 /// whoever prepares something for a table can keep it for as long as `Arc::ptr_eq` holds.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Table {
     pub name: TableName,
     pub columns: Vec<Column>,
@@ -47,12 +48,16 @@ impl Table {
         self.columns.iter().position(|candidate| candidate.name == column)
     }
 
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.columns.iter().find(|column| column.name == name)
+    }
+
     pub fn key_names(&self) -> impl Iterator<Item = &str> {
         self.key.iter().map(|&position| self.columns[position].name.as_str())
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Column {
     pub name: String,
     pub ty: Type,

@@ -2,7 +2,10 @@
 
 use std::fmt::{self, Display};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Type {
     /// From a feed that names no types. Kept as the text that came.
     Untyped,
@@ -44,7 +47,7 @@ pub enum Type {
 }
 
 /// The digits of a decimal: all of them, and those after the point.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Digits {
     pub precision: u16,
     pub scale: u16,

@@ -2,7 +2,7 @@
 
 use afterimage_model::{Column, Misfit, Result, TableName, Type};
 
-use crate::{Draft, Many, Parameter, StoredColumn};
+use crate::{Draft, Many, Parameter, StoredColumn, StoredTable};
 
 pub trait Dialect {
     /// For messages.
@@ -35,6 +35,18 @@ pub trait Dialect {
 
     /// The type that a new column is given.
     fn column_type(column: &Column) -> Result<String>;
+
+    /// What the catalogue says of a column that was made for this type.
+    fn stored_type(source: Type) -> Type;
+
+    /// The statements that give a column a wider type, and keep its values.
+    fn retype(table: &StoredTable, column: &StoredColumn, ty: &str) -> Vec<String>;
+
+    /// The statement that lets a column, whose source has the type `ty`, hold NULL.
+    fn allow_null(table: &StoredTable, column: &StoredColumn, _ty: &str) -> String {
+        let (table, column) = (Self::qualified(&table.name), Self::quote(&column.name));
+        format!("ALTER TABLE {table} ALTER COLUMN {column} DROP NOT NULL")
+    }
 
     /// SQL for a parameter, counting from 1.
     fn placeholder(number: usize) -> String;

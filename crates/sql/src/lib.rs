@@ -3,6 +3,7 @@
 //! [`SqlTarget`] holds them once. A connector supplies a [`Dialect`], which knows how its database
 //! spells things, and a [`Database`], which runs statements and reads the catalogue.
 
+mod alteration;
 mod batch;
 mod binding;
 mod catalogue;

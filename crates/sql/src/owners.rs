@@ -1,16 +1,18 @@
-//! Which source table writes to each of the target's. It is kept with the checkpoint, so that two
-//! names that collide are noticed even if no single run sees both.
+//! Which source table writes to each of the target's, and which of them the pipeline made. It is
+//! kept with the checkpoint, so that two names that collide are noticed even if no run sees both.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use afterimage_engine::{Checkpoint, Updates, to_entry};
 use afterimage_model::{Result, TableName};
 
 const OWNER: &str = "database.table ";
+const MADE: &str = "database.made ";
 
 #[derive(Default)]
 pub(crate) struct Owners {
     by_table: HashMap<TableName, TableName>,
+    made: HashSet<TableName>,
     pub unsaved: Updates,
 }
 
@@ -20,7 +22,8 @@ impl Owners {
         let by_table = saved.map(|(_, [schema, table, source_schema, source_table])| {
             (TableName::new(schema, table), TableName::new(source_schema, source_table))
         });
-        Ok(Self { by_table: by_table.collect(), unsaved: Updates::new() })
+        let made = entries.parse_all(MADE)?.into_iter().map(|(_, table)| table).collect();
+        Ok(Self { by_table: by_table.collect(), made, unsaved: Updates::new() })
     }
 
     pub fn of(&self, table: &TableName) -> Option<&TableName> {
@@ -31,16 +34,32 @@ impl Owners {
         self.by_table.iter().find(|(_, owner)| *owner == source).map(|(table, _)| table)
     }
 
+    pub fn is_made_here(&self, table: &TableName) -> bool {
+        self.made.contains(table)
+    }
+
     pub fn record(&mut self, table: TableName, source: &TableName) {
-        let entry =
-            |table: &TableName| format!("{OWNER}{}", to_entry(&[&table.schema, &table.table]));
         if self.of(&table) != Some(source) {
-            for (former, _) in self.by_table.extract_if(|_, owner| owner == source) {
-                self.unsaved.insert(entry(&former), None);
-            }
+            self.release(source);
             let names = [&table.schema, &table.table, &source.schema, &source.table];
-            self.unsaved.insert(entry(&table), Some(to_entry(&names)));
+            self.unsaved.insert(entry(OWNER, &table), Some(to_entry(&names)));
             self.by_table.insert(table, source.clone());
         }
     }
+
+    pub fn record_making(&mut self, table: &TableName) {
+        self.unsaved.insert(entry(MADE, table), Some(to_entry(table)));
+        self.made.insert(table.clone());
+    }
+
+    pub fn release(&mut self, source: &TableName) {
+        for (former, _) in self.by_table.extract_if(|_, owner| owner == source) {
+            self.unsaved.extend([OWNER, MADE].map(|prefix| (entry(prefix, &former), None)));
+            self.made.remove(&former);
+        }
+    }
+}
+
+fn entry(prefix: &str, table: &TableName) -> String {
+    format!("{prefix}{}", to_entry(&[&table.schema, &table.table]))
 }

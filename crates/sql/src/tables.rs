@@ -64,8 +64,13 @@ impl Tables {
         Ok(())
     }
 
+    /// Forgets what was prepared for a table whose definition at the target has changed.
+    pub fn unbind(&mut self, source: &TableName) {
+        self.planners.remove(source);
+    }
+
     fn find_or_create<D: Database>(
-        &self,
+        &mut self,
         database: &mut D,
         source: &Table,
     ) -> Result<Option<TableName>> {
@@ -81,6 +86,7 @@ impl Tables {
         let create = definition::create_table::<D::Dialect>(&wanted, source)?;
         database.make_room(&wanted)?;
         database.define(&create)?;
+        self.owners.record_making(&wanted);
         Ok(Some(wanted))
     }
 }

@@ -59,6 +59,14 @@ impl<D: Database> SqlTarget<D> {
                     self.flush(&mut gathered)?;
                     self.create(table, *occupancy)?;
                 }
+                Event::Alter(alteration) => {
+                    self.flush(&mut gathered)?;
+                    self.tables.alter(&mut self.database, alteration, self.policy.nul)?;
+                }
+                Event::Drop(table) => {
+                    self.flush(&mut gathered)?;
+                    self.tables.drop_table(&mut self.database, table)?;
+                }
                 Event::Change(change) if change.operation == Operation::Clear => {
                     self.flush(&mut gathered)?;
                     self.tables.bind(&mut self.database, &change.table)?;

@@ -1,7 +1,7 @@
 //! How SQLite spells things.
 
 use afterimage_model::{Column, Misfit, Result, TableName, Type};
-use afterimage_sql::{Dialect, Parameter, StoredColumn};
+use afterimage_sql::{Dialect, Parameter, StoredColumn, StoredTable};
 
 use crate::values;
 
@@ -27,6 +27,21 @@ impl Dialect for Sqlite {
             _ => "TEXT",
         };
         Ok(name.to_owned())
+    }
+
+    fn stored_type(source: Type) -> Type {
+        values::natural_type(source)
+    }
+
+    /// SQLite cannot change a column's type, so a new column takes the old one's place.
+    fn retype(table: &StoredTable, column: &StoredColumn, ty: &str) -> Vec<String> {
+        let (table, column) = (Self::qualified(&table.name), Self::quote(&column.name));
+        vec![
+            format!("ALTER TABLE {table} ADD COLUMN afterimage_wider {ty}"),
+            format!("UPDATE {table} SET afterimage_wider = {column}"),
+            format!("ALTER TABLE {table} DROP COLUMN {column}"),
+            format!("ALTER TABLE {table} RENAME COLUMN afterimage_wider TO {column}"),
+        ]
     }
 
     fn placeholder(number: usize) -> String {

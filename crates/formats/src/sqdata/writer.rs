@@ -126,7 +126,13 @@ impl<S: Syntax> Encoder for Writer<S> {
         match event {
             Event::Begin(transaction) => self.unit.begin(transaction),
             Event::Change(change) => self.change(change, sink)?,
-            Event::Create(..) | Event::End => {}
+            Event::Drop(table) if matches!(self.truncates, Truncates::Emit) => {
+                Event::clearing(table).iter().try_for_each(|it| self.encode(it, sink))?;
+            }
+            Event::Drop(table) => {
+                tracing::warn!("{} is dropped, which SQData has no record for", table.name);
+            }
+            Event::Create(..) | Event::Alter(_) | Event::End => {}
         }
         Ok(())
     }

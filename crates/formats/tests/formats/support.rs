@@ -181,6 +181,8 @@ pub fn outline(events: &[Event]) -> String {
         Event::Change(change) => change.old_cell(0).value().unwrap_or("*").to_owned(),
         Event::End => ")".to_owned(),
         Event::Create(..) => "create".to_owned(),
+        Event::Alter(_) => "alter".to_owned(),
+        Event::Drop(_) => "drop".to_owned(),
     };
     events.iter().map(piece).collect()
 }

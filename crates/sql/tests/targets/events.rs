@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use afterimage_model::{
-    Cell, Change, Column, Event, Occupancy, Operation, Row, Table, TableName, Type,
+    Alteration, Cell, Change, Column, Event, Occupancy, Operation, Row, Table, TableName, Type,
 };
 
 pub const INT: Type = Type::Integer;
@@ -35,6 +35,15 @@ impl Source {
 
     pub fn create(&self, occupancy: Occupancy) -> Event {
         Event::Create(self.0.clone(), occupancy)
+    }
+
+    pub fn alter(&self, new: &Source, filling: &str) -> Event {
+        let (old, new, filling) = (self.0.clone(), new.0.clone(), row(filling));
+        Event::Alter(Arc::new(Alteration { old, new, filling }))
+    }
+
+    pub fn drop_table(&self) -> Event {
+        Event::Drop(self.0.clone())
     }
 
     pub fn insert(&self, after: &str) -> Event {

@@ -15,6 +15,7 @@ macro_rules! on_every_database {
     };
 }
 
+mod alterations;
 mod changes;
 mod checkpoint;
 mod history;

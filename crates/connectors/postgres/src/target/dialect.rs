@@ -1,7 +1,7 @@
 //! How PostgreSQL spells things.
 
 use afterimage_model::{Column, Misfit, Result, TableName, Type};
-use afterimage_sql::{Dialect, Draft, Effects, Many, Parameter, StoredColumn, Verb};
+use afterimage_sql::{Dialect, Draft, Effects, Many, Parameter, StoredColumn, StoredTable, Verb};
 
 use super::column_type::column_type;
 
@@ -27,6 +27,15 @@ impl Dialect for Postgres {
 
     fn column_type(column: &Column) -> Result<String> {
         column_type(column)
+    }
+
+    fn stored_type(source: Type) -> Type {
+        source
+    }
+
+    fn retype(table: &StoredTable, column: &StoredColumn, ty: &str) -> Vec<String> {
+        let (table, column) = (Self::qualified(&table.name), Self::quote(&column.name));
+        vec![format!("ALTER TABLE {table} ALTER COLUMN {column} TYPE {ty}")]
     }
 
     fn placeholder(number: usize) -> String {

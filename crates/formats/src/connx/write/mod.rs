@@ -66,6 +66,12 @@ impl Writer {
         Ok(())
     }
 
+    fn retire(&mut self, table: &Arc<Table>, sink: &mut dyn MessageSink) -> Result<()> {
+        self.roster.strike(&table.name);
+        self.begin(&Transaction::default());
+        self.send("drop", table, None, sink, |_, _| Ok(()))
+    }
+
     fn create(&mut self, table: &Arc<Table>, sink: &mut dyn MessageSink) -> Result<()> {
         let definition = |layout: &Layout, out: &mut String| {
             layout.write_definition(out);
@@ -153,7 +159,8 @@ impl Encoder for Writer {
             Event::Create(table, _) => self.announce(table, sink)?,
             Event::Begin(transaction) => self.begin(transaction),
             Event::Change(change) => self.change(change, sink)?,
-            Event::End => {}
+            Event::Drop(table) => self.retire(table, sink)?,
+            Event::Alter(_) | Event::End => {}
         }
         Ok(())
     }

@@ -20,6 +20,10 @@ impl Roster {
         serde_json::json!(self.0).to_string()
     }
 
+    pub fn strike(&mut self, name: &TableName) {
+        self.0.remove(&name.table);
+    }
+
     /// Says whether the table is new.
     pub fn enrol(&mut self, name: &TableName) -> Result<bool> {
         match self.0.get(&name.table) {

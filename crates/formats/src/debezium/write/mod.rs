@@ -55,7 +55,10 @@ impl Encoder for Writer {
 
     fn encode(&mut self, event: &Event, sink: &mut dyn MessageSink) -> Result<()> {
         match event {
-            Event::Create(..) => Ok(()),
+            Event::Create(..) | Event::Alter(_) => Ok(()),
+            Event::Drop(table) => {
+                Event::clearing(table).iter().try_for_each(|it| self.encode(it, sink))
+            }
             Event::Begin(transaction) => {
                 self.begin(transaction);
                 Ok(())

@@ -1,0 +1,126 @@
+//! A change to a table's definition, and whether a copy can follow it without a new load.
+
+use std::sync::Arc;
+
+use crate::{Column, Digits, Row, Table, Type};
+
+/// Columns are matched by name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Alteration {
+    pub old: Arc<Table>,
+    pub new: Arc<Table>,
+    /// What the rows already there hold in each added column, in the order of `new`'s columns.
+    /// Its other cells are absent.
+    pub filling: Row,
+}
+
+impl Alteration {
+    /// With their positions in `new`.
+    pub fn added(&self) -> impl Iterator<Item = (usize, &Column)> {
+        let columns = self.new.columns.iter().enumerate();
+        columns.filter(|(_, column)| self.old.column(&column.name).is_none())
+    }
+
+    pub fn dropped(&self) -> impl Iterator<Item = &Column> {
+        self.old.columns.iter().filter(|column| self.new.column(&column.name).is_none())
+    }
+
+    /// Each column that stays, as it was and as it is.
+    pub fn kept(&self) -> impl Iterator<Item = (&Column, &Column)> {
+        self.old.columns.iter().filter_map(|was| Some((was, self.new.column(&was.name)?)))
+    }
+
+    /// Why the rows already delivered may differ from the source's now, as far as the definitions
+    /// tell. Whether a drop and an add are a rename is for the source to find out.
+    pub fn obstacle(&self) -> Option<String> {
+        if !self.old.key_names().eq(self.new.key_names()) {
+            return Some("its key has changed".to_owned());
+        }
+        self.kept().find_map(|(was, is)| {
+            let (name, from, to) = (&is.name, was.type_name(), is.type_name());
+            let finds_rows = self.new.key.is_empty() || self.new.key_names().any(|key| key == name);
+            if !was.fits_in(is) {
+                Some(format!("the type of its column {name} has changed from {from} to {to}"))
+            } else if finds_rows && was.ty.is_respelled_in(is.ty) {
+                Some(format!("rows are found by its column {name}, whose scale has changed"))
+            } else {
+                None
+            }
+        })
+    }
+}
+
+impl Column {
+    fn type_name(&self) -> String {
+        self.postgres_type.clone().unwrap_or_else(|| self.ty.to_string())
+    }
+
+    fn fits_in(&self, wider: &Column) -> bool {
+        match (self.ty, wider.ty) {
+            (Type::Other | Type::Json, _) => self.type_name() == wider.type_name(),
+            (narrow, wide) => narrow.fits_in(wide),
+        }
+    }
+}
+
+impl Type {
+    /// Whether every value of this type is also one of `wider`.
+    pub fn fits_in(self, wider: Type) -> bool {
+        match (self, wider) {
+            _ if self == wider => true,
+            (Type::SmallInt, Type::Integer | Type::BigInt) | (Type::Integer, Type::BigInt) => true,
+            (_, Type::Decimal(None)) => self.digits().is_some(),
+            (_, Type::Decimal(Some(wide))) => self.digits().is_some_and(|narrow| {
+                let whole = |digits: Digits| i32::from(digits.precision) - i32::from(digits.scale);
+                narrow.scale <= wide.scale && whole(narrow) <= whole(wide)
+            }),
+            (Type::Text(Some(narrow)), Type::Text(wide)) => wide.is_none_or(|wide| narrow <= wide),
+            (Type::Time(narrow), Type::Time(wide))
+            | (Type::Timestamp(narrow), Type::Timestamp(wide))
+            | (Type::TimestampTz(narrow), Type::TimestampTz(wide)) => narrow <= wide,
+            _ => false,
+        }
+    }
+
+    /// `1.5` becomes `1.50` when its scale grows, and a target that keeps it as text would differ.
+    fn is_respelled_in(self, wider: Type) -> bool {
+        self.digits().zip(wider.digits()).is_some_and(|(narrow, wide)| narrow.scale != wide.scale)
+    }
+
+    fn digits(self) -> Option<Digits> {
+        let whole = |precision| Some(Digits { precision, scale: 0 });
+        match self {
+            Type::SmallInt => whole(5),
+            Type::Integer => whole(10),
+            Type::BigInt => whole(19),
+            Type::Decimal(digits) => digits,
+            _ => None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn decimal(precision: u16, scale: u16) -> Type {
+        Type::Decimal(Some(Digits { precision, scale }))
+    }
+
+    #[test]
+    fn a_widening_fits_and_its_reverse_does_not() {
+        for (narrow, wide) in [
+            (Type::SmallInt, Type::BigInt),
+            (Type::Integer, decimal(12, 2)),
+            (decimal(5, 2), decimal(6, 3)),
+            (decimal(5, 2), Type::Decimal(None)),
+            (Type::Text(Some(5)), Type::Text(Some(6))),
+            (Type::Text(Some(5)), Type::Text(None)),
+            (Type::Timestamp(0), Type::Timestamp(6)),
+        ] {
+            assert!(narrow.fits_in(wide) && !wide.fits_in(narrow), "{narrow} and {wide}");
+        }
+        assert!(!decimal(5, 2).fits_in(decimal(5, 3)));
+        assert!(!Type::Real.fits_in(Type::Double), "0.1 would become 0.10000000149011612");
+    }
+}
