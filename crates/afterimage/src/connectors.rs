@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use afterimage_engine::transport::{Inbox, Outbox};
 use afterimage_engine::{Endpoints, Options, Source, Target};
-use afterimage_feed::{FeedSource, FeedTarget};
+use afterimage_feed::{Decoders, FeedSource, FeedTarget};
 use afterimage_file::FileInbox;
 use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas};
 use afterimage_model::message::Encoder;
@@ -17,14 +17,18 @@ use crate::settings::{SOURCE, TARGET};
 pub struct Connectors<'a> {
     settings: &'a Settings,
     name: &'a str,
-    source: Endpoint<'a>,
     target: Endpoint<'a>,
     schemas: Schemas,
 }
 
 impl<'a> Connectors<'a> {
     pub fn new(settings: &'a Settings, options: &'a Options) -> Result<Self> {
-        let source = Endpoint::from_setting(settings, &SOURCE)?;
+        Endpoint::from_setting(settings, &SOURCE)?;
+        Self::without_source(settings, options)
+    }
+
+    /// For a command that needs only the target.
+    pub fn without_source(settings: &'a Settings, options: &'a Options) -> Result<Self> {
         let target = Endpoint::from_setting(settings, &TARGET)?;
         let mut schemas = Schemas::default();
         for path in settings.list(&SCHEMA) {
@@ -36,7 +40,16 @@ impl<'a> Connectors<'a> {
         {
             schemas.registry = afterimage_registry::from_settings(settings)?;
         }
-        Ok(Self { settings, name: &options.name, source, target, schemas })
+        Ok(Self { settings, name: &options.name, target, schemas })
+    }
+
+    fn source_endpoint(&self) -> Result<Endpoint<'a>> {
+        Endpoint::from_setting(self.settings, &SOURCE)
+    }
+
+    pub fn decoders(&self) -> Decoders {
+        let (settings, schemas) = (self.settings.clone(), self.schemas.clone());
+        Box::new(move || afterimage_formats::decoder(&settings, &schemas))
     }
 
     /// Finds the mistakes that neither end would see by itself, or only after changing something.
@@ -48,7 +61,7 @@ impl<'a> Connectors<'a> {
         if let Endpoint::Kafka(_) | Endpoint::Jms(_) | Endpoint::Messages(_) = self.target {
             self.encoder()?;
         }
-        match self.source {
+        match self.source_endpoint()? {
             Endpoint::Messages(path) => {
                 FileInbox::new(path, afterimage_formats::framers(self.settings)).check()
             }
@@ -58,7 +71,7 @@ impl<'a> Connectors<'a> {
 
     /// A reload would then clear the source's own tables, and a folder would grow with each run.
     fn ends_are_the_same(&self) -> Result<bool> {
-        match (self.source, self.target) {
+        match (self.source_endpoint()?, self.target) {
             #[cfg(feature = "postgres")]
             (Endpoint::Postgres(source), Endpoint::Postgres(target)) => {
                 afterimage_postgres::is_same_database(source, target)
@@ -77,8 +90,7 @@ impl<'a> Connectors<'a> {
     }
 
     fn feed_source(&self, inbox: impl Inbox + 'static) -> Result<Box<dyn Source>> {
-        let decoder = afterimage_formats::decoder(self.settings, &self.schemas)?;
-        Ok(Box::new(FeedSource { inbox: Box::new(inbox), decoder }))
+        Ok(Box::new(FeedSource { inbox: Box::new(inbox), decoders: self.decoders() }))
     }
 
     fn feed_target(&self, outbox: Box<dyn Outbox>) -> Result<Box<dyn Target>> {
@@ -106,7 +118,7 @@ impl<'a> Connectors<'a> {
 
 impl Endpoints for Connectors<'_> {
     fn source(&self) -> Result<Box<dyn Source>> {
-        match self.source {
+        match self.source_endpoint()? {
             #[cfg(feature = "postgres")]
             Endpoint::Postgres(url) => Ok(Box::new(afterimage_postgres::PostgresSource::connect(
                 url,

@@ -2,7 +2,7 @@
 //!
 //! It is a flat map from keys to text, so that a target needs to store nothing else, and a commit
 //! writes only the entries that changed however many tables there are. The engine owns the
-//! `pipeline` and `run` entries; the rest are opaque to all but the part that wrote them.
+//! `pipeline`, `run` and `parked` entries; the rest are opaque to all but the part that wrote them.
 
 use std::collections::BTreeMap;
 
@@ -27,6 +27,8 @@ pub(crate) struct Identity {
 }
 
 pub(crate) const IDENTITY_KEY: &str = "pipeline";
+/// The entry that says which run committed last.
+pub(crate) const RUN_KEY: &str = "run";
 pub(crate) const FORMAT: u32 = 1;
 
 impl Checkpoint {

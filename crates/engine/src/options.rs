@@ -53,7 +53,15 @@ const ACCEPT_GAP: Setting = Setting {
     help: "Go on after a reported gap, without the changes that it lost.",
 };
 
-pub const SETTINGS: &[Setting] = &[NAME, TABLES, ONCE, LOAD, RELOAD, FROM, UNTIL, ACCEPT_GAP];
+const ON_ERROR: Setting = Setting {
+    key: "on_error",
+    kind: Kind::Choice(&["stop", "park"]),
+    default: "stop",
+    help: "`park` keeps a refused transaction or an unreadable message in the target, and goes on.",
+};
+
+pub const SETTINGS: &[Setting] =
+    &[NAME, TABLES, ONCE, LOAD, RELOAD, FROM, UNTIL, ACCEPT_GAP, ON_ERROR];
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -65,6 +73,8 @@ pub struct Options {
     pub from: Bound,
     pub until: Option<Bound>,
     pub accept_gap: bool,
+    pub parks_transactions: bool,
+    pub parks_messages: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,6 +96,7 @@ pub enum Bound {
 
 impl Options {
     pub fn new(settings: &Settings) -> Result<Self> {
+        let parks = settings.text(&ON_ERROR) == "park";
         let options = Self {
             name: checked_name(settings.text(&NAME))?,
             tables: TableSelection::new(settings.list(&TABLES)),
@@ -99,6 +110,8 @@ impl Options {
             from: Bound::parse(settings, &FROM)?,
             until: settings.is_given(&UNTIL).then(|| Bound::parse(settings, &UNTIL)).transpose()?,
             accept_gap: settings.switch(&ACCEPT_GAP),
+            parks_transactions: parks,
+            parks_messages: parks,
         };
         if options.until == Some(Bound::Earliest) {
             return Err(Error::usage("--until earliest would read nothing").fix(UNTIL.help));

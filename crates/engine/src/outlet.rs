@@ -5,13 +5,18 @@
 
 use std::time::Duration;
 
+use afterimage_model::message::Message;
 use afterimage_model::{Error, Event, Result};
 use serde::de::DeserializeOwned;
 
+use crate::parking::{Heading, Line, RawMessage, Subject};
 use crate::queue::{Chunk, Ending, Queue, State};
-use crate::{Report, Stop};
+use crate::transport::Place;
+use crate::{Options, Report, Stop};
 
 const CHUNK_BYTES: usize = 256 * 1024;
+/// Finding a refused transaction takes its chunk's transactions again, one at a time.
+const CHUNK_BYTES_WHEN_PARKING: usize = 32 * 1024;
 const PATIENCE: Duration = Duration::from_millis(50);
 
 pub struct Outlet<'a> {
@@ -19,6 +24,7 @@ pub struct Outlet<'a> {
     stop: &'a Stop,
     report: &'a Report,
     chunk: Chunk,
+    chunk_bytes: usize,
     /// How many of the chunk's events lie before its last mark, if it has one.
     marked: Option<usize>,
     last_sent: Ending,
@@ -28,13 +34,21 @@ pub struct Outlet<'a> {
 }
 
 impl<'a> Outlet<'a> {
-    pub(crate) fn new(queue: &'a Queue, stop: &'a Stop, report: &'a Report) -> Self {
+    pub(crate) fn new(
+        queue: &'a Queue,
+        stop: &'a Stop,
+        report: &'a Report,
+        options: &Options,
+    ) -> Self {
+        let chunk_bytes =
+            if options.parks_transactions { CHUNK_BYTES_WHEN_PARKING } else { CHUNK_BYTES };
         let (chunk, last_sent) = (Chunk::default(), Ending::Idle);
         Self {
             queue,
             stop,
             report,
             chunk,
+            chunk_bytes,
             marked: None,
             last_sent,
             sent_chunks: 0,
@@ -46,9 +60,19 @@ impl<'a> Outlet<'a> {
     pub fn push(&mut self, event: Event) {
         self.chunk.bytes += event.bytes();
         self.chunk.events.push(event);
-        if self.chunk.bytes >= 2 * CHUNK_BYTES {
+        if self.chunk.bytes >= 2 * self.chunk_bytes {
             self.send(Ending::Open);
         }
+    }
+
+    /// Parks a message that cannot be read, if [`Options::parks_messages`]. With no `reason`, it
+    /// joins the one before, as a part of the same batch.
+    pub fn park(&mut self, reason: Option<&Error>, message: Message, place: &Place) {
+        let heading = reason.map(|reason| Heading::new(Subject::Message, reason));
+        self.chunk.unreadable.extend(heading.map(Line::Parked));
+        self.chunk.unreadable.push(Line::Message(RawMessage::new(message, place)));
+        self.chunk.bytes += message.body.len();
+        self.send(Ending::Open);
     }
 
     /// Marks a place where the target may commit. The events since the last mark and these
@@ -56,7 +80,7 @@ impl<'a> Outlet<'a> {
     pub fn mark(&mut self, updates: impl IntoIterator<Item = (String, Option<String>)>) {
         self.chunk.updates.extend(updates);
         self.marked = Some(self.chunk.events.len());
-        if self.chunk.bytes >= CHUNK_BYTES || self.last_sent == Ending::Open {
+        if self.chunk.bytes >= self.chunk_bytes || self.last_sent == Ending::Open {
             self.send(Ending::Closed);
         }
     }

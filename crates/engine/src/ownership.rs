@@ -3,6 +3,8 @@
 //! A second *copy* of a pipeline (same name, source and target) waits for its turn. A second
 //! *pipeline* under the same name is refused before it locks, fences or changes anything.
 
+use std::time::{Duration, Instant};
+
 use afterimage_model::{Error, Result};
 
 use crate::{Checkpoint, Lease, Owner, Source, Target};
@@ -80,6 +82,22 @@ impl Ends {
             },
         })
     }
+}
+
+/// Says whether the lease was had. A server takes a moment to notice that its holder has gone.
+pub(crate) fn lease_patiently(mut lease: impl FnMut() -> Result<Lease>) -> Result<bool> {
+    let give_up = Instant::now() + Duration::from_secs(2);
+    while lease()? == Lease::Busy {
+        if Instant::now() > give_up {
+            return Ok(false);
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(true)
+}
+
+pub(crate) fn still_running(name: &str) -> Error {
+    Error::new(format!("the pipeline {name} is running")).fix("stop it first")
 }
 
 fn in_use_for(name: &str, owner: &Owner) -> Error {

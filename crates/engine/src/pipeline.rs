@@ -6,16 +6,16 @@ use afterimage_model::{Error, ErrorKind, Result};
 use tracing::{info, warn};
 use uuid::Uuid;
 
-use crate::checkpoint::{FORMAT, IDENTITY_KEY, Identity};
-use crate::ownership::Ends;
+use crate::checkpoint::{FORMAT, IDENTITY_KEY, Identity, RUN_KEY};
+use crate::ownership::{Ends, lease_patiently, still_running};
+use crate::parking::{self, Parker};
 use crate::queue::Queue;
+use crate::sink::{Counted, Sink};
 use crate::writer::Writer;
 use crate::{
-    Lease, Options, Outlet, Owner, Report, Source, Start, Stop, Target, Updates, to_entry,
+    Checkpoint, Lease, Options, Outlet, Owner, Report, Source, Start, Stop, Target, Updates,
+    to_entry,
 };
-
-/// The entry that says which run committed last.
-const RUN_KEY: &str = "run";
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -25,7 +25,7 @@ const STANDBY_PAUSE: Duration = Duration::from_millis(100);
 const STANDBY_PAUSES_BETWEEN_CHECKS: u64 = 30;
 
 /// Makes fresh connections.
-pub trait Endpoints {
+pub trait Endpoints: Sync {
     fn source(&self) -> Result<Box<dyn Source>>;
     fn target(&self) -> Result<Box<dyn Target>>;
 }
@@ -92,16 +92,10 @@ impl Pipeline<'_> {
         if ends.target.describe().forgetful {
             return Ok(Vec::new());
         }
-        // A server takes a moment to notice that a lease's holder has gone.
-        let give_up = Instant::now() + Duration::from_secs(2);
-        while ends.lease()? == Lease::Busy {
-            if Instant::now() > give_up {
-                return Err(
-                    Error::new(format!("the pipeline {name} is running")).fix("stop it first")
-                );
-            }
-            std::thread::sleep(STANDBY_PAUSE);
+        if !lease_patiently(|| ends.lease())? {
+            return Err(still_running(name));
         }
+        parking::check_empty(&mut *ends.target)?;
         // The source goes first: a slot that outlived its checkpoint would hold the log forever.
         let mut removed = ends.source.remove()?;
         if ends.target.peek()?.identity()?.is_some() {
@@ -114,19 +108,28 @@ impl Pipeline<'_> {
     fn attempt(&self, run: &mut Run) -> Result<()> {
         let mut ends = Ends { source: self.endpoints.source()?, target: self.endpoints.target()? };
         ends.source.check(self.options)?;
+        if self.options.parks_transactions {
+            parking::lot_of(&mut *ends.target)?;
+        }
         ends.check_name(&self.options.name)?;
         run.can_resume = ends.source.describe().replayable && !ends.target.describe().forgetful;
         let Some(lease) = self.wait_for_turn(&mut ends)? else { return Ok(()) };
         run.has_lease = lease == Lease::Held;
 
-        let (start, first_updates) = self.claim(&mut ends, &run.id)?;
-        let Ends { source, target } = &mut ends;
+        let stored = ends.target.claim()?;
+        let (start, first_updates) = self.plan_start(&mut ends, stored.clone(), &run.id)?;
+        let Ends { mut source, target } = ends;
+        let mut sink: Box<dyn Sink> = if self.options.parks_transactions {
+            Box::new(Parker::new(self, target, &stored, first_updates.clone())?)
+        } else {
+            Box::new(Counted::new(target, self.report))
+        };
         let queue = Queue::new(start.checkpoint.clone());
-        let writer =
-            Writer { target: &mut **target, queue: &queue, report: self.report, first_updates };
+        let writer = Writer { sink: &mut *sink, queue: &queue, first_updates };
         std::thread::scope(|scope| {
             let writing = scope.spawn(|| writer.run());
-            let read = source.read(&start, &mut Outlet::new(&queue, self.stop, self.report));
+            let read =
+                source.read(&start, &mut Outlet::new(&queue, self.stop, self.report, self.options));
             self.report.set_load(None);
             writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(read)
         })
@@ -154,9 +157,13 @@ impl Pipeline<'_> {
         Ok(None)
     }
 
-    /// Fences earlier writers and works out where to start, and what the first commit must add.
-    fn claim(&self, ends: &mut Ends, run_id: &str) -> Result<(Start, Updates)> {
-        let mut checkpoint = ends.target.claim()?;
+    /// Works out where to start, and what the first commit must add.
+    fn plan_start(
+        &self,
+        ends: &mut Ends,
+        mut checkpoint: Checkpoint,
+        run_id: &str,
+    ) -> Result<(Start, Updates)> {
         ends.check_checkpoint(&self.options.name, &checkpoint)?;
         let (source, target) = (ends.source.describe(), ends.target.describe());
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use afterimage_model::Event;
 
+use crate::parking::Line;
 use crate::{Checkpoint, Updates};
 
 const CAPACITY_BYTES: usize = 8 * 1024 * 1024;
@@ -13,6 +14,8 @@ const CAPACITY_BYTES: usize = 8 * 1024 * 1024;
 #[derive(Default)]
 pub(crate) struct Chunk {
     pub events: Vec<Event>,
+    /// What the source could not read, after those events.
+    pub unreadable: Vec<Line>,
     pub bytes: usize,
     pub updates: Updates,
     pub ending: Ending,

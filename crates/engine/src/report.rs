@@ -14,6 +14,7 @@ pub struct Report(Mutex<Figures>);
 #[derive(Debug, Default)]
 struct Figures {
     commits: u64,
+    parked: u64,
     tables: BTreeMap<TableName, Counts>,
     mismatches: BTreeMap<(TableName, MismatchKind), u64>,
     load: Option<LoadProgress>,
@@ -49,6 +50,15 @@ impl Report {
     pub fn mismatches(&self) -> Vec<Mismatch> {
         let mismatches = self.figures().mismatches.clone().into_iter();
         mismatches.map(|((table, kind), count)| Mismatch { table, kind, count }).collect()
+    }
+
+    /// How many transactions and messages this run has parked.
+    pub fn parked(&self) -> u64 {
+        self.figures().parked
+    }
+
+    pub(crate) fn record_parking(&self, count: u64) {
+        self.figures().parked += count;
     }
 
     /// The table that is being loaded now.

@@ -2,6 +2,7 @@
 
 use afterimage_model::{Event, Result, TableName};
 
+use crate::parking::ParkingLot;
 use crate::{Checkpoint, Lease, Updates};
 
 /// A connection to a target. After any error it is dropped, which must abandon whatever was not
@@ -31,7 +32,17 @@ pub trait Target: Send {
     /// epoch has moved on. Called only between source transactions, perhaps with nothing applied.
     fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>>;
 
-    /// Deletes the checkpoint and leaves the data.
+    /// Raises now whatever the commit would raise against the changes applied so far.
+    fn check_deferred(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Where `--on-error park` keeps things, if this target can.
+    fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
+        None
+    }
+
+    /// Deletes the checkpoint and whatever is parked, and leaves the data.
     fn forget(&mut self) -> Result<()>;
 }
 

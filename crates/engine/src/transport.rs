@@ -6,6 +6,7 @@ use std::sync::Arc;
 use afterimage_model::message::{Message, MessageSink};
 use afterimage_model::{Result, TableName};
 
+use crate::parking::ParkingLot;
 use crate::{Checkpoint, Lease, Outlet, SourceInfo, Start, TargetInfo, Updates};
 
 /// The reading side of a transport.
@@ -78,6 +79,10 @@ pub trait Outbox: MessageSink + Send {
     fn claim(&mut self) -> Result<Checkpoint>;
     fn commit(&mut self, updates: Updates) -> Result<()>;
     fn forget(&mut self) -> Result<()>;
+
+    fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
+        None
+    }
 
     /// Whether messages from before this pipeline lie where a table's would go.
     fn has_earlier_messages(&mut self, _table: &TableName) -> Result<bool> {

@@ -5,17 +5,16 @@ use std::time::{Duration, Instant};
 
 use afterimage_model::Result;
 
+use crate::Updates;
 use crate::queue::{Chunk, Ending, Queue};
-use crate::report::Tally;
-use crate::{Report, Target, Updates};
+use crate::sink::Sink;
 
 const BATCH_BYTES: usize = 32 * 1024 * 1024;
 const BATCH_AGE: Duration = Duration::from_millis(500);
 
 pub(crate) struct Writer<'a> {
-    pub target: &'a mut dyn Target,
+    pub sink: &'a mut dyn Sink,
     pub queue: &'a Queue,
-    pub report: &'a Report,
     /// The engine's own entries, which ride with the first commit.
     pub first_updates: Updates,
 }
@@ -26,7 +25,6 @@ struct Batch {
     chunks: u64,
     bytes: usize,
     updates: Updates,
-    tally: Tally,
     ending: Ending,
 }
 
@@ -47,7 +45,6 @@ impl Writer<'_> {
             chunks: 0,
             bytes: 0,
             updates: std::mem::take(&mut self.first_updates),
-            tally: Tally::default(),
             ending: first.ending,
         };
         self.apply(first, &mut batch)?;
@@ -56,6 +53,7 @@ impl Writer<'_> {
             let patience = match batch.ending {
                 Ending::Open => None,
                 _ if batch.bytes >= BATCH_BYTES || time_left.is_zero() => return Ok(Some(batch)),
+                _ if self.sink.is_commit_due() => return Ok(Some(batch)),
                 Ending::Closed => Some(time_left),
                 Ending::Idle => Some(Duration::ZERO),
             };
@@ -73,10 +71,7 @@ impl Writer<'_> {
     }
 
     fn apply(&mut self, chunk: Chunk, batch: &mut Batch) -> Result<()> {
-        if !chunk.events.is_empty() {
-            self.target.apply(&chunk.events)?;
-        }
-        batch.tally.count(&chunk.events);
+        self.sink.take(&chunk)?;
         batch.chunks += 1;
         batch.bytes += chunk.bytes;
         batch.updates.extend(chunk.updates);
@@ -85,8 +80,7 @@ impl Writer<'_> {
     }
 
     fn commit(&mut self, batch: Batch) -> Result<()> {
-        let mismatches = self.target.commit(batch.updates.clone())?;
-        self.report.record_commit(batch.tally, mismatches);
+        self.sink.commit(batch.updates.clone())?;
         self.queue.change(|state| {
             state.committed.update(batch.updates);
             state.committed_chunks += batch.chunks;

@@ -150,7 +150,7 @@ impl Assembler {
     }
 
     /// All share one spool, so that memory does not grow with their number.
-    fn add_to_ready(&mut self, batch: Spool) -> Result<()> {
+    fn add_to_ready(&mut self, mut batch: Spool) -> Result<()> {
         match &mut self.ready {
             Some(ready) => batch.replay(|message, place| ready.push(message, place))?,
             None => self.ready = Some(batch),

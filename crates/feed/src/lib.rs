@@ -2,6 +2,7 @@
 //! transports cost N + M.
 
 mod assembler;
+mod events;
 mod provisional;
 mod selection;
 mod source;
@@ -9,5 +10,6 @@ mod spool;
 mod target;
 mod window;
 
+pub use events::Decoders;
 pub use source::FeedSource;
 pub use target::FeedTarget;

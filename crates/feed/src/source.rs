@@ -3,18 +3,16 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use afterimage_engine::transport::{Arrival, Delivery, Entry, Inbox, Place};
+use afterimage_engine::transport::{Arrival, Delivery, Entry, Inbox};
 use afterimage_engine::{Bound, Load, Options, Outlet, Source, SourceInfo, Start, Updates};
-use afterimage_model::message::{Decoder, Message};
-use afterimage_model::{Error, Event, Result};
+use afterimage_model::{Error, Result};
 
 use crate::assembler::Assembler;
-use crate::selection::Selection;
-use crate::window::Window;
+use crate::events::{Decoders, Events};
 
 pub struct FeedSource {
     pub inbox: Box<dyn Inbox>,
-    pub decoder: Box<dyn Decoder>,
+    pub decoders: Decoders,
 }
 
 impl Source for FeedSource {
@@ -23,6 +21,7 @@ impl Source for FeedSource {
     }
 
     fn check(&self, options: &Options) -> Result<()> {
+        (self.decoders)()?;
         if options.reload.is_some() || options.load == Load::Only {
             return Err(Error::usage("a feed cannot be asked for a load")
                 .fix("leave out --reload and --load; to read it all again, use another --name"));
@@ -34,7 +33,7 @@ impl Source for FeedSource {
         if !start.is_new && start.options.from != Bound::Earliest {
             tracing::info!("--from is ignored: the pipeline resumes from its checkpoint");
         }
-        let mut reader = Reader::new(&mut *self.decoder, start)?;
+        let mut reader = Reader::new(&self.decoders, start)?;
         self.inbox.open(start)?;
         let mut start_is_loose = start.is_new && start.options.from == Bound::Latest;
         while !reader.events.window.is_closed() {
@@ -91,21 +90,9 @@ struct Lane {
     positions: Updates,
 }
 
-/// Decodes whole batches, and passes on what the user asked for.
-struct Events<'a> {
-    decoder: &'a mut dyn Decoder,
-    selection: Selection,
-    window: Window,
-    decoded: Vec<Event>,
-    updates: Updates,
-}
-
 impl<'a> Reader<'a> {
-    fn new(decoder: &'a mut dyn Decoder, start: &'a Start) -> Result<Self> {
-        let mut updates = Updates::new();
-        let selection = Selection::new(start, &mut updates)?;
-        let window = Window::new(start)?;
-        let events = Events { decoder, selection, window, decoded: Vec::new(), updates };
+    fn new(decoders: &'a Decoders, start: &'a Start) -> Result<Self> {
+        let events = Events::new(decoders, start)?;
         Ok(Self { start, lanes: HashMap::new(), first_lane_with_messages: None, events })
     }
 
@@ -117,10 +104,10 @@ impl<'a> Reader<'a> {
                 .fix("give --from and --until as times"));
         }
         let assembler = &mut Lane::get(&mut self.lanes, &name, self.start).assembler;
-        let part = self.events.decoder.part(message);
+        let part = self.events.part(message);
         let stands_alone = part.and_then(|part| assembler.accept(part, message, &place));
         if stands_alone.map_err(|error| error.at(&place))? {
-            self.events.pass_on(message, &place, outlet)?;
+            self.events.pass_on_whole(message, &place, outlet)?;
         }
         self.events.pass_on_ready(assembler, outlet)?;
         self.advance(&name, entry, outlet);
@@ -189,30 +176,5 @@ impl Lane {
             let assembler = Assembler::new(joined, start.options.accept_gap);
             Lane { assembler, joined_key, joined, positions: Updates::new() }
         })
-    }
-}
-
-impl Events<'_> {
-    /// Says whether there was anything.
-    fn pass_on_ready(&mut self, assembler: &mut Assembler, outlet: &mut Outlet) -> Result<bool> {
-        let Some(batches) = assembler.take_ready() else { return Ok(false) };
-        // A bad part must not take the good messages before its batch down with it.
-        outlet.settle()?;
-        batches.replay(|message, place| self.pass_on(message, place, outlet))?;
-        Ok(true)
-    }
-
-    fn pass_on(&mut self, message: Message, place: &Place, outlet: &mut Outlet) -> Result<()> {
-        self.window.enter(message.body);
-        self.decoder.decode(message, &mut self.decoded).map_err(|error| error.at(place))?;
-        for event in self.decoded.drain(..) {
-            let is_wanted = self.window.admits(&event)
-                && (event.table())
-                    .is_none_or(|table| self.selection.includes(&table.name, &mut self.updates));
-            if is_wanted {
-                outlet.push(event);
-            }
-        }
-        outlet.wait_for_room()
     }
 }

@@ -43,9 +43,9 @@ impl Spool {
         self.file.write_all(&record).map_err(failed)
     }
 
-    pub fn replay(mut self, mut visit: impl FnMut(Message, &Place) -> Result<()>) -> Result<()> {
+    pub fn replay(&mut self, mut visit: impl FnMut(Message, &Place) -> Result<()>) -> Result<()> {
         self.file.rewind().map_err(failed)?;
-        let file = &mut BufReader::new(self.file);
+        let file = &mut BufReader::new(&mut self.file);
         for _ in 0..self.messages {
             let place = Place {
                 prefix: self.prefixes[number(file)? as usize].clone(),

@@ -1,5 +1,6 @@
 //! An encoder and a transport, as a target.
 
+use afterimage_engine::parking::ParkingLot;
 use afterimage_engine::transport::Outbox;
 use afterimage_engine::{Checkpoint, Lease, Mismatch, Target, TargetInfo, Updates};
 use afterimage_model::message::Encoder;
@@ -79,6 +80,10 @@ impl Target for FeedTarget {
         );
         self.outbox.commit(updates)?;
         Ok(Vec::new())
+    }
+
+    fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
+        self.outbox.parking_lot()
     }
 
     fn forget(&mut self) -> Result<()> {

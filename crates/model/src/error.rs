@@ -67,6 +67,10 @@ impl Error {
     pub fn message(&self) -> &str {
         &self.message
     }
+
+    pub fn remedy(&self) -> Option<&str> {
+        self.fix.as_deref()
+    }
 }
 
 impl Display for Error {

@@ -9,11 +9,12 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use afterimage_engine::{Checkpoint, Updates};
-use afterimage_model::{Error, Result, TableName};
+use afterimage_model::{Error, Result};
 
 use crate::batch::Reach;
+use crate::entries::EntryTable;
 use crate::owners::Owners;
-use crate::{Batch, Database, Dialect, Parameter, Statement};
+use crate::{Batch, Database, Dialect, Statement};
 
 pub const CHECKPOINT_TABLE: &str = "afterimage_checkpoint";
 
@@ -22,41 +23,25 @@ const OWN: &str = "database.";
 const EPOCH: &str = "database.epoch";
 
 pub(crate) struct CheckpointTable {
-    pipeline: String,
-    name: TableName,
-    /// `name`, for SQL.
-    table: String,
+    entries: EntryTable,
     epoch: Option<String>,
     check_epoch: Arc<Statement>,
-    set_entry: Arc<Statement>,
-    delete_entry: Statement,
 }
 
 impl CheckpointTable {
     pub fn new<D: Database>(database: &D, pipeline: &str) -> Self {
-        let name = database.place(&TableName::new("", CHECKPOINT_TABLE));
-        let table = D::Dialect::qualified(&name);
+        let entries = EntryTable::new(database, CHECKPOINT_TABLE, pipeline);
         let [pipeline_is, entry_is, value_is] = [1, 2, 3].map(D::Dialect::placeholder);
-        let row = format!("pipeline = {pipeline_is} AND entry = {entry_is}");
-        Self {
-            check_epoch: Arc::new(Statement::new(format!(
-                "UPDATE {table} SET value = value WHERE {row} AND value = {value_is}"
-            ))),
-            set_entry: Arc::new(Statement::new(format!(
-                "INSERT INTO {table} (pipeline, entry, value) \
-                 VALUES ({pipeline_is}, {entry_is}, {value_is}) \
-                 ON CONFLICT (pipeline, entry) DO UPDATE SET value = excluded.value"
-            ))),
-            delete_entry: Statement::new(format!("DELETE FROM {table} WHERE {row}")),
-            pipeline: pipeline.to_owned(),
-            name,
-            table,
-            epoch: None,
-        }
+        let check_epoch = Arc::new(Statement::new(format!(
+            "UPDATE {} SET value = value \
+             WHERE pipeline = {pipeline_is} AND entry = {entry_is} AND value = {value_is}",
+            entries.table
+        )));
+        Self { entries, epoch: None, check_epoch }
     }
 
     pub fn peek(&self, database: &mut impl Database) -> Result<Checkpoint> {
-        Ok(if self.exists(database)? {
+        Ok(if self.entries.exists(database)? {
             shown(&self.read(database)?)
         } else {
             Checkpoint::default()
@@ -65,16 +50,9 @@ impl CheckpointTable {
 
     pub fn claim(&mut self, database: &mut impl Database) -> Result<(Checkpoint, Owners)> {
         database.begin_alone()?;
-        if !self.exists(database)? {
-            database.make_room(&self.name)?;
-            database.define(&format!(
-                "CREATE TABLE {} (pipeline text NOT NULL, entry text NOT NULL, \
-                 value text NOT NULL, PRIMARY KEY (pipeline, entry))",
-                self.table
-            ))?;
-        }
+        self.entries.make_if_missing(database)?;
         let epoch = next_epoch(self.read(database)?.parse(EPOCH)?).to_string();
-        database.execute(&self.set_entry, &self.row(EPOCH, &epoch))?;
+        self.entries.put(database, EPOCH, Some(&epoch))?;
         let entries = self.read(database)?;
         database.commit()?;
         self.epoch = Some(epoch);
@@ -83,10 +61,10 @@ impl CheckpointTable {
 
     /// Adds the updates to the open transaction, unless another writer has claimed the pipeline.
     pub fn write(&self, database: &mut impl Database, updates: &Updates) -> Result<()> {
-        let epoch = self.epoch.as_deref().ok_or_else(Error::fenced)?;
-        let mut steps = vec![(&self.check_epoch, self.row(EPOCH, epoch))];
+        let (entries, epoch) = (&self.entries, self.epoch.as_deref().ok_or_else(Error::fenced)?);
+        let mut steps = vec![(&self.check_epoch, entries.row(EPOCH, epoch))];
         for (entry, value) in updates {
-            steps.extend(value.iter().map(|value| (&self.set_entry, self.row(entry, value))));
+            steps.extend(value.iter().map(|value| (&entries.set, entries.row(entry, value))));
         }
         let mut batch = Batch::default();
         for (statement, row) in steps.clone() {
@@ -99,15 +77,14 @@ impl CheckpointTable {
                 }
             }
         }
-        for (entry, _) in updates.iter().filter(|(_, value)| value.is_none()) {
-            database.execute(&self.delete_entry, &self.row(entry, "")[..2])?;
-        }
-        Ok(())
+        let mut deleted = updates.iter().filter(|(_, value)| value.is_none());
+        deleted.try_for_each(|(entry, _)| entries.put(database, entry, None))
     }
 
     /// Whether another writer has claimed the pipeline, or removed it, since this one did.
     pub fn is_fenced(&self, database: &mut impl Database) -> Result<bool> {
-        Ok(!self.exists(database)? || self.read(database)?.get(EPOCH) != self.epoch.as_deref())
+        Ok(!self.entries.exists(database)?
+            || self.read(database)?.get(EPOCH) != self.epoch.as_deref())
     }
 
     /// Gives up the claim, so that nothing can be committed on top of a failed transaction.
@@ -116,34 +93,18 @@ impl CheckpointTable {
     }
 
     pub fn forget<D: Database>(&self, database: &mut D) -> Result<()> {
-        if !self.exists(database)? {
+        if !self.entries.exists(database)? {
             return Ok(());
         }
-        let (table, pipeline_is) = (&self.table, D::Dialect::placeholder(1));
-        let pipeline = self.pipeline.as_str();
         database.begin_alone()?;
         // The epoch goes first, to wait out a commit whose new entries the delete would not see.
-        database.execute(&self.delete_entry, &self.row(EPOCH, "")[..2])?;
-        let delete = Statement::new(format!("DELETE FROM {table} WHERE pipeline = {pipeline_is}"));
-        database.execute(&delete, &[pipeline.into()])?;
-        if database.execute(&Statement::new(format!("SELECT 1 FROM {table} LIMIT 1")), &[])? == 0 {
-            database.define(&format!("DROP TABLE {table}"))?;
-        }
+        self.entries.put(database, EPOCH, None)?;
+        self.entries.clear(database)?;
         database.commit()
     }
 
-    fn exists(&self, database: &mut impl Database) -> Result<bool> {
-        Ok(database.tables_like(&self.name)?.contains(&self.name))
-    }
-
-    fn read<D: Database>(&self, database: &mut D) -> Result<Checkpoint> {
-        let (table, pipeline_is) = (&self.table, D::Dialect::placeholder(1));
-        let sql = format!("SELECT entry, value FROM {table} WHERE pipeline = {pipeline_is}");
-        Ok(database.pairs(&sql, &self.pipeline)?.into_iter().collect())
-    }
-
-    fn row<'a>(&'a self, entry: &'a str, value: &'a str) -> [Parameter<'a>; 3] {
-        [self.pipeline.as_str().into(), entry.into(), value.into()]
+    fn read(&self, database: &mut impl Database) -> Result<Checkpoint> {
+        Ok(self.entries.read(database, "")?.into_iter().collect())
     }
 }
 

@@ -40,6 +40,11 @@ pub trait Database: Send {
     /// As [`Database::begin`], and waits until no other transaction begun this way is open.
     fn begin_alone(&mut self) -> Result<()>;
 
+    /// Checks now the constraints that would wait for the commit.
+    fn check_deferred(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Returns once the transaction is durable.
     fn commit(&mut self) -> Result<()>;
 

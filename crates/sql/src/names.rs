@@ -2,11 +2,15 @@
 
 use afterimage_model::{Error, Result, Table, TableName};
 
+use crate::parked::PARKED_TABLE;
 use crate::{CHECKPOINT_TABLE, Dialect, StoredTable};
+
+/// What a pipeline keeps at its target. No source carries these.
+pub const OWN_TABLES: [&str; 2] = [CHECKPOINT_TABLE, PARKED_TABLE];
 
 /// Refuses a table that would land on one that is not a source's to write.
 pub(crate) fn check_table<D: Dialect>(name: &TableName) -> Result<()> {
-    if D::is_system(name) || name.table.eq_ignore_ascii_case(CHECKPOINT_TABLE) {
+    if D::is_system(name) || OWN_TABLES.iter().any(|own| name.table.eq_ignore_ascii_case(own)) {
         return Err(Error::new("this name is reserved at the target").fix(LEAVE_OUT));
     }
     if !name.schema.is_empty() {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::mem::take;
 use std::sync::Arc;
 
+use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::{Checkpoint, Lease, Mismatch, MismatchKind, Target, TargetInfo, Updates};
 use afterimage_model::{
     Change, Error, ErrorKind, Event, Occupancy, Operation, Result, Table, TableName,
@@ -11,6 +12,7 @@ use afterimage_model::{
 use afterimage_settings::Settings;
 
 use crate::checkpoint::CheckpointTable;
+use crate::parked::ParkedTable;
 use crate::rules::Rules;
 use crate::runner::Runner;
 use crate::settings::Policy;
@@ -22,6 +24,7 @@ pub struct SqlTarget<D> {
     pipeline: String,
     policy: Policy,
     checkpoint: CheckpointTable,
+    parked: ParkedTable,
     tables: Tables,
     in_transaction: bool,
     mismatches: BTreeMap<(TableName, MismatchKind), u64>,
@@ -31,6 +34,7 @@ impl<D: Database> SqlTarget<D> {
     pub fn new(database: D, pipeline: &str, settings: &Settings) -> Self {
         Self {
             checkpoint: CheckpointTable::new(&database, pipeline),
+            parked: ParkedTable::new(&database, pipeline),
             database,
             pipeline: pipeline.to_owned(),
             policy: Policy::new(settings),
@@ -189,7 +193,32 @@ impl<D: Database> Target for SqlTarget<D> {
         Ok(counts.map(|((table, kind), count)| Mismatch { table, kind, count }).collect())
     }
 
+    fn check_deferred(&mut self) -> Result<()> {
+        self.begin()?;
+        self.database.check_deferred().map_err(|error| self.unless_fenced(error))
+    }
+
+    fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
+        Some(self)
+    }
+
     fn forget(&mut self) -> Result<()> {
+        self.parked.forget(&mut self.database)?;
         self.checkpoint.forget(&mut self.database)
+    }
+}
+
+impl<D: Database> ParkingLot for SqlTarget<D> {
+    fn prepare(&mut self) -> Result<()> {
+        self.parked.prepare(&mut self.database)
+    }
+
+    fn put(&mut self, key: PieceKey, text: Option<&str>) -> Result<()> {
+        self.begin()?;
+        self.parked.put(&mut self.database, key, text)
+    }
+
+    fn read(&mut self, visit: &mut Visitor) -> Result<()> {
+        self.parked.read(&mut self.database, visit)
     }
 }

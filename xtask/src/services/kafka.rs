@@ -24,10 +24,13 @@ pub fn start() -> Result<Vec<(&'static str, String)>> {
     let directory = paths::run().join("kafka");
     DirBuilder::new().mode(0o700).create(&directory)?;
     let (plain_port, secure_port) = (free_port(), free_port());
+    let (hidden_port, proxy_port) = (free_port(), free_port());
     let password = unique("secret");
     let properties = PROPERTIES
         .replace("{plain_port}", &plain_port.to_string())
         .replace("{secure_port}", &secure_port.to_string())
+        .replace("{hidden_port}", &hidden_port.to_string())
+        .replace("{proxy_port}", &proxy_port.to_string())
         .replace("{controller_port}", &free_port().to_string())
         .replace("{user}", USER)
         .replace("{password}", &password);
@@ -40,6 +43,8 @@ pub fn start() -> Result<Vec<(&'static str, String)>> {
     Ok(vec![
         ("KAFKA_BROKERS", format!("127.0.0.1:{plain_port}")),
         ("KAFKA_SASL_SSL_BROKERS", format!("localhost:{secure_port}")),
+        ("KAFKA_PROXY", format!("127.0.0.1:{proxy_port}")),
+        ("KAFKA_BEHIND_PROXY", format!("127.0.0.1:{hidden_port}")),
         ("KAFKA_USER", USER.to_owned()),
         ("KAFKA_PASSWORD", password),
     ])

@@ -1,5 +1,6 @@
 //! One file a command.
 
+mod parked;
 mod remove;
 mod replicate;
 mod schema;
@@ -17,6 +18,7 @@ pub fn definition() -> Command {
         .subcommands([
             replicate::definition(),
             remove::definition(),
+            parked::definition(),
             schema::definition(),
             sql::definition(),
         ])
@@ -27,6 +29,7 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
     match matches.subcommand() {
         Some(("replicate", matches)) => replicate::run(&settings::gather(matches)?),
         Some(("remove", matches)) => remove::run(settings::gather(matches)?),
+        Some(("parked", matches)) => parked::run(matches),
         Some(("schema", matches)) => schema::run(matches, &settings::gather(matches)?),
         Some(("sql", matches)) => sql::run(matches, &settings::gather(matches)?),
         _ => Err(Error::usage("no command was given").fix("see afterimage --help")),

@@ -7,7 +7,7 @@ use clap::Command;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::connectors::Connectors;
-use crate::console::{self, progress, summary};
+use crate::console::{progress, summary};
 use crate::settings::{self, JSON, SOURCE, TARGET};
 
 const EXAMPLES: &str = "\
@@ -32,18 +32,7 @@ pub fn run(settings: &Settings) -> Result<()> {
     let pipeline =
         Pipeline { endpoints: &connectors, options: &options, report: &report, stop: &stop };
     let outcome = progress::show_loads(&report, || pipeline.replicate());
-
-    if outcome.is_err() && report.tables().is_empty() {
-        return outcome;
-    }
-    if !settings.switch(&JSON) {
-        console::say(&summary::for_people(&report));
-    } else if connectors.writes_to_standard_output() {
-        console::say(&summary::as_json(&report));
-    } else {
-        return outcome.and(console::print(&summary::as_json(&report)));
-    }
-    outcome
+    summary::show(&report, settings.switch(&JSON), connectors.writes_to_standard_output(), outcome)
 }
 
 /// The first signal stops at a transaction boundary, and a second at once, which is as safe.

@@ -1,10 +1,10 @@
 //! Text in aligned columns.
 
 /// A cell's text, and whether it is a number, which goes to the right.
-pub(super) type Cell = (String, bool);
+pub type Cell = (String, bool);
 
 /// Lays out `rows`, widening `widths` to fit them.
-pub(super) fn align(rows: &[Vec<Cell>], widths: &mut Vec<usize>) -> String {
+pub fn align(rows: &[Vec<Cell>], widths: &mut Vec<usize>) -> String {
     for row in rows {
         widths.resize(widths.len().max(row.len()), 0);
         for (width, (text, _)) in widths.iter_mut().zip(row) {
@@ -22,7 +22,7 @@ pub(super) fn align(rows: &[Vec<Cell>], widths: &mut Vec<usize>) -> String {
 }
 
 /// Escapes what would break a line or steer the terminal.
-pub(super) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.chars()
         .map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() })
         .collect()

@@ -1,6 +1,6 @@
 //! What people see. Data goes to standard output, and all else to standard error.
 
-mod columns;
+pub mod columns;
 pub mod progress;
 pub mod rows;
 pub mod summary;

@@ -1,9 +1,37 @@
 //! The closing summary: what this run committed to each table.
 
 use afterimage_engine::{Counts, MismatchKind, Report};
+use afterimage_model::Result;
 use serde_json::json;
 
 use super::columns::{self, Cell};
+
+/// Reports what was committed even by a run that failed, and passes its `outcome` on.
+pub fn show(
+    report: &Report,
+    in_json: bool,
+    output_is_taken: bool,
+    outcome: Result<()>,
+) -> Result<()> {
+    if outcome.is_err() && report.tables().is_empty() && report.parked() == 0 {
+        return outcome;
+    }
+    if !in_json {
+        super::say(&(for_people(report) + &parking_note(report.parked())));
+    } else if output_is_taken {
+        super::say(&as_json(report));
+    } else {
+        return outcome.and(super::print(&as_json(report)));
+    }
+    outcome
+}
+
+fn parking_note(count: u64) -> String {
+    match count {
+        0 => String::new(),
+        count => format!("\nparked: {count}; `afterimage parked list TARGET` gives the reasons"),
+    }
+}
 
 fn figures(counts: Counts) -> [(&'static str, u64); 5] {
     let Counts { loaded, inserted, updated, deleted, cleared } = counts;
@@ -16,7 +44,7 @@ fn figures(counts: Counts) -> [(&'static str, u64); 5] {
     ]
 }
 
-pub fn for_people(report: &Report) -> String {
+fn for_people(report: &Report) -> String {
     let tables = report.tables();
     if tables.is_empty() {
         return "nothing new was delivered".to_owned();
@@ -38,7 +66,7 @@ pub fn for_people(report: &Report) -> String {
     columns::align(&rows, &mut Vec::new()) + &notes.collect::<String>()
 }
 
-pub fn as_json(report: &Report) -> String {
+fn as_json(report: &Report) -> String {
     let mismatches = report.mismatches();
     let tables = report.tables().into_iter().map(|(name, counts)| {
         let mut table = json!({ "schema": name.schema, "table": name.table });
@@ -55,5 +83,5 @@ pub fn as_json(report: &Report) -> String {
         }
         table
     });
-    json!({ "tables": tables.collect::<Vec<_>>() }).to_string()
+    json!({ "tables": tables.collect::<Vec<_>>(), "parked": report.parked() }).to_string()
 }

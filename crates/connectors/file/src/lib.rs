@@ -5,6 +5,7 @@ mod inbox;
 mod memory;
 mod messages;
 mod outbox;
+mod parked;
 mod sidecar;
 mod stream_outbox;
 

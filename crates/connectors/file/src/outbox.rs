@@ -9,12 +9,14 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::transport::Outbox;
 use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
 
 use crate::failure;
+use crate::parked::ParkedFile;
 use crate::sidecar::{Sidecar, tail_hash};
 
 const RESTORE: &str = "put the file back, or start afresh after `afterimage remove SOURCE TARGET`";
@@ -28,14 +30,17 @@ pub(crate) struct FileOutbox {
     made_the_file: bool,
     is_claimed: bool,
     sidecar: Sidecar,
+    parked: ParkedFile,
     buffer: Vec<u8>,
     written: u64,
 }
 
 impl FileOutbox {
     pub fn new(path: &Path, pipeline_name: &str, route: Route) -> Result<Self> {
+        let path = std::path::absolute(path).map_err(|error| failure("find", path, &error))?;
         Ok(Self {
-            path: std::path::absolute(path).map_err(|error| failure("find", path, &error))?,
+            parked: ParkedFile::beside(&path),
+            path,
             route,
             file: None,
             made_the_file: false,
@@ -44,6 +49,7 @@ impl FileOutbox {
                 pipeline: pipeline_name.to_owned(),
                 length: 0,
                 tail_hash: String::new(),
+                parked_length: 0,
                 checkpoint: Checkpoint::default(),
             },
             buffer: Vec::new(),
@@ -103,6 +109,20 @@ impl MessageSink for FileOutbox {
     }
 }
 
+impl ParkingLot for FileOutbox {
+    fn prepare(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn put(&mut self, key: PieceKey, text: Option<&str>) -> Result<()> {
+        self.parked.put(key, text)
+    }
+
+    fn read(&mut self, visit: &mut Visitor) -> Result<()> {
+        self.parked.read(self.stored_sidecar()?.map_or(0, |sidecar| sidecar.parked_length), visit)
+    }
+}
+
 impl Outbox for FileOutbox {
     fn describe(&self) -> TargetInfo {
         TargetInfo { address: self.path.display().to_string(), ..TargetInfo::default() }
@@ -149,6 +169,7 @@ impl Outbox for FileOutbox {
             None => self.write_sidecar()?,
         }
         (self.written, self.is_claimed) = (self.sidecar.length, true);
+        self.parked.length = self.sidecar.parked_length;
         self.with_file(|mut file| {
             file.set_len(self.written).and(file.seek(SeekFrom::Start(self.written)))
         })?;
@@ -160,8 +181,14 @@ impl Outbox for FileOutbox {
         if self.written > self.sidecar.length {
             self.with_file(File::sync_data)?;
         }
+        self.parked.make_durable()?;
+        self.sidecar.parked_length = self.parked.length;
         self.sidecar.checkpoint.update(updates);
         self.write_sidecar()
+    }
+
+    fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
+        Some(self)
     }
 
     fn forget(&mut self) -> Result<()> {
@@ -172,7 +199,8 @@ impl Outbox for FileOutbox {
                 file.set_len(sidecar.length)?;
             }
             fs::remove_file(Sidecar::path(&self.path))
-        })
+        })?;
+        self.parked.remove()
     }
 }
 

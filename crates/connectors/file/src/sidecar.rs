@@ -9,7 +9,7 @@ use afterimage_engine::{Checkpoint, to_entry};
 use afterimage_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::failure;
+use crate::{failure, parked};
 
 const ENDING: &str = "afterimage";
 const DRAFT_ENDING: &str = "afterimage-new";
@@ -21,6 +21,7 @@ pub(crate) struct Sidecar {
     pub length: u64,
     /// Of the last committed bytes, to tell our file from another put in its place.
     pub tail_hash: String,
+    pub parked_length: u64,
     pub checkpoint: Checkpoint,
 }
 
@@ -30,7 +31,9 @@ impl Sidecar {
     }
 
     pub fn is_one(path: &Path) -> bool {
-        path.extension().is_some_and(|ending| ending == ENDING || ending == DRAFT_ENDING)
+        path.extension().is_some_and(|ending| {
+            [ENDING, DRAFT_ENDING, parked::ENDING].iter().any(|own| ending == *own)
+        })
     }
 
     pub fn read(file: &Path) -> Result<Option<Self>> {

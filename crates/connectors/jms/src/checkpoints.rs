@@ -1,15 +1,18 @@
-//! A target's two side queues.
+//! A target's side queues.
 //!
 //! The *checkpoint* queue has one message, which each transaction consumes and replaces. It looks
 //! empty while anyone holds that message, so it cannot say whether a pipeline is new. The
-//! *pipeline* queue does: its messages are sent with the first checkpoints, then only browsed.
+//! *pipeline* queue does: its messages are sent with the first checkpoints, then only browsed. So are
+//! those of the *parked* queue.
 
 use std::time::Duration;
 
+use afterimage_engine::parking::Visitor;
 use afterimage_engine::{Checkpoint, to_entry};
 use afterimage_model::{Error, Result};
 use fe2o3_amqp::link::delivery::DeliveryInfo;
 use fe2o3_amqp::{Receiver, Sender};
+use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use crate::address::Destination;
@@ -23,46 +26,41 @@ const PATIENCE_FOR_HOLDER: Duration = Duration::from_secs(5);
 pub(crate) struct SideQueues {
     checkpoint: Destination,
     pipeline: Destination,
+    pub parked: Destination,
 }
 
 impl SideQueues {
     pub fn new(name: &str) -> Self {
         let queue = |role| Destination::queue(format!("afterimage.{role}.{name}"));
-        Self { checkpoint: queue("checkpoint"), pipeline: queue("pipeline") }
+        Self {
+            checkpoint: queue("checkpoint"),
+            pipeline: queue("pipeline"),
+            parked: queue("parked"),
+        }
     }
 
     /// An early checkpoint, which says whose the name is. `None` if the pipeline is new.
     pub fn peek(&self, connection: &mut Connection) -> Result<Option<Checkpoint>> {
-        // Silence would not prove the queue empty. Reaching a message of our own does.
-        let probe = Uuid::new_v4().to_string();
-        let end = message::text(String::new(), [("probe", probe.clone())]);
-        let end_id = send_alone(connection, &self.pipeline, end)?;
-        let mut browser = connection.browser(&self.pipeline)?;
         let mut last = None;
-        loop {
-            let (_, found) = next(&connection.waiter, &mut browser)?;
-            if message::id_of(&found) == end_id {
-                break;
-            }
-            if !found.application_properties.as_ref().is_some_and(|all| all.contains_key("probe")) {
-                last = Some(parse(found, &self.pipeline)?);
-            }
-        }
-        connection.waiter.wait(browser.close())?;
-
-        let mut consumer =
-            connection.selective_consumer(&self.pipeline, format!("probe = '{probe}'"))?;
-        let (delivery, _) = next(&connection.waiter, &mut consumer)?;
-        connection.waiter.wait(consumer.accept(delivery))?;
-        connection.waiter.wait(consumer.close())?;
+        browse(connection, &self.pipeline, |found| {
+            last = Some(parse(found, &self.pipeline)?);
+            Ok(())
+        })?;
         Ok(last)
     }
 
-    /// Empties both queues in one transaction.
+    pub fn read_parked(&self, connection: &mut Connection, visit: &mut Visitor) -> Result<()> {
+        browse(connection, &self.parked, |found| {
+            let (key, text): (String, Option<String>) = parse(found, &self.parked)?;
+            visit(key.parse()?, text.as_deref())
+        })
+    }
+
+    /// Empties them all in one transaction.
     pub fn clear(&self, connection: &mut Connection) -> Result<()> {
         // They stay attached until the commit.
         let mut consumers = Vec::new();
-        for queue in [&self.checkpoint, &self.pipeline] {
+        for queue in [&self.checkpoint, &self.pipeline, &self.parked] {
             let end = message::text(String::new(), [("probe", String::new())]);
             let end_id = send_alone(connection, queue, end)?;
             consumers.push((connection.consumer(queue, &queue.name)?, end_id));
@@ -152,6 +150,33 @@ impl HeldCheckpoint {
     }
 }
 
+fn browse(
+    connection: &mut Connection,
+    queue: &Destination,
+    mut visit: impl FnMut(JmsMessage) -> Result<()>,
+) -> Result<()> {
+    // Silence would not prove that the end has come. Reaching a message of our own does.
+    let probe = Uuid::new_v4().to_string();
+    let end = message::text(String::new(), [("probe", probe.clone())]);
+    let end_id = send_alone(connection, queue, end)?;
+    let mut browser = connection.browser(queue)?;
+    loop {
+        let (_, found) = next(&connection.waiter, &mut browser)?;
+        if message::id_of(&found) == end_id {
+            break;
+        }
+        if !found.application_properties.as_ref().is_some_and(|all| all.contains_key("probe")) {
+            visit(found)?;
+        }
+    }
+    connection.waiter.wait(browser.close())?;
+
+    let mut consumer = connection.selective_consumer(queue, format!("probe = '{probe}'"))?;
+    let (delivery, _) = next(&connection.waiter, &mut consumer)?;
+    connection.waiter.wait(consumer.accept(delivery))?;
+    connection.waiter.wait(consumer.close())
+}
+
 /// Returns the message's id.
 fn send_alone(
     connection: &mut Connection,
@@ -174,10 +199,10 @@ fn next(waiter: &Waiter, consumer: &mut Receiver) -> Result<(DeliveryInfo, JmsMe
     Ok(waiter.wait(consumer.recv::<Content>())?.into_parts())
 }
 
-fn parse(found: JmsMessage, queue: &Destination) -> Result<Checkpoint> {
+fn parse<T: DeserializeOwned>(found: JmsMessage, queue: &Destination) -> Result<T> {
     let body = message::body_of(found).ok();
     body.and_then(|(body, _)| serde_json::from_slice(&body).ok()).ok_or_else(|| {
-        Error::new(format!("{queue} holds a message that is no checkpoint"))
+        Error::new(format!("{queue} holds a message that the pipeline did not put there"))
             .fix("delete that message with the broker's console")
     })
 }

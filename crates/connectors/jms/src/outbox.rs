@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::transport::Outbox;
-use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
+use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates, to_entry};
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
 use afterimage_settings::Settings;
@@ -35,6 +36,7 @@ pub struct JmsOutbox {
 /// What a claim gives.
 struct Writer {
     producer: Sender,
+    parking_producer: Option<Sender>,
     held: HeldCheckpoint,
     transaction: Option<Transaction>,
 }
@@ -74,6 +76,27 @@ impl MessageSink for JmsOutbox {
     }
 }
 
+impl ParkingLot for JmsOutbox {
+    fn prepare(&mut self) -> Result<()> {
+        let writer = self.writer.as_mut().ok_or_else(unclaimed)?;
+        writer.parking_producer = Some(self.connection.producer(&self.side_queues.parked)?);
+        Ok(())
+    }
+
+    fn put(&mut self, key: PieceKey, text: Option<&str>) -> Result<()> {
+        let writer = self.writer.as_mut().ok_or_else(unclaimed)?;
+        let transaction = writer.take_transaction(&mut self.connection)?;
+        let transaction = writer.transaction.insert(transaction);
+        let producer = writer.parking_producer.as_mut().ok_or_else(unclaimed)?;
+        let piece = message::text(to_entry(&(key.to_string(), text)), []);
+        transaction.send(&self.connection.waiter, producer, piece)
+    }
+
+    fn read(&mut self, visit: &mut Visitor) -> Result<()> {
+        self.side_queues.read_parked(&mut self.connection, visit)
+    }
+}
+
 impl Outbox for JmsOutbox {
     fn describe(&self) -> TargetInfo {
         let identity = self.address.destination.to_string();
@@ -98,7 +121,7 @@ impl Outbox for JmsOutbox {
         let producer = self.connection.producer(&self.address.destination)?;
         let held = HeldCheckpoint::take(&self.side_queues, &mut self.connection)?;
         let checkpoint = held.checkpoint.clone();
-        self.writer = Some(Writer { producer, held, transaction: None });
+        self.writer = Some(Writer { producer, parking_producer: None, held, transaction: None });
         Ok(checkpoint)
     }
 
@@ -107,6 +130,10 @@ impl Outbox for JmsOutbox {
         let transaction = writer.take_transaction(&mut self.connection)?;
         writer.held.checkpoint.update(updates);
         writer.held.commit(transaction, &self.connection.waiter)
+    }
+
+    fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
+        Some(self)
     }
 
     fn forget(&mut self) -> Result<()> {

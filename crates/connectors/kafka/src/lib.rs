@@ -4,6 +4,7 @@ mod address;
 mod assignment;
 mod checkpoints;
 mod cluster;
+mod compacted;
 mod contact;
 mod failure;
 mod inbox;

@@ -4,6 +4,7 @@
 //! settles its last transaction, and only then is the checkpoint read. So a commit that fails is
 //! never tried again, since it may have happened; the next connection finds out.
 
+use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::transport::Outbox;
 use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
 use afterimage_model::message::{Message, MessageSink, Route};
@@ -13,6 +14,7 @@ use afterimage_settings::Settings;
 use crate::address::Address;
 use crate::checkpoints;
 use crate::cluster::Cluster;
+use crate::compacted;
 use crate::producer::Transactional;
 use crate::properties::{self, Properties};
 use crate::routes::{Routes, least_size_limit};
@@ -38,6 +40,38 @@ fn claimed(producer: &mut Option<Transactional>) -> Result<&mut Transactional> {
     producer
         .as_mut()
         .ok_or_else(|| Error::new("the Kafka target was written before it was claimed"))
+}
+
+fn send_entry(
+    producer: &mut Transactional,
+    topic: &str,
+    key: &str,
+    value: Option<&str>,
+) -> Result<()> {
+    let body = value.unwrap_or_default().as_bytes();
+    producer.send(topic, Some(0), Message { key: Some(key.as_bytes()), ..body.into() })
+}
+
+impl ParkingLot for KafkaOutbox {
+    fn prepare(&mut self) -> Result<()> {
+        let topic = &self.cluster.properties.parked_topic();
+        compacted::ensure(&self.cluster, topic)?;
+        claimed(&mut self.producer)?.learn_of(topic)
+    }
+
+    fn put(&mut self, key: PieceKey, text: Option<&str>) -> Result<()> {
+        let topic = &self.cluster.properties.parked_topic();
+        send_entry(claimed(&mut self.producer)?, topic, &key.to_string(), text)
+    }
+
+    fn read(&mut self, visit: &mut Visitor) -> Result<()> {
+        let topic = &self.cluster.properties.parked_topic();
+        let foreign = || {
+            Error::new(format!("{topic} holds other things than parked transactions"))
+                .fix("choose another kafka.checkpoint_topic, which it is named after")
+        };
+        compacted::read(&self.cluster, topic, foreign, |key, text| visit(key.parse()?, text))
+    }
 }
 
 impl MessageSink for KafkaOutbox {
@@ -73,7 +107,7 @@ impl Outbox for KafkaOutbox {
     }
 
     fn claim(&mut self) -> Result<Checkpoint> {
-        checkpoints::ensure(&self.cluster)?;
+        compacted::ensure(&self.cluster, &self.cluster.properties.checkpoint_topic)?;
         let topic = &self.address.topic;
         let is_missing = !topic.contains('*') && !self.cluster.has_topic(topic)?;
         if is_missing {
@@ -98,8 +132,7 @@ impl Outbox for KafkaOutbox {
         let (producer, topic) =
             (claimed(&mut self.producer)?, &self.cluster.properties.checkpoint_topic);
         for (key, value) in &updates {
-            let body = value.as_deref().unwrap_or_default().as_bytes();
-            producer.send(topic, Some(0), Message { key: Some(key.as_bytes()), ..body.into() })?;
+            send_entry(producer, topic, key, value.as_deref())?;
         }
         producer.commit()
     }
@@ -112,11 +145,19 @@ impl Outbox for KafkaOutbox {
         self.cluster.has_records(self.routes.topic(route))
     }
 
+    fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
+        Some(self)
+    }
+
     fn forget(&mut self) -> Result<()> {
-        let topic = &self.cluster.properties.checkpoint_topic;
+        let properties = &self.cluster.properties;
+        let (topic, parked) = (&properties.checkpoint_topic, &properties.parked_topic());
         if self.cluster.has_topic(topic)? {
             // A killed process may have left a transaction open, holding up consumers.
             Transactional::fence_and_start(&self.cluster.properties, usize::MAX)?;
+            if self.cluster.has_topic(parked)? {
+                self.cluster.delete_topic(parked)?;
+            }
             self.cluster.delete_topic(topic)?;
         }
         Ok(())

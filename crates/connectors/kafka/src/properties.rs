@@ -70,6 +70,11 @@ pub(crate) struct Properties {
 }
 
 impl Properties {
+    /// Named after the checkpoint's, so that one prefix in an ACL covers both.
+    pub fn parked_topic(&self) -> String {
+        format!("{}.parked", self.checkpoint_topic)
+    }
+
     /// `side` is [`SOURCE`] or [`TARGET`].
     pub fn new(address: &Address, name: &str, settings: &Settings, side: &Setting) -> Result<Self> {
         let pairs = settings.family(&BOTH).into_iter().chain(settings.family(side));

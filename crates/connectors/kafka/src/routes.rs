@@ -28,7 +28,10 @@ impl Routes {
         if let Some((_, route)) = self.0.iter().find(|(known, _)| *known == topic) {
             return Ok(*route);
         }
-        if is_reserved(&topic) || topic == cluster.properties.checkpoint_topic {
+        if is_reserved(&topic)
+            || [&cluster.properties.checkpoint_topic, &cluster.properties.parked_topic()]
+                .contains(&&topic)
+        {
             return Err(Error::new(format!(
                 "{table} would go to {topic}, which is not for messages"
             ))

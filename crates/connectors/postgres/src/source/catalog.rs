@@ -47,9 +47,9 @@ pub(super) fn list(sql: &mut Connection) -> Result<Vec<(u32, TableName, bool)>> 
         "SELECT c.oid, nspname, relname, relpersistence = 'p'
          FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
          WHERE relkind IN ('r', 'p') AND NOT relispartition AND relpersistence <> 't'
-           AND nspname NOT IN ('pg_catalog', 'information_schema') AND relname <> $1
+           AND nspname NOT IN ('pg_catalog', 'information_schema') AND relname NOT IN ($1, $2)
          ORDER BY nspname, relname",
-        &[afterimage_sql::CHECKPOINT_TABLE],
+        &afterimage_sql::OWN_TABLES,
     )?;
     let rows = rows.iter();
     rows.map(|row| Ok((row.get(0)?, TableName::new(row.text(1), row.text(2)), row.is_true(3))))

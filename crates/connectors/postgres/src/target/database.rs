@@ -127,6 +127,11 @@ impl Database for Session {
         self.run(&["BEGIN", &lock]).map_err(explain)
     }
 
+    fn check_deferred(&mut self) -> Result<()> {
+        self.run(&["SET CONSTRAINTS ALL IMMEDIATE", "SET CONSTRAINTS ALL DEFERRED"])
+            .map_err(explain)
+    }
+
     fn commit(&mut self) -> Result<()> {
         self.run(&["COMMIT"]).map_err(explain)
     }

@@ -1,0 +1,124 @@
+//! `afterimage parked list|export|replay|discard TARGET`
+
+use afterimage_engine::parking::{Attendant, Heading, Records, Subject};
+use afterimage_engine::{Endpoints, Options, Report, to_entry};
+use afterimage_model::{Error, Result};
+use afterimage_settings::Settings;
+use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
+use tracing::{info, warn};
+
+use crate::connectors::Connectors;
+use crate::console::{self, columns, summary};
+use crate::settings::{self, JSON, TARGET};
+
+const EXAMPLES: &str = "\
+Examples:
+  afterimage parked list sqlite:copy.db
+  afterimage parked export sqlite:copy.db 7 > parked.jsonl
+  afterimage parked replay sqlite:copy.db 7 8";
+
+pub fn definition() -> Command {
+    let action = |name, about| {
+        let flags = settings::flags(|key| matches!(key, "name" | "json" | "format" | "schema"));
+        Command::new(name).about(about).arg(settings::positional(&TARGET)).args(flags)
+    };
+    let numbers = |help| {
+        Arg::new("numbers")
+            .value_name("NUMBER")
+            .num_args(1..)
+            .value_parser(value_parser!(u64))
+            .help(help)
+    };
+    let all = Arg::new("all").long("all").action(ArgAction::SetTrue).help("Delete them all.");
+    Command::new("parked")
+        .about("See, replay or discard what --on-error park has set aside")
+        .subcommands([
+            action("list", "List what is parked, with the reasons"),
+            action("export", "Print what is parked, as lines of JSON")
+                .arg(numbers("Which to print; all by default.")),
+            action(
+                "replay",
+                "Apply what is parked, in order, and stop at the first that fails again",
+            )
+            .arg(numbers("Which to apply; all by default.")),
+            action("discard", "Delete what is parked, without applying it")
+                .args([numbers("Which to delete."), all])
+                .group(ArgGroup::new("which").args(["numbers", "all"]).required(true)),
+        ])
+        .subcommand_required(true)
+        .after_help(EXAMPLES)
+}
+
+pub fn run(matches: &ArgMatches) -> Result<()> {
+    let (action, matches) =
+        matches.subcommand().ok_or_else(|| Error::usage("no action was given"))?;
+    let settings = &settings::gather(matches)?;
+    let options = &Options::new(settings)?;
+    let connectors = Connectors::without_source(settings, options)?;
+    let numbers = matches.try_get_many::<u64>("numbers").ok().flatten();
+    let wanted: Vec<u64> = numbers.into_iter().flatten().copied().collect();
+    let (mut target, report) = (connectors.target()?, &Report::default());
+    match action {
+        "list" => list(Records::of(&mut *target, &options.name)?, settings),
+        "export" => export(Records::of(&mut *target, &options.name)?, &wanted),
+        "replay" => {
+            let outcome = replay(Attendant::new(target, options, report)?, &wanted, &connectors);
+            summary::show(report, settings.switch(&JSON), false, outcome)
+        }
+        _ => discard(Attendant::new(target, options, report)?, &wanted),
+    }
+}
+
+fn list(mut records: Records, settings: &Settings) -> Result<()> {
+    let headings = records.numbers().into_iter().map(|number| records.heading(number));
+    let headings: Vec<_> = headings.collect::<Result<_>>()?;
+    if settings.switch(&JSON) {
+        return headings.iter().try_for_each(|heading| console::print(&to_entry(heading)));
+    }
+    if headings.is_empty() {
+        info!("nothing is parked");
+        return Ok(());
+    }
+    let title = ["number", "parked", "what", "reason"].map(String::from);
+    let row = |cells: [String; 4]| cells.map(|text| (columns::printable(&text), false)).to_vec();
+    let rows: Vec<_> =
+        [title].into_iter().chain(headings.into_iter().map(cells)).map(row).collect();
+    console::print(&columns::align(&rows, &mut Vec::new()))
+}
+
+fn cells(heading: Heading) -> [String; 4] {
+    let what = match (heading.subject, heading.transaction_id) {
+        (Subject::Transaction, Some(id)) => format!("transaction {id}"),
+        (Subject::Transaction, None) => "transaction".to_owned(),
+        (Subject::Row, _) => "loaded row".to_owned(),
+        (Subject::Message, _) => "message".to_owned(),
+    };
+    [heading.number.to_string(), format!("{:.0}", heading.parked_at), what, heading.reason]
+}
+
+fn export(mut records: Records, wanted: &[u64]) -> Result<()> {
+    for number in records.select(wanted)? {
+        records.text(number)?.try_for_each(|line| console::print(&line?))?;
+    }
+    Ok(())
+}
+
+fn replay(mut attendant: Attendant, wanted: &[u64], connectors: &Connectors) -> Result<()> {
+    let numbers = attendant.records.select(wanted)?;
+    if !numbers.is_empty() {
+        warn!("what was parked may be stale: it overwrites any later change to the same rows");
+    }
+    for number in numbers {
+        attendant.replay(number, &mut *connectors.decoders()()?)?;
+        info!("replayed number {number}");
+    }
+    Ok(())
+}
+
+fn discard(mut attendant: Attendant, wanted: &[u64]) -> Result<()> {
+    for number in attendant.records.select(wanted)? {
+        attendant.discard(number)?;
+        info!("discarded number {number}");
+    }
+    Ok(())
+}

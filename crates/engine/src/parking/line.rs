@@ -1,0 +1,160 @@
+//! The lines of a parked record, as stored and as exported.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use afterimage_model::message::{Header, Message};
+use afterimage_model::{
+    Cell, Change, Error, Operation, Result, Row, Table, TableName, Transaction,
+};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::transport::Place;
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Line {
+    /// The first of each record.
+    Parked(Heading),
+    Transaction(Transaction),
+    /// The definition that this table's later changes follow.
+    Table(Arc<Table>),
+    Change(NamedChange),
+    Message(RawMessage),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Heading {
+    pub number: u64,
+    pub parked_at: Timestamp,
+    pub subject: Subject,
+    pub transaction_id: Option<String>,
+    pub reason: String,
+    pub fix: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    Transaction,
+    /// One row of a bulk load.
+    Row,
+    /// A message, or the parts of a split batch.
+    Message,
+}
+
+impl Heading {
+    /// It is numbered when it is stored.
+    pub(crate) fn new(subject: Subject, error: &Error) -> Self {
+        Self {
+            number: 0,
+            parked_at: Timestamp::now(),
+            subject,
+            transaction_id: None,
+            reason: error.message().to_owned(),
+            fix: error.remedy().map(String::from),
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct NamedChange {
+    #[serde(flatten)]
+    pub name: TableName,
+    operation: Operation,
+    before: Image,
+    after: Image,
+    whole_row: bool,
+}
+
+/// An absent cell has no entry.
+type Image = BTreeMap<String, Option<String>>;
+
+impl NamedChange {
+    pub fn new(change: &Change) -> Self {
+        let image = |row: &Row| {
+            let cells = change.table.columns.iter().zip(row.cells());
+            let sent = cells.filter(|(_, cell)| !cell.is_absent());
+            sent.map(|(column, cell)| (column.name.clone(), cell.value().map(String::from)))
+                .collect()
+        };
+        Self {
+            name: change.table.name.clone(),
+            operation: change.operation,
+            before: image(&change.before),
+            after: image(&change.after),
+            whole_row: change.whole_row,
+        }
+    }
+
+    pub fn to_change(&self, table: &Arc<Table>) -> Change {
+        let row = |image: &Image| {
+            let cells = table.columns.iter().map(|column| match image.get(&column.name) {
+                None => Cell::Absent,
+                Some(value) => value.as_deref().map_or(Cell::Null, Cell::Value),
+            });
+            cells.collect()
+        };
+        let Self { operation, whole_row, .. } = *self;
+        let (before, after) = (row(&self.before), row(&self.after));
+        Change { table: table.clone(), operation, before, after, whole_row }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct RawMessage {
+    pub place: String,
+    key: Option<Bytes>,
+    headers: Vec<(String, Bytes)>,
+    body: Bytes,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Bytes {
+    Text(String),
+    Binary { base64: String },
+}
+
+impl RawMessage {
+    pub fn new(message: Message, place: &Place) -> Self {
+        let headers = message.headers.iter().map(|(name, value)| (name.clone(), Bytes::new(value)));
+        Self {
+            place: place.to_string(),
+            key: message.key.map(Bytes::new),
+            headers: headers.collect(),
+            body: Bytes::new(message.body),
+        }
+    }
+
+    pub fn open<T>(&self, read: impl FnOnce(Message) -> Result<T>) -> Result<T> {
+        let (key, body) = (self.key.as_ref().map(Bytes::decode).transpose()?, self.body.decode()?);
+        let headers = self.headers.iter().map(|(name, value)| Ok((name.clone(), value.decode()?)));
+        let headers: Vec<Header> = headers.collect::<Result<_>>()?;
+        read(Message { key: key.as_deref(), headers: &headers, ..body[..].into() })
+    }
+}
+
+impl Bytes {
+    fn new(bytes: &[u8]) -> Self {
+        match str::from_utf8(bytes) {
+            Ok(text) => Self::Text(text.to_owned()),
+            Err(_) => Self::Binary { base64: BASE64_STANDARD.encode(bytes) },
+        }
+    }
+
+    fn decode(&self) -> Result<Vec<u8>> {
+        match self {
+            Self::Text(text) => Ok(text.clone().into_bytes()),
+            Self::Binary { base64 } => BASE64_STANDARD.decode(base64).map_err(damaged),
+        }
+    }
+}
+
+pub(super) fn damaged(why: impl std::fmt::Display) -> Error {
+    Error::new(format!("what is parked is damaged: {why}"))
+        .fix("save it with `afterimage parked export`, then discard it")
+}

@@ -1,0 +1,87 @@
+//! Takes records out of the lot, each in one commit with its changes.
+
+use std::collections::HashMap;
+
+use afterimage_model::message::Decoder;
+use afterimage_model::{Event, Result};
+use uuid::Uuid;
+
+use super::line::damaged;
+use super::{Line, Records, lot_of};
+use crate::checkpoint::RUN_KEY;
+use crate::ownership::{lease_patiently, still_running};
+use crate::sink::{Counted, Sink};
+use crate::{Options, Report, Target, Updates};
+
+const GROUP_EVENTS: usize = 256;
+
+/// The target's one writer, in the pipeline's place.
+pub struct Attendant<'a> {
+    connection: Counted<'a>,
+    options: &'a Options,
+    pub records: Records,
+}
+
+impl<'a> Attendant<'a> {
+    pub fn new(
+        mut target: Box<dyn Target>,
+        options: &'a Options,
+        report: &'a Report,
+    ) -> Result<Self> {
+        Records::check_pipeline(&mut *target, &options.name)?;
+        if !lease_patiently(|| target.lease())? {
+            return Err(still_running(&options.name));
+        }
+        let checkpoint = target.claim()?;
+        target.resume(&checkpoint)?;
+        let lot = lot_of(&mut *target)?;
+        let records = Records::read(lot)?;
+        if !records.numbers().is_empty() {
+            lot.prepare()?;
+        }
+        Ok(Self { connection: Counted::new(target, report), options, records })
+    }
+
+    /// `decoder` reads the record if it holds messages.
+    pub fn replay(&mut self, number: u64, decoder: &mut dyn Decoder) -> Result<()> {
+        let at_record = |error: afterimage_model::Error| error.at(format_args!("number {number}"));
+        self.apply(number, decoder).and_then(|()| self.discard(number)).map_err(at_record)
+    }
+
+    pub fn discard(&mut self, number: u64) -> Result<()> {
+        self.records.remove(number, lot_of(&mut *self.connection.target)?)?;
+        // A pipeline that is between two connections sees by this that another has written.
+        self.connection
+            .commit(Updates::from([(RUN_KEY.to_owned(), Some(Uuid::new_v4().to_string()))]))
+    }
+
+    fn apply(&mut self, number: u64, decoder: &mut dyn Decoder) -> Result<()> {
+        let (mut events, mut tables, mut is_transaction) = (Vec::new(), HashMap::new(), false);
+        for line in self.records.lines(number)? {
+            match line? {
+                Line::Parked(_) => {}
+                Line::Transaction(transaction) => {
+                    is_transaction = true;
+                    events.push(Event::Begin(transaction));
+                }
+                Line::Table(table) => _ = tables.insert(table.name.clone(), table),
+                Line::Change(change) => {
+                    let table =
+                        tables.get(&change.name).ok_or_else(|| damaged("a table is missing"))?;
+                    events.push(Event::Change(change.to_change(table)));
+                }
+                Line::Message(raw) => {
+                    let decoded = raw.open(|message| decoder.decode(message, &mut events));
+                    decoded.map_err(|error| error.at(&raw.place))?;
+                    let tables = &self.options.tables;
+                    events.retain(|event| event.table().is_none_or(|it| tables.includes(&it.name)));
+                }
+            }
+            if events.len() >= GROUP_EVENTS {
+                self.connection.apply(&std::mem::take(&mut events))?;
+            }
+        }
+        events.extend(is_transaction.then_some(Event::End));
+        self.connection.apply(&events)
+    }
+}

@@ -1,0 +1,47 @@
+//! What the writer writes to: a target, and the report of what it has committed.
+
+use afterimage_model::{Event, Result};
+
+use crate::queue::Chunk;
+use crate::report::Tally;
+use crate::{Report, Target, Updates};
+
+pub(crate) trait Sink: Send {
+    fn take(&mut self, chunk: &Chunk) -> Result<()>;
+
+    fn commit(&mut self, updates: Updates) -> Result<()>;
+
+    /// Whether a longer batch would cost more than it saves.
+    fn is_commit_due(&self) -> bool {
+        false
+    }
+}
+
+pub(crate) struct Counted<'a> {
+    pub target: Box<dyn Target>,
+    report: &'a Report,
+    tally: Tally,
+}
+
+impl<'a> Counted<'a> {
+    pub fn new(target: Box<dyn Target>, report: &'a Report) -> Self {
+        Self { target, report, tally: Tally::default() }
+    }
+
+    pub fn apply(&mut self, events: &[Event]) -> Result<()> {
+        self.tally.count(events);
+        if events.is_empty() { Ok(()) } else { self.target.apply(events) }
+    }
+}
+
+impl Sink for Counted<'_> {
+    fn take(&mut self, chunk: &Chunk) -> Result<()> {
+        self.apply(&chunk.events)
+    }
+
+    fn commit(&mut self, updates: Updates) -> Result<()> {
+        let mismatches = self.target.commit(updates)?;
+        self.report.record_commit(std::mem::take(&mut self.tally), mismatches);
+        Ok(())
+    }
+}

@@ -1,0 +1,94 @@
+//! A table of text entries, which the pipelines of one database share.
+
+use std::sync::Arc;
+
+use afterimage_model::{Result, TableName};
+
+use crate::{Database, Dialect, Parameter, Statement};
+
+pub(crate) struct EntryTable {
+    pipeline: String,
+    name: TableName,
+    /// `name`, for SQL.
+    pub table: String,
+    pub set: Arc<Statement>,
+    delete: Statement,
+}
+
+impl EntryTable {
+    pub fn new<D: Database>(database: &D, name: &str, pipeline: &str) -> Self {
+        let name = database.place(&TableName::new("", name));
+        let table = D::Dialect::qualified(&name);
+        let [pipeline_is, entry_is, value_is] = [1, 2, 3].map(D::Dialect::placeholder);
+        Self {
+            set: Arc::new(Statement::new(format!(
+                "INSERT INTO {table} (pipeline, entry, value) \
+                 VALUES ({pipeline_is}, {entry_is}, {value_is}) \
+                 ON CONFLICT (pipeline, entry) DO UPDATE SET value = excluded.value"
+            ))),
+            delete: Statement::new(format!(
+                "DELETE FROM {table} WHERE pipeline = {pipeline_is} AND entry = {entry_is}"
+            )),
+            pipeline: pipeline.to_owned(),
+            name,
+            table,
+        }
+    }
+
+    pub fn exists(&self, database: &mut impl Database) -> Result<bool> {
+        Ok(database.tables_like(&self.name)?.contains(&self.name))
+    }
+
+    /// Call it after [`Database::begin_alone`].
+    pub fn make_if_missing(&self, database: &mut impl Database) -> Result<()> {
+        if self.exists(database)? {
+            return Ok(());
+        }
+        database.make_room(&self.name)?;
+        database.define(&format!(
+            "CREATE TABLE {} (pipeline text NOT NULL, entry text NOT NULL, \
+             value text NOT NULL, PRIMARY KEY (pipeline, entry))",
+            self.table
+        ))
+    }
+
+    pub fn put(
+        &self,
+        database: &mut impl Database,
+        entry: &str,
+        value: Option<&str>,
+    ) -> Result<()> {
+        let changed = match value {
+            Some(value) => database.execute(&self.set, &self.row(entry, value)),
+            None => database.execute(&self.delete, &self.row(entry, "")[..2]),
+        };
+        changed.map(drop)
+    }
+
+    /// `narrowing` is SQL that follows the test of the pipeline.
+    pub fn read<D: Database>(
+        &self,
+        database: &mut D,
+        narrowing: &str,
+    ) -> Result<Vec<(String, String)>> {
+        let (table, pipeline_is) = (&self.table, D::Dialect::placeholder(1));
+        let sql =
+            format!("SELECT entry, value FROM {table} WHERE pipeline = {pipeline_is} {narrowing}");
+        database.pairs(&sql, &self.pipeline)
+    }
+
+    /// Deletes the pipeline's entries, and the table if no other's are left.
+    pub fn clear<D: Database>(&self, database: &mut D) -> Result<()> {
+        let (table, pipeline_is) = (&self.table, D::Dialect::placeholder(1));
+        let delete = Statement::new(format!("DELETE FROM {table} WHERE pipeline = {pipeline_is}"));
+        database.execute(&delete, &[self.pipeline.as_str().into()])?;
+        if database.execute(&Statement::new(format!("SELECT 1 FROM {table} LIMIT 1")), &[])? == 0 {
+            database.define(&format!("DROP TABLE {table}"))?;
+        }
+        Ok(())
+    }
+
+    pub fn row<'a>(&'a self, entry: &'a str, value: &'a str) -> [Parameter<'a>; 3] {
+        [self.pipeline.as_str().into(), entry.into(), value.into()]
+    }
+}
