@@ -68,6 +68,13 @@ impl Afterimage {
         removal
     }
 
+    /// `parked ACTION`, for the same pipeline.
+    pub fn parked(&self, action: &str) -> Self {
+        let mut parked = self.clone();
+        parked.arguments.splice(..2, ["parked", action].map(String::from));
+        parked
+    }
+
     pub fn slot(&self) -> String {
         format!("afterimage_{}", self.name)
     }

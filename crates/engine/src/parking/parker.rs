@@ -98,7 +98,7 @@ impl Batch {
             {
                 continue;
             }
-            let is_whole = is_trial && !walk.is_bulk && suspect.is_some();
+            let is_whole = is_trial && suspect.is_some();
             let check = |target: &mut Counted| {
                 if is_whole { target.target.check_deferred() } else { Ok(()) }
             };
