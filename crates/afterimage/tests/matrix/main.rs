@@ -122,3 +122,42 @@ fn carry_every_type(format: &Format, transport: Transport) {
     );
     assert_catches_up();
 }
+
+#[test]
+fn sql_and_paths_in_names_and_values_are_only_text_in_every_format() {
+    const TABLE: &str = r#""../x""; DROP TABLE bystander; --'""#;
+    const COLUMN: &str = r#""c"" text); DELETE FROM bystander; --'""#;
+    const VALUE: &str = r#"$$'); DELETE FROM bystander; -- "../\$$"#;
+    for format in FORMATS {
+        println!("{} {:?}", format.name, format.settings);
+        let (source, copy, folder) =
+            (Database::create(), Database::create(), TempDir::new().unwrap());
+        source.execute(&format!(
+            "CREATE TABLE {TABLE} ({COLUMN} text PRIMARY KEY, n text);
+             ALTER TABLE {TABLE} REPLICA IDENTITY FULL;
+             INSERT INTO {TABLE} VALUES ({VALUE}, 'old'), ($$' OR ''='$$, '')"
+        ));
+        copy.execute("CREATE TABLE bystander AS SELECT 1 AS n");
+        std::fs::create_dir(folder.path().join("inner")).unwrap();
+        let [feed, schema] = ["feed", "schema"].map(|name| folder.path().join("inner").join(name));
+        let printed = Afterimage::command(&["schema", &source.url(), "--as", format.schema]).run();
+        std::fs::write(&schema, printed.succeeds().stdout).unwrap();
+
+        let writer = Afterimage::command(&["replicate", &source.url(), feed.to_str().unwrap()])
+            .with(&["--format", format.name])
+            .named(&afterimage_testbed::unique("test"));
+        let writer = format.settings.iter().fold(writer, |writer, setting| writer.set(setting));
+        writer.catch_up();
+        source.execute(&format!(
+            "UPDATE {TABLE} SET n = {VALUE} WHERE n = 'old'; DELETE FROM {TABLE} WHERE n = ''"
+        ));
+        writer.catch_up();
+        Afterimage::replicate(feed, copy.url())
+            .with(&["--schema", schema.to_str().unwrap()])
+            .catch_up();
+
+        assert_same_tables(&source, &copy, &[TABLE]);
+        assert_eq!(copy.value("SELECT count(*) FROM bystander"), "1");
+        assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}
