@@ -11,4 +11,5 @@ mod loads;
 mod logins;
 mod names;
 mod schema_changes;
+mod silent_changes;
 mod values;

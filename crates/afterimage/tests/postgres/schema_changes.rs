@@ -1,7 +1,104 @@
 //! Changes to tables themselves: those that are followed, and those that stop the run.
 
-use crate::fixtures::{ENTRIES, Pair, Routes};
+use crate::fixtures::{ENTRIES, Pair, Routes, assert_followed, assert_stops, in_parallel};
 use crate::support::rows;
+
+const PARTS: &str = "CREATE TABLE part (id int PRIMARY KEY, name varchar(5) NOT NULL, price int);
+                     INSERT INTO part VALUES (1, 'bolt', 5), (2, 'gear', 70);";
+const TALLY: &str = "CREATE TABLE tally AS SELECT generate_series(1, 2) AS n;
+                     ALTER TABLE tally REPLICA IDENTITY FULL;";
+
+#[test]
+fn added_columns_bring_their_defaults_to_the_older_rows() {
+    const ADD: &str = r"ALTER TABLE part ADD plain date, ADD sold bool NOT NULL DEFAULT true,
+        ADD tags text[] DEFAULT '{a,b}', ADD seal bytea DEFAULT '\xfe', ADD at timestamptz DEFAULT now(),
+        ADD blank text DEFAULT ''";
+    let changes: [&[&str]; 4] = [
+        &[ADD],
+        &["UPDATE part SET price = 6 WHERE id = 1", ADD, "INSERT INTO part VALUES (3, 'nut')"],
+        &[
+            "ALTER TABLE part ADD n int DEFAULT 7; ALTER TABLE part ALTER n SET DEFAULT 8",
+            "INSERT INTO part VALUES (3, 'nut')",
+        ],
+        &["ALTER TABLE tally ADD filled int DEFAULT 7", "UPDATE tally SET n = 3 WHERE n = 1"],
+    ];
+    in_parallel(changes, |steps| {
+        let said = assert_followed(&format!("{PARTS} {TALLY}"), steps);
+        assert!(!said.contains("sending it again"), "{said}");
+    });
+}
+
+#[test]
+fn dropped_and_widened_columns_are_followed() {
+    let changes: [&[&str]; 6] = [
+        &["ALTER TABLE part DROP name"],
+        &["ALTER TABLE part DROP name, ADD size int DEFAULT 2", "INSERT INTO part VALUES (3)"],
+        &["ALTER TABLE part ADD n int; UPDATE part SET n = 1", "ALTER TABLE part DROP n"],
+        &["ALTER TABLE part ALTER name TYPE varchar(9)", "INSERT INTO part VALUES (3, 'sprocket')"],
+        &["ALTER TABLE part ALTER name DROP NOT NULL", "INSERT INTO part VALUES (3)"],
+        &[
+            "ALTER TABLE part ALTER id TYPE bigint, ALTER price TYPE numeric(20, 2)",
+            "INSERT INTO part VALUES (9000000000, 'nut', 0.25)",
+        ],
+    ];
+    in_parallel(changes, |steps| drop(assert_followed(PARTS, steps)));
+}
+
+#[test]
+fn tables_that_come_and_go_are_followed() {
+    const NEW: &str = "CREATE TABLE bin (id int PRIMARY KEY); INSERT INTO bin VALUES (1)";
+    let changes: [&[&str]; 3] = [
+        &[NEW, "INSERT INTO bin VALUES (2); DELETE FROM part WHERE id = 1"],
+        &["INSERT INTO part VALUES (3, 'nut')", "DROP TABLE part"],
+        &["DROP TABLE part", NEW],
+    ];
+    in_parallel(changes, |steps| drop(assert_followed(PARTS, steps)));
+}
+
+#[test]
+fn a_change_that_cannot_be_followed_stops_the_run_until_a_reload() {
+    let changes = [
+        ("ALTER name TYPE varchar(4)", "type of its column name"),
+        ("ALTER price TYPE text", "type of its column price"),
+        ("RENAME price TO cost", "price has been renamed to cost"),
+        ("DROP price, ADD price int", "taken the name price"),
+        ("DROP CONSTRAINT part_pkey, ADD PRIMARY KEY (id, name)", "key has changed"),
+    ];
+    in_parallel(changes, |(change, why)| {
+        let change = format!("ALTER TABLE part {change}; INSERT INTO part VALUES (3, 'nut')");
+        assert_stops(PARTS, &[&change], "public.part", why);
+    });
+}
+
+#[test]
+fn a_new_table_is_loaded_while_others_stream_even_to_a_pipeline_that_skipped_its_load() {
+    let mut pair = Pair::new("CREATE TABLE entry (id int PRIMARY KEY)");
+    pair.pipeline = pair.pipeline.with(&["--load", "skip"]);
+    let mut running = pair.follow();
+    pair.source.execute("CREATE TABLE bin (id int PRIMARY KEY); INSERT INTO bin VALUES (0)");
+    let mut id = 0;
+    running.until("it is loaded, and then changed", || {
+        id += 1;
+        pair.source.execute(&format!(
+            "INSERT INTO entry VALUES ({id}); INSERT INTO bin VALUES ({id}); DELETE FROM bin WHERE id = {id} - 2"
+        ));
+        pair.target.value("SELECT to_regclass('bin') IS NOT NULL") == "t"
+            && pair.target.value(&format!("SELECT count(*) > 0 FROM bin WHERE id > {id} - 3")) == "t"
+    });
+    pair.await_delivery(&mut running);
+}
+
+#[test]
+fn nothing_is_dropped_from_a_table_that_the_pipeline_did_not_make() {
+    let pair = Pair::new(ENTRIES);
+    pair.target.execute("CREATE TABLE entry (id int PRIMARY KEY, note text)");
+    pair.pipeline.catch_up();
+    pair.source.execute("ALTER TABLE entry DROP note; INSERT INTO entry VALUES (3)");
+    pair.source.execute("DROP TABLE entry");
+    pair.pipeline.catch_up().says("has lost note").says("the target keeps it");
+    let expected = rows(&["1|one", "2|two", "3|NULL"]);
+    assert_eq!(pair.target.rows("SELECT * FROM entry ORDER BY id"), expected);
+}
 
 #[test]
 fn a_truncate_takes_its_place_in_its_transaction() {
@@ -14,19 +111,6 @@ fn a_truncate_takes_its_place_in_its_transaction() {
          INSERT INTO entry VALUES (4, 'after')",
     );
     routes.assert_catch_up(&["entry", "line"]);
-}
-
-#[test]
-fn a_column_added_while_running_is_added_at_the_target() {
-    let pair = Pair::new(ENTRIES);
-    let mut running = pair.follow();
-    pair.source.execute(
-        "INSERT INTO entry VALUES (3, 'narrow'); ALTER TABLE entry ADD amount numeric(9, 2);
-         INSERT INTO entry VALUES (4, 'wide', 1.50)",
-    );
-    pair.await_delivery(&mut running);
-    running.stop().says("has gained amount");
-    assert_eq!(pair.target.value("SELECT sum(amount) FROM entry"), "1.50");
 }
 
 #[test]
@@ -44,38 +128,6 @@ fn columns_added_while_stopped_and_behind_keep_each_value_in_its_column() {
 }
 
 #[test]
-fn a_dropped_column_stays_at_the_target_which_must_let_it_be_null() {
-    let pair = Pair::loaded(&format!("{ENTRIES} ALTER TABLE entry ALTER note SET NOT NULL"));
-    pair.source.execute("ALTER TABLE entry DROP note; INSERT INTO entry VALUES (3)");
-    pair.pipeline.refuses(&["note", "DROP NOT NULL"]);
-    pair.target.execute("ALTER TABLE entry ALTER note DROP NOT NULL");
-    pair.pipeline.catch_up().says("has lost note");
-    let expected = rows(&["1|one", "2|two", "3|NULL"]);
-    assert_eq!(pair.target.rows("SELECT * FROM entry ORDER BY id"), expected);
-}
-
-#[test]
-fn a_change_that_cannot_be_followed_stops_the_run_until_a_reload() {
-    for (change, why) in [
-        ("ALTER note TYPE int USING length(note)", "type of its column note"),
-        ("RENAME note TO remark", "rename"),
-        ("DROP CONSTRAINT entry_pkey, ADD PRIMARY KEY (id, note)", "key has changed"),
-    ] {
-        let pair = Pair::loaded(ENTRIES);
-        let change = format!("ALTER TABLE entry {change}");
-        pair.source.execute("INSERT INTO entry VALUES (3, 'before')");
-        pair.source.execute(&format!("{change}; INSERT INTO entry VALUES (4, '5')"));
-        pair.pipeline.refuses(&["public.entry", why, "--reload public.entry"]);
-        assert_eq!(pair.target.value("SELECT max(id) FROM entry"), "3");
-
-        pair.target.execute(&change);
-        pair.pipeline.with(&["--reload", "public.entry"]).catch_up();
-        pair.source.execute("UPDATE entry SET id = id + 10");
-        pair.assert_catches_up(&["entry"]);
-    }
-}
-
-#[test]
 fn a_key_that_is_no_longer_unique_overwrites_no_row() {
     for identity in ["DEFAULT", "FULL"] {
         let pair = Pair::new(&format!("{ENTRIES} ALTER TABLE entry REPLICA IDENTITY {identity}"));
@@ -90,33 +142,11 @@ fn a_key_that_is_no_longer_unique_overwrites_no_row() {
 }
 
 #[test]
-fn a_default_added_to_a_keyless_table_duplicates_no_row() {
-    let pair = Pair::loaded(
-        "CREATE TABLE tally AS SELECT 1 AS n; ALTER TABLE tally REPLICA IDENTITY FULL",
-    );
-    pair.source.execute("ALTER TABLE tally ADD plain int; UPDATE tally SET n = 2");
-    pair.assert_catches_up(&["tally"]);
-    pair.source.execute("ALTER TABLE tally ADD filled int DEFAULT 7; UPDATE tally SET n = 3");
-    pair.pipeline.refuses(&["filled", "default", "--reload public.tally"]);
-    pair.pipeline.with(&["--reload", "public.tally"]).catch_up();
-    pair.assert_equal(&["tally"]);
-}
-
-#[test]
 fn a_renamed_table_is_loaded_under_its_new_name() {
     let pair = Pair::loaded(ENTRIES);
     pair.source.execute("ALTER TABLE entry RENAME TO item; INSERT INTO item VALUES (3, 'three')");
     pair.assert_catches_up(&["item"]);
     assert_eq!(pair.target.value("SELECT count(*) FROM entry"), "2");
-}
-
-#[test]
-fn the_last_changes_to_a_dropped_table_still_arrive() {
-    let pair = Pair::loaded(&format!("{ENTRIES} CREATE TABLE other (id int PRIMARY KEY)"));
-    pair.source.execute("INSERT INTO other VALUES (1)");
-    pair.source.execute("DROP TABLE other");
-    pair.pipeline.catch_up().says("dropped");
-    assert_eq!(pair.target.value("SELECT id FROM other"), "1");
 }
 
 #[test]
@@ -138,20 +168,7 @@ fn odd_names_are_kept_exactly() {
 }
 
 #[test]
-fn a_column_that_takes_anothers_name_stops_the_run() {
-    let pair = Pair::loaded(
-        "CREATE TABLE part (id int PRIMARY KEY, price int); INSERT INTO part VALUES (1, 5)",
-    );
-    pair.source.execute("ALTER TABLE part ADD cents int; UPDATE part SET cents = price * 100");
-    pair.pipeline.catch_up();
-    pair.source.execute(
-        "ALTER TABLE part DROP price; ALTER TABLE part RENAME cents TO price; INSERT INTO part VALUES (2, 600)",
-    );
-    pair.pipeline.refuses(&["taken the name price", "--reload"]);
-}
-
-#[test]
-fn a_keyless_table_made_meanwhile_does_not_end_a_reconnecting_pipeline() {
+fn a_keyless_table_made_meanwhile_waits_for_its_key_across_a_reconnection() {
     let pair = Pair::loaded(ENTRIES);
     let mut running = pair.pipeline.start();
     running.until_it_says("following");
@@ -162,5 +179,7 @@ fn a_keyless_table_made_meanwhile_does_not_end_a_reconnecting_pipeline() {
     ));
     pair.source.execute("INSERT INTO entry VALUES (3, 'three')");
     running.until("the row", || pair.target.value("SELECT count(*) FROM entry") == "3");
-    running.stop().says("public.scratch is new");
+    running.until_it_says("public.scratch is new, and is not carried yet");
+    pair.source.execute("INSERT INTO scratch VALUES (1); ALTER TABLE scratch ADD PRIMARY KEY (n)");
+    pair.await_delivery(&mut running);
 }

@@ -1,91 +1,115 @@
-//! Which alterations of a table the stream can follow.
+//! Turns a table's new columns into an alteration, or says why the stream cannot follow them.
+//!
+//! The log names columns; their numbers and defaults are only in the catalogue, which may be
+//! far ahead of the log.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use afterimage_engine::to_entry;
-use afterimage_model::{Error, Result};
-use tracing::warn;
+use afterimage_model::{Alteration, Cell, Error, Result, Row, Table};
+use jiff::Timestamp;
 
+use super::catalog::{self, oid_list};
+use super::cells::push_value;
 use super::pgoutput::Relation;
+use super::sighting::Sighting;
 use super::state::TableState;
-use crate::types::TypeId;
+use crate::types::Types;
 use crate::wire::Connection;
 
-const VARCHAR: u32 = 1043;
-
-type Columns = [(String, TypeId)];
-
-/// Added and dropped columns are followed. Other changes may have rewritten rows unseen.
-/// It keeps the state's column numbers up to date.
-pub(super) fn check_followable(
+/// Brings `state` up to `relation`. `None` if a copy need not change.
+pub(super) fn follow(
     sql: &mut Connection,
+    types: &mut Types,
     state: &mut TableState,
     relation: &Relation,
-) -> Result<()> {
-    let replaced = renumber(sql, state, relation)?;
-    let (name, old, new) = (state.name(), &state.columns, &relation.columns);
-    let (added, dropped) = (only_in(new, old), only_in(old, new));
-    let (came, went) = (added.join(", "), dropped.join(", "));
-    let retyped = old.iter().find(|(name, was)| {
-        type_in(new, name).is_some_and(|now| now != *was && (now.0, was.0) != (VARCHAR, VARCHAR))
-    });
-
-    let problem = if let Some((column, _)) = retyped {
-        format!("the type of its column {column} has changed")
-    } else if let Some(column) = replaced {
-        format!("another column has taken the name {column}")
-    } else if !added.is_empty() && !dropped.is_empty() {
-        format!("{went} went and {came} came, and the log cannot tell that from a rename")
-    } else if !keeps_its_key(sql, state, relation)? {
-        "its key has changed".to_owned()
-    } else if state.key.is_empty() && !added.is_empty() && any_is_filled(sql, state.oid, &added)? {
-        format!("it gained {came} with a default, and has no key to find the older rows by")
-    } else {
-        if !added.is_empty() {
-            warn!(
-                "{name} has gained {came}; rows already at the target get no default without --reload"
-            );
-        }
-        if !dropped.is_empty() {
-            warn!("{name} has lost {went}; the target keeps what it has there");
-        }
-        return Ok(());
+    at: Timestamp,
+) -> Result<Option<Alteration>> {
+    let name = state.name();
+    let unfollowable = |problem: String| {
+        Error::new(format!("cannot follow {name}: {problem}")).fix(format!(
+            "make the same change to the copy and to any --schema file, then use --reload {name}"
+        ))
     };
-    Err(Error::new(format!("cannot follow {name}: {problem}")).fix(format!(
-        "make the same change to the copy and to any --schema file, then use --reload {name}"
-    )))
+    let now = Sighting::of(sql, state.oid)?;
+    if let Some(now) = &now {
+        renumber(state, relation, now)?.map_or(Ok(()), |problem| Err(unfollowable(problem)))?;
+    }
+    if !keeps_its_key(sql, state, relation)? {
+        return Err(unfollowable("its key has changed".to_owned()));
+    }
+    let now = now.unwrap_or_default();
+    let loosened = loosen(state, &now);
+    if state.columns == relation.columns && loosened.is_empty() {
+        return Ok(None);
+    }
+
+    let mut old = catalog::definition(state, sql, types)?;
+    old.columns.iter_mut().for_each(|column| column.nullable = !loosened.contains(&column.name));
+    (state.columns, state.defined_at) = (relation.columns.clone(), at);
+    let new = catalog::definition(state, sql, types)?;
+    let filling = filling(sql, state, &now, &old, &new)?;
+    let alteration = Alteration { old: Arc::new(old), new: Arc::new(new), filling };
+    alteration.obstacle().map_or(Ok(Some(alteration)), |problem| Err(unfollowable(problem)))
 }
 
-/// Notes the numbers of new columns, and names a column whose number is not what it was.
-fn renumber(
-    sql: &mut Connection,
-    state: &mut TableState,
-    relation: &Relation,
-) -> Result<Option<String>> {
-    let numbers =
-        "SELECT attname, attnum FROM pg_attribute WHERE attrelid = $1 AND NOT attisdropped";
-    for row in sql.query(numbers, &[&state.oid.to_string()])? {
-        let (name, number) = (row.text(0), row.get(1)?);
-        if type_in(&relation.columns, name).is_some()
-            && *state.column_numbers.entry(name.to_owned()).or_insert(number) != number
-        {
-            return Ok(Some(name.to_owned()));
+/// Notes the numbers of new columns, or says why a name may not mean the column that it did.
+fn renumber(state: &mut TableState, relation: &Relation, now: &Sighting) -> Result<Option<String>> {
+    let is_in = |columns: &[(String, _)], name: &str| columns.iter().any(|(is, _)| is == name);
+    let names = relation.columns.iter().map(|(name, _)| name);
+    let (kept, added): (Vec<_>, Vec<_>) = names.partition(|name| is_in(&state.columns, name));
+    let numbers = &mut state.column_numbers;
+    if let Some(name) = kept.into_iter().find(|name| {
+        now.named(name).is_some_and(|column| numbers.get(*name) != Some(&column.number))
+    }) {
+        return Ok(Some(format!("another column has taken the name {name}")));
+    }
+    for (went, _) in state.columns.iter().filter(|(name, _)| !is_in(&relation.columns, name)) {
+        let successor = numbers.remove(went).map(|number| now.numbered(number));
+        if let Some(Some(renamed)) = successor {
+            return Ok(Some(format!("its column {went} has been renamed to {}", renamed.name)));
         }
+        let is_traced = successor.is_some() && added.iter().all(|name| now.named(name).is_some());
+        if let Some(came) = added.first().filter(|_| !is_traced) {
+            return Ok(Some(format!(
+                "{went} went and {came} came, and the log cannot tell that from a rename"
+            )));
+        }
+    }
+    for name in added {
+        match now.named(name) {
+            Some(column) if numbers.values().any(|&number| number == column.number) => {
+                return Ok(Some(format!("another column has taken the name {name}")));
+            }
+            Some(column) => numbers.insert(name.clone(), column.number),
+            // A commit is in the log a moment before others can see it.
+            None if now.last_number == state.seen.last_number => {
+                return Err(Error::passing(format!("the catalogue does not yet show {name}")));
+            }
+            None => None,
+        };
     }
     Ok(None)
 }
 
-fn type_in(columns: &Columns, name: &str) -> Option<TypeId> {
-    columns.iter().find(|(column, _)| column == name).map(|(_, ty)| *ty)
-}
-
-fn only_in<'a>(these: &'a Columns, those: &Columns) -> Vec<&'a str> {
-    let names = these.iter().map(|(name, _)| name.as_str());
-    names.filter(|name| type_in(those, name).is_none()).collect()
+/// The columns that have lost their NOT NULL, each once.
+fn loosen(state: &mut TableState, now: &Sighting) -> Vec<String> {
+    let was_required = state.seen.attributes.iter_mut().filter(|column| column.is_required);
+    let loosened =
+        was_required.filter(|was| now.numbered(was.number).is_some_and(|is| !is.is_required));
+    loosened
+        .map(|column| {
+            column.is_required = false;
+            column.name.clone()
+        })
+        .collect()
 }
 
 /// If the key stopped being unique, an insert would overwrite another row at the target.
 fn keeps_its_key(sql: &mut Connection, state: &TableState, relation: &Relation) -> Result<bool> {
     let (key, identity) = (&state.key, &relation.identity);
-    if key.iter().any(|column| type_in(&relation.columns, column).is_none()) {
+    if key.iter().any(|column| relation.columns.iter().all(|(name, _)| name != column)) {
         return Ok(false);
     }
     if !relation.logs_whole_rows && !identity.is_empty() {
@@ -104,11 +128,38 @@ fn keeps_its_key(sql: &mut Connection, state: &TableState, relation: &Relation) 
     Ok(sql.query(lacks_unique_index, &[&state.oid.to_string(), &to_entry(key)])?.is_empty())
 }
 
-/// Whether adding one of these columns may have given the older rows a value, which is not logged.
-fn any_is_filled(sql: &mut Connection, oid: u32, added: &[&str]) -> Result<bool> {
-    let filled = "
-        SELECT FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
-        WHERE attrelid = $1 AND $2::jsonb ? attname
-          AND (atthasmissing OR atthasdef OR attidentity <> '' OR typdefault IS NOT NULL)";
-    Ok(!sql.query(filled, &[&oid.to_string(), &to_entry(&added)])?.is_empty())
+/// What the older rows hold in each added column. PostgreSQL keeps that in the catalogue until
+/// the table is rewritten; after that the table is marked stale, so that its rows are sent again.
+fn filling(
+    sql: &mut Connection,
+    state: &mut TableState,
+    now: &Sighting,
+    old: &Table,
+    new: &Table,
+) -> Result<Row> {
+    let kept_values = format!(
+        "SELECT attrelid, array_to_string(attmissingval, '') FROM pg_attribute
+         WHERE attrelid = ANY({}) AND attname = $1 AND atthasmissing",
+        oid_list(now.leaves().map(|(oid, _)| oid)),
+    );
+    let mut filling = Row::default();
+    for column in &new.columns {
+        if old.column(&column.name).is_some() {
+            filling.push(Cell::Absent);
+            continue;
+        }
+        let rows = sql.query(&kept_values, &[&column.name])?;
+        let keepers = rows.iter().map(|row| row.get(0)).collect::<Result<BTreeSet<u32>>>()?;
+        let values: BTreeSet<_> = rows.iter().map(|row| row.text(1)).collect();
+        match values.first() {
+            Some(value) => push_value(&mut filling, column.ty, value),
+            None => filling.push(Cell::Null),
+        }
+        let has_forgotten = (now.leaves())
+            .any(|(oid, part)| part.file != state.seen.file_of(oid) && !keepers.contains(&oid));
+        // One that is older than the last sighting was generated, and so left out, until now.
+        let is_old = now.named(&column.name).map(|is| is.number <= state.seen.last_number);
+        state.is_stale |= values.len() > 1 || has_forgotten || is_old.unwrap_or(true);
+    }
+    Ok(filling)
 }

@@ -7,26 +7,24 @@ use std::sync::Arc;
 use afterimage_model::{Error, Result, Table, TableName, TableSelection};
 use jiff::Timestamp;
 
+use super::sighting::Sighting;
 use super::state::{Phase, TableState};
-use crate::types::{TypeId, Types};
+use crate::types::Types;
 use crate::wire::{Connection, qualified};
+
+/// A test of `pg_attribute`. From version 18 the log can carry stored generated columns.
+pub(super) const IS_LOGGED_COLUMN: &str = "(attgenerated = ''
+    OR attgenerated = 's' AND current_setting('server_version_num')::int >= 180000)";
 
 pub(super) struct SourceTable {
     pub oid: u32,
     pub name: TableName,
-    pub columns: Vec<SourceColumn>,
+    pub sighting: Sighting,
     /// Generated columns that the log does not carry, and so the load leaves out too.
     pub omitted: Vec<String>,
     pub key: Vec<String>,
     /// The table itself, then its partitions at every level.
     pub members: Vec<Member>,
-}
-
-pub(super) struct SourceColumn {
-    pub name: String,
-    pub number: i16,
-    pub ty: TypeId,
-    pub nullable: bool,
 }
 
 pub(super) struct Member {
@@ -56,54 +54,49 @@ pub(super) fn list(sql: &mut Connection) -> Result<Vec<(u32, TableName, bool)>> 
         .collect()
 }
 
-/// The selected tables, parents before the tables that refer to them.
-pub(super) fn select(sql: &mut Connection, selection: &TableSelection) -> Result<Vec<SourceTable>> {
-    let mut listed = list(sql)?;
-    if let Some(pattern) = selection.unmatched(listed.iter().map(|(_, name, _)| name)) {
-        return Err(Error::new(format!("--tables {pattern} matches no table"))
-            .fix("check the name and the database; a partition goes by its parent's name"));
-    }
-    listed.retain(|(_, name, is_logged)| {
+pub(super) fn select(
+    sql: &mut Connection,
+    selection: &TableSelection,
+) -> Result<Vec<(u32, TableName)>> {
+    let selected = list(sql)?.into_iter().filter(|(_, name, is_logged)| {
         if !is_logged && selection.is_everything() {
             tracing::warn!("{name} is left out, because it is UNLOGGED");
             return false;
         }
         selection.includes(name)
     });
-    if listed.is_empty() {
-        return Err(Error::new("the source database has no tables").fix("check the URL's database"));
+    Ok(selected.map(|(oid, name, _)| (oid, name)).collect())
+}
+
+pub(super) fn check_selection<'a>(
+    selection: &TableSelection,
+    mut names: impl Iterator<Item = &'a TableName> + Clone,
+) -> Result<()> {
+    if let Some(pattern) = selection.unmatched(names.clone()) {
+        return Err(Error::new(format!("--tables {pattern} matches no table"))
+            .fix("check the name and the database; a partition goes by its parent's name"));
     }
-    let tables = describe(sql, listed.into_iter().map(|(oid, name, _)| (oid, name)).collect())?;
-    parents_first(sql, tables)
+    let empty = || Error::new("the source database has no tables").fix("check the URL's database");
+    names.next().map(drop).ok_or_else(empty)
+}
+
+pub(super) fn oid_list(oids: impl Iterator<Item = u32>) -> String {
+    format!("'{{{}}}'::oid[]", oids.map(|oid| oid.to_string()).collect::<Vec<_>>().join(","))
 }
 
 pub(super) fn describe(
     sql: &mut Connection,
     names: Vec<(u32, TableName)>,
 ) -> Result<Vec<SourceTable>> {
-    let oids = names.iter().map(|(oid, _)| oid.to_string()).collect::<Vec<_>>().join(",");
-    let (mut columns, mut omitted, mut members) =
-        (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-    // From version 18 the log can carry stored generated columns.
+    let oids = oid_list(names.iter().map(|(oid, _)| *oid));
+    let mut sightings = Sighting::of_all(sql, names.iter().map(|(oid, _)| *oid))?;
+    let (mut omitted, mut members) = (BTreeMap::new(), BTreeMap::new());
     for row in sql.execute(&format!(
-        "SELECT attrelid, attname, atttypid, atttypmod, NOT attnotnull, attgenerated = ''
-             OR attgenerated = 's' AND current_setting('server_version_num')::int >= 180000,
-             attnum
-         FROM pg_attribute WHERE attrelid IN ({oids}) AND attnum > 0 AND NOT attisdropped
+        "SELECT attrelid, attname FROM pg_attribute
+         WHERE attrelid = ANY({oids}) AND attnum > 0 AND NOT attisdropped AND NOT {IS_LOGGED_COLUMN}
          ORDER BY attnum"
     ))? {
-        let (oid, name) = (row.get::<u32>(0)?, row.text(1).to_owned());
-        if row.is_true(5) {
-            let column = SourceColumn {
-                name,
-                number: row.get(6)?,
-                ty: (row.get(2)?, row.get(3)?),
-                nullable: row.is_true(4),
-            };
-            columns.entry(oid).or_insert_with(Vec::new).push(column);
-        } else {
-            omitted.entry(oid).or_insert_with(Vec::new).push(name);
-        }
+        omitted.entry(row.get::<u32>(0)?).or_insert_with(Vec::new).push(row.text(1).to_owned());
     }
     for row in sql.execute(&format!(
         "SELECT root, c.oid::regclass, relkind = 'p', relpersistence = 'p' AND relkind <> 'f',
@@ -113,7 +106,7 @@ pub(super) fn describe(
                  WHERE indrelid = c.oid AND indimmediate AND place <= indnkeyatts
                    AND attrelid = c.oid AND attnum = number
                    AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END)
-         FROM unnest(ARRAY[{oids}]::oid[]) AS root,
+         FROM unnest({oids}) AS root,
               LATERAL (SELECT root UNION SELECT relid FROM pg_partition_tree(root)) AS m (oid)
               JOIN pg_class c USING (oid)
          ORDER BY c.oid <> root, relname"
@@ -133,8 +126,8 @@ pub(super) fn describe(
         let omitted = omitted.remove(&oid).unwrap_or_default();
         let key =
             Some(members[0].key.clone()).filter(|key| !key.iter().any(|k| omitted.contains(k)));
-        let columns = columns.remove(&oid).unwrap_or_default();
-        Ok(SourceTable { oid, name, columns, omitted, key: key.unwrap_or_default(), members })
+        let sighting = sightings.remove(&oid).ok_or_else(|| changed_meanwhile(&name))?;
+        Ok(SourceTable { oid, name, sighting, omitted, key: key.unwrap_or_default(), members })
     };
     names.into_iter().map(assemble).collect()
 }
@@ -144,7 +137,10 @@ pub(super) fn changed_meanwhile(name: &TableName) -> Error {
 }
 
 /// A target that enforces foreign keys takes a load only in this order.
-fn parents_first(sql: &mut Connection, mut waiting: Vec<SourceTable>) -> Result<Vec<SourceTable>> {
+pub(super) fn parents_first(
+    sql: &mut Connection,
+    mut waiting: Vec<SourceTable>,
+) -> Result<Vec<SourceTable>> {
     let mut references = BTreeSet::<(u32, u32)>::new();
     for row in sql.execute("SELECT conrelid, confrelid FROM pg_constraint WHERE contype = 'f'")? {
         references.insert((row.get(0)?, row.get(1)?));
@@ -176,17 +172,24 @@ impl SourceTable {
     }
 
     pub fn state(&self, phase: Phase) -> TableState {
+        let attributes = self.sighting.attributes.iter();
+        let leaves = self.sighting.leaves().map(|(oid, _)| oid);
         TableState {
             schema: self.name.schema.clone(),
             table: self.name.table.clone(),
             oid: self.oid,
             phase,
             publication_entry: 0,
-            columns: self.columns.iter().map(|column| (column.name.clone(), column.ty)).collect(),
-            column_numbers: self.columns.iter().map(|c| (c.name.clone(), c.number)).collect(),
+            columns: self.sighting.columns(),
+            column_numbers: attributes.map(|column| (column.name.clone(), column.number)).collect(),
             key: self.key.clone(),
             key_is_enforced: !self.key.is_empty() && self.key == self.members[0].key,
             defined_at: Timestamp::now(),
+            seen: self.sighting.clone(),
+            filled: leaves.filter(|oid| *oid != self.oid).collect(),
+            truncated_by: None,
+            is_stale: false,
+            gap: None,
         }
     }
 
@@ -198,8 +201,8 @@ impl SourceTable {
         types: &mut Types,
     ) -> Result<Arc<Table>> {
         let mut table = definition(state, sql, types)?;
-        for (column, source) in table.columns.iter_mut().zip(&self.columns) {
-            column.nullable = source.nullable;
+        for (column, source) in table.columns.iter_mut().zip(&self.sighting.attributes) {
+            column.nullable = !source.is_required;
         }
         Ok(Arc::new(table))
     }

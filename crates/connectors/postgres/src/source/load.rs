@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use super::catalog::{self, SourceTable};
 use super::cells::copied_row;
+use super::rows;
 use super::state::{Phase, TableState};
 use crate::types::Types;
 use crate::wire::{Connection, Fault, identifier};
@@ -17,14 +18,23 @@ const RUN_BYTES: usize = 128 * 1024;
 
 pub(super) struct Loader<'a, 'o> {
     /// In the snapshot's transaction.
-    pub snapshot: &'a mut Connection,
-    pub sql: &'a mut Connection,
-    pub types: &'a mut Types,
+    snapshot: &'a mut Connection,
+    sql: &'a mut Connection,
+    types: &'a mut Types,
     pub outlet: &'a mut Outlet<'o>,
-    pub taken_at: Timestamp,
+    taken_at: Timestamp,
 }
 
-impl Loader<'_, '_> {
+impl<'a, 'o> Loader<'a, 'o> {
+    pub fn new(
+        snapshot: &'a mut Connection,
+        sql: &'a mut Connection,
+        types: &'a mut Types,
+        outlet: &'a mut Outlet<'o>,
+    ) -> Self {
+        Self { snapshot, sql, types, outlet, taken_at: Timestamp::now() }
+    }
+
     /// Leaves `state` in the phase `done`, unless a stop cuts the load short.
     pub fn load(
         &mut self,
@@ -44,6 +54,11 @@ impl Loader<'_, '_> {
             key: key.clone(),
             ..source.state(Phase::Loading)
         };
+        for partition in state.filled.clone() {
+            if !rows::are_any(self.snapshot, partition)? {
+                state.filled.remove(&partition);
+            }
+        }
         let table = source.definition(state, self.sql, self.types)?;
 
         self.outlet.push(Event::Create(table.clone(), Occupancy::Any));
@@ -58,6 +73,13 @@ impl Loader<'_, '_> {
             self.outlet.mark([state.update()]);
         }
         Ok(())
+    }
+
+    /// Sends the rows of a table that the target has already, and says whether it reached the end.
+    pub fn resend(&mut self, source: &SourceTable, state: &TableState) -> Result<bool> {
+        self.hold(source)?;
+        let table = Arc::new(catalog::definition(state, self.sql, self.types)?);
+        self.copy(source, &table).map_err(|error| error.at(&source.name))
     }
 
     /// Locks the table, and describes it as the snapshot sees it. One that was rewritten since

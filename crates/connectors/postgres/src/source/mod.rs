@@ -4,6 +4,7 @@ mod alterations;
 mod catalog;
 mod cells;
 mod continuity;
+mod heartbeat;
 mod label;
 mod load;
 mod lsn;
@@ -12,17 +13,21 @@ mod plan;
 mod preflight;
 mod publication;
 mod relations;
+mod rows;
 mod run;
+mod sighting;
+mod silence;
 mod slot;
 mod state;
 mod stream;
 mod transactions;
+mod upkeep;
 mod watch;
 
 use std::sync::Arc;
 
 use afterimage_engine::{Bound, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start};
-use afterimage_model::{Error, Result, Table, TableSelection};
+use afterimage_model::{Error, Result, Table, TableName, TableSelection};
 use afterimage_settings::{Settings, UserKey, UserKeys};
 
 use self::catalog::SourceTable;
@@ -70,21 +75,25 @@ impl PostgresSource {
     /// The selected tables, as a load would describe them.
     pub fn tables(&mut self, selection: &TableSelection) -> Result<Vec<Arc<Table>>> {
         let mut types = Types::default();
-        let tables = self.select(selection)?.into_iter();
+        let selected = catalog::select(&mut self.sql, selection)?;
+        catalog::check_selection(selection, selected.iter().map(|(_, name)| name))?;
+        let tables = self.describe_all(selected)?.into_iter();
         tables
             .map(|table| table.definition(&table.state(Phase::Waiting), &mut self.sql, &mut types))
             .collect()
     }
 
-    fn select(&mut self, selection: &TableSelection) -> Result<Vec<SourceTable>> {
-        let mut tables = catalog::select(&mut self.sql, selection)?;
+    /// With the keys that `--key` gives, and parents before the tables that refer to them.
+    fn describe_all(&mut self, names: Vec<(u32, TableName)>) -> Result<Vec<SourceTable>> {
+        let tables = catalog::describe(&mut self.sql, names)?;
+        let mut tables = catalog::parents_first(&mut self.sql, tables)?;
         for table in tables.iter_mut().filter(|table| table.key.is_empty()) {
             if let UserKey::Columns(key) = self.keys.find(&table.name) {
                 table.key = key;
             }
-            let is_column =
-                |name: &&String| table.columns.iter().any(|column| column.name == **name);
-            if let Some(unknown) = table.key.iter().find(|name| !is_column(name)) {
+            if let Some(unknown) =
+                table.key.iter().find(|name| table.sighting.named(name).is_none())
+            {
                 return Err(Error::usage(format!("--key: {} has no column {unknown}", table.name)));
             }
         }

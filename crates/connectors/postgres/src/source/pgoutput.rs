@@ -12,10 +12,7 @@ use crate::wire::BytesReader;
 pub(super) const EPOCH_MICROS: i64 = 946_684_800_000_000;
 
 pub(super) enum Message<'a> {
-    Begin {
-        commit: Lsn,
-        committed_at: Timestamp,
-    },
+    Begin(Commit),
     Commit {
         end: Lsn,
     },
@@ -31,6 +28,14 @@ pub(super) enum Message<'a> {
     Label(&'a [u8]),
     /// The name of a type, the server that a transaction came from, or a note for someone else.
     Remark,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Commit {
+    /// Where its record starts.
+    pub lsn: Lsn,
+    pub at: Timestamp,
+    pub xid: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,10 +56,8 @@ pub(super) fn parse(data: &[u8]) -> Result<Message<'_>> {
         b'U' => Operation::Update,
         b'D' => Operation::Delete,
         b'B' => {
-            return Ok(Message::Begin {
-                commit: Lsn(data.u64()?),
-                committed_at: time(data.u64()?),
-            });
+            let (lsn, at, xid) = (Lsn(data.u64()?), time(data.u64()?), data.u32()?);
+            return Ok(Message::Begin(Commit { lsn, at, xid }));
         }
         b'C' => {
             let (_flags, _commit) = (data.u8()?, data.u64()?);

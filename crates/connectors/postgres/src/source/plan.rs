@@ -54,7 +54,10 @@ pub(super) fn plan(
                 Some(gap) if !options.accept_gap => return Err(gap),
                 Some(gap) => {
                     warn!("{}; going on, as --accept-gap allows", gap.message());
-                    table.state(Phase::Following { snapshot: Default::default() })
+                    match state.gap {
+                        Some(_) => TableState { gap: None, ..state.clone() },
+                        None => table.state(Phase::Following { snapshot: Default::default() }),
+                    }
                 }
             },
         };
@@ -66,7 +69,9 @@ pub(super) fn plan(
 
 /// Why a loaded table may have changed without the log saying so. `oid` goes by its name now.
 pub(super) fn gap(state: &TableState, oid: u32, entries: &Entries) -> Option<Error> {
-    let why = if state.phase == Phase::Copied {
+    let why = if let Some(why) = &state.gap {
+        why
+    } else if state.phase == Phase::Copied {
         "was copied by --load only, which kept no log of later changes"
     } else if state.oid != oid {
         "was replaced by another table of that name"
@@ -75,8 +80,11 @@ pub(super) fn gap(state: &TableState, oid: u32, entries: &Entries) -> Option<Err
     } else {
         return None;
     };
-    let name = state.name();
-    Some(Error::new(format!("there is a gap: {name} {why}")).fix(format!(
+    Some(gap_in(&state.name(), why))
+}
+
+pub(super) fn gap_in(name: &TableName, why: &str) -> Error {
+    Error::new(format!("there is a gap: {name} {why}")).fix(format!(
         "load it again with --reload {name}, or go on without what was missed with --accept-gap"
-    )))
+    ))
 }

@@ -68,17 +68,27 @@ impl Publication<'_> {
             sql.execute("SELECT WHERE current_setting('server_version_num')::int >= 180000")?;
         let generated =
             if from_18.is_empty() { "" } else { ", publish_generated_columns = stored" };
-        let relations: Vec<_> = tables.iter().map(SourceTable::relation).collect();
+        // With every table dropped it is empty already, and no list may be.
+        let list = if tables.is_empty() {
+            String::new()
+        } else {
+            format!("ALTER PUBLICATION {name} SET TABLE {};", relations(tables))
+        };
         sql.execute(&format!(
             "{create}
              ALTER PUBLICATION {name} SET (publish = 'insert, update, delete, truncate',
                                            publish_via_partition_root = true{generated});
-             ALTER PUBLICATION {name} SET TABLE {};
+             {list}
              COMMENT ON PUBLICATION {name} IS {}",
-            relations.join(", "),
             literal(&to_entry(owner)),
         ))
         .map_err(explain_privileges)?;
+        self.entries(sql)
+    }
+
+    pub fn add(&self, sql: &mut Connection, tables: &[SourceTable]) -> Result<Entries> {
+        sql.execute(&format!("ALTER PUBLICATION {} ADD TABLE {}", self.0, relations(tables)))
+            .map_err(explain_privileges)?;
         self.entries(sql)
     }
 
@@ -88,7 +98,14 @@ impl Publication<'_> {
     }
 }
 
+fn relations(tables: &[SourceTable]) -> String {
+    tables.iter().map(SourceTable::relation).collect::<Vec<_>>().join(", ")
+}
+
 fn explain_privileges(fault: Fault) -> Error {
+    if fault.code() == "42P01" {
+        return Error::passing("a table was dropped while it was being published");
+    }
     let is_denied = fault.code() == "42501";
     let error = Error::from(fault).at("cannot publish the tables");
     if is_denied {

@@ -6,20 +6,17 @@
 //! is cut short keeps its finished tables and takes a new snapshot for the rest.
 
 use afterimage_engine::{Load, Outlet, Start};
-use afterimage_model::{Error, Event, Occupancy, Result};
-use jiff::Timestamp;
+use afterimage_model::{Event, Occupancy, Result};
 use tracing::{info, warn};
 
 use super::catalog::{self, SourceTable};
 use super::load::Loader;
-use super::lsn::Lsn;
-use super::publication::Publication;
+use super::publication::{Entries, Publication};
 use super::relations::Relations;
 use super::slot::{self, Slot};
 use super::state::{POSITION_KEY, Phase, Position, TableState, TableStates, Update};
 use super::stream::Stream;
 use super::transactions::Transactions;
-use super::watch::Watch;
 use super::{PostgresSource, continuity, plan, preflight};
 use crate::types::Types;
 use crate::wire::Connection;
@@ -31,6 +28,7 @@ pub(super) struct Run<'a, 'o> {
     tables: Vec<SourceTable>,
     states: TableStates,
     types: Types,
+    skips_load: bool,
 }
 
 impl<'a, 'o> Run<'a, 'o> {
@@ -43,13 +41,30 @@ impl<'a, 'o> Run<'a, 'o> {
         if options.load != Load::Only {
             preflight::check_server(&mut source.sql)?;
         }
-        let mut tables = source.select(&options.tables)?;
+        let mut selected = catalog::select(&mut source.sql, &options.tables)?;
         let states = TableState::read_all(&start.checkpoint)?;
         if start.is_reconnection {
             // Nobody is at hand to mend what a table made since the start may lack.
-            tables.retain(|table| states.contains_key(&table.name));
+            selected.retain(|(_, name)| states.contains_key(name));
+        } else if start.is_new || !options.tables.is_everything() {
+            let names = selected.iter().map(|(_, name)| name);
+            catalog::check_selection(&options.tables, names.chain(states.keys()))?;
         }
-        Ok(Self { source, start, outlet, tables, states, types: Types::default() })
+        let tables = source.describe_all(selected)?;
+        let skips_load = options.load == Load::Skip && start.checkpoint.get(POSITION_KEY).is_none();
+        Ok(Self { states, skips_load, ..Self::of(source, start, outlet, tables) })
+    }
+
+    /// For tables that are new to the pipeline.
+    pub fn of(
+        source: &'a mut PostgresSource,
+        start: &'a Start,
+        outlet: &'a mut Outlet<'o>,
+        tables: Vec<SourceTable>,
+    ) -> Self {
+        let states = tables.iter().map(|table| (table.name.clone(), table.state(Phase::Waiting)));
+        let (states, types) = (states.collect(), Types::default());
+        Self { source, start, outlet, tables, states, types, skips_load: false }
     }
 
     pub fn load_only(mut self) -> Result<()> {
@@ -71,19 +86,24 @@ impl<'a, 'o> Run<'a, 'o> {
         let mut updates = self.plan()?;
         updates.push(resume.map_or((POSITION_KEY.to_owned(), None), Position::update));
         self.announce(updates)?;
-        self.publish()?;
+        let PostgresSource { sql, name, .. } = &mut *self.source;
+        let entries = Publication(name).publish(sql, &self.tables, &self.start.owner)?;
+        self.record(&entries)?;
 
         let Some(position) = self.snapshot_and_load(&mut replication, resume)? else {
             return Ok(());
         };
-        let PostgresSource { sql, name, .. } = self.source;
-        let end = self.start.options.once.then(|| flushed_marker(sql)).transpose()?;
         let transactions = Transactions::new(Relations::new(self.states, self.types), position);
-        Stream { replication: &mut replication, sql, outlet: self.outlet, transactions }.follow(
-            name,
-            Watch::new(name, &self.start.options.tables),
-            end,
-        )
+        Stream::open(replication, self.source, self.start, self.outlet, transactions)?.follow()
+    }
+
+    /// Publishes and loads the tables, for a stream that waits at `position`.
+    pub fn join(mut self, position: Position) -> Result<TableStates> {
+        self.announce(self.states.values().map(TableState::update).collect())?;
+        let entries = Publication(&self.source.name).add(&mut self.source.sql, &self.tables)?;
+        self.record(&entries)?;
+        self.snapshot_and_load(&mut self.source.connect_for_replication()?, Some(position))?;
+        Ok(self.states)
     }
 
     fn plan(&mut self) -> Result<Vec<Update>> {
@@ -97,7 +117,7 @@ impl<'a, 'o> Run<'a, 'o> {
         for table in &self.tables {
             let state = &self.states[&table.name];
             let occupancy = match state.phase {
-                Phase::Waiting if self.start.options.load != Load::Skip => Occupancy::MustBeEmpty,
+                Phase::Waiting if !self.skips_load => Occupancy::MustBeEmpty,
                 Phase::Waiting | Phase::Loading => Occupancy::Any,
                 Phase::Copied | Phase::Following { .. } => continue,
             };
@@ -112,9 +132,7 @@ impl<'a, 'o> Run<'a, 'o> {
         self.outlet.settle()
     }
 
-    fn publish(&mut self) -> Result<()> {
-        let PostgresSource { sql, name, .. } = &mut *self.source;
-        let entries = Publication(name).publish(sql, &self.tables, &self.start.owner)?;
+    fn record(&mut self, entries: &Entries) -> Result<()> {
         for state in self.states.values_mut().filter(|state| state.publication_entry == 0) {
             state.publication_entry = entries.get(&state.oid).copied().unwrap_or_default();
             self.outlet.mark([state.update()]);
@@ -134,7 +152,7 @@ impl<'a, 'o> Run<'a, 'o> {
             return Ok(resume);
         }
         // The pipeline's own slot gives the first snapshot, and a passing one any later snapshot.
-        let passing = format!("afterimage_snapshot_{}", uuid::Uuid::new_v4().simple());
+        let passing = slot::passing_name();
         let slot = Slot(if resume.is_some() { &passing } else { &self.source.name });
         let temporary = resume.is_some() || self.start.target.forgetful;
         let Some(snapshot) = slot.create(replication, temporary, self.outlet)? else {
@@ -145,7 +163,7 @@ impl<'a, 'o> Run<'a, 'o> {
         let mut updates = vec![position.update()];
         for state in self.states.values_mut() {
             let restarts = match state.phase {
-                Phase::Waiting => self.start.options.load == Load::Skip,
+                Phase::Waiting => self.skips_load,
                 // After a restore, its old snapshot may lie in the future of the new slot.
                 Phase::Following { .. } => resume.is_none(),
                 Phase::Loading | Phase::Copied => false,
@@ -174,8 +192,7 @@ impl<'a, 'o> Run<'a, 'o> {
             let tables = if count == 1 { "table" } else { "tables" };
             info!("loading {count} {tables}; transactions are whole at the target only after that");
         }
-        let (sql, types, outlet) = (&mut self.source.sql, &mut self.types, &mut *self.outlet);
-        let mut loader = Loader { snapshot, sql, types, outlet, taken_at: Timestamp::now() };
+        let mut loader = Loader::new(snapshot, &mut self.source.sql, &mut self.types, self.outlet);
         for table in &self.tables {
             if let Some(state) = self.states.get_mut(&table.name)
                 && state.needs_load()
@@ -187,13 +204,4 @@ impl<'a, 'o> Run<'a, 'o> {
         self.outlet.report().set_load(None);
         self.outlet.settle()
     }
-}
-
-/// An LSN after every commit so far, that the stream is sure to reach. The end of the log is not
-/// that: the server sends only what is flushed, and need not flush a quiet log's tail.
-fn flushed_marker(sql: &mut Connection) -> Result<Lsn> {
-    let rows = sql.execute(
-        "SET synchronous_commit = local; SELECT pg_logical_emit_message(true, 'afterimage.once', '')",
-    )?;
-    rows.first().ok_or_else(|| Error::new("PostgreSQL wrote no marker"))?.get(0)
 }

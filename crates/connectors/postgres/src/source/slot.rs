@@ -86,6 +86,20 @@ impl Slot<'_> {
     }
 }
 
+/// For a slot that is made only for its snapshot.
+pub(super) fn passing_name() -> String {
+    format!("afterimage_snapshot_{}", uuid::Uuid::new_v4().simple())
+}
+
+/// An LSN after every commit so far, that the stream is sure to reach. The end of the log is not
+/// that: the server sends only what is flushed, and need not flush a quiet log's tail.
+pub(super) fn marker(sql: &mut Connection) -> Result<Lsn> {
+    let rows = sql.execute(
+        "SET synchronous_commit = local; SELECT pg_logical_emit_message(true, 'afterimage.marker', '')",
+    )?;
+    rows.first().ok_or_else(|| Error::new("PostgreSQL wrote no marker"))?.get(0)
+}
+
 /// The end of the server's log.
 pub(super) fn end_of_log(replication: &mut Connection) -> Result<Position> {
     let rows = replication.execute("IDENTIFY_SYSTEM")?;

@@ -1,13 +1,14 @@
 //! What the source keeps in the checkpoint.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use afterimage_engine::{Checkpoint, to_entry};
-use afterimage_model::{Result, TableName};
+use afterimage_model::{Column, Result, Table, TableName, Type};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::lsn::Lsn;
+use super::sighting::{Sighting, Xid};
 use crate::types::TypeId;
 
 pub(super) const POSITION_KEY: &str = "position";
@@ -44,6 +45,16 @@ pub(super) struct TableState {
     /// The source enforced the key when the table was loaded, which it does not for a `--key`.
     pub key_is_enforced: bool,
     pub defined_at: Timestamp,
+    /// The catalogue, when the target was last known to agree with it.
+    pub seen: Sighting,
+    /// The partitions whose rows the target may hold.
+    pub filled: BTreeSet<u32>,
+    /// The last truncate in the log since `seen`.
+    pub truncated_by: Option<Xid>,
+    /// Its rows may hold values that the log did not bring.
+    pub is_stale: bool,
+    /// What it did that only a reload can mend. This stays until the user has decided.
+    pub gap: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,6 +84,24 @@ impl TableState {
 
     pub fn needs_load(&self) -> bool {
         matches!(self.phase, Phase::Waiting | Phase::Loading)
+    }
+
+    /// Whether a change that committed here is missing from the load.
+    #[inline]
+    pub fn follows(&self, commit: Lsn) -> bool {
+        matches!(self.phase, Phase::Following { snapshot } if snapshot <= commit)
+    }
+
+    pub fn truncate(&mut self, xid: Xid) {
+        self.filled.clear();
+        (self.truncated_by, self.is_stale) = (Some(xid), false);
+    }
+
+    /// Its name and columns, for when their types have been dropped with it.
+    pub fn outline(&self) -> Table {
+        let columns = self.columns.iter().map(|(name, _)| Column::new(name, Type::Text(None)));
+        let (name, defined_at) = (self.name(), self.defined_at);
+        Table { name, columns: columns.collect(), key: Vec::new(), defined_at }
     }
 
     pub fn update(&self) -> Update {

@@ -6,18 +6,19 @@
 
 use std::time::{Duration, Instant};
 
-use afterimage_engine::Outlet;
+use afterimage_engine::{Outlet, Start};
 use afterimage_model::{Error, Result};
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use super::lsn::Lsn;
-use super::pgoutput::{self, EPOCH_MICROS};
+use super::publication::Publication;
 use super::state::{POSITION_KEY, Position};
 use super::transactions::Transactions;
+use super::upkeep::{Newcomers, Refresh};
 use super::watch::Watch;
+use super::{PostgresSource, heartbeat, pgoutput, plan, slot};
 use crate::wire::{BytesReader, Connection};
 
-const HEARTBEAT: Duration = Duration::from_millis(250);
 /// A transaction sent this soon after its commit shows that there is no backlog.
 const FRESH: SignedDuration = SignedDuration::from_millis(50);
 /// Idle progress costs a commit, which may itself be progress if the target shares the server.
@@ -26,42 +27,63 @@ const IDLE_PROGRESS: [(u64, Duration); 2] =
     [(1 << 20, Duration::from_secs(1)), (1, Duration::from_secs(10))];
 
 pub(super) struct Stream<'a, 'o> {
-    pub replication: &'a mut Connection,
-    pub sql: &'a mut Connection,
-    pub outlet: &'a mut Outlet<'o>,
-    pub transactions: Transactions,
-}
-
-/// When each chore was last done.
-struct Chores {
-    heartbeat: Instant,
-    idle_mark: Instant,
+    replication: Connection,
+    source: &'a mut PostgresSource,
+    start: &'a Start,
+    outlet: &'a mut Outlet<'o>,
+    transactions: Transactions,
+    last_heartbeat: Instant,
+    last_idle_mark: Instant,
     watch: Watch,
+    newcomers: Newcomers,
+    refresh: Option<Refresh>,
 }
 
-impl Stream<'_, '_> {
-    /// Reads until `end` if there is one, or until a stop.
-    pub fn follow(mut self, name: &str, watch: Watch, end: Option<Lsn>) -> Result<()> {
-        self.replication.queue_sql(&format!(
-            "START_REPLICATION SLOT {name} LOGICAL {} \
+impl<'a, 'o> Stream<'a, 'o> {
+    pub fn open(
+        mut replication: Connection,
+        source: &'a mut PostgresSource,
+        start: &'a Start,
+        outlet: &'a mut Outlet<'o>,
+        transactions: Transactions,
+    ) -> Result<Self> {
+        let (name, from) = (&source.name, transactions.read);
+        replication.queue_sql(&format!(
+            "START_REPLICATION SLOT {name} LOGICAL {from} \
              (proto_version '1', publication_names '{name}', messages 'true')",
-            self.transactions.read,
         ))?;
-        self.replication.send()?;
+        replication.send()?;
         // Its first reply says that the slot is ours; nothing may be sent before that.
-        self.replication.copy_data()?;
-        tracing::info!("following changes from {}", self.transactions.read);
+        replication.copy_data()?;
+        tracing::info!("following changes from {from}");
+        Ok(Self {
+            replication,
+            source,
+            start,
+            outlet,
+            transactions,
+            last_heartbeat: Instant::now(),
+            last_idle_mark: Instant::now(),
+            watch: Watch::new(start)?,
+            newcomers: Newcomers::default(),
+            refresh: None,
+        })
+    }
 
-        let now = Instant::now();
-        let mut chores = Chores { heartbeat: now, idle_mark: now, watch };
+    /// Reads until a stop or, with `--once`, until all that was there at the start is dealt with.
+    pub fn follow(mut self) -> Result<()> {
+        self.look()?;
+        let end =
+            self.start.options.once.then(|| slot::marker(&mut self.source.sql)).transpose()?;
         let mut is_caught_up = false;
         while !self.is_done(end) {
             if !self.outlet.has_room()? {
-                self.beat(&mut chores)?;
+                self.beat()?;
             } else if self.replication.has_message() {
                 is_caught_up = self.receive()?.unwrap_or(is_caught_up);
+                self.keep_appointments()?;
             } else {
-                self.do_chores(&mut chores)?;
+                self.do_chores()?;
                 if is_caught_up {
                     self.outlet.idle();
                 }
@@ -71,12 +93,12 @@ impl Stream<'_, '_> {
                 }
             }
         }
-        self.finish(&mut chores)
+        self.finish()
     }
 
     fn is_done(&self, end: Option<Lsn>) -> bool {
-        self.transactions.is_between()
-            && (self.outlet.stopping() || end.is_some_and(|end| self.transactions.read >= end))
+        let is_past = |end| self.transactions.read >= end && self.refresh.is_none();
+        self.transactions.is_between() && (self.outlet.stopping() || end.is_some_and(is_past))
     }
 
     /// Takes one message, which may show whether we have caught up with the server.
@@ -90,8 +112,8 @@ impl Stream<'_, '_> {
         match data.u8()? {
             b'w' => {
                 let (_start, _end, sent_at) = (data.u64()?, data.u64()?, data.u64()?);
-                let committed_at =
-                    self.transactions.take(pgoutput::parse(data.0)?, self.sql, self.outlet)?;
+                let (message, sql) = (pgoutput::parse(data.0)?, &mut self.source.sql);
+                let committed_at = self.transactions.take(message, sql, self.outlet)?;
                 Ok(committed_at.map(|at| pgoutput::time(sent_at).duration_since(at) < FRESH))
             }
             b'k' => {
@@ -102,43 +124,78 @@ impl Stream<'_, '_> {
         }
     }
 
-    fn do_chores(&mut self, chores: &mut Chores) -> Result<()> {
-        self.beat(chores)?;
+    /// Does what was waiting for the stream to get this far.
+    #[inline]
+    fn keep_appointments(&mut self) -> Result<()> {
+        let Self { replication, source, outlet, transactions, .. } = self;
+        if let Some(refresh) = self.refresh.take_if(|it| transactions.stands_at(it.snapshot)) {
+            let relations = &mut transactions.relations;
+            heartbeat::during(replication, || refresh.send(&mut source.sql, relations, outlet))?;
+            transactions.mark(outlet);
+        }
+        let is_reached = |marker| transactions.read >= marker && transactions.is_between();
+        if self.watch.marker().is_some_and(is_reached) { self.judge() } else { Ok(()) }
+    }
+
+    fn look(&mut self) -> Result<()> {
+        let Self { replication, source, start, outlet, transactions, .. } = self;
+        heartbeat::during(replication, || {
+            let (publication, relations) = (Publication(&source.name), &mut transactions.relations);
+            let unfollowed = self.watch.look(&mut source.sql, &publication, relations)?;
+            self.newcomers.admit(unfollowed, source, start, outlet, transactions)
+        })
+    }
+
+    fn judge(&mut self) -> Result<()> {
+        let Self { replication, source, outlet, transactions, .. } = self;
+        heartbeat::during(replication, || {
+            let stale = self.watch.judge(&mut source.sql, &mut transactions.relations, outlet)?;
+            transactions.mark(outlet);
+            outlet.settle()?;
+            for state in transactions.relations.states() {
+                state.gap.as_ref().map_or(Ok(()), |why| Err(plan::gap_in(&state.name(), why)))?;
+            }
+            if !stale.is_empty() {
+                self.refresh = Refresh::begin(stale, source, outlet)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn do_chores(&mut self) -> Result<()> {
+        self.beat()?;
         if !self.transactions.is_between() {
             return Ok(());
         }
         let unmarked = self.transactions.read.0 - self.transactions.marked.lsn.0;
-        let waited = chores.idle_mark.elapsed();
+        let waited = self.last_idle_mark.elapsed();
         if IDLE_PROGRESS.iter().any(|&(bytes, pause)| unmarked >= bytes && waited >= pause) {
             self.transactions.mark(self.outlet);
-            chores.idle_mark = Instant::now();
+            self.last_idle_mark = Instant::now();
         }
-        chores.watch.look_if_due(self.sql, &self.transactions.relations)
+        let may_look = !self.start.options.once && self.refresh.is_none();
+        if may_look && self.watch.is_due() { self.look() } else { Ok(()) }
     }
 
     /// Unasked and often: while the target stalls we read nothing, so we would not see the
     /// server's request for a reply.
-    fn beat(&mut self, chores: &mut Chores) -> Result<()> {
-        if chores.heartbeat.elapsed() >= HEARTBEAT {
+    fn beat(&mut self) -> Result<()> {
+        if self.last_heartbeat.elapsed() >= heartbeat::INTERVAL {
             self.acknowledge()?;
-            chores.heartbeat = Instant::now();
+            self.last_heartbeat = Instant::now();
         }
         Ok(())
     }
 
     fn acknowledge(&mut self) -> Result<()> {
         let committed = self.outlet.committed::<Position>(POSITION_KEY)?;
-        let lsn = committed.map_or(0, |position| position.lsn.0);
-        let now = (Timestamp::now().as_microsecond() - EPOCH_MICROS).cast_unsigned();
-        let fields = [lsn, lsn, lsn, now].map(u64::to_be_bytes);
-        self.replication.queue_copy_data(&[b"r", fields.as_flattened(), &[0]].concat())?;
-        Ok(self.replication.send()?)
+        heartbeat::send(&mut self.replication, committed.map(|position| position.lsn))
     }
 
-    fn finish(mut self, chores: &mut Chores) -> Result<()> {
+    fn finish(mut self) -> Result<()> {
         self.transactions.mark(self.outlet);
         while !self.outlet.is_settled()? {
-            self.beat(chores)?;
+            self.beat()?;
         }
         self.acknowledge()?;
         // Closing with input unread could discard that acknowledgement, and leave the slot busy.
@@ -154,6 +211,6 @@ impl Stream<'_, '_> {
                 endings += 1;
             }
         }
-        chores.watch.look(self.sql, &self.transactions.relations)
+        Ok(())
     }
 }

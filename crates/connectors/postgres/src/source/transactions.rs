@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::label;
 use super::lsn::Lsn;
-use super::pgoutput::Message;
+use super::pgoutput::{Commit, Message};
 use super::relations::Relations;
 use super::state::Position;
 use crate::wire::Connection;
@@ -23,7 +23,7 @@ pub(super) struct Transactions {
 }
 
 struct Open {
-    commit: (Lsn, Timestamp),
+    commit: Commit,
     /// A transaction with nothing for us is not sent.
     has_begun: bool,
     origin: Option<Arc<Origin>>,
@@ -36,6 +36,12 @@ impl Transactions {
 
     pub fn is_between(&self) -> bool {
         self.open.is_none()
+    }
+
+    /// Whether every transaction before `lsn` has been sent, and nothing of a later one, provided
+    /// that this is asked after each message.
+    pub fn stands_at(&self, lsn: Lsn) -> bool {
+        self.open.as_ref().map_or(self.read, |open| open.commit.lsn) >= lsn
     }
 
     /// The server has sent every transaction that committed before `lsn`.
@@ -61,18 +67,20 @@ impl Transactions {
     ) -> Result<Option<Timestamp>> {
         let out_of_turn = || Error::new("PostgreSQL sent a change outside a transaction");
         match message {
-            Message::Begin { commit, committed_at } => {
-                let commit = (commit, committed_at);
+            Message::Begin(commit) => {
                 self.open = Some(Open { commit, has_begun: false, origin: None });
             }
             Message::Label(content) => {
                 let open = self.open.as_mut().ok_or_else(out_of_turn)?;
-                open.origin = label::read(content, open.commit.0, open.has_begun);
+                open.origin = label::read(content, open.commit.lsn, open.has_begun);
             }
-            Message::Relation(relation) => self.relations.describe(relation),
+            Message::Relation(relation) => {
+                let open = self.open.as_ref().ok_or_else(out_of_turn)?;
+                self.relations.describe(relation, open.commit.lsn);
+            }
             Message::Change { oid, operation, images } => {
                 let open = self.open.as_mut().ok_or_else(out_of_turn)?;
-                if let Some(layout) = self.relations.layout(oid, open.commit, sql)? {
+                if let Some(layout) = self.relations.layout(oid, &open.commit, sql, outlet)? {
                     let table = layout.table.clone();
                     let key = (!layout.logs_whole_rows).then_some(&table.key[..]);
                     let (before, after) = images.read(&table.columns, key)?;
@@ -84,8 +92,9 @@ impl Transactions {
             Message::Truncate(oids) => {
                 let open = self.open.as_mut().ok_or_else(out_of_turn)?;
                 for oid in oids {
-                    if let Some(layout) = self.relations.layout(oid, open.commit, sql)? {
+                    if let Some(layout) = self.relations.layout(oid, &open.commit, sql, outlet)? {
                         open.send(Change::clear(layout.table.clone()), outlet);
+                        self.relations.amend(oid, |state| state.truncate(open.commit.xid));
                     }
                 }
             }
@@ -96,7 +105,7 @@ impl Transactions {
                     outlet.push(Event::End);
                     self.mark(outlet);
                 }
-                return Ok(Some(open.commit.1));
+                return Ok(Some(open.commit.at));
             }
             Message::Remark => {}
         }
@@ -108,12 +117,11 @@ impl Open {
     #[inline]
     fn send(&mut self, change: Change, outlet: &mut Outlet) {
         if !std::mem::replace(&mut self.has_begun, true) {
-            let (lsn, committed_at) = self.commit;
             // An xid comes round again; the commit's LSN does not.
-            let id = Some(lsn.to_string());
+            let id = Some(self.commit.lsn.to_string());
             outlet.push(Event::Begin(Transaction {
                 id,
-                committed_at: Some(committed_at),
+                committed_at: Some(self.commit.at),
                 bulk: false,
                 origin: self.origin.take(),
             }));

@@ -1,0 +1,36 @@
+//! Tells the server that we are alive, and how far the target has committed.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use afterimage_model::Result;
+use jiff::Timestamp;
+
+use super::lsn::Lsn;
+use super::pgoutput::EPOCH_MICROS;
+use crate::wire::Connection;
+
+pub(super) const INTERVAL: Duration = Duration::from_millis(250);
+
+pub(super) fn send(replication: &mut Connection, committed: Option<Lsn>) -> Result<()> {
+    let lsn = committed.unwrap_or_default().0;
+    let now = (Timestamp::now().as_microsecond() - EPOCH_MICROS).cast_unsigned();
+    let fields = [lsn, lsn, lsn, now].map(u64::to_be_bytes);
+    replication.queue_copy_data(&[b"r", fields.as_flattened(), &[0]].concat())?;
+    Ok(replication.send()?)
+}
+
+/// Keeps the stream open, unread, for as long as `work` takes.
+pub(super) fn during<T>(replication: &mut Connection, work: impl FnOnce() -> T) -> T {
+    thread::scope(|scope| {
+        let (_working, done) = mpsc::channel::<()>();
+        // A lost connection shows itself again when the stream is next read.
+        scope.spawn(move || {
+            while done.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout)
+                && send(replication, None).is_ok()
+            {}
+        });
+        work()
+    })
+}
