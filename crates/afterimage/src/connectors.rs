@@ -94,7 +94,7 @@ impl<'a> Connectors<'a> {
     }
 
     fn feed_target(&self, outbox: Box<dyn Outbox>) -> Result<Box<dyn Target>> {
-        Ok(Box::new(FeedTarget { encoder: self.encoder()?, outbox }))
+        Ok(Box::new(FeedTarget::new(self.encoder()?, outbox)))
     }
 
     /// An Avro file carries its own schema, and a broker's messages need a registry for it.

@@ -26,7 +26,7 @@ const LOAD: Setting = Setting {
     key: "load",
     kind: Kind::Choice(&["auto", "skip", "only"]),
     default: "auto",
-    help: "Whether new tables start with a bulk load. `only` loads and follows no changes.",
+    help: "`skip` starts a new pipeline with no bulk load. `only` loads and follows no changes.",
 };
 pub const RELOAD: Setting = Setting {
     key: "reload",

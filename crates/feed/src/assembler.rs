@@ -113,17 +113,13 @@ impl Assembler {
             Role::Empty => return Ok(false),
             Role::Superseding(row) => {
                 if self.provisional.take_if(|waiting| waiting.row == *row).is_none() {
-                    return Err(Error::new(
-                        "this row changed its key and lacks values, \
-                         and the delete of its old key is not just before it",
-                    )
-                    .fix("use one partition, or set REPLICA IDENTITY FULL at the source"));
+                    return Err(parted("the delete of its old key is not just before it"));
                 }
             }
-            Role::Ordinary | Role::Last | Role::Provisional(_) => self.confirm_provisional()?,
+            Role::Ordinary | Role::Last | Role::Provisional { .. } => self.confirm_provisional()?,
         }
-        if let Role::Provisional(row) = role {
-            self.provisional = Some(Provisional::new(row, message, place));
+        if let Role::Provisional { row, needs_successor } = role {
+            self.provisional = Some(Provisional::new(row, needs_successor, message, place));
             return Ok(false);
         }
         if self.open.is_empty() && self.ready.is_none() {
@@ -139,7 +135,13 @@ impl Assembler {
     }
 
     fn confirm_provisional(&mut self) -> Result<()> {
-        self.provisional.take().map_or(Ok(()), |it| self.keep(it.message(), &it.place))
+        match self.provisional.take() {
+            Some(it) if it.needs_successor => {
+                Err(parted(&format!("no create follows its delete at {}", it.place)))
+            }
+            Some(it) => self.keep(it.message(), &it.place),
+            None => Ok(()),
+        }
     }
 
     fn keep(&mut self, message: Message, place: &Place) -> Result<()> {
@@ -162,8 +164,9 @@ impl Assembler {
     /// holds complete ones back may have lost its producer.
     pub fn check_stall(&mut self, has_ended: bool) -> Result<()> {
         if self.open.is_empty() {
-            // No successor is coming, so a provisional message counts.
-            return self.confirm_provisional();
+            // No successor has come, so a provisional message counts if it can.
+            let must_wait = self.provisional.as_ref().is_some_and(|it| it.needs_successor);
+            return if must_wait { Ok(()) } else { self.confirm_provisional() };
         }
         let (Some(open), Some(_)) = (self.open.values().next(), &self.ready) else { return Ok(()) };
         let what = format!(
@@ -202,4 +205,10 @@ impl Assembler {
         (self.joined, self.warned) = (false, true);
         Ok(())
     }
+}
+
+fn parted(how: &str) -> Error {
+    Error::new(format!("a row changed its key and lacks values, and {how}")).fix(
+        "write the feed to one partition, or from whole rows (REPLICA IDENTITY FULL in PostgreSQL)",
+    )
 }

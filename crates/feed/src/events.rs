@@ -58,7 +58,7 @@ impl<'a> Events<'a> {
     ) -> Result<()> {
         match self.decode(message, place) {
             Err(error) if self.parks(&error) => {
-                self.decoder = (self.decoders)()?;
+                self.decoder = self.decoder.successor().unwrap_or_else(self.decoders)?;
                 outlet.park(Some(&error), message, place);
                 Ok(())
             }
@@ -77,7 +77,7 @@ impl<'a> Events<'a> {
         outlet.settle()?;
         match self.try_out(&mut batches) {
             Err(error) if self.parks(&error) => {
-                self.scout = Some((self.decoders)()?);
+                self.scout = Some(self.decoder.successor().unwrap_or_else(self.decoders)?);
                 let mut reason = Some(&error);
                 batches.replay(|message, place| {
                     outlet.park(reason.take(), message, place);

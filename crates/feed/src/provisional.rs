@@ -5,6 +5,7 @@ use afterimage_model::message::{Header, Message};
 
 pub(crate) struct Provisional {
     pub row: String,
+    pub needs_successor: bool,
     pub place: Place,
     key: Option<Vec<u8>>,
     headers: Vec<Header>,
@@ -12,9 +13,10 @@ pub(crate) struct Provisional {
 }
 
 impl Provisional {
-    pub fn new(row: String, Message { key, headers, body, .. }: Message, place: &Place) -> Self {
+    pub fn new(row: String, needs_successor: bool, message: Message, place: &Place) -> Self {
+        let Message { key, headers, body, .. } = message;
         let (key, headers, body) = (key.map(<[u8]>::to_vec), headers.to_vec(), body.to_vec());
-        Self { row, place: place.clone(), key, headers, body }
+        Self { row, needs_successor, place: place.clone(), key, headers, body }
     }
 
     pub fn message(&self) -> Message<'_> {

@@ -1,19 +1,40 @@
 //! An encoder and a transport, as a target.
 
+use std::collections::HashSet;
+
 use afterimage_engine::parking::ParkingLot;
 use afterimage_engine::transport::Outbox;
 use afterimage_engine::{Checkpoint, Lease, Mismatch, Target, TargetInfo, Updates};
 use afterimage_model::message::Encoder;
-use afterimage_model::{Alteration, Error, Event, Occupancy, Result, TableName};
+use afterimage_model::{Alteration, Change, Error, Event, Occupancy, Operation, Result, TableName};
 
 const ENCODER_KEY: &str = "encoder";
 
 pub struct FeedTarget {
-    pub encoder: Box<dyn Encoder>,
-    pub outbox: Box<dyn Outbox>,
+    encoder: Box<dyn Encoder>,
+    outbox: Box<dyn Outbox>,
+    tables_with_partial_rows: HashSet<TableName>,
 }
 
 impl FeedTarget {
+    pub fn new(encoder: Box<dyn Encoder>, outbox: Box<dyn Outbox>) -> Self {
+        Self { encoder, outbox, tables_with_partial_rows: HashSet::new() }
+    }
+
+    /// A database is checked at the start. A feed cannot be asked for more than it has.
+    fn warn_of_partial_row(&mut self, change: &Change) {
+        let table = &change.table.name;
+        if matches!(change.operation, Operation::Update | Operation::Merge)
+            && let Some(setting) = self.encoder.needs_whole_rows()
+            && !self.tables_with_partial_rows.contains(table)
+        {
+            tracing::warn!(
+                "updates of {table} may lack columns, and readers of {setting} expect whole rows"
+            );
+            self.tables_with_partial_rows.insert(table.clone());
+        }
+    }
+
     fn check_unused(&mut self, table: &TableName) -> Result<()> {
         if !self.outbox.has_earlier_messages(table)? {
             return Ok(());
@@ -65,6 +86,7 @@ impl Target for FeedTarget {
             match event {
                 Event::Create(table, Occupancy::MustBeEmpty) => self.check_unused(&table.name)?,
                 Event::Alter(alteration) => warn_of_defaults(alteration),
+                Event::Change(change) if !change.whole_row => self.warn_of_partial_row(change),
                 _ => {}
             }
             self.encoder.encode(event, &mut *self.outbox)?;

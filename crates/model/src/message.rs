@@ -76,6 +76,11 @@ pub trait Decoder: Send {
     /// and only once all have arrived; every transaction has ended after the last.
     /// After an error, whatever was appended is thrown away and the decoder is not used again.
     fn decode(&mut self, message: Message, events: &mut Vec<Event>) -> Result<()>;
+
+    /// A new decoder to take over after an error, if this one has learned which kind it must be.
+    fn successor(&self) -> Option<Result<Box<dyn Decoder>>> {
+        None
+    }
 }
 
 /// A message's place in its batch.
@@ -103,8 +108,11 @@ pub enum Role {
     Empty,
     /// It ends the open batch.
     Last,
-    /// It counts unless the next message supersedes it. The text names a row.
-    Provisional(String),
+    /// It counts unless the next message supersedes it, and never if it `needs_successor`.
+    Provisional {
+        row: String,
+        needs_successor: bool,
+    },
     /// It takes the place of the provisional message for this row, which must be just before it.
     Superseding(String),
 }

@@ -19,7 +19,11 @@ Examples:
 
 pub fn definition() -> Command {
     let action = |name, about| {
-        let flags = settings::flags(|key| matches!(key, "name" | "json" | "format" | "schema"));
+        let flags = settings::flags(|key| match key {
+            "name" | "json" | "format" => true,
+            "schema" | "key" | "on_missing_row" => name == "replay",
+            _ => false,
+        });
         Command::new(name).about(about).arg(settings::positional(&TARGET)).args(flags)
     };
     let numbers = |help| {
@@ -109,7 +113,7 @@ fn replay(mut attendant: Attendant, wanted: &[u64], connectors: &Connectors) -> 
         warn!("what was parked may be stale: it overwrites any later change to the same rows");
     }
     for number in numbers {
-        attendant.replay(number, &mut *connectors.decoders()()?)?;
+        attendant.replay(number, &mut *connectors.decoders()()?, !wanted.is_empty())?;
         info!("replayed number {number}");
     }
     Ok(())

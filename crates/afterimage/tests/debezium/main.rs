@@ -5,6 +5,7 @@ mod support;
 
 mod fixtures;
 mod outside_readers;
+mod partial_rows;
 mod reading;
 mod round_trips;
 mod topics;

@@ -10,6 +10,7 @@ on_both_brokers!(
     a_subscription_keeps_what_comes_between_runs,
     a_batch_of_more_parts_than_the_window_arrives_and_is_acknowledged,
     a_bad_message_stays_on_the_queue,
+    a_text_message_is_not_decoded_again_by_its_declaration,
 );
 
 fn a_subscription_keeps_what_comes_between_runs(broker: Broker) {
@@ -57,4 +58,12 @@ fn a_bad_message_stays_on_the_queue(broker: Broker) {
         assert_eq!((outcome.code, copy.numbers()), (Some(1), vec![1]));
     }
     assert_eq!(queue.receive_all().pop().unwrap().text, "nonsense");
+}
+
+fn a_text_message_is_not_decoded_again_by_its_declaration(broker: Broker) {
+    let queue = broker.unique_queue();
+    let body = crate::support::unisys::whole(1, &[insert(1, "Zürich")]);
+    queue.send_text(&[format!(r#"<?xml version="1.0" encoding="ISO-8859-1"?>{body}"#)]);
+    let outcome = Afterimage::replicate(queue.url(), "-").catch_up().says("off the broker");
+    assert!(outcome.stdout.contains("Zürich"), "{}", outcome.stdout);
 }

@@ -68,3 +68,32 @@ fn standard_output_has_nowhere_to_park() {
     let pipeline = parking(Afterimage::replicate("-", "-"));
     pipeline.run().shows_wrong_usage(&["nothing can be parked"]);
 }
+
+#[test]
+fn a_file_that_ends_inside_a_message_is_continued_and_not_parked() {
+    let last = item(2);
+    let (reader, copy, folder) = reader_of(&[item(1), last[..last.len() / 2].to_owned()]);
+    reader.refuses(&["line 2", "cut short"]);
+    copy.connect().execute_batch("DELETE FROM ITEM").unwrap();
+    fs::write(folder.path().join("feed.xml"), [item(1), last].join("\n")).unwrap();
+    reader.catch_up();
+    assert_eq!((copy.rows(IDS), listed(&reader, "number")), (rows(&["2"]), vec![]));
+}
+
+#[test]
+fn a_file_that_was_mended_in_place_is_not_applied_again() {
+    let bad = whole(2, &[unit("Insert", "", "{not json")]);
+    let (reader, copy, folder) = reader_of(&[item(1), bad, item(3)]);
+    reader.catch_up();
+    fs::write(folder.path().join("feed.xml"), [1, 2, 3].map(item).join("\n")).unwrap();
+    reader.refuses(&["feed.xml", "and then differs"]);
+    assert_eq!(copy.rows(IDS), rows(&["1", "3"]));
+}
+
+#[test]
+fn a_parked_message_does_not_open_the_feed_to_another_format() {
+    let stray = r#"{"after":{"ID":"9"},"source":{"table":"ITEM"},"op":"c"}"#.to_owned();
+    let (reader, copy, _folder) = reader_of(&[item(1), stray.clone(), stray, item(4)]);
+    reader.catch_up().says("looks like debezium, and is read as unisys");
+    assert_eq!(copy.rows(IDS), rows(&["1", "4"]));
+}

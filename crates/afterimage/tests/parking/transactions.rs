@@ -104,3 +104,26 @@ fn through_kills_each_transaction_is_applied_or_parked_once() {
     let expected: Vec<_> = (1..=100).map(|n| format!("t{}", n * 7)).collect();
     assert_eq!(listed(&pipeline, "transaction_id"), expected);
 }
+
+#[test]
+fn a_clear_is_never_parked_from_a_load_nor_replayed_unasked() {
+    let (source, target, pipeline) = picky_pair();
+    source.execute("INSERT INTO entry VALUES (1)");
+    pipeline.catch_up();
+    target.execute(
+        "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''kept''; END';
+         CREATE TRIGGER keeper BEFORE DELETE ON entry FOR EACH ROW EXECUTE FUNCTION refuse();
+         ALTER TABLE entry ENABLE ALWAYS TRIGGER keeper",
+    );
+    source.execute("TRUNCATE entry");
+    source.execute("INSERT INTO entry VALUES (2)");
+    pipeline.catch_up();
+    pipeline.with(&["--reload"]).refuses(&["kept"]);
+    assert_eq!(listed(&pipeline, "subject"), ["transaction"]);
+
+    target.execute("DROP TRIGGER keeper ON entry");
+    pipeline.parked("replay").run().fails_with(&["it empties public.entry"]);
+    assert_eq!(target.rows(IDS), rows(&["1", "2"]));
+    pipeline.parked("replay").with(&["1"]).run().succeeds();
+    assert_eq!(target.rows(IDS), rows(&[]));
+}

@@ -24,13 +24,14 @@ pub struct FileInbox {
     /// A stream is not remembered.
     current: Option<(Messages, Option<Recollection>)>,
     memory: Memory,
+    parks: bool,
 }
 
 impl FileInbox {
     /// `-` is standard input.
     pub fn new(path: &Path, framers: Framers) -> Self {
         let (lane, waiting, memory) = ("files".into(), VecDeque::new(), Memory::default());
-        Self { path: path.into(), framers, lane, waiting, current: None, memory }
+        Self { path: path.into(), framers, lane, waiting, current: None, memory, parks: false }
     }
 
     /// Fails if there is nothing at the path.
@@ -45,6 +46,16 @@ impl FileInbox {
         let Some(path) = self.waiting.pop_front() else { return Ok(false) };
         let recall = || self.memory.recall(Messages::open(&path, (self.framers)())?);
         let recollection = (!is_stream(&path)).then(recall).transpose()?;
+        if recollection.as_ref().is_some_and(|known| known.seems_edited) {
+            let news = "it starts like a file that was read before, and then differs";
+            if self.parks {
+                return Err(Error::new(news).at(path.display()).fix(
+                    "undo any edit and mend parked messages in a file of their own, as \
+                     docs/parking.md shows; or apply this one again, without --on-error park",
+                ));
+            }
+            tracing::warn!("{}: {news}, so some messages may be applied again", path.display());
+        }
         if recollection.as_ref().is_some_and(|known| known.applied > 0) {
             tracing::info!("{}: passing over what was applied before", path.display());
         }
@@ -90,6 +101,7 @@ impl Inbox for FileInbox {
             return Err(Error::usage("a file has no offsets or times for --from and --until")
                 .fix("name a transaction, as txn:ID"));
         }
+        self.parks = start.options.parks_messages;
         self.memory = Memory::new(&start.checkpoint)?;
         list(&self.path, &mut self.waiting).map_err(|error| failure("read", &self.path, &error))?;
         if self.waiting.is_empty() {

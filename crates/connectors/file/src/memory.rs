@@ -25,6 +25,8 @@ pub(crate) struct Memory(BTreeMap<String, Extent>);
 pub(crate) struct Recollection {
     /// How many bytes of the file are applied already.
     pub applied: u64,
+    /// It starts like a file that was read further than `applied`, and then differs.
+    pub seems_edited: bool,
     /// The key for this run's record.
     pub key: String,
 }
@@ -55,6 +57,8 @@ impl Memory {
                 applied = extent.length;
             }
         }
-        Ok(Recollection { applied, key: format!("{family}{}", extents.len()) })
+        let seems_edited =
+            file.length() > applied && extents.last().is_some_and(|it| it.length > applied);
+        Ok(Recollection { applied, seems_edited, key: format!("{family}{}", extents.len()) })
     }
 }

@@ -90,6 +90,9 @@ impl Inbox for JmsInbox {
             return Err(Error::usage("JMS keeps no log in which to start or stop at a place")
                 .fix("leave out --from and --until"));
         }
+        if start.target.forgetful {
+            tracing::warn!("each message that is printed is taken off the broker for good");
+        }
         self.once = start.options.once;
         self.receipts = Receipts::new(&start.checkpoint)?;
         self.consumer = Some(self.subscribe()?);

@@ -7,7 +7,7 @@
 
 use std::collections::BTreeMap;
 
-use afterimage_model::{Error, ErrorKind, Event, Result};
+use afterimage_model::{Error, ErrorKind, Event, Operation, Result};
 
 use super::journal::{Item, Journal};
 use super::recorder::Recorder;
@@ -52,14 +52,16 @@ pub(super) struct Walk {
 }
 
 impl Walk {
-    /// A definition is never parked, nor is the frame around loaded rows.
+    /// A definition is never parked, nor is a load's clear, or the frame around its rows.
     pub fn unit_of(&mut self, position: u64, event: &Event) -> Option<u64> {
         if let Event::Begin(transaction) = event {
             (self.began_at, self.is_bulk) = (position, transaction.bulk);
         }
         match event {
             Event::Create(..) | Event::Alter(_) | Event::Drop(_) => None,
-            Event::Change(_) if self.is_bulk => Some(position),
+            Event::Change(change) if self.is_bulk => {
+                (change.operation != Operation::Clear).then_some(position)
+            }
             Event::Begin(_) | Event::Change(_) | Event::End => {
                 (!self.is_bulk).then_some(self.began_at)
             }

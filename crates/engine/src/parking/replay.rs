@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use afterimage_model::message::Decoder;
-use afterimage_model::{Event, Result};
+use afterimage_model::{Error, Event, Operation, Result};
 use uuid::Uuid;
 
 use super::line::damaged;
@@ -42,10 +42,11 @@ impl<'a> Attendant<'a> {
         Ok(Self { connection: Counted::new(target, report), options, records })
     }
 
-    /// `decoder` reads the record if it holds messages.
-    pub fn replay(&mut self, number: u64, decoder: &mut dyn Decoder) -> Result<()> {
-        let at_record = |error: afterimage_model::Error| error.at(format_args!("number {number}"));
-        self.apply(number, decoder).and_then(|()| self.discard(number)).map_err(at_record)
+    /// `decoder` reads the record if it holds messages. Only one that `is_named` by the user may
+    /// empty a table.
+    pub fn replay(&mut self, number: u64, decoder: &mut dyn Decoder, is_named: bool) -> Result<()> {
+        let at_record = |error: Error| error.at(format_args!("number {number}"));
+        self.apply(number, decoder, is_named).and_then(|()| self.discard(number)).map_err(at_record)
     }
 
     pub fn discard(&mut self, number: u64) -> Result<()> {
@@ -55,7 +56,13 @@ impl<'a> Attendant<'a> {
             .commit(Updates::from([(RUN_KEY.to_owned(), Some(Uuid::new_v4().to_string()))]))
     }
 
-    fn apply(&mut self, number: u64, decoder: &mut dyn Decoder) -> Result<()> {
+    fn apply(&mut self, number: u64, decoder: &mut dyn Decoder, may_clear: bool) -> Result<()> {
+        let mut apply = |events: &[Event]| {
+            if !may_clear {
+                events.iter().try_for_each(refuse_clear)?;
+            }
+            self.connection.apply(events)
+        };
         let (mut events, mut tables, mut is_transaction) = (Vec::new(), HashMap::new(), false);
         for line in self.records.lines(number)? {
             match line? {
@@ -78,10 +85,20 @@ impl<'a> Attendant<'a> {
                 }
             }
             if events.len() >= GROUP_EVENTS {
-                self.connection.apply(&std::mem::take(&mut events))?;
+                apply(&std::mem::take(&mut events))?;
             }
         }
         events.extend(is_transaction.then_some(Event::End));
-        self.connection.apply(&events)
+        apply(&events)
+    }
+}
+
+fn refuse_clear(event: &Event) -> Result<()> {
+    match event {
+        Event::Change(change) if change.operation == Operation::Clear => {
+            Err(Error::new(format!("it empties {}, even of later rows", change.table.name))
+                .fix("replay it by its number if you mean that, or discard it"))
+        }
+        _ => Ok(()),
     }
 }

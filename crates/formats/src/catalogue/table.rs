@@ -17,14 +17,14 @@ pub struct FeedTable {
     /// The names that gave `key`, if a message did.
     stated_key: Vec<String>,
     user_key: UserKey,
-    warned_about_user_key: bool,
+    warned_about_key: bool,
     version: Option<Arc<Table>>,
 }
 
 impl FeedTable {
     pub(super) fn new(columns: Columns, user_key: UserKey) -> Self {
         let (key, stated_key) = Default::default();
-        Self { columns, key, stated_key, user_key, warned_about_user_key: false, version: None }
+        Self { columns, key, stated_key, user_key, warned_about_key: false, version: None }
     }
 
     pub fn name(&self) -> &TableName {
@@ -147,8 +147,9 @@ impl FeedTable {
             .fix(format!("choose among {}", known.join(", ")))
     }
 
-    fn warn_once(&mut self, notice: &str) {
-        if !std::mem::replace(&mut self.warned_about_user_key, true) {
+    /// For a doubt about the key.
+    pub fn warn_once(&mut self, notice: &str) {
+        if !std::mem::replace(&mut self.warned_about_key, true) {
             warn!("{}: {notice}", self.name());
         }
     }

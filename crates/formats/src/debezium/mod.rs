@@ -7,6 +7,7 @@
 
 mod calendar;
 mod decimal;
+mod placeholder;
 mod read;
 pub mod settings;
 mod write;
@@ -19,10 +20,6 @@ pub const FORMAT: Format = Format {
     encoder: |settings| Ok(Box::new(write::Writer::new(settings))),
     decoder: |settings, schemas| Ok(Box::new(read::Reader::new(settings, schemas)?)),
 };
-
-/// Stands for a value that the source did not send.
-const UNAVAILABLE: &str = "__debezium_unavailable_value";
-const UNAVAILABLE_BASE64: &str = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
 
 /// Headers on the two halves of a key change, each with the other half's key.
 const NEW_KEY_HEADER: &str = "__debezium.newkey";

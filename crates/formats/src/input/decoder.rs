@@ -9,6 +9,7 @@ use afterimage_settings::{Settings, UserKeys};
 use super::limits::{MAX_MESSAGE_BYTES, check_json_depth, check_size};
 use super::{encoding, json_extent};
 use crate::names::excerpt;
+use crate::registry::Format;
 use crate::settings::FROM_FORMAT;
 use crate::{Schemas, registry, xml};
 
@@ -17,16 +18,24 @@ pub struct AnyDecoder {
     schemas: Schemas,
     size_limit: usize,
     /// The format's own, once it is named or recognised.
-    chosen: Option<Box<dyn Decoder>>,
+    chosen: Option<(&'static Format, Box<dyn Decoder>)>,
+    /// A bad first message must not decide the format of those that follow.
+    is_format_proven: bool,
 }
 
 impl AnyDecoder {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
         // A mistake in --key should not wait for the first message.
         UserKeys::new(settings)?;
-        let named = || (registry::named(settings, &FROM_FORMAT)?.decoder)(settings, schemas);
+        let named = || registry::named(settings, &FROM_FORMAT);
+        Self::of(settings.is_given(&FROM_FORMAT).then(named).transpose()?, settings, schemas)
+    }
+
+    fn of(format: Option<&'static Format>, settings: &Settings, schemas: &Schemas) -> Result<Self> {
+        let with_decoder = |it: &'static Format| (it.decoder)(settings, schemas).map(|to| (it, to));
         Ok(Self {
-            chosen: settings.is_given(&FROM_FORMAT).then(named).transpose()?,
+            chosen: format.map(with_decoder).transpose()?,
+            is_format_proven: format.is_some(),
             size_limit: settings.count(&MAX_MESSAGE_BYTES),
             settings: settings.clone(),
             schemas: schemas.clone(),
@@ -46,14 +55,26 @@ impl AnyDecoder {
         Ok(Some(body))
     }
 
-    fn choose(&mut self, message: Message) -> Result<&mut Box<dyn Decoder>> {
-        match &mut self.chosen {
-            Some(decoder) => Ok(decoder),
+    fn with_chosen<T>(
+        &mut self,
+        message: Message,
+        read: impl FnOnce(&mut dyn Decoder) -> Result<T>,
+    ) -> Result<T> {
+        let (format, decoder) = match &mut self.chosen {
+            Some(chosen) => chosen,
             unknown => {
                 let format = registry::recognise(message).ok_or_else(|| unrecognised(message))?;
-                Ok(unknown.insert((format.decoder)(&self.settings, &self.schemas)?))
+                unknown.insert((format, (format.decoder)(&self.settings, &self.schemas)?))
             }
-        }
+        };
+        read(&mut **decoder).map_err(|error| match registry::recognise(message) {
+            Some(other) if !(format.recognises)(message) => {
+                let (seeming, expected) = (other.name, format.name);
+                Error::new(format!("the message looks like {seeming}, and is read as {expected}"))
+                    .fix(format!("check {}; a source holds one format", FROM_FORMAT.label()))
+            }
+            _ => error,
+        })
     }
 }
 
@@ -63,13 +84,20 @@ impl Decoder for AnyDecoder {
             return Ok(Part::Unmarked(Role::Empty));
         };
         let message = Message { body: &body, ..message };
-        self.choose(message)?.part(message)
+        self.with_chosen(message, |decoder| decoder.part(message))
     }
 
     fn decode(&mut self, message: Message, events: &mut Vec<Event>) -> Result<()> {
         let Some(body) = self.plain_body(message)? else { return Ok(()) };
         let message = Message { body: &body, ..message };
-        self.choose(message)?.decode(message, events)
+        self.with_chosen(message, |decoder| decoder.decode(message, events))?;
+        self.is_format_proven = true;
+        Ok(())
+    }
+
+    fn successor(&self) -> Option<Result<Box<dyn Decoder>>> {
+        let (format, _) = self.chosen.as_ref().filter(|_| self.is_format_proven)?;
+        Some(Self::of(Some(format), &self.settings, &self.schemas).map(|it| Box::new(it) as _))
     }
 }
 

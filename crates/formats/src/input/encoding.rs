@@ -18,6 +18,8 @@ pub const SIGNATURE_BYTES: usize = 4;
 /// Known by a byte-order mark, or by the zeros in two ASCII characters.
 pub fn utf16(start: &[u8]) -> Option<&'static Encoding> {
     match start {
+        // SQData ends each column of a key with a zero.
+        [first, 0, ..] if first.is_ascii_alphanumeric() => None,
         [0xFF, 0xFE, ..] | [b'\t'..=b'~', 0, b'\t'..=b'~', 0, ..] => Some(UTF_16LE),
         [0xFE, 0xFF, ..] | [0, b'\t'..=b'~', 0, b'\t'..=b'~', ..] => Some(UTF_16BE),
         _ => None,

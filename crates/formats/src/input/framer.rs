@@ -131,10 +131,13 @@ impl Framer for FileFramer {
             )
             .fix("complete the file, and run again"));
         };
-        if record.is_cut_short {
+        let (fields, body) = found.split_at(record.body_start);
+        if record.is_cut_short && body.starts_with(b"<") {
+            return Err(Error::new("the message is cut short: the file ends before its end tag")
+                .fix("complete the file, and run again; none of the message was applied"));
+        } else if record.is_cut_short {
             return Err(json_extent::cut_short());
         }
-        let (fields, body) = found.split_at(record.body_start);
         let body = match (&self.declared, body) {
             (Some(label), [b'<', ..]) => encoding::from_declared(label, body)?,
             _ => Cow::Borrowed(body),

@@ -10,7 +10,7 @@ pub struct Record {
     /// Before this come the fields, each followed by a tab.
     pub body_start: usize,
     pub length: usize,
-    /// Known of JSON only. The reader of XML can say more.
+    /// For XML, only where the file ends. Elsewhere its reader can say more.
     pub is_cut_short: bool,
 }
 
@@ -25,8 +25,10 @@ pub fn measure(text: &[u8], has_ended: bool, has_keys: bool) -> Option<Record> {
         };
         let length = match field {
             [b'<', ..] => {
-                let document = xml::frame(field, unisys::ENVELOPE);
-                return record(document.map(|found| found.end).or(all)?, false);
+                return match xml::frame(field, unisys::ENVELOPE) {
+                    Some(document) => record(document.end, false),
+                    None => record(all?, !field.starts_with(b"<!DOCTYPE")),
+                };
             }
             [b'{', ..] => match json_extent::measure(field, has_ended)? {
                 Extent::Whole(length) => length,

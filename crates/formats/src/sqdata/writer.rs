@@ -53,8 +53,11 @@ impl<S: Syntax> Writer<S> {
                 self.unit.advance(&change.table.name);
                 Ok(())
             }
-            // A compacted topic would otherwise keep the row under its old key for ever.
-            (Operation::Update | Operation::Merge, _) if self.is_keyed && changes_key(change) => {
+            // A compacted topic would otherwise keep the row under its old key for ever. A partial
+            // row stays an update, as the delete would destroy the values that it lacks.
+            (Operation::Update | Operation::Merge, _)
+                if self.is_keyed && change.whole_row && changes_key(change) =>
+            {
                 self.send(change, Operation::Delete, sink)?;
                 self.send(change, Operation::Insert, sink)
             }

@@ -48,8 +48,21 @@ fn an_absent_cell_of_any_type_stays_absent() {
 #[test]
 fn a_value_that_spells_the_placeholder_is_refused() {
     let table = table("t", &[("id", Type::Integer), ("note", Type::Text(None))], &[0]);
-    let error = write(false, insert(&table, "1|__debezium_unavailable_value")).unwrap_err();
-    assert!(error.message().starts_with(r#"shop.t (id=1): column "note""#), "{error}");
+    let plain = "__debezium_unavailable_value";
+    for value in [plain.to_owned(), plain.bytes().map(|byte| format!("{byte:x}")).collect()] {
+        let error = write(false, insert(&table, &format!("1|{value}"))).unwrap_err();
+        assert!(error.message().starts_with(r#"shop.t (id=1): column "note""#), "{error}");
+    }
+}
+
+#[test]
+fn mysql_counts_are_read_in_their_own_units() {
+    let schema = "CREATE TABLE shop.t (at DATETIME, fine DATETIME(6), clock TIME(0))";
+    let message = r#"{"after":{"at":1000,"fine":1000000,"clock":1000000},"op":"c",
+                      "source":{"connector":"mysql","db":"shop","table":"t"}}"#;
+    let read = changes(crate::support::read(&[], schema, &[message]).unwrap());
+    let second = "1970-01-01 00:00:01";
+    assert_eq!(read[0].after, crate::support::row(&format!("{second}|{second}|00:00:01")));
 }
 
 proptest! {

@@ -69,6 +69,12 @@ impl Rows<'_> {
             key.clear();
         }
         let change = self.change(operation, [before, after], &key)?;
+        if !key.is_empty() {
+            let names = key.join(",");
+            self.table.warn_once(&format!(
+                "whereCriteria makes {names} its key; if that is not unique, give the key with --key"
+            ));
+        }
         self.check_findable(&change)?;
         Ok(change)
     }

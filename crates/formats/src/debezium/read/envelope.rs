@@ -50,6 +50,7 @@ pub struct Source<'a> {
     pub table: Option<String>,
     ts_ms: Option<i64>,
     old_key: Option<String>,
+    partial: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -143,6 +144,11 @@ impl Source<'_> {
     /// MySQL has only databases.
     pub fn schema(&self) -> &str {
         self.schema.as_deref().or(self.db.as_deref()).unwrap_or_default()
+    }
+
+    /// Whether our own writer says that the change lacks values.
+    pub fn is_partial(&self) -> bool {
+        self.old_key.is_some() || self.partial == Some(true)
     }
 
     pub fn committed_at(&self) -> Option<Timestamp> {

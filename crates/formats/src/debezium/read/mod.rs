@@ -101,9 +101,9 @@ fn role(envelope: &Envelope, message: &Message) -> Result<Role> {
     // A header's JSON may be spaced otherwise than a key's.
     let row =
         format!("{:?}", (source.schema(), &source.table, members::members(old_key.payload).ok()));
-    let is_partial = row::object(envelope.after)?.iter().any(|(_, it)| value::is_unavailable(it));
+    let is_partial = row::lacks_values(envelope, &row::object(envelope.after)?);
     Ok(match &*envelope.op {
-        "d" => Role::Provisional(row),
+        "d" => Role::Provisional { row, needs_successor: source.is_partial() },
         "c" if is_partial => Role::Superseding(row),
         _ => Role::Ordinary,
     })

@@ -11,10 +11,10 @@ use serde_json::value::RawValue;
 use super::connect::{Field, SchemaCache};
 use super::envelope::{Document, Envelope};
 use super::members::{Members, members};
-use super::value::{Assumptions, is_unavailable};
+use super::value::Assumptions;
 use crate::Schemas;
 use crate::catalogue::{Catalogue, FeedTable, Image, Respelling};
-use crate::debezium::UNAVAILABLE;
+use crate::debezium::placeholder::{UNAVAILABLE, is_unavailable};
 use crate::debezium::settings::{READ_BYTES, READ_DECIMALS};
 use crate::names::{ColumnSelection, excerpt};
 
@@ -36,6 +36,7 @@ impl RowReader {
         let assumptions = Assumptions {
             base64_decimals: settings.text(&READ_DECIMALS) == "base64",
             base64_bytes: settings.text(&READ_BYTES) == "base64",
+            micro_times: false,
         };
         let catalogue = Catalogue::new(settings, schemas, respelling)?;
         Ok(Self { catalogue, schemas: SchemaCache::default(), assumptions })
@@ -49,7 +50,7 @@ impl RowReader {
         let place = |table: &FeedTable, error: Error| error.at(table.name());
 
         let (mut before, after) = (object(envelope.before)?, object(envelope.after)?);
-        let is_partial = after.iter().any(|(_, value)| is_unavailable(value));
+        let is_partial = lacks_values(envelope, &after);
         let old_key = envelope.old_key(message).filter(|_| is_partial);
         let operation = match &*envelope.op {
             "c" if old_key.is_some() => Ok(Operation::Update),
@@ -79,8 +80,10 @@ impl RowReader {
                 .fix("read the messages with their keys, or set REPLICA IDENTITY at the source");
             return Err(place(table, error));
         }
-        let after = image(table, after, part("after"), self.assumptions);
-        let before = image(table, before, before_schema, self.assumptions);
+        let micro_times = matches!(&*source.connector, "mysql" | "mariadb");
+        let assumptions = Assumptions { micro_times, ..self.assumptions };
+        let after = image(table, after, part("after"), assumptions);
+        let before = image(table, before, before_schema, assumptions);
         let images = before.and_then(|before| Ok([before, after?]));
         let images = images.map_err(|error| place(table, error))?;
 
@@ -93,6 +96,11 @@ impl RowReader {
         }
         Ok(change)
     }
+}
+
+pub fn lacks_values(envelope: &Envelope, after: &Members) -> bool {
+    envelope.after.is_some()
+        && (envelope.source.is_partial() || after.iter().any(|(_, value)| is_unavailable(value)))
 }
 
 fn operation(op: &str, is_partial: bool, has_after: bool) -> Result<Operation> {

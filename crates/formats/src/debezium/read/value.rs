@@ -10,9 +10,8 @@ use serde_json::value::RawValue;
 
 use super::members::Text;
 use crate::debezium::calendar::{self, Unit};
-use crate::debezium::{UNAVAILABLE, UNAVAILABLE_BASE64, decimal};
+use crate::debezium::decimal;
 
-const UNAVAILABLE_HEX: &str = "5f5f646562657a69756d5f756e617661696c61626c655f76616c7565";
 /// PostgreSQL's own limit.
 const MOST_DIMENSIONS: usize = 6;
 
@@ -36,6 +35,8 @@ pub enum Spelling {
 pub struct Assumptions {
     pub base64_decimals: bool,
     pub base64_bytes: bool,
+    /// MySQL's connector counts a time of any precision in microseconds.
+    pub micro_times: bool,
 }
 
 #[derive(Deserialize)]
@@ -53,6 +54,7 @@ impl Assumptions {
                 Spelling::Unscaled(digits.map(|digits| digits.scale.into()))
             }
             Type::Date => Spelling::Days,
+            Type::Time(_) if self.micro_times => Spelling::Time(Unit::Micro),
             Type::Time(digits) => Spelling::Time(Unit::holding(digits)),
             Type::Timestamp(digits) => Spelling::Timestamp(Unit::holding(digits)),
             Type::Json => Spelling::Json,
@@ -73,20 +75,6 @@ impl Assumptions {
             _ if name.starts_with("numeric") && self.base64_decimals => Spelling::Unscaled(scale),
             _ => Spelling::Plain,
         }))
-    }
-}
-
-/// Whether the value is the placeholder, in the form that its column's type gives it.
-pub fn is_unavailable(json: &str) -> bool {
-    match json.strip_prefix('[').and_then(|items| items.strip_suffix(']')) {
-        Some(items) if items.contains(',') => {
-            items.split(',').map(|item| item.trim().parse().ok()).eq(UNAVAILABLE.bytes().map(Some))
-        }
-        item => {
-            let text = item.unwrap_or(json).trim().strip_prefix('"');
-            let text = text.and_then(|text| text.strip_suffix('"'));
-            matches!(text, Some(UNAVAILABLE | UNAVAILABLE_BASE64 | UNAVAILABLE_HEX))
-        }
     }
 }
 

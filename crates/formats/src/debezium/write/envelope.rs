@@ -17,6 +17,7 @@ static OTHER_FIELDS: LazyLock<String> = LazyLock::new(|| {
     let mut source = strings.map(|name| required("string", name)).to_vec();
     source.push(required("int64", "ts_ms"));
     source.extend(["txId", "old_key"].map(|name| optional("string", name)));
+    source.push(optional("boolean", "partial"));
     let source = json!({
         "type": "struct", "fields": source, "optional": false,
         "name": "afterimage.Source", "field": "source",
@@ -41,6 +42,8 @@ pub struct Envelope<'a> {
     pub order: Option<[u64; 2]>,
     /// Ties the halves of a key change together where no header can, as in a file.
     pub old_key: Option<&'a str>,
+    /// An update that cannot stand in for a missing row, even if it shows no placeholder.
+    pub is_partial: bool,
 }
 
 impl Envelope<'_> {
@@ -72,6 +75,9 @@ impl Envelope<'_> {
                 out.push_str(label);
                 push_string(out, text);
             }
+        }
+        if self.is_partial {
+            out.push_str(r#","partial":true"#);
         }
         let _ = write!(out, r#"}},"op":"{op}","ts_ms":{},"transaction":"#, now.as_millisecond());
         match id.zip(self.order) {

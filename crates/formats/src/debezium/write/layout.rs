@@ -5,7 +5,7 @@ use afterimage_model::{Cell, Error, Result, Table, Type};
 use serde_json::json;
 
 use super::field::Field;
-use crate::debezium::{UNAVAILABLE, UNAVAILABLE_BASE64};
+use crate::debezium::placeholder::{UNAVAILABLE, UNAVAILABLE_BASE64, is_unavailable};
 use crate::json::push_string;
 
 pub struct Layout {
@@ -94,7 +94,7 @@ impl Layout {
             out.truncate(start);
             field.push_plain(out, text);
         }
-        if matches!(out[start..].trim_matches('"'), UNAVAILABLE | UNAVAILABLE_BASE64) {
+        if is_unavailable(&out[start..]) {
             let label = &field.label;
             return Err(Error::new(format!("column {label} its value means \"not sent\" here"))
                 .fix(format!("use another --format for data that holds {UNAVAILABLE}")));

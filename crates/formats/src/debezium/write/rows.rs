@@ -59,7 +59,8 @@ impl Rows {
     ) -> Result<()> {
         let old_key = self.write_key(change, layout, Change::old_cell)?.to_owned();
         let new_key = self.write_key(change, layout, Change::new_cell)?.to_owned();
-        let is_partial = (0..change.table.columns.len()).any(|at| change.new_cell(at).is_absent());
+        // A feed's table may have columns that no message has shown yet.
+        let is_partial = !change.whole_row;
         for (op, header, key) in [('d', NEW_KEY_HEADER, &new_key), ('c', OLD_KEY_HEADER, &old_key)]
         {
             let headers = &[(header.to_owned(), key.clone().into_bytes())];
@@ -131,7 +132,8 @@ impl Rows {
         let (table, route) = (&change.table.name, layout.route);
         let boundaries = boundaries.as_mut().filter(|_| !transaction.bulk);
         let order = boundaries.map(|it| it.count(transaction, table, route, sink)).transpose()?;
-        Envelope { op, before, after, transaction, order, old_key }.write(body, layout);
+        let is_partial = op == 'u' && change.operation == Operation::Update && !change.whole_row;
+        Envelope { op, before, after, transaction, order, old_key, is_partial }.write(body, layout);
 
         let header_bytes: usize = headers.iter().map(|(name, key)| name.len() + key.len()).sum();
         let (size, limit) = (key.len() + header_bytes + body.len(), route.size_limit);

@@ -148,6 +148,8 @@ impl Spelling {
             | "rowid" => Type::Binary,
             "date" => Type::Date,
             "time" => Type::Time(fraction),
+            // No database gives it more, and Debezium counts it in milliseconds.
+            "datetime" if sized("").is_empty() => Type::Timestamp(3),
             "timestamp" | "datetime" => Type::Timestamp(fraction),
             "timestamptz" => Type::TimestampTz(fraction),
             "timetz" => return named(Type::Other, &(sized("time") + " with time zone")),

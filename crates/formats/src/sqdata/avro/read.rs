@@ -13,12 +13,12 @@ use apache_avro::types::Value;
 use super::description::Description;
 use super::spelling::{image, without_union};
 use super::{CONTAINER_MAGIC, FRAME_MAGIC};
-use crate::Schemas;
 use crate::catalogue::Catalogue;
 use crate::sqdata::letters::Letters;
 use crate::sqdata::reader::{Incoming, catalogue, malformed};
 use crate::sqdata::tags::Metadata;
 use crate::sqdata::{AFTER_IMAGE, BEFORE_IMAGE};
+use crate::{MAX_MESSAGE_BYTES, Schemas};
 
 pub struct Reader {
     context: Context,
@@ -43,6 +43,8 @@ struct Version {
 
 impl Reader {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
+        // It bounds what a compressed block may grow to.
+        apache_avro::util::max_allocation_bytes(settings.count(&MAX_MESSAGE_BYTES));
         let context = Context {
             settings: settings.clone(),
             schemas: schemas.clone(),
@@ -74,14 +76,18 @@ impl Reader {
     }
 
     fn container(&mut self, file: &[u8], events: &mut Vec<Event>) -> Result<()> {
-        let mut records = apache_avro::Reader::new(file).map_err(malformed)?;
+        let records = apache_avro::Reader::new(file).map_err(malformed)?;
         let schema = records.writer_schema();
         // Schemas that differ only in our properties are equal to the library, but not to us.
         let json = serde_json::to_value(schema).map_err(malformed)?;
         let fresh = Version::new(schema.clone(), &json)?;
         self.contained.take_if(|known| known.description != fresh.description);
         let version = self.contained.get_or_insert(fresh);
-        records.try_for_each(|it| version.append(&it.map_err(malformed)?, &self.context, events))
+        (1..).zip(records).try_for_each(|(number, record)| {
+            (record.map_err(malformed))
+                .and_then(|record| version.append(&record, &self.context, events))
+                .map_err(|error| error.at(format_args!("record {number} of an Avro block")))
+        })
     }
 }
 
