@@ -76,6 +76,9 @@ impl<'a> Connectors<'a> {
             (Endpoint::Postgres(source), Endpoint::Postgres(target)) => {
                 afterimage_postgres::is_same_database(source, target)
             }
+            (Endpoint::Sqlite(source), Endpoint::Sqlite(target)) => {
+                afterimage_sqlite::is_same_database(source, target)
+            }
             (Endpoint::Messages(source), Endpoint::Messages(target)) => {
                 let places = std::path::absolute(source).ok().zip(std::path::absolute(target).ok());
                 Ok(target != "-"
@@ -125,6 +128,7 @@ impl Endpoints for Connectors<'_> {
                 self.name,
                 self.settings,
             )?)),
+            Endpoint::Sqlite(path) => afterimage_sqlite::source(path, self.name, self.settings),
             #[cfg(feature = "kafka")]
             Endpoint::Kafka(url) => self.feed_source(afterimage_kafka::KafkaInbox::connect(
                 url,
@@ -138,6 +142,7 @@ impl Endpoints for Connectors<'_> {
             Endpoint::Messages(path) => {
                 self.feed_source(FileInbox::new(path, afterimage_formats::framers(self.settings)))
             }
+            #[cfg(not(all(feature = "postgres", feature = "kafka", feature = "jms")))]
             other => Err(unavailable(other, "a source")),
         }
     }
@@ -168,9 +173,9 @@ impl Endpoints for Connectors<'_> {
 }
 
 /// The definitions of the source's selected tables.
-#[cfg_attr(not(feature = "postgres"), expect(unused_variables))]
 pub fn tables(settings: &Settings, options: &Options) -> Result<Vec<Arc<Table>>> {
     match Endpoint::from_setting(settings, &SOURCE)? {
+        Endpoint::Sqlite(path) => afterimage_sqlite::tables(path, &options.tables, settings),
         #[cfg(feature = "postgres")]
         Endpoint::Postgres(url) => {
             afterimage_postgres::PostgresSource::connect(url, &options.name, settings)?
