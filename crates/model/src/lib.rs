@@ -19,4 +19,4 @@ pub use pattern::{TableSelection, matches_wildcard};
 pub use row::{Cell, Row};
 pub use spelling::Misfit;
 pub use table::{Column, Table, TableName};
-pub use types::{Digits, Type};
+pub use types::{Affinity, Digits, Type};

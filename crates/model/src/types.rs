@@ -44,6 +44,20 @@ pub enum Type {
     /// Anything else (an array, a range, an interval) as its database prints it.
     /// [`Column::postgres_type`](crate::Column::postgres_type) may name it.
     Other,
+    /// A SQLite column on its way to SQLite, where each value has a type of its own: `5`, `5.0`,
+    /// `X'AB'` or text, which is put in single quotes if it could be taken for one of those.
+    Mixed(Affinity),
+}
+
+/// The type that a SQLite column prefers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Affinity {
+    Integer,
+    Real,
+    Numeric,
+    Text,
+    Blob,
 }
 
 /// The digits of a decimal: all of them, and those after the point.
@@ -67,7 +81,7 @@ impl Type {
 impl Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Type::Untyped | Type::Text(None) | Type::Other => f.write_str("text"),
+            Type::Untyped | Type::Text(None) | Type::Other | Type::Mixed(_) => f.write_str("text"),
             Type::Boolean => f.write_str("boolean"),
             Type::SmallInt => f.write_str("smallint"),
             Type::Integer => f.write_str("integer"),

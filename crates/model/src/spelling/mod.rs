@@ -45,7 +45,9 @@ impl Type {
     /// `text` as a cell of this type, if the type holds its value exactly.
     pub fn canonical(self, text: &str) -> Spelled<'_> {
         match self {
-            Type::Untyped | Type::Text(None) | Type::Json | Type::Other => Ok(text.into()),
+            Type::Untyped | Type::Text(None) | Type::Json | Type::Other | Type::Mixed(_) => {
+                Ok(text.into())
+            }
             Type::Text(Some(length)) | Type::Char(length) => bounded_text(text, length),
             Type::Boolean => boolean(text.trim()),
             Type::SmallInt => number::integer::<i16>(text.trim()),

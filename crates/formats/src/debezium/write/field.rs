@@ -123,7 +123,9 @@ fn connect_type(ty: Type) -> (&'static str, Option<&'static str>) {
         Type::TimestampTz(_) => ("string", Some("io.debezium.time.ZonedTimestamp")),
         Type::Uuid => ("string", Some("io.debezium.data.Uuid")),
         Type::Json => ("string", Some("io.debezium.data.Json")),
-        Type::Untyped | Type::Text(_) | Type::Char(_) | Type::Other => ("string", None),
+        Type::Untyped | Type::Text(_) | Type::Char(_) | Type::Other | Type::Mixed(_) => {
+            ("string", None)
+        }
     }
 }
 

@@ -40,7 +40,9 @@ impl Restriction {
             Type::Time(_) => ("time", vec![]),
             Type::Timestamp(_) | Type::TimestampTz(_) => ("dateTime", vec![]),
             Type::Uuid => ("string", vec![Facet::MaxLength(36)]),
-            Type::Untyped | Type::Text(None) | Type::Json | Type::Other => ("string", vec![]),
+            Type::Untyped | Type::Text(None) | Type::Json | Type::Other | Type::Mixed(_) => {
+                ("string", vec![])
+            }
         };
         Self { base, facets }
     }
