@@ -94,7 +94,7 @@ fn column(row: &Row) -> rusqlite::Result<StoredColumn> {
 }
 
 /// `DEFAULT open` and `DEFAULT "open"` mean text, but in an update they would name a column.
-fn expression(default: String) -> String {
+pub(crate) fn expression(default: String) -> String {
     const KEYWORDS: [&str; 6] =
         ["NULL", "TRUE", "FALSE", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP"];
     let is_word = default.starts_with(|c: char| c.is_alphabetic() || c == '_')
@@ -108,7 +108,7 @@ fn expression(default: String) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
 
-fn rows<T>(
+pub(crate) fn rows<T>(
     connection: &Connection,
     sql: &str,
     parameter: &str,

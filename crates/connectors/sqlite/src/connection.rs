@@ -6,7 +6,8 @@ use std::time::Duration;
 use afterimage_model::{Error, Result};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const SCHEME: &str = "sqlite:";
+pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 const MOST_PREPARED_STATEMENTS: usize = 512;
 
 /// The one name of a file that may not be there yet. Being absolute, it is also never taken for
@@ -21,6 +22,10 @@ pub(crate) fn resolve(path: &Path) -> Result<PathBuf> {
         Error::new(format!("cannot open {}: {error}", path.display()))
             .fix("name a file in a folder that exists, as in sqlite:copy.db")
     })
+}
+
+pub(crate) fn address(path: &Path) -> String {
+    format!("{SCHEME}{}", path.display())
 }
 
 pub(crate) fn open(path: &Path, extra_flags: OpenFlags) -> Result<Connection> {

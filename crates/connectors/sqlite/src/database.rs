@@ -43,7 +43,7 @@ impl Database for SqliteFile {
     type Dialect = Sqlite;
 
     fn address(&self) -> String {
-        format!("sqlite:{}", self.path.display())
+        connection::address(&self.path)
     }
 
     fn lease(&mut self, pipeline: &str) -> Result<Lease> {

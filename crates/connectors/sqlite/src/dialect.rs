@@ -3,7 +3,7 @@
 use afterimage_model::{Column, Misfit, Result, TableName, Type};
 use afterimage_sql::{Dialect, Parameter, StoredColumn, StoredTable};
 
-use crate::values;
+use crate::{mixed, values};
 
 pub(crate) struct Sqlite;
 
@@ -24,6 +24,7 @@ impl Dialect for Sqlite {
             Type::BigInt => "INTEGER",
             Type::Double => "REAL",
             Type::Binary => "BLOB",
+            Type::Mixed(affinity) => mixed::declaration(affinity),
             _ => "TEXT",
         };
         Ok(name.to_owned())
@@ -50,6 +51,12 @@ impl Dialect for Sqlite {
 
     fn identical(column: &StoredColumn, value: &str) -> String {
         format!("{} = {value} COLLATE BINARY", Self::quote(&column.name))
+    }
+
+    /// A column with no affinity may hold both `1` and `1.0`, which are equal.
+    fn spelled_alike(column: &StoredColumn, value: &str) -> Option<String> {
+        matches!(column.ty, Type::Untyped | Type::Binary)
+            .then(|| format!("typeof({}) = typeof({value})", Self::quote(&column.name)))
     }
 
     fn parameter(from: Type, to: Type, text: &str) -> Result<Parameter<'_>, Misfit> {

@@ -1,11 +1,13 @@
-//! SQLite as a target, and ad hoc queries of what landed there.
+//! SQLite as a source and a target, and ad hoc queries of what landed there.
 
 mod catalogue;
 mod connection;
 mod database;
 mod dialect;
 mod lease;
+mod mixed;
 mod query;
+mod source;
 mod values;
 
 use std::path::Path;
@@ -16,6 +18,7 @@ use afterimage_settings::Settings;
 use afterimage_sql::SqlTarget;
 
 pub use query::{RowSink, Value, query};
+pub use source::{is_same_database, source, tables};
 
 /// The file is made when the pipeline is claimed, and not before.
 pub fn target(path: &Path, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {

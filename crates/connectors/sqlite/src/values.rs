@@ -3,10 +3,14 @@
 //! SQLite turns text that looks like a number into one, in any column that is not TEXT or BLOB,
 //! and drops whatever a float cannot hold. So numbers are converted here, where a loss is seen.
 
-use afterimage_model::{Digits, Misfit, Type};
+use std::borrow::Cow;
+
+use afterimage_model::{Affinity, Digits, Misfit, Type};
 use afterimage_sql::Parameter;
 use rusqlite::Statement;
 use rusqlite::types::Null;
+
+use crate::mixed;
 
 /// Every whole number of this many digits fits in 64 bits.
 const INTEGER_DIGITS: u16 = 18;
@@ -17,7 +21,7 @@ pub(crate) fn natural_type(source: Type) -> Type {
         Type::Boolean | Type::SmallInt | Type::Integer | Type::BigInt => Type::BigInt,
         Type::Decimal(Some(Digits { precision: ..=INTEGER_DIGITS, scale: 0 })) => Type::BigInt,
         Type::Real | Type::Double => Type::Double,
-        Type::Binary => Type::Binary,
+        Type::Binary | Type::Mixed(_) => source,
         _ => Type::Text(None),
     }
 }
@@ -41,6 +45,7 @@ pub(crate) fn declared_type(declared: &str) -> Type {
 
 pub(crate) fn parameter(from: Type, to: Type, text: &str) -> Result<Parameter<'_>, Misfit> {
     match (from, to) {
+        (Type::Mixed(affinity), _) => mixed_parameter(affinity, to, text),
         (_, Type::Text(_)) => Ok(text.into()),
         (Type::Binary, _) | (Type::Untyped, Type::Binary) => {
             Type::Binary.canonical(text).map(Parameter::Hex)
@@ -57,6 +62,20 @@ pub(crate) fn parameter(from: Type, to: Type, text: &str) -> Result<Parameter<'_
         }
         _ if from == Type::Untyped || from.is_number() => number(to, text),
         _ => unchanged_text(to, text),
+    }
+}
+
+/// A column of the same affinity, or of none, keeps the value as it is. Any other may convert it.
+fn mixed_parameter(from: Affinity, to: Type, text: &str) -> Result<Parameter<'_>, Misfit> {
+    let value = mixed::read(from, text);
+    if [from, Affinity::Blob].contains(&mixed::affinity_of(to)) {
+        return Ok(value);
+    }
+    match value {
+        Parameter::Integer(_) => parameter(Type::BigInt, to, text),
+        Parameter::Real(_) => parameter(Type::Double, to, text),
+        Parameter::Text(Cow::Borrowed(text)) => parameter(Type::Text(None), to, text),
+        _ => Ok(value),
     }
 }
 
@@ -108,7 +127,7 @@ pub(crate) fn bind(to: &mut Statement, number: usize, value: &Parameter) -> rusq
 }
 
 /// `hex` is canonical, so upper case and whole bytes.
-fn bytes(hex: &str) -> Vec<u8> {
+pub(crate) fn bytes(hex: &str) -> Vec<u8> {
     let nibble = |digit: u8| if digit.is_ascii_digit() { digit - b'0' } else { digit - b'A' + 10 };
     hex.as_bytes().chunks_exact(2).map(|pair| nibble(pair[0]) << 4 | nibble(pair[1])).collect()
 }

@@ -1,0 +1,132 @@
+//! The log table: one entry for each row image, numbered in commit order.
+//!
+//! SQLite has one writer at a time, so the highest number that a reader sees always ends a
+//! transaction. The last entry delivered is never pruned: it keeps the numbers rising, and its
+//! random stamp shows that this file still has the history that the target has.
+
+use afterimage_model::{Error, Result};
+use jiff::Timestamp;
+use rusqlite::{Connection, OptionalExtension, params};
+use serde::{Deserialize, Serialize};
+
+use super::capture::Capture;
+use super::shape::Layout;
+use crate::connection::explain;
+
+/// After `seq`, and before the values in `v1`, `v2`…, which have no affinity and so are exact.
+pub(super) const ENTRY_COLUMNS: &str = "stamp, at, source, kind";
+
+/// The value logged for a column that has been dropped.
+pub(super) const GONE: &[u8] = b"\x9c\x41\xe7\x0b\xd2\x68\x35\xfa\x17\xae\x83\x5d\xc9\x70\x24\xb6";
+
+const UNIX_EPOCH_IN_JULIAN_DAYS: f64 = 2_440_587.5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// The log's first entry, or a table's. It holds nothing.
+    Start = 0,
+    Insert = 1,
+    /// An update is an `Old` and then a `New`.
+    Old = 2,
+    New = 3,
+    Delete = 4,
+    /// A [`Redefinition`], as JSON.
+    Redefine = 5,
+    /// A row that was given a value in an added column before the triggers knew of that column.
+    Filled = 6,
+}
+
+impl Kind {
+    pub fn from_code(code: i64) -> Option<Self> {
+        use Kind::*;
+        [Start, Insert, Old, New, Delete, Redefine, Filled]
+            .into_iter()
+            .find(|&it| it as i64 == code)
+    }
+
+    /// SQL for the [`ENTRY_COLUMNS`].
+    pub fn heading(self, table_number: i64) -> String {
+        format!("random(), julianday('now'), {table_number}, {}", self as i64)
+    }
+}
+
+/// The table's later entries have this layout.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Redefinition {
+    pub layout: Layout,
+    /// For each column that is new, what the older rows hold, as a mixed value with no affinity.
+    pub filling: Vec<Option<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub seq: i64,
+    pub stamp: i64,
+}
+
+pub(super) fn slots(count: usize) -> String {
+    super::join((1..=count).map(|slot| format!("v{slot}")), ", ")
+}
+
+pub(super) struct Log<'a> {
+    pub connection: &'a Connection,
+    pub capture: &'a Capture,
+}
+
+impl Log<'_> {
+    /// The last entry, and when it was written. `None` if the log is gone or empty.
+    pub fn head(&self) -> Result<Option<(Entry, Option<Timestamp>)>> {
+        if !self.capture.is_whole(self.connection)? {
+            return Ok(None);
+        }
+        let sql = format!("SELECT seq, stamp, at FROM {} ORDER BY seq DESC", self.capture.log());
+        let row = self.connection.query_row(&sql, [], |row| row.try_into()).optional();
+        Ok(row.map_err(explain)?.map(|(seq, stamp, days): (_, _, f64)| {
+            let milliseconds = ((days - UNIX_EPOCH_IN_JULIAN_DAYS) * 86_400_000.0).round();
+            (Entry { seq, stamp }, Timestamp::from_millisecond(milliseconds as i64).ok())
+        }))
+    }
+
+    pub fn holds(&self, entry: Entry) -> Result<bool> {
+        Ok(self.capture.is_whole(self.connection)?
+            && self.has("seq = ?1 AND stamp = ?2", [entry.seq, entry.stamp])?)
+    }
+
+    pub fn has_changes_after(&self, entry: Entry, table_number: i64) -> Result<bool> {
+        self.has("seq > ?1 AND source = ?2", [entry.seq, table_number])
+    }
+
+    fn has(&self, condition: &str, values: [i64; 2]) -> Result<bool> {
+        let sql = format!("SELECT 1 FROM {} WHERE {condition}", self.capture.log());
+        self.connection.prepare_cached(&sql).and_then(|mut it| it.exists(values)).map_err(explain)
+    }
+
+    /// Returns the entry's number.
+    pub fn append(&self, kind: Kind, table_number: i64, text: Option<&str>) -> Result<i64> {
+        let (log, heading) = (self.capture.log(), kind.heading(table_number));
+        let sql = format!("INSERT INTO {log} ({ENTRY_COLUMNS}, v1) VALUES ({heading}, ?1)");
+        self.connection.execute(&sql, [text]).map_err(explain)?;
+        Ok(self.connection.last_insert_rowid())
+    }
+
+    /// Deletes up to `most` of the entries before `kept`, and the notes that ignored writes left.
+    /// Says whether that was all of them.
+    pub fn prune(&self, kept: Entry, most: i64) -> Result<bool> {
+        let (log, notes) = (self.capture.log(), self.capture.notes());
+        let writing = super::begin_writing(self.connection)?;
+        if !self.holds(kept)? {
+            return Ok(true);
+        }
+        let sql =
+            format!("DELETE FROM {log} WHERE seq < min(?1, (SELECT min(seq) FROM {log}) + ?2)");
+        let deleted = writing.execute(&sql, params![kept.seq, most]).map_err(explain)?;
+        writing.execute(&format!("DELETE FROM {notes}"), []).map_err(explain)?;
+        writing.commit().map_err(explain)?;
+        Ok((deleted as i64) < most)
+    }
+}
+
+pub(super) fn damaged(seq: i64) -> Error {
+    Error::new(format!("there is a gap: entry {seq} of the source's log is missing or damaged"))
+        .fix("load every table again with --reload")
+}

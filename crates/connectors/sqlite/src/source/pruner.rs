@@ -1,0 +1,57 @@
+//! Deletes what the target has committed from the log.
+//!
+//! Each time makes us a second writer in the application's database, so it is done seldom and in
+//! short transactions, and gives way when the database is busy.
+
+use std::time::{Duration, Instant};
+
+use afterimage_model::{ErrorKind, Result};
+
+use super::log::{Entry, Log};
+use crate::connection::{BUSY_TIMEOUT, explain};
+
+const ENTRIES_AT_ONCE: i64 = 10_000;
+const INTERVAL: Duration = Duration::from_secs(10);
+const PATIENCE: Duration = Duration::from_millis(20);
+
+pub(super) struct Pruner {
+    /// No entry before this one is left.
+    done: i64,
+    last_time: Instant,
+}
+
+impl Pruner {
+    pub fn new(position: Option<Entry>) -> Self {
+        // An earlier run may have been killed before it pruned.
+        Self { done: position.map_or(0, |entry| entry.seq - 1), last_time: Instant::now() }
+    }
+
+    pub fn prune_if_due(&mut self, log: &Log, committed: Entry) -> Result<()> {
+        let waiting = committed.seq - self.done;
+        if waiting >= ENTRIES_AT_ONCE || (waiting > 0 && self.last_time.elapsed() >= INTERVAL) {
+            log.connection.busy_timeout(PATIENCE).map_err(explain)?;
+            self.prune_some(log, committed)?;
+            log.connection.busy_timeout(BUSY_TIMEOUT).map_err(explain)?;
+        }
+        Ok(())
+    }
+
+    /// At the end of a run. What a busy database keeps is left for the next.
+    pub fn prune_all(&mut self, log: &Log, committed: Entry) -> Result<()> {
+        while self.done < committed.seq && self.prune_some(log, committed)? {
+            std::thread::sleep(PATIENCE);
+        }
+        Ok(())
+    }
+
+    /// Says whether it got the lock.
+    fn prune_some(&mut self, log: &Log, committed: Entry) -> Result<bool> {
+        match log.prune(committed, ENTRIES_AT_ONCE) {
+            Ok(true) => (self.done, self.last_time) = (committed.seq, Instant::now()),
+            Ok(false) => {}
+            Err(error) if error.kind() == ErrorKind::Passing => return Ok(false),
+            Err(error) => return Err(error),
+        }
+        Ok(true)
+    }
+}
