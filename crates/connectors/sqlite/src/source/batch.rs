@@ -62,7 +62,7 @@ impl<'a, 'o> Batch<'a, 'o> {
     /// returns the states that have changed.
     pub fn send(mut self, log: &Log, from: i64, to: i64) -> Result<Vec<Update>> {
         let sql = format!("SELECT * FROM {} WHERE seq > ?1 ORDER BY seq", log.capture.log());
-        let mut last = from;
+        let mut last = if self.tables.is_empty() { to } else { from };
         while last < to {
             self.outlet.wait_for_room()?;
             let mut query = log.connection.prepare_cached(&sql).map_err(explain)?;

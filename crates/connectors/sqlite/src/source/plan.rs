@@ -13,7 +13,7 @@ use super::state::{Phase, TableState, Update, cannot_follow, gap};
 impl Run<'_, '_> {
     /// Has the target take the new tables and commit, before anything is made at the source.
     pub fn plan(&mut self, catalogue: &Catalogue, mut updates: Vec<Update>) -> Result<()> {
-        if self.is_starting {
+        if self.is_first_plan {
             self.check_names(catalogue)?;
         }
         let selection = &self.start.options.tables;
@@ -48,6 +48,7 @@ impl Run<'_, '_> {
         }
         creations.into_iter().for_each(|event| self.outlet.push(event));
         self.outlet.mark(updates);
+        self.is_first_plan = false;
         self.outlet.settle()
     }
 
@@ -84,7 +85,7 @@ impl Run<'_, '_> {
     /// The phase to begin the table in, or `None` if it goes on as it was.
     fn fresh_start(&self, shape: &Shape, catalogue: &Catalogue) -> Result<Option<Phase>> {
         let (options, name) = (&self.start.options, &shape.name);
-        let reload = options.reload.as_ref().filter(|_| self.is_starting);
+        let reload = options.reload.as_ref().filter(|_| self.is_first_plan);
         if reload.is_some_and(|reload| reload.includes(&table_name(name))) {
             return Ok(Some(Phase::Loading));
         }

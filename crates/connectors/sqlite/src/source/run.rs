@@ -39,6 +39,8 @@ pub(super) struct Run<'a, 'o> {
     pub doubted: BTreeSet<String>,
     /// Until the first round is done, the user's options answer what it finds.
     pub is_starting: bool,
+    /// Until the first plan is committed, which records what `--reload` asks.
+    pub is_first_plan: bool,
 }
 
 /// The schema, at one version.
@@ -81,6 +83,7 @@ impl<'a, 'o> Run<'a, 'o> {
             position,
             doubted: BTreeSet::new(),
             is_starting: !start.is_reconnection,
+            is_first_plan: !start.is_reconnection,
         })
     }
 
