@@ -24,7 +24,8 @@ fn finish(application: Child) -> u32 {
 
 #[test]
 fn twenty_thousand_random_operations_and_kills_end_in_an_equal_copy() {
-    let seed = std::env::var("SEED").map_or_else(|_| rand::random(), |seed| seed.parse().unwrap());
+    let seed: u64 =
+        std::env::var("SEED").map_or_else(|_| rand::random(), |seed| seed.parse().unwrap());
     println!("SEED={seed}");
     let pair = Pair::new("");
     finish(application(&pair, !seed, 1_000));

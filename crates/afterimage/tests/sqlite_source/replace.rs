@@ -50,6 +50,7 @@ fn a_replaced_row_may_set_off_foreign_keys() {
          INSERT INTO leaf VALUES (1, 1), (2, 2), (3, 3);",
         "PRAGMA foreign_keys = ON;
          REPLACE INTO node VALUES (5, 'a', NULL);
+         PRAGMA recursive_triggers = OFF;
          UPDATE OR REPLACE node SET name = 'b' WHERE id = 4;",
     );
 }

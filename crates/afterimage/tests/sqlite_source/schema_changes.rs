@@ -1,5 +1,6 @@
 //! Each change to the schema, while streaming and while stopped and behind.
 
+use afterimage_testbed::Database;
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -161,6 +162,22 @@ fn messages_have_a_dropped_column_until_it_went() {
 }
 
 #[test]
+fn postgres_follows_added_and_dropped_columns_and_tables() {
+    let (pair, target) = (Pair::new(ENTRIES), Database::create());
+    let pipeline = Afterimage::replicate(pair.source.url(), target.url());
+    pipeline.catch_up();
+    pair.execute(
+        "ALTER TABLE entry ADD COLUMN is_paid BOOLEAN NOT NULL DEFAULT FALSE;
+         ALTER TABLE entry DROP COLUMN note; INSERT INTO entry VALUES (3, 1)",
+    );
+    pipeline.catch_up();
+    assert_eq!(target.rows("SELECT * FROM entry ORDER BY id"), rows(&["1|f", "2|f", "3|t"]));
+    pair.execute("DROP TABLE entry");
+    pipeline.catch_up();
+    assert_eq!(target.rows("SELECT to_regclass('entry')"), rows(&["NULL"]));
+}
+
+#[test]
 fn a_renamed_column_stops() {
     stops("ALTER TABLE entry RENAME COLUMN note TO remark", &["cannot follow entry", "renamed"]);
 }
@@ -174,6 +191,18 @@ fn a_new_key_or_type_stops() {
 #[test]
 fn a_rebuilt_table_is_a_gap() {
     stops(&rebuild("id INTEGER PRIMARY KEY, note TEXT"), &["gap", "rebuilt"]);
+}
+
+#[test]
+fn a_rebuild_that_puts_our_triggers_back_is_a_gap_if_it_changed_a_value() {
+    let pair = Pair::loaded(ENTRIES);
+    let triggers = pair.source.rows("SELECT sql || ';' FROM sqlite_schema WHERE type = 'trigger'");
+    let triggers: String = triggers.into_iter().flatten().flatten().collect();
+    let rebuild = rebuild("id INTEGER PRIMARY KEY, note TEXT CHECK (note <> '')");
+    pair.execute(&format!("{rebuild}; {triggers} {BEFORE}"));
+    pair.catch_up_to_equal();
+    pair.execute(&format!("{rebuild}; UPDATE entry SET note = 'uno' WHERE id = 1; {triggers}"));
+    pair.pipeline.refuses(&["gap", "triggers did not see"]);
 }
 
 #[test]

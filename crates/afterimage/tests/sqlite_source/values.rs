@@ -83,6 +83,13 @@ fn text_that_is_not_utf8_is_refused() {
 }
 
 #[test]
+fn null_in_a_key_is_refused() {
+    let pair = Pair::loaded("CREATE TABLE t (code TEXT PRIMARY KEY)");
+    pair.execute("INSERT INTO t VALUES (NULL), (NULL)");
+    pair.pipeline.refuses(&["NULL in code", "--reload t"]);
+}
+
+#[test]
 fn the_schema_command_describes_the_tables_and_changes_nothing() {
     let pair = Pair::new("CREATE TABLE t (a TEXT, b REAL NOT NULL)");
     let schema =

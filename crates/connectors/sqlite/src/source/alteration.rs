@@ -27,16 +27,21 @@ pub(super) fn obstacle(state: &TableState, old: &Layout, new: &Layout) -> Option
 }
 
 impl TableState {
-    /// Drops the columns that an entry of the log shows to be gone.
-    pub fn drop_gone(&mut self, values: &[ValueRef]) -> Result<Option<Alteration>> {
+    /// Follows what an entry of the log shows before any redefinition does: that a column is
+    /// gone, or has come to allow NULL.
+    pub fn infer_from(&mut self, values: &[ValueRef]) -> Result<Option<Alteration>> {
         let is_gone = |field: &Field| values.get(field.slot) == Some(&ValueRef::Blob(GONE));
-        if !self.fields.iter().any(is_gone) {
+        let is_loosened = |field: &Field| {
+            !field.column.nullable && values.get(field.slot) == Some(&ValueRef::Null)
+        };
+        if !self.fields.iter().any(|field| is_gone(field) || is_loosened(field)) {
             return Ok(None);
         }
         if self.fields.iter().any(|field| is_gone(field) && self.key.contains(&field.column.name)) {
             return Err(cannot_follow(&self.name, "its key has changed"));
         }
         let old = self.definition();
+        self.fields.iter_mut().for_each(|field| field.column.nullable |= is_loosened(field));
         let fields = self.fields.iter().cloned().zip(self.tally.sums.iter().copied());
         (self.fields, self.tally.sums) = fields.filter(|(field, _)| !is_gone(field)).unzip();
         self.defined_at = Timestamp::now();

@@ -102,7 +102,7 @@ impl<'a, 'o> Batch<'a, 'o> {
             (alteration, table.filling) = state.redefine(redefinition, self.typing)?;
             alteration
         } else {
-            state.drop_gone(values)?
+            state.infer_from(values)?
         };
         if let Some(alteration) = alteration {
             announce(&alteration);

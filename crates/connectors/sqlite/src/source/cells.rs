@@ -78,11 +78,10 @@ fn stray_test(declared: &Declared) -> Option<String> {
 }
 
 /// The value as the table gives it back. A trigger may see it before it is stored, when a whole
-/// REAL can still be an integer, or `-0.0`.
+/// REAL can still be an integer.
 pub(super) fn as_stored(affinity: Affinity, value: ValueRef<'_>) -> ValueRef<'_> {
     match (affinity, value) {
         (Affinity::Real, ValueRef::Integer(whole)) => ValueRef::Real(whole as f64),
-        (Affinity::Real, ValueRef::Real(real)) => ValueRef::Real(real + 0.0),
         _ => value,
     }
 }

@@ -19,7 +19,6 @@ impl Run<'_, '_> {
         if !(0..=1).contains(&steps) {
             self.doubted.extend(self.states.keys().cloned());
         }
-        self.schema_version = Some(catalogue.version);
         let is_carried = |shape: &&Shape| self.states.contains_key(&shape.name);
         let shapes: Vec<_> = catalogue.shapes.iter().filter(is_carried).collect();
         let is_ready = |shape: &&Shape| {
@@ -27,6 +26,7 @@ impl Run<'_, '_> {
         };
         let is_complete = shapes.len() == catalogue.watched.len() && shapes.iter().all(is_ready);
         if is_complete && self.position.is_some() {
+            self.schema_version = Some(catalogue.version);
             return Ok(true);
         }
 

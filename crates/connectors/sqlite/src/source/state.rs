@@ -114,6 +114,9 @@ impl TableState {
             let value = values.get(field.slot).copied().unwrap_or(ValueRef::Null);
             let value = as_stored(field.affinity, value);
             self.tally.add(at, value, sign);
+            if value == ValueRef::Null && self.key.contains(&field.column.name) {
+                return Err(self.null_key(field));
+            }
             misfit = misfit.or(field.push(value, &mut row).err().map(|what| (field, what)));
         }
         match misfit {
@@ -122,6 +125,13 @@ impl TableState {
                 Err(self.misfit(field, what).at(Change::insert(self.definition(), row).describe()))
             }
         }
+    }
+
+    /// SQLite lets any number of rows have it, and a target would take them for one.
+    fn null_key(&self, field: &Field) -> Error {
+        let (table, column) = (&self.name, &field.column.name);
+        Error::new(format!("{table} has a row with NULL in {column}, which is in its key"))
+            .fix(format!("give that row a key or delete it, then use --reload {table}"))
     }
 
     pub fn misfit(&self, field: &Field, what: &str) -> Error {

@@ -22,7 +22,7 @@ pub(super) struct Tally {
     pub sums: Vec<i64>,
 }
 
-pub(super) fn checksum(value: ValueRef) -> i64 {
+fn checksum(value: ValueRef) -> i64 {
     let crc = |class, bytes: &[u8]| {
         let mut hasher = crc32fast::Hasher::new_with_initial(class);
         hasher.update(bytes);
@@ -31,7 +31,8 @@ pub(super) fn checksum(value: ValueRef) -> i64 {
     match value {
         ValueRef::Null => 0,
         ValueRef::Integer(whole) => crc(1, &whole.to_le_bytes()),
-        ValueRef::Real(real) => crc(2, &real.to_le_bytes()),
+        // Some versions of SQLite store -0.0 as 0.0.
+        ValueRef::Real(real) => crc(2, &(real + 0.0).to_le_bytes()),
         ValueRef::Text(bytes) => crc(3, bytes),
         ValueRef::Blob(bytes) => crc(4, bytes),
     }

@@ -22,16 +22,15 @@ use super::{join, tokens};
 use crate::dialect::Sqlite;
 use crate::mixed;
 
-/// The table's name inside its triggers. Its own might be `new`.
+/// The table's names inside its triggers. Its own might be `new`.
 const ROW: &str = "afterimage_row";
+const PROBE: &str = "afterimage_probe";
 
 /// Each trigger's name and statement.
 pub(super) fn write(capture: &Capture, shape: &Shape, number: i64) -> Vec<(String, String)> {
-    let mut gone = String::new();
-    mixed::write_blob(GONE, &mut gone);
-    let sql = Writer { capture, shape, number, gone };
+    let sql = Writer { capture, shape, number };
     let (inserter, updater) = ("''", &sql.identity("old"));
-    let is_other = format!(" AND NOT ({})", sql.is_row(|column| format!("(SELECT old.{column})")));
+    let is_other = format!(" AND NOT ({})", sql.is(ROW, |column| format!("old.{column}")));
     let bodies = [
         ("BEFORE INSERT", vec![sql.note_conflicts(inserter, "")]),
         ("BEFORE UPDATE", vec![sql.note_conflicts(updater, &is_other)]),
@@ -54,7 +53,6 @@ struct Writer<'a> {
     capture: &'a Capture,
     shape: &'a Shape,
     number: i64,
-    gone: String,
 }
 
 impl Writer<'_> {
@@ -66,8 +64,10 @@ impl Writer<'_> {
         self.shape.layout.columns.iter().chain(&self.shape.omitted)
     }
 
-    fn stand_in(&self, value: &str, side: &str) -> String {
-        let column = |column: &Declared| format!("{value} AS {}", Sqlite::quote(&column.name));
+    fn stand_in(&self, side: &str) -> String {
+        let mut gone = String::new();
+        mixed::write_blob(GONE, &mut gone);
+        let column = |column: &Declared| format!("{gone} AS {}", Sqlite::quote(&column.name));
         format!("(SELECT {}) AS {side}", join(self.all_columns().map(column), ", "))
     }
 
@@ -79,7 +79,7 @@ impl Writer<'_> {
 
     fn log(&self, kind: Kind, side: &str) -> String {
         let values = self.columns().map(|column| format!("(SELECT {side}.{column})"));
-        format!("{} FROM {};\n", self.log_select(kind, values), self.stand_in(&self.gone, side))
+        format!("{} FROM {};\n", self.log_select(kind, values), self.stand_in(side))
     }
 
     /// The columns that tell one row from another, quoted, each with its collation.
@@ -104,10 +104,10 @@ impl Writer<'_> {
         join(self.locator().into_iter().map(part), " || ',' || ")
     }
 
-    /// Whether [`ROW`] is the row whose locating columns have these values.
-    fn is_row(&self, value: impl Fn(&str) -> String) -> String {
+    /// Whether `alias` is the row whose locating columns have these values.
+    fn is(&self, alias: &str, value: impl Fn(&str) -> String) -> String {
         let test = |(column, collate): (String, _)| {
-            format!("{ROW}.{column} = {}{collate}", value(&column))
+            format!("{alias}.{column} = {}{collate}", value(&column))
         };
         join(self.locator().into_iter().map(test), " AND ")
     }
@@ -117,22 +117,36 @@ impl Writer<'_> {
         format!("DELETE FROM {notes} WHERE source = {number} AND {role} = {identity};\n")
     }
 
+    /// Columns are read in subqueries, where the table is nearer than its stand-in.
     fn note_conflicts(&self, writer: &str, also: &str) -> String {
-        let same_rowid = self.shape.rowid.map(|_| self.is_row(|it| format!("(SELECT new.{it})")));
-        let tests = self.shape.unique.iter().map(|index| self.conflicts_in(index));
-        format!(
-            "{}INSERT INTO {} (source, writer, victim, {}) SELECT {}, {writer}, {}, {} \
-             FROM {} AS {ROW} NATURAL LEFT JOIN {} WHERE (({})){also};\n",
-            self.forget("writer", writer),
-            self.capture.notes(),
-            slots(self.shape.layout.columns.len()),
-            self.number,
-            self.identity(ROW),
-            self.shape.column_list(),
-            Sqlite::quote(&self.shape.name),
-            self.stand_in("NULL", "new"),
-            join(same_rowid.into_iter().chain(tests), ") OR ("),
-        )
+        let table = Sqlite::quote(&self.shape.name);
+        let look_up = |column: &str, test: &str| {
+            format!("(SELECT {column} FROM {table} AS {PROBE} WHERE {test})")
+        };
+        let same_rowid = self.shape.rowid.map(|_| self.is(ROW, |it| format!("(SELECT new.{it})")));
+        let same_keys = self.shape.unique.iter().map(|index| {
+            self.is(ROW, |column| look_up(&format!("{PROBE}.{column}"), &self.conflicts_in(index)))
+        });
+        let mut searches: Vec<_> = same_rowid.into_iter().chain(same_keys).collect();
+        // One statement is quicker to prepare, but only for rowids is an OR sure to use the index.
+        if self.shape.rowid.is_some() {
+            searches = vec![join(searches.into_iter(), " OR ")];
+        }
+        let (notes, number, victim) = (self.capture.notes(), self.number, self.identity(ROW));
+        let slots = slots(self.shape.layout.columns.len());
+        let is_found = self.is(PROBE, |column| format!("{ROW}.{column}"));
+        let values = join(self.columns().map(|column| look_up(&column, &is_found)), ", ");
+        let note = |search| {
+            format!(
+                "INSERT INTO {notes} (source, writer, victim, {slots}) \
+                 SELECT {number}, {writer}, {victim}, {values} \
+                 FROM {table} AS {ROW} CROSS JOIN {} WHERE ({search}){also} \
+                 AND NOT EXISTS (SELECT 1 FROM {notes} WHERE source = {number} \
+                 AND writer = {writer} AND victim = {victim});\n",
+                self.stand_in("new"),
+            )
+        };
+        self.forget("writer", writer) + &join(searches.into_iter().map(note), "")
     }
 
     fn conflicts_in(&self, index: &UniqueIndex) -> String {
@@ -153,24 +167,20 @@ impl Writer<'_> {
     }
 
     fn log_replaced(&self, writer: &str) -> String {
-        let (gone, number) = (&self.gone, self.number);
-        let values = self.columns().zip(1..).map(|(column, slot)| {
-            format!("CASE (SELECT new.{column}) WHEN {gone} THEN {gone} ELSE note.v{slot} END")
-        });
+        let values = self.columns().zip(1..).map(|(_, slot)| format!("note.v{slot}"));
         let noted = |column: &str| match self.columns().position(|name| name == column) {
             Some(position) => format!("note.v{}", position + 1),
             None => "note.victim".to_owned(),
         };
         format!(
-            "{} FROM {} AS note CROSS JOIN {} WHERE note.source = {number} AND note.writer = {} \
+            "{} FROM {} AS note WHERE note.source = {} AND note.writer = {writer} \
              AND NOT EXISTS (SELECT 1 FROM {} AS {ROW} WHERE {} AND NOT ({}));\n{}",
             self.log_select(Kind::Delete, values),
             self.capture.notes(),
-            self.stand_in(gone, "new"),
-            writer,
+            self.number,
             Sqlite::quote(&self.shape.name),
-            self.is_row(noted),
-            self.is_row(|column| format!("(SELECT new.{column})")),
+            self.is(ROW, noted),
+            self.is(ROW, |column| format!("new.{column}")),
             self.forget("writer", writer),
         )
     }
