@@ -139,6 +139,7 @@ impl Endpoints for Connectors<'_> {
             Endpoint::Jms(url) => {
                 self.feed_source(afterimage_jms::JmsInbox::connect(url, self.name, self.settings)?)
             }
+            Endpoint::Trail(folder) => afterimage_trail::source(folder, self.name, self.settings),
             Endpoint::Messages(path) => {
                 self.feed_source(FileInbox::new(path, afterimage_formats::framers(self.settings)))
             }
@@ -162,6 +163,7 @@ impl Endpoints for Connectors<'_> {
                 self.settings,
             )?)),
             Endpoint::Sqlite(path) => afterimage_sqlite::target(path, self.name, self.settings),
+            Endpoint::Trail(folder) => afterimage_trail::target(folder, self.name, self.settings),
             Endpoint::Messages(path) => {
                 let size_limit = self.settings.count(&MAX_MESSAGE_BYTES);
                 self.feed_target(afterimage_file::outbox(path, self.name, size_limit)?)
@@ -181,6 +183,7 @@ pub fn tables(settings: &Settings, options: &Options) -> Result<Vec<Arc<Table>>>
             afterimage_postgres::PostgresSource::connect(url, &options.name, settings)?
                 .tables(&options.tables)
         }
+        Endpoint::Trail(folder) => afterimage_trail::tables(folder, &options.tables),
         other => Err(unavailable(other, "the source of a schema")),
     }
 }
@@ -194,7 +197,7 @@ fn unavailable(endpoint: Endpoint, role: &str) -> Error {
             return Error::usage(format!("this version cannot use SQLite as {role}"))
                 .fix("use PostgreSQL");
         }
-        Endpoint::Kafka(_) | Endpoint::Jms(_) | Endpoint::Messages(_) => {
+        Endpoint::Kafka(_) | Endpoint::Jms(_) | Endpoint::Trail(_) | Endpoint::Messages(_) => {
             return Error::usage(format!("a feed cannot be {role}"))
                 .fix("name the database that feeds it");
         }

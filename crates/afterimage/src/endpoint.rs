@@ -12,6 +12,7 @@ pub enum Endpoint<'a> {
     Kafka(&'a str),
     Jms(&'a str),
     Sqlite(&'a Path),
+    Trail(&'a Path),
     /// A file or folder of messages, or `-`.
     Messages(&'a Path),
 }
@@ -41,7 +42,12 @@ impl<'a> Endpoint<'a> {
             Some(("sqlite", path)) => {
                 Ok(Self::Sqlite(Path::new(path.strip_prefix("//").unwrap_or(path))))
             }
-            Some((scheme @ "trail", _)) => Err(unknown(format!("{scheme}:"))),
+            Some(("trail", "")) => {
+                Err(Error::usage("trail: needs a folder").fix("write trail:audit"))
+            }
+            Some(("trail", path)) => {
+                Ok(Self::Trail(Path::new(path.strip_prefix("//").unwrap_or(path))))
+            }
             Some((scheme, _)) if text.contains("://") => Err(unknown(format!("{scheme}:"))),
             _ if text.contains("password=") || text.contains("dbname=") => {
                 Err(unknown("KEY=VALUE".into()))

@@ -33,6 +33,7 @@ pub fn all() -> Vec<Setting> {
         afterimage_kafka::SETTINGS,
         #[cfg(feature = "jms")]
         afterimage_jms::SETTINGS,
+        afterimage_trail::SETTINGS,
         &[JSON],
     ];
     groups.concat()

@@ -5,6 +5,7 @@ mod remove;
 mod replicate;
 mod schema;
 mod sql;
+mod trail;
 
 use afterimage_model::{Error, Result};
 use clap::{ArgMatches, Command};
@@ -20,6 +21,7 @@ pub fn definition() -> Command {
             remove::definition(),
             parked::definition(),
             schema::definition(),
+            trail::definition(),
             sql::definition(),
         ])
         .arg_required_else_help(true)
@@ -31,6 +33,7 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
         Some(("remove", matches)) => remove::run(settings::gather(matches)?),
         Some(("parked", matches)) => parked::run(matches),
         Some(("schema", matches)) => schema::run(matches, &settings::gather(matches)?),
+        Some(("trail", matches)) => trail::run(matches),
         Some(("sql", matches)) => sql::run(matches, &settings::gather(matches)?),
         _ => Err(Error::usage("no command was given").fix("see afterimage --help")),
     }
