@@ -1,0 +1,119 @@
+//! What a trail keeps in SQLite: the notifications, and a catalogue that commits with them.
+
+mod catalogue;
+mod notifications;
+
+use std::path::Path;
+use std::time::Duration;
+
+use afterimage_model::Result;
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
+
+use crate::failure::{Explain, sql_failure};
+
+pub(crate) use catalogue::{Counters, FileEntry, TableEntry};
+pub use notifications::Notification;
+pub(crate) use notifications::PAGE_ROWS;
+
+pub(crate) const SCHEMA: &str = include_str!("schema.sql");
+/// A busy writer lets go of the lock only for moments, so it is tried often.
+const BUSY_PAUSE: Duration = Duration::from_millis(1);
+const BUSY_PAUSES: i32 = 10_000;
+
+pub(crate) struct Index(pub Connection);
+
+impl Index {
+    pub fn open(path: &Path, may_create: bool) -> Result<Self> {
+        let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        flags.set(OpenFlags::SQLITE_OPEN_CREATE, may_create);
+        let is_new = may_create && !path.metadata().is_ok_and(|file| file.len() > 0);
+        let opened = Connection::open_with_flags(path, flags).explained().and_then(|connection| {
+            connection.set_prepared_statement_cache_capacity(64);
+            let index = Self(connection);
+            index.set_patience(true)?;
+            index.script(
+                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = OFF;
+                 PRAGMA cache_size = -16384",
+            )?;
+            if is_new {
+                index.use_write_ahead_log()?;
+            }
+            Ok(index)
+        });
+        opened.map_err(|error| error.at(path.display()))
+    }
+
+    /// It lets readers work beside a writer. SQLite does not wait for this lock by itself.
+    fn use_write_ahead_log(&self) -> Result<()> {
+        let mut pauses = 0..;
+        loop {
+            match self.script("PRAGMA journal_mode = WAL") {
+                Err(error) if is_busy(&error) && pauses.next().is_some_and(pause) => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    pub fn set_patience(&self, is_patient: bool) -> Result<()> {
+        self.0.busy_handler(is_patient.then_some(pause)).explained()
+    }
+
+    pub fn script(&self, sql: &str) -> Result<()> {
+        self.0.execute_batch(sql).explained()
+    }
+
+    pub fn run(&self, sql: &str, parameters: impl Params) -> Result<usize> {
+        self.0.prepare_cached(sql).and_then(|mut it| it.execute(parameters)).explained()
+    }
+
+    pub fn rows<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut query = self.0.prepare_cached(sql).map_err(sql_failure)?;
+        query.query_map(parameters, read).and_then(Iterator::collect).explained()
+    }
+
+    /// The first column of the first row.
+    pub fn value<T: rusqlite::types::FromSql>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+    ) -> Result<Option<T>> {
+        let mut query = self.0.prepare_cached(sql).map_err(sql_failure)?;
+        Ok(query.query_row(parameters, |row| row.get(0)).optional().explained()?.flatten())
+    }
+
+    pub fn has_table(&self, name: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM main.sqlite_schema WHERE type = 'table' AND name = ?1";
+        Ok(self.value::<u8>(sql, [name])?.is_some())
+    }
+
+    pub fn in_transaction(&self) -> bool {
+        !self.0.is_autocommit()
+    }
+
+    /// Some errors end the transaction by themselves.
+    pub fn roll_back(&self) -> Result<()> {
+        if self.in_transaction() { self.script("ROLLBACK") } else { Ok(()) }
+    }
+
+    /// Runs `work` in the transaction that `begin` starts.
+    pub fn transaction<T>(&self, begin: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.run(begin, [])?;
+        let outcome = work().and_then(|value| self.run("COMMIT", []).map(|_| value));
+        let rolled_back = self.roll_back();
+        outcome.and_then(|value| rolled_back.map(|()| value))
+    }
+}
+
+pub(crate) fn is_busy(error: &afterimage_model::Error) -> bool {
+    error.kind() == afterimage_model::ErrorKind::Passing
+}
+
+fn pause(pauses: i32) -> bool {
+    std::thread::sleep(BUSY_PAUSE);
+    pauses < BUSY_PAUSES
+}

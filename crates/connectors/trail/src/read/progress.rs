@@ -1,0 +1,158 @@
+//! How far a pipeline has read, and whether it can go on from there without a gap.
+
+use std::collections::HashMap;
+
+use afterimage_engine::{Bound, Outlet, Start, Updates, to_entry};
+use afterimage_model::{Error, Result, TableName, TableSelection};
+use serde::{Deserialize, Serialize};
+
+use crate::index::TableEntry;
+use crate::{Notification, Trail};
+
+const POSITION_KEY: &str = "position";
+const PASSED_OVER_PREFIX: &str = "passed_over/";
+
+#[derive(Serialize, Deserialize)]
+struct Position {
+    number: u64,
+    /// Of that notification, to tell when a restored trail has used its number again.
+    commit_time: Option<String>,
+}
+
+pub(super) struct Progress<'a> {
+    trail: &'a Trail,
+    selection: &'a TableSelection,
+    is_selected: HashMap<TableName, bool>,
+    position: u64,
+    /// How far the trail was purged when that was last found harmless.
+    purged: u64,
+}
+
+impl<'a> Progress<'a> {
+    /// With what the first commit must record. The caller holds a snapshot.
+    pub fn resume(trail: &'a Trail, start: &'a Start) -> Result<(Self, Updates)> {
+        let (options, mut updates) = (&start.options, Updates::new());
+        let gap = |error| if options.accept_gap { Ok(()) } else { Err(error) };
+        let mut progress = Self {
+            trail,
+            selection: &options.tables,
+            is_selected: HashMap::new(),
+            position: 0,
+            purged: trail.index.purged_number()?,
+        };
+        for (key, (schema, table)) in start.checkpoint.parse_all(PASSED_OVER_PREFIX)? {
+            let name = TableName { schema, table };
+            if options.tables.includes(&name) {
+                gap(Error::new(format!("an earlier --tables passed over {name}"))
+                    .fix("read it again under another --name, or go on with --accept-gap"))?;
+                updates.insert(key.to_owned(), None);
+            }
+        }
+
+        let stored: Option<Position> = start.checkpoint.parse(POSITION_KEY)?;
+        let last = trail.index.counters()?.last_number;
+        progress.position = match &stored {
+            Some(stored) => stored.number.min(last),
+            None => trail.position_from(&options.from)?,
+        };
+        if let Some(Position { number, commit_time }) = &stored {
+            let found = trail.index.notification(*number)?.map(|it| it.commit_time);
+            if *number > last || found.zip(commit_time.as_ref()).is_some_and(|(a, b)| a != *b) {
+                gap(Error::new(format!(
+                    "there is a gap: the trail has lost notification {number}, which the target \
+                     holds, so it was restored from a backup"
+                ))
+                .fix("read it again into an empty target, or go on with --accept-gap"))?;
+            }
+        }
+
+        let from = stored.is_none().then_some(&options.from);
+        if let Some(table) = progress.purged_ahead(from)? {
+            if from == Some(&Bound::Earliest) {
+                let name = &table.name;
+                tracing::warn!("the start of {name} was purged, so the target gets only what follows");
+            } else {
+                gap(purged(&table))?;
+            }
+            progress.position = progress.position.max(table.purged_number);
+        }
+        let commit_time = trail.index.notification(progress.position)?.map(|it| it.commit_time);
+        let position = Position { number: progress.position, commit_time };
+        updates.insert(POSITION_KEY.to_owned(), Some(to_entry(&position)));
+        Ok((progress, updates))
+    }
+
+    pub fn committed(outlet: &Outlet) -> Result<u64> {
+        Ok(outlet.committed::<Position>(POSITION_KEY)?.map_or(0, |position| position.number))
+    }
+
+    /// Whole transactions that start before `end`, or none for now. The caller holds a snapshot.
+    pub fn next_page(&mut self, end: u64) -> Result<Vec<Notification>> {
+        if self.position >= end.min(self.trail.index.counters()?.last_number) {
+            return Ok(Vec::new());
+        }
+        let purged_number = self.trail.index.purged_number()?;
+        if std::mem::replace(&mut self.purged, purged_number) != purged_number
+            && let Some(table) = self.purged_ahead(None)?
+        {
+            return Err(purged(&table));
+        }
+        let mut after = self.position;
+        loop {
+            let mut page = self.trail.index.page_after(after)?;
+            let Some(last) = page.last() else { return Ok(page) };
+            after = last.number;
+            // A start after a purge may fall inside a transaction, whose rest is not a whole one.
+            page.retain(|it| (self.position..end).contains(&it.start()));
+            if !page.is_empty() || after >= end {
+                return Ok(page);
+            }
+        }
+    }
+
+    /// Moves past a transaction, and returns its notifications for the selected tables.
+    pub fn take<'n>(
+        &mut self,
+        transaction: &'n [Notification],
+        updates: &mut Updates,
+    ) -> Vec<&'n Notification> {
+        if let Some(Notification { number, commit_time, .. }) = transaction.last() {
+            self.position = *number;
+            let position = Position { number: *number, commit_time: Some(commit_time.clone()) };
+            updates.insert(POSITION_KEY.to_owned(), Some(to_entry(&position)));
+        }
+        transaction.iter().filter(|it| self.selects(&it.table, updates)).collect()
+    }
+
+    fn selects(&mut self, name: &TableName, updates: &mut Updates) -> bool {
+        if let Some(&is_selected) = self.is_selected.get(name) {
+            return is_selected;
+        }
+        let is_selected = self.selection.includes(name);
+        if !is_selected {
+            let entry = to_entry(&(&name.schema, &name.table));
+            updates.insert(format!("{PASSED_OVER_PREFIX}{entry}"), Some(entry));
+        }
+        self.is_selected.insert(name.clone(), is_selected);
+        is_selected
+    }
+
+    /// The selected table that has lost the most of what lies ahead, if any has.
+    fn purged_ahead(&self, from: Option<&Bound>) -> Result<Option<TableEntry>> {
+        let has_lost = |table: &TableEntry| {
+            table.purged_number > self.position
+                || matches!(from, Some(Bound::Time(time)) if table.purged_time >= Some(time.as_microsecond()))
+        };
+        let tables = self.trail.index.tables()?.into_iter();
+        let selected = tables.filter(|table| self.selection.includes(&table.name));
+        Ok(selected.filter(has_lost).max_by_key(|table| table.purged_number))
+    }
+}
+
+fn purged(table: &TableEntry) -> Error {
+    Error::new(format!(
+        "there is a gap: changes to {} were purged, up to notification {}",
+        table.name, table.purged_number
+    ))
+    .fix("go on without them with --accept-gap; --reload what writes the trail to send every row")
+}

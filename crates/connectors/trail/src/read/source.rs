@@ -1,0 +1,167 @@
+//! A trail as a pipeline's source.
+
+use std::fs::File;
+use std::time::{Duration, Instant};
+
+use afterimage_engine::{
+    Bound, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start, Updates,
+};
+use afterimage_model::{Error, Event, Result};
+
+use super::progress::Progress;
+use super::readers::Reader;
+use super::window::is_ahead;
+use super::{Actions, Files};
+use crate::format::Status;
+use crate::{Notification, Trail, folder};
+
+const POLL_PAUSE: Duration = Duration::from_millis(10);
+const ACKNOWLEDGEMENT_PAUSE: Duration = Duration::from_secs(1);
+
+pub(crate) struct TrailSource {
+    trail: Trail,
+    pipeline: String,
+    lease: Option<File>,
+}
+
+impl TrailSource {
+    pub fn new(trail: Trail, pipeline: &str) -> Self {
+        Self { trail, pipeline: pipeline.to_owned(), lease: None }
+    }
+
+    fn follow(&self, start: &Start, progress: &mut Progress, outlet: &mut Outlet) -> Result<()> {
+        let Options { once, until, .. } = &start.options;
+        let mut end = if *once { self.trail.index.counters()?.last_number } else { u64::MAX };
+        let mut until = until.as_ref();
+        let (mut files, mut acknowledged) = (Files::new(&self.trail), (Instant::now(), None));
+        while !outlet.stopping() {
+            if acknowledged.1.is_none() || acknowledged.0.elapsed() >= ACKNOWLEDGEMENT_PAUSE {
+                acknowledged = (Instant::now(), self.acknowledge(start, outlet, acknowledged.1)?);
+            }
+            let is_due = until.is_some_and(|bound| !is_ahead(bound));
+            let page = self.trail.index.transaction("BEGIN", || {
+                if let Some(bound) = until {
+                    let position = self.trail.position_until(bound)?;
+                    if is_due || position < self.trail.index.counters()?.last_number {
+                        (end, until) = (end.min(position), None);
+                    }
+                }
+                progress.next_page(end)
+            })?;
+            if page.is_empty() {
+                if end != u64::MAX {
+                    break;
+                }
+                outlet.idle();
+                outlet.wait_for_room()?;
+                std::thread::sleep(POLL_PAUSE);
+            }
+            files.refresh();
+            for transaction in page.chunk_by(Notification::is_sibling_of) {
+                let mut updates = Updates::new();
+                let selected = progress.take(transaction, &mut updates);
+                let actions = Actions::new(&mut files, selected, Status::Committed)?;
+                if !actions.map_or(Ok(true), |actions| send(actions, outlet))? {
+                    return Ok(());
+                }
+                outlet.mark(updates);
+            }
+        }
+        outlet.settle()?;
+        self.acknowledge(start, outlet, acknowledged.1).map(drop)
+    }
+
+    /// Records what the target has committed, if that is news, and returns it.
+    fn acknowledge(&self, start: &Start, outlet: &Outlet, last: Option<u64>) -> Result<Option<u64>> {
+        let position = Progress::committed(outlet)?;
+        if self.lease.is_some() && last != Some(position) {
+            let reader = Reader { owner: start.owner.clone(), position };
+            folder::write_json(&self.trail.reader_path(&self.pipeline), &reader)?;
+        }
+        Ok(Some(position))
+    }
+}
+
+/// Says whether it reached the end before a stop.
+fn send(mut actions: Actions, outlet: &mut Outlet) -> Result<bool> {
+    let mut has_begun = false;
+    while let Some(action) = actions.next()? {
+        outlet.wait_for_room()?;
+        if outlet.stopping() {
+            return Ok(false);
+        }
+        // Targets take these between transactions. With no mark there, it still commits whole.
+        let is_inside = match action.event {
+            Event::Create(..) | Event::Drop(_) => false,
+            Event::Alter(_) => has_begun,
+            _ => true,
+        };
+        match (std::mem::replace(&mut has_begun, is_inside), is_inside) {
+            (false, true) => outlet.push(Event::Begin(actions.stamp.transaction())),
+            (true, false) => outlet.push(Event::End),
+            _ => {}
+        }
+        outlet.push(action.event);
+    }
+    if has_begun {
+        outlet.push(Event::End);
+    }
+    Ok(true)
+}
+
+impl Source for TrailSource {
+    fn describe(&self) -> SourceInfo {
+        let identity = format!("the trail {}", self.trail.id);
+        SourceInfo { address: self.trail.address(), identity, replayable: true }
+    }
+
+    fn check(&self, options: &Options) -> Result<()> {
+        if options.reload.is_some() || options.load != Load::Auto {
+            return Err(Error::usage("a trail replays the loads that it recorded, and no others")
+                .fix("leave out --reload and --load; use --from, or --reload what writes the trail"));
+        }
+        self.trail.select(&options.tables).map(drop)
+    }
+
+    fn owner(&mut self) -> Result<Option<Owner>> {
+        Ok(self.trail.reader(&self.pipeline)?.map(|reader| reader.owner))
+    }
+
+    fn lease(&mut self) -> Result<Lease> {
+        if self.trail.is_read_only() {
+            tracing::warn!("the trail is read-only, so a purge will not know of this reader");
+            return Ok(Lease::Unavailable);
+        }
+        if self.lease.is_none() {
+            let path = self.trail.reader_path(&self.pipeline).with_extension("lock");
+            self.lease = folder::try_lock(&path)?;
+        }
+        Ok(if self.lease.is_some() { Lease::Held } else { Lease::Busy })
+    }
+
+    fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
+        if !start.is_new && start.options.from != Bound::Earliest {
+            tracing::info!("--from is ignored: the pipeline resumes from its checkpoint");
+        }
+        let (mut progress, updates) = self.trail.index.transaction("BEGIN", || {
+            // A mistake in it must not leave a pipeline behind.
+            start.options.until.as_ref().map(|it| self.trail.position_until(it)).transpose()?;
+            Progress::resume(&self.trail, start)
+        })?;
+        // The checkpoint comes first: a known reader without one would be taken for a lost target.
+        outlet.mark(updates);
+        outlet.settle()?;
+        self.follow(start, &mut progress, outlet)
+    }
+
+    fn removal_by_hand(&self) -> Option<String> {
+        Some(format!("delete {}", self.trail.reader_path(&self.pipeline).display()))
+    }
+
+    fn remove(&mut self) -> Result<Vec<String>> {
+        let known = self.trail.reader(&self.pipeline)?;
+        folder::remove(&self.trail.reader_path(&self.pipeline))?;
+        let thing = format!("the reader {} of {}", self.pipeline, self.trail.address());
+        Ok(known.map(|_| thing).into_iter().collect())
+    }
+}

@@ -1,0 +1,142 @@
+//! A trail as a pipeline's target. Its checkpoint commits with the notifications.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use afterimage_engine::{Checkpoint, Lease, Mismatch, Target, TargetInfo, Updates};
+use afterimage_model::{Error, Event, Result};
+
+use crate::folder::{self, Folder, OWN_DATABASE};
+use crate::trail::{Trail, check_database};
+use crate::write::Batch;
+
+const EPOCH_KEY: &str = "trail.epoch";
+const CHECKPOINT_TABLE: &str = "CREATE TABLE IF NOT EXISTS afterimage_checkpoint
+    (pipeline TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (pipeline, key)) WITHOUT ROWID";
+const SET: &str = "REPLACE INTO afterimage_checkpoint VALUES (?1, ?2, ?3)";
+
+pub(crate) struct TrailTarget {
+    folder: Folder,
+    pipeline: String,
+    file_bytes: u64,
+    epoch: u64,
+    batch: Option<Batch>,
+    // Before the lease, so that the transaction is abandoned before a standby can start.
+    trail: Option<Trail>,
+    lease: Option<File>,
+}
+
+impl TrailTarget {
+    pub fn new(folder: &Path, pipeline: &str, file_bytes: u64) -> Result<Self> {
+        let (folder, pipeline) = (Folder::new(folder)?, pipeline.to_owned());
+        Ok(Self { folder, pipeline, file_bytes, epoch: 0, batch: None, trail: None, lease: None })
+    }
+
+    fn database(&self) -> Result<PathBuf> {
+        folder::resolve(&self.folder.0.join(OWN_DATABASE))
+    }
+
+    /// The trail, if there is one and it has checkpoints.
+    fn existing(&self) -> Result<Option<Trail>> {
+        if check_database(&self.folder, &self.database()?)?.is_none() {
+            return Ok(None);
+        }
+        let trail = Trail::open_or_create(self.folder.clone(), &self.database()?)?;
+        Ok(trail.index.has_table("afterimage_checkpoint")?.then_some(trail))
+    }
+
+    fn checkpoint(&self, trail: &Trail) -> Result<Checkpoint> {
+        let sql = "SELECT key, value FROM afterimage_checkpoint WHERE pipeline = ?1 AND key != ?2";
+        let entries = trail.index.rows(sql, (&self.pipeline, EPOCH_KEY), |row| row.try_into())?;
+        Ok(Checkpoint::from_iter::<Vec<(String, String)>>(entries))
+    }
+
+    /// Does `work` on the open batch, starting one if need be.
+    fn write(&mut self, work: impl FnOnce(&mut Batch, &Trail) -> Result<()>) -> Result<()> {
+        let trail = self.trail.as_ref().ok_or_else(Error::fenced)?;
+        let mut batch = match self.batch.take() {
+            Some(batch) => batch,
+            None => {
+                trail.lock()?;
+                if stored_epoch(trail, &self.pipeline)? != self.epoch {
+                    return Err(Error::fenced());
+                }
+                Batch::new(trail, self.file_bytes)?
+            }
+        };
+        let outcome = work(&mut batch, trail);
+        match outcome {
+            Ok(()) => self.batch = Some(batch),
+            Err(_) => batch.withdraw(trail),
+        }
+        outcome
+    }
+}
+
+fn stored_epoch(trail: &Trail, pipeline: &str) -> Result<u64> {
+    let sql = "SELECT value + 0 FROM afterimage_checkpoint WHERE pipeline = ?1 AND key = ?2";
+    Ok(trail.index.value(sql, (pipeline, EPOCH_KEY))?.unwrap_or(0))
+}
+
+impl Target for TrailTarget {
+    fn describe(&self) -> TargetInfo {
+        TargetInfo { address: format!("trail:{}", self.folder.0.display()), ..Default::default() }
+    }
+
+    fn peek(&mut self) -> Result<Checkpoint> {
+        self.existing()?.map_or_else(|| Ok(Checkpoint::default()), |trail| self.checkpoint(&trail))
+    }
+
+    fn lease(&mut self) -> Result<Lease> {
+        if self.lease.is_none() {
+            let path = self.folder.0.join("writers").join(format!("{}.lock", self.pipeline));
+            self.lease = folder::try_lock(&path)?;
+        }
+        Ok(if self.lease.is_some() { Lease::Held } else { Lease::Busy })
+    }
+
+    fn claim(&mut self) -> Result<Checkpoint> {
+        self.folder.create()?;
+        let trail = Trail::open_or_create(self.folder.clone(), &self.database()?)?;
+        trail.lock()?;
+        trail.index.script(CHECKPOINT_TABLE)?;
+        self.epoch = stored_epoch(&trail, &self.pipeline)? + 1;
+        trail.index.run(SET, (&self.pipeline, EPOCH_KEY, self.epoch))?;
+        let checkpoint = self.checkpoint(&trail)?;
+        trail.index.script("COMMIT")?;
+        self.trail = Some(trail);
+        Ok(checkpoint)
+    }
+
+    fn apply(&mut self, events: &[Event]) -> Result<()> {
+        self.write(|batch, trail| events.iter().try_for_each(|event| batch.push(trail, event)))
+    }
+
+    fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>> {
+        let (pipeline, database) = (self.pipeline.clone(), self.database()?);
+        self.write(|batch, trail| {
+            // SQLite would go on writing to a file that has no name.
+            if !database.exists() {
+                return Err(Error::new(format!("{} was deleted or moved", database.display()))
+                    .fix("put it back, or start afresh after `afterimage remove SOURCE TARGET`"));
+            }
+            let delete = "DELETE FROM afterimage_checkpoint WHERE pipeline = ?1 AND key = ?2";
+            for (key, value) in &updates {
+                match value {
+                    Some(value) => trail.index.run(SET, (&pipeline, key, value))?,
+                    None => trail.index.run(delete, (&pipeline, key))?,
+                };
+            }
+            batch.prepare(trail)
+        })?;
+        let (batch, trail) = self.batch.take().zip(self.trail.as_ref()).ok_or_else(Error::fenced)?;
+        batch.commit(trail).map(|()| Vec::new())
+    }
+
+    /// The epoch stays, so that it never comes round again.
+    fn forget(&mut self) -> Result<()> {
+        let sql = "DELETE FROM afterimage_checkpoint WHERE pipeline = ?1 AND key != ?2";
+        let Some(trail) = self.existing()? else { return Ok(()) };
+        trail.index.run(sql, (&self.pipeline, EPOCH_KEY)).map(drop)
+    }
+}
