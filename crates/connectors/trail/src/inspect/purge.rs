@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use afterimage_model::{Result, TableName};
+use afterimage_model::Result;
 use jiff::Timestamp;
 
 use crate::index::FileEntry;
@@ -13,8 +13,8 @@ use crate::{Trail, folder};
 
 #[derive(Default)]
 pub struct Purged {
-    /// Each file that was removed, with its table and size.
-    pub files: Vec<(u64, TableName, u64)>,
+    pub files: u64,
+    pub bytes: u64,
     pub notifications: u64,
     /// The pipelines that still need a file that is old enough.
     pub waiting_readers: Vec<String>,
@@ -41,7 +41,8 @@ impl Trail {
                 let removed = self.index.transaction("BEGIN IMMEDIATE", || self.forget(&entry))?;
                 folder::remove(&self.folder.sequence_file(entry.number))?;
                 purged.notifications += removed as u64;
-                purged.files.push((entry.number, entry.table, entry.length));
+                purged.files += 1;
+ purged.bytes += entry.length;
             } else {
                 purged.waiting_readers.extend(behind);
                 finished.insert(entry.table);

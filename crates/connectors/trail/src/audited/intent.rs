@@ -1,0 +1,156 @@
+//! Learns from SQLite what a user's statement will do, and refuses what would undo the audit.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use afterimage_model::{Error, Result};
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization, TransactionOperation};
+
+use crate::failure::Explain;
+use crate::index::Index;
+
+#[derive(Default)]
+pub(super) struct Intent {
+    pub control: Option<Control>,
+    pub writes: bool,
+    /// It makes, alters or drops a table or a trigger.
+    pub defines: bool,
+    pub alters: bool,
+    /// The tables that it writes, and the triggers that write for it.
+    pub involved: Vec<String>,
+    refusal: Option<Error>,
+}
+
+/// A savepoint's name is in lower case.
+pub(super) enum Control {
+    Begin,
+    Commit,
+    Rollback,
+    Savepoint(String),
+    Release(String),
+    RollbackTo(String),
+}
+
+impl Control {
+    /// Keeps a stack of savepoints as SQLite keeps its own. An empty one is not in use.
+    pub fn follow(&self, open: &mut Vec<String>) {
+        let find = |name| open.iter().rposition(|it| it == name);
+        match self {
+            Control::Savepoint(name) if !open.is_empty() => open.push(name.clone()),
+            Control::Release(name) => open.truncate(find(name).unwrap_or(usize::MAX)),
+            Control::RollbackTo(name) => open.truncate(find(name).map_or(usize::MAX, |at| at + 1)),
+            _ => {}
+        }
+    }
+}
+
+/// It holds an intent only while a user's statement is prepared or run.
+#[derive(Clone, Default)]
+pub(super) struct Guard(Arc<Mutex<Option<Intent>>>);
+
+impl Guard {
+    pub fn install(index: &Index) -> Result<Self> {
+        let guard = Self::default();
+        let shared = guard.clone();
+        let authorize = move |context: AuthContext<'_>| {
+            shared.intent().as_mut().map_or(Authorization::Allow, |intent| intent.note(context))
+        };
+        index.0.authorizer(Some(authorize)).explained()?;
+        Ok(guard)
+    }
+
+    pub fn watch<T>(&self, work: impl FnOnce() -> Result<T>) -> (Result<T>, Intent) {
+        /// The user's callback may panic.
+        struct Watching<'a>(&'a Guard);
+        impl Drop for Watching<'_> {
+            fn drop(&mut self) {
+                *self.0.intent() = None;
+            }
+        }
+        let watching = Watching(self);
+        *self.intent() = Some(Intent::default());
+        let outcome = work();
+        let mut intent = watching.0.intent().take().unwrap_or_default();
+        (outcome.map_err(|error| intent.refusal.take().unwrap_or(error)), intent)
+    }
+
+    fn intent(&self) -> MutexGuard<'_, Option<Intent>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Intent {
+    fn note(&mut self, context: AuthContext) -> Authorization {
+        use AuthAction::*;
+        let name = match context.action {
+            Transaction { operation } => {
+                self.control = Some(match operation {
+                    TransactionOperation::Begin => Control::Begin,
+                    TransactionOperation::Rollback => Control::Rollback,
+                    _ => Control::Commit,
+                });
+                return Authorization::Allow;
+            }
+            Savepoint { operation, savepoint_name } => {
+                let name = savepoint_name.to_ascii_lowercase();
+                self.control = Some(match operation {
+                    TransactionOperation::Begin => Control::Savepoint(name),
+                    TransactionOperation::Rollback => Control::RollbackTo(name),
+                    _ => Control::Release(name),
+                });
+                return Authorization::Allow;
+            }
+            Pragma { pragma_name, pragma_value: Some(value) } if is_unsafe(pragma_name, value) => {
+                return self.refuse(format!("an audited connection cannot set {pragma_name} so"));
+            }
+            Insert { table_name } | Update { table_name, .. } | Delete { table_name } => table_name,
+            AlterTable { table_name, .. } => {
+                (self.defines, self.alters) = (true, true);
+                table_name
+            }
+            CreateTable { table_name: name }
+            | CreateTempTable { table_name: name }
+            | DropTable { table_name: name }
+            | DropTempTable { table_name: name }
+            | CreateTrigger { table_name: name, .. }
+            | CreateTempTrigger { table_name: name, .. }
+            | DropTempTrigger { table_name: name, .. } => {
+                self.defines = true;
+                name
+            }
+            _ => return Authorization::Allow,
+        };
+        self.writes = true;
+        // VACUUM copies every table into a database of its own.
+        let is_here = matches!(context.database_name, Some("main" | "temp")) || self.alters;
+        if is_here && is_the_trails(name) && !context.accessor.is_some_and(is_the_trails) {
+            return self.refuse(format!("{name} is part of the audit trail, and cannot be changed"));
+        }
+        for name in [Some(name), context.accessor].into_iter().flatten() {
+            if !self.involved.iter().any(|known| known == name) {
+                self.involved.push(name.to_owned());
+            }
+        }
+        Authorization::Allow
+    }
+
+    fn refuse(&mut self, message: String) -> Authorization {
+        self.refusal = Some(Error::new(message).fix("leave this statement out"));
+        Authorization::Deny
+    }
+}
+
+pub(super) fn is_the_trails(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.starts_with("afterimage_trail") || name == "transaction_notifications"
+}
+
+/// These would let a crash undo a commit that readers have seen, or drop the temporary triggers.
+fn is_unsafe(pragma: &str, value: &str) -> bool {
+    let value = value.to_ascii_lowercase();
+    match pragma.to_ascii_lowercase().as_str() {
+        "synchronous" => !matches!(value.as_str(), "full" | "extra" | "2" | "3"),
+        "journal_mode" => !matches!(value.as_str(), "wal" | "delete" | "truncate" | "persist"),
+        "temp_store" | "temp_store_directory" | "writable_schema" | "schema_version" => true,
+        _ => false,
+    }
+}

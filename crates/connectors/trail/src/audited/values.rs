@@ -1,0 +1,117 @@
+//! SQLite's values, on their way through the log into cells.
+//!
+//! A column has the type that it declares until a value of another kind is met. From then on it is
+//! mixed, so the application is refused nothing and no value is changed.
+
+use std::fmt::Write;
+
+use afterimage_model::{Affinity, Cell, Row, Table, Type};
+use rusqlite::functions::Context;
+use rusqlite::types::ValueRef;
+
+use crate::format::put_cell;
+
+/// By SQLite's rules for affinity.
+pub(super) fn declared_type(declared: &str, is_strict: bool) -> Type {
+    let declared = declared.to_ascii_uppercase();
+    let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
+    match () {
+        () if has(&["INT"]) => Type::BigInt,
+        () if has(&["CHAR", "CLOB", "TEXT"]) => Type::Text(None),
+        () if has(&["BLOB"]) => Type::Binary,
+        () if has(&["REAL", "FLOA", "DOUB"]) => Type::Double,
+        () if declared.is_empty() || is_strict => Type::Mixed(Affinity::Blob),
+        () => Type::Mixed(Affinity::Numeric),
+    }
+}
+
+pub(super) fn mixed(ty: Type) -> Type {
+    Type::Mixed(match ty {
+        Type::BigInt => Affinity::Integer,
+        Type::Double => Affinity::Real,
+        Type::Text(_) => Affinity::Text,
+        Type::Mixed(affinity) => affinity,
+        _ => Affinity::Blob,
+    })
+}
+
+/// Keeps mixed the columns that were so in an earlier definition.
+pub(super) fn inherit(table: &mut Table, earlier: &Table) {
+    for column in &mut table.columns {
+        if earlier.column(&column.name).is_some_and(|was| was.ty == mixed(column.ty)) {
+            column.ty = mixed(column.ty);
+        }
+    }
+}
+
+/// The SQL function that appends values to a logged row, each after a letter for its kind.
+pub(super) fn log_row(context: &Context) -> rusqlite::Result<Vec<u8>> {
+    let mut values = (0..context.len()).map(|at| context.get_raw(at));
+    let mut row = values.next().and_then(|start| start.as_blob().ok()).unwrap_or_default().to_vec();
+    let mut cell = String::new();
+    for value in values {
+        cell.clear();
+        match value {
+            ValueRef::Null => {}
+            ValueRef::Integer(whole) => _ = write!(cell, "i{whole}"),
+            ValueRef::Real(real) => cell.extend(["r", &spell_real(real)]),
+            ValueRef::Text(bytes) => {
+                let refusal = "an audited field cannot hold text that is not UTF-8; store a blob";
+                let refuse = |_| rusqlite::Error::UserFunctionError(refusal.into());
+                cell.extend(["t", str::from_utf8(bytes).map_err(refuse)?]);
+            }
+            ValueRef::Blob(bytes) => {
+                cell.push('b');
+                bytes.iter().for_each(|byte| _ = write!(cell, "{byte:02X}"));
+            }
+        }
+        put_cell(&mut row, if cell.is_empty() { Cell::Null } else { Cell::Value(&cell) });
+    }
+    Ok(row)
+}
+
+/// Fails with the first column that must become mixed.
+pub(super) fn typed_row(logged: &Row, table: &Table) -> Result<Row, usize> {
+    let mut row = Row::with_capacity(table.columns.len(), logged.text().len());
+    for (at, (cell, column)) in logged.cells().zip(&table.columns).enumerate() {
+        let Some((kind, text)) = cell.value().and_then(|cell| cell.split_at_checked(1)) else {
+            row.push(cell);
+            continue;
+        };
+        match (column.ty, kind) {
+            // A trigger may see a whole REAL before it is stored as one.
+            (Type::Double | Type::Mixed(Affinity::Real), "i" | "r") => {
+                row.push(Cell::Value(&spell_real(text.parse::<f64>().unwrap_or(f64::NAN) + 0.0)));
+            }
+            (Type::Mixed(_), "b") => row.push_with(|out| out.extend(["X'", text, "'"])),
+            (Type::Mixed(affinity), "t") if is_ambiguous(affinity, text) => {
+                row.push_with(|out| out.extend(["'", text, "'"]));
+            }
+            (Type::Mixed(_), _) | (Type::BigInt, "i") | (Type::Text(_), "t") | (Type::Binary, "b") => {
+                row.push(Cell::Value(text));
+            }
+            _ => return Err(at),
+        }
+    }
+    Ok(row)
+}
+
+fn spell_real(real: f64) -> String {
+    match real {
+        f64::INFINITY => "Infinity".to_owned(),
+        f64::NEG_INFINITY => "-Infinity".to_owned(),
+        _ => format!("{real:?}"),
+    }
+}
+
+/// Whether bare text in a mixed column would be read as something else.
+fn is_ambiguous(affinity: Affinity, text: &str) -> bool {
+    let inside = |start| text.strip_prefix(start)?.strip_suffix('\'');
+    let is_number = || {
+        text.parse::<i64>().is_ok_and(|whole| whole.to_string() == text)
+            || text.parse::<f64>().is_ok_and(|real| !real.is_nan() && spell_real(real) == text)
+    };
+    inside("'").is_some()
+        || inside("X'").is_some_and(|hex| Type::Binary.canonical(hex).is_ok_and(|it| it == hex))
+        || (affinity != Affinity::Text && is_number())
+}
