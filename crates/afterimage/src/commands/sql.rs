@@ -26,7 +26,8 @@ pub fn definition() -> Command {
         option("tables", "A,B*", "Audit only these tables, from now on.").action(ArgAction::Append),
         option("fields", "TABLE=COL[,COL]", "Audit only these fields and the key, from now on.")
             .action(ArgAction::Append),
-        option("set", "KEY=VALUE", "A setting, such as trail.file_bytes.").action(ArgAction::Append),
+        option("set", "KEY=VALUE", "A setting, such as trail.file_bytes.")
+            .action(ArgAction::Append),
     ];
     Command::new("sql")
         .about("Run SQL on a SQLite file and print the rows")
@@ -67,7 +68,8 @@ pub fn run(matches: &ArgMatches, settings: &Settings) -> Result<()> {
 }
 
 fn audit(matches: &ArgMatches, settings: &Settings) -> Result<Audit> {
-    let mut audit = Audit { file_bytes: afterimage_trail::file_bytes(settings), ..Audit::default() };
+    let mut audit =
+        Audit { file_bytes: afterimage_trail::file_bytes(settings), ..Audit::default() };
     let given = |name| matches.get_one::<String>(name).cloned();
     audit.user = given("user").unwrap_or(audit.user);
     audit.session = given("session").unwrap_or(audit.session);
@@ -95,5 +97,6 @@ fn audited(connection: &AuditedConnection, sql: &str, out: &mut dyn RowSink) -> 
         return outcome;
     }
     outcome.and(connection.roll_back(ended))?;
-    Err(Error::new("the SQL left a transaction open, so it was rolled back").fix("end it with COMMIT"))
+    Err(Error::new("the SQL left a transaction open, so it was rolled back")
+        .fix("end it with COMMIT"))
 }

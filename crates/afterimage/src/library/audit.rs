@@ -38,7 +38,11 @@ impl Audit {
         fields: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
         let selection = self.0.selection.get_or_insert_default();
-        selection.fields.entry(table.into()).or_default().extend(fields.into_iter().map(Into::into));
+        selection
+            .fields
+            .entry(table.into())
+            .or_default()
+            .extend(fields.into_iter().map(Into::into));
         self
     }
 }

@@ -17,7 +17,7 @@ use afterimage_model::Result;
 use afterimage_settings::Settings;
 use afterimage_sql::SqlTarget;
 
-pub use query::{RowSink, Value, query};
+pub use query::{RowSink, Value, query, run_statement};
 pub use source::{is_same_database, source, tables};
 
 /// The file is made when the pipeline is claimed, and not before.

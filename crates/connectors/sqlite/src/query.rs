@@ -6,7 +6,7 @@ use std::path::Path;
 use afterimage_model::{Error, Result};
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::types::ValueRef;
-use rusqlite::{Batch, OpenFlags};
+use rusqlite::{Batch, ErrorCode, OpenFlags, Statement};
 
 use crate::connection::{self, explain};
 
@@ -36,15 +36,7 @@ pub fn query(path: &Path, sql: &str, out: &mut dyn RowSink) -> Result<()> {
     let connection = connection::open(&connection::resolve(path)?, OpenFlags::empty())?;
     let mut statements = Batch::new(&connection, sql);
     while let Some(mut statement) = statements.next().map_err(explain_query)? {
-        let width = statement.column_count();
-        if width > 0 {
-            out.columns(&statement.column_names().collect::<Vec<_>>())?;
-        }
-        let mut rows = statement.query([]).map_err(explain)?;
-        while let Some(row) = rows.next().map_err(explain)? {
-            let values = (0..width).map(|column| row.get_ref(column).map(value));
-            out.row(&values.collect::<Result<Vec<_>, _>>().map_err(explain)?)?;
-        }
+        run_statement(&mut statement, out)?;
     }
     if !connection.is_autocommit() {
         return Err(Error::new("the SQL left a transaction open, so it was rolled back")
@@ -53,7 +45,25 @@ pub fn query(path: &Path, sql: &str, out: &mut dyn RowSink) -> Result<()> {
     Ok(())
 }
 
+/// Runs one statement, which may belong to any connection.
+pub fn run_statement(statement: &mut Statement, out: &mut dyn RowSink) -> Result<()> {
+    let width = statement.column_count();
+    if width > 0 {
+        out.columns(&statement.column_names().collect::<Vec<_>>())?;
+    }
+    let mut rows = statement.query([]).map_err(explain_query)?;
+    while let Some(row) = rows.next().map_err(explain_query)? {
+        let values = (0..width).map(|column| row.get_ref(column).map(value));
+        out.row(&values.collect::<Result<Vec<_>, _>>().map_err(explain)?)?;
+    }
+    Ok(())
+}
+
 fn explain_query(error: rusqlite::Error) -> Error {
+    if error.sqlite_error_code() == Some(ErrorCode::ConstraintViolation) {
+        return Error::new(error.to_string())
+            .fix("change the statement, or the rows that refuse it");
+    }
     match explain(error) {
         error if error.message().starts_with("no such table") => {
             error.fix("list the tables with: SELECT name FROM sqlite_schema WHERE type = 'table'")

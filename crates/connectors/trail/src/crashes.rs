@@ -99,7 +99,9 @@ fn assert_nothing_is_prepared(folder: &Path) {
 #[test]
 fn a_users_transaction_is_in_the_trail_exactly_if_it_is_in_the_database() {
     // The table a has a file already, and b gets its first.
-    as_victim(|folder| audited(folder, "BEGIN; INSERT INTO a VALUES (2); INSERT INTO b VALUES (3); COMMIT"));
+    as_victim(|folder| {
+        audited(folder, "BEGIN; INSERT INTO a VALUES (2); INSERT INTO b VALUES (3); COMMIT")
+    });
     let mut steps = Vec::new();
     for fuse in 1.. {
         let folder = TempDir::new().unwrap();
@@ -116,7 +118,8 @@ fn a_users_transaction_is_in_the_trail_exactly_if_it_is_in_the_database() {
         }
         audited(folder, "INSERT INTO b VALUES (4)");
 
-        let sql = "SELECT group_concat(n ORDER BY n) FROM (SELECT n FROM a UNION ALL SELECT n FROM b)";
+        let sql =
+            "SELECT group_concat(n ORDER BY n) FROM (SELECT n FROM a UNION ALL SELECT n FROM b)";
         let stored: String = plain.query_row(sql, [], |row| row.get(0)).unwrap();
         assert_eq!(stored, if has_committed { "1,2,3,4" } else { "1,4" }, "after {step}");
         assert_nothing_is_prepared(folder);

@@ -129,7 +129,8 @@ impl Target for TrailTarget {
             }
             batch.prepare(trail)
         })?;
-        let (batch, trail) = self.batch.take().zip(self.trail.as_ref()).ok_or_else(Error::fenced)?;
+        let (batch, trail) =
+            self.batch.take().zip(self.trail.as_ref()).ok_or_else(Error::fenced)?;
         batch.commit(trail).map(|()| Vec::new())
     }
 

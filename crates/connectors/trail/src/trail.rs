@@ -54,7 +54,7 @@ impl Trail {
     }
 
     pub(crate) fn is_read_only(&self) -> bool {
-        self.index.0.is_readonly(rusqlite::MAIN_DB).unwrap_or(true)
+        self.index.connection.is_readonly(rusqlite::MAIN_DB).unwrap_or(true)
     }
 
     pub(crate) fn file(&self, number: u64) -> Result<SequenceFile> {
@@ -131,9 +131,6 @@ fn stored_id(index: &Index) -> Result<Option<String>> {
 fn unpaired(folder: &Folder, database: &Path) -> Error {
     let (trail, database) = (folder.0.display(), database.display());
     Error::new(format!("the notifications of the trail in {trail} are not in {database}")).fix(
-        format!(
-            "put that database back, or mend its path in {}",
-            folder.manifest_path().display()
-        ),
+        format!("put that database back, or mend its path in {}", folder.manifest_path().display()),
     )
 }

@@ -92,10 +92,11 @@ fn details(event: &Event) -> String {
             table.columns.iter().map(|it| format!("{} {}", it.name, it.ty)).collect()
         }
         Event::Alter(alteration) => {
-            let added = alteration.added().map(|(at, it)| match shown(alteration.filling.get(at)) {
-                Some(filling) => format!("add {} {} = {filling}", it.name, it.ty),
-                None => format!("add {} {}", it.name, it.ty),
-            });
+            let added =
+                alteration.added().map(|(at, it)| match shown(alteration.filling.get(at)) {
+                    Some(filling) => format!("add {} {} = {filling}", it.name, it.ty),
+                    None => format!("add {} {}", it.name, it.ty),
+                });
             let dropped = alteration.dropped().map(|it| format!("drop {}", it.name));
             let changed = alteration.kept().filter(|(was, is)| was != is);
             let changed = changed.map(|(was, is)| format!("{}: {} -> {}", is.name, was.ty, is.ty));

@@ -19,7 +19,8 @@ const TEMPORARY_TABLES: &str = "
     CREATE TEMP TABLE afterimage_trail_installed (state);
     CREATE TEMP TABLE afterimage_trail_echo (unused)";
 const LOG: &str = "INSERT INTO afterimage_trail_log";
-const STATE: &str = "(SELECT schema_version || selection FROM pragma_schema_version, afterimage_trail)";
+const STATE: &str =
+    "(SELECT schema_version || selection FROM pragma_schema_version, afterimage_trail)";
 const TRIGGERS: &str =
     "FROM temp.sqlite_master WHERE type = 'trigger' AND name GLOB 'afterimage_trail_*'";
 /// Well below SQLite's limit for a function.
@@ -40,7 +41,10 @@ pub(super) struct Capture {
 impl Capture {
     pub fn new(index: &Index) -> Result<Self> {
         let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_INNOCUOUS;
-        index.0.create_scalar_function("afterimage_row", -1, flags, |it| values::log_row(it)).explained()?;
+        index
+            .connection
+            .create_scalar_function("afterimage_row", -1, flags, |it| values::log_row(it))
+            .explained()?;
         index.script(TEMPORARY_TABLES)?;
         Ok(Self { definitions: RefCell::default(), replacers: RefCell::default() })
     }
@@ -73,7 +77,9 @@ impl Capture {
         }
         // DROP cannot see one whose table another program dropped, and it would wake with the name.
         index.script("PRAGMA writable_schema = ON")?;
-        index.script(&format!("DELETE {TRIGGERS}")).and(index.script("PRAGMA writable_schema = OFF"))
+        index
+            .script(&format!("DELETE {TRIGGERS}"))
+            .and(index.script("PRAGMA writable_schema = OFF"))
     }
 
     pub fn install(&self, index: &Index, cause: Cause) -> Result<()> {
@@ -95,7 +101,9 @@ impl Capture {
             self.add_triggers(index, &table, selection.fields_of(name).is_some())?;
         }
         self.replacers.borrow_mut().learn(index)?;
-        index.script(&format!("REPLACE INTO afterimage_trail_installed (rowid, state) VALUES (1, {STATE})"))
+        index.script(&format!(
+            "REPLACE INTO afterimage_trail_installed (rowid, state) VALUES (1, {STATE})"
+        ))
     }
 
     /// Logs what takes a reader from the recorded definition to this one.
@@ -128,7 +136,8 @@ impl Capture {
             return Ok(false);
         }
         let is_added = |column: &Column| old.column(&column.name).is_none();
-        let cells = new.columns.iter().map(|it| if is_added(it) { quote(&it.name) } else { "NULL".into() });
+        let cells =
+            new.columns.iter().map(|it| if is_added(it) { quote(&it.name) } else { "NULL".into() });
         let sql = format!("SELECT DISTINCT {} FROM {} LIMIT 2", row(cells), relation(new));
         let mut fillings: Vec<Vec<u8>> = index.rows(&sql, [], |row| row.get(0))?;
         if fillings.len() > 1 {
@@ -149,13 +158,17 @@ impl Capture {
     }
 
     fn log(&self, index: &Index, table: &Arc<Table>, kind: &str) -> Result<()> {
-        index.run(&format!("{LOG} VALUES (?1, ?2, NULL, NULL)"), (self.id_of(table), kind)).map(drop)
+        index
+            .run(&format!("{LOG} VALUES (?1, ?2, NULL, NULL)"), (self.id_of(table), kind))
+            .map(drop)
     }
 
     fn add_triggers(&self, index: &Index, table: &Arc<Table>, omits_fields: bool) -> Result<()> {
         let (id, relation) = (self.id_of(table), relation(table));
         let (old, new) = (&*image(table, "OLD"), &*image(table, "NEW"));
-        for (kind, before, after) in [("insert", "NULL", new), ("update", old, new), ("delete", old, "NULL")] {
+        for (kind, before, after) in
+            [("insert", "NULL", new), ("update", old, new), ("delete", old, "NULL")]
+        {
             let when = match omits_fields && kind == "update" {
                 true => format!("WHEN {old} != {new}"),
                 false => String::new(),
@@ -171,7 +184,8 @@ impl Capture {
 
 /// Only a statement can set these two, so one is made to order.
 pub(super) fn restore_counts(index: &Index, rowid: i64, changes: u64) -> Result<()> {
-    let sql = "WITH RECURSIVE times (n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM times WHERE n < ?2)
+    let sql =
+        "WITH RECURSIVE times (n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM times WHERE n < ?2)
                REPLACE INTO afterimage_trail_echo (rowid) SELECT ?1 FROM times WHERE ?2 > 0";
     index.run("DELETE FROM afterimage_trail_echo", [])?;
     index.run(sql, (rowid, changes.max(1)))?;

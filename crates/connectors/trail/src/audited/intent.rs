@@ -48,13 +48,13 @@ impl Control {
 pub(super) struct Guard(Arc<Mutex<Option<Intent>>>);
 
 impl Guard {
-    pub fn install(index: &Index) -> Result<Self> {
+    pub fn install(index: &mut Index) -> Result<Self> {
         let guard = Self::default();
         let shared = guard.clone();
         let authorize = move |context: AuthContext<'_>| {
             shared.intent().as_mut().map_or(Authorization::Allow, |intent| intent.note(context))
         };
-        index.0.authorizer(Some(authorize)).explained()?;
+        index.connection.authorizer(Some(authorize)).explained()?;
         Ok(guard)
     }
 
@@ -123,7 +123,8 @@ impl Intent {
         // VACUUM copies every table into a database of its own.
         let is_here = matches!(context.database_name, Some("main" | "temp")) || self.alters;
         if is_here && is_the_trails(name) && !context.accessor.is_some_and(is_the_trails) {
-            return self.refuse(format!("{name} is part of the audit trail, and cannot be changed"));
+            return self
+                .refuse(format!("{name} is part of the audit trail, and cannot be changed"));
         }
         for name in [Some(name), context.accessor].into_iter().flatten() {
             if !self.involved.iter().any(|known| known == name) {

@@ -24,7 +24,7 @@ pub(super) fn drain(
     batch: &mut Batch,
 ) -> Result<bool> {
     let sql = "SELECT * FROM temp.afterimage_trail_log ORDER BY rowid";
-    let mut query = trail.index.0.prepare_cached(sql).explained()?;
+    let mut query = trail.index.connection.prepare_cached(sql).explained()?;
     let (mut entries, mut tables) = (query.raw_query(), HashMap::new());
     while let Some(entry) = entries.next().explained()? {
         if tables.is_empty() {

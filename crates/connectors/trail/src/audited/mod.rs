@@ -71,10 +71,10 @@ type Ended<'a> = dyn FnMut(Outcome) + 'a;
 impl AuditedConnection {
     /// Makes the database and the trail if need be.
     pub fn open(database: &Path, trail: &Path, audit: Audit) -> Result<Self> {
-        let trail = Trail::open_or_create(Folder::new(trail)?, &folder::resolve(database)?)?;
+        let mut trail = Trail::open_or_create(Folder::new(trail)?, &folder::resolve(database)?)?;
         let connection = Self {
             capture: Capture::new(&trail.index)?,
-            guard: Guard::install(&trail.index)?,
+            guard: Guard::install(&mut trail.index)?,
             origin: Origin { user: audit.user, program: audit.session, ..Origin::default() }.into(),
             file_bytes: audit.file_bytes,
             savepoints: RefCell::default(),
@@ -91,16 +91,16 @@ impl AuditedConnection {
     }
 
     pub fn last_insert_rowid(&self) -> i64 {
-        self.trail.index.0.last_insert_rowid()
+        self.trail.index.connection.last_insert_rowid()
     }
 
     pub fn changes(&self) -> u64 {
-        self.trail.index.0.changes()
+        self.trail.index.connection.changes()
     }
 
     /// Has `execute` step through each statement in turn, and stops at the first that fails.
     pub fn run(&self, sql: &str, execute: &mut Execute, ended: &mut Ended) -> Result<()> {
-        let mut statements = rusqlite::Batch::new(&self.trail.index.0, sql);
+        let mut statements = rusqlite::Batch::new(&self.trail.index.connection, sql);
         loop {
             // A trigger on a column that another program dropped would fail the next statement.
             if !self.in_transaction() && self.capture.is_stale(&self.trail.index)? {
@@ -143,7 +143,12 @@ impl AuditedConnection {
         self.in_transaction() && savepoints.iter().rposition(|open| open == name) == Some(0)
     }
 
-    fn write(&self, statement: &mut Statement, intent: &Intent, execute: &mut Execute) -> Result<()> {
+    fn write(
+        &self,
+        statement: &mut Statement,
+        intent: &Intent,
+        execute: &mut Execute,
+    ) -> Result<()> {
         let index = &self.trail.index;
         // With its triggers in doubt, the transaction must not go on.
         let or_give_up = |outcome: Result<()>| outcome.inspect_err(|_| _ = index.roll_back());
@@ -191,7 +196,12 @@ impl AuditedConnection {
     }
 
     /// Whatever fails, the transaction is over.
-    fn finish(&self, wanted: Status, origin: Option<&Arc<Origin>>, ended: &mut Ended) -> Result<()> {
+    fn finish(
+        &self,
+        wanted: Status,
+        origin: Option<&Arc<Origin>>,
+        ended: &mut Ended,
+    ) -> Result<()> {
         let Trail { index, .. } = &self.trail;
         let (batch, id) = self.prepare(origin).inspect_err(|_| _ = index.roll_back())?;
         let outcome = if wanted == Status::Committed { batch.commit(&self.trail) } else { Ok(()) };

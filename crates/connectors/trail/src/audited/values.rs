@@ -87,7 +87,10 @@ pub(super) fn typed_row(logged: &Row, table: &Table) -> Result<Row, usize> {
             (Type::Mixed(affinity), "t") if is_ambiguous(affinity, text) => {
                 row.push_with(|out| out.extend(["'", text, "'"]));
             }
-            (Type::Mixed(_), _) | (Type::BigInt, "i") | (Type::Text(_), "t") | (Type::Binary, "b") => {
+            (Type::Mixed(_), _)
+            | (Type::BigInt, "i")
+            | (Type::Text(_), "t")
+            | (Type::Binary, "b") => {
                 row.push(Cell::Value(text));
             }
             _ => return Err(at),

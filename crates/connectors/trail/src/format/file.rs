@@ -96,7 +96,6 @@ impl SequenceFile {
     pub fn damage(&self, offset: u64, what: impl std::fmt::Display) -> Error {
         self.window.damage(offset, what)
     }
-
 }
 
 struct Window {

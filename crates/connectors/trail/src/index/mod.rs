@@ -4,6 +4,8 @@ mod catalogue;
 mod notifications;
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use afterimage_model::Result;
@@ -20,26 +22,33 @@ pub(crate) const SCHEMA: &str = include_str!("schema.sql");
 const BUSY_PAUSE: Duration = Duration::from_millis(1);
 const BUSY_PAUSES: i32 = 10_000;
 
-pub(crate) struct Index(pub Connection);
+pub(crate) struct Index {
+    pub connection: Connection,
+    is_patient: Arc<AtomicBool>,
+}
 
 impl Index {
     pub fn open(path: &Path, may_create: bool) -> Result<Self> {
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, may_create);
         let is_new = may_create && !path.metadata().is_ok_and(|file| file.len() > 0);
-        let opened = Connection::open_with_flags(path, flags).explained().and_then(|connection| {
-            connection.set_prepared_statement_cache_capacity(64);
-            let index = Self(connection);
-            index.set_patience(true)?;
-            index.script(
-                "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = OFF;
+        let opened =
+            Connection::open_with_flags(path, flags).explained().and_then(|mut connection| {
+                connection.set_prepared_statement_cache_capacity(64);
+                let is_patient = Arc::new(AtomicBool::new(true));
+                let shared = is_patient.clone();
+                let wait = move |pauses| shared.load(Ordering::Relaxed) && pause(pauses);
+                connection.busy_handler(Some(wait)).explained()?;
+                let index = Self { connection, is_patient };
+                index.script(
+                    "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = OFF;
                  PRAGMA cache_size = -16384",
-            )?;
-            if is_new {
-                index.use_write_ahead_log()?;
-            }
-            Ok(index)
-        });
+                )?;
+                if is_new {
+                    index.use_write_ahead_log()?;
+                }
+                Ok(index)
+            });
         opened.map_err(|error| error.at(path.display()))
     }
 
@@ -54,16 +63,19 @@ impl Index {
         }
     }
 
-    pub fn set_patience(&self, is_patient: bool) -> Result<()> {
-        self.0.busy_handler(is_patient.then_some(pause)).explained()
+    pub fn without_waiting<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.is_patient.store(false, Ordering::Relaxed);
+        let outcome = work();
+        self.is_patient.store(true, Ordering::Relaxed);
+        outcome
     }
 
     pub fn script(&self, sql: &str) -> Result<()> {
-        self.0.execute_batch(sql).explained()
+        self.connection.execute_batch(sql).explained()
     }
 
     pub fn run(&self, sql: &str, parameters: impl Params) -> Result<usize> {
-        self.0.prepare_cached(sql).and_then(|mut it| it.execute(parameters)).explained()
+        self.connection.prepare_cached(sql).and_then(|mut it| it.execute(parameters)).explained()
     }
 
     pub fn rows<T>(
@@ -72,7 +84,7 @@ impl Index {
         parameters: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        let mut query = self.0.prepare_cached(sql).map_err(sql_failure)?;
+        let mut query = self.connection.prepare_cached(sql).map_err(sql_failure)?;
         query.query_map(parameters, read).and_then(Iterator::collect).explained()
     }
 
@@ -82,7 +94,7 @@ impl Index {
         sql: &str,
         parameters: impl Params,
     ) -> Result<Option<T>> {
-        let mut query = self.0.prepare_cached(sql).map_err(sql_failure)?;
+        let mut query = self.connection.prepare_cached(sql).map_err(sql_failure)?;
         Ok(query.query_row(parameters, |row| row.get(0)).optional().explained()?.flatten())
     }
 
@@ -92,7 +104,7 @@ impl Index {
     }
 
     pub fn in_transaction(&self) -> bool {
-        !self.0.is_autocommit()
+        !self.connection.is_autocommit()
     }
 
     /// Some errors end the transaction by themselves.

@@ -50,8 +50,18 @@ impl Notification {
     }
 
     fn read(row: &Row) -> rusqlite::Result<Self> {
-        let (number, transaction_id, schema, table, table_number, session, user, time, file, offset) =
-            row.try_into()?;
+        let (
+            number,
+            transaction_id,
+            schema,
+            table,
+            table_number,
+            session,
+            user,
+            time,
+            file,
+            offset,
+        ) = row.try_into()?;
         Ok(Self {
             number,
             transaction_id,

@@ -90,14 +90,18 @@ impl Trail {
         };
         let is_aborted = || {
             let key = (segment.stamp.serial, segment.table_number);
-            Ok::<_, Error>(!self.index.aborted("number = ?1 AND table_number = ?2", key)?.is_empty())
+            Ok::<_, Error>(
+                !self.index.aborted("number = ?1 AND table_number = ?2", key)?.is_empty(),
+            )
         };
         match (run.1 == Status::Aborted, is_aborted()?) {
             (true, true) => Ok(()),
             // It is the rest of a transaction that began in a purged file.
             _ if segment.notification <= purged + 1 && purged > 0 => Ok(()),
             (false, true) => problem(run.0 + 1, format!("transaction {id} is not marked Aborted")),
-            (true, false) => problem(run.0 + 1, format!("transaction {id} is wrongly marked Aborted")),
+            (true, false) => {
+                problem(run.0 + 1, format!("transaction {id} is wrongly marked Aborted"))
+            }
             _ if self.index.notification(segment.notification)?.is_some_and(leads_here) => Ok(()),
             _ => problem(segment.offset, format!("transaction {id} has no notification")),
         }

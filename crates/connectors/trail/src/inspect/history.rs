@@ -93,8 +93,9 @@ impl Followed<'_> {
                 None => Cell::Absent,
             };
             let columns = table.columns.iter().enumerate();
-            change.before =
-                columns.map(|(at, column)| change.before.get(at).or(recall(&column.name))).collect();
+            change.before = columns
+                .map(|(at, column)| change.before.get(at).or(recall(&column.name)))
+                .collect();
         }
         remember(&mut known, &table, |at| change.new_cell(at));
         self.known = is.then_some(known);

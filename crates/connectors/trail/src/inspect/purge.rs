@@ -42,7 +42,7 @@ impl Trail {
                 folder::remove(&self.folder.sequence_file(entry.number))?;
                 purged.notifications += removed as u64;
                 purged.files += 1;
- purged.bytes += entry.length;
+                purged.bytes += entry.length;
             } else {
                 purged.waiting_readers.extend(behind);
                 finished.insert(entry.table);

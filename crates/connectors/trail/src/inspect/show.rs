@@ -29,7 +29,12 @@ impl Trail {
         self.visit_actions(last, Status::Aborted, visit)
     }
 
-    fn visit_actions(&self, of: &[Notification], status: Status, visit: &mut Visitor) -> Result<()> {
+    fn visit_actions(
+        &self,
+        of: &[Notification],
+        status: Status,
+        visit: &mut Visitor,
+    ) -> Result<()> {
         let mut files = Files::new(self);
         let Some(mut actions) = Actions::new(&mut files, of, status)? else { return Ok(()) };
         while let Some(action) = actions.next()? {

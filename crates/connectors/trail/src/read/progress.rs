@@ -70,7 +70,9 @@ impl<'a> Progress<'a> {
         if let Some(table) = progress.purged_ahead(from)? {
             if from == Some(&Bound::Earliest) {
                 let name = &table.name;
-                tracing::warn!("the start of {name} was purged, so the target gets only what follows");
+                tracing::warn!(
+                    "the start of {name} was purged, so the target gets only what follows"
+                );
             } else {
                 gap(purged(&table))?;
             }

@@ -72,7 +72,12 @@ impl TrailSource {
     }
 
     /// Records what the target has committed, if that is news, and returns it.
-    fn acknowledge(&self, start: &Start, outlet: &Outlet, last: Option<u64>) -> Result<Option<u64>> {
+    fn acknowledge(
+        &self,
+        start: &Start,
+        outlet: &Outlet,
+        last: Option<u64>,
+    ) -> Result<Option<u64>> {
         let position = Progress::committed(outlet)?;
         if self.lease.is_some() && last != Some(position) {
             let reader = Reader { owner: start.owner.clone(), position };
@@ -118,7 +123,9 @@ impl Source for TrailSource {
     fn check(&self, options: &Options) -> Result<()> {
         if options.reload.is_some() || options.load != Load::Auto {
             return Err(Error::usage("a trail replays the loads that it recorded, and no others")
-                .fix("leave out --reload and --load; use --from, or --reload what writes the trail"));
+                .fix(
+                    "leave out --reload and --load; use --from, or --reload what writes the trail",
+                ));
         }
         self.trail.select(&options.tables).map(drop)
     }

@@ -113,8 +113,9 @@ impl Batch {
         };
         let (sequence, counters) = (&mut self.sequences[at], &mut self.counters);
         if matches!(event, Event::Create(_, Occupancy::MustBeEmpty)) && sequence.has_rows() {
-            return Err(Error::new(format!("the trail has earlier rows of {}", table.name))
-                .fix("--reload has its readers clear the table, and --load skip adds only changes"));
+            return Err(Error::new(format!("the trail has earlier rows of {}", table.name)).fix(
+                "--reload has its readers clear the table, and --load skip adds only changes",
+            ));
         }
         sequence.choose_file(trail, table, self.file_bytes, &mut counters.last_file)?;
         let mut first = None;

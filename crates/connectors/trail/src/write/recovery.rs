@@ -31,18 +31,16 @@ impl Trail {
         }
     }
 
-    pub(crate) fn settle(&self) -> Result<()> {
-        self.index.transaction("BEGIN IMMEDIATE", || self.recover()).map(drop)
-    }
-
-    /// For a reader: a writer that holds the lock has settled everything before its own work.
+    /// A writer that holds the lock has settled everything before its own work.
     pub(crate) fn settle_unless_busy(&self) -> Result<()> {
         if self.is_read_only() {
             return Ok(());
         }
-        self.index.set_patience(false)?;
-        let settled = self.settle().or_else(|error| if is_busy(&error) { Ok(()) } else { Err(error) });
-        self.index.set_patience(true).and(settled)
+        let settle = || self.index.transaction("BEGIN IMMEDIATE", || self.recover());
+        match self.index.without_waiting(settle) {
+            Err(error) if !is_busy(&error) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn mark(&self, file: u64, run: u64, status: Status) -> Result<()> {
@@ -59,7 +57,9 @@ impl Trail {
     fn recover(&self) -> Result<bool> {
         for entry in self.index.files("unmarked_run IS NOT NULL", [])? {
             self.has_tail(&entry)?;
-            entry.unmarked_run.map_or(Ok(()), |at| self.mark(entry.number, at, Status::Committed))?;
+            entry
+                .unmarked_run
+                .map_or(Ok(()), |at| self.mark(entry.number, at, Status::Committed))?;
             self.index.save_file(&FileEntry { unmarked_run: None, ..entry })?;
         }
         let (mut counters, mut has_aborted) = (self.index.counters()?, false);
