@@ -7,7 +7,7 @@ mod test;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 const USAGE: &str = "\
 usage: cargo xtask COMMAND
@@ -15,8 +15,9 @@ usage: cargo xtask COMMAND
   test           check formatting and lints, then run every test against real servers
   services up    install what is missing, then start PostgreSQL and Kafka
   services down  stop them and delete their data
-  bench memory [ROWS]
-                 measure peak memory under one huge transaction
+  bench [NAME…] [--runs N] [--rows N] [--only WORD]
+                 race the release binary against its peers: a, b, load, feed, tables, latency
+                 or memory; --only keeps the contenders whose titles have that word
 
 AFTERIMAGE_POSTGRES_BIN names the directory of other PostgreSQL binaries to use.";
 
@@ -26,8 +27,7 @@ fn main() -> ExitCode {
         ["test"] => test::run(),
         ["services", "up"] => services_up(),
         ["services", "down"] => services::down(),
-        ["bench", "memory"] => bench_memory(Ok(bench::memory::ROWS)),
-        ["bench", "memory", rows] => bench_memory(rows.parse().context("ROWS must be a number")),
+        ["bench", ref arguments @ ..] => bench(arguments),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
@@ -51,8 +51,8 @@ fn services_up() -> Result<()> {
     services::up().map(drop)
 }
 
-fn bench_memory(rows: Result<u64>) -> Result<()> {
-    let rows = rows?;
+fn bench(arguments: &[&str]) -> Result<()> {
+    let plan = bench::Plan::parse(arguments)?;
     install::missing_packages()?;
-    services::during(|| bench::memory::run(rows))
+    services::during(|| plan.run())
 }

@@ -1,15 +1,13 @@
-//! `cargo xtask bench memory [ROWS]`: peak memory while one huge transaction passes.
+//! Peak memory while one huge transaction passes.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use afterimage_testbed::host::{env_file, paths};
 use afterimage_testbed::{Database, Topic, unique};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
-use super::peak::peak_mebibytes;
+use super::{arena, measure};
 
-pub const ROWS: u64 = 4_000_000;
 const LIMIT_MEBIBYTES: f64 = 128.0;
 
 struct Leg {
@@ -19,11 +17,7 @@ struct Leg {
     name: String,
 }
 
-pub fn run(rows: u64) -> Result<()> {
-    let built =
-        crate::test::cargo()?.args(["build", "--release", "--package", "afterimage"]).status()?;
-    ensure!(built.success(), "the build failed");
-    let binary = paths::workspace().join("target/release/afterimage");
+pub fn run(binary: &Path, rows: u64) -> Result<()> {
     let (source, copy, topic) = (Database::create(), Database::create(), Topic::unique());
     let folder = tempfile::tempdir()?;
     let file = folder.path().join("messages.xml").display().to_string();
@@ -40,7 +34,7 @@ pub fn run(rows: u64) -> Result<()> {
     source.execute("CREATE TABLE wide (id bigint PRIMARY KEY, body text); CREATE PUBLICATION peer FOR TABLE wide");
     for leg in &legs {
         ensure!(
-            leg.command(&binary, "replicate").status()?.success(),
+            leg.command(binary, "replicate").status()?.success(),
             "{} did not start",
             leg.title
         );
@@ -58,7 +52,7 @@ pub fn run(rows: u64) -> Result<()> {
     );
     let mut highest = 0.0;
     for leg in &legs {
-        let peak = peak_mebibytes(&mut leg.command(&binary, "replicate"))?;
+        let peak = peak_mebibytes(&mut leg.command(binary, "replicate"))?;
         report += &format!("| {} | {peak:.0} | {:.1} |\n", leg.title, peak / peer);
         highest = peak.max(highest);
     }
@@ -69,18 +63,22 @@ pub fn run(rows: u64) -> Result<()> {
     ensure!(copy.value(total) == expected, "the PostgreSQL copy differs");
     for leg in &legs {
         if leg.target.starts_with("sqlite:") {
-            let printed = Command::new(&binary).args(["sql", &leg.target, total]).output()?.stdout;
+            let printed = Command::new(binary).args(["sql", &leg.target, total]).output()?.stdout;
             ensure!(
                 printed.ends_with(format!("\n{expected}\n").as_bytes()),
                 "{} differs",
                 leg.title
             );
         }
-        leg.command(&binary, "remove").stderr(Stdio::null()).status()?;
+        leg.command(binary, "remove").stderr(Stdio::null()).status()?;
     }
     topic.delete();
     ensure!(highest < LIMIT_MEBIBYTES, "the peak is over {LIMIT_MEBIBYTES} MiB");
     Ok(())
+}
+
+fn peak_mebibytes(command: &mut Command) -> Result<f64> {
+    Ok(measure::program(command)?.process.context("it was not measured")?.peak_mebibytes)
 }
 
 impl Leg {
@@ -103,8 +101,7 @@ impl Leg {
 /// PostgreSQL's own reader, which keeps nothing.
 fn peer_command(source: &Database, slot: &str) -> Result<Command> {
     let end = source.value("SELECT pg_current_wal_flush_lsn()");
-    let mut command =
-        Command::new(Path::new(&env_file::get("POSTGRES_BIN")?).join("pg_recvlogical"));
+    let mut command = Command::new(arena::postgres_program("pg_recvlogical")?);
     command.args([
         "--dbname",
         &source.url(),

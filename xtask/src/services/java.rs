@@ -20,6 +20,13 @@ pub fn build() -> Result<()> {
     Project { name: "jms", sources, output: paths::java().join("jms") }.build()
 }
 
+/// The folder from which to run Debezium's engine. Only benchmarks need it.
+pub fn debezium_peer() -> Result<PathBuf> {
+    let output = paths::state().join("debezium-peer");
+    Project { name: "peers", sources: &["DebeziumPeer.java"], output: output.clone() }.build()?;
+    Ok(output)
+}
+
 impl Project {
     fn build(&self) -> Result<()> {
         self.build_once(&["pom.xml"], "jars", |pom, jars| {

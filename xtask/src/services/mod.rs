@@ -5,7 +5,7 @@
 
 mod certificates;
 mod daemon;
-mod java;
+pub mod java;
 mod jms;
 mod kafka;
 mod postgres;

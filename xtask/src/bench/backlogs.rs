@@ -1,0 +1,160 @@
+//! How fast a backlog of changes drains, to each kind of target.
+
+use std::fs;
+use std::path::Path;
+use std::thread::sleep;
+use std::time::Duration;
+
+use afterimage_testbed::host::{output_of, paths};
+use afterimage_testbed::{Database, Topic};
+use anyhow::{Result, ensure};
+
+use super::arena::{self, Arena, peer_slot};
+use super::counter;
+use super::measure::{self, Measurement};
+use super::race::{Attempt, Contender, Race};
+use super::workload::{self, Backlog, Tables};
+
+const COUNTER: &str = "counting reader";
+const FILE: &str = "file, debezium";
+const FORMATS: [&str; 5] = ["debezium", "unisys", "connx", "sqdata-json", "sqdata-avro"];
+
+#[derive(Clone, Copy)]
+struct Course<'a> {
+    arena: &'a Arena,
+    source: &'a Database,
+    backlog: Backlog,
+}
+
+pub fn run(arena: &Arena, race: &Race, tables: Tables, backlog: Backlog) -> Result<()> {
+    let (source, template) = (arena.source.database(), arena.target.database());
+    tables.fill(&source);
+    tables.fill(&template);
+    let course = Course { arena, source: &source, backlog };
+    let script = paths::workspace().join("testbed/peers/clients.sqd").display().to_string();
+
+    let mut contenders = vec![Contender::new(COUNTER, || Ok(course.counter()))];
+    contenders.extend(FORMATS.map(|format| {
+        let enter = move || course.file(&["--format", format, "--set", "sqdata.absent=null"]);
+        Contender::new(format!("file, {format}"), enter).against(COUNTER)
+    }));
+    contenders.extend([
+        Contender::new("Debezium to a file", || course.debezium_to_file()).against(FILE),
+        Contender::new("file, with a script", || course.file(&["--script", &script])).against(FILE),
+        Contender::new("trail", || course.trail()).against(FILE),
+        Contender::new("Debezium to Kafka", || course.debezium_to_kafka()),
+        Contender::new("Kafka", || course.kafka()).against("Debezium to Kafka"),
+        Contender::new("subscription", || Ok(course.subscription(arena.copy_of(&template)))),
+        Contender::new("PostgreSQL", || course.postgres(arena.copy_of(&template)))
+            .against("subscription"),
+    ]);
+    race.run(&contenders, || backlog.write(&source, tables))
+}
+
+/// The same backlog, in one table and spread over a thousand.
+pub fn run_spread(arena: &Arena, race: &Race, rows: u64, backlog: Backlog) -> Result<()> {
+    let sources = [1, 1000].map(|count| (arena.source.database(), Tables { count, rows }));
+    sources.iter().for_each(|(source, tables)| tables.fill(source));
+    let [one, many] = sources.each_ref().map(|(source, _)| Course { arena, source, backlog });
+    let contenders = [
+        Contender::new("one table", || one.file(&[])),
+        Contender::new("1,000 tables", || many.file(&[])).against("one table"),
+    ];
+    race.run(&contenders, || {
+        sources.iter().for_each(|(source, tables)| backlog.write(source, *tables))
+    })
+}
+
+impl<'a> Course<'a> {
+    fn counter(self) -> Attempt<'a> {
+        let slot = peer_slot(self.source);
+        Box::new(move || measure::time(|| counter::drain(self.source, &slot, self.backlog.changes)))
+    }
+
+    fn file(self, options: &[&str]) -> Result<Attempt<'a>> {
+        let file = self.arena.new_path();
+        let mut pipeline =
+            self.arena.pipeline(self.source, &file.display().to_string(), options)?;
+        Ok(Box::new(move || self.check_file(measure::program(&mut pipeline)?, &file)))
+    }
+
+    fn debezium_to_file(self) -> Result<Attempt<'a>> {
+        let file = self.arena.new_path();
+        let mut peer = self.debezium(&file.display().to_string())?;
+        Ok(Box::new(move || self.check_file(measure::program(&mut peer)?, &file)))
+    }
+
+    fn trail(self) -> Result<Attempt<'a>> {
+        let trail = format!("trail:{}", self.arena.new_path().display());
+        let mut pipeline = self.arena.pipeline(self.source, &trail, &[])?;
+        Ok(Box::new(move || self.check_feed(measure::program(&mut pipeline)?, &trail)))
+    }
+
+    fn kafka(self) -> Result<Attempt<'a>> {
+        let topic = Topic::unique();
+        topic.create(1, &[]);
+        let mut pipeline = self.arena.pipeline(self.source, &topic.url(), &[])?;
+        Ok(Box::new(move || self.check_topic(measure::program(&mut pipeline)?, &topic)))
+    }
+
+    fn debezium_to_kafka(self) -> Result<Attempt<'a>> {
+        let topic = Topic::unique();
+        topic.create(1, &[]);
+        let mut peer = self.debezium(&topic.url())?;
+        Ok(Box::new(move || self.check_topic(measure::program(&mut peer)?, &topic)))
+    }
+
+    fn postgres(self, copy: Database) -> Result<Attempt<'a>> {
+        let mut pipeline = self.arena.pipeline(self.source, &copy.url(), &[])?;
+        Ok(Box::new(move || self.check_copy(measure::program(&mut pipeline)?, &copy)))
+    }
+
+    fn subscription(self, copy: Database) -> Attempt<'a> {
+        let (slot, url) = (peer_slot(self.source), self.source.url());
+        Box::new(move || {
+            let last = self.source.value("SELECT max(id) FROM client0");
+            let has_last = format!("SELECT FROM client0 WHERE id = {last}");
+            let measured = measure::time(|| {
+                copy.execute(&format!(
+                    "CREATE SUBSCRIPTION {slot} CONNECTION '{url}' PUBLICATION {slot}
+                     WITH (create_slot = false, copy_data = false)"
+                ));
+                while copy.rows(&has_last).is_empty() {
+                    sleep(Duration::from_millis(50));
+                }
+                Ok(())
+            })?;
+            // The last insert may have a few updates and a delete behind it.
+            sleep(Duration::from_millis(500));
+            copy.execute(&format!("DROP SUBSCRIPTION {slot}"));
+            self.check_copy(measured, &copy)
+        })
+    }
+
+    fn debezium(self, sink: &str) -> Result<std::process::Command> {
+        arena::debezium(self.source, &peer_slot(self.source), "no_data", self.backlog.changes, sink)
+    }
+
+    fn check_file(self, measured: Measurement, file: &Path) -> Result<Measurement> {
+        workload::check_new_rows(file, self.backlog.new_rows())?;
+        fs::remove_file(file)?;
+        Ok(measured)
+    }
+
+    fn check_feed(self, measured: Measurement, feed: &str) -> Result<Measurement> {
+        let file = self.arena.new_path();
+        let mut reader =
+            self.arena.afterimage(&["replicate", feed, "--once", "--partial-rows", "allow"]);
+        output_of(reader.args(["--key", "client0=id"]).arg(&file))?;
+        self.check_file(measured, &file)
+    }
+
+    fn check_topic(self, measured: Measurement, topic: &Topic) -> Result<Measurement> {
+        self.check_feed(measured, &topic.url()).inspect(|_| topic.delete())
+    }
+
+    fn check_copy(self, measured: Measurement, copy: &Database) -> Result<Measurement> {
+        ensure!(workload::digest(copy) == workload::digest(self.source), "the copy differs");
+        Ok(measured)
+    }
+}
