@@ -8,6 +8,7 @@ mod loads;
 mod measure;
 mod memory;
 mod race;
+mod seeks;
 mod workload;
 
 use std::path::Path;
@@ -18,7 +19,7 @@ use self::arena::Arena;
 use self::race::Race;
 use self::workload::{Backlog, Tables};
 
-const NAMES: [&str; 7] = ["a", "b", "load", "feed", "tables", "latency", "memory"];
+const NAMES: [&str; 8] = ["a", "b", "load", "feed", "tables", "latency", "seek", "memory"];
 
 pub struct Plan {
     names: Vec<String>,
@@ -70,6 +71,7 @@ impl Plan {
             "feed" => loads::run_feed(&arena()?, &race("Unisys file", rows), tables, large),
             "tables" => backlogs::run_spread(&arena()?, &race("Backlog A", rows), rows, large),
             "latency" => latency::run(&arena()?, runs),
+            "seek" => seeks::run(&arena()?, rows),
             _ => memory::run(binary, rows * 4),
         }
     }

@@ -4,7 +4,8 @@ use std::path::Path;
 use afterimage_trail::{Outcome, sql_failure};
 use rusqlite::{Statement, params_from_iter};
 
-use crate::{Audit, Error, Value};
+use super::error::Error;
+use crate::{Audit, Value};
 
 /// A connection to a SQLite database whose changes are recorded in an audit trail.
 ///

@@ -1,5 +1,5 @@
 use afterimage_model::{Error, Result};
-use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::types::ValueRef;
 
 /// A parameter or a result, in one of SQLite's storage classes.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,14 +27,14 @@ impl Value {
         })
     }
 
-    pub(super) fn parameter(&self) -> ToSqlOutput<'_> {
-        ToSqlOutput::Borrowed(match self {
+    pub(super) fn parameter(&self) -> ValueRef<'_> {
+        match self {
             Value::Null => ValueRef::Null,
             Value::Integer(whole) => ValueRef::Integer(*whole),
             Value::Real(real) => ValueRef::Real(*real),
             Value::Text(text) => ValueRef::Text(text.as_bytes()),
             Value::Blob(bytes) => ValueRef::Blob(bytes),
-        })
+        }
     }
 }
 

@@ -17,3 +17,22 @@ fn the_example_prints_what_the_readme_shows() {
     let printed = Afterimage::command(&["sql", &copy.url(), query]).run().succeeds().stdout;
     assert!(README.contains(&format!("sql sqlite:parts.db '{query}'\n{printed}```")), "{printed}");
 }
+
+#[test]
+fn the_live_example_prints_the_message_that_the_readme_shows() {
+    let (parts, folder) = (SqliteFile::new(), tempfile::tempdir().unwrap());
+    Afterimage::command(&["replicate", "../../examples/parts.xml", &parts.url()]).run().succeeds();
+    let options = "--load skip --format sqdata-json --set sqdata.metadata=change_op";
+    let update = "UPDATE PART SET ON_HAND = 31 WHERE PART_NO = 'G-220'";
+    assert!(README.contains(&format!("replicate sqlite:parts.db - {options}\n")));
+    assert!(README.contains(&format!("sql sqlite:parts.db \"{update}\"\n")));
+
+    let feed = folder.path().join("feed");
+    let follower = Afterimage::command(&["replicate", &parts.url(), feed.to_str().unwrap()])
+        .with(&Vec::from_iter(options.split(' ')));
+    follower.catch_up();
+    Afterimage::command(&["sql", &parts.url(), update]).run().succeeds();
+    follower.catch_up();
+    let message = std::fs::read_to_string(feed).unwrap();
+    assert!(README.contains(&format!("```json\n{message}```")), "{message}");
+}

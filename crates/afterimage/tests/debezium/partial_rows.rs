@@ -12,7 +12,9 @@ fn converted(before: Value, after: Value, format: &str) -> (Feed, SqliteFile) {
     let source = json!({ "schema": "shop", "table": "item", "partial": true });
     let update = json!({ "before": before, "after": after, "source": source, "op": "u" });
     let (original, feed) = (Feed::of(&[update.to_string()]), Feed::new());
-    replicate(original.path(), feed.path()).with(&["--key", "id", "--format", format]).catch_up();
+    replicate(original.path(), feed.path())
+        .with(&["--key", "item=id", "--format", format])
+        .catch_up();
     let copy = SqliteFile::new();
     copy.connect().execute_batch(ITEM).unwrap();
     (feed, copy)

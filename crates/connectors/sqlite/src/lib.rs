@@ -5,7 +5,7 @@ mod connection;
 mod database;
 mod dialect;
 mod lease;
-mod mixed;
+pub mod mixed;
 mod query;
 mod source;
 mod values;

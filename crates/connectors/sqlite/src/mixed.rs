@@ -5,7 +5,7 @@ use std::fmt::Write;
 use afterimage_model::{Affinity, Type};
 use afterimage_sql::Parameter;
 
-/// The affinity behind a type that [`crate::values::declared_type`] gave.
+/// The affinity behind a type that a declaration suggests.
 pub(crate) fn affinity_of(declared: Type) -> Affinity {
     match declared {
         Type::BigInt => Affinity::Integer,
@@ -28,7 +28,7 @@ pub(crate) fn declaration(affinity: Affinity) -> &'static str {
 }
 
 /// The shortest digits that read back as the same float, always with a point or an exponent.
-pub(crate) fn write_real(real: f64, out: &mut String) {
+pub fn write_real(real: f64, out: &mut String) {
     match real {
         f64::INFINITY => out.push_str("Infinity"),
         f64::NEG_INFINITY => out.push_str("-Infinity"),
@@ -36,7 +36,7 @@ pub(crate) fn write_real(real: f64, out: &mut String) {
     }
 }
 
-pub(crate) fn write_hex(bytes: &[u8], out: &mut String) {
+pub fn write_hex(bytes: &[u8], out: &mut String) {
     let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[usize::from(nibble)]);
     out.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
 }
@@ -47,7 +47,7 @@ pub(crate) fn write_blob(bytes: &[u8], out: &mut String) {
     out.push('\'');
 }
 
-pub(crate) fn write_text(affinity: Affinity, text: &str, out: &mut String) {
+pub fn write_text(affinity: Affinity, text: &str, out: &mut String) {
     match read(affinity, text) {
         Parameter::Text(read) if read.len() == text.len() => out.push_str(text),
         _ => out.extend(["'", text, "'"]),

@@ -6,6 +6,7 @@
 use std::fmt::Write;
 
 use afterimage_model::{Affinity, Cell, Row, Table, Type};
+use afterimage_sqlite::mixed::{write_hex, write_real, write_text};
 use rusqlite::functions::Context;
 use rusqlite::types::ValueRef;
 
@@ -54,7 +55,10 @@ pub(super) fn log_row(context: &Context) -> rusqlite::Result<Vec<u8>> {
         match value {
             ValueRef::Null => {}
             ValueRef::Integer(whole) => _ = write!(cell, "i{whole}"),
-            ValueRef::Real(real) => cell.extend(["r", &spell_real(real)]),
+            ValueRef::Real(real) => {
+                cell.push('r');
+                write_real(real, &mut cell);
+            }
             ValueRef::Text(bytes) => {
                 let refusal = "an audited field cannot hold text that is not UTF-8; store a blob";
                 let refuse = |_| rusqlite::Error::UserFunctionError(refusal.into());
@@ -62,7 +66,7 @@ pub(super) fn log_row(context: &Context) -> rusqlite::Result<Vec<u8>> {
             }
             ValueRef::Blob(bytes) => {
                 cell.push('b');
-                bytes.iter().for_each(|byte| _ = write!(cell, "{byte:02X}"));
+                write_hex(bytes, &mut cell);
             }
         }
         put_cell(&mut row, if cell.is_empty() { Cell::Null } else { Cell::Value(&cell) });
@@ -81,12 +85,10 @@ pub(super) fn typed_row(logged: &Row, table: &Table) -> Result<Row, usize> {
         match (column.ty, kind) {
             // A trigger may see a whole REAL before it is stored as one.
             (Type::Double | Type::Mixed(Affinity::Real), "i" | "r") => {
-                row.push(Cell::Value(&spell_real(text.parse::<f64>().unwrap_or(f64::NAN) + 0.0)));
+                row.push_with(|out| write_real(text.parse().unwrap_or(f64::NAN) + 0.0, out));
             }
             (Type::Mixed(_), "b") => row.push_with(|out| out.extend(["X'", text, "'"])),
-            (Type::Mixed(affinity), "t") if is_ambiguous(affinity, text) => {
-                row.push_with(|out| out.extend(["'", text, "'"]));
-            }
+            (Type::Mixed(affinity), "t") => row.push_with(|out| write_text(affinity, text, out)),
             (Type::Mixed(_), _)
             | (Type::BigInt, "i")
             | (Type::Text(_), "t")
@@ -97,24 +99,4 @@ pub(super) fn typed_row(logged: &Row, table: &Table) -> Result<Row, usize> {
         }
     }
     Ok(row)
-}
-
-fn spell_real(real: f64) -> String {
-    match real {
-        f64::INFINITY => "Infinity".to_owned(),
-        f64::NEG_INFINITY => "-Infinity".to_owned(),
-        _ => format!("{real:?}"),
-    }
-}
-
-/// Whether bare text in a mixed column would be read as something else.
-fn is_ambiguous(affinity: Affinity, text: &str) -> bool {
-    let inside = |start| text.strip_prefix(start)?.strip_suffix('\'');
-    let is_number = || {
-        text.parse::<i64>().is_ok_and(|whole| whole.to_string() == text)
-            || text.parse::<f64>().is_ok_and(|real| !real.is_nan() && spell_real(real) == text)
-    };
-    inside("'").is_some()
-        || inside("X'").is_some_and(|hex| Type::Binary.canonical(hex).is_ok_and(|it| it == hex))
-        || (affinity != Affinity::Text && is_number())
 }
