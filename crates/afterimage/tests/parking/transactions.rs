@@ -118,7 +118,7 @@ fn a_clear_is_never_parked_from_a_load_nor_replayed_unasked() {
     source.execute("TRUNCATE entry");
     source.execute("INSERT INTO entry VALUES (2)");
     pipeline.catch_up();
-    pipeline.with(&["--reload"]).refuses(&["kept"]);
+    assert_eq!(pipeline.with(&["--reload", "--once"]).run().says("kept").code, Some(1));
     assert_eq!(listed(&pipeline, "subject"), ["transaction"]);
 
     target.execute("DROP TRIGGER keeper ON entry");

@@ -91,7 +91,7 @@ pub fn contents(database: &SqliteFile) -> BTreeMap<String, Vec<String>> {
     let read = |table: String| {
         let sql = format!("SELECT * FROM \"{}\"", table.replace('"', "\"\""));
         let mut query = snapshot.prepare(&sql).unwrap();
-        let names: Vec<String> = query.column_names().into_iter().map(String::from).collect();
+        let names: Vec<String> = query.column_names().map(String::from).collect();
         let describe = |row: &rusqlite::Row| {
             let cells = names.iter().map(|name| (name, row.get_unwrap::<_, Value>(name.as_str())));
             Ok(format!("{:?}", cells.collect::<BTreeMap<_, _>>()))

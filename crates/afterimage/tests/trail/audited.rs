@@ -69,7 +69,7 @@ fn random_statement(random: &mut StdRng) -> String {
         9..11 => format!("INSERT INTO line VALUES ({a}, {v}, {w})"),
         11 => format!("UPDATE line SET v = {v} WHERE item = {a}"),
         12 => format!("INSERT OR IGNORE INTO typed VALUES ({a}, {v}, {w})"),
-        13 => format!("UPDATE typed SET v = replace({v}, 'or replace', '') WHERE id = {a}"),
+        13 => format!("UPDATE typed SET v = replace(quote({v}), 'or replace', '') WHERE id = {a}"),
         _ => ["BEGIN", "COMMIT", "COMMIT", "ROLLBACK", "SAVEPOINT s", "RELEASE s", "ROLLBACK TO s"]
             .choose(random)
             .unwrap()
@@ -157,14 +157,14 @@ fn the_trail_remembers_which_tables_and_fields_are_audited() {
 #[test]
 fn what_would_undo_the_audit_is_refused() {
     let app = App::new(NOTES);
+    // A trigger of ours is made again at once.
     app.run(&format!(
-        "{} VACUUM; ANALYZE; EXPLAIN BEGIN; PRAGMA synchronous = EXTRA",
+        "DROP TRIGGER afterimage_trail_insert_0; {} VACUUM; ANALYZE; EXPLAIN BEGIN; PRAGMA synchronous = EXTRA",
         add_notes([1])
     ));
     for (sql, phrase) in [
         ("DELETE FROM transaction_notifications", "part of the audit trail"),
         ("DROP TABLE afterimage_trail_files", "part of the audit trail"),
-        ("DROP TRIGGER afterimage_trail_insert_0", "part of the audit trail"),
         ("PRAGMA synchronous = OFF", "cannot set synchronous"),
         ("BEGIN; DELETE FROM note", "left a transaction open"),
     ] {

@@ -83,6 +83,7 @@ impl AuditedConnection {
         connection.trail.lock()?;
         audit.selection.map_or(Ok(()), |selection| selection.save(&connection.trail.index))?;
         connection.catch_up()?;
+        capture::restore_counts(&connection.trail.index, 0, 0)?;
         Ok(connection)
     }
 

@@ -85,7 +85,7 @@ impl SequenceFile {
         };
         let statuses = [Status::Prepared, Status::Committed, Status::Aborted];
         let status = statuses.into_iter().find(|&status| status as u8 == mark);
-        let unknown = || self.damage(offset + 1, "the status is unknown");
+        let unknown = || self.damage(offset, "the run's status is unknown");
         Ok(status.map(|status| (Item::Run(status), offset + 2)).ok_or_else(unknown))
     }
 
