@@ -161,14 +161,17 @@ impl Batch {
         self.sequences.iter_mut().try_for_each(|sequence| sequence.prepare(trail))?;
         if !self.sequences.is_empty() {
             trail.index.save_counters(self.counters)?;
+            reached(Step::Prepared);
         }
-        reached(Step::Prepared);
         Ok(())
     }
 
     /// Call it after [`Batch::prepare`].
     pub fn commit(self, trail: &Trail) -> Result<()> {
         trail.index.run("COMMIT", [])?;
+        if self.sequences.is_empty() {
+            return Ok(());
+        }
         reached(Step::Committed);
         for (file, run) in self.sequences.iter().flat_map(Sequence::runs) {
             // The commit stands whatever happens here, and the next writer marks it again.
