@@ -2,7 +2,8 @@
 //!
 //! It is a flat map from keys to text, so that a target needs to store nothing else, and a commit
 //! writes only the entries that changed however many tables there are. The engine owns the
-//! `pipeline`, `run` and `parked` entries; the rest are opaque to all but the part that wrote them.
+//! `pipeline`, `run`, `transform` and `parked` entries; the rest are opaque to all but the part
+//! that wrote them.
 
 use std::collections::BTreeMap;
 

@@ -17,6 +17,7 @@ mod sink;
 mod source;
 mod stop;
 mod target;
+mod transform;
 pub mod transport;
 mod writer;
 

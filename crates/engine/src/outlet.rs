@@ -2,15 +2,18 @@
 //!
 //! Nothing here blocks for long, so a source can keep its own server's connection alive while a
 //! target stalls. In return the source must ask for room before it reads more.
+//!
+//! Rules and scripts run here, so that what they hide reaches neither the queue nor a parking lot.
 
 use std::time::Duration;
 
 use afterimage_model::message::Message;
-use afterimage_model::{Error, Event, Result};
+use afterimage_model::{Error, Event, Result, Transform};
 use serde::de::DeserializeOwned;
 
 use crate::parking::{Heading, Line, RawMessage, Subject};
 use crate::queue::{Chunk, Ending, Queue, State};
+use crate::transform::STATE_KEY;
 use crate::transport::Place;
 use crate::{Options, Report, Stop};
 
@@ -31,6 +34,9 @@ pub struct Outlet<'a> {
     sent_chunks: u64,
     /// Whether the queue may have filled up, or the writer failed, since we last looked.
     must_look: bool,
+    transform: Option<Box<dyn Transform>>,
+    /// The transform's. Nothing is taken after it, and the source meets it when it asks for room.
+    failure: Option<Error>,
 }
 
 impl<'a> Outlet<'a> {
@@ -39,6 +45,7 @@ impl<'a> Outlet<'a> {
         stop: &'a Stop,
         report: &'a Report,
         options: &Options,
+        transform: Option<Box<dyn Transform>>,
     ) -> Self {
         let chunk_bytes =
             if options.parks_transactions { CHUNK_BYTES_WHEN_PARKING } else { CHUNK_BYTES };
@@ -53,13 +60,33 @@ impl<'a> Outlet<'a> {
             last_sent,
             sent_chunks: 0,
             must_look: true,
+            transform,
+            failure: None,
         }
+    }
+
+    /// Returns a failure that the source may have ended without meeting.
+    pub(crate) fn close(mut self) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)
     }
 
     #[inline]
     pub fn push(&mut self, event: Event) {
-        self.chunk.bytes += event.bytes();
-        self.chunk.events.push(event);
+        let chunk = &mut self.chunk;
+        let mut add = |event: Event| {
+            chunk.bytes += event.bytes();
+            chunk.events.push(event);
+        };
+        match &mut self.transform {
+            None => add(event),
+            Some(_) if self.failure.is_some() => return,
+            Some(transform) => {
+                if let Err(error) = transform.apply(event, &mut add) {
+                    (self.failure, self.must_look) = (Some(error), true);
+                    return;
+                }
+            }
+        }
         if self.chunk.bytes >= 2 * self.chunk_bytes {
             self.send(Ending::Open);
         }
@@ -78,7 +105,13 @@ impl<'a> Outlet<'a> {
     /// Marks a place where the target may commit. The events since the last mark and these
     /// updates to the checkpoint reach the target together or not at all.
     pub fn mark(&mut self, updates: impl IntoIterator<Item = (String, Option<String>)>) {
+        if self.failure.is_some() {
+            return;
+        }
         self.chunk.updates.extend(updates);
+        if let Some(state) = self.transform.as_mut().and_then(|it| it.changed_state()) {
+            self.chunk.updates.insert(STATE_KEY.to_owned(), Some(state));
+        }
         self.marked = Some(self.chunk.events.len());
         if self.chunk.bytes >= self.chunk_bytes || self.last_sent == Ending::Open {
             self.send(Ending::Closed);
@@ -132,6 +165,9 @@ impl<'a> Outlet<'a> {
     }
 
     fn wait_briefly(&self, ready: impl Fn(&State) -> bool) -> Result<bool> {
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
         let state = self.queue.wait(PATIENCE, |state| state.writer_ended || ready(state));
         if state.writer_ended {
             // Never shown: the writer's own error takes its place.

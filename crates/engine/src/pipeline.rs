@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use afterimage_model::{Error, ErrorKind, Result};
+use afterimage_model::{Error, ErrorKind, Result, Transform};
 use tracing::{info, warn};
 use uuid::Uuid;
 
@@ -14,7 +14,7 @@ use crate::sink::{Counted, Sink};
 use crate::writer::Writer;
 use crate::{
     Checkpoint, Lease, Options, Outlet, Owner, Report, Source, Start, Stop, Target, Updates,
-    to_entry,
+    to_entry, transform,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -28,6 +28,20 @@ const STANDBY_PAUSES_BETWEEN_CHECKS: u64 = 30;
 pub trait Endpoints: Sync {
     fn source(&self) -> Result<Box<dyn Source>>;
     fn target(&self) -> Result<Box<dyn Target>>;
+
+    /// The rules and script, if there are any, with the `state` that they last committed.
+    fn transform(
+        &self,
+        _state: Option<&str>,
+        _options: &Options,
+    ) -> Result<Option<Box<dyn Transform>>> {
+        Ok(None)
+    }
+
+    /// The part of them that needs whole old and new rows, if one does.
+    fn needs_whole_rows(&self) -> Option<&'static str> {
+        None
+    }
 }
 
 pub struct Pipeline<'a> {
@@ -117,7 +131,9 @@ impl Pipeline<'_> {
         run.has_lease = lease == Lease::Held;
 
         let stored = ends.target.claim()?;
-        let (start, first_updates) = self.plan_start(&mut ends, stored.clone(), &run.id)?;
+        let (start, mut first_updates) = self.plan_start(&mut ends, stored.clone(), &run.id)?;
+        let transform =
+            transform::resume(self.endpoints, &stored, &start.options, &mut first_updates)?;
         let Ends { mut source, target } = ends;
         let mut sink: Box<dyn Sink> = if self.options.parks_transactions {
             Box::new(Parker::new(self, target, &stored, first_updates.clone())?)
@@ -128,8 +144,9 @@ impl Pipeline<'_> {
         let writer = Writer { sink: &mut *sink, queue: &queue, first_updates };
         std::thread::scope(|scope| {
             let writing = scope.spawn(|| writer.run());
-            let read =
-                source.read(&start, &mut Outlet::new(&queue, self.stop, self.report, self.options));
+            let mut outlet = Outlet::new(&queue, self.stop, self.report, self.options, transform);
+            let read = source.read(&start, &mut outlet);
+            let read = outlet.close().and(read);
             self.report.set_load(None);
             writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(read)
         })
@@ -165,7 +182,8 @@ impl Pipeline<'_> {
         run_id: &str,
     ) -> Result<(Start, Updates)> {
         ends.check_checkpoint(&self.options.name, &checkpoint)?;
-        let (source, target) = (ends.source.describe(), ends.target.describe());
+        let (source, mut target) = (ends.source.describe(), ends.target.describe());
+        target.needs_whole_rows = target.needs_whole_rows.or(self.endpoints.needs_whole_rows());
 
         let mut options = self.options.clone();
         let is_reconnection = checkpoint.get(RUN_KEY) == Some(run_id);

@@ -23,9 +23,10 @@ use afterimage_model::message::{Decoder, Encoder, Framers};
 use afterimage_settings::Settings;
 
 pub use input::limits::MAX_MESSAGE_BYTES;
-pub use schema::{Schemas, write_sql, write_xsd};
+pub use schema::{Schemas, decode_text, write_sql, write_xsd};
 pub use settings::{FORMAT, SCHEMA, SETTINGS};
 pub use sqdata::avro::{framed_avro_encoder, is_avro, write_avro_schema};
+pub use sqdata::{header as sqdata_header, settings as sqdata_settings};
 
 /// The encoder that `--format` names.
 pub fn encoder(settings: &Settings) -> Result<Box<dyn Encoder>> {

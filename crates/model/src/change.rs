@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Alteration, Cell, Row, Table};
+use crate::{Address, Alteration, Cell, Envelope, MessageKey, Row, Table};
 
 /// What a source says, in order. Every [`Change`] lies between a `Begin` and an `End`.
 #[derive(Clone, Debug, PartialEq)]
@@ -85,6 +85,23 @@ impl Change {
     pub fn clear(table: Arc<Table>) -> Self {
         let (before, after) = Default::default();
         Self { table, operation: Operation::Clear, before, after, whole_row: false }
+    }
+
+    pub fn envelope(&self) -> &Envelope {
+        &self.after.envelope
+    }
+
+    /// It lasts until `after` is replaced.
+    pub fn set_envelope(&mut self, envelope: Envelope) {
+        self.after.envelope = envelope;
+    }
+
+    pub fn address(&self) -> Option<&Address> {
+        self.envelope().address.as_deref()
+    }
+
+    pub fn message_key(&self) -> &MessageKey {
+        self.address().map_or(&MessageKey::Usual, |address| &address.key)
     }
 
     /// The cell that finds the row: from the before image, else from the after image.

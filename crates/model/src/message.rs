@@ -1,6 +1,6 @@
 //! Where message formats and transports meet, so that neither knows the other.
 
-use crate::{Event, Operation, Result, TableName};
+use crate::{Change, Event, Operation, Result, TableName, Topic};
 
 /// A message, with what a transport may carry beside its body. We write only the body to a file.
 #[derive(Clone, Copy, Debug, Default)]
@@ -62,6 +62,17 @@ pub struct Route {
 pub trait MessageSink {
     /// Where a table's messages go. The answer never changes, and may be slow to find.
     fn route(&mut self, table: &TableName) -> Result<Route>;
+
+    /// Where a script sends a table's message. A transport with no topics has one place for all.
+    fn route_to(&mut self, table: &TableName, _topic: &Topic) -> Result<Route> {
+        self.route(table)
+    }
+
+    /// The route that a script chose for this change, if one did.
+    fn chosen_route(&mut self, change: &Change) -> Result<Option<Route>> {
+        let topic = change.address().and_then(|address| address.topic.as_deref());
+        topic.map(|topic| self.route_to(&change.table.name, topic)).transpose()
+    }
 
     /// Messages on one route stay in order if they have the same key, or none.
     fn send(&mut self, route: Route, message: Message) -> Result<()>;

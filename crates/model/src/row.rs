@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Envelope;
+
 /// One column of one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cell<'a> {
@@ -38,6 +40,8 @@ pub struct Row {
     text: String,
     /// Where each cell ends in `text`, shifted left to make room for its state.
     ends: Vec<u64>,
+    /// That of the change whose after image this is.
+    pub(crate) envelope: Envelope,
 }
 
 const STATE_BITS: u32 = 2;
@@ -47,7 +51,8 @@ const ABSENT: u64 = 2;
 
 impl Row {
     pub fn with_capacity(cells: usize, text_bytes: usize) -> Self {
-        Self { text: String::with_capacity(text_bytes), ends: Vec::with_capacity(cells) }
+        let (text, ends) = (String::with_capacity(text_bytes), Vec::with_capacity(cells));
+        Self { text, ends, envelope: Envelope::default() }
     }
 
     #[inline]

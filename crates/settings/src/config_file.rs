@@ -5,6 +5,9 @@ use toml::Value;
 
 use crate::{Kind, Settings};
 
+/// The part of a file that holds table rules, which are no settings and are read elsewhere.
+pub const RULES: &str = "rules";
+
 impl Settings {
     /// Adds the settings in `text`, filling each `${NAME}` from `variable`.
     pub fn add_toml(&mut self, text: &str, variable: Variables) -> Result<()> {
@@ -16,7 +19,8 @@ impl Settings {
             Error::usage(format!("line {line}: {}", error.message()))
                 .fix("write each setting as KEY = \"VALUE\"")
         })?;
-        table.iter().try_for_each(|(key, value)| self.add_value(key, value, variable))
+        let mut settings = table.iter().filter(|(key, _)| *key != RULES);
+        settings.try_for_each(|(key, value)| self.add_value(key, value, variable))
     }
 
     fn add_value(&mut self, key: &str, value: &Value, variable: Variables) -> Result<()> {
@@ -37,9 +41,10 @@ impl Settings {
     }
 }
 
-type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
-fn expand(text: &str, variable: Variables) -> Result<String> {
+/// Fills each `${NAME}`.
+pub fn expand(text: &str, variable: Variables) -> Result<String> {
     let mut expanded = String::new();
     let mut rest = text;
     while let Some((before, after)) = rest.split_once("${")

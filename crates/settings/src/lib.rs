@@ -6,6 +6,7 @@ mod setting;
 mod user_keys;
 mod values;
 
+pub use config_file::{RULES, Variables, expand};
 pub use setting::{Kind, Setting};
 pub use user_keys::{KEY, UserKey, UserKeys};
 pub use values::Settings;

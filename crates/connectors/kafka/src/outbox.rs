@@ -8,7 +8,7 @@ use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::transport::Outbox;
 use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
 use afterimage_model::message::{Message, MessageSink, Route};
-use afterimage_model::{Error, Result, TableName};
+use afterimage_model::{Error, Result, TableName, Topic};
 use afterimage_settings::Settings;
 
 use crate::address::Address;
@@ -23,6 +23,8 @@ pub struct KafkaOutbox {
     address: Address,
     cluster: Cluster,
     routes: Routes,
+    /// A script's topics, each with the table that goes there, or with none for every table.
+    chosen: Vec<(Option<String>, Topic)>,
     producer: Option<Transactional>,
     is_new: bool,
 }
@@ -32,7 +34,25 @@ impl KafkaOutbox {
         let address = Address::parse(url)?;
         let properties = Properties::new(&address, pipeline_name, settings, &properties::TARGET)?;
         let cluster = Cluster::connect(&address, properties)?;
-        Ok(Self { address, cluster, routes: Routes::default(), producer: None, is_new: false })
+        let (routes, chosen) = Default::default();
+        Ok(Self { address, cluster, routes, chosen, producer: None, is_new: false })
+    }
+
+    /// Sends tables, named without their schemas, to a script's topics in place of the URL's.
+    #[must_use]
+    pub fn with_topics(self, chosen: Vec<(Option<String>, Topic)>) -> Self {
+        Self { chosen, ..self }
+    }
+
+    /// There is at least one.
+    fn topics_of(&self, table: &TableName) -> Vec<Topic> {
+        let is_it = |name: &String| name.to_lowercase() == table.table.to_lowercase();
+        let chosen = self.chosen.iter().filter(|(name, _)| name.as_ref().is_none_or(is_it));
+        let mut topics: Vec<_> = chosen.map(|(_, topic)| topic.clone()).collect();
+        if topics.is_empty() {
+            topics.push(Topic { name: self.address.topic.clone(), partition: None });
+        }
+        topics
     }
 }
 
@@ -76,17 +96,22 @@ impl ParkingLot for KafkaOutbox {
 
 impl MessageSink for KafkaOutbox {
     fn route(&mut self, table: &TableName) -> Result<Route> {
-        let route = self.routes.find(&self.cluster, &self.address.topic, table)?;
-        claimed(&mut self.producer)?.learn_of(self.routes.topic(route))?;
+        self.route_to(table, &self.topics_of(table)[0])
+    }
+
+    fn route_to(&mut self, table: &TableName, topic: &Topic) -> Result<Route> {
+        if let Some(route) = self.routes.find(topic, table) {
+            return Ok(route);
+        }
+        let route = self.routes.add(&self.cluster, topic, table)?;
+        claimed(&mut self.producer)?.learn_of(&self.routes.topic(route).name)?;
         Ok(route)
     }
 
     fn send(&mut self, route: Route, message: Message) -> Result<()> {
-        claimed(&mut self.producer)?.send(
-            self.routes.topic(route),
-            message.key.map_or(Some(0), |_| None),
-            message,
-        )
+        let topic = self.routes.topic(route);
+        let partition = topic.partition.or(message.key.is_none().then_some(0));
+        claimed(&mut self.producer)?.send(&topic.name, partition, message)
     }
 }
 
@@ -113,7 +138,12 @@ impl Outbox for KafkaOutbox {
         if is_missing {
             self.cluster.ensure_topic(topic, &[])?;
         }
-        let size_limit = least_size_limit(&self.cluster, topic)?;
+        let mut size_limit = least_size_limit(&self.cluster, topic)?;
+        for (_, chosen) in &self.chosen {
+            if chosen.name.contains('*') || self.cluster.has_topic(&chosen.name)? {
+                size_limit = size_limit.min(least_size_limit(&self.cluster, &chosen.name)?);
+            }
+        }
         let producer = Transactional::fence_and_start(&self.cluster.properties, size_limit)?;
         let producer = self.producer.insert(producer);
         producer.learn_of(&self.cluster.properties.checkpoint_topic)?;
@@ -141,8 +171,13 @@ impl Outbox for KafkaOutbox {
         if !self.is_new {
             return Ok(false);
         }
-        let route = self.route(table)?;
-        self.cluster.has_records(self.routes.topic(route))
+        for topic in self.topics_of(table) {
+            let route = self.route_to(table, &topic)?;
+            if self.cluster.has_records(&self.routes.topic(route).name)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {

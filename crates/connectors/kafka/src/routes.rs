@@ -1,7 +1,9 @@
 //! Which topic each table goes to.
 
+use std::borrow::Cow;
+
 use afterimage_model::message::Route;
-use afterimage_model::{Error, Result, TableName, matches_wildcard};
+use afterimage_model::{Error, Result, TableName, Topic, matches_wildcard};
 
 use crate::address::is_topic_character;
 use crate::cluster::Cluster;
@@ -15,19 +17,22 @@ const SIZE_FIX: &str = "raise the topic's max.message.bytes (and kafka.message.m
                         to that size plus 200, then run again";
 
 #[derive(Default)]
-pub(crate) struct Routes(Vec<(String, Route)>);
+pub(crate) struct Routes(Vec<(Topic, Route)>);
 
 impl Routes {
-    pub fn topic(&self, route: Route) -> &str {
+    pub fn topic(&self, route: Route) -> &Topic {
         &self.0[route.number].0
     }
 
+    pub fn find(&self, pattern: &Topic, table: &TableName) -> Option<Route> {
+        let name = topic_name(&pattern.name, table);
+        let is_it = |known: &Topic| known.name == name && known.partition == pattern.partition;
+        self.0.iter().find(|(known, _)| is_it(known)).map(|(_, route)| *route)
+    }
+
     /// Creates the topic if it is missing.
-    pub fn find(&mut self, cluster: &Cluster, pattern: &str, table: &TableName) -> Result<Route> {
-        let topic = pattern.replace('*', &table.table.replace(|c| !is_topic_character(c), "_"));
-        if let Some((_, route)) = self.0.iter().find(|(known, _)| *known == topic) {
-            return Ok(*route);
-        }
+    pub fn add(&mut self, cluster: &Cluster, pattern: &Topic, table: &TableName) -> Result<Route> {
+        let topic = topic_name(&pattern.name, table).into_owned();
         if is_reserved(&topic)
             || [&cluster.properties.checkpoint_topic, &cluster.properties.parked_topic()]
                 .contains(&&topic)
@@ -40,9 +45,16 @@ impl Routes {
         cluster.ensure_topic(&topic, &[])?;
         let size_limit = size_limit(cluster, &topic)?;
         let route = Route { number: self.0.len(), size_limit, size_fix: SIZE_FIX };
-        self.0.push((topic, route));
+        self.0.push((Topic { name: topic, partition: pattern.partition }, route));
         Ok(route)
     }
+}
+
+fn topic_name<'a>(pattern: &'a str, table: &TableName) -> Cow<'a, str> {
+    if !pattern.contains('*') {
+        return pattern.into();
+    }
+    pattern.replace('*', &table.table.replace(|c| !is_topic_character(c), "_")).into()
 }
 
 fn size_limit(cluster: &Cluster, topic: &str) -> Result<usize> {

@@ -4,7 +4,7 @@
 use std::io::{BufRead, BufReader, Seek, Write};
 use std::sync::Arc;
 
-use afterimage_model::{Cell, Change, Event, Operation, Result, Row, Table, Transaction};
+use afterimage_model::{Cell, Change, Envelope, Event, Operation, Result, Row, Table, Transaction};
 use serde::{Deserialize, Serialize};
 use tempfile::SpooledTempFile;
 
@@ -30,7 +30,7 @@ pub(super) enum Item {
 enum Stored<Text> {
     Definition(usize),
     Begin(Transaction),
-    Change(usize, Operation, Vec<StoredCell<Text>>, Vec<StoredCell<Text>>, bool),
+    Change(usize, Operation, Vec<StoredCell<Text>>, Vec<StoredCell<Text>>, bool, Option<Envelope>),
     End,
     Unreadable(Box<Line>),
 }
@@ -72,7 +72,7 @@ impl Journal {
         match event {
             Event::Begin(transaction) => Stored::Begin(transaction.clone()),
             Event::End => Stored::End,
-            Event::Change(Change { table, operation, before, after, whole_row }) => {
+            Event::Change(change @ Change { table, operation, before, after, whole_row }) => {
                 let known = self.tables.iter().rposition(|known| Arc::ptr_eq(known, table));
                 let position = known.unwrap_or_else(|| {
                     self.tables.push(table.clone());
@@ -84,6 +84,7 @@ impl Journal {
                     store_row(before),
                     store_row(after),
                     *whole_row,
+                    Some(change.envelope()).filter(|it| !it.is_blank()).cloned(),
                 )
             }
             Event::Create(..) | Event::Alter(_) | Event::Drop(_) => {
@@ -101,9 +102,11 @@ impl Journal {
             Stored::Definition(position) => Item::Event(Event::clone(&definitions[position])),
             Stored::Begin(transaction) => Item::Event(Event::Begin(transaction)),
             Stored::End => Item::Event(Event::End),
-            Stored::Change(table, operation, before, after, whole_row) => {
+            Stored::Change(table, operation, before, after, whole_row, envelope) => {
                 let (table, before, after) = (Arc::clone(&tables[table]), row(before), row(after));
-                Item::Event(Event::Change(Change { table, operation, before, after, whole_row }))
+                let mut change = Change { table, operation, before, after, whole_row };
+                change.set_envelope(envelope.unwrap_or_default());
+                Item::Event(Event::Change(change))
             }
             Stored::Unreadable(line) => Item::Unreadable(*line),
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use afterimage_model::message::{Header, Message};
 use afterimage_model::{
-    Cell, Change, Error, Operation, Result, Row, Table, TableName, Transaction,
+    Cell, Change, Envelope, Error, Operation, Result, Row, Table, TableName, Transaction,
 };
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -68,6 +68,8 @@ pub(crate) struct NamedChange {
     before: Image,
     after: Image,
     whole_row: bool,
+    #[serde(default, skip_serializing_if = "Envelope::is_blank")]
+    envelope: Envelope,
 }
 
 /// An absent cell has no entry.
@@ -87,6 +89,7 @@ impl NamedChange {
             before: image(&change.before),
             after: image(&change.after),
             whole_row: change.whole_row,
+            envelope: change.envelope().clone(),
         }
     }
 
@@ -100,7 +103,9 @@ impl NamedChange {
         };
         let Self { operation, whole_row, .. } = *self;
         let (before, after) = (row(&self.before), row(&self.after));
-        Change { table: table.clone(), operation, before, after, whole_row }
+        let mut change = Change { table: table.clone(), operation, before, after, whole_row };
+        change.set_envelope(self.envelope.clone());
+        change
     }
 }
 

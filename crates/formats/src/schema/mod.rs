@@ -12,9 +12,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use afterimage_model::message::SchemaRegistry;
-use afterimage_model::{Column, Error, Result, TableName};
+use afterimage_model::{Column, Error, Result, Table, TableName};
 
 use crate::names::{excerpt, only, same_but_for_case};
+pub use encoding::decode as decode_text;
 use facet::Facet;
 pub use sql::write_sql;
 pub use xsd::write_xsd;
@@ -64,6 +65,16 @@ impl Schemas {
             }
         }
         Ok(())
+    }
+
+    /// Each table as its file defines it, with an empty schema where the file names none.
+    pub fn tables(&self) -> impl Iterator<Item = Table> {
+        self.tables.iter().map(|it| Table {
+            name: TableName::new(it.schema.clone().unwrap_or_default(), &it.table),
+            columns: it.columns.iter().map(|column| column.column.clone()).collect(),
+            key: it.key.clone(),
+            defined_at: jiff::Timestamp::now(),
+        })
     }
 
     pub(crate) fn is_empty(&self) -> bool {

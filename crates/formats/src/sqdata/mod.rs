@@ -17,6 +17,15 @@ mod writer;
 use crate::registry::Format;
 use writer::Writer;
 
+/// The header's values, for a script that asks for them.
+pub mod header {
+    pub use super::clock::{TimestampForm, parse_store_clock, store_clock};
+    pub use super::letters::Letters;
+    pub use super::record::BLANK;
+    pub use super::tags::{NAMES as TAGS, Tag};
+    pub use super::unit::in_hex;
+}
+
 pub const JSON: Format = Format {
     name: "sqdata-json",
     recognises: |message| json::recognises(message.body),

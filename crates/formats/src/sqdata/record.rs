@@ -1,7 +1,9 @@
 //! One outgoing record, before it is JSON or Avro.
 
+use std::sync::Arc;
+
 use afterimage_model::message::{Message, MessageSink, Route};
-use afterimage_model::{Cell, Change, Operation, Origin, Result};
+use afterimage_model::{Address, Cell, Change, Operation, Origin, Result};
 
 use super::tags::Tag;
 use super::unit::Unit;
@@ -46,8 +48,14 @@ impl Record<'_> {
             Tag::TxnName => known(|origin| &origin.name),
             Tag::Region => known(|origin| &origin.region),
             Tag::Psb => known(|origin| &origin.psb),
-            Tag::Alias | Tag::UserData => BLANK,
+            Tag::Alias => self.addressed(|address| &address.alias).unwrap_or(BLANK),
+            Tag::UserData => self.addressed(|address| &address.user_data).unwrap_or(BLANK),
         })
+    }
+
+    /// What a script has said of the change.
+    pub fn addressed(&self, field: fn(&Address) -> &Option<Arc<str>>) -> Option<&str> {
+        field(self.change.address()?).as_deref()
     }
 
     pub fn has_image(&self, side: Side) -> bool {

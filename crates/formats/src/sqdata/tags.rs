@@ -23,7 +23,7 @@ pub enum Tag {
     UserData,
 }
 
-const NAMES: [(&str, Tag); 14] = [
+pub const NAMES: [(&str, Tag); 14] = [
     ("change_op", Tag::ChangeOp),
     ("object_name", Tag::ObjectName),
     ("change_object", Tag::ObjectName),
@@ -41,7 +41,7 @@ const NAMES: [(&str, Tag); 14] = [
 ];
 
 impl Tag {
-    fn named(name: &str) -> Option<(&'static str, Self)> {
+    pub fn named(name: &str) -> Option<(&'static str, Self)> {
         NAMES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name))
     }
 }

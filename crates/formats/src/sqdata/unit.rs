@@ -1,6 +1,6 @@
 //! The unit of work that is being written: its id, its time and its count of records.
 
-use afterimage_model::{TableName, Transaction};
+use afterimage_model::{Change, TableName, Transaction};
 use afterimage_settings::Settings;
 use jiff::Timestamp;
 
@@ -40,8 +40,10 @@ impl Unit {
         self.transaction.clone_from(next);
     }
 
-    /// Moves on to a record of `table`.
-    pub fn advance(&mut self, table: &TableName) {
+    /// Moves on to a record of `change`.
+    pub fn advance(&mut self, change: &Change) {
+        let source = change.address().and_then(|address| address.source.as_deref());
+        let table = source.unwrap_or(&change.table.name);
         let is_load = self.transaction.bulk && self.transaction.id.is_none();
         let loading = is_load.then_some(table);
         if !self.is_named || self.loading.as_ref() != loading {
@@ -54,12 +56,15 @@ impl Unit {
             };
             (self.seq, self.loading, self.is_named) = (0, loading.cloned(), true);
         }
-        self.seq += 1;
+        self.seq = match change.envelope().position {
+            0 => self.seq + 1,
+            counted => counted,
+        };
     }
 }
 
 /// Hex stays as it is, a PostgreSQL LSN becomes its 16 digits, and other text its bytes.
-fn in_hex(id: &str) -> String {
+pub fn in_hex(id: &str) -> String {
     let is_hex = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_hexdigit());
     match id.split_once('/') {
         None if is_hex(id) => id.to_owned(),

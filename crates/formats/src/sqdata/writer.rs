@@ -1,18 +1,20 @@
 //! Turns each change into a keyed message.
 
-use afterimage_model::message::{Encoder, Message, MessageSink, Subject};
-use afterimage_model::{Change, Error, Event, Operation, Result};
+use afterimage_model::message::{Encoder, Message, MessageSink, Route, Subject};
+use afterimage_model::{Change, Error, Event, MessageKey, Operation, Result};
 use afterimage_settings::Settings;
 
 use super::letters::Letters;
 use super::record::{Record, Side, Syntax};
 use super::settings::{KEY, TRUNCATE};
 use super::unit::Unit;
+use crate::prepared::Prepared;
 
 pub struct Writer<S> {
     syntax: S,
     letters: Letters,
     unit: Unit,
+    routes: Prepared<Route>,
     truncates: Truncates,
     is_keyed: bool,
     key: Vec<u8>,
@@ -31,6 +33,7 @@ impl<S: Syntax> Writer<S> {
             syntax,
             letters: Letters::new(settings)?,
             unit: Unit::new(settings),
+            routes: Prepared::new(),
             truncates: match settings.text(&TRUNCATE) {
                 "skip" => Truncates::Skip,
                 "emit" => Truncates::Emit,
@@ -50,19 +53,23 @@ impl<S: Syntax> Writer<S> {
                     .fix(format!("set {key}=emit to write change_op T, or {key}=skip")))
             }
             (Operation::Clear, Truncates::Skip) => {
-                self.unit.advance(&change.table.name);
+                self.unit.advance(change);
                 Ok(())
             }
             // A compacted topic would otherwise keep the row under its old key for ever. A partial
             // row stays an update, as the delete would destroy the values that it lacks.
             (Operation::Update | Operation::Merge, _)
-                if self.is_keyed && change.whole_row && changes_key(change) =>
+                if self.is_keyed(change) && change.whole_row && changes_key(change) =>
             {
                 self.send(change, Operation::Delete, sink)?;
                 self.send(change, Operation::Insert, sink)
             }
             (operation, _) => self.send(change, operation, sink),
         }
+    }
+
+    fn is_keyed(&self, change: &Change) -> bool {
+        self.is_keyed && *change.message_key() == MessageKey::Usual
     }
 
     fn send(
@@ -72,15 +79,18 @@ impl<S: Syntax> Writer<S> {
         sink: &mut dyn MessageSink,
     ) -> Result<()> {
         let table = &change.table;
-        let route = sink.route(&table.name)?;
-        self.unit.advance(&table.name);
+        let route = match sink.chosen_route(change)? {
+            Some(route) => route,
+            None => *self.routes.get(table, || sink.route(&table.name))?,
+        };
+        self.unit.advance(change);
         let record =
             Record { change, operation, letter: self.letters.of(operation), unit: &self.unit };
         self.body.clear();
         self.syntax.write(&record, &mut self.body)?;
 
         self.key.clear();
-        if self.is_keyed && operation != Operation::Clear {
+        if self.is_keyed(change) && operation != Operation::Clear {
             let side = if operation == Operation::Delete { Side::Before } else { Side::After };
             for &column in &table.key {
                 self.key.extend(record.cell(side, column).value().unwrap_or_default().as_bytes());
@@ -88,7 +98,8 @@ impl<S: Syntax> Writer<S> {
             }
         }
 
-        let (size, limit) = (self.key.len() + self.body.len(), route.size_limit);
+        let key = change.message_key().or_usual((!self.key.is_empty()).then_some(&self.key[..]));
+        let (size, limit) = (key.map_or(0, <[u8]>::len) + self.body.len(), route.size_limit);
         if size > limit {
             let news = format!("it makes a message of {size} bytes, and the limit is {limit}");
             return Err(Error::new(news).at(change.describe()).fix(route.size_fix));
@@ -98,7 +109,6 @@ impl<S: Syntax> Writer<S> {
             operation: Some(operation),
             transaction_id: self.unit.transaction.id.as_deref(),
         };
-        let key = (!self.key.is_empty()).then_some(&self.key[..]);
         let message = Message { key, is_binary: S::IS_BINARY, subject, ..self.body[..].into() };
         self.syntax.send(route, message, sink)
     }

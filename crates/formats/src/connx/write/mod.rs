@@ -61,7 +61,7 @@ impl Writer {
             || recreated.is_some_and(|it| it.columns != table.columns)
         {
             self.begin(&Transaction::default());
-            self.create(table, sink)?;
+            self.create(table, None, sink)?;
         }
         Ok(())
     }
@@ -72,12 +72,18 @@ impl Writer {
         self.send("drop", table, None, sink, |_, _| Ok(()))
     }
 
-    fn create(&mut self, table: &Arc<Table>, sink: &mut dyn MessageSink) -> Result<()> {
+    /// It goes wherever the change that calls for it does.
+    fn create(
+        &mut self,
+        table: &Arc<Table>,
+        cause: Option<&Change>,
+        sink: &mut dyn MessageSink,
+    ) -> Result<()> {
         let definition = |layout: &Layout, out: &mut String| {
             layout.write_definition(out);
             Ok(())
         };
-        self.send("create", table, None, sink, definition)
+        self.send("create", table, cause, sink, definition)
     }
 
     fn change(&mut self, change: &Change, sink: &mut dyn MessageSink) -> Result<()> {
@@ -90,7 +96,7 @@ impl Writer {
             Operation::Clear => return self.clear(change, sink),
         };
         if is_new && self.transaction.bulk {
-            self.create(table, sink)?;
+            self.create(table, Some(change), sink)?;
         }
         self.send(method, table, Some(change), sink, |layout, out| {
             if has_criteria {
@@ -105,7 +111,7 @@ impl Writer {
         self.send("drop", table, Some(change), sink, |_, _| Ok(()))?;
         self.recreated = Some(table.clone());
         // A feed may clear a table before it has shown any of its columns.
-        if table.columns.is_empty() { Ok(()) } else { self.create(table, sink) }
+        if table.columns.is_empty() { Ok(()) } else { self.create(table, Some(change), sink) }
     }
 
     fn send(
@@ -126,20 +132,23 @@ impl Writer {
         content(layout, out).map_err(|error| error.at(place()))?;
         out.extend(["</", ROOT, ">"]);
 
-        let (size, limit) = (out.len(), layout.route.size_limit);
+        let chosen = change.map(|change| sink.chosen_route(change)).transpose()?;
+        let route = chosen.flatten().unwrap_or(layout.route);
+        let key = change.and_then(|change| change.message_key().or_usual(None));
+        let (size, limit) = (key.map_or(0, <[u8]>::len) + out.len(), route.size_limit);
         if size > limit {
             let excess = format!("its message would be {size} bytes, and the limit is {limit}");
-            return Err(Error::new(excess).at(place()).fix(layout.route.size_fix));
+            return Err(Error::new(excess).at(place()).fix(route.size_fix));
         }
         let subject = Subject {
             table: Some(&table.name),
-            operation: change.map(|change| match change.operation {
+            operation: change.filter(|_| method != "create").map(|change| match change.operation {
                 Operation::Merge => Operation::Update,
                 operation => operation,
             }),
             transaction_id: self.transaction.id.as_deref(),
         };
-        sink.send(layout.route, Message { subject, ..out.as_bytes().into() })
+        sink.send(route, Message { key, subject, ..out.as_bytes().into() })
     }
 }
 

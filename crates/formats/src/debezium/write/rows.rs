@@ -129,14 +129,17 @@ impl Rows {
         self.write_images(op, change, layout, absent)?;
 
         let Self { transaction, before, after, boundaries, key, body } = self;
-        let (table, route) = (&change.table.name, layout.route);
+        let (table, route) =
+            (&change.table.name, sink.chosen_route(change)?.unwrap_or(layout.route));
         let boundaries = boundaries.as_mut().filter(|_| !transaction.bulk);
         let order = boundaries.map(|it| it.count(transaction, table, route, sink)).transpose()?;
         let is_partial = op == 'u' && change.operation == Operation::Update && !change.whole_row;
         Envelope { op, before, after, transaction, order, old_key, is_partial }.write(body, layout);
 
         let header_bytes: usize = headers.iter().map(|(name, key)| name.len() + key.len()).sum();
-        let (size, limit) = (key.len() + header_bytes + body.len(), route.size_limit);
+        let key = change.message_key().or_usual(Some(key.as_bytes()).filter(|key| !key.is_empty()));
+        let (size, limit) =
+            (key.map_or(0, <[u8]>::len) + header_bytes + body.len(), route.size_limit);
         if size > limit {
             return Err(Error::new(format!(
                 "its message is {size} bytes, and the limit is {limit}"
@@ -150,7 +153,6 @@ impl Rows {
         };
         let (operation, transaction_id) = (Some(operation), transaction.id.as_deref());
         let subject = Subject { table: Some(table), operation, transaction_id };
-        let key = Some(key.as_bytes()).filter(|key| !key.is_empty());
         sink.send(route, Message { key, headers, subject, ..body.as_bytes().into() })?;
         if op == 'd' && key.is_some() {
             sink.send(route, Message { key, subject, ..Message::default() })?;

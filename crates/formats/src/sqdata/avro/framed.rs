@@ -39,8 +39,9 @@ impl Syntax for Framed {
 
     fn write(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<()> {
         let table = &record.change.table;
+        let subject = record.addressed(|address| &address.subject);
         let (id, layout) =
-            self.layouts.get(table, || self.subjects.register(table, &self.options))?;
+            self.layouts.get(table, || self.subjects.register(table, subject, &self.options))?;
         out.push(FRAME_MAGIC);
         out.extend(id.to_be_bytes());
         layout.write(record, &self.options, out)
@@ -49,8 +50,13 @@ impl Syntax for Framed {
 
 impl Subjects {
     /// A registry gives the same id for the same schema, so a replay registers nothing new.
-    fn register(&self, table: &Table, options: &Options) -> Result<(u32, Layout)> {
-        let subject = self.subject(table);
+    fn register(
+        &self,
+        table: &Table,
+        chosen: Option<&str>,
+        options: &Options,
+    ) -> Result<(u32, Layout)> {
+        let subject = subject(chosen.unwrap_or(&self.pattern), table);
         let latest = match self.registry.latest(&subject)? {
             Some(text) => serde_json::from_str(&text).map_err(|_| {
                 Error::new(format!("subject {subject} holds a schema that is not Avro"))
@@ -66,12 +72,11 @@ impl Subjects {
             }
         }
     }
+}
 
-    /// Names are spelled as in a topic, so that the subject can be the topic's.
-    fn subject(&self, table: &Table) -> String {
-        let is_odd = |it: char| !it.is_ascii_alphanumeric() && !matches!(it, '.' | '_' | '-');
-        let [schema, table] =
-            [&table.name.schema, &table.name.table].map(|it| it.replace(is_odd, "_"));
-        self.pattern.replace('*', &table).replace("{schema}", &schema)
-    }
+/// Names are spelled as in a topic, so that the subject can be the topic's.
+fn subject(pattern: &str, table: &Table) -> String {
+    let is_odd = |it: char| !it.is_ascii_alphanumeric() && !matches!(it, '.' | '_' | '-');
+    let [schema, table] = [&table.name.schema, &table.name.table].map(|it| it.replace(is_odd, "_"));
+    pattern.replace('*', &table).replace("{schema}", &schema)
 }

@@ -31,10 +31,8 @@ struct Layout {
 impl Writer {
     pub fn new(settings: &Settings) -> Result<Self> {
         let metadata = Metadata::new(settings)?;
-        // Only a script's description has an alias, and with none the tag is left out.
-        let tags = metadata.iter().filter(|(tag, _)| *tag != Tag::Alias);
         Ok(Self {
-            tags: tags.map(|(tag, name)| (tag, label(name))).collect(),
+            tags: metadata.iter().map(|(tag, name)| (tag, label(name))).collect(),
             images: [(Side::After, label(AFTER_IMAGE)), (Side::Before, label(BEFORE_IMAGE))],
             uses_avro_names: settings.switch(&AVRO_NAMES),
             layouts: Prepared::new(),
@@ -51,6 +49,9 @@ impl Syntax for Writer {
         let layout = self.layouts.get(table, || Layout::new(table, self.uses_avro_names))?;
         out.push(b'{');
         for (tag, label) in &self.tags {
+            if *tag == Tag::Alias && record.addressed(|address| &address.alias).is_none() {
+                continue;
+            }
             out.extend(label);
             match record.tag(*tag, &layout.object_name) {
                 TagValue::Text(text) => push_string(out, text),

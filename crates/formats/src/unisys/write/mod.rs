@@ -53,12 +53,13 @@ impl Writer {
         })?;
         let numbers =
             if self.batcher.is_bulk() { self.bulk_numbers } else { self.streamed_numbers };
+        let route = sink.chosen_route(change)?.unwrap_or(layout.route);
         self.unit.clear();
         layout
             .write_unit(&mut self.unit, change, numbers)
-            .and_then(|()| self.batcher.check_size(&self.unit, layout.route))
+            .and_then(|()| self.batcher.check_size(&self.unit, route))
             .map_err(|error| error.at(change.describe()))?;
-        self.batcher.add(&self.unit, layout.route, sink)
+        self.batcher.add(&self.unit, route, sink)
     }
 }
 

@@ -1,0 +1,70 @@
+//! What rules and scripts say about a change, beyond its values.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Event, Result, TableName};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Envelope {
+    /// The change's position in its source transaction, from 1. It is 0 where nobody counted.
+    pub position: u64,
+    pub address: Option<Arc<Address>>,
+}
+
+impl Envelope {
+    pub fn is_blank(&self) -> bool {
+        self.position == 0 && self.address.is_none()
+    }
+}
+
+/// Shared by a run of changes, and made anew only when some part of it differs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Address {
+    /// The source table that the change was made from.
+    pub source: Option<Arc<TableName>>,
+    pub alias: Option<Arc<str>>,
+    pub user_data: Option<Arc<str>>,
+    pub topic: Option<Arc<Topic>>,
+    pub key: MessageKey,
+    /// In the schema registry.
+    pub subject: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Topic {
+    /// `*` stands for the table.
+    pub name: String,
+    pub partition: Option<i32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MessageKey {
+    /// Whatever the format makes of the row's key.
+    #[default]
+    Usual,
+    None,
+    Given(String),
+}
+
+impl MessageKey {
+    pub fn or_usual<'a>(&'a self, usual: Option<&'a [u8]>) -> Option<&'a [u8]> {
+        match self {
+            Self::Usual => usual,
+            Self::None => None,
+            Self::Given(text) => Some(text.as_bytes()),
+        }
+    }
+}
+
+/// Rewrites a source's events, before anything else sees them.
+pub trait Transform: Send {
+    /// After an error it is not used again.
+    fn apply(&mut self, event: Event, send: &mut dyn FnMut(Event)) -> Result<()>;
+
+    /// What must survive a restart, if that has changed since the last call. Called between
+    /// transactions.
+    fn changed_state(&mut self) -> Option<String>;
+}
