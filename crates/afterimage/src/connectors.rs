@@ -8,10 +8,11 @@ use afterimage_feed::{Decoders, FeedSource, FeedTarget};
 use afterimage_file::FileInbox;
 use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas};
 use afterimage_model::message::Encoder;
-use afterimage_model::{Error, Result, Table};
-use afterimage_settings::Settings;
+use afterimage_model::{Error, Result, Table, Transform};
+use afterimage_settings::{Setting, Settings};
 
 use crate::endpoint::Endpoint;
+use crate::job::Reshaping;
 use crate::settings::{SOURCE, TARGET};
 
 pub struct Connectors<'a> {
@@ -19,6 +20,7 @@ pub struct Connectors<'a> {
     name: &'a str,
     target: Endpoint<'a>,
     schemas: Schemas,
+    reshaping: Option<&'a Reshaping>,
 }
 
 impl<'a> Connectors<'a> {
@@ -30,17 +32,21 @@ impl<'a> Connectors<'a> {
     /// For a command that needs only the target.
     pub fn without_source(settings: &'a Settings, options: &'a Options) -> Result<Self> {
         let target = Endpoint::from_setting(settings, &TARGET)?;
-        let mut schemas = Schemas::default();
-        for path in settings.list(&SCHEMA) {
-            let content = std::fs::read(path)
-                .map_err(|error| Error::usage(format!("cannot read --schema {path}: {error}")))?;
-            schemas.add(path, &content)?;
-        }
+        #[cfg_attr(not(feature = "registry"), expect(unused_mut))]
+        let mut schemas = schemas(settings, &SCHEMA)?;
         #[cfg(feature = "registry")]
         {
             schemas.registry = afterimage_registry::from_settings(settings)?;
         }
-        Ok(Self { settings, name: &options.name, target, schemas })
+        Ok(Self { settings, name: &options.name, target, schemas, reshaping: None })
+    }
+
+    pub fn reshaped(self, reshaping: &'a Reshaping) -> Self {
+        Self { reshaping: Some(reshaping), ..self }
+    }
+
+    pub fn is_reshaped(&self) -> bool {
+        self.reshaping.is_some_and(|it| it.recipe.is_some())
     }
 
     fn source_endpoint(&self) -> Result<Endpoint<'a>> {
@@ -153,9 +159,11 @@ impl Endpoints for Connectors<'_> {
             #[cfg(feature = "postgres")]
             Endpoint::Postgres(url) => afterimage_postgres::target(url, self.name, self.settings),
             #[cfg(feature = "kafka")]
-            Endpoint::Kafka(url) => self.feed_target(Box::new(
-                afterimage_kafka::KafkaOutbox::connect(url, self.name, self.settings)?,
-            )),
+            Endpoint::Kafka(url) => {
+                let outbox = afterimage_kafka::KafkaOutbox::connect(url, self.name, self.settings)?;
+                let topics = self.reshaping.map(|it| it.topics.clone()).unwrap_or_default();
+                self.feed_target(Box::new(outbox.with_topics(topics)))
+            }
             #[cfg(feature = "jms")]
             Endpoint::Jms(url) => self.feed_target(Box::new(afterimage_jms::JmsOutbox::connect(
                 url,
@@ -172,6 +180,30 @@ impl Endpoints for Connectors<'_> {
             other => Err(unavailable(other, "a target")),
         }
     }
+
+    fn transform(&self, state: Option<&str>, options: &Options) -> Result<Option<Box<dyn Transform>>> {
+        let recipe = self.reshaping.and_then(|it| it.recipe.as_ref());
+        recipe.map(|recipe| recipe.start(state, options.reload.as_ref())).transpose()
+    }
+
+    fn needs_whole_rows(&self) -> Option<&'static str> {
+        self.reshaping?.needs_whole_rows
+    }
+}
+
+/// The tables in the files that `setting` lists.
+pub fn schemas(settings: &Settings, setting: &Setting) -> Result<Schemas> {
+    let mut schemas = Schemas::default();
+    for path in settings.list(setting) {
+        let unreadable = |error| Error::usage(format!("cannot read {} {path}: {error}", setting.label()));
+        schemas.add(path, &std::fs::read(path).map_err(unreadable)?)?;
+    }
+    Ok(schemas)
+}
+
+/// Whether [`tables`] can list the source's.
+pub fn has_tables(settings: &Settings) -> Result<bool> {
+    Ok(matches!(Endpoint::from_setting(settings, &SOURCE)?, Endpoint::Postgres(_)))
 }
 
 /// The definitions of the source's selected tables.

@@ -5,6 +5,7 @@ mod commands;
 mod connectors;
 mod console;
 mod endpoint;
+mod job;
 mod settings;
 
 use std::process::ExitCode;

@@ -23,6 +23,7 @@ pub fn all() -> Vec<Setting> {
     let groups: &[&[Setting]] = &[
         &[SOURCE, TARGET],
         afterimage_engine::SETTINGS,
+        afterimage_script::settings::SETTINGS,
         afterimage_formats::SETTINGS,
         #[cfg(feature = "registry")]
         afterimage_registry::SETTINGS,
@@ -66,20 +67,28 @@ pub fn flags(is_shown: impl Fn(&str) -> bool) -> Vec<Arg> {
     let config = Arg::new("config").long("config").value_name("FILE");
     let general = [
         set.help("Any setting, such as unisys.images=dmsii; docs/settings.md lists them."),
-        config.help("The same settings as TOML, with ${VAR} for secrets. Flags win."),
+        config.help("The same settings as TOML, and table rules, with ${VAR} for secrets. Flags win."),
     ];
     let own =
         all().into_iter().filter_map(|setting| Some(flag(&setting)?.hide(!is_shown(setting.key))));
     own.chain(general).collect()
 }
 
+/// The path and text of each `--config`.
+pub fn config_files(matches: &ArgMatches) -> Result<Vec<(&str, String)>> {
+    let paths = matches.try_get_many::<String>("config").ok().flatten().into_iter().flatten();
+    let read = paths.map(|path| match std::fs::read_to_string(path) {
+        Ok(text) => Ok((path.as_str(), text)),
+        Err(error) => Err(Error::usage(format!("cannot read {path}: {error}"))),
+    });
+    read.collect()
+}
+
 pub fn gather(matches: &ArgMatches) -> Result<Settings> {
     let known = all();
     let values = |id| matches.try_get_many::<String>(id).ok().flatten().into_iter().flatten();
     let mut settings = Settings::new(&known);
-    for path in values("config") {
-        let text = std::fs::read_to_string(path)
-            .map_err(|error| Error::usage(format!("cannot read {path}: {error}")))?;
+    for (path, text) in config_files(matches)? {
         settings
             .add_toml(&text, &|name| std::env::var(name).ok())
             .map_err(|error| error.at(path))?;

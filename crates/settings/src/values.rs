@@ -40,6 +40,15 @@ impl Settings {
         Ok(())
     }
 
+    /// Gives a value that any given so far overrides.
+    pub fn add_unless_given(&mut self, key: &str, value: &str) -> Result<()> {
+        if self.has(key) { Ok(()) } else { self.add(key, value) }
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.given.contains_key(key)
+    }
+
     /// Lets each setting given in `stronger` replace the same one here.
     pub fn override_with(&mut self, stronger: Settings) {
         self.given.extend(stronger.given);
@@ -61,7 +70,7 @@ impl Settings {
     }
 
     pub fn is_given(&self, setting: &Setting) -> bool {
-        self.given.contains_key(setting.key)
+        self.has(setting.key)
     }
 
     /// The value, else the default, else empty.

@@ -10,6 +10,7 @@ mod trail;
 use afterimage_model::{Error, Result};
 use clap::{ArgMatches, Command};
 
+use crate::job::Job;
 use crate::settings;
 
 pub fn definition() -> Command {
@@ -29,10 +30,10 @@ pub fn definition() -> Command {
 
 pub fn run(matches: &ArgMatches) -> Result<()> {
     match matches.subcommand() {
-        Some(("replicate", matches)) => replicate::run(&settings::gather(matches)?),
-        Some(("remove", matches)) => remove::run(settings::gather(matches)?),
+        Some(("replicate", matches)) => replicate::run(Job::read(matches)?),
+        Some(("remove", matches)) => remove::run(Job::read(matches)?.settings),
         Some(("parked", matches)) => parked::run(matches),
-        Some(("schema", matches)) => schema::run(matches, &settings::gather(matches)?),
+        Some(("schema", matches)) => schema::run(matches, Job::read(matches)?),
         Some(("trail", matches)) => trail::run(matches),
         Some(("sql", matches)) => sql::run(matches, &settings::gather(matches)?),
         _ => Err(Error::usage("no command was given").fix("see afterimage --help")),

@@ -1,7 +1,7 @@
 //! `afterimage parked list|export|replay|discard TARGET`
 
 use afterimage_engine::parking::{Attendant, Heading, Records, Subject};
-use afterimage_engine::{Endpoints, Options, Report, to_entry};
+use afterimage_engine::{Endpoints, Report, to_entry};
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
@@ -9,6 +9,7 @@ use tracing::{info, warn};
 
 use crate::connectors::Connectors;
 use crate::console::{self, columns, summary};
+use crate::job::Job;
 use crate::settings::{self, JSON, TARGET};
 
 const EXAMPLES: &str = "\
@@ -56,9 +57,8 @@ pub fn definition() -> Command {
 pub fn run(matches: &ArgMatches) -> Result<()> {
     let (action, matches) =
         matches.subcommand().ok_or_else(|| Error::usage("no action was given"))?;
-    let settings = &settings::gather(matches)?;
-    let options = &Options::new(settings)?;
-    let connectors = Connectors::without_source(settings, options)?;
+    let Job { settings, options, reshaping } = &Job::read(matches)?;
+    let connectors = Connectors::without_source(settings, options)?.reshaped(reshaping);
     let numbers = matches.try_get_many::<u64>("numbers").ok().flatten();
     let wanted: Vec<u64> = numbers.into_iter().flatten().copied().collect();
     let (mut target, report) = (connectors.target()?, &Report::default());
@@ -113,6 +113,10 @@ fn replay(mut attendant: Attendant, wanted: &[u64], connectors: &Connectors) -> 
         warn!("what was parked may be stale: it overwrites any later change to the same rows");
     }
     for number in numbers {
+        if connectors.is_reshaped() && attendant.records.heading(number)?.subject == Subject::Message {
+            return Err(Error::new(format!("number {number} is a raw message, which rules and scripts do not apply to"))
+                .fix("replay it without them, or discard it"));
+        }
         attendant.replay(number, &mut *connectors.decoders()()?, !wanted.is_empty())?;
         info!("replayed number {number}");
     }

@@ -1,13 +1,13 @@
 //! `afterimage replicate SOURCE TARGET`
 
-use afterimage_engine::{Options, Pipeline, Report, Stop};
+use afterimage_engine::{Pipeline, Report, Stop};
 use afterimage_model::{Error, Result};
-use afterimage_settings::Settings;
 use clap::Command;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::connectors::Connectors;
 use crate::console::{progress, summary};
+use crate::job::Job;
 use crate::settings::{self, JSON, SOURCE, TARGET};
 
 const EXAMPLES: &str = "\
@@ -24,13 +24,14 @@ pub fn definition() -> Command {
         .after_help(EXAMPLES)
 }
 
-pub fn run(settings: &Settings) -> Result<()> {
-    let options = Options::new(settings)?;
-    let connectors = Connectors::new(settings, &options)?;
-    connectors.check()?;
+pub fn run(mut job: Job) -> Result<()> {
+    Connectors::new(&job.settings, &job.options)?.check()?;
+    job.survey_if_reshaped()?;
+    let Job { settings, options, reshaping } = &job;
+    let connectors = Connectors::new(settings, options)?.reshaped(reshaping);
     let (report, stop) = (Report::default(), stop_on_signals()?);
     let pipeline =
-        Pipeline { endpoints: &connectors, options: &options, report: &report, stop: &stop };
+        Pipeline { endpoints: &connectors, options, report: &report, stop: &stop };
     let outcome = progress::show_loads(&report, || pipeline.replicate());
     summary::show(&report, settings.switch(&JSON), connectors.writes_to_standard_output(), outcome)
 }

@@ -1,16 +1,15 @@
 //! `afterimage schema SOURCE --as KIND`
 
-use afterimage_engine::Options;
 use afterimage_model::Result;
-use afterimage_settings::Settings;
 use clap::{Arg, ArgMatches, Command};
 
 use crate::settings::{self, SOURCE};
-use crate::{connectors, console};
+use crate::console;
+use crate::job::Job;
 
 pub fn definition() -> Command {
     Command::new("schema")
-        .about("Print the source's table definitions, for a reader's --schema")
+        .about("Print the source's table definitions, as rules leave them, for a reader's --schema")
         .arg(settings::positional(&SOURCE))
         .arg(
             Arg::new("as")
@@ -20,15 +19,15 @@ pub fn definition() -> Command {
                 .required(true)
                 .help("The kind of schema."),
         )
-        .args(settings::flags(|key| matches!(key, "tables" | "key")))
+        .args(settings::flags(|key| matches!(key, "tables" | "key" | "script" | "param")))
         .after_help("Example:\n  afterimage schema postgres://localhost/shop --as xsd > shop.xsd")
 }
 
-pub fn run(matches: &ArgMatches, settings: &Settings) -> Result<()> {
-    let tables = connectors::tables(settings, &Options::new(settings)?)?;
+pub fn run(matches: &ArgMatches, mut job: Job) -> Result<()> {
+    let tables = job.survey()?;
     let text = match matches.get_one::<String>("as").map(String::as_str) {
         Some("sql") => afterimage_formats::write_sql(&tables)?,
-        Some("avro") => afterimage_formats::write_avro_schema(settings, &tables)?,
+        Some("avro") => afterimage_formats::write_avro_schema(&job.settings, &tables)?,
         _ => afterimage_formats::write_xsd(&tables)?,
     };
     console::print(text.trim_end())

@@ -1,0 +1,144 @@
+//! Checked expressions, which rules and scripts share.
+//!
+//! A value is text in its type's canonical spelling, like a cell, and types are settled when the
+//! expression is compiled. So reading, comparing and slicing borrow from the row and parse nothing.
+
+mod call;
+mod compile;
+mod evaluate;
+mod fit;
+mod functions;
+mod number;
+mod order;
+
+use std::borrow::Cow;
+
+use afterimage_formats::sqdata_header::Tag;
+use afterimage_model::{Cell, Type};
+
+pub use self::call::count_arguments;
+pub use self::compile::{Compiler, Scope};
+pub use self::fit::Fit;
+pub use self::functions::{hmac_hex, spell_time};
+use self::functions::Function;
+use self::order::Order;
+use crate::fault::{Fault, Span};
+use crate::syntax::tree::{Comparison, Operator};
+
+pub enum Expr {
+    Constant(Value<'static>),
+    Input(Input),
+    /// What cannot be known for this table. It is an error only if it is reached.
+    Unavailable(Fault),
+    Not(Box<Expr>),
+    IsNull(Box<Expr>),
+    /// `AND` ends at the first operand that is false, and `OR` at the first that is true.
+    Junction { ends_at: bool, operands: Vec<Expr> },
+    Compare(Box<[Expr; 2]>, Comparison, Order),
+    Arithmetic(Box<Expr>, Vec<(Operator, Expr)>, Span),
+    Convert(Box<Expr>, Fit, Span),
+    Call(&'static Function, Vec<Expr>, Span),
+    Concatenate(Vec<Expr>),
+    Coalesce(Vec<Expr>),
+    Choose(Box<[Expr; 3]>),
+}
+
+pub struct Typed {
+    pub expr: Expr,
+    pub ty: Type,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Input {
+    Column(usize),
+    Before(usize),
+    Variable(usize),
+    /// A field of a description that is being mapped.
+    Slot(usize),
+    Tag(Tag),
+    CommitTime,
+    CommitSeconds,
+}
+
+pub trait Inputs {
+    fn get(&self, input: Input) -> Value<'_>;
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Value<'a> {
+    /// It depends on a column that the source did not send.
+    Absent,
+    Null,
+    Text(Cow<'a, str>),
+}
+
+impl Value<'_> {
+    pub fn cell(&self) -> Cell<'_> {
+        match self {
+            Value::Absent => Cell::Absent,
+            Value::Null => Cell::Null,
+            Value::Text(text) => Cell::Value(text),
+        }
+    }
+
+    /// As in a `WHERE`, null does not hold. `None` if it is absent.
+    pub fn holds(&self) -> Option<bool> {
+        (*self != Value::Absent).then(|| self.cell() == Cell::Value("true"))
+    }
+}
+
+impl<'a> From<Cell<'a>> for Value<'a> {
+    fn from(cell: Cell<'a>) -> Self {
+        match cell {
+            Cell::Absent => Value::Absent,
+            Cell::Null => Value::Null,
+            Cell::Value(text) => Value::Text(text.into()),
+        }
+    }
+}
+
+impl From<bool> for Value<'_> {
+    fn from(truth: bool) -> Self {
+        Value::Text(if truth { "true" } else { "false" }.into())
+    }
+}
+
+impl From<String> for Value<'_> {
+    fn from(text: String) -> Self {
+        Value::Text(text.into())
+    }
+}
+
+impl Expr {
+    pub fn text(text: &str) -> Self {
+        Expr::Constant(text.to_owned().into())
+    }
+
+    fn operands(&self) -> Vec<&Expr> {
+        match self {
+            Expr::Constant(_) | Expr::Input(_) | Expr::Unavailable(_) => Vec::new(),
+            Expr::Not(only) | Expr::IsNull(only) | Expr::Convert(only, ..) => vec![only],
+            Expr::Compare(pair, ..) => pair.iter().collect(),
+            Expr::Choose(three) => three.iter().collect(),
+            Expr::Arithmetic(first, rest, _) => {
+                [&**first].into_iter().chain(rest.iter().map(|(_, operand)| operand)).collect()
+            }
+            Expr::Junction { operands, .. }
+            | Expr::Call(_, operands, _)
+            | Expr::Concatenate(operands)
+            | Expr::Coalesce(operands) => operands.iter().collect(),
+        }
+    }
+
+    /// The fault that evaluating it would meet whatever the row.
+    pub fn certain_fault(&self) -> Option<&Fault> {
+        match self {
+            Expr::Unavailable(fault) => Some(fault),
+            Expr::Junction { .. } | Expr::Coalesce(_) | Expr::Choose(_) => {
+                self.operands().first()?.certain_fault()
+            }
+            _ => self.operands().into_iter().find_map(Expr::certain_fault),
+        }
+    }
+}

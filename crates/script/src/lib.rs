@@ -1,0 +1,24 @@
+//! Scripts and table rules: what is sent, in what shape, and where. No I/O.
+//!
+//! A change passes through the rules that match its table, then the script, then the output
+//! schema and spelling. All of that is worked out once for each version of a table, down to column
+//! positions, so that a row costs no lookup by name.
+//!
+//! `syntax` parses, `expression` checks and evaluates what `rules` and `script` have in common,
+//! `mapping` turns one shape of row into another, and `transform` puts them in a row.
+
+mod expression;
+mod fault;
+mod mapping;
+mod names;
+mod recipe;
+mod rules;
+mod script;
+pub mod settings;
+mod shape;
+mod syntax;
+mod transform;
+
+pub use recipe::{Recipe, Survey};
+pub use rules::Rules;
+pub use script::Script;

@@ -1,0 +1,79 @@
+//! The row of a change as it was or as it is, for an expression to read.
+
+use afterimage_model::{Cell, Change, Row, Table};
+
+use super::Formula;
+use crate::expression::{Input, Inputs, Value};
+use crate::fault::{Checked, Fault, Span};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    New,
+    /// Before an update. A source may leave out a key that did not change.
+    Before,
+    /// A deleted row, in whichever image the source put it.
+    Old,
+    /// The added columns of an altered table.
+    Filling,
+}
+
+#[derive(Clone, Copy)]
+pub struct Image<'a> {
+    change: &'a Change,
+    table: &'a Table,
+    side: Side,
+}
+
+impl<'a> Image<'a> {
+    pub fn new(change: &'a Change, table: &'a Table, side: Side) -> Self {
+        Self { change, table, side }
+    }
+
+    pub fn cell(self, column: usize) -> Cell<'a> {
+        match self.side {
+            Side::New | Side::Filling => self.change.new_cell(column),
+            Side::Before if !self.table.key.contains(&column) => self.change.before.get(column),
+            Side::Before | Side::Old => self.change.old_cell(column),
+        }
+    }
+
+    pub fn to_row(self) -> Row {
+        (0..self.table.columns.len()).map(|column| self.cell(column)).collect()
+    }
+
+    /// Whether the change gives the column a value that may be new.
+    fn sets(self, column: usize) -> bool {
+        let Change { before, after, .. } = self.change;
+        let is_same_key = self.table.key.contains(&column) && before.get(column).is_absent();
+        !after.get(column).is_absent() && after.get(column) != before.get(column) && !is_same_key
+    }
+}
+
+impl Inputs for Image<'_> {
+    fn get(&self, input: Input) -> Value<'_> {
+        match input {
+            Input::Column(column) => self.cell(column).into(),
+            _ => Value::Absent,
+        }
+    }
+}
+
+impl Formula {
+    /// Absent leaves a column alone, which is right only if nothing that it is made from changed.
+    pub fn value<'a>(&'a self, image: &'a Image) -> Checked<Value<'a>> {
+        match self.expr.evaluate(image)? {
+            Value::Absent if image.side == Side::New && self.has_new_input(*image) => {
+                Err(unsent(self.span))
+            }
+            value => Ok(value),
+        }
+    }
+
+    pub fn has_new_input(&self, image: Image) -> bool {
+        self.inputs.iter().any(|&column| image.sets(column))
+    }
+}
+
+pub fn unsent(span: Span) -> Fault {
+    span.fault("this needs a column that the source did not send", "have the source send whole rows")
+}

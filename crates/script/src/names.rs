@@ -1,0 +1,85 @@
+//! Finding what a name means, and guessing when it means nothing.
+
+use afterimage_model::{Table, TableName};
+
+use crate::fault::{Checked, Fault, Span};
+
+#[derive(Clone)]
+pub struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+pub fn same(a: &str, b: &str) -> bool {
+    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+}
+
+/// The name as it is spelled, else the only one that differs in letter case alone.
+pub fn position<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
+    names.clone().position(|name| name == wanted).or_else(|| {
+        let mut alike = names.enumerate().filter(|(_, name)| same(name, wanted));
+        alike.next().filter(|_| alike.next().is_none()).map(|(position, _)| position)
+    })
+}
+
+pub fn columns(table: &Table) -> impl Iterator<Item = &str> + Clone {
+    table.columns.iter().map(|column| column.name.as_str())
+}
+
+/// How well a definition's name fits a table's; the higher the better.
+pub fn fitness(defined: &TableName, table: &TableName) -> Option<(bool, bool)> {
+    let same_schema = same(&defined.schema, &table.schema);
+    // A table that has moved to PostgreSQL has often left its old schema behind.
+    let any_schema = defined.schema.is_empty() || matches!(&*table.schema, "" | "public");
+    (same(&defined.table, &table.table) && (same_schema || any_schema))
+        .then_some((same_schema, defined.table == table.table))
+}
+
+pub fn suggestion<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 16;
+    let names: Vec<_> = names.collect();
+    let wanted: String = wanted.to_lowercase().chars().take(128).collect();
+    let likeness = |name: &str| strsim::jaro_winkler(&name.to_lowercase(), &wanted);
+    match names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+        Some(nearest) if likeness(nearest) > 0.8 => format!("did you mean {nearest}?"),
+        Some(_) if names.len() <= MOST_LISTED => format!("choose among {}", names.join(", ")),
+        Some(_) => format!("choose among {} and others", names[..MOST_LISTED].join(", ")),
+        None => "define it, or leave it out".to_owned(),
+    }
+}
+
+impl Name {
+    pub fn is(&self, word: &str) -> bool {
+        same(&self.text, word)
+    }
+
+    /// `what` is such as `there is no variable`.
+    pub fn among<'a>(
+        &self,
+        names: impl Iterator<Item = &'a str> + Clone,
+        what: &str,
+    ) -> Checked<usize> {
+        position(&self.text, names.clone()).ok_or_else(|| self.unknown(names, what))
+    }
+
+    pub fn unknown<'a>(&self, names: impl Iterator<Item = &'a str>, what: &str) -> Fault {
+        self.span.fault(format!("{what} {}", self.text), suggestion(&self.text, names))
+    }
+
+    pub fn column_of(&self, table: &Table) -> Checked<usize> {
+        self.among(columns(table), &format!("{} has no column", table.name))
+    }
+}
+
+/// Names that one version of a table lacks.
+///
+/// That is not always a mistake: a feed shows its columns as they come, and a log may hold changes
+/// from before a column was added. So it is noted, and judged by whoever knows which it is.
+#[derive(Default)]
+pub struct Missing(pub Vec<Fault>);
+
+impl Missing {
+    pub fn column(&mut self, name: &Name, table: &Table) -> Option<usize> {
+        name.column_of(table).map_err(|fault| self.0.push(fault)).ok()
+    }
+}

@@ -1,0 +1,121 @@
+//! Applies a rule to a table's definition. All that a rule reads is the row as it came.
+
+use std::sync::Arc;
+
+use afterimage_model::{Column, Table, Type};
+
+use super::Rule;
+use crate::expression::{Compiler, Expr, Input, Scope, Value};
+use crate::fault::Checked;
+use crate::mapping::{Draft, Field, Filter, Formula, Mapping, Origin};
+use crate::names::{Missing, Name};
+use crate::syntax::tree::{self, Expression, Form};
+
+struct Columns<'a> {
+    table: &'a Table,
+    missing: &'a mut Missing,
+    read: Vec<usize>,
+}
+
+impl Scope for Columns<'_> {
+    fn field(&mut self, field: &tree::Field) -> Checked<(Expr, Type)> {
+        if field.owner.is_some() || field.is_before {
+            let fix = "write the column's name alone; a script can compare old and new values";
+            return Err(field.span.fault("a rule reads one row of one table", fix));
+        }
+        let Some(position) = self.missing.column(&field.name, self.table) else {
+            return Ok((Expr::Constant(Value::Absent), Type::Untyped));
+        };
+        if !self.read.contains(&position) {
+            self.read.push(position);
+        }
+        Ok((Expr::Input(Input::Column(position)), self.table.columns[position].ty))
+    }
+}
+
+impl Compiler<'_, Columns<'_>> {
+    fn column(&mut self, name: &Name) -> Option<usize> {
+        self.scope.missing.column(name, self.scope.table)
+    }
+
+    fn formula(&mut self, expr: Expr, written: &Expression) -> Formula {
+        Formula { expr, inputs: std::mem::take(&mut self.scope.read), span: written.span }
+    }
+
+    /// `None` while a column that it reads is missing. A null has the type `fallback`.
+    fn field(&mut self, name: &str, written: &Expression, fallback: Type) -> Checked<Option<Field>> {
+        let missed = self.scope.missing.0.len();
+        let typed = self.compile(written)?;
+        let is_null = matches!(typed.expr, Expr::Constant(Value::Null));
+        let column = Column::new(name, if is_null { fallback } else { typed.ty });
+        let origin = Origin::Computed(self.formula(typed.expr, written));
+        Ok((self.scope.missing.0.len() == missed).then_some(Field { column, origin }))
+    }
+}
+
+impl Rule {
+    pub fn bind(&self, table: &Arc<Table>, hash_key: &str, missing: &mut Missing) -> Checked<Mapping> {
+        let mut compiler = Compiler::new(Columns { table, missing, read: Vec::new() }, hash_key);
+        let mut fields: Vec<_> = Draft::of(table).fields.into_iter().map(Some).collect();
+        for (name, written) in &self.mask {
+            let Some(position) = compiler.column(name) else { continue };
+            let Column { name: spelled, ty, .. } = &table.columns[position];
+            fields[position] = compiler.field(spelled, written, *ty)?;
+            let is_hash = matches!(&written.form, Form::Call(function, _) if function.is("HASH"));
+            if table.key.contains(&position) && self.key.is_none() && !is_hash {
+                return Err(name.span.fault(
+                    format!("{spelled} is in the key of {}, so masked rows may collide", table.name),
+                    "mask it with HASH, or say which columns are the key with key = […]",
+                ));
+            }
+        }
+        let named = self.keep.as_ref().unwrap_or(&self.drop);
+        let listed: Vec<_> = named.iter().filter_map(|name| compiler.column(name)).collect();
+        for (position, field) in fields.iter_mut().enumerate() {
+            field.take_if(|_| listed.contains(&position) != self.keep.is_some());
+        }
+        for (old, new) in &self.rename {
+            if let Some(Some(field)) = compiler.column(old).map(|position| &mut fields[position]) {
+                field.column.name.clone_from(&new.text);
+            }
+        }
+        for (name, written) in &self.compute {
+            fields.push(compiler.field(&name.text, written, Type::Text(None))?);
+        }
+
+        let key = self.key(table, &fields)?;
+        let draft = Draft { name: self.rename(&table.name), fields: fields.into_iter().flatten().collect(), key };
+        if draft.fields.is_empty() && !table.columns.is_empty() && compiler.scope.missing.0.is_empty() {
+            let message = format!("this rule leaves {} no column", table.name);
+            return Err(self.table.span.fault(message, "leave the table out with --tables"));
+        }
+        let mut mapping = draft.finish(table, &self.file, self.table.span)?;
+        mapping.operations = self.operations.clone();
+        if let Some(written) = &self.filter {
+            let condition = compiler.condition(written)?;
+            mapping.filter = Some(Filter(compiler.formula(condition, written)));
+        }
+        Ok(mapping)
+    }
+
+    /// `fields` starts with a place for each of the table's columns.
+    fn key(&self, table: &Table, fields: &[Option<Field>]) -> Checked<Vec<usize>> {
+        let names = fields.iter().flatten().map(|field| field.column.name.as_str());
+        match &self.key {
+            // A feed may clear a table before it has shown any column.
+            _ if table.columns.is_empty() => Ok(Vec::new()),
+            Some(key) => {
+                key.iter().map(|it| it.among(names.clone(), "the rule leaves no column")).collect()
+            }
+            None => (table.key.iter())
+                .map(|&position| match fields[position] {
+                    Some(_) => Ok(fields[..position].iter().flatten().count()),
+                    None => Err(self.table.span.fault(
+                        format!("this rule drops {}, of the key of {}", table.columns[position].name, table.name),
+                        "keep it, mask it with HASH, or name another key with key = […]",
+                    )),
+                })
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Table rules: the `[[rules]]` of a settings file.
+
+mod bind;
+mod read;
+
+use std::sync::Arc;
+
+use afterimage_model::{TableName, TableSelection};
+
+use crate::fault::File;
+use crate::mapping::Operations;
+use crate::names::Name;
+use crate::syntax::tree::Expression;
+
+/// In the order in which they apply.
+#[derive(Default)]
+pub struct Rules(pub(crate) Vec<Rule>);
+
+pub(crate) struct Rule {
+    pub file: Arc<File>,
+    pub table: Name,
+    /// All that it says, to tell when that changes.
+    pub wording: String,
+    filter: Option<Expression>,
+    keep: Option<Vec<Name>>,
+    drop: Vec<Name>,
+    mask: Vec<(Name, Expression)>,
+    compute: Vec<(Name, Expression)>,
+    rename: Vec<(Name, Name)>,
+    key: Option<Vec<Name>>,
+    to_schema: Option<Name>,
+    to_table: Option<Name>,
+    pub operations: Operations,
+}
+
+impl Rules {
+    pub(crate) fn rename(&self, name: &TableName) -> TableName {
+        let matching = self.0.iter().filter(|rule| rule.matches(name));
+        matching.fold(name.clone(), |name, rule| rule.rename(&name))
+    }
+}
+
+impl Rule {
+    fn rename(&self, name: &TableName) -> TableName {
+        let schema = self.to_schema.as_ref().map_or(&name.schema, |it| &it.text);
+        let pattern = self.to_table.as_ref().map_or("*", |it| &it.text);
+        TableName::new(schema, pattern.replace('*', &name.table))
+    }
+
+    pub fn matches(&self, name: &TableName) -> bool {
+        TableSelection::new([&self.table.text]).includes(name)
+    }
+
+    pub fn conceals(&self) -> bool {
+        self.keep.is_some() || !self.drop.is_empty() || !self.mask.is_empty()
+    }
+}

@@ -1,0 +1,208 @@
+//! From a script's text to a script that is known to be sound, short of seeing its source.
+
+use afterimage_formats::sqdata_header::Letters;
+use afterimage_formats::sqdata_settings::SUBJECT;
+use afterimage_formats::{FORMAT, decode_text};
+use afterimage_model::{Error, Operation, Result};
+use afterimage_settings::Settings;
+
+use super::{Description, Script, Subject, destination};
+use crate::fault::{Checked, File};
+use crate::names::{Missing, Name};
+use crate::settings::{HASH_KEY, PARAM};
+use crate::syntax::tree::{Commands, Datastore, Kind};
+use crate::syntax::{Excerpt, Parser};
+
+const PRODUCER_PROPERTIES: &str = "sqdata_kafka_producer.conf";
+
+type Read<'a> = &'a dyn Fn(&str) -> std::io::Result<Vec<u8>>;
+
+pub(super) fn load(
+    file_name: &str,
+    content: &[u8],
+    settings: &mut Settings,
+    target: &mut Option<String>,
+    read: Read,
+) -> Result<Script> {
+    let file = File::new(file_name, &decode_text(file_name, content)?);
+    let refuse = |fault| file.refusal(fault);
+    let unpaired = || Error::usage("--param needs NAME=VALUE").fix("for example --param HOST=db1");
+    let parameters = settings.list(&PARAM).into_iter().map(|it| it.split_once('=').ok_or_else(unpaired));
+    let excerpt = Excerpt::with_parameters(&file.content, &parameters.collect::<Result<Vec<_>>>()?);
+    let commands = Parser::new(&excerpt).commands().map_err(refuse)?;
+    for Name { text, span } in &commands.idle {
+        tracing::info!("{}: {text} has no effect here", file.place(*span));
+    }
+    for (key, Name { text, span }) in &commands.settings {
+        let added = settings.add_unless_given(key, text);
+        added.map_err(|error| error.at(file.place(*span)))?;
+    }
+
+    check_names(&commands).map_err(refuse)?;
+    let (source, targets) = datastores(&commands).map_err(refuse)?;
+    match targets.first().map(|store| store.kind) {
+        Some(Kind::Json) => settings.add_unless_given(FORMAT.key, "sqdata-json")?,
+        Some(Kind::Avro) => settings.add_unless_given(FORMAT.key, "sqdata-avro")?,
+        _ => {}
+    }
+    let address = target.as_ref().or(targets.first().map(|store| &store.url.text));
+    let is_kafka = address.is_some_and(|url| url.to_lowercase().starts_with("kafka:"));
+    let brokers = if is_kafka { add_producer_properties(settings, read)? } else { None };
+    let destinations = destination::resolve(&targets, target, brokers.as_deref()).map_err(refuse)?;
+    let descriptions = descriptions(&commands, source, read).map_err(refuse)?;
+
+    let letters = Letters::new(settings)?;
+    let uses_r = [Operation::Insert, Operation::Delete].iter().any(|it| letters.of(*it) == "R");
+    let mut wording = excerpt.text.replace("\r\n", "\n");
+    wording.extend(descriptions.iter().map(|it| format!("{:?}", it.table.columns)));
+    let mut script = Script {
+        file: file.clone(),
+        wording,
+        source: source.map(|store| store.name.clone()),
+        job_name: commands.job_name.map_or(file_name.to_owned(), |name| name.text),
+        report_every: commands.report_every,
+        variables: commands.variables,
+        descriptions,
+        destinations,
+        procedures: commands.procedures,
+        body: commands.process.map(|process| process.body),
+        hash_key: settings.text(&HASH_KEY).to_owned(),
+        update_letter: (!uses_r).then(|| letters.of(Operation::Update).to_owned()),
+        has_own_subjects: !settings.is_given(&SUBJECT),
+        topics: Vec::new(),
+    };
+    script.check(settings).map_err(refuse)?;
+    Ok(script)
+}
+
+fn check_names(commands: &Commands) -> Checked<()> {
+    let kinds: [Vec<&Name>; 5] = [
+        commands.variables.iter().map(|it| &it.name).collect(),
+        commands.groups.iter().collect(),
+        commands.descriptions.iter().map(|it| &it.alias).collect(),
+        commands.datastores.iter().map(|it| &it.name).collect(),
+        commands.procedures.iter().map(|it| &it.name).collect(),
+    ];
+    for names in kinds {
+        let mut seen = std::collections::HashSet::new();
+        if let Some(twin) = names.into_iter().find(|it| !seen.insert(it.text.to_lowercase())) {
+            return Err(twin.span.fault(format!("{} is defined twice", twin.text), "rename one"));
+        }
+    }
+    for variable in &commands.variables {
+        let is_long = |it: &&Name| it.text.chars().count() > variable.length as usize;
+        if let Some(initial) = variable.initial.as_ref().filter(is_long) {
+            return Err(initial.span.fault("this is longer than its variable", "declare it longer"));
+        }
+    }
+    Ok(())
+}
+
+/// The source's datastore, and those that are written to.
+fn datastores(commands: &Commands) -> Checked<(Option<&Datastore>, Vec<&Datastore>)> {
+    let stores = &commands.datastores;
+    let find = |name: &Name| {
+        let names = stores.iter().map(|store| store.name.text.as_str());
+        name.among(names, "there is no DATASTORE named").map(|position| &stores[position])
+    };
+    let (source, targets): (_, Vec<_>) = match &commands.process {
+        Some(process) => {
+            (Some(find(&process.source)?), process.targets.iter().map(find).collect::<Checked<_>>()?)
+        }
+        None => (
+            stores.iter().find(|store| store.kind == Kind::Changes),
+            stores.iter().filter(|store| store.kind != Kind::Changes).collect(),
+        ),
+    };
+    let is_source = |store: &Datastore| source.is_some_and(|it| std::ptr::eq(it, store));
+    if let Some(store) = targets.iter().find(|it| it.kind == Kind::Changes || is_source(it)) {
+        let message = format!("{} is a source, and cannot be written to", store.name.text);
+        return Err(store.name.span.fault(message, "declare a target OF JSON, AVRO or RELATIONAL"));
+    }
+    for procedure in &commands.procedures {
+        if !is_source(find(&procedure.source)?) {
+            let fix = "name the datastore that PROCESS reads";
+            return Err(procedure.source.span.fault("a script has one source", fix));
+        }
+    }
+    Ok((source, targets))
+}
+
+fn descriptions(commands: &Commands, source: Option<&Datastore>, read: Read) -> Checked<Vec<Description>> {
+    let mut is_source = vec![source.is_none(); commands.descriptions.len()];
+    for store in &commands.datastores {
+        let is_it = source.is_some_and(|source| std::ptr::eq(source, store));
+        for name in &store.groups {
+            let names = commands.groups.iter().map(|group| group.text.as_str());
+            let group = Some(name.among(names, "there is no GROUP named")?);
+            for (position, description) in commands.descriptions.iter().enumerate() {
+                is_source[position] |= is_it && description.group == group;
+            }
+        }
+        for name in &store.descriptions {
+            let aliases = commands.descriptions.iter().map(|it| it.alias.text.as_str());
+            is_source[name.among(aliases, "there is no DESCRIPTION named")?] |= is_it;
+        }
+    }
+    let mut descriptions: Vec<Description> = Vec::new();
+    for (written, is_source) in commands.descriptions.iter().zip(is_source) {
+        let new = Description::read(written, is_source, read)?;
+        let is_twin = |it: &&Description| is_source && it.is_source && it.table.name == new.table.name;
+        if let Some(twin) = descriptions.iter().find(is_twin) {
+            let message = format!("{} describes {} already", twin.alias.text, new.table.name);
+            return Err(new.alias.span.fault(message, "describe each of the source's tables once"));
+        }
+        descriptions.push(new);
+    }
+    Ok(descriptions)
+}
+
+/// Returns the brokers, if the file names them.
+fn add_producer_properties(settings: &mut Settings, read: Read) -> Result<Option<String>> {
+    let content = match read(PRODUCER_PROPERTIES) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        read => read.map_err(|it| Error::usage(format!("cannot read {PRODUCER_PROPERTIES}: {it}")))?,
+    };
+    let (text, mut brokers) = (decode_text(PRODUCER_PROPERTIES, &content)?, None);
+    let lines = (1..).zip(text.lines().map(str::trim));
+    for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
+        let at_line = |error: Error| error.at(format_args!("{PRODUCER_PROPERTIES}:{number}"));
+        let unpaired = || at_line(Error::usage("this is no property").fix("write NAME=VALUE"));
+        let (key, value) = line.split_once('=').ok_or_else(unpaired)?;
+        match (key.trim(), value.trim()) {
+            ("bootstrap.servers" | "metadata.broker.list", value) => brokers = Some(value.to_owned()),
+            (key, _) if settings.has(&format!("target.kafka.{key}")) => {}
+            (key, _) if settings.has(&format!("kafka.{key}")) => {}
+            (key, value) => settings.add(&format!("target.kafka.{key}"), value).map_err(at_line)?,
+        }
+    }
+    Ok(brokers)
+}
+
+impl Script {
+    /// Compiles it all for no record in particular, and then for each description's.
+    fn check(&mut self, settings: &Settings) -> Checked<()> {
+        let general = self.compile(None, &mut Missing::default())?;
+        if let Some(span) = general.key_set_at.filter(|_| settings.text(&FORMAT) == "unisys") {
+            let fix = "leave it out, or choose another --format";
+            return Err(span.fault("a Unisys message holds many rows, so it has no key", fix));
+        }
+        let mut sends = if self.selects_tables() { Vec::new() } else { vec![(None, general.sends)] };
+        for (position, Description { table, .. }) in self.sources() {
+            let subject = Subject { table, description: Some(position), has_its_schema: false };
+            sends.push((Some(position), self.compile(Some(subject), &mut Missing::default())?.sends));
+        }
+        for (own, sends) in sends {
+            for send in sends {
+                if let Some(other) = send.description {
+                    self.descriptions[other].is_shared = true;
+                }
+                let description = send.description.or(own).map(|at| &self.descriptions[at]);
+                let table = description.map(|it| it.table.name.table.clone());
+                let url = self.destinations[send.destination].url.as_ref();
+                self.topics.extend(url.map(|url| (table, url.topic_for(description))));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,48 @@
+//! The settings that scripts, rules and spelling have.
+
+use afterimage_settings::{Kind, Setting};
+
+pub const SETTINGS: &[Setting] =
+    &[SCRIPT, PARAM, HASH_KEY, OUTPUT_SCHEMA, NAMES_CASE, CHAR_PADDING];
+
+pub const SCRIPT: Setting = Setting {
+    key: "script",
+    kind: Kind::Text("FILE"),
+    default: "",
+    help: "A script that chooses, maps and routes changes, in SQData's language.",
+};
+
+pub const PARAM: Setting = Setting {
+    key: "param",
+    kind: Kind::Repeated("NAME=VALUE"),
+    default: "",
+    help: "What stands for %(NAME) in the script.",
+};
+
+pub(crate) const HASH_KEY: Setting = Setting {
+    key: "hash.key",
+    kind: Kind::Text("SECRET"),
+    default: "",
+    help: "The key of HASH, in rules and scripts.",
+};
+
+pub const OUTPUT_SCHEMA: Setting = Setting {
+    key: "output.schema",
+    kind: Kind::Repeated("FILE"),
+    default: "",
+    help: "A file of XSD or CREATE TABLE statements that dictates the names, order, width and scale of what is sent.",
+};
+
+pub(crate) const NAMES_CASE: Setting = Setting {
+    key: "names.case",
+    kind: Kind::Choice(&["keep", "upper", "lower"]),
+    default: "keep",
+    help: "The letter case in which schemas, tables and columns are named at the target.",
+};
+
+pub(crate) const CHAR_PADDING: Setting = Setting {
+    key: "char.padding",
+    kind: Kind::Choice(&["keep", "trim"]),
+    default: "keep",
+    help: "`trim` sends CHAR columns without the spaces that pad them.",
+};

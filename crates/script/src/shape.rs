@@ -1,0 +1,102 @@
+//! Shapes that are dictated from outside: by a description, an output schema or a spelling.
+
+use std::sync::Arc;
+
+use afterimage_formats::Schemas;
+use afterimage_model::{Column, Error, Result, Table, TableName, Type};
+use afterimage_settings::Settings;
+
+use crate::expression::Fit;
+use crate::fault::{Checked, File, Span};
+use crate::mapping::{Draft, Field, Mapping, Origin};
+use crate::names::{Missing, Name, fitness, suggestion};
+use crate::settings::{CHAR_PADDING, NAMES_CASE, OUTPUT_SCHEMA};
+
+/// `table` with the names, order and types of `defined`, and its key if it has one.
+pub fn conform(table: &Table, defined: &Table, span: Span, missing: &mut Missing) -> Checked<Draft> {
+    let field = |column: &Column| {
+        let name = Name { text: column.name.clone(), span };
+        match missing.column(&name, table) {
+            Some(from) => Field {
+                column: Column { nullable: table.columns[from].nullable, ..column.clone() },
+                origin: Origin::Copy(from, Fit::between(table.columns[from].ty, column.ty)),
+            },
+            None => Field { column: column.clone(), origin: Origin::Absent },
+        }
+    };
+    let fields: Vec<_> = defined.columns.iter().map(field).collect();
+    let inherited = table.key.iter().map(|&from| {
+        let copies = |it: &Field| matches!(it.origin, Origin::Copy(at, _) if at == from);
+        fields.iter().position(copies).ok_or_else(|| {
+            let column = &table.columns[from].name;
+            let message = format!("this leaves out {column}, of the key of {}", table.name);
+            span.fault(message, "add the column, or give the definition a key")
+        })
+    });
+    let key = if defined.key.is_empty() { inherited.collect() } else { Ok(defined.key.clone()) }?;
+    let named = if defined.name.schema.is_empty() { table } else { defined };
+    Ok(Draft { name: TableName::new(&named.name.schema, &defined.name.table), fields, key })
+}
+
+/// The last steps, which every table takes.
+pub struct Finish {
+    schema: Option<Vec<Table>>,
+    case: Option<fn(&str) -> String>,
+    trims: bool,
+}
+
+impl Finish {
+    pub fn new(settings: &Settings, output_schema: &Schemas) -> Self {
+        Self {
+            schema: settings.is_given(&OUTPUT_SCHEMA).then(|| output_schema.tables().collect()),
+            case: match settings.text(&NAMES_CASE) {
+                "upper" => Some(str::to_uppercase),
+                "lower" => Some(str::to_lowercase),
+                _ => None,
+            },
+            trims: settings.text(&CHAR_PADDING) == "trim",
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.schema.is_none() && self.case.is_none() && !self.trims
+    }
+
+    pub fn bind(&self, table: &Arc<Table>, missing: &mut Vec<Error>) -> Result<Vec<Mapping>> {
+        let (mut steps, span) = (Vec::<Mapping>::new(), Span::default());
+        if let Some(definitions) = &self.schema {
+            let (file, mut lacking) = (File::new(OUTPUT_SCHEMA.key, ""), Missing::default());
+            let fitting = definitions.iter().filter_map(|it| Some((fitness(&it.name, &table.name)?, it)));
+            let (_, defined) = fitting.max_by_key(|(fitness, _)| *fitness).ok_or_else(|| {
+                let names = definitions.iter().map(|it| it.name.table.as_str());
+                let hint = suggestion(&table.name.table, names);
+                Error::usage(format!("{} does not define {}", OUTPUT_SCHEMA.key, table.name))
+                    .fix(format!("add it, or leave it out with --tables; or {hint}"))
+            })?;
+            let draft = conform(table, defined, span, &mut lacking);
+            let step = draft.and_then(|draft| draft.finish(table, &file, span));
+            steps.push(step.map_err(|fault| file.refusal(fault))?);
+            missing.extend(lacking.0.into_iter().map(|fault| file.refusal(fault)));
+        }
+        if self.case.is_some() || self.trims {
+            let input = steps.last().map_or(table, |step| &step.output);
+            let file = File::new(NAMES_CASE.key, "");
+            let step = self.respell(input).finish(input, &file, span);
+            steps.push(step.map_err(|fault| file.refusal(fault))?);
+        }
+        Ok(steps)
+    }
+
+    fn respell(&self, table: &Table) -> Draft {
+        let (mut draft, case) = (Draft::of(table), self.case.unwrap_or(str::to_owned));
+        draft.name = TableName::new(case(&table.name.schema), case(&table.name.table));
+        for (position, Field { column, origin }) in draft.fields.iter_mut().enumerate() {
+            column.name = case(&column.name);
+            if let (true, Type::Char(length)) = (self.trims, column.ty) {
+                *origin = Origin::Copy(position, Fit::between(column.ty, Type::Text(None)));
+                (column.ty, column.postgres_type) = (Type::Text(Some(length)), None);
+            }
+        }
+        draft
+    }
+}

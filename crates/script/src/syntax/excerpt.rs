@@ -1,0 +1,71 @@
+//! The text that is parsed, and where each part of it stands in the user's file.
+
+use crate::fault::Span;
+use crate::names::same;
+
+#[derive(Default)]
+pub struct Excerpt {
+    pub text: String,
+    pieces: Vec<Piece>,
+}
+
+struct Piece {
+    start: usize,
+    written: Span,
+    /// If not, it stands for what was written as a whole.
+    is_verbatim: bool,
+}
+
+impl Excerpt {
+    /// Fills each `%(NAME)`. One with no value stays, since it may be in a comment.
+    pub fn with_parameters(content: &str, parameters: &[(&str, &str)]) -> Self {
+        let (mut excerpt, mut done) = (Self::default(), 0);
+        for (start, _) in content.match_indices("%(") {
+            let Some(name) = parameter_at(&content[start..]) else { continue };
+            if let Some((_, value)) = parameters.iter().rfind(|(known, _)| same(known, name)) {
+                let end = start + name.len() + "%()".len();
+                excerpt.push(&content[done..start], Span { start: done, end: start }, true);
+                excerpt.push(value, Span { start, end }, false);
+                done = end;
+            }
+        }
+        excerpt.push(&content[done..], Span { start: done, end: content.len() }, true);
+        excerpt
+    }
+
+    /// `text` is the value of a TOML string, which lies at `written` with its quotes.
+    pub fn of_string(text: &str, content: &str, written: Span) -> Self {
+        let mut excerpt = Self::default();
+        match content[written.start..written.end].find(text) {
+            Some(offset) => {
+                let start = written.start + offset;
+                excerpt.push(text, Span { start, end: start + text.len() }, true);
+            }
+            None => excerpt.push(text, written, false),
+        }
+        excerpt
+    }
+
+    fn push(&mut self, text: &str, written: Span, is_verbatim: bool) {
+        self.pieces.push(Piece { start: self.text.len(), written, is_verbatim });
+        self.text.push_str(text);
+    }
+
+    pub fn span(&self, start: usize, end: usize) -> Span {
+        let piece = |at| &self.pieces[self.pieces.partition_point(|it| it.start <= at) - 1];
+        let (first, last) = (piece(start), piece(end.saturating_sub(1).max(start)));
+        let within =
+            |piece: &Piece, at| piece.is_verbatim.then(|| piece.written.start + at - piece.start);
+        Span {
+            start: within(first, start).unwrap_or(first.written.start),
+            end: within(last, end).unwrap_or(last.written.end),
+        }
+    }
+}
+
+/// The name in the `%(NAME)` that `text` starts with.
+pub(super) fn parameter_at(text: &str) -> Option<&str> {
+    let rest = text.strip_prefix("%(")?;
+    let (name, rest) = rest.split_at(rest.find(|it: char| !it.is_alphanumeric() && it != '_')?);
+    Some(name).filter(|name| !name.is_empty() && rest.starts_with(')'))
+}

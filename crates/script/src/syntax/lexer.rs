@@ -1,0 +1,83 @@
+//! Cuts one token at a time, because only the parser knows where a bare path or URL stands.
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Word,
+    /// `"Order No"`
+    QuotedName,
+    Text,
+    Number,
+    Symbol,
+    End,
+    /// With what is wrong. It is an error only if the parser comes to take it.
+    Broken(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Token {
+    pub kind: Kind,
+    pub start: usize,
+    pub end: usize,
+}
+
+const PAIRS: [&str; 4] = ["<>", "!=", "<=", ">="];
+
+/// The first token at or after `start`.
+pub(super) fn token(text: &str, mut start: usize) -> Token {
+    loop {
+        let rest = text[start..].trim_start();
+        start = text.len() - rest.len();
+        if rest.starts_with("--") {
+            start += rest.find(['\r', '\n']).unwrap_or(rest.len());
+        } else if let Some(length) = rest.strip_prefix("/*").and_then(|rest| rest.find("*/")) {
+            start += length + "/**/".len();
+        } else {
+            let (kind, length) = measure(rest);
+            return Token { kind, start, end: start + length };
+        }
+    }
+}
+
+fn measure(rest: &str) -> (Kind, usize) {
+    let run = |from: usize, test: fn(char) -> bool| {
+        rest[from..].find(|it| !test(it)).map_or(rest.len(), |length| from + length)
+    };
+    let is_digit = |it: char| it.is_ascii_digit();
+    match rest.chars().next() {
+        None => (Kind::End, 0),
+        Some('\'') => quoted(rest, b'\'', Kind::Text),
+        Some('"') => quoted(rest, b'"', Kind::QuotedName),
+        _ if rest.starts_with("/*") => (Kind::Broken("this comment has no end"), 2),
+        _ if rest.strip_prefix('.').unwrap_or(rest).starts_with(is_digit) => {
+            let whole = run(0, is_digit);
+            let end = if rest[whole..].starts_with('.') { run(whole + 1, is_digit) } else { whole };
+            if rest[end..].starts_with(is_in_word) {
+                (Kind::Broken("this is neither a number nor a name"), run(end, is_in_word))
+            } else {
+                (Kind::Number, end)
+            }
+        }
+        Some(first) if is_in_word(first) => (Kind::Word, run(0, is_in_word)),
+        _ if PAIRS.iter().any(|pair| rest.starts_with(pair)) => (Kind::Symbol, 2),
+        Some(first) => (Kind::Symbol, first.len_utf8()),
+    }
+}
+
+fn is_in_word(character: char) -> bool {
+    character.is_alphanumeric() || matches!(character, '_' | '#' | '$')
+}
+
+/// A quote is doubled to stand for itself.
+fn quoted(rest: &str, quote: u8, kind: Kind) -> (Kind, usize) {
+    let (bytes, mut at) = (rest.as_bytes(), 1);
+    loop {
+        match bytes.get(at) {
+            None | Some(b'\r' | b'\n') => {
+                return (Kind::Broken("this quote is not closed on its line"), at);
+            }
+            Some(&byte) if byte != quote => at += 1,
+            _ if bytes.get(at + 1) == Some(&quote) => at += 2,
+            _ => return (kind, at + 1),
+        }
+    }
+}

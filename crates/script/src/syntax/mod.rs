@@ -1,0 +1,16 @@
+//! Text to trees, by recursive descent.
+//!
+//! Chains of operators and of `ELSE IF` become lists, and nesting is limited, so no tree is deep
+//! enough to overflow the stack of whatever walks it.
+
+mod command;
+mod excerpt;
+mod expression;
+mod lexer;
+mod options;
+mod parser;
+mod statement;
+pub mod tree;
+
+pub use excerpt::Excerpt;
+pub use parser::{DEEPEST, Parser};

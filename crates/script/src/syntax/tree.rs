@@ -1,0 +1,135 @@
+//! What a script says, with its names not yet resolved.
+
+use std::sync::Arc;
+
+use crate::fault::Span;
+use crate::names::Name;
+
+pub struct Expression {
+    pub form: Form,
+    pub span: Span,
+}
+
+pub enum Form {
+    Null,
+    Boolean(bool),
+    Number(String),
+    Text(String),
+    Field(Field),
+    Call(Name, Vec<Expression>),
+    Not(Box<Expression>),
+    IsNull(Box<Expression>),
+    All(Vec<Expression>),
+    Any(Vec<Expression>),
+    /// `IN` and `CASE` compare one left side with many.
+    Compare(Arc<Expression>, Comparison, Box<Expression>),
+    Arithmetic(Box<Expression>, Vec<(Operator, Expression)>),
+}
+
+/// `[[datastore.]description.]name[@BEFORE]`
+#[derive(Clone)]
+pub struct Field {
+    pub datastore: Option<Name>,
+    pub owner: Option<Name>,
+    pub name: Name,
+    pub is_before: bool,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Comparison {
+    Equal,
+    Unequal,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+}
+
+pub enum Statement {
+    Assign(Field, Expression),
+    Call(Name, Vec<Expression>),
+    /// The first arm whose condition holds, or else the last block.
+    Branch(Vec<(Expression, Block)>, Block),
+}
+
+pub type Block = Vec<Statement>;
+
+#[derive(Default)]
+pub struct Commands {
+    pub job_name: Option<Name>,
+    pub report_every: Option<u64>,
+    /// The settings that `OPTIONS` stands for.
+    pub settings: Vec<(&'static str, Name)>,
+    /// What was accepted and has no effect.
+    pub idle: Vec<Name>,
+    pub variables: Vec<Variable>,
+    pub groups: Vec<Name>,
+    pub descriptions: Vec<Description>,
+    pub datastores: Vec<Datastore>,
+    pub procedures: Vec<Procedure>,
+    pub process: Option<Process>,
+}
+
+pub struct Variable {
+    pub name: Name,
+    pub length: u32,
+    pub initial: Option<Name>,
+}
+
+pub struct Description {
+    pub path: Name,
+    pub alias: Name,
+    pub group: Option<usize>,
+    pub key: Vec<Name>,
+    pub topic: Option<Name>,
+    pub subject: Option<Name>,
+}
+
+pub struct Datastore {
+    pub url: Name,
+    pub kind: Kind,
+    pub name: Name,
+    pub groups: Vec<Name>,
+    pub descriptions: Vec<Name>,
+    pub is_for_insert: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Changes,
+    Json,
+    Avro,
+    Relational,
+}
+
+pub struct Procedure {
+    pub name: Name,
+    pub body: Block,
+    pub source: Name,
+}
+
+pub struct Process {
+    pub targets: Vec<Name>,
+    pub body: Block,
+    pub source: Name,
+}
+
+impl Expression {
+    /// A bare or quoted word, as names a tag, a datastore or an image.
+    pub fn word(&self) -> Option<Name> {
+        match &self.form {
+            Form::Field(Field { owner: None, is_before: false, name, .. }) => Some(name.clone()),
+            Form::Text(text) => Some(Name { text: text.clone(), span: self.span }),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! A recipe at work on a source's events.
+
+mod changes;
+mod definitions;
+mod outputs;
+mod plan;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use afterimage_model::{Error, Event, Result, Table, TableName, TableSelection, Transaction, Transform};
+use serde::{Deserialize, Serialize};
+
+use self::outputs::Feeders;
+pub(crate) use self::outputs::Outputs;
+pub(crate) use self::plan::Plan;
+use crate::Recipe;
+use crate::script::{Machine, Memory, Saved};
+
+type Send<'a> = &'a mut dyn FnMut(Event);
+
+pub(crate) struct Transformer {
+    recipe: Arc<Recipe>,
+    /// For the latest version of each table.
+    plans: Vec<Plan>,
+    by_name: HashMap<TableName, usize>,
+    /// A plan keeps its table alive, so the address cannot come to be another's.
+    by_address: HashMap<usize, usize>,
+    last_used: usize,
+    outputs: Outputs,
+    machine: Option<Machine>,
+    unit: Unit,
+    changes_read: u64,
+}
+
+/// The source transaction, which is begun at the target only if something of it is sent.
+#[derive(Default)]
+struct Unit {
+    transaction: Transaction,
+    has_begun: bool,
+    position: u64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct State {
+    fingerprint: String,
+    script: Saved,
+    feeders: Feeders,
+}
+
+impl Transformer {
+    pub fn new(recipe: Arc<Recipe>, state: Option<&str>, reload: Option<&TableSelection>) -> Result<Self> {
+        let state: State = serde_json::from_str(state.unwrap_or("{}")).map_err(|error| {
+            Error::new(format!("the checkpoint's state of the script is damaged: {error}"))
+                .fix("restore the target from a backup, or start again after `afterimage remove`")
+        })?;
+        if ![&*recipe.fingerprint, ""].contains(&&*state.fingerprint) && reload.is_none() {
+            tracing::warn!(
+                "the rules or script have changed, and rows that were already sent stay as they \
+                 were made; --reload sends them again"
+            );
+        }
+        let machine = (recipe.script.as_ref())
+            .map(|script| Machine::new(script, Memory::restore(script, &state.script)));
+        let (plans, by_name, by_address, unit) = Default::default();
+        let outputs = Outputs::resume(state.feeders, reload)?;
+        Ok(Self { recipe, plans, by_name, by_address, last_used: 0, outputs, machine, unit, changes_read: 0 })
+    }
+
+    /// The position of the plan for this very version of the table.
+    fn plan(&mut self, table: &Arc<Table>) -> Result<usize> {
+        if self.plans.get(self.last_used).is_some_and(|it| Arc::ptr_eq(&it.source, table)) {
+            return Ok(self.last_used);
+        }
+        let address = |table: &Arc<Table>| Arc::as_ptr(table).addr();
+        if let Some(&position) = self.by_address.get(&address(table)) {
+            return Ok(position);
+        }
+        let plan = Plan::new(&self.recipe, table, &mut self.outputs)?;
+        let position = *self.by_name.entry(table.name.clone()).or_insert(self.plans.len());
+        if let Some(old) = self.plans.get_mut(position) {
+            self.by_address.remove(&address(&old.source));
+            *old = plan;
+        } else {
+            self.warn_if_unruled(&table.name);
+            self.plans.push(plan);
+        }
+        self.by_address.insert(address(table), position);
+        Ok(position)
+    }
+
+    /// A feed's tables cannot be listed, so a rule with a misspelled one shows only in this way.
+    fn warn_if_unruled(&self, table: &TableName) {
+        let Recipe { rules, is_surveyed, .. } = &*self.recipe;
+        let mut concealing = rules.0.iter().filter(|rule| rule.conceals()).peekable();
+        if !is_surveyed && concealing.peek().is_some() && !concealing.any(|it| it.matches(table)) {
+            tracing::warn!("no rule masks or drops anything of {table}");
+        }
+    }
+}
+
+impl Transform for Transformer {
+    fn apply(&mut self, event: Event, send: Send) -> Result<()> {
+        match event {
+            Event::Begin(next) => self.unit.begin(next),
+            Event::Change(change) => self.change(change, send)?,
+            Event::End if std::mem::take(&mut self.unit.has_begun) => send(Event::End),
+            Event::End => {}
+            Event::Create(table, occupancy) => self.create(&table, occupancy, send)?,
+            Event::Alter(alteration) => self.alter(&alteration, send)?,
+            Event::Drop(table) => self.drop_table(&table, send)?,
+        }
+        Ok(())
+    }
+
+    fn changed_state(&mut self) -> Option<String> {
+        let memory = self.machine.as_mut().map(|machine| &mut machine.memory.has_changed);
+        if !(memory.is_some_and(std::mem::take) | std::mem::take(&mut self.outputs.has_changed)) {
+            return None;
+        }
+        let script = self.machine.as_ref().zip(self.recipe.script.as_ref());
+        let state = State {
+            fingerprint: self.recipe.fingerprint.clone(),
+            script: script.map(|(machine, script)| machine.memory.save(script)).unwrap_or_default(),
+            feeders: self.outputs.feeders.clone(),
+        };
+        Some(serde_json::to_string(&state).expect("the state has no map keys but text"))
+    }
+}
+
+impl Unit {
+    /// A load comes in runs, and a feed may bring a transaction in pieces. Both carry on counting.
+    fn begin(&mut self, next: Transaction) {
+        let carries_on = match next.id {
+            Some(_) => next.id == self.transaction.id,
+            None => next.bulk && next == self.transaction,
+        };
+        *self = Self { transaction: next, has_begun: false, position: if carries_on { self.position } else { 0 } };
+    }
+}

@@ -1,0 +1,81 @@
+//! The tables that the target gets, and which of the source's feed each.
+//!
+//! Rows do not say which table they were mapped from. So a table that several feed can be cleared
+//! only while it holds the rows of one, and we keep in the checkpoint whose rows it holds.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use afterimage_model::{Error, Result, Table, TableName, TableSelection};
+
+pub(super) type Feeders = BTreeMap<String, BTreeSet<TableName>>;
+
+#[derive(Default)]
+pub(crate) struct Outputs {
+    /// The latest version of each, with the table that it was first made from.
+    tables: HashMap<TableName, (Arc<Table>, TableName)>,
+    pub(super) feeders: Feeders,
+    pub(super) has_changed: bool,
+}
+
+impl Outputs {
+    /// A reload of all of a table's feeders makes its rows nobody's, so the first clear goes through.
+    pub(super) fn resume(mut feeders: Feeders, reload: Option<&TableSelection>) -> Result<Self> {
+        for (table, sources) in &mut feeders {
+            let reloaded = sources.iter().filter(|it| reload.is_some_and(|reload| reload.includes(it)));
+            match reloaded.count() {
+                0 => {}
+                count if count == sources.len() => sources.clear(),
+                _ => return Err(inseparable(table, sources)),
+            }
+        }
+        Ok(Self { tables: HashMap::new(), feeders, has_changed: true })
+    }
+
+    /// Targets prepare once for each `Arc`, so equal definitions share one.
+    pub(super) fn admit(&mut self, new: &Arc<Table>, source: &TableName, is_shared: bool) -> Result<Arc<Table>> {
+        let entry = self.tables.entry(new.name.clone());
+        let (table, owner) = entry.or_insert_with(|| (new.clone(), source.clone()));
+        if owner != source && !is_shared {
+            return Err(Error::usage(format!("both {owner} and {source} would be sent as {}", new.name))
+                .fix("give each a name of its own, or map them into one table with a script's APPLY"));
+        }
+        if table.columns != new.columns || table.key != new.key {
+            *table = new.clone();
+        }
+        Ok(table.clone())
+    }
+
+    pub(super) fn release(&mut self, table: &TableName) {
+        self.tables.remove(table);
+    }
+
+    pub(super) fn holds_rows(&self, table: &TableName) -> bool {
+        self.feeders.get(&table.to_string()).is_some_and(|sources| !sources.is_empty())
+    }
+
+    pub(super) fn record_feeding(&mut self, table: &TableName, source: &TableName) {
+        self.has_changed |= self.feeders.entry(table.to_string()).or_default().insert(source.clone());
+    }
+
+    /// Says whether to clear a shared table when `source` is cleared.
+    pub(super) fn clear(&mut self, table: &TableName, source: &TableName) -> Result<bool> {
+        let table = table.to_string();
+        let Some(sources) = self.feeders.get_mut(&table) else { return Ok(true) };
+        if sources.iter().all(|feeder| feeder == source) {
+            sources.clear();
+            self.has_changed = true;
+            Ok(true)
+        } else if sources.contains(source) {
+            Err(inseparable(&table, sources).at(format_args!("{source} is truncated or loaded again")))
+        } else {
+            Ok(false)
+        }
+    }
+}
+
+fn inseparable(table: &str, sources: &BTreeSet<TableName>) -> Error {
+    let sources: Vec<_> = sources.iter().map(TableName::to_string).collect();
+    Error::new(format!("{table} holds rows of {}, which cannot be told apart", sources.join(" and ")))
+        .fix(format!("load them all again with --reload {}", sources.join(",")))
+}

@@ -1,0 +1,159 @@
+//! All that is done to the changes of one version of a source's table.
+
+use std::sync::Arc;
+
+use afterimage_model::{Address, Error, Result, Table};
+
+use super::Outputs;
+use crate::fault::File;
+use crate::mapping::{Draft, Mapping};
+use crate::names::Missing;
+use crate::script::{Program, Subject};
+use crate::shape::conform;
+use crate::{Recipe, Script};
+
+pub(crate) struct Plan {
+    pub source: Arc<Table>,
+    /// The rules, and then the script's description.
+    pub steps: Vec<Mapping>,
+    pub program: Option<Program>,
+    /// One for each of the program's sends, or one in all, or none if the table is passed over.
+    pub exits: Vec<Exit>,
+    /// For each exit, if there is a program.
+    pub addresses: Vec<Arc<Address>>,
+    /// A complaint for each column that is named and not there.
+    pub missing: Vec<Error>,
+    rule_count: usize,
+}
+
+pub(crate) struct Exit {
+    pub steps: Vec<Mapping>,
+    pub table: Arc<Table>,
+    /// For a history, the table whose whole row each change inserts.
+    pub inserts: Option<Arc<Table>>,
+    /// Whether other tables may feed it too.
+    pub is_shared: bool,
+    /// Whether it is on record that it holds this table's rows.
+    pub is_fed: bool,
+}
+
+impl Plan {
+    pub fn new(recipe: &Recipe, source: &Arc<Table>, outputs: &mut Outputs) -> Result<Self> {
+        let (steps, exits, addresses, missing) = Default::default();
+        let (program, rule_count) = (None, 0);
+        let mut plan = Self { source: source.clone(), steps, program, exits, addresses, missing, rule_count };
+        for rule in recipe.rules.0.iter().filter(|rule| rule.matches(&source.name)) {
+            let mut missing = Missing::default();
+            let step = rule.bind(plan.record(), &recipe.hash_key, &mut missing);
+            plan.steps.push(step.map_err(|fault| rule.file.refusal(fault))?);
+            plan.note(&rule.file, missing);
+        }
+        plan.rule_count = plan.steps.len();
+        match &recipe.script {
+            Some(script) => plan.add_script(recipe, script)?,
+            None => plan.add_exit(recipe, plan.record().clone(), Vec::new())?,
+        }
+        for exit in &mut plan.exits {
+            exit.table = outputs.admit(&exit.table, &source.name, exit.is_shared)?;
+        }
+        Ok(plan)
+    }
+
+    /// The table as the steps so far leave it.
+    pub fn record(&self) -> &Arc<Table> {
+        self.steps.last().map_or(&self.source, |step| &step.output)
+    }
+
+    fn note(&mut self, file: &File, missing: Missing) {
+        self.missing.extend(missing.0.into_iter().map(|fault| file.refusal(fault)));
+    }
+
+    fn add_exit(&mut self, recipe: &Recipe, input: Arc<Table>, mut steps: Vec<Mapping>) -> Result<()> {
+        let made = steps.last().map_or(&input, |step| &step.output).clone();
+        steps.extend(recipe.finish.bind(&made, &mut self.missing)?);
+        let table = steps.last().map_or(input, |step| step.output.clone());
+        self.exits.push(Exit { steps, table, inserts: None, is_shared: false, is_fed: false });
+        Ok(())
+    }
+
+    fn add_script(&mut self, recipe: &Recipe, script: &Script) -> Result<()> {
+        let (file, mut missing) = (&script.file, Missing::default());
+        let refuse = |fault| file.refusal(fault);
+        let mut conformed = |table: &Arc<Table>, description: usize, missing: &mut Missing| {
+            let description = &script.descriptions[description];
+            let span = description.alias.span;
+            conform(table, &description.table, span, missing)?.finish(table, file, span)
+        };
+        let own = script.description_of(&self.record().name);
+        match own {
+            Some(own) => self.steps.push(conformed(self.record(), own, &mut missing).map_err(refuse)?),
+            None if script.selects_tables() => return Ok(()),
+            None => {}
+        }
+        let record = self.record().clone();
+        let subject = Subject { table: &record, description: own, has_its_schema: true };
+        let program = script.compile(Some(subject), &mut missing).map_err(refuse)?;
+        for send in &program.sends {
+            let destination = &script.destinations[send.destination];
+            let description = send.description.or(own).map(|at| &script.descriptions[at]);
+            let (input, step) = match (send.description, &send.slots) {
+                (Some(other), Some(_)) => (script.descriptions[other].table.clone(), None),
+                (Some(other), None) => (record.clone(), Some(conformed(&record, other, &mut missing))),
+                // A history has many rows for each of the source's keys.
+                (None, _) if destination.only_inserts => {
+                    let keyless = Draft { key: Vec::new(), ..Draft::of(&record) };
+                    (record.clone(), Some(keyless.finish(&record, file, destination.name.span)))
+                }
+                (None, _) => (record.clone(), None),
+            };
+            self.add_exit(recipe, input.clone(), step.transpose().map_err(refuse)?.into_iter().collect())?;
+            if let Some(exit) = self.exits.last_mut() {
+                exit.inserts = destination.only_inserts.then_some(input);
+                exit.is_shared = description.is_some_and(|it| it.is_shared);
+            }
+            let mut address = Address {
+                source: Some(self.source.name.clone().into()),
+                alias: description.map(|it| it.alias.text.as_str().into()),
+                subject: description.and_then(|it| it.subject.as_deref()).map(Arc::from),
+                ..Address::default()
+            };
+            if let Some(url) = &destination.url {
+                script.direct(&mut address, url, description);
+            }
+            self.addresses.push(address.into());
+        }
+        self.program = Some(program);
+        self.note(file, missing);
+        Ok(())
+    }
+
+    pub fn check_complete(&self) -> Result<()> {
+        self.missing.first().cloned().map_or(Ok(()), Err)
+    }
+
+    pub fn needs_whole_rows(&self) -> Option<&'static str> {
+        let (rules, described) = self.steps.split_at(self.rule_count);
+        let mut later = described.iter().chain(self.exits.iter().flat_map(|exit| &exit.steps));
+        let by_script = self.program.as_ref().is_some_and(|program| program.needs_whole_rows)
+            || self.exits.iter().any(|exit| exit.inserts.is_some());
+        if rules.iter().any(Mapping::needs_whole_rows) {
+            Some("a table rule")
+        } else if by_script {
+            Some("the script")
+        } else {
+            later.any(Mapping::needs_whole_rows).then_some("a key other than its own")
+        }
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        self.exits.iter().map(|exit| &exit.table)
+    }
+
+    /// The first exit to each table.
+    pub fn distinct_exits(&self) -> impl Iterator<Item = &Exit> {
+        let is_first = |&(at, exit): &(usize, &Exit)| {
+            self.exits[..at].iter().all(|earlier| earlier.table.name != exit.table.name)
+        };
+        self.exits.iter().enumerate().filter(is_first).map(|(_, exit)| exit)
+    }
+}
