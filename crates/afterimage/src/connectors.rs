@@ -181,7 +181,11 @@ impl Endpoints for Connectors<'_> {
         }
     }
 
-    fn transform(&self, state: Option<&str>, options: &Options) -> Result<Option<Box<dyn Transform>>> {
+    fn transform(
+        &self,
+        state: Option<&str>,
+        options: &Options,
+    ) -> Result<Option<Box<dyn Transform>>> {
         let recipe = self.reshaping.and_then(|it| it.recipe.as_ref());
         recipe.map(|recipe| recipe.start(state, options.reload.as_ref())).transpose()
     }
@@ -195,7 +199,8 @@ impl Endpoints for Connectors<'_> {
 pub fn schemas(settings: &Settings, setting: &Setting) -> Result<Schemas> {
     let mut schemas = Schemas::default();
     for path in settings.list(setting) {
-        let unreadable = |error| Error::usage(format!("cannot read {} {path}: {error}", setting.label()));
+        let unreadable =
+            |error| Error::usage(format!("cannot read {} {path}: {error}", setting.label()));
         schemas.add(path, &std::fs::read(path).map_err(unreadable)?)?;
     }
     Ok(schemas)

@@ -45,7 +45,11 @@ impl Job {
         let mut options = Options::new(&settings)?;
         // A raw message would keep what the rules hide, and be replayed without them.
         options.parks_messages &= recipe.is_none();
-        Ok(Self { settings, options, reshaping: Reshaping { recipe, topics, needs_whole_rows: None } })
+        Ok(Self {
+            settings,
+            options,
+            reshaping: Reshaping { recipe, topics, needs_whole_rows: None },
+        })
     }
 
     /// Checks the rules and script against a database's tables, changing nothing there.

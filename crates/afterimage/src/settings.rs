@@ -67,7 +67,9 @@ pub fn flags(is_shown: impl Fn(&str) -> bool) -> Vec<Arg> {
     let config = Arg::new("config").long("config").value_name("FILE");
     let general = [
         set.help("Any setting, such as unisys.images=dmsii; docs/settings.md lists them."),
-        config.help("The same settings as TOML, and table rules, with ${VAR} for secrets. Flags win."),
+        config.help(
+            "The same settings as TOML, and table rules, with ${VAR} for secrets. Flags win.",
+        ),
     ];
     let own =
         all().into_iter().filter_map(|setting| Some(flag(&setting)?.hide(!is_shown(setting.key))));

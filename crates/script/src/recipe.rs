@@ -51,7 +51,9 @@ impl Recipe {
         }
         let hash_key = settings.text(&HASH_KEY).to_owned();
         let mut wording = [settings.text(&NAMES_CASE), settings.text(&CHAR_PADDING)].concat();
-        wording.extend(rules.0.iter().map(|it| &*it.wording).chain(script.iter().map(|it| &*it.wording)));
+        wording.extend(
+            rules.0.iter().map(|it| &*it.wording).chain(script.iter().map(|it| &*it.wording)),
+        );
         wording.extend(output_schema.tables().map(|table| format!("{:?}", table.columns)));
         let fingerprint = hmac_hex(&hash_key, &wording)[..16].to_owned();
         let header = Header::new(settings)?;
@@ -93,7 +95,12 @@ impl Recipe {
     }
 
     /// A description that names its schema takes the table in `public` only for want of its own.
-    fn select(&self, script: &Script, tables: &[Arc<Table>], are_all: bool) -> Result<Vec<TableName>> {
+    fn select(
+        &self,
+        script: &Script,
+        tables: &[Arc<Table>],
+        are_all: bool,
+    ) -> Result<Vec<TableName>> {
         let renamed: Vec<_> = tables.iter().map(|it| self.rules.rename(&it.name)).collect();
         let mut selected = Vec::new();
         for (position, description) in script.sources() {
@@ -107,14 +114,16 @@ impl Recipe {
                 }
                 let names: Vec<_> = renamed.iter().map(TableName::to_string).collect();
                 let fix = suggestion(&defined.to_string(), names.iter().map(String::as_str));
-                let fault = description.alias.span.fault(format!("the source has no table {defined}"), fix);
+                let fault =
+                    description.alias.span.fault(format!("the source has no table {defined}"), fix);
                 return Err(script.file.refusal(fault));
             };
             let chosen = tables.iter().zip(&renamed).filter(|(_, name)| fit(name) == Some(best));
             selected.extend(chosen.map(|(table, _)| table.name.clone()));
         }
         if selected.is_empty() {
-            return Err(Error::usage("the script describes no table that --tables selects").fix("leave out --tables"));
+            return Err(Error::usage("the script describes no table that --tables selects")
+                .fix("leave out --tables"));
         }
         Ok(selected)
     }

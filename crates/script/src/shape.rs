@@ -13,7 +13,12 @@ use crate::names::{Missing, Name, fitness, suggestion};
 use crate::settings::{CHAR_PADDING, NAMES_CASE, OUTPUT_SCHEMA};
 
 /// `table` with the names, order and types of `defined`, and its key if it has one.
-pub fn conform(table: &Table, defined: &Table, span: Span, missing: &mut Missing) -> Checked<Draft> {
+pub fn conform(
+    table: &Table,
+    defined: &Table,
+    span: Span,
+    missing: &mut Missing,
+) -> Checked<Draft> {
     let field = |column: &Column| {
         let name = Name { text: column.name.clone(), span };
         match missing.column(&name, table) {
@@ -66,7 +71,8 @@ impl Finish {
         let (mut steps, span) = (Vec::<Mapping>::new(), Span::default());
         if let Some(definitions) = &self.schema {
             let (file, mut lacking) = (File::new(OUTPUT_SCHEMA.key, ""), Missing::default());
-            let fitting = definitions.iter().filter_map(|it| Some((fitness(&it.name, &table.name)?, it)));
+            let fitting =
+                definitions.iter().filter_map(|it| Some((fitness(&it.name, &table.name)?, it)));
             let (_, defined) = fitting.max_by_key(|(fitness, _)| *fitness).ok_or_else(|| {
                 let names = definitions.iter().map(|it| it.name.table.as_str());
                 let hint = suggestion(&table.name.table, names);

@@ -113,9 +113,13 @@ fn replay(mut attendant: Attendant, wanted: &[u64], connectors: &Connectors) -> 
         warn!("what was parked may be stale: it overwrites any later change to the same rows");
     }
     for number in numbers {
-        if connectors.is_reshaped() && attendant.records.heading(number)?.subject == Subject::Message {
-            return Err(Error::new(format!("number {number} is a raw message, which rules and scripts do not apply to"))
-                .fix("replay it without them, or discard it"));
+        if connectors.is_reshaped()
+            && attendant.records.heading(number)?.subject == Subject::Message
+        {
+            return Err(Error::new(format!(
+                "number {number} is a raw message, which rules and scripts do not apply to"
+            ))
+            .fix("replay it without them, or discard it"));
         }
         attendant.replay(number, &mut *connectors.decoders()()?, !wanted.is_empty())?;
         info!("replayed number {number}");

@@ -30,8 +30,7 @@ pub fn run(mut job: Job) -> Result<()> {
     let Job { settings, options, reshaping } = &job;
     let connectors = Connectors::new(settings, options)?.reshaped(reshaping);
     let (report, stop) = (Report::default(), stop_on_signals()?);
-    let pipeline =
-        Pipeline { endpoints: &connectors, options, report: &report, stop: &stop };
+    let pipeline = Pipeline { endpoints: &connectors, options, report: &report, stop: &stop };
     let outcome = progress::show_loads(&report, || pipeline.replicate());
     summary::show(&report, settings.switch(&JSON), connectors.writes_to_standard_output(), outcome)
 }

@@ -3,9 +3,9 @@
 use afterimage_model::Result;
 use clap::{Arg, ArgMatches, Command};
 
-use crate::settings::{self, SOURCE};
 use crate::console;
 use crate::job::Job;
+use crate::settings::{self, SOURCE};
 
 pub fn definition() -> Command {
     Command::new("schema")

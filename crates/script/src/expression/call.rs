@@ -93,10 +93,12 @@ impl<S: Scope> Compiler<'_, S> {
         let pass = |(it, &ty): (Typed, &Type)| if ty == ANY { Ok(it.expr) } else { it.coerce(ty) };
         let arguments = given.into_iter().zip(function.parameters).map(pass);
         let mut arguments: Vec<_> = arguments.collect::<Checked<_>>()?;
-        arguments.extend(function.defaults[written.len() - least..].iter().map(|it| Expr::text(it)));
+        arguments
+            .extend(function.defaults[written.len() - least..].iter().map(|it| Expr::text(it)));
         if function.name == "HASH" {
             if self.hash_key.is_empty() {
-                let fix = format!("set {} to a long secret, best as ${{VAR}} in --config", HASH_KEY.key);
+                let fix =
+                    format!("set {} to a long secret, best as ${{VAR}} in --config", HASH_KEY.key);
                 return Err(name.span.fault("HASH has no key", fix));
             }
             arguments.push(Expr::text(self.hash_key));

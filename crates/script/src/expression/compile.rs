@@ -11,7 +11,7 @@ use crate::syntax::tree::{Comparison, Expression, Field, Form};
 
 /// Procedures are copied into their callers, so a short script could grow without end.
 const MOST_PARTS: usize = 200_000;
-/// Constants longer than this are not worked on until a row asks for it.
+/// Constants longer than this are not made or worked on until a row asks for it.
 const LONGEST_FOLDED: usize = 256;
 
 /// What names mean: columns in a rule, and much more in a script.
@@ -87,7 +87,9 @@ impl<'a, S: Scope> Compiler<'a, S> {
         let mut operands = Vec::new();
         for operand in written {
             match self.condition(operand)? {
-                Expr::Constant(value) if value == ends_at.into() => return Ok(Expr::Constant(value)),
+                Expr::Constant(value) if value == ends_at.into() => {
+                    return Ok(Expr::Constant(value));
+                }
                 Expr::Constant(Value::Text(_)) => {}
                 operand => operands.push(operand),
             }
@@ -155,9 +157,11 @@ fn fold(expr: Expr) -> Checked<Expr> {
     if is_leaf || !expr.operands().into_iter().all(is_small_constant) {
         return Ok(expr);
     }
-    Ok(Expr::Constant(match expr.evaluate(&NoInputs)? {
-        Value::Text(text) => text.into_owned().into(),
-        Value::Null => Value::Null,
-        Value::Absent => Value::Absent,
-    }))
+    let constant = match expr.evaluate(&NoInputs)? {
+        Value::Text(text) if text.len() > LONGEST_FOLDED => None,
+        Value::Text(text) => Some(text.into_owned().into()),
+        Value::Null => Some(Value::Null),
+        Value::Absent => Some(Value::Absent),
+    };
+    Ok(constant.map_or(expr, Expr::Constant))
 }

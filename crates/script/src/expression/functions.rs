@@ -83,7 +83,12 @@ pub static FUNCTIONS: [Function; 21] = [
     }),
     function("TO_DATE", &[TEXT, ANY], &[""], Type::Date, |it, pattern, _| {
         let timestamp = to_timestamp(it, pattern, 9)?;
-        Ok(timestamp.split(' ').filter(|part| !part.contains(':')).collect::<Vec<_>>().join(" ").into())
+        Ok(timestamp
+            .split(' ')
+            .filter(|part| !part.contains(':'))
+            .collect::<Vec<_>>()
+            .join(" ")
+            .into())
     }),
     function("TO_TIMESTAMP", &[TEXT, ANY], &[""], Type::Timestamp(6), |it, pattern, _| {
         Ok(to_timestamp(it, pattern, 6)?.into())

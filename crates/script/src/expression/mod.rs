@@ -19,8 +19,8 @@ use afterimage_model::{Cell, Type};
 pub use self::call::count_arguments;
 pub use self::compile::{Compiler, Scope};
 pub use self::fit::Fit;
-pub use self::functions::{hmac_hex, spell_time};
 use self::functions::Function;
+pub use self::functions::{hmac_hex, spell_time};
 use self::order::Order;
 use crate::fault::{Fault, Span};
 use crate::syntax::tree::{Comparison, Operator};
@@ -33,7 +33,10 @@ pub enum Expr {
     Not(Box<Expr>),
     IsNull(Box<Expr>),
     /// `AND` ends at the first operand that is false, and `OR` at the first that is true.
-    Junction { ends_at: bool, operands: Vec<Expr> },
+    Junction {
+        ends_at: bool,
+        operands: Vec<Expr>,
+    },
     Compare(Box<[Expr; 2]>, Comparison, Order),
     Arithmetic(Box<Expr>, Vec<(Operator, Expr)>, Span),
     Convert(Box<Expr>, Fit, Span),

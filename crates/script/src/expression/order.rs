@@ -38,7 +38,11 @@ impl Order {
 /// Both are without an exponent.
 fn numbers(left: &str, right: &str) -> Ordering {
     let ((left_class, left), (right_class, right)) = (number(left), number(right));
-    left_class.cmp(&right_class).then(if left_class < 0 { right.cmp(&left) } else { left.cmp(&right) })
+    left_class.cmp(&right_class).then(if left_class < 0 {
+        right.cmp(&left)
+    } else {
+        left.cmp(&right)
+    })
 }
 
 /// The sign, or a place beyond all numbers; then what orders numbers of one sign by size.

@@ -24,23 +24,13 @@ impl Filter {
             Operation::Delete => return Ok(passes(Side::Old)? != Some(false)),
             Operation::Update | Operation::Merge => passes(Side::Before)?,
         };
+        let whole_row = || image(Side::New).to_whole_row(*span);
         let (operation, before, after) = match (was_in, is_in()?) {
             (Some(true), true) => return Ok(true),
             (Some(false), false) => return Ok(false),
             (_, false) => (Operation::Delete, image(Side::Before).to_row(), Row::default()),
-            (was_in, true) => {
-                let row = image(Side::New).to_row();
-                if !change.whole_row && row.cells().any(|cell| cell.is_absent()) {
-                    return Err(span.fault(
-                        "the row may be new to the target, and the source did not send all of it",
-                        "have the source send whole rows",
-                    ));
-                }
-                match was_in {
-                    Some(_) => (Operation::Insert, Row::default(), row),
-                    None => (Operation::Merge, change.before.clone(), row),
-                }
-            }
+            (Some(false), true) => (Operation::Insert, Row::default(), whole_row()?),
+            (None, true) => (Operation::Merge, change.before.clone(), whole_row()?),
         };
         change.whole_row = operation != Operation::Delete;
         (change.operation, change.before, change.after) = (operation, before, after);

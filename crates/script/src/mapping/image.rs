@@ -41,6 +41,18 @@ impl<'a> Image<'a> {
         (0..self.table.columns.len()).map(|column| self.cell(column)).collect()
     }
 
+    /// The row, for a target that may have no earlier version to fill its gaps from.
+    pub fn to_whole_row(self, span: Span) -> Checked<Row> {
+        let row = self.to_row();
+        if !self.change.whole_row && row.cells().any(Cell::is_absent) {
+            return Err(span.fault(
+                "the row may be new to the target, and the source did not send all of it",
+                "have the source send whole rows, and load the table again with --reload",
+            ));
+        }
+        Ok(row)
+    }
+
     /// Whether the change gives the column a value that may be new.
     fn sets(self, column: usize) -> bool {
         let Change { before, after, .. } = self.change;
@@ -75,5 +87,8 @@ impl Formula {
 }
 
 pub fn unsent(span: Span) -> Fault {
-    span.fault("this needs a column that the source did not send", "have the source send whole rows")
+    span.fault(
+        "this needs a column that the source did not send",
+        "have the source send whole rows",
+    )
 }

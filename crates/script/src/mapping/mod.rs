@@ -105,11 +105,12 @@ impl Mapping {
             return Ok(false);
         }
         if let Some(filter) = &self.filter
-            && (!filter.admit(change, &self.input)? || self.operations.ignores(change.operation, is_bulk))
+            && (!filter.admit(change, &self.input)?
+                || self.operations.ignores(change.operation, is_bulk))
         {
             return Ok(false);
         }
-        self.operations.replace(change, &self.input);
+        self.operations.replace(change, &self.input, self.span)?;
         if change.operation != Operation::Clear && !self.leaves_alone(change) {
             let old = if change.operation == Operation::Delete { Side::Old } else { Side::Before };
             let before = self.row(&change.before, Image::new(change, &self.input, old))?;
@@ -187,6 +188,7 @@ impl Mapping {
             Origin::Absent => false,
         });
         has_another_key
+            || self.operations.makes_inserts()
             || self.filter.as_ref().is_some_and(|filter| beyond_key(&filter.0.inputs))
             || self.formulas().any(|it| it.inputs.len() > 1 && beyond_key(&it.inputs))
     }

@@ -3,6 +3,7 @@
 use afterimage_model::{Change, Operation, Row, Table};
 
 use super::{Image, Side};
+use crate::fault::{Checked, Span};
 
 #[derive(Clone, Default)]
 pub struct Operations {
@@ -16,14 +17,20 @@ impl Operations {
         self.ignored.contains(&operation) && !(is_bulk && operation == Operation::Clear)
     }
 
-    pub(super) fn replace(&self, change: &mut Change, table: &Table) {
+    /// An insert overwrites, so one made from part of a row would wipe out the rest.
+    pub(super) fn makes_inserts(&self) -> bool {
+        self.replaced.iter().any(|&(old, new)| new == Operation::Insert && old != new)
+    }
+
+    pub(super) fn replace(&self, change: &mut Change, table: &Table, span: Span) -> Checked<()> {
         let Some(&(_, new)) = self.replaced.iter().find(|(old, _)| *old == change.operation) else {
-            return;
+            return Ok(());
         };
-        if new == Operation::Insert {
-            change.after = Image::new(change, table, Side::New).to_row();
-            change.before = Row::default();
+        if new == Operation::Insert && change.operation != new {
+            change.after = Image::new(change, table, Side::New).to_whole_row(span)?;
+            (change.before, change.whole_row) = (Row::default(), true);
         }
         change.operation = new;
+        Ok(())
     }
 }

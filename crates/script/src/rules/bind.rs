@@ -43,7 +43,12 @@ impl Compiler<'_, Columns<'_>> {
     }
 
     /// `None` while a column that it reads is missing. A null has the type `fallback`.
-    fn field(&mut self, name: &str, written: &Expression, fallback: Type) -> Checked<Option<Field>> {
+    fn field(
+        &mut self,
+        name: &str,
+        written: &Expression,
+        fallback: Type,
+    ) -> Checked<Option<Field>> {
         let missed = self.scope.missing.0.len();
         let typed = self.compile(written)?;
         let is_null = matches!(typed.expr, Expr::Constant(Value::Null));
@@ -54,7 +59,12 @@ impl Compiler<'_, Columns<'_>> {
 }
 
 impl Rule {
-    pub fn bind(&self, table: &Arc<Table>, hash_key: &str, missing: &mut Missing) -> Checked<Mapping> {
+    pub fn bind(
+        &self,
+        table: &Arc<Table>,
+        hash_key: &str,
+        missing: &mut Missing,
+    ) -> Checked<Mapping> {
         let mut compiler = Compiler::new(Columns { table, missing, read: Vec::new() }, hash_key);
         let mut fields: Vec<_> = Draft::of(table).fields.into_iter().map(Some).collect();
         for (name, written) in &self.mask {
@@ -64,7 +74,10 @@ impl Rule {
             let is_hash = matches!(&written.form, Form::Call(function, _) if function.is("HASH"));
             if table.key.contains(&position) && self.key.is_none() && !is_hash {
                 return Err(name.span.fault(
-                    format!("{spelled} is in the key of {}, so masked rows may collide", table.name),
+                    format!(
+                        "{spelled} is in the key of {}, so masked rows may collide",
+                        table.name
+                    ),
                     "mask it with HASH, or say which columns are the key with key = […]",
                 ));
             }
@@ -84,8 +97,15 @@ impl Rule {
         }
 
         let key = self.key(table, &fields)?;
-        let draft = Draft { name: self.rename(&table.name), fields: fields.into_iter().flatten().collect(), key };
-        if draft.fields.is_empty() && !table.columns.is_empty() && compiler.scope.missing.0.is_empty() {
+        let draft = Draft {
+            name: self.rename(&table.name),
+            fields: fields.into_iter().flatten().collect(),
+            key,
+        };
+        if draft.fields.is_empty()
+            && !table.columns.is_empty()
+            && compiler.scope.missing.0.is_empty()
+        {
             let message = format!("this rule leaves {} no column", table.name);
             return Err(self.table.span.fault(message, "leave the table out with --tables"));
         }
@@ -111,7 +131,10 @@ impl Rule {
                 .map(|&position| match fields[position] {
                     Some(_) => Ok(fields[..position].iter().flatten().count()),
                     None => Err(self.table.span.fault(
-                        format!("this rule drops {}, of the key of {}", table.columns[position].name, table.name),
+                        format!(
+                            "this rule drops {}, of the key of {}",
+                            table.columns[position].name, table.name
+                        ),
                         "keep it, mask it with HASH, or name another key with key = […]",
                     )),
                 })

@@ -15,8 +15,18 @@ use crate::syntax::tree::Expression;
 use crate::syntax::{Excerpt, Parser};
 
 const KEYS: [&str; 12] = [
-    "table", "filter", "keep", "drop", "mask", "compute", "rename", "key", "to_schema", "to_table",
-    "ignore", "replace",
+    "table",
+    "filter",
+    "keep",
+    "drop",
+    "mask",
+    "compute",
+    "rename",
+    "key",
+    "to_schema",
+    "to_table",
+    "ignore",
+    "replace",
 ];
 /// The first three can stand in for each other.
 const OPERATIONS: [(&str, Operation); 5] = [

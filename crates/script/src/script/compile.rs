@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use super::place::Place;
 use super::program::{Program, Register, Send, Step};
-use super::scope::{Names, Place, word};
+use super::scope::{Names, word};
 use super::{Script, Subject};
 use crate::expression::{Compiler, Expr, Value, count_arguments};
 use crate::fault::{Checked, Span};
@@ -13,16 +14,30 @@ use crate::syntax::DEEPEST;
 use crate::syntax::tree::{Block, Expression, Field, Statement};
 
 const STATEMENTS: [&str; 8] = [
-    "REPLICATE", "APPLY", "CALLPROC", "CDC_SET_METADATA", "SETURL", "SETURLKEY", "SETIMAGE", "OUTMSG",
+    "REPLICATE",
+    "APPLY",
+    "CALLPROC",
+    "CDC_SET_METADATA",
+    "SETURL",
+    "SETURLKEY",
+    "SETIMAGE",
+    "OUTMSG",
 ];
 
 impl Script {
-    pub(crate) fn compile(&self, subject: Option<Subject>, missing: &mut Missing) -> Checked<Program> {
+    pub(crate) fn compile(
+        &self,
+        subject: Option<Subject>,
+        missing: &mut Missing,
+    ) -> Checked<Program> {
         let names = Names {
             script: self,
             subject,
             missing,
-            program: Program { description: subject.and_then(|it| it.description), ..Program::default() },
+            program: Program {
+                description: subject.and_then(|it| it.description),
+                ..Program::default()
+            },
             assigned: HashSet::new(),
             read: Vec::new(),
             callers: Vec::new(),
@@ -47,10 +62,11 @@ impl Script {
         }
         let program = Program { steps, sends, ..compiler.scope.program };
         match program.rewritten.first() {
-            Some((_, span)) if program.sends.iter().any(|send| send.slots.is_some()) => Err(span.fault(
-                "this changes the record, and the script also maps it with APPLY",
-                "assign to the target description's field instead",
-            )),
+            Some((_, span)) if program.sends.iter().any(|send| send.slots.is_some()) => Err(span
+                .fault(
+                    "this changes the record, and the script also maps it with APPLY",
+                    "assign to the target description's field instead",
+                )),
             _ => Ok(program),
         }
     }
@@ -105,7 +121,9 @@ impl Compiler<'_, Names<'_>> {
 
     fn assign(&mut self, field: &Field, written: &Expression) -> Checked<Option<Step>> {
         if field.is_before {
-            return Err(field.span.fault("a before image cannot be assigned to", "leave out @BEFORE"));
+            return Err(field
+                .span
+                .fault("a before image cannot be assigned to", "leave out @BEFORE"));
         }
         let (place, span) = (self.scope.place(field)?, field.span.to(written.span));
         self.scope.read.clear();
@@ -129,10 +147,16 @@ impl Compiler<'_, Names<'_>> {
         }))
     }
 
-    fn statement(&mut self, name: &Name, arguments: &[Expression], steps: &mut Vec<Step>) -> Checked<()> {
+    fn statement(
+        &mut self,
+        name: &Name,
+        arguments: &[Expression],
+        steps: &mut Vec<Step>,
+    ) -> Checked<()> {
         self.count_part(name.span)?;
         let count = |wanted| count_arguments(name, arguments.len(), wanted);
-        let statement = STATEMENTS[name.among(STATEMENTS.into_iter(), "there is no statement named")?];
+        let statement =
+            STATEMENTS[name.among(STATEMENTS.into_iter(), "there is no statement named")?];
         let step = match statement {
             "CALLPROC" => {
                 count(1..=1)?;
@@ -143,7 +167,9 @@ impl Compiler<'_, Names<'_>> {
             "SETIMAGE" => {
                 count(1..=1)?;
                 let images = ["BEFORE", "AFTER"].into_iter();
-                Step::ReadBefore(word(&arguments[0])?.among(images, "there is no image named")? == 0)
+                Step::ReadBefore(
+                    word(&arguments[0])?.among(images, "there is no image named")? == 0,
+                )
             }
             "OUTMSG" => {
                 count(1..=usize::MAX)?;
@@ -160,7 +186,11 @@ impl Compiler<'_, Names<'_>> {
                         Register::Key(self.destination(&first)?)
                     }
                     _ if first.is("user_data") => Register::UserData,
-                    _ => return Err(first.span.fault("only user_data can be set", "write user_data")),
+                    _ => {
+                        return Err(first
+                            .span
+                            .fault("only user_data can be set", "write user_data"));
+                    }
                 };
                 Step::Set(register, self.compile(&arguments[1])?.expr, arguments[1].span)
             }

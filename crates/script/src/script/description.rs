@@ -43,7 +43,8 @@ impl Description {
             alias.span.fault(message, "use a table's name as the alias, or a file of one table")
         })?);
         if !written.key.is_empty() {
-            table.key = written.key.iter().map(|it| it.column_of(&table)).collect::<Checked<_>>()?;
+            table.key =
+                written.key.iter().map(|it| it.column_of(&table)).collect::<Checked<_>>()?;
         }
         for (position, column) in table.columns.iter_mut().enumerate() {
             column.nullable = !table.key.contains(&position);

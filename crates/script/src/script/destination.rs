@@ -53,7 +53,12 @@ impl KafkaUrl {
 
 impl Script {
     /// Sends to `url`. As Confluent's clients do, we name a subject after its topic.
-    pub(crate) fn direct(&self, address: &mut Address, url: &KafkaUrl, description: Option<&Description>) {
+    pub(crate) fn direct(
+        &self,
+        address: &mut Address,
+        url: &KafkaUrl,
+        description: Option<&Description>,
+    ) {
         let topic = url.topic_for(description);
         if self.has_own_subjects && description.is_none_or(|it| it.subject.is_none()) {
             address.subject = Some(format!("{}-value", topic.name).into());
@@ -85,11 +90,19 @@ pub(super) fn resolve(
     for store in stores {
         let Datastore { url, kind, name, .. } = store;
         let unreadable = || url.span.fault("cannot read this Kafka URL", URL_FORM);
-        let parsed = after_scheme(&url.text).map(|_| KafkaUrl::parse(&url.text).ok_or_else(unreadable));
+        let parsed =
+            after_scheme(&url.text).map(|_| KafkaUrl::parse(&url.text).ok_or_else(unreadable));
         let only_inserts = store.is_for_insert && *kind == Kind::Relational;
-        destinations.push(Destination { name: name.clone(), url: parsed.transpose()?, only_inserts });
+        destinations.push(Destination {
+            name: name.clone(),
+            url: parsed.transpose()?,
+            only_inserts,
+        });
         let place = |at: usize| {
-            destinations[at].url.as_ref().map_or(stores[at].url.text.clone(), |it| it.brokers.clone())
+            destinations[at]
+                .url
+                .as_ref()
+                .map_or(stores[at].url.text.clone(), |it| it.brokers.clone())
         };
         let is_apart = target.is_none() && place(0) != place(destinations.len() - 1);
         if *kind != first.kind || is_apart {
@@ -123,7 +136,8 @@ fn override_urls(
     let (brokers, topic) = given.split_once('/').unwrap_or((given, ""));
     let choices = [brokers, &own.brokers, fallback.unwrap_or_default()];
     let brokers = choices.into_iter().find(|it| !it.is_empty()).ok_or_else(|| {
-        let fix = "give kafka://HOST:PORT as TARGET, or bootstrap.servers in sqdata_kafka_producer.conf";
+        let fix =
+            "give kafka://HOST:PORT as TARGET, or bootstrap.servers in sqdata_kafka_producer.conf";
         first.url.span.fault("this names no broker", fix)
     })?;
     if topic.is_empty() {

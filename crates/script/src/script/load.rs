@@ -6,16 +6,14 @@ use afterimage_formats::{FORMAT, decode_text};
 use afterimage_model::{Error, Operation, Result};
 use afterimage_settings::Settings;
 
-use super::{Description, Script, Subject, destination};
+use super::{Description, Script, Subject, destination, producer};
 use crate::fault::{Checked, File};
 use crate::names::{Missing, Name};
 use crate::settings::{HASH_KEY, PARAM};
 use crate::syntax::tree::{Commands, Datastore, Kind};
 use crate::syntax::{Excerpt, Parser};
 
-const PRODUCER_PROPERTIES: &str = "sqdata_kafka_producer.conf";
-
-type Read<'a> = &'a dyn Fn(&str) -> std::io::Result<Vec<u8>>;
+pub(super) type Read<'a> = &'a dyn Fn(&str) -> std::io::Result<Vec<u8>>;
 
 pub(super) fn load(
     file_name: &str,
@@ -27,7 +25,8 @@ pub(super) fn load(
     let file = File::new(file_name, &decode_text(file_name, content)?);
     let refuse = |fault| file.refusal(fault);
     let unpaired = || Error::usage("--param needs NAME=VALUE").fix("for example --param HOST=db1");
-    let parameters = settings.list(&PARAM).into_iter().map(|it| it.split_once('=').ok_or_else(unpaired));
+    let parameters =
+        settings.list(&PARAM).into_iter().map(|it| it.split_once('=').ok_or_else(unpaired));
     let excerpt = Excerpt::with_parameters(&file.content, &parameters.collect::<Result<Vec<_>>>()?);
     let commands = Parser::new(&excerpt).commands().map_err(refuse)?;
     for Name { text, span } in &commands.idle {
@@ -47,8 +46,9 @@ pub(super) fn load(
     }
     let address = target.as_ref().or(targets.first().map(|store| &store.url.text));
     let is_kafka = address.is_some_and(|url| url.to_lowercase().starts_with("kafka:"));
-    let brokers = if is_kafka { add_producer_properties(settings, read)? } else { None };
-    let destinations = destination::resolve(&targets, target, brokers.as_deref()).map_err(refuse)?;
+    let brokers = if is_kafka { producer::add_properties(settings, read)? } else { None };
+    let destinations =
+        destination::resolve(&targets, target, brokers.as_deref()).map_err(refuse)?;
     let descriptions = descriptions(&commands, source, read).map_err(refuse)?;
 
     let letters = Letters::new(settings)?;
@@ -92,7 +92,9 @@ fn check_names(commands: &Commands) -> Checked<()> {
     for variable in &commands.variables {
         let is_long = |it: &&Name| it.text.chars().count() > variable.length as usize;
         if let Some(initial) = variable.initial.as_ref().filter(is_long) {
-            return Err(initial.span.fault("this is longer than its variable", "declare it longer"));
+            return Err(initial
+                .span
+                .fault("this is longer than its variable", "declare it longer"));
         }
     }
     Ok(())
@@ -106,9 +108,10 @@ fn datastores(commands: &Commands) -> Checked<(Option<&Datastore>, Vec<&Datastor
         name.among(names, "there is no DATASTORE named").map(|position| &stores[position])
     };
     let (source, targets): (_, Vec<_>) = match &commands.process {
-        Some(process) => {
-            (Some(find(&process.source)?), process.targets.iter().map(find).collect::<Checked<_>>()?)
-        }
+        Some(process) => (
+            Some(find(&process.source)?),
+            process.targets.iter().map(find).collect::<Checked<_>>()?,
+        ),
         None => (
             stores.iter().find(|store| store.kind == Kind::Changes),
             stores.iter().filter(|store| store.kind != Kind::Changes).collect(),
@@ -128,7 +131,11 @@ fn datastores(commands: &Commands) -> Checked<(Option<&Datastore>, Vec<&Datastor
     Ok((source, targets))
 }
 
-fn descriptions(commands: &Commands, source: Option<&Datastore>, read: Read) -> Checked<Vec<Description>> {
+fn descriptions(
+    commands: &Commands,
+    source: Option<&Datastore>,
+    read: Read,
+) -> Checked<Vec<Description>> {
     let mut is_source = vec![source.is_none(); commands.descriptions.len()];
     for store in &commands.datastores {
         let is_it = source.is_some_and(|source| std::ptr::eq(source, store));
@@ -147,7 +154,8 @@ fn descriptions(commands: &Commands, source: Option<&Datastore>, read: Read) -> 
     let mut descriptions: Vec<Description> = Vec::new();
     for (written, is_source) in commands.descriptions.iter().zip(is_source) {
         let new = Description::read(written, is_source, read)?;
-        let is_twin = |it: &&Description| is_source && it.is_source && it.table.name == new.table.name;
+        let is_twin =
+            |it: &&Description| is_source && it.is_source && it.table.name == new.table.name;
         if let Some(twin) = descriptions.iter().find(is_twin) {
             let message = format!("{} describes {} already", twin.alias.text, new.table.name);
             return Err(new.alias.span.fault(message, "describe each of the source's tables once"));
@@ -155,28 +163,6 @@ fn descriptions(commands: &Commands, source: Option<&Datastore>, read: Read) -> 
         descriptions.push(new);
     }
     Ok(descriptions)
-}
-
-/// Returns the brokers, if the file names them.
-fn add_producer_properties(settings: &mut Settings, read: Read) -> Result<Option<String>> {
-    let content = match read(PRODUCER_PROPERTIES) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
-        read => read.map_err(|it| Error::usage(format!("cannot read {PRODUCER_PROPERTIES}: {it}")))?,
-    };
-    let (text, mut brokers) = (decode_text(PRODUCER_PROPERTIES, &content)?, None);
-    let lines = (1..).zip(text.lines().map(str::trim));
-    for (number, line) in lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')) {
-        let at_line = |error: Error| error.at(format_args!("{PRODUCER_PROPERTIES}:{number}"));
-        let unpaired = || at_line(Error::usage("this is no property").fix("write NAME=VALUE"));
-        let (key, value) = line.split_once('=').ok_or_else(unpaired)?;
-        match (key.trim(), value.trim()) {
-            ("bootstrap.servers" | "metadata.broker.list", value) => brokers = Some(value.to_owned()),
-            (key, _) if settings.has(&format!("target.kafka.{key}")) => {}
-            (key, _) if settings.has(&format!("kafka.{key}")) => {}
-            (key, value) => settings.add(&format!("target.kafka.{key}"), value).map_err(at_line)?,
-        }
-    }
-    Ok(brokers)
 }
 
 impl Script {
@@ -187,10 +173,14 @@ impl Script {
             let fix = "leave it out, or choose another --format";
             return Err(span.fault("a Unisys message holds many rows, so it has no key", fix));
         }
-        let mut sends = if self.selects_tables() { Vec::new() } else { vec![(None, general.sends)] };
+        let mut sends =
+            if self.selects_tables() { Vec::new() } else { vec![(None, general.sends)] };
         for (position, Description { table, .. }) in self.sources() {
             let subject = Subject { table, description: Some(position), has_its_schema: false };
-            sends.push((Some(position), self.compile(Some(subject), &mut Missing::default())?.sends));
+            sends.push((
+                Some(position),
+                self.compile(Some(subject), &mut Missing::default())?.sends,
+            ));
         }
         for (own, sends) in sends {
             for send in sends {

@@ -5,6 +5,8 @@ mod description;
 mod destination;
 mod load;
 mod memory;
+mod place;
+mod producer;
 mod program;
 mod record;
 mod run;
@@ -71,7 +73,10 @@ impl Script {
     /// A script of options alone has done all that it does once it is loaded.
     pub(crate) fn is_idle(&self) -> bool {
         let has_destination = self.destinations.iter().any(|it| !it.name.text.is_empty());
-        self.body.is_none() && !self.selects_tables() && !has_destination && self.report_every.is_none()
+        self.body.is_none()
+            && !self.selects_tables()
+            && !has_destination
+            && self.report_every.is_none()
     }
 
     pub(crate) fn sources(&self) -> impl Iterator<Item = (usize, &Description)> {
@@ -83,7 +88,8 @@ impl Script {
     }
 
     pub(crate) fn description_of(&self, table: &TableName) -> Option<usize> {
-        let fitting = self.sources().filter_map(|(at, it)| Some((fitness(&it.table.name, table)?, at)));
+        let fitting =
+            self.sources().filter_map(|(at, it)| Some((fitness(&it.table.name, table)?, at)));
         fitting.max().map(|(_, position)| position)
     }
 }

@@ -90,7 +90,9 @@ impl Inputs for View<'_> {
             Input::Slot(slot) => self.slots[slot].cell().into(),
             Input::Tag(tag) => self.tag(tag),
             Input::CommitTime => time.map_or(Value::Null, |it| spell_time(it).into()),
-            Input::CommitSeconds => time.map_or(Value::Null, |it| it.as_second().to_string().into()),
+            Input::CommitSeconds => {
+                time.map_or(Value::Null, |it| it.as_second().to_string().into())
+            }
         }
     }
 }

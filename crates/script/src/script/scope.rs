@@ -1,15 +1,15 @@
 //! What the names in a script mean, for the record that it is compiled for.
 
 use std::collections::HashSet;
-use std::ops::Range;
 
 use afterimage_formats::sqdata_header::{BLANK, TAGS, Tag};
 use afterimage_model::Type;
 
+use super::place::Place;
 use super::{Program, Script, Subject};
 use crate::expression::{Expr, Input, Scope, Value, count_arguments};
-use crate::fault::{Checked, Fault};
-use crate::names::{Missing, Name, columns, position};
+use crate::fault::Checked;
+use crate::names::{Missing, Name};
 use crate::syntax::tree::{Expression, Field, Form};
 
 const TEXT: Type = Type::Text(None);
@@ -29,113 +29,14 @@ pub(super) struct Names<'a> {
     pub depth: usize,
 }
 
-pub(super) enum Place {
-    Variable(usize),
-    Column(usize, Type),
-    /// A column of another description than the record's.
-    Described(usize, usize),
-    /// A column that is not known yet.
-    Unseen,
-    Unavailable(Fault),
-}
-
-impl Script {
-    /// Where a description's fields are kept while they are mapped.
-    pub(super) fn slots(&self, description: usize) -> Range<usize> {
-        let widths = self.descriptions.iter().map(|it| it.table.columns.len());
-        let start = widths.take(description).sum();
-        start..start + self.descriptions[description].table.columns.len()
-    }
-
-    pub(super) fn description_named(&self, name: &Name) -> Checked<usize> {
-        let aliases = self.descriptions.iter().map(|it| it.alias.text.as_str());
-        name.among(aliases, "there is no DESCRIPTION named")
-    }
-
-    fn check_datastore(&self, name: &Name) -> Checked<()> {
-        let names = self.source.iter().chain(self.destinations.iter().map(|it| &it.name));
-        name.among(names.map(|it| it.text.as_str()), "there is no DATASTORE named").map(drop)
-    }
-}
-
 impl Names<'_> {
-    pub fn own_description(&self) -> Option<usize> {
-        self.subject?.description
-    }
-
-    pub fn place(&mut self, field: &Field) -> Checked<Place> {
-        let (script, name) = (self.script, &field.name);
-        field.datastore.iter().try_for_each(|store| script.check_datastore(store))?;
-        let Some(owner) = &field.owner else { return self.unqualified(name) };
-        match (script.description_named(owner), self.subject) {
-            (Ok(description), _) => {
-                let names = columns(&script.descriptions[description].table);
-                let column = name.among(names, &format!("{} has no field", owner.text))?;
-                Ok(self.described(description, column))
-            }
-            (Err(fault), _) if script.selects_tables() => Err(fault),
-            (_, Some(Subject { table, .. })) if !owner.is(&table.name.table) => {
-                Ok(Place::Unavailable(self.foreign(field)))
-            }
-            _ => Ok(self.undescribed(name)),
-        }
-    }
-
-    fn unqualified(&mut self, name: &Name) -> Checked<Place> {
-        let script = self.script;
-        let variables = script.variables.iter().map(|it| it.name.text.as_str());
-        if let Some(variable) = position(&name.text, variables.clone()) {
-            return Ok(Place::Variable(variable));
-        }
-        let owners = script.descriptions.iter().enumerate();
-        let owners = owners.filter_map(|(at, it)| Some((at, position(&name.text, columns(&it.table))?)));
-        let owners: Vec<_> = owners.collect();
-        let own = owners.iter().find(|(at, _)| Some(*at) == self.own_description());
-        let is_in_target = owners.iter().any(|&(at, _)| !script.descriptions[at].is_source);
-        match (own, &owners[..]) {
-            (_, []) if !script.selects_tables() => Ok(self.undescribed(name)),
-            (_, []) => {
-                let fields = script.descriptions.iter().flat_map(|it| columns(&it.table));
-                Err(name.unknown(variables.chain(fields), "there is no variable or field named"))
-            }
-            (_, [(first, _), _, ..]) if is_in_target => {
-                let fix = format!("write {}.{}", script.descriptions[*first].alias.text, name.text);
-                Err(name.span.fault("several descriptions have a field of this name", fix))
-            }
-            (Some(&(description, column)), _) | (None, &[(description, column), ..]) => {
-                Ok(self.described(description, column))
-            }
-        }
-    }
-
-    fn described(&self, description: usize, column: usize) -> Place {
-        match self.subject.filter(|it| it.description == Some(description)) {
-            Some(subject) => Place::Column(column, subject.table.columns[column].ty),
-            None => Place::Described(description, column),
-        }
-    }
-
-    fn undescribed(&mut self, name: &Name) -> Place {
-        let Some(Subject { table, .. }) = self.subject else { return Place::Unseen };
-        let found = self.missing.column(name, table);
-        found.map_or(Place::Unseen, |column| Place::Column(column, table.columns[column].ty))
-    }
-
-    fn foreign(&self, field: &Field) -> Fault {
-        let table = self.subject.map(|it| it.table.name.to_string()).unwrap_or_default();
-        field.span.fault(
-            format!("a record of {table} has no such field, and nothing has assigned to it"),
-            "assign to it first, or test which table it is with RECNAME or DB2TBLNAME",
-        )
-    }
-
     fn tag(&self, tag: Tag) -> (Expr, Type) {
         let subject = self.subject.filter(|it| it.has_its_schema || tag == Tag::Alias);
         let expr = match (tag, subject) {
             (Tag::ObjectName, Some(it)) => Expr::text(&it.table.name.to_string()),
-            (Tag::Alias, Some(it)) => {
-                Expr::text(it.description.map_or(BLANK, |at| &self.script.descriptions[at].alias.text))
-            }
+            (Tag::Alias, Some(it)) => Expr::text(
+                it.description.map_or(BLANK, |at| &self.script.descriptions[at].alias.text),
+            ),
             _ => Expr::Input(Input::Tag(tag)),
         };
         (expr, if tag == Tag::Seq { Type::BigInt } else { TEXT })
@@ -144,8 +45,17 @@ impl Names<'_> {
 
 impl Scope for Names<'_> {
     const FUNCTIONS: &'static [&'static str] = &[
-        "CDC_METADATA", "CDCBEFORE", "CDCOP", "CDCSTCK", "CDCTSTMP", "CDCEPOCH", "CDCUOW", "CDCUID",
-        "DB2TBLNAME", "DB2QUAL", "RECNAME",
+        "CDC_METADATA",
+        "CDCBEFORE",
+        "CDCOP",
+        "CDCSTCK",
+        "CDCTSTMP",
+        "CDCEPOCH",
+        "CDCUOW",
+        "CDCUID",
+        "DB2TBLNAME",
+        "DB2QUAL",
+        "RECNAME",
     ];
 
     fn field(&mut self, field: &Field) -> Checked<(Expr, Type)> {
@@ -154,14 +64,24 @@ impl Scope for Names<'_> {
         let has_no_past = matches!(place, Place::Variable(_))
             || matches!(place, Place::Described(at, _) if !is_source(at));
         if field.is_before && has_no_past {
-            return Err(field.span.fault("only a source's field has a before image", "leave it out"));
+            return Err(field
+                .span
+                .fault("only a source's field has a before image", "leave it out"));
         }
         Ok(match place {
             Place::Variable(variable) => (Expr::Input(Input::Variable(variable)), TEXT),
             Place::Column(column, ty) => {
                 self.read.push(column);
-                self.program.needs_whole_rows |= self.subject.is_some_and(|it| !it.table.key.contains(&column));
-                (Expr::Input(if field.is_before { Input::Before(column) } else { Input::Column(column) }), ty)
+                self.program.needs_whole_rows |=
+                    self.subject.is_some_and(|it| !it.table.key.contains(&column));
+                (
+                    Expr::Input(if field.is_before {
+                        Input::Before(column)
+                    } else {
+                        Input::Column(column)
+                    }),
+                    ty,
+                )
             }
             Place::Described(description, column) => {
                 let slot = self.script.slots(description).start + column;
@@ -193,7 +113,8 @@ impl Scope for Names<'_> {
             (_, [datastore]) => self.script.check_datastore(&word(datastore)?)?,
             _ => {}
         }
-        let known = |text: Option<&str>| (text.map_or(Expr::Constant(Value::Absent), Expr::text), TEXT);
+        let known =
+            |text: Option<&str>| (text.map_or(Expr::Constant(Value::Absent), Expr::text), TEXT);
         let table = self.subject.map(|it| &it.table.name);
         Ok(match &*function {
             "CDCOP" => self.tag(Tag::ChangeOp),
@@ -202,7 +123,9 @@ impl Scope for Names<'_> {
             "CDCUID" => self.tag(Tag::Userid),
             "CDCTSTMP" => (Expr::Input(Input::CommitTime), Type::Timestamp(6)),
             "CDCEPOCH" => (Expr::Input(Input::CommitSeconds), Type::BigInt),
-            "DB2QUAL" => known(self.subject.filter(|it| it.has_its_schema).map(|it| &*it.table.name.schema)),
+            "DB2QUAL" => {
+                known(self.subject.filter(|it| it.has_its_schema).map(|it| &*it.table.name.schema))
+            }
             "RECNAME" if self.own_description().is_some() => self.tag(Tag::Alias),
             _ => known(table.map(|name| &*name.table)),
         })

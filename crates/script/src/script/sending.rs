@@ -22,24 +22,37 @@ impl Compiler<'_, Names<'_>> {
         Ok(destination)
     }
 
-    pub(super) fn send(&mut self, verb: &Name, arguments: &[Expression], is_mapped: bool) -> Checked<Step> {
+    pub(super) fn send(
+        &mut self,
+        verb: &Name,
+        arguments: &[Expression],
+        is_mapped: bool,
+    ) -> Checked<Step> {
         let script = self.scope.script;
         let destination = self.destination(&word(&arguments[0])?)?;
         let named = arguments.get(1).map(|it| script.description_named(&word(it)?)).transpose()?;
         let description = named.filter(|_| named != self.scope.own_description());
         let span = verb.span.to(arguments[arguments.len() - 1].span);
         let slots = description.filter(|_| is_mapped).map(|at| script.slots(at));
-        if let (Some(at), Some(Subject { table, description: own, .. })) = (description, self.scope.subject) {
+        if let (Some(at), Some(Subject { table, description: own, .. })) =
+            (description, self.scope.subject)
+        {
             let Description { alias, table: wanted, .. } = &script.descriptions[at];
             let lacks = |&(column, name): &(usize, &str)| match &slots {
                 Some(slots) => !self.scope.assigned.contains(&(slots.start + column)),
                 None => own.is_some() && position(name, columns(table)).is_none(),
             };
             let lacking = columns(wanted).enumerate().filter(lacks);
-            let lacking: Vec<_> = lacking.map(|(_, name)| format!("{}.{name}", alias.text)).collect();
+            let lacking: Vec<_> =
+                lacking.map(|(_, name)| format!("{}.{name}", alias.text)).collect();
             if !lacking.is_empty() {
-                let message = format!("nothing is mapped to {} for a record of {}", lacking.join(", "), table.name);
-                let fault = span.fault(message, "assign to every field, if only NULL, and then APPLY");
+                let message = format!(
+                    "nothing is mapped to {} for a record of {}",
+                    lacking.join(", "),
+                    table.name
+                );
+                let fault =
+                    span.fault(message, "assign to every field, if only NULL, and then APPLY");
                 // Another table's fields can be passed by, but these were meant for this one.
                 let is_partial = is_mapped && lacking.len() < wanted.columns.len();
                 return if is_partial { Err(fault) } else { Ok(Step::Fail(fault)) };

@@ -7,11 +7,26 @@ use crate::fault::Checked;
 use crate::names::Name;
 
 const COMMANDS: [&str; 10] = [
-    "JOBNAME", "REPORT", "OPTIONS", "DECLARE", "BEGIN", "END", "DESCRIPTION", "DATASTORE", "CREATE",
+    "JOBNAME",
+    "REPORT",
+    "OPTIONS",
+    "DECLARE",
+    "BEGIN",
+    "END",
+    "DESCRIPTION",
+    "DATASTORE",
+    "CREATE",
     "PROCESS",
 ];
 const UNSUPPORTED: [&str; 9] = [
-    "REMAP", "#INCLUDE", "#DEFINE", "RDBMS", "COMMIT", "INITIALIZE", "INVALID", "REDEFINE",
+    "REMAP",
+    "#INCLUDE",
+    "#DEFINE",
+    "RDBMS",
+    "COMMIT",
+    "INITIALIZE",
+    "INVALID",
+    "REDEFINE",
     "DATEFORMAT",
 ];
 
@@ -108,7 +123,10 @@ impl Parser<'_> {
         let url = self.path()?;
         self.expect("OF")?;
         let unsupported = ["IMSCDC", "IMSDB", "VSAMCDC", "VSAM", "BINARY", "DELIMITED", "XML"];
-        self.refuse(&unsupported, "use UTSCDC for the source; JSON, AVRO or RELATIONAL for a target")?;
+        self.refuse(
+            &unsupported,
+            "use UTSCDC for the source; JSON, AVRO or RELATIONAL for a target",
+        )?;
         let kind = match self.choose(&["UTSCDC", "JSON", "AVRO", "RELATIONAL"])? {
             "UTSCDC" => Kind::Changes,
             "JSON" => Kind::Json,

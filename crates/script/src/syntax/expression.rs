@@ -32,7 +32,9 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn expression(&mut self) -> Checked<Expression> {
-        self.nested(|it| it.joined("OR", Form::Any, |it| it.joined("AND", Form::All, Self::negation)))
+        self.nested(|it| {
+            it.joined("OR", Form::Any, |it| it.joined("AND", Form::All, Self::negation))
+        })
     }
 
     fn since(&self, start: Span, form: Form) -> Expression {

@@ -25,14 +25,20 @@ impl Transformer {
             && change.operation == Operation::Insert
             && !recipe.is_surveyed
         {
-            let fix = format!("give --schema, if the feed leaves it out; or {}", error.remedy().unwrap_or_default());
+            let fix = format!(
+                "give --schema, if the feed leaves it out; or {}",
+                error.remedy().unwrap_or_default()
+            );
             return Err(Error::new(error.message()).fix(fix));
         }
-        if plan.exits.is_empty() && plan.program.is_none() || !take(&plan.steps, &mut change, unit)? {
+        if plan.exits.is_empty() && plan.program.is_none() || !take(&plan.steps, &mut change, unit)?
+        {
             return Ok(());
         }
-        let mut door = Door { source: &plan.source, unit, outputs, send };
-        let (Some(program), Some(script), Some(machine)) = (&plan.program, &recipe.script, machine) else {
+        let mut door =
+            Door { source: &plan.source, is_surveyed: recipe.is_surveyed, unit, outputs, send };
+        let (Some(program), Some(script), Some(machine)) = (&plan.program, &recipe.script, machine)
+        else {
             return door.leave(change, &mut plan.exits[0], None);
         };
         if change.operation == Operation::Clear {
@@ -95,13 +101,19 @@ impl Display for Named<'_> {
 
 struct Door<'a> {
     source: &'a Table,
+    is_surveyed: bool,
     unit: &'a mut Unit,
     outputs: &'a mut Outputs,
     send: Send<'a>,
 }
 
 impl Door<'_> {
-    fn leave(&mut self, mut change: Change, exit: &mut Exit, address: Option<Arc<Address>>) -> Result<()> {
+    fn leave(
+        &mut self,
+        mut change: Change,
+        exit: &mut Exit,
+        address: Option<Arc<Address>>,
+    ) -> Result<()> {
         let is_clear = change.operation == Operation::Clear;
         match &exit.inserts {
             Some(_) if is_clear && !self.unit.transaction.bulk => return Ok(()),
@@ -122,6 +134,12 @@ impl Door<'_> {
         take(&exit.steps, &mut change, self.unit)?;
         if !Arc::ptr_eq(&change.table, &exit.table) {
             change.table = exit.table.clone();
+        }
+        // What an update lacked may have been dropped by now. A feed's table may have more columns
+        // than it has shown, so there only the feed can say.
+        if self.is_surveyed && !change.whole_row {
+            let mut columns = 0..exit.table.columns.len();
+            change.whole_row = columns.all(|column| !change.after.get(column).is_absent());
         }
         change.set_envelope(Envelope { position: self.unit.position, address });
         if !std::mem::replace(&mut self.unit.has_begun, true) {

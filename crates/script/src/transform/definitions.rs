@@ -8,13 +8,21 @@ use super::{Plan, Send, Transformer};
 use crate::mapping::Mapping;
 
 impl Transformer {
-    pub(super) fn create(&mut self, table: &Arc<Table>, occupancy: Occupancy, send: Send) -> Result<()> {
+    pub(super) fn create(
+        &mut self,
+        table: &Arc<Table>,
+        occupancy: Occupancy,
+        send: Send,
+    ) -> Result<()> {
         let position = self.plan(table)?;
         let plan = &self.plans[position];
         plan.check_complete()?;
         for exit in plan.distinct_exits() {
             let is_ours = exit.is_shared && self.outputs.holds_rows(&exit.table.name);
-            send(Event::Create(exit.table.clone(), if is_ours { Occupancy::Any } else { occupancy }));
+            send(Event::Create(
+                exit.table.clone(),
+                if is_ours { Occupancy::Any } else { occupancy },
+            ));
         }
         Ok(())
     }
@@ -31,7 +39,8 @@ impl Transformer {
         }
         let filling = fill(&new.steps, alteration.filling.clone())?;
         if let Some((program, script)) = new.program.as_ref().zip(self.recipe.script.as_ref())
-            && let Some((_, span)) = program.rewritten.iter().find(|(at, _)| filling.get(*at).value().is_some())
+            && let Some((_, span)) =
+                program.rewritten.iter().find(|(at, _)| filling.get(*at).value().is_some())
         {
             let message = "this column was added with a default, which the script would change";
             let fault = span.fault(message, format!("load the table again with --reload {name}"));
@@ -43,7 +52,8 @@ impl Transformer {
                 let filling = fill(&exit.steps, filling.clone())?;
                 let is_added = |at: usize| was.column(&exit.table.columns[at].name).is_none();
                 let cells = filling.cells().enumerate();
-                let filling = cells.map(|(at, it)| if is_added(at) { it } else { Cell::Absent }).collect();
+                let filling =
+                    cells.map(|(at, it)| if is_added(at) { it } else { Cell::Absent }).collect();
                 let (old, new) = (was.clone(), exit.table.clone());
                 send(Event::Alter(Alteration { old, new, filling }.into()));
             }
@@ -57,7 +67,11 @@ impl Transformer {
         let keeps_rows = plan.steps.iter().any(|it| it.operations.ignores(Operation::Clear, false));
         for exit in plan.distinct_exits() {
             if keeps_rows || exit.is_shared || exit.inserts.is_some() {
-                tracing::warn!("{} is dropped, and its rows stay in {}", table.name, exit.table.name);
+                tracing::warn!(
+                    "{} is dropped, and its rows stay in {}",
+                    table.name,
+                    exit.table.name
+                );
             } else {
                 self.outputs.release(&exit.table.name);
                 send(Event::Drop(exit.table.clone()));

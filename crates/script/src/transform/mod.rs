@@ -8,7 +8,9 @@ mod plan;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use afterimage_model::{Error, Event, Result, Table, TableName, TableSelection, Transaction, Transform};
+use afterimage_model::{
+    Error, Event, Result, Table, TableName, TableSelection, Transaction, Transform,
+};
 use serde::{Deserialize, Serialize};
 
 use self::outputs::Feeders;
@@ -50,7 +52,11 @@ struct State {
 }
 
 impl Transformer {
-    pub fn new(recipe: Arc<Recipe>, state: Option<&str>, reload: Option<&TableSelection>) -> Result<Self> {
+    pub fn new(
+        recipe: Arc<Recipe>,
+        state: Option<&str>,
+        reload: Option<&TableSelection>,
+    ) -> Result<Self> {
         let state: State = serde_json::from_str(state.unwrap_or("{}")).map_err(|error| {
             Error::new(format!("the checkpoint's state of the script is damaged: {error}"))
                 .fix("restore the target from a backup, or start again after `afterimage remove`")
@@ -65,7 +71,17 @@ impl Transformer {
             .map(|script| Machine::new(script, Memory::restore(script, &state.script)));
         let (plans, by_name, by_address, unit) = Default::default();
         let outputs = Outputs::resume(state.feeders, reload)?;
-        Ok(Self { recipe, plans, by_name, by_address, last_used: 0, outputs, machine, unit, changes_read: 0 })
+        Ok(Self {
+            recipe,
+            plans,
+            by_name,
+            by_address,
+            last_used: 0,
+            outputs,
+            machine,
+            unit,
+            changes_read: 0,
+        })
     }
 
     /// The position of the plan for this very version of the table.
@@ -136,6 +152,10 @@ impl Unit {
             Some(_) => next.id == self.transaction.id,
             None => next.bulk && next == self.transaction,
         };
-        *self = Self { transaction: next, has_begun: false, position: if carries_on { self.position } else { 0 } };
+        *self = Self {
+            transaction: next,
+            has_begun: false,
+            position: if carries_on { self.position } else { 0 },
+        };
     }
 }

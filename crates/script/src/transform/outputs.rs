@@ -22,7 +22,8 @@ impl Outputs {
     /// A reload of all of a table's feeders makes its rows nobody's, so the first clear goes through.
     pub(super) fn resume(mut feeders: Feeders, reload: Option<&TableSelection>) -> Result<Self> {
         for (table, sources) in &mut feeders {
-            let reloaded = sources.iter().filter(|it| reload.is_some_and(|reload| reload.includes(it)));
+            let reloaded =
+                sources.iter().filter(|it| reload.is_some_and(|reload| reload.includes(it)));
             match reloaded.count() {
                 0 => {}
                 count if count == sources.len() => sources.clear(),
@@ -33,12 +34,20 @@ impl Outputs {
     }
 
     /// Targets prepare once for each `Arc`, so equal definitions share one.
-    pub(super) fn admit(&mut self, new: &Arc<Table>, source: &TableName, is_shared: bool) -> Result<Arc<Table>> {
+    pub(super) fn admit(
+        &mut self,
+        new: &Arc<Table>,
+        source: &TableName,
+        is_shared: bool,
+    ) -> Result<Arc<Table>> {
         let entry = self.tables.entry(new.name.clone());
         let (table, owner) = entry.or_insert_with(|| (new.clone(), source.clone()));
         if owner != source && !is_shared {
-            return Err(Error::usage(format!("both {owner} and {source} would be sent as {}", new.name))
-                .fix("give each a name of its own, or map them into one table with a script's APPLY"));
+            return Err(Error::usage(format!(
+                "both {owner} and {source} would be sent as {}",
+                new.name
+            ))
+            .fix("give each a name of its own, or map them into one table with a script's APPLY"));
         }
         if table.columns != new.columns || table.key != new.key {
             *table = new.clone();
@@ -55,7 +64,8 @@ impl Outputs {
     }
 
     pub(super) fn record_feeding(&mut self, table: &TableName, source: &TableName) {
-        self.has_changed |= self.feeders.entry(table.to_string()).or_default().insert(source.clone());
+        self.has_changed |=
+            self.feeders.entry(table.to_string()).or_default().insert(source.clone());
     }
 
     /// Says whether to clear a shared table when `source` is cleared.
@@ -67,7 +77,8 @@ impl Outputs {
             self.has_changed = true;
             Ok(true)
         } else if sources.contains(source) {
-            Err(inseparable(&table, sources).at(format_args!("{source} is truncated or loaded again")))
+            Err(inseparable(&table, sources)
+                .at(format_args!("{source} is truncated or loaded again")))
         } else {
             Ok(false)
         }
@@ -76,6 +87,9 @@ impl Outputs {
 
 fn inseparable(table: &str, sources: &BTreeSet<TableName>) -> Error {
     let sources: Vec<_> = sources.iter().map(TableName::to_string).collect();
-    Error::new(format!("{table} holds rows of {}, which cannot be told apart", sources.join(" and ")))
-        .fix(format!("load them all again with --reload {}", sources.join(",")))
+    Error::new(format!(
+        "{table} holds rows of {}, which cannot be told apart",
+        sources.join(" and ")
+    ))
+    .fix(format!("load them all again with --reload {}", sources.join(",")))
 }

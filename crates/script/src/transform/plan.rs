@@ -41,7 +41,8 @@ impl Plan {
     pub fn new(recipe: &Recipe, source: &Arc<Table>, outputs: &mut Outputs) -> Result<Self> {
         let (steps, exits, addresses, missing) = Default::default();
         let (program, rule_count) = (None, 0);
-        let mut plan = Self { source: source.clone(), steps, program, exits, addresses, missing, rule_count };
+        let mut plan =
+            Self { source: source.clone(), steps, program, exits, addresses, missing, rule_count };
         for rule in recipe.rules.0.iter().filter(|rule| rule.matches(&source.name)) {
             let mut missing = Missing::default();
             let step = rule.bind(plan.record(), &recipe.hash_key, &mut missing);
@@ -68,7 +69,12 @@ impl Plan {
         self.missing.extend(missing.0.into_iter().map(|fault| file.refusal(fault)));
     }
 
-    fn add_exit(&mut self, recipe: &Recipe, input: Arc<Table>, mut steps: Vec<Mapping>) -> Result<()> {
+    fn add_exit(
+        &mut self,
+        recipe: &Recipe,
+        input: Arc<Table>,
+        mut steps: Vec<Mapping>,
+    ) -> Result<()> {
         let made = steps.last().map_or(&input, |step| &step.output).clone();
         steps.extend(recipe.finish.bind(&made, &mut self.missing)?);
         let table = steps.last().map_or(input, |step| step.output.clone());
@@ -79,14 +85,16 @@ impl Plan {
     fn add_script(&mut self, recipe: &Recipe, script: &Script) -> Result<()> {
         let (file, mut missing) = (&script.file, Missing::default());
         let refuse = |fault| file.refusal(fault);
-        let mut conformed = |table: &Arc<Table>, description: usize, missing: &mut Missing| {
+        let conformed = |table: &Arc<Table>, description: usize, missing: &mut Missing| {
             let description = &script.descriptions[description];
             let span = description.alias.span;
             conform(table, &description.table, span, missing)?.finish(table, file, span)
         };
         let own = script.description_of(&self.record().name);
         match own {
-            Some(own) => self.steps.push(conformed(self.record(), own, &mut missing).map_err(refuse)?),
+            Some(own) => {
+                self.steps.push(conformed(self.record(), own, &mut missing).map_err(refuse)?)
+            }
             None if script.selects_tables() => return Ok(()),
             None => {}
         }
@@ -98,7 +106,9 @@ impl Plan {
             let description = send.description.or(own).map(|at| &script.descriptions[at]);
             let (input, step) = match (send.description, &send.slots) {
                 (Some(other), Some(_)) => (script.descriptions[other].table.clone(), None),
-                (Some(other), None) => (record.clone(), Some(conformed(&record, other, &mut missing))),
+                (Some(other), None) => {
+                    (record.clone(), Some(conformed(&record, other, &mut missing)))
+                }
                 // A history has many rows for each of the source's keys.
                 (None, _) if destination.only_inserts => {
                     let keyless = Draft { key: Vec::new(), ..Draft::of(&record) };
@@ -106,7 +116,11 @@ impl Plan {
                 }
                 (None, _) => (record.clone(), None),
             };
-            self.add_exit(recipe, input.clone(), step.transpose().map_err(refuse)?.into_iter().collect())?;
+            self.add_exit(
+                recipe,
+                input.clone(),
+                step.transpose().map_err(refuse)?.into_iter().collect(),
+            )?;
             if let Some(exit) = self.exits.last_mut() {
                 exit.inserts = destination.only_inserts.then_some(input);
                 exit.is_shared = description.is_some_and(|it| it.is_shared);

@@ -49,7 +49,10 @@ pub(crate) enum Content {
     Record,
     /// As it stood before it was assigned to.
     Earlier(Change),
-    Mapped { before: Row, after: Row },
+    Mapped {
+        before: Row,
+        after: Row,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -114,10 +117,23 @@ impl Machine {
             registers.reset();
             let memory = if mode == Mode::Real { memory } else { spare };
             let reads_before = false;
-            Run { script, program, record, change, addresses, mode, reads_before, memory, registers, sent, rehearsed }
-                .steps(&program.steps)?;
+            Run {
+                script,
+                program,
+                record,
+                change,
+                addresses,
+                mode,
+                reads_before,
+                memory,
+                registers,
+                sent,
+                rehearsed,
+            }
+            .steps(&program.steps)?;
             for (send, row) in rehearsed.drain(..) {
-                let mut waiting = sent.iter_mut().filter(|it| it.send == send).filter_map(lacking_before);
+                let mut waiting =
+                    sent.iter_mut().filter(|it| it.send == send).filter_map(lacking_before);
                 if let Some(before) = waiting.next() {
                     *before = row;
                 }

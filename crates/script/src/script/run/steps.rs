@@ -23,7 +23,9 @@ impl Run<'_> {
         let is_real = self.mode == Mode::Real;
         for step in steps {
             match step {
-                Step::Branch(arms, otherwise) => self.steps(self.choose(arms)?.unwrap_or(otherwise))?,
+                Step::Branch(arms, otherwise) => {
+                    self.steps(self.choose(arms)?.unwrap_or(otherwise))?
+                }
                 Step::Set(Register::Url(_) | Register::Key(_), ..) | Step::Say(_) if !is_real => {}
                 Step::Set(register, expr, span) => self.set(*register, expr, *span)?,
                 Step::Rewrite(column, formula) => self.rewrite(*column, formula)?,
@@ -49,7 +51,10 @@ impl Run<'_> {
     fn set(&mut self, register: Register, expr: &Expr, span: Span) -> Checked<()> {
         let mut new = std::mem::take(&mut self.registers.scratch);
         new.set(expr.evaluate(&self.view(self.reads_before || self.mode != Mode::Real))?.cell());
-        if new.cell().is_absent() && self.mode == Mode::Real && !matches!(register, Register::Slot(_)) {
+        if new.cell().is_absent()
+            && self.mode == Mode::Real
+            && !matches!(register, Register::Slot(_))
+        {
             return Err(unsent(span));
         }
         let text = new.cell().value().unwrap_or_default();
@@ -58,8 +63,13 @@ impl Run<'_> {
                 let variable = &self.script.variables[position];
                 let (name, length) = (&variable.name.text, variable.length as usize);
                 if text.len() > length && text.chars().count() > length {
-                    let message = format!("{name} holds {length} characters, and this has {}", text.chars().count());
-                    return Err(span.fault(message, "declare it longer, or cut the value with LEFT"));
+                    let message = format!(
+                        "{name} holds {length} characters, and this has {}",
+                        text.chars().count()
+                    );
+                    return Err(
+                        span.fault(message, "declare it longer, or cut the value with LEFT")
+                    );
                 }
                 self.memory.has_changed |= self.memory.variables[position] != new;
                 swap(&mut self.memory.variables[position], &mut new);
@@ -74,7 +84,8 @@ impl Run<'_> {
             }
             Register::Key(destination) => swap(&mut self.registers.keys[destination], &mut new),
             Register::Url(destination) => {
-                let url = KafkaUrl::parse(text).ok_or_else(|| span.fault("this makes no Kafka URL", URL_FORM))?;
+                let url = KafkaUrl::parse(text)
+                    .ok_or_else(|| span.fault("this makes no Kafka URL", URL_FORM))?;
                 let declared = self.script.destinations[destination].url.as_ref();
                 if !url.brokers.is_empty() && declared.is_none_or(|it| it.brokers != url.brokers) {
                     let message = "this names other brokers than its DATASTORE does";
@@ -103,7 +114,8 @@ impl Run<'_> {
             }
             let width = self.record.table.columns.len();
             let mut new = Row::with_capacity(width, row.text().len() + 32);
-            (0..width).for_each(|at| new.push(if at == column { value.cell() } else { row.get(at) }));
+            (0..width)
+                .for_each(|at| new.push(if at == column { value.cell() } else { row.get(at) }));
             Ok(new)
         };
         (self.change.before, self.change.after) =
@@ -113,7 +125,8 @@ impl Run<'_> {
 
     fn say(&self, parts: &[Expr]) -> Checked<()> {
         let view = self.view(self.reads_before);
-        let text = |part: &Expr| Ok(part.evaluate(&view)?.cell().value().unwrap_or("NULL").to_owned());
+        let text =
+            |part: &Expr| Ok(part.evaluate(&view)?.cell().value().unwrap_or("NULL").to_owned());
         let message = parts.iter().map(text).collect::<Checked<Vec<_>>>()?.join(" ");
         tracing::info!("{}: {}", self.script.job_name, message.replace(char::is_control, " "));
         Ok(())
@@ -157,9 +170,11 @@ impl Run<'_> {
         let usual = &mut self.addresses[position];
         let user_data = self.memory.user_data.cell().value();
         if usual.user_data.as_deref() != user_data {
-            *usual = Address { user_data: user_data.map(Arc::from), ..Address::clone(usual) }.into();
+            *usual =
+                Address { user_data: user_data.map(Arc::from), ..Address::clone(usual) }.into();
         }
-        let (url, key) = (&self.registers.urls[send.destination], &self.registers.keys[send.destination]);
+        let (url, key) =
+            (&self.registers.urls[send.destination], &self.registers.keys[send.destination]);
         if url.is_none() && !key.is_set() {
             return usual.clone();
         }

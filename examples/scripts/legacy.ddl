@@ -1,0 +1,12 @@
+-- The tables as their consumers know them.
+CREATE TABLE BANK.PAYMENT (
+    BRANCH  INTEGER NOT NULL,
+    NUMBER  INTEGER NOT NULL,
+    BOOKED  DATE,
+    AMOUNT  DECIMAL(15, 3)
+);
+CREATE TABLE BANK.PERSON (
+    ID           INTEGER NOT NULL,
+    FAMILY_NAME  CHAR(10),
+    CARD         VARCHAR(16)
+);
