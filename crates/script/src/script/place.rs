@@ -67,6 +67,8 @@ impl Names<'_> {
         let variables = script.variables.iter().map(|it| it.name.text.as_str());
         if let Some(variable) = position(&name.text, variables.clone()) {
             return Ok(Place::Variable(variable));
+        } else if !script.selects_tables() {
+            return Ok(self.undescribed(name));
         }
         let owners = script.descriptions.iter().enumerate();
         let owners =
@@ -75,7 +77,6 @@ impl Names<'_> {
         let own = owners.iter().find(|(at, _)| Some(*at) == self.own_description());
         let is_in_target = owners.iter().any(|&(at, _)| !script.descriptions[at].is_source);
         match (own, &owners[..]) {
-            (_, []) if !script.selects_tables() => Ok(self.undescribed(name)),
             (_, []) => {
                 let fields = script.descriptions.iter().flat_map(|it| columns(&it.table));
                 Err(name.unknown(variables.chain(fields), "there is no variable or field named"))

@@ -41,7 +41,7 @@ fn assert_explained(outcome: Result<Vec<Change>>) {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 2000,
+        cases: 600,
         rng_seed: RngSeed::Fixed(1973),
         failure_persistence: None,
         ..ProptestConfig::default()

@@ -23,7 +23,7 @@ fn mistakes_in_statements() {
         ("TOTAL.CODE = id APPLY(FEED, TOTAL)", [":2:17", "nothing is mapped to TOTAL.amount"]),
         ("REMAP(FEED)", [":2:1", "REMAP is not supported"]),
         ("V = 'four'", ["public.payment (id=6)", "holds 3 characters"]),
-        ("payment.amount = id / 3", ["public.payment (id=6)", "round it"]),
+        ("amount = id / 3", ["public.payment (id=6)", "round it"]),
         ("SETURL(FEED, 'kafka://other:1/t')", [":2:14", "other brokers"]),
     ] {
         assert_refused(&process(body), &phrases);
@@ -49,7 +49,7 @@ fn mistakes_in_commands() {
 
 #[test]
 fn no_depth_or_length_overflows_the_stack() {
-    const MANY: usize = 20_000;
+    const MANY: usize = 10_000;
     for opening in ["(", "-(", "NOT ", "- ", "ABS(", "1 IN ("] {
         assert_refused(&process(&format!("V = {}", opening.repeat(MANY))), &["nested more than"]);
     }

@@ -19,7 +19,7 @@ fn an_assignment_changes_both_images_of_what_is_sent_after_it() {
 
 #[test]
 fn apply_maps_the_old_row_too_even_under_a_test_that_only_the_new_one_passes() {
-    let mapping = "TOTAL.CODE = STRING('p', id) TOTAL.AMOUNT = payment.amount APPLY(FEED, TOTAL)";
+    let mapping = "TOTAL.CODE = STRING('p', id) TOTAL.AMOUNT = amount APPLY(FEED, TOTAL)";
     for body in [mapping.to_owned(), format!("IF id <> id@BEFORE {{ {mapping} }}")] {
         assert_eq!(images(&body), ["p6,99.0 > p7,120.5"]);
     }
