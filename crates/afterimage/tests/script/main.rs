@@ -1,7 +1,6 @@
 //! Scripts, table rules and spelling.
 
 #[path = "../sqdata/python.rs"]
-#[expect(dead_code, reason = "these tests read no framed Avro")]
 mod python;
 #[path = "../support/mod.rs"]
 mod support;

@@ -7,7 +7,7 @@ use crate::fixtures::{BANK, Folder, database, json_lines, outline, pipeline};
 use crate::support::{Afterimage, SqliteFile, rows};
 
 const CLIENT: &str = "
-    CREATE TABLE client (tax_id text PRIMARY KEY, card text, pin text, age int);
+    CREATE TABLE client (tax_id text PRIMARY KEY, card text, password text, age int);
     INSERT INTO client VALUES ('SECRET-1', 'SECRET-1234', 'SECRET', 30)";
 const CHANGES: &str = "
     INSERT INTO client VALUES ('SECRET-2', 'SECRET-5678', 'SECRET', -1);
@@ -17,7 +17,7 @@ const CONCEALING: &str = r#"
     hash.key = "pepper"
     [[rules]]
     table = "client"
-    drop = ["pin"]
+    drop = ["password"]
     mask = { tax_id = "HASH(tax_id)", card = "RIGHT(card, 4)" }"#;
 
 fn hmac_by_openssl(text: &str) -> String {
@@ -29,7 +29,10 @@ fn hmac_by_openssl(text: &str) -> String {
 
 #[track_caller]
 fn assert_concealed(text: &str, trace: &str) {
-    assert!(text.contains(trace) && !text.contains("SECRET") && !text.contains("pin"), "{text}");
+    assert!(
+        text.contains(trace) && !text.contains("SECRET") && !text.contains("password"),
+        "{text}"
+    );
 }
 
 #[test]
@@ -86,6 +89,23 @@ fn a_masked_column_that_is_renamed_stops_the_run() {
 }
 
 #[test]
+fn an_added_column_reaches_the_target_unless_a_rule_keeps_others() {
+    let (source, copy, folder) = (database(BANK), Database::create(), Folder::new());
+    let rules =
+        "rules = [{ table = 'person', keep = ['id'] }, { table = 'company', drop = ['country'] }]";
+    let pipeline = pipeline(&source, &[&copy.url(), "--config", &folder.write("r.toml", rules)]);
+    pipeline.catch_up();
+    for table in ["person", "company"] {
+        source.execute(&format!("ALTER TABLE {table} ADD grade int DEFAULT 4"));
+        source.execute(&format!("INSERT INTO {table} (id, grade) VALUES (2, 5)"));
+    }
+    pipeline.catch_up();
+    assert_eq!(copy.rows("SELECT * FROM person ORDER BY id"), rows(&["1", "2"]));
+    let companies = copy.rows("SELECT * FROM company ORDER BY id");
+    assert_eq!(companies, rows(&["1|Difference Engines|4", "2|NULL|5"]));
+}
+
+#[test]
 fn names_columns_keys_and_operations_change_in_load_and_stream_alike() {
     let (source, copy, folder) = (database(BANK), Database::create(), Folder::new());
     let rules = r#"
@@ -126,14 +146,15 @@ fn a_row_is_whole_once_the_large_value_that_it_lacks_is_dropped() {
         let rule = format!("[[rules]]\ntable = 'scan'\ndrop = ['{column}']");
         let rules = folder.write(&format!("{column}.toml"), &rule);
         Afterimage::command(&["replicate", &source.url(), &folder.path(column), "--config", &rules])
+            .with(&["--format", "sqdata-json", "--partial-rows", "allow"])
             .named(&unique("test"))
     });
     pipelines.iter().for_each(|it| drop(it.catch_up()));
     source.execute("UPDATE scan SET id = 2");
     pipelines.iter().for_each(|it| drop(it.catch_up()));
-    let operations = |feed| outline(&json_lines(&folder.read(feed)), &["/op"]);
-    assert_eq!(operations("image"), ["r", "d", "c"]);
-    assert_eq!(operations("name"), ["r", "u"]);
+    let operations = |feed| outline(&json_lines(&folder.read(feed)), &["/change_op"]);
+    assert_eq!(operations("image"), ["I", "D", "I"]);
+    assert_eq!(operations("name"), ["I", "U"]);
 }
 
 #[test]
@@ -145,8 +166,10 @@ fn rules_apply_to_a_feed() {
     writer.catch_up();
     let reader =
         Afterimage::replicate(folder.path("feed"), copy.url()).with(&["--key", "client=tax_id"]);
-    let misspelled = folder.write("wrong.toml", &CONCEALING.replace("\"pin\"", "\"pinn\""));
-    reader.with(&["--config", &misspelled]).refuses(&["no column pinn", "did you mean pin?"]);
+    let misspelled = folder.write("wrong.toml", &CONCEALING.replace("\"password\"", "\"passwrd\""));
+    reader
+        .with(&["--config", &misspelled])
+        .refuses(&["no column passwrd", "did you mean password?"]);
     reader.with(&["--config", &folder.write("rules.toml", CONCEALING)]).catch_up();
     let expected = format!("{}|9999|31", hmac_by_openssl("SECRET-1"));
     assert_eq!(copy.rows("SELECT * FROM client"), rows(&[&expected]));

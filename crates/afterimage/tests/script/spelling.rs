@@ -1,8 +1,10 @@
 //! Letter case, padding and output schemas; and the ways in which a script may be typed.
 
 use afterimage_testbed::Database;
+use serde_json::json;
 
 use crate::fixtures::{BANK, Folder, database, example, json_lines, outline, pipeline};
+use crate::python;
 use crate::support::Afterimage;
 
 const PART: &str = r#"
@@ -36,13 +38,17 @@ fn an_output_schema_dictates_names_order_width_and_scale_in_every_format() {
     let setting = format!("output.schema={}", folder.write("old.ddl", DDL));
     for format in ["debezium", "unisys", "connx", "sqdata-json"] {
         let text = printed(&source, format, &["--set", &setting]);
-        let places = ["BIN", "A1 ", "PRICE", "2.500", "NO"].map(|part| text.find(part));
+        let places = ["BIN", "A1 ", "PRICE", "2.500", "NO"].map(|part| text.rfind(part));
         assert!(places[0].is_some() && places.is_sorted(), "{text}");
         assert!(
             text.contains("PART") && !text.contains("A1  ") && !text.contains("unlisted"),
             "{text}"
         );
     }
+    pipeline(&source, &[&folder.path("avro"), "--format", "sqdata-avro"]).set(&setting).catch_up();
+    let image = &python::decode_container(&folder.path("avro"))[0]["after_image"];
+    assert_eq!(*image, json!({"bin": "A1 ", "price": "2.500", "no": 1}));
+
     source.execute(r#"INSERT INTO "Part" VALUES (2, 10)"#);
     pipeline(&source, &["-"]).set(&setting).refuses(&["(No=2)", "PRICE", "10.0"]);
 }
