@@ -208,7 +208,7 @@ pub fn schemas(settings: &Settings, setting: &Setting) -> Result<Schemas> {
 
 /// Whether [`tables`] can list the source's.
 pub fn has_tables(settings: &Settings) -> Result<bool> {
-    Ok(matches!(Endpoint::from_setting(settings, &SOURCE)?, Endpoint::Postgres(_)))
+    Ok(matches!(Endpoint::from_setting(settings, &SOURCE)?, Endpoint::Postgres(_) | Endpoint::Sqlite(_)))
 }
 
 /// The definitions of the source's selected tables.

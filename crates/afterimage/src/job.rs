@@ -33,7 +33,17 @@ pub struct Reshaping {
 impl Job {
     /// It connects to nothing.
     pub fn read(matches: &ArgMatches) -> Result<Self> {
+        Self::new(matches, settings::gather(matches)?)
+    }
+
+    /// For a command that only prints, so that a script's datastores need no address.
+    pub fn read_without_target(matches: &ArgMatches) -> Result<Self> {
         let mut settings = settings::gather(matches)?;
+        settings.add_unless_given(TARGET.key, "-")?;
+        Self::new(matches, settings)
+    }
+
+    fn new(matches: &ArgMatches, mut settings: Settings) -> Result<Self> {
         let mut rules = Rules::default();
         for (path, text) in settings::config_files(matches)? {
             rules.add_toml(path, &text, &|name| std::env::var(name).ok())?;

@@ -33,7 +33,7 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
         Some(("replicate", matches)) => replicate::run(Job::read(matches)?),
         Some(("remove", matches)) => remove::run(Job::read(matches)?.settings),
         Some(("parked", matches)) => parked::run(matches),
-        Some(("schema", matches)) => schema::run(matches, Job::read(matches)?),
+        Some(("schema", matches)) => schema::run(matches, Job::read_without_target(matches)?),
         Some(("trail", matches)) => trail::run(matches),
         Some(("sql", matches)) => sql::run(matches, &settings::gather(matches)?),
         _ => Err(Error::usage("no command was given").fix("see afterimage --help")),

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::fixtures::{BANK, Folder, database, example, outline, pipeline};
 use crate::python;
-use crate::support::registry;
+use crate::support::{Afterimage, registry};
 
 /// Has each kind of command, and no address but that of the vendor's own capture.
 const VENDOR_STYLE: &str = "
@@ -85,6 +85,19 @@ fn the_topics_example_routes_masks_and_respells() {
         outline(&people, &["/after_image/FAMILY_NAME", "/before_image/CARD", "/after_image/CARD"]),
         ["Byron     |-|************9876", "Byron     |************9876|************4444"]
     );
+}
+
+#[test]
+fn the_schema_of_a_script_is_printed_with_no_broker() {
+    let source = database(BANK);
+    let schema = Afterimage::command(&["schema", &source.url(), "--as", "sql"]).with(&[
+        "--script",
+        &example("topics.sqd"),
+        "--param",
+        "PREFIX=bank",
+    ]);
+    let printed = schema.run().succeeds().stdout;
+    assert!(printed.contains("FAMILY_NAME") && !printed.contains("company"), "{printed}");
 }
 
 #[test]

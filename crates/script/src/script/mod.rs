@@ -1,5 +1,6 @@
 //! A script: its declarations, and the program that it is for each table.
 
+mod calls;
 mod compile;
 mod description;
 mod destination;

@@ -54,7 +54,7 @@ impl Parser<'_> {
             }
             field => {
                 self.expect("=")?;
-                Ok(Statement::Assign(field, self.expression()?))
+                Ok(Statement::Assign(field.into(), self.expression()?))
             }
         }
     }

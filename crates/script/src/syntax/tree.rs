@@ -55,7 +55,7 @@ pub enum Operator {
 }
 
 pub enum Statement {
-    Assign(Field, Expression),
+    Assign(Box<Field>, Expression),
     Call(Name, Vec<Expression>),
     /// The first arm whose condition holds, or else the last block.
     Branch(Vec<(Expression, Block)>, Block),
