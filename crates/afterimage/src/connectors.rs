@@ -187,7 +187,9 @@ impl Endpoints for Connectors<'_> {
         options: &Options,
     ) -> Result<Option<Box<dyn Transform>>> {
         let recipe = self.reshaping.and_then(|it| it.recipe.as_ref());
-        recipe.map(|recipe| recipe.start(state, options.reload.as_ref())).transpose()
+        recipe
+            .map(|recipe| recipe.start(state, options.reload.as_ref(), options.accept_gap))
+            .transpose()
     }
 
     fn needs_whole_rows(&self) -> Option<&'static str> {
@@ -208,7 +210,10 @@ pub fn schemas(settings: &Settings, setting: &Setting) -> Result<Schemas> {
 
 /// Whether [`tables`] can list the source's.
 pub fn has_tables(settings: &Settings) -> Result<bool> {
-    Ok(matches!(Endpoint::from_setting(settings, &SOURCE)?, Endpoint::Postgres(_) | Endpoint::Sqlite(_)))
+    Ok(matches!(
+        Endpoint::from_setting(settings, &SOURCE)?,
+        Endpoint::Postgres(_) | Endpoint::Sqlite(_)
+    ))
 }
 
 /// The definitions of the source's selected tables.

@@ -17,7 +17,7 @@ pub(crate) fn resume(
     let transform = endpoints.transform(state, options)?;
     if transform.is_none() && state.is_some() {
         // A forgotten --config would otherwise send what the rules had masked.
-        if options.reload.is_none() && !options.accept_gap {
+        if !options.reload.as_ref().is_some_and(|it| it.is_everything()) && !options.accept_gap {
             return Err(Error::new(
                 "this pipeline has run with rules or a script, and now has none",
             )

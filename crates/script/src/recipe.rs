@@ -133,7 +133,8 @@ impl Recipe {
         self: &Arc<Self>,
         state: Option<&str>,
         reload: Option<&TableSelection>,
+        accept_gap: bool,
     ) -> Result<Box<dyn Transform>> {
-        Ok(Box::new(Transformer::new(self.clone(), state, reload)?))
+        Ok(Box::new(Transformer::new(self.clone(), state, reload, accept_gap)?))
     }
 }

@@ -40,7 +40,10 @@ pub fn run(arena: &Arena, race: &Race, tables: Tables, backlog: Backlog) -> Resu
     }));
     contenders.extend([
         Contender::new("Debezium to a file", || course.debezium_to_file()).against(FILE),
-        Contender::new("file, with a script", || course.file(&["--script", &script])).against(FILE),
+        Contender::new("file, with a script", || {
+            course.file(&["--script", &script, "--format", "debezium"])
+        })
+        .against(FILE),
         Contender::new("trail", || course.trail()).against(FILE),
         Contender::new("Debezium to Kafka", || course.debezium_to_kafka()),
         Contender::new("Kafka", || course.kafka()).against("Debezium to Kafka"),

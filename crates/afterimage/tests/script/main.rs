@@ -13,4 +13,5 @@ mod memory;
 mod metadata;
 mod rules;
 mod spelling;
+mod sqlite;
 mod topics;

@@ -189,3 +189,18 @@ fn what_would_undo_the_audit_is_refused() {
     Afterimage::replicate(other.trail.url(), app.trail.url())
         .refuses(&["keeps its notifications in"]);
 }
+
+#[test]
+fn a_replace_that_would_run_a_trigger_too_often_is_refused() {
+    for (event, statement) in [
+        ("DELETE", "REPLACE INTO note VALUES (1, 'new')"),
+        ("UPDATE", "UPDATE OR REPLACE note SET body = 'new'"),
+    ] {
+        let trigger =
+            format!("TRIGGER t AFTER {event} ON note BEGIN UPDATE note SET body = 'x'; END");
+        let app = App::new(&format!("{NOTES}; {} CREATE {trigger}", add_notes([1])));
+        app.sql(statement).run().fails_with(&["the trigger t"]);
+        app.sql(&format!("CREATE TEMP {trigger}")).run().fails_with(&["TEMP triggers"]);
+        assert_eq!(app.database.rows("SELECT body FROM note"), rows(&["note 1"]));
+    }
+}

@@ -84,3 +84,27 @@ fn an_open_connection_follows_what_another_does_to_the_schema() {
     assert_eq!(app.trail.lines("show", &[id], &["operation", "after/id"]), ["insert 7"]);
     app.assert_copied(&app.trail.copy(), &["note"]);
 }
+
+#[test]
+fn a_table_that_went_unaudited_or_was_renamed_by_another_is_recorded_whole() {
+    let app = App::new(&format!("{NOTES}; CREATE TABLE tag (id INTEGER PRIMARY KEY)"));
+    app.run(&format!("{} INSERT INTO tag VALUES (1), (2)", add_notes([1])));
+    app.sql("DELETE FROM tag WHERE id = 1").with(&["--tables", "note"]).run().succeeds();
+    app.sql("").with(&["--tables", "*"]).run().succeeds();
+    app.assert_copied(&app.trail.copy(), &["note", "tag"]);
+    app.database.connect().execute_batch("ALTER TABLE note RENAME TO memo").unwrap();
+    app.run("");
+    app.assert_copied(&app.trail.copy(), &["memo", "tag"]);
+}
+
+#[test]
+fn a_reload_under_a_new_definition_replaces_the_readers_table() {
+    let app = App::new(
+        "CREATE TABLE t (id INTEGER PRIMARY KEY, n INT NOT NULL); INSERT INTO t VALUES (1, 2)",
+    );
+    let capture = Afterimage::replicate(app.database.url(), app.trail.url());
+    capture.catch_up();
+    app.database.connect().execute_batch("ALTER TABLE t RENAME n TO m").unwrap();
+    capture.with(&["--reload", "t"]).catch_up();
+    app.assert_copied(&app.trail.copy(), &["t"]);
+}

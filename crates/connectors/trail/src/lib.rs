@@ -53,7 +53,9 @@ pub fn source(folder: &Path, pipeline_name: &str, _: &Settings) -> Result<Box<dy
 
 /// The trail is made when the pipeline is claimed, and not before.
 pub fn target(folder: &Path, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {
-    Ok(Box::new(target::TrailTarget::new(folder, pipeline_name, file_bytes(settings))?))
+    let mut target = target::TrailTarget::new(folder, pipeline_name, file_bytes(settings))?;
+    target.is_reloading = settings.is_given(&afterimage_engine::RELOAD);
+    Ok(Box::new(target))
 }
 
 /// The latest definitions of the selected tables.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use afterimage_engine::{Checkpoint, Lease, Mismatch, Target, TargetInfo, Updates};
-use afterimage_model::{Error, Event, Result};
+use afterimage_model::{Error, Event, Occupancy, Result};
 
 use crate::folder::{self, Folder, OWN_DATABASE};
 use crate::trail::{Trail, check_database};
@@ -19,6 +19,7 @@ pub(crate) struct TrailTarget {
     folder: Folder,
     pipeline: String,
     file_bytes: u64,
+    pub is_reloading: bool,
     epoch: u64,
     batch: Option<Batch>,
     // Before the lease, so that the transaction is abandoned before a standby can start.
@@ -29,7 +30,16 @@ pub(crate) struct TrailTarget {
 impl TrailTarget {
     pub fn new(folder: &Path, pipeline: &str, file_bytes: u64) -> Result<Self> {
         let (folder, pipeline) = (Folder::new(folder)?, pipeline.to_owned());
-        Ok(Self { folder, pipeline, file_bytes, epoch: 0, batch: None, trail: None, lease: None })
+        Ok(Self {
+            folder,
+            pipeline,
+            file_bytes,
+            is_reloading: false,
+            epoch: 0,
+            batch: None,
+            trail: None,
+            lease: None,
+        })
     }
 
     fn database(&self) -> Result<PathBuf> {
@@ -73,6 +83,14 @@ impl TrailTarget {
     }
 }
 
+/// The drop that must come first, if `event` starts a reload under another definition. A reader
+/// would otherwise put the new rows in the table that it made for the old.
+fn outdated_table(trail: &Trail, event: &Event) -> Result<Option<Event>> {
+    let Event::Create(new, Occupancy::Any) = event else { return Ok(None) };
+    let old = trail.index.table(&new.name)?.definition;
+    Ok(old.filter(|old| (&old.columns, &old.key) != (&new.columns, &new.key)).map(Event::Drop))
+}
+
 fn stored_epoch(trail: &Trail, pipeline: &str) -> Result<u64> {
     let sql = "SELECT value + 0 FROM afterimage_checkpoint WHERE pipeline = ?1 AND key = ?2";
     Ok(trail.index.value(sql, (pipeline, EPOCH_KEY))?.unwrap_or(0))
@@ -109,7 +127,15 @@ impl Target for TrailTarget {
     }
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {
-        self.write(|batch, trail| events.iter().try_for_each(|event| batch.push(trail, event)))
+        let is_reloading = self.is_reloading;
+        self.write(|batch, trail| {
+            events.iter().try_for_each(|event| {
+                if is_reloading && let Some(drop) = outdated_table(trail, event)? {
+                    batch.push(trail, &drop)?;
+                }
+                batch.push(trail, event)
+            })
+        })
     }
 
     fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>> {

@@ -90,7 +90,11 @@ impl<S: Scope> Compiler<'_, S> {
             ("C2X", Type::Binary) => return Ok((given.remove(0).expr, TEXT)),
             _ => {}
         }
-        let pass = |(it, &ty): (Typed, &Type)| if ty == ANY { Ok(it.expr) } else { it.coerce(ty) };
+        // These must not tell a CHAR from the same text in a VARCHAR.
+        let ignores_padding = matches!(function.name, "HASH" | "LENGTH");
+        let pass = |(it, &ty): (Typed, &Type)| {
+            if ty == ANY && !ignores_padding { Ok(it.expr) } else { it.coerce(ty) }
+        };
         let arguments = given.into_iter().zip(function.parameters).map(pass);
         let mut arguments: Vec<_> = arguments.collect::<Checked<_>>()?;
         arguments

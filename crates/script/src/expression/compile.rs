@@ -1,8 +1,8 @@
 //! Resolves an expression's names, settles its types, and works out what is constant.
 
-use afterimage_model::Type;
+use afterimage_model::{Affinity, Type};
 
-use super::functions::{NUMBER, TEXT};
+use super::functions::{NUMBER, TEXT, UNMIX};
 use super::order::{Order, is_moment, is_text};
 use super::{Expr, Fit, Input, Inputs, Typed, Value};
 use crate::fault::{Checked, Span};
@@ -63,7 +63,10 @@ impl<'a, S: Scope> Compiler<'a, S> {
             Form::Number(digits) => {
                 (Typed { expr: Expr::text(digits), ty: TEXT, span }.convert(NUMBER)?, NUMBER)
             }
-            Form::Field(field) => self.scope.field(field)?,
+            Form::Field(field) => match self.scope.field(field)? {
+                (expr, Type::Mixed(affinity)) => unmix(expr, affinity, span)?,
+                plain => plain,
+            },
             Form::Call(name, arguments) => self.call(name, arguments, span)?,
             Form::Not(operand) => (Expr::Not(self.condition(operand)?.into()), Type::Boolean),
             Form::IsNull(it) => (Expr::IsNull(self.compile(it)?.expr.into()), Type::Boolean),
@@ -101,6 +104,12 @@ impl<'a, S: Scope> Compiler<'a, S> {
         let (left, mut right) = (self.compile(left)?, self.compile(right)?);
         self.scope.reword(&left.expr, &mut right.expr);
         let is_padded = [left.ty, right.ty].iter().any(|ty| matches!(ty, Type::Char(_)));
+        let is_ordering = !matches!(how, Comparison::Equal | Comparison::Unequal);
+        let is_opaque = |it: &&Typed| is_ordering && matches!(it.ty, Type::Other | Type::Json);
+        if let Some(it) = [&left, &right].into_iter().find(is_opaque) {
+            let fix = "test it with = or <>, or compare it as text with STRING(…)";
+            return Err(it.span.fault("only its database knows the order of this type", fix));
+        }
         let (ty, order) = match if is_text(left.ty) { right.ty } else { left.ty } {
             ty if is_text(ty) => {
                 let order = if is_padded { Order::Padded } else { Order::Text };
@@ -138,6 +147,16 @@ impl Typed {
             None => Ok(self.expr),
         }
     }
+}
+
+/// Reads a SQLite column as the type that it prefers.
+fn unmix(expr: Expr, affinity: Affinity, span: Span) -> Checked<(Expr, Type)> {
+    let ty = match affinity {
+        Affinity::Integer => Type::BigInt,
+        Affinity::Real => Type::Double,
+        Affinity::Numeric | Affinity::Text | Affinity::Blob => TEXT,
+    };
+    Ok((Typed { expr: Expr::Call(&UNMIX, vec![expr], span), ty: TEXT, span }.convert(ty)?, ty))
 }
 
 struct NoInputs;

@@ -39,6 +39,12 @@ const fn function(
     Function { name, parameters, defaults, returns, run }
 }
 
+/// A value of a [`Type::Mixed`] column, without the quotes that tell its kind.
+pub static UNMIX: Function = function("", &[ANY], &[], TEXT, |it, _, _| {
+    let inside = |start| it.strip_prefix(start)?.strip_suffix('\'');
+    Ok(inside("'").unwrap_or(it).into())
+});
+
 pub static FUNCTIONS: [Function; 21] = [
     function("LEFT", &[ANY, COUNT], &[], TEXT, |it, n, _| Ok(split(it, count(n)?).0.into())),
     function("RIGHT", &[ANY, COUNT], &[], TEXT, |it, n, _| {

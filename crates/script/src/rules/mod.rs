@@ -34,6 +34,15 @@ pub(crate) struct Rule {
 }
 
 impl Rules {
+    pub(crate) fn conceal(&self, table: &TableName) -> bool {
+        self.0.iter().any(|rule| rule.conceals() && rule.matches(table))
+    }
+
+    pub(crate) fn hide_a_column_like(&self, column: &str) -> bool {
+        let masked = self.0.iter().flat_map(|rule| &rule.mask).map(|(name, _)| name);
+        masked.chain(self.0.iter().flat_map(|rule| &rule.drop)).any(|name| name.is(column))
+    }
+
     pub(crate) fn rename(&self, name: &TableName) -> TableName {
         let matching = self.0.iter().filter(|rule| rule.matches(name));
         matching.fold(name.clone(), |name, rule| rule.rename(&name))

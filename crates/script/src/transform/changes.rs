@@ -20,10 +20,10 @@ impl Transformer {
         }
         unit.position += 1;
         let plan = &mut plans[position];
-        // An insert shows all that a feed's table has, so what it lacks is misspelled.
+        // A whole row shows all that a feed's table has, so what it lacks is misspelled.
         if let Some(error) = plan.missing.first()
-            && change.operation == Operation::Insert
             && !recipe.is_surveyed
+            && (change.operation == Operation::Insert || change.whole_row)
         {
             let fix = format!(
                 "give --schema, if the feed leaves it out; or {}",

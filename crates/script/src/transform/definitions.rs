@@ -62,6 +62,7 @@ impl Transformer {
     }
 
     pub(super) fn drop_table(&mut self, table: &Arc<Table>, send: Send) -> Result<()> {
+        super::concealment::check_drop(&self.recipe, &table.name)?;
         let position = self.plan(table)?;
         let plan = &self.plans[position];
         let keeps_rows = plan.steps.iter().any(|it| it.operations.ignores(Operation::Clear, false));

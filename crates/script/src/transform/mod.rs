@@ -1,6 +1,7 @@
 //! A recipe at work on a source's events.
 
 mod changes;
+mod concealment;
 mod definitions;
 mod outputs;
 mod plan;
@@ -13,6 +14,7 @@ use afterimage_model::{
 };
 use serde::{Deserialize, Serialize};
 
+use self::concealment::Concealed;
 use self::outputs::Feeders;
 pub(crate) use self::outputs::Outputs;
 pub(crate) use self::plan::Plan;
@@ -30,6 +32,7 @@ pub(crate) struct Transformer {
     by_address: HashMap<usize, usize>,
     last_used: usize,
     outputs: Outputs,
+    concealed: Concealed,
     machine: Option<Machine>,
     unit: Unit,
     changes_read: u64,
@@ -49,6 +52,7 @@ struct State {
     fingerprint: String,
     script: Saved,
     feeders: Feeders,
+    concealed: Concealed,
 }
 
 impl Transformer {
@@ -56,6 +60,7 @@ impl Transformer {
         recipe: Arc<Recipe>,
         state: Option<&str>,
         reload: Option<&TableSelection>,
+        accept_gap: bool,
     ) -> Result<Self> {
         let state: State = serde_json::from_str(state.unwrap_or("{}")).map_err(|error| {
             Error::new(format!("the checkpoint's state of the script is damaged: {error}"))
@@ -71,8 +76,12 @@ impl Transformer {
             .map(|script| Machine::new(script, Memory::restore(script, &state.script)));
         let (plans, by_name, by_address, unit) = Default::default();
         let outputs = Outputs::resume(state.feeders, reload)?;
+        let everything = &TableSelection::default();
+        let concealed =
+            state.concealed.resume(&recipe, if accept_gap { Some(everything) } else { reload })?;
         Ok(Self {
             recipe,
+            concealed,
             plans,
             by_name,
             by_address,
@@ -99,20 +108,12 @@ impl Transformer {
             self.by_address.remove(&address(&old.source));
             *old = plan;
         } else {
-            self.warn_if_unruled(&table.name);
+            self.outputs.has_changed |= self.concealed.meet(&self.recipe, table);
+            plan.warn_of_own_key();
             self.plans.push(plan);
         }
         self.by_address.insert(address(table), position);
         Ok(position)
-    }
-
-    /// A feed's tables cannot be listed, so a rule with a misspelled one shows only in this way.
-    fn warn_if_unruled(&self, table: &TableName) {
-        let Recipe { rules, is_surveyed, .. } = &*self.recipe;
-        let mut concealing = rules.0.iter().filter(|rule| rule.conceals()).peekable();
-        if !is_surveyed && concealing.peek().is_some() && !concealing.any(|it| it.matches(table)) {
-            tracing::warn!("no rule masks or drops anything of {table}");
-        }
     }
 }
 
@@ -140,6 +141,7 @@ impl Transform for Transformer {
             fingerprint: self.recipe.fingerprint.clone(),
             script: script.map(|(machine, script)| machine.memory.save(script)).unwrap_or_default(),
             feeders: self.outputs.feeders.clone(),
+            concealed: self.concealed.clone(),
         };
         Some(serde_json::to_string(&state).expect("the state has no map keys but text"))
     }

@@ -145,6 +145,23 @@ impl Plan {
         self.missing.first().cloned().map_or(Ok(()), Err)
     }
 
+    pub fn warn_of_own_key(&self) {
+        let is_rekeyed = |step: &&Mapping| {
+            let (input, output) = (&step.input, &step.output);
+            !input.key.is_empty()
+                && !output.key.is_empty()
+                && step.needs_whole_rows()
+                && !input
+                    .key_names()
+                    .all(|old| output.key_names().any(|new| new.eq_ignore_ascii_case(old)))
+        };
+        if let Some(step) = self.steps.iter().find(is_rekeyed) {
+            let (table, key) =
+                (&self.source.name, Vec::from_iter(step.output.key_names()).join(","));
+            tracing::warn!("{table} gets the key {key}; rows that share one overwrite each other");
+        }
+    }
+
     pub fn needs_whole_rows(&self) -> Option<&'static str> {
         let (rules, described) = self.steps.split_at(self.rule_count);
         let mut later = described.iter().chain(self.exits.iter().flat_map(|exit| &exit.steps));

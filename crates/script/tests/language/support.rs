@@ -42,7 +42,7 @@ pub fn run_with_rules(script: &[u8], toml: &str) -> Result<Vec<Change>> {
         return Ok(vec![update]);
     };
     recipe.survey(std::slice::from_ref(&update.table), true)?;
-    let (mut transform, mut sent) = (Arc::new(recipe).start(None, None)?, Vec::new());
+    let (mut transform, mut sent) = (Arc::new(recipe).start(None, None, false)?, Vec::new());
     for event in [Event::Begin(transaction()), Event::Change(update), Event::End] {
         transform.apply(event, &mut |event| {
             if let Event::Change(change) = event {

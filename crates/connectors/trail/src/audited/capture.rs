@@ -85,6 +85,7 @@ impl Capture {
     pub fn install(&self, index: &Index, cause: Cause) -> Result<()> {
         self.remove_triggers(index)?;
         let (selection, names) = (Selection::load(index)?, table_names(index)?);
+        let mut may_be_renamed = false;
         for entry in index.tables()? {
             let exists = names.contains(&entry.name);
             if let Some(table) = &entry.definition
@@ -92,12 +93,14 @@ impl Capture {
             {
                 if !exists {
                     self.log(index, table, "drop")?;
+                    may_be_renamed = true;
                 }
                 index.save_table(&TableEntry { definition: None, ..entry })?;
             }
         }
         for name in names.iter().filter(|name| selection.includes(name)) {
-            let table = self.follow(index, selection.define(index, name)?, cause)?;
+            let loads = cause == Cause::OwnStatement || may_be_renamed;
+            let table = self.follow(index, selection.define(index, name)?, loads)?;
             self.add_triggers(index, &table, selection.fields_of(name).is_some())?;
         }
         self.replacers.borrow_mut().learn(index)?;
@@ -106,8 +109,9 @@ impl Capture {
         ))
     }
 
-    /// Logs what takes a reader from the recorded definition to this one.
-    fn follow(&self, index: &Index, mut table: Table, cause: Cause) -> Result<Arc<Table>> {
+    /// Logs what takes a reader from the recorded definition to this one. `loads` says whether a
+    /// table that is new to the trail brings its rows.
+    fn follow(&self, index: &Index, mut table: Table, loads: bool) -> Result<Arc<Table>> {
         let entry = index.table(&table.name)?;
         if let Some(old) = &entry.definition {
             values::inherit(&mut table, old);
@@ -117,8 +121,20 @@ impl Capture {
         }
         let new = Arc::new(table);
         match &entry.definition {
-            None if cause == Cause::Others => {}
-            None => self.log_contents(index, &new, false)?,
+            // Readers hold its rows from an earlier audit, and have missed what came since.
+            None if entry.has_rows => self.log_contents(index, &new, true)?,
+            None if loads => self.log_contents(index, &new, false)?,
+            None => {
+                if index
+                    .value::<u8>(&format!("SELECT 1 FROM {} LIMIT 1", relation(&new)), [])?
+                    .is_some()
+                {
+                    tracing::info!(
+                        "the rows already in {} are recorded only as they change",
+                        new.name
+                    );
+                }
+            }
             Some(old) if self.log_alteration(index, old, &new)? => {}
             Some(old) => {
                 self.log(index, old, "drop")?;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use afterimage_model::{Error, Result};
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization, TransactionOperation};
+use sqlparser::keywords::Keyword;
 
 use crate::failure::Explain;
 use crate::index::Index;
@@ -17,6 +18,8 @@ pub(super) struct Intent {
     pub alters: bool,
     /// The tables that it writes, and the triggers that write for it.
     pub involved: Vec<String>,
+    /// What the user's own triggers do: `INSERT`, `UPDATE` or `DELETE`, and to which table.
+    pub triggered: Vec<(Keyword, String)>,
     refusal: Option<Error>,
 }
 
@@ -102,7 +105,13 @@ impl Intent {
             Pragma { pragma_name, pragma_value: Some(value) } if is_unsafe(pragma_name, value) => {
                 return self.refuse(format!("an audited connection cannot set {pragma_name} so"));
             }
-            Insert { table_name } | Update { table_name, .. } | Delete { table_name } => table_name,
+            Insert { table_name } => self.write(Keyword::INSERT, table_name, context.accessor),
+            Update { table_name, .. } => self.write(Keyword::UPDATE, table_name, context.accessor),
+            Delete { table_name } => self.write(Keyword::DELETE, table_name, context.accessor),
+            // It could run before ours, and the changes would be logged out of order.
+            CreateTempTrigger { .. } => {
+                return self.refuse("an audited connection cannot have TEMP triggers".to_owned());
+            }
             AlterTable { table_name, .. } => {
                 (self.defines, self.alters) = (true, true);
                 table_name
@@ -112,7 +121,6 @@ impl Intent {
             | DropTable { table_name: name }
             | DropTempTable { table_name: name }
             | CreateTrigger { table_name: name, .. }
-            | CreateTempTrigger { table_name: name, .. }
             | DropTempTrigger { table_name: name, .. } => {
                 self.defines = true;
                 name
@@ -132,6 +140,13 @@ impl Intent {
             }
         }
         Authorization::Allow
+    }
+
+    fn write<'a>(&mut self, verb: Keyword, table: &'a str, trigger: Option<&str>) -> &'a str {
+        if trigger.is_some_and(|name| !is_the_trails(name)) {
+            self.triggered.push((verb, table.to_owned()));
+        }
+        table
     }
 
     fn refuse(&mut self, message: String) -> Authorization {

@@ -71,6 +71,9 @@ type Ended<'a> = dyn FnMut(Outcome) + 'a;
 impl AuditedConnection {
     /// Makes the database and the trail if need be.
     pub fn open(database: &Path, trail: &Path, audit: Audit) -> Result<Self> {
+        if !database.exists() {
+            tracing::info!("making the database {}", database.display());
+        }
         let mut trail = Trail::open_or_create(Folder::new(trail)?, &folder::resolve(database)?)?;
         let connection = Self {
             capture: Capture::new(&trail.index)?,
@@ -157,8 +160,9 @@ impl AuditedConnection {
             or_give_up(self.unnoticed(|| self.capture.remove_triggers(index)))?;
         }
         let may_replace = self.capture.replacers.borrow().are_in(statement, intent);
-        let written =
-            replacing::seeing(index, may_replace, || self.guard.watch(|| execute(statement)).0);
+        let written = replacing::seeing(index, intent, may_replace, || {
+            self.guard.watch(|| execute(statement)).0
+        });
         if intent.defines && self.in_transaction() {
             or_give_up(self.unnoticed(|| self.capture.install(index, Cause::OwnStatement)))?;
         }

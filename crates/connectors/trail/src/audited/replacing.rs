@@ -3,10 +3,11 @@
 //! SQLite fires their delete triggers only under `recursive_triggers`, which also changes what the
 //! user's own triggers do: one that stamps its own row would never end. So it is turned on only for
 //! a statement that can replace, by its own words or by those of a table or trigger that it uses.
+//! If it would then run one of the user's triggers when it otherwise would not, it is refused.
 
 use std::collections::HashSet;
 
-use afterimage_model::Result;
+use afterimage_model::{Error, Result};
 use rusqlite::Statement;
 use sqlparser::dialect::SQLiteDialect;
 use sqlparser::keywords::Keyword;
@@ -38,14 +39,42 @@ impl Replacers {
 
 pub(super) fn seeing(
     index: &Index,
+    intent: &Intent,
     may_replace: bool,
     work: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     if !may_replace || index.value("SELECT * FROM pragma_recursive_triggers", [])? == Some(true) {
         return work();
     }
+    check_triggers(index, intent)?;
     index.script("PRAGMA recursive_triggers = ON")?;
     work().and(index.script("PRAGMA recursive_triggers = OFF"))
+}
+
+fn check_triggers(index: &Index, intent: &Intent) -> Result<()> {
+    let sql = "SELECT name, tbl_name, sql FROM main.sqlite_schema
+               WHERE type = 'trigger' AND name NOT GLOB 'afterimage_*'";
+    for (name, table, sql) in index.rows::<(String, String, String)>(sql, [], |it| it.try_into())? {
+        let (event, is_table) = (event_of(&sql), |it: &String| it.eq_ignore_ascii_case(&table));
+        let sees_displaced = event == Some(Keyword::DELETE) && intent.involved.iter().any(is_table);
+        let may_recur = intent.involved.contains(&name)
+            && intent.triggered.iter().any(|(verb, it)| Some(*verb) == event && is_table(it));
+        if sees_displaced || may_recur {
+            return Err(Error::new(format!(
+                "auditing this REPLACE could run the trigger {name} more often than SQLite would"
+            ))
+            .fix("use ON CONFLICT DO UPDATE, or accept that with PRAGMA recursive_triggers = ON"));
+        }
+    }
+    Ok(())
+}
+
+fn event_of(trigger: &str) -> Option<Keyword> {
+    let events = [Keyword::INSERT, Keyword::UPDATE, Keyword::DELETE];
+    Tokenizer::new(&SQLiteDialect {}, trigger).tokenize().ok()?.into_iter().find_map(|token| {
+        let Token::Word(word) = token else { return None };
+        events.contains(&word.keyword).then_some(word.keyword)
+    })
 }
 
 /// As a keyword: not in text or a comment, and not as the function of that name.

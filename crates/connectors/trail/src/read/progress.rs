@@ -71,7 +71,8 @@ impl<'a> Progress<'a> {
             if from == Some(&Bound::Earliest) {
                 let name = &table.name;
                 tracing::warn!(
-                    "the start of {name} was purged, so the target gets only what follows"
+                    "the start of {name} was purged, so the target gets only what follows it, of \
+                     every table; --tables without {name} reads the others from their start"
                 );
             } else {
                 gap(purged(&table))?;
@@ -156,5 +157,7 @@ fn purged(table: &TableEntry) -> Error {
         "there is a gap: changes to {} were purged, up to notification {}",
         table.name, table.purged_number
     ))
-    .fix("go on without them with --accept-gap; --reload what writes the trail to send every row")
+    .fix(
+        "--accept-gap skips every table's changes up to there; then --reload what writes the trail",
+    )
 }
