@@ -72,6 +72,10 @@ impl<'a> Connectors<'a> {
     /// A reload would then clear the source's own tables, and a folder would grow with each run.
     fn ends_are_the_same(&self) -> Result<bool> {
         match (self.source_endpoint()?, self.target) {
+            #[cfg(feature = "mysql")]
+            (Endpoint::MySql(source), Endpoint::MySql(target)) => {
+                afterimage_mysql::is_same_database(source, target)
+            }
             #[cfg(feature = "postgres")]
             (Endpoint::Postgres(source), Endpoint::Postgres(target)) => {
                 afterimage_postgres::is_same_database(source, target)
@@ -131,6 +135,8 @@ impl Endpoints for Connectors<'_> {
                 self.name,
                 self.settings,
             )?),
+            #[cfg(feature = "mysql")]
+            Endpoint::MySql(url) => afterimage_mysql::source(url, self.name, self.settings),
             #[cfg(feature = "jms")]
             Endpoint::Jms(url) => {
                 self.feed_source(afterimage_jms::JmsInbox::connect(url, self.name, self.settings)?)
@@ -146,6 +152,8 @@ impl Endpoints for Connectors<'_> {
         match self.target {
             #[cfg(feature = "postgres")]
             Endpoint::Postgres(url) => afterimage_postgres::target(url, self.name, self.settings),
+            #[cfg(feature = "mysql")]
+            Endpoint::MySql(url) => afterimage_mysql::target(url, self.name, self.settings),
             #[cfg(feature = "kafka")]
             Endpoint::Kafka(url) => self.feed_target(Box::new(
                 afterimage_kafka::KafkaOutbox::connect(url, self.name, self.settings)?,
@@ -171,6 +179,8 @@ impl Endpoints for Connectors<'_> {
 #[cfg_attr(not(feature = "postgres"), expect(unused_variables))]
 pub fn tables(settings: &Settings, options: &Options) -> Result<Vec<Arc<Table>>> {
     match Endpoint::from_setting(settings, &SOURCE)? {
+        #[cfg(feature = "mysql")]
+        Endpoint::MySql(url) => afterimage_mysql::tables(url, &options.tables, settings),
         #[cfg(feature = "postgres")]
         Endpoint::Postgres(url) => {
             afterimage_postgres::PostgresSource::connect(url, &options.name, settings)?
@@ -183,6 +193,7 @@ pub fn tables(settings: &Settings, options: &Options) -> Result<Vec<Arc<Table>>>
 fn unavailable(endpoint: Endpoint, role: &str) -> Error {
     let feature = match endpoint {
         Endpoint::Postgres(_) => "postgres",
+        Endpoint::MySql(_) => "mysql",
         Endpoint::Kafka(_) if !cfg!(feature = "kafka") => "kafka",
         Endpoint::Jms(_) if !cfg!(feature = "jms") => "jms",
         Endpoint::Sqlite(_) => {

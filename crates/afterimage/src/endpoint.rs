@@ -9,6 +9,7 @@ use afterimage_settings::{Setting, Settings};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Endpoint<'a> {
     Postgres(&'a str),
+    MySql(&'a str),
     Kafka(&'a str),
     Jms(&'a str),
     Sqlite(&'a Path),
@@ -33,6 +34,7 @@ impl<'a> Endpoint<'a> {
         let is_database = |ending| ["db", "sqlite", "sqlite3"].iter().any(|known| ending == *known);
         match text.split_once(':') {
             Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(text)),
+            Some(("mysql" | "mariadb", _)) => Ok(Self::MySql(text)),
             Some(("kafka", _)) => Ok(Self::Kafka(text)),
             Some(("jms" | "jmss", _)) => Ok(Self::Jms(text)),
             Some(("sqlite", "" | ":memory:")) => {

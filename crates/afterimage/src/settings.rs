@@ -29,6 +29,8 @@ pub fn all() -> Vec<Setting> {
         afterimage_sql::SETTINGS,
         #[cfg(feature = "postgres")]
         afterimage_postgres::SETTINGS,
+        #[cfg(feature = "mysql")]
+        afterimage_mysql::SETTINGS,
         #[cfg(feature = "kafka")]
         afterimage_kafka::SETTINGS,
         #[cfg(feature = "jms")]
