@@ -1,13 +1,14 @@
 //! Real servers and independent clients for integration tests.
 //!
-//! Nothing here depends on a product crate, so the product is never its own judge: PostgreSQL is
-//! read through the `postgres` crate, Kafka through its Java client, and XML through xmllint.
+//! Nothing here depends on a product crate, so the product is never its own judge: PostgreSQL and
+//! MySQL print their own values, Kafka is read through its Java client, and XML through xmllint.
 //! Helpers panic on failure, and a missing server fails a test rather than skipping it.
 
 pub mod debezium_readers;
 pub mod host;
 pub mod jms;
 mod kafka;
+mod mysql;
 mod postgres;
 mod unique;
 mod wait;
@@ -16,6 +17,7 @@ pub mod xmllint;
 pub use crate::kafka::{
     Compression, Delivery, Message, Record, SecureKafka, Topic, kafka_brokers, kafka_topics,
 };
+pub use crate::mysql::{MysqlDatabase, MysqlServer, MysqlSession};
 pub use crate::postgres::{Database, PostgresServer};
 pub use crate::unique::{free_port, unique};
 pub use crate::wait::wait_until;

@@ -13,12 +13,14 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test           check formatting and lints, then run every test against real servers
-  services up    install what is missing, then start PostgreSQL and Kafka
+  services up    install what is missing, then start the databases and brokers
   services down  stop them and delete their data
+  fetch mysql|postgres VERSION
+                 install that server from conda-forge, and print the directory of its binaries
   bench memory [ROWS]
                  measure peak memory under one huge transaction
 
-AFTERIMAGE_POSTGRES_BIN names the directory of other PostgreSQL binaries to use.";
+AFTERIMAGE_POSTGRES_BIN and AFTERIMAGE_MYSQL_BIN name the directories of other binaries to use.";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -26,6 +28,7 @@ fn main() -> ExitCode {
         ["test"] => test::run(),
         ["services", "up"] => services_up(),
         ["services", "down"] => services::down(),
+        ["fetch", server, version] => install::fetch(server, version),
         ["bench", "memory"] => bench_memory(Ok(bench::memory::ROWS)),
         ["bench", "memory", rows] => bench_memory(rows.parse().context("ROWS must be a number")),
         ["help" | "--help" | "-h"] => {

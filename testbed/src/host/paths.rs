@@ -36,6 +36,11 @@ pub fn tools() -> PathBuf {
     state().join("tools")
 }
 
+/// The conda prefix for one version of a server.
+pub fn fetched(package: &str, version: &str) -> PathBuf {
+    state().join("servers").join(format!("{package}-{version}"))
+}
+
 /// The conda prefix for compilers and C libraries that the system lacks.
 pub fn build_tools() -> PathBuf {
     state().join("build-tools")

@@ -10,10 +10,13 @@ use afterimage_testbed::host::{command, find_program, output_of, paths};
 use anyhow::{Context, Result, bail, ensure};
 
 use needs::{FOR_BUILD, FOR_TESTS, Need};
-pub use needs::{chosen_postgres_binaries, postgres_binaries};
+pub use needs::{
+    chosen_mysql_binaries, chosen_postgres_binaries, mysql_binaries, postgres_binaries,
+};
 
 pub fn missing_packages() -> Result<()> {
     chosen_postgres_binaries()?;
+    chosen_mysql_binaries()?;
     let packages = missing_debian_packages();
     if packages.is_empty() {
         return Ok(());
@@ -37,6 +40,26 @@ pub fn missing_packages() -> Result<()> {
         "still missing or too old after installing: {remaining}\n  \
          fix: put them first on PATH; the JDK must be 17 or later"
     );
+    Ok(())
+}
+
+/// Installs one version of a server apart from all others, and prints where its binaries are.
+pub fn fetch(server: &str, version: &str) -> Result<()> {
+    let package = match server {
+        "mysql" => "mysql-server",
+        "postgres" => "postgresql",
+        _ => bail!("there is no server {server:?} to fetch\n  fix: name mysql or postgres"),
+    };
+    ensure!(
+        version.split('.').all(|part| part.parse::<u32>().is_ok()),
+        "{version:?} is not a version\n  fix: write one such as 8.4 or 18"
+    );
+    let prefix = paths::fetched(package, version);
+    if !prefix.join("bin").is_dir() {
+        find_program("micromamba").context("fetching a server needs micromamba on PATH")?;
+        install_from_conda_forge(&[&format!("{package}={version}")], &prefix)?;
+    }
+    println!("{}", prefix.join("bin").display());
     Ok(())
 }
 
@@ -104,9 +127,10 @@ fn install_with_apt(launcher: &[&str], packages: &[&str]) -> Result<()> {
 
 fn install_with_micromamba(needs: &[Need], prefix: &Path) -> Result<()> {
     let packages: Vec<_> = missing(needs).flat_map(|need| need.conda).copied().collect();
-    if packages.is_empty() {
-        return Ok(());
-    }
+    if packages.is_empty() { Ok(()) } else { install_from_conda_forge(&packages, prefix) }
+}
+
+fn install_from_conda_forge(packages: &[&str], prefix: &Path) -> Result<()> {
     eprintln!("Installing with micromamba: {}", packages.join(" "));
     let action = if prefix.join("conda-meta").is_dir() { "install" } else { "create" };
     let mut micromamba = command("micromamba");

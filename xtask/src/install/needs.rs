@@ -1,9 +1,9 @@
 //! What must be on the machine, how to tell that it is, and the packages that provide it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use afterimage_testbed::host::{command, find_program, output_of};
+use afterimage_testbed::host::{command, find_program, mysql_server_in, output_of};
 use anyhow::{Context, Result};
 
 pub struct Need {
@@ -14,6 +14,17 @@ pub struct Need {
 
 pub const FOR_TESTS: &[Need] = &[
     Need { debian: "postgresql", conda: &["postgresql"], is_met: || postgres_binaries().is_ok() },
+    // conda-forge has no MariaDB server.
+    Need {
+        debian: "mariadb-server-core",
+        conda: &["mysql-server=8.4"],
+        is_met: || mysql_binaries().is_ok(),
+    },
+    Need {
+        debian: "mariadb-client-core",
+        conda: &[],
+        is_met: || has("my_print_defaults") || mysql_binaries().is_ok_and(|bin| !is_mariadb(&bin)),
+    },
     Need { debian: "default-jdk-headless", conda: &["openjdk=21"], is_met: has_jdk_17 },
     Need { debian: "maven", conda: &["maven"], is_met: || has("mvn") },
     Need { debian: "libxml2-utils", conda: &["libxml2"], is_met: || has("xmllint") },
@@ -56,6 +67,29 @@ fn newest_debian_server() -> Option<PathBuf> {
 fn server_directory(initdb: PathBuf) -> Option<PathBuf> {
     let directory = initdb.canonicalize().ok()?.parent()?.to_owned();
     directory.join("postgres").is_file().then_some(directory)
+}
+
+/// The directory that `AFTERIMAGE_MYSQL_BIN` names, if it is set.
+pub fn chosen_mysql_binaries() -> Result<Option<PathBuf>> {
+    let Some(chosen) = env::var_os("AFTERIMAGE_MYSQL_BIN") else { return Ok(None) };
+    let binaries = fs::canonicalize(&chosen).ok().filter(|bin| mysql_server_in(bin).is_some());
+    binaries.map(Some).with_context(|| {
+        format!("AFTERIMAGE_MYSQL_BIN is {}, which lacks mariadbd or mysqld", chosen.display())
+    })
+}
+
+/// The chosen server, or else MariaDB, or else MySQL.
+pub fn mysql_binaries() -> Result<PathBuf> {
+    let directory_of = |program| Some(find_program(program)?.parent()?.to_owned());
+    chosen_mysql_binaries()?
+        .or_else(|| directory_of("mariadbd"))
+        .or_else(|| Some(PathBuf::from("/usr/sbin")).filter(|bin| mysql_server_in(bin).is_some()))
+        .or_else(|| directory_of("mysqld"))
+        .context("neither MariaDB nor MySQL is installed")
+}
+
+fn is_mariadb(binaries: &Path) -> bool {
+    binaries.join("mariadbd").is_file()
 }
 
 fn has(program: &str) -> bool {

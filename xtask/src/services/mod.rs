@@ -8,6 +8,7 @@ mod daemon;
 mod java;
 mod jms;
 mod kafka;
+mod mysql;
 mod postgres;
 
 use std::fs::{self, File};
@@ -24,9 +25,10 @@ pub enum Startup {
 
 pub fn up() -> Result<Startup> {
     let _lock = lock()?;
-    let daemons = [postgres::DAEMON, kafka::DAEMON, jms::DAEMON];
+    let daemons = [postgres::DAEMON, mysql::DAEMON, kafka::DAEMON, jms::DAEMON];
     if env_file::path().exists() && daemons.iter().all(daemon::Daemon::is_running) {
         postgres::ensure_chosen_binaries_are_running()?;
+        mysql::ensure_chosen_binaries_are_running()?;
         java::build()?;
         eprintln!("The services are already up; see .testbed/env");
         return Ok(Startup::Reused);
@@ -55,6 +57,7 @@ fn start() -> Result<()> {
     java::build()?;
     let ca_file = certificates::generate()?;
     let mut entries = postgres::start()?;
+    entries.extend(mysql::start()?);
     entries.extend(kafka::start()?);
     entries.extend(jms::start()?);
     entries.push(("CA_FILE", ca_file.display().to_string()));
@@ -65,6 +68,8 @@ fn clear() -> Result<()> {
     unless_absent(fs::remove_file(env_file::path()))?;
     jms::DAEMON.stop()?;
     kafka::DAEMON.stop()?;
+    mysql::DAEMON.stop()?;
+    mysql::remove_data()?;
     postgres::DAEMON.stop()?;
     postgres::remove_data()?;
     remove_directory(&paths::run())

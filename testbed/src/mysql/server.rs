@@ -1,0 +1,67 @@
+//! A MariaDB or MySQL server that belongs to one test.
+
+use std::path::{Path, PathBuf};
+use std::process::Child;
+
+use anyhow::Result;
+
+use super::MysqlDatabase;
+use crate::host::{MysqlInstance, env_file};
+use crate::or_panic;
+
+/// A throwaway server, for a test that reconfigures one, purges its log or crashes it. Stopped
+/// and deleted on drop.
+pub struct MysqlServer {
+    instance: MysqlInstance,
+    process: Option<Child>,
+}
+
+impl MysqlServer {
+    /// Starts a server like the shared one, but for `options` such as `--skip-log-bin`.
+    #[track_caller]
+    pub fn start(options: &[&str]) -> Self {
+        let binaries = or_panic(env_file::get("MYSQL_BIN"));
+        let instance = or_panic(MysqlInstance::create(Path::new(&binaries), options));
+        let mut server = Self { instance, process: None };
+        server.start_again();
+        server
+    }
+
+    /// The database of this name, which is created if need be.
+    #[track_caller]
+    pub fn database(&self, name: &str) -> MysqlDatabase {
+        MysqlDatabase::create_on(self.instance.endpoint.clone(), name.to_owned())
+    }
+
+    /// Holds the binary log, as `binlog.NNNNNN`.
+    pub fn data_dir(&self) -> PathBuf {
+        self.instance.directory().join("data")
+    }
+
+    /// `kill -9`, so that the next start recovers.
+    pub fn crash(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            let _ = process.kill();
+            let _ = process.wait();
+        }
+    }
+
+    /// Starts a stopped server, with the same port and data.
+    #[track_caller]
+    pub fn start_again(&mut self) {
+        assert!(self.process.is_none(), "the server is already running");
+        or_panic(self.launch());
+    }
+
+    fn launch(&mut self) -> Result<()> {
+        let log = self.instance.directory().join("log");
+        let process = self.process.insert(self.instance.server_command(&log)?.spawn()?);
+        self.instance.await_ready(process, &log)
+    }
+}
+
+impl Drop for MysqlServer {
+    fn drop(&mut self) {
+        self.crash();
+    }
+}
