@@ -28,12 +28,12 @@ impl Tables {
         for (was, position) in old.columns.iter().zip(names::match_columns(old, &stored)?) {
             let Some(column) = position.map(|position| &stored.columns[position]) else { continue };
             match new.column(&was.name) {
-                Some(is) => statements.extend(widening::<D::Dialect>(&stored, column, was, is)?),
-                None if self.owners.is_made_here(&name) => statements.push(format!(
-                    "ALTER TABLE {} DROP COLUMN {}",
-                    D::Dialect::qualified(&name),
-                    D::Dialect::quote(&column.name)
-                )),
+                Some(is) => {
+                    statements.extend(widening::<D::Dialect>(&stored, column, was, is, new)?);
+                }
+                None if self.owners.is_made_here(&name) => {
+                    statements.extend(self.drops.column::<D>(&stored, column));
+                }
                 None => warn!(
                     "{} has lost {}; the target keeps it, as this pipeline did not make that table",
                     new.name, was.name
@@ -61,9 +61,7 @@ impl Tables {
                 source.name
             );
         } else if database.tables_like(&name)?.contains(&name) {
-            let dropped = database.define(&format!("DROP TABLE {}", D::Dialect::qualified(&name)));
-            dropped
-                .map_err(|error| error.at(&source.name).fix("drop it at the target yourself"))?;
+            self.drops.table(database, &name)?;
             info!("dropped {name} at the target, as the source did");
         }
         self.unbind(&source.name);
@@ -78,13 +76,17 @@ fn widening<D: Dialect>(
     stored: &StoredColumn,
     was: &Column,
     is: &Column,
+    source: &Table,
 ) -> Result<Vec<String>> {
-    let mut statements = Vec::new();
+    let (mut statements, mut stored) = (Vec::new(), stored.clone());
     if D::stored_type(was.ty) == stored.ty && D::stored_type(is.ty) != stored.ty {
-        statements = D::retype(table, stored, &D::column_type(is)?);
+        let is_key = source.key_names().any(|key| key == is.name);
+        let wider = if is_key { D::key_type(is, source)? } else { D::column_type(is)? };
+        statements = D::retype(table, &stored, &wider);
+        stored.declared = wider;
     }
     if is.nullable && !was.nullable && stored.default.is_none() {
-        statements.push(D::allow_null(table, stored, &D::column_type(is)?));
+        statements.push(D::allow_null(table, &stored));
     }
     Ok(statements)
 }

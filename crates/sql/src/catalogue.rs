@@ -13,7 +13,7 @@ pub struct StoredTable {
     pub indexed: Vec<usize>,
     /// SQL for the table's own rows, where a statement reads, updates or deletes them.
     pub relation: String,
-    /// SQL for the columns that tell two equal rows apart.
+    /// SQL for the columns that tell two equal rows apart. Empty where `LIMIT` does that job.
     pub row_id: String,
     pub effects: Effects,
 }
@@ -36,13 +36,15 @@ pub struct StoredColumn {
     pub declared: String,
     /// The type with no length or precision, where the database has to be told it.
     pub unbounded: String,
+    /// What follows the type in its definition, where altering a column means restating that.
+    pub attributes: String,
     /// The type may round in a way that `ty` does not tell, as `numeric(5,2)[]` does.
     pub rounds_unseen: bool,
     pub writable: Writable,
     /// SQL that puts the default back. A column that has none to go back to, or that numbers
     /// its rows, keeps its value when its row is overwritten.
     pub default: Option<String>,
-    /// The database would store a number of its own choosing in place of a NULL.
+    /// The database would store a value of its own choosing in place of a NULL.
     pub replaces_null: bool,
 }
 

@@ -13,7 +13,6 @@ use afterimage_model::{Error, Result};
 
 use crate::batch::Reach;
 use crate::entries::EntryTable;
-use crate::owners::Owners;
 use crate::{Batch, Database, Dialect, Statement};
 
 pub const CHECKPOINT_TABLE: &str = "afterimage_checkpoint";
@@ -48,7 +47,8 @@ impl CheckpointTable {
         })
     }
 
-    pub fn claim(&mut self, database: &mut impl Database) -> Result<(Checkpoint, Owners)> {
+    /// Returns the engine's entries, and then all of them.
+    pub fn claim(&mut self, database: &mut impl Database) -> Result<(Checkpoint, Checkpoint)> {
         database.begin_alone()?;
         self.entries.make_if_missing(database)?;
         let epoch = next_epoch(self.read(database)?.parse(EPOCH)?).to_string();
@@ -56,7 +56,7 @@ impl CheckpointTable {
         let entries = self.read(database)?;
         database.commit()?;
         self.epoch = Some(epoch);
-        Ok((shown(&entries), Owners::read(&entries)?))
+        Ok((shown(&entries), entries))
     }
 
     /// Adds the updates to the open transaction, unless another writer has claimed the pipeline.

@@ -12,6 +12,10 @@ pub trait Database: Send {
     /// Whether [`Database::attempt`] is worth a try.
     const BATCHES: bool = false;
 
+    /// Whether a definition commits by itself. Tables and columns are then dropped only after the
+    /// commit that leaves them out, since a drop could not be undone.
+    const DEFINITIONS_COMMIT: bool = false;
+
     /// Where the data goes, with no password.
     fn address(&self) -> String;
 
@@ -31,8 +35,23 @@ pub trait Database: Send {
         Ok(())
     }
 
-    /// Creates, alters or drops a table within the open transaction.
+    /// Changes a table's definition. The open transaction stays open, and none of it is committed.
     fn define(&mut self, sql: &str) -> Result<()>;
+
+    /// As [`Database::define`], for a `CREATE TABLE`.
+    fn create(&mut self, sql: &str) -> Result<()> {
+        self.define(sql)
+    }
+
+    /// Whether this pipeline created the table, in a transaction that never committed.
+    fn has_created(&mut self, _name: &TableName) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Drops a table or a column. With [`Database::DEFINITIONS_COMMIT`], it commits first.
+    fn discard(&mut self, sql: &str) -> Result<()> {
+        self.define(sql)
+    }
 
     /// Starts a transaction in which each statement sees all that was committed before it.
     fn begin(&mut self) -> Result<()>;

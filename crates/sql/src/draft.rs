@@ -78,7 +78,7 @@ impl<'a> Draft<'a> {
     fn insert<D: Dialect>(&self) -> String {
         let table = D::qualified(&self.table.name);
         if self.writes.is_empty() {
-            return format!("INSERT INTO {table} DEFAULT VALUES");
+            return format!("INSERT INTO {table} {}", D::INSERT_DEFAULTS);
         }
         let columns = self.written_columns::<D>();
         let values = join(self.writes.iter().map(|(_, term)| term.sql(D::placeholder)), ", ");
@@ -100,6 +100,9 @@ impl<'a> Draft<'a> {
             alike => format!(" ORDER BY ({alike}) DESC"),
         };
         let StoredTable { row_id, relation, .. } = self.table;
+        if row_id.is_empty() {
+            return format!("{tests}{order} LIMIT 1");
+        }
         format!("({row_id}) = (SELECT {row_id} FROM {relation} WHERE {tests}{order} LIMIT 1)")
     }
 }

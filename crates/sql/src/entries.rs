@@ -23,8 +23,8 @@ impl EntryTable {
         Self {
             set: Arc::new(Statement::new(format!(
                 "INSERT INTO {table} (pipeline, entry, value) \
-                 VALUES ({pipeline_is}, {entry_is}, {value_is}) \
-                 ON CONFLICT (pipeline, entry) DO UPDATE SET value = excluded.value"
+                 VALUES ({pipeline_is}, {entry_is}, {value_is}) {}",
+                D::Dialect::REPLACE_ENTRY
             ))),
             delete: Statement::new(format!(
                 "DELETE FROM {table} WHERE pipeline = {pipeline_is} AND entry = {entry_is}"
@@ -40,14 +40,15 @@ impl EntryTable {
     }
 
     /// Call it after [`Database::begin_alone`].
-    pub fn make_if_missing(&self, database: &mut impl Database) -> Result<()> {
+    pub fn make_if_missing<D: Database>(&self, database: &mut D) -> Result<()> {
         if self.exists(database)? {
             return Ok(());
         }
         database.make_room(&self.name)?;
-        database.define(&format!(
-            "CREATE TABLE {} (pipeline text NOT NULL, entry text NOT NULL, \
-             value text NOT NULL, PRIMARY KEY (pipeline, entry))",
+        let [pipeline, entry, value] = D::Dialect::ENTRY_TYPES;
+        database.create(&format!(
+            "CREATE TABLE {} (pipeline {pipeline} NOT NULL, entry {entry} NOT NULL, \
+             value {value} NOT NULL, PRIMARY KEY (pipeline, entry))",
             self.table
         ))
     }
@@ -83,7 +84,7 @@ impl EntryTable {
         let delete = Statement::new(format!("DELETE FROM {table} WHERE pipeline = {pipeline_is}"));
         database.execute(&delete, &[self.pipeline.as_str().into()])?;
         if database.execute(&Statement::new(format!("SELECT 1 FROM {table} LIMIT 1")), &[])? == 0 {
-            database.define(&format!("DROP TABLE {table}"))?;
+            database.discard(&format!("DROP TABLE {table}"))?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ mod database;
 mod definition;
 mod dialect;
 mod draft;
+mod drops;
 mod entries;
 mod names;
 mod owners;

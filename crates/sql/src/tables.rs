@@ -7,6 +7,7 @@ use afterimage_model::{Error, Result, Table, TableName};
 
 use crate::binding::Binding;
 use crate::draft::join;
+use crate::drops::Drops;
 use crate::owners::Owners;
 use crate::plan::Planner;
 use crate::{Database, Dialect, definition, names};
@@ -14,6 +15,7 @@ use crate::{Database, Dialect, definition, names};
 #[derive(Default)]
 pub(crate) struct Tables {
     pub owners: Owners,
+    pub drops: Drops,
     planners: HashMap<TableName, Planner>,
     warnings: HashSet<String>,
 }
@@ -54,6 +56,7 @@ impl Tables {
             return Ok(());
         };
         let binding = complete(database, source, &name).map_err(at_table)?;
+        self.drops.spare_columns::<D::Dialect>(&name, source);
         self.owners.record(name, &source.name);
         if let Some(warning) = warning::<D::Dialect>(&binding)
             && self.warnings.insert(warning.clone())
@@ -69,6 +72,10 @@ impl Tables {
         self.planners.remove(source);
     }
 
+    pub fn unbind_all(&mut self) {
+        self.planners.clear();
+    }
+
     fn find_or_create<D: Database>(
         &mut self,
         database: &mut D,
@@ -80,12 +87,18 @@ impl Tables {
         let rival = |name: &TableName| self.owners.of(name).filter(|&owner| *owner != source.name);
         let like = database.tables_like(&wanted)?;
         let found = names::match_table::<D::Dialect>(&wanted, like, rival)?;
+        if let Some(name) = &found
+            && !self.owners.is_made_here(name)
+            && (self.drops.spare_table(database, name)? || database.has_created(name)?)
+        {
+            self.owners.record_making(name);
+        }
         if found.is_some() || source.columns.is_empty() {
             return Ok(found);
         }
         let create = definition::create_table::<D::Dialect>(&wanted, source)?;
         database.make_room(&wanted)?;
-        database.define(&create)?;
+        database.create(&create)?;
         self.owners.record_making(&wanted);
         Ok(Some(wanted))
     }

@@ -12,6 +12,8 @@ use afterimage_model::{
 use afterimage_settings::Settings;
 
 use crate::checkpoint::CheckpointTable;
+use crate::drops::Drops;
+use crate::owners::Owners;
 use crate::parked::ParkedTable;
 use crate::rules::Rules;
 use crate::runner::Runner;
@@ -147,6 +149,14 @@ impl<D: Database> SqlTarget<D> {
         Ok(())
     }
 
+    fn finish_drops(&mut self) -> Result<()> {
+        let Some(update) = self.tables.drops.finish(&mut self.database)? else { return Ok(()) };
+        self.tables.unbind_all();
+        self.database.begin()?;
+        self.checkpoint.write(&mut self.database, &Updates::from([update]))?;
+        self.database.commit()
+    }
+
     /// A writer that has been replaced meets the rows of its successor. That is no fault in the
     /// data, and must not be reported as one.
     fn unless_fenced(&mut self, error: Error) -> Error {
@@ -172,8 +182,9 @@ impl<D: Database> Target for SqlTarget<D> {
     }
 
     fn claim(&mut self) -> Result<Checkpoint> {
-        let (checkpoint, owners) = self.checkpoint.claim(&mut self.database)?;
-        self.tables.owners = owners;
+        let (checkpoint, entries) = self.checkpoint.claim(&mut self.database)?;
+        (self.tables.owners, self.tables.drops) = (Owners::read(&entries)?, Drops::read(&entries)?);
+        self.finish_drops()?;
         Ok(checkpoint)
     }
 
@@ -185,10 +196,12 @@ impl<D: Database> Target for SqlTarget<D> {
     fn commit(&mut self, mut updates: Updates) -> Result<Vec<Mismatch>> {
         self.begin()?;
         updates.append(&mut self.tables.owners.unsaved);
+        updates.extend(self.tables.drops.entry());
         let written = self.checkpoint.write(&mut self.database, &updates);
         written.map_err(|error| self.unless_fenced(error))?;
         self.database.commit()?;
         self.in_transaction = false;
+        self.finish_drops()?;
         let counts = take(&mut self.mismatches).into_iter();
         Ok(counts.map(|((table, kind), count)| Mismatch { table, kind, count }).collect())
     }

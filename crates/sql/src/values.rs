@@ -18,8 +18,11 @@ pub(crate) fn parameter<'a, D: Dialect>(
     let (from, column) = (binding.source.columns[field].ty, binding.column(field));
     match cell.value() {
         None if column.replaces_null => {
-            Err(Error::new(format!("column {} is a key, and cannot be NULL", column.name))
-                .fix("name a key that is never NULL with --key, and make it the table's key"))
+            let name = &column.name;
+            Err(Error::new(format!(
+                "column {name} cannot be NULL: the target would choose a value"
+            ))
+            .fix("let it hold NULL there; if it is the key, name another with --key"))
         }
         None => Ok(Parameter::Null),
         Some(text) if !D::HOLDS_NUL && text.contains('\0') => {
@@ -42,7 +45,9 @@ fn exact<'a, D: Dialect>(
     column: &StoredColumn,
     text: &'a str,
 ) -> Result<Parameter<'a>> {
-    D::parameter(from, column.ty, text).map_err(|why| misfit(column, text, why))
+    let parameter = D::parameter(from, column.ty, text);
+    let checked = parameter.and_then(|parameter| D::check(column, &parameter).map(|()| parameter));
+    checked.map_err(|why| misfit(column, text, why))
 }
 
 #[cold]

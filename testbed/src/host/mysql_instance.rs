@@ -62,7 +62,11 @@ impl MysqlInstance {
     pub fn make_template(binaries: &Path) -> Result<()> {
         let mut initialise = if binaries.join("mariadbd").is_file() {
             let mut script = command(binaries.join("../bin/mariadb-install-db"));
-            script.args(["--no-defaults", "--skip-test-db", "--auth-root-authentication-method=normal"]);
+            script.args([
+                "--no-defaults",
+                "--skip-test-db",
+                "--auth-root-authentication-method=normal",
+            ]);
             script.arg("--skip-name-resolve");
             script
         } else {

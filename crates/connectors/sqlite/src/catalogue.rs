@@ -86,6 +86,7 @@ fn column(row: &Row) -> rusqlite::Result<StoredColumn> {
         ty: values::declared_type(&declared),
         unbounded: declared.clone(),
         declared,
+        attributes: String::new(),
         rounds_unseen: false,
         writable: if generated { Writable::Never } else { Writable::Always },
         default: default.filter(|_| !generated),

@@ -1,0 +1,26 @@
+//! The binary log: its events, and the transactions and rows in them.
+//!
+//! The client library brings the events. They are decoded here, because its decoder gets some
+//! values wrong and knows none of MariaDB's events.
+
+mod bytes;
+mod compression;
+mod dump;
+pub mod event;
+mod gtid;
+mod json;
+pub mod numbers;
+mod query;
+mod rows;
+mod table_map;
+pub mod temporal;
+mod transactions;
+mod value;
+
+pub use dump::Dump;
+pub use gtid::{Gtid, GtidSet};
+pub use query::Query;
+pub use rows::RowsEvent;
+pub use table_map::{LoggedColumn, TableMap};
+pub use transactions::{Assembler, Ended, Work};
+pub use value::{Storage, Value};

@@ -1,0 +1,153 @@
+//! A session in which values read and write alike, whatever the server's defaults.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use afterimage_engine::Lease;
+use afterimage_model::{Error, Result};
+use mysql::consts::CapabilityFlags;
+use mysql::prelude::Queryable;
+use mysql::{Conn, OptsBuilder, SslOpts, Value};
+
+use crate::address::{Address, Tls};
+use crate::fault::Fault;
+use crate::quote::literal;
+
+/// The protocol's own limit. The server sends rows above its setting when they are in the log.
+const LARGEST_PACKET: usize = 1 << 30;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The timeouts are a year: a session may sit idle, or unread while a target stalls.
+const SESSION: &str = "
+    SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, completion_type = 0,
+        sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION',
+        sql_select_limit = 18446744073709551615, sql_safe_updates = 0, sql_auto_is_null = 0,
+        sql_quote_show_create = 1, wait_timeout = 31536000, net_write_timeout = 31536000";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    MySql,
+    MariaDb,
+}
+
+pub struct Connection {
+    pub client: Conn,
+    pub flavor: Flavor,
+    /// Whether the server takes the names of tables and databases in any letter case.
+    pub folds_names: bool,
+}
+
+pub struct TextRow(Vec<Option<String>>);
+
+impl Connection {
+    pub fn open(address: &Address) -> Result<Self> {
+        Self::open_with_timeout(address, None)
+    }
+
+    /// `silence` is the longest that a read may wait.
+    pub fn open_with_timeout(address: &Address, silence: Option<Duration>) -> Result<Self> {
+        if let Some(path) = address.authority.as_ref().filter(|path| !path.is_file()) {
+            return Err(Error::usage(format!("ssl-ca: there is no file {}", path.display()))
+                .fix("name the PEM certificate of the server's authority"));
+        }
+        let connect = |tls| Conn::new(options(address, tls).read_timeout(silence));
+        let client = match connect(address.tls).map_err(Fault::from) {
+            Err(fault) if fault.lacks_tls() && address.tls == Tls::Preferred => {
+                connect(Tls::Disabled).map_err(Fault::from)
+            }
+            outcome => outcome,
+        };
+        let client = client.map_err(|fault| Error::from(fault).at(address))?;
+        let mut connection = Self { client, flavor: Flavor::MySql, folds_names: false };
+        let server =
+            connection.row(&format!("{SESSION}; SELECT VERSION(), @@lower_case_table_names"))?;
+        connection.folds_names = server.text(1) != "0";
+        if server.text(0).contains("MariaDB") {
+            connection.flavor = Flavor::MariaDb;
+            connection.run("SET max_statement_time = 0")?;
+        } else {
+            connection.run("SET max_execution_time = 0")?;
+        }
+        Ok(connection)
+    }
+
+    /// Runs statements, and returns how many rows each matched or selected.
+    pub fn run(&mut self, sql: &str) -> Result<Vec<u64>, Fault> {
+        let (mut results, mut counts) = (self.client.query_iter(sql)?, Vec::new());
+        while let Some(mut result) = results.iter() {
+            let matched = result.affected_rows();
+            counts.push(result.try_fold(matched, |count, row| row.map(|_| count + 1))?);
+        }
+        Ok(counts)
+    }
+
+    pub fn rows(&mut self, sql: &str) -> Result<Vec<TextRow>, Fault> {
+        let text = |value| match value {
+            Value::Bytes(bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
+            _ => None,
+        };
+        let (mut results, mut rows) = (self.client.query_iter(sql)?, Vec::new());
+        while let Some(result) = results.iter() {
+            for row in result {
+                rows.push(TextRow(row?.unwrap().into_iter().map(text).collect()));
+            }
+        }
+        Ok(rows)
+    }
+
+    pub fn row(&mut self, sql: &str) -> Result<TextRow> {
+        self.rows(sql)?.pop().ok_or_else(|| Error::new(format!("MySQL has no answer to {sql}")))
+    }
+
+    /// Tries for a lock, on a name within this database, that ends with the connection.
+    pub fn lock(&mut self, name: &str, seconds: u32) -> Result<Lease> {
+        let answer = self.row(&format!("SELECT GET_LOCK({}, {seconds})", lock_name(name)))?;
+        Ok(if answer.text(0) == "1" { Lease::Held } else { Lease::Busy })
+    }
+
+    pub fn unlock(&mut self, name: &str) -> Result<()> {
+        Ok(self.run(&format!("DO RELEASE_LOCK({})", lock_name(name))).map(drop)?)
+    }
+}
+
+/// Locks belong to the whole server, and their names to 64 characters.
+fn lock_name(name: &str) -> String {
+    format!(
+        "CONCAT('afterimage ', LEFT(SHA2(CONCAT(DATABASE(), '/', {}), 256), 40))",
+        literal(name)
+    )
+}
+
+fn options(address: &Address, tls: Tls) -> OptsBuilder {
+    let unchecked = tls != Tls::VerifyIdentity;
+    let encryption = SslOpts::default()
+        .with_root_cert_path(address.authority.clone())
+        .with_danger_accept_invalid_certs(unchecked)
+        .with_danger_skip_domain_validation(unchecked);
+    OptsBuilder::new()
+        .ip_or_hostname(Some(&address.host))
+        .tcp_port(address.port)
+        .socket(address.socket.as_ref())
+        .prefer_socket(false)
+        .user(Some(&address.user))
+        .pass(address.password.as_ref())
+        .db_name(Some(&address.database))
+        .ssl_opts((tls != Tls::Disabled && address.socket.is_none()).then_some(encryption))
+        .tcp_connect_timeout(Some(CONNECT_TIMEOUT))
+        .tcp_keepalive_time_ms(Some(30_000))
+        .max_allowed_packet(Some(LARGEST_PACKET))
+        // An update then counts the rows that it matched, changed or not.
+        .additional_capabilities(CapabilityFlags::CLIENT_FOUND_ROWS)
+}
+
+impl TextRow {
+    /// Empty for NULL.
+    pub fn text(&self, column: usize) -> &str {
+        self.0.get(column).and_then(Option::as_deref).unwrap_or_default()
+    }
+
+    pub fn get<T: FromStr>(&self, column: usize) -> Result<T> {
+        let text = self.text(column);
+        text.parse().map_err(|_| Error::new(format!("MySQL gave the unexpected answer {text:?}")))
+    }
+}

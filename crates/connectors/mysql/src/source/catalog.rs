@@ -1,0 +1,173 @@
+//! The source's tables, as they are now.
+
+use afterimage_model::{Error, Result, TableName, TableSelection};
+use afterimage_settings::{UserKey, UserKeys};
+use afterimage_sql::OWN_TABLES;
+use jiff::Timestamp;
+
+use super::state::{Field, Phase, TableState};
+use crate::connection::{Connection, TextRow};
+use crate::kind::Kind;
+use crate::quote::{identifier, literal};
+use crate::syntax::kind_of;
+
+const LEAVE_OUT: &str = "leave it out with --tables";
+
+/// Which tables a pipeline carries.
+pub(super) struct Scope {
+    database: String,
+    selection: TableSelection,
+    folds_names: bool,
+}
+
+impl Scope {
+    pub fn new(database: &str, selection: &TableSelection, folds_names: bool) -> Self {
+        let database = if folds_names { database.to_lowercase() } else { database.to_owned() };
+        Self { database, selection: selection.clone(), folds_names }
+    }
+
+    pub fn is_database(&self, name: &str) -> bool {
+        name == self.database || (self.folds_names && name.to_lowercase() == self.database)
+    }
+
+    /// The name by which the pipeline knows a table, if it carries it.
+    pub fn select(&self, name: &TableName) -> Option<TableName> {
+        if !self.is_database(&name.schema) || OWN_TABLES.contains(&name.table.as_str()) {
+            return None;
+        }
+        let table = if self.folds_names { name.table.to_lowercase() } else { name.table.clone() };
+        Some(TableName::new(&self.database, table)).filter(|name| self.selection.includes(name))
+    }
+
+    pub fn check_patterns<'a>(
+        &self,
+        names: impl Iterator<Item = &'a TableName> + Clone,
+    ) -> Result<()> {
+        let Some(pattern) = self.selection.unmatched(names) else { return Ok(()) };
+        Err(Error::new(format!("--tables {pattern} matches no table in {}", self.database))
+            .fix("check its spelling, and that this account has SELECT on it"))
+    }
+}
+
+pub(super) fn list(sql: &mut Connection, scope: &Scope) -> Result<Vec<TableName>> {
+    let rows = sql.rows("SHOW FULL TABLES")?;
+    let tables = rows.iter().filter(|row| matches!(row.text(1), "BASE TABLE" | "SYSTEM VERSIONED"));
+    Ok(tables
+        .filter_map(|row| scope.select(&TableName::new(&scope.database, row.text(0))))
+        .collect())
+}
+
+pub(super) fn describe(
+    sql: &mut Connection,
+    name: &TableName,
+    keys: &UserKeys,
+) -> Result<TableState> {
+    let table = about(sql, name, "table_type, engine, table_collation", "tables", "")?.pop();
+    let table = table.ok_or_else(|| Error::passing(format!("{name} was dropped meanwhile")))?;
+    check_kind(name, &table)?;
+    let key = about(
+        sql,
+        name,
+        "column_name",
+        "statistics",
+        "AND index_name = 'PRIMARY' ORDER BY seq_in_index",
+    )?;
+    let mut state = TableState {
+        name: name.clone(),
+        phase: Phase::Waiting,
+        fields: Vec::new(),
+        omitted: Vec::new(),
+        key: key.iter().map(|row| row.text(0).to_owned()).collect(),
+        charset: charset(table.text(2)),
+        defined_at: Timestamp::now(),
+    };
+    let columns = "column_name, column_type, character_set_name, is_nullable, extra";
+    for row in about(sql, name, columns, "columns", "ORDER BY ordinal_position")? {
+        if row.text(4).contains("VIRTUAL GENERATED") {
+            state.omitted.push(row.text(0).to_owned());
+        } else {
+            state.fields.push(field(name, &row)?);
+        }
+    }
+    if let (true, UserKey::Columns(key)) = (state.key.is_empty(), keys.find(name)) {
+        let own_name = |given: &String| match state.position_of(given) {
+            Some(position) => Ok(state.fields[position].name.clone()),
+            None => Err(Error::usage(format!("--key: {name} has no column {given}"))),
+        };
+        state.key = key.iter().map(own_name).collect::<Result<_>>()?;
+    }
+    Ok(state)
+}
+
+pub(super) fn estimated_rows(sql: &mut Connection, name: &TableName) -> Result<u64> {
+    Ok(about(sql, name, "table_rows", "tables", "")?.iter().flat_map(|row| row.get::<u64>(0)).sum())
+}
+
+/// The table's foreign keys whose actions change its rows. `information_schema` would hide them
+/// from an account that has only `SELECT`.
+pub(super) fn cascades(sql: &mut Connection, name: &TableName) -> Result<Vec<String>> {
+    let definition = sql.row(&format!("SHOW CREATE TABLE {}", identifier(&name.table)))?;
+    let constraints = definition.text(1).lines().filter_map(|line| {
+        let (constraint, rest) = line.strip_prefix("  CONSTRAINT ")?.split_once(" FOREIGN KEY ")?;
+        let (_, actions) = rest.rsplit_once(')')?;
+        (actions.contains("CASCADE") || actions.contains("SET NULL")).then(|| constraint.to_owned())
+    });
+    Ok(constraints.collect())
+}
+
+fn about(
+    sql: &mut Connection,
+    name: &TableName,
+    columns: &str,
+    view: &str,
+    rest: &str,
+) -> Result<Vec<TextRow>> {
+    Ok(sql.rows(&format!(
+        "SELECT {columns} FROM information_schema.{view}
+         WHERE table_schema = DATABASE() AND table_name = {} {rest}",
+        literal(&name.table)
+    ))?)
+}
+
+fn check_kind(name: &TableName, table: &TextRow) -> Result<()> {
+    match (table.text(0), table.text(1)) {
+        ("SYSTEM VERSIONED", _) => Err(Error::new(format!(
+            "{name} is system-versioned, and the log mixes its history with its rows"
+        ))
+        .fix(LEAVE_OUT)),
+        (_, "InnoDB") => Ok(()),
+        (_, engine) => Err(Error::new(format!(
+            "{name} is a {engine} table, which no snapshot covers"
+        ))
+        .fix(format!("ALTER TABLE {} ENGINE = InnoDB; or {LEAVE_OUT}", identifier(&name.table)))),
+    }
+}
+
+fn field(table: &TableName, row: &TextRow) -> Result<Field> {
+    let (name, declared) = (row.text(0), row.text(1));
+    if declared.ends_with("/* mariadb-5.3 */") {
+        return Err(Error::new(format!("{table} keeps its column {name} in an obsolete format"))
+            .fix(format!("ALTER TABLE {} FORCE; or {LEAVE_OUT}", identifier(&table.table))));
+    }
+    let kind = kind_of(declared).ok_or_else(|| {
+        Error::new(format!("the column {name} of {table} has the unknown type {declared}"))
+            .fix(LEAVE_OUT)
+    })?;
+    Ok(Field {
+        name: name.to_owned(),
+        charset: Kind::has_charset(&kind).then(|| charset(row.text(2))),
+        kind,
+        nullable: row.text(3) == "YES",
+        auto_increment: row.text(4).contains("auto_increment"),
+    })
+}
+
+/// Of a character set's name or a collation's.
+fn charset(name: &str) -> String {
+    match name.split('_').next().unwrap_or_default() {
+        "utf8" => "utf8mb3",
+        "" => "binary",
+        charset => charset,
+    }
+    .to_owned()
+}

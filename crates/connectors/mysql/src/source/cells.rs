@@ -1,0 +1,214 @@
+//! Spells a column's values as cells, alike from a `SELECT` and from the log.
+
+use std::fmt::Write;
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use afterimage_model::{Cell, Error, Result, Row, Type};
+use tracing::warn;
+use uuid::Uuid;
+
+use super::MysqlSource;
+use super::charsets::Charset;
+use super::state::{Field, TableState};
+use crate::binlog::Value;
+use crate::binlog::numbers::push_float;
+use crate::kind::Kind;
+
+pub(super) struct ZeroDates {
+    as_null: bool,
+    has_warned: bool,
+}
+
+impl ZeroDates {
+    pub fn new(as_null: bool) -> Self {
+        Self { as_null, has_warned: false }
+    }
+}
+
+pub(super) struct Speller {
+    name: String,
+    kind: Kind,
+    is_key: bool,
+    charset: Charset,
+    /// Of an enum or a set, as the log gives them.
+    pub labels: Vec<Vec<u8>>,
+}
+
+impl Speller {
+    pub fn new(
+        source: &mut MysqlSource,
+        table: &TableState,
+        field: &Field,
+        charset: Option<&str>,
+    ) -> Self {
+        Self {
+            name: field.name.clone(),
+            kind: field.kind.clone(),
+            is_key: table.is_key(field),
+            charset: charset.map_or(Charset::Utf8, |name| source.charsets.named(name)),
+            labels: Vec::new(),
+        }
+    }
+
+    /// `printed` is the server's text for the value, or a string's own bytes.
+    pub fn push_selected(
+        &self,
+        source: &mut MysqlSource,
+        row: &mut Row,
+        printed: &[u8],
+    ) -> Result<()> {
+        let ty = self.kind.ty();
+        if ty == Type::Binary {
+            row.push_with(|text| push_hex(text, printed));
+            return Ok(());
+        }
+        if let Type::Text(_) = ty {
+            return row.push_with(|text| self.decode(source, printed, text));
+        }
+        let text = str::from_utf8(printed).map_err(|_| self.unreadable())?;
+        let float = || text.parse::<f64>().map_err(|_| self.unreadable());
+        match ty {
+            Type::Real => {
+                float().map(|number| row.push_with(|text| push_float(text, number as f32)))?
+            }
+            Type::Double => float().map(|number| row.push_with(|text| push_float(text, number)))?,
+            Type::Time(_) => row.push(Cell::Value(without_trailing_zeros(text))),
+            _ if self.kind.has_date() => self.push_date(source, row, without_trailing_zeros(text)),
+            _ if ty.is_number() => row.push(Cell::Value(without_zerofill(text))),
+            _ => row.push(Cell::Value(text)),
+        }
+        Ok(())
+    }
+
+    pub fn push_logged(
+        &self,
+        source: &mut MysqlSource,
+        row: &mut Row,
+        value: &Value,
+    ) -> Result<()> {
+        match (value, &self.kind) {
+            (Value::Integer { signed, .. }, Kind::Signed { .. }) => {
+                _ = row.push_with(|text| write!(text, "{signed}"))
+            }
+            (Value::Integer { unsigned, .. }, _) => {
+                _ = row.push_with(|text| write!(text, "{unsigned}"))
+            }
+            (Value::Float(number), _) => row.push_with(|text| push_float(text, *number)),
+            (Value::Double(number), _) => row.push_with(|text| push_float(text, *number)),
+            (Value::Spelled(text), _) => row.push(Cell::Value(text)),
+            (Value::Moment(moment), _) => self.push_date(source, row, &moment.to_string()),
+            (Value::Enum(0), _) => row.push(Cell::Value("")),
+            (Value::Enum(number), _) => {
+                let label = self.labels.get(number - 1).ok_or_else(|| self.unreadable())?;
+                row.push_with(|text| self.decode(source, label, text))?;
+            }
+            (Value::Set(members), _) => {
+                row.push_with(|text| self.push_set(source, *members, text))?
+            }
+            (Value::Bytes(bytes), _) => {
+                row.push_with(|text| self.push_bytes(source, bytes, text))?
+            }
+        }
+        Ok(())
+    }
+
+    fn push_set(&self, source: &mut MysqlSource, members: u64, text: &mut String) -> Result<()> {
+        let start = text.len();
+        for (_, label) in
+            self.labels.iter().take(64).enumerate().filter(|(bit, _)| members >> bit & 1 == 1)
+        {
+            if text.len() > start {
+                text.push(',');
+            }
+            self.decode(source, label, text)?;
+        }
+        Ok(())
+    }
+
+    /// The log leaves off the trailing zeros of a value that has a fixed length.
+    fn push_bytes(&self, source: &mut MysqlSource, bytes: &[u8], text: &mut String) -> Result<()> {
+        fn padded<const N: usize>(bytes: &[u8]) -> [u8; N] {
+            std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))
+        }
+        match self.kind {
+            Kind::Binary(length) => {
+                push_hex(text, bytes);
+                text.push_str(&"00".repeat((length as usize).saturating_sub(bytes.len())));
+            }
+            Kind::Blob { .. } | Kind::Opaque => push_hex(text, bytes),
+            Kind::Uuid => _ = write!(text, "{}", Uuid::from_bytes(padded(bytes))),
+            Kind::Inet4 => _ = write!(text, "{}", Ipv4Addr::from(padded::<4>(bytes))),
+            Kind::Inet6 => text.push_str(&inet6(padded(bytes))),
+            _ => self.decode(source, bytes, text)?,
+        }
+        Ok(())
+    }
+
+    pub fn push_date(&self, source: &mut MysqlSource, row: &mut Row, date: &str) {
+        let day = date.get(..10).unwrap_or(date);
+        if day.starts_with("0000") || day.parse::<jiff::civil::Date>().is_err() {
+            if source.zero_dates.as_null && !self.is_key {
+                return row.push(Cell::Null);
+            }
+            if !std::mem::replace(&mut source.zero_dates.has_warned, true) {
+                warn!(
+                    "the column {} holds {day}, which is not in the calendar; if the target \
+                     refuses it, --set mysql.zero_dates=null sends NULL instead, outside keys",
+                    self.name
+                );
+            }
+        }
+        let zone = if let Kind::Timestamp(_) = self.kind { "+00" } else { "" };
+        row.push_with(|text| text.extend([date, zone]));
+    }
+
+    #[inline]
+    fn decode(&self, source: &mut MysqlSource, bytes: &[u8], text: &mut String) -> Result<()> {
+        let start = text.len();
+        if source.charsets.decode(&mut source.sql, self.charset, bytes, text)? {
+            return Ok(());
+        }
+        let (name, shown) = (&self.name, text[start..].chars().take(60).collect::<String>());
+        Err(Error::new(format!(
+            "column {name}: {shown:?} has bytes that mean nothing in its character set"
+        ))
+        .fix("mend the value or the column's character set at the source, then --reload the table"))
+    }
+
+    fn unreadable(&self) -> Error {
+        Error::new(format!("column {}: a value is not of its type", self.name))
+            .fix("--reload the table")
+    }
+}
+
+pub(super) fn push_hex(text: &mut String, bytes: &[u8]) {
+    let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[usize::from(nibble)]);
+    text.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
+}
+
+fn without_trailing_zeros(time: &str) -> &str {
+    if time.contains('.') { time.trim_end_matches('0').trim_end_matches('.') } else { time }
+}
+
+fn without_zerofill(number: &str) -> &str {
+    let whole_digits = number.find('.').unwrap_or(number.len());
+    let zeros = number.len() - number.trim_start_matches('0').len();
+    &number[zeros.min(whole_digits.saturating_sub(1))..]
+}
+
+/// As MariaDB prints one, which shortens even a single group of zeros.
+fn inet6(bytes: [u8; 16]) -> String {
+    let groups = Ipv6Addr::from(bytes).segments();
+    let zeros_from = |start: usize| groups[start..].iter().take_while(|&&group| group == 0).count();
+    let start = (0..8).rev().max_by_key(|&start| zeros_from(start)).unwrap_or(0);
+    let spell = |groups: &[u16]| {
+        groups.iter().map(|group| format!("{group:x}")).collect::<Vec<_>>().join(":")
+    };
+    let ipv4 = Ipv4Addr::new(bytes[12], bytes[13], bytes[14], bytes[15]);
+    match (start, zeros_from(start)) {
+        (_, 0) => spell(&groups),
+        (0, 6) => format!("::{ipv4}"),
+        (0, 5) if groups[5] == 0xffff => format!("::ffff:{ipv4}"),
+        (_, zeros) => format!("{}::{}", spell(&groups[..start]), spell(&groups[start + zeros..])),
+    }
+}

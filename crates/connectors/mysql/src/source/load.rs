@@ -1,0 +1,131 @@
+//! The bulk load, inside a snapshot.
+
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use afterimage_engine::{LoadProgress, Outlet};
+use afterimage_model::{Cell, Change, Event, Result, Row, Table, Transaction};
+use jiff::Timestamp;
+use mysql::Value;
+use mysql::prelude::Queryable;
+use tracing::info;
+
+use super::cells::Speller;
+use super::run::Run;
+use super::state::{Field, Phase, TableState};
+use super::{MysqlSource, catalog};
+use crate::connection::Connection;
+use crate::fault::Fault;
+use crate::kind::Kind;
+use crate::quote::identifier;
+
+/// A target may commit after each run of rows.
+const RUN_BYTES: usize = 128 * 1024;
+
+/// Loads each table that needs it, and leaves it in the phase `done` unless a stop comes first.
+pub(super) fn load(run: &mut Run, snapshot: &mut Connection, done: &Phase) -> Result<()> {
+    let count = run.states.values().filter(|state| state.needs_load()).count();
+    if count > 0 {
+        let tables = if count == 1 { "table" } else { "tables" };
+        info!("loading {count} {tables}; transactions are whole at the target only after that");
+    }
+    let bulk =
+        Transaction { committed_at: Some(Timestamp::now()), bulk: true, ..Default::default() };
+    let mut loader = Loader { source: run.source, outlet: run.outlet, begin: Event::Begin(bulk) };
+    for state in run.states.values_mut().filter(|state| state.needs_load()) {
+        let table = state.definition();
+        if let Phase::Loading = std::mem::replace(&mut state.phase, Phase::Loading) {
+            let clear =
+                [loader.begin.clone(), Event::Change(Change::clear(table.clone())), Event::End];
+            clear.into_iter().for_each(|event| loader.outlet.push(event));
+        }
+        loader.outlet.mark([state.update()]);
+        if !loader.copy(snapshot, state, &table).map_err(|error| error.at(&state.name))? {
+            break;
+        }
+        state.phase = done.clone();
+        loader.outlet.mark([state.update()]);
+    }
+    run.outlet.report().set_load(None);
+    Ok(())
+}
+
+struct Loader<'a, 'o> {
+    source: &'a mut MysqlSource,
+    outlet: &'a mut Outlet<'o>,
+    begin: Event,
+}
+
+impl Loader<'_, '_> {
+    /// Says whether it reached the end. If not, the snapshot's connection is of no more use.
+    fn copy(
+        &mut self,
+        snapshot: &mut Connection,
+        state: &TableState,
+        table: &Arc<Table>,
+    ) -> Result<bool> {
+        let rows_expected = catalog::estimated_rows(snapshot, &state.name)?;
+        let mut progress = LoadProgress { table: state.name.clone(), rows_read: 0, rows_expected };
+        let speller =
+            |field: &Field| Speller::new(self.source, state, field, field.charset.as_deref());
+        let spellers: Vec<_> = state.fields.iter().map(speller).collect();
+        let columns: Vec<_> = state.fields.iter().map(expression).collect();
+        // Text comes as it is stored, to be decoded as the log's is.
+        snapshot.run("SET character_set_results = NULL")?;
+        let select =
+            format!("SELECT {} FROM {}", columns.join(", "), identifier(&state.name.table));
+        // Dropping a result reads it to its end, which a stop must not wait for.
+        let mut rows = ManuallyDrop::new(snapshot.client.query_iter(select).map_err(Fault::from)?);
+        let mut run_bytes = 0;
+        for values in rows.by_ref() {
+            let row = self.row(&spellers, &values.map_err(Fault::from)?.unwrap())?;
+            if run_bytes == 0 {
+                self.outlet.push(self.begin.clone());
+            }
+            let event = Event::Change(Change::insert(table.clone(), row));
+            run_bytes += event.bytes();
+            progress.rows_read += 1;
+            self.outlet.push(event);
+            if run_bytes >= RUN_BYTES {
+                run_bytes = 0;
+                self.outlet.push(Event::End);
+                self.outlet.mark([]);
+                self.outlet.report().set_load(Some(progress.clone()));
+                self.outlet.wait_for_room()?;
+                if self.outlet.stopping() {
+                    return Ok(false);
+                }
+            }
+        }
+        drop(ManuallyDrop::into_inner(rows));
+        if run_bytes > 0 {
+            self.outlet.push(Event::End);
+        }
+        snapshot.run("SET character_set_results = utf8mb4")?;
+        self.outlet.wait_for_room().map(|()| true)
+    }
+
+    fn row(&mut self, spellers: &[Speller], values: &[Value]) -> Result<Row> {
+        let bytes = values
+            .iter()
+            .map(|value| if let Value::Bytes(bytes) = value { bytes.len() } else { 0 });
+        let mut row = Row::with_capacity(values.len(), bytes.sum());
+        for (speller, value) in spellers.iter().zip(values) {
+            match value {
+                Value::Bytes(bytes) => speller.push_selected(self.source, &mut row, bytes)?,
+                _ => row.push(Cell::Null),
+            }
+        }
+        Ok(row)
+    }
+}
+
+fn expression(field: &Field) -> String {
+    let name = identifier(&field.name);
+    match field.kind {
+        Kind::Bit(_) | Kind::Year => format!("CAST({name} AS UNSIGNED)"),
+        // A FLOAT prints only six digits.
+        Kind::Float(_) | Kind::Double(_) => format!("CAST({name} AS DOUBLE)"),
+        _ => name,
+    }
+}

@@ -1,0 +1,115 @@
+//! MySQL and MariaDB as a source: a consistent load, then the binary log. [`run`] has the argument.
+
+mod alteration;
+mod catalog;
+mod cells;
+mod charsets;
+mod continuity;
+mod delivery;
+mod filling;
+mod load;
+mod logged_rows;
+mod plan;
+mod position;
+mod preflight;
+mod prepared;
+mod run;
+mod snapshot;
+mod state;
+mod statements;
+mod stream;
+
+use std::sync::Arc;
+
+use afterimage_engine::{Bound, Lease, Options, Outlet, Source, SourceInfo, Start};
+use afterimage_model::{Error, Result, Table, TableSelection};
+use afterimage_settings::{Kind, Setting, Settings, UserKeys};
+
+use self::catalog::Scope;
+use self::cells::ZeroDates;
+use self::charsets::Charsets;
+use crate::address::Address;
+use crate::connection::Connection;
+
+pub const SETTINGS: &[Setting] = &[ZERO_DATES];
+
+const ZERO_DATES: Setting = Setting {
+    key: "mysql.zero_dates",
+    kind: Kind::Choice(&["keep", "null"]),
+    default: "keep",
+    help: "What a MySQL source sends for a date that is not in the calendar, such as 0000-00-00. \
+           A target that cannot hold one that is kept stops.",
+};
+
+struct MysqlSource {
+    address: Address,
+    sql: Connection,
+    pipeline: String,
+    keys: UserKeys,
+    charsets: Charsets,
+    zero_dates: ZeroDates,
+}
+
+pub fn source(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Source>> {
+    Ok(Box::new(MysqlSource::connect(url, pipeline_name, settings)?))
+}
+
+/// The selected tables, as a load would describe them.
+pub fn tables(
+    url: &str,
+    selection: &TableSelection,
+    settings: &Settings,
+) -> Result<Vec<Arc<Table>>> {
+    let mut source = MysqlSource::connect(url, "", settings)?;
+    let scope = source.scope(selection);
+    let names = catalog::list(&mut source.sql, &scope)?;
+    scope.check_patterns(names.iter())?;
+    let describe = |name| catalog::describe(&mut source.sql, name, &source.keys);
+    names.iter().map(describe).map(|table| Ok(table?.definition())).collect()
+}
+
+impl MysqlSource {
+    fn connect(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Self> {
+        let address = Address::parse(url)?;
+        Ok(Self {
+            sql: Connection::open(&address)?,
+            address,
+            pipeline: pipeline_name.to_owned(),
+            keys: UserKeys::new(settings)?,
+            charsets: Charsets::default(),
+            zero_dates: ZeroDates::new(settings.text(&ZERO_DATES) == "null"),
+        })
+    }
+
+    fn scope(&self, selection: &TableSelection) -> Scope {
+        Scope::new(&self.address.database, selection, self.sql.folds_names)
+    }
+}
+
+impl Source for MysqlSource {
+    /// The identity names no server, so that a pipeline can move to a replica. Whether a server
+    /// has this pipeline's history is for [`continuity`] to say.
+    fn describe(&self) -> SourceInfo {
+        SourceInfo {
+            address: self.address.to_string(),
+            identity: format!("MySQL database {}", self.address.database),
+            replayable: true,
+        }
+    }
+
+    fn check(&self, options: &Options) -> Result<()> {
+        if options.from != Bound::Earliest || options.until.is_some() {
+            return Err(Error::usage("--from and --until do not apply to a database")
+                .fix("use --load skip to start from now, and --once to stop"));
+        }
+        Ok(())
+    }
+
+    fn lease(&mut self) -> Result<Lease> {
+        self.sql.lock(&format!("source {}", self.pipeline), 0)
+    }
+
+    fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
+        run::run(self, start, outlet)
+    }
+}

@@ -1,0 +1,121 @@
+//! Reads the target's tables from `information_schema`.
+
+use afterimage_model::{Error, Result, TableName, Type};
+use afterimage_sql::{Effects, StoredColumn, StoredTable, Writable};
+
+use crate::connection::{Connection, TextRow};
+use crate::kind::Kind;
+use crate::quote::{identifier, literal};
+use crate::syntax::kind_of;
+
+/// The one that has the very name comes first.
+pub(super) fn tables_like(sql: &mut Connection, name: &TableName) -> Result<Vec<TableName>> {
+    let folded = name.table.to_lowercase();
+    let rows = sql.rows("SHOW TABLES")?;
+    let mut like: Vec<_> =
+        rows.iter().map(|row| row.text(0)).filter(|table| table.to_lowercase() == folded).collect();
+    like.sort_by_key(|table| *table != name.table);
+    Ok(like.into_iter().map(|table| TableName::new("", table)).collect())
+}
+
+pub(super) fn comment(sql: &mut Connection, name: &TableName) -> Result<String> {
+    let query = format!("SELECT table_comment FROM information_schema.tables WHERE {}", is(name));
+    Ok(sql.rows(&query)?.iter().map(|row| row.text(0)).collect())
+}
+
+pub(super) fn describe(sql: &mut Connection, name: &TableName) -> Result<StoredTable> {
+    let (relation, is_table) = (identifier(&name.table), is(name));
+    check_kind(sql, name)?;
+    let definition = sql.row(&format!("SHOW CREATE TABLE {relation}"))?;
+    let rows = sql.rows(&format!(
+        "SELECT column_name, column_type, is_nullable = 'YES', column_default IS NOT NULL, extra
+         FROM information_schema.columns WHERE {is_table} ORDER BY ordinal_position"
+    ))?;
+    let triggers = sql.rows(&format!(
+        "SELECT 1 FROM information_schema.triggers
+         WHERE event_object_schema = DATABASE() AND event_object_table = {}",
+        literal(&name.table)
+    ))?;
+    let mut table = StoredTable {
+        name: name.clone(),
+        columns: rows.iter().map(|row| column(row, definition.text(1))).collect(),
+        primary_key: Vec::new(),
+        unique_keys: Vec::new(),
+        indexed: Vec::new(),
+        relation,
+        row_id: String::new(),
+        effects: if triggers.is_empty() { Effects::None } else { Effects::Unknown },
+    };
+    let parts = sql.rows(&format!(
+        "SELECT index_name, non_unique, column_name FROM information_schema.statistics
+         WHERE {is_table} ORDER BY index_name, seq_in_index"
+    ))?;
+    for index in parts.chunk_by(|a, b| a.text(0) == b.text(0)) {
+        add_index(&mut table, index);
+    }
+    Ok(table)
+}
+
+fn is(name: &TableName) -> String {
+    format!("table_schema = DATABASE() AND table_name = {}", literal(&name.table))
+}
+
+fn check_kind(sql: &mut Connection, name: &TableName) -> Result<()> {
+    let kind = sql.row(&format!(
+        "SELECT table_type, engine, (SELECT transactions FROM information_schema.engines e
+                                     WHERE e.engine = t.engine)
+         FROM information_schema.tables t WHERE {}",
+        is(name)
+    ))?;
+    if !matches!(kind.text(0), "BASE TABLE" | "SYSTEM VERSIONED") {
+        return Err(Error::new("it is not an ordinary table at the target")
+            .fix("rename it there, or leave it out with --tables"));
+    }
+    if kind.text(2) != "YES" {
+        return Err(Error::new(format!(
+            "its engine at the target, {}, has no transactions",
+            kind.text(1)
+        ))
+        .fix(format!("ALTER TABLE {} ENGINE = InnoDB;", identifier(&name.table))));
+    }
+    Ok(())
+}
+
+fn column(row: &TextRow, table_definition: &str) -> StoredColumn {
+    let (name, declared, extra) = (row.text(0), row.text(1), row.text(4));
+    let (nullable, has_default) = (row.text(2) == "1", row.text(3) == "1");
+    let numbers_rows = extra.contains("auto_increment");
+    let is_computed = extra.contains("VIRTUAL GENERATED") || extra.contains("STORED GENERATED");
+    let kind = kind_of(declared);
+    let start = format!("\n  {} {declared}", identifier(name));
+    let line = table_definition.split_once(&start).and_then(|(_, rest)| rest.lines().next());
+    StoredColumn {
+        name: name.to_owned(),
+        ty: match &kind {
+            Some(Kind::Char(length)) => Type::Char(*length),
+            Some(kind) => kind.ty(),
+            None => Type::Other,
+        },
+        declared: declared.to_owned(),
+        unbounded: String::new(),
+        attributes: line.unwrap_or_default().trim_end_matches(',').to_owned(),
+        rounds_unseen: false,
+        writable: if is_computed { Writable::Never } else { Writable::Always },
+        default: ((nullable || has_default) && !numbers_rows && !is_computed)
+            .then(|| "DEFAULT".to_owned()),
+        replaces_null: numbers_rows || (!nullable && matches!(kind, Some(Kind::Timestamp(_)))),
+    }
+}
+
+fn add_index(table: &mut StoredTable, parts: &[TextRow]) {
+    let position =
+        |part: &TextRow| table.columns.iter().position(|column| column.name == part.text(2));
+    table.indexed.extend(position(&parts[0]));
+    let Some(key) = parts.iter().map(position).collect::<Option<Vec<_>>>() else { return };
+    if parts[0].text(0) == "PRIMARY" {
+        table.primary_key = key.clone();
+    }
+    if parts[0].text(1) == "0" {
+        table.unique_keys.push(key);
+    }
+}

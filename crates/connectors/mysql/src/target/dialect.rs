@@ -1,0 +1,98 @@
+//! How MySQL spells things.
+
+use afterimage_model::{Column, Misfit, Result, Table, TableName, Type};
+use afterimage_sql::{Dialect, Draft, Many, Parameter, StoredColumn, StoredTable, Verb};
+
+use super::{column_type, script, values};
+use crate::quote::identifier;
+
+pub(super) struct MySql;
+
+impl Dialect for MySql {
+    const PRODUCT: &str = "MySQL";
+    const HOLDS_NUL: bool = true;
+    const INSERT_DEFAULTS: &str = "() VALUES ()";
+    const ENTRY_TYPES: [&str; 3] = ["varchar(64)", "varchar(700)", "longtext"];
+    const REPLACE_ENTRY: &str = "ON DUPLICATE KEY UPDATE value = VALUES(value)";
+
+    fn quote(name: &str) -> String {
+        identifier(name)
+    }
+
+    fn same_name(a: &str, b: &str) -> bool {
+        a.to_lowercase() == b.to_lowercase()
+    }
+
+    /// Those are in other databases.
+    fn is_system(_name: &TableName) -> bool {
+        false
+    }
+
+    fn column_type(column: &Column) -> Result<String> {
+        Ok(column_type::column_type(column.ty))
+    }
+
+    fn key_type(column: &Column, table: &Table) -> Result<String> {
+        Ok(column_type::key_type(column, table))
+    }
+
+    fn stored_type(source: Type) -> Type {
+        column_type::stored_type(source)
+    }
+
+    fn retype(table: &StoredTable, column: &StoredColumn, ty: &str) -> Vec<String> {
+        vec![modify(table, column, ty, &column.attributes)]
+    }
+
+    fn allow_null(table: &StoredTable, column: &StoredColumn) -> String {
+        modify(table, column, &column.declared, &column.attributes.replacen("NOT NULL", "NULL", 1))
+    }
+
+    fn placeholder(number: usize) -> String {
+        script::placeholder(number)
+    }
+
+    /// A collation may take `a` for `A `, and so find another's row. The index still serves.
+    fn equals(column: &StoredColumn, value: &str) -> String {
+        let name = identifier(&column.name);
+        match column.ty {
+            Type::Text(_) | Type::Char(_) => {
+                format!("{name} = {value} AND {}", same_text(&name, value))
+            }
+            Type::Json => format!("{name} = CAST({value} AS JSON)"),
+            _ => format!("{name} = {value}"),
+        }
+    }
+
+    fn identical(column: &StoredColumn, value: &str) -> String {
+        match column.ty {
+            Type::Text(_) | Type::Char(_) => same_text(&identifier(&column.name), value),
+            Type::Binary => format!("CAST({} AS BINARY) = {value}", identifier(&column.name)),
+            _ => Self::equals(column, value),
+        }
+    }
+
+    #[inline]
+    fn parameter(from: Type, to: Type, text: &str) -> Result<Parameter<'_>, Misfit> {
+        values::parameter(from, to, text)
+    }
+
+    #[inline]
+    fn check(column: &StoredColumn, parameter: &Parameter) -> Result<(), Misfit> {
+        values::check(column, parameter)
+    }
+
+    fn many(draft: &Draft) -> Option<Many> {
+        let (table, columns) = (&draft.table.relation, draft.written_columns::<Self>());
+        (draft.verb == Verb::Insert)
+            .then(|| Many::Copy(format!("INSERT INTO {table} ({columns}) VALUES ")))
+    }
+}
+
+fn same_text(name: &str, value: &str) -> String {
+    format!("CAST(CONVERT({name} USING utf8mb4) AS BINARY) = CAST({value} AS BINARY)")
+}
+
+fn modify(table: &StoredTable, column: &StoredColumn, ty: &str, attributes: &str) -> String {
+    format!("ALTER TABLE {} MODIFY {} {ty} {attributes}", table.relation, identifier(&column.name))
+}

@@ -1,0 +1,22 @@
+//! MySQL and MariaDB as a target.
+
+mod catalogue;
+mod column_type;
+mod dialect;
+mod faults;
+mod script;
+mod session;
+mod values;
+
+use afterimage_engine::Target;
+use afterimage_model::Result;
+use afterimage_settings::Settings;
+use afterimage_sql::SqlTarget;
+
+use crate::address::Address;
+
+/// Connects, and changes nothing until the pipeline is claimed.
+pub fn target(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {
+    let session = session::Session::open(Address::parse(url)?, pipeline_name)?;
+    Ok(Box::new(SqlTarget::new(session, pipeline_name, settings)))
+}

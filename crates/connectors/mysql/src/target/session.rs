@@ -1,0 +1,214 @@
+//! A session with the target.
+//!
+//! In MySQL a definition commits the open transaction, which would leave rows at the target with
+//! no checkpoint. So a table is created through another connection. An alteration cannot be, as it
+//! would wait for our own locks: the transaction is rolled back, and redone from a journal once the
+//! table is altered. That is sound because only additions and widenings come this way, and they can
+//! be found done after a crash. Drops wait until after the commit.
+
+use std::mem::take;
+
+use afterimage_engine::Lease;
+use afterimage_model::{Error, Result, TableName};
+use afterimage_sql::{Batch, Database, Parameter, Statement, StoredTable};
+
+use super::catalogue;
+use super::dialect::MySql;
+use super::faults::{explain, too_large};
+use super::script::Script;
+use crate::address::Address;
+use crate::connection::{Connection, Flavor};
+use crate::quote::literal;
+use crate::spool::Spool;
+
+const SESSION: &str = "
+    SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
+    SET foreign_key_checks = 0, unique_checks = 1;
+    SELECT @@max_allowed_packet";
+
+const CLAIM_LOCK: &str = "claim";
+const CLAIM_SECONDS: u32 = 60;
+
+pub(super) struct Session {
+    connection: Connection,
+    address: Address,
+    /// The comment on the tables that this pipeline creates.
+    signature: String,
+    largest_packet: usize,
+    /// What the open transaction has sent, each with the number of rows that it matched.
+    journal: Option<Spool>,
+    must_redo: bool,
+    is_alone: bool,
+}
+
+impl Session {
+    pub fn open(address: Address, pipeline_name: &str) -> Result<Self> {
+        let mut connection = Connection::open(&address)?;
+        Ok(Self {
+            largest_packet: connection.row(SESSION)?.get(0)?,
+            connection,
+            address,
+            signature: format!("Made by the afterimage pipeline {pipeline_name}"),
+            journal: None,
+            must_redo: false,
+            is_alone: false,
+        })
+    }
+
+    /// The connection, with all of the open transaction in place.
+    fn current(&mut self) -> Result<&mut Connection> {
+        if let Some(journal) = &mut self.journal
+            && take(&mut self.must_redo)
+        {
+            self.connection.run("BEGIN")?;
+            journal.read(|matched, sql| {
+                let counts = self.connection.run(&String::from_utf8_lossy(sql)).map_err(explain)?;
+                match counts.iter().sum::<u64>() == matched {
+                    true => Ok(()),
+                    false => {
+                        Err(Error::passing("the target's rows changed while a table was altered"))
+                    }
+                }
+            })?;
+        }
+        Ok(&mut self.connection)
+    }
+
+    fn record(&mut self, script: &Script, counts: &[u64]) -> Result<()> {
+        let Some(journal) = &mut self.journal else { return Ok(()) };
+        journal.push(counts.iter().sum(), script.sql.as_bytes())
+    }
+
+    /// The server would close the connection, which looks like a passing failure.
+    fn check_size(&self, script: &Script) -> Result<()> {
+        let bytes = script.sql.len() + 2;
+        if bytes < self.largest_packet {
+            Ok(())
+        } else {
+            Err(too_large(bytes, self.largest_packet))
+        }
+    }
+
+    fn runs_as_expected(&mut self, script: &Script) -> Result<bool> {
+        if self.check_size(script).is_err() {
+            return Ok(false);
+        }
+        match self.connection.run(&script.sql) {
+            Ok(counts) => self.record(script, &counts).map(|()| script.is_borne_out_by(&counts)),
+            Err(fault) if fault.is_passing() => Err(fault.into()),
+            Err(_) => Ok(false),
+        }
+    }
+
+    fn end(&mut self, sql: &str) -> Result<()> {
+        self.journal = None;
+        self.connection.run(sql).map_err(explain)?;
+        if take(&mut self.is_alone) { self.connection.unlock(CLAIM_LOCK) } else { Ok(()) }
+    }
+}
+
+impl Database for Session {
+    type Dialect = MySql;
+
+    const BATCHES: bool = true;
+    const DEFINITIONS_COMMIT: bool = true;
+
+    fn address(&self) -> String {
+        self.address.to_string()
+    }
+
+    fn lease(&mut self, pipeline: &str) -> Result<Lease> {
+        self.connection.lock(&format!("target {pipeline}"), 0)
+    }
+
+    fn place(&self, source: &TableName) -> TableName {
+        let table = &source.table;
+        TableName::new(
+            "",
+            if self.connection.folds_names { table.to_lowercase() } else { table.clone() },
+        )
+    }
+
+    fn tables_like(&mut self, name: &TableName) -> Result<Vec<TableName>> {
+        catalogue::tables_like(&mut self.connection, name)
+    }
+
+    fn describe(&mut self, name: &TableName) -> Result<StoredTable> {
+        catalogue::describe(&mut self.connection, name)
+    }
+
+    fn define(&mut self, sql: &str) -> Result<()> {
+        self.must_redo = true;
+        self.connection.run("ROLLBACK")?;
+        self.connection.run(sql).map(drop).map_err(explain)
+    }
+
+    /// Text is compared byte by byte, with its trailing spaces, so that no two keys become one.
+    fn create(&mut self, sql: &str) -> Result<()> {
+        let collation = match self.connection.flavor {
+            Flavor::MySql => "utf8mb4_0900_bin",
+            Flavor::MariaDb => "utf8mb4_nopad_bin",
+        };
+        let signature = literal(&self.signature);
+        let sql =
+            format!("{sql} ENGINE InnoDB CHARSET utf8mb4 COLLATE {collation} COMMENT {signature}");
+        Connection::open(&self.address)?.run(&sql).map(drop).map_err(explain)
+    }
+
+    fn has_created(&mut self, name: &TableName) -> Result<bool> {
+        Ok(catalogue::comment(&mut self.connection, name)? == self.signature)
+    }
+
+    fn discard(&mut self, sql: &str) -> Result<()> {
+        self.current()?.run(sql).map(drop).map_err(explain)
+    }
+
+    fn begin(&mut self) -> Result<()> {
+        (self.journal, self.must_redo) = (Some(Spool::default()), true);
+        Ok(())
+    }
+
+    fn begin_alone(&mut self) -> Result<()> {
+        if self.connection.lock(CLAIM_LOCK, CLAIM_SECONDS)? == Lease::Busy {
+            return Err(Error::passing("another pipeline is slow to start on this target"));
+        }
+        self.is_alone = true;
+        self.begin()
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.current()?;
+        self.end("COMMIT")
+    }
+
+    fn rollback(&mut self) -> Result<()> {
+        self.end("ROLLBACK")
+    }
+
+    fn execute(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64> {
+        let script = Script::of(statement, parameters);
+        self.check_size(&script)?;
+        let counts = self.current()?.run(&script.sql).map_err(explain)?;
+        self.record(&script, &counts)?;
+        Ok(counts.iter().sum())
+    }
+
+    fn pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {
+        let script = Script::of(&Statement::new(sql.to_owned()), &[parameter.into()]);
+        let rows = self.current()?.rows(&script.sql)?;
+        Ok(rows.iter().map(|row| (row.text(0).to_owned(), row.text(1).to_owned())).collect())
+    }
+
+    fn attempt(&mut self, batch: &Batch) -> Result<bool> {
+        self.current()?.run("SAVEPOINT attempt")?;
+        let start = self.journal.as_ref().map_or(0, Spool::length);
+        for script in Script::of_runs(batch.runs()) {
+            if !self.runs_as_expected(&script)? {
+                self.connection.run("ROLLBACK TO attempt")?;
+                self.journal.iter_mut().try_for_each(|journal| journal.truncate(start))?;
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
