@@ -5,14 +5,17 @@ use std::path::PathBuf;
 use afterimage_engine::{Mismatch, MismatchKind, Target, Updates};
 use afterimage_model::{Event, Result};
 use afterimage_settings::Settings;
-use afterimage_testbed::Database;
+use afterimage_testbed::{Database, MysqlDatabase};
 use rusqlite::Connection;
 use rusqlite::types::Value;
 use tempfile::TempDir;
 
+const STANDARD_QUOTES: &str = "SET sql_mode = 'ANSI_QUOTES,STRICT_ALL_TABLES'";
+
 pub enum Bench {
     Sqlite(TempDir),
     Postgres(Box<Database>),
+    Mysql(MysqlDatabase),
 }
 
 pub type Counts = Vec<(MismatchKind, u64)>;
@@ -24,6 +27,14 @@ impl Bench {
 
     pub fn postgres() -> Self {
         Self::Postgres(Box::new(Database::create()))
+    }
+
+    pub fn mysql() -> Self {
+        Self::Mysql(MysqlDatabase::create())
+    }
+
+    pub fn is_mysql(&self) -> bool {
+        matches!(self, Self::Mysql(_))
     }
 
     pub fn is_postgres(&self) -> bool {
@@ -47,6 +58,7 @@ impl Bench {
             Self::Postgres(server) => {
                 afterimage_postgres::target(&server.url(), pipeline, &settings)
             }
+            Self::Mysql(server) => afterimage_mysql::target(&server.url(), pipeline, &settings),
         };
         target.unwrap()
     }
@@ -79,6 +91,7 @@ impl Bench {
         match self {
             Self::Sqlite(_) => Connection::open(self.file()).unwrap().execute_batch(sql).unwrap(),
             Self::Postgres(server) => server.execute(sql),
+            Self::Mysql(server) => server.execute(&format!("{STANDARD_QUOTES}; {sql}")),
         }
     }
 
@@ -88,6 +101,7 @@ impl Bench {
         let rows = match self {
             Self::Sqlite(_) => sqlite_rows(&Connection::open(self.file()).unwrap(), sql).unwrap(),
             Self::Postgres(server) => server.rows(sql),
+            Self::Mysql(server) => server.rows(&format!("{STANDARD_QUOTES}; {sql}")),
         };
         let spell = |row: Vec<Option<String>>| {
             row.into_iter().map(|cell| cell.unwrap_or("~".into())).collect::<Vec<_>>().join("|")
@@ -106,6 +120,7 @@ impl Bench {
         self.rows(match self {
             Self::Sqlite(_) => "SELECT name FROM sqlite_schema WHERE type = 'table'",
             Self::Postgres(_) => "SELECT relname FROM pg_stat_user_tables",
+            Self::Mysql(_) => "SHOW TABLES",
         })
     }
 }

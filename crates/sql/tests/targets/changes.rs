@@ -25,7 +25,9 @@ fn item() -> Source {
 }
 
 fn absent_null_and_empty_stay_apart(bench: &Bench) {
-    bench.execute("CREATE TABLE item (id integer PRIMARY KEY, name text, note text DEFAULT 'new')");
+    bench.execute(
+        "CREATE TABLE item (id integer PRIMARY KEY, name text, note text DEFAULT ('new'))",
+    );
     let (t, long) = (item(), "x".repeat(20_000));
     bench.apply(&[
         t.insert("1|a|_"),
@@ -49,7 +51,7 @@ fn an_insert_overwrites_with_or_without_a_unique_index(bench: &Bench) {
     for key in ["PRIMARY KEY", ""] {
         bench.execute(&format!(
             "DROP TABLE IF EXISTS item;
-             CREATE TABLE item (id integer {key}, name text, note text DEFAULT 'new', ours text);
+             CREATE TABLE item (id integer {key}, name text, note text DEFAULT ('new'), ours text);
              INSERT INTO item VALUES (1, 'old', 'old', 'kept')"
         ));
         let t = item();
@@ -136,7 +138,7 @@ fn a_broken_constraint_names_its_row_and_undoes_the_transaction(bench: &Bench) {
 fn source_order_is_kept_under_foreign_keys(bench: &Bench) {
     bench.execute(
         "CREATE TABLE parent (id integer PRIMARY KEY);
-         CREATE TABLE child (id integer PRIMARY KEY, parent integer REFERENCES parent);
+         CREATE TABLE child (id integer PRIMARY KEY, parent integer REFERENCES parent (id));
          INSERT INTO parent VALUES (1); INSERT INTO child VALUES (1, 1)",
     );
     let parent = Source::new("parent", &[("*id", INT)]);

@@ -71,7 +71,12 @@ fn nothing_commits_after_an_error(bench: &Bench) {
     let (mut target, t) = (bench.claimed(&[]), item());
     assert!(target.apply(&[t.insert("1"), t.update("2", "3")]).is_err());
     assert!(target.commit(updates(&[("a", Some("1"))])).is_err());
-    assert_eq!(bench.table_names(), ["afterimage_checkpoint"]);
+    if bench.is_mysql() {
+        // Its definitions cannot be undone.
+        assert_eq!(bench.table("item"), [""; 0]);
+    } else {
+        assert_eq!(bench.table_names(), ["afterimage_checkpoint"]);
+    }
     assert_eq!(bench.connect("default", &[]).peek(), Ok(Checkpoint::default()));
 }
 

@@ -12,6 +12,9 @@ macro_rules! on_every_database {
         mod postgres {
             $(#[test] fn $rule() { super::$rule(&crate::bench::Bench::postgres()) })*
         }
+        mod mysql {
+            $(#[test] fn $rule() { super::$rule(&crate::bench::Bench::mysql()) })*
+        }
     };
 }
 
@@ -19,6 +22,7 @@ mod alterations;
 mod changes;
 mod checkpoint;
 mod history;
+mod mysql_only;
 mod postgres_only;
 mod postgres_values;
 mod sqlite_only;

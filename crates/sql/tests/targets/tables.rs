@@ -45,7 +45,7 @@ fn a_clear_needs_no_columns(bench: &Bench) {
 }
 
 fn names_match_in_another_case(bench: &Bench) {
-    bench.execute("CREATE TABLE cust (customer text PRIMARY KEY, nam text)");
+    bench.execute("CREATE TABLE cust (customer varchar(9) PRIMARY KEY, nam text)");
     bench.apply(&[Source::untyped("CUST", &["NAM", "*CUSTOMER", "Region"]).insert("Ada|A|N")]);
     assert_eq!(bench.table_names(), ["afterimage_checkpoint", "cust"]);
     assert_eq!(bench.rows(r#"SELECT customer, nam, "Region" FROM cust"#), ["A|Ada|N"]);
@@ -75,8 +75,12 @@ fn two_tables_never_share_one(bench: &Bench) {
 }
 
 fn reserved_names_and_views_are_refused(bench: &Bench) {
-    let system = if bench.is_postgres() { "PG_catalog.pg_description" } else { "x.SQLite_stat1" };
-    for name in ["x.Afterimage_Checkpoint", system] {
+    let system = match bench {
+        Bench::Sqlite(_) => Some("x.SQLite_stat1"),
+        Bench::Postgres(_) => Some("PG_catalog.pg_description"),
+        Bench::Mysql(_) => None,
+    };
+    for name in system.into_iter().chain(["x.Afterimage_Checkpoint"]) {
         bench.refuses(&[Source::untyped(name, &[]).clear()], &[name, "reserved"]);
     }
     bench.execute("CREATE VIEW seen AS SELECT 1 AS id");

@@ -1,0 +1,129 @@
+//! Changes to tables themselves, each while streaming and while stopped and behind.
+
+use crate::fixtures::{Pair, Store};
+use crate::support::rows;
+
+const PART: &str = "CREATE TABLE $t (id int PRIMARY KEY, name varchar(5) NOT NULL, price int);
+                    INSERT INTO $t VALUES (1, 'bolt', 5), (2, 'gear', 70);";
+
+/// Each history has a table of its own, made as [`PART`], for which `$t` stands.
+fn assert_followed(histories: &[&[&str]]) {
+    let for_each = |sql: &dyn Fn(&[&str]) -> String| -> String {
+        let named = |(at, steps): (_, &&[&str])| sql(steps).replace("$t", &format!("part{at}"));
+        histories.iter().enumerate().map(named).collect()
+    };
+    let step = |at: usize| {
+        for_each(&|steps| steps.get(at).map(|sql| format!("{sql};")).unwrap_or_default())
+    };
+    let steps: Vec<_> = (0..).map(step).take_while(|sql| !sql.is_empty()).collect();
+    let setup = for_each(&|_| PART.to_owned());
+    for target in [Store::sqlite, Store::postgres, Store::mysql] {
+        let behind = Pair::between(Store::mysql(), target(), &setup).loaded();
+        steps.iter().for_each(|sql| behind.source.execute(sql));
+        behind.assert_catches_up();
+
+        let streaming = Pair::between(Store::mysql(), target(), &setup);
+        let mut running = streaming.follow();
+        for sql in &steps {
+            streaming.source.execute(sql);
+            streaming.await_delivery(&mut running);
+        }
+        running.stop();
+    }
+}
+
+#[test]
+fn added_columns_bring_their_defaults_to_the_older_rows() {
+    assert_followed(&[
+        &[
+            "UPDATE $t SET price = 6 WHERE id = 1;
+             ALTER TABLE $t ADD plain date, ADD state varchar(9) DEFAULT 'it''s é' FIRST,
+                ADD (zero int NOT NULL, blank char(2) NOT NULL), ADD rate decimal(5,2) DEFAULT -1.5,
+                ADD size enum('s','m') NOT NULL, ADD due datetime DEFAULT '2024-02-29 01:02:03'",
+            "UPDATE $t SET zero = 1 WHERE id = 2",
+        ],
+        &[
+            "ALTER TABLE $t ADD n int DEFAULT 7; ALTER TABLE $t ALTER n SET DEFAULT 8",
+            "INSERT INTO $t (id, name) VALUES (3, 'nut')",
+        ],
+    ]);
+}
+
+#[test]
+fn dropped_widened_and_reordered_columns_are_followed() {
+    assert_followed(&[
+        &["UPDATE $t SET name = 'nut'; ALTER TABLE $t DROP name", "INSERT INTO $t VALUES (3, 1)"],
+        &["ALTER TABLE $t DROP price", "ALTER TABLE $t ADD price text; UPDATE $t SET price = 'a'"],
+        &[
+            "ALTER TABLE $t MODIFY name varchar(300), CHANGE id id bigint, MODIFY price decimal(30)",
+            "INSERT INTO $t VALUES (9000000000, REPEAT('x', 300), REPEAT('9', 30)), (3, NULL, 1)",
+        ],
+        &[
+            "INSERT INTO $t VALUES (3, 'nut', 4); ALTER TABLE $t MODIFY price int FIRST",
+            "INSERT INTO $t VALUES (8, 9, 'pin'); ALTER TABLE $t MODIFY price int AFTER name",
+            "INSERT INTO $t VALUES (5, 'cog', 6)",
+        ],
+        &["CREATE INDEX named ON $t (name); OPTIMIZE TABLE $t", "DELETE FROM $t WHERE id = 1"],
+    ]);
+}
+
+#[test]
+fn tables_that_come_and_go_are_followed() {
+    assert_followed(&[
+        &["CREATE TABLE $t_new LIKE $t; INSERT INTO $t_new SELECT * FROM $t", "DELETE FROM $t_new"],
+        &["CREATE TABLE $t_copy AS SELECT * FROM $t", "ALTER TABLE $t_copy DROP name"],
+        &["DELETE FROM $t WHERE id = 1", "DROP TABLE $t"],
+        &[
+            "DROP TABLE $t; CREATE TABLE $t (word varchar(5) PRIMARY KEY)",
+            "INSERT INTO $t VALUES ('a')",
+        ],
+        &["TRUNCATE $t; INSERT INTO $t VALUES (3, 'nut', 1)"],
+        &["RENAME TABLE $t TO $t_renamed", "UPDATE $t_renamed SET price = 0"],
+    ]);
+}
+
+#[test]
+fn a_change_that_cannot_be_followed_stops_the_run_until_a_reload() {
+    for (change, why) in [
+        ("ALTER TABLE part MODIFY name varchar(4) NOT NULL", "not a widening"),
+        ("ALTER TABLE part RENAME COLUMN price TO cost", "renamed"),
+        ("ALTER TABLE part DROP price, ADD price int", "replaced"),
+        ("ALTER TABLE part DROP PRIMARY KEY, ADD PRIMARY KEY (id, name)", "key has changed"),
+        ("ALTER TABLE part ADD twice int AS (id * 2) STORED", "new column twice"),
+        ("CREATE TABLE b LIKE part; RENAME TABLE part TO a, b TO part", "take its place"),
+    ] {
+        for is_streaming in [true, false] {
+            let mut pair = Pair::new(&PART.replace("$t", "part"));
+            pair.pipeline = pair.pipeline.with(&["--tables", "part"]);
+            let running = Some(pair.follow()).filter(|_| is_streaming);
+            pair.source.execute(&format!(
+                "DELETE FROM part WHERE id = 1; {change}; DROP TABLE IF EXISTS a;
+                 INSERT INTO part (id, name) VALUES (3, 'nut')"
+            ));
+            let running = running.unwrap_or_else(|| pair.pipeline.start());
+            running.wait().fails_with(&[why, &format!("--reload {}.part", pair.mysql().name())]);
+            assert_eq!(pair.target.rows("SELECT id FROM part WHERE id > 1"), rows(&["2"]));
+            pair.target.execute("DROP TABLE part");
+            pair.assert_reload_mends();
+        }
+    }
+}
+
+#[test]
+fn postgres_changes_reach_mysql() {
+    let steps = [
+        "UPDATE part SET price = 6; ALTER TABLE part ADD state text DEFAULT 'new';
+         INSERT INTO part VALUES (3, 'nut', 1, 'same transaction')",
+        "ALTER TABLE part DROP price, ALTER name TYPE text, ALTER name DROP NOT NULL;
+         INSERT INTO part VALUES (4, 'sprocket'), (5, NULL)",
+    ];
+    let pair = || Pair::between(Store::postgres(), Store::mysql(), &PART.replace("$t", "part"));
+    let (behind, streaming) = (pair().loaded(), pair());
+    let mut running = streaming.follow();
+    for sql in steps {
+        behind.source.execute(sql);
+        streaming.source.execute(sql);
+        streaming.await_delivery(&mut running);
+    }
+    behind.assert_catches_up();
+}

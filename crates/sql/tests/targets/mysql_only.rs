@@ -1,0 +1,109 @@
+//! What MySQL would get wrong if left to itself: definitions that commit, collations that merge
+//! keys, and values that it changes without an error.
+
+use afterimage_model::{Digits, Occupancy, Type};
+
+use crate::bench::{Bench, commit};
+use crate::events::{INT, Source, TEXT};
+
+#[test]
+fn a_definition_commits_none_of_the_rows_before_it() {
+    let bench = Bench::mysql();
+    let old = Source::new("item", &[("*id", INT), ("gone", TEXT)]);
+    let new = Source::new("item", &[("*id", INT), ("state", TEXT)]);
+    let other = Source::new("other", &[("n", INT)]);
+    bench.apply(&[old.insert("1|a")]);
+    let events = [old.insert("2|b"), other.insert("7"), old.alter(&new, "_|x"), new.insert("3|y")];
+
+    bench.claimed(&[]).apply(&events).unwrap();
+    assert_eq!(bench.table("item"), ["1|a|~"]);
+    assert_eq!(bench.table("other"), [""; 0]);
+
+    bench.apply(&events);
+    assert_eq!(bench.table("item"), ["1|x", "2|x", "3|y"]);
+    assert_eq!(bench.table("other"), ["7"]);
+    bench.apply(&[other.drop_table()]);
+    assert_eq!(bench.table_names(), ["afterimage_checkpoint", "item"]);
+}
+
+#[test]
+fn a_drop_waits_for_its_commit() {
+    let (bench, t) = (Bench::mysql(), Source::new("item", &[("*id", INT)]));
+    bench.apply(&[t.insert("1")]);
+    bench.claimed(&[]).apply(&[t.drop_table()]).unwrap();
+    bench.apply(&[t.insert("2")]);
+    assert_eq!(bench.table("item"), ["1", "2"]);
+    bench.apply(&[t.drop_table(), t.create(Occupancy::MustBeEmpty), t.insert("3")]);
+    assert_eq!(bench.table("item"), ["3"]);
+}
+
+#[test]
+fn keys_that_differ_in_case_accent_or_padding_stay_apart() {
+    let (bench, t) = (Bench::mysql(), Source::new("word", &[("*id", TEXT), ("n", INT)]));
+    bench.apply(&["a|1", "A|2", "á|3", "a |4"].map(|row| t.insert(row)));
+    bench.apply(&[t.delete("A"), t.update("a ", "_|5")]);
+    assert_eq!(bench.table("word"), ["a |5", "a|1", "á|3"]);
+
+    bench.execute("CREATE TABLE folded (id varchar(5) PRIMARY KEY, n int)");
+    let t = Source::new("folded", &[("*id", TEXT), ("n", INT)]);
+    bench.refuses(&[t.insert("a|1"), t.insert("A|2")], &["folded (id=A)", "binary collation"]);
+}
+
+#[test]
+fn long_numbers_are_not_compared_as_floats() {
+    let key = Type::Decimal(Some(Digits { precision: 30, scale: 0 }));
+    let (bench, t) = (Bench::mysql(), Source::new("big", &[("*id", key)]));
+    let [first, second] = ["123456789012345678901234567890", "123456789012345678901234567891"];
+    bench.apply(&[t.insert(first), t.insert(second), t.delete(first)]);
+    assert_eq!(bench.table("big"), [second]);
+}
+
+#[test]
+fn a_value_that_the_server_would_change_quietly_is_refused() {
+    let bench = Bench::mysql();
+    let mut target = bench.claimed(&[]);
+    let cases = [
+        ("decimal(5,2)", "1.234"),
+        ("tinyint unsigned", "256"),
+        ("float(5,2)", "1.125"),
+        ("double", "NaN"),
+        ("datetime", "2024-01-01 00:00:00.5"),
+        ("time", "-100:00:00.5"),
+        ("date", "infinity"),
+        ("date", "0044-03-15 BC"),
+        ("timestamp NULL", "1969-01-01 00:00:00+00"),
+        ("year", "24"),
+        ("varchar(2)", "ab "),
+        ("char(5)", "ab "),
+        ("varchar(5) CHARSET latin1", "山"),
+        ("binary(3)", "FF"),
+        ("enum('2','1')", "3"),
+        ("enum('a','b')", "1"),
+        ("set('x','y')", "y,x"),
+        ("int AUTO_INCREMENT UNIQUE", "~"),
+    ];
+    for (number, (declared, value)) in cases.into_iter().enumerate() {
+        let name = format!("t{number}");
+        bench.execute(&format!("CREATE TABLE {name} (id int PRIMARY KEY, v {declared})"));
+        let row = Source::new(&name, &[("*id", INT), ("v", TEXT)]).insert(&format!("1|{value}"));
+        let error = commit(&mut *target, &[row]).expect_err(declared).to_string();
+        assert!(error.contains(&format!("{name} (id=1)")) && error.contains("fix:"), "{error}");
+        target.claim().unwrap();
+    }
+}
+
+#[test]
+fn a_table_with_no_transactions_is_refused() {
+    let bench = Bench::mysql();
+    bench.execute("CREATE TABLE item (id int PRIMARY KEY) ENGINE MyISAM");
+    let row = Source::new("item", &[("*id", INT)]).insert("1");
+    bench.refuses(&[row], &["MyISAM", "ENGINE = InnoDB"]);
+}
+
+#[test]
+fn a_row_too_large_for_a_packet_names_the_setting() {
+    let (bench, t) = (Bench::mysql(), Source::new("item", &[("*id", INT), ("body", TEXT)]));
+    let limit = bench.rows("SELECT @@max_allowed_packet")[0].parse().unwrap();
+    let row = t.insert(&format!("1|{}", "x".repeat(limit)));
+    bench.refuses(&[row], &["item (id=1)", "SET GLOBAL max_allowed_packet"]);
+}
