@@ -124,7 +124,7 @@ fn a_key_that_is_not_unique_is_refused(bench: &Bench) {
     bench.execute("CREATE TABLE item (id integer, name text); INSERT INTO item (id) VALUES (1), (1), (2), (3)");
     bench.refuses(&[item().delete("1")], &["item (id=1)", "2 rows"]);
     bench.refuses(&[item().update("2", "3")], &["item (id=2)", "2 rows"]);
-    assert_eq!(bench.table("item"), ["1|~", "1|~", "2|~", "3|~"]);
+    assert_eq!(bench.rows("SELECT id, name FROM item"), ["1|~", "1|~", "2|~", "3|~"]);
 }
 
 fn a_broken_constraint_names_its_row_and_undoes_the_transaction(bench: &Bench) {

@@ -38,6 +38,15 @@ fn a_drop_waits_for_its_commit() {
 }
 
 #[test]
+fn a_table_left_by_a_removed_pipeline_is_not_its_successors_to_drop() {
+    let (bench, t) = (Bench::mysql(), Source::new("item", &[("*id", INT)]));
+    bench.apply(&[t.insert("1")]);
+    bench.connect("default", &[]).forget().unwrap();
+    bench.apply(&[t.insert("2"), t.drop_table()]);
+    assert_eq!(bench.table("item"), ["1", "2"]);
+}
+
+#[test]
 fn keys_that_differ_in_case_accent_or_padding_stay_apart() {
     let (bench, t) = (Bench::mysql(), Source::new("word", &[("*id", TEXT), ("n", INT)]));
     bench.apply(&["a|1", "A|2", "á|3", "a |4"].map(|row| t.insert(row)));

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use afterimage_model::{Error, Result};
 
-use super::cells::push_hex;
+use super::spelling::push_hex;
 use crate::connection::{Connection, Flavor};
 use crate::quote::identifier;
 

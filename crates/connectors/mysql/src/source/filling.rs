@@ -3,7 +3,8 @@
 use afterimage_model::{Cell, Row, Type};
 
 use super::MysqlSource;
-use super::cells::{Speller, push_hex};
+use super::cells::Speller;
+use super::spelling::push_hex;
 use super::state::{Field, TableState};
 use crate::binlog::numbers::push_float;
 use crate::binlog::temporal::Moment;

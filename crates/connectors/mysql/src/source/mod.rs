@@ -15,6 +15,7 @@ mod preflight;
 mod prepared;
 mod run;
 mod snapshot;
+mod spelling;
 mod state;
 mod statements;
 mod stream;

@@ -23,6 +23,10 @@ pub(super) fn comment(sql: &mut Connection, name: &TableName) -> Result<String> 
     Ok(sql.rows(&query)?.iter().map(|row| row.text(0)).collect())
 }
 
+pub(super) fn is_empty(sql: &mut Connection, name: &TableName) -> Result<bool> {
+    Ok(sql.rows(&format!("SELECT 1 FROM {} LIMIT 1", identifier(&name.table)))?.is_empty())
+}
+
 pub(super) fn describe(sql: &mut Connection, name: &TableName) -> Result<StoredTable> {
     let (relation, is_table) = (identifier(&name.table), is(name));
     check_kind(sql, name)?;

@@ -4,6 +4,7 @@ mod catalogue;
 mod column_type;
 mod dialect;
 mod faults;
+mod journal;
 mod script;
 mod session;
 mod values;

@@ -15,11 +15,11 @@ use afterimage_sql::{Batch, Database, Parameter, Statement, StoredTable};
 use super::catalogue;
 use super::dialect::MySql;
 use super::faults::{explain, too_large};
+use super::journal::Journal;
 use super::script::Script;
 use crate::address::Address;
 use crate::connection::{Connection, Flavor};
 use crate::quote::literal;
-use crate::spool::Spool;
 
 const SESSION: &str = "
     SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
@@ -35,8 +35,7 @@ pub(super) struct Session {
     /// The comment on the tables that this pipeline creates.
     signature: String,
     largest_packet: usize,
-    /// What the open transaction has sent, each with the number of rows that it matched.
-    journal: Option<Spool>,
+    journal: Option<Journal>,
     must_redo: bool,
     is_alone: bool,
 }
@@ -60,23 +59,13 @@ impl Session {
         if let Some(journal) = &mut self.journal
             && take(&mut self.must_redo)
         {
-            self.connection.run("BEGIN")?;
-            journal.read(|matched, sql| {
-                let counts = self.connection.run(&String::from_utf8_lossy(sql)).map_err(explain)?;
-                match counts.iter().sum::<u64>() == matched {
-                    true => Ok(()),
-                    false => {
-                        Err(Error::passing("the target's rows changed while a table was altered"))
-                    }
-                }
-            })?;
+            journal.redo(&mut self.connection)?;
         }
         Ok(&mut self.connection)
     }
 
     fn record(&mut self, script: &Script, counts: &[u64]) -> Result<()> {
-        let Some(journal) = &mut self.journal else { return Ok(()) };
-        journal.push(counts.iter().sum(), script.sql.as_bytes())
+        self.journal.iter_mut().try_for_each(|journal| journal.record(&script.sql, counts))
     }
 
     /// The server would close the connection, which looks like a passing failure.
@@ -155,8 +144,10 @@ impl Database for Session {
         Connection::open(&self.address)?.run(&sql).map(drop).map_err(explain)
     }
 
+    /// One with rows is the work of an earlier pipeline of this name, or a copy of ours.
     fn has_created(&mut self, name: &TableName) -> Result<bool> {
-        Ok(catalogue::comment(&mut self.connection, name)? == self.signature)
+        let is_signed = catalogue::comment(&mut self.connection, name)? == self.signature;
+        Ok(is_signed && catalogue::is_empty(self.current()?, name)?)
     }
 
     fn discard(&mut self, sql: &str) -> Result<()> {
@@ -164,7 +155,7 @@ impl Database for Session {
     }
 
     fn begin(&mut self) -> Result<()> {
-        (self.journal, self.must_redo) = (Some(Spool::default()), true);
+        (self.journal, self.must_redo) = (Some(Journal::default()), true);
         Ok(())
     }
 
@@ -201,7 +192,7 @@ impl Database for Session {
 
     fn attempt(&mut self, batch: &Batch) -> Result<bool> {
         self.current()?.run("SAVEPOINT attempt")?;
-        let start = self.journal.as_ref().map_or(0, Spool::length);
+        let start = self.journal.as_ref().map_or(0, Journal::length);
         for script in Script::of_runs(batch.runs()) {
             if !self.runs_as_expected(&script)? {
                 self.connection.run("ROLLBACK TO attempt")?;
