@@ -34,8 +34,13 @@ impl MysqlDatabase {
         &self.name
     }
 
-    /// `mysql://root:PASSWORD@127.0.0.1:PORT/NAME`. The server's certificate names only `localhost`.
+    /// With TLS off, as setting it up would take most of a short run's time.
     pub fn url(&self) -> String {
+        self.bare_url() + "?ssl-mode=disabled"
+    }
+
+    /// `mysql://root:PASSWORD@127.0.0.1:PORT/NAME`. The server's certificate names only `localhost`.
+    pub fn bare_url(&self) -> String {
         self.endpoint.url(&self.name)
     }
 

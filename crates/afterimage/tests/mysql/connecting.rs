@@ -41,7 +41,7 @@ fn the_documented_privileges_are_enough_over_tls() {
 fn a_bad_login_or_certificate_is_final_and_shows_no_password() {
     let database = MysqlDatabase::create();
     database.execute(ENTRIES);
-    let (url, password) = (database.url(), database.password());
+    let (url, password) = (database.bare_url(), database.password());
     for (url, why) in [
         (url.replace(password, &format!("{password}x")), "Access denied"),
         (format!("{url}x"), "Unknown database"),
@@ -50,6 +50,7 @@ fn a_bad_login_or_certificate_is_final_and_shows_no_password() {
     ] {
         assert!(!load_from(&url).refuses(&[why]).stderr.contains(password));
     }
+    assert!(load_from(&url).catch_up().stdout.contains("two"));
     let socket = database.socket().display();
     let by_socket = load_from(&format!("mysql://root@/{}?socket={socket}", database.name()));
     assert!(by_socket.variable("MYSQL_PWD", password).catch_up().stdout.contains("two"));
