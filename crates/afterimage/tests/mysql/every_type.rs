@@ -128,7 +128,8 @@ fn a_table_of_the_same_types_takes_and_finds_each_value() {
     let source = Store::mysql();
     let cases = Case::all(&source);
     let pair = Pair::between(source, Store::mysql(), &definition(&cases));
-    pair.target.execute(&definition(&cases));
+    // MySQL's own type would change some of these floats, and so is refused them.
+    pair.target.execute(&definition(&cases).replace(" json", " longtext"));
     insert(&pair.source, &cases, 0);
     pair.pipeline.catch_up();
     insert(&pair.source, &cases, ROWS);

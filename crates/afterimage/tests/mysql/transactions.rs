@@ -39,7 +39,10 @@ fn only_committed_xa_transactions_arrive_though_restarts_come_between() {
 
 #[test]
 fn rows_that_a_savepoint_undid_never_arrive() {
-    let mut pair = Pair::new(&format!("{ENTRIES} CREATE TABLE scratch (n int) ENGINE MyISAM"));
+    let server =
+        MysqlServer::start(&["--loose-gtid-mode=OFF", "--loose-enforce-gtid-consistency=OFF"]);
+    let mut pair =
+        Pair::on(&server, &format!("{ENTRIES} CREATE TABLE scratch (n int) ENGINE MyISAM"));
     pair.pipeline.refuses(&["scratch", "MyISAM", "--tables"]);
     pair.pipeline = pair.pipeline.with(&["--tables", "entry"]);
     pair.pipeline.catch_up();

@@ -102,6 +102,27 @@ fn a_value_that_the_server_would_change_quietly_is_refused() {
 }
 
 #[test]
+fn no_number_in_json_is_rounded() {
+    let (bench, t) = (Bench::mysql(), Source::new("doc", &[("*id", INT), ("body", Type::Json)]));
+    bench.execute("CREATE TABLE doc (id int PRIMARY KEY, body json)");
+    let kept = r#"1|[0.1, true, 18446744073709551615, "\"0.12345678901234567890"]"#;
+    bench.apply(&[t.insert(kept)]);
+    assert_eq!(bench.table("doc"), [kept]);
+
+    let long = r#"2|["\\", 16077833901.151697]"#;
+    if bench.rows("SELECT VERSION()")[0].contains("MariaDB") {
+        bench.apply(&[t.insert(long)]);
+        assert_eq!(bench.table("doc"), [kept, long]);
+    } else {
+        bench.refuses(&[t.insert(long)], &["doc (id=2): column body", "rounded"]);
+    }
+    let keyless = Source::new("note", &[("body", Type::Json)]);
+    bench.execute("CREATE TABLE note (body json)");
+    bench.apply(&[keyless.insert("[0.1]"), keyless.insert("[0.2]"), keyless.delete("[0.1]")]);
+    assert_eq!(bench.table("note"), ["[0.2]"]);
+}
+
+#[test]
 fn a_table_with_no_transactions_is_refused() {
     let bench = Bench::mysql();
     bench.execute("CREATE TABLE item (id int PRIMARY KEY) ENGINE MyISAM");

@@ -5,6 +5,7 @@ mod column_type;
 mod dialect;
 mod faults;
 mod journal;
+mod json;
 mod script;
 mod session;
 mod values;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use afterimage_model::{Misfit, Type};
 use afterimage_sql::{Parameter, StoredColumn};
 
+use super::json;
 use crate::kind::Kind;
 use crate::syntax::kind_of;
 
@@ -30,6 +31,7 @@ pub(super) fn parameter(from: Type, to: Type, text: &str) -> Result<Parameter<'_
             to.canonical(text.trim_end_matches(' '))?
         }
         Type::Char(_) if text.ends_with(' ') => return Err(Misfit::TooPrecise),
+        Type::Json => json::check(text).map(|()| text.into())?,
         _ if from == to => text.into(),
         _ => to.canonical(text)?,
     }))
