@@ -13,13 +13,15 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test           check formatting and lints, then run every test against real servers
-  services up    install what is missing, then start PostgreSQL and Kafka
+  services up    install what is missing, then start the databases and brokers
   services down  stop them and delete their data
   bench [NAME…] [--runs N] [--rows N] [--only WORD]
                  race the release binary against its peers: a, b, load, feed, tables, latency
                  or memory; --only keeps the contenders whose titles have that word
+  fetch mysql|postgres VERSION
+                 install that server from conda-forge, and print the directory of its binaries
 
-AFTERIMAGE_POSTGRES_BIN names the directory of other PostgreSQL binaries to use.";
+AFTERIMAGE_POSTGRES_BIN and AFTERIMAGE_MYSQL_BIN name the directories of other binaries to use.";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -28,6 +30,7 @@ fn main() -> ExitCode {
         ["services", "up"] => services_up(),
         ["services", "down"] => services::down(),
         ["bench", ref arguments @ ..] => bench(arguments),
+        ["fetch", server, version] => install::fetch(server, version),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())
