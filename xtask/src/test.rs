@@ -8,13 +8,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
 
-use afterimage_testbed::host::{command, paths};
+use afterimage_testbed::host::{command, paths, python_with};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::{install, services};
 
+const PYTHON_TOOLS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0"];
+const PYTHON_STEPS: [&str; 3] = [
+    "ruff format --no-cache --check .",
+    "ruff check --no-cache .",
+    "mypy --strict --cache-dir .testbed/mypy testbed/peers",
+];
 const STEPS: [&str; 4] = [
     "fmt --all --check",
     "clippy --workspace --all-targets -- -D warnings",
@@ -25,6 +31,7 @@ const STEPS: [&str; 4] = [
 pub fn run() -> Result<()> {
     install::missing_packages()?;
     install::missing_rust_components()?;
+    PYTHON_STEPS.into_iter().try_for_each(run_python_step)?;
 
     // From here on a signal must not end this process before it has stopped the services.
     let interrupted = Arc::new(AtomicBool::new(false));
@@ -32,6 +39,14 @@ pub fn run() -> Result<()> {
         signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
     }
     services::during(|| STEPS.iter().try_for_each(|step| run_step(step, &interrupted)))
+}
+
+fn run_python_step(step: &str) -> Result<()> {
+    eprintln!("Running {step}");
+    let mut python = python_with("lint", PYTHON_TOOLS)?;
+    let status = python.current_dir(paths::workspace()).arg("-m").args(step.split(' ')).status()?;
+    ensure!(status.success(), "`{step}` ended with {status}");
+    Ok(())
 }
 
 fn run_step(step: &str, interrupted: &AtomicBool) -> Result<()> {

@@ -1,6 +1,4 @@
-//! The one place that knows every connector and format.
-
-use std::sync::Arc;
+//! Makes the source and the target that the settings name.
 
 use afterimage_engine::transport::{Inbox, Outbox};
 use afterimage_engine::{Endpoints, Options, Source, Target};
@@ -8,9 +6,10 @@ use afterimage_feed::{Decoders, FeedSource, FeedTarget};
 use afterimage_file::FileInbox;
 use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas};
 use afterimage_model::message::Encoder;
-use afterimage_model::{Error, Result, Table, Transform};
-use afterimage_settings::{Setting, Settings};
+use afterimage_model::{Error, Result, Transform};
+use afterimage_settings::Settings;
 
+use crate::definitions;
 use crate::endpoint::Endpoint;
 use crate::job::Reshaping;
 use crate::settings::{SOURCE, TARGET};
@@ -33,7 +32,7 @@ impl<'a> Connectors<'a> {
     pub fn without_source(settings: &'a Settings, options: &'a Options) -> Result<Self> {
         let target = Endpoint::from_setting(settings, &TARGET)?;
         #[cfg_attr(not(feature = "registry"), expect(unused_mut))]
-        let mut schemas = schemas(settings, &SCHEMA)?;
+        let mut schemas = definitions::in_files(settings, &SCHEMA)?;
         #[cfg(feature = "registry")]
         {
             schemas.registry = afterimage_registry::from_settings(settings)?;
@@ -155,8 +154,8 @@ impl Endpoints for Connectors<'_> {
             Endpoint::Messages(path) => {
                 self.feed_source(FileInbox::new(path, afterimage_formats::framers(self.settings)))
             }
-            #[cfg(not(all(feature = "postgres", feature = "kafka", feature = "jms")))]
-            other => Err(unavailable(other, "a source")),
+            #[allow(unreachable_patterns, reason = "a build may leave out a connector")]
+            other => Err(other.left_out()),
         }
     }
 
@@ -184,8 +183,8 @@ impl Endpoints for Connectors<'_> {
                 let size_limit = self.settings.count(&MAX_MESSAGE_BYTES);
                 self.feed_target(afterimage_file::outbox(path, self.name, size_limit)?)
             }
-            #[cfg(not(all(feature = "postgres", feature = "kafka", feature = "jms")))]
-            other => Err(unavailable(other, "a target")),
+            #[allow(unreachable_patterns, reason = "a build may leave out a connector")]
+            other => Err(other.left_out()),
         }
     }
 
@@ -203,58 +202,4 @@ impl Endpoints for Connectors<'_> {
     fn needs_whole_rows(&self) -> Option<&'static str> {
         self.reshaping?.needs_whole_rows
     }
-}
-
-/// The tables in the files that `setting` lists.
-pub fn schemas(settings: &Settings, setting: &Setting) -> Result<Schemas> {
-    let mut schemas = Schemas::default();
-    for path in settings.list(setting) {
-        let unreadable =
-            |error| Error::usage(format!("cannot read {} {path}: {error}", setting.label()));
-        schemas.add(path, &std::fs::read(path).map_err(unreadable)?)?;
-    }
-    Ok(schemas)
-}
-
-/// Whether [`tables`] can list the source's.
-pub fn has_tables(settings: &Settings) -> Result<bool> {
-    Ok(matches!(
-        Endpoint::from_setting(settings, &SOURCE)?,
-        Endpoint::Postgres(_) | Endpoint::Sqlite(_)
-    ))
-}
-
-/// The definitions of the source's selected tables.
-pub fn tables(settings: &Settings, options: &Options) -> Result<Vec<Arc<Table>>> {
-    match Endpoint::from_setting(settings, &SOURCE)? {
-        Endpoint::Sqlite(path) => afterimage_sqlite::tables(path, &options.tables, settings),
-        #[cfg(feature = "mysql")]
-        Endpoint::MySql(url) => afterimage_mysql::tables(url, &options.tables, settings),
-        #[cfg(feature = "postgres")]
-        Endpoint::Postgres(url) => {
-            afterimage_postgres::PostgresSource::connect(url, &options.name, settings)?
-                .tables(&options.tables)
-        }
-        Endpoint::Trail(folder) => afterimage_trail::tables(folder, &options.tables),
-        other => Err(unavailable(other, "the source of a schema")),
-    }
-}
-
-fn unavailable(endpoint: Endpoint, role: &str) -> Error {
-    let feature = match endpoint {
-        Endpoint::Postgres(_) => "postgres",
-        Endpoint::MySql(_) => "mysql",
-        Endpoint::Kafka(_) if !cfg!(feature = "kafka") => "kafka",
-        Endpoint::Jms(_) if !cfg!(feature = "jms") => "jms",
-        Endpoint::Sqlite(_) => {
-            return Error::usage(format!("this version cannot use SQLite as {role}"))
-                .fix("use PostgreSQL");
-        }
-        Endpoint::Kafka(_) | Endpoint::Jms(_) | Endpoint::Trail(_) | Endpoint::Messages(_) => {
-            return Error::usage(format!("a feed cannot be {role}"))
-                .fix("name the database that feeds it");
-        }
-    };
-    Error::usage(format!("this build leaves out {feature}"))
-        .fix(format!("build it with --features {feature}"))
 }

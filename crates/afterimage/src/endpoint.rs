@@ -30,7 +30,7 @@ impl<'a> Endpoint<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         let unknown = |what: String| {
             Error::usage(format!("this version has no endpoint like {what}"))
-                .fix("use postgres://…, kafka://…, jms://…, sqlite:PATH, a path or -")
+                .fix("use postgres://…, mysql://…, sqlite:PATH, kafka://…, jms://…, trail:DIR, a path or -")
         };
         let is_database = |ending| ["db", "sqlite", "sqlite3"].iter().any(|known| ending == *known);
         match text.split_once(':') {
@@ -63,5 +63,22 @@ impl<'a> Endpoint<'a> {
             .fix(format!("write sqlite:{text}"))),
             _ => Ok(Self::Messages(Path::new(text))),
         }
+    }
+
+    pub fn is_database(self) -> bool {
+        matches!(self, Self::Postgres(_) | Self::MySql(_) | Self::Sqlite(_))
+    }
+
+    /// The error for an endpoint whose connector is not in this build.
+    pub fn left_out(self) -> Error {
+        let feature = match self {
+            Self::Postgres(_) => "postgres",
+            Self::MySql(_) => "mysql",
+            Self::Kafka(_) => "kafka",
+            Self::Jms(_) => "jms",
+            Self::Sqlite(_) | Self::Trail(_) | Self::Messages(_) => "default",
+        };
+        Error::usage(format!("this build leaves out {feature}"))
+            .fix(format!("build it with --features {feature}"))
     }
 }

@@ -11,8 +11,9 @@ use afterimage_script::{Recipe, Rules, Script, Survey};
 use afterimage_settings::Settings;
 use clap::ArgMatches;
 
-use crate::connectors;
-use crate::settings::{self, TARGET};
+use crate::definitions;
+use crate::endpoint::Endpoint;
+use crate::settings::{self, SOURCE, TARGET};
 
 /// What a command line asks for, once its script has had its say.
 pub struct Job {
@@ -50,7 +51,7 @@ impl Job {
         }
         let script = settings.is_given(&SCRIPT).then(|| script(&mut settings)).transpose()?;
         let topics = script.as_ref().map(Script::topics).unwrap_or_default();
-        let output_schema = connectors::schemas(&settings, &OUTPUT_SCHEMA)?;
+        let output_schema = definitions::in_files(&settings, &OUTPUT_SCHEMA)?;
         let recipe = Recipe::new(&settings, rules, script, &output_schema)?.map(Arc::new);
         let mut options = Options::new(&settings)?;
         // A raw message would keep what the rules hide, and be replayed without them.
@@ -64,7 +65,9 @@ impl Job {
 
     /// Checks the rules and script against a database's tables, changing nothing there.
     pub fn survey_if_reshaped(&mut self) -> Result<()> {
-        if self.reshaping.recipe.is_some() && connectors::has_tables(&self.settings)? {
+        if self.reshaping.recipe.is_some()
+            && Endpoint::from_setting(&self.settings, &SOURCE)?.is_database()
+        {
             self.survey()?;
         }
         Ok(())
@@ -73,13 +76,13 @@ impl Job {
     /// Returns the tables as the target gets them.
     pub fn survey(&mut self) -> Result<Vec<Arc<Table>>> {
         let Self { settings, options, reshaping } = self;
-        let tables = connectors::tables(settings, options)?;
+        let tables = definitions::at_source(settings, options)?;
         let Some(recipe) = reshaping.recipe.as_mut().and_then(Arc::get_mut) else {
             return Ok(tables);
         };
         if recipe.check_rules_match(&tables).is_err() {
             let everything = Options { tables: TableSelection::default(), ..options.clone() };
-            recipe.check_rules_match(&connectors::tables(settings, &everything)?)?;
+            recipe.check_rules_match(&definitions::at_source(settings, &everything)?)?;
         }
         let Survey { selected, tables, needs_whole_rows } =
             recipe.survey(&tables, options.tables.is_everything())?;

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod connectors;
 mod console;
+mod definitions;
 mod endpoint;
 mod job;
 mod settings;

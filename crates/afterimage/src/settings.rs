@@ -8,13 +8,13 @@ pub const SOURCE: Setting = Setting {
     key: "source.url",
     kind: Kind::Text("SOURCE"),
     default: "",
-    help: "postgres://…, kafka://HOST:PORT/TOPIC, jms://HOST:PORT/queue/NAME, a file or folder of messages, or - for standard input.",
+    help: "postgres://…, mysql://…, sqlite:PATH, kafka://HOST:PORT/TOPIC, jms://HOST:PORT/queue/NAME, trail:DIR, a file or folder of messages, or - for standard input.",
 };
 pub const TARGET: Setting = Setting {
     key: "target.url",
     kind: Kind::Text("TARGET"),
     default: "",
-    help: "postgres://…, sqlite:PATH, kafka://HOST:PORT/TOPIC, jms://HOST:PORT/queue/NAME, a file, or - for standard output.",
+    help: "postgres://…, mysql://…, sqlite:PATH, kafka://HOST:PORT/TOPIC, jms://HOST:PORT/queue/NAME, trail:DIR, a file, or - for standard output.",
 };
 pub const JSON: Setting =
     Setting { key: "json", kind: Kind::Switch, default: "false", help: "Report in JSON." };

@@ -29,6 +29,7 @@ pub const FOR_TESTS: &[Need] = &[
     Need { debian: "maven", conda: &["maven"], is_met: || has("mvn") },
     Need { debian: "libxml2-utils", conda: &["libxml2"], is_met: || has("xmllint") },
     Need { debian: "openssl", conda: &["openssl"], is_met: || has("openssl") },
+    Need { debian: "python3-venv", conda: &["python"], is_met: has_python_with_pip },
 ];
 
 pub const FOR_BUILD: &[Need] = &[
@@ -100,6 +101,10 @@ fn has_library(name: &str) -> bool {
     let mut pkg_config = command("pkg-config");
     super::expose_libraries(&mut pkg_config).is_ok()
         && output_of(pkg_config.args(["--exists", name])).is_ok()
+}
+
+fn has_python_with_pip() -> bool {
+    output_of(command("python3").args(["-c", "import ensurepip, sqlite3"])).is_ok()
 }
 
 fn has_jdk_17() -> bool {

@@ -1,9 +1,6 @@
 //! Confluent's Python client and fastavro, as outside readers of our Avro.
 
-use std::fs::{self, File};
-use std::path::PathBuf;
-
-use afterimage_testbed::host::{command, output_of, paths};
+use afterimage_testbed::host::{output_of, python_with};
 use serde_json::Value;
 
 const PACKAGES: &[&str] = &["confluent-kafka[avro]==2.16.2"];
@@ -31,22 +28,7 @@ pub fn decode_container(path: &str) -> Vec<Value> {
 }
 
 fn run(program: &str, arguments: impl IntoIterator<Item = String>) -> Vec<Value> {
-    let mut python = command(installed());
+    let mut python = python_with("avro", PACKAGES).unwrap();
     python.env("no_proxy", "*").args(["-c", program]).args(arguments);
     serde_json::from_str(&output_of(&mut python).unwrap()).unwrap()
-}
-
-/// Makes the virtual environment on first use.
-fn installed() -> PathBuf {
-    let home = paths::state().join("python-avro");
-    let (python, receipt) = (home.join("bin/python"), home.join("packages"));
-    let lock = File::create(home.with_extension("lock")).unwrap();
-    lock.lock().unwrap();
-    if fs::read_to_string(&receipt).ok() != Some(PACKAGES.join(" ")) {
-        output_of(command("python3").args(["-m", "venv", "--clear"]).arg(&home)).unwrap();
-        output_of(command(&python).args(["-m", "pip", "install", "--no-compile"]).args(PACKAGES))
-            .unwrap();
-        fs::write(receipt, PACKAGES.join(" ")).unwrap();
-    }
-    python
 }

@@ -69,9 +69,7 @@ def operation(rng):
         (f"{update} id = id + 1 WHERE id BETWEEN ?1 AND ?1 + 3", [key]),
         (f"DELETE FROM {table} WHERE id = ?", [key]),
     ]
-    return (
-        (f"DELETE FROM {table}", []) if rng.random() < 0.0005 else rng.choice(choices)
-    )
+    return (f"DELETE FROM {table}", []) if rng.random() < 0.0005 else rng.choice(choices)
 
 
 def transaction(database, rng, size):
@@ -96,9 +94,7 @@ def transaction(database, rng, size):
 
 
 def main(path, seed, operations):
-    database = sqlite3.connect(
-        path, isolation_level=None, timeout=30, cached_statements=512
-    )
+    database = sqlite3.connect(path, isolation_level=None, timeout=30, cached_statements=512)
     database.executescript("PRAGMA synchronous = OFF;" + SCHEMA)
     rng, left, effective = random.Random(seed), int(operations), 0
     while left > 0:

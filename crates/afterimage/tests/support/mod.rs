@@ -4,8 +4,10 @@
 
 mod process;
 pub mod registry;
+mod store;
 mod tables;
 pub mod unisys;
 
 pub use process::{Afterimage, Outcome, Running};
+pub use store::Store;
 pub use tables::{Rows, SqliteFile, assert_same_tables, rows};

@@ -1,6 +1,10 @@
 """Prints a sequence file's segments as JSON, knowing only what docs/trail.md says."""
 
-import io, json, struct, sys, zlib
+import io
+import json
+import struct
+import sys
+import zlib
 
 
 def number(stream):

@@ -1,0 +1,26 @@
+//! What every source that has transactions and tables must do, tried on each of them.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+/// Runs each of the named functions as one test for each kind of source.
+macro_rules! on_every_source {
+    ($($rule:ident),* $(,)?) => {
+        mod postgres {
+            $(#[test] fn $rule() { super::$rule(&crate::origin::Origin::postgres()) })*
+        }
+        mod mysql {
+            $(#[test] fn $rule() { super::$rule(&crate::origin::Origin::mysql()) })*
+        }
+        mod sqlite {
+            $(#[test] fn $rule() { super::$rule(&crate::origin::Origin::sqlite()) })*
+        }
+        mod trail {
+            $(#[test] fn $rule() { super::$rule(&crate::origin::Origin::trail()) })*
+        }
+    };
+}
+
+mod definitions;
+mod delivery;
+mod origin;

@@ -1,0 +1,62 @@
+//! A database, and the way that its changes reach a pipeline.
+
+use tempfile::TempDir;
+
+use crate::support::{Afterimage, Running, Store};
+
+pub struct Origin {
+    pub database: Store,
+    /// Where the database is audited, if pipelines read that and not the database.
+    trail: Option<TempDir>,
+}
+
+impl Origin {
+    pub fn postgres() -> Self {
+        Self { database: Store::postgres(), trail: None }
+    }
+
+    pub fn mysql() -> Self {
+        Self { database: Store::mysql(), trail: None }
+    }
+
+    pub fn sqlite() -> Self {
+        Self { database: Store::sqlite(), trail: None }
+    }
+
+    pub fn trail() -> Self {
+        Self { database: Store::sqlite(), trail: Some(TempDir::new().unwrap()) }
+    }
+
+    #[track_caller]
+    pub fn execute(&self, sql: &str) {
+        let Some(folder) = &self.trail else { return self.database.execute(sql) };
+        let (url, folder) = (self.database.url(), folder.path().to_str().unwrap());
+        Afterimage::command(&["sql", &url, "--trail", folder, sql]).run().succeeds();
+    }
+
+    pub fn pipeline_to(&self, target: &str) -> Afterimage {
+        match &self.trail {
+            Some(folder) => {
+                Afterimage::replicate(format!("trail:{}", folder.path().display()), target)
+            }
+            None => Afterimage::replicate(self.database.url(), target),
+        }
+    }
+
+    /// Runs `setup`, and copies the result to a new database.
+    #[track_caller]
+    pub fn copied(&self, setup: &str) -> (Afterimage, Store) {
+        self.execute(setup);
+        let copy = Store::sqlite();
+        let pipeline = self.pipeline_to(&copy.url());
+        pipeline.catch_up();
+        copy.assert_equals(&self.database);
+        (pipeline, copy)
+    }
+
+    #[track_caller]
+    pub fn await_delivery(&self, running: &mut Running, copy: &Store) {
+        let expected = self.database.contents();
+        running.until("the copy is equal", || copy.contents() == expected);
+    }
+}
