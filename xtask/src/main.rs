@@ -16,8 +16,8 @@ usage: cargo xtask COMMAND
   services up    install what is missing, then start the databases and brokers
   services down  stop them and delete their data
   bench [NAME…] [--runs N] [--rows N] [--only WORD]
-                 race the release binary against its peers: a, b, load, feed, tables, latency
-                 or memory; --only keeps the contenders whose titles have that word
+                 race the release binary against its peers: a, b, load, feed, tables, latency,
+                 seek or memory; --only keeps the contenders whose titles have that word
   fetch mysql|postgres VERSION
                  install that server from conda-forge, and print the directory of its binaries
 

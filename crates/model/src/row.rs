@@ -1,6 +1,7 @@
 //! A row is one buffer with offsets, so building one allocates twice however wide it is.
 
 use std::fmt;
+use std::ops::Range;
 
 use crate::Envelope;
 
@@ -45,6 +46,7 @@ pub struct Row {
 }
 
 const STATE_BITS: u32 = 2;
+const STATE_MASK: u64 = (1 << STATE_BITS) - 1;
 const VALUE: u64 = 0;
 const NULL: u64 = 1;
 const ABSENT: u64 = 2;
@@ -72,6 +74,32 @@ impl Row {
         outcome
     }
 
+    /// Replaces one cell, and moves those after it.
+    pub fn set(&mut self, column: usize, cell: Cell<'_>) {
+        while self.ends.len() <= column {
+            self.end_cell(ABSENT);
+        }
+        let (old, text) = (self.span(column), cell.value().unwrap_or_default());
+        if text.len() != old.len() {
+            let (gained, lost) =
+                ((text.len() as u64) << STATE_BITS, (old.len() as u64) << STATE_BITS);
+            self.ends[column..].iter_mut().for_each(|end| *end = *end + gained - lost);
+        }
+        self.text.replace_range(old, text);
+        self.ends[column] = self.ends[column] & !STATE_MASK
+            | match cell {
+                Cell::Absent => ABSENT,
+                Cell::Null => NULL,
+                Cell::Value(_) => VALUE,
+            };
+    }
+
+    #[inline]
+    fn span(&self, column: usize) -> Range<usize> {
+        let start = if column == 0 { 0 } else { self.ends[column - 1] >> STATE_BITS };
+        start as usize..(self.ends[column] >> STATE_BITS) as usize
+    }
+
     #[inline]
     fn end_cell(&mut self, state: u64) {
         self.ends.push((self.text.len() as u64) << STATE_BITS | state);
@@ -80,13 +108,10 @@ impl Row {
     #[inline]
     pub fn get(&self, column: usize) -> Cell<'_> {
         let Some(&end) = self.ends.get(column) else { return Cell::Absent };
-        match end & ((1 << STATE_BITS) - 1) {
+        match end & STATE_MASK {
             NULL => Cell::Null,
             ABSENT => Cell::Absent,
-            _ => {
-                let start = if column == 0 { 0 } else { self.ends[column - 1] >> STATE_BITS };
-                Cell::Value(&self.text[start as usize..(end >> STATE_BITS) as usize])
-            }
+            _ => Cell::Value(&self.text[self.span(column)]),
         }
     }
 
@@ -136,5 +161,18 @@ mod tests {
         assert_eq!(row.get(5), Cell::Absent);
         assert!(!row.is_empty());
         assert!(Row::from_iter([Cell::Absent]).is_empty());
+    }
+
+    #[test]
+    fn setting_a_cell_leaves_the_others_alone() {
+        let start = [Cell::Value("é"), Cell::Null, Cell::Value("long"), Cell::Absent];
+        for new in [Cell::Absent, Cell::Null, Cell::Value(""), Cell::Value("über")] {
+            for column in 0..start.len() {
+                let (mut row, mut expected) = (Row::from_iter(start.into_iter().take(3)), start);
+                row.set(column, new);
+                expected[column] = new;
+                assert_eq!([0, 1, 2, 3].map(|at| row.get(at)), expected);
+            }
+        }
     }
 }

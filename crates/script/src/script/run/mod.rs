@@ -35,6 +35,7 @@ struct Registers {
     urls: Vec<Option<KafkaUrl>>,
     keys: Vec<Held>,
     scratch: Held,
+    old_scratch: Held,
 }
 
 pub(crate) struct Sent {
@@ -87,6 +88,7 @@ impl Machine {
             urls: vec![None; destinations],
             keys: vec![Held::default(); destinations],
             scratch: Held::default(),
+            old_scratch: Held::default(),
         };
         let (found, spare, sent, rehearsed) = Default::default();
         Self { memory, found, spare, registers, sent, rehearsed }

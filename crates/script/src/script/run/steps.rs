@@ -1,6 +1,6 @@
 //! What each step does.
 
-use std::mem::swap;
+use std::mem::{swap, take};
 use std::sync::Arc;
 
 use afterimage_model::{Address, Cell, MessageKey, Operation, Row};
@@ -49,7 +49,7 @@ impl Run<'_> {
     }
 
     fn set(&mut self, register: Register, expr: &Expr, span: Span) -> Checked<()> {
-        let mut new = std::mem::take(&mut self.registers.scratch);
+        let mut new = take(&mut self.registers.scratch);
         new.set(expr.evaluate(&self.view(self.reads_before || self.mode != Mode::Real))?.cell());
         if new.cell().is_absent()
             && self.mode == Mode::Real
@@ -103,23 +103,26 @@ impl Run<'_> {
         for sent in self.sent.iter_mut().filter(|it| matches!(it.content, Content::Record)) {
             sent.content = Content::Earlier(self.change.clone());
         }
-        let rewritten = |row: &Row, is_before: bool| {
-            if row.is_empty() {
-                return Ok(Row::default());
-            }
-            let view = self.view(is_before || self.reads_before);
+        // The new image may be made from the old, so it is made while that is as it was.
+        let has_before = !self.change.before.is_empty();
+        let (mut old, mut new) =
+            (take(&mut self.registers.old_scratch), take(&mut self.registers.scratch));
+        if has_before {
+            old.set(formula.expr.evaluate(&self.view(true))?.cell());
+        }
+        if !self.change.after.is_empty() {
+            let view = self.view(self.reads_before);
             let value = formula.expr.evaluate(&view)?;
-            if value == Value::Absent && !is_before && formula.has_new_input(view.image(false)) {
+            if matches!(value, Value::Absent) && formula.has_new_input(view.image(false)) {
                 return Err(unsent(formula.span));
             }
-            let width = self.record.table.columns.len();
-            let mut new = Row::with_capacity(width, row.text().len() + 32);
-            (0..width)
-                .for_each(|at| new.push(if at == column { value.cell() } else { row.get(at) }));
-            Ok(new)
-        };
-        (self.change.before, self.change.after) =
-            (rewritten(&self.change.before, true)?, rewritten(&self.change.after, false)?);
+            new.set(value.cell());
+            self.change.after.set(column, new.cell());
+        }
+        if has_before {
+            self.change.before.set(column, old.cell());
+        }
+        (self.registers.old_scratch, self.registers.scratch) = (old, new);
         Ok(())
     }
 
