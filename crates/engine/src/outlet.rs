@@ -75,6 +75,7 @@ impl<'a> Outlet<'a> {
         let chunk = &mut self.chunk;
         let mut add = |event: Event| {
             chunk.bytes += event.bytes();
+            chunk.redefines |= matches!(event, Event::Alter(_) | Event::Drop(_));
             chunk.events.push(event);
         };
         match &mut self.transform {
@@ -113,7 +114,8 @@ impl<'a> Outlet<'a> {
             self.chunk.updates.insert(STATE_KEY.to_owned(), Some(state));
         }
         self.marked = Some(self.chunk.events.len());
-        if self.chunk.bytes >= self.chunk_bytes || self.last_sent == Ending::Open {
+        let is_full = self.chunk.bytes >= self.chunk_bytes;
+        if is_full || self.chunk.redefines || self.last_sent == Ending::Open {
             self.send(Ending::Closed);
         }
     }

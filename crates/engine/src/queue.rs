@@ -19,6 +19,8 @@ pub(crate) struct Chunk {
     pub bytes: usize,
     pub updates: Updates,
     pub ending: Ending,
+    /// It alters or drops a table, which some targets can finish only after their next commit.
+    pub redefines: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

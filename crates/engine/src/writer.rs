@@ -26,6 +26,7 @@ struct Batch {
     bytes: usize,
     updates: Updates,
     ending: Ending,
+    redefines: bool,
 }
 
 impl Writer<'_> {
@@ -46,6 +47,7 @@ impl Writer<'_> {
             bytes: 0,
             updates: std::mem::take(&mut self.first_updates),
             ending: first.ending,
+            redefines: false,
         };
         self.apply(first, &mut batch)?;
         loop {
@@ -53,7 +55,7 @@ impl Writer<'_> {
             let patience = match batch.ending {
                 Ending::Open => None,
                 _ if batch.bytes >= BATCH_BYTES || time_left.is_zero() => return Ok(Some(batch)),
-                _ if self.sink.is_commit_due() => return Ok(Some(batch)),
+                _ if batch.redefines || self.sink.is_commit_due() => return Ok(Some(batch)),
                 Ending::Closed => Some(time_left),
                 Ending::Idle => Some(Duration::ZERO),
             };
@@ -76,6 +78,7 @@ impl Writer<'_> {
         batch.bytes += chunk.bytes;
         batch.updates.extend(chunk.updates);
         batch.ending = chunk.ending;
+        batch.redefines |= chunk.redefines;
         Ok(())
     }
 

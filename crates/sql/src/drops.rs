@@ -3,8 +3,9 @@
 //! Those that wait are listed in the checkpoint, so a crash only leaves them to the next claim.
 
 use afterimage_engine::{Checkpoint, to_entry};
-use afterimage_model::{Error, Result, Table, TableName};
+use afterimage_model::{Error, Result, TableName};
 
+use crate::binding::Binding;
 use crate::{Database, Dialect, Statement, StoredColumn, StoredTable};
 
 const ENTRY: &str = "database.drops";
@@ -46,10 +47,21 @@ impl Drops {
     }
 
     /// Keeps the waiting columns whose names have come back, for the new ones to take over.
-    pub fn spare_columns<D: Dialect>(&mut self, name: &TableName, source: &Table) {
-        let is_back =
-            |column: &String| source.columns.iter().any(|c| D::same_name(&c.name, column));
-        self.0.retain(|(table, column)| table != name || !column.as_ref().is_some_and(is_back));
+    pub fn spare_columns<D: Dialect>(&mut self, binding: &Binding) -> Result<()> {
+        for field in binding.fields() {
+            let (new, old) = (&binding.source.columns[field], binding.column(field));
+            let waiting = (binding.stored.name.clone(), Some(old.name.clone()));
+            let Some(index) = self.0.iter().position(|drop| *drop == waiting) else { continue };
+            if D::stored_type(new.ty) != old.ty {
+                let (column, table) = (&new.name, &binding.source.name);
+                return Err(Error::new(format!(
+                    "one transaction dropped the column {column} and added it with another type"
+                ))
+                .fix(format!("drop the table at the target, and use --reload {table}")));
+            }
+            self.0.remove(index);
+        }
+        Ok(())
     }
 
     /// Empties a waiting table whose name has come back, and says whether it was one.

@@ -48,7 +48,7 @@ pub(crate) fn match_table<'a, D: Dialect>(
         return match owner(name) {
             None => Ok(Some(name.clone())),
             Some(other) => Err(Error::new(format!("it and {other} would share the table {name}"))
-                .fix("leave one out with --tables, and give it a target of its own")),
+                .fix("give one a target of its own, with --tables; if one is the other renamed, use --reload")),
         };
     }
     only(like.into_iter().filter(|name| owner(name).is_none()), TableName::to_string)

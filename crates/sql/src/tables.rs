@@ -56,7 +56,7 @@ impl Tables {
             return Ok(());
         };
         let binding = complete(database, source, &name).map_err(at_table)?;
-        self.drops.spare_columns::<D::Dialect>(&name, source);
+        self.drops.spare_columns::<D::Dialect>(&binding).map_err(at_table)?;
         self.owners.record(name, &source.name);
         if let Some(warning) = warning::<D::Dialect>(&binding)
             && self.warnings.insert(warning.clone())
@@ -65,6 +65,26 @@ impl Tables {
         }
         self.planners.insert(source.name.clone(), Planner::new(binding));
         Ok(())
+    }
+
+    /// A load keeps the table that it finds, which may have been made for an earlier definition.
+    pub fn warn_of_former_shape(&mut self, source: &Table) {
+        let Some(Planner { binding, .. }) = self.planners.get(&source.name) else { return };
+        let Binding { stored, .. } = binding;
+        let key = stored.primary_key.iter().map(|&at| &stored.columns[at].name);
+        let is_alike = stored.columns.len() == source.columns.len()
+            && key.eq(source.key.iter().map(|&field| &binding.column(field).name));
+        let warning = format!(
+            "{0} has other columns or another key at the target; to have it made anew, drop it \
+             there and use --reload {0}",
+            source.name
+        );
+        if !is_alike
+            && self.owners.is_made_here(&stored.name)
+            && self.warnings.insert(warning.clone())
+        {
+            tracing::warn!("{warning}");
+        }
     }
 
     /// Forgets what was prepared for a table whose definition at the target has changed.

@@ -95,6 +95,7 @@ impl<D: Database> SqlTarget<D> {
 
     fn create(&mut self, table: &Arc<Table>, occupancy: Occupancy) -> Result<()> {
         self.tables.bind(&mut self.database, table)?;
+        self.tables.warn_of_former_shape(table);
         let (Some(planner), Occupancy::MustBeEmpty) = (self.tables.current(table), occupancy)
         else {
             return Ok(());

@@ -63,6 +63,7 @@ fn dropped_widened_and_reordered_columns_are_followed() {
             "INSERT INTO $t VALUES (8, 9, 'pin'); ALTER TABLE $t MODIFY price int AFTER name",
             "INSERT INTO $t VALUES (5, 'cog', 6)",
         ],
+        &["ALTER TABLE $t MODIFY id decimal(20)", "INSERT INTO $t VALUES (3, 'nut', 4)"],
         &["CREATE INDEX named ON $t (name); OPTIMIZE TABLE $t", "DELETE FROM $t WHERE id = 1"],
     ]);
 }
@@ -90,6 +91,7 @@ fn a_change_that_cannot_be_followed_stops_the_run_until_a_reload() {
         ("ALTER TABLE part DROP price, ADD price int", "replaced"),
         ("ALTER TABLE part DROP PRIMARY KEY, ADD PRIMARY KEY (id, name)", "key has changed"),
         ("ALTER TABLE part ADD twice int AS (id * 2) STORED", "new column twice"),
+        ("ALTER TABLE part ADD b char(2) BYTE", "not understood"),
         ("CREATE TABLE b LIKE part; RENAME TABLE part TO a, b TO part", "take its place"),
     ] {
         for is_streaming in [true, false] {
@@ -107,6 +109,61 @@ fn a_change_that_cannot_be_followed_stops_the_run_until_a_reload() {
             pair.assert_reload_mends();
         }
     }
+}
+
+#[test]
+fn an_alteration_that_may_change_values_unlogged_stops_the_run() {
+    for (columns, change, why) in [
+        ("v int", "ALTER TABLE t ADD n int DEFAULT 1, ALTER n SET DEFAULT 2", "new column n"),
+        (
+            "v varchar(1), h char(32) AS (md5(v)) STORED",
+            "ALTER TABLE t CONVERT TO CHARSET utf8mb4",
+            "generated",
+        ),
+        (
+            "v decimal(3,1), s char(9) AS (concat(v)) STORED",
+            "ALTER TABLE t MODIFY v decimal(5,2)",
+            "generated",
+        ),
+        (
+            "v enum('é')",
+            "SET sql_mode = ''; ALTER TABLE t CONVERT TO CHARSET utf8mb4",
+            "character set",
+        ),
+    ] {
+        let pair = Pair::new(&format!(
+            "CREATE TABLE t (id int PRIMARY KEY, {columns}) CHARSET latin1;
+             INSERT INTO t (id, v) VALUES (1, 1)"
+        ))
+        .loaded();
+        pair.source.execute(&format!("ALTER TABLE t MODIFY id bigint; {change}"));
+        pair.pipeline.refuses(&[why, "--reload"]);
+        pair.assert_reload_mends();
+    }
+}
+
+#[test]
+fn a_reload_tells_of_a_table_that_keeps_its_former_shape() {
+    let pair = Pair::new(&PART.replace("$t", "part")).loaded();
+    pair.source.execute("ALTER TABLE part RENAME COLUMN price TO cost");
+    pair.pipeline.with(&["--reload"]).catch_up().says("to have it made anew");
+}
+
+#[test]
+fn a_column_that_comes_back_never_keeps_its_old_type_in_mysql() {
+    let steps = [
+        "ALTER TABLE part DROP price; INSERT INTO part VALUES (3, 'nut');",
+        "ALTER TABLE part ADD price text; INSERT INTO part VALUES (4, 'pin', '007');",
+    ];
+    let pair = || Pair::between(Store::postgres(), Store::mysql(), &PART.replace("$t", "part"));
+    let (apart, together) = (pair().loaded(), pair().loaded());
+    steps.iter().for_each(|sql| apart.source.execute(sql));
+    apart.assert_catches_up();
+
+    together.source.execute(&steps.concat());
+    together.pipeline.refuses(&["price", "another type", "drop the table"]);
+    together.target.execute("DROP TABLE part");
+    together.assert_reload_mends();
 }
 
 #[test]

@@ -34,8 +34,12 @@ impl Dialect for Sqlite {
         values::natural_type(source)
     }
 
-    /// SQLite cannot change a column's type, so a new column takes the old one's place.
+    /// SQLite cannot change a column's type, so a new column takes the old one's place. A key
+    /// cannot be replaced: it keeps its type, and each value is checked against that.
     fn retype(table: &StoredTable, column: &StoredColumn, ty: &str) -> Vec<String> {
+        if table.primary_key.iter().any(|&at| table.columns[at].name == column.name) {
+            return Vec::new();
+        }
         let (table, column) = (Self::qualified(&table.name), Self::quote(&column.name));
         vec![
             format!("ALTER TABLE {table} ADD COLUMN afterimage_wider {ty}"),

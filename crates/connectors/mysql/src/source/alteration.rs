@@ -73,6 +73,11 @@ impl<'a> Alterer<'a> {
         for clause in clauses {
             match clause {
                 Clause::Add(column) => self.add(column)?,
+                Clause::Redefine(name, _) | Clause::NewDefault(name)
+                    if self.adds(clauses, name) =>
+                {
+                    return Err(filling::unknown(name));
+                }
                 Clause::Redefine(name, column) => self.redefine(name, column)?,
                 Clause::ConvertCharset(charset) => {
                     let texts =
@@ -88,6 +93,12 @@ impl<'a> Alterer<'a> {
             .iter()
             .filter_map(|is| Some((&self.old.fields[self.old.position_of(&is.name)?], is)));
         kept.into_iter().try_for_each(|(was, is)| self.check_values_are_kept(was, is))
+    }
+
+    fn adds(&self, clauses: &[Clause], name: &str) -> bool {
+        let is_it =
+            |clause: &Clause| matches!(clause, Clause::Add(it) if is_same_column(&it.name, name));
+        self.old.position_of(name).is_none() && clauses.iter().any(is_it)
     }
 
     fn add(&mut self, column: &'a ColumnSpec) -> Followed<()> {
@@ -159,6 +170,7 @@ impl<'a> Alterer<'a> {
             kind,
             nullable: column.nullable.unwrap_or(!is_required),
             auto_increment: column.auto_increment,
+            computed: column.generated.is_some(),
         })
     }
 
@@ -166,7 +178,10 @@ impl<'a> Alterer<'a> {
     fn check_values_are_kept(&self, was: &Field, is: &Field) -> Followed<()> {
         let is_strict = self.mode.has(SqlMode::STRICT);
         let is_binary = |field: &Field| field.charset.as_deref() == Some("binary");
-        let recodes_safely = is_strict || is.charset.as_deref() == Some("utf8mb4");
+        // MariaDB does not convert labels, so a value may no longer match its own.
+        let has_foreign_labels = matches!(&is.kind, Kind::Enum(labels) | Kind::Set(labels) if !labels.concat().is_ascii());
+        let recodes_safely =
+            is_strict || (is.charset.as_deref() == Some("utf8mb4") && !has_foreign_labels);
         let replaces_nulls =
             !is_strict || is.auto_increment || matches!(is.kind, Kind::Timestamp(_));
         let change = if !was.kind.fits_in(&is.kind) {
@@ -181,9 +196,22 @@ impl<'a> Alterer<'a> {
             && !self.mode.has(SqlMode::NO_AUTO_VALUE_ON_ZERO)
         {
             "is now AUTO_INCREMENT, which may have renumbered a row"
+        } else if self.new.fields.iter().any(|field| field.computed) && !computes_alike(was, is) {
+            "has a new type, which may have changed a stored generated column, unlogged"
         } else {
             return Ok(());
         };
         Err(format!("its column {} {change}", is.name))
     }
+}
+
+/// Whether any expression gives the same result from the widened column.
+fn computes_alike(was: &Field, is: &Field) -> bool {
+    use Kind::{Blob, Signed, Text, Unsigned, Varchar};
+    was.charset == is.charset
+        && match (&was.kind, &is.kind) {
+            (Signed { .. }, Signed { .. }) | (Unsigned { .. }, Unsigned { .. }) => true,
+            (Varchar(_) | Text { .. } | Blob { .. }, _) => true,
+            (narrow, wide) => narrow == wide,
+        }
 }

@@ -159,6 +159,7 @@ fn field(table: &TableName, row: &TextRow) -> Result<Field> {
         kind,
         nullable: row.text(3) == "YES",
         auto_increment: row.text(4).contains("auto_increment"),
+        computed: row.text(4).contains("STORED GENERATED"),
     })
 }
 

@@ -37,6 +37,8 @@ pub(super) struct Field {
     pub charset: Option<String>,
     pub nullable: bool,
     pub auto_increment: bool,
+    /// A stored generated column, which the server computes anew whenever it rebuilds the table.
+    pub computed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

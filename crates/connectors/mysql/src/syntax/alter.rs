@@ -12,6 +12,8 @@ pub enum Clause {
     Drop(String),
     /// The column of this name gets a new definition, and perhaps a new name with it.
     Redefine(String, ColumnSpec),
+    /// The column of this name has its default set or dropped.
+    NewDefault(String),
     RenameTable(TableName),
     /// Of the table, for the columns that are defined from now on.
     DefaultCharset(String),
@@ -73,6 +75,9 @@ fn clause(mut tokens: Tokens, database: &str, mode: SqlMode) -> Option<Vec<Claus
         Clause::Redefine(tokens.name()?.to_owned(), ColumnSpec::parse(tokens, mode)?)
     } else if tokens.take("rename column") {
         Clause::Obstacle("a column is renamed")
+    } else if tokens.after("default").is_some() && tokens.take("alter") {
+        skip_column_keywords(&mut tokens);
+        Clause::NewDefault(tokens.name()?.to_owned())
     } else if tokens.take_any(&["rename index", "rename key", "alter", "order by"]) {
         return Some(Vec::new());
     } else if tokens.take_any(&["rename to", "rename as", "rename"]) {

@@ -5,6 +5,9 @@ use super::lexer::{SqlMode, Token};
 use super::tokens::Tokens;
 use crate::kind::Kind;
 
+const CHARSET_WORDS: [(&str, &str); 3] =
+    [("byte", "binary"), ("ascii", "latin1"), ("unicode", "ucs2")];
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct ColumnSpec {
     pub name: String,
@@ -61,6 +64,9 @@ impl ColumnSpec {
     fn take_attribute(&mut self, tokens: &mut Tokens) {
         if let Some(charset) = tokens.charset() {
             self.charset = Some(charset);
+        } else if let Some((_, charset)) = CHARSET_WORDS.iter().find(|(word, _)| tokens.take(word))
+        {
+            self.charset = Some((*charset).to_owned());
         } else if tokens.take("not null") {
             self.nullable = Some(false);
         } else if tokens.take("null") {
