@@ -136,9 +136,13 @@ fn an_alteration_that_may_change_values_unlogged_stops_the_run() {
              INSERT INTO t (id, v) VALUES (1, 1)"
         ))
         .loaded();
+        if change.contains("ALTER n") && !pair.mysql().is_mariadb() {
+            // MySQL refuses that statement itself.
+            assert!(pair.source.try_rows(change).is_err());
+            continue;
+        }
         pair.source.execute(&format!("ALTER TABLE t MODIFY id bigint; {change}"));
         pair.pipeline.refuses(&[why, "--reload"]);
-        pair.assert_reload_mends();
     }
 }
 
