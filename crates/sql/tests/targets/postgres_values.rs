@@ -84,6 +84,7 @@ fn a_keyless_change_tells_equal_values_apart_and_keeps_to_one_partition() {
 fn nothing_is_rounded_or_trimmed() {
     let bench = Bench::postgres();
     bench.execute("CREATE DOMAIN price AS numeric(5,2); CREATE TYPE mood AS ENUM ('ok')");
+    bench.execute("CREATE TABLE version AS SELECT current_setting('server_version_num')");
     for (declared, held, refused) in [
         ("price", "1.23", "1.234"),
         ("varchar(2)", "ab", "ab "),
@@ -95,6 +96,9 @@ fn nothing_is_rounded_or_trimmed() {
         ("interval(0)", "00:00:01", "00:00:00.5"),
         ("mood", "ok", "sad"),
     ] {
+        if declared.contains('-') && bench.table("version")[0].starts_with("14") {
+            continue; // A negative scale came with PostgreSQL 15.
+        }
         bench.execute(&format!(
             "DROP TABLE IF EXISTS t; CREATE TABLE t (id int PRIMARY KEY, v {declared})"
         ));
