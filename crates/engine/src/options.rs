@@ -118,6 +118,15 @@ impl Options {
         }
         Ok(options)
     }
+
+    /// For a database source, which has no log that the user can choose a part of.
+    pub fn refuse_bounds(&self) -> Result<()> {
+        if self.from != Bound::Earliest || self.until.is_some() {
+            return Err(Error::usage("--from and --until do not apply to a database")
+                .fix("use --load skip to start from now, and --once to stop"));
+        }
+        Ok(())
+    }
 }
 
 /// The name goes into slots, topics and file names, so it keeps to what all of them allow.

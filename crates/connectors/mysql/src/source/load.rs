@@ -3,12 +3,11 @@
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use afterimage_engine::{LoadProgress, Outlet};
-use afterimage_model::{Cell, Change, Event, Result, Row, Table, Transaction};
+use afterimage_engine::{Outlet, bulk};
+use afterimage_model::{Cell, Result, Row, Table};
 use jiff::Timestamp;
 use mysql::Value;
 use mysql::prelude::Queryable;
-use tracing::info;
 
 use super::cells::Speller;
 use super::run::Run;
@@ -19,25 +18,14 @@ use crate::fault::Fault;
 use crate::kind::Kind;
 use crate::quote::identifier;
 
-/// A target may commit after each run of rows.
-const RUN_BYTES: usize = 128 * 1024;
-
 /// Loads each table that needs it, and leaves it in the phase `done` unless a stop comes first.
 pub(super) fn load(run: &mut Run, snapshot: &mut Connection, done: &Phase) -> Result<()> {
-    let count = run.states.values().filter(|state| state.needs_load()).count();
-    if count > 0 {
-        let tables = if count == 1 { "table" } else { "tables" };
-        info!("loading {count} {tables}; transactions are whole at the target only after that");
-    }
-    let bulk =
-        Transaction { committed_at: Some(Timestamp::now()), bulk: true, ..Default::default() };
-    let mut loader = Loader { source: run.source, outlet: run.outlet, begin: Event::Begin(bulk) };
+    bulk::announce(run.states.values().filter(|state| state.needs_load()).count());
+    let mut loader = Loader { source: run.source, outlet: run.outlet, taken_at: Timestamp::now() };
     for state in run.states.values_mut().filter(|state| state.needs_load()) {
         let table = state.definition();
         if let Phase::Loading = std::mem::replace(&mut state.phase, Phase::Loading) {
-            let clear =
-                [loader.begin.clone(), Event::Change(Change::clear(table.clone())), Event::End];
-            clear.into_iter().for_each(|event| loader.outlet.push(event));
+            bulk::clear(&table, loader.taken_at, loader.outlet);
         }
         loader.outlet.mark([state.update()]);
         if !loader.copy(snapshot, state, &table).map_err(|error| error.at(&state.name))? {
@@ -53,7 +41,7 @@ pub(super) fn load(run: &mut Run, snapshot: &mut Connection, done: &Phase) -> Re
 struct Loader<'a, 'o> {
     source: &'a mut MysqlSource,
     outlet: &'a mut Outlet<'o>,
-    begin: Event,
+    taken_at: Timestamp,
 }
 
 impl Loader<'_, '_> {
@@ -65,7 +53,7 @@ impl Loader<'_, '_> {
         table: &Arc<Table>,
     ) -> Result<bool> {
         let rows_expected = catalog::estimated_rows(snapshot, &state.name)?;
-        let mut progress = LoadProgress { table: state.name.clone(), rows_read: 0, rows_expected };
+        let mut runs = bulk::Runs::new(table, self.taken_at, rows_expected);
         let speller =
             |field: &Field| Speller::new(self.source, state, field, field.charset.as_deref());
         let spellers: Vec<_> = state.fields.iter().map(speller).collect();
@@ -76,33 +64,15 @@ impl Loader<'_, '_> {
             format!("SELECT {} FROM {}", columns.join(", "), identifier(&state.name.table));
         // Dropping a result reads it to its end, which a stop must not wait for.
         let mut rows = ManuallyDrop::new(snapshot.client.query_iter(select).map_err(Fault::from)?);
-        let mut run_bytes = 0;
         for values in rows.by_ref() {
             let row = self.row(&spellers, &values.map_err(Fault::from)?.unwrap())?;
-            if run_bytes == 0 {
-                self.outlet.push(self.begin.clone());
-            }
-            let event = Event::Change(Change::insert(table.clone(), row));
-            run_bytes += event.bytes();
-            progress.rows_read += 1;
-            self.outlet.push(event);
-            if run_bytes >= RUN_BYTES {
-                run_bytes = 0;
-                self.outlet.push(Event::End);
-                self.outlet.mark([]);
-                self.outlet.report().set_load(Some(progress.clone()));
-                self.outlet.wait_for_room()?;
-                if self.outlet.stopping() {
-                    return Ok(false);
-                }
+            if !runs.send(row, self.outlet)? {
+                return Ok(false);
             }
         }
         drop(ManuallyDrop::into_inner(rows));
-        if run_bytes > 0 {
-            self.outlet.push(Event::End);
-        }
         snapshot.run("SET character_set_results = utf8mb4")?;
-        self.outlet.wait_for_room().map(|()| true)
+        runs.finish(self.outlet).map(|()| true)
     }
 
     fn row(&mut self, spellers: &[Speller], values: &[Value]) -> Result<Row> {

@@ -22,8 +22,8 @@ mod stream;
 
 use std::sync::Arc;
 
-use afterimage_engine::{Bound, Lease, Options, Outlet, Source, SourceInfo, Start};
-use afterimage_model::{Error, Result, Table, TableSelection};
+use afterimage_engine::{Lease, Options, Outlet, Source, SourceInfo, Start};
+use afterimage_model::{Result, Table, TableSelection};
 use afterimage_settings::{Kind, Setting, Settings, UserKeys};
 
 use self::catalog::Scope;
@@ -99,11 +99,7 @@ impl Source for MysqlSource {
     }
 
     fn check(&self, options: &Options) -> Result<()> {
-        if options.from != Bound::Earliest || options.until.is_some() {
-            return Err(Error::usage("--from and --until do not apply to a database")
-                .fix("use --load skip to start from now, and --once to stop"));
-        }
-        Ok(())
+        options.refuse_bounds()
     }
 
     fn lease(&mut self) -> Result<Lease> {

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use afterimage_engine::{LoadProgress, Outlet};
-use afterimage_model::{Change, Error, Event, Occupancy, Result, Table, Transaction};
+use afterimage_engine::{Outlet, bulk};
+use afterimage_model::{Error, Event, Occupancy, Result, Table};
 use jiff::Timestamp;
 
 use super::catalog::{self, SourceTable};
@@ -12,9 +12,6 @@ use super::rows;
 use super::state::{Phase, TableState};
 use crate::types::Types;
 use crate::wire::{Connection, Fault, identifier};
-
-/// A target may commit after each run of rows.
-const RUN_BYTES: usize = 128 * 1024;
 
 pub(super) struct Loader<'a, 'o> {
     /// In the snapshot's transaction.
@@ -63,9 +60,7 @@ impl<'a, 'o> Loader<'a, 'o> {
 
         self.outlet.push(Event::Create(table.clone(), Occupancy::Any));
         if must_clear {
-            self.outlet.push(self.begin());
-            self.outlet.push(Event::Change(Change::clear(table.clone())));
-            self.outlet.push(Event::End);
+            bulk::clear(&table, self.taken_at, self.outlet);
         }
         self.outlet.mark([state.update()]);
         if self.copy(&source, &table).map_err(|error| error.at(&source.name))? {
@@ -109,46 +104,14 @@ impl<'a, 'o> Loader<'a, 'o> {
         self.snapshot.queue_sql(&format!("COPY (SELECT {columns} FROM {relation}) TO STDOUT"))?;
         self.snapshot.send()?;
 
-        let rows_expected = source.estimated_rows();
-        let mut progress = LoadProgress { table: table.name.clone(), rows_read: 0, rows_expected };
-        let (begin, mut run_bytes) = (self.begin(), 0);
+        let mut runs = bulk::Runs::new(table, self.taken_at, source.estimated_rows());
         while let Some(line) = self.snapshot.copy_data().map_err(explain)? {
-            if line.is_empty() {
-                continue;
-            }
-            if run_bytes == 0 {
-                self.outlet.push(begin.clone());
-            }
-            let event =
-                Event::Change(Change::insert(table.clone(), copied_row(line, &table.columns)?));
-            run_bytes += event.bytes();
-            progress.rows_read += 1;
-            self.outlet.push(event);
-            if run_bytes >= RUN_BYTES {
-                run_bytes = 0;
-                self.outlet.push(Event::End);
-                self.outlet.mark([]);
-                self.outlet.report().set_load(Some(progress.clone()));
-                self.outlet.wait_for_room()?;
-                if self.outlet.stopping() {
-                    return Ok(false);
-                }
+            if !line.is_empty() && !runs.send(copied_row(line, &table.columns)?, self.outlet)? {
+                return Ok(false);
             }
         }
         self.snapshot.finish()?;
-        if run_bytes > 0 {
-            self.outlet.push(Event::End);
-        }
-        self.outlet.wait_for_room()?;
-        Ok(true)
-    }
-
-    fn begin(&self) -> Event {
-        Event::Begin(Transaction {
-            committed_at: Some(self.taken_at),
-            bulk: true,
-            ..Transaction::default()
-        })
+        runs.finish(self.outlet).map(|()| true)
     }
 }
 

@@ -26,7 +26,7 @@ mod watch;
 
 use std::sync::Arc;
 
-use afterimage_engine::{Bound, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start};
+use afterimage_engine::{Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start};
 use afterimage_model::{Error, Result, Table, TableName, TableSelection};
 use afterimage_settings::{Settings, UserKey, UserKeys};
 
@@ -126,11 +126,7 @@ impl Source for PostgresSource {
     }
 
     fn check(&self, options: &Options) -> Result<()> {
-        if options.from != Bound::Earliest || options.until.is_some() {
-            return Err(Error::usage("--from and --until do not apply to a database")
-                .fix("use --load skip to start from now, and --once to stop"));
-        }
-        Ok(())
+        options.refuse_bounds()
     }
 
     fn owner(&mut self) -> Result<Option<Owner>> {

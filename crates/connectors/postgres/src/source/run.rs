@@ -5,9 +5,9 @@
 //! table's changes before it. So a load joins the stream with no gap and no overlap, and one that
 //! is cut short keeps its finished tables and takes a new snapshot for the rest.
 
-use afterimage_engine::{Load, Outlet, Start};
+use afterimage_engine::{Load, Outlet, Start, bulk};
 use afterimage_model::{Event, Occupancy, Result};
-use tracing::{info, warn};
+use tracing::warn;
 
 use super::catalog::{self, SourceTable};
 use super::load::Loader;
@@ -188,10 +188,7 @@ impl<'a, 'o> Run<'a, 'o> {
 
     fn load(&mut self, snapshot: &mut Connection, done: Phase) -> Result<()> {
         let count = self.states.values().filter(|state| state.needs_load()).count();
-        if count > 0 {
-            let tables = if count == 1 { "table" } else { "tables" };
-            info!("loading {count} {tables}; transactions are whole at the target only after that");
-        }
+        bulk::announce(count);
         let mut loader = Loader::new(snapshot, &mut self.source.sql, &mut self.types, self.outlet);
         for table in &self.tables {
             if let Some(state) = self.states.get_mut(&table.name)

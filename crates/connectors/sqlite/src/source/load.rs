@@ -2,17 +2,14 @@
 
 use std::sync::Arc;
 
-use afterimage_engine::{LoadProgress, Outlet};
-use afterimage_model::{Change, Event, Occupancy, Result, Table, Transaction};
+use afterimage_engine::{Outlet, bulk};
+use afterimage_model::{Event, Occupancy, Result, Table};
 use jiff::Timestamp;
 use rusqlite::Connection;
 
 use super::shape::Shape;
 use super::state::{Phase, TableState};
 use crate::connection::explain;
-
-/// A target may commit after each run of rows.
-const RUN_BYTES: usize = 128 * 1024;
 
 /// Where a table's rows can be read as they were at a snapshot.
 pub(super) struct Rows {
@@ -65,9 +62,7 @@ impl Loader<'_, '_> {
     ) -> Result<()> {
         self.outlet.push(Event::Create(table.clone(), Occupancy::Any));
         if std::mem::replace(&mut state.phase, Phase::Loading) == Phase::Loading {
-            self.outlet.push(self.begin());
-            self.outlet.push(Event::Change(Change::clear(table.clone())));
-            self.outlet.push(Event::End);
+            bulk::clear(table, self.taken_at, self.outlet);
         }
         self.outlet.mark([state.update()]);
         if self.copy(rows, state, table)? {
@@ -82,41 +77,16 @@ impl Loader<'_, '_> {
     /// Says whether it reached the end.
     fn copy(&mut self, rows: &Rows, state: &mut TableState, table: &Arc<Table>) -> Result<bool> {
         let failed = |error| explain(error).at(&table.name);
-        let rows_expected = rows.count.unsigned_abs();
-        let mut progress = LoadProgress { table: table.name.clone(), rows_read: 0, rows_expected };
+        let mut runs = bulk::Runs::new(table, self.taken_at, rows.count.unsigned_abs());
         let mut query = self.connection.prepare(&rows.query).map_err(failed)?;
-        let (mut rows, mut run_bytes) = (query.raw_query(), 0);
+        let mut rows = query.raw_query();
         while let Some(row) = rows.next().map_err(failed)? {
             let values: Result<Vec<_>, _> =
                 (0..state.fields.len()).map(|at| row.get_ref(at)).collect();
-            let after = state.row(&values.map_err(failed)?, 1)?;
-            if run_bytes == 0 {
-                self.outlet.push(self.begin());
-            }
-            let event = Event::Change(Change::insert(table.clone(), after));
-            run_bytes += event.bytes();
-            progress.rows_read += 1;
-            self.outlet.push(event);
-            if run_bytes >= RUN_BYTES {
-                run_bytes = 0;
-                self.outlet.push(Event::End);
-                self.outlet.mark([]);
-                self.outlet.report().set_load(Some(progress.clone()));
-                self.outlet.wait_for_room()?;
-                if self.outlet.stopping() {
-                    return Ok(false);
-                }
+            if !runs.send(state.row(&values.map_err(failed)?, 1)?, self.outlet)? {
+                return Ok(false);
             }
         }
-        if run_bytes > 0 {
-            self.outlet.push(Event::End);
-        }
-        self.outlet.wait_for_room()?;
-        Ok(true)
-    }
-
-    fn begin(&self) -> Event {
-        let committed_at = Some(self.taken_at);
-        Event::Begin(Transaction { committed_at, bulk: true, ..Transaction::default() })
+        runs.finish(self.outlet).map(|()| true)
     }
 }

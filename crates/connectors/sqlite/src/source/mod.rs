@@ -24,7 +24,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use afterimage_engine::{Bound, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start};
+use afterimage_engine::{Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start};
 use afterimage_model::{Error, Result, Table, TableSelection};
 use afterimage_settings::{Settings, UserKeys};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
@@ -149,11 +149,7 @@ impl Source for SqliteSource {
     }
 
     fn check(&self, options: &Options) -> Result<()> {
-        if options.from != Bound::Earliest || options.until.is_some() {
-            return Err(Error::usage("--from and --until do not apply to a database")
-                .fix("use --load skip to start from now, and --once to stop"));
-        }
-        Ok(())
+        options.refuse_bounds()
     }
 
     fn owner(&mut self) -> Result<Option<Owner>> {

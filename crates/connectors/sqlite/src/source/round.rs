@@ -1,5 +1,6 @@
 //! Brings the target up to one snapshot of the source.
 
+use afterimage_engine::bulk;
 use afterimage_model::{Event, Result};
 use jiff::Timestamp;
 use tracing::info;
@@ -137,10 +138,7 @@ impl Run<'_, '_> {
     }
 
     fn load(&mut self, catalogue: &Catalogue, loads: Vec<(String, Rows)>) -> Result<()> {
-        if let count @ 1.. = loads.len() {
-            let tables = if count == 1 { "table" } else { "tables" };
-            info!("loading {count} {tables}; transactions are whole at the target only after that");
-        }
+        bulk::announce(loads.len());
         let (connection, taken_at) = (&self.source.connection, Timestamp::now());
         let mut loader = Loader { connection, outlet: self.outlet, taken_at };
         for (name, rows) in loads {
