@@ -6,15 +6,20 @@ mod connectors;
 mod console;
 mod definitions;
 mod endpoint;
+mod inspectors;
 mod job;
+mod readers;
 mod settings;
 
 use std::process::ExitCode;
 
 use afterimage_model::ErrorKind;
 
+use crate::commands::Outcome;
+
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
+const DIFFERENT: u8 = 3;
 
 fn main() -> ExitCode {
     console::start_logging();
@@ -26,7 +31,11 @@ fn main() -> ExitCode {
         }
         Err(help) => help.exit(),
     };
-    let Err(error) = commands::run(&matches) else { return ExitCode::SUCCESS };
+    let error = match commands::run(&matches) {
+        Ok(Outcome::Done) => return ExitCode::SUCCESS,
+        Ok(Outcome::Different) => return DIFFERENT.into(),
+        Err(error) => error,
+    };
     console::say(&format!("error: {error}"));
     if error.kind() == ErrorKind::Usage { WRONG_USAGE } else { FAILED }.into()
 }

@@ -7,6 +7,7 @@
 
 pub mod bulk;
 mod checkpoint;
+pub mod inspection;
 mod options;
 mod outlet;
 mod ownership;
@@ -23,10 +24,10 @@ pub mod transport;
 mod writer;
 
 pub use checkpoint::{Checkpoint, Updates, to_entry};
-pub use options::{Bound, Load, Options, RELOAD, SETTINGS, TABLES};
+pub use options::{Bound, Load, Options, RELOAD, SETTINGS, TABLES, timeout};
 pub use outlet::Outlet;
 pub use pipeline::{Endpoints, Pipeline};
-pub use report::{Counts, LoadProgress, Report};
+pub use report::*;
 pub use source::{Owner, Source, SourceInfo, Start};
 pub use stop::Stop;
 pub use target::{Mismatch, MismatchKind, Target, TargetInfo};

@@ -1,5 +1,7 @@
 //! What the user asks of a run.
 
+use std::time::Duration;
+
 use afterimage_model::{Error, Result, TableSelection};
 use afterimage_settings::{Kind, Setting, Settings};
 use jiff::{Timestamp, civil, tz::TimeZone};
@@ -60,8 +62,21 @@ const ON_ERROR: Setting = Setting {
     help: "`park` keeps a refused transaction or an unreadable message in the target, and goes on.",
 };
 
+const TIMEOUT: Setting = Setting {
+    key: "timeout.seconds",
+    kind: Kind::Count,
+    default: "30",
+    help: "How long a server may be silent before we doubt the connection, and how long a paused \
+           process keeps its lease.",
+};
+
+pub fn timeout(settings: &Settings) -> Duration {
+    const DAY: usize = 86_400;
+    Duration::from_secs(settings.count(&TIMEOUT).min(DAY) as u64)
+}
+
 pub const SETTINGS: &[Setting] =
-    &[NAME, TABLES, ONCE, LOAD, RELOAD, FROM, UNTIL, ACCEPT_GAP, ON_ERROR];
+    &[NAME, TABLES, ONCE, LOAD, RELOAD, FROM, UNTIL, ACCEPT_GAP, ON_ERROR, TIMEOUT];
 
 #[derive(Clone, Debug)]
 pub struct Options {

@@ -13,7 +13,7 @@ use crate::queue::Queue;
 use crate::sink::{Counted, Sink};
 use crate::writer::Writer;
 use crate::{
-    Checkpoint, Lease, Options, Outlet, Owner, Report, Source, Start, Stop, Target, Updates,
+    Checkpoint, Lease, Options, Outlet, Owner, Phase, Report, Source, Start, Stop, Target, Updates,
     to_entry, transform,
 };
 
@@ -86,6 +86,7 @@ impl Pipeline<'_> {
             if !run.survives(&error) || (self.options.once && failing_for > PATIENCE_WITH_ONCE) {
                 return Err(error);
             }
+            self.report.record_failure(&error);
             warn!("{}; trying again in {pause:?}", error.message());
             self.stop.sleep(pause);
             pause = LONGEST_PAUSE.min(pause * 2);
@@ -140,6 +141,7 @@ impl Pipeline<'_> {
         } else {
             Box::new(Counted::new(target, self.report))
         };
+        self.report.set_phase(Phase::Running);
         let queue = Queue::new(start.checkpoint.clone());
         let writer = Writer { sink: &mut *sink, queue: &queue, first_updates };
         std::thread::scope(|scope| {
@@ -167,6 +169,7 @@ impl Pipeline<'_> {
             }
             if pauses == 0 {
                 info!("another copy of the pipeline {name} is running; waiting as a standby");
+                self.report.set_phase(Phase::Standby);
             }
             pauses += 1;
             self.stop.sleep(STANDBY_PAUSE);

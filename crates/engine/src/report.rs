@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use afterimage_model::{Event, Operation, Table, TableName};
+use afterimage_model::{Error, Event, Operation, Table, TableName};
 
 use crate::{Mismatch, MismatchKind};
 
@@ -18,6 +18,19 @@ struct Figures {
     tables: BTreeMap<TableName, Counts>,
     mismatches: BTreeMap<(TableName, MismatchKind), u64>,
     load: Option<LoadProgress>,
+    phase: Phase,
+    last_error: Option<Error>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Phase {
+    #[default]
+    Starting,
+    /// Another copy has the lease, or all of the partitions.
+    Standby,
+    Running,
+    /// A passing error ended the last attempt.
+    Retrying,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -68,6 +81,23 @@ impl Report {
 
     pub fn set_load(&self, progress: Option<LoadProgress>) {
         self.figures().load = progress;
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.figures().phase
+    }
+
+    pub(crate) fn set_phase(&self, phase: Phase) {
+        self.figures().phase = phase;
+    }
+
+    pub fn last_error(&self) -> Option<Error> {
+        self.figures().last_error.clone()
+    }
+
+    pub(crate) fn record_failure(&self, error: &Error) {
+        let mut figures = self.figures();
+        (figures.phase, figures.last_error) = (Phase::Retrying, Some(error.clone()));
     }
 
     pub(crate) fn commits(&self) -> u64 {

@@ -14,6 +14,7 @@ mod dialect;
 mod draft;
 mod drops;
 mod entries;
+pub mod inspection;
 mod names;
 mod owners;
 mod parked;

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod inbox;
+pub mod inspection;
 mod memory;
 mod messages;
 mod outbox;

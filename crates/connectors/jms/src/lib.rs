@@ -5,6 +5,7 @@ mod checkpoints;
 mod connection;
 mod failure;
 mod inbox;
+pub mod inspection;
 mod links;
 mod message;
 mod outbox;

@@ -8,6 +8,7 @@ mod compacted;
 mod contact;
 mod failure;
 mod inbox;
+pub mod inspection;
 mod outbox;
 mod partition;
 mod producer;

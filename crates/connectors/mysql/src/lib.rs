@@ -13,5 +13,7 @@ mod syntax;
 mod target;
 
 pub use same_database::is_same_database;
-pub use source::{SETTINGS, source, tables};
-pub use target::target;
+#[cfg(fuzzing)]
+pub use source::fuzzing;
+pub use source::{SETTINGS, inspection as source_inspection, source, tables};
+pub use target::{inspection as target_inspection, target};

@@ -8,5 +8,7 @@ mod types;
 mod wire;
 
 pub use same_database::is_same_database;
-pub use source::{PostgresSource, SETTINGS};
-pub use target::target;
+#[cfg(fuzzing)]
+pub use source::fuzzing;
+pub use source::{PostgresSource, SETTINGS, inspection as source_inspection};
+pub use target::{inspection as target_inspection, target};

@@ -13,8 +13,11 @@ mod crashes;
 mod failure;
 mod folder;
 mod format;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod index;
 mod inspect;
+pub mod inspection;
 mod read;
 mod target;
 mod trail;

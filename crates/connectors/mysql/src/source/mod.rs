@@ -7,6 +7,9 @@ mod charsets;
 mod continuity;
 mod delivery;
 mod filling;
+#[cfg(fuzzing)]
+pub mod fuzzing;
+pub mod inspection;
 mod load;
 mod logged_rows;
 mod plan;

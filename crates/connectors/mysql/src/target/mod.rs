@@ -4,6 +4,7 @@ mod catalogue;
 mod column_type;
 mod dialect;
 mod faults;
+pub mod inspection;
 mod journal;
 mod json;
 mod script;

@@ -4,7 +4,10 @@ mod alterations;
 mod catalog;
 mod cells;
 mod continuity;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod heartbeat;
+pub mod inspection;
 mod label;
 mod load;
 mod lsn;

@@ -6,6 +6,7 @@ mod database;
 mod dialect;
 mod encode;
 mod faults;
+pub mod inspection;
 mod pipeline;
 
 use afterimage_engine::Target;

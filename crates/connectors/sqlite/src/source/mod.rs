@@ -5,6 +5,7 @@ mod batch;
 mod capture;
 mod cells;
 mod health;
+pub mod inspection;
 mod install;
 mod load;
 mod log;

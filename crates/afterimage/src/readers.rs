@@ -1,0 +1,1 @@
+//! What `verify` reads each database with.

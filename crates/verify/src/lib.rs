@@ -1,0 +1,1 @@
+//! Compares a copy with its source.
