@@ -8,6 +8,7 @@ use afterimage_model::{Error, Result, Table};
 use afterimage_settings::{Setting, Settings};
 
 use crate::endpoint::Endpoint;
+use crate::readers;
 use crate::settings::SOURCE;
 
 /// The tables in the files that `setting` lists.
@@ -24,16 +25,10 @@ pub fn in_files(settings: &Settings, setting: &Setting) -> Result<Schemas> {
 /// The source's selected tables.
 pub fn at_source(settings: &Settings, options: &Options) -> Result<Vec<Arc<Table>>> {
     match Endpoint::from_setting(settings, &SOURCE)? {
-        #[cfg(feature = "postgres")]
-        Endpoint::Postgres(url) => {
-            afterimage_postgres::PostgresSource::connect(url, &options.name, settings)?
-                .tables(&options.tables)
-        }
-        #[cfg(feature = "mysql")]
-        Endpoint::MySql(url) => afterimage_mysql::tables(url, &options.tables, settings),
-        Endpoint::Sqlite(path) => afterimage_sqlite::tables(path, &options.tables, settings),
         Endpoint::Trail(folder) => afterimage_trail::tables(folder, &options.tables),
-        database if database.is_database() => Err(database.left_out()),
+        database if database.is_database() => {
+            readers::open(database, &options.name, settings, false)?.tables(&options.tables)
+        }
         _ => Err(Error::usage("a feed cannot be the source of a schema")
             .fix("name the database that feeds it")),
     }

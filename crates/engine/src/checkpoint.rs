@@ -66,6 +66,16 @@ impl Checkpoint {
         Ok(self.identity()?.map(|identity| identity.id))
     }
 
+    /// The [identity](crate::SourceInfo::identity) of the source that it is tied to.
+    pub fn source_identity(&self) -> Result<Option<String>> {
+        Ok(self.identity()?.map(|identity| identity.source))
+    }
+
+    /// What the rules and script last committed, if the pipeline has any.
+    pub fn transform_state(&self) -> Option<&str> {
+        self.get(crate::transform::STATE_KEY)
+    }
+
     pub(crate) fn identity(&self) -> Result<Option<Identity>> {
         #[derive(Deserialize)]
         struct Versioned {

@@ -7,6 +7,7 @@
 
 pub mod bulk;
 mod checkpoint;
+mod comparison;
 pub mod inspection;
 mod options;
 mod outlet;
@@ -24,6 +25,7 @@ pub mod transport;
 mod writer;
 
 pub use checkpoint::{Checkpoint, Updates, to_entry};
+pub use comparison::{Among, Counterpart, Mender, Milestone, Reader, RowVisitor};
 pub use options::{Bound, Load, Options, RELOAD, SETTINGS, TABLES, timeout};
 pub use outlet::Outlet;
 pub use pipeline::{Endpoints, Pipeline};

@@ -3,7 +3,7 @@
 use afterimage_model::{Event, Result, TableName};
 
 use crate::parking::ParkingLot;
-use crate::{Checkpoint, Lease, Updates};
+use crate::{Checkpoint, Lease, Mender, Updates};
 
 /// A connection to a target. After any error it is dropped, which must abandon whatever was not
 /// committed, and the engine connects again if the error is passing.
@@ -39,6 +39,11 @@ pub trait Target: Send {
 
     /// Where `--on-error park` keeps things, if this target can.
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
+        None
+    }
+
+    /// What `verify --repair` writes with, if this is a database.
+    fn mender(&mut self) -> Option<&mut dyn Mender> {
         None
     }
 

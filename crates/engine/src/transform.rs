@@ -13,7 +13,7 @@ pub(crate) fn resume(
     options: &Options,
     first_updates: &mut Updates,
 ) -> Result<Option<Box<dyn Transform>>> {
-    let state = checkpoint.get(STATE_KEY);
+    let state = checkpoint.transform_state();
     let transform = endpoints.transform(state, options)?;
     if transform.is_none() && state.is_some() {
         // A forgotten --config would otherwise send what the rules had masked.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Result, TableName};
+use crate::{Event, Result, Table, TableName};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Envelope {
@@ -64,7 +64,19 @@ pub trait Transform: Send {
     /// After an error it is not used again.
     fn apply(&mut self, event: Event, send: &mut dyn FnMut(Event)) -> Result<()>;
 
+    /// What becomes of a source's table.
+    fn lineage(&mut self, source: &Arc<Table>) -> Result<Vec<Lineage>>;
+
     /// What must survive a restart, if that has changed since the last call. Called between
     /// transactions.
     fn changed_state(&mut self) -> Option<String>;
+}
+
+/// A table that a [`Transform`] makes of a source's.
+pub struct Lineage {
+    pub table: Arc<Table>,
+    /// For each of its columns, the source's column that it is sure to be an exact copy of.
+    pub copies: Vec<Option<usize>>,
+    /// Whether its rows depend on what happened to the source's, and not only on what they are.
+    pub is_historical: bool,
 }

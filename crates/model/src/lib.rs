@@ -15,7 +15,7 @@ mod types;
 
 pub use alteration::Alteration;
 pub use change::{Change, Event, Occupancy, Operation, Origin, Transaction};
-pub use envelope::{Address, Envelope, MessageKey, Topic, Transform};
+pub use envelope::{Address, Envelope, Lineage, MessageKey, Topic, Transform};
 pub use error::{Error, ErrorKind, Result};
 pub use pattern::{TableSelection, matches_wildcard};
 pub use row::{Cell, Row};

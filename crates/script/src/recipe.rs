@@ -128,6 +128,11 @@ impl Recipe {
         Ok(selected)
     }
 
+    /// Whether what becomes of a change can depend on the changes before it.
+    pub fn has_memory(&self) -> bool {
+        self.script.as_ref().is_some_and(Script::has_variables)
+    }
+
     /// `state` is what the transform last had committed, and `reload` the tables to load again.
     pub fn start(
         self: &Arc<Self>,

@@ -40,11 +40,12 @@ impl CheckpointTable {
     }
 
     pub fn peek(&self, database: &mut impl Database) -> Result<Checkpoint> {
-        Ok(if self.entries.exists(database)? {
-            shown(&self.read(database)?)
-        } else {
-            Checkpoint::default()
-        })
+        Ok(shown(&self.peek_all(database)?))
+    }
+
+    /// With the target's own entries.
+    pub fn peek_all(&self, database: &mut impl Database) -> Result<Checkpoint> {
+        if self.entries.exists(database)? { self.read(database) } else { Ok(Checkpoint::default()) }
     }
 
     /// Returns the engine's entries, and then all of them.

@@ -15,6 +15,7 @@ mod draft;
 mod drops;
 mod entries;
 pub mod inspection;
+mod mending;
 mod names;
 mod owners;
 mod parked;

@@ -96,17 +96,20 @@ impl Tables {
         self.planners.clear();
     }
 
+    pub fn find<D: Database>(&self, database: &mut D, source: &Table) -> Result<Option<TableName>> {
+        let wanted = database.place(&source.name);
+        names::check_table::<D::Dialect>(&wanted)?;
+        names::check_columns::<D::Dialect>(source)?;
+        let rival = |name: &TableName| self.owners.of(name).filter(|&owner| *owner != source.name);
+        names::match_table::<D::Dialect>(&wanted, database.tables_like(&wanted)?, rival)
+    }
+
     fn find_or_create<D: Database>(
         &mut self,
         database: &mut D,
         source: &Table,
     ) -> Result<Option<TableName>> {
-        let wanted = database.place(&source.name);
-        names::check_table::<D::Dialect>(&wanted)?;
-        names::check_columns::<D::Dialect>(source)?;
-        let rival = |name: &TableName| self.owners.of(name).filter(|&owner| *owner != source.name);
-        let like = database.tables_like(&wanted)?;
-        let found = names::match_table::<D::Dialect>(&wanted, like, rival)?;
+        let (wanted, found) = (database.place(&source.name), self.find(database, source)?);
         if let Some(name) = &found
             && !self.owners.is_made_here(name)
             && (self.drops.spare_table(database, name)? || database.has_created(name)?)

@@ -5,7 +5,9 @@ use std::mem::take;
 use std::sync::Arc;
 
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
-use afterimage_engine::{Checkpoint, Lease, Mismatch, MismatchKind, Target, TargetInfo, Updates};
+use afterimage_engine::{
+    Checkpoint, Lease, Mender, Mismatch, MismatchKind, Target, TargetInfo, Updates,
+};
 use afterimage_model::{
     Change, Error, ErrorKind, Event, Occupancy, Operation, Result, Table, TableName,
 };
@@ -22,13 +24,13 @@ use crate::tables::Tables;
 use crate::{Batch, Database, Statement};
 
 pub struct SqlTarget<D> {
-    database: D,
+    pub(crate) database: D,
     pipeline: String,
-    policy: Policy,
-    checkpoint: CheckpointTable,
+    pub(crate) policy: Policy,
+    pub(crate) checkpoint: CheckpointTable,
     parked: ParkedTable,
-    tables: Tables,
-    in_transaction: bool,
+    pub(crate) tables: Tables,
+    pub(crate) in_transaction: bool,
     mismatches: BTreeMap<(TableName, MismatchKind), u64>,
 }
 
@@ -46,7 +48,7 @@ impl<D: Database> SqlTarget<D> {
         }
     }
 
-    fn begin(&mut self) -> Result<()> {
+    pub(crate) fn begin(&mut self) -> Result<()> {
         if !self.in_transaction {
             self.database.begin()?;
             self.in_transaction = true;
@@ -56,7 +58,7 @@ impl<D: Database> SqlTarget<D> {
 
     /// Changes are gathered until a table has to be made, altered or cleared. That stays outside
     /// any batch, so undoing a batch never undoes a definition that a plan rests on.
-    fn apply_events(&mut self, events: &[Event]) -> Result<()> {
+    pub(crate) fn apply_events(&mut self, events: &[Event]) -> Result<()> {
         let mut gathered: Vec<&Change> = Vec::with_capacity(events.len());
         for event in events {
             match event {
@@ -213,6 +215,10 @@ impl<D: Database> Target for SqlTarget<D> {
     }
 
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
+        Some(self)
+    }
+
+    fn mender(&mut self) -> Option<&mut dyn Mender> {
         Some(self)
     }
 

@@ -1,5 +1,6 @@
 //! A session in which values read and write alike, whatever the server's defaults.
 
+use std::mem::ManuallyDrop;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -93,6 +94,23 @@ impl Connection {
             }
         }
         Ok(rows)
+    }
+
+    /// Says whether it reached the end. If `visit` says to stop, the connection is of no more use.
+    pub fn stream(
+        &mut self,
+        sql: &str,
+        mut visit: impl FnMut(&[Value]) -> Result<bool>,
+    ) -> Result<bool> {
+        // Dropping a result reads it to its end, which a stop must not wait for.
+        let mut rows = ManuallyDrop::new(self.client.query_iter(sql).map_err(Fault::from)?);
+        for row in rows.by_ref() {
+            if !visit(&row.map_err(Fault::from)?.unwrap())? {
+                return Ok(false);
+            }
+        }
+        drop(ManuallyDrop::into_inner(rows));
+        Ok(true)
     }
 
     pub fn row(&mut self, sql: &str) -> Result<TextRow> {

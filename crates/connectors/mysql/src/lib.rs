@@ -15,5 +15,5 @@ mod target;
 pub use same_database::is_same_database;
 #[cfg(fuzzing)]
 pub use source::fuzzing;
-pub use source::{SETTINGS, inspection as source_inspection, source, tables};
+pub use source::{SETTINGS, inspection as source_inspection, reader, source};
 pub use target::{inspection as target_inspection, target};

@@ -19,7 +19,7 @@ use afterimage_settings::Settings;
 use afterimage_sql::SqlTarget;
 
 pub use query::{RowSink, Value, query, run_statement};
-pub use source::{inspection as source_inspection, is_same_database, source, tables};
+pub use source::{inspection as source_inspection, is_same_database, reader, source};
 
 /// The file is made when the pipeline is claimed, and not before.
 pub fn target(path: &Path, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {

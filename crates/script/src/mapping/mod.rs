@@ -172,6 +172,11 @@ impl Mapping {
         filled.map_err(|fault| self.file.failure(fault, name))
     }
 
+    /// The input's column that one of the output's is, untouched.
+    pub fn copy_of(&self, column: usize) -> Option<usize> {
+        if let Origin::Copy(from, None) = self.origins.get(column)? { Some(*from) } else { None }
+    }
+
     fn formulas(&self) -> impl Iterator<Item = &Formula> {
         self.origins.iter().filter_map(|origin| match origin {
             Origin::Computed(formula) => Some(formula),

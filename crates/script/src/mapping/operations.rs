@@ -5,7 +5,7 @@ use afterimage_model::{Change, Operation, Row, Table};
 use super::{Image, Side};
 use crate::fault::{Checked, Span};
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Operations {
     pub ignored: Vec<Operation>,
     pub replaced: Vec<(Operation, Operation)>,

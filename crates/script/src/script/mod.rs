@@ -80,6 +80,15 @@ impl Script {
             && self.report_every.is_none()
     }
 
+    pub(crate) fn has_variables(&self) -> bool {
+        !self.variables.is_empty()
+    }
+
+    /// It remembers earlier records, or may treat a change by its kind.
+    pub(crate) fn depends_on_history(&self) -> bool {
+        self.has_variables() || self.wording.to_uppercase().contains("CDCOP")
+    }
+
     pub(crate) fn sources(&self) -> impl Iterator<Item = (usize, &Description)> {
         self.descriptions.iter().enumerate().filter(|(_, description)| description.is_source)
     }

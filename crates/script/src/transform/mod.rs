@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use afterimage_model::{
-    Error, Event, Result, Table, TableName, TableSelection, Transaction, Transform,
+    Error, Event, Lineage, Result, Table, TableName, TableSelection, Transaction, Transform,
 };
 use serde::{Deserialize, Serialize};
 
@@ -129,6 +129,11 @@ impl Transform for Transformer {
             Event::Drop(table) => self.drop_table(&table, send)?,
         }
         Ok(())
+    }
+
+    fn lineage(&mut self, source: &Arc<Table>) -> Result<Vec<Lineage>> {
+        let position = self.plan(source)?;
+        Ok(self.plans[position].lineage(&self.recipe))
     }
 
     fn changed_state(&mut self) -> Option<String> {

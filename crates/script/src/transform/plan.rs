@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use afterimage_model::{Address, Error, Result, Table};
+use afterimage_model::{Address, Error, Lineage, Result, Table};
 
 use super::Outputs;
 use crate::fault::File;
-use crate::mapping::{Draft, Mapping};
+use crate::mapping::{Draft, Mapping, Operations};
 use crate::names::Missing;
 use crate::script::{Program, Subject};
 use crate::shape::conform;
@@ -174,6 +174,23 @@ impl Plan {
         } else {
             later.any(Mapping::needs_whole_rows).then_some("a key other than its own")
         }
+    }
+
+    pub fn lineage(&self, recipe: &Recipe) -> Vec<Lineage> {
+        let by_script = recipe.script.as_ref().is_some_and(Script::depends_on_history);
+        let of_exit = |exit: &Exit| {
+            let steps = || self.steps.iter().chain(&exit.steps);
+            let origin = |column| steps().rev().try_fold(column, |at, step| step.copy_of(at));
+            let columns = 0..exit.table.columns.len();
+            Lineage {
+                table: exit.table.clone(),
+                copies: columns.map(|at| self.program.is_none().then(|| origin(at))?).collect(),
+                is_historical: by_script
+                    || exit.inserts.is_some()
+                    || steps().any(|step| step.operations != Operations::default()),
+            }
+        };
+        self.distinct_exits().map(of_exit).collect()
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {

@@ -1,20 +1,17 @@
 //! The bulk load, inside a snapshot.
 
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use afterimage_engine::{Outlet, bulk};
+use afterimage_engine::{Outlet, RowVisitor, bulk};
 use afterimage_model::{Cell, Result, Row, Table};
 use jiff::Timestamp;
 use mysql::Value;
-use mysql::prelude::Queryable;
 
 use super::cells::Speller;
 use super::run::Run;
 use super::state::{Field, Phase, TableState};
 use super::{MysqlSource, catalog};
 use crate::connection::Connection;
-use crate::fault::Fault;
 use crate::kind::Kind;
 use crate::quote::identifier;
 
@@ -54,40 +51,45 @@ impl Loader<'_, '_> {
     ) -> Result<bool> {
         let rows_expected = catalog::estimated_rows(snapshot, &state.name)?;
         let mut runs = bulk::Runs::new(table, self.taken_at, rows_expected);
-        let speller =
-            |field: &Field| Speller::new(self.source, state, field, field.charset.as_deref());
-        let spellers: Vec<_> = state.fields.iter().map(speller).collect();
-        let columns: Vec<_> = state.fields.iter().map(expression).collect();
-        // Text comes as it is stored, to be decoded as the log's is.
-        snapshot.run("SET character_set_results = NULL")?;
-        let select =
-            format!("SELECT {} FROM {}", columns.join(", "), identifier(&state.name.table));
-        // Dropping a result reads it to its end, which a stop must not wait for.
-        let mut rows = ManuallyDrop::new(snapshot.client.query_iter(select).map_err(Fault::from)?);
-        for values in rows.by_ref() {
-            let row = self.row(&spellers, &values.map_err(Fault::from)?.unwrap())?;
-            if !runs.send(row, self.outlet)? {
-                return Ok(false);
-            }
+        let send = &mut |row| runs.send(row, self.outlet);
+        if !select(self.source, snapshot, state, "", send)? {
+            return Ok(false);
         }
-        drop(ManuallyDrop::into_inner(rows));
-        snapshot.run("SET character_set_results = utf8mb4")?;
         runs.finish(self.outlet).map(|()| true)
     }
+}
 
-    fn row(&mut self, spellers: &[Speller], values: &[Value]) -> Result<Row> {
-        let bytes = values
-            .iter()
-            .map(|value| if let Value::Bytes(bytes) = value { bytes.len() } else { 0 });
-        let mut row = Row::with_capacity(values.len(), bytes.sum());
-        for (speller, value) in spellers.iter().zip(values) {
-            match value {
-                Value::Bytes(bytes) => speller.push_selected(self.source, &mut row, bytes)?,
-                _ => row.push(Cell::Null),
-            }
-        }
-        Ok(row)
+/// Visits the rows that pass `test`, and says whether it reached their end.
+pub(super) fn select(
+    source: &mut MysqlSource,
+    connection: &mut Connection,
+    state: &TableState,
+    test: &str,
+    visit: &mut RowVisitor,
+) -> Result<bool> {
+    let speller = |field: &Field| Speller::new(source, state, field, field.charset.as_deref());
+    let spellers: Vec<_> = state.fields.iter().map(speller).collect();
+    let columns: Vec<_> = state.fields.iter().map(expression).collect();
+    // Text comes as it is stored, to be decoded as the log's is.
+    connection.run("SET character_set_results = NULL")?;
+    let sql = format!("SELECT {} FROM {}{test}", columns.join(", "), identifier(&state.name.table));
+    let has_ended = connection.stream(&sql, |values| visit(row(source, &spellers, values)?))?;
+    if has_ended {
+        connection.run("SET character_set_results = utf8mb4")?;
     }
+    Ok(has_ended)
+}
+
+fn row(source: &mut MysqlSource, spellers: &[Speller], values: &[Value]) -> Result<Row> {
+    let bytes = values.iter().map(|it| if let Value::Bytes(bytes) = it { bytes.len() } else { 0 });
+    let mut row = Row::with_capacity(values.len(), bytes.sum());
+    for (speller, value) in spellers.iter().zip(values) {
+        match value {
+            Value::Bytes(bytes) => speller.push_selected(source, &mut row, bytes)?,
+            _ => row.push(Cell::Null),
+        }
+    }
+    Ok(row)
 }
 
 fn expression(field: &Field) -> String {

@@ -16,6 +16,7 @@ mod plan;
 mod position;
 mod preflight;
 mod prepared;
+mod reader;
 mod run;
 mod snapshot;
 mod spelling;
@@ -23,15 +24,14 @@ mod state;
 mod statements;
 mod stream;
 
-use std::sync::Arc;
-
 use afterimage_engine::{Lease, Options, Outlet, Source, SourceInfo, Start};
-use afterimage_model::{Result, Table, TableSelection};
+use afterimage_model::{Result, TableSelection};
 use afterimage_settings::{Kind, Setting, Settings, UserKeys};
 
 use self::catalog::Scope;
 use self::cells::ZeroDates;
 use self::charsets::Charsets;
+pub use self::reader::reader;
 use crate::address::Address;
 use crate::connection::Connection;
 
@@ -56,20 +56,6 @@ struct MysqlSource {
 
 pub fn source(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Source>> {
     Ok(Box::new(MysqlSource::connect(url, pipeline_name, settings)?))
-}
-
-/// The selected tables, as a load would describe them.
-pub fn tables(
-    url: &str,
-    selection: &TableSelection,
-    settings: &Settings,
-) -> Result<Vec<Arc<Table>>> {
-    let mut source = MysqlSource::connect(url, "", settings)?;
-    let scope = source.scope(selection);
-    let names = catalog::list(&mut source.sql, &scope)?;
-    scope.check_patterns(names.iter())?;
-    let describe = |name| catalog::describe(&mut source.sql, name, &source.keys);
-    names.iter().map(describe).map(|table| Ok(table?.definition())).collect()
 }
 
 impl MysqlSource {

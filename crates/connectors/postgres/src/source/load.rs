@@ -115,7 +115,7 @@ impl<'a, 'o> Loader<'a, 'o> {
     }
 }
 
-fn explain(fault: Fault) -> Error {
+pub(super) fn explain(fault: Fault) -> Error {
     match fault.code() {
         "42P01" | "42703" => Error::passing("it was altered or dropped after the snapshot"),
         "42501" => Error::from(fault)

@@ -15,6 +15,7 @@ mod pgoutput;
 mod plan;
 mod preflight;
 mod publication;
+mod reader;
 mod relations;
 mod rows;
 mod run;
@@ -27,10 +28,8 @@ mod transactions;
 mod upkeep;
 mod watch;
 
-use std::sync::Arc;
-
 use afterimage_engine::{Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start};
-use afterimage_model::{Error, Result, Table, TableName, TableSelection};
+use afterimage_model::{Error, Result, TableName};
 use afterimage_settings::{Settings, UserKey, UserKeys};
 
 use self::catalog::SourceTable;
@@ -39,9 +38,7 @@ pub use self::preflight::SETTINGS;
 use self::publication::Publication;
 use self::run::Run;
 use self::slot::Slot;
-use self::state::Phase;
 use crate::address::Address;
-use crate::types::Types;
 use crate::wire::{Connection, Mode};
 
 /// The first half of the advisory lock that is a pipeline's lease.
@@ -73,17 +70,6 @@ impl PostgresSource {
             identity_policy: IdentityPolicy::new(settings),
             keys: UserKeys::new(settings)?,
         })
-    }
-
-    /// The selected tables, as a load would describe them.
-    pub fn tables(&mut self, selection: &TableSelection) -> Result<Vec<Arc<Table>>> {
-        let mut types = Types::default();
-        let selected = catalog::select(&mut self.sql, selection)?;
-        catalog::check_selection(selection, selected.iter().map(|(_, name)| name))?;
-        let tables = self.describe_all(selected)?.into_iter();
-        tables
-            .map(|table| table.definition(&table.state(Phase::Waiting), &mut self.sql, &mut types))
-            .collect()
     }
 
     /// With the keys that `--key` gives, and parents before the tables that refer to them.

@@ -26,6 +26,8 @@ pub(super) enum Message<'a> {
     Truncate(Vec<u32>),
     /// What an application says of its own transaction.
     Label(&'a [u8]),
+    /// Someone waits for the checkpoint to pass this transaction.
+    Marker,
     /// The name of a type, the server that a transaction came from, or a note for someone else.
     Remark,
 }
@@ -71,8 +73,11 @@ pub(super) fn parse(data: &[u8]) -> Result<Message<'_>> {
         b'M' => {
             let (is_transactional, _lsn) = (data.u8()? & 1 == 1, data.u64()?);
             let (prefix, _length) = (data.terminated()?, data.u32()?);
-            let is_ours = is_transactional && prefix == b"afterimage";
-            return Ok(if is_ours { Message::Label(data.0) } else { Message::Remark });
+            return Ok(match prefix {
+                b"afterimage" if is_transactional => Message::Label(data.0),
+                b"afterimage.marker" if is_transactional => Message::Marker,
+                _ => Message::Remark,
+            });
         }
         b'Y' | b'O' => return Ok(Message::Remark),
         other => return Err(unknown("message", other)),

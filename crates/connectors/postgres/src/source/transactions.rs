@@ -26,6 +26,7 @@ struct Open {
     commit: Commit,
     /// A transaction with nothing for us is not sent.
     has_begun: bool,
+    is_awaited: bool,
     origin: Option<Arc<Origin>>,
 }
 
@@ -68,7 +69,8 @@ impl Transactions {
         let out_of_turn = || Error::new("PostgreSQL sent a change outside a transaction");
         match message {
             Message::Begin(commit) => {
-                self.open = Some(Open { commit, has_begun: false, origin: None });
+                self.open =
+                    Some(Open { commit, has_begun: false, is_awaited: false, origin: None });
             }
             Message::Label(content) => {
                 let open = self.open.as_mut().ok_or_else(out_of_turn)?;
@@ -103,10 +105,13 @@ impl Transactions {
                 self.reach(end);
                 if open.has_begun {
                     outlet.push(Event::End);
+                }
+                if open.has_begun || open.is_awaited {
                     self.mark(outlet);
                 }
                 return Ok(Some(open.commit.at));
             }
+            Message::Marker => self.open.as_mut().ok_or_else(out_of_turn)?.is_awaited = true,
             Message::Remark => {}
         }
         Ok(None)

@@ -11,6 +11,7 @@ mod load;
 mod log;
 mod plan;
 mod pruner;
+mod reader;
 mod reconcile;
 mod round;
 mod run;
@@ -23,19 +24,16 @@ mod unique;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use afterimage_engine::{Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start};
-use afterimage_model::{Error, Result, Table, TableSelection};
+use afterimage_model::{Error, Result};
 use afterimage_settings::{Settings, UserKeys};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
 use self::capture::Capture;
-use self::cells::Typing;
 use self::log::{Entry, Log};
+pub use self::reader::reader;
 use self::run::Run;
-use self::shape::{Shape, table_name};
-use self::state::{Phase, TableState};
 use crate::connection::{self, explain};
 use crate::lease::LockFile;
 
@@ -59,25 +57,6 @@ pub fn source(path: &Path, pipeline_name: &str, settings: &Settings) -> Result<B
     let identity = header.map_or_else(|| connection::address(&path), |header| header.identity);
     let keys = UserKeys::new(settings)?;
     Ok(Box::new(SqliteSource { path, file, connection, capture, identity, keys, lease: None }))
-}
-
-/// The selected tables, as a load would describe them to any target but SQLite.
-pub fn tables(
-    path: &Path,
-    selection: &TableSelection,
-    settings: &Settings,
-) -> Result<Vec<Arc<Table>>> {
-    let ((.., connection), keys) = (open(path)?, UserKeys::new(settings)?);
-    let (shapes, _) = shape::select(&connection, selection)?;
-    let names: Vec<_> = shapes.iter().map(|shape| table_name(&shape.name)).collect();
-    if let Some(pattern) = selection.unmatched(names.iter()) {
-        return Err(no_such_table(pattern));
-    }
-    let define = |shape: Shape| {
-        let (fields, key) = (Typing::ForOthers.fields(&connection, &shape)?, shape.key(&keys)?);
-        Ok(TableState::new(&shape.name, Phase::Waiting, fields, key, shape.layout).definition())
-    };
-    shapes.into_iter().map(define).collect()
 }
 
 /// Whether two paths lead to one file, through any kind of link.

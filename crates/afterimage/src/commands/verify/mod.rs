@@ -1,0 +1,115 @@
+//! `afterimage verify SOURCE TARGET`
+
+mod report;
+
+use std::mem::discriminant;
+
+use afterimage_engine::{Checkpoint, Endpoints, Lease};
+use afterimage_model::{Error, Result};
+use afterimage_verify::{Comparison, Flight, Pipeline};
+use clap::{Arg, ArgAction, ArgMatches, Command};
+use tracing::{info, warn};
+
+use self::report::Report;
+use super::Outcome;
+use crate::connectors::Connectors;
+use crate::endpoint::Endpoint;
+use crate::job::Job;
+use crate::readers;
+use crate::settings::{self, JSON, SOURCE, TARGET};
+
+const EXAMPLES: &str = "\
+Examples:
+  afterimage verify postgres://localhost/shop mysql://ann@localhost/copy
+  afterimage verify postgres://localhost/shop sqlite:copy.db --config shop.toml --repair
+
+The exit status is 3 if any difference is left.";
+
+pub fn definition() -> Command {
+    let repair = Arg::new("repair").long("repair").action(ArgAction::SetTrue);
+    let is_shown =
+        |key: &str| matches!(key, "name" | "tables" | "key" | "script" | "param" | "json");
+    Command::new("verify")
+        .about("Compare two databases row by row, and name each difference")
+        .args(
+            [&SOURCE, &TARGET]
+                .map(|it| settings::positional(it).help("postgres://…, mysql://… or sqlite:PATH.")),
+        )
+        .arg(repair.help("Make the rows that differ at the target what the source has."))
+        .args(settings::flags(is_shown))
+        .after_help(EXAMPLES)
+}
+
+pub fn run(matches: &ArgMatches) -> Result<Outcome> {
+    let (mut job, repairs) = (Job::read(matches)?, matches.get_flag("repair"));
+    let [source, target] = [&SOURCE, &TARGET].map(|it| Endpoint::from_setting(&job.settings, it));
+    let (source, target) = (source?, target?);
+    if !source.is_database() || !target.is_database() {
+        return Err(Error::usage("verify compares two databases")
+            .fix("for a feed, name the database that sends it and the one that receives it"));
+    }
+    let are_alike = discriminant(&source) == discriminant(&target);
+    Connectors::new(&job.settings, &job.options)?.check()?;
+    job.survey_if_reshaped()?;
+
+    let connectors = Connectors::new(&job.settings, &job.options)?.reshaped(&job.reshaping);
+    let (mut target, watched) = (connectors.target()?, Watched { job: &job, ends: &connectors });
+    let checkpoint = target.peek()?;
+    let transform = connectors.transform(checkpoint.transform_state(), &job.options)?;
+    if transform.is_none() && checkpoint.transform_state().is_some() {
+        return Err(Error::usage("the pipeline runs with rules or a script, and verify has none")
+            .fix("give the same --config or --script"));
+    }
+    let (source, copy) = (readers::source(&job)?, readers::target(&job)?);
+    let flight = watched.flight(checkpoint, repairs)?;
+    let mut comparison = Comparison { source, copy, target, transform, are_alike, flight, repairs };
+    let mut report = Report::new(job.settings.switch(&JSON));
+    let tallies = comparison.run(&job.options.tables, &mut |finding| report.print(&finding))?;
+    report.finish(&tallies)?;
+    Ok(if tallies.iter().any(|it| it.still_differs) { Outcome::Different } else { Outcome::Done })
+}
+
+struct Watched<'a> {
+    job: &'a Job,
+    ends: &'a Connectors<'a>,
+}
+
+impl Watched<'_> {
+    fn flight(&self, checkpoint: Checkpoint, repairs: bool) -> Result<Flight<'_>> {
+        let name = &self.job.options.name;
+        let Some(identity) = checkpoint.source_identity()? else {
+            info!("the target has no pipeline named {name}, so no change is taken to be in flight");
+            return Ok(Flight::Unconnected);
+        };
+        if identity != self.ends.source()?.describe().identity {
+            info!("the pipeline {name} reads {identity}; a change is given seconds to arrive");
+            return Ok(Flight::Indirect);
+        }
+        if self.is_running()? {
+            return Ok(Flight::Followed(checkpoint, self));
+        }
+        if self.is_behind()? == Some(true) {
+            let news = format!("the pipeline {name} is stopped, and has changes to deliver");
+            if repairs {
+                return Err(Error::new(news + ", which a repair would get ahead of")
+                    .fix("start it, or run `afterimage replicate` with --once, and then repair"));
+            }
+            warn!("{news}; they show as differences");
+        }
+        Ok(Flight::Stopped(checkpoint))
+    }
+
+    fn is_behind(&self) -> Result<Option<bool>> {
+        Ok(None)
+    }
+}
+
+impl Pipeline for Watched<'_> {
+    fn is_running(&self) -> Result<bool> {
+        Ok(self.ends.source()?.lease()? == Lease::Busy)
+    }
+
+    fn is_caught_up(&self) -> Result<bool> {
+        Ok(self.is_behind()? == Some(false))
+    }
+}

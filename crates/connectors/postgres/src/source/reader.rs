@@ -1,0 +1,99 @@
+//! Reads tables as they stand, with no slot.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use afterimage_engine::{Among, Checkpoint, Milestone, Reader, RowVisitor};
+use afterimage_model::{Result, Table, TableName, TableSelection, Type};
+
+use super::cells::copied_row;
+use super::load::explain;
+use super::state::{POSITION_KEY, Phase, Position, TableState};
+use super::{PostgresSource, catalog, slot};
+use crate::types::Types;
+use crate::wire::{identifier, literal};
+
+struct PostgresReader {
+    source: PostgresSource,
+    types: Types,
+    /// For each table that was described, SQL for its own rows.
+    relations: HashMap<TableName, String>,
+}
+
+impl PostgresSource {
+    pub fn into_reader(self) -> Box<dyn Reader> {
+        Box::new(PostgresReader {
+            source: self,
+            types: Types::default(),
+            relations: HashMap::new(),
+        })
+    }
+}
+
+impl PostgresReader {
+    fn describe(&mut self, names: Vec<(u32, TableName)>) -> Result<Vec<Arc<Table>>> {
+        let tables = self.source.describe_all(names)?.into_iter();
+        tables
+            .map(|table| {
+                self.relations.insert(table.name.clone(), table.relation());
+                table.definition(
+                    &table.state(Phase::Waiting),
+                    &mut self.source.sql,
+                    &mut self.types,
+                )
+            })
+            .collect()
+    }
+}
+
+impl Reader for PostgresReader {
+    fn tables(&mut self, selection: &TableSelection) -> Result<Vec<Arc<Table>>> {
+        let selected = catalog::select(&mut self.source.sql, selection)?;
+        catalog::check_selection(selection, selected.iter().map(|(_, name)| name))?;
+        self.describe(selected)
+    }
+
+    fn table(&mut self, name: &TableName) -> Result<Arc<Table>> {
+        let listed = catalog::list(&mut self.source.sql)?.into_iter();
+        let named = listed.filter(|(_, it, _)| it == name).map(|(oid, name, _)| (oid, name));
+        self.describe(named.collect())?.pop().ok_or_else(|| catalog::changed_meanwhile(name))
+    }
+
+    fn scan(&mut self, table: &Table, among: Option<&Among>, visit: &mut RowVisitor) -> Result<()> {
+        let relation = self.relations.get(&table.name);
+        let relation = relation.ok_or_else(|| catalog::changed_meanwhile(&table.name))?;
+        let columns: Vec<_> = table.columns.iter().map(|it| identifier(&it.name)).collect();
+        let (columns, test) = (columns.join(", "), among.map(|it| test(table, it)));
+        let (sql, test) = (&mut self.source.sql, test.unwrap_or_default());
+        sql.queue_sql(&format!("COPY (SELECT {columns} FROM {relation}{test}) TO STDOUT"))?;
+        sql.send()?;
+        while let Some(line) = sql.copy_data().map_err(|fault| explain(fault).at(&table.name))? {
+            if !line.is_empty() && !visit(copied_row(line, &table.columns)?)? {
+                return Ok(());
+            }
+        }
+        Ok(sql.finish().map(drop)?)
+    }
+
+    fn carried(&self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>> {
+        let states = TableState::read_all(checkpoint)?.into_iter();
+        Ok(states.map(|(name, state)| (name, !state.needs_load())).collect())
+    }
+
+    fn milestone(&mut self) -> Result<Milestone> {
+        let marker = slot::marker(&mut self.source.sql)?;
+        Ok(Box::new(move |checkpoint| {
+            Ok(checkpoint.parse::<Position>(POSITION_KEY)?.is_some_and(|it| it.lsn >= marker))
+        }))
+    }
+}
+
+/// A value that the column cannot hold would be an error, so it is left out.
+fn test(table: &Table, Among { column, values }: &Among) -> String {
+    let column = &table.columns[*column];
+    let fitting = values.iter().filter(|it| !it.contains('\0') && column.ty.canonical(it).is_ok());
+    let list: String = fitting.map(|value| literal(value) + ", ").collect();
+    // An enum passes for text.
+    let cast = if let Type::Text(_) = column.ty { "::text" } else { "" };
+    format!(" WHERE {}{cast} IN ({list}NULL)", identifier(&column.name))
+}

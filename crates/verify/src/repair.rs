@@ -1,0 +1,75 @@
+//! Mends the rows that differ, while the pipeline may be writing too.
+//!
+//! The changes are applied, which locks their rows, and the source is read once more before they
+//! are committed. If it still has what we wrote, any later change is applied after ours. If not,
+//! ours might undo one of the pipeline's, so all is rolled back and tried without that row.
+
+use std::iter::repeat_n;
+use std::sync::Arc;
+
+use afterimage_model::{Change, Operation, Result, Row, Table};
+
+use crate::pairing::Pairing;
+use crate::sides::Side;
+use crate::suspects::Suspect;
+use crate::{Comparison, trial};
+
+const CHANGES_AT_A_TIME: usize = 1000;
+
+pub(crate) fn run(
+    comparison: &mut Comparison,
+    pairing: &Pairing,
+    suspects: &mut [Suspect],
+) -> Result<()> {
+    // Which of several rows with one key is meant, nobody can say.
+    let is_clear = |it: &&mut Suspect| {
+        pairing.table.key.is_empty() || it.source.count.max(it.target.count) == 1
+    };
+    let mut chosen: Vec<_> = suspects.iter_mut().filter(is_clear).collect();
+    let stored = Arc::new(as_stored(pairing));
+    while !chosen.is_empty() {
+        let suspects: Vec<&Suspect> = chosen.iter().map(|it| &**it).collect();
+        let mut changes = suspects.iter().flat_map(|it| changes(pairing, &stored, it)).peekable();
+        while changes.peek().is_some() {
+            comparison.mender()?.mend(&Vec::from_iter(changes.by_ref().take(CHANGES_AT_A_TIME)))?;
+        }
+        let mut now = trial::read_again(comparison, pairing, Side::Source, &suspects)?.into_iter();
+        let tried = chosen.len();
+        chosen.retain(|suspect| now.next().as_ref() == Some(&suspect.source));
+        comparison.mender()?.finish_mending(chosen.len() == tried)?;
+        if chosen.len() == tried {
+            chosen.drain(..).for_each(|suspect| suspect.is_repaired = true);
+        }
+    }
+    Ok(())
+}
+
+/// The table in the target's own types, which an extra row is sure to fit.
+fn as_stored(Pairing { table, stored, columns, .. }: &Pairing) -> Table {
+    Table {
+        columns: columns.iter().map(|column| stored.columns[column.stored].clone()).collect(),
+        key: (0..table.key.len()).collect(),
+        ..Table::clone(table)
+    }
+}
+
+fn changes(
+    pairing: &Pairing,
+    stored: &Arc<Table>,
+    Suspect { source, target, .. }: &Suspect,
+) -> impl Iterator<Item = Change> + use<> {
+    let change = if source.count < target.count {
+        Change {
+            table: stored.clone(),
+            operation: Operation::Delete,
+            before: pairing.columns.iter().map(|column| target.row.get(column.stored)).collect(),
+            after: Row::default(),
+            whole_row: false,
+        }
+    } else {
+        let is_missing = source.count > target.count;
+        let operation = if is_missing { Operation::Insert } else { Operation::Update };
+        Change { operation, ..Change::insert(pairing.table.clone(), source.row.clone()) }
+    };
+    repeat_n(change, source.count.abs_diff(target.count).max(1) as usize)
+}

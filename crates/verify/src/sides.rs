@@ -1,0 +1,146 @@
+//! Reads either side of a pairing, as rows that can be compared by their hashes.
+
+use std::borrow::Cow;
+
+use afterimage_engine::{Among, Reader};
+use afterimage_model::{Change, Event, Result, Row, Transaction, Transform};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::pairing::{PairedColumn, Pairing};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    Source,
+    Target,
+}
+
+/// A row, as its own side has it.
+pub(crate) struct Sighting<'a> {
+    /// Its key, or all of it. Whole numbers from zero sort in their order.
+    pub identity: &'a [u8],
+    pub hash: u64,
+    pub row: Row,
+}
+
+type Visitor<'a> = dyn FnMut(Sighting) -> Result<()> + 'a;
+
+pub(crate) struct Sides<'a> {
+    pub source: SourceSide<'a>,
+    pub target: TargetSide<'a>,
+}
+
+pub(crate) struct SourceSide<'a> {
+    pub pairing: &'a Pairing,
+    reader: &'a mut dyn Reader,
+    transform: &'a mut Option<Box<dyn Transform>>,
+}
+
+pub(crate) struct TargetSide<'a> {
+    pairing: &'a Pairing,
+    reader: &'a mut dyn Reader,
+}
+
+impl<'a> Sides<'a> {
+    pub fn new(
+        pairing: &'a Pairing,
+        source: &'a mut dyn Reader,
+        transform: &'a mut Option<Box<dyn Transform>>,
+        copy: &'a mut dyn Reader,
+    ) -> Self {
+        let source = SourceSide { pairing, reader: source, transform };
+        Self { source, target: TargetSide { pairing, reader: copy } }
+    }
+
+    /// Reads both whole, at the same time.
+    pub fn scan(
+        mut self,
+        at_source: &mut Visitor,
+        at_target: &mut (dyn FnMut(Sighting) -> Result<()> + Send),
+    ) -> Result<()> {
+        std::thread::scope(|scope| {
+            let target = scope.spawn(|| self.target.scan(None, at_target));
+            let source = self.source.scan(None, at_source);
+            source.and(target.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+}
+
+impl SourceSide<'_> {
+    /// With `landmarks`, it may pass over the rows that have none of them.
+    pub fn scan(&mut self, landmarks: Option<&[&str]>, visit: &mut Visitor) -> Result<()> {
+        let (pairing, mut bytes, mut made) = (self.pairing, Vec::new(), Vec::new());
+        for feeder in &pairing.feeders {
+            let column = pairing.landmark().and_then(|it| feeder.copies[it.field]);
+            let among = column.zip(landmarks).map(|(column, values)| Among { column, values });
+            let mut take = |row| visit(pairing.sight(Side::Source, row, &mut bytes));
+            let Some(transform) = self.transform else {
+                self.reader
+                    .scan(&feeder.table, among.as_ref(), &mut |it| take(it).map(|()| true))?;
+                continue;
+            };
+            let begin = Event::Begin(Transaction { bulk: true, ..Transaction::default() });
+            transform.apply(begin, &mut drop)?;
+            self.reader.scan(&feeder.table, among.as_ref(), &mut |row| {
+                let insert = Event::Change(Change::insert(feeder.table.clone(), row));
+                transform.apply(insert, &mut |event| match event {
+                    Event::Change(it) if it.table.name == pairing.table.name => made.push(it.after),
+                    _ => {}
+                })?;
+                made.drain(..).try_for_each(&mut take).map(|()| true)
+            })?;
+            transform.apply(Event::End, &mut drop)?;
+        }
+        Ok(())
+    }
+}
+
+impl TargetSide<'_> {
+    pub fn scan(&mut self, landmarks: Option<&[&str]>, visit: &mut Visitor) -> Result<()> {
+        let (pairing, mut bytes) = (self.pairing, Vec::new());
+        let column = pairing.landmark().map(|it| it.stored);
+        let among = column.zip(landmarks).map(|(column, values)| Among { column, values });
+        self.reader.scan(&pairing.stored, among.as_ref(), &mut |row| {
+            visit(pairing.sight(Side::Target, row, &mut bytes)).map(|()| true)
+        })
+    }
+}
+
+impl PairedColumn {
+    #[inline]
+    pub fn value<'r>(&self, side: Side, row: &'r Row) -> Option<&'r str> {
+        match side {
+            Side::Source => row.get(self.field).value(),
+            Side::Target => row.get(self.stored).value().map(|text| self.spelling.unwrap(text)),
+        }
+    }
+}
+
+impl Pairing {
+    /// The same on both sides for the same value.
+    #[inline]
+    pub fn spell<'r>(&self, it: &PairedColumn, side: Side, row: &'r Row) -> Option<Cow<'r, str>> {
+        let spelled = it.spelling.apply(it.value(side, row)?);
+        Some(match self.nul {
+            Some(nul) if spelled.contains('\0') => spelled.replace('\0', nul).into(),
+            _ => spelled,
+        })
+    }
+
+    fn sight<'b>(&self, side: Side, row: Row, bytes: &'b mut Vec<u8>) -> Sighting<'b> {
+        let mut identity = 0;
+        bytes.clear();
+        for (number, column) in self.columns.iter().enumerate() {
+            match self.spell(column, side, &row) {
+                Some(text) => {
+                    bytes.extend((text.len() as u32).to_be_bytes());
+                    bytes.extend(text.as_bytes());
+                }
+                None => bytes.extend(u32::MAX.to_be_bytes()),
+            }
+            if number < self.identifying {
+                identity = bytes.len();
+            }
+        }
+        Sighting { identity: &bytes[..identity], hash: xxh3_64_with_seed(bytes, self.seed), row }
+    }
+}

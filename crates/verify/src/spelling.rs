@@ -1,0 +1,164 @@
+//! One spelling for a value that two columns of different types may both hold.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use afterimage_model::{Affinity, Column, Type};
+use serde_json::value::RawValue;
+
+const DEEPEST_JSON: usize = 100;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Spelling {
+    form: Form,
+    /// The target is SQLite and the source is not, so only one side spells the storage class.
+    hides_class: bool,
+    is_binary: bool,
+    is_plain: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Exact,
+    Unpadded,
+    Number,
+    Single,
+    Double,
+    Json,
+    Canonical(Type),
+}
+
+impl Spelling {
+    /// `are_alike` if the two databases are of one kind.
+    pub fn of(source: &Column, stored: &Column, are_alike: bool) -> Self {
+        use Type::{Boolean, Char, Double, Json, Mixed, Real, Text};
+        let (from, to) = (source.ty, stored.ty);
+        let is_same = from == to && source.postgres_type == stored.postgres_type;
+        let form = match (from, to) {
+            _ if is_same && are_alike => Form::Exact,
+            (Char(_), _) | (_, Char(_)) => Form::Unpadded,
+            (_, Text(_) | Mixed(Affinity::Text)) => Form::Exact,
+            (Boolean, _) | (_, Boolean) => Form::Canonical(Boolean),
+            (Real, Real) => Form::Single,
+            (Real | Double, _) | (_, Real | Double) => Form::Double,
+            (_, Json) => Form::Json,
+            _ if from.is_integer() && (to.is_integer() || to == Mixed(Affinity::Integer)) => {
+                Form::Exact
+            }
+            (Mixed(_), _) | (_, Mixed(_)) if is_same => Form::Exact,
+            (Mixed(_), _) => Form::Number,
+            _ if from.is_number() || to.is_number() => Form::Number,
+            _ if is_same => Form::Exact,
+            _ => Form::Canonical(to),
+        };
+        let is_plain = |ty: Type| ty.is_integer() || matches!(ty, Text(_) | Type::Uuid | Mixed(_));
+        Self {
+            form,
+            hides_class: matches!(to, Mixed(_)) && !matches!(from, Mixed(_)),
+            is_binary: from == Type::Binary,
+            is_plain: is_plain(from) && is_plain(to),
+        }
+    }
+
+    /// Whether both databases find the value by this spelling.
+    pub fn is_searchable(self) -> bool {
+        self.form == Form::Exact && self.is_plain
+    }
+
+    /// A cell of the target's, as the source's would be if it had the same value.
+    #[inline]
+    pub fn unwrap(self, text: &str) -> &str {
+        let opening = if self.is_binary { "X'" } else { "'" };
+        let inner = || text.strip_prefix(opening)?.strip_suffix('\'');
+        if self.hides_class { inner().unwrap_or(text) } else { text }
+    }
+
+    /// What does not parse stays as it is, and so differs from all that does.
+    #[inline]
+    pub fn apply(self, text: &str) -> Cow<'_, str> {
+        let respelled = match self.form {
+            Form::Exact => None,
+            Form::Unpadded => Some(text.trim_end_matches(' ').into()),
+            Form::Number => number(text),
+            // Adding zero turns -0 into 0, which not every database tells apart.
+            Form::Single => text.parse::<f32>().ok().map(|it| format!("{:e}", it + 0.0).into()),
+            Form::Double => text.parse::<f64>().ok().map(|it| format!("{:e}", it + 0.0).into()),
+            Form::Json => json(text, DEEPEST_JSON).map(Cow::Owned),
+            Form::Canonical(ty) => ty.canonical(text).ok(),
+        };
+        respelled.unwrap_or(text.into())
+    }
+}
+
+fn number(text: &str) -> Option<Cow<'_, str>> {
+    fn without_zeros(text: &str) -> &str {
+        if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.') } else { text }
+    }
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    if unsigned.starts_with(|c| matches!(c, '1'..='9'))
+        && unsigned.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.')
+    {
+        return Some(without_zeros(text).into());
+    }
+    Some(without_zeros(&Type::Decimal(None).canonical(text).ok()?).to_owned().into())
+}
+
+/// With its members sorted, and no digit of a number lost.
+fn json(text: &str, depth: usize) -> Option<String> {
+    let (text, depth) = (text.trim(), depth.checked_sub(1)?);
+    let inner = |value: &RawValue| json(value.get(), depth);
+    Some(match text.bytes().next()? {
+        b'{' => {
+            let members: BTreeMap<String, &RawValue> = serde_json::from_str(text).ok()?;
+            let members = members.iter().map(|(name, it)| Some(format!("{name:?}:{}", inner(it)?)));
+            format!("{{{}}}", members.collect::<Option<Vec<_>>>()?.join(","))
+        }
+        b'[' => {
+            let items: Vec<&RawValue> = serde_json::from_str(text).ok()?;
+            format!("[{}]", items.into_iter().map(inner).collect::<Option<Vec<_>>>()?.join(","))
+        }
+        b'"' => format!("{:?}", serde_json::from_str::<String>(text).ok()?),
+        _ => number(text).unwrap_or(text.into()).into_owned(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use afterimage_model::Digits;
+
+    use super::*;
+
+    #[test]
+    fn a_value_is_the_same_in_another_type_and_its_neighbour_is_not() {
+        let wide = Type::Decimal(Some(Digits { precision: 65, scale: 30 }));
+        let in_sqlite = Type::Mixed(Affinity::Blob);
+        for (from, to, source, same, other) in [
+            (Type::Decimal(None), wide, "0.10", "0.1000", "0.1000000000000000000001"),
+            (Type::BigInt, wide, "100", "100.00", "1.00"),
+            (Type::Boolean, Type::SmallInt, "true", "1", "2"),
+            (Type::Double, Type::Double, "9.999999999999999e+22", "1e23", "1.0000000000000003e23"),
+            (
+                Type::TimestampTz(6),
+                Type::Timestamp(6),
+                "2024-01-01 00:00:00+00",
+                "2024-01-01 00:00:00",
+                "2024-01-01 00:00:01",
+            ),
+            (
+                Type::Json,
+                Type::Json,
+                r#"{"b":1.0,"a":["\u00e9"]}"#,
+                r#"{"a": ["é"], "b": 1}"#,
+                r#"{"a": ["e"], "b": 1}"#,
+            ),
+            (Type::Text(None), Type::Text(Some(9)), "ab", "ab", "ab "),
+            (Type::Text(None), in_sqlite, "5", "'5'", "'05'"),
+            (Type::Binary, in_sqlite, "AB", "X'AB'", "'AB'"),
+        ] {
+            let spelling = Spelling::of(&Column::new("c", from), &Column::new("c", to), false);
+            let at_target = |text| spelling.apply(spelling.unwrap(text));
+            assert_eq!(spelling.apply(source), at_target(same));
+            assert_ne!(spelling.apply(source), at_target(other));
+        }
+    }
+}
