@@ -199,6 +199,10 @@ impl Endpoints for Connectors<'_> {
             .transpose()
     }
 
+    fn has_memory(&self) -> bool {
+        self.reshaping.and_then(|it| it.recipe.as_ref()).is_some_and(|it| it.has_memory())
+    }
+
     fn needs_whole_rows(&self) -> Option<&'static str> {
         self.reshaping?.needs_whole_rows
     }

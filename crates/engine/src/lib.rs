@@ -9,6 +9,7 @@ pub mod bulk;
 mod checkpoint;
 mod comparison;
 pub mod inspection;
+mod lease;
 mod options;
 mod outlet;
 mod ownership;
@@ -16,29 +17,26 @@ pub mod parking;
 mod pipeline;
 mod queue;
 mod report;
+mod sharing;
 mod sink;
 mod source;
 mod stop;
 mod target;
+mod ticker;
 mod transform;
 pub mod transport;
+mod turns;
 mod writer;
 
 pub use checkpoint::{Checkpoint, Updates, to_entry};
 pub use comparison::{Among, Counterpart, Mender, Milestone, Reader, RowVisitor};
+pub use lease::{Keeper, Lease, LockSession};
 pub use options::{Bound, Load, Options, RELOAD, SETTINGS, TABLES, timeout};
 pub use outlet::Outlet;
 pub use pipeline::{Endpoints, Pipeline};
 pub use report::*;
+pub use sharing::{Divisible, Group, Lanes, Share, Shareable, Standing};
 pub use source::{Owner, Source, SourceInfo, Start};
 pub use stop::Stop;
 pub use target::{Mismatch, MismatchKind, Target, TargetInfo};
-
-/// The outcome of trying for the lock that keeps a second copy of a pipeline waiting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lease {
-    Held,
-    Busy,
-    /// This endpoint has no such lock.
-    Unavailable,
-}
+pub use ticker::Ticker;

@@ -15,7 +15,8 @@ use crate::parking::{Heading, Line, RawMessage, Subject};
 use crate::queue::{Chunk, Ending, Queue, State};
 use crate::transform::STATE_KEY;
 use crate::transport::Place;
-use crate::{Options, Report, Stop};
+use crate::turns::Turn;
+use crate::{Pipeline, Report, Stop};
 
 const CHUNK_BYTES: usize = 256 * 1024;
 /// Finding a refused transaction takes its chunk's transactions again, one at a time.
@@ -25,6 +26,7 @@ const PATIENCE: Duration = Duration::from_millis(50);
 pub struct Outlet<'a> {
     queue: &'a Queue,
     stop: &'a Stop,
+    turn: &'a Turn,
     report: &'a Report,
     chunk: Chunk,
     chunk_bytes: usize,
@@ -42,9 +44,8 @@ pub struct Outlet<'a> {
 impl<'a> Outlet<'a> {
     pub(crate) fn new(
         queue: &'a Queue,
-        stop: &'a Stop,
-        report: &'a Report,
-        options: &Options,
+        &Pipeline { stop, report, options, .. }: &Pipeline<'a>,
+        turn: &'a Turn,
         transform: Option<Box<dyn Transform>>,
     ) -> Self {
         let chunk_bytes =
@@ -53,6 +54,7 @@ impl<'a> Outlet<'a> {
         Self {
             queue,
             stop,
+            turn,
             report,
             chunk,
             chunk_bytes,
@@ -93,7 +95,7 @@ impl<'a> Outlet<'a> {
         }
     }
 
-    /// Parks a message that cannot be read, if [`Options::parks_messages`]. With no `reason`, it
+    /// Parks a message that cannot be read, if the options say to. With no `reason`, it
     /// joins the one before, as a part of the same batch.
     pub fn park(&mut self, reason: Option<&Error>, message: Message, place: &Place) {
         let heading = reason.map(|reason| Heading::new(Subject::Message, reason));
@@ -186,7 +188,7 @@ impl<'a> Outlet<'a> {
 
     /// Whether the source should return at the next transaction boundary.
     pub fn stopping(&self) -> bool {
-        self.stop.is_requested()
+        self.stop.is_requested() || self.turn.is_over(self.report)
     }
 
     pub fn report(&self) -> &Report {

@@ -11,9 +11,10 @@ use crate::ownership::{Ends, lease_patiently, still_running};
 use crate::parking::{self, Parker};
 use crate::queue::Queue;
 use crate::sink::{Counted, Sink};
+use crate::turns::{Turn, Turns};
 use crate::writer::Writer;
 use crate::{
-    Checkpoint, Lease, Options, Outlet, Owner, Phase, Report, Source, Start, Stop, Target, Updates,
+    Checkpoint, Options, Outlet, Owner, Phase, Report, Source, Start, Stop, Target, Updates,
     to_entry, transform,
 };
 
@@ -21,8 +22,6 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// A run that is meant to end does not wait for a server forever.
 const PATIENCE_WITH_ONCE: Duration = Duration::from_secs(60);
-const STANDBY_PAUSE: Duration = Duration::from_millis(100);
-const STANDBY_PAUSES_BETWEEN_CHECKS: u64 = 30;
 
 /// Makes fresh connections.
 pub trait Endpoints: Sync {
@@ -42,6 +41,11 @@ pub trait Endpoints: Sync {
     fn needs_whole_rows(&self) -> Option<&'static str> {
         None
     }
+
+    /// Whether what they make of a change can depend on the changes before it.
+    fn has_memory(&self) -> bool {
+        false
+    }
 }
 
 pub struct Pipeline<'a> {
@@ -52,11 +56,19 @@ pub struct Pipeline<'a> {
 }
 
 /// What one attempt leaves for the next.
+#[derive(Default)]
 struct Run {
     id: String,
     /// Both ends have answered once, and both can start again from a checkpoint.
     can_resume: bool,
     has_lease: bool,
+    turns: Turns,
+}
+
+enum Ending {
+    Finished,
+    /// The process should wait for its next turn.
+    TurnIsOver,
 }
 
 impl Run {
@@ -74,11 +86,15 @@ impl Run {
 
 impl Pipeline<'_> {
     pub fn replicate(&self) -> Result<()> {
-        let mut run = Run { id: Uuid::new_v4().to_string(), can_resume: false, has_lease: false };
+        let mut run = Run { id: Uuid::new_v4().to_string(), ..Run::default() };
         let (mut pause, mut failing_since) = (FIRST_PAUSE, None);
         while !self.stop.is_requested() {
             let commits = self.report.commits();
-            let Err(error) = self.attempt(&mut run) else { break };
+            let error = match self.attempt(&mut run) {
+                Ok(Ending::Finished) => break,
+                Ok(Ending::TurnIsOver) => continue,
+                Err(error) => error,
+            };
             if self.report.commits() > commits {
                 (pause, failing_since) = (FIRST_PAUSE, None);
             }
@@ -120,7 +136,7 @@ impl Pipeline<'_> {
         Ok(removed)
     }
 
-    fn attempt(&self, run: &mut Run) -> Result<()> {
+    fn attempt(&self, run: &mut Run) -> Result<Ending> {
         let mut ends = Ends { source: self.endpoints.source()?, target: self.endpoints.target()? };
         ends.source.check(self.options)?;
         if self.options.parks_transactions {
@@ -128,11 +144,24 @@ impl Pipeline<'_> {
         }
         ends.check_name(&self.options.name)?;
         run.can_resume = ends.source.describe().replayable && !ends.target.describe().forgetful;
-        let Some(lease) = self.wait_for_turn(&mut ends)? else { return Ok(()) };
-        run.has_lease = lease == Lease::Held;
+        let Some(turn) = run.turns.wait(self, &mut ends)? else { return Ok(Ending::TurnIsOver) };
+        run.has_lease = turn.is_leased;
 
-        let stored = ends.target.claim()?;
-        let (start, mut first_updates) = self.plan_start(&mut ends, stored.clone(), &run.id)?;
+        let claim = match turn.lanes.as_ref().zip(ends.target.shareable()) {
+            Some((lanes, target)) => target.claim_share(lanes)?,
+            None => Ok(ends.target.claim()?),
+        };
+        match claim {
+            Ok(stored) => self.carry(ends, stored, &turn, &run.id),
+            Err(reason) => {
+                run.turns.give_up_sharing(&reason);
+                Ok(Ending::TurnIsOver)
+            }
+        }
+    }
+
+    fn carry(&self, mut ends: Ends, stored: Checkpoint, turn: &Turn, run: &str) -> Result<Ending> {
+        let (start, mut first_updates) = self.plan_start(&mut ends, stored.clone(), turn, run)?;
         let transform =
             transform::resume(self.endpoints, &stored, &start.options, &mut first_updates)?;
         let Ends { mut source, target } = ends;
@@ -146,35 +175,13 @@ impl Pipeline<'_> {
         let writer = Writer { sink: &mut *sink, queue: &queue, first_updates };
         std::thread::scope(|scope| {
             let writing = scope.spawn(|| writer.run());
-            let mut outlet = Outlet::new(&queue, self.stop, self.report, self.options, transform);
+            let mut outlet = Outlet::new(&queue, self, turn, transform);
             let read = source.read(&start, &mut outlet);
             let read = outlet.close().and(read);
             self.report.set_load(None);
             writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(read)
-        })
-    }
-
-    /// `None` if a stop came first.
-    fn wait_for_turn(&self, ends: &mut Ends) -> Result<Option<Lease>> {
-        let name = &self.options.name;
-        let mut pauses = 0;
-        while !self.stop.is_requested() {
-            let lease = ends.lease()?;
-            // Whoever held the lease may have turned out to be another pipeline.
-            if pauses > 0 && (lease != Lease::Busy || pauses % STANDBY_PAUSES_BETWEEN_CHECKS == 0) {
-                ends.check_name(name)?;
-            }
-            if lease != Lease::Busy {
-                return Ok(Some(lease));
-            }
-            if pauses == 0 {
-                info!("another copy of the pipeline {name} is running; waiting as a standby");
-                self.report.set_phase(Phase::Standby);
-            }
-            pauses += 1;
-            self.stop.sleep(STANDBY_PAUSE);
-        }
-        Ok(None)
+        })?;
+        Ok(if turn.is_over(self.report) { Ending::TurnIsOver } else { Ending::Finished })
     }
 
     /// Works out where to start, and what the first commit must add.
@@ -182,6 +189,7 @@ impl Pipeline<'_> {
         &self,
         ends: &mut Ends,
         mut checkpoint: Checkpoint,
+        turn: &Turn,
         run_id: &str,
     ) -> Result<(Start, Updates)> {
         ends.check_checkpoint(&self.options.name, &checkpoint)?;
@@ -189,13 +197,18 @@ impl Pipeline<'_> {
         target.needs_whole_rows = target.needs_whole_rows.or(self.endpoints.needs_whole_rows());
 
         let mut options = self.options.clone();
-        let is_reconnection = checkpoint.get(RUN_KEY) == Some(run_id);
+        let lanes = turn.lanes.clone();
+        let is_reconnection = checkpoint.get(RUN_KEY) == Some(run_id)
+            || (lanes.is_some() && self.report.commits() > 0);
         if is_reconnection {
             // These answer what was wrong when the user started the run, not what went wrong since.
             (options.reload, options.accept_gap) = (None, false);
         }
         let known = checkpoint.identity()?;
         let is_new = known.is_none();
+        if is_new && lanes.is_some() {
+            return Err(Error::fenced());
+        }
         let identity = known.unwrap_or_else(|| Identity {
             format: FORMAT,
             id: Uuid::new_v4().to_string(),
@@ -212,6 +225,9 @@ impl Pipeline<'_> {
         let verb = if is_new { "starting" } else { "resuming" };
         info!("{verb} the pipeline {}: {} -> {}", options.name, source.address, target.address);
         let owner = Owner { pipeline_id: identity.id, target: target.address.clone() };
-        Ok((Start { checkpoint, is_new, is_reconnection, owner, options, target }, first_updates))
+        Ok((
+            Start { checkpoint, is_new, is_reconnection, lanes, owner, options, target },
+            first_updates,
+        ))
     }
 }

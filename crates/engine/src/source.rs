@@ -3,7 +3,7 @@
 use afterimage_model::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{Checkpoint, Lease, Options, Outlet, TargetInfo};
+use crate::{Checkpoint, Divisible, Lanes, Lease, Options, Outlet, TargetInfo};
 
 /// A connection to a source. After any error it is dropped.
 pub trait Source: Send {
@@ -20,6 +20,10 @@ pub trait Source: Send {
     /// Tries, without waiting, for a lock on the pipeline's name that ends with this connection.
     fn lease(&mut self) -> Result<Lease> {
         Ok(Lease::Unavailable)
+    }
+
+    fn divisible(&mut self) -> Option<&mut dyn Divisible> {
+        None
     }
 
     /// Sends everything after `start.checkpoint`, until the input ends or a stop is asked for.
@@ -63,6 +67,8 @@ pub struct Start {
     pub is_new: bool,
     /// Whether this process has committed before, and is starting again after a passing error.
     pub is_reconnection: bool,
+    /// This process's share, if it is not to read every lane.
+    pub lanes: Option<Lanes>,
     pub owner: Owner,
     pub options: Options,
     pub target: TargetInfo,

@@ -3,7 +3,7 @@
 use afterimage_model::{Event, Result, TableName};
 
 use crate::parking::ParkingLot;
-use crate::{Checkpoint, Lease, Mender, Updates};
+use crate::{Checkpoint, Group, Lease, Mender, Shareable, Updates};
 
 /// A connection to a target. After any error it is dropped, which must abandon whatever was not
 /// committed, and the engine connects again if the error is passing.
@@ -15,6 +15,15 @@ pub trait Target: Send {
 
     /// Tries, without waiting, for a lock on the pipeline's name that ends with this connection.
     fn lease(&mut self) -> Result<Lease>;
+
+    fn shareable(&mut self) -> Option<&mut dyn Shareable> {
+        None
+    }
+
+    /// Where neither end has a lease, a group whose one share stands in for it.
+    fn queue(&mut self) -> Result<Option<Box<dyn Group>>> {
+        Ok(None)
+    }
 
     /// Raises the epoch, so that no earlier writer can commit again, then reads the checkpoint.
     fn claim(&mut self) -> Result<Checkpoint>;

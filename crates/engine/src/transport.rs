@@ -7,11 +7,17 @@ use afterimage_model::message::{Message, MessageSink};
 use afterimage_model::{Result, TableName};
 
 use crate::parking::ParkingLot;
-use crate::{Checkpoint, Lease, Outlet, SourceInfo, Start, TargetInfo, Updates};
+use crate::{
+    Checkpoint, Divisible, Group, Lease, Outlet, Shareable, SourceInfo, Start, TargetInfo, Updates,
+};
 
 /// The reading side of a transport.
 pub trait Inbox: Send {
     fn describe(&self) -> SourceInfo;
+
+    fn divisible(&mut self) -> Option<&mut dyn Divisible> {
+        None
+    }
 
     /// Finds where to resume. It leaves a `--from` or `--until` transaction to its caller.
     fn open(&mut self, start: &Start) -> Result<()>;
@@ -76,6 +82,14 @@ pub trait Outbox: MessageSink + Send {
     fn describe(&self) -> TargetInfo;
     fn peek(&mut self) -> Result<Checkpoint>;
     fn lease(&mut self) -> Result<Lease>;
+    fn shareable(&mut self) -> Option<&mut dyn Shareable> {
+        None
+    }
+
+    fn queue(&mut self) -> Result<Option<Box<dyn Group>>> {
+        Ok(None)
+    }
+
     fn claim(&mut self) -> Result<Checkpoint>;
     fn commit(&mut self, updates: Updates) -> Result<()>;
     fn forget(&mut self) -> Result<()>;

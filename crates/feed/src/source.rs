@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use afterimage_engine::transport::{Arrival, Delivery, Entry, Inbox};
-use afterimage_engine::{Bound, Load, Options, Outlet, Source, SourceInfo, Start, Updates};
+use afterimage_engine::{
+    Bound, Divisible, Load, Options, Outlet, Source, SourceInfo, Start, Updates,
+};
 use afterimage_model::{Error, Result};
 
 use crate::assembler::Assembler;
@@ -29,8 +31,12 @@ impl Source for FeedSource {
         Ok(())
     }
 
+    fn divisible(&mut self) -> Option<&mut dyn Divisible> {
+        self.inbox.divisible()
+    }
+
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
-        if !start.is_new && start.options.from != Bound::Earliest {
+        if !start.is_new && !start.is_reconnection && start.options.from != Bound::Earliest {
             tracing::info!("--from is ignored: the pipeline resumes from its checkpoint");
         }
         let mut reader = Reader::new(&self.decoders, start)?;

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use afterimage_engine::parking::ParkingLot;
 use afterimage_engine::transport::Outbox;
-use afterimage_engine::{Checkpoint, Lease, Mismatch, Target, TargetInfo, Updates};
+use afterimage_engine::{
+    Checkpoint, Group, Lease, Mismatch, Shareable, Target, TargetInfo, Updates,
+};
 use afterimage_model::message::Encoder;
 use afterimage_model::{Alteration, Change, Error, Event, Occupancy, Operation, Result, TableName};
 
@@ -70,6 +72,14 @@ impl Target for FeedTarget {
 
     fn lease(&mut self) -> Result<Lease> {
         self.outbox.lease()
+    }
+
+    fn shareable(&mut self) -> Option<&mut dyn Shareable> {
+        self.outbox.shareable().filter(|_| self.encoder.is_shareable())
+    }
+
+    fn queue(&mut self) -> Result<Option<Box<dyn Group>>> {
+        self.outbox.queue()
     }
 
     fn claim(&mut self) -> Result<Checkpoint> {

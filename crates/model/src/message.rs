@@ -34,6 +34,12 @@ pub trait Encoder: Send {
     /// The setting that makes this encoder need whole old and new rows, if one does.
     fn needs_whole_rows(&self) -> Option<&'static str>;
 
+    /// Whether it keeps no state and no message leans on another, so that several processes can
+    /// write one feed.
+    fn is_shareable(&self) -> bool {
+        false
+    }
+
     /// Called first. `pipeline_id` is a lower-case GUID that is stable for the pipeline, and
     /// `state` is what [`Encoder::state`] returned at the last commit.
     fn resume(&mut self, pipeline_id: &str, state: Option<&str>) -> Result<()>;

@@ -4,11 +4,14 @@
 //! holds the writer's own epoch, and so locks it until the commit is over. A claim updates the same
 //! row before it reads the rest. So either the commit came first, and the claim waits for it and
 //! reads its checkpoint, or the claim came first and the commit matches no row and is abandoned.
+//!
+//! A writer that has only some lanes has a row of its own, which lists them, in the epoch's place.
+//! A claim deletes the rows of all whose lanes it takes, with the same effect.
 
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use afterimage_engine::{Checkpoint, Updates};
+use afterimage_engine::{Checkpoint, Lanes, Updates, to_entry};
 use afterimage_model::{Error, Result};
 
 use crate::batch::Reach;
@@ -20,10 +23,14 @@ pub const CHECKPOINT_TABLE: &str = "afterimage_checkpoint";
 /// The entries that are the target's own, and that the engine does not see.
 const OWN: &str = "database.";
 const EPOCH: &str = "database.epoch";
+const SHARE: &str = "database.share ";
+
+/// The entry and value that a writer's commits depend on.
+type Guard = (String, String);
 
 pub(crate) struct CheckpointTable {
     entries: EntryTable,
-    epoch: Option<String>,
+    guard: Option<Guard>,
     check_epoch: Arc<Statement>,
 }
 
@@ -36,7 +43,7 @@ impl CheckpointTable {
              WHERE pipeline = {pipeline_is} AND entry = {entry_is} AND value = {value_is}",
             entries.table
         )));
-        Self { entries, epoch: None, check_epoch }
+        Self { entries, guard: None, check_epoch }
     }
 
     pub fn peek(&self, database: &mut impl Database) -> Result<Checkpoint> {
@@ -48,22 +55,46 @@ impl CheckpointTable {
         if self.entries.exists(database)? { self.read(database) } else { Ok(Checkpoint::default()) }
     }
 
-    /// Returns the engine's entries, and then all of them.
-    pub fn claim(&mut self, database: &mut impl Database) -> Result<(Checkpoint, Checkpoint)> {
+    /// Ends the sessions of those that a claim would fence. One that is paused keeps its locks.
+    pub fn evict(&self, database: &mut impl Database, lanes: Option<&Lanes>) -> Result<()> {
+        let rivals = rivals(&self.peek_all(database)?, lanes)?;
+        rivals.iter().try_for_each(|guard| database.evict(&self.badge(guard)))
+    }
+
+    /// Claims these lanes, or all. Returns the engine's entries, and then all of them.
+    pub fn claim(
+        &mut self,
+        database: &mut impl Database,
+        lanes: Option<&Lanes>,
+    ) -> Result<(Checkpoint, Checkpoint)> {
         database.begin_alone()?;
         self.entries.make_if_missing(database)?;
-        let epoch = next_epoch(self.read(database)?.parse(EPOCH)?).to_string();
+        let before = self.read(database)?;
+        let epoch = next_epoch(before.parse(EPOCH)?).to_string();
         self.entries.put(database, EPOCH, Some(&epoch))?;
+        for (entry, _) in rivals(&before, lanes)?.iter().filter(|(entry, _)| entry != EPOCH) {
+            self.entries.put(database, entry, None)?;
+        }
+        let share = lanes.map(|lanes| (format!("{SHARE}{epoch}"), to_entry(lanes)));
+        if let Some((entry, value)) = &share {
+            self.entries.put(database, entry, Some(value))?;
+        }
         let entries = self.read(database)?;
         database.commit()?;
-        self.epoch = Some(epoch);
+        let guard = share.unwrap_or((EPOCH.to_owned(), epoch));
+        database.wear(&self.badge(&guard))?;
+        self.guard = Some(guard);
         Ok((shown(&entries), entries))
+    }
+
+    fn badge(&self, (entry, value): &Guard) -> String {
+        format!("{} {entry} {value}", self.entries.pipeline)
     }
 
     /// Adds the updates to the open transaction, unless another writer has claimed the pipeline.
     pub fn write(&self, database: &mut impl Database, updates: &Updates) -> Result<()> {
-        let (entries, epoch) = (&self.entries, self.epoch.as_deref().ok_or_else(Error::fenced)?);
-        let mut steps = vec![(&self.check_epoch, entries.row(EPOCH, epoch))];
+        let (entries, guard) = (&self.entries, self.guard.as_ref().ok_or_else(Error::fenced)?);
+        let mut steps = vec![(&self.check_epoch, entries.row(&guard.0, &guard.1))];
         for (entry, value) in updates {
             steps.extend(value.iter().map(|value| (&entries.set, entries.row(entry, value))));
         }
@@ -84,13 +115,13 @@ impl CheckpointTable {
 
     /// Whether another writer has claimed the pipeline, or removed it, since this one did.
     pub fn is_fenced(&self, database: &mut impl Database) -> Result<bool> {
-        Ok(!self.entries.exists(database)?
-            || self.read(database)?.get(EPOCH) != self.epoch.as_deref())
+        let entries = self.peek_all(database)?;
+        Ok(self.guard.as_ref().is_none_or(|(entry, value)| entries.get(entry) != Some(value)))
     }
 
     /// Gives up the claim, so that nothing can be committed on top of a failed transaction.
     pub fn resign(&mut self) {
-        self.epoch = None;
+        self.guard = None;
     }
 
     pub fn forget<D: Database>(&self, database: &mut D) -> Result<()> {
@@ -107,6 +138,14 @@ impl CheckpointTable {
     fn read(&self, database: &mut impl Database) -> Result<Checkpoint> {
         Ok(self.entries.read(database, "")?.into_iter().collect())
     }
+}
+
+/// The writers that have any of these lanes, or with `None` any lane.
+fn rivals(entries: &Checkpoint, lanes: Option<&Lanes>) -> Result<Vec<Guard>> {
+    let shares = entries.parse_all::<Lanes>(SHARE)?.into_iter();
+    let overlapping = shares.filter(|(_, theirs)| lanes.is_none_or(|it| !it.is_disjoint(theirs)));
+    let guard = |entry: &str| Some((entry.to_owned(), entries.get(entry)?.to_owned()));
+    Ok(overlapping.map(|(entry, _)| entry).chain([EPOCH]).filter_map(guard).collect())
 }
 
 fn shown(entries: &Checkpoint) -> Checkpoint {

@@ -16,11 +16,25 @@ pub trait Database: Send {
     /// commit that leaves them out, since a drop could not be undone.
     const DEFINITIONS_COMMIT: bool = false;
 
+    /// Whether several processes can write at once.
+    const IS_SHAREABLE: bool = false;
+
     /// Where the data goes, with no password.
     fn address(&self) -> String;
 
-    /// Tries for a lock on the pipeline's name that ends with this connection.
-    fn lease(&mut self, pipeline: &str) -> Result<Lease>;
+    /// Tries for a lock on the pipeline's name that ends with this connection. Several may hold
+    /// it if each says that it `is_shared`.
+    fn lease(&mut self, pipeline: &str, is_shared: bool) -> Result<Lease>;
+
+    /// Marks this session, for [`Database::evict`].
+    fn wear(&mut self, _badge: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Ends the session that has this mark, if there is one and we may.
+    fn evict(&mut self, _badge: &str) -> Result<()> {
+        Ok(())
+    }
 
     /// The name that a source's table is given here.
     fn place(&self, source: &TableName) -> TableName;

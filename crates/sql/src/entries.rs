@@ -7,7 +7,7 @@ use afterimage_model::{Result, TableName};
 use crate::{Database, Dialect, Parameter, Statement};
 
 pub(crate) struct EntryTable {
-    pipeline: String,
+    pub pipeline: String,
     name: TableName,
     /// `name`, for SQL.
     pub table: String,

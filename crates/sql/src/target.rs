@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::{
-    Checkpoint, Lease, Mender, Mismatch, MismatchKind, Target, TargetInfo, Updates,
+    Checkpoint, Lanes, Lease, Mender, Mismatch, MismatchKind, Shareable, Target, TargetInfo,
+    Updates,
 };
 use afterimage_model::{
     Change, Error, ErrorKind, Event, Occupancy, Operation, Result, Table, TableName,
@@ -30,6 +31,7 @@ pub struct SqlTarget<D> {
     pub(crate) checkpoint: CheckpointTable,
     parked: ParkedTable,
     pub(crate) tables: Tables,
+    has_lease: bool,
     pub(crate) in_transaction: bool,
     mismatches: BTreeMap<(TableName, MismatchKind), u64>,
 }
@@ -43,6 +45,7 @@ impl<D: Database> SqlTarget<D> {
             pipeline: pipeline.to_owned(),
             policy: Policy::new(settings),
             tables: Tables::default(),
+            has_lease: false,
             in_transaction: false,
             mismatches: BTreeMap::new(),
         }
@@ -152,6 +155,22 @@ impl<D: Database> SqlTarget<D> {
         Ok(())
     }
 
+    fn lease_as(&mut self, is_shared: bool) -> Result<Lease> {
+        let lease = self.database.lease(&self.pipeline, is_shared)?;
+        self.has_lease = lease == Lease::Held;
+        Ok(lease)
+    }
+
+    fn claim_lanes(&mut self, lanes: Option<&Lanes>) -> Result<Checkpoint> {
+        if self.has_lease {
+            self.checkpoint.evict(&mut self.database, lanes)?;
+        }
+        let (checkpoint, entries) = self.checkpoint.claim(&mut self.database, lanes)?;
+        (self.tables.owners, self.tables.drops) = (Owners::read(&entries)?, Drops::read(&entries)?);
+        self.finish_drops()?;
+        Ok(checkpoint)
+    }
+
     fn finish_drops(&mut self) -> Result<()> {
         let Some(update) = self.tables.drops.finish(&mut self.database)? else { return Ok(()) };
         self.tables.unbind_all();
@@ -181,14 +200,15 @@ impl<D: Database> Target for SqlTarget<D> {
     }
 
     fn lease(&mut self) -> Result<Lease> {
-        self.database.lease(&self.pipeline)
+        self.lease_as(false)
+    }
+
+    fn shareable(&mut self) -> Option<&mut dyn Shareable> {
+        D::IS_SHAREABLE.then_some(self)
     }
 
     fn claim(&mut self) -> Result<Checkpoint> {
-        let (checkpoint, entries) = self.checkpoint.claim(&mut self.database)?;
-        (self.tables.owners, self.tables.drops) = (Owners::read(&entries)?, Drops::read(&entries)?);
-        self.finish_drops()?;
-        Ok(checkpoint)
+        self.claim_lanes(None)
     }
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {
@@ -225,6 +245,16 @@ impl<D: Database> Target for SqlTarget<D> {
     fn forget(&mut self) -> Result<()> {
         self.parked.forget(&mut self.database)?;
         self.checkpoint.forget(&mut self.database)
+    }
+}
+
+impl<D: Database> Shareable for SqlTarget<D> {
+    fn lease_share(&mut self) -> Result<Lease> {
+        self.lease_as(true)
+    }
+
+    fn claim_share(&mut self, lanes: &Lanes) -> Result<Result<Checkpoint, String>> {
+        self.claim_lanes(Some(lanes)).map(Ok)
     }
 }
 

@@ -45,7 +45,9 @@ fn is_stream(path: &Path) -> bool {
 fn failure(verb: &str, path: &Path, error: &io::Error) -> Error {
     let message = format!("cannot {verb} {}: {error}", path.display());
     match error.kind() {
-        io::ErrorKind::StorageFull => Error::passing(message).fix("free some space"),
+        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
+            Error::passing(message).fix("free some space")
+        }
         io::ErrorKind::NotFound => Error::new(message).fix("check the path"),
         io::ErrorKind::PermissionDenied => Error::new(message).fix("check its permissions"),
         _ => Error::new(message),

@@ -1,6 +1,7 @@
 //! `jms[s]://[USER:PASSWORD@]HOST[:PORT]/queue/NAME`, or `…/topic/NAME`
 
 use std::fmt::{self, Display};
+use std::time::Duration;
 
 use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting, Settings};
@@ -24,6 +25,8 @@ pub(crate) struct Address {
     pub uses_tls: bool,
     pub ca_file: Option<String>,
     pub destination: Destination,
+    /// How long the broker may be silent.
+    pub patience: Duration,
 }
 
 #[derive(Clone)]
@@ -35,7 +38,7 @@ pub(crate) struct Destination {
 impl Address {
     pub fn new(url: &str, settings: &Settings) -> Result<Self> {
         let ca_file = settings.is_given(&CA_FILE).then(|| settings.text(&CA_FILE).to_owned());
-        Self::parse(url, ca_file).ok_or_else(|| {
+        Self::parse(url, ca_file, 2 * afterimage_engine::timeout(settings)).ok_or_else(|| {
             Error::usage("cannot read the JMS URL").fix(
                 "write jms://[USER:PASSWORD@]HOST:PORT/queue/NAME or …/topic/NAME, \
                  with letters, digits and . _ - / in the name",
@@ -43,7 +46,7 @@ impl Address {
         })
     }
 
-    fn parse(url: &str, ca_file: Option<String>) -> Option<Self> {
+    fn parse(url: &str, ca_file: Option<String>, patience: Duration) -> Option<Self> {
         let decode = |text| Some(percent_decode_str(text).decode_utf8().ok()?.into_owned());
         let (scheme, rest) = url.split_once("://")?;
         let uses_tls = scheme == "jmss";
@@ -60,7 +63,7 @@ impl Address {
             None => (server, if uses_tls { 5671 } else { 5672 }),
         };
         let destination = Destination::parse(path).filter(|_| !host.is_empty())?;
-        Some(Self { host: host.to_owned(), port, login, uses_tls, ca_file, destination })
+        Some(Self { host: host.to_owned(), port, login, uses_tls, ca_file, destination, patience })
     }
 }
 

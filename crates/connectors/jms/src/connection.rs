@@ -17,10 +17,8 @@ use uuid::Uuid;
 use crate::address::Address;
 use crate::failure::{classify, is_client_id_taken};
 
-const PATIENCE: Duration = Duration::from_secs(60);
 const GLANCE: Duration = Duration::from_millis(250);
 const PATIENCE_TO_CLOSE: Duration = Duration::from_secs(2);
-const SILENCE_LIMIT_MILLISECONDS: u32 = 60_000;
 
 /// It must be dropped before its links: dropping a live link deletes its durable subscription.
 pub(crate) struct Connection {
@@ -32,6 +30,7 @@ pub(crate) struct Connection {
 pub(crate) struct Waiter {
     runtime: Runtime,
     place: String,
+    patience: Duration,
     /// Once the connection is open.
     handle: Option<ConnectionHandle<()>>,
 }
@@ -39,7 +38,7 @@ pub(crate) struct Waiter {
 impl Waiter {
     pub fn wait<T, E: Debug>(&self, work: impl Future<Output = Result<T, E>>) -> Result<T> {
         let (mut work, start) = (pin!(work), Instant::now());
-        while start.elapsed() < PATIENCE {
+        while start.elapsed() < self.patience {
             // The library leaves some futures pending for ever when the connection breaks.
             let was_lost = self.handle.as_ref().is_some_and(ConnectionHandle::is_closed);
             match self.wait_for(GLANCE, &mut work)? {
@@ -48,8 +47,11 @@ impl Waiter {
                 None => {}
             }
         }
-        Err(Error::passing(format!("{}: the broker did not answer in {PATIENCE:?}", self.place))
-            .fix("see whether it is out of memory or disk"))
+        Err(Error::passing(format!(
+            "{}: the broker did not answer in {:?}",
+            self.place, self.patience
+        ))
+        .fix("see whether it is out of memory or disk"))
     }
 
     /// `None` if the time ran out.
@@ -80,7 +82,12 @@ impl Connection {
     fn open_as(address: &Address, client_id: &str) -> Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.map_err(|error| Error::new(format!("no thread for JMS: {error}")))?;
-        let waiter = Waiter { runtime, place: address.to_string(), handle: None };
+        let waiter = Waiter {
+            runtime,
+            place: address.to_string(),
+            patience: address.patience,
+            handle: None,
+        };
         let mut handle = handshake(&waiter, address, client_id)?;
         match waiter.wait(Session::begin(&mut handle)) {
             Ok(session) => Ok(Self { waiter: Waiter { handle: Some(handle), ..waiter }, session }),
@@ -116,7 +123,7 @@ fn handshake(waiter: &Waiter, address: &Address, client_id: &str) -> Result<Conn
     let builder = fe2o3_amqp::Connection::builder()
         .container_id(client_id)
         .hostname(host)
-        .idle_time_out(SILENCE_LIMIT_MILLISECONDS)
+        .idle_time_out(address.patience.as_millis() as u32)
         .add_desired_capabilities("sole-connection-for-container")
         .sasl_profile(login);
     if !address.uses_tls {

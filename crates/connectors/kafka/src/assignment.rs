@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use afterimage_engine::transport::Arrival;
-use afterimage_engine::{Bound, Options, Start, to_entry};
+use afterimage_engine::{Bound, Lanes, Options, Start, to_entry};
 use afterimage_model::{Error, Result, matches_wildcard};
 use jiff::Timestamp;
 use rdkafka::consumer::Consumer;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use crate::cluster::{Cluster, TIMEOUT};
+use crate::cluster::Cluster;
 use crate::failure::explain;
 use crate::partition::{KEY_PREFIX, Partition, Position, report_gap};
 use crate::routes::is_reserved;
@@ -17,8 +17,10 @@ use crate::routes::is_reserved;
 pub(crate) struct Assignment {
     pattern: String,
     options: Options,
-    /// By topic, in the order of their numbers.
-    topics: BTreeMap<String, Vec<Partition>>,
+    /// This process's, if it shares them with others.
+    lanes: Option<Lanes>,
+    /// By topic, in the order of their numbers. Another process's is `None`.
+    topics: BTreeMap<String, Vec<Option<Partition>>>,
     /// The checkpoint's positions for partitions that are not there.
     unclaimed: BTreeMap<String, Position>,
 }
@@ -29,6 +31,7 @@ impl Assignment {
         let mut assignment = Self {
             pattern: pattern.to_owned(),
             options: start.options.clone(),
+            lanes: start.lanes.clone(),
             topics: BTreeMap::new(),
             unclaimed: stored.map(|(key, position)| (key.to_owned(), position)).collect(),
         };
@@ -37,6 +40,10 @@ impl Assignment {
         assignment.unclaimed.retain(|_, position| position.next > 0);
         for key in assignment.unclaimed.keys() {
             report_gap(&key[KEY_PREFIX.len()..], "it no longer exists", start.options.accept_gap)?;
+        }
+        if let Some(lanes) = &start.lanes {
+            let lanes = Vec::from_iter(lanes.iter().map(String::as_str)).join(", ");
+            tracing::info!("this process's share is {lanes}");
         }
         let news = format!("the cluster has no topic {pattern}");
         match assignment.partitions().count() {
@@ -55,7 +62,7 @@ impl Assignment {
     }
 
     fn partitions(&mut self) -> impl Iterator<Item = &mut Partition> {
-        self.topics.values_mut().flatten()
+        self.topics.values_mut().flatten().flatten()
     }
 
     fn ends_with_the_backlog(&self) -> bool {
@@ -89,10 +96,16 @@ impl Assignment {
         let mut added = TopicPartitionList::new();
         for (topic, count) in found {
             for number in self.topics.get(&topic).map_or(0, Vec::len) as i32..count {
+                let lane = format!("{topic}/{number}");
+                if self.lanes.as_ref().is_some_and(|ours| !ours.contains(&lane)) {
+                    self.unclaimed.remove(&format!("{KEY_PREFIX}{lane}"));
+                    self.topics.entry(topic.clone()).or_default().push(None);
+                    continue;
+                }
                 let partition = self.locate(cluster, &topic, number, from)?;
                 let offset = Offset::Offset(partition.first_to_fetch());
                 added.add_partition_offset(&topic, number, offset).map_err(explain)?;
-                self.topics.entry(topic.clone()).or_default().push(partition);
+                self.topics.entry(topic.clone()).or_default().push(Some(partition));
             }
         }
         if added.count() > 0 {
@@ -144,7 +157,8 @@ impl Assignment {
         message: &impl Message,
     ) -> Result<Option<&mut Partition>> {
         let partitions = self.topics.get_mut(message.topic());
-        let partition = partitions.and_then(|all| all.get_mut(message.partition() as usize));
+        let partition =
+            partitions.and_then(|all| all.get_mut(message.partition() as usize)?.as_mut());
         let partition =
             partition.ok_or_else(|| Error::passing("Kafka sent an unassigned partition"))?;
         let (offset, time) = (message.offset(), message.timestamp().to_millis());
@@ -178,7 +192,7 @@ impl Assignment {
         for element in positions.elements() {
             let partitions = self.topics.get_mut(element.topic());
             if let Some(partition) =
-                partitions.and_then(|all| all.get_mut(element.partition() as usize))
+                partitions.and_then(|all| all.get_mut(element.partition() as usize)?.as_mut())
                 && let Offset::Offset(offset) = element.offset()
                 && partition.verify(cluster, offset - 1, None, self.options.accept_gap)?
             {
@@ -205,7 +219,7 @@ impl Assignment {
     pub fn verdict(&mut self) -> Arrival<'static> {
         if self.topics.is_empty() {
             Arrival::Nothing { caught_up: false }
-        } else if self.partitions().all(|partition| partition.is_done()) {
+        } else if self.lanes.is_none() && self.partitions().all(|partition| partition.is_done()) {
             Arrival::End
         } else {
             Arrival::Nothing { caught_up: self.partitions().all(|p| p.position.next >= p.log.1) }
@@ -216,7 +230,7 @@ impl Assignment {
 fn log_of(cluster: &Cluster, topic: &str, number: i32) -> Result<(i64, i64)> {
     cluster
         .consumer
-        .fetch_watermarks(topic, number, TIMEOUT)
+        .fetch_watermarks(topic, number, cluster.properties.timeout)
         .map_err(|error| explain(error).at(topic))
 }
 
@@ -225,7 +239,8 @@ fn offset_at(cluster: &Cluster, partition: &Partition, millis: i64) -> Result<i6
     let mut list = TopicPartitionList::new();
     list.add_partition_offset(&partition.topic, partition.number, Offset::Offset(millis.max(0)))
         .map_err(explain)?;
-    let found = cluster.consumer.offsets_for_times(list, TIMEOUT).map_err(explain)?;
+    let found =
+        cluster.consumer.offsets_for_times(list, cluster.properties.timeout).map_err(explain)?;
     let elements = found.elements();
     elements.iter().try_for_each(|element| element.error()).map_err(explain)?;
     Ok(match elements.first().map(|element| element.offset()) {

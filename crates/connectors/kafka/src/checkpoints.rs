@@ -9,11 +9,7 @@ use crate::compacted;
 pub(crate) fn read(cluster: &Cluster) -> Result<Checkpoint> {
     let topic = &cluster.properties.checkpoint_topic;
     let mut checkpoint = Checkpoint::default();
-    // `remove` deletes this topic, so it must never be someone else's.
-    let foreign = || {
-        Error::new(format!("{topic} is no checkpoint topic"))
-            .fix("name an empty topic of one partition with kafka.checkpoint_topic")
-    };
+    let foreign = || foreign(topic);
     compacted::read(cluster, topic, foreign, |key, value| {
         checkpoint.update(Updates::from([(key.to_owned(), value.map(String::from))]));
         Ok(())
@@ -22,4 +18,10 @@ pub(crate) fn read(cluster: &Cluster) -> Result<Checkpoint> {
         return Err(foreign());
     }
     Ok(checkpoint)
+}
+
+/// `remove` deletes this topic, so it must never be someone else's.
+pub(crate) fn foreign(topic: &str) -> Error {
+    Error::new(format!("{topic} is no checkpoint topic"))
+        .fix("name an empty topic of one partition with kafka.checkpoint_topic")
 }

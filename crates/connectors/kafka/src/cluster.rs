@@ -15,8 +15,6 @@ use crate::contact::{Listener, first_contact};
 use crate::failure::{explain, explain_code};
 use crate::properties::Properties;
 
-pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
-
 pub(crate) struct Cluster {
     pub id: String,
     pub consumer: BaseConsumer<Listener>,
@@ -39,9 +37,19 @@ impl Cluster {
         Ok(Self { id, consumer, properties, admin: OnceCell::new() })
     }
 
+    /// The same cluster, as a consumer sees it that does not wait for transactions to end.
+    pub fn with_uncommitted(&self) -> Result<Self> {
+        let mut config = self.properties.consumer();
+        config.set("isolation.level", "read_uncommitted");
+        let consumer = config.create_with_context(Listener::default()).map_err(explain)?;
+        let (id, properties) = (self.id.clone(), self.properties.clone());
+        Ok(Self { id, consumer, properties, admin: OnceCell::new() })
+    }
+
     /// Each topic with its number of partitions: all of them, or the one named if it exists.
     pub fn topics(&self, only: Option<&str>) -> Result<Vec<(String, i32)>> {
-        let metadata = self.consumer.fetch_metadata(only, TIMEOUT).map_err(explain)?;
+        let metadata =
+            self.consumer.fetch_metadata(only, self.properties.timeout).map_err(explain)?;
         let mut topics = Vec::new();
         for topic in metadata.topics() {
             match topic.error().map(Code::from) {
@@ -60,7 +68,13 @@ impl Cluster {
     /// Whether anything was ever written to the topic, though it may have expired since.
     pub fn has_records(&self, topic: &str) -> Result<bool> {
         for partition in self.topics(Some(topic))?.iter().flat_map(|(_, count)| 0..*count) {
-            if self.consumer.fetch_watermarks(topic, partition, TIMEOUT).map_err(explain)?.1 > 0 {
+            if self
+                .consumer
+                .fetch_watermarks(topic, partition, self.properties.timeout)
+                .map_err(explain)?
+                .1
+                > 0
+            {
                 return Ok(true);
             }
         }
@@ -79,7 +93,9 @@ impl Cluster {
             replication: TopicReplication::Fixed(-1),
             config,
         };
-        for outcome in block_on(self.admin()?.create_topics([&new], &options())).map_err(explain)? {
+        for outcome in
+            block_on(self.admin()?.create_topics([&new], &self.options())).map_err(explain)?
+        {
             match outcome {
                 Ok(_) => tracing::info!("created the topic {topic}"),
                 Err((_, Code::TopicAlreadyExists)) => {}
@@ -94,7 +110,7 @@ impl Cluster {
 
     pub fn delete_topic(&self, topic: &str) -> Result<()> {
         for outcome in
-            block_on(self.admin()?.delete_topics(&[topic], &options())).map_err(explain)?
+            block_on(self.admin()?.delete_topics(&[topic], &self.options())).map_err(explain)?
         {
             outcome.map_err(|(_, code)| explain_code(code, &code.to_string()).at(topic))?;
         }
@@ -105,7 +121,7 @@ impl Cluster {
     fn wait_until_topic(&self, topic: &str, exists: bool) -> Result<()> {
         let started = Instant::now();
         while self.has_topic(topic) != Ok(exists) {
-            if started.elapsed() > TIMEOUT {
+            if started.elapsed() > self.properties.timeout {
                 return Err(Error::passing(format!("Kafka is slow to create or delete {topic}")));
             }
             std::thread::sleep(Duration::from_millis(20));
@@ -115,7 +131,7 @@ impl Cluster {
 
     /// `None` if we may not read the topic's settings.
     pub fn topic_config(&self, topic: &str, key: &str) -> Result<Option<String>> {
-        let (resources, options) = ([ResourceSpecifier::Topic(topic)], options());
+        let (resources, options) = ([ResourceSpecifier::Topic(topic)], self.options());
         let describing = self.admin()?.describe_configs(&resources, &options);
         let mut described = block_on(describing).map_err(explain)?.into_iter().flatten();
         Ok(described.next().and_then(|resource| resource.get(key)?.value.clone()))
@@ -128,8 +144,9 @@ impl Cluster {
         let admin = self.properties.plain().create().map_err(explain)?;
         Ok(self.admin.get_or_init(|| admin))
     }
-}
 
-fn options() -> AdminOptions {
-    AdminOptions::new().request_timeout(Some(TIMEOUT)).operation_timeout(Some(TIMEOUT))
+    fn options(&self) -> AdminOptions {
+        let timeout = Some(self.properties.timeout);
+        AdminOptions::new().request_timeout(timeout).operation_timeout(timeout)
+    }
 }

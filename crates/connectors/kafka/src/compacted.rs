@@ -7,7 +7,7 @@ use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
-use crate::cluster::{Cluster, TIMEOUT};
+use crate::cluster::Cluster;
 use crate::failure::{concerns_one_broker, explain};
 
 /// Only closed segments are compacted, so small ones keep a restart's read short.
@@ -52,7 +52,7 @@ pub(crate) fn read(
             Some(Err(error)) if !concerns_one_broker(&error) => {
                 return Err(explain(error).at(topic));
             }
-            _ if last_heard.elapsed() > TIMEOUT => {
+            _ if last_heard.elapsed() > cluster.properties.timeout => {
                 return Err(Error::passing(format!("timed out reading {topic}")));
             }
             _ => {}

@@ -3,6 +3,8 @@
 use afterimage_model::Error;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
+pub(crate) const GRANT: &str = "grant the ACLs that docs/kafka.md lists";
+
 pub(crate) fn explain(error: KafkaError) -> Error {
     match &error {
         // Its own text would quote the value, which may be a password.
@@ -37,7 +39,7 @@ pub(crate) fn explain_code(code: Code, reason: &str) -> Error {
         Code::TopicAuthorizationFailed
         | Code::GroupAuthorizationFailed
         | Code::ClusterAuthorizationFailed
-        | Code::TransactionalIdAuthorizationFailed => "grant the ACLs that docs/kafka.md lists",
+        | Code::TransactionalIdAuthorizationFailed => GRANT,
         Code::InvalidTransactionTimeout => {
             "lower kafka.transaction.timeout.ms to the broker's transaction.max.timeout.ms"
         }

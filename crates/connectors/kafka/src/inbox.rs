@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use afterimage_engine::transport::{Arrival, Delivery, Inbox, Place};
-use afterimage_engine::{Bound, SourceInfo, Start};
+use afterimage_engine::{Bound, Divisible, Group, SourceInfo, Start};
 use afterimage_model::message::{Header, Message};
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
@@ -17,6 +17,7 @@ use crate::address::Address;
 use crate::assignment::Assignment;
 use crate::cluster::Cluster;
 use crate::failure::{concerns_one_broker, explain};
+use crate::group;
 use crate::properties::{self, Properties};
 
 const WAIT: Duration = Duration::from_millis(50);
@@ -72,10 +73,26 @@ impl KafkaInbox {
     }
 }
 
+impl Divisible for KafkaInbox {
+    fn has_several_lanes(&mut self) -> Result<bool> {
+        let topic = &self.address.topic;
+        Ok(topic.contains('*') || self.cluster.topics(Some(topic))?.iter().any(|it| it.1 > 1))
+    }
+
+    /// Two pipelines may have one name and one topic, and each must get all of it.
+    fn join(&mut self, pipeline_id: &str) -> Result<Box<dyn Group>> {
+        group::join(&self.cluster.properties, pipeline_id, &self.address.topic)
+    }
+}
+
 impl Inbox for KafkaInbox {
     fn describe(&self) -> SourceInfo {
         let identity = format!("topic {} of Kafka cluster {}", self.address.topic, self.cluster.id);
         SourceInfo { address: self.address.to_string(), identity, replayable: true }
+    }
+
+    fn divisible(&mut self) -> Option<&mut dyn Divisible> {
+        Some(self)
     }
 
     fn open(&mut self, start: &Start) -> Result<()> {

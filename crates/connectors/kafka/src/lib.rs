@@ -7,6 +7,7 @@ mod cluster;
 mod compacted;
 mod contact;
 mod failure;
+mod group;
 mod inbox;
 pub mod inspection;
 mod outbox;
@@ -14,6 +15,7 @@ mod partition;
 mod producer;
 mod properties;
 mod routes;
+mod writers;
 
 pub use inbox::KafkaInbox;
 pub use outbox::KafkaOutbox;

@@ -6,18 +6,21 @@
 
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::transport::Outbox;
-use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
+use afterimage_engine::{
+    Checkpoint, Group, Lanes, Lease, Shareable, TargetInfo, Updates, to_entry,
+};
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName, Topic};
 use afterimage_settings::Settings;
+use uuid::Uuid;
 
 use crate::address::Address;
-use crate::checkpoints;
 use crate::cluster::Cluster;
-use crate::compacted;
+use crate::failure::GRANT;
 use crate::producer::Transactional;
 use crate::properties::{self, Properties};
 use crate::routes::{Routes, least_size_limit};
+use crate::{checkpoints, compacted, group, writers};
 
 pub struct KafkaOutbox {
     address: Address,
@@ -26,6 +29,8 @@ pub struct KafkaOutbox {
     /// A script's topics, each with the table that goes there, or with none for every table.
     chosen: Vec<(Option<String>, Topic)>,
     producer: Option<Transactional>,
+    /// What the first commit deletes.
+    fenced_writers: Updates,
     is_new: bool,
 }
 
@@ -34,14 +39,34 @@ impl KafkaOutbox {
         let address = Address::parse(url)?;
         let properties = Properties::new(&address, pipeline_name, settings, &properties::TARGET)?;
         let cluster = Cluster::connect(&address, properties)?;
-        let (routes, chosen) = Default::default();
-        Ok(Self { address, cluster, routes, chosen, producer: None, is_new: false })
+        let (routes, chosen, fenced_writers) = Default::default();
+        Ok(Self { address, cluster, routes, chosen, producer: None, fenced_writers, is_new: false })
     }
 
     /// Sends tables, named without their schemas, to a script's topics in place of the URL's.
     #[must_use]
     pub fn with_topics(self, chosen: Vec<(Option<String>, Topic)>) -> Self {
         Self { chosen, ..self }
+    }
+
+    /// Says whether the URL's topic had to be created.
+    fn start_producer(&mut self, id: &str) -> Result<bool> {
+        compacted::ensure(&self.cluster, &self.cluster.properties.checkpoint_topic)?;
+        let topic = &self.address.topic;
+        let is_missing = !topic.contains('*') && !self.cluster.has_topic(topic)?;
+        if is_missing {
+            self.cluster.ensure_topic(topic, &[])?;
+        }
+        let mut size_limit = least_size_limit(&self.cluster, topic)?;
+        for (_, chosen) in &self.chosen {
+            if chosen.name.contains('*') || self.cluster.has_topic(&chosen.name)? {
+                size_limit = size_limit.min(least_size_limit(&self.cluster, &chosen.name)?);
+            }
+        }
+        let producer = Transactional::fence_and_start(&self.cluster.properties, id, size_limit)?;
+        self.producer.insert(producer).learn_of(&self.cluster.properties.checkpoint_topic)?;
+        tracing::info!("consumers need isolation.level=read_committed to see each change once");
+        Ok(is_missing)
     }
 
     /// There is at least one.
@@ -115,6 +140,25 @@ impl MessageSink for KafkaOutbox {
     }
 }
 
+impl Shareable for KafkaOutbox {
+    fn lease_share(&mut self) -> Result<Lease> {
+        Ok(Lease::Unavailable)
+    }
+
+    fn claim_share(&mut self, lanes: &Lanes) -> Result<Result<Checkpoint, String>> {
+        let id = format!("{}.{}", self.cluster.properties.transactional_id, Uuid::new_v4());
+        match self.start_producer(&id) {
+            Err(error) if error.remedy() == Some(GRANT) => return Ok(Err(error.message().into())),
+            outcome => outcome?,
+        };
+        let key = format!("{}{id}", writers::PREFIX);
+        self.commit(Updates::from([(key.clone(), Some(to_entry(lanes)))]))?;
+        let checkpoint;
+        (checkpoint, self.fenced_writers) = writers::take_over(&self.cluster, Some((&key, lanes)))?;
+        Ok(Ok(checkpoint))
+    }
+}
+
 impl Outbox for KafkaOutbox {
     fn describe(&self) -> TargetInfo {
         // Under another transactional id, a second copy would not fence the first.
@@ -131,34 +175,35 @@ impl Outbox for KafkaOutbox {
         Ok(Lease::Unavailable)
     }
 
+    fn shareable(&mut self) -> Option<&mut dyn Shareable> {
+        Some(self)
+    }
+
+    /// The checkpoint's topic has one partition, so only one member can have it.
+    fn queue(&mut self) -> Result<Option<Box<dyn Group>>> {
+        let properties = &self.cluster.properties;
+        compacted::ensure(&self.cluster, &properties.checkpoint_topic)?;
+        group::join(properties, "writer", &properties.checkpoint_topic).map(Some)
+    }
+
     fn claim(&mut self) -> Result<Checkpoint> {
-        compacted::ensure(&self.cluster, &self.cluster.properties.checkpoint_topic)?;
-        let topic = &self.address.topic;
-        let is_missing = !topic.contains('*') && !self.cluster.has_topic(topic)?;
-        if is_missing {
-            self.cluster.ensure_topic(topic, &[])?;
+        let was_missing = self.start_producer(&self.cluster.properties.transactional_id.clone())?;
+        let mut checkpoint = checkpoints::read(&self.cluster)?;
+        if checkpoint.entries().any(|(key, _)| key.starts_with(writers::PREFIX)) {
+            (checkpoint, self.fenced_writers) = writers::take_over(&self.cluster, None)?;
         }
-        let mut size_limit = least_size_limit(&self.cluster, topic)?;
-        for (_, chosen) in &self.chosen {
-            if chosen.name.contains('*') || self.cluster.has_topic(&chosen.name)? {
-                size_limit = size_limit.min(least_size_limit(&self.cluster, &chosen.name)?);
-            }
-        }
-        let producer = Transactional::fence_and_start(&self.cluster.properties, size_limit)?;
-        let producer = self.producer.insert(producer);
-        producer.learn_of(&self.cluster.properties.checkpoint_topic)?;
-        tracing::info!("consumers need isolation.level=read_committed to see each change once");
-        let checkpoint = checkpoints::read(&self.cluster)?;
         self.is_new = checkpoint.pipeline_id()?.is_none();
-        if is_missing && !self.is_new {
+        if was_missing && !self.is_new {
             tracing::warn!(
-                "{topic} was deleted with all that was sent to it; --reload sends the rows again"
+                "{} was deleted with all that was sent to it; --reload sends the rows again",
+                self.address.topic
             );
         }
         Ok(checkpoint)
     }
 
-    fn commit(&mut self, updates: Updates) -> Result<()> {
+    fn commit(&mut self, mut updates: Updates) -> Result<()> {
+        updates.append(&mut self.fenced_writers);
         let (producer, topic) =
             (claimed(&mut self.producer)?, &self.cluster.properties.checkpoint_topic);
         for (key, value) in &updates {
@@ -189,7 +234,8 @@ impl Outbox for KafkaOutbox {
         let (topic, parked) = (&properties.checkpoint_topic, &properties.parked_topic());
         if self.cluster.has_topic(topic)? {
             // A killed process may have left a transaction open, holding up consumers.
-            Transactional::fence_and_start(&self.cluster.properties, usize::MAX)?;
+            Transactional::fence_and_start(properties, &properties.transactional_id, usize::MAX)?;
+            writers::take_over(&self.cluster, None)?;
             if self.cluster.has_topic(parked)? {
                 self.cluster.delete_topic(parked)?;
             }

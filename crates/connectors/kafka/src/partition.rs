@@ -9,7 +9,7 @@ use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::{Cluster, TIMEOUT};
+use crate::cluster::Cluster;
 use crate::failure::explain;
 
 pub(crate) const KEY_PREFIX: &str = "offset/";
@@ -102,7 +102,10 @@ impl Partition {
                 accept_gap,
             )?;
             let first = Offset::Offset(self.position.next);
-            cluster.consumer.seek(&self.topic, self.number, first, TIMEOUT).map_err(explain)?;
+            cluster
+                .consumer
+                .seek(&self.topic, self.number, first, cluster.properties.timeout)
+                .map_err(explain)?;
         }
         Ok(is_intact)
     }

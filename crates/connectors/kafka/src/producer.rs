@@ -13,7 +13,6 @@ use rdkafka::producer::{
 };
 use rdkafka::{ClientContext, Message as _};
 
-use crate::cluster::TIMEOUT;
 use crate::failure::{explain, explain_code};
 use crate::properties::Properties;
 
@@ -25,7 +24,9 @@ const POLL: Duration = Duration::from_micros(500);
 
 pub(crate) struct Transactional {
     producer: BaseProducer<Deliveries>,
+    /// For a transaction, and for an answer.
     timeout: Duration,
+    patience: Duration,
     open: Option<Open>,
 }
 
@@ -58,21 +59,21 @@ impl ProducerContext for Deliveries {
 
 impl Transactional {
     /// Fences every earlier producer with the same id, and settles its last transaction.
-    pub fn fence_and_start(properties: &Properties, size_limit: usize) -> Result<Self> {
+    pub fn fence_and_start(properties: &Properties, id: &str, size_limit: usize) -> Result<Self> {
         // A topic's limit applies to a whole batch of records.
         let batch_size = properties.producer_number("batch.size").min(size_limit.max(1) as u64);
         let mut config = properties.producer();
-        config.set("batch.size", batch_size.to_string());
+        config.set("transactional.id", id).set("batch.size", batch_size.to_string());
         let producer: BaseProducer<Deliveries> =
             config.create_with_context(Deliveries::default()).map_err(explain)?;
-        producer.init_transactions(2 * TIMEOUT).map_err(explain)?;
+        producer.init_transactions(2 * properties.timeout).map_err(explain)?;
         let timeout = Duration::from_millis(properties.producer_number("transaction.timeout.ms"));
-        Ok(Self { producer, timeout, open: None })
+        Ok(Self { producer, timeout, patience: properties.timeout, open: None })
     }
 
     /// Looks a topic up now. Left to itself, the producer may take a second to get round to it.
     pub fn learn_of(&self, topic: &str) -> Result<()> {
-        self.producer.client().fetch_metadata(Some(topic), TIMEOUT).map(drop).map_err(explain)
+        self.producer.client().fetch_metadata(Some(topic), self.patience).map(drop).map_err(explain)
     }
 
     /// Sends in the open transaction or a new one. With no partition, the key chooses it.
@@ -127,7 +128,7 @@ impl Transactional {
 
     pub fn commit(&mut self) -> Result<()> {
         self.drain_to(0)?;
-        let outcome = self.producer.commit_transaction(TIMEOUT);
+        let outcome = self.producer.commit_transaction(self.patience);
         let outcome = outcome.map_err(|error| self.diagnose(explain(error)));
         self.open = None;
         outcome
@@ -143,7 +144,7 @@ impl Transactional {
             self.producer.poll(Duration::ZERO);
             if self.pending_bytes() < pending {
                 (pending, last_progress) = (self.pending_bytes(), None);
-            } else if last_progress.get_or_insert_with(Instant::now).elapsed() > TIMEOUT {
+            } else if last_progress.get_or_insert_with(Instant::now).elapsed() > self.patience {
                 return Err(self.diagnose(Error::passing("Kafka has stopped taking messages")));
             } else {
                 std::thread::sleep(POLL);
@@ -163,8 +164,11 @@ impl Transactional {
             Some((code, reason)) => explain_code(code, &reason),
             None => self.producer.context().first_failure.get().cloned().unwrap_or(symptom),
         };
-        // The broker ends an overdue transaction by fencing its producer.
-        let is_overdue = self.open.as_ref().is_some_and(|open| open.began.elapsed() > self.timeout);
+        // The broker ends an overdue transaction by fencing its producer. One that was mostly a
+        // pause would not be overdue again.
+        let is_overdue = self.open.as_ref().is_some_and(|open| {
+            open.began.elapsed() > self.timeout && open.busy * 8 > open.began.elapsed()
+        });
         if cause.kind() == ErrorKind::Fenced && is_overdue { self.timed_out() } else { cause }
     }
 }

@@ -1,6 +1,7 @@
 //! librdkafka's properties: our defaults, then the user's, then those that the guarantees rest on.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting, Settings};
@@ -48,6 +49,17 @@ const CONSUMER_DEFAULTS: &[(&str, &str)] = &[
     ("fetch.queue.backoff.ms", "5"),
 ];
 
+const MEMBER_DEFAULTS: &[(&str, &str)] = &[
+    // The least that brokers allow by default. A killed process is waited for this long.
+    ("session.timeout.ms", "6000"),
+    ("heartbeat.interval.ms", "500"),
+    // It leaves a working process its share.
+    ("partition.assignment.strategy", "cooperative-sticky"),
+    ("topic.metadata.refresh.interval.ms", "2000"),
+    ("queued.min.messages", "1"),
+    ("fetch.wait.max.ms", "50"),
+];
+
 const PRODUCER_DEFAULTS: &[(&str, &str)] = &[
     ("compression.codec", "lz4"),
     ("transaction.timeout.ms", "600000"),
@@ -65,6 +77,7 @@ pub(crate) struct Properties {
     given: BTreeMap<String, String>,
     pub transactional_id: String,
     pub checkpoint_topic: String,
+    pub timeout: Duration,
     default_id: String,
     is_for_source: bool,
 }
@@ -95,6 +108,7 @@ impl Properties {
             checkpoint_topic: (given.remove("checkpoint_topic"))
                 .unwrap_or_else(|| format!("{CHECKPOINT_TOPIC_PREFIX}{name}")),
             given,
+            timeout: afterimage_engine::timeout(settings),
             default_id,
             is_for_source: side.key == SOURCE.key,
         })
@@ -104,7 +118,7 @@ impl Properties {
         self.over(&[])
     }
 
-    /// Partitions are assigned by hand, and the group is never joined; librdkafka wants its id.
+    /// Partitions are assigned by hand, and this group is never joined; librdkafka wants its id.
     pub fn consumer(&self) -> ClientConfig {
         let mut config =
             self.over(&[CONSUMER_DEFAULTS, &[("group.id", &self.default_id)]].concat());
@@ -116,8 +130,27 @@ impl Properties {
         config
     }
 
+    pub fn member(&self, role: &str) -> ClientConfig {
+        let mut config = self.over(MEMBER_DEFAULTS);
+        let group = self.given.get("group.id").unwrap_or(&self.default_id);
+        config.set("group.id", format!("{group}.{role}"));
+        config.set("auto.offset.reset", "latest").set("enable.partition.eof", "false");
+        if self.is_for_source {
+            config.set("topic.blacklist", format!("^__,^{CHECKPOINT_TOPIC_PREFIX}"));
+        }
+        config
+    }
+
     pub fn producer(&self) -> ClientConfig {
-        self.over(&[PRODUCER_DEFAULTS, &[("transactional.id", &self.transactional_id)]].concat())
+        let mut config = self.over(PRODUCER_DEFAULTS);
+        // librdkafka refuses a request that may outlast its transaction.
+        let number = |key| config.get(key).and_then(|value| value.parse::<u64>().ok());
+        let limits = number("socket.timeout.ms").zip(number("transaction.timeout.ms"));
+        if let Some((request, transaction)) = limits {
+            config
+                .set("socket.timeout.ms", request.min(transaction.saturating_sub(100)).to_string());
+        }
+        config
     }
 
     /// A numeric property of the producer that has a default here.
@@ -127,7 +160,10 @@ impl Properties {
 
     fn over(&self, defaults: &[(&str, &str)]) -> ClientConfig {
         let mut config = ClientConfig::new();
+        let milliseconds = |time: Duration| time.as_millis().min(300_000).to_string();
         config.set("client.id", "afterimage");
+        config.set("socket.timeout.ms", milliseconds(2 * self.timeout));
+        config.set("socket.connection.setup.timeout.ms", milliseconds(self.timeout));
         for (key, value) in defaults {
             config.set(*key, *value);
         }

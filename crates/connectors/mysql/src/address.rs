@@ -2,8 +2,10 @@
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use afterimage_model::{Error, Result};
+use afterimage_settings::Settings;
 use percent_encoding::percent_decode_str;
 
 const FORM: &str = "write mysql://USER:PASSWORD@HOST:PORT/DATABASE, with %40 for @, %2F for / \
@@ -19,6 +21,8 @@ pub struct Address {
     pub database: String,
     pub tls: Tls,
     pub authority: Option<PathBuf>,
+    /// See [`afterimage_engine::timeout`].
+    pub timeout: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,6 +34,10 @@ pub enum Tls {
 }
 
 impl Address {
+    pub fn new(url: &str, settings: &Settings) -> Result<Self> {
+        Ok(Self { timeout: afterimage_engine::timeout(settings), ..Self::parse(url)? })
+    }
+
     /// No error repeats any of the URL, as a misplaced password could be anywhere in it.
     pub fn parse(url: &str) -> Result<Self> {
         let (_, rest) = url.split_once("://").ok_or_else(|| malformed("lacks ://"))?;
@@ -56,6 +64,7 @@ impl Address {
             database: decode(database)?,
             tls: Tls::Preferred,
             authority: None,
+            timeout: afterimage_engine::timeout(&Settings::new(&[])),
         };
         address.take_parameters(parameters)?;
         Ok(address)

@@ -2,17 +2,19 @@
 
 use std::mem::ManuallyDrop;
 use std::str::FromStr;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use afterimage_engine::Lease;
 use afterimage_model::{Error, Result};
 use mysql::consts::CapabilityFlags;
 use mysql::prelude::Queryable;
-use mysql::{Conn, OptsBuilder, SslOpts, Value};
+use mysql::{Conn, DriverError, OptsBuilder, SslOpts, Value};
 
 use crate::address::{Address, Tls};
 use crate::fault::Fault;
 use crate::quote::literal;
+use crate::watchdog::Watchdog;
 
 /// The protocol's own limit. The server sends rows above its setting when they are in the log.
 const LARGEST_PACKET: usize = 1 << 30;
@@ -32,6 +34,7 @@ pub enum Flavor {
 }
 
 pub struct Connection {
+    watchdog: Option<Watchdog>,
     pub client: Conn,
     pub flavor: Flavor,
     /// Whether the server takes the names of tables and databases in any letter case.
@@ -45,21 +48,21 @@ impl Connection {
         Self::open_with_timeout(address, None)
     }
 
-    /// `silence` is the longest that a read may wait.
+    /// `silence` is the longest that a read may wait. With none, it waits while the server works.
     pub fn open_with_timeout(address: &Address, silence: Option<Duration>) -> Result<Self> {
         if let Some(path) = address.authority.as_ref().filter(|path| !path.is_file()) {
             return Err(Error::usage(format!("ssl-ca: there is no file {}", path.display()))
                 .fix("name the PEM certificate of the server's authority"));
         }
-        let connect = |tls| Conn::new(options(address, tls).read_timeout(silence));
-        let client = match connect(address.tls).map_err(Fault::from) {
+        let client = match connect(address, address.tls, silence) {
             Err(fault) if fault.lacks_tls() && address.tls == Tls::Preferred => {
-                connect(Tls::Disabled).map_err(Fault::from)
+                connect(address, Tls::Disabled, silence)
             }
             outcome => outcome,
         };
         let client = client.map_err(|fault| Error::from(fault).at(address))?;
-        let mut connection = Self { client, flavor: Flavor::MySql, folds_names: false };
+        let watchdog = silence.is_none().then(|| Watchdog::start(address, &client));
+        let mut connection = Self { watchdog, client, flavor: Flavor::MySql, folds_names: false };
         let server =
             connection.row(&format!("{SESSION}; SELECT VERSION(), @@lower_case_table_names"))?;
         connection.folds_names = server.text(1) != "0";
@@ -74,12 +77,14 @@ impl Connection {
 
     /// Runs statements, and returns how many rows each matched or selected.
     pub fn run(&mut self, sql: &str) -> Result<Vec<u64>, Fault> {
-        let (mut results, mut counts) = (self.client.query_iter(sql)?, Vec::new());
-        while let Some(mut result) = results.iter() {
-            let matched = result.affected_rows();
-            counts.push(result.try_fold(matched, |count, row| row.map(|_| count + 1))?);
-        }
-        Ok(counts)
+        watched(&self.watchdog, || {
+            let (mut results, mut counts) = (self.client.query_iter(sql)?, Vec::new());
+            while let Some(mut result) = results.iter() {
+                let matched = result.affected_rows();
+                counts.push(result.try_fold(matched, |count, row| row.map(|_| count + 1))?);
+            }
+            Ok(counts)
+        })
     }
 
     pub fn rows(&mut self, sql: &str) -> Result<Vec<TextRow>, Fault> {
@@ -87,13 +92,15 @@ impl Connection {
             Value::Bytes(bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
             _ => None,
         };
-        let (mut results, mut rows) = (self.client.query_iter(sql)?, Vec::new());
-        while let Some(result) = results.iter() {
-            for row in result {
-                rows.push(TextRow(row?.unwrap().into_iter().map(text).collect()));
+        watched(&self.watchdog, || {
+            let (mut results, mut rows) = (self.client.query_iter(sql)?, Vec::new());
+            while let Some(result) = results.iter() {
+                for row in result {
+                    rows.push(TextRow(row?.unwrap().into_iter().map(text).collect()));
+                }
             }
-        }
-        Ok(rows)
+            Ok(rows)
+        })
     }
 
     /// Says whether it reached the end. If `visit` says to stop, the connection is of no more use.
@@ -103,8 +110,9 @@ impl Connection {
         mut visit: impl FnMut(&[Value]) -> Result<bool>,
     ) -> Result<bool> {
         // Dropping a result reads it to its end, which a stop must not wait for.
-        let mut rows = ManuallyDrop::new(self.client.query_iter(sql).map_err(Fault::from)?);
-        for row in rows.by_ref() {
+        let rows = watched(&self.watchdog, || self.client.query_iter(sql));
+        let mut rows = ManuallyDrop::new(rows.map_err(Fault::from)?);
+        while let Some(row) = watched(&self.watchdog, || rows.next()) {
             if !visit(&row.map_err(Fault::from)?.unwrap())? {
                 return Ok(false);
             }
@@ -123,17 +131,48 @@ impl Connection {
         Ok(if answer.text(0) == "1" { Lease::Held } else { Lease::Busy })
     }
 
+    /// Ends the session that holds a lock. Another account's must be waited for.
+    pub fn evict(&mut self, name: &str) -> Result<()> {
+        let holder = self.row(&format!("SELECT IS_USED_LOCK({})", lock_name(name)))?;
+        match holder.get::<u64>(0).map(|session| self.run(&format!("KILL {session}"))) {
+            Ok(Err(fault)) if fault.is_passing() => Err(fault.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Has the server close the session after such a silence, so that a pause frees its locks.
+    pub fn expire_when_idle(&mut self, silence: Option<Duration>) -> Result<()> {
+        let seconds = silence.map_or(31_536_000, |silence| silence.as_secs());
+        Ok(self.run(&format!("SET wait_timeout = {seconds}")).map(drop)?)
+    }
+
     pub fn unlock(&mut self, name: &str) -> Result<()> {
         Ok(self.run(&format!("DO RELEASE_LOCK({})", lock_name(name))).map(drop)?)
     }
 }
 
 /// Locks belong to the whole server, and their names to 64 characters.
-fn lock_name(name: &str) -> String {
+pub fn lock_name(name: &str) -> String {
     format!(
         "CONCAT('afterimage ', LEFT(SHA2(CONCAT(DATABASE(), '/', {}), 256), 40))",
         literal(name)
     )
+}
+
+#[inline]
+fn watched<T>(watchdog: &Option<Watchdog>, wait: impl FnOnce() -> T) -> T {
+    match watchdog {
+        Some(watchdog) => watchdog.during(wait),
+        None => wait(),
+    }
+}
+
+/// The library has no limit on a login alone, so one that stalls is left to its thread.
+fn connect(address: &Address, tls: Tls, silence: Option<Duration>) -> Result<Conn, Fault> {
+    let (options, (done, outcome)) = (options(address, tls).read_timeout(silence), mpsc::channel());
+    std::thread::spawn(move || done.send(Conn::new(options)));
+    let too_slow = || Err(mysql::Error::DriverError(DriverError::ConnectTimeout));
+    Ok(outcome.recv_timeout(address.timeout).unwrap_or_else(|_| too_slow())?)
 }
 
 fn options(address: &Address, tls: Tls) -> OptsBuilder {

@@ -5,12 +5,14 @@ mod binlog;
 mod connection;
 mod fault;
 mod kind;
+mod lease;
 mod quote;
 mod same_database;
 mod source;
 mod spool;
 mod syntax;
 mod target;
+mod watchdog;
 
 pub use same_database::is_same_database;
 #[cfg(fuzzing)]

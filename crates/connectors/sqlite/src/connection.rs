@@ -56,7 +56,10 @@ pub(crate) fn explain(error: rusqlite::Error) -> Error {
         Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
             "check that this is a file, and that both it and its folder can be written"
         }
-        Some(ErrorCode::DiskFull) => "free some space, then run again",
+        // A quota shows as a failure to write.
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+            return Error::passing(message).fix("free some space, or check the disk");
+        }
         _ => return Error::new(message),
     };
     Error::new(message).fix(fix)

@@ -46,7 +46,7 @@ impl Database for SqliteFile {
         connection::address(&self.path)
     }
 
-    fn lease(&mut self, pipeline: &str) -> Result<Lease> {
+    fn lease(&mut self, pipeline: &str, _is_shared: bool) -> Result<Lease> {
         if self.lease.is_none() {
             self.lease = LockFile::take(&self.path, pipeline)?;
         }

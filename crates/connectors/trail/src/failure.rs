@@ -20,6 +20,14 @@ pub(crate) fn file_failure(verb: &str, path: &Path, error: &io::Error) -> Error 
     Error::new(format!("cannot {verb} {}: {error}", path.display())).fix(fix)
 }
 
+/// A pipeline waits for room. An application is told at once, as it may not be able to wait.
+pub(crate) fn passing_if_full(error: Error) -> Error {
+    match error.remedy() {
+        Some(FREE_SPACE) => Error::passing(error.message()).fix(FREE_SPACE),
+        _ => error,
+    }
+}
+
 pub(crate) fn damage(path: &Path, offset: u64, what: impl Display) -> Error {
     Error::new(format!("{} is damaged at offset {offset}: {what}", path.display())).fix(RESTORE)
 }
@@ -30,15 +38,15 @@ pub fn sql_failure(error: rusqlite::Error) -> Error {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
             Error::passing(message).fix("try again when the other writer's transaction has ended")
         }
-        Some(ErrorCode::DiskFull) => Error::new(message).fix(FREE_SPACE),
+        // A quota shows as a failure to write.
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+            Error::new(message).fix(FREE_SPACE)
+        }
         Some(ErrorCode::DatabaseCorrupt) => Error::new(message).fix("restore it from a backup"),
         Some(ErrorCode::NotADatabase) => Error::new(message).fix("name a SQLite database"),
-        Some(
-            ErrorCode::CannotOpen
-            | ErrorCode::ReadOnly
-            | ErrorCode::PermissionDenied
-            | ErrorCode::SystemIoFailure,
-        ) => Error::new(message).fix("check that the database and its folder can be written"),
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
+            Error::new(message).fix("check that the database and its folder can be written")
+        }
         _ => Error::new(message),
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use afterimage_engine::{Checkpoint, Lease, Mismatch, Target, TargetInfo, Updates};
 use afterimage_model::{Error, Event, Occupancy, Result};
 
+use crate::failure::passing_if_full;
 use crate::folder::{self, Folder, OWN_DATABASE};
 use crate::trail::{Trail, check_database};
 use crate::write::Batch;
@@ -61,6 +62,19 @@ impl TrailTarget {
         Ok(Checkpoint::from_iter::<Vec<(String, String)>>(entries))
     }
 
+    fn raise_epoch(&mut self) -> Result<Checkpoint> {
+        self.folder.create()?;
+        let trail = Trail::open_or_create(self.folder.clone(), &self.database()?)?;
+        trail.lock()?;
+        trail.index.script(CHECKPOINT_TABLE)?;
+        self.epoch = stored_epoch(&trail, &self.pipeline)? + 1;
+        trail.index.run(SET, (&self.pipeline, EPOCH_KEY, self.epoch))?;
+        let checkpoint = self.checkpoint(&trail)?;
+        trail.index.script("COMMIT")?;
+        self.trail = Some(trail);
+        Ok(checkpoint)
+    }
+
     /// Does `work` on the open batch, starting one if need be.
     fn write(&mut self, work: impl FnOnce(&mut Batch, &Trail) -> Result<()>) -> Result<()> {
         let trail = self.trail.as_ref().ok_or_else(Error::fenced)?;
@@ -102,7 +116,9 @@ impl Target for TrailTarget {
     }
 
     fn peek(&mut self) -> Result<Checkpoint> {
-        self.existing()?.map_or_else(|| Ok(Checkpoint::default()), |trail| self.checkpoint(&trail))
+        let trail = self.existing().map_err(passing_if_full)?;
+        let checkpoint = trail.map_or_else(|| Ok(Checkpoint::default()), |it| self.checkpoint(&it));
+        checkpoint.map_err(passing_if_full)
     }
 
     fn lease(&mut self) -> Result<Lease> {
@@ -114,16 +130,7 @@ impl Target for TrailTarget {
     }
 
     fn claim(&mut self) -> Result<Checkpoint> {
-        self.folder.create()?;
-        let trail = Trail::open_or_create(self.folder.clone(), &self.database()?)?;
-        trail.lock()?;
-        trail.index.script(CHECKPOINT_TABLE)?;
-        self.epoch = stored_epoch(&trail, &self.pipeline)? + 1;
-        trail.index.run(SET, (&self.pipeline, EPOCH_KEY, self.epoch))?;
-        let checkpoint = self.checkpoint(&trail)?;
-        trail.index.script("COMMIT")?;
-        self.trail = Some(trail);
-        Ok(checkpoint)
+        self.raise_epoch().map_err(passing_if_full)
     }
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {
@@ -136,6 +143,7 @@ impl Target for TrailTarget {
                 batch.push(trail, event)
             })
         })
+        .map_err(passing_if_full)
     }
 
     fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>> {
@@ -154,10 +162,11 @@ impl Target for TrailTarget {
                 };
             }
             batch.prepare(trail)
-        })?;
+        })
+        .map_err(passing_if_full)?;
         let (batch, trail) =
             self.batch.take().zip(self.trail.as_ref()).ok_or_else(Error::fenced)?;
-        batch.commit(trail).map(|()| Vec::new())
+        batch.commit(trail).map(|()| Vec::new()).map_err(passing_if_full)
     }
 
     /// The epoch stays, so that it never comes round again.

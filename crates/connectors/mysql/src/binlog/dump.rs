@@ -17,8 +17,6 @@ use crate::fault::Fault;
 
 /// A read has no other way to learn that the log is quiet, so this bounds the latency.
 const HEARTBEAT: Duration = Duration::from_millis(20);
-/// A server is silent while it searches a file for a GTID.
-const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 const FIRST_OFFSET: u64 = 4;
 const CANNOT_READ_LOG: u16 = 1236;
 
@@ -141,7 +139,8 @@ fn ends_in_checksum(framed: &Framed) -> bool {
 }
 
 fn connect(address: &Address) -> Result<Connection> {
-    let mut connection = Connection::open_with_timeout(address, Some(LONGEST_SILENCE))?;
+    // A server is silent while it searches a file for a GTID.
+    let mut connection = Connection::open_with_timeout(address, Some(4 * address.timeout))?;
     let period = HEARTBEAT.as_nanos();
     connection.run(&format!(
         "SET @master_heartbeat_period = {period}, @source_heartbeat_period = {period},

@@ -24,7 +24,7 @@ mod state;
 mod statements;
 mod stream;
 
-use afterimage_engine::{Lease, Options, Outlet, Source, SourceInfo, Start};
+use afterimage_engine::{Keeper, Lease, Options, Outlet, Source, SourceInfo, Start};
 use afterimage_model::{Result, TableSelection};
 use afterimage_settings::{Kind, Setting, Settings, UserKeys};
 
@@ -34,6 +34,7 @@ use self::charsets::Charsets;
 pub use self::reader::reader;
 use crate::address::Address;
 use crate::connection::Connection;
+use crate::lease::LeaseSession;
 
 pub const SETTINGS: &[Setting] = &[ZERO_DATES];
 
@@ -52,6 +53,7 @@ struct MysqlSource {
     keys: UserKeys,
     charsets: Charsets,
     zero_dates: ZeroDates,
+    keeper: Keeper<LeaseSession>,
 }
 
 pub fn source(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Source>> {
@@ -60,13 +62,14 @@ pub fn source(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box
 
 impl MysqlSource {
     fn connect(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Self> {
-        let address = Address::parse(url)?;
+        let address = Address::new(url, settings)?;
         Ok(Self {
             sql: Connection::open(&address)?,
             address,
             pipeline: pipeline_name.to_owned(),
             keys: UserKeys::new(settings)?,
             charsets: Charsets::default(),
+            keeper: Keeper::Idle,
             zero_dates: ZeroDates::new(settings.text(&ZERO_DATES) == "null"),
         })
     }
@@ -92,7 +95,8 @@ impl Source for MysqlSource {
     }
 
     fn lease(&mut self) -> Result<Lease> {
-        self.sql.lock(&format!("source {}", self.pipeline), 0)
+        let (address, name) = (&self.address, format!("source {}", self.pipeline));
+        self.keeper.lease(address.timeout, || LeaseSession::open(address, name, false))
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {

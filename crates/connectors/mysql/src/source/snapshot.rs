@@ -1,5 +1,7 @@
 //! A view of the tables, and the place in the log that it shows.
 
+use std::time::Duration;
+
 use afterimage_model::{Error, ErrorKind, Result, TableName};
 
 use super::MysqlSource;
@@ -35,7 +37,7 @@ impl Snapshot {
         let mut position = match connection.flavor {
             _ if !needs_position => connection.run(BEGIN).map(|_| None)?,
             Flavor::MariaDb => Some(begin_on_mariadb(&mut connection)?),
-            Flavor::MySql => Some(begin_on_mysql(&mut connection)?),
+            Flavor::MySql => Some(begin_on_mysql(&mut connection, source.address.timeout)?),
         };
         hold(&mut connection, tables)?;
         source.sql.run("COMMIT; SET lock_wait_timeout = DEFAULT")?;
@@ -73,7 +75,8 @@ fn begin_on_mariadb(connection: &mut Connection) -> Result<Position> {
 }
 
 /// MySQL cannot say where a snapshot is in its log, so commits are paused while both are taken.
-fn begin_on_mysql(connection: &mut Connection) -> Result<Position> {
+fn begin_on_mysql(connection: &mut Connection, timeout: Duration) -> Result<Position> {
+    connection.expire_when_idle(Some(timeout))?;
     connection.run("FLUSH TABLES WITH READ LOCK").map_err(|fault| match Error::from(fault) {
         error if error.kind() == ErrorKind::Passing => {
             error.at("cannot pause commits for a snapshot")
@@ -83,5 +86,6 @@ fn begin_on_mysql(connection: &mut Connection) -> Result<Position> {
     connection.run(BEGIN)?;
     let position = Position::end_of_log(connection)?;
     connection.run("UNLOCK TABLES")?;
+    connection.expire_when_idle(None)?;
     Ok(position)
 }

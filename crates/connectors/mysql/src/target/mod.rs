@@ -20,6 +20,6 @@ use crate::address::Address;
 
 /// Connects, and changes nothing until the pipeline is claimed.
 pub fn target(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {
-    let session = session::Session::open(Address::parse(url)?, pipeline_name)?;
+    let session = session::Session::open(Address::new(url, settings)?, pipeline_name)?;
     Ok(Box::new(SqlTarget::new(session, pipeline_name, settings)))
 }

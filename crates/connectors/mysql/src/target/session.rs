@@ -8,7 +8,7 @@
 
 use std::mem::take;
 
-use afterimage_engine::Lease;
+use afterimage_engine::{Keeper, Lease};
 use afterimage_model::{Error, Result, TableName};
 use afterimage_sql::{Batch, Database, Parameter, Statement, StoredTable};
 
@@ -19,6 +19,8 @@ use super::journal::Journal;
 use super::script::Script;
 use crate::address::Address;
 use crate::connection::{Connection, Flavor};
+use crate::fault::Fault;
+use crate::lease::LeaseSession;
 use crate::quote::literal;
 
 const SESSION: &str = "
@@ -28,6 +30,8 @@ const SESSION: &str = "
 
 const CLAIM_LOCK: &str = "claim";
 const CLAIM_SECONDS: u32 = 60;
+/// A table or a column is there already.
+const DUPLICATES: [u16; 2] = [1050, 1060];
 
 pub(super) struct Session {
     connection: Connection,
@@ -38,6 +42,8 @@ pub(super) struct Session {
     journal: Option<Journal>,
     must_redo: bool,
     is_alone: bool,
+    is_shared: bool,
+    keeper: Keeper<LeaseSession>,
 }
 
 impl Session {
@@ -51,6 +57,8 @@ impl Session {
             journal: None,
             must_redo: false,
             is_alone: false,
+            is_shared: false,
+            keeper: Keeper::Idle,
         })
     }
 
@@ -92,7 +100,18 @@ impl Session {
     fn end(&mut self, sql: &str) -> Result<()> {
         self.journal = None;
         self.connection.run(sql).map_err(explain)?;
-        if take(&mut self.is_alone) { self.connection.unlock(CLAIM_LOCK) } else { Ok(()) }
+        if take(&mut self.is_alone) {
+            self.connection.unlock(CLAIM_LOCK)?;
+            self.connection.expire_when_idle(None)?;
+        }
+        Ok(())
+    }
+
+    fn explain_definition(&self, fault: Fault) -> Error {
+        if self.is_shared && DUPLICATES.contains(&fault.code()) {
+            return Error::passing("another process has just made that table or column");
+        }
+        explain(fault)
     }
 }
 
@@ -100,14 +119,31 @@ impl Database for Session {
     type Dialect = MySql;
 
     const BATCHES: bool = true;
+    const IS_SHAREABLE: bool = true;
     const DEFINITIONS_COMMIT: bool = true;
 
     fn address(&self) -> String {
         self.address.to_string()
     }
 
-    fn lease(&mut self, pipeline: &str) -> Result<Lease> {
-        self.connection.lock(&format!("target {pipeline}"), 0)
+    fn lease(&mut self, pipeline: &str, is_shared: bool) -> Result<Lease> {
+        let (address, name) = (&self.address, format!("target {pipeline}"));
+        if is_shared && !std::mem::replace(&mut self.is_shared, true) {
+            // We may wait for a paused writer whose lanes are about to become ours.
+            let limit = address.timeout.as_secs();
+            let sql =
+                format!("SET lock_wait_timeout = {limit}, innodb_lock_wait_timeout = {limit}");
+            self.connection.run(&sql)?;
+        }
+        self.keeper.lease(address.timeout, || LeaseSession::open(address, name, is_shared))
+    }
+
+    fn wear(&mut self, badge: &str) -> Result<()> {
+        self.connection.lock(badge, 0).map(drop)
+    }
+
+    fn evict(&mut self, badge: &str) -> Result<()> {
+        self.connection.evict(badge)
     }
 
     fn place(&self, source: &TableName) -> TableName {
@@ -129,7 +165,7 @@ impl Database for Session {
     fn define(&mut self, sql: &str) -> Result<()> {
         self.must_redo = true;
         self.connection.run("ROLLBACK")?;
-        self.connection.run(sql).map(drop).map_err(explain)
+        self.connection.run(sql).map(drop).map_err(|fault| self.explain_definition(fault))
     }
 
     /// Text is compared byte by byte, with its trailing spaces, so that no two keys become one.
@@ -141,7 +177,10 @@ impl Database for Session {
         let signature = literal(&self.signature);
         let sql =
             format!("{sql} ENGINE InnoDB CHARSET utf8mb4 COLLATE {collation} COMMENT {signature}");
-        Connection::open(&self.address)?.run(&sql).map(drop).map_err(explain)
+        Connection::open(&self.address)?
+            .run(&sql)
+            .map(drop)
+            .map_err(|fault| self.explain_definition(fault))
     }
 
     /// One with rows is the work of an earlier pipeline of this name, or a copy of ours.
@@ -160,6 +199,8 @@ impl Database for Session {
     }
 
     fn begin_alone(&mut self) -> Result<()> {
+        // A pause in here would keep every pipeline from starting.
+        self.connection.expire_when_idle(Some(self.address.timeout))?;
         if self.connection.lock(CLAIM_LOCK, CLAIM_SECONDS)? == Lease::Busy {
             return Err(Error::passing("another pipeline is slow to start on this target"));
         }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use afterimage_model::{Error, Result};
+use afterimage_settings::Settings;
 use percent_encoding::percent_decode_str;
 
 /// The URL's parameters, each with the variable that stands in for it.
@@ -45,6 +46,8 @@ pub struct Address {
     pub client_certificate: Option<(PathBuf, PathBuf)>,
     pub channel_binding: Preference,
     pub connect_timeout: Duration,
+    /// See [`afterimage_engine::timeout`].
+    pub timeout: Duration,
     pub application_name: String,
     pub options: String,
 }
@@ -66,6 +69,10 @@ pub enum Preference {
 }
 
 impl Address {
+    pub fn new(url: &str, settings: &Settings) -> Result<Self> {
+        Ok(Self { timeout: afterimage_engine::timeout(settings), ..Self::parse(url)? })
+    }
+
     pub fn parse(url: &str) -> Result<Self> {
         Self::parse_with(url, &|name| std::env::var(name).ok())
     }
@@ -102,6 +109,7 @@ impl Address {
                 .zip(file("sslkey", ".postgresql/postgresql.key")),
             channel_binding: parse_channel_binding(&text("channel_binding", "prefer"))?,
             connect_timeout: Duration::from_secs(if seconds == 0 { 3600 } else { seconds.into() }),
+            timeout: afterimage_engine::timeout(&Settings::new(&[])),
             application_name: text("application_name", "afterimage"),
             options: text("options", ""),
         };

@@ -17,7 +17,8 @@ pub(super) fn send(replication: &mut Connection, committed: Option<Lsn>) -> Resu
     let lsn = committed.unwrap_or_default().0;
     let now = (Timestamp::now().as_microsecond() - EPOCH_MICROS).cast_unsigned();
     let fields = [lsn, lsn, lsn, now].map(u64::to_be_bytes);
-    replication.queue_copy_data(&[b"r", fields.as_flattened(), &[0]].concat())?;
+    let wants_reply = [replication.is_uneasy().into()];
+    replication.queue_copy_data(&[b"r", fields.as_flattened(), &wants_reply].concat())?;
     Ok(replication.send()?)
 }
 

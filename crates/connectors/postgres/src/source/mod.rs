@@ -28,7 +28,7 @@ mod transactions;
 mod upkeep;
 mod watch;
 
-use afterimage_engine::{Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start};
+use afterimage_engine::{Keeper, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start};
 use afterimage_model::{Error, Result, TableName};
 use afterimage_settings::{Settings, UserKey, UserKeys};
 
@@ -39,10 +39,12 @@ use self::publication::Publication;
 use self::run::Run;
 use self::slot::Slot;
 use crate::address::Address;
-use crate::wire::{Connection, Mode};
+use crate::wire::{AdvisoryLock, Connection, LeaseSession, Mode};
 
 /// The first half of the advisory lock that is a pipeline's lease.
-const LEASE_CLASS: i32 = 0x6166_7431;
+const LEASE_CLASS: u32 = 0x6166_7431;
+/// That of the mark on a run's other sessions, which hold the slot and the snapshots.
+const READER_CLASS: u32 = 0x6166_7430;
 
 pub struct PostgresSource {
     address: Address,
@@ -52,11 +54,12 @@ pub struct PostgresSource {
     name: String,
     identity_policy: IdentityPolicy,
     keys: UserKeys,
+    keeper: Keeper<LeaseSession>,
 }
 
 impl PostgresSource {
     pub fn connect(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Self> {
-        let address = Address::parse(url)?;
+        let address = Address::new(url, settings)?;
         let mut sql = open(&address, Mode::Sql)?;
         let rows = sql.execute(
             "SELECT format('database %s of PostgreSQL system %s', current_database(), system_identifier)
@@ -69,6 +72,7 @@ impl PostgresSource {
             name: format!("afterimage_{}", pipeline_name.to_lowercase().replace('-', "_")),
             identity_policy: IdentityPolicy::new(settings),
             keys: UserKeys::new(settings)?,
+            keeper: Keeper::Idle,
         })
     }
 
@@ -90,11 +94,17 @@ impl PostgresSource {
     }
 
     fn connect_for_sql(&self) -> Result<Connection> {
-        open(&self.address, Mode::Sql)
+        self.connect_marked(Mode::Sql)
     }
 
     fn connect_for_replication(&self) -> Result<Connection> {
-        open(&self.address, Mode::Replication)
+        self.connect_marked(Mode::Replication)
+    }
+
+    fn connect_marked(&self, mode: Mode) -> Result<Connection> {
+        let mut connection = open(&self.address, mode)?;
+        AdvisoryLock::new(READER_CLASS, &self.name).mark(&mut connection)?;
+        Ok(connection)
     }
 }
 
@@ -123,11 +133,15 @@ impl Source for PostgresSource {
     }
 
     fn lease(&mut self) -> Result<Lease> {
-        let sql = format!("SELECT WHERE pg_try_advisory_lock({LEASE_CLASS}, hashtext($1))");
-        Ok(if self.sql.query(&sql, &[&self.name])?.is_empty() { Lease::Busy } else { Lease::Held })
+        let lock = AdvisoryLock::new(LEASE_CLASS, &self.name);
+        self.keeper.lease(self.address.timeout, || LeaseSession::open(&self.address, lock, false))
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
+        if !start.target.forgetful {
+            // A copy that lost its lease in a pause, or a connection that stalled, keeps the slot.
+            AdvisoryLock::new(READER_CLASS, &self.name).evict(&mut self.sql)?;
+        }
         if start.options.load == Load::Only {
             return Run::new(self, start, outlet)?.load_only();
         }

@@ -1,7 +1,7 @@
 //! A session with the target.
 
-use afterimage_engine::Lease;
-use afterimage_model::{Result, TableName};
+use afterimage_engine::{Keeper, Lease};
+use afterimage_model::{Error, Result, TableName};
 use afterimage_sql::{Batch, Database, Parameter, Statement, StoredTable};
 
 use super::catalogue;
@@ -10,11 +10,12 @@ use super::faults::{explain, explain_row};
 use super::pipeline::Pipeline;
 use crate::address::Address;
 use crate::types::Types;
-use crate::wire::{Connection, Fault, Mode, TextRow, identifier};
+use crate::wire::{AdvisoryLock, Connection, Fault, LeaseSession, Mode, TextRow, identifier};
 
 /// The first halves of advisory locks. The source's lease is the one before these.
 const LEASE_LOCK: u32 = 0x6166_7432;
 const CLAIM_LOCK: u32 = 0x6166_7433;
+const WRITER_LOCK: u32 = 0x6166_7434;
 
 /// A plan made while a table was small would go on reading all of it as it grows, hence no
 /// sequential scans where an index will do. Commits stay durable whatever the server's default
@@ -26,10 +27,14 @@ const SESSION: &str = "
 
 const INSUFFICIENT_PRIVILEGE: &str = "42501";
 const OBJECT_IN_USE: &str = "55006";
+/// A table, schema, type or column is there already.
+const DUPLICATES: [&str; 5] = ["23505", "42P06", "42P07", "42701", "42710"];
 
 pub(super) struct Session {
     pipeline: Pipeline,
-    address: String,
+    keeper: Keeper<LeaseSession>,
+    is_shared: bool,
+    address: Address,
     /// The schema of the checkpoint, and of the tables whose source names none.
     home: String,
     types: Types,
@@ -46,7 +51,9 @@ impl Session {
         Ok(Self {
             home: catalogue::home_schema(&mut connection, pipeline_name)?,
             pipeline: Pipeline::new(connection),
-            address: address.to_string(),
+            keeper: Keeper::Idle,
+            is_shared: false,
+            address: address.clone(),
             types: Types::default(),
         })
     }
@@ -67,17 +74,27 @@ impl Database for Session {
     type Dialect = Postgres;
 
     const BATCHES: bool = true;
+    const IS_SHAREABLE: bool = true;
 
     fn address(&self) -> String {
-        self.address.clone()
+        self.address.to_string()
     }
 
-    fn lease(&mut self, pipeline: &str) -> Result<Lease> {
-        let sql = format!(
-            "SELECT pg_catalog.pg_try_advisory_lock({LEASE_LOCK}, pg_catalog.hashtext($1))"
-        );
-        let held = self.query(&sql, &[pipeline])?.iter().any(|row| row.is_true(0));
-        Ok(if held { Lease::Held } else { Lease::Busy })
+    fn lease(&mut self, pipeline: &str, is_shared: bool) -> Result<Lease> {
+        if is_shared && !std::mem::replace(&mut self.is_shared, true) {
+            // We may wait for a paused writer whose lanes are about to become ours.
+            self.run(&[&format!("SET lock_timeout = {}", self.address.timeout.as_millis())])?;
+        }
+        let (address, lock) = (&self.address, AdvisoryLock::new(LEASE_LOCK, pipeline));
+        self.keeper.lease(address.timeout, || LeaseSession::open(address, lock, is_shared))
+    }
+
+    fn wear(&mut self, badge: &str) -> Result<()> {
+        Ok(AdvisoryLock::new(WRITER_LOCK, badge).mark(self.pipeline.idle()?)?)
+    }
+
+    fn evict(&mut self, badge: &str) -> Result<()> {
+        Ok(AdvisoryLock::new(WRITER_LOCK, badge).evict(self.pipeline.idle()?)?)
     }
 
     fn place(&self, source: &TableName) -> TableName {
@@ -112,6 +129,9 @@ impl Database for Session {
                 sql,
                 "SET CONSTRAINTS ALL DEFERRED",
             ]),
+            Err(fault) if self.is_shared && DUPLICATES.contains(&fault.code()) => {
+                return Err(Error::passing("another process has just made that table or column"));
+            }
             outcome => outcome,
         };
         outcome.map_err(explain)
@@ -124,7 +144,10 @@ impl Database for Session {
 
     fn begin_alone(&mut self) -> Result<()> {
         let lock = format!("SELECT pg_catalog.pg_advisory_xact_lock({CLAIM_LOCK}, 0)");
-        self.run(&["BEGIN", &lock]).map_err(explain)
+        // A pause in here would keep every pipeline from starting.
+        let limit = self.address.timeout.as_millis();
+        let limit = format!("SET LOCAL idle_in_transaction_session_timeout = {limit}");
+        self.run(&["BEGIN", &limit, &lock]).map_err(explain)
     }
 
     fn check_deferred(&mut self) -> Result<()> {

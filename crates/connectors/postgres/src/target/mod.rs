@@ -18,6 +18,6 @@ use crate::address::Address;
 
 /// Connects, and changes nothing until the pipeline is claimed.
 pub fn target(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {
-    let session = database::Session::open(&Address::parse(url)?, pipeline_name)?;
+    let session = database::Session::open(&Address::new(url, settings)?, pipeline_name)?;
     Ok(Box::new(SqlTarget::new(session, pipeline_name, settings)))
 }

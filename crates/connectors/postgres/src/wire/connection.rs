@@ -4,6 +4,8 @@
 //! the server's next "ready", so many statements share a round trip. The server blocks while
 //! nobody reads its replies: queue no more than about a thousand statements at a time.
 
+use std::io::Write;
+
 use afterimage_model::{Error, ErrorKind, Result};
 use bytes::BufMut;
 use postgres_protocol::IsNull;
@@ -12,6 +14,7 @@ use postgres_protocol::message::frontend;
 use super::frames::Frames;
 use super::socket::Socket;
 use super::tls::Stream;
+use super::watchdog::Watchdog;
 use super::{BytesReader, Fault, ServerError, login};
 use crate::address::Address;
 
@@ -56,11 +59,12 @@ pub struct TextRow(pub Vec<Option<String>>);
 impl Connection {
     pub fn open(address: &Address, mode: Mode) -> Result<Self> {
         let open = || -> Result<Self, Fault> {
-            let socket = Socket::connect(address).map_err(|e| Error::passing(e.to_string()))?;
-            let mut frames = Frames::new(Stream::negotiate(socket, address)?);
-            login::log_in(&mut frames, address, mode)?;
-            let mut connection = Self { frames };
-            connection.execute(SESSION)?;
+            let mut connection = Self::log_in(address, mode)?;
+            let rows =
+                connection.execute(&format!("{SESSION}; SELECT pg_catalog.pg_backend_pid()"))?;
+            if let Some(row) = rows.last() {
+                connection.frames.watchdog.watch(address, row.get(0)?);
+            }
             Ok(connection)
         };
         open().map_err(|fault| {
@@ -70,6 +74,14 @@ impl Connection {
                 _ => error,
             }
         })
+    }
+
+    pub(super) fn log_in(address: &Address, mode: Mode) -> Result<Self, Fault> {
+        let socket = Socket::connect(address).map_err(|e| Error::passing(e.to_string()))?;
+        let stream = Stream::negotiate(socket, address)?;
+        let mut frames = Frames::new(stream, Watchdog::new(address.timeout));
+        login::log_in(&mut frames, address, mode)?;
+        Ok(Self { frames })
     }
 
     /// Runs one or more statements that have no parameters, and returns their rows.
@@ -127,7 +139,7 @@ impl Connection {
 
     /// Sends what is queued without waiting for a reply.
     pub fn send(&mut self) -> Result<(), Fault> {
-        Ok(self.frames.send()?)
+        self.frames.send()
     }
 
     /// Sends what is queued, and reads the reply to one `queue_sql` or `queue_sync`.
@@ -180,6 +192,11 @@ impl Connection {
         }
     }
 
+    /// Whether the server has been silent for so long that it should be asked to speak.
+    pub fn is_uneasy(&self) -> bool {
+        self.frames.watchdog.is_uneasy()
+    }
+
     /// Trades a millisecond of latency for far fewer and larger reads.
     pub fn read_in_gulps(&mut self, gulping: bool) {
         self.frames.stream.socket().gulping = gulping;
@@ -191,7 +208,7 @@ impl Drop for Connection {
         self.frames.out.clear();
         frontend::terminate(&mut self.frames.out);
         // A courtesy that keeps the server's log clean; it rolls back either way.
-        let _ = self.frames.send();
+        let _ = self.frames.stream.write(&self.frames.out);
     }
 }
 

@@ -43,6 +43,7 @@ impl ServerError {
     pub fn is_passing(&self) -> bool {
         const PASSING: &[&str] = &[
             "0800",  // connection exceptions
+            "25P03", // idle in a transaction for too long
             "40001", // serialization failure
             "40P01", // deadlock
             "53100", // disk full

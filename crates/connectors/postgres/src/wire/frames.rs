@@ -7,6 +7,7 @@ use bytes::BytesMut;
 
 use super::Fault;
 use super::tls::Stream;
+use super::watchdog::Watchdog;
 
 const HEADER_BYTES: usize = 5;
 const BUFFER_BYTES: usize = 256 * 1024;
@@ -24,12 +25,13 @@ pub(super) struct Frames {
     start: usize,
     end: usize,
     logged_in: bool,
+    pub watchdog: Watchdog,
 }
 
 impl Frames {
-    pub fn new(stream: Stream) -> Self {
+    pub fn new(stream: Stream, watchdog: Watchdog) -> Self {
         let buffer = vec![0; BUFFER_BYTES];
-        Self { stream, out: BytesMut::new(), buffer, start: 0, end: 0, logged_in: false }
+        Self { stream, out: BytesMut::new(), buffer, start: 0, end: 0, logged_in: false, watchdog }
     }
 
     pub fn finish_login(&mut self) -> io::Result<()> {
@@ -37,10 +39,31 @@ impl Frames {
         self.stream.socket().start_ticking()
     }
 
-    pub fn send(&mut self) -> io::Result<()> {
-        let outcome = self.stream.write_all(&self.out);
+    pub fn send(&mut self) -> Result<(), Fault> {
+        let outcome = self.write_out();
         self.out.clear();
         outcome
+    }
+
+    fn write_out(&mut self) -> Result<(), Fault> {
+        let mut rest = &self.out[..];
+        while !rest.is_empty() {
+            match self.stream.write(rest) {
+                Ok(0) => return Err(io::Error::from(ErrorKind::WriteZero).into()),
+                Ok(count) => rest = &rest[count..],
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    self.watchdog.tick()?;
+                    continue;
+                }
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(error.into()),
+            }
+            // A short write goes into the socket's buffer whether or not anything passes.
+            if self.out.len() > BUFFER_BYTES / 16 {
+                self.watchdog.hear();
+            }
+        }
+        Ok(())
     }
 
     /// The length of the next message with its header, once the header is here.
@@ -73,13 +96,15 @@ impl Frames {
             Ok(0) => Err(io::Error::other("the server closed it").into()),
             Ok(count) => {
                 self.end += count;
+                self.watchdog.hear();
                 Ok(true)
             }
             Err(error) => match error.kind() {
                 ErrorKind::WouldBlock if !self.logged_in => {
                     Err(Error::passing("the server did not answer in time").into())
                 }
-                ErrorKind::WouldBlock | ErrorKind::Interrupted => Ok(false),
+                ErrorKind::WouldBlock => self.watchdog.tick().map(|()| false),
+                ErrorKind::Interrupted => Ok(false),
                 _ => Err(error.into()),
             },
         }

@@ -7,12 +7,15 @@ mod bytes_reader;
 mod connection;
 mod fault;
 mod frames;
+mod locks;
 mod login;
 mod quote;
 mod socket;
 mod tls;
+mod watchdog;
 
 pub use bytes_reader::BytesReader;
 pub use connection::{Connection, Mode, TextRow};
 pub use fault::{Fault, ServerError};
+pub use locks::{AdvisoryLock, LeaseSession};
 pub use quote::{identifier, literal, qualified};

@@ -37,6 +37,7 @@ impl Socket {
     }
 
     pub fn start_ticking(&self) -> io::Result<()> {
+        self.reader.get_ref().set_write_timeout(Some(TICK))?;
         self.reader.get_ref().set_read_timeout(Some(TICK))
     }
 }

@@ -44,6 +44,10 @@ impl Encoder for Writer {
         None
     }
 
+    fn is_shareable(&self) -> bool {
+        self.rows.boundaries.is_none()
+    }
+
     fn resume(&mut self, pipeline_id: &str, state: Option<&str>) -> Result<()> {
         if state.is_some_and(|state| !state.is_empty()) {
             return Err(Error::new("this pipeline began in another format than debezium")
