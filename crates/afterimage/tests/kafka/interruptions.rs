@@ -6,7 +6,7 @@ use std::time::Duration;
 use afterimage_testbed::{Database, Topic, unique};
 use serde_json::Value;
 
-use crate::fixtures::{items, published, topic_with};
+use crate::fixtures::{items, published, topic_with, without_group};
 use crate::proxy::Proxy;
 use crate::support::Afterimage;
 
@@ -41,7 +41,7 @@ fn a_counter_only_rises_while_the_connection_is_cut_again_and_again() {
 #[test]
 fn a_commit_held_past_the_timeout_while_a_second_copy_starts_repeats_nothing() {
     let (proxy, source, target) = (Proxy::take(), topic_with(&items(1..=50)), Topic::unique());
-    let first = Afterimage::replicate(source.url(), proxy.url(&target));
+    let first = without_group(&Afterimage::replicate(source.url(), proxy.url(&target)));
     let second = Afterimage::replicate(source.url(), target.url()).named(&first.name);
     second.catch_up();
     let mut running = first.set("kafka.transaction.timeout.ms=2000").start();

@@ -2,7 +2,7 @@
 
 use afterimage_testbed::{Compression, Delivery, Message, Topic, unique};
 
-use crate::fixtures::{checkpoint_topic, item, items, published, topic_with};
+use crate::fixtures::{checkpoint_topic, item, items, published, topic_with, without_group};
 use crate::support::Afterimage;
 
 #[test]
@@ -27,9 +27,9 @@ fn another_pipeline_under_the_same_name_is_refused_and_fences_nobody() {
 }
 
 #[test]
-fn a_second_copy_fences_the_first() {
+fn with_no_group_to_wait_in_a_second_copy_fences_the_first() {
     let (source, target) = (topic_with(&[item(1)]), Topic::unique());
-    let relay = Afterimage::replicate(source.url(), target.url());
+    let relay = without_group(&Afterimage::replicate(source.url(), target.url()));
     let mut first = relay.start();
     first.until("the first item", || published(&target) == [1]);
     let mut second = relay.start();

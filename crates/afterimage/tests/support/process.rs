@@ -61,11 +61,15 @@ impl Afterimage {
         more
     }
 
-    /// `remove`, for the same pipeline.
+    /// Another command, for the same pipeline.
+    pub fn verb(&self, verb: &str) -> Self {
+        let mut other = self.clone();
+        other.arguments[0] = verb.to_owned();
+        other
+    }
+
     pub fn removal(&self) -> Self {
-        let mut removal = self.clone();
-        removal.arguments[0] = "remove".to_owned();
-        removal
+        self.verb("remove")
     }
 
     /// `parked ACTION`, for the same pipeline.

@@ -1,0 +1,14 @@
+//! Several processes under one name: standbys, and sharers of a topic.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod pauses;
+mod sharing;
+
+use support::Afterimage;
+
+/// So that a lease expires in seconds.
+fn impatient(pipeline: &Afterimage) -> Afterimage {
+    pipeline.set("timeout.seconds=3").set("kafka.session.timeout.ms=2000")
+}
