@@ -1,12 +1,95 @@
 //! `afterimage status SOURCE TARGET`
 
-use afterimage_model::{Error, Result};
+use afterimage_engine::inspection::{IdleSlot, Status};
+use afterimage_engine::to_entry;
+use afterimage_model::Result;
 use clap::{ArgMatches, Command};
+use indicatif::HumanBytes;
+
+use crate::console::{self, columns};
+use crate::inspectors;
+use crate::job::Job;
+use crate::settings::{self, JSON, SOURCE, TARGET};
+
+const EXAMPLES: &str = "\
+Examples:
+  afterimage status postgres://localhost/shop sqlite:copy.db --name nightly
+  afterimage status --config shop.toml --json";
 
 pub fn definition() -> Command {
-    Command::new("status").hide(true)
+    Command::new("status")
+        .about("Show a pipeline's position, lag and loads, whether it is running or not")
+        .args([&SOURCE, &TARGET].map(settings::positional))
+        .args(settings::flags(|key| matches!(key, "name" | "json")))
+        .after_help(EXAMPLES)
 }
 
-pub fn run(_: &ArgMatches) -> Result<()> {
-    Err(Error::usage("this version has no status command"))
+pub fn run(matches: &ArgMatches) -> Result<()> {
+    let job = Job::read(matches)?;
+    let status = inspectors::status(&job)?;
+    console::print(&match job.settings.switch(&JSON) {
+        true => to_entry(&status),
+        false => for_people(&job.options.name, &status),
+    })?;
+    status.target_error.map_or(Ok(()), Err)
+}
+
+fn for_people(name: &str, status: &Status) -> String {
+    let state = match (status.exists, status.is_running) {
+        (Some(false), _) => "has never run to this target",
+        (_, Some(true)) => "is running",
+        (_, Some(false)) => "is stopped",
+        (_, None) => "may be running or stopped",
+    };
+    let facts = [
+        ("pipeline", Some(format!("{name} {state}"))),
+        ("position", status.position.clone()),
+        ("lag", lag(status)),
+        ("retained", status.retained_bytes.map(|it| format!("{} at the source", HumanBytes(it)))),
+        ("parked", status.parked.map(|count| count.to_string())),
+        ("warning", status.gap.clone()),
+    ];
+    let notes = status.notes.iter().map(|note| ("note", Some(note.clone())));
+    let facts = facts.into_iter().chain(notes);
+    let mut parts = vec![table(facts.filter_map(|(label, fact)| Some([label.into(), fact?])))];
+    if !status.tables.is_empty() {
+        let rows = status.tables.iter().map(|it| [it.name.to_string(), it.phase.name().into()]);
+        parts.push(table([["table".into(), "phase".into()]].into_iter().chain(rows)));
+    }
+    parts.extend(status.idle_slots.iter().map(idle_slot));
+    parts.join("\n\n")
+}
+
+fn lag(status: &Status) -> Option<String> {
+    if status.is_behind == Some(false) {
+        return Some("none".to_owned());
+    }
+    let measures = [
+        status.is_loading().then(|| "the load is unfinished".to_owned()),
+        status.lag_seconds.map(duration),
+        status.lag_bytes.map(|bytes| HumanBytes(bytes).to_string()),
+        status.lag_messages.map(|n| format!("{n} message{}", if n == 1 { "" } else { "s" })),
+    ];
+    Some(measures.into_iter().flatten().collect::<Vec<_>>().join(", ")).filter(|it| !it.is_empty())
+}
+
+fn duration(seconds: f64) -> String {
+    match seconds as u64 {
+        ..60 => format!("{seconds:.1} s"),
+        whole @ ..3600 => format!("{} min {} s", whole / 60, whole % 60),
+        whole => format!("{} h {} min", whole / 3600, whole % 3600 / 60),
+    }
+}
+
+fn idle_slot(IdleSlot { name, database, retained_bytes, removal }: &IdleSlot) -> String {
+    let (database, bytes) = (columns::printable(database), HumanBytes(retained_bytes.unwrap_or(0)));
+    format!(
+        "the slot {name} is idle, and retains {bytes}; if its pipeline is gone for good, \
+         run in the database {database}:\n  {removal}"
+    )
+}
+
+fn table(rows: impl Iterator<Item = [String; 2]>) -> String {
+    let cells = |row: [String; 2]| row.map(|text| (columns::printable(&text), false)).to_vec();
+    columns::align(&rows.map(cells).collect::<Vec<_>>(), &mut Vec::new())
 }

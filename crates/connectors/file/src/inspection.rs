@@ -1,1 +1,31 @@
-//! What `check` and `status` ask.
+//! What `check` and `status` ask of files.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use afterimage_engine::Checkpoint;
+use afterimage_engine::inspection::Status;
+use afterimage_model::Result;
+
+use crate::memory::{Extent, PREFIX};
+
+/// Whether it is a standard stream, a pipe or a device. Opening one may wait, or take its input.
+pub fn is_stream(path: &Path) -> bool {
+    crate::is_stream(path)
+}
+
+pub fn source_status(checkpoint: Option<&Checkpoint>) -> Result<Status> {
+    let mut lengths = BTreeMap::<_, u64>::new();
+    let records = checkpoint.map(|it| it.parse_all::<Extent>(PREFIX)).transpose()?;
+    for (key, extent) in records.into_iter().flatten() {
+        let longest = lengths.entry(key.rsplit_once('/').map(|(file, _)| file)).or_default();
+        *longest = extent.length.max(*longest);
+    }
+    let (bytes, count) = (lengths.values().sum::<u64>(), lengths.len());
+    let files = if count == 1 { "file" } else { "files" };
+    Ok(Status {
+        position: (count > 0).then(|| format!("{bytes} bytes of messages, from {count} {files}")),
+        notes: vec!["the lag is not known, as only reading a file tells what is new in it".into()],
+        ..Status::default()
+    })
+}

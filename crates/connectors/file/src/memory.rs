@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::messages::Messages;
 
-const PREFIX: &str = "file/";
+pub(crate) const PREFIX: &str = "file/";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Extent {

@@ -24,7 +24,7 @@ const PATIENCE_FOR_HOLDER: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(crate) struct SideQueues {
-    checkpoint: Destination,
+    pub checkpoint: Destination,
     pipeline: Destination,
     pub parked: Destination,
 }
@@ -199,7 +199,7 @@ fn next(waiter: &Waiter, consumer: &mut Receiver) -> Result<(DeliveryInfo, JmsMe
     Ok(waiter.wait(consumer.recv::<Content>())?.into_parts())
 }
 
-fn parse<T: DeserializeOwned>(found: JmsMessage, queue: &Destination) -> Result<T> {
+pub(crate) fn parse<T: DeserializeOwned>(found: JmsMessage, queue: &Destination) -> Result<T> {
     let body = message::body_of(found).ok();
     body.and_then(|(body, _)| serde_json::from_slice(&body).ok()).ok_or_else(|| {
         Error::new(format!("{queue} holds a message that the pipeline did not put there"))

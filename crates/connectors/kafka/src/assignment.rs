@@ -227,7 +227,7 @@ impl Assignment {
     }
 }
 
-fn log_of(cluster: &Cluster, topic: &str, number: i32) -> Result<(i64, i64)> {
+pub(crate) fn log_of(cluster: &Cluster, topic: &str, number: i32) -> Result<(i64, i64)> {
     cluster
         .consumer
         .fetch_watermarks(topic, number, cluster.properties.timeout)

@@ -48,7 +48,7 @@ impl Drop for LockFile {
     }
 }
 
-fn as_file_name(pipeline: &str) -> String {
+pub(crate) fn as_file_name(pipeline: &str) -> String {
     let spell = |byte: u8| match byte {
         b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-' => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),

@@ -1,1 +1,63 @@
-//! What `check` and `status` ask.
+//! What `check` and `status` ask of a trail.
+
+use std::path::Path;
+
+use afterimage_engine::inspection::{Status, is_locked};
+use afterimage_engine::{Checkpoint, Options};
+use afterimage_model::{Result, TableName};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::Trail;
+
+/// Each file that has actions after a notification: their table, the first one's number and time,
+/// the bytes from there on, and all of the file's bytes.
+const UNREAD: &str = r#"
+    SELECT schema, "table", first, commit_time, max(length - offset, 0), length
+    FROM (SELECT file, min(number) AS first, commit_time, offset FROM transaction_notifications
+          WHERE number > ?1 GROUP BY file)
+    JOIN afterimage_trail_files USING (file) ORDER BY first"#;
+
+#[derive(Deserialize)]
+struct Position {
+    number: u64,
+}
+
+pub fn source_status(
+    folder: &Path,
+    options: &Options,
+    checkpoint: Option<&Checkpoint>,
+) -> Result<Status> {
+    let trail = Trail::open(folder)?;
+    // A reader of a read-only trail takes no lease there.
+    let is_running = is_locked(&trail.reader_path(&options.name).with_extension("lock"));
+    let mut status = Status { is_running: is_running.filter(|it| *it || !trail.is_read_only()), ..Status::default() };
+    let position = checkpoint.map(|it| it.parse("position")).transpose()?.flatten();
+    let Some(Position { number }) = position else { return Ok(status) };
+    status.position = Some(format!("notification {number}"));
+
+    let (last, tables, files) = trail.index.transaction("BEGIN", || {
+        let files: Vec<(String, String, u64, String, u64, u64)> =
+            trail.index.rows(UNREAD, [number], |row| row.try_into())?;
+        Ok((trail.index.counters()?.last_number, trail.select(&options.tables)?, files))
+    })?;
+    if number > last || tables.iter().any(|table| table.purged_number > number) {
+        let gap = format!("there is a gap: the trail has lost what follows notification {number}");
+        return Ok(Status { gap: Some(gap), ..status });
+    }
+    let (mut oldest, mut lag_bytes, mut retained_bytes) = (None, 0, 0);
+    for (schema, table, _, commit_time, unread, length) in files {
+        retained_bytes += length;
+        if options.tables.includes(&TableName { schema, table }) {
+            oldest.get_or_insert(commit_time.parse().unwrap_or_default());
+            lag_bytes += unread;
+        }
+    }
+    (status.lag_bytes, status.retained_bytes) = (Some(lag_bytes), Some(retained_bytes));
+    status.set_backlog(oldest, Timestamp::now());
+    Ok(status)
+}
+
+pub fn target_is_leased(folder: &Path, pipeline_name: &str) -> Option<bool> {
+    is_locked(&folder.join("writers").join(format!("{pipeline_name}.lock")))
+}

@@ -13,7 +13,7 @@ use crate::types::Types;
 use crate::wire::{AdvisoryLock, Connection, Fault, LeaseSession, Mode, TextRow, identifier};
 
 /// The first halves of advisory locks. The source's lease is the one before these.
-const LEASE_LOCK: u32 = 0x6166_7432;
+pub(super) const LEASE_LOCK: u32 = 0x6166_7432;
 const CLAIM_LOCK: u32 = 0x6166_7433;
 const WRITER_LOCK: u32 = 0x6166_7434;
 

@@ -1,1 +1,79 @@
-//! What `check` and `status` ask.
+//! What `check` and `status` ask of a SQLite source.
+
+use std::path::Path;
+
+use afterimage_engine::Checkpoint;
+use afterimage_engine::inspection::{LoadPhase, Status, TableStatus};
+use afterimage_model::Result;
+use jiff::Timestamp;
+use rusqlite::OptionalExtension;
+
+use super::capture::Capture;
+use super::log::{Entry, Kind, Log, UNIX_EPOCH_IN_JULIAN_DAYS};
+use super::shape::table_name;
+use super::state::{POSITION_KEY, Phase, Position, TableState, TableStates};
+use super::{join, lost_position, open};
+use crate::connection::explain;
+use crate::target_inspection::is_leased;
+
+pub fn status(path: &Path, pipeline_name: &str, checkpoint: Option<&Checkpoint>) -> Result<Status> {
+    let (path, _, connection) = open(path)?;
+    let capture = Capture { name: pipeline_name.to_lowercase() };
+    let log = Log { connection: &connection, capture: &capture };
+    let is_running = is_leased(&path.with_added_extension("source"), &capture.name);
+    let _snapshot = connection.unchecked_transaction().map_err(explain)?;
+    let retained_bytes = capture.is_whole(&connection)?.then(|| size_of_log(&log)).transpose()?;
+    let mut status = Status { is_running, retained_bytes, ..Status::default() };
+    let Some(checkpoint) = checkpoint else { return Ok(status) };
+
+    let states = TableState::read_all(checkpoint)?;
+    status.tables = states.values().map(table_status).collect();
+    let Some(Position { entry, .. }) = checkpoint.parse(POSITION_KEY)? else { return Ok(status) };
+    status.position = Some(format!("entry {}", entry.seq));
+    if !log.holds(entry)? {
+        return Ok(Status { gap: Some(lost_position(entry).message().to_owned()), ..status });
+    }
+    let share = share_after(&log, entry)?;
+    status.lag_bytes = retained_bytes.map(|bytes| (bytes as f64 * share).ceil() as u64);
+    status.set_backlog(oldest_after(&log, entry, &states)?, Timestamp::now());
+    Ok(status)
+}
+
+fn table_status(state: &TableState) -> TableStatus {
+    let phase = match state.phase {
+        Phase::Waiting => LoadPhase::Waiting,
+        Phase::Loading => LoadPhase::Loading,
+        Phase::Copied => LoadPhase::Copied,
+        Phase::Joining | Phase::Following(_) => LoadPhase::Following,
+    };
+    TableStatus { name: table_name(&state.name), phase }
+}
+
+fn size_of_log(log: &Log) -> Result<u64> {
+    let sql = "SELECT pgsize FROM dbstat WHERE name = 'afterimage_log_' || ?1 AND aggregate = 1";
+    let bytes = log.connection.query_row(sql, [&log.capture.name], |row| row.get(0));
+    bytes.map(i64::cast_unsigned).map_err(explain)
+}
+
+/// Of the log's entries, whose numbers have no holes.
+fn share_after(log: &Log, entry: Entry) -> Result<f64> {
+    let sql = format!(
+        "SELECT (last - ?1) / (last - first + 1.0)
+         FROM (SELECT min(seq) AS first FROM {0}), (SELECT max(seq) AS last FROM {0})",
+        log.capture.log()
+    );
+    log.connection.query_row(&sql, [entry.seq], |row| row.get(0)).map_err(explain)
+}
+
+fn oldest_after(log: &Log, entry: Entry, states: &TableStates) -> Result<Option<Timestamp>> {
+    let followed = states.values().filter_map(TableState::number).map(|it| it.to_string());
+    let sql = format!(
+        "SELECT CAST((at - {UNIX_EPOCH_IN_JULIAN_DAYS}) * 86400000 AS INTEGER) FROM {}
+         WHERE seq > ?1 AND source IN ({}) AND kind <> {} ORDER BY seq LIMIT 1",
+        log.capture.log(),
+        join(followed, ", "),
+        Kind::Start as i64,
+    );
+    let found = log.connection.query_row(&sql, [entry.seq], |row| row.get(0)).optional();
+    Ok(found.map_err(explain)?.map(|at| Timestamp::from_millisecond(at).unwrap_or_default()))
+}

@@ -19,7 +19,7 @@ pub(super) const ENTRY_COLUMNS: &str = "stamp, at, source, kind";
 /// The value logged for a column that has been dropped.
 pub(super) const GONE: &[u8] = b"\x9c\x41\xe7\x0b\xd2\x68\x35\xfa\x17\xae\x83\x5d\xc9\x70\x24\xb6";
 
-const UNIX_EPOCH_IN_JULIAN_DAYS: f64 = 2_440_587.5;
+pub(super) const UNIX_EPOCH_IN_JULIAN_DAYS: f64 = 2_440_587.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {

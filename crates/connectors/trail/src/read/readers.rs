@@ -19,7 +19,7 @@ pub(crate) struct Reader {
 }
 
 impl Trail {
-    pub(super) fn reader_path(&self, name: &str) -> PathBuf {
+    pub(crate) fn reader_path(&self, name: &str) -> PathBuf {
         self.folder.0.join("readers").join(format!("{name}.json"))
     }
 

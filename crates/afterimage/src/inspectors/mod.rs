@@ -1,0 +1,5 @@
+//! What `check` and `status` ask of each kind of endpoint.
+
+mod status;
+
+pub use status::status;

@@ -1,0 +1,154 @@
+//! Finds the oldest transaction that the target lacks.
+//!
+//! The distance to the end of the log does not say whether there is one, since most of a log may
+//! be other tables'. So a temporary copy of the slot is read, which leaves the slot itself to
+//! the pipeline.
+
+use std::time::{Duration, Instant};
+
+use afterimage_model::{Error, Result};
+use jiff::Timestamp;
+
+use crate::source::lsn::Lsn;
+use crate::source::pgoutput::{self, Commit, Message};
+use crate::source::state::TableStates;
+use crate::wire::{Connection, Fault};
+
+/// The start of each kind of message in each transaction, which for a change ends with its
+/// table, and how many messages that stands for. Logical messages are not asked for.
+const OUTLINE: &str = "
+    SELECT encode(CASE WHEN chr(get_byte(data, 0)) IN ('B', 'T') THEN data
+                       ELSE substring(data FOR 5) END, 'hex'), count(*)
+    FROM pg_logical_slot_get_binary_changes(
+        $1, $2, $3, 'proto_version', '1', 'publication_names', $4
+    ) WITH ORDINALITY AS message (lsn, xid, data, place)
+    GROUP BY xid::text, 1 ORDER BY min(place)";
+
+const FIRST_HELPING: u32 = 2;
+const LARGEST_HELPING: u32 = 1 << 16;
+
+const NO_FREE_SLOT: &str = "53400";
+const CANCELLED: &str = "57014";
+const NOT_PERMITTED: &str = "42501";
+
+pub(super) struct Backlog<'a> {
+    pub slot: &'a str,
+    pub position: Lsn,
+    /// Without them, every published table counts.
+    pub states: Option<&'a TableStates>,
+    pub is_running: bool,
+}
+
+pub(super) enum Found {
+    /// Both times are the server's.
+    Oldest {
+        committed_at: Option<Timestamp>,
+        now: Timestamp,
+    },
+    Unknown(&'static str),
+}
+
+impl Backlog<'_> {
+    pub fn find_oldest(&self, sql: &mut Connection, patience: Duration) -> Result<Found> {
+        const SLOTS_ARE_TAKEN: Found = Found::Unknown("no replication slot is free to look with");
+        let rows = sql.execute(&format!(
+            "SET statement_timeout = {};
+             SELECT pg_current_wal_insert_lsn(), (extract(epoch FROM clock_timestamp()) * 1e6)::bigint,
+                    current_setting('max_replication_slots')::int - count(*)
+             FROM pg_replication_slots",
+            patience.as_millis()
+        ))?;
+        let row = rows.first().ok_or_else(|| Error::new("PostgreSQL did not count its slots"))?;
+        let (end, now) =
+            (row.get(0)?, Timestamp::from_microsecond(row.get(1)?).unwrap_or_default());
+        // A running pipeline needs a spare one whenever it loads a table.
+        if row.get::<i64>(2)? <= i64::from(self.is_running) {
+            return Ok(SLOTS_ARE_TAKEN);
+        }
+        match self.read_copy(sql, end) {
+            Ok(committed_at) => Ok(Found::Oldest { committed_at, now }),
+            Err(fault) => match fault.code() {
+                NO_FREE_SLOT => Ok(SLOTS_ARE_TAKEN),
+                CANCELLED => Ok(Found::Unknown("reading the log took over timeout.seconds")),
+                NOT_PERMITTED => Ok(Found::Unknown("this role lacks REPLICATION")),
+                _ => Err(Error::from(fault).at("cannot look at the slot")),
+            },
+        }
+    }
+
+    /// After an error, the server drops the copy by itself.
+    fn read_copy(&self, sql: &mut Connection, end: Lsn) -> Result<Option<Timestamp>, Fault> {
+        let copy = format!("afterimage_status_{}", uuid::Uuid::new_v4().simple());
+        wait_for_flush(sql, end)?;
+        sql.query(
+            "SELECT pg_replication_slot_advance(slot_name, $3)
+             FROM pg_copy_logical_replication_slot($1, $2, true) WHERE lsn < $3",
+            &[self.slot, &copy, &self.position.to_string()],
+        )?;
+        let oldest = self.first_change(sql, &copy, end)?;
+        sql.query("SELECT pg_drop_replication_slot($1)", &[&copy])?;
+        Ok(oldest)
+    }
+
+    fn first_change(
+        &self,
+        sql: &mut Connection,
+        copy: &str,
+        end: Lsn,
+    ) -> Result<Option<Timestamp>, Fault> {
+        let (mut helping, mut open) = (FIRST_HELPING, None);
+        loop {
+            let parameters = [copy, &end.to_string(), &helping.to_string(), self.slot];
+            let mut taken = 0;
+            for row in sql.query(OUTLINE, &parameters)? {
+                taken += row.get::<u64>(1)?;
+                let bytes = from_hex(row.text(0));
+                if !matches!(bytes.first(), Some(b'B' | b'I' | b'U' | b'D' | b'T')) {
+                    continue;
+                }
+                let tables = match pgoutput::parse(&bytes)? {
+                    Message::Change { oid, .. } => vec![oid],
+                    Message::Truncate(oids) => oids,
+                    Message::Begin(commit) => {
+                        open = Some(commit);
+                        continue;
+                    }
+                    _ => continue,
+                };
+                if let Some(commit) = open.filter(|commit| self.is_news(commit, &tables)) {
+                    return Ok(Some(commit.at));
+                }
+            }
+            if taken < helping.into() {
+                return Ok(None);
+            }
+            helping = LARGEST_HELPING.min(helping * 32);
+        }
+    }
+
+    /// A change from before its table's snapshot came with the load.
+    fn is_news(&self, commit: &Commit, tables: &[u32]) -> bool {
+        self.states.is_none_or(|states| {
+            states.values().any(|state| tables.contains(&state.oid) && state.follows(commit.lsn))
+        })
+    }
+}
+
+/// Only what is flushed can be read, and an asynchronous commit is flushed within three rounds of
+/// the log's writer. What is still unflushed after those is no commit.
+fn wait_for_flush(sql: &mut Connection, end: Lsn) -> Result<(), Fault> {
+    const PENDING: &str = "SELECT 3 * setting::int FROM pg_settings
+                           WHERE name = 'wal_writer_delay' AND pg_current_wal_flush_lsn() < $1";
+    let started = Instant::now();
+    while let Some(row) = sql.query(PENDING, &[&end.to_string()])?.first()
+        && started.elapsed() < Duration::from_millis(row.get(0)?)
+    {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Ok(())
+}
+
+fn from_hex(hex: &str) -> Vec<u8> {
+    let pairs = (0..hex.len()).step_by(2).filter_map(|at| hex.get(at..at + 2));
+    pairs.filter_map(|pair| u8::from_str_radix(pair, 16).ok()).collect()
+}

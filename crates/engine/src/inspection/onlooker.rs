@@ -1,0 +1,38 @@
+//! Both ends of a pipeline, for questions that take no lease.
+
+use afterimage_model::Result;
+
+use crate::ownership::Ends;
+use crate::parking::Records;
+use crate::{Checkpoint, Source, Target};
+
+pub struct Onlooker<'a> {
+    ends: Ends,
+    name: &'a str,
+}
+
+impl<'a> Onlooker<'a> {
+    pub fn new(source: Box<dyn Source>, target: Box<dyn Target>, name: &'a str) -> Self {
+        Self { ends: Ends { source, target }, name }
+    }
+
+    /// Fails if it belongs to a pipeline with other ends.
+    pub fn checkpoint(&mut self) -> Result<Checkpoint> {
+        let checkpoint = self.ends.target.peek()?;
+        self.ends.check_checkpoint(self.name, &checkpoint)?;
+        Ok(checkpoint)
+    }
+
+    /// Fails unless the name is free, or this pipeline's, at both ends.
+    pub fn check_name(&mut self) -> Result<()> {
+        self.ends.check_name(self.name)
+    }
+
+    /// How many things are parked.
+    pub fn parked(&mut self) -> Result<u64> {
+        if self.ends.target.parking_lot().is_none() {
+            return Ok(0);
+        }
+        Ok(Records::of(&mut *self.ends.target, self.name)?.numbers().len() as u64)
+    }
+}
