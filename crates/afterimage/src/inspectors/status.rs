@@ -110,10 +110,12 @@ fn target_is_leased(job: &Job) -> Result<Option<bool>> {
     Ok(match Endpoint::from_setting(&job.settings, &TARGET)? {
         #[cfg(feature = "postgres")]
         Endpoint::Postgres(url) => {
-            Some(afterimage_postgres::target_inspection::is_leased(url, name)?)
+            Some(afterimage_postgres::target_inspection::is_leased(url, name, &job.settings)?)
         }
         #[cfg(feature = "mysql")]
-        Endpoint::MySql(url) => Some(afterimage_mysql::target_inspection::is_leased(url, name)?),
+        Endpoint::MySql(url) => {
+            Some(afterimage_mysql::target_inspection::is_leased(url, name, &job.settings)?)
+        }
         Endpoint::Jms(_) => {
             let lease = Connectors::new(&job.settings, &job.options)?.target()?.lease()?;
             Some(lease == afterimage_engine::Lease::Busy)

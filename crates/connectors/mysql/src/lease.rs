@@ -9,7 +9,7 @@ use afterimage_model::Result;
 use crate::address::Address;
 use crate::connection::{Connection, lock_name};
 
-const SEATS: u32 = 64;
+pub const SEATS: u32 = 64;
 
 pub struct LeaseSession {
     connection: Connection,

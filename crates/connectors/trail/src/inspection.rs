@@ -31,7 +31,10 @@ pub fn source_status(
     let trail = Trail::open(folder)?;
     // A reader of a read-only trail takes no lease there.
     let is_running = is_locked(&trail.reader_path(&options.name).with_extension("lock"));
-    let mut status = Status { is_running: is_running.filter(|it| *it || !trail.is_read_only()), ..Status::default() };
+    let mut status = Status {
+        is_running: is_running.filter(|it| *it || !trail.is_read_only()),
+        ..Status::default()
+    };
     let position = checkpoint.map(|it| it.parse("position")).transpose()?.flatten();
     let Some(Position { number }) = position else { return Ok(status) };
     status.position = Some(format!("notification {number}"));

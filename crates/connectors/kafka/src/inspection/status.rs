@@ -15,7 +15,7 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 use super::source_topics;
 use crate::address::Address;
 use crate::assignment::log_of;
-use crate::cluster::{Cluster, TIMEOUT};
+use crate::cluster::Cluster;
 use crate::failure::{concerns_one_broker, explain};
 use crate::partition::{KEY_PREFIX, Partition, Position};
 use crate::properties::{self, Properties};
@@ -71,7 +71,7 @@ fn first_unread(cluster: &Cluster, partition: &Partition) -> Result<Option<(i64,
     only.add_partition_offset(&partition.topic, partition.number, next).map_err(explain)?;
     cluster.consumer.assign(&only).map_err(explain)?;
     let started = Instant::now();
-    while started.elapsed() < TIMEOUT {
+    while started.elapsed() < cluster.properties.timeout {
         match cluster.consumer.poll(Duration::from_millis(100)) {
             Some(Ok(message)) => {
                 let time = message.timestamp().to_millis().map(Timestamp::from_millisecond);
