@@ -119,7 +119,7 @@ pub fn run_feed(arena: &Arena, race: &Race, tables: Tables, backlog: Backlog) ->
     race.run(&contenders, || {})
 }
 
-fn shell(line: &str) -> Command {
+pub fn shell(line: &str) -> Command {
     let mut shell = Command::new("sh");
     shell.args(["-c", line]);
     shell

@@ -24,9 +24,19 @@ pub struct Usage {
 
 /// Runs `command` to success, start-up included.
 pub fn program(command: &mut Command) -> Result<Measurement> {
+    run(command.stdout(Stdio::null()), 0)
+}
+
+/// As [`program`], and returns what it printed.
+pub fn program_with_status(command: &mut Command, code: i32) -> Result<(Measurement, String)> {
+    let output = tempfile::NamedTempFile::new()?;
+    Ok((run(command.stdout(output.reopen()?), code)?, fs::read_to_string(&output)?))
+}
+
+fn run(command: &mut Command, code: i32) -> Result<Measurement> {
     let log = tempfile::NamedTempFile::new()?;
     let (began, cpu_before) = (Instant::now(), cpu_of_ended_children()?);
-    let child = command.stdout(Stdio::null()).stderr(log.reopen()?).spawn();
+    let child = command.stderr(log.reopen()?).spawn();
     let mut child = child.context("cannot start the program")?;
     let status_file = format!("/proc/{}/status", child.id());
     let mut peak = None;
@@ -35,7 +45,7 @@ pub fn program(command: &mut Command) -> Result<Measurement> {
         peak = high_water_kibibytes(&status_file).or(peak);
         if let Some(status) = child.try_wait()? {
             let (program, said) = (command.get_program(), fs::read_to_string(&log)?);
-            ensure!(status.success(), "{program:?} ended with {status}:\n{said}");
+            ensure!(status.code() == Some(code), "{program:?} ended with {status}:\n{said}");
             let usage = Usage {
                 cpu_seconds: cpu_of_ended_children()? - cpu_before,
                 peak_mebibytes: peak.context("it ended before it was measured")? / 1024.0,

@@ -9,6 +9,7 @@ mod measure;
 mod memory;
 mod race;
 mod seeks;
+mod verifying;
 mod workload;
 
 use std::path::Path;
@@ -19,7 +20,8 @@ use self::arena::Arena;
 use self::race::Race;
 use self::workload::{Backlog, Tables};
 
-const NAMES: [&str; 8] = ["a", "b", "load", "feed", "tables", "latency", "seek", "memory"];
+const NAMES: [&str; 9] =
+    ["a", "b", "load", "feed", "tables", "latency", "verify", "seek", "memory"];
 
 pub struct Plan {
     names: Vec<String>,
@@ -71,6 +73,7 @@ impl Plan {
             "feed" => loads::run_feed(&arena()?, &race("Unisys file", rows), tables, large),
             "tables" => backlogs::run_spread(&arena()?, &race("Backlog A", rows), rows, large),
             "latency" => latency::run(&arena()?, runs),
+            "verify" => verifying::run(&arena()?, &race("Verify", rows)),
             "seek" => seeks::run(&arena()?, rows),
             _ => memory::run(binary, rows * 4),
         }

@@ -6,6 +6,7 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Seek, SeekFrom, Write};
+use std::num::NonZeroU64;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ use afterimage_engine::transport::Outbox;
 use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
+use rustix::fs::{Advice, fadvise};
 
 use crate::failure;
 use crate::parked::ParkedFile;
@@ -21,6 +23,7 @@ use crate::sidecar::{Sidecar, tail_hash};
 
 const RESTORE: &str = "put the file back, or start afresh after `afterimage remove SOURCE TARGET`";
 const BUFFER_BYTES: usize = 256 * 1024;
+const WRITE_BEHIND_BYTES: u64 = 2 * 1024 * 1024;
 
 pub(crate) struct FileOutbox {
     path: PathBuf,
@@ -33,6 +36,8 @@ pub(crate) struct FileOutbox {
     parked: ParkedFile,
     buffer: Vec<u8>,
     written: u64,
+    /// How much of that the disk has been told of.
+    hurried: u64,
 }
 
 impl FileOutbox {
@@ -54,6 +59,7 @@ impl FileOutbox {
             },
             buffer: Vec::new(),
             written: 0,
+            hurried: 0,
         })
     }
 
@@ -67,6 +73,16 @@ impl FileOutbox {
         self.written += self.buffer.len() as u64;
         self.buffer.clear();
         Ok(())
+    }
+
+    /// Sets the disk to work on what is written, so that the commit has little to wait for.
+    fn write_behind(&mut self) {
+        let waiting = self.written.saturating_sub(self.hurried);
+        if let Some(file) = self.file.as_ref().filter(|_| waiting >= WRITE_BEHIND_BYTES) {
+            // Linux starts to write such pages, and keeps them. It is only advice.
+            let _ = fadvise(file, self.hurried, NonZeroU64::new(waiting), Advice::DontNeed);
+            self.hurried = self.written;
+        }
     }
 
     fn write_sidecar(&mut self) -> Result<()> {
@@ -105,7 +121,11 @@ impl MessageSink for FileOutbox {
         if !is_binary {
             self.buffer.push(b'\n');
         }
-        if self.buffer.len() >= BUFFER_BYTES { self.write_buffer() } else { Ok(()) }
+        if self.buffer.len() >= BUFFER_BYTES {
+            self.write_buffer()?;
+            self.write_behind();
+        }
+        Ok(())
     }
 }
 
@@ -169,6 +189,7 @@ impl Outbox for FileOutbox {
             None => self.write_sidecar()?,
         }
         (self.written, self.is_claimed) = (self.sidecar.length, true);
+        self.hurried = self.written;
         self.parked.length = self.sidecar.parked_length;
         self.with_file(|mut file| {
             file.set_len(self.written).and(file.seek(SeekFrom::Start(self.written)))
@@ -180,6 +201,7 @@ impl Outbox for FileOutbox {
         self.write_buffer()?;
         if self.written > self.sidecar.length {
             self.with_file(File::sync_data)?;
+            self.hurried = self.written;
         }
         self.parked.make_durable()?;
         self.sidecar.parked_length = self.parked.length;

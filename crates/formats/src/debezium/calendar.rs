@@ -58,12 +58,16 @@ fn with_era(year: i64, rest: &str) -> String {
 /// Appends a date or timestamp in ISO 8601. The infinities stay as they are.
 pub fn push_iso(out: &mut String, cell: &str) {
     let Some((year, rest)) = split_year(cell) else { return out.push_str(cell) };
-    let _ = match year {
-        0..=9999 => write!(out, "{year:04}"),
-        _ => write!(out, "{year:+05}"),
-    };
+    match year {
+        1000..=9999 => out.push_str(itoa::Buffer::new().format(year)),
+        0..1000 => _ = write!(out, "{year:04}"),
+        _ => _ = write!(out, "{year:+05}"),
+    }
     let (rest, zone) = rest.strip_suffix("+00").map_or((rest, ""), |rest| (rest, "Z"));
-    out.extend(rest.chars().map(|character| if character == ' ' { 'T' } else { character }));
+    match rest.split_once(' ') {
+        Some((day, time)) => out.extend([day, "T", time]),
+        None => out.push_str(rest),
+    }
     out.push_str(zone);
 }
 

@@ -15,8 +15,8 @@ use super::Outcome;
 use crate::connectors::Connectors;
 use crate::endpoint::Endpoint;
 use crate::job::Job;
-use crate::readers;
 use crate::settings::{self, JSON, SOURCE, TARGET};
+use crate::{inspectors, readers};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -100,7 +100,7 @@ impl Watched<'_> {
     }
 
     fn is_behind(&self) -> Result<Option<bool>> {
-        Ok(None)
+        Ok(inspectors::status(self.job)?.is_behind)
     }
 }
 

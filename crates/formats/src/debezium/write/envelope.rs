@@ -62,13 +62,12 @@ impl Envelope<'_> {
             let (fields, name) = (&*OTHER_FIELDS, &layout.envelope_name);
             let _ = write!(out, r#"{fields}],"optional":false,"name":{name}}},"payload":"#);
         }
-        let now = Timestamp::now();
-        let committed = transaction.committed_at.unwrap_or(now).as_millisecond();
-        let _ = write!(
-            out,
-            r#"{{"before":{},"after":{},"source":{{{},"snapshot":"{}","ts_ms":{committed}"#,
-            before.payload, after.payload, layout.source, transaction.bulk,
-        );
+        let (mut digits, now) = (itoa::Buffer::new(), Timestamp::now());
+        let committed = digits.format(transaction.committed_at.unwrap_or(now).as_millisecond());
+        let snapshot = if transaction.bulk { "true" } else { "false" };
+        out.extend([r#"{"before":"#, &before.payload, r#","after":"#, &after.payload]);
+        out.extend([r#","source":{"#, &layout.source, r#","snapshot":""#, snapshot]);
+        out.extend([r#"","ts_ms":"#, committed]);
         let id = transaction.id.as_deref();
         for (label, text) in [(r#","txId":"#, id), (r#","old_key":"#, self.old_key)] {
             if let Some(text) = text {
@@ -79,7 +78,9 @@ impl Envelope<'_> {
         if self.is_partial {
             out.push_str(r#","partial":true"#);
         }
-        let _ = write!(out, r#"}},"op":"{op}","ts_ms":{},"transaction":"#, now.as_millisecond());
+        out.push_str(r#"},"op":""#);
+        out.push(*op);
+        out.extend([r#"","ts_ms":"#, digits.format(now.as_millisecond()), r#","transaction":"#]);
         match id.zip(self.order) {
             Some((id, [total, in_table])) => {
                 out.push_str(r#"{"id":"#);
