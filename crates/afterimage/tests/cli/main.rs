@@ -7,5 +7,4 @@ mod bank;
 mod command_line;
 mod crashes;
 mod files;
-mod readme;
 mod shapes;

@@ -1,6 +1,9 @@
-//! The README's first example does what it shows.
+//! The README's examples do what they show.
 
-use crate::support::{Afterimage, SqliteFile};
+use afterimage_testbed::{Database, Topic, unique};
+
+use crate::shell::{Shell, blocks};
+use crate::support::{Afterimage, SqliteFile, assert_same_tables};
 
 const README: &str = include_str!("../../../../README.md");
 
@@ -35,4 +38,18 @@ fn the_live_example_prints_the_message_that_the_readme_shows() {
     follower.catch_up();
     let message = std::fs::read_to_string(feed).unwrap();
     assert!(README.contains(&format!("```json\n{message}```")), "{message}");
+}
+
+#[test]
+fn the_main_job_ends_with_a_copy() {
+    let (shop, topic, copy) = (Database::create(), Topic::unique(), Database::create());
+    shop.execute("CREATE TABLE part (id int PRIMARY KEY, price numeric(9, 2)); INSERT INTO part VALUES (1, 2.5)");
+    let (_, job) = blocks(README).find(|(_, text)| text.contains("--schema shop.xsd")).unwrap();
+    let job = (job.replace("postgres://localhost/shop", &shop.url()))
+        .replace("postgres://localhost/copy", &copy.url())
+        .replace("kafka://localhost:9092/shop", &topic.url());
+    // Each would otherwise follow changes for ever.
+    let ending = format!(" --once --name {}\n", unique("test"));
+    Shell::new().run(&job.replace('\n', &ending), &[]);
+    assert_same_tables(&shop, &copy, &["part"]);
 }

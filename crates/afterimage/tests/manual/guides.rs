@@ -1,0 +1,30 @@
+//! Each guide ends with what it promises.
+
+use afterimage_testbed::{Database, Topic, free_port};
+
+use crate::shell::Shell;
+
+#[test]
+fn receiving_a_feed() {
+    let (feed, events, copy) = (Topic::unique(), Topic::unique(), Database::create());
+    let variables = [("FEED", feed.url()), ("EVENTS", events.url()), ("COPY", copy.url())];
+    Shell::new().follow(include_str!("../../../../docs/guide-receiving.md"), &variables);
+    assert!(events.read_committed()[0].text().contains(r#""ON_HAND":500"#));
+}
+
+#[test]
+fn feeding_old_consumers() {
+    let (shop, live) = (Database::create(), Topic::unique());
+    let variables = [("SHOP", shop.url()), ("LIVE", live.url())];
+    Shell::new().follow(include_str!("../../../../docs/guide-feeding.md"), &variables);
+    let all: String = live.read_committed().iter().map(|record| record.text()).collect();
+    assert_eq!(all.matches("<MessageUnit>").count(), 6 + 1, "the example's changes, and ours");
+}
+
+#[test]
+fn a_copy_that_can_be_proved() {
+    let (bank, copy) = (Database::create(), Database::create());
+    let variables = [("BANK", bank.url()), ("COPY", copy.url()), ("PORT", free_port().to_string())];
+    Shell::new().follow(include_str!("../../../../docs/guide-copying.md"), &variables);
+    assert_eq!(bank.value("SELECT count(*) FROM pg_publication"), "0");
+}
