@@ -10,6 +10,8 @@ use crate::selection::Selection;
 use crate::spool::Spool;
 use crate::window::Window;
 
+const DECODED_AT_ONCE_BYTES: usize = 12 * 1024 * 1024;
+
 /// Makes a decoder, as one that has failed is not used again.
 pub type Decoders = Box<dyn Fn() -> Result<Box<dyn Decoder>> + Send>;
 
@@ -73,7 +75,12 @@ impl<'a> Events<'a> {
         outlet: &mut Outlet,
     ) -> Result<bool> {
         let Some(mut batches) = assembler.take_ready() else { return Ok(false) };
-        // A bad part must not take the good messages before its batch down with it.
+        // A bad part must not take the good messages before its batch down with it. So either
+        // the batch is decoded before any of it is passed on, or those are committed first.
+        if self.scout.is_none() && batches.bytes <= DECODED_AT_ONCE_BYTES {
+            batches.replay(|message, place| self.decode(message, place))?;
+            return self.pass_on_decoded(outlet).map(|()| true);
+        }
         outlet.settle()?;
         match self.try_out(&mut batches) {
             Err(error) if self.parks(&error) => {
@@ -101,8 +108,8 @@ impl<'a> Events<'a> {
 
     fn decode(&mut self, message: Message, place: &Place) -> Result<()> {
         self.window.enter(message.body);
-        self.decoded.clear();
-        self.decoder.decode(message, &mut self.decoded).map_err(|error| error.at(place))
+        let decoded = self.decoder.decode(message, &mut self.decoded);
+        decoded.inspect_err(|_| self.decoded.clear()).map_err(|error| error.at(place))
     }
 
     fn pass_on_decoded(&mut self, outlet: &mut Outlet) -> Result<()> {

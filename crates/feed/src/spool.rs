@@ -15,11 +15,17 @@ pub(crate) struct Spool {
     file: SpooledTempFile,
     prefixes: Vec<Arc<str>>,
     messages: u64,
+    pub bytes: usize,
 }
 
 impl Spool {
     pub fn new() -> Self {
-        Self { file: SpooledTempFile::new(MEMORY_BYTES), prefixes: Vec::new(), messages: 0 }
+        Self {
+            file: SpooledTempFile::new(MEMORY_BYTES),
+            prefixes: Vec::new(),
+            messages: 0,
+            bytes: 0,
+        }
     }
 
     pub fn push(&mut self, message: Message, place: &Place) -> Result<()> {
@@ -39,7 +45,7 @@ impl Spool {
             record.extend((bytes.len() as u64).to_le_bytes());
             record.extend(bytes);
         }
-        self.messages += 1;
+        (self.messages, self.bytes) = (self.messages + 1, self.bytes + record.len());
         self.file.write_all(&record).map_err(failed)
     }
 

@@ -105,13 +105,15 @@ impl Change {
     }
 
     /// The cell that finds the row: from the before image, else from the after image.
+    #[inline]
     pub fn old_cell(&self, column: usize) -> Cell<'_> {
-        self.before.get(column).or(self.after.get(column))
+        first_sent(&self.before, &self.after, column)
     }
 
     /// The cell as the change leaves it: from the after image, else from the before image.
+    #[inline]
     pub fn new_cell(&self, column: usize) -> Cell<'_> {
-        self.after.get(column).or(self.before.get(column))
+        first_sent(&self.after, &self.before, column)
     }
 
     /// Names the row for an error: `public.seat (hall=2, num=8)`.
@@ -131,6 +133,14 @@ impl Change {
             key if key.is_empty() => self.table.name.to_string(),
             key => format!("{} ({key})", self.table.name),
         }
+    }
+}
+
+#[inline]
+fn first_sent<'a>(first: &'a Row, second: &'a Row, column: usize) -> Cell<'a> {
+    match first.get(column) {
+        Cell::Absent => second.get(column),
+        sent => sent,
     }
 }
 

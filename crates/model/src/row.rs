@@ -16,8 +16,9 @@ pub enum Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
+    #[inline]
     pub fn is_absent(self) -> bool {
-        self == Cell::Absent
+        matches!(self, Cell::Absent)
     }
 
     /// This cell, or `other` where this one is absent.
@@ -26,6 +27,7 @@ impl<'a> Cell<'a> {
         if self.is_absent() { other } else { self }
     }
 
+    #[inline]
     pub fn value(self) -> Option<&'a str> {
         match self {
             Cell::Value(text) => Some(text),

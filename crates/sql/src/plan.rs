@@ -102,6 +102,7 @@ fn test_part(cell: Cell) -> u8 {
     }
 }
 
+#[inline]
 fn write_part(
     binding: &Binding,
     action: Action,

@@ -40,7 +40,10 @@ impl<D: Database> Rules<'_, '_, D> {
         // Where the key is enforced, an insert that succeeds proves that there was no such row.
         let proven =
             matches!(self.runner, Runner::Hopeful(_)) && binding.enforces(self.change, Side::New);
-        if !keyed || proven || !self.rewrite(Action::Overwrite, keyed, 0)? {
+        // Where a statement costs no round trip, a look is cheaper than an overwrite of nothing.
+        let is_new =
+            !keyed || proven || !(D::BATCHES || self.run(Action::Find(Side::New), keyed, 0)?);
+        if is_new || !self.rewrite(Action::Overwrite, keyed, 0)? {
             self.run(Action::Insert, keyed, 1)?;
         }
         Ok(())

@@ -19,14 +19,10 @@ fn every_link_leads_to_a_file_and_a_heading() {
         let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
         for link in links.filter(|link| !link.contains("://")) {
             let (file, wanted) = link.split_once('#').unwrap_or((link, ""));
-            let found =
-                fs::read(if file.is_empty() { page.clone() } else { page.with_file_name(file) });
-            let has_heading = |text: Vec<u8>| {
-                let text = String::from_utf8_lossy(&text);
-                wanted.is_empty()
-                    || text.lines().any(|it| it.starts_with('#') && anchor(it) == wanted)
-            };
-            if !found.is_ok_and(has_heading) {
+            let path = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let text = fs::read_to_string(&path).unwrap_or_default();
+            let has_heading = text.lines().any(|it| it.starts_with('#') && anchor(it) == wanted);
+            if !path.exists() || !(wanted.is_empty() || has_heading) {
                 broken.push(format!("{}: {link}", page.display()));
             }
         }

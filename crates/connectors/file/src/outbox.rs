@@ -6,7 +6,6 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Seek, SeekFrom, Write};
-use std::num::NonZeroU64;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -79,8 +78,10 @@ impl FileOutbox {
     fn write_behind(&mut self) {
         let waiting = self.written.saturating_sub(self.hurried);
         if let Some(file) = self.file.as_ref().filter(|_| waiting >= WRITE_BEHIND_BYTES) {
-            // Linux starts to write such pages, and keeps them. It is only advice.
-            let _ = fadvise(file, self.hurried, NonZeroU64::new(waiting), Advice::DontNeed);
+            // Linux starts to write the dirty pages and frees the clean ones, so a backlog also
+            // pushes nothing else out of the cache. It is only advice.
+            let start = self.hurried.saturating_sub(4 * WRITE_BEHIND_BYTES);
+            let _ = fadvise(file, start, None, Advice::DontNeed);
             self.hurried = self.written;
         }
     }

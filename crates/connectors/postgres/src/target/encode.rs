@@ -54,9 +54,16 @@ pub(super) fn array<'a>(elements: impl Iterator<Item = &'a Parameter<'a>>) -> St
     out + "}"
 }
 
-/// `replacement` answers only for ASCII, so the text is cut between characters.
+/// `replacement` answers only for controls, `"` and `\`, so the text is cut between characters.
 #[inline]
 fn escape(text: &str, out: &mut String, replacement: impl Fn(u8) -> Option<&'static str>) {
+    // With no early exit, the compiler tests many bytes at a time.
+    if !text
+        .bytes()
+        .fold(false, |found, byte| found | (byte < b'#') & (byte != b' ') | (byte == b'\\'))
+    {
+        return out.push_str(text);
+    }
     let mut copied = 0;
     for (index, byte) in text.bytes().enumerate() {
         if let Some(replacement) = replacement(byte) {
