@@ -13,6 +13,12 @@ pub fn from_environment() -> Vec<OsString> {
     arguments
 }
 
+/// Read ahead of the parser, whose own complaints are logged too.
+pub fn ask_for_json_logs(arguments: &[OsString]) -> bool {
+    arguments.iter().any(|argument| argument == "--log-format=json")
+        || arguments.windows(2).any(|pair| pair == ["--log-format", "json"])
+}
+
 /// The parser quotes a stray argument whole, be it a URL or a `KEY=VALUE`.
 pub fn without_passwords(complaint: &str) -> String {
     let words = complaint.split_inclusive([' ', '\n']).map(|word| {

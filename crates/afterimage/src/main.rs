@@ -13,7 +13,7 @@ mod settings;
 
 use std::process::ExitCode;
 
-use afterimage_model::ErrorKind;
+use afterimage_model::{Error, ErrorKind};
 
 use crate::commands::Outcome;
 
@@ -22,11 +22,17 @@ const WRONG_USAGE: u8 = 2;
 const DIFFERENT: u8 = 3;
 
 fn main() -> ExitCode {
-    console::start_logging();
-    let matches = match commands::definition().try_get_matches_from(arguments::from_environment()) {
+    let arguments = arguments::from_environment();
+    let logs_json = arguments::ask_for_json_logs(&arguments);
+    console::start_logging(logs_json);
+    let matches = match commands::definition().try_get_matches_from(arguments) {
         Ok(matches) => matches,
         Err(error) if error.use_stderr() => {
-            console::say(arguments::without_passwords(&error.to_string()).trim_end());
+            let complaint = arguments::without_passwords(error.to_string().trim_end());
+            match complaint.strip_prefix("error: ") {
+                Some(message) => console::complain(&Error::usage(message)),
+                None => console::say(&complaint),
+            }
             return WRONG_USAGE.into();
         }
         Err(help) => help.exit(),
@@ -34,8 +40,9 @@ fn main() -> ExitCode {
     let error = match commands::run(&matches) {
         Ok(Outcome::Done) => return ExitCode::SUCCESS,
         Ok(Outcome::Different) => return DIFFERENT.into(),
+        Err(error) if error.is_output_closed() => return ExitCode::SUCCESS,
         Err(error) => error,
     };
-    console::say(&format!("error: {error}"));
+    console::complain(&error);
     if error.kind() == ErrorKind::Usage { WRONG_USAGE } else { FAILED }.into()
 }

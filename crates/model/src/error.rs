@@ -22,12 +22,13 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     fix: Option<String>,
+    is_output_closed: bool,
 }
 
 impl Error {
     /// A final error.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Final, message: message.into(), fix: None }
+        Self { kind: ErrorKind::Final, message: message.into(), fix: None, is_output_closed: false }
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
@@ -44,6 +45,15 @@ impl Error {
             ..Self::new("another copy of this pipeline has taken over")
         }
         .fix("run one copy, or give each pipeline its own --name")
+    }
+
+    /// The reader of standard output has gone. It ends a run like any final error, but is no failure.
+    pub fn output_closed() -> Self {
+        Self { is_output_closed: true, ..Self::new("standard output is closed") }
+    }
+
+    pub fn is_output_closed(&self) -> bool {
+        self.is_output_closed
     }
 
     /// Says what the user should do, replacing any earlier advice.

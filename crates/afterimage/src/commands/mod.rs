@@ -1,6 +1,8 @@
 //! One file a command.
 
 mod check;
+mod completions;
+mod man;
 mod parked;
 mod remove;
 mod replicate;
@@ -11,10 +13,16 @@ mod trail;
 mod verify;
 
 use afterimage_model::{Error, Result};
-use clap::{ArgMatches, Command};
+use clap::{Arg, ArgMatches, Command};
 
 use crate::job::Job;
-use crate::settings;
+use crate::{console, settings};
+
+const EXAMPLES: &str = "\
+Examples:
+  afterimage check postgres://localhost/shop sqlite:copy.db
+  afterimage replicate postgres://localhost/shop sqlite:copy.db --listen 9464
+  afterimage replicate --help";
 
 pub enum Outcome {
     Done,
@@ -23,7 +31,13 @@ pub enum Outcome {
 }
 
 pub fn definition() -> Command {
+    let log_format = Arg::new("log_format")
+        .long("log-format")
+        .value_name("FORMAT")
+        .value_parser(["text", "json"])
+        .help("How standard error is written: for people, or as one JSON object a line.");
     Command::new("afterimage")
+        .arg(log_format.global(true).display_order(900))
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommands([
@@ -36,21 +50,37 @@ pub fn definition() -> Command {
             schema::definition(),
             trail::definition(),
             sql::definition(),
+            completions::definition(),
+            man::definition(),
         ])
+        .after_help(EXAMPLES)
         .arg_required_else_help(true)
+}
+
+/// The lines of a command's `examples` that show one of its actions.
+fn examples_of(action: &str, examples: &str) -> String {
+    let lines = examples.lines().filter(|line| line.split_whitespace().nth(2) == Some(action));
+    lines.fold("Examples:".to_owned(), |text, line| text + "\n" + line)
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Outcome> {
     let done = match matches.subcommand() {
         Some(("replicate", matches)) => replicate::run(Job::read(matches)?),
         Some(("check", matches)) => check::run(matches),
-        Some(("verify", matches)) => return verify::run(matches),
+        Some(("verify", matches)) => {
+            if matches.get_flag("repair") {
+                console::outlive_reader();
+            }
+            return verify::run(matches);
+        }
         Some(("status", matches)) => status::run(matches),
         Some(("remove", matches)) => remove::run(Job::read(matches)?.settings),
         Some(("parked", matches)) => parked::run(matches),
         Some(("schema", matches)) => schema::run(matches, Job::read_without_target(matches)?),
         Some(("trail", matches)) => trail::run(matches),
         Some(("sql", matches)) => sql::run(matches, &settings::gather(matches)?),
+        Some(("completions", matches)) => completions::run(matches),
+        Some(("man", _)) => man::run(),
         _ => Err(Error::usage("no command was given").fix("see afterimage --help")),
     };
     done.map(|()| Outcome::Done)

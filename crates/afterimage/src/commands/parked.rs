@@ -16,7 +16,8 @@ const EXAMPLES: &str = "\
 Examples:
   afterimage parked list sqlite:copy.db
   afterimage parked export sqlite:copy.db 7 > parked.jsonl
-  afterimage parked replay sqlite:copy.db 7 8";
+  afterimage parked replay sqlite:copy.db 7 8
+  afterimage parked discard sqlite:copy.db --all";
 
 pub fn definition() -> Command {
     let action = |name, about| {
@@ -25,7 +26,9 @@ pub fn definition() -> Command {
             "schema" | "key" | "on_missing_row" => name == "replay",
             _ => false,
         });
-        Command::new(name).about(about).arg(settings::positional(&TARGET)).args(flags)
+        let command =
+            Command::new(name).about(about).after_help(super::examples_of(name, EXAMPLES));
+        command.arg(settings::positional(&TARGET)).args(flags)
     };
     let numbers = |help| {
         Arg::new("numbers")

@@ -9,6 +9,7 @@ use afterimage_trail::{Audit, AuditedConnection, Outcome, Selection, Status};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use tracing::info;
 
+use crate::console;
 use crate::console::rows::{JsonLines, TextTable};
 use crate::endpoint::Endpoint;
 use crate::settings::{self, JSON};
@@ -54,6 +55,9 @@ pub fn run(matches: &ArgMatches, settings: &Settings) -> Result<()> {
         None => io::read_to_string(io::stdin())
             .map_err(|error| Error::new(format!("cannot read standard input: {error}")))?,
     };
+    if may_write_after_printing(&sql) {
+        console::outlive_reader();
+    }
     let query = |out: &mut dyn RowSink| match matches.get_one::<String>("trail") {
         Some(trail) => {
             audited(&AuditedConnection::open(path, super::trail::folder(trail)?, audit)?, &sql, out)
@@ -65,6 +69,11 @@ pub fn run(matches: &ArgMatches, settings: &Settings) -> Result<()> {
     }
     let mut table = TextTable::default();
     query(&mut table).and(table.flush())
+}
+
+/// It errs toward yes, which costs only the time to finish a query that nobody reads.
+fn may_write_after_printing(sql: &str) -> bool {
+    sql.trim_end().trim_end_matches(';').contains(';') || sql.to_lowercase().contains("returning")
 }
 
 fn audit(matches: &ArgMatches, settings: &Settings) -> Result<Audit> {

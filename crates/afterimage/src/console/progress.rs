@@ -13,7 +13,7 @@ const REFRESH: Duration = Duration::from_millis(100);
 
 /// Shows each load that `report` tells of while `work` runs.
 pub fn show_loads<T>(report: &Report, work: impl FnOnce() -> T) -> T {
-    if BAR.is_hidden() {
+    if BAR.is_hidden() || super::log::is_json() {
         return work();
     }
     std::thread::scope(|scope| {

@@ -13,7 +13,8 @@ pub fn show(
     output_is_taken: bool,
     outcome: Result<()>,
 ) -> Result<()> {
-    if outcome.is_err() && report.tables().is_empty() && report.parked() == 0 {
+    let is_empty = report.tables().is_empty() && report.parked() == 0;
+    if outcome.as_ref().is_err_and(|error| is_empty || error.is_output_closed()) {
         return outcome;
     }
     if !in_json {

@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use afterimage_engine::transport::Outbox;
 use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
 use afterimage_model::message::{Message, MessageSink, Route};
-use afterimage_model::{Result, TableName};
+use afterimage_model::{Error, Result, TableName};
 
 use crate::failure;
+
+const STANDARD_OUTPUT: &str = "standard output";
 
 pub(crate) struct StreamOutbox {
     name: PathBuf,
@@ -20,12 +22,21 @@ pub(crate) struct StreamOutbox {
 impl StreamOutbox {
     pub fn open(path: &Path, route: Route) -> Result<Self> {
         let (name, stream): (PathBuf, Box<dyn Write + Send>) = if path == "-" {
-            ("standard output".into(), Box::new(io::stdout()))
+            (STANDARD_OUTPUT.into(), Box::new(io::stdout()))
         } else {
             let stream = File::options().append(true).open(path);
             (path.into(), Box::new(stream.map_err(|error| failure("write", path, &error))?))
         };
         Ok(Self { name, route, stream: BufWriter::with_capacity(256 * 1024, stream) })
+    }
+
+    fn write_failure(&self, error: &io::Error) -> Error {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe if self.name == Path::new(STANDARD_OUTPUT) => {
+                Error::output_closed()
+            }
+            _ => failure("write", &self.name, error),
+        }
     }
 }
 
@@ -40,7 +51,7 @@ impl MessageSink for StreamOutbox {
         }
         let ending: &[u8] = if is_binary { b"" } else { b"\n" };
         let written = self.stream.write_all(body).and_then(|()| self.stream.write_all(ending));
-        written.map_err(|error| failure("write", &self.name, &error))
+        written.map_err(|error| self.write_failure(&error))
     }
 }
 
@@ -70,7 +81,7 @@ impl Outbox for StreamOutbox {
     }
 
     fn commit(&mut self, _updates: Updates) -> Result<()> {
-        self.stream.flush().map_err(|error| failure("write", &self.name, &error))
+        self.stream.flush().map_err(|error| self.write_failure(&error))
     }
 
     fn forget(&mut self) -> Result<()> {

@@ -20,6 +20,7 @@ Examples:
   afterimage trail list audit --user ada --from 2026-03-09
   afterimage trail show audit 17
   afterimage trail history audit account id=1
+  afterimage trail check audit
   afterimage trail purge audit --before 2026-01-01";
 
 pub fn definition() -> Command {
@@ -28,7 +29,9 @@ pub fn definition() -> Command {
     let switch = |name, help| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
     let action = |name, about| {
         let folder = argument("folder", "DIR", "The trail's folder.");
-        Command::new(name).about(about).arg(folder).args(settings::flag(&JSON))
+        let command =
+            Command::new(name).about(about).after_help(super::examples_of(name, EXAMPLES));
+        command.arg(folder).args(settings::flag(&JSON))
     };
     Command::new("trail")
         .about("Look into an audit trail, check it or purge it")
