@@ -15,11 +15,13 @@ import org.apache.activemq.command.ConnectionInfo;
 
 /**
  * ActiveMQ Artemis and ActiveMQ Classic, in one JVM to save its start. Each admits anonymous
- * clients, and one user with the right password. System properties give the ports and the login.
+ * clients, and one user with the right password. System properties give the ports, the login and
+ * how long an AMQP client may be silent.
  */
 public class Brokers {
     static final String USER = System.getProperty("JMS_USER");
     static final String PASSWORD = System.getProperty("JMS_PASSWORD");
+    static final int IDLE_MILLISECONDS = Integer.getInteger("IDLE_MILLISECONDS");
 
     public static void main(String[] arguments) {
         try {
@@ -47,7 +49,9 @@ public class Brokers {
         configuration.setJournalDatasync(false).setMaxDiskUsage(-1);
         configuration.addAddressSetting("#", new AddressSettings()
                 .setMaxDeliveryAttempts(-1).setDeadLetterAddress(SimpleString.of("DLQ")));
-        configuration.addAcceptorConfiguration("plain", "tcp://" + address("ARTEMIS_URL"));
+        configuration.addAddressSetting("feed.#", new AddressSettings().setDefaultMaxConsumers(1));
+        configuration.addAcceptorConfiguration("plain", "tcp://" + address("ARTEMIS_URL")
+                + "?amqpIdleTimeout=" + IDLE_MILLISECONDS);
         configuration.addAcceptorConfiguration("tls", "tcp://" + address("ARTEMIS_TLS_URL")
                 + "?sslEnabled=true;keyStorePath=keystore.p12;keyStorePassword=" + PASSWORD);
         var security = new ActiveMQSecurityManager() {
@@ -79,7 +83,7 @@ public class Brokers {
         broker.setUseJmx(false);
         broker.setPlugins(new BrokerPlugin[] {security});
         broker.getSystemUsage().getMemoryUsage().setLimit(128 << 20);
-        String asJms = "?transport.transformer=jms";
+        String asJms = "?transport.transformer=jms&wireFormat.idleTimeout=" + IDLE_MILLISECONDS;
         broker.addConnector("amqp://" + address("ACTIVEMQ_URL") + asJms);
         broker.addConnector("amqp+ssl://" + address("ACTIVEMQ_TLS_URL") + asJms);
         broker.addConnector("tcp://" + address("ACTIVEMQ_OPENWIRE_URL"));

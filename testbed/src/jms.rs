@@ -1,6 +1,11 @@
 //! The two JMS brokers, through `JmsClient.java`.
 
-use crate::host::{QUICK_JVM, command, env_file, output_of, paths};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rustix::process::Signal;
+
+use crate::host::{JmsInstance, PrivateJvm, QUICK_JVM, command, env_file, output_of, paths};
 use crate::{or_panic, unique};
 
 #[derive(Clone, Copy, Debug)]
@@ -13,7 +18,12 @@ pub enum Broker {
 pub struct Destination {
     broker: Broker,
     path: String,
+    /// What stands for `.testbed/env` on a private server.
+    private_entries: Option<Vec<(&'static str, String)>>,
 }
+
+/// Both brokers in a throwaway JVM, to stop or crash. Killed and deleted on drop.
+pub struct JmsServer(PrivateJvm<JmsInstance>);
 
 /// A persistent `TextMessage`, as Java saw it. A missing property reads `null`.
 #[derive(Debug, PartialEq, Eq)]
@@ -28,7 +38,7 @@ pub struct TextMessage {
 
 impl Broker {
     pub fn queue(self, name: &str) -> Destination {
-        Destination { broker: self, path: format!("queue/{name}") }
+        Destination { broker: self, path: format!("queue/{name}"), private_entries: None }
     }
 
     pub fn unique_queue(self) -> Destination {
@@ -36,7 +46,8 @@ impl Broker {
     }
 
     pub fn unique_topic(self) -> Destination {
-        Destination { broker: self, path: format!("topic/{}", unique("topic")) }
+        let path = format!("topic/{}", unique("topic"));
+        Destination { broker: self, path, private_entries: None }
     }
 
     fn name(self) -> &'static str {
@@ -45,20 +56,49 @@ impl Broker {
             Self::Classic => "activemq",
         }
     }
+}
 
-    fn variable(self, suffix: &str) -> String {
-        or_panic(env_file::get(&format!("{}_{suffix}", self.name().to_uppercase())))
+impl JmsServer {
+    /// The brokers drop an AMQP client that has been silent for `idle_limit`.
+    #[track_caller]
+    pub fn start(idle_limit: Duration) -> Self {
+        Self(or_panic(PrivateJvm::start(|directory| JmsInstance::create(directory, idle_limit))))
+    }
+
+    /// Artemis admits one consumer at a time to a queue whose name begins `feed.`.
+    pub fn queue(&self, broker: Broker, name: &str) -> Destination {
+        Destination { private_entries: Some(self.0.instance.env_entries()), ..broker.queue(name) }
+    }
+
+    pub fn log_file(&self) -> PathBuf {
+        self.0.log_file()
+    }
+
+    #[track_caller]
+    pub fn stop(&mut self) {
+        or_panic(self.0.end(Signal::TERM));
+    }
+
+    #[track_caller]
+    pub fn crash(&mut self) {
+        or_panic(self.0.end(Signal::KILL));
+    }
+
+    /// Starts stopped brokers, with the same ports and data.
+    #[track_caller]
+    pub fn start_again(&mut self) {
+        or_panic(self.0.launch());
     }
 }
 
 impl Destination {
     pub fn url(&self) -> String {
-        format!("{}/{}", self.broker.variable("URL"), self.path)
+        format!("{}/{}", self.variable("URL"), self.path)
     }
 
     /// On the TLS listener, with no login.
     pub fn tls_url(&self) -> String {
-        format!("{}/{}", self.broker.variable("TLS_URL"), self.path)
+        format!("{}/{}", self.variable("TLS_URL"), self.path)
     }
 
     #[track_caller]
@@ -83,11 +123,17 @@ impl Destination {
         self.ask("receive", &[]).lines().map(message).collect()
     }
 
+    fn variable(&self, suffix: &str) -> String {
+        let key = format!("{}_{suffix}", self.broker.name().to_uppercase());
+        let private = self.private_entries.iter().flatten().find(|(name, _)| *name == key);
+        private.map_or_else(|| or_panic(env_file::get(&key)), |(_, value)| value.clone())
+    }
+
     #[track_caller]
     fn ask(&self, request: &str, lines: &[String]) -> String {
         let url = match self.broker {
-            Broker::Artemis => self.broker.variable("URL").replace("jms:", "tcp:"),
-            Broker::Classic => self.broker.variable("OPENWIRE_URL"),
+            Broker::Artemis => self.variable("URL").replace("jms:", "tcp:"),
+            Broker::Classic => self.variable("OPENWIRE_URL"),
         };
         let input = tempfile::NamedTempFile::new().expect("a temporary file");
         std::fs::write(&input, lines.join("\n")).expect("room for a temporary file");

@@ -4,18 +4,21 @@
 //! MySQL print their own values, Kafka is read through its Java client, and XML through xmllint.
 //! Helpers panic on failure, and a missing server fails a test rather than skipping it.
 
+pub mod chaos;
 pub mod debezium_readers;
 pub mod host;
 pub mod jms;
 mod kafka;
 mod mysql;
 mod postgres;
+pub mod proxy;
 mod unique;
 mod wait;
 pub mod xmllint;
 
 pub use crate::kafka::{
-    Compression, Delivery, Message, Record, SecureKafka, Topic, kafka_brokers, kafka_topics,
+    Compression, Delivery, KafkaServer, Message, Record, SecureKafka, Topic, kafka_brokers,
+    kafka_topics,
 };
 pub use crate::mysql::{MysqlDatabase, MysqlServer, MysqlSession};
 pub use crate::postgres::{Database, PostgresServer};

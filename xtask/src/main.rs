@@ -1,6 +1,7 @@
 //! Project chores, run as `cargo xtask`.
 
 mod bench;
+mod chaos;
 mod install;
 mod services;
 mod test;
@@ -18,6 +19,9 @@ usage: cargo xtask COMMAND
   bench [NAME…] [--runs N] [--rows N] [--only WORD]
                  race the release binary against its peers: a, b, load, feed, tables, latency,
                  seek or memory; --only keeps the contenders whose titles have that word
+  chaos [--seed N] [--minutes M] [--only WORD] [--binary PATH]
+                 replicate a bank's transfers between every source and target under seeded
+                 faults; --only keeps the pairs, such as mysql-to-kafka, that have that word
   fetch mysql|postgres VERSION
                  install that server from conda-forge, and print the directory of its binaries
 
@@ -30,6 +34,7 @@ fn main() -> ExitCode {
         ["services", "up"] => services_up(),
         ["services", "down"] => services::down(),
         ["bench", ref arguments @ ..] => bench(arguments),
+        ["chaos", ref arguments @ ..] => chaos::run(arguments),
         ["fetch", server, version] => install::fetch(server, version),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

@@ -2,11 +2,12 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use rustix::process::{Pid, Signal, kill_process};
 
-use super::paths;
+use super::{paths, poll};
 
 /// JVM flags that trade peak speed for a fast start and little CPU.
 pub const QUICK_JVM: [&str; 4] = [
@@ -44,4 +45,15 @@ pub fn output_of(command: &mut Command) -> Result<String> {
     let stderr = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{program} ended with {}:\n{stdout}{stderr}", output.status);
     Ok(stdout.trim().to_owned())
+}
+
+/// Signals the server in `slot`, and empties that once it has gone.
+pub(crate) fn end_process(slot: &mut Option<Child>, signal: Signal, name: &str) -> Result<()> {
+    let process = slot.as_mut().with_context(|| format!("{name} is not running"))?;
+    if process.try_wait()?.is_none() {
+        kill_process(Pid::from_child(process), signal)?;
+    }
+    poll(&format!("{name} has stopped"), || Ok(process.try_wait()?.is_some()))?;
+    *slot = None;
+    Ok(())
 }

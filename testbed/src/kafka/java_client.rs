@@ -1,7 +1,8 @@
 //! Talks to `TestbedClient.java`, which describes the protocol.
 //!
-//! One JVM serves the whole test process, a request at a time, and exits when its input closes.
+//! One JVM for each broker serves the whole test process, a request at a time, and exits when its input closes.
 
+use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
@@ -15,16 +16,22 @@ use super::kafka_brokers;
 use crate::host::{QUICK_JVM, SERVICES_FIX, command, paths};
 use crate::or_panic;
 
-static JVM: Mutex<Option<Child>> = Mutex::new(None);
+static JVMS: Mutex<BTreeMap<String, Child>> = Mutex::new(BTreeMap::new());
 
 pub struct Request {
     command: &'static str,
     line: String,
+    private_brokers: Option<String>,
 }
 
 impl Request {
     pub fn new(command: &'static str) -> Self {
-        Self { command, line: to_hex(command.as_bytes()) }
+        Self { command, line: to_hex(command.as_bytes()), private_brokers: None }
+    }
+
+    /// `None` is the shared broker.
+    pub fn to(self, private_brokers: Option<String>) -> Self {
+        Self { private_brokers, ..self }
     }
 
     pub fn text(self, field: impl ToString) -> Self {
@@ -43,7 +50,7 @@ impl Request {
 
     #[track_caller]
     pub fn send(self) -> Vec<Row> {
-        let reply = self.exchange(&kafka_brokers());
+        let reply = self.exchange(&self.private_brokers.clone().unwrap_or_else(kafka_brokers));
         let reply = or_panic(reply.with_context(|| {
             format!("Kafka's client broke; see .testbed/logs/kafka-client.log ({SERVICES_FIX})")
         }));
@@ -57,12 +64,12 @@ impl Request {
     }
 
     fn exchange(&self, brokers: &str) -> Result<Result<Vec<Row>, String>> {
-        let mut slot = JVM.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut jvms = JVMS.lock().unwrap_or_else(PoisonError::into_inner);
         // Put back only after a whole reply, so that no request reads the remains of another's.
-        let mut jvm = slot.take().map_or_else(|| start_jvm(brokers), Ok)?;
+        let mut jvm = jvms.remove(brokers).map_or_else(|| start_jvm(brokers), Ok)?;
         writeln!(jvm.stdin.as_mut().context("no input pipe")?, "{}", self.line)?;
         let reply = read_reply(BufReader::new(jvm.stdout.as_mut().context("no output pipe")?))?;
-        *slot = Some(jvm);
+        jvms.insert(brokers.to_owned(), jvm);
         Ok(reply)
     }
 }
@@ -78,6 +85,13 @@ impl Row {
     pub fn parsed<T: FromStr<Err: Debug>>(&mut self) -> T {
         let field = self.bytes().expect("Kafka's client sent a null");
         String::from_utf8_lossy(&field).parse().expect("Kafka's client sent a malformed field")
+    }
+}
+
+/// Ends the client of a private broker.
+pub fn dismiss(brokers: &str) {
+    if let Some(mut jvm) = JVMS.lock().unwrap_or_else(PoisonError::into_inner).remove(brokers) {
+        let _ = jvm.kill().and_then(|()| jvm.wait());
     }
 }
 

@@ -1,8 +1,9 @@
-//! The shared Kafka broker, seen through Kafka's own Java client.
+//! Kafka brokers, seen through Kafka's own Java client.
 
 mod java_client;
 mod message;
 mod secure;
+mod server;
 mod topic;
 
 use std::net::TcpStream;
@@ -11,6 +12,7 @@ use anyhow::Context;
 
 pub use message::{Compression, Delivery, Message, Record};
 pub use secure::SecureKafka;
+pub use server::KafkaServer;
 pub use topic::Topic;
 
 use crate::host::{SERVICES_FIX, env_file};

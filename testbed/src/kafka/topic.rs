@@ -1,7 +1,7 @@
-//! One topic of the shared broker.
+//! One topic, of the shared broker or a private one.
 
 use super::java_client::Request;
-use super::{Compression, Delivery, Message, Record, kafka_brokers, kafka_topics};
+use super::{Compression, Delivery, Message, Record, kafka_brokers};
 use crate::unique;
 
 /// The name of a topic, which may not exist yet. Topics last until the services go down.
@@ -10,6 +10,7 @@ use crate::unique;
 #[derive(Clone, Debug)]
 pub struct Topic {
     name: String,
+    pub(super) private_brokers: Option<String>,
 }
 
 impl Topic {
@@ -19,7 +20,7 @@ impl Topic {
     }
 
     pub fn named(name: impl Into<String>) -> Self {
-        Self { name: name.into() }
+        Self { name: name.into(), private_brokers: None }
     }
 
     pub fn name(&self) -> &str {
@@ -29,7 +30,8 @@ impl Topic {
     /// `kafka://BROKERS/NAME`.
     #[track_caller]
     pub fn url(&self) -> String {
-        format!("kafka://{}/{}", kafka_brokers(), self.name)
+        let brokers = self.private_brokers.clone().unwrap_or_else(kafka_brokers);
+        format!("kafka://{brokers}/{}", self.name)
     }
 
     #[track_caller]
@@ -44,7 +46,8 @@ impl Topic {
 
     #[track_caller]
     pub fn exists(&self) -> bool {
-        kafka_topics().contains(&self.name)
+        let topics = Request::new("list").to(self.private_brokers.clone()).send();
+        topics.into_iter().any(|mut row| row.parsed::<String>() == self.name)
     }
 
     /// How many partitions the topic has.
@@ -133,6 +136,6 @@ impl Topic {
     }
 
     fn request(&self, command: &'static str) -> Request {
-        Request::new(command).text(&self.name)
+        Request::new(command).to(self.private_brokers.clone()).text(&self.name)
     }
 }

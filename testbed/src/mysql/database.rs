@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
 
 use super::{Endpoint, MysqlSession};
 use crate::host::{SERVICES_FIX, paths};
@@ -68,7 +68,11 @@ impl MysqlDatabase {
 
     #[track_caller]
     pub fn session(&self) -> MysqlSession {
-        or_panic(self.endpoint.connect(Some(&self.name)))
+        or_panic(self.connect())
+    }
+
+    pub(crate) fn connect(&self) -> Result<MysqlSession> {
+        self.endpoint.connect(Some(&self.name))
     }
 
     /// Runs `sql` in a new session. Each statement commits by itself unless they say otherwise.

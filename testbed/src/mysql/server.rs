@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::Child;
 
 use anyhow::Result;
+use rustix::process::Signal;
 
 use super::MysqlDatabase;
-use crate::host::{MysqlInstance, env_file};
+use crate::host::{MysqlInstance, end_process, env_file};
 use crate::or_panic;
 
 /// A throwaway server, for a test that reconfigures one, purges its log or crashes it. Stopped
@@ -38,6 +39,16 @@ impl MysqlServer {
         self.instance.directory().join("data")
     }
 
+    pub fn log_file(&self) -> PathBuf {
+        self.instance.directory().join("log")
+    }
+
+    /// Shuts down cleanly, disconnecting clients.
+    #[track_caller]
+    pub fn stop(&mut self) {
+        or_panic(end_process(&mut self.process, Signal::TERM, "the MySQL server"));
+    }
+
     /// `kill -9`, so that the next start recovers.
     pub fn crash(&mut self) {
         if let Some(mut process) = self.process.take() {
@@ -54,7 +65,7 @@ impl MysqlServer {
     }
 
     fn launch(&mut self) -> Result<()> {
-        let log = self.instance.directory().join("log");
+        let log = self.log_file();
         let process = self.process.insert(self.instance.server_command(&log)?.spawn()?);
         self.instance.await_ready(process, &log)
     }

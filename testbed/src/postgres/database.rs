@@ -117,7 +117,7 @@ impl Database {
         }
     }
 
-    fn connect(&self) -> Result<Client> {
+    pub(crate) fn connect(&self) -> Result<Client> {
         self.endpoint.connect(&self.name).with_context(|| format!("cannot reach {}", self.name))
     }
 

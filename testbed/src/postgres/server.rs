@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Child;
 
 use anyhow::{Context, Result, bail};
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
 use super::Database;
-use crate::host::{Cluster, SUPERUSER, env_file, poll};
+use crate::host::{Cluster, SUPERUSER, end_process, env_file, poll};
 use crate::or_panic;
 
 /// A throwaway server, for a test that reconfigures, stops or crashes one. Stopped and deleted
@@ -90,7 +90,7 @@ impl PostgresServer {
         or_panic(self.launch());
     }
 
-    fn log_file(&self) -> PathBuf {
+    pub(crate) fn log_file(&self) -> PathBuf {
         self.cluster.directory().join("log")
     }
 
@@ -101,13 +101,7 @@ impl PostgresServer {
     }
 
     fn end(&mut self, signal: Signal) -> Result<()> {
-        let process = self.process.as_mut().context("the server is not running")?;
-        if process.try_wait()?.is_none() {
-            kill_process(Pid::from_child(process), signal)?;
-        }
-        poll("PostgreSQL has stopped", || Ok(process.try_wait()?.is_some()))?;
-        self.process = None;
-        Ok(())
+        end_process(&mut self.process, signal, "PostgreSQL")
     }
 
     fn load_hba(&self, rules: &str) -> Result<()> {
