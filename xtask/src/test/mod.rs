@@ -1,8 +1,10 @@
 //! `cargo xtask test`: every check that a change must pass.
 
+mod suites;
+
 use std::env;
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
@@ -21,11 +23,10 @@ const PYTHON_STEPS: [&str; 3] = [
     "ruff check --no-cache .",
     "mypy --strict --cache-dir .testbed/mypy testbed/peers",
 ];
-const STEPS: [&str; 4] = [
+const STEPS: [&str; 3] = [
     "fmt --all --check",
     "clippy --workspace --all-targets -- -D warnings",
     "clippy -p afterimage --no-default-features -- -D warnings",
-    "test --workspace --no-fail-fast",
 ];
 
 pub fn run() -> Result<()> {
@@ -38,7 +39,10 @@ pub fn run() -> Result<()> {
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
     }
-    services::during(|| STEPS.iter().try_for_each(|step| run_step(step, &interrupted)))
+    services::during(|| {
+        STEPS.iter().try_for_each(|step| run_step(step, &interrupted))?;
+        suites::run_all(&interrupted)
+    })
 }
 
 fn run_python_step(step: &str) -> Result<()> {
@@ -50,15 +54,21 @@ fn run_python_step(step: &str) -> Result<()> {
 }
 
 fn run_step(step: &str, interrupted: &AtomicBool) -> Result<()> {
-    ensure!(!interrupted.load(Ordering::Relaxed), "interrupted");
     eprintln!("Running cargo {step}");
+    let status = status_of(cargo()?.args(step.split(' ')), interrupted)?;
+    ensure!(status.success(), "`cargo {step}` ended with {status}");
+    Ok(())
+}
+
+fn status_of(command: &mut Command, interrupted: &AtomicBool) -> Result<ExitStatus> {
+    ensure!(!interrupted.load(Ordering::Relaxed), "interrupted");
     // In a group of its own, one signal reaches the tests and whatever they started.
+    let child = command.process_group(0).spawn();
     let mut child =
-        cargo()?.args(step.split(' ')).process_group(0).spawn().context("cannot run cargo")?;
+        child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
     loop {
         if let Some(status) = child.try_wait()? {
-            ensure!(status.success(), "`cargo {step}` ended with {status}");
-            return Ok(());
+            return Ok(status);
         }
         if interrupted.load(Ordering::Relaxed) {
             kill_process_group(Pid::from_child(&child), Signal::INT)?;
