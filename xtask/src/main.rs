@@ -2,6 +2,7 @@
 
 mod bench;
 mod chaos;
+mod dist;
 mod install;
 mod services;
 mod test;
@@ -22,6 +23,8 @@ usage: cargo xtask COMMAND
   chaos [--seed N] [--minutes M] [--only WORD] [--binary PATH]
                  replicate a bank's transfers between every source and target under seeded
                  faults; --only keeps the pairs, such as mysql-to-kafka, that have that word
+  dist [--binary PATH]
+                 make a tarball and a Debian package in target/dist, of a release build or PATH
   fetch mysql|postgres VERSION
                  install that server from conda-forge, and print the directory of its binaries
 
@@ -35,6 +38,8 @@ fn main() -> ExitCode {
         ["services", "down"] => services::down(),
         ["bench", ref arguments @ ..] => bench(arguments),
         ["chaos", ref arguments @ ..] => chaos::run(arguments),
+        ["dist"] => dist::run(None),
+        ["dist", "--binary", path] => dist::run(Some(path.as_ref())),
         ["fetch", server, version] => install::fetch(server, version),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
