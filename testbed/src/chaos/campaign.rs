@@ -3,6 +3,7 @@
 use std::fs;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Mutex, PoisonError};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
@@ -22,6 +23,9 @@ use crate::host::paths;
 use crate::jms::Broker;
 
 const PAIRS_AT_A_TIME: usize = 13;
+const CALM_FOR_A_DATABASE: Duration = Duration::from_secs(30);
+/// Longer, as a JVM's start takes much of the machine.
+const CALM_FOR_A_BROKER: Duration = Duration::from_secs(70);
 
 pub struct Campaign {
     pub binary: PathBuf,
@@ -75,17 +79,21 @@ impl Stage<'_> {
         pairs.shuffle(&mut self.campaign.random_for("pairs"));
         let rounds = pairs.len().div_ceil(PAIRS_AT_A_TIME);
         let (lanes, turn) = (pairs.len().div_ceil(rounds), self.campaign.duration / rounds as u32);
-        let waiting = Mutex::new(pairs);
+        let (waiting, is_over) = (Mutex::new(pairs), AtomicBool::new(false));
         let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let lane = || -> Vec<_> {
             std::iter::from_fn(next).filter_map(|pair| self.judge(pair, turn).err()).collect()
         };
         thread::scope(|scope| {
+            let is_over = &is_over;
+            let outages = |kind| scope.spawn(move || self.interrupt(kind, is_over));
+            let outages: Vec<_> = self.servers.kinds().map(outages).collect();
             let lanes: Vec<_> = (0..lanes).map(|_| scope.spawn(lane)).collect();
-            let is_over = || lanes.iter().all(|lane| lane.is_finished());
-            let outages = caught(|| self.interrupt_servers(is_over)).context("the servers");
-            let failures = lanes.into_iter().flat_map(|lane| lane.join().expect("a lane's end"));
-            failures.chain(outages.err()).map(|error| format!("{error:#}")).collect()
+            let mut failures: Vec<_> =
+                lanes.into_iter().flat_map(|it| it.join().expect("a lane's end")).collect();
+            is_over.store(true, SeqCst);
+            failures.extend(outages.into_iter().filter_map(|it| joined(it.join().map(Ok)).err()));
+            failures.iter().map(|error| format!("{error:#}")).collect()
         })
     }
 
@@ -114,28 +122,26 @@ impl Stage<'_> {
         Trial { scene: &scene, servers, tally, random }.run(turn)
     }
 
-    /// One server at a time, each by turns crashed and stopped cleanly.
-    fn interrupt_servers(&self, is_over: impl Fn() -> bool) -> Result<()> {
-        let mut random = self.campaign.random_for("servers");
-        let mut kinds: Vec<_> = self.servers.kinds().collect();
-        kinds.shuffle(&mut random);
-        let round_gap = (self.campaign.duration / 3).min(Duration::from_secs(40));
-        for round in (0..).take_while(|_| !is_over() && !kinds.is_empty()) {
-            for (place, &kind) in kinds.iter().enumerate() {
-                let calm = (round_gap / kinds.len() as u32).mul_f64(random.random_range(0.5..1.5));
-                let due = Instant::now() + calm;
-                while Instant::now() < due && !is_over() {
-                    sleep(Duration::from_millis(50));
+    /// Crashes a server and stops it cleanly, by turns.
+    fn interrupt(&self, kind: Kind, is_over: &AtomicBool) {
+        let mut random = self.campaign.random_for(kind);
+        let calm = match kind {
+            Kind::Kafka | Kind::Jms => CALM_FOR_A_BROKER,
+            _ => CALM_FOR_A_DATABASE.min(self.campaign.duration / 2),
+        };
+        for fault in [Fault::ServerCrash, Fault::ServerRestart].into_iter().cycle() {
+            let due = Instant::now() + calm.mul_f64(random.random_range(0.7..1.3));
+            while Instant::now() < due {
+                if is_over.load(SeqCst) {
+                    return;
                 }
-                let fault = [Fault::ServerCrash, Fault::ServerRestart][(round + place) % 2];
-                let pause = Duration::from_millis(random.random_range(0..1_000));
-                if self.tally.running().keys().any(|pair| pair.uses(kind)) {
-                    self.servers
-                        .interrupt(kind, fault, pause, || self.tally.count_outage(kind, fault));
-                }
+                sleep(Duration::from_millis(50));
+            }
+            let pause = Duration::from_millis(random.random_range(0..1_000));
+            if self.tally.running().keys().any(|pair| pair.uses(kind)) {
+                self.servers.interrupt(kind, fault, pause, || self.tally.count_outage(kind, fault));
             }
         }
-        Ok(())
     }
 }
 
