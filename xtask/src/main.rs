@@ -1,6 +1,8 @@
 //! Project chores, run as `cargo xtask`.
 
 mod bench;
+mod chaos;
+mod dist;
 mod install;
 mod services;
 mod test;
@@ -18,6 +20,11 @@ usage: cargo xtask COMMAND
   bench [NAME…] [--runs N] [--rows N] [--only WORD]
                  race the release binary against its peers: a, b, load, feed, tables, latency,
                  seek or memory; --only keeps the contenders whose titles have that word
+  chaos [--seed N] [--minutes M] [--only WORD] [--binary PATH]
+                 replicate a bank's transfers between every source and target under seeded
+                 faults; --only keeps the pairs, such as mysql-to-kafka, that have that word
+  dist [--binary PATH]
+                 make a tarball and a Debian package in target/dist, of a release build or PATH
   fetch mysql|postgres VERSION
                  install that server from conda-forge, and print the directory of its binaries
 
@@ -30,6 +37,9 @@ fn main() -> ExitCode {
         ["services", "up"] => services_up(),
         ["services", "down"] => services::down(),
         ["bench", ref arguments @ ..] => bench(arguments),
+        ["chaos", ref arguments @ ..] => chaos::run(arguments),
+        ["dist"] => dist::run(None),
+        ["dist", "--binary", path] => dist::run(Some(path.as_ref())),
         ["fetch", server, version] => install::fetch(server, version),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
