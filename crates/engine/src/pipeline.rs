@@ -142,8 +142,8 @@ impl Pipeline<'_> {
         if self.options.parks_transactions {
             parking::lot_of(&mut *ends.target)?;
         }
-        ends.check_name(&self.options.name)?;
         run.can_resume = ends.source.describe().replayable && !ends.target.describe().forgetful;
+        ends.check_name(&self.options.name)?;
         let Some(turn) = run.turns.wait(self, &mut ends)? else { return Ok(Ending::TurnIsOver) };
         run.has_lease = turn.is_leased;
 

@@ -1,11 +1,12 @@
 //! Messages that must wait: in memory while they are few, then in a file that has no name.
 
-use std::io::{self, BufReader, Read, Seek, Write};
+use std::io::{BufReader, Read, Seek, Write};
 use std::sync::Arc;
 
+use afterimage_engine::scratch_failure as failed;
 use afterimage_engine::transport::Place;
+use afterimage_model::Result;
 use afterimage_model::message::Message;
-use afterimage_model::{Error, Result};
 use tempfile::SpooledTempFile;
 
 const MEMORY_BYTES: usize = 4 * 1024 * 1024;
@@ -81,9 +82,4 @@ fn bytes(file: &mut impl Read) -> Result<Vec<u8>> {
     let mut bytes = vec![0; number(file)? as usize];
     file.read_exact(&mut bytes).map_err(failed)?;
     Ok(bytes)
-}
-
-fn failed(error: io::Error) -> Error {
-    Error::new(format!("cannot keep a split batch in a temporary file: {error}"))
-        .fix("set TMPDIR to a folder with room for the largest transaction")
 }

@@ -13,6 +13,7 @@ mod stream_outbox;
 use std::io;
 use std::path::Path;
 
+use afterimage_engine::is_out_of_room;
 use afterimage_engine::transport::Outbox;
 use afterimage_model::message::Route;
 use afterimage_model::{Error, Result};
@@ -45,9 +46,7 @@ fn is_stream(path: &Path) -> bool {
 fn failure(verb: &str, path: &Path, error: &io::Error) -> Error {
     let message = format!("cannot {verb} {}: {error}", path.display());
     match error.kind() {
-        io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
-            Error::passing(message).fix("free some space")
-        }
+        _ if is_out_of_room(error) => Error::passing(message).fix("free some space"),
         io::ErrorKind::NotFound => Error::new(message).fix("check the path"),
         io::ErrorKind::PermissionDenied => Error::new(message).fix("check its permissions"),
         _ => Error::new(message),

@@ -1,9 +1,10 @@
 //! Records that are read back once their transaction's fate is known: in memory while they are
 //! few, and then in a temporary file.
 
-use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{BufReader, Read, Seek, SeekFrom, Write};
 
-use afterimage_model::{Error, Result};
+use afterimage_engine::scratch_failure as failure;
+use afterimage_model::Result;
 use tempfile::SpooledTempFile;
 
 const MEMORY_BYTES: usize = 4 * 1024 * 1024;
@@ -53,9 +54,4 @@ impl Spool {
         }
         self.truncate(self.length)
     }
-}
-
-fn failure(error: io::Error) -> Error {
-    Error::new(format!("cannot keep a large transaction in a temporary file: {error}"))
-        .fix("set TMPDIR to a directory that has room for it")
 }

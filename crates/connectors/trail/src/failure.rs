@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
+use afterimage_engine::is_out_of_room;
 use afterimage_model::{Error, Result};
 use rusqlite::ErrorCode;
 
@@ -13,7 +14,7 @@ const FREE_SPACE: &str = "free some space, as `afterimage trail purge` does, the
 
 pub(crate) fn file_failure(verb: &str, path: &Path, error: &io::Error) -> Error {
     let fix = match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => FREE_SPACE,
+        _ if is_out_of_room(error) => FREE_SPACE,
         ErrorKind::NotFound => "check the path, or restore what is missing from a backup",
         _ => "check that the trail is a folder on a local disk, which this user may use",
     };

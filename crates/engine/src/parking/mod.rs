@@ -20,7 +20,7 @@ pub(crate) use parker::Parker;
 pub use records::Records;
 pub use replay::Attendant;
 
-use crate::Target;
+use crate::{Target, scratch_failure};
 
 /// Where a target keeps the pieces.
 pub trait ParkingLot {
@@ -80,9 +80,4 @@ pub(crate) fn check_empty(target: &mut dyn Target) -> Result<()> {
         count => Err(Error::new(format!("the pipeline has {count} parked, which would be lost"))
             .fix("use `afterimage parked replay` or `afterimage parked discard --all` first")),
     }
-}
-
-fn scratch_failure(error: impl Display) -> Error {
-    Error::new(format!("cannot keep a transaction in a temporary file: {error}"))
-        .fix("set TMPDIR to a folder with room for the largest transaction")
 }
