@@ -44,6 +44,12 @@ impl Job {
         Self::new(matches, settings)
     }
 
+    /// For `check`, which goes on when the rules or the script cannot be read.
+    pub fn read_without_rules(matches: &ArgMatches) -> Result<Self> {
+        let settings = settings::gather(matches)?;
+        Ok(Self { options: Options::new(&settings)?, settings, reshaping: Reshaping::default() })
+    }
+
     fn new(matches: &ArgMatches, mut settings: Settings) -> Result<Self> {
         let mut rules = Rules::default();
         for (path, text) in settings::config_files(matches)? {

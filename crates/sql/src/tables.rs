@@ -148,7 +148,7 @@ fn complete<D: Database>(
     Ok(Binding::new(source.clone(), stored, positions))
 }
 
-fn warning<D: Dialect>(binding: &Binding) -> Option<String> {
+pub(crate) fn warning<D: Dialect>(binding: &Binding) -> Option<String> {
     let Binding { source, stored, key, .. } = binding;
     let name = &source.name;
     if source.columns.is_empty() || binding.key_is_indexed() {

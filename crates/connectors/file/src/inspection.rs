@@ -1,13 +1,16 @@
 //! What `check` and `status` ask of files.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::Path;
 
 use afterimage_engine::Checkpoint;
-use afterimage_engine::inspection::Status;
+use afterimage_engine::inspection::{Finding, Findings, Status};
 use afterimage_model::Result;
 
 use crate::memory::{Extent, PREFIX};
+use crate::outbox::RESTORE;
+use crate::sidecar::Sidecar;
 
 /// Whether it is a standard stream, a pipe or a device. Opening one may wait, or take its input.
 pub fn is_stream(path: &Path) -> bool {
@@ -28,4 +31,24 @@ pub fn source_status(checkpoint: Option<&Checkpoint>) -> Result<Status> {
         notes: vec!["the lag is not known, as only reading a file tells what is new in it".into()],
         ..Status::default()
     })
+}
+
+/// Whether the file is new, or still the pipeline's own.
+pub fn check_target(path: &Path, findings: &mut Findings) -> Result<()> {
+    let (name, length) = (path.to_string_lossy(), path.metadata().map_or(0, |file| file.len()));
+    match Sidecar::read(path)? {
+        None if length > 0 && path.is_file() => {
+            let finding = Finding::new(format!("{name} exists, and this pipeline did not make it"));
+            let moved = finding.shell(&["mv", "-n", "--", &name, &format!("{name}.old")]);
+            findings.problem(moved.advice("or write to another file"));
+        }
+        Some(sidecar)
+            if sidecar.length > 0 && !File::open(path).is_ok_and(|it| sidecar.describes(&it)) =>
+        {
+            let finding = Finding::new(format!("{name} no longer holds what this pipeline wrote"));
+            findings.problem(finding.advice(RESTORE));
+        }
+        _ => {}
+    }
+    Ok(())
 }

@@ -20,7 +20,8 @@ use crate::failure;
 use crate::parked::ParkedFile;
 use crate::sidecar::{Sidecar, tail_hash};
 
-const RESTORE: &str = "put the file back, or start afresh after `afterimage remove SOURCE TARGET`";
+pub(crate) const RESTORE: &str =
+    "put the file back, or start afresh after `afterimage remove SOURCE TARGET`";
 const BUFFER_BYTES: usize = 256 * 1024;
 const WRITE_BEHIND_BYTES: u64 = 2 * 1024 * 1024;
 

@@ -19,7 +19,7 @@ use crate::transaction::Transaction;
 /// Each try for the lease is a login, and a line in the broker's log.
 const STANDBY_PAUSE: Duration = Duration::from_millis(400);
 
-const ROUTE: Route = Route {
+pub(crate) const ROUTE: Route = Route {
     number: 0,
     size_limit: 64 * 1024 * 1024,
     size_fix: "leave that table out with --tables",

@@ -137,7 +137,7 @@ impl Cluster {
         Ok(described.next().and_then(|resource| resource.get(key)?.value.clone()))
     }
 
-    fn admin(&self) -> Result<&AdminClient<DefaultClientContext>> {
+    pub fn admin(&self) -> Result<&AdminClient<DefaultClientContext>> {
         if let Some(admin) = self.admin.get() {
             return Ok(admin);
         }
@@ -145,7 +145,7 @@ impl Cluster {
         Ok(self.admin.get_or_init(|| admin))
     }
 
-    fn options(&self) -> AdminOptions {
+    pub fn options(&self) -> AdminOptions {
         let timeout = Some(self.properties.timeout);
         AdminOptions::new().request_timeout(timeout).operation_timeout(timeout)
     }

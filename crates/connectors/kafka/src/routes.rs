@@ -50,14 +50,14 @@ impl Routes {
     }
 }
 
-fn topic_name<'a>(pattern: &'a str, table: &TableName) -> Cow<'a, str> {
+pub(crate) fn topic_name<'a>(pattern: &'a str, table: &TableName) -> Cow<'a, str> {
     if !pattern.contains('*') {
         return pattern.into();
     }
     pattern.replace('*', &table.table.replace(|c| !is_topic_character(c), "_")).into()
 }
 
-fn size_limit(cluster: &Cluster, topic: &str) -> Result<usize> {
+pub(crate) fn size_limit(cluster: &Cluster, topic: &str) -> Result<usize> {
     let topic_limit = cluster.topic_config(topic, "max.message.bytes")?;
     let topic_limit = topic_limit.and_then(|bytes| bytes.parse().ok()).unwrap_or(USUAL_LIMIT);
     let limit = topic_limit.min(cluster.properties.producer_number("message.max.bytes"));

@@ -1,7 +1,10 @@
 //! What the client library reports, sorted by whether another attempt may succeed.
 
+use afterimage_engine::inspection::Finding;
 use afterimage_model::Error;
 use mysql::DriverError;
+
+use crate::connection::Flavor;
 
 /// Too many connections, shutdowns, broken or killed sessions, lock timeouts, deadlocks, and a
 /// table that was rebuilt after the snapshot.
@@ -60,7 +63,7 @@ impl Fault {
             (_, 1045 | 1698) => "check the URL's user and password, and the account's host",
             (_, 1049) => "check the URL's database, or make it with CREATE DATABASE",
             (_, 1044 | 1142 | 1143 | 1227) => {
-                "grant this account the privileges that docs/mysql.md lists"
+                "grant this account the privileges that docs/privileges.md lists"
             }
             _ => return None,
         })
@@ -78,5 +81,15 @@ impl From<Fault> for Error {
         let message = fault.message();
         let error = if fault.is_passing() { Error::passing(message) } else { Error::new(message) };
         fault.remedy().into_iter().fold(error, Error::fix)
+    }
+}
+
+/// Adds the statement that sets a server's variable.
+pub fn with_setting(finding: Finding, flavor: Flavor, name: &str, value: &str) -> Finding {
+    match flavor {
+        Flavor::MySql => finding.sql(format!("SET PERSIST {name} = {value};")),
+        Flavor::MariaDb => finding
+            .sql(format!("SET GLOBAL {name} = {value};"))
+            .advice("and the same in the server's configuration"),
     }
 }

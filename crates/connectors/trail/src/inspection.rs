@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use afterimage_engine::inspection::{Status, is_locked};
+use afterimage_engine::inspection::{Finding, Findings, Rehearsal, Status, TableLoad, is_locked};
 use afterimage_engine::{Checkpoint, Options};
-use afterimage_model::{Result, TableName};
+use afterimage_model::{Event, Occupancy, Result, TableName};
 use jiff::Timestamp;
 use serde::Deserialize;
 
@@ -63,4 +63,27 @@ pub fn source_status(
 
 pub fn target_is_leased(folder: &Path, pipeline_name: &str) -> Option<bool> {
     is_locked(&folder.join("writers").join(format!("{pipeline_name}.lock")))
+}
+
+struct TrailRehearsal(Option<Trail>);
+
+/// A trail holds any value.
+pub fn rehearsal(folder: &Path) -> Box<dyn Rehearsal> {
+    Box::new(TrailRehearsal(Trail::open(folder).ok()))
+}
+
+impl Rehearsal for TrailRehearsal {
+    fn take(
+        &mut self,
+        event: &Event,
+        load: Option<&TableLoad>,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        if let (Some(trail), Event::Create(table, Occupancy::MustBeEmpty)) = (&self.0, event)
+            && trail.index.table(&table.name)?.has_rows
+        {
+            findings.problem(Finding::occupied(&table.name, load));
+        }
+        Ok(())
+    }
 }

@@ -1,21 +1,15 @@
 //! What `check` and `status` ask. Nothing here claims, fences or writes.
 
+mod files;
+mod findings;
 mod onlooker;
+mod proposal;
+mod rehearsal;
 mod status;
 
-use std::fs::{File, TryLockError};
-use std::io::ErrorKind;
-use std::path::Path;
-
+pub use files::{check_file, check_folder, is_locked};
+pub use findings::{Finding, Findings};
 pub use onlooker::Onlooker;
+pub use proposal::Proposal;
+pub use rehearsal::{DryOutbox, Rehearsal, TableLoad};
 pub use status::{IdleSlot, LoadPhase, Status, TableStatus};
-
-/// Whether a lease that is a lock on this file is held. It does not make the file.
-pub fn is_locked(path: &Path) -> Option<bool> {
-    match File::open(path).map(|file| file.try_lock_shared()) {
-        Ok(Ok(())) => Some(false),
-        Ok(Err(TryLockError::WouldBlock)) => Some(true),
-        Err(error) if error.kind() == ErrorKind::NotFound => Some(false),
-        Ok(Err(TryLockError::Error(_))) | Err(_) => None,
-    }
-}

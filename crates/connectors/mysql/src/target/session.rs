@@ -34,8 +34,8 @@ const CLAIM_SECONDS: u32 = 60;
 const DUPLICATES: [u16; 2] = [1050, 1060];
 
 pub(super) struct Session {
-    connection: Connection,
-    address: Address,
+    pub connection: Connection,
+    pub address: Address,
     /// The comment on the tables that this pipeline creates.
     signature: String,
     largest_packet: usize,

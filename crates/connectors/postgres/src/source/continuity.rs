@@ -22,9 +22,7 @@ pub(super) fn check(
     let status = slot.status(sql)?;
     let is_published = Publication(name).owner(sql)?.is_some();
     let position = start.checkpoint.parse::<Position>(POSITION_KEY)?;
-    // Our slot is always made after our publication.
-    let may_be_ours = is_published || position.is_some();
-    if status.as_ref().is_some_and(|status| !status.is_in_this_database || !may_be_ours) {
+    if is_foreign(status.as_ref(), is_published || position.is_some()) {
         return Err(slot.taken());
     }
 
@@ -52,6 +50,11 @@ pub(super) fn check(
     }
     slot.remove(sql)?;
     Ok(None)
+}
+
+/// Our slot is always made after our publication, so one that has no `precedent` is another's.
+pub(super) fn is_foreign(slot: Option<&SlotStatus>, precedent: bool) -> bool {
+    slot.is_some_and(|slot| !slot.is_in_this_database || !precedent)
 }
 
 /// Why the slot cannot send all that follows `position`, if it cannot.

@@ -1,5 +1,6 @@
 //! What must be true of the server and the tables before anything is made.
 
+use afterimage_engine::inspection::{Finding, Findings};
 use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting, Settings};
 use tracing::info;
@@ -19,6 +20,9 @@ const PARTIAL_ROWS: Setting = Setting {
     default: "refuse",
     help: "`allow` sends what the source logs of a row to a format that wants whole rows.",
 };
+
+const ALTERNATIVES: &str =
+    "or --set postgres.replica_identity=full to have that run, or leave it out with --tables";
 
 pub const SETTINGS: &[Setting] = &[REPLICA_IDENTITY, PARTIAL_ROWS];
 
@@ -65,26 +69,10 @@ impl IdentityPolicy {
         tables: &[SourceTable],
         needs_whole_rows: Option<&str>,
     ) -> Result<()> {
-        let needs_whole_rows = needs_whole_rows.filter(|_| !self.allows_partial_rows);
-        let (mut problems, mut statements) = (Vec::new(), Vec::new());
-        for table in tables {
-            if let Some(member) = table.members.iter().find(|member| !member.is_logged) {
-                return Err(Error::new(format!("changes to {} are not logged", member.name)).fix(
-                    format!(
-                        "ALTER TABLE {} SET LOGGED;   or leave it out with --tables",
-                        member.name
-                    ),
-                ));
-            }
-            let lacking: Vec<_> = (table.members.iter())
-                .filter_map(|member| Some((member, shortfall(table, member, needs_whole_rows)?)))
-                .collect();
-            problems.extend(lacking.first().map(|(member, why)| format!("{} {why}", member.name)));
-            let alter = |(member, _): &(&Member, _)| {
-                format!("ALTER TABLE {} REPLICA IDENTITY FULL;", member.name)
-            };
-            statements.extend(lacking.iter().map(alter));
-        }
+        tables.iter().try_for_each(check_logged)?;
+        let lacks = tables.iter().filter_map(|table| self.lack(table, needs_whole_rows));
+        let (problems, statements): (Vec<_>, Vec<_>) = lacks.map(|it| (it.message, it.sql)).unzip();
+        let statements = statements.concat();
         if self.may_alter {
             for statement in statements {
                 // While it waits for its lock, the application's queries would queue behind it.
@@ -93,14 +81,48 @@ impl IdentityPolicy {
                 info!("ran {statement}");
             }
         } else if !problems.is_empty() {
-            return Err(Error::new(problems.join(";\n       ")).fix(format!(
-                "{}\n       or --set {}=full to have that run, or leave it out with --tables",
-                statements.join("\n       "),
-                REPLICA_IDENTITY.key,
-            )));
+            return Err(Error::new(problems.join(";\n       "))
+                .fix(format!("{}\n       {ALTERNATIVES}", statements.join("\n       "),)));
         }
         Ok(())
     }
+
+    /// What [`IdentityPolicy::enforce`] would refuse or alter.
+    pub fn inspect(
+        self,
+        tables: &[SourceTable],
+        needs_whole_rows: Option<&str>,
+        findings: &mut Findings,
+    ) {
+        for table in tables {
+            findings.keep(check_logged(table));
+            match self.lack(table, needs_whole_rows) {
+                Some(lack) if self.may_alter => {
+                    findings.warning(lack.advice("the run will do that"))
+                }
+                Some(lack) => findings.problem(lack.advice(ALTERNATIVES)),
+                None => {}
+            }
+        }
+    }
+
+    fn lack(self, table: &SourceTable, needs_whole_rows: Option<&str>) -> Option<Finding> {
+        let needs_whole_rows = needs_whole_rows.filter(|_| !self.allows_partial_rows);
+        let lacking: Vec<_> = (table.members.iter())
+            .filter_map(|member| Some((&member.name, shortfall(table, member, needs_whole_rows)?)))
+            .collect();
+        let (first, why) = lacking.first()?;
+        let alter = |(name, _): &(_, _)| format!("ALTER TABLE {name} REPLICA IDENTITY FULL;");
+        Some(lacking.iter().map(alter).fold(Finding::new(format!("{first} {why}")), Finding::sql))
+    }
+}
+
+fn check_logged(table: &SourceTable) -> Result<()> {
+    let Some(Member { name, .. }) = table.members.iter().find(|member| !member.is_logged) else {
+        return Ok(());
+    };
+    Err(Error::new(format!("changes to {name} are not logged"))
+        .fix(format!("ALTER TABLE {name} SET LOGGED;   or leave it out with --tables")))
 }
 
 fn shortfall(

@@ -58,7 +58,7 @@ impl Session {
         })
     }
 
-    fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<TextRow>> {
+    pub(super) fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<TextRow>> {
         let rows = self.pipeline.idle().and_then(|connection| connection.query(sql, parameters));
         rows.map_err(explain)
     }

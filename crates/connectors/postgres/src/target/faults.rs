@@ -49,7 +49,7 @@ fn remedy(code: &str) -> Option<&'static str> {
              GRANT SET ON PARAMETER session_replication_role TO the_role;"
         }
         "22P05" => "use a UTF8 database, and json or text for JSON that holds \\u0000",
-        "42501" => "grant this role the privileges that docs/databases.md lists",
+        "42501" => "grant this role the privileges that docs/privileges.md lists",
         "25006" => "connect to the primary, as a role whose transactions may write",
         "55000" => "if the target publishes this table, give it a key or REPLICA IDENTITY FULL",
         _ if code.starts_with("23") => {

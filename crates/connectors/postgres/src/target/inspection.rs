@@ -1,11 +1,13 @@
 //! What `check` and `status` ask of a PostgreSQL target.
 
-use afterimage_model::Result;
+use afterimage_engine::inspection::{Finding, Findings, Proposal, Rehearsal};
+use afterimage_model::{Result, TableName};
 use afterimage_settings::Settings;
+use afterimage_sql::inspection::{self, Inspected, Need};
 
-use super::database::LEASE_LOCK;
+use super::database::{LEASE_LOCK, Session};
 use crate::address::Address;
-use crate::wire::{Connection, Mode};
+use crate::wire::{Connection, Mode, TextRow, qualified};
 
 pub fn is_leased(url: &str, pipeline_name: &str, settings: &Settings) -> Result<bool> {
     let sql = format!(
@@ -15,4 +17,100 @@ pub fn is_leased(url: &str, pipeline_name: &str, settings: &Settings) -> Result<
     );
     let mut connection = Connection::open(&Address::new(url, settings)?, Mode::Sql)?;
     Ok(!connection.query(&sql, &[pipeline_name])?.is_empty())
+}
+
+/// The role, whether it may make schemas, the database, the schema, and the rights on that.
+const SCHEMA: &str = "
+    SELECT quote_ident(current_user), has_database_privilege(current_database(), 'CREATE'),
+           quote_ident(current_database()), quote_ident(nspname),
+           has_schema_privilege(n.oid, 'USAGE'), has_schema_privilege(n.oid, 'CREATE')
+    FROM (SELECT) one LEFT JOIN pg_catalog.pg_namespace n ON nspname = $1";
+
+/// Its name, the rights that are lacking, whether we own it, and whether a foreign key is checked
+/// row by row.
+const TABLE: &str = "
+    SELECT format('%I.%I', nspname, relname),
+           (SELECT string_agg(it, ', ') FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) it
+            WHERE NOT has_table_privilege(c.oid, it)),
+           pg_has_role(relowner, 'USAGE'),
+           current_setting('session_replication_role') <> 'replica' AND EXISTS (
+               SELECT FROM pg_catalog.pg_constraint
+               WHERE conrelid = c.oid AND contype = 'f' AND NOT condeferrable)
+    FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+    WHERE nspname = $1 AND relname = $2";
+
+const REQUIRED_COLUMNS: &str = "
+    SELECT attname, atthasdef OR attidentity <> '' FROM pg_catalog.pg_attribute
+    WHERE attrelid = $1::regclass AND attnum > 0 AND attnotnull AND NOT attisdropped";
+
+pub fn rehearsal(
+    url: &str,
+    proposal: &Proposal,
+    findings: &mut Findings,
+) -> Result<Box<dyn Rehearsal>> {
+    let mut session =
+        Session::open(&Address::new(url, proposal.settings)?, &proposal.options.name)?;
+    let read_only = "SELECT pg_catalog.pg_is_in_recovery(), quote_ident(current_user),
+                            quote_ident(current_database())
+                     WHERE current_setting('transaction_read_only')::bool";
+    for row in session.query(read_only, &[])? {
+        let (finding, role, database) = (Finding::new("it is read-only"), row.text(1), row.text(2));
+        findings.problem(match row.is_true(0) {
+            true => finding.advice("connect to its primary"),
+            false => finding.sql(format!(
+                "ALTER ROLE {role} IN DATABASE {database} SET default_transaction_read_only = off;"
+            )),
+        });
+    }
+    inspection::rehearsal(session, proposal, findings)
+}
+
+impl Inspected for Session {
+    fn check_rights(
+        &mut self,
+        need: Need,
+        table: &TableName,
+        findings: &mut Findings,
+    ) -> Result<bool> {
+        let row = self.query(SCHEMA, &[&table.schema])?.pop().unwrap_or(TextRow(Vec::new()));
+        let (role, database, schema) = (row.text(0), row.text(2), row.text(3));
+        let grant = |rights: &str, object: String| {
+            Finding::new(format!("the role {role} lacks {rights} on {object}"))
+                .sql(format!("GRANT {rights} ON {object} TO {role};"))
+        };
+        let mut lacking = Vec::new();
+        if schema.is_empty() {
+            lacking
+                .extend((!row.is_true(1)).then(|| grant("CREATE", format!("DATABASE {database}"))));
+        } else {
+            lacking.extend((!row.is_true(4)).then(|| grant("USAGE", format!("SCHEMA {schema}"))));
+            if need == Need::Create && !row.is_true(5) {
+                lacking.push(grant("CREATE", format!("SCHEMA {schema}")));
+            }
+        }
+        for row in self.query(TABLE, &[&table.schema, &table.table])? {
+            let (name, rights) = (row.text(0), row.text(1));
+            lacking.extend((!rights.is_empty()).then(|| grant(rights, name.to_owned())));
+            if need == Need::AddColumns && !row.is_true(2) {
+                let message = format!("{name} needs new columns, which only its owner may add");
+                lacking.push(
+                    Finding::new(message).sql(format!("ALTER TABLE {name} OWNER TO {role};")),
+                );
+            }
+            if row.is_true(3) {
+                let message =
+                    "foreign keys are checked row by row, and may refuse the source's order";
+                let sql = format!("GRANT SET ON PARAMETER session_replication_role TO {role};");
+                findings.warning(Finding::new(message).sql(sql).advice("or make them DEFERRABLE"));
+            }
+        }
+        let may = lacking.is_empty();
+        lacking.into_iter().for_each(|finding| findings.problem(finding));
+        Ok(may)
+    }
+
+    fn required_columns(&mut self, table: &TableName) -> Result<Vec<(String, bool)>> {
+        let rows = self.query(REQUIRED_COLUMNS, &[&qualified(table)])?;
+        Ok(rows.iter().map(|row| (row.text(0).to_owned(), row.is_true(1))).collect())
+    }
 }

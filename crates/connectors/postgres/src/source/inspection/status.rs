@@ -6,11 +6,12 @@ use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 
 use super::backlog::{Backlog, Found};
+use super::is_leased;
 use crate::source::lsn::Lsn;
 use crate::source::publication::Publication;
 use crate::source::slot::Slot;
 use crate::source::state::{POSITION_KEY, Phase, Position, TableState};
-use crate::source::{LEASE_CLASS, PostgresSource, continuity, plan};
+use crate::source::{PostgresSource, continuity, plan};
 use crate::wire::Connection;
 
 /// With no `checkpoint`, the slot stands in for it: that is at most a moment behind.
@@ -73,14 +74,6 @@ fn table_status(state: &TableState) -> TableStatus {
         Phase::Following { .. } => LoadPhase::Following,
     };
     TableStatus { name: state.name(), phase }
-}
-
-/// SQL. Trying for the lease instead could send a starting pipeline to standby.
-fn is_leased(slot: &str) -> String {
-    format!(
-        "EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND granted
-                 AND classid = {LEASE_CLASS} AND objid = hashtext({slot})::oid)"
-    )
 }
 
 fn end_of_log(sql: &mut Connection) -> Result<Lsn> {

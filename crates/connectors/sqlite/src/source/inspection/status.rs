@@ -1,4 +1,4 @@
-//! What `check` and `status` ask of a SQLite source.
+//! Where a pipeline stands, by its checkpoint and the log table.
 
 use std::path::Path;
 
@@ -8,12 +8,12 @@ use afterimage_model::Result;
 use jiff::Timestamp;
 use rusqlite::OptionalExtension;
 
-use super::capture::Capture;
-use super::log::{Entry, Kind, Log, UNIX_EPOCH_IN_JULIAN_DAYS};
-use super::shape::table_name;
-use super::state::{POSITION_KEY, Phase, Position, TableState, TableStates};
-use super::{join, lost_position, open};
 use crate::connection::explain;
+use crate::source::capture::Capture;
+use crate::source::log::{Entry, Kind, Log, UNIX_EPOCH_IN_JULIAN_DAYS};
+use crate::source::shape::table_name;
+use crate::source::state::{POSITION_KEY, Phase, Position, TableState, TableStates};
+use crate::source::{join, lost_position, open};
 use crate::target_inspection::is_leased;
 
 pub fn status(path: &Path, pipeline_name: &str, checkpoint: Option<&Checkpoint>) -> Result<Status> {

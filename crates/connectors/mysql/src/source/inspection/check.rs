@@ -1,0 +1,93 @@
+//! All that would stop a run at the source.
+
+use afterimage_engine::inspection::{Finding, Findings, Proposal};
+use afterimage_model::{Error, Result, TableName, TableSelection};
+
+use crate::address::Address;
+use crate::connection::{Connection, Flavor};
+use crate::fault::with_setting;
+use crate::source::catalog::{self, Scope};
+use crate::source::state::TableState;
+use crate::source::{MysqlSource, preflight};
+use crate::target::inspection::grants::{self, Grants};
+
+/// Less would not outlast a weekend's outage.
+const ADVISED_RETENTION_SECONDS: u64 = 3 * 86_400;
+
+/// After a login that failed. One that may not enter the database can still ask the server.
+pub fn explain_refusal(url: &str, proposal: &Proposal, error: Error, findings: &mut Findings) {
+    let address = Address::new(url, proposal.settings).ok();
+    let outside = address.and_then(|it| Some((grants::outside(&it, &error)?, it.database)));
+    let Some((mut sql, database)) = outside else { return findings.problem(error) };
+    let grants = check_server(&mut sql, &database, proposal, findings);
+    let lacking = findings.keep(grants).and_then(|grants| grants.lacking(&["SELECT"], None));
+    findings.problem(lacking.unwrap_or_else(|| error.into()));
+}
+
+/// Returns the selected tables that can be read.
+pub fn check(url: &str, proposal: &Proposal, findings: &mut Findings) -> Result<Vec<TableName>> {
+    let source = &mut MysqlSource::connect(url, &proposal.options.name, proposal.settings)?;
+    let grants = check_server(&mut source.sql, &source.address.database, proposal, findings)?;
+    let everything = source.scope(&TableSelection::default());
+    let mut names = catalog::list(&mut source.sql, &everything)?;
+    let states = proposal.checkpoint.map(TableState::read_all).transpose()?.unwrap_or_default();
+    proposal.check_patterns(&Vec::from_iter(names.iter().chain(states.keys()).cloned()), findings);
+    if names.is_empty() {
+        findings
+            .warning(Finding::new("the account sees no table").advice("check the URL's database"));
+    }
+    names.retain(|name| proposal.options.tables.includes(name));
+    let mut readable = Vec::new();
+    for name in names {
+        if let Some(lacking) = grants.lacking(&["SELECT"], Some(&name.table)) {
+            findings.problem(lacking);
+            continue;
+        }
+        let described = catalog::describe(&mut source.sql, &name, &source.keys);
+        let Some(table) = findings.keep(described) else { continue };
+        if !table.omitted.is_empty() {
+            let columns = table.omitted.join(", ");
+            findings
+                .warning(Finding::new(format!("{name}: the virtual {columns} will be left out")));
+        }
+        if proposal.follows_changes() {
+            for constraint in catalog::cascades(&mut source.sql, &name)? {
+                preflight::warn_of_cascade(&name, &format!("its foreign key {constraint}"));
+            }
+        }
+        readable.push(name);
+    }
+    Ok(readable)
+}
+
+fn check_server(
+    sql: &mut Connection,
+    database: &str,
+    proposal: &Proposal,
+    findings: &mut Findings,
+) -> Result<Grants> {
+    let grants = Grants::read(sql, database)?;
+    if !proposal.follows_changes() {
+        return Ok(grants);
+    }
+    let lacking = [
+        grants.lacking_on_server(&["REPLICATION SLAVE", "REPLICATION REPLICA"]),
+        grants.lacking_on_server(&["REPLICATION CLIENT", "BINLOG MONITOR", "SUPER"]),
+        grants
+            .lacking_on_server(&["FLUSH_TABLES", "RELOAD"])
+            .filter(|_| sql.flavor == Flavor::MySql),
+    ];
+    let scope = Scope::new(database, &TableSelection::default(), sql.folds_names);
+    let settings = preflight::wrong_settings(sql, Some(&scope).filter(|_| lacking[1].is_none()))?;
+    settings.into_iter().chain(lacking.into_iter().flatten()).for_each(|it| findings.problem(it));
+
+    let retention = sql.rows("SHOW GLOBAL VARIABLES LIKE 'binlog_expire_logs_seconds'")?;
+    if let Some(seconds @ 1..ADVISED_RETENTION_SECONDS) =
+        retention.first().and_then(|it| it.get(1).ok())
+    {
+        let message = format!("the log is kept for {seconds} seconds, so a longer outage is a gap");
+        let (name, value) = ("binlog_expire_logs_seconds", ADVISED_RETENTION_SECONDS.to_string());
+        findings.warning(with_setting(Finding::new(message), sql.flavor, name, &value));
+    }
+    Ok(grants)
+}

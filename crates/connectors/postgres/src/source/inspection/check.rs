@@ -1,0 +1,108 @@
+//! All that would stop a run at the source.
+
+use afterimage_engine::inspection::{Finding, Findings, Proposal};
+use afterimage_model::{Result, TableName};
+
+use super::{is_leased, privileges};
+use crate::source::publication::Publication;
+use crate::source::slot::Slot;
+use crate::source::state::{POSITION_KEY, TableState};
+use crate::source::{PostgresSource, catalog, continuity, plan, preflight};
+
+/// Returns the selected tables that can be read.
+pub fn check(url: &str, proposal: &Proposal, findings: &mut Findings) -> Result<Vec<TableName>> {
+    let Proposal { settings, options, checkpoint, needs_whole_rows } = *proposal;
+    let source = &mut PostgresSource::connect(url, &options.name, settings)?;
+    if proposal.follows_changes() {
+        findings.keep(preflight::check_server(&mut source.sql));
+        check_replication(source, proposal, findings)?;
+    }
+    let mut states = checkpoint.map(TableState::read_all).transpose()?.unwrap_or_default();
+    let existing = catalog::list(&mut source.sql)?;
+    let names = existing.iter().map(|(_, name, _)| name).chain(states.keys());
+    proposal.check_patterns(&Vec::from_iter(names.clone().cloned()), findings);
+    if options.tables.is_everything() {
+        findings.keep(catalog::check_selection(&options.tables, names));
+    }
+    let selected = catalog::select(&mut source.sql, &options.tables)?;
+    let tables = match findings.keep(source.describe_all(selected.clone())) {
+        Some(tables) => tables,
+        None => catalog::describe(&mut source.sql, selected)?,
+    };
+    for table in tables.iter().filter(|table| !table.omitted.is_empty()) {
+        let (name, columns) = (&table.name, table.omitted.join(", "));
+        findings.warning(Finding::new(format!("{name}: the generated {columns} will be left out")));
+    }
+    let entries = Publication(&source.name).entries(&mut source.sql)?;
+    findings.keep(plan::plan(&mut states, &tables, &existing, &entries, options));
+    if proposal.follows_changes() {
+        source.identity_policy.inspect(&tables, needs_whole_rows, findings);
+    }
+    let is_to_publish = |oid| proposal.follows_changes() && !entries.contains_key(&oid);
+    privileges::check_tables(&mut source.sql, &tables, is_to_publish, findings)
+}
+
+fn check_replication(
+    source: &mut PostgresSource,
+    proposal: &Proposal,
+    findings: &mut Findings,
+) -> Result<()> {
+    let PostgresSource { sql, name, .. } = source;
+    let slot = Slot(name).status(sql)?;
+    let is_published = matches!(Publication(name).owner(sql), Ok(Some(_)));
+    let may_have_position = proposal.checkpoint.is_none_or(|it| it.get(POSITION_KEY).is_some());
+    let is_foreign = continuity::is_foreign(slot.as_ref(), is_published || may_have_position);
+    if is_foreign {
+        findings.problem(Finding::from(Slot(name).taken()).another_name(&proposal.options.name));
+    }
+    if !is_published {
+        privileges::check_database(sql, findings)?;
+    }
+    let rows = sql.query(
+        &format!(
+            "SELECT current_setting('max_replication_slots'), (SELECT count(*) FROM pg_replication_slots),
+                    current_setting('max_wal_senders'), (SELECT count(*) FROM pg_stat_replication),
+                    current_setting('max_slot_wal_keep_size') = '-1', {},
+                    rolreplication OR rolsuper, quote_ident(rolname)
+             FROM pg_roles WHERE rolname = current_user",
+            is_leased("$1")
+        ),
+        &[name],
+    )?;
+    let Some(row) = rows.first() else { return Ok(()) };
+    let (slots, senders): (i64, i64) = (row.get(0)?, row.get(2)?);
+    let raise = |message: String, setting: &str, now: i64| {
+        let sql = format!("ALTER SYSTEM SET {setting} = {};", now + 4);
+        Finding::new(message).sql(sql).advice("then restart PostgreSQL")
+    };
+    let spare = slots - row.get::<i64>(1)? - i64::from(slot.is_none() || is_foreign);
+    if spare < 0 {
+        let message = format!("no replication slot is free, as max_replication_slots is {slots}");
+        let advice = "then restart PostgreSQL; or drop an idle slot that `afterimage status` lists";
+        findings.problem(raise(message, "max_replication_slots", slots).advice(advice));
+    } else if spare == 0 {
+        let message =
+            "no replication slot is spare, and loading a table later takes one".to_owned();
+        findings.warning(raise(message, "max_replication_slots", slots));
+    }
+    if row.is_true(4) {
+        let message = "a stopped pipeline would keep the log until the disk is full";
+        let finding =
+            Finding::new(message).sql("ALTER SYSTEM SET max_slot_wal_keep_size = '50GB';");
+        findings.warning(
+            finding.sql("SELECT pg_reload_conf();").advice("choose what the disk can spare"),
+        );
+    }
+    if senders > row.get(3)? {
+        // Hosted servers grant replication in ways of their own, so only trying tells.
+        findings.keep(source.connect_for_replication());
+    } else if !row.is_true(5) {
+        let message = format!("no WAL sender is free, as max_wal_senders is {senders}");
+        findings.problem(raise(message, "max_wal_senders", senders));
+        if !row.is_true(6) {
+            let lack = Finding::new(format!("the role {} lacks REPLICATION", row.text(7)));
+            findings.problem(lack.sql(format!("ALTER ROLE {} REPLICATION;", row.text(7))));
+        }
+    }
+    Ok(())
+}

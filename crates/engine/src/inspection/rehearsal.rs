@@ -1,0 +1,57 @@
+//! Stand-ins for a target, which say what it would refuse and write nothing.
+
+use afterimage_model::message::MessageSink;
+use afterimage_model::{Event, Result, TableName};
+
+use super::{Finding, Findings};
+
+pub trait Rehearsal: Send {
+    /// `load` is what the event is part of, where the source is a database.
+    fn take(
+        &mut self,
+        event: &Event,
+        load: Option<&TableLoad>,
+        findings: &mut Findings,
+    ) -> Result<()>;
+
+    /// Adds what only the whole sample shows.
+    fn finish(&mut self, _findings: &mut Findings) {}
+}
+
+/// Stands in for a transport.
+pub trait DryOutbox: MessageSink + Send {
+    /// Whether messages from before this pipeline lie where a table's would go.
+    fn has_earlier_messages(&mut self, _table: &TableName) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn finish(&mut self, _findings: &mut Findings) {}
+}
+
+pub struct TableLoad {
+    /// Its name at the source, before any rule.
+    pub table: TableName,
+    pub is_reloaded: bool,
+    /// Whether the pipeline has never committed.
+    pub is_first_run: bool,
+}
+
+impl Finding {
+    /// Adds the option that loads the table again. No pattern can name one that has `,` or `*`.
+    #[must_use]
+    pub fn reload(self, load: Option<&TableLoad>) -> Self {
+        match load.map(|load| load.table.to_string()).filter(|name| !name.contains([',', '*'])) {
+            Some(name) => self.option(&[&format!("--reload={name}")]),
+            None => self,
+        }
+    }
+
+    /// For a load into a table that is not empty.
+    pub fn occupied(table: &TableName, load: Option<&TableLoad>) -> Self {
+        Self::new(format!(
+            "{table} already has rows at the target, which this pipeline did not load"
+        ))
+        .reload(load)
+        .advice("a reload deletes them; --load skip keeps them, and loads nothing")
+    }
+}

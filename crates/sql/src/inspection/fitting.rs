@@ -1,0 +1,188 @@
+//! Tries values against the columns that a table has, or would be given.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use afterimage_engine::inspection::{Finding, Findings};
+use afterimage_model::{Cell, Change, Column, Operation, Result, Table, TableName, Type};
+
+use super::Inspected;
+use crate::binding::Binding;
+use crate::settings::OnNul;
+use crate::{Dialect, Effects, StoredColumn, StoredTable, Writable, definition, names, values};
+
+pub(super) struct Fitting {
+    pub binding: Binding,
+    exists: bool,
+    /// As [`Inspected::required_columns`].
+    required: Vec<(String, bool)>,
+    /// The first refusal of each kind in each field.
+    refusals: BTreeMap<(usize, Refusal), String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Refusal {
+    Null,
+    Nul,
+    ZeroDate,
+    Type,
+}
+
+impl Fitting {
+    pub fn new<D: Dialect>(
+        source: &Arc<Table>,
+        name: TableName,
+        stored: Option<StoredTable>,
+        required: Vec<(String, bool)>,
+    ) -> Result<Self> {
+        let exists = stored.is_some();
+        let mut stored = stored.unwrap_or_else(|| StoredTable {
+            relation: D::qualified(&name),
+            name,
+            columns: Vec::new(),
+            primary_key: source.key.clone(),
+            unique_keys: Vec::new(),
+            indexed: source.key.clone(),
+            row_id: String::new(),
+            effects: Effects::None,
+        });
+        let mut positions = Vec::new();
+        for (field, found) in names::match_columns(source, &stored)?.into_iter().enumerate() {
+            positions.push(found.unwrap_or(stored.columns.len()));
+            if found.is_none() {
+                stored.columns.push(new_column::<D>(source, field, !exists)?);
+            }
+        }
+        let binding = Binding::new(source.clone(), stored, positions);
+        Ok(Self { binding, exists, required, refusals: BTreeMap::new() })
+    }
+
+    pub fn try_values<D: Dialect>(&mut self, change: &Change, on_nul: OnNul) {
+        if matches!(change.operation, Operation::Delete | Operation::Clear) {
+            return;
+        }
+        for field in self.binding.fields() {
+            let cell = change.after.get(field);
+            if let Some((refusal, why)) = self.refusal::<D>(field, cell, on_nul) {
+                let describe = || format!("{}: {why}", self.binding.describe(change));
+                self.refusals.entry((field, refusal)).or_insert_with(describe);
+            }
+        }
+    }
+
+    fn refusal<D: Dialect>(
+        &self,
+        field: usize,
+        cell: Cell,
+        nul: OnNul,
+    ) -> Option<(Refusal, String)> {
+        let column = self.binding.column(field);
+        if cell.is_absent() || self.binding.is_computed(field) {
+            return None;
+        }
+        let tried = values::parameter::<D>(&self.binding, field, cell, nul);
+        let Some(text) = cell.value() else {
+            let is_required = self.required.iter().any(|(name, _)| *name == column.name);
+            return (is_required || tried.is_err())
+                .then(|| (Refusal::Null, format!("column {} cannot be NULL", column.name)));
+        };
+        // A run leaves it to the server to refuse a date that is not in the calendar.
+        let error = tried.err().or_else(|| {
+            let tried = is_date(column.ty).then(|| D::parameter(Type::Text(None), column.ty, text));
+            Some(values::misfit(column, text, tried?.err()?))
+        })?;
+        let from = self.binding.source.columns[field].ty;
+        let refusal = match nul {
+            OnNul::Error if !D::HOLDS_NUL && text.contains('\0') => Refusal::Nul,
+            _ if is_date(from) && from.canonical(text).is_err() => Refusal::ZeroDate,
+            _ => Refusal::Type,
+        };
+        Some((refusal, error.message().to_owned()))
+    }
+
+    pub fn report<D: Inspected>(self, database: &D, findings: &mut Findings) {
+        let Binding { source, stored, .. } = &self.binding;
+        let allow_null = |finding: Finding, column| match D::Dialect::PRODUCT {
+            "SQLite" => finding.advice("make the table again at the target, without NOT NULL"),
+            _ => finding.sql(D::Dialect::allow_null(stored, column) + ";"),
+        };
+        for (name, _) in self.required.iter().filter(|(_, may_be_omitted)| !may_be_omitted) {
+            let is_sent = self.binding.fields().any(|at| self.binding.column(at).name == *name);
+            let column = stored.columns.iter().find(|column| column.name == *name);
+            if let Some(column) = column.filter(|_| !is_sent) {
+                let message = format!("{} has no {name}, which the target requires", source.name);
+                findings.problem(allow_null(Finding::new(message), column));
+            }
+        }
+        let mut creation = self.creation_with_text(database);
+        for (&(field, refusal), message) in &self.refusals {
+            let finding = Finding::new(message);
+            findings.problem(match refusal {
+                Refusal::Null => allow_null(finding, self.binding.column(field)),
+                Refusal::Nul => finding
+                    .option(&["--set", "text.nul=replace"])
+                    .advice("that writes U+FFFD for it, and text.nul=strip drops it"),
+                Refusal::ZeroDate => finding.option(&["--set", "mysql.zero_dates=null"]),
+                Refusal::Type => {
+                    let widening = self.exists.then(|| self.widening::<D::Dialect>(field));
+                    let sql = widening.unwrap_or_else(|| Vec::from_iter(creation.take()));
+                    let advice =
+                        sql.is_empty().then(|| "make it a text column at the target".into());
+                    Finding { sql, advice, ..finding }
+                }
+            });
+        }
+    }
+
+    /// To the source's type if the old values convert to that, and otherwise to text.
+    fn widening<D: Dialect>(&self, field: usize) -> Vec<String> {
+        let (Binding { source, stored, .. }, old) = (&self.binding, self.binding.column(field));
+        let own = D::stored_type(source.columns[field].ty);
+        let converts = (own.is_number() && old.ty.is_number()) || (is_date(own) && is_date(old.ty));
+        let mut wider = Table::clone(source);
+        if !converts || own == old.ty {
+            wider.columns[field] = Column::new(&old.name, Type::Text(None));
+        }
+        let statements =
+            new_column::<D>(&wider, field, true).map(|it| D::retype(stored, old, &it.declared));
+        statements.into_iter().flatten().map(|sql| format!("{};", sql.trim_end())).collect()
+    }
+
+    /// The table with text for each column that cannot hold its values.
+    fn creation_with_text<D: Inspected>(&self, database: &D) -> Option<String> {
+        let (name, mut wider) = (&self.binding.stored.name, Table::clone(&self.binding.source));
+        let usual = definition::create_table::<D::Dialect>(name, &wider).ok()?;
+        for (field, _) in self.refusals.keys().filter(|(_, refusal)| *refusal == Refusal::Type) {
+            wider.columns[*field] = Column::new(&wider.columns[*field].name, Type::Text(None));
+        }
+        let sql = definition::create_table::<D::Dialect>(name, &wider).ok()?;
+        database.creation_by_hand(&sql).filter(|_| sql != usual)
+    }
+}
+
+fn is_date(ty: Type) -> bool {
+    matches!(ty, Type::Date | Type::Timestamp(_) | Type::TimestampTz(_))
+}
+
+fn new_column<D: Dialect>(source: &Table, field: usize, may_be_key: bool) -> Result<StoredColumn> {
+    let column = &source.columns[field];
+    let declared = match may_be_key && source.key.contains(&field) {
+        true => D::key_type(column, source),
+        false => D::column_type(column),
+    };
+    let declared = declared.map_err(|error| error.at(format!("column {}", column.name)))?;
+    // Text in a key may be given a length.
+    let length =
+        declared.strip_prefix("varchar(").and_then(|it| it.strip_suffix(')')?.parse().ok());
+    Ok(StoredColumn {
+        name: column.name.clone(),
+        ty: length.map_or(D::stored_type(column.ty), |length| Type::Text(Some(length))),
+        unbounded: declared.clone(),
+        declared,
+        attributes: String::new(),
+        rounds_unseen: false,
+        writable: Writable::Always,
+        default: None,
+        replaces_null: false,
+    })
+}
