@@ -114,7 +114,8 @@ impl Fitting {
                 findings.problem(allow_null(Finding::new(message), column));
             }
         }
-        let mut creation = self.creation_with_text(database);
+        let mut creation = self.creation_with_text(database).filter(|_| !self.exists);
+        let has_creation = creation.is_some();
         for (&(field, refusal), message) in &self.refusals {
             let finding = Finding::new(message);
             findings.problem(match refusal {
@@ -123,12 +124,17 @@ impl Fitting {
                     .option(&["--set", "text.nul=replace"])
                     .advice("that writes U+FFFD for it, and text.nul=strip drops it"),
                 Refusal::ZeroDate => finding.option(&["--set", "mysql.zero_dates=null"]),
+                Refusal::Type if has_creation && creation.is_none() => {
+                    finding.advice("the CREATE TABLE above makes this column text too")
+                }
                 Refusal::Type => {
                     let widening = self.exists.then(|| self.widening::<D::Dialect>(field));
-                    let sql = widening.unwrap_or_else(|| Vec::from_iter(creation.take()));
-                    let advice =
-                        sql.is_empty().then(|| "make it a text column at the target".into());
-                    Finding { sql, advice, ..finding }
+                    match widening.unwrap_or_else(|| Vec::from_iter(creation.take())) {
+                        sql if sql.is_empty() => {
+                            finding.advice("give it a type at the target that holds the value")
+                        }
+                        sql => Finding { sql, ..finding },
+                    }
                 }
             });
         }

@@ -49,11 +49,6 @@ fn examine(job: &mut Job, unread: Option<Error>, limit: u64, report: &mut Report
     let surveyed = if source.is_ok() { job.survey_if_reshaped() } else { Ok(()) };
     let fault = unread.or(surveyed.err());
     let has_rules = fault.is_none();
-    // The source lists every pattern that matches nothing.
-    fault
-        .into_iter()
-        .filter(|it| !it.message().starts_with("--tables"))
-        .for_each(|it| report.pipeline.problem(it));
 
     let job = &*job;
     let Job { settings, options, reshaping } = job;
@@ -99,6 +94,12 @@ fn examine(job: &mut Job, unread: Option<Error>, limit: u64, report: &mut Report
         None => {}
     }
     stage.finish(report);
+    // The source lists every pattern that matches nothing, and the rules only the first.
+    let is_of_pattern = |message: &str| message.starts_with("--tables");
+    let is_listed = report.source.problems.iter().any(|it| is_of_pattern(&it.message));
+    if let Some(fault) = fault.filter(|it| !(is_listed && is_of_pattern(it.message()))) {
+        report.pipeline.problem(fault);
+    }
     Ok(())
 }
 

@@ -48,7 +48,8 @@ pub fn rehearsal(
     let mut session = Session::open(Address::new(url, proposal.settings)?, &proposal.options.name)?;
     let grants = Grants::read(&mut session.connection, &session.address.database)?;
     let server = session.connection.row(
-        "SELECT @@read_only IN (1, 'ON'), @@log_bin AND @@binlog_format = 'STATEMENT',
+        "SELECT CONCAT(@@read_only) NOT IN ('0', 'OFF'),
+                @@log_bin AND @@binlog_format = 'STATEMENT',
                 @@innodb_flush_log_at_trx_commit <> 1",
     )?;
     let [is_read_only, logs_statements, is_lax] = [0, 1, 2].map(|at| server.text(at) == "1");

@@ -1,0 +1,12 @@
+//! `afterimage check`: each mistake is named, and its remedy works as printed.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod harmless;
+mod messages;
+mod mysql;
+mod options;
+mod postgres;
+mod privileges;
+mod trial;
