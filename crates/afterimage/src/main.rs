@@ -8,6 +8,7 @@ mod definitions;
 mod endpoint;
 mod inspectors;
 mod job;
+mod listen;
 mod readers;
 mod settings;
 

@@ -37,7 +37,7 @@ pub fn all() -> Vec<Setting> {
         #[cfg(feature = "jms")]
         afterimage_jms::SETTINGS,
         afterimage_trail::SETTINGS,
-        &[JSON],
+        &[crate::listen::LISTEN, crate::listen::TOKEN, JSON],
     ];
     groups.concat()
 }

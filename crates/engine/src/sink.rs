@@ -29,6 +29,14 @@ impl<'a> Counted<'a> {
     }
 
     pub fn apply(&mut self, events: &[Event]) -> Result<()> {
+        // Before the target is called, so that the lag grows if it stalls.
+        if !self.tally.has_begun() {
+            let first = events.iter().find_map(|event| match event {
+                Event::Begin(transaction) => Some(transaction.committed_at),
+                _ => None,
+            });
+            self.report.record_arrival(first.flatten());
+        }
         self.tally.count(events);
         if events.is_empty() { Ok(()) } else { self.target.apply(events) }
     }

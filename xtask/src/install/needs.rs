@@ -29,6 +29,8 @@ pub const FOR_TESTS: &[Need] = &[
     Need { debian: "maven", conda: &["maven"], is_met: || has("mvn") },
     Need { debian: "libxml2-utils", conda: &["libxml2"], is_met: || has("xmllint") },
     Need { debian: "openssl", conda: &["openssl"], is_met: || has("openssl") },
+    // conda-forge has no Chromium.
+    Need { debian: "chromium", conda: &[], is_met: || has("chromium") || has("chromium-browser") },
     Need { debian: "python3-venv", conda: &["python"], is_met: has_python_with_pip },
 ];
 

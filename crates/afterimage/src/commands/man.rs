@@ -21,7 +21,10 @@ pub fn definition() -> Command {
 
 pub fn run() -> Result<()> {
     let page = page().map_err(|error| Error::new(format!("cannot make the man page: {error}")))?;
-    console::print(&(page + EXIT_STATUS))
+    // Plain troff reads its input as Latin-1.
+    let escape =
+        |c: char| if c.is_ascii() { c.into() } else { format!("\\[u{:04X}]", u32::from(c)) };
+    console::print(&(page.chars().map(escape).collect::<String>() + EXIT_STATUS))
 }
 
 /// One page, with a section for each command.

@@ -18,6 +18,8 @@ use clap::{Arg, ArgMatches, Command};
 use crate::job::Job;
 use crate::{console, settings};
 
+pub use trail::action_as_json;
+
 const EXAMPLES: &str = "\
 Examples:
   afterimage check postgres://localhost/shop sqlite:copy.db

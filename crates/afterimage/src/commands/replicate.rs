@@ -1,5 +1,7 @@
 //! `afterimage replicate SOURCE TARGET`
 
+use std::sync::Arc;
+
 use afterimage_engine::{Pipeline, Report, Stop};
 use afterimage_model::{Error, Result};
 use clap::Command;
@@ -8,11 +10,13 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use crate::connectors::Connectors;
 use crate::console::{progress, summary};
 use crate::job::Job;
+use crate::listen;
 use crate::settings::{self, JSON, SOURCE, TARGET};
 
 const EXAMPLES: &str = "\
 Examples:
   afterimage replicate examples/parts.xml sqlite:parts.db
+  afterimage replicate postgres://localhost/shop sqlite:copy.db --listen 9464
   afterimage replicate postgres://localhost/shop kafka://localhost:9092/shop --format unisys
   afterimage replicate kafka://localhost:9092/shop postgres://localhost/copy --schema shop.xsd";
 
@@ -27,16 +31,18 @@ pub fn definition() -> Command {
 pub fn run(mut job: Job) -> Result<()> {
     Connectors::new(&job.settings, &job.options)?.check()?;
     job.survey_if_reshaped()?;
-    let Job { settings, options, reshaping } = &job;
+    let job = Arc::new(job);
+    let Job { settings, options, reshaping } = &*job;
     let connectors = Connectors::new(settings, options)?.reshaped(reshaping);
-    let (report, stop) = (Report::default(), stop_on_signals()?);
+    let (report, stop) = (Arc::new(Report::default()), stop_on_signals()?);
+    listen::serve_pipeline(&job, &report)?;
     let pipeline = Pipeline { endpoints: &connectors, options, report: &report, stop: &stop };
     let outcome = progress::show_loads(&report, || pipeline.replicate());
     summary::show(&report, settings.switch(&JSON), connectors.writes_to_standard_output(), outcome)
 }
 
 /// The first signal stops at a transaction boundary, and a second at once, which is as safe.
-fn stop_on_signals() -> Result<Stop> {
+pub fn stop_on_signals() -> Result<Stop> {
     let stop = Stop::default();
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register_conditional_default(signal, stop.0.clone())

@@ -34,7 +34,7 @@ fn parking_note(count: u64) -> String {
     }
 }
 
-fn figures(counts: Counts) -> [(&'static str, u64); 5] {
+pub fn figures(counts: Counts) -> [(&'static str, u64); 5] {
     let Counts { loaded, inserted, updated, deleted, cleared } = counts;
     [
         ("loaded", loaded),

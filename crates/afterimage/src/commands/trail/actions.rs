@@ -130,7 +130,7 @@ fn shown(cell: Cell) -> Option<String> {
     }
 }
 
-fn as_json(it: &Recorded, table: &Table) -> String {
+pub fn as_json(it: &Recorded, table: &Table) -> String {
     let none = &Row::default();
     let (before, after) = match &it.action.event {
         Event::Change(change) => (&change.before, &change.after),

@@ -1,18 +1,23 @@
-//! `afterimage trail list|show|history|check|purge DIR`
+//! `afterimage trail list|show|history|check|purge|serve DIR`
 
 mod actions;
 mod listing;
 mod upkeep;
 
 use std::path::Path;
+use std::time::Duration;
 
 use afterimage_engine::Options;
 use afterimage_model::{Error, Result};
+use afterimage_settings::Settings;
 use afterimage_trail::{Filter, Trail};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
+use super::replicate::stop_on_signals;
+use crate::listen::{self, LISTEN};
 use crate::settings::{self, JSON};
 use actions::Actions;
+pub use actions::as_json as action_as_json;
 use listing::Listing;
 
 const EXAMPLES: &str = "\
@@ -21,7 +26,8 @@ Examples:
   afterimage trail show audit 17
   afterimage trail history audit account id=1
   afterimage trail check audit
-  afterimage trail purge audit --before 2026-01-01";
+  afterimage trail purge audit --before 2026-01-01
+  afterimage trail serve audit --listen 9464";
 
 pub fn definition() -> Command {
     let argument = |name, value, help| Arg::new(name).value_name(value).help(help).required(true);
@@ -56,6 +62,11 @@ pub fn definition() -> Command {
                 option("before", "TIME", "Only files whose last commit is earlier.").required(true),
                 switch("force", "Also those that a pipeline has yet to read."),
             ]),
+            Command::new("serve")
+                .about("Serve a page that browses the notifications, until stopped")
+                .arg(argument("folder", "DIR", "The trail's folder."))
+                .args(settings::flags(|key| key == LISTEN.key))
+                .after_help(super::examples_of("serve", EXAMPLES)),
         ])
         .subcommand_required(true)
         .after_help(EXAMPLES)
@@ -90,9 +101,23 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
             let (row, mut out) = (row.ok_or_else(unpaired)?, Actions::of_row(json));
             trail.history(&text("table"), &row, &mut |it| out.print(&it)).and(out.finish())
         }
+        "serve" => {
+            drop(trail);
+            serve(&settings, folder(&text("folder"))?)
+        }
         "check" => upkeep::check(&trail, json),
         _ => upkeep::purge(&trail, &text("before"), matches.get_flag("force"), json),
     }
+}
+
+fn serve(settings: &Settings, folder: &Path) -> Result<()> {
+    if !settings.is_given(&LISTEN) {
+        return Err(Error::usage("trail serve needs an address").fix("add --listen 9464"));
+    }
+    let stop = stop_on_signals()?;
+    listen::serve_trail(settings, folder)?;
+    stop.sleep(Duration::MAX);
+    Ok(())
 }
 
 /// With or without the `trail:` that an endpoint has.

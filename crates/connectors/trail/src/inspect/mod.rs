@@ -1,5 +1,6 @@
 //! What `afterimage trail` does.
 
+mod browse;
 mod check;
 mod history;
 mod list;

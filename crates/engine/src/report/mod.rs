@@ -1,11 +1,17 @@
 //! What a run has delivered so far.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+mod backlog;
+mod tally;
 
-use afterimage_model::{Error, Event, Operation, Table, TableName};
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use afterimage_model::{Error, TableName};
+use jiff::Timestamp;
 
 use crate::{Mismatch, MismatchKind};
+use backlog::Backlog;
+pub(crate) use tally::Tally;
 
 /// Shared between the pipeline and whoever shows its progress. Only commits count.
 #[derive(Debug, Default)]
@@ -14,12 +20,16 @@ pub struct Report(Mutex<Figures>);
 #[derive(Debug, Default)]
 struct Figures {
     commits: u64,
+    transactions: u64,
+    retries: u64,
     parked: u64,
+    backlog: Backlog,
     tables: BTreeMap<TableName, Counts>,
     mismatches: BTreeMap<(TableName, MismatchKind), u64>,
     load: Option<LoadProgress>,
     phase: Phase,
     last_error: Option<Error>,
+    last_failure_time: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -88,7 +98,11 @@ impl Report {
     }
 
     pub(crate) fn set_phase(&self, phase: Phase) {
-        self.figures().phase = phase;
+        let mut figures = self.figures();
+        figures.phase = phase;
+        if phase == Phase::Running {
+            figures.backlog.begin_attempt();
+        }
     }
 
     pub fn last_error(&self) -> Option<Error> {
@@ -98,9 +112,40 @@ impl Report {
     pub(crate) fn record_failure(&self, error: &Error) {
         let mut figures = self.figures();
         (figures.phase, figures.last_error) = (Phase::Retrying, Some(error.clone()));
+        figures.last_failure_time = Some(Timestamp::now());
+        figures.retries += 1;
+        figures.backlog.fail();
     }
 
-    pub(crate) fn commits(&self) -> u64 {
+    pub fn last_failure_time(&self) -> Option<Timestamp> {
+        self.figures().last_failure_time
+    }
+
+    pub fn retries(&self) -> u64 {
+        self.figures().retries
+    }
+
+    /// The age of the oldest transaction that has been read and not committed. While retrying it
+    /// is at least the length of the outage, since the source may have committed at any time.
+    pub fn lag_seconds(&self) -> Option<f64> {
+        let figures = self.figures();
+        match figures.phase {
+            Phase::Starting | Phase::Standby => None,
+            Phase::Running => figures.backlog.seconds_while_running(),
+            Phase::Retrying => figures.backlog.seconds_while_retrying(),
+        }
+    }
+
+    pub(crate) fn record_arrival(&self, committed_at: Option<Timestamp>) {
+        self.figures().backlog.arrive(committed_at);
+    }
+
+    /// The source's, not counting loads.
+    pub fn transactions(&self) -> u64 {
+        self.figures().transactions
+    }
+
+    pub fn commits(&self) -> u64 {
         self.figures().commits
     }
 
@@ -108,6 +153,8 @@ impl Report {
         let mut news = Vec::new();
         let mut figures = self.figures();
         figures.commits += 1;
+        figures.transactions += tally.transactions;
+        figures.backlog.commit(tally.newest);
         for (table, counts) in tally.tables.into_values() {
             figures.tables.entry(table.name.clone()).or_default().add(counts);
         }
@@ -141,41 +188,5 @@ impl Counts {
         self.updated += other.updated;
         self.deleted += other.deleted;
         self.cleared += other.cleared;
-    }
-}
-
-/// The counts of one uncommitted batch.
-#[derive(Default)]
-pub(crate) struct Tally {
-    /// By the definition's address, which is cheaper to hash than its name.
-    tables: HashMap<usize, (Arc<Table>, Counts)>,
-    in_bulk: bool,
-}
-
-impl Tally {
-    pub fn count(&mut self, events: &[Event]) {
-        for event in events {
-            match event {
-                Event::Create(table, _) => _ = self.counts(table),
-                Event::Begin(transaction) => self.in_bulk = transaction.bulk,
-                Event::Change(change) => {
-                    let in_bulk = self.in_bulk;
-                    let counts = self.counts(&change.table);
-                    *match change.operation {
-                        Operation::Insert if in_bulk => &mut counts.loaded,
-                        Operation::Insert => &mut counts.inserted,
-                        Operation::Update | Operation::Merge => &mut counts.updated,
-                        Operation::Delete => &mut counts.deleted,
-                        Operation::Clear => &mut counts.cleared,
-                    } += 1;
-                }
-                Event::Alter(_) | Event::Drop(_) | Event::End => {}
-            }
-        }
-    }
-
-    fn counts(&mut self, table: &Arc<Table>) -> &mut Counts {
-        let entry = self.tables.entry(Arc::as_ptr(table).addr());
-        &mut entry.or_insert_with(|| (table.clone(), Counts::default())).1
     }
 }

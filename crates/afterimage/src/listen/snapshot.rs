@@ -1,0 +1,89 @@
+//! A pipeline's figures at one moment, and their JSON.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use afterimage_engine::{Counts, LoadProgress};
+use afterimage_model::{Error, TableName};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::console::summary::figures;
+
+pub struct Snapshot<'a> {
+    pub name: &'a str,
+    /// Of the source and the target.
+    pub kinds: [&'static str; 2],
+    pub uptime: Duration,
+    pub state: State,
+    pub lag_seconds: Option<f64>,
+    pub retained_bytes: Option<u64>,
+    pub commits: u64,
+    pub transactions: u64,
+    pub retries: u64,
+    pub parked: u64,
+    pub tables: BTreeMap<TableName, Counts>,
+    pub load: Option<LoadProgress>,
+    pub last_error: Option<(Error, Timestamp)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Starting,
+    Standby,
+    Loading,
+    Running,
+    Retrying,
+}
+
+impl State {
+    pub const ALL: [Self; 5] =
+        [Self::Starting, Self::Standby, Self::Loading, Self::Running, Self::Retrying];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Starting => "starting",
+            Self::Standby => "standby",
+            Self::Loading => "loading",
+            Self::Running => "running",
+            Self::Retrying => "retrying",
+        }
+    }
+}
+
+impl Snapshot<'_> {
+    pub fn changes(&self) -> u64 {
+        self.tables.values().flat_map(|counts| figures(*counts)).map(|(_, count)| count).sum()
+    }
+
+    pub fn to_json(&self, with_row_data: bool) -> Value {
+        let tables = self.tables.iter().map(|(name, counts)| {
+            let mut table = json!({ "schema": name.schema, "table": name.table });
+            for (field, count) in figures(*counts) {
+                table[field] = count.into();
+            }
+            table
+        });
+        let load = self.load.as_ref().map(|LoadProgress { table, rows_read, rows_expected }| {
+            json!({
+                "schema": table.schema, "table": table.table,
+                "rows_read": rows_read, "rows_expected": rows_expected,
+            })
+        });
+        let last_error = self.last_error.as_ref().map(|(error, time)| {
+            let shown = with_row_data.then_some(error);
+            json!({
+                "time": format!("{time:.0}"),
+                "message": shown.map(Error::message), "fix": shown.and_then(Error::remedy),
+            })
+        });
+        json!({
+            "pipeline": self.name, "source": self.kinds[0], "target": self.kinds[1],
+            "state": self.state.name(), "uptime_seconds": self.uptime.as_secs(),
+            "lag_seconds": self.lag_seconds, "retained_bytes": self.retained_bytes,
+            "commits": self.commits, "transactions": self.transactions,
+            "retries": self.retries, "parked": self.parked,
+            "tables": tables.collect::<Vec<_>>(), "load": load, "last_error": last_error,
+        })
+    }
+}
