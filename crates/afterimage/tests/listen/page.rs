@@ -27,9 +27,11 @@ fn a_failing_pipeline_shows_markup_as_text_and_its_password_nowhere() {
     refuse_with_markup(&copy, &table);
     source.execute(&format!("INSERT INTO {table} VALUES (0)"));
 
-    let lags_by = |it: &serde_json::Value| it["lag_seconds"].as_f64().unwrap_or(0.0);
-    let status = server.until("the lag grows", |it| it["state"] == "retrying" && lags_by(it) > 2.0);
-    assert!(status["retries"].as_u64() > Some(1), "{status}");
+    let first = server.until("a failure", |it| it["state"] == "retrying");
+    let status = server.until("the lag grows", |it| {
+        assert!(it["lag_seconds"].as_f64() >= first["lag_seconds"].as_f64(), "it fell: {it}");
+        it["retries"].as_u64() > Some(2) && it["lag_seconds"].as_f64() > Some(2.0)
+    });
     let page = document(&server, "");
     let refusal = format!("refused {MARKUP}");
     assert_shows(&page, &[&pipeline.name, "1,234", &refusal, "behind the source", "\"curve\""]);
@@ -52,6 +54,23 @@ fn a_failing_pipeline_shows_markup_as_text_and_its_password_nowhere() {
     assert_eq!(guarded.get("/healthz").status, 200);
     copy.execute(&format!("DROP TRIGGER refuse ON {table}"));
     guarded.until_caught_up(1);
+}
+
+#[test]
+fn a_load_shows_its_progress() {
+    let (source, copy) = (Database::create(), Database::create());
+    let table = "CREATE TABLE wide (id int PRIMARY KEY, filler text)";
+    source.execute(table);
+    source.execute(
+        "INSERT INTO wide SELECT generate_series(1, 2000), repeat('x', 20000); ANALYZE wide",
+    );
+    copy.execute(table);
+    let mut blocker = copy.client();
+    blocker.batch_execute("BEGIN; LOCK wide IN SHARE MODE").unwrap();
+    let server = Server::start(&Afterimage::replicate(source.url(), copy.url()), "0");
+    let status = server.until("the load", |it| it["state"] == "loading");
+    assert!(status["load"]["table"] == "wide" && status["lag_seconds"] != 0.0, "{status}");
+    assert_shows(&document(&server, ""), &["Loading ", "of about 2,000 rows"]);
 }
 
 #[test]

@@ -13,8 +13,9 @@ const RECOVERY: Duration = Duration::from_secs(10);
 pub(super) struct Backlog {
     /// When the source committed the oldest transaction that the target has yet to commit.
     oldest: Option<Timestamp>,
-    /// What a failure left undelivered, or else when the failures began.
-    stuck_since: Option<Timestamp>,
+    /// The same for failed attempts. A commit of the checkpoint alone does not deliver it.
+    left_over: Option<Timestamp>,
+    failing_since: Option<Timestamp>,
     running_since: Option<Instant>,
     /// This attempt's last commit, with the source's time for the last transaction in it.
     last_commit: Option<(Instant, Option<Timestamp>)>,
@@ -27,35 +28,50 @@ impl Backlog {
 
     /// A source that gives no time, or whose clock is ahead of ours, is timed from here.
     pub fn arrive(&mut self, committed_at: Option<Timestamp>) {
-        let times = [self.oldest, committed_at, Some(Timestamp::now())];
-        self.oldest = times.into_iter().flatten().min();
+        self.forget_old_outage();
+        self.oldest = earlier(earlier(self.oldest, committed_at), Some(Timestamp::now()));
     }
 
-    pub fn commit(&mut self, newest: Option<Timestamp>) {
-        (self.oldest, self.stuck_since) = (None, None);
+    pub fn commit(&mut self, has_data: bool, newest: Option<Timestamp>) {
+        self.left_over = self.left_over.filter(|_| !has_data);
+        (self.oldest, self.failing_since) = (None, None);
         self.last_commit = Some((Instant::now(), newest));
     }
 
     pub fn fail(&mut self) {
-        let ran_for = self.running_since.take().map(|since| since.elapsed());
-        if self.oldest.is_none() && ran_for.is_some_and(|time| time > RECOVERY) {
-            self.stuck_since = None;
+        self.forget_old_outage();
+        self.left_over = earlier(self.left_over, self.oldest.take());
+        self.failing_since.get_or_insert_with(Timestamp::now);
+        self.running_since = None;
+    }
+
+    fn forget_old_outage(&mut self) {
+        if self.has_recovered() {
+            (self.left_over, self.failing_since) = (None, None);
         }
-        let times = [self.stuck_since, self.oldest.take(), Some(Timestamp::now())];
-        self.stuck_since = times.into_iter().flatten().min();
+    }
+
+    /// A commit that seemed to fail may have succeeded, and then nothing comes again.
+    fn has_recovered(&self) -> bool {
+        self.oldest.is_none() && self.running_since.is_some_and(|since| since.elapsed() > RECOVERY)
     }
 
     pub fn seconds_while_retrying(&self) -> Option<f64> {
-        self.stuck_since.map(age)
+        earlier(self.left_over, self.failing_since).map(age)
     }
 
     pub fn seconds_while_running(&self) -> Option<f64> {
-        if let Some(oldest) = self.oldest {
+        let left_over = self.left_over.filter(|_| !self.has_recovered());
+        if let Some(oldest) = earlier(self.oldest, left_over) {
             return Some(age(oldest));
         }
         let (at, newest) = self.last_commit?;
         Some(newest.filter(|_| at.elapsed() < GAP_BETWEEN_BATCHES).map_or(0.0, age))
     }
+}
+
+fn earlier(one: Option<Timestamp>, other: Option<Timestamp>) -> Option<Timestamp> {
+    one.into_iter().chain(other).min()
 }
 
 fn age(time: Timestamp) -> f64 {

@@ -154,7 +154,7 @@ impl Report {
         let mut figures = self.figures();
         figures.commits += 1;
         figures.transactions += tally.transactions;
-        figures.backlog.commit(tally.newest);
+        figures.backlog.commit(tally.has_begun(), tally.newest);
         for (table, counts) in tally.tables.into_values() {
             figures.tables.entry(table.name.clone()).or_default().add(counts);
         }

@@ -69,7 +69,7 @@ function drawError({ last_error: error, state }) {
   byId("error").hidden = !error;
   if (!error) return;
   byId("error").classList.toggle("current", state === "retrying");
-  const when = `${error.time}${state === "retrying" ? ", trying again" : ", since recovered"}`;
+  const when = `${error.time}${state === "retrying" ? ", trying again" : ""}`;
   replaceIfChanged(byId("error"), [
     element("h2", "", "Last error", quiet(when)),
     error.message === null ? quiet("Its text may quote rows, so it is hidden.") : element("p", "value", error.message),
