@@ -13,7 +13,41 @@ use super::spelling::{inet6, push_hex, without_trailing_zeros, without_zerofill}
 use super::state::{Field, TableState};
 use crate::binlog::Value;
 use crate::binlog::numbers::push_float;
+use crate::connection::Flavor;
 use crate::kind::Kind;
+
+/// What spelling needs of a source. The fuzzer has no server to ask, and answers for itself.
+pub(super) trait Server {
+    fn flavor(&self) -> Flavor;
+    fn charset_name(&mut self, collation: u64) -> Result<String>;
+    fn charset(&mut self, name: &str) -> Charset;
+    /// Says whether all of `bytes` had a meaning.
+    fn decode(&mut self, charset: Charset, bytes: &[u8], text: &mut String) -> Result<bool>;
+    fn zero_dates(&mut self) -> &mut ZeroDates;
+}
+
+impl Server for MysqlSource {
+    fn flavor(&self) -> Flavor {
+        self.sql.flavor
+    }
+
+    fn charset_name(&mut self, collation: u64) -> Result<String> {
+        self.charsets.name_of(&mut self.sql, collation)
+    }
+
+    fn charset(&mut self, name: &str) -> Charset {
+        self.charsets.named(name)
+    }
+
+    #[inline]
+    fn decode(&mut self, charset: Charset, bytes: &[u8], text: &mut String) -> Result<bool> {
+        self.charsets.decode(&mut self.sql, charset, bytes, text)
+    }
+
+    fn zero_dates(&mut self) -> &mut ZeroDates {
+        &mut self.zero_dates
+    }
+}
 
 pub(super) struct ZeroDates {
     as_null: bool,
@@ -37,7 +71,7 @@ pub(super) struct Speller {
 
 impl Speller {
     pub fn new(
-        source: &mut MysqlSource,
+        source: &mut impl Server,
         table: &TableState,
         field: &Field,
         charset: Option<&str>,
@@ -46,7 +80,7 @@ impl Speller {
             name: field.name.clone(),
             kind: field.kind.clone(),
             is_key: table.is_key(field),
-            charset: charset.map_or(Charset::Utf8, |name| source.charsets.named(name)),
+            charset: charset.map_or(Charset::Utf8, |name| source.charset(name)),
             labels: Vec::new(),
         }
     }
@@ -54,7 +88,7 @@ impl Speller {
     /// `printed` is the server's text for the value, or a string's own bytes.
     pub fn push_selected(
         &self,
-        source: &mut MysqlSource,
+        source: &mut impl Server,
         row: &mut Row,
         printed: &[u8],
     ) -> Result<()> {
@@ -83,7 +117,7 @@ impl Speller {
 
     pub fn push_logged(
         &self,
-        source: &mut MysqlSource,
+        source: &mut impl Server,
         row: &mut Row,
         value: &Value,
     ) -> Result<()> {
@@ -113,7 +147,7 @@ impl Speller {
         Ok(())
     }
 
-    fn push_set(&self, source: &mut MysqlSource, members: u64, text: &mut String) -> Result<()> {
+    fn push_set(&self, source: &mut impl Server, members: u64, text: &mut String) -> Result<()> {
         let start = text.len();
         for (_, label) in
             self.labels.iter().take(64).enumerate().filter(|(bit, _)| members >> bit & 1 == 1)
@@ -127,7 +161,7 @@ impl Speller {
     }
 
     /// The log leaves off the trailing zeros of a value that has a fixed length.
-    fn push_bytes(&self, source: &mut MysqlSource, bytes: &[u8], text: &mut String) -> Result<()> {
+    fn push_bytes(&self, source: &mut impl Server, bytes: &[u8], text: &mut String) -> Result<()> {
         fn padded<const N: usize>(bytes: &[u8]) -> [u8; N] {
             std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0))
         }
@@ -145,13 +179,13 @@ impl Speller {
         Ok(())
     }
 
-    pub fn push_date(&self, source: &mut MysqlSource, row: &mut Row, date: &str) {
+    pub fn push_date(&self, source: &mut impl Server, row: &mut Row, date: &str) {
         let day = date.get(..10).unwrap_or(date);
         if day.starts_with("0000") || day.parse::<jiff::civil::Date>().is_err() {
-            if source.zero_dates.as_null && !self.is_key {
+            if source.zero_dates().as_null && !self.is_key {
                 return row.push(Cell::Null);
             }
-            if !std::mem::replace(&mut source.zero_dates.has_warned, true) {
+            if !std::mem::replace(&mut source.zero_dates().has_warned, true) {
                 warn!(
                     "the column {} holds {day}, which is not in the calendar; if the target \
                      refuses it, --set mysql.zero_dates=null sends NULL instead, outside keys",
@@ -164,9 +198,9 @@ impl Speller {
     }
 
     #[inline]
-    fn decode(&self, source: &mut MysqlSource, bytes: &[u8], text: &mut String) -> Result<()> {
+    fn decode(&self, source: &mut impl Server, bytes: &[u8], text: &mut String) -> Result<()> {
         let start = text.len();
-        if source.charsets.decode(&mut source.sql, self.charset, bytes, text)? {
+        if source.decode(self.charset, bytes, text)? {
             return Ok(());
         }
         let (name, shown) = (&self.name, text[start..].chars().take(60).collect::<String>());

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use afterimage_model::{Cell, Change, Error, Operation, Result, Row, Table};
 
-use super::MysqlSource;
-use super::cells::Speller;
+use super::cells::{Server, Speller};
 use super::state::{TableState, is_same_column};
 use crate::binlog::{LoggedColumn, RowsEvent, Storage, TableMap, Value};
 use crate::kind::Kind;
@@ -21,8 +20,8 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    pub fn new(source: &mut MysqlSource, state: &TableState, map: &[u8]) -> Result<Self> {
-        let mut columns = TableMap::parse(map, source.sql.flavor)?.columns;
+    pub fn new(source: &mut impl Server, state: &TableState, map: &[u8]) -> Result<Self> {
+        let mut columns = TableMap::parse(map, source.flavor())?.columns;
         let is_known = |name: &str| {
             state.position_of(name).is_some()
                 || state.omitted.iter().any(|omitted| is_same_column(omitted, name))
@@ -40,8 +39,7 @@ impl Decoder {
             };
             let position = columns.iter().position(is_field);
             let position = position.ok_or_else(|| unlogged_change(state, &field.name))?;
-            let charset =
-                columns[position].collation.map(|id| source.charsets.name_of(&mut source.sql, id));
+            let charset = columns[position].collation.map(|id| source.charset_name(id));
             let mut speller = Speller::new(source, state, field, charset.transpose()?.as_deref());
             speller.labels = std::mem::take(&mut columns[position].labels);
             spellers.push((position, speller));
@@ -51,7 +49,7 @@ impl Decoder {
 
     pub fn decode(
         &self,
-        source: &mut MysqlSource,
+        source: &mut impl Server,
         event: &RowsEvent,
         mut emit: impl FnMut(Change),
     ) -> Result<()> {
@@ -79,7 +77,7 @@ impl Decoder {
         Ok(())
     }
 
-    fn row(&self, source: &mut MysqlSource, values: &[Option<Value>]) -> Result<Row> {
+    fn row(&self, source: &mut impl Server, values: &[Option<Value>]) -> Result<Row> {
         let length = |value: &Value| if let Value::Bytes(bytes) = value { bytes.len() } else { 12 };
         let mut row =
             Row::with_capacity(self.spellers.len(), values.iter().flatten().map(length).sum());
