@@ -6,7 +6,7 @@ use afterimage_model::{Error, Result};
 use flate2::read::{DeflateDecoder, ZlibDecoder};
 
 use super::bytes::{Bytes, malformed};
-use super::event::{Event, HEADER_BYTES};
+use super::event::{Event, HEADER_BYTES, PAYLOAD};
 
 const ALGORITHM_FIELD: usize = 2;
 const ZSTD: usize = 0;
@@ -48,13 +48,45 @@ pub fn unpack(payload: &[u8], mut visit: impl FnMut(Event) -> Result<()>) -> Res
         let mut fields = Bytes(&header);
         let (time, kind, server) =
             (fields.little(4)? as u32, fields.byte()?, fields.little(4)? as u32);
-        body.resize((fields.little(4)? as usize).saturating_sub(HEADER_BYTES), 0);
-        events.read_exact(&mut body).map_err(damaged)?;
+        if kind == PAYLOAD {
+            return Err(malformed("a compressed transaction inside another"));
+        }
+        read_body(&mut events, fields.little(4)?.saturating_sub(HEADER_BYTES as u64), &mut body)?;
         visit(Event { kind, time, server, body: &body })?;
+    }
+    Ok(())
+}
+
+/// `body` grows with what arrives, since `length` may be damaged.
+fn read_body(events: impl Read, length: u64, body: &mut Vec<u8>) -> Result<()> {
+    body.clear();
+    if events.take(length).read_to_end(body).map_err(damaged)? as u64 != length {
+        return Err(malformed("an event that ends too soon"));
     }
     Ok(())
 }
 
 fn damaged(error: io::Error) -> Error {
     malformed(&format!("damaged compressed data ({error})"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_length_reserves_no_memory() {
+        let mut body = Vec::new();
+        assert!(read_body(&b"short"[..], u32::MAX.into(), &mut body).is_err());
+        assert!(body.capacity() < 1 << 20);
+    }
+
+    #[test]
+    fn compressed_transactions_do_not_nest() {
+        let uncompressed = b"\x02\x03\xfc\xff\0\0";
+        let mut header = [0; HEADER_BYTES];
+        header[4] = PAYLOAD;
+        let error = unpack(&[&uncompressed[..], &header].concat(), |_| Ok(())).unwrap_err();
+        assert!(error.message().contains("inside another"), "{error}");
+    }
 }

@@ -9,11 +9,21 @@ use super::temporal::{Clock, Moment};
 
 /// The server allows 100.
 const DEEPEST: u32 = 150;
+/// No sound byte makes more than six of text. Entries that point to each other make any number.
+const MOST_GROWTH: usize = 8;
+
+/// What is left for a container.
+#[derive(Clone, Copy)]
+struct Limits {
+    depth: u32,
+    text_bytes: usize,
+}
 
 pub(super) fn text(binary: &[u8]) -> Result<String> {
     let Some((&kind, value)) = binary.split_first() else { return Ok("null".to_owned()) };
     let mut text = String::with_capacity(binary.len());
-    push_value(&mut text, kind, Bytes(value), 0)?;
+    let limits = Limits { depth: DEEPEST, text_bytes: MOST_GROWTH * binary.len() };
+    push_value(&mut text, kind, Bytes(value), limits)?;
     Ok(text)
 }
 
@@ -21,9 +31,11 @@ fn malformed() -> Error {
     bytes::malformed("damaged JSON")
 }
 
-fn push_value(text: &mut String, kind: u8, mut value: Bytes, depth: u32) -> Result<()> {
+fn push_value(text: &mut String, kind: u8, mut value: Bytes, limits: Limits) -> Result<()> {
     let scalar = match kind {
-        0..=3 if depth < DEEPEST => return push_container(text, kind, value, depth + 1),
+        0..=3 if limits.depth > 0 => {
+            return push_container(text, kind, value, Limits { depth: limits.depth - 1, ..limits });
+        }
         4 => (*["null", "true", "false"].get(usize::from(value.byte()?)).ok_or_else(malformed)?)
             .to_owned(),
         5 => (value.little(2)? as i16).to_string(),
@@ -42,7 +54,7 @@ fn push_value(text: &mut String, kind: u8, mut value: Bytes, depth: u32) -> Resu
 }
 
 /// A count and a size, an entry for each key and each value, and then what those point to.
-fn push_container(text: &mut String, kind: u8, whole: Bytes, depth: u32) -> Result<()> {
+fn push_container(text: &mut String, kind: u8, whole: Bytes, limits: Limits) -> Result<()> {
     let (is_object, width) = (kind < 2, if kind.is_multiple_of(2) { 2 } else { 4 });
     let at = |offset: u64| whole.0.get(offset as usize..).map(Bytes).ok_or_else(malformed);
     let mut entries = whole;
@@ -50,6 +62,9 @@ fn push_container(text: &mut String, kind: u8, whole: Bytes, depth: u32) -> Resu
     let mut keys = Bytes(entries.take(if is_object { count * (width + 2) } else { 0 })?);
     text.push(if is_object { '{' } else { '[' });
     for index in 0..count {
+        if text.len() > limits.text_bytes {
+            return Err(malformed());
+        }
         if index > 0 {
             text.push_str(", ");
         }
@@ -59,7 +74,7 @@ fn push_container(text: &mut String, kind: u8, whole: Bytes, depth: u32) -> Resu
         }
         let (kind, mut entry) = (entries.byte()?, Bytes(entries.take(width)?));
         let is_inline = matches!((kind, width), (4..=6, _) | (7 | 8, 4));
-        push_value(text, kind, if is_inline { entry } else { at(entry.little(width)?)? }, depth)?;
+        push_value(text, kind, if is_inline { entry } else { at(entry.little(width)?)? }, limits)?;
     }
     text.push(if is_object { '}' } else { ']' });
     Ok(())
@@ -115,4 +130,26 @@ fn opaque(sql_type: u8, mut value: Bytes) -> Result<String> {
             format!("\"base64:type{sql_type}:{}\"", lines.join("\\n"))
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Arrays of two, in which both entries point to the next array.
+    fn doubling(levels: usize) -> Vec<u8> {
+        [&[2][..], &[2, 0, 0, 0, 2, 10, 0, 2, 10, 0].repeat(levels), &[0; 4]].concat()
+    }
+
+    #[test]
+    fn entries_that_share_their_values_cannot_fill_memory() {
+        assert_eq!(text(&doubling(2)).unwrap(), "[[[], []], [[], []]]");
+        assert!(text(&doubling(100)).unwrap_err().message().contains("damaged JSON"));
+    }
+
+    #[test]
+    fn the_text_that_grows_most_is_sound() {
+        let array = [&[2, 2, 0, 0, 0, 12, 10, 0, 4, 0, 0, 127][..], &[1; 127]].concat();
+        assert_eq!(text(&array).unwrap(), format!("[\"{}\", null]", "\\u0001".repeat(127)));
+    }
 }

@@ -38,7 +38,8 @@ struct Open {
     is_void: bool,
     is_bookkeeping: bool,
     wanted_tables: HashSet<u64>,
-    savepoints: HashMap<String, u64>,
+    /// Where each is in `events`, or `None` once a rollback has passed it.
+    savepoints: HashMap<String, Option<u64>>,
     events: Spool,
 }
 
@@ -134,12 +135,9 @@ impl<'a> Assembler<'a> {
             Some(Control::Commit) => return self.end(event, Open::commit),
             Some(Control::Rollback) => return self.end(event, |_| Work::Nothing),
             Some(Control::Savepoint(name)) => {
-                _ = open.savepoints.insert(name, open.events.length())
+                _ = open.savepoints.insert(name, Some(open.events.length()))
             }
-            // One that was set before the first change is not logged.
-            Some(Control::RollbackTo(name)) => {
-                open.events.truncate(open.savepoints.get(&name).copied().unwrap_or(0))?;
-            }
+            Some(Control::RollbackTo(name)) => open.roll_back_to(&name)?,
             Some(Control::XaEnd) => {}
             Some(Control::XaCommit(xid)) => {
                 let work =
@@ -178,6 +176,14 @@ impl<'a> Assembler<'a> {
 }
 
 impl Open {
+    fn roll_back_to(&mut self, savepoint: &str) -> Result<()> {
+        // One that was set before the first change is not logged.
+        let length = self.savepoints.get(savepoint).copied().unwrap_or(Some(0));
+        let length = length.ok_or_else(|| malformed("a rollback to a savepoint that is gone"))?;
+        self.savepoints.values_mut().for_each(|other| _ = other.take_if(|at| *at > length));
+        self.events.truncate(length)
+    }
+
     fn commit(self) -> Work {
         match self.events.length() {
             0 if self.is_bookkeeping => Work::Bookkeeping,
@@ -198,4 +204,24 @@ fn mariadb_start(event: Event) -> Result<Open> {
         is_void: more_flags & ALTER_STARTS_OR_FAILS != 0,
         ..Open::default()
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rollback_cannot_go_forward() {
+        let mut assembler = Assembler::new(&|_| true);
+        assembler.take(Event::tagged(event::ANONYMOUS_GTID.into(), &[])).unwrap();
+        let mut run = |sql: &str| {
+            let body = [&[0; 14], sql.as_bytes()].concat();
+            assembler.take(Event::tagged(event::QUERY.into(), &body)).map(drop)
+        };
+        for sql in ["BEGIN", "SAVEPOINT a", "DO 1", "SAVEPOINT b", "ROLLBACK TO a", "ROLLBACK TO a"]
+        {
+            run(sql).unwrap();
+        }
+        assert!(run("ROLLBACK TO b").unwrap_err().message().contains("savepoint that is gone"));
+    }
 }

@@ -89,6 +89,13 @@ impl ColumnSpec {
 
 fn fill(tokens: &mut Tokens) -> Fill {
     if let Some(mut inside) = tokens.bracket() {
+        // A loop, since brackets may nest more deeply than the stack allows.
+        while let Some(inner) = inside.bracket() {
+            if !inside.0.is_empty() {
+                return Fill::Expression;
+            }
+            inside = inner;
+        }
         let fill = fill(&mut inside);
         return if inside.0.is_empty() { fill } else { Fill::Expression };
     }
@@ -125,4 +132,23 @@ fn literal(tokens: &mut Tokens) -> Option<Fill> {
         _ => word.clone(),
     };
     Some(if word == "b" { Fill::Bits(number) } else { Fill::Number(format!("{sign}{number}")) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::syntax::lexer::Lexer;
+
+    fn read(sql: &str) -> Fill {
+        fill(&mut Tokens(&Vec::from_iter(Lexer::new(sql, SqlMode::default()))))
+    }
+
+    #[test]
+    fn brackets_around_a_default_take_no_stack() {
+        let sql = format!("{}7{}", "(".repeat(2000), ")".repeat(2000));
+        let small = std::thread::Builder::new().stack_size(64 * 1024);
+        let fill = small.spawn(move || read(&sql)).unwrap().join().unwrap();
+        assert_eq!(fill, Fill::Number("7".to_owned()));
+        assert_eq!(read("((7) + 1)"), Fill::Expression);
+    }
 }
