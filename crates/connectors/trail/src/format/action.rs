@@ -67,13 +67,14 @@ pub(super) fn take_action(bytes: &mut Bytes, table: &Arc<Table>) -> Option<(u64,
         }
         b'a' => {
             let old = serde_json::from_str(bytes.text()?).ok().filter(is_sound)?;
-            let alteration = Alteration { old, new: table, filling: take_counted_row(bytes)? };
+            let alteration =
+                Alteration { old, filling: take_counted_row(bytes, &table)?, new: table };
             return Some((number, Event::Alter(Arc::new(alteration))));
         }
         b'x' => return Some((number, Event::Drop(table))),
         _ => return None,
     };
-    let (before, after) = (take_counted_row(bytes)?, take_counted_row(bytes)?);
+    let (before, after) = (take_counted_row(bytes, &table)?, take_counted_row(bytes, &table)?);
     Some((number, Event::Change(Change { table, operation, before, after, whole_row: flag })))
 }
 
@@ -99,8 +100,8 @@ pub(crate) fn put_cell(buffer: &mut Vec<u8>, cell: Cell) {
     }
 }
 
-fn take_counted_row(bytes: &mut Bytes) -> Option<Row> {
-    let cells = usize::try_from(bytes.number()?).ok()?;
+fn take_counted_row(bytes: &mut Bytes, table: &Table) -> Option<Row> {
+    let cells = usize::try_from(bytes.number()?).ok().filter(|&it| it <= table.columns.len())?;
     take_row(bytes, cells)
 }
 
@@ -116,4 +117,31 @@ pub(crate) fn take_row(bytes: &mut Bytes, cells: usize) -> Option<Row> {
         });
     }
     Some(row)
+}
+
+#[cfg(test)]
+mod tests {
+    use afterimage_model::{Column, TableName, Type};
+
+    use super::*;
+
+    #[test]
+    fn a_row_wider_than_its_table_is_malformed() {
+        let table = Arc::new(Table {
+            name: TableName::new("", "part"),
+            columns: vec![Column::new("id", Type::Integer)],
+            key: vec![0],
+            defined_at: jiff::Timestamp::UNIX_EPOCH,
+        });
+        for (cells, is_sound) in [(1, true), (2, false)] {
+            let row = Row::from_iter(vec![Cell::Value("7"); cells]);
+            let insert = Change::insert(table.clone(), row.clone());
+            let alteration = Alteration { old: table.clone(), new: table.clone(), filling: row };
+            for event in [Event::Change(insert), Event::Alter(alteration.into())] {
+                let mut bytes = Vec::new();
+                put_action(&mut bytes, 1, &event);
+                assert_eq!(take_action(&mut Bytes(&bytes), &table), is_sound.then_some((1, event)));
+            }
+        }
+    }
 }

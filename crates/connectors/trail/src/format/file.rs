@@ -139,6 +139,11 @@ impl Window {
     /// As many as there are.
     fn read(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
         let fill = || -> io::Result<Vec<u8>> {
+            let mut length = length;
+            if length > READ_AHEAD_BYTES {
+                // A frame may claim gigabytes that the file does not have.
+                length = length.min(self.file.metadata()?.len().saturating_sub(offset) as usize);
+            }
             let (mut bytes, mut filled) = (vec![0; length], 0);
             while filled < length {
                 match self.file.read_at(&mut bytes[filled..], offset + filled as u64) {
@@ -156,5 +161,20 @@ impl Window {
 
     fn damage(&self, offset: u64, what: impl std::fmt::Display) -> Error {
         damage(&self.path, offset, what)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_length_reserves_no_more_than_the_file_has() {
+        let file = tempfile::tempfile().unwrap();
+        file.write_all_at(b"short", 0).unwrap();
+        let window = Window { path: PathBuf::new(), file, start: 0, bytes: Vec::new() };
+        let bytes = window.read(1, u32::MAX as usize).unwrap();
+        assert_eq!(bytes, b"hort");
+        assert!(bytes.capacity() <= READ_AHEAD_BYTES);
     }
 }
