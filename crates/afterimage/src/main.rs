@@ -18,6 +18,10 @@ use afterimage_model::{Error, ErrorKind};
 
 use crate::commands::Outcome;
 
+/// Rows are made on one thread and freed on another, which the system's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
 const DIFFERENT: u8 = 3;

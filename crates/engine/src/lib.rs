@@ -40,5 +40,5 @@ pub use scratch::{is_out_of_room, scratch_failure};
 pub use sharing::{Divisible, Group, Lanes, Share, Shareable, Standing};
 pub use source::{Owner, Source, SourceInfo, Start};
 pub use stop::Stop;
-pub use target::{Mismatch, MismatchKind, Target, TargetInfo};
+pub use target::{Commit, CommitJob, Mismatch, MismatchKind, Target, TargetInfo};
 pub use ticker::Ticker;

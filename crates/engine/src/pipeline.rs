@@ -172,7 +172,7 @@ impl Pipeline<'_> {
         };
         self.report.set_phase(Phase::Running);
         let queue = Queue::new(start.checkpoint.clone());
-        let writer = Writer { sink: &mut *sink, queue: &queue, first_updates };
+        let writer = Writer { sink: &mut *sink, queue: &queue, report: self.report, first_updates };
         std::thread::scope(|scope| {
             let writing = scope.spawn(|| writer.run());
             let mut outlet = Outlet::new(&queue, self, turn, transform);

@@ -45,6 +45,9 @@ pub(crate) struct State {
     /// How many chunks are in the target's commits, and what they made of the checkpoint.
     pub committed_chunks: u64,
     pub committed: Checkpoint,
+    /// A commit has begun and not ended.
+    pub is_committing: bool,
+    pub commit_failed: bool,
     pub source_ended: bool,
     pub writer_ended: bool,
 }

@@ -4,12 +4,21 @@ use afterimage_model::{Event, Result};
 
 use crate::queue::Chunk;
 use crate::report::Tally;
-use crate::{Report, Target, Updates};
+use crate::{Commit, CommitJob, Report, Target, Updates};
 
 pub(crate) trait Sink: Send {
     fn take(&mut self, chunk: &Chunk) -> Result<()>;
 
     fn commit(&mut self, updates: Updates) -> Result<()>;
+
+    /// As [`Target::begin_commit`]. A job comes with what to report once it has succeeded.
+    fn begin_commit(&mut self, updates: Updates) -> Result<Option<(CommitJob, Tally)>> {
+        self.commit(updates).map(|()| None)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Whether a longer batch would cost more than it saves.
     fn is_commit_due(&self) -> bool {
@@ -51,5 +60,22 @@ impl Sink for Counted<'_> {
         let mismatches = self.target.commit(updates)?;
         self.report.record_commit(std::mem::take(&mut self.tally), mismatches);
         Ok(())
+    }
+
+    fn begin_commit(&mut self, updates: Updates) -> Result<Option<(CommitJob, Tally)>> {
+        if self.tally.has_begun() {
+            // The last commit may have ended after this batch began, and said that nothing waits.
+            self.report.record_arrival(self.tally.newest);
+        }
+        let (commit, tally) = (self.target.begin_commit(updates)?, std::mem::take(&mut self.tally));
+        match commit {
+            Commit::Begun(job) => return Ok(Some((job, tally))),
+            Commit::Done(mismatches) => self.report.record_commit(tally, mismatches),
+        }
+        Ok(None)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.target.flush()
     }
 }

@@ -41,6 +41,18 @@ pub trait Target: Send {
     /// epoch has moved on. Called only between source transactions, perhaps with nothing applied.
     fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>>;
 
+    /// As [`Target::commit`], but it may leave the waiting to a job, which runs while the next
+    /// events are applied. No other commit begins until the job has succeeded.
+    fn begin_commit(&mut self, updates: Updates) -> Result<Commit> {
+        self.commit(updates).map(Commit::Done)
+    }
+
+    /// Shows what was applied to readers that do not wait for a commit. Called between
+    /// transactions, while a job is running.
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Raises now whatever the commit would raise against the changes applied so far.
     fn check_deferred(&mut self) -> Result<()> {
         Ok(())
@@ -59,6 +71,13 @@ pub trait Target: Send {
     /// Deletes the checkpoint and whatever is parked, and leaves the data.
     fn forget(&mut self) -> Result<()>;
 }
+
+pub enum Commit {
+    Done(Vec<Mismatch>),
+    Begun(CommitJob),
+}
+
+pub type CommitJob = Box<dyn FnOnce() -> Result<()> + Send>;
 
 #[derive(Clone, Debug, Default)]
 pub struct TargetInfo {

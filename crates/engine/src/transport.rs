@@ -8,7 +8,8 @@ use afterimage_model::{Result, TableName};
 
 use crate::parking::ParkingLot;
 use crate::{
-    Checkpoint, Divisible, Group, Lease, Outlet, Shareable, SourceInfo, Start, TargetInfo, Updates,
+    Checkpoint, Commit, Divisible, Group, Lease, Outlet, Shareable, SourceInfo, Start, TargetInfo,
+    Updates,
 };
 
 /// The reading side of a transport.
@@ -92,6 +93,14 @@ pub trait Outbox: MessageSink + Send {
 
     fn claim(&mut self) -> Result<Checkpoint>;
     fn commit(&mut self, updates: Updates) -> Result<()>;
+    fn begin_commit(&mut self, updates: Updates) -> Result<Commit> {
+        self.commit(updates).map(|()| Commit::Done(Vec::new()))
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     fn forget(&mut self) -> Result<()>;
 
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {

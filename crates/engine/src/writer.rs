@@ -1,13 +1,15 @@
 //! Applies chunks to the target and decides when to commit: at once when the source is idle, so
 //! that latency is low, and by size or age when it is busy, so that batches are large.
 
+use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 
 use afterimage_model::Result;
 
-use crate::Updates;
-use crate::queue::{Chunk, Ending, Queue};
+use crate::queue::{Chunk, Ending, Queue, State};
+use crate::report::Tally;
 use crate::sink::Sink;
+use crate::{CommitJob, Report, Updates};
 
 const BATCH_BYTES: usize = 32 * 1024 * 1024;
 const BATCH_AGE: Duration = Duration::from_millis(500);
@@ -15,6 +17,7 @@ const BATCH_AGE: Duration = Duration::from_millis(500);
 pub(crate) struct Writer<'a> {
     pub sink: &'a mut dyn Sink,
     pub queue: &'a Queue,
+    pub report: &'a Report,
     /// The engine's own entries, which ride with the first commit.
     pub first_updates: Updates,
 }
@@ -29,10 +32,44 @@ struct Batch {
     redefines: bool,
 }
 
+/// A commit that another thread waits for.
+type Begun = (CommitJob, Tally, Batch);
+
 impl Writer<'_> {
     pub fn run(mut self) -> Result<()> {
+        let (queue, report) = (self.queue, self.report);
+        let (begun, jobs) = mpsc::channel::<Begun>();
+        std::thread::scope(|scope| {
+            let finishing = scope.spawn(move || {
+                let outcome = jobs.iter().try_for_each(|(job, tally, batch)| {
+                    job()?;
+                    report.record_commit(tally, Vec::new());
+                    batch.acknowledge(queue);
+                    Ok(())
+                });
+                queue.change(|state| {
+                    (state.is_committing, state.commit_failed) = (false, outcome.is_err())
+                });
+                outcome
+            });
+            let written = self.write(begun);
+            finishing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(written)
+        })
+    }
+
+    fn write(&mut self, begun: Sender<Begun>) -> Result<()> {
         while let Some(batch) = self.fill_batch()? {
-            self.commit(batch)?;
+            if self.queue.wait(Duration::MAX, |state| !state.is_committing).commit_failed {
+                break;
+            }
+            match self.sink.begin_commit(batch.updates.clone())? {
+                Some((job, tally)) => {
+                    self.queue.state().is_committing = true;
+                    // The other thread listens until a job fails.
+                    let _ = begun.send((job, tally, batch));
+                }
+                None => batch.acknowledge(self.queue),
+            }
         }
         Ok(())
     }
@@ -57,6 +94,12 @@ impl Writer<'_> {
                 _ if batch.bytes >= BATCH_BYTES || time_left.is_zero() => return Ok(Some(batch)),
                 _ if batch.redefines || self.sink.is_commit_due() => return Ok(Some(batch)),
                 Ending::Closed => Some(time_left),
+                Ending::Idle if self.queue.state().is_committing => {
+                    self.sink.flush()?;
+                    let has_news = |state: &State| !state.is_committing || !state.is_empty();
+                    drop(self.queue.wait(Duration::MAX, has_news));
+                    Some(Duration::ZERO)
+                }
                 Ending::Idle => Some(Duration::ZERO),
             };
             match self.next_chunk(patience) {
@@ -68,7 +111,11 @@ impl Writer<'_> {
 
     fn next_chunk(&self, patience: Option<Duration>) -> Option<Chunk> {
         let timeout = patience.unwrap_or(Duration::MAX);
-        drop(self.queue.wait(timeout, |state| state.source_ended || !state.is_empty()));
+        drop(
+            self.queue.wait(timeout, |state| {
+                state.source_ended || state.commit_failed || !state.is_empty()
+            }),
+        );
         self.queue.change(|state| state.pop())
     }
 
@@ -81,14 +128,15 @@ impl Writer<'_> {
         batch.redefines |= chunk.redefines;
         Ok(())
     }
+}
 
-    fn commit(&mut self, batch: Batch) -> Result<()> {
-        self.sink.commit(batch.updates.clone())?;
-        self.queue.change(|state| {
-            state.committed.update(batch.updates);
-            state.committed_chunks += batch.chunks;
+impl Batch {
+    fn acknowledge(self, queue: &Queue) {
+        queue.change(|state| {
+            state.committed.update(self.updates);
+            state.committed_chunks += self.chunks;
+            state.is_committing = false;
         });
-        Ok(())
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use afterimage_engine::parking::ParkingLot;
 use afterimage_engine::transport::Outbox;
 use afterimage_engine::{
-    Checkpoint, Group, Lease, Mismatch, Shareable, Target, TargetInfo, Updates,
+    Checkpoint, Commit, Group, Lease, Mismatch, Shareable, Target, TargetInfo, Updates,
 };
 use afterimage_model::message::Encoder;
 use afterimage_model::{Alteration, Change, Error, Event, Occupancy, Operation, Result, TableName};
@@ -35,6 +35,13 @@ impl FeedTarget {
             );
             self.tables_with_partial_rows.insert(table.clone());
         }
+    }
+
+    fn with_encoders_state(&mut self, mut updates: Updates) -> Result<Updates> {
+        self.encoder.flush(&mut *self.outbox)?;
+        let state = Some(self.encoder.state()).filter(|state| !state.is_empty());
+        updates.insert(ENCODER_KEY.to_owned(), state);
+        Ok(updates)
     }
 
     fn check_unused(&mut self, table: &TableName) -> Result<()> {
@@ -104,14 +111,19 @@ impl Target for FeedTarget {
         Ok(())
     }
 
-    fn commit(&mut self, mut updates: Updates) -> Result<Vec<Mismatch>> {
+    fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>> {
+        let updates = self.with_encoders_state(updates)?;
+        self.outbox.commit(updates).map(|()| Vec::new())
+    }
+
+    fn begin_commit(&mut self, updates: Updates) -> Result<Commit> {
+        let updates = self.with_encoders_state(updates)?;
+        self.outbox.begin_commit(updates)
+    }
+
+    fn flush(&mut self) -> Result<()> {
         self.encoder.flush(&mut *self.outbox)?;
-        updates.insert(
-            ENCODER_KEY.to_owned(),
-            Some(self.encoder.state()).filter(|state| !state.is_empty()),
-        );
-        self.outbox.commit(updates)?;
-        Ok(Vec::new())
+        self.outbox.flush()
     }
 
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::transport::Outbox;
-use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
+use afterimage_engine::{Checkpoint, Commit, CommitJob, Lease, TargetInfo, Updates};
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
 use rustix::fs::{Advice, fadvise};
@@ -87,16 +87,30 @@ impl FileOutbox {
         }
     }
 
-    fn write_sidecar(&mut self) -> Result<()> {
-        let inode = self.with_file(File::metadata)?.ino();
-        if !self.path.metadata().is_ok_and(|named| named.ino() == inode) {
-            return Err(
-                Error::new(format!("{} was deleted or moved", self.path.display())).fix(RESTORE)
-            );
-        }
+    /// The job commits all that has been sent so far, whatever is written meanwhile.
+    fn seal(&mut self, updates: Updates) -> Result<CommitJob> {
+        self.write_buffer()?;
+        self.parked.make_durable()?;
+        let (file, path) = (self.with_file(File::try_clone)?, self.path.clone());
+        let (inode, has_grown) =
+            (self.with_file(File::metadata)?.ino(), self.written > self.sidecar.length);
         self.sidecar.tail_hash = self.with_file(|file| tail_hash(file, self.written))?;
-        self.sidecar.length = self.written;
-        self.with_file(|_| self.sidecar.write(&self.path))
+        (self.sidecar.length, self.sidecar.parked_length) = (self.written, self.parked.length);
+        self.sidecar.checkpoint.update(updates);
+        self.hurried = self.written;
+        let sidecar = self.sidecar.clone();
+        Ok(Box::new(move || {
+            let failed = |error| failure("write", &path, &error);
+            if has_grown {
+                file.sync_data().map_err(failed)?;
+            }
+            if !path.metadata().is_ok_and(|named| named.ino() == inode) {
+                return Err(
+                    Error::new(format!("{} was deleted or moved", path.display())).fix(RESTORE)
+                );
+            }
+            sidecar.write(&path).map_err(failed)
+        }))
     }
 
     fn stored_sidecar(&self) -> Result<Option<Sidecar>> {
@@ -188,7 +202,7 @@ impl Outbox for FileOutbox {
                 ))
                 .fix("write to another file, or delete this one"));
             }
-            None => self.write_sidecar()?,
+            None => self.commit(Updates::new())?,
         }
         (self.written, self.is_claimed) = (self.sidecar.length, true);
         self.hurried = self.written;
@@ -200,15 +214,15 @@ impl Outbox for FileOutbox {
     }
 
     fn commit(&mut self, updates: Updates) -> Result<()> {
-        self.write_buffer()?;
-        if self.written > self.sidecar.length {
-            self.with_file(File::sync_data)?;
-            self.hurried = self.written;
-        }
-        self.parked.make_durable()?;
-        self.sidecar.parked_length = self.parked.length;
-        self.sidecar.checkpoint.update(updates);
-        self.write_sidecar()
+        self.seal(updates)?()
+    }
+
+    fn begin_commit(&mut self, updates: Updates) -> Result<Commit> {
+        self.seal(updates).map(Commit::Begun)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.write_buffer()
     }
 
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {

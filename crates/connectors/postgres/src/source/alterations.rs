@@ -18,12 +18,14 @@ use super::state::TableState;
 use crate::types::Types;
 use crate::wire::Connection;
 
-/// Brings `state` up to `relation`. `None` if a copy need not change.
+/// Brings `state` up to `relation`. `None` if a copy need not change. `glimpse` is a sighting from
+/// after the change, which saves a look where the columns are the same.
 pub(super) fn follow(
     sql: &mut Connection,
     types: &mut Types,
     state: &mut TableState,
     relation: &Relation,
+    glimpse: Option<Sighting>,
     at: Timestamp,
 ) -> Result<Option<Alteration>> {
     let name = state.name();
@@ -32,7 +34,10 @@ pub(super) fn follow(
             "make the same change to the copy and to any --schema file, then use --reload {name}"
         ))
     };
-    let now = Sighting::of(sql, state.oid)?;
+    let now = match glimpse.filter(|_| state.columns == relation.columns) {
+        None => Sighting::of(sql, state.oid)?,
+        glimpse => glimpse,
+    };
     if let Some(now) = &now {
         renumber(state, relation, now)?.map_or(Ok(()), |problem| Err(unfollowable(problem)))?;
     }

@@ -10,6 +10,7 @@ use tracing::info;
 
 use super::lsn::Lsn;
 use super::pgoutput::{Commit, Relation};
+use super::sighting::{Glimpses, Sighting};
 use super::state::{TableState, TableStates, Update};
 use super::{alterations, catalog};
 use crate::types::Types;
@@ -20,6 +21,7 @@ pub(super) struct Relations {
     /// The table that the message just before described. Its partition's description comes next.
     just_described: Option<u32>,
     pub types: Types,
+    pub glimpses: Glimpses,
     /// Changed states, for the checkpoint at the end of the transaction.
     pub updates: Vec<Update>,
 }
@@ -40,8 +42,13 @@ pub(super) struct Layout {
 
 impl Relations {
     pub fn new(states: TableStates, types: Types) -> Self {
-        let mut relations =
-            Self { followed: HashMap::new(), just_described: None, types, updates: Vec::new() };
+        let mut relations = Self {
+            followed: HashMap::new(),
+            just_described: None,
+            types,
+            glimpses: Glimpses::default(),
+            updates: Vec::new(),
+        };
         relations.add(states);
         relations
     }
@@ -109,6 +116,7 @@ impl Relations {
         if let Some(relation) = followed.unweighed.take() {
             self.updates.extend(followed.alter(
                 &relation,
+                self.glimpses.take(oid, commit.xid),
                 commit.at,
                 sql,
                 &mut self.types,
@@ -135,7 +143,14 @@ impl Relations {
     ) -> Result<()> {
         if let Some(followed) = self.followed.get_mut(&relation.oid) {
             let now = Timestamp::now();
-            self.updates.extend(followed.alter(relation, now, sql, &mut self.types, outlet)?);
+            self.updates.extend(followed.alter(
+                relation,
+                None,
+                now,
+                sql,
+                &mut self.types,
+                outlet,
+            )?);
         }
         Ok(())
     }
@@ -145,12 +160,14 @@ impl Followed {
     fn alter(
         &mut self,
         relation: &Relation,
+        glimpse: Option<Sighting>,
         at: Timestamp,
         sql: &mut Connection,
         types: &mut Types,
         outlet: &mut Outlet,
     ) -> Result<Option<Update>> {
-        let Some(alteration) = alterations::follow(sql, types, &mut self.state, relation, at)?
+        let Some(alteration) =
+            alterations::follow(sql, types, &mut self.state, relation, glimpse, at)?
         else {
             return Ok(None);
         };

@@ -40,6 +40,22 @@ pub(super) struct Part {
     pub attached_by: Xid,
 }
 
+/// The sightings of the latest look, so that a backlog over many tables costs no query for each.
+#[derive(Default)]
+pub(super) struct Glimpses {
+    /// Every earlier transaction had ended by then.
+    pub oldest_open: Xid,
+    pub tables: BTreeMap<u32, Sighting>,
+}
+
+impl Glimpses {
+    /// The table as it was at some time after this transaction.
+    pub fn take(&mut self, oid: u32, transaction: Xid) -> Option<Sighting> {
+        let had_ended = transaction.wrapping_sub(self.oldest_open).cast_signed() < 0;
+        self.tables.remove(&oid).filter(|_| had_ended)
+    }
+}
+
 impl Sighting {
     /// A table that has been dropped is left out.
     pub fn of_all(

@@ -16,7 +16,7 @@ use super::lsn::Lsn;
 use super::pgoutput::Relation;
 use super::publication::Publication;
 use super::relations::Relations;
-use super::sighting::{Sighting, Xid};
+use super::sighting::{Glimpses, Sighting, Xid};
 use super::silence::{self, Finding};
 use super::{catalog, plan, slot};
 use crate::wire::Connection;
@@ -78,10 +78,13 @@ impl Watch {
             }
         }
 
-        let next = sql.execute("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid")?;
-        let horizon =
-            next.first().ok_or_else(|| Error::new("PostgreSQL took no snapshot"))?.get(0)?;
+        let ends = sql.execute(
+            "SELECT pg_snapshot_xmin(it)::xid, pg_snapshot_xmax(it)::xid FROM pg_current_snapshot() it",
+        )?;
+        let ends = ends.first().ok_or_else(|| Error::new("PostgreSQL took no snapshot"))?;
+        let (oldest_open, horizon) = (ends.get(0)?, ends.get(1)?);
         let mut sightings = Sighting::of_all(sql, relations.states().map(|state| state.oid))?;
+        relations.glimpses = Glimpses { oldest_open, tables: sightings.clone() };
         let tables: BTreeMap<_, _> = (relations.states())
             .map(|state| (state, sightings.remove(&state.oid)))
             .filter(|(state, now)| {
