@@ -66,15 +66,13 @@ fn examples_of(action: &str, examples: &str) -> String {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Outcome> {
+    if let Some("check" | "verify") = matches.subcommand_name() {
+        console::outlive_reader();
+    }
     let done = match matches.subcommand() {
         Some(("replicate", matches)) => replicate::run(Job::read(matches)?),
         Some(("check", matches)) => check::run(matches),
-        Some(("verify", matches)) => {
-            if matches.get_flag("repair") {
-                console::outlive_reader();
-            }
-            return verify::run(matches);
-        }
+        Some(("verify", matches)) => return verify::run(matches),
         Some(("status", matches)) => status::run(matches),
         Some(("remove", matches)) => remove::run(Job::read(matches)?.settings),
         Some(("parked", matches)) => parked::run(matches),

@@ -24,8 +24,8 @@ pub fn print(text: &str) -> Result<()> {
     })
 }
 
-/// Drops what a closed pipe will not take, for a command that would otherwise leave its changes
-/// half made and still exit with status 0.
+/// Drops what a closed pipe will not take, for a command that must finish its changes, or whose
+/// exit status is its verdict.
 pub fn outlive_reader() {
     OUTLIVES_READER.store(true, Ordering::Relaxed);
 }

@@ -11,7 +11,7 @@ pub(crate) fn classify(failure: &impl Debug) -> Error {
     let names = |conditions: &[&str]| conditions.iter().any(|name| text.contains(name));
     if names(&["SaslError", "UnauthorizedAccess"]) {
         Error::new(format!("the broker refused the login or the right: {text}"))
-            .fix("check USER:PASSWORD@ in the URL, and the rights that docs/jms.md lists")
+            .fix("check USER:PASSWORD@ in the URL, and the rights that docs/privileges.md lists")
     } else if names(&["(NotFound)"]) {
         Error::new(format!("the broker lacks a queue or topic: {text}"))
             .fix("create those that docs/jms.md lists")

@@ -14,7 +14,7 @@ pub(crate) struct Tally {
     pub(super) tables: HashMap<usize, (Arc<Table>, Counts)>,
     pub(super) transactions: u64,
     /// When the source committed the last of them.
-    pub(super) newest: Option<Timestamp>,
+    pub newest: Option<Timestamp>,
     in_bulk: bool,
 }
 

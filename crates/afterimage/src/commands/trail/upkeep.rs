@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::console::{self, columns};
 
 pub fn check(trail: &Trail, as_json: bool) -> Result<()> {
+    console::outlive_reader();
     let Checked { files, transactions, actions, problems, .. } = trail.check()?;
     if as_json {
         let report = json!({
