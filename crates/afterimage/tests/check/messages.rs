@@ -40,6 +40,15 @@ fn topics_with_the_wrong_settings() {
 }
 
 #[test]
+fn a_value_that_the_format_cannot_hold() {
+    let source = source();
+    source.execute("INSERT INTO item VALUES (2, char(1))");
+    let mut trial = Trial::new(&source.url(), "-").with(&["--format", "connx"]);
+    trial.mend(&["(id=2): column name: XML cannot carry"], no_sql);
+    trial.passes_and_replicates();
+}
+
+#[test]
 fn a_file_in_the_way_and_a_missing_folder() {
     let (source, folder) = (source(), TempDir::new().unwrap());
     let file = folder.path().join("it's.json");

@@ -78,11 +78,18 @@ impl Finding {
     }
 }
 
-/// A remedy that starts with a statement has it taken out, to stand alone.
+/// A remedy that starts with a statement or a setting has it taken out, to stand alone.
 impl From<Error> for Finding {
     fn from(error: Error) -> Self {
         let finding = Self::new(error.message());
         let Some(remedy) = error.remedy() else { return finding };
+        // Capitals stand for a value that the user must choose.
+        if let Some(rest) = remedy.strip_prefix("--set ")
+            && let Some(setting) = rest.split([' ', ',', ';']).next()
+            && !setting.contains(char::is_uppercase)
+        {
+            return finding.option(&["--set", setting]).advice(remedy);
+        }
         let is_sql = ["ALTER ", "CREATE "].iter().any(|verb| remedy.starts_with(verb));
         match remedy.rsplit_once(';').filter(|_| is_sql) {
             Some((statement, "")) => finding.sql(format!("{statement};")),
