@@ -83,7 +83,8 @@ public class Brokers {
         broker.setUseJmx(false);
         broker.setPlugins(new BrokerPlugin[] {security});
         broker.getSystemUsage().getMemoryUsage().setLimit(128 << 20);
-        String asJms = "?transport.transformer=jms&wireFormat.idleTimeout=" + IDLE_MILLISECONDS;
+        String asJms = "?transport.transformer=jms"
+                + "&transport.wireFormat.idleTimeout=" + IDLE_MILLISECONDS;
         broker.addConnector("amqp://" + address("ACTIVEMQ_URL") + asJms);
         broker.addConnector("amqp+ssl://" + address("ACTIVEMQ_TLS_URL") + asJms);
         broker.addConnector("tcp://" + address("ACTIVEMQ_OPENWIRE_URL"));

@@ -23,6 +23,7 @@ use crate::host::paths;
 use crate::jms::Broker;
 
 const PAIRS_AT_A_TIME: usize = 13;
+/// Well over a pipeline's longest pause between retries, or it might never find its server up.
 const CALM_FOR_A_DATABASE: Duration = Duration::from_secs(30);
 /// Longer, as a JVM's start takes much of the machine.
 const CALM_FOR_A_BROKER: Duration = Duration::from_secs(70);
@@ -125,12 +126,14 @@ impl Stage<'_> {
     /// Crashes a server and stops it cleanly, by turns.
     fn interrupt(&self, kind: Kind, is_over: &AtomicBool) {
         let mut random = self.campaign.random_for(kind);
-        let calm = match kind {
-            Kind::Kafka | Kind::Jms => CALM_FOR_A_BROKER,
-            _ => CALM_FOR_A_DATABASE.min(self.campaign.duration / 2),
+        // Even a short campaign has one outage of each database.
+        let (mut calm, later_calm) = match kind {
+            Kind::Kafka | Kind::Jms => (CALM_FOR_A_BROKER, CALM_FOR_A_BROKER),
+            _ => (CALM_FOR_A_DATABASE.min(self.campaign.duration / 2), CALM_FOR_A_DATABASE),
         };
         for fault in [Fault::ServerCrash, Fault::ServerRestart].into_iter().cycle() {
             let due = Instant::now() + calm.mul_f64(random.random_range(0.7..1.3));
+            calm = later_calm;
             while Instant::now() < due {
                 if is_over.load(SeqCst) {
                     return;

@@ -39,7 +39,7 @@ pub fn units<'a>(messages: impl Iterator<Item = &'a str>) -> Result<Vec<Unit>> {
 
 fn action(unit: Node) -> Result<Action> {
     let table = text(unit, "ClassifierName").context("no ClassifierName")?.to_owned();
-    match text(unit, "TargetOperation") {
+    match text(unit, "TargetOperation").or(text(unit, "SourceOperation")) {
         Some("DeleteAll") => return Ok(Action { table, cells: None }),
         Some("Insert" | "Update") => {}
         other => bail!("the bank does no {other:?}"),
