@@ -37,6 +37,9 @@ pub struct Among<'a> {
 
 /// Writes to a database target beside its pipeline, with no claim and no checkpoint.
 pub trait Mender {
+    /// The names of all that have written to this database.
+    fn pipelines(&mut self) -> Result<Vec<String>>;
+
     /// Where a source's table lands, if it is there. It creates nothing.
     fn counterpart(&mut self, source: &Table) -> Result<Option<Counterpart>>;
 

@@ -55,6 +55,15 @@ impl CheckpointTable {
         if self.entries.exists(database)? { self.read(database) } else { Ok(Checkpoint::default()) }
     }
 
+    pub fn pipelines<D: Database>(&self, database: &mut D) -> Result<Vec<String>> {
+        if !self.entries.exists(database)? {
+            return Ok(Vec::new());
+        }
+        let (table, entry_is) = (&self.entries.table, D::Dialect::placeholder(1));
+        let sql = format!("SELECT pipeline, value FROM {table} WHERE entry = {entry_is}");
+        Ok(database.pairs(&sql, EPOCH)?.into_iter().map(|(pipeline, _)| pipeline).collect())
+    }
+
     /// Ends the sessions of those that a claim would fence. One that is paused keeps its locks.
     pub fn evict(&self, database: &mut impl Database, lanes: Option<&Lanes>) -> Result<()> {
         let rivals = rivals(&self.peek_all(database)?, lanes)?;

@@ -8,6 +8,10 @@ use crate::settings::OnNul;
 use crate::{Database, Dialect, SqlTarget, names};
 
 impl<D: Database> Mender for SqlTarget<D> {
+    fn pipelines(&mut self) -> Result<Vec<String>> {
+        self.checkpoint.pipelines(&mut self.database)
+    }
+
     fn counterpart(&mut self, source: &Table) -> Result<Option<Counterpart>> {
         self.tables.owners = Owners::read(&self.checkpoint.peek_all(&mut self.database)?)?;
         let Some(name) = self.tables.find(&mut self.database, source)? else { return Ok(None) };

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use afterimage_model::TableName;
 
-use crate::pairing::{PairedColumn, Pairing};
+use crate::pairing::{PairedColumn, Pairing, STILL_LOADING};
 use crate::sides::Side;
 use crate::suspects::Suspect;
 
@@ -98,6 +98,14 @@ impl Tally {
             unsettled: 0,
             still_differs: false,
         }
+    }
+
+    pub(crate) fn not_compared(table: TableName, reason: &'static str) -> Self {
+        Self { not_compared: Some(reason), ..Self::new(table) }
+    }
+
+    pub fn is_still_loading(&self) -> bool {
+        self.not_compared == Some(STILL_LOADING)
     }
 
     pub(crate) fn count(&mut self, finding: Finding) -> Finding {

@@ -15,20 +15,20 @@ pub enum Flight<'a> {
     Unconnected,
     /// The target's pipeline has another source, such as a feed that this one sends.
     Indirect,
-    Stopped(Checkpoint),
+    Stopped(Checkpoint, &'a dyn Pipeline),
     Followed(Checkpoint, &'a dyn Pipeline),
 }
 
 pub trait Pipeline {
     fn is_running(&self) -> Result<bool>;
 
-    /// Whether it is known to have delivered all that is committed.
-    fn is_caught_up(&self) -> Result<bool>;
+    /// Whether it has yet to deliver something that is committed, if that is known.
+    fn is_behind(&self) -> Result<Option<bool>>;
 }
 
 impl Flight<'_> {
     pub(crate) fn is_still(&self) -> bool {
-        matches!(self, Self::Unconnected | Self::Stopped(_))
+        matches!(self, Self::Unconnected | Self::Stopped(..))
     }
 
     pub(crate) fn is_followed(&self) -> bool {
@@ -36,10 +36,26 @@ impl Flight<'_> {
     }
 
     pub(crate) fn carried(&self, source: &dyn Reader) -> Result<Option<Vec<(TableName, bool)>>> {
-        let (Self::Stopped(checkpoint) | Self::Followed(checkpoint, _)) = self else {
+        let (Self::Stopped(checkpoint, _) | Self::Followed(checkpoint, _)) = self else {
             return Ok(None);
         };
         source.carried(checkpoint).map(Some)
+    }
+
+    /// A repair must not make a change that a stopped pipeline will make again.
+    pub(crate) fn allow_repair(&self, target: &mut dyn Target) -> Result<()> {
+        let Self::Stopped(checkpoint, pipeline) = self else { return Ok(()) };
+        if pipeline.is_behind()? == Some(true) {
+            let news = "the pipeline is stopped, with changes that a repair would get ahead of";
+            return Err(Error::new(news)
+                .fix("start it, or run `afterimage replicate` with --once, and then repair"));
+        }
+        if target.peek()? != *checkpoint {
+            return Err(
+                Error::new("the pipeline was started during the comparison").fix("repair again")
+            );
+        }
+        Ok(())
     }
 
     /// Returns when all that the source has committed so far is at the target.
@@ -55,7 +71,7 @@ impl Flight<'_> {
             let waited = began.elapsed();
             // A checkpoint need not move past what the pipeline does not carry.
             if waited > next_look {
-                if pipeline.is_caught_up()? {
+                if pipeline.is_behind()? == Some(false) {
                     break;
                 }
                 last_seen = pipeline.is_running()?.then(Instant::now).or(last_seen);

@@ -41,16 +41,19 @@ pub type Findings<'a> = dyn FnMut(Finding) -> Result<()> + 'a;
 
 impl Comparison<'_> {
     pub fn run(&mut self, tables: &TableSelection, report: &mut Findings) -> Result<Vec<Tally>> {
-        let plans = pairing::plan(self, tables)?;
-        plans.into_iter().map(|plan| self.compare(plan, report)).collect()
+        if self.repairs {
+            self.flight.allow_repair(&mut *self.target)?;
+        }
+        let (plans, strays) = pairing::plan(self, tables)?;
+        let tallies = plans.into_iter().map(|plan| self.compare(plan, report));
+        tallies.chain(strays.into_iter().map(Ok)).collect()
     }
 
     fn compare(&mut self, plan: Plan, report: &mut Findings) -> Result<Tally> {
-        let mut tally = Tally::new(plan.table.name.clone());
         if let Some(reason) = plan.obstacle {
-            tally.not_compared = Some(reason);
-            return Ok(tally);
+            return Ok(Tally::not_compared(plan.table.name.clone(), reason));
         }
+        let mut tally = Tally::new(plan.table.name.clone());
         match Pairing::new(self, plan)? {
             Ok(pairing) => self.compare_rows(&pairing, &mut tally, report)?,
             Err(lacks) => lacks.into_iter().try_for_each(|kind| {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use afterimage_model::{Lineage, Result, Table, TableSelection};
 
 use crate::spelling::Spelling;
-use crate::{Comparison, Kind};
+use crate::{Comparison, Kind, Tally};
 
 /// A table as the target gets it.
 pub(crate) struct Plan {
@@ -42,15 +42,30 @@ pub(crate) struct PairedColumn {
     pub spelling: Spelling,
 }
 
-pub(crate) fn plan(comparison: &mut Comparison, selection: &TableSelection) -> Result<Vec<Plan>> {
+pub(crate) const STILL_LOADING: &str = "its load is not finished";
+
+/// Returns too the tables that only one of the source and the pipeline has.
+pub(crate) fn plan(
+    comparison: &mut Comparison,
+    selection: &TableSelection,
+) -> Result<(Vec<Plan>, Vec<Tally>)> {
     let carried = comparison.flight.carried(&*comparison.source)?;
-    let mut plans = Vec::<Plan>::new();
-    for source in comparison.source.tables(selection)? {
+    let (mut plans, mut strays) = (Vec::<Plan>::new(), Vec::new());
+    let sources = comparison.source.tables(selection)?;
+    for (name, _) in carried.iter().flatten().filter(|(name, _)| selection.includes(name)) {
+        if sources.iter().all(|source| source.name != *name) {
+            strays.push(Tally::not_compared(name.clone(), "the source no longer has it"));
+        }
+    }
+    for source in sources {
         let entry = carried.as_ref().map(|all| all.iter().find(|(name, _)| *name == source.name));
         let obstacle = match entry {
-            Some(None) if selection.is_everything() => continue,
-            Some(None) => Some("the pipeline does not carry it"),
-            Some(Some((_, false))) => Some("its load is not finished"),
+            Some(None) => {
+                let reason = "the pipeline does not carry it";
+                strays.push(Tally::not_compared(source.name.clone(), reason));
+                continue;
+            }
+            Some(Some((_, false))) => Some(STILL_LOADING),
             _ => None,
         };
         let lineages = match &mut comparison.transform {
@@ -73,7 +88,7 @@ pub(crate) fn plan(comparison: &mut Comparison, selection: &TableSelection) -> R
             }
         }
     }
-    Ok(plans)
+    Ok((plans, strays))
 }
 
 impl Pairing {

@@ -40,7 +40,9 @@ impl Spelling {
             (_, Text(_) | Mixed(Affinity::Text)) => Form::Exact,
             (Boolean, _) | (_, Boolean) => Form::Canonical(Boolean),
             (Real, Real) => Form::Single,
-            (Real | Double, _) | (_, Real | Double) => Form::Double,
+            (Real | Double, _) => Form::Double,
+            // Rounding the source's digits too would hide that the target lost some.
+            (_, Real | Double) => Form::Number,
             (_, Json) => Form::Json,
             _ if from.is_integer() && (to.is_integer() || to == Mixed(Affinity::Integer)) => {
                 Form::Exact
@@ -135,6 +137,13 @@ mod tests {
         for (from, to, source, same, other) in [
             (Type::Decimal(None), wide, "0.10", "0.1000", "0.1000000000000000000001"),
             (Type::BigInt, wide, "100", "100.00", "1.00"),
+            (
+                Type::BigInt,
+                Type::Double,
+                "9007199254740993",
+                "9.007199254740993e+15",
+                "9.007199254740992e+15",
+            ),
             (Type::Boolean, Type::SmallInt, "true", "1", "2"),
             (Type::Double, Type::Double, "9.999999999999999e+22", "1e23", "1.0000000000000003e23"),
             (

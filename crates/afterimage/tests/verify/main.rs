@@ -5,6 +5,7 @@ mod support;
 
 mod differences;
 mod in_flight;
+mod repair;
 mod rules;
 mod values;
 

@@ -54,6 +54,10 @@ fn an_archive_keeps_the_rows_that_the_source_deleted() {
     let (pair, _file) = with_rules("ignore = ['delete']");
     pair.source.execute("DELETE FROM person");
     pair.pipeline.catch_up();
-    pair.pipeline.verb("verify").with(&["--repair"]).run().succeeds().says("was not compared");
+    pair.pipeline
+        .verb("verify")
+        .with(&["--repair"])
+        .run()
+        .fails_with(&["was not compared", "no table"]);
     assert_eq!(pair.copy.rows("SELECT count(*) FROM person"), rows(&["3"]));
 }

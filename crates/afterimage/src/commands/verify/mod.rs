@@ -4,9 +4,9 @@ mod report;
 
 use std::mem::discriminant;
 
-use afterimage_engine::{Checkpoint, Endpoints, Lease};
+use afterimage_engine::{Checkpoint, Endpoints, Lease, Target};
 use afterimage_model::{Error, Result};
-use afterimage_verify::{Comparison, Flight, Pipeline};
+use afterimage_verify::{Comparison, Flight, Pipeline, Tally};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use tracing::{info, warn};
 
@@ -27,6 +27,7 @@ The exit status is 3 if any difference is left.";
 
 pub fn definition() -> Command {
     let repair = Arg::new("repair").long("repair").action(ArgAction::SetTrue);
+    let force = Arg::new("force").long("force").action(ArgAction::SetTrue).requires("repair");
     let is_shown =
         |key: &str| matches!(key, "name" | "tables" | "key" | "script" | "param" | "json");
     Command::new("verify")
@@ -36,6 +37,11 @@ pub fn definition() -> Command {
                 .map(|it| settings::positional(it).help("postgres://…, mysql://… or sqlite:PATH.")),
         )
         .arg(repair.help("Make the rows that differ at the target what the source has."))
+        .arg(
+            force.help(
+                "Repair even though the target is fed by way of a feed, or by other pipelines.",
+            ),
+        )
         .args(settings::flags(is_shown))
         .after_help(EXAMPLES)
 }
@@ -61,12 +67,15 @@ pub fn run(matches: &ArgMatches) -> Result<Outcome> {
             .fix("give the same --config or --script"));
     }
     let (source, copy) = (readers::source(&job)?, readers::target(&job)?);
-    let flight = watched.flight(checkpoint, repairs)?;
+    let flight = watched.flight(checkpoint)?;
+    if repairs && !matches.get_flag("force") {
+        refuse_blind_repair(&flight, &mut *target)?;
+    }
     let mut comparison = Comparison { source, copy, target, transform, are_alike, flight, repairs };
     let mut report = Report::new(job.settings.switch(&JSON));
     let tallies = comparison.run(&job.options.tables, &mut |finding| report.print(&finding))?;
     report.finish(&tallies)?;
-    Ok(if tallies.iter().any(|it| it.still_differs) { Outcome::Different } else { Outcome::Done })
+    outcome(&tallies)
 }
 
 struct Watched<'a> {
@@ -75,32 +84,54 @@ struct Watched<'a> {
 }
 
 impl Watched<'_> {
-    fn flight(&self, checkpoint: Checkpoint, repairs: bool) -> Result<Flight<'_>> {
+    fn flight(&self, checkpoint: Checkpoint) -> Result<Flight<'_>> {
         let name = &self.job.options.name;
         let Some(identity) = checkpoint.source_identity()? else {
             info!("the target has no pipeline named {name}, so no change is taken to be in flight");
             return Ok(Flight::Unconnected);
         };
         if identity != self.ends.source()?.describe().identity {
-            info!("the pipeline {name} reads {identity}; a change is given seconds to arrive");
+            warn!("the pipeline {name} reads {identity}; a change is given seconds to arrive");
             return Ok(Flight::Indirect);
         }
         if self.is_running()? {
             return Ok(Flight::Followed(checkpoint, self));
         }
         if self.is_behind()? == Some(true) {
-            let news = format!("the pipeline {name} is stopped, and has changes to deliver");
-            if repairs {
-                return Err(Error::new(news + ", which a repair would get ahead of")
-                    .fix("start it, or run `afterimage replicate` with --once, and then repair"));
-            }
-            warn!("{news}; they show as differences");
+            warn!("the pipeline {name} is stopped; its undelivered changes show as differences");
         }
-        Ok(Flight::Stopped(checkpoint))
+        Ok(Flight::Stopped(checkpoint, self))
     }
+}
 
-    fn is_behind(&self) -> Result<Option<bool>> {
-        Ok(inspectors::status(self.job)?.is_behind)
+/// Unless it knows the pipeline, a repair may undo its rules or make its changes a second time.
+fn refuse_blind_repair(flight: &Flight, target: &mut dyn Target) -> Result<()> {
+    match (flight, target.mender()) {
+        (Flight::Indirect, _) => {
+            Err(Error::usage("the target's pipeline does not read this source").fix(
+                "check the source. If it sends the pipeline's feed, stop writing to it, let the \
+                 feed drain, give the rules of both ends with --config, and add --force",
+            ))
+        }
+        (Flight::Unconnected, Some(mender)) => match mender.pipelines()?.join(", ").as_str() {
+            "" => Ok(()),
+            names => Err(Error::usage(format!("the target has other pipelines: {names}")).fix(
+                "give the --name of the one that writes these tables, or --force if none does",
+            )),
+        },
+        _ => Ok(()),
+    }
+}
+
+fn outcome(tallies: &[Tally]) -> Result<Outcome> {
+    if tallies.iter().any(|it| it.still_differs) {
+        Ok(Outcome::Different)
+    } else if tallies.iter().any(Tally::is_still_loading) {
+        Err(Error::new("a load is not finished").fix("verify again when it is"))
+    } else if tallies.iter().all(|it| it.not_compared.is_some()) {
+        Err(Error::new("no table was compared").fix("check the source, --tables and the rules"))
+    } else {
+        Ok(Outcome::Done)
     }
 }
 
@@ -109,7 +140,7 @@ impl Pipeline for Watched<'_> {
         Ok(self.ends.source()?.lease()? == Lease::Busy)
     }
 
-    fn is_caught_up(&self) -> Result<bool> {
-        Ok(self.is_behind()? == Some(false))
+    fn is_behind(&self) -> Result<Option<bool>> {
+        Ok(inspectors::status(self.job)?.is_behind)
     }
 }

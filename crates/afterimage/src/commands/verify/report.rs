@@ -34,7 +34,7 @@ impl Report {
             not_compared.inspect(|reason| warn!("{table} was not compared, as {reason}"));
         }
         if !self.in_json {
-            console::say(&summary(tallies));
+            summary(tallies).inspect(|it| console::say(it));
             return Ok(());
         }
         let table = |tally: &Tally| {
@@ -62,9 +62,9 @@ fn figures(tally: &Tally) -> [(&'static str, u64); 7] {
     ]
 }
 
-fn summary(tallies: &[Tally]) -> String {
+fn summary(tallies: &[Tally]) -> Option<String> {
     let compared: Vec<_> = tallies.iter().filter(|it| it.not_compared.is_none()).collect();
-    let Some(first) = compared.first() else { return "no table was compared".to_owned() };
+    let first = compared.first()?;
     let line = |name: String, cells: [String; 7]| {
         Vec::from_iter([(name, false)].into_iter().chain(cells.map(|text| (text, true))))
     };
@@ -73,7 +73,7 @@ fn summary(tallies: &[Tally]) -> String {
         let name = columns::printable(&tally.table.to_string());
         line(name, figures(tally).map(|(_, count)| count.to_string()))
     }));
-    columns::align(&lines, &mut Vec::new())
+    Some(columns::align(&lines, &mut Vec::new()))
 }
 
 fn sentence(Finding { table, kind, row, count, is_repaired }: &Finding) -> String {
