@@ -19,6 +19,6 @@ pub use envelope::{Address, Envelope, Lineage, MessageKey, Topic, Transform};
 pub use error::{Error, ErrorKind, Result};
 pub use pattern::{TableSelection, matches_wildcard};
 pub use row::{Cell, Row};
-pub use spelling::Misfit;
+pub use spelling::{Misfit, in_hex, push_hex};
 pub use table::{Column, Table, TableName};
 pub use types::{Affinity, Digits, Type};

@@ -1,6 +1,6 @@
 //! A query's rows on standard output.
 
-use afterimage_model::Result;
+use afterimage_model::{Result, in_hex};
 use afterimage_sqlite::{RowSink, Value};
 use serde_json::json;
 
@@ -40,7 +40,7 @@ impl RowSink for TextTable {
             Value::Integer(number) => number.to_string(),
             Value::Real(number) => format!("{number:?}"),
             Value::Text(text) => columns::printable(text),
-            Value::Blob(bytes) => format!("x'{}'", hex(bytes)),
+            Value::Blob(bytes) => format!("x'{}'", in_hex(bytes)),
         };
         self.page.push(values.iter().map(|value| (text(value), false)).collect());
         if self.page.len() >= PAGE_ROWS { self.flush() } else { Ok(()) }
@@ -67,15 +67,11 @@ impl RowSink for JsonLines {
                 Value::Real(number) if number.is_finite() => json!(number),
                 Value::Real(number) => json!(if *number > 0.0 { "Infinity" } else { "-Infinity" }),
                 Value::Text(text) => json!(text),
-                Value::Blob(bytes) => json!(hex(bytes)),
+                Value::Blob(bytes) => json!(in_hex(bytes)),
             };
             format!("{name}:{value}")
         };
         let members: Vec<_> = self.names.iter().zip(values).map(member).collect();
         super::print(&format!("{{{}}}", members.join(",")))
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02X}")).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use afterimage_model::{Affinity, Type};
+use afterimage_model::{Affinity, Type, push_hex};
 use afterimage_sql::Parameter;
 
 /// The affinity behind a type that a declaration suggests.
@@ -36,14 +36,9 @@ pub fn write_real(real: f64, out: &mut String) {
     }
 }
 
-pub fn write_hex(bytes: &[u8], out: &mut String) {
-    let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[usize::from(nibble)]);
-    out.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
-}
-
 pub(crate) fn write_blob(bytes: &[u8], out: &mut String) {
     out.push_str("X'");
-    write_hex(bytes, out);
+    push_hex(out, bytes);
     out.push('\'');
 }
 

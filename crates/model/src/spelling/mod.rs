@@ -86,6 +86,19 @@ fn boolean(text: &str) -> Spelled<'static> {
     }
 }
 
+/// Spells bytes as [`Type::Binary`] does.
+#[inline]
+pub fn push_hex(text: &mut String, bytes: &[u8]) {
+    let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[usize::from(nibble)]);
+    text.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
+}
+
+pub fn in_hex(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(2 * bytes.len());
+    push_hex(&mut text, bytes);
+    text
+}
+
 fn hex(text: &str) -> Spelled<'_> {
     if !text.len().is_multiple_of(2) || !text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         Err(Misfit::Malformed)

@@ -1,10 +1,9 @@
 //! The functions that are null when any argument is.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use afterimage_formats::sqdata_header::{parse_store_clock, store_clock};
-use afterimage_model::Type;
+use afterimage_model::{Type, in_hex};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::{Timestamp, civil::DateTime, fmt::strtime, tz::Offset};
 use sha2::Sha256;
@@ -76,7 +75,7 @@ pub static FUNCTIONS: [Function; 21] = [
         };
         Ok(it.chars().filter_map(translate).collect())
     }),
-    function("C2X", &[ANY], &[], TEXT, |it, _, _| Ok(hex(it.as_bytes()).to_uppercase().into())),
+    function("C2X", &[ANY], &[], TEXT, |it, _, _| Ok(in_hex(it.as_bytes()).into())),
     function("X2C", &[Type::Binary], &[], TEXT, |it, _, _| {
         let byte = |at| u8::from_str_radix(it.get(at..at + 2)?, 16).ok();
         let bytes: Option<_> = (0..it.len()).step_by(2).map(byte).collect();
@@ -152,11 +151,5 @@ pub fn spell_time(time: Timestamp) -> String {
 
 pub fn hmac_hex(key: &str, text: &str) -> String {
     let mac = Hmac::<Sha256>::new_from_slice(key.as_bytes()).expect("HMAC takes any key");
-    hex(&mac.chain_update(text).finalize().into_bytes())
-}
-
-fn hex(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(2 * bytes.len());
-    bytes.iter().for_each(|byte| _ = write!(text, "{byte:02x}"));
-    text
+    in_hex(&mac.chain_update(text).finalize().into_bytes()).to_ascii_lowercase()
 }

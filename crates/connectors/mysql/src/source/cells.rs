@@ -3,13 +3,13 @@
 use std::fmt::Write;
 use std::net::Ipv4Addr;
 
-use afterimage_model::{Cell, Error, Result, Row, Type};
+use afterimage_model::{Cell, Error, Result, Row, Type, push_hex};
 use tracing::warn;
 use uuid::Uuid;
 
 use super::MysqlSource;
 use super::charsets::Charset;
-use super::spelling::{inet6, push_hex, without_trailing_zeros, without_zerofill};
+use super::spelling::{inet6, without_trailing_zeros, without_zerofill};
 use super::state::{Field, TableState};
 use crate::binlog::Value;
 use crate::binlog::numbers::push_float;

@@ -5,9 +5,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, Result, push_hex};
 
-use super::spelling::push_hex;
 use crate::connection::{Connection, Flavor};
 use crate::quote::identifier;
 

@@ -1,10 +1,9 @@
 //! What the rows that were there hold in an added column. The log has only the statement.
 
-use afterimage_model::{Cell, Row, Type};
+use afterimage_model::{Cell, Row, Type, push_hex};
 
 use super::MysqlSource;
 use super::cells::Speller;
-use super::spelling::push_hex;
 use super::state::{Field, TableState};
 use crate::binlog::numbers::push_float;
 use crate::binlog::temporal::Moment;

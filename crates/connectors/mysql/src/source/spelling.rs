@@ -1,11 +1,6 @@
-//! The one spelling of bytes, times, numbers and addresses.
+//! The one spelling of times, numbers and addresses.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
-
-pub(super) fn push_hex(text: &mut String, bytes: &[u8]) {
-    let digit = |nibble: u8| char::from(b"0123456789ABCDEF"[usize::from(nibble)]);
-    text.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 15)]));
-}
 
 pub(super) fn without_trailing_zeros(time: &str) -> &str {
     if time.contains('.') { time.trim_end_matches('0').trim_end_matches('.') } else { time }

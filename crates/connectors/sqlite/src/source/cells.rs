@@ -6,7 +6,7 @@
 
 use std::fmt::Write;
 
-use afterimage_model::{Affinity, Cell, Column, Result, Row, Type};
+use afterimage_model::{Affinity, Cell, Column, Result, Row, Type, push_hex};
 use afterimage_sql::Dialect;
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;
@@ -122,7 +122,7 @@ fn write_typed(ty: Type, value: ValueRef, out: &mut String) -> Result<(), &'stat
         (Type::Decimal(_), ValueRef::Real(real)) if real.is_finite() => _ = write!(out, "{real}"),
         (Type::Double | Type::Decimal(_), ValueRef::Real(real)) => mixed::write_real(real, out),
         (Type::Text(_), ValueRef::Text(bytes)) => out.push_str(text(bytes)?),
-        (Type::Binary, ValueRef::Blob(bytes)) => mixed::write_hex(bytes, out),
+        (Type::Binary, ValueRef::Blob(bytes)) => push_hex(out, bytes),
         (_, ValueRef::Null | ValueRef::Integer(_)) => return Err("an integer"),
         (_, ValueRef::Real(_)) => return Err("a real"),
         (_, ValueRef::Text(_)) => return Err("text"),

@@ -5,8 +5,8 @@
 
 use std::fmt::Write;
 
-use afterimage_model::{Affinity, Cell, Row, Table, Type};
-use afterimage_sqlite::mixed::{write_hex, write_real, write_text};
+use afterimage_model::{Affinity, Cell, Row, Table, Type, push_hex};
+use afterimage_sqlite::mixed::{write_real, write_text};
 use rusqlite::functions::Context;
 use rusqlite::types::ValueRef;
 
@@ -66,7 +66,7 @@ pub(super) fn log_row(context: &Context) -> rusqlite::Result<Vec<u8>> {
             }
             ValueRef::Blob(bytes) => {
                 cell.push('b');
-                write_hex(bytes, &mut cell);
+                push_hex(&mut cell, bytes);
             }
         }
         put_cell(&mut row, if cell.is_empty() { Cell::Null } else { Cell::Value(&cell) });

@@ -1,9 +1,8 @@
 //! One JSON value as the text of a cell.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
-use afterimage_model::{Column, Type};
+use afterimage_model::{Column, Type, in_hex};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -105,7 +104,7 @@ impl Spelling {
 
     fn string<'a>(&self, text: Cow<'a, str>, ty: Type) -> Option<Cow<'a, str>> {
         Some(match (self, ty, &*text) {
-            (Spelling::Base64, ..) => hex(&BASE64_STANDARD.decode(&*text).ok()?).into(),
+            (Spelling::Base64, ..) => in_hex(&BASE64_STANDARD.decode(&*text).ok()?).into(),
             (Spelling::Unscaled(scale), ..) => decimal::from_unscaled(&text, (*scale)?)?.into(),
             (_, Type::Decimal(_), "POSITIVE_INFINITY") => "Infinity".into(),
             (_, Type::Decimal(_), "NEGATIVE_INFINITY") => "-Infinity".into(),
@@ -142,11 +141,4 @@ fn array_item(text: String) -> String {
     } else {
         text
     }
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::with_capacity(2 * bytes.len()), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02X}");
-        hex
-    })
 }
