@@ -16,9 +16,10 @@ use crate::queue::{Chunk, Ending, Queue, State};
 use crate::transform::STATE_KEY;
 use crate::transport::Place;
 use crate::turns::Turn;
-use crate::{Pipeline, Report, Stop};
+use crate::{Pipeline, Report, Stop, TargetInfo};
 
 const CHUNK_BYTES: usize = 256 * 1024;
+const LARGE_CHUNK_BYTES: usize = 2 * 1024 * 1024;
 /// Finding a refused transaction takes its chunk's transactions again, one at a time.
 const CHUNK_BYTES_WHEN_PARKING: usize = 32 * 1024;
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -46,10 +47,14 @@ impl<'a> Outlet<'a> {
         queue: &'a Queue,
         &Pipeline { stop, report, options, .. }: &Pipeline<'a>,
         turn: &'a Turn,
+        target: &TargetInfo,
         transform: Option<Box<dyn Transform>>,
     ) -> Self {
-        let chunk_bytes =
-            if options.parks_transactions { CHUNK_BYTES_WHEN_PARKING } else { CHUNK_BYTES };
+        let chunk_bytes = match target.wants_large_chunks {
+            _ if options.parks_transactions => CHUNK_BYTES_WHEN_PARKING,
+            true => LARGE_CHUNK_BYTES,
+            false => CHUNK_BYTES,
+        };
         let (chunk, last_sent) = (Chunk::default(), Ending::Idle);
         Self {
             queue,

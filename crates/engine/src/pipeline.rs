@@ -175,7 +175,7 @@ impl Pipeline<'_> {
         let writer = Writer { sink: &mut *sink, queue: &queue, report: self.report, first_updates };
         std::thread::scope(|scope| {
             let writing = scope.spawn(|| writer.run());
-            let mut outlet = Outlet::new(&queue, self, turn, transform);
+            let mut outlet = Outlet::new(&queue, self, turn, &start.target, transform);
             let read = source.read(&start, &mut outlet);
             let read = outlet.close().and(read);
             self.report.set_load(None);
@@ -198,8 +198,8 @@ impl Pipeline<'_> {
 
         let mut options = self.options.clone();
         let lanes = turn.lanes.clone();
-        let is_reconnection = checkpoint.get(RUN_KEY) == Some(run_id)
-            || (lanes.is_some() && self.report.commits() > 0);
+        // The checkpoint knows of a commit whose reply was lost, but only until another has a turn.
+        let is_reconnection = checkpoint.get(RUN_KEY) == Some(run_id) || self.report.commits() > 0;
         if is_reconnection {
             // These answer what was wrong when the user started the run, not what went wrong since.
             (options.reload, options.accept_gap) = (None, false);

@@ -90,6 +90,8 @@ pub struct TargetInfo {
     pub forgetful: bool,
     /// The setting that makes the target need whole old and new rows, if one does.
     pub needs_whole_rows: Option<&'static str>,
+    /// It waits for a server at the end of each `apply`, so it is faster when given more at a time.
+    pub wants_large_chunks: bool,
 }
 
 /// A change that did not find the target as its source had it, and was applied by the rules for that.

@@ -94,4 +94,10 @@ pub trait Database: Send {
     fn attempt(&mut self, _batch: &Batch) -> Result<bool> {
         Ok(false)
     }
+
+    /// As [`Database::attempt`], for several batches as one. The server works on each while the
+    /// next is planned. `None` is a batch that could not be planned, and fails them all.
+    fn attempt_all<'a>(&mut self, _: impl Iterator<Item = Option<Batch<'a>>>) -> Result<bool> {
+        Ok(false)
+    }
 }

@@ -24,6 +24,8 @@ use crate::settings::Policy;
 use crate::tables::Tables;
 use crate::{Batch, Database, Statement};
 
+const CHANGES_IN_A_BATCH: usize = 1500;
+
 pub struct SqlTarget<D> {
     pub(crate) database: D,
     pipeline: String,
@@ -116,27 +118,21 @@ impl<D: Database> SqlTarget<D> {
         }
     }
 
+    /// Hope applies all of its changes or none. What went wrong is for the careful path to say.
     fn flush(&mut self, gathered: &mut Vec<&Change>) -> Result<()> {
-        if D::BATCHES && !gathered.is_empty() && self.apply_hopefully(gathered)? {
-            gathered.clear();
+        let (changes, policy) = (take(gathered), self.policy);
+        let parts = changes.chunks(CHANGES_IN_A_BATCH);
+        let batches = parts.clone().map(|part| plan::<D>(&mut self.tables, policy, part));
+        if parts.len() > 1 && self.database.attempt_all(batches)? {
+            return Ok(());
         }
-        gathered.drain(..).try_for_each(|change| self.apply_carefully(change))
-    }
-
-    /// Applies all of the changes or none. What went wrong is for the careful path to say.
-    fn apply_hopefully(&mut self, changes: &[&Change]) -> Result<bool> {
-        let mut batch = Batch::default();
-        for same_table in changes.chunk_by(|a, b| Arc::ptr_eq(&a.table, &b.table)) {
-            let Some(planner) = self.tables.current(&same_table[0].table) else { return Ok(false) };
-            for change in same_table {
-                let runner = Runner::<D>::Hopeful(&mut batch);
-                if (Rules { runner, planner, policy: self.policy, change }).apply().is_err() {
-                    return Ok(false);
-                }
+        for part in parts {
+            let batch = D::BATCHES.then(|| plan::<D>(&mut self.tables, policy, part)).flatten();
+            if !batch.map_or(Ok(false), |batch| self.database.attempt(&batch))? {
+                part.iter().try_for_each(|change| self.apply_carefully(change))?;
             }
         }
-        batch.regroup();
-        self.database.attempt(&batch)
+        Ok(())
     }
 
     fn apply_carefully(&mut self, change: &Change) -> Result<()> {
@@ -190,9 +186,31 @@ impl<D: Database> SqlTarget<D> {
     }
 }
 
+/// Supposes that the target is as the source was.
+fn plan<'c, D: Database>(
+    tables: &mut Tables,
+    policy: Policy,
+    changes: &[&'c Change],
+) -> Option<Batch<'c>> {
+    let mut batch = Batch::default();
+    for same_table in changes.chunk_by(|a, b| Arc::ptr_eq(&a.table, &b.table)) {
+        let planner = tables.current(&same_table[0].table)?;
+        for change in same_table {
+            let runner = Runner::<D>::Hopeful(&mut batch);
+            Rules { runner, planner, policy, change }.apply().ok()?;
+        }
+    }
+    batch.regroup();
+    Some(batch)
+}
+
 impl<D: Database> Target for SqlTarget<D> {
     fn describe(&self) -> TargetInfo {
-        TargetInfo { address: self.database.address(), ..TargetInfo::default() }
+        TargetInfo {
+            address: self.database.address(),
+            wants_large_chunks: D::BATCHES,
+            ..TargetInfo::default()
+        }
     }
 
     fn peek(&mut self) -> Result<Checkpoint> {

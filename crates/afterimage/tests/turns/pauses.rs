@@ -102,6 +102,33 @@ fn a_statement_that_outlasts_the_timeout_is_no_stall_and_costs_no_lease() {
 }
 
 #[test]
+fn a_gap_is_not_accepted_again_after_a_standby_has_had_its_turn() {
+    let (source, copy) = (Store::postgres(), Store::postgres());
+    source.execute("CREATE TABLE entry (n int PRIMARY KEY)");
+    let pipeline = impatient(&Afterimage::replicate(source.url(), copy.url()));
+    let has = |n| !copy.rows(&format!("SELECT 1 FROM entry WHERE n = {n}")).is_empty();
+    pipeline.catch_up();
+    let mut first = pipeline.with(&["--accept-gap"]).start();
+    source.execute("INSERT INTO entry VALUES (1)");
+    first.until("the first row", || has(1));
+    let mut second = pipeline.start();
+    second.until_it_says("standby");
+    source.execute("INSERT INTO entry VALUES (2)");
+    first.until("the second row", || has(2));
+
+    first.signal(Signal::STOP);
+    source.execute("INSERT INTO entry VALUES (3)");
+    second.until("the standby has delivered", || has(3));
+    second.stop();
+    source.execute("INSERT INTO entry VALUES (4)");
+    let slot = format!("FROM pg_replication_slots WHERE slot_name = '{}'", pipeline.slot());
+    let drop = format!("SELECT pg_drop_replication_slot(slot_name)::text {slot} AND NOT active");
+    first.until("the slot is dropped", || !source.rows(&drop).is_empty());
+    first.signal(Signal::CONT);
+    first.wait().fails_with(&["gap"]);
+}
+
+#[test]
 fn a_relay_into_kafka_has_a_standby_too() {
     let (source, target) = (Topic::unique(), Topic::unique());
     source.create(1, &[]);

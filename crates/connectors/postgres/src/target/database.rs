@@ -174,6 +174,13 @@ impl Database for Session {
     }
 
     fn attempt(&mut self, batch: &Batch) -> Result<bool> {
-        Ok(self.pipeline.attempt(batch)?)
+        Ok(self.pipeline.attempt([Some(batch)])?)
+    }
+
+    fn attempt_all<'a>(
+        &mut self,
+        batches: impl Iterator<Item = Option<Batch<'a>>>,
+    ) -> Result<bool> {
+        Ok(self.pipeline.attempt(batches)?)
     }
 }

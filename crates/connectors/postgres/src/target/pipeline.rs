@@ -3,6 +3,7 @@
 //! Everything goes by the extended protocol, `COPY` too, so after an error the server passes over
 //! the rest of the round trip. Statements such as `BEGIN` wait in the queue for the next one.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 
 use afterimage_sql::{Batch, Many, Parameter, Run, Statement};
@@ -48,10 +49,13 @@ impl Pipeline {
         Ok(self.round_trip()?.last().copied().unwrap_or_default())
     }
 
-    /// Runs all of the batch, or none of it if the server objects or a count is unexpected.
-    pub fn attempt(&mut self, batch: &Batch) -> Result<bool, Fault> {
+    /// Runs all of the batches, or none if the server objects or a count is unexpected.
+    pub fn attempt<'a>(
+        &mut self,
+        batches: impl IntoIterator<Item = Option<impl Borrow<Batch<'a>>>>,
+    ) -> Result<bool, Fault> {
         self.queue("SAVEPOINT batch")?;
-        let applied = match self.run_batch(batch) {
+        let applied = match self.run_batches(batches) {
             Ok(true) => true,
             Ok(false) => {
                 self.queue("ROLLBACK TO batch")?;
@@ -69,7 +73,21 @@ impl Pipeline {
         Ok(applied)
     }
 
-    fn run_batch(&mut self, batch: &Batch) -> Result<bool, Fault> {
+    fn run_batches<'a>(
+        &mut self,
+        batches: impl IntoIterator<Item = Option<impl Borrow<Batch<'a>>>>,
+    ) -> Result<bool, Fault> {
+        for batch in batches {
+            // What is under way may fail, and the server would then pass over our rollback.
+            let Some(batch) = batch else { return self.confirm().map(|_| false) };
+            if !self.send_batch(batch.borrow())? {
+                return Ok(false);
+            }
+        }
+        self.confirm()
+    }
+
+    fn send_batch(&mut self, batch: &Batch) -> Result<bool, Fault> {
         for run in batch.runs() {
             if let Some(many) = &run.statement.many
                 && run.steps().len() >= FEWEST_FOR_MANY
@@ -87,7 +105,7 @@ impl Pipeline {
                 }
             }
         }
-        self.confirm()
+        self.connection.send().map(|()| true)
     }
 
     /// These are planned afresh each time, since the best join depends on the table's size.
