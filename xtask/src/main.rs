@@ -19,7 +19,7 @@ usage: cargo xtask COMMAND
   services down  stop them and delete their data
   bench [NAME…] [--runs N] [--rows N] [--only WORD]
                  race the release binary against its peers: a, b, load, feed, tables, latency,
-                 seek or memory; --only keeps the contenders whose titles have that word
+                 verify, seek or memory; --only keeps the contenders whose titles have that word
   chaos [--seed N] [--minutes M] [--only WORD] [--binary PATH]
                  replicate a bank's transfers between every source and target under seeded
                  faults; --only keeps the pairs, such as mysql-to-kafka, that have that word

@@ -2,6 +2,10 @@
 
 use std::ffi::OsString;
 
+use afterimage_model::Result;
+
+use crate::settings;
+
 /// `--reload` may stand alone, and then must not take the source for its list of tables.
 pub fn from_environment() -> Vec<OsString> {
     let mut arguments: Vec<_> = std::env::args_os().collect();
@@ -17,6 +21,17 @@ pub fn from_environment() -> Vec<OsString> {
 pub fn ask_for_json_logs(arguments: &[OsString]) -> bool {
     arguments.iter().any(|argument| argument == "--log-format=json")
         || arguments.windows(2).any(|pair| pair == ["--log-format", "json"])
+}
+
+/// After `--set KEY`, a value that was meant for it would be quoted as a stray argument.
+pub fn check_pairs(arguments: &[OsString]) -> Result<()> {
+    match arguments
+        .windows(2)
+        .any(|it| it[0] == "--set" && !it[1].as_encoded_bytes().contains(&b'='))
+    {
+        true => Err(settings::unpaired()),
+        false => Ok(()),
+    }
 }
 
 /// The parser quotes a stray argument whole, be it a URL or a `KEY=VALUE`.

@@ -30,6 +30,10 @@ fn main() -> ExitCode {
     let arguments = arguments::from_environment();
     let logs_json = arguments::ask_for_json_logs(&arguments);
     console::start_logging(logs_json);
+    if let Err(error) = arguments::check_pairs(&arguments) {
+        console::complain(&error);
+        return WRONG_USAGE.into();
+    }
     let matches = match commands::definition().try_get_matches_from(arguments) {
         Ok(matches) => matches,
         Err(error) if error.use_stderr() => {

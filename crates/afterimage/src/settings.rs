@@ -88,6 +88,10 @@ pub fn config_files(matches: &ArgMatches) -> Result<Vec<(&str, String)>> {
     read.collect()
 }
 
+pub fn unpaired() -> Error {
+    Error::usage("--set needs KEY=VALUE").fix("for example --set unisys.images=dmsii")
+}
+
 pub fn gather(matches: &ArgMatches) -> Result<Settings> {
     let known = all();
     let values = |id| matches.try_get_many::<String>(id).ok().flatten().into_iter().flatten();
@@ -100,8 +104,6 @@ pub fn gather(matches: &ArgMatches) -> Result<Settings> {
 
     let mut by_set = Settings::new(&known);
     for pair in values("set") {
-        let unpaired =
-            || Error::usage("--set needs KEY=VALUE").fix("for example --set unisys.images=dmsii");
         let (key, value) = pair.split_once('=').ok_or_else(unpaired)?;
         by_set.add(key.trim(), value)?;
     }

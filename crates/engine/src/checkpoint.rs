@@ -30,6 +30,8 @@ pub(crate) struct Identity {
 pub(crate) const IDENTITY_KEY: &str = "pipeline";
 /// The entry that says which run committed last.
 pub(crate) const RUN_KEY: &str = "run";
+/// The number of the last thing parked.
+pub(crate) const PARKED_KEY: &str = "parked";
 pub(crate) const FORMAT: u32 = 1;
 
 impl Checkpoint {
@@ -74,6 +76,11 @@ impl Checkpoint {
     /// What the rules and script last committed, if the pipeline has any.
     pub fn transform_state(&self) -> Option<&str> {
         self.get(crate::transform::STATE_KEY)
+    }
+
+    /// Whether anything has ever been parked.
+    pub fn has_parked(&self) -> bool {
+        self.get(PARKED_KEY).is_some()
     }
 
     pub(crate) fn identity(&self) -> Result<Option<Identity>> {

@@ -35,7 +35,7 @@ pub use lease::{Keeper, Lease, LockSession};
 pub use options::{Bound, Load, Options, RELOAD, SETTINGS, TABLES, timeout};
 pub use outlet::Outlet;
 pub use pipeline::{Endpoints, Pipeline};
-pub use report::*;
+pub use report::{Counts, LoadProgress, Phase, Report};
 pub use scratch::{is_out_of_room, scratch_failure};
 pub use sharing::{Divisible, Group, Lanes, Share, Shareable, Standing};
 pub use source::{Owner, Source, SourceInfo, Start};

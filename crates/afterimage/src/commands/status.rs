@@ -56,6 +56,10 @@ fn for_people(name: &str, status: &Status) -> String {
         let rows = status.tables.iter().map(|it| [it.name.to_string(), it.phase.name().into()]);
         parts.push(table([["table".into(), "phase".into()]].into_iter().chain(rows)));
     }
+    if status.exists == Some(false) && !status.idle_slots.is_empty() {
+        parts
+            .push("if you meant another pipeline, give its --name before you drop any slot".into());
+    }
     parts.extend(status.idle_slots.iter().map(idle_slot));
     parts.join("\n\n")
 }

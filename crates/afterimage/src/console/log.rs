@@ -39,6 +39,7 @@ pub fn complain(error: &Error) {
 }
 
 fn write(level: &str, prefix: &str, message: &str, fix: Option<&str>) {
+    let (message, fix) = (without_logins(message), fix.map(without_logins));
     let line = if is_json() {
         let fix = fix.map_or(String::new(), |fix| format!(r#","fix":{}"#, json!(fix)));
         let (time, message) = (Timestamp::now(), json!(message));
@@ -49,6 +50,18 @@ fn write(level: &str, prefix: &str, message: &str, fix: Option<&str>) {
     };
     // There is nowhere left to report a failure to.
     progress::BAR.suspend(|| _ = io::stderr().write_all((line + "\n").as_bytes()));
+}
+
+/// A URL that was given in the wrong place, as a name or a path, is quoted like any other text.
+fn without_logins(text: &str) -> String {
+    let mask = |word: &str| {
+        let (scheme, rest) = word.split_once("://")?;
+        let (login, place) = rest.rsplit_once('@')?;
+        let (user, password) = login.split_once(':')?;
+        (!password.starts_with("PASSWORD")).then(|| format!("{scheme}://{user}:…@{place}"))
+    };
+    let words = text.split_inclusive(char::is_whitespace);
+    words.map(|word| mask(word).unwrap_or_else(|| word.to_owned())).collect()
 }
 
 struct Lines;

@@ -10,9 +10,6 @@ use crate::endpoint::Endpoint;
 use crate::job::Job;
 use crate::settings::{SOURCE, TARGET};
 
-/// The checkpoint's entry that is there once anything has been parked.
-const PARKED_KEY: &str = "parked";
-
 /// It changes nothing, logs nothing, and leaves a running pipeline undisturbed.
 ///
 /// A target that is down is no error, as that is when the source's log piles up.
@@ -26,7 +23,7 @@ pub fn status(job: &Job) -> Result<Status> {
     let source = connectors.source()?;
     let mut onlooker = match connectors.target() {
         Ok(target) => Onlooker::new(source, target, &job.options.name),
-        Err(error) if error.kind() == ErrorKind::Passing => {
+        Err(error) if error.kind() != ErrorKind::Usage => {
             let status = source_status(job, None)?;
             return Ok(Status { is_behind: None, target_error: Some(error), ..status });
         }
@@ -46,7 +43,7 @@ fn look(job: &Job, onlooker: &mut Onlooker) -> Result<Status> {
     }
     let checkpoint = latest(job, stored)?;
     let mut status = Status { exists: Some(true), ..source_status(job, checkpoint.as_ref())? };
-    let may_have_parked = checkpoint.as_ref().is_none_or(|it| it.get(PARKED_KEY).is_some());
+    let may_have_parked = checkpoint.as_ref().is_none_or(Checkpoint::has_parked);
     status.parked = Some(if may_have_parked { onlooker.parked()? } else { 0 });
     if status.is_running.is_none() {
         status.is_running = target_is_leased(job)?;

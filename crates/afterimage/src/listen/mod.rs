@@ -43,6 +43,15 @@ pub const TOKEN: Setting = Setting {
     help: "What a client must show to see row data and errors. Without it, only loopback serves them.",
 };
 
+/// It does not bind, since the pipeline may be running.
+pub fn check(settings: &Settings) -> Result<()> {
+    if settings.is_given(&LISTEN) {
+        access::checked_token(settings.text(&TOKEN))?;
+        address::resolve(settings.text(&LISTEN))?;
+    }
+    Ok(())
+}
+
 /// Serves until the process ends, if the job asks for it.
 pub fn serve_pipeline(job: &Arc<Job>, report: &Arc<Report>) -> Result<()> {
     if !job.settings.is_given(&LISTEN) {

@@ -93,3 +93,17 @@ fn reports_come_as_json_on_request() {
     assert_eq!(report(&pipeline.removal())["removed"].as_array().unwrap().len(), 1);
     assert_eq!(report(&pipeline.removal()), json!({ "removed": [] }));
 }
+
+#[test]
+fn a_secret_in_the_wrong_place_is_not_quoted() {
+    let url = "postgres://ann:ZEBRA@db/shop";
+    for line in [
+        &["replicate", "--name", url, "sqlite:x.db"][..],
+        &["replicate", "--config", url, "sqlite:x.db"],
+        &["trail", "list", url],
+        &["replicate", "a.xml", "b.xml", "--set", "hash.key", "ZEBRA"],
+    ] {
+        let said = Afterimage::command(line).run().stderr;
+        assert!(said.contains("error: ") && !said.contains("ZEBRA"), "{said}");
+    }
+}

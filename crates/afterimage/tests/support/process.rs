@@ -79,6 +79,10 @@ impl Afterimage {
         parked
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub fn slot(&self) -> String {
         format!("afterimage_{}", self.name)
     }

@@ -134,6 +134,13 @@ impl Properties {
         let mut config = self.over(MEMBER_DEFAULTS);
         let group = self.given.get("group.id").unwrap_or(&self.default_id);
         config.set("group.id", format!("{group}.{role}"));
+        if config.get("max.poll.interval.ms").is_none() {
+            // The answer to a request to join is waited for this long.
+            let session = config.get("session.timeout.ms").and_then(|it| it.parse().ok());
+            let patience =
+                (2 * self.timeout).as_millis().clamp(1, 300_000).max(session.unwrap_or(0));
+            config.set("max.poll.interval.ms", patience.to_string());
+        }
         config.set("auto.offset.reset", "latest").set("enable.partition.eof", "false");
         if self.is_for_source {
             config.set("topic.blacklist", format!("^__,^{CHECKPOINT_TOPIC_PREFIX}"));

@@ -52,6 +52,8 @@ impl Finding {
             "{table} already has rows at the target, which this pipeline did not load"
         ))
         .reload(load)
-        .advice("a reload deletes them; --load skip keeps them, and loads nothing")
+        .advice(
+            "for one run only, as a reload deletes them; --load skip keeps them, and loads nothing",
+        )
     }
 }

@@ -12,14 +12,12 @@ use afterimage_model::{Error, ErrorKind, Event, Operation, Result};
 use super::journal::{Item, Journal};
 use super::recorder::Recorder;
 use super::{Heading, Subject, lot_of};
-use crate::checkpoint::RUN_KEY;
+use crate::checkpoint::{PARKED_KEY, RUN_KEY};
 use crate::ownership::lease_patiently;
 use crate::queue::Chunk;
 use crate::sink::{Counted, Sink};
 use crate::{Checkpoint, Endpoints, Pipeline, Report, Target, Updates};
 
-/// The number of the last record.
-const LAST_KEY: &str = "parked";
 const GROUP_BYTES: usize = 256 * 1024;
 
 pub(crate) struct Parker<'a> {
@@ -134,7 +132,7 @@ impl<'a> Parker<'a> {
             connection: Some(Counted::new(target, pipeline.report)),
             first_updates,
             last_run: stored.get(RUN_KEY).map(String::from),
-            last_number: stored.parse(LAST_KEY)?.unwrap_or(0),
+            last_number: stored.parse(PARKED_KEY)?.unwrap_or(0),
             batch: Batch::new(),
         })
     }
@@ -218,7 +216,7 @@ impl Sink for Parker<'_> {
         let parked = recorder.finish()?;
         if let Some(last) = parked.last() {
             self.last_number = last.number;
-            updates.insert(LAST_KEY.to_owned(), Some(last.number.to_string()));
+            updates.insert(PARKED_KEY.to_owned(), Some(last.number.to_string()));
         }
         connection.commit(updates)?;
         self.last_run = self.first_updates.get(RUN_KEY).cloned().flatten();

@@ -78,8 +78,9 @@ impl Rehearsal for MessageRehearsal {
         {
             let message =
                 "it has messages from before this pipeline, so its readers may hold old rows";
-            let advice = "that has them clear each table first; --load skip sends only changes";
-            findings.problem(Finding::new(message).option(&["--reload"]).advice(advice));
+            let advice = "that sends only changes; one run with --reload would have them clear \
+                          each table, and send every row";
+            findings.problem(Finding::new(message).option(&["--load", "skip"]).advice(advice));
         }
         if findings.keep(self.encode(event)).is_none() {
             self.refused.insert(table.name.clone());

@@ -15,6 +15,7 @@ use self::stage::Stage;
 use crate::connectors::Connectors;
 use crate::endpoint::Endpoint;
 use crate::job::Job;
+use crate::listen;
 use crate::settings::{SOURCE, TARGET};
 
 #[derive(Default)]
@@ -53,6 +54,7 @@ fn examine(job: &mut Job, unread: Option<Error>, limit: u64, report: &mut Report
     let job = &*job;
     let Job { settings, options, reshaping } = job;
     let connectors = Connectors::new(settings, options)?.reshaped(reshaping);
+    report.pipeline.keep(listen::check(settings));
     let mut target = ends::connect_to_target(job, &connectors, report)?;
     let info = target.as_ref().map(|target| target.describe());
     let needs_whole_rows =
@@ -148,7 +150,8 @@ fn check_for_gap(job: &Job, checkpoint: Option<&Checkpoint>, report: &mut Report
         && let Some(gap) =
             status.gap.filter(|_| options.reload.is_none() || status.is_behind.is_none())
     {
-        let advice = "that loads every table again; --accept-gap goes on without what was missed";
+        let advice = "for one run only, as it loads every table again; --accept-gap goes on \
+                      without what was missed";
         report.source.problem(Finding::new(gap).option(&["--reload"]).advice(advice));
     }
 }

@@ -4,9 +4,10 @@ use afterimage_engine::inspection::{Finding, Findings, Proposal};
 use afterimage_model::{Result, TableName};
 
 use super::{is_leased, privileges};
+use crate::source::catalog::SourceTable;
 use crate::source::publication::Publication;
 use crate::source::slot::Slot;
-use crate::source::state::{POSITION_KEY, TableState};
+use crate::source::state::{POSITION_KEY, TableState, TableStates};
 use crate::source::{PostgresSource, catalog, continuity, plan, preflight};
 
 /// Returns the selected tables that can be read.
@@ -33,6 +34,7 @@ pub fn check(url: &str, proposal: &Proposal, findings: &mut Findings) -> Result<
         let (name, columns) = (&table.name, table.omitted.join(", "));
         findings.warning(Finding::new(format!("{name}: the generated {columns} will be left out")));
     }
+    tables.iter().for_each(|table| check_renames(table, &states, proposal, findings));
     let entries = Publication(&source.name).entries(&mut source.sql)?;
     findings.keep(plan::plan(&mut states, &tables, &existing, &entries, options));
     if proposal.follows_changes() {
@@ -40,6 +42,26 @@ pub fn check(url: &str, proposal: &Proposal, findings: &mut Findings) -> Result<
     }
     let is_to_publish = |oid| proposal.follows_changes() && !entries.contains_key(&oid);
     privileges::check_tables(&mut source.sql, &tables, is_to_publish, findings)
+}
+
+fn check_renames(
+    table: &SourceTable,
+    states: &TableStates,
+    proposal: &Proposal,
+    findings: &mut Findings,
+) {
+    let name = &table.name;
+    let is_reloaded = proposal.options.reload.as_ref().is_some_and(|it| it.includes(name));
+    let state =
+        states.get(name).filter(|it| it.oid == table.oid && !it.needs_load() && !is_reloaded);
+    for (was, number) in state.iter().flat_map(|state| &state.column_numbers) {
+        if let Some(now) = table.sighting.numbered(*number).filter(|now| now.name != *was) {
+            let message =
+                format!("cannot follow {name}: its column {was} has been renamed to {}", now.name);
+            let advice = format!("rename it in the copy too, then run once with --reload {name}");
+            findings.problem(Finding::new(message).advice(advice));
+        }
+    }
 }
 
 fn check_replication(

@@ -44,17 +44,21 @@ pub(super) fn check_tables(
         let [owns, may_join, may_use, may_select, is_filtered, filters_owner] =
             [4, 5, 6, 7, 8, 9].map(|column| row.is_true(column));
         let oid = row.get(10)?;
+        let must_own = is_to_publish(oid) && !owns;
+        if must_own && !may_join {
+            let what = format!("the role {role} cannot publish {table}, which {owner} owns");
+            let cost = "that lets it alter and drop the table, and the owner keeps only what it is \
+                        granted; docs/privileges.md shows how to share an owner instead";
+            let sql = format!("ALTER TABLE {table} OWNER TO {role};");
+            findings.problem(Finding::new(what).sql(sql).advice(cost));
+        }
         let mut lacks = |what: String, sql: String| {
             findings.problem(Finding::new(format!("the role {role} {what}")).sql(sql));
         };
-        let must_own = is_to_publish(oid) && !owns;
         if must_own && may_join {
             let what = format!("cannot publish the tables that {owner} owns");
             lacks(what, format!("GRANT {owner} TO {role};"));
-        } else if must_own {
-            let what = format!("cannot publish {table}, which {owner} owns");
-            lacks(what, format!("ALTER TABLE {table} OWNER TO {role};"));
-        } else if !may_select {
+        } else if !must_own && !may_select {
             lacks(
                 format!("lacks SELECT on {table}"),
                 format!("GRANT SELECT ON {table} TO {role};"),
