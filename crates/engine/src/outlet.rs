@@ -19,7 +19,7 @@ use crate::turns::Turn;
 use crate::{Pipeline, Report, Stop, TargetInfo};
 
 const CHUNK_BYTES: usize = 256 * 1024;
-const LARGE_CHUNK_BYTES: usize = 2 * 1024 * 1024;
+const LARGE_CHUNK_BYTES: usize = 1024 * 1024;
 /// Finding a refused transaction takes its chunk's transactions again, one at a time.
 const CHUNK_BYTES_WHEN_PARKING: usize = 32 * 1024;
 const PATIENCE: Duration = Duration::from_millis(50);

@@ -89,14 +89,16 @@ impl Pipeline<'_> {
         let mut run = Run { id: Uuid::new_v4().to_string(), ..Run::default() };
         let (mut pause, mut failing_since) = (FIRST_PAUSE, None);
         while !self.stop.is_requested() {
-            let commits = self.report.commits();
+            let (deliveries, began) = (self.report.deliveries(), Instant::now());
             let error = match self.attempt(&mut run) {
                 Ok(Ending::Finished) => break,
                 Ok(Ending::TurnIsOver) => continue,
                 Err(error) => error,
             };
-            if self.report.commits() > commits {
+            if self.report.deliveries() > deliveries {
                 (pause, failing_since) = (FIRST_PAUSE, None);
+            } else if began.elapsed() > LONGEST_PAUSE {
+                pause = FIRST_PAUSE;
             }
             let failing_for = failing_since.get_or_insert_with(Instant::now).elapsed();
             if !run.survives(&error) || (self.options.once && failing_for > PATIENCE_WITH_ONCE) {

@@ -24,7 +24,7 @@ use crate::settings::Policy;
 use crate::tables::Tables;
 use crate::{Batch, Database, Statement};
 
-const CHANGES_IN_A_BATCH: usize = 1500;
+const CHANGES_IN_A_BATCH: usize = 1000;
 
 pub struct SqlTarget<D> {
     pub(crate) database: D,

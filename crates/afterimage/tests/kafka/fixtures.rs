@@ -39,7 +39,7 @@ pub fn produce_in_transaction(topic: &Topic, messages: &[String], delivery: Deli
 
 /// The broker refuses a member whose session is so long.
 pub fn without_group(pipeline: &Afterimage) -> Afterimage {
-    pipeline.set("kafka.session.timeout.ms=3600000")
+    pipeline.set("kafka.session.timeout.ms=3600000").set("kafka.max.poll.interval.ms=3600000")
 }
 
 pub fn checkpoint_topic(pipeline: &Afterimage) -> Topic {

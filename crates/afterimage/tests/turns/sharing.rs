@@ -156,7 +156,7 @@ fn from_latest_holds_for_every_partition_and_process() {
 fn a_group_that_is_refused_leaves_one_process_to_read_it_all() {
     let (topic, copy) = (topic_of_six(), Store::postgres());
     let pipeline = sharer(&topic, &copy.url()).set("kafka.session.timeout.ms=3600000");
-    let mut running = pipeline.start();
+    let mut running = pipeline.set("kafka.max.poll.interval.ms=3600000").start();
     running.until_it_says("will not share");
     send_round(&topic, &mut 0);
     running.until("all has landed", || {

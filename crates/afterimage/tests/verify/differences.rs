@@ -105,7 +105,9 @@ fn a_missing_table_or_column_is_a_difference_that_a_repair_leaves() {
 fn only_the_pipelines_tables_are_compared() {
     let pair = Pair::new(Store::postgres(), Store::sqlite(), SHOP);
     pair.pipeline.with(&["--tables", "part"]).catch_up();
-    assert_eq!(pair.report(&[], 0)["tables"].as_array().unwrap().len(), 1);
+    let tables = &pair.report(&[], 0)["tables"];
+    assert!(tables[0]["table"] == "part" && tables[0]["not_compared"].is_null(), "{tables}");
+    assert_eq!(tables[1]["not_compared"], "the pipeline does not carry it");
 }
 
 #[test]

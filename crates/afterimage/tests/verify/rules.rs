@@ -58,6 +58,7 @@ fn an_archive_keeps_the_rows_that_the_source_deleted() {
         .verb("verify")
         .with(&["--repair"])
         .run()
-        .fails_with(&["was not compared", "no table"]);
+        .fails_with(&["no table"])
+        .says("past changes");
     assert_eq!(pair.copy.rows("SELECT count(*) FROM person"), rows(&["3"]));
 }

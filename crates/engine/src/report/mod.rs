@@ -20,6 +20,7 @@ pub struct Report(Mutex<Figures>);
 #[derive(Debug, Default)]
 struct Figures {
     commits: u64,
+    deliveries: u64,
     transactions: u64,
     retries: u64,
     parked: u64,
@@ -140,6 +141,11 @@ impl Report {
         self.figures().backlog.arrive(committed_at);
     }
 
+    /// The commits that held more than a checkpoint.
+    pub(crate) fn deliveries(&self) -> u64 {
+        self.figures().deliveries
+    }
+
     /// The source's, not counting loads.
     pub fn transactions(&self) -> u64 {
         self.figures().transactions
@@ -153,6 +159,7 @@ impl Report {
         let mut news = Vec::new();
         let mut figures = self.figures();
         figures.commits += 1;
+        figures.deliveries += u64::from(tally.has_begun());
         figures.transactions += tally.transactions;
         figures.backlog.commit(tally.has_begun(), tally.newest);
         for (table, counts) in tally.tables.into_values() {
