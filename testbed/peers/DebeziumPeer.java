@@ -55,6 +55,8 @@ public final class DebeziumPeer {
   }
 
   private static Properties properties(String port, String database, String slot, String snapshot) {
+    // A run with no end is one that measures latency.
+    int pollMillis = remaining > Integer.MAX_VALUE ? 1 : 10;
     Properties properties = new Properties();
     for (String pair : List.of(
         "name=peer", "topic.prefix=peer",
@@ -64,7 +66,7 @@ public final class DebeziumPeer {
         "slot.name=" + slot, "publication.name=" + slot, "snapshot.mode=" + snapshot,
         "offset.storage=org.apache.kafka.connect.storage.MemoryOffsetBackingStore",
         "converter.schemas.enable=false", "tombstones.on.delete=false", "decimal.handling.mode=string",
-        "max.batch.size=2048", "max.queue.size=8192", "poll.interval.ms=10",
+        "max.batch.size=2048", "max.queue.size=8192", "poll.interval.ms=" + pollMillis,
         "record.processing.threads=1")) {
       String[] parts = pair.split("=", 2);
       properties.setProperty(parts[0], parts[1]);
@@ -84,8 +86,9 @@ public final class DebeziumPeer {
   }
 
   private static Sink kafka(URI url) {
-    Map<String, Object> settings =
-        Map.of("bootstrap.servers", url.getAuthority(), "linger.ms", 20, "batch.size", 512 * 1024);
+    Map<String, Object> settings = Map.of(
+        "bootstrap.servers", url.getAuthority(),
+        "linger.ms", 20, "batch.size", 512 * 1024, "compression.type", "lz4");
     var producer = new KafkaProducer<>(settings, new ByteArraySerializer(), new ByteArraySerializer());
     String topic = url.getPath().substring(1);
     return (events, isLast) -> {

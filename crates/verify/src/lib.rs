@@ -77,7 +77,7 @@ impl Comparison<'_> {
             suspects.each_page(sweep, |page| {
                 let mut guilty = trial::hold(self, pairing, page, &mut tally.unsettled)?;
                 if self.repairs {
-                    repair::run(self, pairing, &mut guilty)?;
+                    repair::run(self, pairing, &mut guilty, &mut tally.unsettled)?;
                 }
                 guilty.iter().try_for_each(|it| report(tally.count(Finding::of_row(pairing, it))))
             })?;

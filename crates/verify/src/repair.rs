@@ -17,11 +17,28 @@ use crate::{Comparison, trial};
 
 const CHANGES_AT_A_TIME: usize = 1000;
 
+/// The pipeline does not see a row that we have inserted until we commit, so one of its changes may
+/// pass the row by. Each mended row is therefore tried again, and mended once more if need be.
 pub(crate) fn run(
     comparison: &mut Comparison,
     pairing: &Pairing,
     suspects: &mut [Suspect],
+    unsettled: &mut u64,
 ) -> Result<()> {
+    mend(comparison, pairing, suspects)?;
+    let mut spoilt = retry(comparison, pairing, suspects, unsettled)?;
+    mend(comparison, pairing, &mut spoilt)?;
+    let spoilt_again = retry(comparison, pairing, &spoilt, unsettled)?;
+    let left = spoilt.iter().filter(|it| !it.is_repaired).chain(&spoilt_again);
+    let left: HashSet<_> = left.map(|it| &it.identity).collect();
+    suspects.iter_mut().for_each(|it| it.is_repaired &= !left.contains(&it.identity));
+    Ok(())
+}
+
+fn mend(comparison: &mut Comparison, pairing: &Pairing, suspects: &mut [Suspect]) -> Result<()> {
+    if suspects.is_empty() {
+        return Ok(());
+    }
     // Which of several rows with one key is meant, nobody can say.
     let is_clear = |it: &&mut Suspect| {
         pairing.table.key.is_empty() || it.source.count.max(it.target.count) == 1
@@ -42,8 +59,7 @@ pub(crate) fn run(
         chosen.retain(|suspect| now.next().as_ref() == Some(&suspect.source));
         comparison.mender()?.finish_mending(chosen.len() == tried)?;
         if chosen.len() == tried {
-            let spoilt = follow_up(comparison, pairing, &chosen)?;
-            chosen.drain(..).for_each(|it| it.is_repaired = !spoilt.contains(&it.identity));
+            chosen.drain(..).for_each(|suspect| suspect.is_repaired = true);
         }
     }
     Ok(())
@@ -58,32 +74,29 @@ fn apply(comparison: &mut Comparison, pairing: &Pairing, suspects: &[&Suspect]) 
     Ok(())
 }
 
-/// The pipeline does not see a row that we have inserted until we commit, so its change may have
-/// passed the row by. Mends those again, and returns the identities of any that still differ.
-fn follow_up(
+/// Those of the mended rows that differ still, or again.
+fn retry(
     comparison: &mut Comparison,
     pairing: &Pairing,
-    mended: &[&mut Suspect],
-) -> Result<HashSet<Vec<u8>>> {
-    if comparison.flight.is_still() {
-        return Ok(HashSet::new());
+    suspects: &[Suspect],
+    unsettled: &mut u64,
+) -> Result<Vec<Suspect>> {
+    let mended = Vec::from_iter(suspects.iter().filter(|it| it.is_repaired));
+    if mended.is_empty() || comparison.flight.is_still() {
+        return Ok(Vec::new());
     }
-    let mended: Vec<&Suspect> = mended.iter().map(|it| &**it).collect();
+    comparison.flight.wait(&mut *comparison.source, &mut *comparison.target)?;
+    let at_target = trial::read_again(comparison, pairing, Side::Target, &mended)?;
     let at_source = trial::read_again(comparison, pairing, Side::Source, &mended)?;
-    let changed = mended.iter().zip(at_source).filter(|(it, source)| it.source != *source);
-    let (changed, at_source): (Vec<&Suspect>, Vec<_>) = changed.map(|(it, now)| (*it, now)).unzip();
-    if changed.is_empty() {
-        return Ok(HashSet::new());
-    }
-    let at_target = trial::read_again(comparison, pairing, Side::Target, &changed)?;
-    let readings = changed.iter().zip(at_source.into_iter().zip(at_target));
-    let suspects =
-        readings.filter(|(_, (source, target))| source != target).map(|(it, (source, target))| {
-            Suspect { identity: it.identity.clone(), source, target, is_repaired: false }
-        });
-    let mut guilty = trial::hold(comparison, pairing, suspects.collect(), &mut 0)?;
-    run(comparison, pairing, &mut guilty)?;
-    Ok(guilty.into_iter().filter(|it| !it.is_repaired).map(|it| it.identity).collect())
+    let readings = mended.iter().zip(at_source.into_iter().zip(at_target));
+    let suspects = readings.map(|(it, (source, target))| Suspect {
+        identity: it.identity.clone(),
+        source,
+        target,
+        is_repaired: false,
+    });
+    let suspects = suspects.filter(|it| it.source != it.target).collect();
+    trial::hold(comparison, pairing, suspects, unsettled)
 }
 
 /// The table in the target's own types, which an extra row is sure to fit.

@@ -16,8 +16,8 @@ pub fn run(arena: &Arena, race: &Race) -> Result<()> {
     let psql = arena::postgres_program("psql")?.display().to_string();
     let [first, second] =
         &[source, copy].map(|it| format!("'{psql}' -X {} -c 'COPY client0 TO STDOUT'", it.url()));
-    let read = |joint: &str| -> Result<Attempt> {
-        let mut both = shell(&format!("{first} {joint} {second} && wait"));
+    let read = |line: String| -> Result<Attempt> {
+        let mut both = shell(&line);
         Ok(Box::new(move || measure::program(&mut both)))
     };
     let verify = || -> Result<Attempt> {
@@ -34,9 +34,9 @@ pub fn run(arena: &Arena, race: &Race) -> Result<()> {
         }))
     };
     let contenders = [
-        Contender::new(IN_TURN, || read("&&")),
-        Contender::new(AT_ONCE, || read("&")).against(IN_TURN),
-        Contender::new("verify", verify).against(IN_TURN),
+        Contender::new(IN_TURN, || read(format!("{first} && {second}"))),
+        Contender::new(AT_ONCE, || read(format!("{first} & {second} && wait $!"))).against(IN_TURN),
+        Contender::new("verify", verify).against(AT_ONCE),
     ];
     race.run(&contenders, || {
         [source, copy].into_iter().for_each(|it| Tables { count: 1, rows: race.rows }.fill(it));

@@ -90,3 +90,23 @@ fn tables_that_came_or_went_while_the_pipeline_was_stopped_are_named() {
     let outcome = pair.pipeline.verb("verify").run();
     outcome.says("public.b was not compared").says("public.c was not compared");
 }
+
+#[test]
+fn a_repair_waits_for_parked_transactions() {
+    let pair = loaded();
+    pair.damage("ALTER TABLE b ADD CONSTRAINT small CHECK (n < 5)");
+    pair.source.execute("INSERT INTO b VALUES (7)");
+    pair.pipeline.with(&["--on-error", "park", "--once"]).run();
+    pair.damage("ALTER TABLE b DROP CONSTRAINT small");
+    pair.pipeline.verb("verify").with(&["--repair"]).run().fails_with(&["parked transactions"]);
+    assert_eq!(pair.copy.rows("SELECT n FROM b"), rows(&["1"]));
+}
+
+#[test]
+fn a_copy_that_is_not_followed_is_repaired() {
+    let pair = Pair::new(Store::postgres(), Store::postgres(), TWO);
+    pair.pipeline.with(&["--load", "only"]).run().succeeds();
+    pair.source.execute("INSERT INTO b VALUES (7)");
+    assert_eq!(pair.findings(&["--repair"], 0), ["b missing 7 [] x1"]);
+    pair.assert_agrees();
+}

@@ -1,10 +1,11 @@
 //! `afterimage verify SOURCE TARGET`
 
+mod guard;
 mod report;
 
 use std::mem::discriminant;
 
-use afterimage_engine::{Checkpoint, Endpoints, Lease, Target};
+use afterimage_engine::{Checkpoint, Endpoints, Lease};
 use afterimage_model::{Error, Result};
 use afterimage_verify::{Comparison, Flight, Pipeline, Tally};
 use clap::{Arg, ArgAction, ArgMatches, Command};
@@ -37,11 +38,7 @@ pub fn definition() -> Command {
                 .map(|it| settings::positional(it).help("postgres://…, mysql://… or sqlite:PATH.")),
         )
         .arg(repair.help("Make the rows that differ at the target what the source has."))
-        .arg(
-            force.help(
-                "Repair even though the target is fed by way of a feed, or by other pipelines.",
-            ),
-        )
+        .arg(force.help("Repair even though what is on its way to the target is not known."))
         .args(settings::flags(is_shown))
         .after_help(EXAMPLES)
 }
@@ -69,7 +66,7 @@ pub fn run(matches: &ArgMatches) -> Result<Outcome> {
     let (source, copy) = (readers::source(&job)?, readers::target(&job)?);
     let flight = watched.flight(checkpoint)?;
     if repairs && !matches.get_flag("force") {
-        refuse_blind_repair(&flight, &mut *target)?;
+        guard::refuse_blind_repair(&job, &flight, &mut *target)?;
     }
     let mut comparison = Comparison { source, copy, target, transform, are_alike, flight, repairs };
     let mut report = Report::new(job.settings.switch(&JSON));
@@ -101,25 +98,6 @@ impl Watched<'_> {
             warn!("the pipeline {name} is stopped; its undelivered changes show as differences");
         }
         Ok(Flight::Stopped(checkpoint, self))
-    }
-}
-
-/// Unless it knows the pipeline, a repair may undo its rules or make its changes a second time.
-fn refuse_blind_repair(flight: &Flight, target: &mut dyn Target) -> Result<()> {
-    match (flight, target.mender()) {
-        (Flight::Indirect, _) => {
-            Err(Error::usage("the target's pipeline does not read this source").fix(
-                "check the source. If it sends the pipeline's feed, stop writing to it, let the \
-                 feed drain, give the rules of both ends with --config, and add --force",
-            ))
-        }
-        (Flight::Unconnected, Some(mender)) => match mender.pipelines()?.join(", ").as_str() {
-            "" => Ok(()),
-            names => Err(Error::usage(format!("the target has other pipelines: {names}")).fix(
-                "give the --name of the one that writes these tables, or --force if none does",
-            )),
-        },
-        _ => Ok(()),
     }
 }
 
