@@ -86,8 +86,12 @@ macro_rules! on_any_server {
 impl Server {
     fn start(kind: Kind) -> Self {
         match kind {
-            // A vacuum would let later journal rows lie before earlier ones, and load so.
-            Kind::Postgres => Self::Postgres(PostgresServer::start(&[("autovacuum", "off")])),
+            Kind::Postgres => Self::Postgres(PostgresServer::start(&[
+                // A vacuum would let later journal rows lie before earlier ones, and load so.
+                ("autovacuum", "off"),
+                // A clean stop waits this long for a reader whose connection is stalled.
+                ("wal_sender_timeout", "15s"),
+            ])),
             Kind::Mysql => Self::Mysql(MysqlServer::start(&[])),
             Kind::Kafka => Self::Kafka(KafkaServer::start()),
             Kind::Jms => Self::Jms(JmsServer::start(TIMEOUT * 2)),
