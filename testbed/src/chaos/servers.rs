@@ -89,8 +89,9 @@ impl Server {
             Kind::Postgres => Self::Postgres(PostgresServer::start(&[
                 // A vacuum would let later journal rows lie before earlier ones, and load so.
                 ("autovacuum", "off"),
-                // A clean stop waits this long for a reader whose connection is stalled.
+                // A clean stop waits this long for a reader, or a login, that is stalled.
                 ("wal_sender_timeout", "15s"),
+                ("authentication_timeout", "15s"),
             ])),
             Kind::Mysql => Self::Mysql(MysqlServer::start(&[])),
             Kind::Kafka => Self::Kafka(KafkaServer::start()),
