@@ -82,7 +82,7 @@ fn row(cells: &str) -> Row {
 
 fn events(table: Arc<Table>, new: Row) -> [Event; 9] {
     let change = |operation, before, after| {
-        Event::Change(Change { table: table.clone(), operation, before, after, whole_row: true })
+        Event::Change(Change::new(table.clone(), operation, before, after, true))
     };
     let mut wider = Table::clone(&table);
     wider.columns.push(Column::new("added", Type::Integer));

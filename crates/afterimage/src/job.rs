@@ -1,102 +1,175 @@
-//! Reads the files of rules, script and output schema, and checks them against the source.
+//! What a command line asks for: its settings, rules and script, and its two endpoints.
 
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use afterimage_engine::Options;
-use afterimage_model::{Error, Result, Table, TableSelection, Topic};
+use afterimage_engine::connector::Endpoint;
+use afterimage_engine::{Endpoints, Options, Source, TableReader, Target};
+use afterimage_model::{Error, Result, Table, TableSelection, Topic, Transform};
 use afterimage_script::settings::{OUTPUT_SCHEMA, SCRIPT};
 use afterimage_script::{Recipe, Rules, Script, Survey};
-use afterimage_settings::Settings;
+use afterimage_settings::{Setting, Settings};
 use clap::ArgMatches;
 
-use crate::definitions;
-use crate::endpoint::Endpoint;
+use crate::connectors;
+use crate::formats::{Formats, read_schemas};
 use crate::settings::{self, SOURCE, TARGET};
 
-/// What a command line asks for, once its script has had its say.
 pub struct Job {
+    /// With those that the script adds.
     pub settings: Settings,
     pub options: Options,
-    pub reshaping: Reshaping,
-}
-
-#[derive(Default)]
-pub struct Reshaping {
-    pub recipe: Option<Arc<Recipe>>,
-    /// A script's topics, each with the table that goes there, or with none for every table.
-    #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
-    pub topics: Vec<(Option<String>, Topic)>,
-    pub needs_whole_rows: Option<&'static str>,
+    pub formats: Formats,
+    /// The rules and the script, if there are any.
+    recipe: Option<Arc<Recipe>>,
+    topics: Vec<(Option<String>, Topic)>,
+    needs_whole_rows: Option<&'static str>,
 }
 
 impl Job {
     /// It connects to nothing.
     pub fn read(matches: &ArgMatches) -> Result<Self> {
-        Self::new(matches, settings::gather(matches)?)
+        let job = Self::with_rules(matches, settings::gather(matches)?)?;
+        Ok(Self { formats: Formats::new(&job.settings)?, ..job })
     }
 
     /// For a command that only prints, so that a script's datastores need no address.
     pub fn read_without_target(matches: &ArgMatches) -> Result<Self> {
         let mut settings = settings::gather(matches)?;
         settings.add_unless_given(TARGET.key, "-")?;
-        Self::new(matches, settings)
+        Self::with_rules(matches, settings)
     }
 
-    /// For `check`, which goes on when the rules or the script cannot be read.
-    pub fn read_without_rules(matches: &ArgMatches) -> Result<Self> {
-        let settings = settings::gather(matches)?;
-        Ok(Self { options: Options::new(&settings)?, settings, reshaping: Reshaping::default() })
+    pub fn without_rules(settings: Settings) -> Result<Self> {
+        let (options, formats) = (Options::new(&settings)?, Formats::new(&settings)?);
+        Ok(Self {
+            settings,
+            options,
+            formats,
+            recipe: None,
+            topics: Vec::new(),
+            needs_whole_rows: None,
+        })
     }
 
-    fn new(matches: &ArgMatches, mut settings: Settings) -> Result<Self> {
+    fn with_rules(matches: &ArgMatches, mut settings: Settings) -> Result<Self> {
         let mut rules = Rules::default();
         for (path, text) in settings::config_files(matches)? {
             rules.add_toml(path, &text, &|name| std::env::var(name).ok())?;
         }
         let script = settings.is_given(&SCRIPT).then(|| script(&mut settings)).transpose()?;
         let topics = script.as_ref().map(Script::topics).unwrap_or_default();
-        let output_schema = definitions::in_files(&settings, &OUTPUT_SCHEMA)?;
+        let output_schema = read_schemas(&settings, &OUTPUT_SCHEMA)?;
         let recipe = Recipe::new(&settings, rules, script, &output_schema)?.map(Arc::new);
         let mut options = Options::new(&settings)?;
         // A raw message would keep what the rules hide, and be replayed without them.
         options.parks_messages &= recipe.is_none();
-        Ok(Self {
-            settings,
-            options,
-            reshaping: Reshaping { recipe, topics, needs_whole_rows: None },
-        })
+        let formats = Formats::without_schemas(&settings);
+        Ok(Self { settings, options, formats, recipe, topics, needs_whole_rows: None })
+    }
+
+    pub fn has_rules(&self) -> bool {
+        self.recipe.is_some()
+    }
+
+    /// The source and the target.
+    pub fn endpoints(&self) -> Result<[Endpoint<'_>; 2]> {
+        Ok([self.endpoint(&SOURCE)?, self.endpoint(&TARGET)?])
+    }
+
+    fn endpoint(&self, setting: &Setting) -> Result<Endpoint<'_>> {
+        let Self { settings, options, formats: codec, topics, .. } = self;
+        let address = settings.text(setting);
+        if address.is_empty() {
+            return Err(Error::usage(format!("{} is missing", setting.placeholder()))
+                .fix(format!("give it as an argument, or as {} in --config", setting.key)));
+        }
+        let connector = connectors::find(address)?;
+        let capabilities = connector.capabilities(address)?;
+        Ok(Endpoint { connector, address, capabilities, settings, options, codec, topics })
+    }
+
+    /// Finds the mistakes that neither end would see by itself, or only after changing something.
+    pub fn check_endpoints(&self) -> Result<()> {
+        let [source, target] = self.endpoints()?;
+        // A reload would clear the source's own tables, and a folder would grow with each run.
+        if self.has_one_connector()? && source.connector.overlaps(source.address, target.address)? {
+            return Err(Error::usage("SOURCE and TARGET are the same, or overlap")
+                .fix("name another target"));
+        }
+        if let Some(framing) = target.capabilities.framing {
+            self.formats.encoder(framing)?;
+        }
+        source.connector.require_source(&source)
+    }
+
+    /// Whether the source and the target are of one kind.
+    pub fn has_one_connector(&self) -> Result<bool> {
+        let [source, target] = self.endpoints()?.map(|end| end.connector.descriptor().name);
+        Ok(source == target)
+    }
+
+    /// Reads either end's rows, with values as a load would give them to the target.
+    pub fn reader(&self, end: &Setting) -> Result<Box<dyn TableReader>> {
+        let (end, target) = (self.endpoint(end)?, self.endpoint(&TARGET)?);
+        end.connector.reader(&end, Some(target.connector.descriptor().name))
     }
 
     /// Checks the rules and script against a database's tables, changing nothing there.
-    pub fn survey_if_reshaped(&mut self) -> Result<()> {
-        if self.reshaping.recipe.is_some()
-            && Endpoint::from_setting(&self.settings, &SOURCE)?.is_database()
-        {
-            self.survey()?;
+    pub fn bind_rules(&mut self) -> Result<()> {
+        if self.has_rules() && self.endpoint(&SOURCE)?.capabilities.is_database {
+            self.target_tables()?;
         }
         Ok(())
     }
 
-    /// Returns the tables as the target gets them.
-    pub fn survey(&mut self) -> Result<Vec<Arc<Table>>> {
-        let Self { settings, options, reshaping } = self;
-        let tables = definitions::at_source(settings, options)?;
-        let Some(recipe) = reshaping.recipe.as_mut().and_then(Arc::get_mut) else {
-            return Ok(tables);
-        };
-        if recipe.check_rules_match(&tables).is_err() {
-            let everything = Options { tables: TableSelection::default(), ..options.clone() };
-            recipe.check_rules_match(&definitions::at_source(settings, &everything)?)?;
+    /// The source's tables as the target gets them.
+    pub fn target_tables(&mut self) -> Result<Vec<Arc<Table>>> {
+        let source = self.endpoint(&SOURCE)?;
+        let tables = source.connector.tables(&source, &self.options.tables)?;
+        if let Some(recipe) =
+            self.recipe.as_ref().filter(|it| it.check_rules_match(&tables).is_err())
+        {
+            recipe.check_rules_match(
+                &source.connector.tables(&source, &TableSelection::default())?,
+            )?;
         }
+        let Some(recipe) = self.recipe.as_mut().and_then(Arc::get_mut) else { return Ok(tables) };
         let Survey { selected, tables, needs_whole_rows } =
-            recipe.survey(&tables, options.tables.is_everything())?;
+            recipe.survey(&tables, self.options.tables.is_everything())?;
         if let Some(selected) = selected {
-            options.tables = TableSelection::new(selected.iter().map(ToString::to_string));
+            self.options.tables = TableSelection::new(selected.iter().map(ToString::to_string));
         }
-        reshaping.needs_whole_rows = needs_whole_rows;
+        self.needs_whole_rows = needs_whole_rows;
         Ok(tables)
+    }
+}
+
+impl Endpoints for Job {
+    fn source(&self) -> Result<Box<dyn Source>> {
+        self.endpoint(&SOURCE).and_then(|source| source.connector.source(&source))
+    }
+
+    fn target(&self) -> Result<Box<dyn Target>> {
+        self.endpoint(&TARGET).and_then(|target| target.connector.target(&target))
+    }
+
+    fn transform(
+        &self,
+        state: Option<&str>,
+        options: &Options,
+    ) -> Result<Option<Box<dyn Transform>>> {
+        let Options { reload, accept_gap, .. } = options;
+        self.recipe.as_ref().map(|it| it.start(state, reload.as_ref(), *accept_gap)).transpose()
+    }
+
+    fn has_memory(&self) -> bool {
+        self.recipe.as_ref().is_some_and(|recipe| recipe.has_memory())
+    }
+
+    fn needs_whole_rows(&self) -> Option<&'static str> {
+        self.needs_whole_rows
     }
 }
 

@@ -4,12 +4,10 @@ mod arguments;
 mod commands;
 mod connectors;
 mod console;
-mod definitions;
-mod endpoint;
+mod formats;
 mod inspectors;
 mod job;
 mod listen;
-mod readers;
 mod settings;
 
 use std::process::ExitCode;
@@ -49,7 +47,7 @@ fn main() -> ExitCode {
     let error = match commands::run(&matches) {
         Ok(Outcome::Done) => return ExitCode::SUCCESS,
         Ok(Outcome::Different) => return DIFFERENT.into(),
-        Err(error) if error.is_output_closed() => return ExitCode::SUCCESS,
+        Err(error) if error.kind() == ErrorKind::OutputClosed => return ExitCode::SUCCESS,
         Err(error) => error,
     };
     console::complain(&error);

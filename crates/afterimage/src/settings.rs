@@ -1,45 +1,50 @@
 //! Every setting, as flags and as values: `--config` first, then `--set`, then flags.
 
+use std::sync::LazyLock;
+
 use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting, Settings};
 use clap::{Arg, ArgAction, ArgMatches};
 
-pub const SOURCE: Setting = Setting {
-    key: "source.url",
-    kind: Kind::Text("SOURCE"),
+use crate::connectors;
+
+pub static SOURCE: LazyLock<Setting> = LazyLock::new(|| {
+    address("source.url", "SOURCE", "a file or folder of messages, or - for standard input")
+});
+pub static TARGET: LazyLock<Setting> =
+    LazyLock::new(|| address("target.url", "TARGET", "a file, or - for standard output"));
+pub const LISTEN: Setting = Setting {
+    key: "listen",
+    kind: Kind::Text("ADDR"),
     default: "",
-    help: "postgres://…, mysql://…, sqlite:PATH, kafka://HOST:PORT/TOPIC, jms://HOST:PORT/queue/NAME, trail:DIR, a file or folder of messages, or - for standard input.",
+    help: "Serve metrics, health and a status page: on loopback for a PORT, or at HOST:PORT.",
 };
-pub const TARGET: Setting = Setting {
-    key: "target.url",
-    kind: Kind::Text("TARGET"),
+pub const TOKEN: Setting = Setting {
+    key: "listen.token",
+    kind: Kind::Text("SECRET"),
     default: "",
-    help: "postgres://…, mysql://…, sqlite:PATH, kafka://HOST:PORT/TOPIC, jms://HOST:PORT/queue/NAME, trail:DIR, a file, or - for standard output.",
+    help: "What a client must show to see row data and errors. Without it, only loopback serves them.",
 };
 pub const JSON: Setting =
     Setting { key: "json", kind: Kind::Switch, default: "false", help: "Report in JSON." };
 
+fn address(key: &'static str, placeholder: &'static str, paths: &str) -> Setting {
+    let help = format!("{}, {paths}.", connectors::usages()).leak();
+    Setting { key, kind: Kind::Text(placeholder), default: "", help }
+}
+
 pub fn all() -> Vec<Setting> {
-    let groups: &[&[Setting]] = &[
-        &[SOURCE, TARGET],
+    let shared: &[&[Setting]] = &[
+        &[*SOURCE, *TARGET],
         afterimage_engine::SETTINGS,
         afterimage_script::settings::SETTINGS,
         afterimage_formats::SETTINGS,
         #[cfg(feature = "registry")]
         afterimage_registry::SETTINGS,
         afterimage_sql::SETTINGS,
-        #[cfg(feature = "postgres")]
-        afterimage_postgres::SETTINGS,
-        #[cfg(feature = "mysql")]
-        afterimage_mysql::SETTINGS,
-        #[cfg(feature = "kafka")]
-        afterimage_kafka::SETTINGS,
-        #[cfg(feature = "jms")]
-        afterimage_jms::SETTINGS,
-        afterimage_trail::SETTINGS,
-        &[crate::listen::LISTEN, crate::listen::TOKEN, JSON],
     ];
-    groups.concat()
+    let of_connectors = connectors::descriptors().flat_map(|it| it.settings).copied();
+    shared.concat().into_iter().chain(of_connectors).chain([LISTEN, TOKEN, JSON]).collect()
 }
 
 /// An endpoint, which the settings may give instead.

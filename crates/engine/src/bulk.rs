@@ -1,5 +1,6 @@
 //! How a database source sends a table's rows in a load.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use afterimage_model::{Change, Event, Result, Row, Table, Transaction};
@@ -44,9 +45,9 @@ impl Runs {
         Self { table: table.clone(), taken_at, progress, run_bytes: 0 }
     }
 
-    /// Says whether to go on, which is so unless a stop has come.
+    /// Breaks if a stop has been requested.
     #[inline]
-    pub fn send(&mut self, row: Row, outlet: &mut Outlet) -> Result<bool> {
+    pub fn send(&mut self, row: Row, outlet: &mut Outlet) -> Result<ControlFlow<()>> {
         if self.run_bytes == 0 {
             outlet.push(begin(self.taken_at));
         }
@@ -55,14 +56,14 @@ impl Runs {
         self.progress.rows_read += 1;
         outlet.push(event);
         if self.run_bytes < RUN_BYTES {
-            return Ok(true);
+            return Ok(ControlFlow::Continue(()));
         }
         self.run_bytes = 0;
         outlet.push(Event::End);
         outlet.mark([]);
         outlet.report().set_load(Some(self.progress.clone()));
         outlet.wait_for_room()?;
-        Ok(!outlet.stopping())
+        Ok(if outlet.stopping() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 
     /// Ends the last run, and leaves its mark to the caller.

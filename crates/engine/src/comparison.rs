@@ -1,5 +1,6 @@
 //! What `verify` asks of the two databases.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use afterimage_model::{Change, Result, Row, Table, TableName, TableSelection};
@@ -8,48 +9,53 @@ use crate::Checkpoint;
 
 /// Reads a database's rows as a load would spell them, and changes none. After an error, or a scan
 /// that was ended early, it is dropped.
-pub trait Reader: Send {
+pub trait TableReader: Send {
     fn tables(&mut self, selection: &TableSelection) -> Result<Vec<Arc<Table>>>;
 
     fn table(&mut self, name: &TableName) -> Result<Arc<Table>>;
 
     /// Visits the rows of a table that this reader described, for as long as `visit` says to.
     /// It may visit more than those `among` the given ones.
-    fn scan(&mut self, table: &Table, among: Option<&Among>, visit: &mut RowVisitor) -> Result<()>;
+    fn scan(
+        &mut self,
+        table: &Table,
+        among: Option<&ValueFilter>,
+        visit: &mut RowVisitor,
+    ) -> Result<()>;
 
     /// The tables of a pipeline that has this source, each with whether its load is done.
-    fn carried(&self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>>;
+    fn replicated_tables(&self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>>;
 
     /// A place in the log after all that is committed now, as a test of whether a pipeline's
     /// checkpoint has come so far.
-    fn milestone(&mut self) -> Result<Milestone>;
+    fn watermark(&mut self) -> Result<Watermark>;
 }
 
-pub type RowVisitor<'a> = dyn FnMut(Row) -> Result<bool> + 'a;
+pub type RowVisitor<'a> = dyn FnMut(Row) -> Result<ControlFlow<()>> + 'a;
 
-pub type Milestone = Box<dyn Fn(&Checkpoint) -> Result<bool>>;
+pub type Watermark = Box<dyn Fn(&Checkpoint) -> Result<bool>>;
 
 /// The rows that have one of these values in a column of integers or text.
-pub struct Among<'a> {
+pub struct ValueFilter<'a> {
     pub column: usize,
     pub values: &'a [&'a str],
 }
 
 /// Writes to a database target beside its pipeline, with no claim and no checkpoint.
-pub trait Mender {
+pub trait Repairer {
     /// The names of all that have written to this database.
     fn pipelines(&mut self) -> Result<Vec<String>>;
 
     /// Where a source's table lands, if it is there. It creates nothing.
-    fn counterpart(&mut self, source: &Table) -> Result<Option<Counterpart>>;
+    fn target_table(&mut self, source: &Table) -> Result<Option<TargetTable>>;
 
     /// Applies the changes in a transaction, and leaves that open with their rows locked.
-    fn mend(&mut self, changes: &[Change]) -> Result<()>;
+    fn repair(&mut self, changes: &[Change]) -> Result<()>;
 
-    fn finish_mending(&mut self, keep: bool) -> Result<()>;
+    fn finish_repair(&mut self, keep: bool) -> Result<()>;
 }
 
-pub struct Counterpart {
+pub struct TargetTable {
     pub name: TableName,
     /// For each of the source's columns, the target's.
     pub columns: Vec<Option<String>>,

@@ -29,13 +29,13 @@ pub trait LockSession: Send + Sized + 'static {
 }
 
 /// Holds a server's lock for as long as this process runs, and not while it is paused.
-pub enum Keeper<S> {
+pub enum LeaseKeeper<S> {
     Idle,
     Trying(S),
     Holding(Ticker),
 }
 
-impl<S: LockSession> Keeper<S> {
+impl<S: LockSession> LeaseKeeper<S> {
     /// The server must wait for `timeout` before it closes what `connect` opens.
     pub fn lease(
         &mut self,

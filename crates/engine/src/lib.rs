@@ -8,6 +8,7 @@
 pub mod bulk;
 mod checkpoint;
 mod comparison;
+pub mod connector;
 pub mod inspection;
 mod lease;
 mod options;
@@ -29,16 +30,18 @@ pub mod transport;
 mod turns;
 mod writer;
 
-pub use checkpoint::{Checkpoint, Updates, to_entry};
-pub use comparison::{Among, Counterpart, Mender, Milestone, Reader, RowVisitor};
-pub use lease::{Keeper, Lease, LockSession};
+pub use checkpoint::{
+    Checkpoint, EntryValue, Key, KeyFamily, KeyOwner, PlainText, Update, Updates, to_json,
+};
+pub use comparison::{Repairer, RowVisitor, TableReader, TargetTable, ValueFilter, Watermark};
+pub use lease::{Lease, LeaseKeeper, LockSession};
 pub use options::{Bound, Load, Options, RELOAD, SETTINGS, TABLES, timeout};
 pub use outlet::Outlet;
 pub use pipeline::{Endpoints, Pipeline};
 pub use report::{Counts, LoadProgress, Phase, Report};
 pub use scratch::{is_out_of_room, scratch_failure};
-pub use sharing::{Divisible, Group, Lanes, Share, Shareable, Standing};
+pub use sharing::{Group, Membership, PartitionedSource, Partitions, Share, SharedTarget};
 pub use source::{Owner, Source, SourceInfo, Start};
 pub use stop::Stop;
-pub use target::{Commit, CommitJob, Mismatch, MismatchKind, Target, TargetInfo};
+pub use target::{Commit, CommitJob, CommitPolicy, Mismatch, MismatchKind, Target, TargetInfo};
 pub use ticker::Ticker;

@@ -9,17 +9,14 @@ use std::time::Duration;
 
 use afterimage_model::message::Message;
 use afterimage_model::{Error, Event, Result, Transform};
-use serde::de::DeserializeOwned;
 
+use crate::checkpoint::TRANSFORM_STATE;
 use crate::parking::{Heading, Line, RawMessage, Subject};
 use crate::queue::{Chunk, Ending, Queue, State};
-use crate::transform::STATE_KEY;
-use crate::transport::Place;
+use crate::transport::Location;
 use crate::turns::Turn;
-use crate::{Pipeline, Report, Stop, TargetInfo};
+use crate::{Checkpoint, EntryValue, Pipeline, PlainText, Report, Stop, TargetInfo, Update};
 
-const CHUNK_BYTES: usize = 256 * 1024;
-const LARGE_CHUNK_BYTES: usize = 1024 * 1024;
 /// Finding a refused transaction takes its chunk's transactions again, one at a time.
 const CHUNK_BYTES_WHEN_PARKING: usize = 32 * 1024;
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -50,10 +47,9 @@ impl<'a> Outlet<'a> {
         target: &TargetInfo,
         transform: Option<Box<dyn Transform>>,
     ) -> Self {
-        let chunk_bytes = match target.wants_large_chunks {
-            _ if options.parks_transactions => CHUNK_BYTES_WHEN_PARKING,
-            true => LARGE_CHUNK_BYTES,
-            false => CHUNK_BYTES,
+        let chunk_bytes = match options.parks_transactions {
+            true => CHUNK_BYTES_WHEN_PARKING,
+            false => target.commit_policy.chunk_bytes,
         };
         let (chunk, last_sent) = (Chunk::default(), Ending::Idle);
         Self {
@@ -102,7 +98,7 @@ impl<'a> Outlet<'a> {
 
     /// Parks a message that cannot be read, if the options say to. With no `reason`, it
     /// joins the one before, as a part of the same batch.
-    pub fn park(&mut self, reason: Option<&Error>, message: Message, place: &Place) {
+    pub fn park(&mut self, reason: Option<&Error>, message: Message, place: &Location) {
         let heading = reason.map(|reason| Heading::new(Subject::Message, reason));
         self.chunk.unreadable.extend(heading.map(Line::Parked));
         self.chunk.unreadable.push(Line::Message(RawMessage::new(message, place)));
@@ -112,13 +108,13 @@ impl<'a> Outlet<'a> {
 
     /// Marks a place where the target may commit. The events since the last mark and these
     /// updates to the checkpoint reach the target together or not at all.
-    pub fn mark(&mut self, updates: impl IntoIterator<Item = (String, Option<String>)>) {
+    pub fn mark(&mut self, updates: impl IntoIterator<Item = Update>) {
         if self.failure.is_some() {
             return;
         }
         self.chunk.updates.extend(updates);
         if let Some(state) = self.transform.as_mut().and_then(|it| it.changed_state()) {
-            self.chunk.updates.insert(STATE_KEY.to_owned(), Some(state));
+            self.chunk.updates.extend([TRANSFORM_STATE.set(&PlainText(state))]);
         }
         self.marked = Some(self.chunk.events.len());
         let is_full = self.chunk.bytes >= self.chunk_bytes;
@@ -162,14 +158,15 @@ impl<'a> Outlet<'a> {
     }
 
     /// Whether everything is committed. Call it after a mark. It waits briefly before saying no.
-    pub fn is_settled(&mut self) -> Result<bool> {
+    pub fn is_all_committed(&mut self) -> Result<bool> {
         self.idle();
         let sent_chunks = self.sent_chunks;
+        self.queue.change(|state| state.is_awaited = state.committed_chunks < sent_chunks);
         self.wait_briefly(|state| state.committed_chunks == sent_chunks)
     }
 
-    pub fn settle(&mut self) -> Result<()> {
-        while !self.is_settled()? {}
+    pub fn wait_until_committed(&mut self) -> Result<()> {
+        while !self.is_all_committed()? {}
         Ok(())
     }
 
@@ -185,9 +182,14 @@ impl<'a> Outlet<'a> {
         Ok(ready(&state))
     }
 
-    /// An entry of the checkpoint that the target is known to hold: the most that a source may
-    /// acknowledge.
-    pub fn committed<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+    /// Reads the checkpoint that the target is known to hold, which is the most that a source may
+    /// acknowledge: `outlet.committed(|it| it.read(&POSITION))`.
+    pub fn committed<T>(&self, read: impl FnOnce(&Checkpoint) -> T) -> T {
+        read(&self.queue.state().committed)
+    }
+
+    // TRANSITIONAL: it goes when its last callers have typed keys.
+    pub fn committed_untyped<T: EntryValue>(&self, key: &str) -> Result<Option<T>> {
         self.queue.state().committed.parse(key)
     }
 

@@ -40,13 +40,13 @@ impl Ends {
 
     /// The source's record of the name, unless the target's checkpoint agrees with it.
     fn foreign_owner(&mut self, name: &str) -> Result<Option<Owner>> {
-        if self.target.describe().forgetful {
+        if self.target.describe().has_no_checkpoint {
             return Ok(None);
         }
         // A new pipeline commits its checkpoint before it makes anything at the source, so
         // reading in the opposite order never sees an owner without its checkpoint.
         let owner = self.source.owner()?;
-        let checkpoint = self.target.peek()?;
+        let checkpoint = self.target.read_checkpoint()?;
         self.check_checkpoint(name, &checkpoint)?;
         let id = checkpoint.pipeline_id()?;
         Ok(owner.filter(|owner| id.as_ref() != Some(&owner.pipeline_id)))
@@ -71,7 +71,7 @@ impl Ends {
 
     /// Tries for both leases, always in the same order.
     pub fn lease(&mut self) -> Result<Lease> {
-        if self.target.describe().forgetful {
+        if self.target.describe().has_no_checkpoint {
             return Ok(Lease::Unavailable);
         }
         Ok(match self.source.lease()? {

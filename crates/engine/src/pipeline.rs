@@ -6,7 +6,7 @@ use afterimage_model::{Error, ErrorKind, Result, Transform};
 use tracing::{info, warn};
 use uuid::Uuid;
 
-use crate::checkpoint::{FORMAT, IDENTITY_KEY, Identity, RUN_KEY};
+use crate::checkpoint::{FORMAT, IDENTITY, Identity, RUN};
 use crate::ownership::{Ends, lease_patiently, still_running};
 use crate::parking::{self, Parker};
 use crate::queue::Queue;
@@ -14,8 +14,8 @@ use crate::sink::{Counted, Sink};
 use crate::turns::{Turn, Turns};
 use crate::writer::Writer;
 use crate::{
-    Checkpoint, Options, Outlet, Owner, Phase, Report, Source, Start, Stop, Target, Updates,
-    to_entry, transform,
+    Checkpoint, Options, Outlet, Owner, Phase, PlainText, Report, Source, Start, Stop, Target,
+    Updates, transform,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -76,10 +76,15 @@ impl Run {
     fn survives(&self, error: &Error) -> bool {
         self.can_resume
             && match error.kind() {
-                ErrorKind::Passing => true,
+                ErrorKind::Transient => true,
                 // With no lease to wait for, two copies would fence each other forever.
                 ErrorKind::Fenced => self.has_lease,
-                ErrorKind::Final | ErrorKind::Usage => false,
+                ErrorKind::Usage
+                | ErrorKind::Gap
+                | ErrorKind::Rejected
+                | ErrorKind::Denied
+                | ErrorKind::OutputClosed
+                | ErrorKind::Fatal => false,
             }
     }
 }
@@ -122,7 +127,7 @@ impl Pipeline<'_> {
         })?;
         let mut ends = Ends { source, target };
         ends.check_name_for_removal(name)?;
-        if ends.target.describe().forgetful {
+        if ends.target.describe().has_no_checkpoint {
             return Ok(Vec::new());
         }
         if !lease_patiently(|| ends.lease())? {
@@ -131,10 +136,10 @@ impl Pipeline<'_> {
         parking::check_empty(&mut *ends.target)?;
         // The source goes first: a slot that outlived its checkpoint would hold the log forever.
         let mut removed = ends.source.remove()?;
-        if ends.target.peek()?.identity()?.is_some() {
+        if ends.target.read_checkpoint()?.identity()?.is_some() {
             removed.push(format!("the checkpoint at {}", ends.target.describe().address));
         }
-        ends.target.forget()?;
+        ends.target.delete_checkpoint()?;
         Ok(removed)
     }
 
@@ -144,13 +149,14 @@ impl Pipeline<'_> {
         if self.options.parks_transactions {
             parking::lot_of(&mut *ends.target)?;
         }
-        run.can_resume = ends.source.describe().replayable && !ends.target.describe().forgetful;
+        run.can_resume =
+            ends.source.describe().replayable && !ends.target.describe().has_no_checkpoint;
         ends.check_name(&self.options.name)?;
         let Some(turn) = run.turns.wait(self, &mut ends)? else { return Ok(Ending::TurnIsOver) };
         run.has_lease = turn.is_leased;
 
-        let claim = match turn.lanes.as_ref().zip(ends.target.shareable()) {
-            Some((lanes, target)) => target.claim_share(lanes)?,
+        let claim = match turn.partitions.as_ref().zip(ends.target.as_shared()) {
+            Some((partitions, target)) => target.claim_share(partitions)?,
             None => Ok(ends.target.claim()?),
         };
         match claim {
@@ -174,7 +180,8 @@ impl Pipeline<'_> {
         };
         self.report.set_phase(Phase::Running);
         let queue = Queue::new(start.checkpoint.clone());
-        let writer = Writer { sink: &mut *sink, queue: &queue, report: self.report, first_updates };
+        let (report, policy) = (self.report, start.target.commit_policy);
+        let writer = Writer { sink: &mut *sink, queue: &queue, report, policy, first_updates };
         std::thread::scope(|scope| {
             let writing = scope.spawn(|| writer.run());
             let mut outlet = Outlet::new(&queue, self, turn, &start.target, transform);
@@ -199,16 +206,18 @@ impl Pipeline<'_> {
         target.needs_whole_rows = target.needs_whole_rows.or(self.endpoints.needs_whole_rows());
 
         let mut options = self.options.clone();
-        let lanes = turn.lanes.clone();
+        let partitions = turn.partitions.clone();
+        let run_id = PlainText(run_id.to_owned());
         // The checkpoint knows of a commit whose reply was lost, but only until another has a turn.
-        let is_reconnection = checkpoint.get(RUN_KEY) == Some(run_id) || self.report.commits() > 0;
+        let is_reconnection =
+            checkpoint.read(&RUN)?.as_ref() == Some(&run_id) || self.report.commits() > 0;
         if is_reconnection {
             // These answer what was wrong when the user started the run, not what went wrong since.
             (options.reload, options.accept_gap) = (None, false);
         }
         let known = checkpoint.identity()?;
         let is_new = known.is_none();
-        if is_new && lanes.is_some() {
+        if is_new && partitions.is_some() {
             return Err(Error::fenced());
         }
         let identity = known.unwrap_or_else(|| Identity {
@@ -217,10 +226,7 @@ impl Pipeline<'_> {
             source: source.identity,
             target: target.identity.clone(),
         });
-        let first_updates = Updates::from([
-            (IDENTITY_KEY.to_owned(), Some(to_entry(&identity))),
-            (RUN_KEY.to_owned(), Some(run_id.to_owned())),
-        ]);
+        let first_updates = Updates::from([IDENTITY.set(&identity), RUN.set(&run_id)]);
         checkpoint.update(first_updates.clone());
         ends.target.resume(&checkpoint)?;
 
@@ -228,7 +234,7 @@ impl Pipeline<'_> {
         info!("{verb} the pipeline {}: {} -> {}", options.name, source.address, target.address);
         let owner = Owner { pipeline_id: identity.id, target: target.address.clone() };
         Ok((
-            Start { checkpoint, is_new, is_reconnection, lanes, owner, options, target },
+            Start { checkpoint, is_new, is_reconnection, partitions, owner, options, target },
             first_updates,
         ))
     }

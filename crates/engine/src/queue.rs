@@ -47,6 +47,8 @@ pub(crate) struct State {
     pub committed: Checkpoint,
     /// A commit has begun and not ended.
     pub is_committing: bool,
+    /// The source is waiting for all that it has sent to be committed.
+    pub is_awaited: bool,
     pub commit_failed: bool,
     pub source_ended: bool,
     pub writer_ended: bool,

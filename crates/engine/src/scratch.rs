@@ -15,6 +15,6 @@ pub fn is_out_of_room(error: &io::Error) -> bool {
 pub fn scratch_failure(error: impl Into<io::Error>) -> Error {
     let error = error.into();
     let message = format!("cannot keep a transaction in a file in TMPDIR: {error}");
-    if is_out_of_room(&error) { Error::passing(message) } else { Error::new(message) }
+    if is_out_of_room(&error) { Error::transient(message) } else { Error::new(message) }
         .fix("set TMPDIR to a folder with room for the largest transaction")
 }

@@ -3,7 +3,7 @@
 use afterimage_model::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{Checkpoint, Divisible, Lanes, Lease, Options, Outlet, TargetInfo};
+use crate::{Checkpoint, Lease, Options, Outlet, PartitionedSource, Partitions, TargetInfo};
 
 /// A connection to a source. After any error it is dropped.
 pub trait Source: Send {
@@ -22,7 +22,7 @@ pub trait Source: Send {
         Ok(Lease::Unavailable)
     }
 
-    fn divisible(&mut self) -> Option<&mut dyn Divisible> {
+    fn as_partitioned(&mut self) -> Option<&mut dyn PartitionedSource> {
         None
     }
 
@@ -68,7 +68,7 @@ pub struct Start {
     /// Whether this process has committed before, and is starting again after a passing error.
     pub is_reconnection: bool,
     /// This process's share, if it is not to read every lane.
-    pub lanes: Option<Lanes>,
+    pub partitions: Option<Partitions>,
     pub owner: Owner,
     pub options: Options,
     pub target: TargetInfo,

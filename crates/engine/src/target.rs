@@ -1,9 +1,11 @@
 //! What the engine asks of a target.
 
+use std::time::Duration;
+
 use afterimage_model::{Event, Result, TableName};
 
 use crate::parking::ParkingLot;
-use crate::{Checkpoint, Group, Lease, Mender, Shareable, Updates};
+use crate::{Checkpoint, Group, Lease, Repairer, SharedTarget, Updates};
 
 /// A connection to a target. After any error it is dropped, which must abandon whatever was not
 /// committed, and the engine connects again if the error is passing.
@@ -11,17 +13,17 @@ pub trait Target: Send {
     fn describe(&self) -> TargetInfo;
 
     /// The checkpoint as it stands, or an empty one. It changes nothing and fences nobody.
-    fn peek(&mut self) -> Result<Checkpoint>;
+    fn read_checkpoint(&mut self) -> Result<Checkpoint>;
 
     /// Tries, without waiting, for a lock on the pipeline's name that ends with this connection.
     fn lease(&mut self) -> Result<Lease>;
 
-    fn shareable(&mut self) -> Option<&mut dyn Shareable> {
+    fn as_shared(&mut self) -> Option<&mut dyn SharedTarget> {
         None
     }
 
     /// Where neither end has a lease, a group whose one share stands in for it.
-    fn queue(&mut self) -> Result<Option<Box<dyn Group>>> {
+    fn election_group(&mut self) -> Result<Option<Box<dyn Group>>> {
         Ok(None)
     }
 
@@ -64,12 +66,12 @@ pub trait Target: Send {
     }
 
     /// What `verify --repair` writes with, if this is a database.
-    fn mender(&mut self) -> Option<&mut dyn Mender> {
+    fn repairer(&mut self) -> Option<&mut dyn Repairer> {
         None
     }
 
     /// Deletes the checkpoint and whatever is parked, and leaves the data.
-    fn forget(&mut self) -> Result<()>;
+    fn delete_checkpoint(&mut self) -> Result<()>;
 }
 
 pub enum Commit {
@@ -87,11 +89,34 @@ pub struct TargetInfo {
     /// for all topics of a Kafka cluster look alike.
     pub identity: String,
     /// Standard output keeps no checkpoint, so a source must leave nothing behind for it.
-    pub forgetful: bool,
+    pub has_no_checkpoint: bool,
     /// The setting that makes the target need whole old and new rows, if one does.
     pub needs_whole_rows: Option<&'static str>,
-    /// It waits for a server at the end of each `apply`, so it is faster when given more at a time.
-    pub wants_large_chunks: bool,
+    pub commit_policy: CommitPolicy,
+}
+
+/// When the writer commits. It never does so inside a source transaction, and does at once after
+/// a schema change or when the source waits for it.
+#[derive(Clone, Copy, Debug)]
+pub struct CommitPolicy {
+    /// A batch is committed when its events take this much memory, or when it is this old.
+    pub max_bytes: usize,
+    pub max_age: Duration,
+    /// Whether to commit as soon as the source has nothing more, which keeps latency low.
+    pub commits_when_idle: bool,
+    /// How much to give [`Target::apply`] at a time.
+    pub chunk_bytes: usize,
+}
+
+impl Default for CommitPolicy {
+    fn default() -> Self {
+        Self {
+            max_bytes: 32 * 1024 * 1024,
+            max_age: Duration::from_millis(500),
+            commits_when_idle: true,
+            chunk_bytes: 256 * 1024,
+        }
+    }
 }
 
 /// A change that did not find the target as its source had it, and was applied by the rules for that.

@@ -2,9 +2,8 @@
 
 use afterimage_model::{Error, Result, Transform};
 
+use crate::checkpoint::TRANSFORM_STATE;
 use crate::{Checkpoint, Endpoints, Options, Updates};
-
-pub(crate) const STATE_KEY: &str = "transform";
 
 /// `first_updates` gains what the run's first commit must record.
 pub(crate) fn resume(
@@ -13,8 +12,8 @@ pub(crate) fn resume(
     options: &Options,
     first_updates: &mut Updates,
 ) -> Result<Option<Box<dyn Transform>>> {
-    let state = checkpoint.transform_state();
-    let transform = endpoints.transform(state, options)?;
+    let state = checkpoint.transform_state()?;
+    let transform = endpoints.transform(state.as_deref(), options)?;
     if transform.is_none() && state.is_some() {
         // A forgotten --config would otherwise send what the rules had masked.
         if !options.reload.as_ref().is_some_and(|it| it.is_everything()) && !options.accept_gap {
@@ -23,7 +22,7 @@ pub(crate) fn resume(
             )
             .fix("give its --config or --script; to go on without, add --reload or --accept-gap"));
         }
-        first_updates.insert(STATE_KEY.to_owned(), None);
+        first_updates.extend([TRANSFORM_STATE.delete()]);
     }
     Ok(transform)
 }

@@ -8,15 +8,15 @@ use afterimage_model::{Result, TableName};
 
 use crate::parking::ParkingLot;
 use crate::{
-    Checkpoint, Commit, Divisible, Group, Lease, Outlet, Shareable, SourceInfo, Start, TargetInfo,
-    Updates,
+    Checkpoint, Commit, Group, Lease, Outlet, PartitionedSource, SharedTarget, SourceInfo, Start,
+    TargetInfo, Updates,
 };
 
 /// The reading side of a transport.
-pub trait Inbox: Send {
+pub trait MessageSource: Send {
     fn describe(&self) -> SourceInfo;
 
-    fn divisible(&mut self) -> Option<&mut dyn Divisible> {
+    fn as_partitioned(&mut self) -> Option<&mut dyn PartitionedSource> {
         None
     }
 
@@ -56,7 +56,7 @@ pub struct Delivery<'a> {
     /// The sequence that the message belongs to, such as a partition. Order holds within one.
     pub lane: Arc<str>,
     pub message: Message<'a>,
-    pub place: Place,
+    pub place: Location,
     /// Makes a restart resume after this message.
     pub entry: Option<Entry>,
 }
@@ -66,28 +66,28 @@ pub type Entry = (String, String);
 
 /// Where a message lies, for people: `orders.xml, line 12`.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct Location {
     /// All but the number.
     pub prefix: Arc<str>,
     pub number: u64,
 }
 
-impl Display for Place {
+impl Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.prefix, self.number)
     }
 }
 
 /// The writing side of a transport. Its first methods are those of a [`Target`](crate::Target).
-pub trait Outbox: MessageSink + Send {
+pub trait MessageTarget: MessageSink + Send {
     fn describe(&self) -> TargetInfo;
-    fn peek(&mut self) -> Result<Checkpoint>;
+    fn read_checkpoint(&mut self) -> Result<Checkpoint>;
     fn lease(&mut self) -> Result<Lease>;
-    fn shareable(&mut self) -> Option<&mut dyn Shareable> {
+    fn as_shared(&mut self) -> Option<&mut dyn SharedTarget> {
         None
     }
 
-    fn queue(&mut self) -> Result<Option<Box<dyn Group>>> {
+    fn election_group(&mut self) -> Result<Option<Box<dyn Group>>> {
         Ok(None)
     }
 
@@ -101,7 +101,7 @@ pub trait Outbox: MessageSink + Send {
         Ok(())
     }
 
-    fn forget(&mut self) -> Result<()>;
+    fn delete_checkpoint(&mut self) -> Result<()>;
 
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
         None

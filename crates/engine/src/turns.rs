@@ -1,4 +1,4 @@
-//! Waits for this process's turn: for the whole pipeline, or for a share of its lanes.
+//! Waits for this process's turn: for the whole pipeline, or for a share of its partitions.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +8,7 @@ use afterimage_model::Result;
 use tracing::{info, warn};
 
 use crate::ownership::Ends;
-use crate::{Bound, Group, Lanes, Lease, Phase, Pipeline, Report, Share, Standing};
+use crate::{Bound, Group, Lease, Membership, Partitions, Phase, Pipeline, Report, Share};
 
 const PAUSE: Duration = Duration::from_millis(100);
 const PAUSES_BETWEEN_CHECKS: u64 = 30;
@@ -27,7 +27,7 @@ pub(crate) struct Turns {
 
 pub(crate) struct Turn {
     /// `None` for all of them.
-    pub lanes: Option<Lanes>,
+    pub partitions: Option<Partitions>,
     /// Whether a rival would have had to wait.
     pub is_leased: bool,
     end: End,
@@ -55,7 +55,7 @@ impl Turns {
     pub fn wait(&mut self, pipeline: &Pipeline, ends: &mut Ends) -> Result<Option<Turn>> {
         let name = &pipeline.options.name;
         let is_sharing = !self.may_not_share && can_share(pipeline, ends)?;
-        let id = if is_sharing { ends.target.peek()?.pipeline_id()? } else { None };
+        let id = if is_sharing { ends.target.read_checkpoint()?.pipeline_id()? } else { None };
         let is_founding = is_sharing && id.is_none();
         self.among_readers.take_if(|(joined, _)| id.as_ref() != Some(joined));
         self.among_writers.take_if(|_| id.is_some());
@@ -69,7 +69,7 @@ impl Turns {
             if pauses > 0 && (turn.is_some() || pauses % PAUSES_BETWEEN_CHECKS == 0) {
                 ends.check_name(name)?;
             }
-            if is_founding && ends.target.peek()?.pipeline_id()?.is_some() {
+            if is_founding && ends.target.read_checkpoint()?.pipeline_id()?.is_some() {
                 break;
             }
             if let Some(turn) = turn {
@@ -93,7 +93,7 @@ impl Turns {
     }
 
     fn try_for_share(&mut self, ends: &mut Ends, id: &str) -> Result<Option<Turn>> {
-        let (Some(source), Some(target)) = (ends.source.divisible(), ends.target.shareable())
+        let (Some(source), Some(target)) = (ends.source.as_partitioned(), ends.target.as_shared())
         else {
             return Ok(None);
         };
@@ -101,19 +101,21 @@ impl Turns {
             Some(joined) => joined,
             empty => empty.insert((id.to_owned(), source.join(id)?)),
         };
-        match group.standing() {
-            Standing::Has(Share { lanes, is_revoked }) if target.lease_share()? != Lease::Busy => {
+        match group.membership() {
+            Membership::Assigned(Share { partitions, is_revoked })
+                if target.lease_share()? != Lease::Busy =>
+            {
                 let end = End::Revocation(is_revoked);
-                return Ok(Some(Turn { lanes: Some(lanes), is_leased: true, end }));
+                return Ok(Some(Turn { partitions: Some(partitions), is_leased: true, end }));
             }
-            Standing::Refused(reason) => self.give_up_sharing(&reason),
-            Standing::Has(_) | Standing::Waiting => {}
+            Membership::Refused(reason) => self.give_up_sharing(&reason),
+            Membership::Assigned(_) | Membership::Waiting => {}
         }
         Ok(None)
     }
 
     fn try_for_all(&mut self, ends: &mut Ends) -> Result<Option<Turn>> {
-        let whole = |is_leased, end| Ok(Some(Turn { lanes: None, is_leased, end }));
+        let whole = |is_leased, end| Ok(Some(Turn { partitions: None, is_leased, end }));
         match ends.lease()? {
             Lease::Held => return whole(true, End::Never),
             Lease::Busy => return Ok(None),
@@ -121,12 +123,14 @@ impl Turns {
         }
         if self.among_writers.is_none() && !self.may_not_queue && ends.source.describe().replayable
         {
-            self.among_writers = ends.target.queue()?;
+            self.among_writers = ends.target.election_group()?;
         }
-        match self.among_writers.as_ref().map(|group| group.standing()) {
-            Some(Standing::Has(share)) => return whole(true, End::Revocation(share.is_revoked)),
-            Some(Standing::Waiting) => return Ok(None),
-            Some(Standing::Refused(reason)) => {
+        match self.among_writers.as_ref().map(|group| group.membership()) {
+            Some(Membership::Assigned(share)) => {
+                return whole(true, End::Revocation(share.is_revoked));
+            }
+            Some(Membership::Waiting) => return Ok(None),
+            Some(Membership::Refused(reason)) => {
                 warn!("{reason}; a second copy of the pipeline would fence this one, and not wait");
                 (self.among_writers, self.may_not_queue) = (None, true);
             }
@@ -136,16 +140,16 @@ impl Turns {
     }
 }
 
-/// A run that ends, numbers what it parks or remembers earlier changes needs all the lanes.
+/// A run that ends, numbers what it parks or remembers earlier changes needs all the partitions.
 fn can_share(Pipeline { options, endpoints, .. }: &Pipeline, ends: &mut Ends) -> Result<bool> {
     let needs_all = options.once
         || options.until.is_some()
         || matches!(options.from, Bound::Transaction(_))
         || options.parks_transactions
         || endpoints.has_memory();
-    match ends.source.divisible() {
-        Some(source) if !needs_all && ends.target.shareable().is_some() => {
-            source.has_several_lanes()
+    match ends.source.as_partitioned() {
+        Some(source) if !needs_all && ends.target.as_shared().is_some() => {
+            source.has_several_partitions()
         }
         _ => Ok(false),
     }

@@ -1,5 +1,4 @@
-//! Applies chunks to the target and decides when to commit: at once when the source is idle, so
-//! that latency is low, and by size or age when it is busy, so that batches are large.
+//! Applies chunks to the target and decides when to commit, by the target's [`CommitPolicy`].
 
 use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
@@ -9,15 +8,13 @@ use afterimage_model::Result;
 use crate::queue::{Chunk, Ending, Queue, State};
 use crate::report::Tally;
 use crate::sink::Sink;
-use crate::{CommitJob, Report, Updates};
-
-const BATCH_BYTES: usize = 32 * 1024 * 1024;
-const BATCH_AGE: Duration = Duration::from_millis(500);
+use crate::{CommitJob, CommitPolicy, Report, Updates};
 
 pub(crate) struct Writer<'a> {
     pub sink: &'a mut dyn Sink,
     pub queue: &'a Queue,
     pub report: &'a Report,
+    pub policy: CommitPolicy,
     /// The engine's own entries, which ride with the first commit.
     pub first_updates: Updates,
 }
@@ -88,12 +85,23 @@ impl Writer<'_> {
         };
         self.apply(first, &mut batch)?;
         loop {
-            let time_left = BATCH_AGE.saturating_sub(batch.started.elapsed());
+            let time_left = self.policy.max_age.saturating_sub(batch.started.elapsed());
             let patience = match batch.ending {
                 Ending::Open => None,
-                _ if batch.bytes >= BATCH_BYTES || time_left.is_zero() => return Ok(Some(batch)),
+                _ if batch.bytes >= self.policy.max_bytes || time_left.is_zero() => {
+                    return Ok(Some(batch));
+                }
                 _ if batch.redefines || self.sink.is_commit_due() => return Ok(Some(batch)),
                 Ending::Closed => Some(time_left),
+                Ending::Idle
+                    if !self.policy.commits_when_idle && !self.queue.state().is_awaited =>
+                {
+                    let has_news = |it: &State| {
+                        it.is_awaited || it.source_ended || it.commit_failed || !it.is_empty()
+                    };
+                    drop(self.queue.wait(time_left, has_news));
+                    Some(Duration::ZERO)
+                }
                 Ending::Idle if self.queue.state().is_committing => {
                     self.sink.flush()?;
                     let has_news = |state: &State| !state.is_committing || !state.is_empty();
@@ -135,7 +143,7 @@ impl Batch {
         queue.change(|state| {
             state.committed.update(self.updates);
             state.committed_chunks += self.chunks;
-            state.is_committing = false;
+            (state.is_committing, state.is_awaited) = (false, false);
         });
     }
 }

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use afterimage_engine::transport::Place;
+use afterimage_engine::transport::Location;
 use afterimage_model::message::{Message, Part, Role, Stage};
 use afterimage_model::{Error, Result};
 use tracing::warn;
@@ -29,7 +29,7 @@ pub(crate) struct Assembler {
 
 struct OpenBatch {
     id: String,
-    began_at: Place,
+    began_at: Location,
     last_number: Option<u64>,
     spool: Spool,
 }
@@ -52,14 +52,14 @@ impl Assembler {
     }
 
     /// Where an unfinished batch began, if there is one.
-    pub fn unfinished(&self) -> Option<&Place> {
+    pub fn unfinished(&self) -> Option<&Location> {
         let began_at = self.open.values().next().map(|batch| &batch.began_at);
         began_at.or(self.provisional.as_ref().map(|waiting| &waiting.place))
     }
 
     /// Takes a message. It returns `true` for one that can be passed on as it is, and keeps or
     /// skips the others.
-    pub fn accept(&mut self, part: Part, message: Message, place: &Place) -> Result<bool> {
+    pub fn accept(&mut self, part: Part, message: Message, place: &Location) -> Result<bool> {
         let (thread, batch, number, stage) = match part {
             Part::Whole { thread } => return self.accept_whole(&thread, message, place),
             Part::Unmarked(role) => return self.accept_unmarked(role, message, place),
@@ -99,7 +99,7 @@ impl Assembler {
         Ok(false)
     }
 
-    fn accept_whole(&mut self, thread: &str, message: Message, place: &Place) -> Result<bool> {
+    fn accept_whole(&mut self, thread: &str, message: Message, place: &Location) -> Result<bool> {
         self.begin(thread)?;
         if self.open.is_empty() && self.ready.is_none() {
             return Ok(true);
@@ -108,7 +108,7 @@ impl Assembler {
         Ok(false)
     }
 
-    fn accept_unmarked(&mut self, role: Role, message: Message, place: &Place) -> Result<bool> {
+    fn accept_unmarked(&mut self, role: Role, message: Message, place: &Location) -> Result<bool> {
         match &role {
             Role::Empty => return Ok(false),
             Role::Superseding(row) => {
@@ -144,7 +144,7 @@ impl Assembler {
         }
     }
 
-    fn keep(&mut self, message: Message, place: &Place) -> Result<()> {
+    fn keep(&mut self, message: Message, place: &Location) -> Result<()> {
         match self.open.values_mut().next() {
             Some(batch) => batch.spool.push(message, place),
             None => self.ready.get_or_insert_with(Spool::new).push(message, place),

@@ -1,9 +1,9 @@
 //! Decodes whole batches, and passes on what the user asked for or parks what cannot be read.
 
-use afterimage_engine::transport::Place;
+use afterimage_engine::transport::Location;
 use afterimage_engine::{Outlet, Start, Updates};
 use afterimage_model::message::{Decoder, Message, Part, Role};
-use afterimage_model::{Error, ErrorKind, Event, Result};
+use afterimage_model::{Error, Event, Result};
 
 use crate::assembler::Assembler;
 use crate::selection::Selection;
@@ -41,7 +41,7 @@ impl<'a> Events<'a> {
     }
 
     fn parks(&self, error: &Error) -> bool {
-        self.scout.is_some() && error.kind() == ErrorKind::Final
+        self.scout.is_some() && error.is_fatal()
     }
 
     pub fn part(&mut self, message: Message) -> Result<Part> {
@@ -55,7 +55,7 @@ impl<'a> Events<'a> {
     pub fn pass_on_whole(
         &mut self,
         message: Message,
-        place: &Place,
+        place: &Location,
         outlet: &mut Outlet,
     ) -> Result<()> {
         match self.decode(message, place) {
@@ -81,7 +81,7 @@ impl<'a> Events<'a> {
             batches.replay(|message, place| self.decode(message, place))?;
             return self.pass_on_decoded(outlet).map(|()| true);
         }
-        outlet.settle()?;
+        outlet.wait_until_committed()?;
         match self.try_out(&mut batches) {
             Err(error) if self.parks(&error) => {
                 self.scout = Some(self.decoder.successor().unwrap_or_else(self.decoders)?);
@@ -106,7 +106,7 @@ impl<'a> Events<'a> {
         })
     }
 
-    fn decode(&mut self, message: Message, place: &Place) -> Result<()> {
+    fn decode(&mut self, message: Message, place: &Location) -> Result<()> {
         self.window.enter(message.body);
         let decoded = self.decoder.decode(message, &mut self.decoded);
         decoded.inspect_err(|_| self.decoded.clear()).map_err(|error| error.at(place))

@@ -2,6 +2,7 @@
 //! transports cost N + M.
 
 mod assembler;
+mod dry_run;
 mod events;
 mod provisional;
 mod selection;
@@ -10,6 +11,7 @@ mod spool;
 mod target;
 mod window;
 
+pub use dry_run::FeedDryRun;
 pub use events::Decoders;
 pub use source::FeedSource;
 pub use target::FeedTarget;

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use afterimage_engine::{Start, Updates, to_entry};
+use afterimage_engine::{Start, Updates, to_json};
 use afterimage_model::{Error, Result, TableName, TableSelection};
 
 const PREFIX: &str = "passed_over/";
@@ -41,7 +41,7 @@ impl Selection {
         }
         let included = self.patterns.includes(name);
         if !included {
-            let entry = to_entry(&(&name.schema, &name.table));
+            let entry = to_json(&(&name.schema, &name.table));
             updates.insert(format!("{PREFIX}{entry}"), Some(entry));
         }
         self.seen.insert(name.clone(), included);

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use afterimage_engine::transport::{Arrival, Delivery, Entry, Inbox};
+use afterimage_engine::transport::{Arrival, Delivery, Entry, MessageSource};
 use afterimage_engine::{
-    Bound, Divisible, Load, Options, Outlet, Source, SourceInfo, Start, Updates,
+    Bound, Load, Options, Outlet, PartitionedSource, Source, SourceInfo, Start, Updates,
 };
 use afterimage_model::{Error, Result};
 
@@ -13,7 +13,7 @@ use crate::assembler::Assembler;
 use crate::events::{Decoders, Events};
 
 pub struct FeedSource {
-    pub inbox: Box<dyn Inbox>,
+    pub inbox: Box<dyn MessageSource>,
     pub decoders: Decoders,
 }
 
@@ -31,8 +31,8 @@ impl Source for FeedSource {
         Ok(())
     }
 
-    fn divisible(&mut self) -> Option<&mut dyn Divisible> {
-        self.inbox.divisible()
+    fn as_partitioned(&mut self) -> Option<&mut dyn PartitionedSource> {
+        self.inbox.as_partitioned()
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
@@ -53,7 +53,7 @@ impl Source for FeedSource {
                 // `latest` would be a later place in the next run, so it is committed before
                 // any message can fail.
                 outlet.mark([]);
-                outlet.settle()?;
+                outlet.wait_until_committed()?;
                 start_is_loose = false;
             }
             match arrival {

@@ -4,7 +4,7 @@ use std::io::{BufReader, Read, Seek, Write};
 use std::sync::Arc;
 
 use afterimage_engine::scratch_failure as failed;
-use afterimage_engine::transport::Place;
+use afterimage_engine::transport::Location;
 use afterimage_model::Result;
 use afterimage_model::message::Message;
 use tempfile::SpooledTempFile;
@@ -29,7 +29,7 @@ impl Spool {
         }
     }
 
-    pub fn push(&mut self, message: Message, place: &Place) -> Result<()> {
+    pub fn push(&mut self, message: Message, place: &Location) -> Result<()> {
         if self.prefixes.last() != Some(&place.prefix) {
             self.prefixes.push(place.prefix.clone());
         }
@@ -50,11 +50,14 @@ impl Spool {
         self.file.write_all(&record).map_err(failed)
     }
 
-    pub fn replay(&mut self, mut visit: impl FnMut(Message, &Place) -> Result<()>) -> Result<()> {
+    pub fn replay(
+        &mut self,
+        mut visit: impl FnMut(Message, &Location) -> Result<()>,
+    ) -> Result<()> {
         self.file.rewind().map_err(failed)?;
         let file = &mut BufReader::new(&mut self.file);
         for _ in 0..self.messages {
-            let place = Place {
+            let place = Location {
                 prefix: self.prefixes[number(file)? as usize].clone(),
                 number: number(file)?,
             };

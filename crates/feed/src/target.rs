@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use afterimage_engine::parking::ParkingLot;
-use afterimage_engine::transport::Outbox;
+use afterimage_engine::transport::MessageTarget;
 use afterimage_engine::{
-    Checkpoint, Commit, Group, Lease, Mismatch, Shareable, Target, TargetInfo, Updates,
+    Checkpoint, Commit, Group, Lease, Mismatch, SharedTarget, Target, TargetInfo, Updates,
 };
 use afterimage_model::message::Encoder;
 use afterimage_model::{Alteration, Change, Error, Event, Occupancy, Operation, Result, TableName};
@@ -14,12 +14,12 @@ const ENCODER_KEY: &str = "encoder";
 
 pub struct FeedTarget {
     encoder: Box<dyn Encoder>,
-    outbox: Box<dyn Outbox>,
+    outbox: Box<dyn MessageTarget>,
     tables_with_partial_rows: HashSet<TableName>,
 }
 
 impl FeedTarget {
-    pub fn new(encoder: Box<dyn Encoder>, outbox: Box<dyn Outbox>) -> Self {
+    pub fn new(encoder: Box<dyn Encoder>, outbox: Box<dyn MessageTarget>) -> Self {
         Self { encoder, outbox, tables_with_partial_rows: HashSet::new() }
     }
 
@@ -73,20 +73,20 @@ impl Target for FeedTarget {
         TargetInfo { needs_whole_rows: self.encoder.needs_whole_rows(), ..self.outbox.describe() }
     }
 
-    fn peek(&mut self) -> Result<Checkpoint> {
-        self.outbox.peek()
+    fn read_checkpoint(&mut self) -> Result<Checkpoint> {
+        self.outbox.read_checkpoint()
     }
 
     fn lease(&mut self) -> Result<Lease> {
         self.outbox.lease()
     }
 
-    fn shareable(&mut self) -> Option<&mut dyn Shareable> {
-        self.outbox.shareable().filter(|_| self.encoder.is_shareable())
+    fn as_shared(&mut self) -> Option<&mut dyn SharedTarget> {
+        self.outbox.as_shared().filter(|_| self.encoder.is_shareable())
     }
 
-    fn queue(&mut self) -> Result<Option<Box<dyn Group>>> {
-        self.outbox.queue()
+    fn election_group(&mut self) -> Result<Option<Box<dyn Group>>> {
+        self.outbox.election_group()
     }
 
     fn claim(&mut self) -> Result<Checkpoint> {
@@ -130,7 +130,7 @@ impl Target for FeedTarget {
         self.outbox.parking_lot()
     }
 
-    fn forget(&mut self) -> Result<()> {
-        self.outbox.forget()
+    fn delete_checkpoint(&mut self) -> Result<()> {
+        self.outbox.delete_checkpoint()
     }
 }

@@ -43,3 +43,10 @@ pub fn framers(settings: &Settings) -> Framers {
     let size_limit = settings.count(&MAX_MESSAGE_BYTES);
     Box::new(move || Box::new(input::FileFramer::new(size_limit)))
 }
+
+/// The dialect of the native types that schema files and Debezium's messages name.
+const POSTGRES: &str = "postgres";
+
+fn postgres_type(name: Option<String>) -> Option<afterimage_model::NativeType> {
+    name.map(|name| afterimage_model::NativeType::new(POSTGRES, name))
+}

@@ -52,7 +52,7 @@ impl Alteration {
 
 impl Column {
     fn type_name(&self) -> String {
-        self.postgres_type.clone().unwrap_or_else(|| self.ty.to_string())
+        self.native_type.as_ref().map_or_else(|| self.ty.to_string(), |ty| ty.name.clone())
     }
 
     fn fits_in(&self, wider: &Column) -> bool {

@@ -75,29 +75,31 @@ pub struct Change {
     pub after: Row,
     /// `after` is known to be the whole row, so an update can stand in for a missing insert.
     pub whole_row: bool,
+    /// Where rules or a script send the change. A source leaves it blank.
+    pub envelope: Envelope,
 }
 
 impl Change {
+    pub fn new(
+        table: Arc<Table>,
+        operation: Operation,
+        before: Row,
+        after: Row,
+        whole_row: bool,
+    ) -> Self {
+        Self { table, operation, before, after, whole_row, envelope: Envelope::default() }
+    }
+
     pub fn insert(table: Arc<Table>, after: Row) -> Self {
-        Self { table, operation: Operation::Insert, before: Row::default(), after, whole_row: true }
+        Self::new(table, Operation::Insert, Row::default(), after, true)
     }
 
     pub fn clear(table: Arc<Table>) -> Self {
-        let (before, after) = Default::default();
-        Self { table, operation: Operation::Clear, before, after, whole_row: false }
-    }
-
-    pub fn envelope(&self) -> &Envelope {
-        &self.after.envelope
-    }
-
-    /// It lasts until `after` is replaced.
-    pub fn set_envelope(&mut self, envelope: Envelope) {
-        self.after.envelope = envelope;
+        Self::new(table, Operation::Clear, Row::default(), Row::default(), false)
     }
 
     pub fn address(&self) -> Option<&Address> {
-        self.envelope().address.as_deref()
+        self.envelope.address.as_deref()
     }
 
     pub fn message_key(&self) -> &MessageKey {

@@ -1,96 +1,231 @@
 //! The one error type: what went wrong, where, and what to do about it.
+//!
+//! The message is for people. Code decides by the [kind](ErrorKind), the server's
+//! [code](Error::code) or the [remedy](Remedy), and never by the words.
 
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Errors are sorted by whether a replay would meet them again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
     /// The command line or a setting is wrong.
     Usage,
-    /// A replay would fail in the same way.
-    Final,
     /// Reconnecting and resuming from the target's checkpoint may succeed.
-    Passing,
+    Transient,
     /// Another copy of the pipeline has taken over the target.
     Fenced,
+    /// The source cannot supply every change since the checkpoint.
+    Gap,
+    /// The target refuses a row or a message, for what it holds.
+    Rejected,
+    /// A login failed, or the account lacks a privilege.
+    Denied,
+    /// The reader of standard output has gone. It ends a run, but is no failure.
+    OutputClosed,
+    /// Anything else that a retry would meet again.
+    Fatal,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error {
+/// It is boxed, so that a `Result` stays small on the hot path.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
     kind: ErrorKind,
     message: String,
-    fix: Option<String>,
-    is_output_closed: bool,
+    code: Option<String>,
+    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    remedy: Option<Remedy>,
 }
 
+/// What the user can do about an error. `check` lists statements and settings apart from advice.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    Advice(String),
+    /// Statements that work as they stand, each with its semicolon, and what to do besides.
+    Sql {
+        statements: Vec<String>,
+        advice: Option<String>,
+    },
+    /// A value for `--set`, and the rest of a sentence that says what it does.
+    Setting {
+        key: &'static str,
+        value: &'static str,
+        effect: &'static str,
+    },
+}
+
+/// The cause of the error for a `--tables` pattern that matches nothing.
+#[derive(Debug)]
+pub struct UnmatchedPattern;
+
+impl Display for UnmatchedPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a pattern matches no table")
+    }
+}
+
+impl std::error::Error for UnmatchedPattern {}
+
 impl Error {
-    /// A final error.
+    /// A fatal error.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Final, message: message.into(), fix: None, is_output_closed: false }
+        let (kind, message) = (ErrorKind::Fatal, message.into());
+        Self(Box::new(Details { kind, message, code: None, cause: None, remedy: None }))
     }
 
     pub fn usage(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Usage, ..Self::new(message) }
+        Self::new(message).with_kind(ErrorKind::Usage)
     }
 
-    pub fn passing(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Passing, ..Self::new(message) }
+    pub fn transient(message: impl Into<String>) -> Self {
+        Self::new(message).with_kind(ErrorKind::Transient)
+    }
+
+    pub fn gap(message: impl Into<String>) -> Self {
+        Self::new(message).with_kind(ErrorKind::Gap)
+    }
+
+    pub fn rejected(message: impl Into<String>) -> Self {
+        Self::new(message).with_kind(ErrorKind::Rejected)
+    }
+
+    pub fn denied(message: impl Into<String>) -> Self {
+        Self::new(message).with_kind(ErrorKind::Denied)
     }
 
     pub fn fenced() -> Self {
-        Self {
-            kind: ErrorKind::Fenced,
-            ..Self::new("another copy of this pipeline has taken over")
-        }
-        .fix("run one copy, or give each pipeline its own --name")
+        Self::new("another copy of this pipeline has taken over")
+            .with_kind(ErrorKind::Fenced)
+            .fix("run one copy, or give each pipeline its own --name")
     }
 
-    /// The reader of standard output has gone. It ends a run like any final error, but is no failure.
     pub fn output_closed() -> Self {
-        Self { is_output_closed: true, ..Self::new("standard output is closed") }
+        Self::new("standard output is closed").with_kind(ErrorKind::OutputClosed)
     }
 
-    pub fn is_output_closed(&self) -> bool {
-        self.is_output_closed
-    }
-
-    /// Says what the user should do, replacing any earlier advice.
     #[must_use]
-    pub fn fix(mut self, fix: impl Into<String>) -> Self {
-        self.fix = Some(fix.into());
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    /// Records the server's own code, such as a SQLSTATE or an error number.
+    #[must_use]
+    pub fn with_code(mut self, code: impl Display) -> Self {
+        self.0.code = Some(code.to_string());
+        self
+    }
+
+    /// Keeps the library's or the system's error, which [`Error::cause_as`] gives back.
+    #[must_use]
+    pub fn with_cause(mut self, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        self.0.cause = Some(Arc::new(cause));
+        self
+    }
+
+    /// Says what the user should do, replacing any earlier remedy.
+    #[must_use]
+    pub fn fix(mut self, remedy: impl Into<Remedy>) -> Self {
+        self.0.remedy = Some(remedy.into());
         self
     }
 
     /// Says where it happened: a file and line, a table and key.
     #[must_use]
     pub fn at(mut self, place: impl Display) -> Self {
-        self.message = format!("{place}: {}", self.message);
+        self.0.message = format!("{place}: {}", self.0.message);
+        self
+    }
+
+    /// Adds to the end of the message, such as an excerpt of the file at fault.
+    #[must_use]
+    pub fn followed_by(mut self, text: &str) -> Self {
+        self.0.message.push_str(text);
         self
     }
 
     pub fn kind(&self) -> ErrorKind {
-        self.kind
+        self.0.kind
+    }
+
+    pub fn is_transient(&self) -> bool {
+        self.0.kind == ErrorKind::Transient
+    }
+
+    /// Whether the same work would fail in the same way, though the command line is right.
+    pub fn is_fatal(&self) -> bool {
+        !matches!(self.0.kind, ErrorKind::Usage | ErrorKind::Transient | ErrorKind::Fenced)
     }
 
     pub fn message(&self) -> &str {
-        &self.message
+        &self.0.message
     }
 
-    pub fn remedy(&self) -> Option<&str> {
-        self.fix.as_deref()
+    pub fn code(&self) -> Option<&str> {
+        self.0.code.as_deref()
+    }
+
+    pub fn cause_as<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        self.0.cause.as_deref()?.downcast_ref()
+    }
+
+    pub fn remedy(&self) -> Option<&Remedy> {
+        self.0.remedy.as_ref()
     }
 }
+
+/// Causes cannot be compared, and the message already tells of them.
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        (self.kind(), self.message(), self.code(), self.remedy())
+            == (other.kind(), other.message(), other.code(), other.remedy())
+    }
+}
+
+impl Eq for Error {}
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)?;
-        match &self.fix {
-            Some(fix) => write!(f, "\n  fix: {fix}"),
-            None => Ok(()),
-        }
+        f.write_str(self.message())?;
+        self.remedy().map_or(Ok(()), |remedy| write!(f, "\n  fix: {remedy}"))
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.cause.as_deref()?)
+    }
+}
+
+impl Remedy {
+    pub fn sql(statement: impl Into<String>) -> Self {
+        Self::Sql { statements: vec![statement.into()], advice: None }
+    }
+
+    pub fn sql_and(statement: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self::Sql { statements: vec![statement.into()], advice: Some(advice.into()) }
+    }
+}
+
+impl<T: Into<String>> From<T> for Remedy {
+    fn from(advice: T) -> Self {
+        Self::Advice(advice.into())
+    }
+}
+
+impl Display for Remedy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Advice(advice) => f.write_str(advice),
+            Self::Sql { statements, advice } => {
+                f.write_str(&statements.join(" "))?;
+                advice.iter().try_for_each(|advice| write!(f, " {advice}"))
+            }
+            Self::Setting { key, value, effect } => write!(f, "--set {key}={value} {effect}"),
+        }
+    }
+}

@@ -3,8 +3,6 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::Envelope;
-
 /// One column of one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cell<'a> {
@@ -43,8 +41,6 @@ pub struct Row {
     text: String,
     /// Where each cell ends in `text`, shifted left to make room for its state.
     ends: Vec<u64>,
-    /// That of the change whose after image this is.
-    pub(crate) envelope: Envelope,
 }
 
 const STATE_BITS: u32 = 2;
@@ -55,8 +51,7 @@ const ABSENT: u64 = 2;
 
 impl Row {
     pub fn with_capacity(cells: usize, text_bytes: usize) -> Self {
-        let (text, ends) = (String::with_capacity(text_bytes), Vec::with_capacity(cells));
-        Self { text, ends, envelope: Envelope::default() }
+        Self { text: String::with_capacity(text_bytes), ends: Vec::with_capacity(cells) }
     }
 
     #[inline]

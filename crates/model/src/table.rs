@@ -57,21 +57,81 @@ impl Table {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Column {
+    /// Given by a source that can tell a renamed column from a new one. It says which column this
+    /// is and not what it holds, so it is neither compared nor stored with the definition.
+    #[serde(skip)]
+    pub id: Option<ColumnId>,
     pub name: String,
     pub ty: Type,
     /// False only where every insert is known to carry a value, so never for a feed's
     /// columns other than its key.
     pub nullable: bool,
-    /// The built-in PostgreSQL type that holds this column, where `ty` does not say it all:
-    /// `integer[]`, `jsonb`. It may come from a schema file, so check it before it enters SQL.
-    pub postgres_type: Option<String>,
+    /// The type that holds this column exactly, where `ty` does not say it all.
+    #[serde(flatten, with = "stored_native_type")]
+    pub native_type: Option<NativeType>,
+}
+
+/// Unique within a table. It outlasts a rename, and is never given to another column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ColumnId(pub u32);
+
+/// One of a database's built-in types, as that database writes it: `integer[]`, `jsonb`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NativeType {
+    /// The name of the database's connector.
+    pub dialect: String,
+    /// It may come from a schema file, so check it before it enters SQL.
+    pub name: String,
 }
 
 impl Column {
     /// A nullable column.
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self { name: name.into(), ty, nullable: true, postgres_type: None }
+        Self { id: None, name: name.into(), ty, nullable: true, native_type: None }
+    }
+
+    /// The name of its native type, if that belongs to this dialect.
+    pub fn type_in(&self, dialect: &str) -> Option<&str> {
+        self.native_type.as_ref().filter(|it| it.dialect == dialect).map(|it| it.name.as_str())
+    }
+}
+
+impl PartialEq for Column {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { id: _, name, ty, nullable, native_type } = self;
+        (name, ty, nullable, native_type)
+            == (&other.name, &other.ty, &other.nullable, &other.native_type)
+    }
+}
+
+impl Eq for Column {}
+
+impl NativeType {
+    pub fn new(dialect: &str, name: impl Into<String>) -> Self {
+        Self { dialect: dialect.to_owned(), name: name.into() }
+    }
+}
+
+/// A native type is stored as one more member of its column: `"DIALECT_type": "NAME"`.
+mod stored_native_type {
+    use std::collections::BTreeMap;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::NativeType;
+
+    const SUFFIX: &str = "_type";
+
+    pub fn serialize<S: Serializer>(ty: &Option<NativeType>, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_map(ty.iter().map(|ty| (format!("{}{SUFFIX}", ty.dialect), &ty.name)))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<NativeType>, D::Error> {
+        let members = BTreeMap::<String, Option<String>>::deserialize(from)?.into_iter();
+        let mut types = members
+            .filter_map(|(key, name)| Some(NativeType::new(key.strip_suffix(SUFFIX)?, name?)));
+        Ok(types.next())
     }
 }

@@ -42,7 +42,7 @@ pub enum Type {
     /// JSON text, untouched.
     Json,
     /// Anything else (an array, a range, an interval) as its database prints it.
-    /// [`Column::postgres_type`](crate::Column::postgres_type) may name it.
+    /// [`Column::native_type`](crate::Column::native_type) may name it.
     Other,
     /// A SQLite column on its way to SQLite, where each value has a type of its own: `5`, `5.0`,
     /// `X'AB'` or text, which is put in single quotes if it could be taken for one of those.

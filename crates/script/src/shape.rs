@@ -100,7 +100,7 @@ impl Finish {
             column.name = case(&column.name);
             if let (true, Type::Char(length)) = (self.trims, column.ty) {
                 *origin = Origin::Copy(position, Fit::between(column.ty, Type::Text(None)));
-                (column.ty, column.postgres_type) = (Type::Text(Some(length)), None);
+                (column.ty, column.native_type) = (Type::Text(Some(length)), None);
             }
         }
         draft

@@ -60,7 +60,10 @@ impl Binding {
             .filter(|&field| {
                 let column = &stored.columns[positions[field]];
                 column.rounds_unseen
-                    && source.columns[field].postgres_type.as_ref() != Some(&column.declared)
+                    && source.columns[field]
+                        .native_type
+                        .as_ref()
+                        .is_none_or(|ty| ty.name != column.declared)
             })
             .collect();
         Self { source, stored, positions, key, key_is_enforced, unseen, doubtful }

@@ -5,13 +5,13 @@
 //! row before it reads the rest. So either the commit came first, and the claim waits for it and
 //! reads its checkpoint, or the claim came first and the commit matches no row and is abandoned.
 //!
-//! A writer that has only some lanes has a row of its own, which lists them, in the epoch's place.
-//! A claim deletes the rows of all whose lanes it takes, with the same effect.
+//! A writer that has only some partitions has a row of its own, which lists them, in the epoch's place.
+//! A claim deletes the rows of all whose partitions it takes, with the same effect.
 
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use afterimage_engine::{Checkpoint, Lanes, Updates, to_entry};
+use afterimage_engine::{Checkpoint, Partitions, Updates, to_json};
 use afterimage_model::{Error, Result};
 
 use crate::batch::Reach;
@@ -65,26 +65,30 @@ impl CheckpointTable {
     }
 
     /// Ends the sessions of those that a claim would fence. One that is paused keeps its locks.
-    pub fn evict(&self, database: &mut impl Database, lanes: Option<&Lanes>) -> Result<()> {
-        let rivals = rivals(&self.peek_all(database)?, lanes)?;
+    pub fn evict(
+        &self,
+        database: &mut impl Database,
+        partitions: Option<&Partitions>,
+    ) -> Result<()> {
+        let rivals = rivals(&self.peek_all(database)?, partitions)?;
         rivals.iter().try_for_each(|guard| database.evict(&self.badge(guard)))
     }
 
-    /// Claims these lanes, or all. Returns the engine's entries, and then all of them.
+    /// Claims these partitions, or all. Returns the engine's entries, and then all of them.
     pub fn claim(
         &mut self,
         database: &mut impl Database,
-        lanes: Option<&Lanes>,
+        partitions: Option<&Partitions>,
     ) -> Result<(Checkpoint, Checkpoint)> {
         database.begin_alone()?;
         self.entries.make_if_missing(database)?;
         let before = self.read(database)?;
         let epoch = next_epoch(before.parse(EPOCH)?).to_string();
         self.entries.put(database, EPOCH, Some(&epoch))?;
-        for (entry, _) in rivals(&before, lanes)?.iter().filter(|(entry, _)| entry != EPOCH) {
+        for (entry, _) in rivals(&before, partitions)?.iter().filter(|(entry, _)| entry != EPOCH) {
             self.entries.put(database, entry, None)?;
         }
-        let share = lanes.map(|lanes| (format!("{SHARE}{epoch}"), to_entry(lanes)));
+        let share = partitions.map(|partitions| (format!("{SHARE}{epoch}"), to_json(partitions)));
         if let Some((entry, value)) = &share {
             self.entries.put(database, entry, Some(value))?;
         }
@@ -149,10 +153,11 @@ impl CheckpointTable {
     }
 }
 
-/// The writers that have any of these lanes, or with `None` any lane.
-fn rivals(entries: &Checkpoint, lanes: Option<&Lanes>) -> Result<Vec<Guard>> {
-    let shares = entries.parse_all::<Lanes>(SHARE)?.into_iter();
-    let overlapping = shares.filter(|(_, theirs)| lanes.is_none_or(|it| !it.is_disjoint(theirs)));
+/// The writers that have any of these partitions, or with `None` any lane.
+fn rivals(entries: &Checkpoint, partitions: Option<&Partitions>) -> Result<Vec<Guard>> {
+    let shares = entries.parse_all::<Partitions>(SHARE)?.into_iter();
+    let overlapping =
+        shares.filter(|(_, theirs)| partitions.is_none_or(|it| !it.is_disjoint(theirs)));
     let guard = |entry: &str| Some((entry.to_owned(), entries.get(entry)?.to_owned()));
     Ok(overlapping.map(|(entry, _)| entry).chain([EPOCH]).filter_map(guard).collect())
 }

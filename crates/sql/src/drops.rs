@@ -2,7 +2,7 @@
 //!
 //! Those that wait are listed in the checkpoint, so a crash only leaves them to the next claim.
 
-use afterimage_engine::{Checkpoint, to_entry};
+use afterimage_engine::{Checkpoint, to_json};
 use afterimage_model::{Error, Result, TableName};
 
 use crate::binding::Binding;
@@ -22,7 +22,7 @@ impl Drops {
     }
 
     pub fn entry(&self) -> Option<Update> {
-        (!self.0.is_empty()).then(|| (ENTRY.to_owned(), Some(to_entry(&self.0))))
+        (!self.0.is_empty()).then(|| (ENTRY.to_owned(), Some(to_json(&self.0))))
     }
 
     /// Returns the statement to run now. A column that waits must let new rows do without it.

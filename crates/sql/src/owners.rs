@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use afterimage_engine::{Checkpoint, Updates, to_entry};
+use afterimage_engine::{Checkpoint, Updates, to_json};
 use afterimage_model::{Result, TableName};
 
 const OWNER: &str = "database.table ";
@@ -42,13 +42,13 @@ impl Owners {
         if self.of(&table) != Some(source) {
             self.release(source);
             let names = [&table.schema, &table.table, &source.schema, &source.table];
-            self.unsaved.insert(entry(OWNER, &table), Some(to_entry(&names)));
+            self.unsaved.insert(entry(OWNER, &table), Some(to_json(&names)));
             self.by_table.insert(table, source.clone());
         }
     }
 
     pub fn record_making(&mut self, table: &TableName) {
-        self.unsaved.insert(entry(MADE, table), Some(to_entry(table)));
+        self.unsaved.insert(entry(MADE, table), Some(to_json(table)));
         self.made.insert(table.clone());
     }
 
@@ -61,5 +61,5 @@ impl Owners {
 }
 
 fn entry(prefix: &str, table: &TableName) -> String {
-    format!("{prefix}{}", to_entry(&[&table.schema, &table.table]))
+    format!("{prefix}{}", to_json(&[&table.schema, &table.table]))
 }

@@ -144,7 +144,7 @@ fn complete<D: Database>(
     }
     let positions = positions.into_iter().collect::<Option<_>>();
     let positions =
-        positions.ok_or_else(|| Error::passing("a column went away as it was added"))?;
+        positions.ok_or_else(|| Error::transient("a column went away as it was added"))?;
     Ok(Binding::new(source.clone(), stored, positions))
 }
 

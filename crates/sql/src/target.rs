@@ -6,12 +6,10 @@ use std::sync::Arc;
 
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::{
-    Checkpoint, Lanes, Lease, Mender, Mismatch, MismatchKind, Shareable, Target, TargetInfo,
-    Updates,
+    Checkpoint, Lease, Mismatch, MismatchKind, Partitions, Repairer, SharedTarget, Target,
+    TargetInfo, Updates,
 };
-use afterimage_model::{
-    Change, Error, ErrorKind, Event, Occupancy, Operation, Result, Table, TableName,
-};
+use afterimage_model::{Change, Error, Event, Occupancy, Operation, Result, Table, TableName};
 use afterimage_settings::Settings;
 
 use crate::checkpoint::CheckpointTable;
@@ -157,11 +155,11 @@ impl<D: Database> SqlTarget<D> {
         Ok(lease)
     }
 
-    fn claim_lanes(&mut self, lanes: Option<&Lanes>) -> Result<Checkpoint> {
+    fn claim_lanes(&mut self, partitions: Option<&Partitions>) -> Result<Checkpoint> {
         if self.has_lease {
-            self.checkpoint.evict(&mut self.database, lanes)?;
+            self.checkpoint.evict(&mut self.database, partitions)?;
         }
-        let (checkpoint, entries) = self.checkpoint.claim(&mut self.database, lanes)?;
+        let (checkpoint, entries) = self.checkpoint.claim(&mut self.database, partitions)?;
         (self.tables.owners, self.tables.drops) = (Owners::read(&entries)?, Drops::read(&entries)?);
         self.finish_drops()?;
         Ok(checkpoint)
@@ -178,7 +176,7 @@ impl<D: Database> SqlTarget<D> {
     /// A writer that has been replaced meets the rows of its successor. That is no fault in the
     /// data, and must not be reported as one.
     fn unless_fenced(&mut self, error: Error) -> Error {
-        let rolled_back = error.kind() != ErrorKind::Passing && self.database.rollback().is_ok();
+        let rolled_back = !error.is_transient() && self.database.rollback().is_ok();
         let fenced = rolled_back && self.checkpoint.is_fenced(&mut self.database) == Ok(true);
         self.in_transaction = !rolled_back;
         self.checkpoint.resign();
@@ -208,12 +206,19 @@ impl<D: Database> Target for SqlTarget<D> {
     fn describe(&self) -> TargetInfo {
         TargetInfo {
             address: self.database.address(),
-            wants_large_chunks: D::BATCHES,
+            commit_policy: match D::BATCHES {
+                // Each chunk ends with a wait for the server, so fewer and larger ones are faster.
+                true => afterimage_engine::CommitPolicy {
+                    chunk_bytes: 1024 * 1024,
+                    ..Default::default()
+                },
+                false => Default::default(),
+            },
             ..TargetInfo::default()
         }
     }
 
-    fn peek(&mut self) -> Result<Checkpoint> {
+    fn read_checkpoint(&mut self) -> Result<Checkpoint> {
         self.checkpoint.peek(&mut self.database)
     }
 
@@ -221,7 +226,7 @@ impl<D: Database> Target for SqlTarget<D> {
         self.lease_as(false)
     }
 
-    fn shareable(&mut self) -> Option<&mut dyn Shareable> {
+    fn as_shared(&mut self) -> Option<&mut dyn SharedTarget> {
         D::IS_SHAREABLE.then_some(self)
     }
 
@@ -256,23 +261,23 @@ impl<D: Database> Target for SqlTarget<D> {
         Some(self)
     }
 
-    fn mender(&mut self) -> Option<&mut dyn Mender> {
+    fn repairer(&mut self) -> Option<&mut dyn Repairer> {
         Some(self)
     }
 
-    fn forget(&mut self) -> Result<()> {
+    fn delete_checkpoint(&mut self) -> Result<()> {
         self.parked.forget(&mut self.database)?;
         self.checkpoint.forget(&mut self.database)
     }
 }
 
-impl<D: Database> Shareable for SqlTarget<D> {
+impl<D: Database> SharedTarget for SqlTarget<D> {
     fn lease_share(&mut self) -> Result<Lease> {
         self.lease_as(true)
     }
 
-    fn claim_share(&mut self, lanes: &Lanes) -> Result<Result<Checkpoint, String>> {
-        self.claim_lanes(Some(lanes)).map(Ok)
+    fn claim_share(&mut self, partitions: &Partitions) -> Result<Result<Checkpoint, String>> {
+        self.claim_lanes(Some(partitions)).map(Ok)
     }
 }
 

@@ -67,7 +67,11 @@ fn without_nul<D: Dialect>(text: &str, column: &StoredColumn, on_nul: OnNul) -> 
         OnNul::Error => {
             let (name, product) = (&column.name, D::PRODUCT);
             Err(Error::new(format!("column {name}: {product} cannot hold the NUL in this text"))
-                .fix("--set text.nul=replace writes U+FFFD for it, and text.nul=strip drops it"))
+                .fix(afterimage_model::Remedy::Setting {
+                    key: "text.nul",
+                    value: "replace",
+                    effect: "writes U+FFFD for it, and text.nul=strip drops it",
+                }))
         }
     }
 }

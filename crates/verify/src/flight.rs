@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use afterimage_engine::{Checkpoint, Reader, Target};
+use afterimage_engine::{Checkpoint, TableReader, Target};
 use afterimage_model::{Error, Result, TableName};
 
 /// What is taken to be enough for a change to come by way of a feed.
@@ -35,11 +35,14 @@ impl Flight<'_> {
         matches!(self, Self::Followed(..))
     }
 
-    pub(crate) fn carried(&self, source: &dyn Reader) -> Result<Option<Vec<(TableName, bool)>>> {
+    pub(crate) fn replicated_tables(
+        &self,
+        source: &dyn TableReader,
+    ) -> Result<Option<Vec<(TableName, bool)>>> {
         let (Self::Stopped(checkpoint, _) | Self::Followed(checkpoint, _)) = self else {
             return Ok(None);
         };
-        source.carried(checkpoint).map(Some)
+        source.replicated_tables(checkpoint).map(Some)
     }
 
     /// A repair must not make a change that a stopped pipeline will make again.
@@ -50,7 +53,7 @@ impl Flight<'_> {
             return Err(Error::new(news)
                 .fix("start it, or run `afterimage replicate` with --once, and then repair"));
         }
-        if target.peek()? != *checkpoint {
+        if target.read_checkpoint()? != *checkpoint {
             return Err(
                 Error::new("the pipeline was started during the comparison").fix("repair again")
             );
@@ -59,15 +62,15 @@ impl Flight<'_> {
     }
 
     /// Returns when all that the source has committed so far is at the target.
-    pub(crate) fn wait(&self, source: &mut dyn Reader, target: &mut dyn Target) -> Result<()> {
+    pub(crate) fn wait(&self, source: &mut dyn TableReader, target: &mut dyn Target) -> Result<()> {
         let Self::Followed(_, pipeline) = self else {
             sleep(FEED_DELAY);
             return Ok(());
         };
-        let (is_reached, began) = (source.milestone()?, Instant::now());
+        let (is_reached, began) = (source.watermark()?, Instant::now());
         let (mut next_look, mut last_seen) = (Duration::from_millis(200), Some(began));
         let mut notice_due = Some(Duration::from_secs(5));
-        while !is_reached(&target.peek()?)? {
+        while !is_reached(&target.read_checkpoint()?)? {
             let waited = began.elapsed();
             // A checkpoint need not move past what the pipeline does not carry.
             if waited > next_look {

@@ -15,7 +15,7 @@ mod spelling;
 mod suspects;
 mod trial;
 
-use afterimage_engine::{Mender, Reader, Target};
+use afterimage_engine::{Repairer, TableReader, Target};
 use afterimage_model::{Error, Result, TableSelection, Transform};
 
 pub use finding::{ColumnDifference, Finding, Kind, Tally};
@@ -26,8 +26,8 @@ use sides::Sides;
 use suspects::Sweep;
 
 pub struct Comparison<'a> {
-    pub source: Box<dyn Reader>,
-    pub copy: Box<dyn Reader>,
+    pub source: Box<dyn TableReader>,
+    pub copy: Box<dyn TableReader>,
     /// The same database as `copy`.
     pub target: Box<dyn Target>,
     pub transform: Option<Box<dyn Transform>>,
@@ -89,7 +89,7 @@ impl Comparison<'_> {
         Sides::new(pairing, &mut *self.source, &mut self.transform, &mut *self.copy)
     }
 
-    fn mender(&mut self) -> Result<&mut dyn Mender> {
-        self.target.mender().ok_or_else(|| Error::usage("the target is no database"))
+    fn repairer(&mut self) -> Result<&mut dyn Repairer> {
+        self.target.repairer().ok_or_else(|| Error::usage("the target is no database"))
     }
 }

@@ -49,7 +49,7 @@ pub(crate) fn plan(
     comparison: &mut Comparison,
     selection: &TableSelection,
 ) -> Result<(Vec<Plan>, Vec<Tally>)> {
-    let carried = comparison.flight.carried(&*comparison.source)?;
+    let carried = comparison.flight.replicated_tables(&*comparison.source)?;
     let (mut plans, mut strays) = (Vec::<Plan>::new(), Vec::new());
     let sources = comparison.source.tables(selection)?;
     for (name, _) in carried.iter().flatten().filter(|(name, _)| selection.includes(name)) {
@@ -95,7 +95,7 @@ impl Pairing {
     /// The inner error says what the target lacks.
     pub fn new(comparison: &mut Comparison, plan: Plan) -> Result<Result<Self, Vec<Kind>>> {
         let Plan { table, feeders, .. } = plan;
-        let Some(counterpart) = comparison.mender()?.counterpart(&table)? else {
+        let Some(counterpart) = comparison.repairer()?.target_table(&table)? else {
             return Ok(Err(vec![Kind::MissingTable]));
         };
         let stored = comparison.copy.table(&counterpart.name)?;

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::iter::repeat_n;
 use std::sync::Arc;
 
-use afterimage_model::{Change, ErrorKind, Operation, Result, Row, Table};
+use afterimage_model::{Change, Operation, Result, Row, Table};
 
 use crate::pairing::Pairing;
 use crate::sides::Side;
@@ -25,9 +25,9 @@ pub(crate) fn run(
     suspects: &mut [Suspect],
     unsettled: &mut u64,
 ) -> Result<()> {
-    mend(comparison, pairing, suspects)?;
+    repair_rows(comparison, pairing, suspects)?;
     let mut spoilt = retry(comparison, pairing, suspects, unsettled)?;
-    mend(comparison, pairing, &mut spoilt)?;
+    repair_rows(comparison, pairing, &mut spoilt)?;
     let spoilt_again = retry(comparison, pairing, &spoilt, unsettled)?;
     let left = spoilt.iter().filter(|it| !it.is_repaired).chain(&spoilt_again);
     let left: HashSet<_> = left.map(|it| &it.identity).collect();
@@ -35,7 +35,11 @@ pub(crate) fn run(
     Ok(())
 }
 
-fn mend(comparison: &mut Comparison, pairing: &Pairing, suspects: &mut [Suspect]) -> Result<()> {
+fn repair_rows(
+    comparison: &mut Comparison,
+    pairing: &Pairing,
+    suspects: &mut [Suspect],
+) -> Result<()> {
     if suspects.is_empty() {
         return Ok(());
     }
@@ -48,16 +52,16 @@ fn mend(comparison: &mut Comparison, pairing: &Pairing, suspects: &mut [Suspect]
     while !chosen.is_empty() {
         let suspects: Vec<&Suspect> = chosen.iter().map(|it| &**it).collect();
         match apply(comparison, pairing, &suspects) {
-            Err(error) if error.kind() == ErrorKind::Final => {
+            Err(error) if error.is_fatal() => {
                 tracing::warn!("{} rows are not repaired: {}", chosen.len(), error.message());
-                return comparison.mender()?.finish_mending(false);
+                return comparison.repairer()?.finish_repair(false);
             }
             applied => applied?,
         }
         let mut now = trial::read_again(comparison, pairing, Side::Source, &suspects)?.into_iter();
         let tried = chosen.len();
         chosen.retain(|suspect| now.next().as_ref() == Some(&suspect.source));
-        comparison.mender()?.finish_mending(chosen.len() == tried)?;
+        comparison.repairer()?.finish_repair(chosen.len() == tried)?;
         if chosen.len() == tried {
             chosen.drain(..).for_each(|suspect| suspect.is_repaired = true);
         }
@@ -69,7 +73,7 @@ fn apply(comparison: &mut Comparison, pairing: &Pairing, suspects: &[&Suspect]) 
     let stored = Arc::new(as_stored(pairing));
     let mut changes = suspects.iter().flat_map(|it| changes(pairing, &stored, it)).peekable();
     while changes.peek().is_some() {
-        comparison.mender()?.mend(&Vec::from_iter(changes.by_ref().take(CHANGES_AT_A_TIME)))?;
+        comparison.repairer()?.repair(&Vec::from_iter(changes.by_ref().take(CHANGES_AT_A_TIME)))?;
     }
     Ok(())
 }
@@ -115,6 +119,7 @@ fn changes(
 ) -> impl Iterator<Item = Change> + use<> {
     let change = if source.count < target.count {
         Change {
+            envelope: Default::default(),
             table: stored.clone(),
             operation: Operation::Delete,
             before: pairing.columns.iter().map(|column| target.row.get(column.stored)).collect(),

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use afterimage_engine::{Among, Reader};
+use std::ops::ControlFlow;
+
+use afterimage_engine::{TableReader, ValueFilter};
 use afterimage_model::{Change, Event, Result, Row, Transaction, Transform};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -31,21 +33,21 @@ pub(crate) struct Sides<'a> {
 
 pub(crate) struct SourceSide<'a> {
     pub pairing: &'a Pairing,
-    reader: &'a mut dyn Reader,
+    reader: &'a mut dyn TableReader,
     transform: &'a mut Option<Box<dyn Transform>>,
 }
 
 pub(crate) struct TargetSide<'a> {
     pairing: &'a Pairing,
-    reader: &'a mut dyn Reader,
+    reader: &'a mut dyn TableReader,
 }
 
 impl<'a> Sides<'a> {
     pub fn new(
         pairing: &'a Pairing,
-        source: &'a mut dyn Reader,
+        source: &'a mut dyn TableReader,
         transform: &'a mut Option<Box<dyn Transform>>,
-        copy: &'a mut dyn Reader,
+        copy: &'a mut dyn TableReader,
     ) -> Self {
         let source = SourceSide { pairing, reader: source, transform };
         Self { source, target: TargetSide { pairing, reader: copy } }
@@ -71,11 +73,13 @@ impl SourceSide<'_> {
         let (pairing, mut bytes, mut made) = (self.pairing, Vec::new(), Vec::new());
         for feeder in &pairing.feeders {
             let column = pairing.landmark().and_then(|it| feeder.copies[it.field]);
-            let among = column.zip(landmarks).map(|(column, values)| Among { column, values });
+            let among =
+                column.zip(landmarks).map(|(column, values)| ValueFilter { column, values });
             let mut take = |row| visit(pairing.sight(Side::Source, row, &mut bytes));
             let Some(transform) = self.transform else {
-                self.reader
-                    .scan(&feeder.table, among.as_ref(), &mut |it| take(it).map(|()| true))?;
+                self.reader.scan(&feeder.table, among.as_ref(), &mut |it| {
+                    take(it).map(ControlFlow::Continue)
+                })?;
                 continue;
             };
             let begin = Event::Begin(Transaction { bulk: true, ..Transaction::default() });
@@ -86,7 +90,7 @@ impl SourceSide<'_> {
                     Event::Change(it) if it.table.name == pairing.table.name => made.push(it.after),
                     _ => {}
                 })?;
-                made.drain(..).try_for_each(&mut take).map(|()| true)
+                made.drain(..).try_for_each(&mut take).map(ControlFlow::Continue)
             })?;
             transform.apply(Event::End, &mut drop)?;
         }
@@ -98,9 +102,9 @@ impl TargetSide<'_> {
     pub fn scan(&mut self, landmarks: Option<&[&str]>, visit: &mut Visitor) -> Result<()> {
         let (pairing, mut bytes) = (self.pairing, Vec::new());
         let column = pairing.landmark().map(|it| it.stored);
-        let among = column.zip(landmarks).map(|(column, values)| Among { column, values });
+        let among = column.zip(landmarks).map(|(column, values)| ValueFilter { column, values });
         self.reader.scan(&pairing.stored, among.as_ref(), &mut |row| {
-            visit(pairing.sight(Side::Target, row, &mut bytes)).map(|()| true)
+            visit(pairing.sight(Side::Target, row, &mut bytes)).map(ControlFlow::Continue)
         })
     }
 }

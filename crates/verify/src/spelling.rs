@@ -33,7 +33,7 @@ impl Spelling {
     pub fn of(source: &Column, stored: &Column, are_alike: bool) -> Self {
         use Type::{Boolean, Char, Double, Json, Mixed, Real, Text};
         let (from, to) = (source.ty, stored.ty);
-        let is_same = from == to && source.postgres_type == stored.postgres_type;
+        let is_same = from == to && source.native_type == stored.native_type;
         let form = match (from, to) {
             _ if is_same && are_alike => Form::Exact,
             (Char(_), _) | (_, Char(_)) => Form::Unpadded,

@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::console::{self, columns::printable};
 use crate::inspectors::{self, Report, Sample};
 use crate::job::Job;
+use crate::listen;
 use crate::settings::{self, JSON, SOURCE, TARGET};
 
 const EXAMPLES: &str = "\
@@ -24,7 +25,7 @@ pub fn definition() -> Command {
         .help("How many rows to try, of each table or of a feed: a number, or all.");
     Command::new("check")
         .about("List what would stop `replicate`, each with its remedy, and change nothing")
-        .args([&SOURCE, &TARGET].map(settings::positional))
+        .args([&*SOURCE, &*TARGET].map(settings::positional))
         .arg(sample)
         .args(settings::flags(|_| true))
         .after_help(EXAMPLES)
@@ -34,13 +35,15 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
     let (job, unread) = match Job::read(matches) {
         Ok(job) => (job, None),
         // The script may have been meant to name the target.
-        Err(error) => match Job::read_without_rules(matches)? {
+        Err(error) => match Job::without_rules(settings::gather(matches)?)? {
             job if job.settings.is_given(&TARGET) => (job, Some(error)),
             _ => return Err(error),
         },
     };
     let in_json = job.settings.switch(&JSON);
-    let report = inspectors::check(job, unread, matches.get_one("sample").copied().unwrap_or(0))?;
+    let mut report = Report::default();
+    report.pipeline.keep(listen::check(&job.settings));
+    inspectors::check(job, unread, matches.get_one("sample").copied().unwrap_or(0), &mut report)?;
     console::print(&if in_json { as_json(&report) } else { for_people(&report) })?;
     match listed(&report, |it| &it.problems).count() {
         0 => Ok(()),
@@ -70,7 +73,7 @@ fn as_json(report: &Report) -> String {
         "problems": Vec::from_iter(listed(report, |it| &it.problems).map(finding)),
         "warnings": Vec::from_iter(listed(report, |it| &it.warnings).map(finding)),
         "sampled": Vec::from_iter(report.sampled.iter().map(sample)),
-        "unchecked": report.unchecked,
+        "unchecked": report.unchecked(),
     })
     .to_string()
 }
@@ -80,7 +83,7 @@ fn for_people(report: &Report) -> String {
         Vec::from_iter(listed(report, |it| &it.problems).map(|it| paragraph("problem", it)));
     let warnings = listed(report, |it| &it.warnings).map(|it| paragraph("warning", it));
     let mut summary = vec![sampled(&report.sampled)];
-    summary.extend(report.unchecked.iter().map(|what| format!("not checked: {what}")));
+    summary.extend(report.unchecked().iter().map(|what| format!("not checked: {what}")));
     summary.extend(problems.is_empty().then(|| "no problems".to_owned()));
     Vec::from_iter(problems.into_iter().chain(warnings).chain([summary.join("\n")])).join("\n\n")
 }

@@ -19,7 +19,7 @@ pub fn definition() -> Command {
         .after_help(EXAMPLES)
 }
 
-pub fn run(matches: &ArgMatches) -> Result<()> {
+pub fn run(matches: &ArgMatches, mut root: Command) -> Result<()> {
     let shell = match matches.get_one::<String>("shell").map(String::as_str) {
         Some("zsh") => Shell::Zsh,
         Some("fish") => Shell::Fish,
@@ -27,6 +27,6 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
     };
     // The generator panics if a write fails, so it gets a buffer.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut super::definition(), "afterimage", &mut script);
+    clap_complete::generate(shell, &mut root, "afterimage", &mut script);
     console::print(String::from_utf8_lossy(&script).trim_end())
 }

@@ -19,8 +19,9 @@ pub fn definition() -> Command {
         .after_help("Example:\n  afterimage man | man -l -")
 }
 
-pub fn run() -> Result<()> {
-    let page = page().map_err(|error| Error::new(format!("cannot make the man page: {error}")))?;
+pub fn run(root: Command) -> Result<()> {
+    let page =
+        page(root).map_err(|error| Error::new(format!("cannot make the man page: {error}")))?;
     // Plain troff reads its input as Latin-1.
     let escape =
         |c: char| if c.is_ascii() { c.into() } else { format!("\\[u{:04X}]", u32::from(c)) };
@@ -28,8 +29,8 @@ pub fn run() -> Result<()> {
 }
 
 /// One page, with a section for each command.
-fn page() -> io::Result<String> {
-    let mut root = super::definition().disable_help_subcommand(true);
+fn page(root: Command) -> io::Result<String> {
+    let mut root = root.disable_help_subcommand(true);
     root.build();
     let (man, mut page) = (Man::new(root.clone()), Vec::new());
     man.render_title(&mut page)?;

@@ -2,7 +2,9 @@
 
 mod check;
 mod completions;
+mod examples;
 mod man;
+mod outcome;
 mod parked;
 mod remove;
 mod replicate;
@@ -18,19 +20,13 @@ use clap::{Arg, ArgMatches, Command};
 use crate::job::Job;
 use crate::{console, settings};
 
-pub use trail::action_as_json;
+pub use outcome::Outcome;
 
 const EXAMPLES: &str = "\
 Examples:
   afterimage check postgres://localhost/shop sqlite:copy.db
   afterimage replicate postgres://localhost/shop sqlite:copy.db --listen 9464
   afterimage replicate --help";
-
-pub enum Outcome {
-    Done,
-    /// `verify` found differences.
-    Different,
-}
 
 pub fn definition() -> Command {
     let log_format = Arg::new("log_format")
@@ -59,12 +55,6 @@ pub fn definition() -> Command {
         .arg_required_else_help(true)
 }
 
-/// The lines of a command's `examples` that show one of its actions.
-fn examples_of(action: &str, examples: &str) -> String {
-    let lines = examples.lines().filter(|line| line.split_whitespace().nth(2) == Some(action));
-    lines.fold("Examples:".to_owned(), |text, line| text + "\n" + line)
-}
-
 pub fn run(matches: &ArgMatches) -> Result<Outcome> {
     if let Some("check" | "verify") = matches.subcommand_name() {
         console::outlive_reader();
@@ -79,8 +69,8 @@ pub fn run(matches: &ArgMatches) -> Result<Outcome> {
         Some(("schema", matches)) => schema::run(matches, Job::read_without_target(matches)?),
         Some(("trail", matches)) => trail::run(matches),
         Some(("sql", matches)) => sql::run(matches, &settings::gather(matches)?),
-        Some(("completions", matches)) => completions::run(matches),
-        Some(("man", _)) => man::run(),
+        Some(("completions", matches)) => completions::run(matches, definition()),
+        Some(("man", _)) => man::run(definition()),
         _ => Err(Error::usage("no command was given").fix("see afterimage --help")),
     };
     done.map(|()| Outcome::Done)

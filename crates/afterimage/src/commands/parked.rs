@@ -1,13 +1,12 @@
 //! `afterimage parked list|export|replay|discard TARGET`
 
-use afterimage_engine::parking::{Attendant, Heading, Records, Subject};
-use afterimage_engine::{Endpoints, Report, to_entry};
+use afterimage_engine::parking::{Heading, Records, Replayer, Subject};
+use afterimage_engine::{Endpoints, Report, to_json};
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
 use tracing::{info, warn};
 
-use crate::connectors::Connectors;
 use crate::console::{self, columns, summary};
 use crate::job::Job;
 use crate::settings::{self, JSON, TARGET};
@@ -26,8 +25,9 @@ pub fn definition() -> Command {
             "schema" | "key" | "on_missing_row" => name == "replay",
             _ => false,
         });
-        let command =
-            Command::new(name).about(about).after_help(super::examples_of(name, EXAMPLES));
+        let command = Command::new(name)
+            .about(about)
+            .after_help(super::examples::examples_of(name, EXAMPLES));
         command.arg(settings::positional(&TARGET)).args(flags)
     };
     let numbers = |help| {
@@ -60,19 +60,19 @@ pub fn definition() -> Command {
 pub fn run(matches: &ArgMatches) -> Result<()> {
     let (action, matches) =
         matches.subcommand().ok_or_else(|| Error::usage("no action was given"))?;
-    let Job { settings, options, reshaping } = &Job::read(matches)?;
-    let connectors = Connectors::without_source(settings, options)?.reshaped(reshaping);
+    let job = &Job::read(matches)?;
+    let Job { settings, options, .. } = job;
     let numbers = matches.try_get_many::<u64>("numbers").ok().flatten();
     let wanted: Vec<u64> = numbers.into_iter().flatten().copied().collect();
-    let (mut target, report) = (connectors.target()?, &Report::default());
+    let (mut target, report) = (job.target()?, &Report::default());
     match action {
         "list" => list(Records::of(&mut *target, &options.name)?, settings),
         "export" => export(Records::of(&mut *target, &options.name)?, &wanted),
         "replay" => {
-            let outcome = replay(Attendant::new(target, options, report)?, &wanted, &connectors);
+            let outcome = replay(Replayer::new(target, options, report)?, &wanted, job);
             summary::show(report, settings.switch(&JSON), false, outcome)
         }
-        _ => discard(Attendant::new(target, options, report)?, &wanted),
+        _ => discard(Replayer::new(target, options, report)?, &wanted),
     }
 }
 
@@ -80,7 +80,7 @@ fn list(mut records: Records, settings: &Settings) -> Result<()> {
     let headings = records.numbers().into_iter().map(|number| records.heading(number));
     let headings: Vec<_> = headings.collect::<Result<_>>()?;
     if settings.switch(&JSON) {
-        return headings.iter().try_for_each(|heading| console::print(&to_entry(heading)));
+        return headings.iter().try_for_each(|heading| console::print(&to_json(heading)));
     }
     if headings.is_empty() {
         info!("nothing is parked");
@@ -110,29 +110,27 @@ fn export(mut records: Records, wanted: &[u64]) -> Result<()> {
     Ok(())
 }
 
-fn replay(mut attendant: Attendant, wanted: &[u64], connectors: &Connectors) -> Result<()> {
-    let numbers = attendant.records.select(wanted)?;
+fn replay(mut replayer: Replayer, wanted: &[u64], job: &Job) -> Result<()> {
+    let numbers = replayer.records.select(wanted)?;
     if !numbers.is_empty() {
         warn!("what was parked may be stale: it overwrites any later change to the same rows");
     }
     for number in numbers {
-        if connectors.is_reshaped()
-            && attendant.records.heading(number)?.subject == Subject::Message
-        {
+        if job.has_rules() && replayer.records.heading(number)?.subject == Subject::Message {
             return Err(Error::new(format!(
                 "number {number} is a raw message, which rules and scripts do not apply to"
             ))
             .fix("replay it without them, or discard it"));
         }
-        attendant.replay(number, &mut *connectors.decoders()()?, !wanted.is_empty())?;
+        replayer.replay(number, &mut *job.formats.decoders()()?, !wanted.is_empty())?;
         info!("replayed number {number}");
     }
     Ok(())
 }
 
-fn discard(mut attendant: Attendant, wanted: &[u64]) -> Result<()> {
-    for number in attendant.records.select(wanted)? {
-        attendant.discard(number)?;
+fn discard(mut replayer: Replayer, wanted: &[u64]) -> Result<()> {
+    for number in replayer.records.select(wanted)? {
+        replayer.discard(number)?;
         info!("discarded number {number}");
     }
     Ok(())

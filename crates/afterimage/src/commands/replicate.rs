@@ -7,7 +7,6 @@ use afterimage_model::{Error, Result};
 use clap::Command;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::connectors::Connectors;
 use crate::console::{progress, summary};
 use crate::job::Job;
 use crate::listen;
@@ -23,22 +22,22 @@ Examples:
 pub fn definition() -> Command {
     Command::new("replicate")
         .about("Load the source's tables into the target, then follow every change")
-        .args([&SOURCE, &TARGET].map(settings::positional))
+        .args([&*SOURCE, &*TARGET].map(settings::positional))
         .args(settings::flags(|_| true))
         .after_help(EXAMPLES)
 }
 
 pub fn run(mut job: Job) -> Result<()> {
-    Connectors::new(&job.settings, &job.options)?.check()?;
-    job.survey_if_reshaped()?;
+    job.check_endpoints()?;
+    job.bind_rules()?;
     let job = Arc::new(job);
-    let Job { settings, options, reshaping } = &*job;
-    let connectors = Connectors::new(settings, options)?.reshaped(reshaping);
+    let Job { settings, options, .. } = &*job;
+    let [_, target] = job.endpoints()?;
     let (report, stop) = (Arc::new(Report::default()), stop_on_signals()?);
     listen::serve_pipeline(&job, &report)?;
-    let pipeline = Pipeline { endpoints: &connectors, options, report: &report, stop: &stop };
+    let pipeline = Pipeline { endpoints: &*job, options, report: &report, stop: &stop };
     let outcome = progress::show_loads(&report, || pipeline.replicate());
-    summary::show(&report, settings.switch(&JSON), connectors.writes_to_standard_output(), outcome)
+    summary::show(&report, settings.switch(&JSON), target.capabilities.is_standard_stream, outcome)
 }
 
 /// The first signal stops at a transaction boundary, and a second at once, which is as safe.

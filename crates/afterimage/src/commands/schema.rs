@@ -24,7 +24,7 @@ pub fn definition() -> Command {
 }
 
 pub fn run(matches: &ArgMatches, mut job: Job) -> Result<()> {
-    let tables = job.survey()?;
+    let tables = job.target_tables()?;
     let text = match matches.get_one::<String>("as").map(String::as_str) {
         Some("sql") => afterimage_formats::write_sql(&tables)?,
         Some("avro") => afterimage_formats::write_avro_schema(&job.settings, &tables)?,

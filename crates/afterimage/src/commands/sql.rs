@@ -2,6 +2,7 @@
 
 use std::io;
 
+use afterimage_engine::connector::{Connector, path_in};
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 use afterimage_sqlite::{RowSink, run_statement};
@@ -9,10 +10,9 @@ use afterimage_trail::{Audit, AuditedConnection, Outcome, Selection, Status};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use tracing::info;
 
-use crate::console;
 use crate::console::rows::{JsonLines, TextTable};
-use crate::endpoint::Endpoint;
 use crate::settings::{self, JSON};
+use crate::{connectors, console};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -46,9 +46,12 @@ pub fn definition() -> Command {
 
 pub fn run(matches: &ArgMatches, settings: &Settings) -> Result<()> {
     let database = matches.get_one::<String>("database").map_or("", String::as_str);
-    let Endpoint::Sqlite(path) = Endpoint::parse(database)? else {
+    let connector = connectors::find(database)?;
+    connector.capabilities(database)?;
+    if connector.descriptor().name != afterimage_sqlite::Sqlite.descriptor().name {
         return Err(Error::usage("sql runs on SQLite only").fix("name the file as sqlite:PATH"));
-    };
+    }
+    let path = path_in(database);
     let audit = audit(matches, settings)?;
     let sql = match matches.get_one::<String>("sql") {
         Some(sql) => sql.clone(),

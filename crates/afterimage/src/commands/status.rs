@@ -1,7 +1,7 @@
 //! `afterimage status SOURCE TARGET`
 
 use afterimage_engine::inspection::{IdleSlot, Status};
-use afterimage_engine::to_entry;
+use afterimage_engine::to_json;
 use afterimage_model::Result;
 use clap::{ArgMatches, Command};
 use indicatif::HumanBytes;
@@ -19,7 +19,7 @@ Examples:
 pub fn definition() -> Command {
     Command::new("status")
         .about("Show a pipeline's position, lag and loads, whether it is running or not")
-        .args([&SOURCE, &TARGET].map(settings::positional))
+        .args([&*SOURCE, &*TARGET].map(settings::positional))
         .args(settings::flags(|key| matches!(key, "name" | "json")))
         .after_help(EXAMPLES)
 }
@@ -28,7 +28,7 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
     let job = Job::read(matches)?;
     let status = inspectors::status(&job)?;
     console::print(&match job.settings.switch(&JSON) {
-        true => to_entry(&status),
+        true => to_json(&status),
         false => for_people(&job.options.name, &status),
     })?;
     status.target_error.map_or(Ok(()), Err)

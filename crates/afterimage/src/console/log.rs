@@ -35,7 +35,7 @@ pub fn say(text: &str) {
 
 /// The error that ends the run.
 pub fn complain(error: &Error) {
-    write("error", "error: ", error.message(), error.remedy());
+    write("error", "error: ", error.message(), error.remedy().map(ToString::to_string).as_deref());
 }
 
 fn write(level: &str, prefix: &str, message: &str, fix: Option<&str>) {

@@ -5,6 +5,7 @@ mod log;
 pub mod progress;
 pub mod rows;
 pub mod summary;
+pub mod trail_action;
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -1,7 +1,7 @@
 //! The closing summary: what this run committed to each table.
 
 use afterimage_engine::{Counts, MismatchKind, Report};
-use afterimage_model::Result;
+use afterimage_model::{ErrorKind, Result};
 use serde_json::json;
 
 use super::columns::{self, Cell};
@@ -14,7 +14,7 @@ pub fn show(
     outcome: Result<()>,
 ) -> Result<()> {
     let is_empty = report.tables().is_empty() && report.parked() == 0;
-    if outcome.as_ref().is_err_and(|error| is_empty || error.is_output_closed()) {
+    if outcome.as_ref().is_err_and(|error| is_empty || error.kind() == ErrorKind::OutputClosed) {
         return outcome;
     }
     if !in_json {

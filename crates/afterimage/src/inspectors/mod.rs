@@ -1,7 +1,8 @@
-//! What `check` and `status` ask of each kind of endpoint.
+//! The work of `check` and `status`, which change nothing.
 
 mod check;
 mod status;
 
-pub use check::{Report, Sample, check};
+pub use check::check;
+pub use check::report::{Report, Sample};
 pub use status::status;

@@ -9,7 +9,7 @@ pub struct Error(pub(super) afterimage_model::Error);
 impl Error {
     /// Whether another connection held the database for too long, so that trying again may succeed.
     pub fn is_busy(&self) -> bool {
-        self.0.kind() == ErrorKind::Passing
+        self.0.kind() == ErrorKind::Transient
     }
 }
 

@@ -19,29 +19,17 @@ use std::sync::Arc;
 use std::thread;
 
 use afterimage_engine::Report;
+use afterimage_engine::connector::{Connector, path_in};
 use afterimage_model::{Error, Result};
-use afterimage_settings::{Kind, Setting, Settings};
+use afterimage_settings::Settings;
+use afterimage_trail::AuditTrail;
 
-use crate::endpoint::Endpoint;
 use crate::job::Job;
-use crate::settings::{SOURCE, TARGET};
+use crate::settings::{LISTEN, TOKEN};
 use access::Access;
 use routes::Site;
 use trails::Trails;
 use watch::Watch;
-
-pub const LISTEN: Setting = Setting {
-    key: "listen",
-    kind: Kind::Text("ADDR"),
-    default: "",
-    help: "Serve metrics, health and a status page: on loopback for a PORT, or at HOST:PORT.",
-};
-pub const TOKEN: Setting = Setting {
-    key: "listen.token",
-    kind: Kind::Text("SECRET"),
-    default: "",
-    help: "What a client must show to see row data and errors. Without it, only loopback serves them.",
-};
 
 /// It does not bind, since the pipeline may be running.
 pub fn check(settings: &Settings) -> Result<()> {
@@ -57,14 +45,14 @@ pub fn serve_pipeline(job: &Arc<Job>, report: &Arc<Report>) -> Result<()> {
     if !job.settings.is_given(&LISTEN) {
         return Ok(());
     }
-    let (mut folders, mut kinds) = (Vec::new(), ["", ""]);
-    for (at, (side, setting)) in [("source", SOURCE), ("target", TARGET)].iter().enumerate() {
-        let endpoint = Endpoint::from_setting(&job.settings, setting)?;
-        kinds[at] = kind(endpoint);
-        if let Endpoint::Trail(folder) = endpoint {
-            folders.push((*side, folder.to_owned()));
-        }
-    }
+    // The connector's name is all that is served of an endpoint, whose address may hold a password.
+    let ends = job.endpoints()?;
+    let kinds = ends.map(|end| end.connector.descriptor().name);
+    let trails = ["source", "target"].into_iter().zip(ends).filter_map(|(side, end)| {
+        let is_trail = end.connector.descriptor().name == AuditTrail.descriptor().name;
+        is_trail.then(|| (side, path_in(end.address).to_owned()))
+    });
+    let folders = trails.collect();
     let watch = Arc::new(Watch::new(job.options.name.clone(), kinds, report.clone()));
     serve(&job.settings, Some(watch.clone()), Trails::new(folders))?;
     let (job, sampled) = (job.clone(), watch.clone());
@@ -92,17 +80,4 @@ fn serve(settings: &Settings, watch: Option<Arc<Watch>>, trails: Trails) -> Resu
 fn detach(work: impl FnOnce() + Send + 'static) -> Result<()> {
     let started = thread::Builder::new().name("listen".into()).spawn(work);
     started.map(drop).map_err(|error| Error::new(format!("cannot start a thread: {error}")))
-}
-
-/// All that is served of an endpoint, since its address may hold a password.
-fn kind(endpoint: Endpoint) -> &'static str {
-    match endpoint {
-        Endpoint::Postgres(_) => "postgres",
-        Endpoint::MySql(_) => "mysql",
-        Endpoint::Kafka(_) => "kafka",
-        Endpoint::Jms(_) => "jms",
-        Endpoint::Sqlite(_) => "sqlite",
-        Endpoint::Trail(_) => "trail",
-        Endpoint::Messages(_) => "file",
-    }
 }

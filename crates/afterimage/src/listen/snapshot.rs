@@ -74,7 +74,7 @@ impl Snapshot<'_> {
             let shown = with_row_data.then_some(error);
             json!({
                 "time": format!("{time:.0}"),
-                "message": shown.map(Error::message), "fix": shown.and_then(Error::remedy),
+                "message": shown.map(Error::message), "fix": shown.and_then(Error::remedy).map(ToString::to_string),
             })
         });
         json!({

@@ -9,7 +9,7 @@ use afterimage_trail::{Notification, Trail};
 use serde_json::{Value, json};
 
 use super::http::{BAD_REQUEST, FAILED, NOT_FOUND, Request, Response, UNAVAILABLE};
-use crate::commands::action_as_json;
+use crate::console::trail_action;
 
 const PAGE_NOTIFICATIONS: usize = 25;
 const PAGE_ACTIONS: usize = 100;
@@ -93,7 +93,7 @@ fn actions(trail: &Trail, request: &Request) -> Result<String> {
             return ControlFlow::Break(());
         }
         if let Some(table) = it.action.event.table().filter(|_| seen >= skip) {
-            let action = action_as_json(&it, table);
+            let action = trail_action::as_json(&it, table);
             bytes += action.len();
             page.push(action);
         }

@@ -35,7 +35,7 @@ fn topics_with_the_wrong_settings() {
             Topic::named(topic).set_config(key, value);
         }
     }
-    trial.mend(&mistakes[2..], no_sql);
+    trial.repair(&mistakes[2..], no_sql);
     trial.passes_and_replicates();
 }
 
@@ -44,7 +44,7 @@ fn a_value_that_the_format_cannot_hold() {
     let source = source();
     source.execute("INSERT INTO item VALUES (2, char(1))");
     let mut trial = Trial::new(&source.url(), "-").with(&["--format", "connx"]);
-    trial.mend(&["(id=2): column name: XML cannot carry"], no_sql);
+    trial.repair(&["(id=2): column name: XML cannot carry"], no_sql);
     trial.passes_and_replicates();
 }
 
@@ -54,12 +54,12 @@ fn a_file_in_the_way_and_a_missing_folder() {
     let file = folder.path().join("it's.json");
     std::fs::write(&file, "mine").unwrap();
     let mut trial = Trial::new(&source.url(), file.to_str().unwrap());
-    trial.mend(&["did not make it"], no_sql);
+    trial.repair(&["did not make it"], no_sql);
     trial.passes_and_replicates();
 
     let deep = format!("sqlite:{}/new folder/copy.db", folder.path().display());
     let mut trial = Trial::new(&source.url(), &deep);
-    trial.mend(&["there is no folder"], no_sql);
+    trial.repair(&["there is no folder"], no_sql);
     trial.passes_and_replicates();
 }
 

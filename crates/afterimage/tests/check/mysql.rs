@@ -32,8 +32,8 @@ fn a_source_with_the_wrong_log_no_rights_and_awkward_tables() {
         "lacks SELECT",
     ];
     mistakes.extend((!source.is_mariadb()).then_some("lacks FLUSH_TABLES"));
-    trial.mend(&mistakes, |_, sql| source.execute(sql));
-    trial.mend(&["is a MyISAM table", "0000-00-00"], |_, sql| source.execute(sql));
+    trial.repair(&mistakes, |_, sql| source.execute(sql));
+    trial.repair(&["is a MyISAM table", "0000-00-00"], |_, sql| source.execute(sql));
     trial.passes_and_replicates();
     assert_eq!(target.value("SELECT count(*) FROM shop.item WHERE due IS NULL"), "1");
 }
@@ -47,9 +47,9 @@ fn a_target_with_no_rights_and_no_type_for_a_value() {
     );
     let user = account(&target);
     let mut trial = Trial::new(&source.url(), &as_user(&target.url(), &user));
-    trial.mend(&["lacks SELECT, INSERT"], |_, sql| target.execute(sql));
+    trial.repair(&["lacks SELECT, INSERT"], |_, sql| target.execute(sql));
     target.execute(&format!("REVOKE DELETE ON {}.* FROM {user}", target.name()));
-    trial.mend(&["lacks DELETE", "column price", "column due"], |_, sql| target.execute(sql));
+    trial.repair(&["lacks DELETE", "column price", "column due"], |_, sql| target.execute(sql));
     trial.passes_and_replicates();
     assert_eq!(target.value("SELECT concat(price, due) FROM item"), "NaNinfinity");
 }

@@ -21,7 +21,7 @@ fn a_name_that_another_pipeline_has() {
     let (source, first, second) = (source(), Store::sqlite(), Store::sqlite());
     Trial::new(&source.url(), &first.url()).with(&["--name", "nightly"]).passes_and_replicates();
     let mut trial = Trial::new(&source.url(), &second.url()).with(&["--name", "nightly"]);
-    trial.mend(&["has a pipeline named nightly"], no_sql);
+    trial.repair(&["has a pipeline named nightly"], no_sql);
     trial.passes_and_replicates();
     second.assert_equals(&source);
 }

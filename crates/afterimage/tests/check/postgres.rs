@@ -21,13 +21,13 @@ fn a_server_that_is_not_set_up_for_replication() {
     source.execute("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1)");
     let mut trial = Trial::new(&source.url(), &copy.url());
     let mistakes = ["wal_level = replica", "no replication slot is free", "no WAL sender is free"];
-    trial.mend(&mistakes, |_, sql| source.execute(sql));
+    trial.repair(&mistakes, |_, sql| source.execute(sql));
     server.stop();
     server.start_again();
     trial.passes_and_replicates();
 
     source.execute("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
-    trial.mend(&["there is a gap"], no_sql);
+    trial.repair(&["there is a gap"], no_sql);
     trial.passes_and_replicates();
 }
 
@@ -52,7 +52,7 @@ fn a_source_role_with_no_rights_and_a_table_with_no_key() {
         "row security",
         "has no primary key",
     ];
-    trial.mend(&mistakes, |_, sql| source.execute(sql));
+    trial.repair(&mistakes, |_, sql| source.execute(sql));
     trial.passes_and_replicates();
     assert_eq!(copy.rows("SELECT * FROM item").len(), 1);
 }
@@ -62,7 +62,7 @@ fn a_format_that_needs_whole_rows() {
     let source = Database::create();
     source.execute("CREATE TABLE item (id int PRIMARY KEY, name text)");
     let mut trial = Trial::new(&source.url(), "-").with(&["--format", "connx"]);
-    trial.mend(&["does not log whole rows"], |_, sql| source.execute(sql));
+    trial.repair(&["does not log whole rows"], |_, sql| source.execute(sql));
     trial.passes_and_replicates();
 }
 
@@ -90,8 +90,8 @@ fn a_target_with_no_rights_old_rows_and_columns_that_do_not_fit() {
         "(id=1): column extra: PostgreSQL cannot hold the NUL",
         "has no own",
     ];
-    trial.mend(&mistakes, |_, sql| target.execute(sql));
-    trial.mend(&["already has rows"], no_sql);
+    trial.repair(&mistakes, |_, sql| target.execute(sql));
+    trial.repair(&["already has rows"], no_sql);
     trial.passes_and_replicates();
     assert_eq!(target.value("SELECT name FROM \"It'em\""), "a long name");
 }

@@ -51,7 +51,7 @@ impl Trial {
 
     /// Applies every remedy. `execute` runs SQL at the `source` or the `target`.
     #[track_caller]
-    pub fn mend(&mut self, phrases: &[&str], execute: impl Fn(&str, &str)) {
+    pub fn repair(&mut self, phrases: &[&str], execute: impl Fn(&str, &str)) {
         for problem in self.problems(phrases) {
             let end = problem.split([' ', ':']).nth(3).unwrap();
             for line in problem.lines() {

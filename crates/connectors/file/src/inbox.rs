@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use afterimage_engine::transport::{Arrival, Delivery, Inbox};
-use afterimage_engine::{Bound, SourceInfo, Start, to_entry};
+use afterimage_engine::transport::{Arrival, Delivery, MessageSource};
+use afterimage_engine::{Bound, SourceInfo, Start, to_json};
 use afterimage_model::message::Framers;
 use afterimage_model::{Error, Result};
 
@@ -15,7 +15,7 @@ use crate::messages::{Messages, Step};
 use crate::sidecar::Sidecar;
 use crate::{failure, is_stream};
 
-pub struct FileInbox {
+pub struct FileSource {
     path: PathBuf,
     framers: Framers,
     /// All files share one, since a batch may be split between them.
@@ -27,7 +27,7 @@ pub struct FileInbox {
     parks: bool,
 }
 
-impl FileInbox {
+impl FileSource {
     /// `-` is standard input.
     pub fn new(path: &Path, framers: Framers) -> Self {
         let (lane, waiting, memory) = ("files".into(), VecDeque::new(), Memory::default());
@@ -84,7 +84,7 @@ impl FileInbox {
     }
 }
 
-impl Inbox for FileInbox {
+impl MessageSource for FileSource {
     fn describe(&self) -> SourceInfo {
         let address = if self.path == *"-" {
             "standard input".into()
@@ -115,7 +115,7 @@ impl Inbox for FileInbox {
             (Step::Message, Some((messages, known))) => {
                 let entry = known.as_ref().map(|Recollection { key, .. }| {
                     let extent = messages.extent();
-                    let entry = (key.clone(), to_entry(&extent));
+                    let entry = (key.clone(), to_json(&extent));
                     self.memory.remember(key, extent);
                     entry
                 });

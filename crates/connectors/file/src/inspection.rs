@@ -12,11 +12,6 @@ use crate::memory::{Extent, PREFIX};
 use crate::outbox::RESTORE;
 use crate::sidecar::Sidecar;
 
-/// Whether it is a standard stream, a pipe or a device. Opening one may wait, or take its input.
-pub fn is_stream(path: &Path) -> bool {
-    crate::is_stream(path)
-}
-
 pub fn source_status(checkpoint: Option<&Checkpoint>) -> Result<Status> {
     let mut lengths = BTreeMap::<_, u64>::new();
     let records = checkpoint.map(|it| it.parse_all::<Extent>(PREFIX)).transpose()?;

@@ -1,8 +1,9 @@
 //! Files, folders and standard streams as a transport.
 
 mod blocks;
+mod connector;
 mod inbox;
-pub mod inspection;
+mod inspection;
 mod memory;
 mod messages;
 mod outbox;
@@ -14,14 +15,14 @@ use std::io;
 use std::path::Path;
 
 use afterimage_engine::is_out_of_room;
-use afterimage_engine::transport::Outbox;
+use afterimage_engine::transport::MessageTarget;
 use afterimage_model::message::Route;
 use afterimage_model::{Error, Result};
 
-pub use inbox::FileInbox;
+pub use connector::Files;
 
 /// `-` is standard output. `size_limit` is the readers', so that what is written can be read.
-pub fn outbox(path: &Path, pipeline_name: &str, size_limit: usize) -> Result<Box<dyn Outbox>> {
+fn outbox(path: &Path, pipeline_name: &str, size_limit: usize) -> Result<Box<dyn MessageTarget>> {
     let size_fix = "raise --max-message-bytes, for the file's readers too";
     let route = Route { number: 0, size_limit, size_fix };
     if path.is_dir() || path.extension().is_some_and(|ending| ending == "gz" || ending == "zst") {
@@ -29,9 +30,9 @@ pub fn outbox(path: &Path, pipeline_name: &str, size_limit: usize) -> Result<Box
             .fix("name a plain file, or write to - and pipe that into a compressor"));
     }
     Ok(if is_stream(path) {
-        Box::new(stream_outbox::StreamOutbox::open(path, route)?)
+        Box::new(stream_outbox::StreamTarget::open(path, route)?)
     } else {
-        Box::new(outbox::FileOutbox::new(path, pipeline_name, route)?)
+        Box::new(outbox::FileTarget::new(path, pipeline_name, route)?)
     })
 }
 
@@ -46,7 +47,7 @@ fn is_stream(path: &Path) -> bool {
 fn failure(verb: &str, path: &Path, error: &io::Error) -> Error {
     let message = format!("cannot {verb} {}: {error}", path.display());
     match error.kind() {
-        _ if is_out_of_room(error) => Error::passing(message).fix("free some space"),
+        _ if is_out_of_room(error) => Error::transient(message).fix("free some space"),
         io::ErrorKind::NotFound => Error::new(message).fix("check the path"),
         io::ErrorKind::PermissionDenied => Error::new(message).fix("check its permissions"),
         _ => Error::new(message),

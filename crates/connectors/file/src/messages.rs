@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::Duration;
 
-use afterimage_engine::transport::Place;
+use afterimage_engine::transport::Location;
 use afterimage_model::message::{Framer, Message};
 use afterimage_model::{Error, Result};
 
@@ -27,7 +27,7 @@ pub(crate) struct Messages {
     fault: Option<Error>,
     /// The current message, in `buffer`.
     message: Range<usize>,
-    pub place: Place,
+    pub place: Location,
     /// Of all the input up to the end of the current message.
     length: u64,
     lines: u64,
@@ -47,7 +47,7 @@ impl Messages {
         let name = PathBuf::from(if path == "-" { Path::new("standard input") } else { path });
         Ok(Self {
             blocks: blocks::read(path, limit),
-            place: Place { prefix: Arc::from(format!("{}, line", name.display())), number: 1 },
+            place: Location { prefix: Arc::from(format!("{}, line", name.display())), number: 1 },
             name,
             framer,
             buffer: Vec::new(),
@@ -105,10 +105,10 @@ impl Messages {
     }
 
     /// Where the text after the current message starts.
-    fn place_of_rest(&self) -> Place {
+    fn place_of_rest(&self) -> Location {
         let rest = &self.buffer[self.message.end..];
         let blank = &rest[..rest.len() - rest.trim_ascii_start().len()];
-        Place { number: 1 + self.lines + count_lines(blank), ..self.place.clone() }
+        Location { number: 1 + self.lines + count_lines(blank), ..self.place.clone() }
     }
 
     /// Reads half as much again as is waiting, so that a long message is searched only a few times.

@@ -10,7 +10,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
-use afterimage_engine::transport::Outbox;
+use afterimage_engine::transport::MessageTarget;
 use afterimage_engine::{Checkpoint, Commit, CommitJob, Lease, TargetInfo, Updates};
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
@@ -25,7 +25,7 @@ pub(crate) const RESTORE: &str =
 const BUFFER_BYTES: usize = 256 * 1024;
 const WRITE_BEHIND_BYTES: u64 = 2 * 1024 * 1024;
 
-pub(crate) struct FileOutbox {
+pub(crate) struct FileTarget {
     path: PathBuf,
     route: Route,
     /// Once it is locked.
@@ -40,7 +40,7 @@ pub(crate) struct FileOutbox {
     hurried: u64,
 }
 
-impl FileOutbox {
+impl FileTarget {
     pub fn new(path: &Path, pipeline_name: &str, route: Route) -> Result<Self> {
         let path = std::path::absolute(path).map_err(|error| failure("find", path, &error))?;
         Ok(Self {
@@ -124,7 +124,7 @@ impl FileOutbox {
     }
 }
 
-impl MessageSink for FileOutbox {
+impl MessageSink for FileTarget {
     fn route(&mut self, _table: &TableName) -> Result<Route> {
         Ok(self.route)
     }
@@ -145,7 +145,7 @@ impl MessageSink for FileOutbox {
     }
 }
 
-impl ParkingLot for FileOutbox {
+impl ParkingLot for FileTarget {
     fn prepare(&mut self) -> Result<()> {
         Ok(())
     }
@@ -159,12 +159,12 @@ impl ParkingLot for FileOutbox {
     }
 }
 
-impl Outbox for FileOutbox {
+impl MessageTarget for FileTarget {
     fn describe(&self) -> TargetInfo {
         TargetInfo { address: self.path.display().to_string(), ..TargetInfo::default() }
     }
 
-    fn peek(&mut self) -> Result<Checkpoint> {
+    fn read_checkpoint(&mut self) -> Result<Checkpoint> {
         Ok(self.stored_sidecar()?.map(|sidecar| sidecar.checkpoint).unwrap_or_default())
     }
 
@@ -229,7 +229,7 @@ impl Outbox for FileOutbox {
         Some(self)
     }
 
-    fn forget(&mut self) -> Result<()> {
+    fn delete_checkpoint(&mut self) -> Result<()> {
         let Some(sidecar) = self.stored_sidecar()? else { return Ok(()) };
         // With the sidecar goes the only record of what a killed writer left uncommitted.
         self.with_file(|file| {
@@ -243,7 +243,7 @@ impl Outbox for FileOutbox {
 }
 
 /// Tidying only: the next writer would cut the file too, so failures here do not matter.
-impl Drop for FileOutbox {
+impl Drop for FileTarget {
     fn drop(&mut self) {
         if self.is_claimed {
             let _ = self.with_file(|file| file.set_len(self.sidecar.length));

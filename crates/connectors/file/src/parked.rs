@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use afterimage_engine::parking::{PieceKey, Visitor};
-use afterimage_engine::to_entry;
+use afterimage_engine::to_json;
 use afterimage_model::{Error, Result};
 
 use crate::failure;
@@ -27,7 +27,7 @@ impl ParkedFile {
     }
 
     pub fn put(&mut self, key: PieceKey, text: Option<&str>) -> Result<()> {
-        let line = to_entry(&(key.to_string(), text)) + "\n";
+        let line = to_json(&(key.to_string(), text)) + "\n";
         let file = match self.file.take() {
             Some(file) => file,
             None => self.open()?,

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use afterimage_engine::{Checkpoint, to_entry};
+use afterimage_engine::{Checkpoint, to_json};
 use afterimage_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -63,7 +63,7 @@ impl Sidecar {
     pub fn write(&self, file: &Path) -> io::Result<()> {
         let draft_path = file.with_added_extension(DRAFT_ENDING);
         let mut draft = File::create(&draft_path)?;
-        draft.write_all(to_entry(self).as_bytes())?;
+        draft.write_all(to_json(self).as_bytes())?;
         draft.sync_data()?;
         fs::rename(draft_path, Self::path(file))?;
         file.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())

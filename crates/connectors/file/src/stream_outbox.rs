@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use afterimage_engine::transport::Outbox;
+use afterimage_engine::transport::MessageTarget;
 use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
@@ -13,13 +13,13 @@ use crate::failure;
 
 const STANDARD_OUTPUT: &str = "standard output";
 
-pub(crate) struct StreamOutbox {
+pub(crate) struct StreamTarget {
     name: PathBuf,
     route: Route,
     stream: BufWriter<Box<dyn Write + Send>>,
 }
 
-impl StreamOutbox {
+impl StreamTarget {
     pub fn open(path: &Path, route: Route) -> Result<Self> {
         let (name, stream): (PathBuf, Box<dyn Write + Send>) = if path == "-" {
             (STANDARD_OUTPUT.into(), Box::new(io::stdout()))
@@ -40,7 +40,7 @@ impl StreamOutbox {
     }
 }
 
-impl MessageSink for StreamOutbox {
+impl MessageSink for StreamTarget {
     fn route(&mut self, _table: &TableName) -> Result<Route> {
         Ok(self.route)
     }
@@ -55,16 +55,16 @@ impl MessageSink for StreamOutbox {
     }
 }
 
-impl Outbox for StreamOutbox {
+impl MessageTarget for StreamTarget {
     fn describe(&self) -> TargetInfo {
         TargetInfo {
             address: self.name.display().to_string(),
-            forgetful: true,
+            has_no_checkpoint: true,
             ..TargetInfo::default()
         }
     }
 
-    fn peek(&mut self) -> Result<Checkpoint> {
+    fn read_checkpoint(&mut self) -> Result<Checkpoint> {
         Ok(Checkpoint::default())
     }
 
@@ -84,7 +84,7 @@ impl Outbox for StreamOutbox {
         self.stream.flush().map_err(|error| self.write_failure(&error))
     }
 
-    fn forget(&mut self) -> Result<()> {
+    fn delete_checkpoint(&mut self) -> Result<()> {
         Ok(())
     }
 }

@@ -8,7 +8,7 @@
 use std::time::Duration;
 
 use afterimage_engine::parking::Visitor;
-use afterimage_engine::{Checkpoint, to_entry};
+use afterimage_engine::{Checkpoint, to_json};
 use afterimage_model::{Error, Result};
 use fe2o3_amqp::link::delivery::DeliveryInfo;
 use fe2o3_amqp::{Receiver, Sender};
@@ -116,8 +116,11 @@ impl HeldCheckpoint {
         waiter.wait(self.consumer.set_credit(1))?;
         let last = waiter.wait_for(PATIENCE_FOR_HOLDER, self.consumer.recv::<Content>())?;
         let (delivery, found) = last.map(|last| last.into_parts()).ok_or_else(|| {
-            Error::passing(format!("the checkpoint on {} is held by another, or gone", self.queue))
-                .fix("stop that queue's other consumer; if it was purged, `afterimage remove`")
+            Error::transient(format!(
+                "the checkpoint on {} is held by another, or gone",
+                self.queue
+            ))
+            .fix("stop that queue's other consumer; if it was purged, `afterimage remove`")
         })?;
         (self.checkpoint, self.delivery) = (parse(found, &self.queue)?, Some(delivery));
         Ok(())
@@ -125,7 +128,7 @@ impl HeldCheckpoint {
 
     /// Commits `transaction` with the checkpoint as it now stands.
     pub fn commit(&mut self, mut transaction: Transaction, waiter: &Waiter) -> Result<()> {
-        let as_message = || message::text(to_entry(&self.checkpoint), []);
+        let as_message = || message::text(to_json(&self.checkpoint), []);
         if let Some(announcer) = &mut self.announcer {
             transaction.send(waiter, announcer, as_message())?;
         }

@@ -47,7 +47,7 @@ impl Waiter {
                 None => {}
             }
         }
-        Err(Error::passing(format!(
+        Err(Error::transient(format!(
             "{}: the broker did not answer in {:?}",
             self.place, self.patience
         ))
@@ -113,7 +113,7 @@ fn handshake(waiter: &Waiter, address: &Address, client_id: &str) -> Result<Conn
         Ok::<_, ()>(socket.and_then(|socket| socket.set_nodelay(true).map(|()| socket)))
     })?;
     let socket = socket.map_err(|error| {
-        Error::passing(format!("cannot reach {address}: {error}"))
+        Error::transient(format!("cannot reach {address}: {error}"))
             .fix("check the host and port, and that the broker is running")
     })?;
     let login = match address.login.clone() {
@@ -132,7 +132,7 @@ fn handshake(waiter: &Waiter, address: &Address, client_id: &str) -> Result<Conn
     let tls = tokio_native_tls::TlsConnector::from(tls_connector(address)?);
     let stream = waiter.wait(async { Ok::<_, ()>(tls.connect(host, socket).await) })?;
     let stream = stream.map_err(|error| {
-        Error::passing(format!("{address}: TLS failed: {error}"))
+        Error::transient(format!("{address}: TLS failed: {error}"))
             .fix("use the host name in the broker's certificate, and set jms.ca_file")
     })?;
     waiter.wait(builder.open_with_stream(stream))

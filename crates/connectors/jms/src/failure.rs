@@ -22,7 +22,7 @@ pub(crate) fn classify(failure: &impl Debug) -> Error {
         Error::new(format!("a message cannot be carried: {text}"))
             .fix("see the broker's log and its limit on a message's size")
     } else {
-        Error::passing(format!("the broker failed: {text}")).fix("see the broker's log")
+        Error::transient(format!("the broker failed: {text}")).fix("see the broker's log")
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use afterimage_engine::transport::{Arrival, Delivery, Inbox, Place};
+use afterimage_engine::transport::{Arrival, Delivery, Location, MessageSource};
 use afterimage_engine::{Bound, Outlet, SourceInfo, Start};
 use afterimage_model::message::Message;
 use afterimage_model::{Error, Result};
@@ -27,7 +27,7 @@ const QUIET: Duration = Duration::from_secs(3);
 /// Artemis frees a dead reader's client id a moment before it puts that reader's messages back.
 const HANDOVER: Duration = Duration::from_millis(300);
 
-pub struct JmsInbox {
+pub struct JmsSource {
     connection: Connection,
     consumer: Option<Receiver>,
     address: Address,
@@ -41,7 +41,7 @@ pub struct JmsInbox {
     waited: Duration,
 }
 
-impl JmsInbox {
+impl JmsSource {
     pub fn connect(url: &str, name: &str, settings: &Settings) -> Result<Self> {
         let address = Address::new(url, settings)?;
         Ok(Self {
@@ -67,7 +67,7 @@ impl JmsInbox {
             client_id = format!("{client_id}.{}", self.name);
         }
         self.connection = Connection::open_alone(&self.address, &client_id)?.ok_or_else(|| {
-            Error::passing(format!("another pipeline is reading {}", self.address))
+            Error::transient(format!("another pipeline is reading {}", self.address))
                 .fix("stop it, or give each pipeline a queue of its own")
         })?;
         std::thread::sleep(HANDOVER);
@@ -79,7 +79,7 @@ fn unopened() -> Error {
     Error::new("the JMS source was read before it was opened")
 }
 
-impl Inbox for JmsInbox {
+impl MessageSource for JmsSource {
     fn describe(&self) -> SourceInfo {
         let identity = format!("jms:{}", self.address.destination);
         SourceInfo { address: self.address.to_string(), identity, replayable: true }
@@ -90,7 +90,7 @@ impl Inbox for JmsInbox {
             return Err(Error::usage("JMS keeps no log in which to start or stop at a place")
                 .fix("leave out --from and --until"));
         }
-        if start.target.forgetful {
+        if start.target.has_no_checkpoint {
             tracing::warn!("each message that is printed is taken off the broker for good");
         }
         self.once = start.options.once;
@@ -126,7 +126,7 @@ impl Inbox for JmsInbox {
             return Ok(Arrival::Nothing { caught_up: false });
         }
         let (receipt, entry) = self.receipts.issue(&id);
-        let place = Place { prefix: self.place.clone(), number: receipt.number };
+        let place = Location { prefix: self.place.clone(), number: receipt.number };
         self.unacknowledged.push_back((receipt, delivery));
         let is_binary;
         (self.body, is_binary) = message::body_of(found).map_err(|error| error.at(&place))?;
@@ -142,7 +142,7 @@ impl Inbox for JmsInbox {
     fn acknowledge(&mut self, outlet: &mut Outlet, is_last: bool) -> Result<()> {
         let in_hand = self.unacknowledged.len();
         if in_hand > 0 && (is_last || in_hand.is_multiple_of(WINDOW)) {
-            outlet.settle()?;
+            outlet.wait_until_committed()?;
         }
         let mut committed = 0;
         while committed < in_hand && self.unacknowledged[committed].0.is_committed(outlet)? {

@@ -4,14 +4,12 @@ use std::time::Duration;
 
 use afterimage_engine::Checkpoint;
 use afterimage_model::Result;
-use afterimage_model::message::Route;
 use afterimage_settings::Settings;
 
 use crate::address::Address;
 use crate::checkpoints::{SideQueues, parse};
 use crate::connection::Connection;
 use crate::message::Content;
-use crate::outbox::ROUTE;
 
 const PATIENCE: Duration = Duration::from_secs(1);
 
@@ -28,9 +26,4 @@ pub fn resting_checkpoint(
     let found = connection.waiter.wait_for(PATIENCE, browser.recv::<Content>())?;
     connection.waiter.wait(browser.close())?;
     found.map(|found| parse(found.into_parts().1, &queue)).transpose()
-}
-
-/// Where every message goes.
-pub fn route() -> Route {
-    ROUTE
 }

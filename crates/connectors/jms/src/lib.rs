@@ -3,15 +3,14 @@
 mod address;
 mod checkpoints;
 mod connection;
+mod connector;
 mod failure;
 mod inbox;
-pub mod inspection;
+mod inspection;
 mod links;
 mod message;
 mod outbox;
 mod receipts;
 mod transaction;
 
-pub use address::SETTINGS;
-pub use inbox::JmsInbox;
-pub use outbox::JmsOutbox;
+pub use connector::Jms;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
-use afterimage_engine::transport::Outbox;
-use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates, to_entry};
+use afterimage_engine::transport::MessageTarget;
+use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates, to_json};
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
 use afterimage_settings::Settings;
@@ -25,7 +25,7 @@ pub(crate) const ROUTE: Route = Route {
     size_fix: "leave that table out with --tables",
 };
 
-pub struct JmsOutbox {
+pub struct JmsTarget {
     connection: Connection,
     address: Address,
     name: String,
@@ -41,7 +41,7 @@ struct Writer {
     transaction: Option<Transaction>,
 }
 
-impl JmsOutbox {
+impl JmsTarget {
     pub fn connect(url: &str, name: &str, settings: &Settings) -> Result<Self> {
         let address = Address::new(url, settings)?;
         let (connection, side_queues) = (Connection::open(&address)?, SideQueues::new(name));
@@ -59,7 +59,7 @@ fn unclaimed() -> Error {
     Error::new("the JMS target was written before it was claimed")
 }
 
-impl MessageSink for JmsOutbox {
+impl MessageSink for JmsTarget {
     fn route(&mut self, _table: &TableName) -> Result<Route> {
         Ok(ROUTE)
     }
@@ -76,7 +76,7 @@ impl MessageSink for JmsOutbox {
     }
 }
 
-impl ParkingLot for JmsOutbox {
+impl ParkingLot for JmsTarget {
     fn prepare(&mut self) -> Result<()> {
         let writer = self.writer.as_mut().ok_or_else(unclaimed)?;
         writer.parking_producer = Some(self.connection.producer(&self.side_queues.parked)?);
@@ -88,7 +88,7 @@ impl ParkingLot for JmsOutbox {
         let transaction = writer.take_transaction(&mut self.connection)?;
         let transaction = writer.transaction.insert(transaction);
         let producer = writer.parking_producer.as_mut().ok_or_else(unclaimed)?;
-        let piece = message::text(to_entry(&(key.to_string(), text)), []);
+        let piece = message::text(to_json(&(key.to_string(), text)), []);
         transaction.send(&self.connection.waiter, producer, piece)
     }
 
@@ -97,13 +97,13 @@ impl ParkingLot for JmsOutbox {
     }
 }
 
-impl Outbox for JmsOutbox {
+impl MessageTarget for JmsTarget {
     fn describe(&self) -> TargetInfo {
         let identity = self.address.destination.to_string();
         TargetInfo { address: self.address.to_string(), identity, ..TargetInfo::default() }
     }
 
-    fn peek(&mut self) -> Result<Checkpoint> {
+    fn read_checkpoint(&mut self) -> Result<Checkpoint> {
         Ok(self.side_queues.peek(&mut self.connection)?.unwrap_or_default())
     }
 
@@ -136,7 +136,7 @@ impl Outbox for JmsOutbox {
         Some(self)
     }
 
-    fn forget(&mut self) -> Result<()> {
+    fn delete_checkpoint(&mut self) -> Result<()> {
         self.side_queues.clear(&mut self.connection)
     }
 }

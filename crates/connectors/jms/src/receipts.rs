@@ -7,7 +7,7 @@
 use std::collections::{HashMap, VecDeque};
 
 use afterimage_engine::transport::Entry;
-use afterimage_engine::{Checkpoint, Outlet, to_entry};
+use afterimage_engine::{Checkpoint, Outlet, to_json};
 use afterimage_model::Result;
 
 const PREFIX: &str = "received/";
@@ -63,7 +63,7 @@ impl Receipts {
             format!("{PREFIX}{}", self.entries)
         });
         self.last_number += 1;
-        let entry = (key.clone(), to_entry(&(self.last_number, id)));
+        let entry = (key.clone(), to_json(&(self.last_number, id)));
         (Receipt { key, number: self.last_number, owns_entry: true }, entry)
     }
 
@@ -77,7 +77,9 @@ impl Receipts {
 
 impl Receipt {
     pub fn is_committed(&self, outlet: &Outlet) -> Result<bool> {
-        Ok(outlet.committed::<Stored>(&self.key)?.is_some_and(|(number, _)| number >= self.number))
+        Ok(outlet
+            .committed_untyped::<Stored>(&self.key)?
+            .is_some_and(|(number, _)| number >= self.number))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use afterimage_engine::transport::Arrival;
-use afterimage_engine::{Bound, Lanes, Options, Start, to_entry};
+use afterimage_engine::{Bound, Options, Partitions, Start, to_json};
 use afterimage_model::{Error, Result, matches_wildcard};
 use jiff::Timestamp;
 use rdkafka::consumer::Consumer;
@@ -18,7 +18,7 @@ pub(crate) struct Assignment {
     pattern: String,
     options: Options,
     /// This process's, if it shares them with others.
-    lanes: Option<Lanes>,
+    lanes: Option<Partitions>,
     /// By topic, in the order of their numbers. Another process's is `None`.
     topics: BTreeMap<String, Vec<Option<Partition>>>,
     /// The checkpoint's positions for partitions that are not there.
@@ -31,7 +31,7 @@ impl Assignment {
         let mut assignment = Self {
             pattern: pattern.to_owned(),
             options: start.options.clone(),
-            lanes: start.lanes.clone(),
+            lanes: start.partitions.clone(),
             topics: BTreeMap::new(),
             unclaimed: stored.map(|(key, position)| (key.to_owned(), position)).collect(),
         };
@@ -41,7 +41,7 @@ impl Assignment {
         for key in assignment.unclaimed.keys() {
             report_gap(&key[KEY_PREFIX.len()..], "it no longer exists", start.options.accept_gap)?;
         }
-        if let Some(lanes) = &start.lanes {
+        if let Some(lanes) = &start.partitions {
             let lanes = Vec::from_iter(lanes.iter().map(String::as_str)).join(", ");
             tracing::info!("this process's share is {lanes}");
         }
@@ -160,7 +160,7 @@ impl Assignment {
         let partition =
             partitions.and_then(|all| all.get_mut(message.partition() as usize)?.as_mut());
         let partition =
-            partition.ok_or_else(|| Error::passing("Kafka sent an unassigned partition"))?;
+            partition.ok_or_else(|| Error::transient("Kafka sent an unassigned partition"))?;
         let (offset, time) = (message.offset(), message.timestamp().to_millis());
         let here = || {
             let mut list = TopicPartitionList::new();
@@ -207,7 +207,7 @@ impl Assignment {
         let vanished =
             std::mem::take(&mut self.unclaimed).into_keys().map(|key| Arrival::Progress {
                 lane: key[KEY_PREFIX.len()..].into(),
-                entry: (key, to_entry(&Position::default())),
+                entry: (key, to_json(&Position::default())),
             });
         let moved = |partition: &mut Partition| {
             Some(Arrival::Progress { entry: partition.news()?, lane: partition.lane.clone() })

@@ -29,7 +29,7 @@ impl Cluster {
         let id = first_contact(&consumer).map_err(|error| {
             let error = error.at(format_args!("cannot connect to {address}"));
             match error.kind() {
-                ErrorKind::Passing => error
+                ErrorKind::Transient => error
                     .fix("start the broker, or correct the address and kafka.security.protocol"),
                 _ => error,
             }
@@ -122,7 +122,7 @@ impl Cluster {
         let started = Instant::now();
         while self.has_topic(topic) != Ok(exists) {
             if started.elapsed() > self.properties.timeout {
-                return Err(Error::passing(format!("Kafka is slow to create or delete {topic}")));
+                return Err(Error::transient(format!("Kafka is slow to create or delete {topic}")));
             }
             std::thread::sleep(Duration::from_millis(20));
         }

@@ -53,7 +53,7 @@ pub(crate) fn read(
                 return Err(explain(error).at(topic));
             }
             _ if last_heard.elapsed() > cluster.properties.timeout => {
-                return Err(Error::passing(format!("timed out reading {topic}")));
+                return Err(Error::transient(format!("timed out reading {topic}")));
             }
             _ => {}
         }

@@ -37,7 +37,7 @@ impl ClientContext for Listener {
         let code = error.rdkafka_error_code().unwrap_or(Code::Fail);
         let mut kept = self.complaint.lock().unwrap_or_else(PoisonError::into_inner);
         if code != Code::AllBrokersDown
-            && kept.as_ref().is_none_or(|e| e.kind() == ErrorKind::Passing)
+            && kept.as_ref().is_none_or(|e| e.kind() == ErrorKind::Transient)
         {
             *kept = Some(explain_code(code, reason));
         }
@@ -71,13 +71,11 @@ pub(crate) fn first_contact(consumer: &BaseConsumer<Listener>) -> Result<String>
         while consumer.poll(STEP).is_some() {}
         match (id, consumer.context().complaint()) {
             (Some(id), _) => return Ok(id),
-            (None, Some(error))
-                if error.kind() != ErrorKind::Passing || started.elapsed() > SECOND_CHANCE =>
-            {
+            (None, Some(error)) if !error.is_transient() || started.elapsed() > SECOND_CHANCE => {
                 return Err(error);
             }
             (None, None) if started.elapsed() > CONNECT_TIMEOUT => {
-                return Err(Error::passing("no broker answered"));
+                return Err(Error::transient("no broker answered"));
             }
             _ => {}
         }

@@ -18,7 +18,7 @@ pub(crate) fn explain(error: KafkaError) -> Error {
         KafkaError::AdminOp(code) => explain_code(*code, &code.to_string()),
         _ => match error.rdkafka_error_code() {
             Some(code) => explain_code(code, &code.to_string()),
-            None => Error::passing(format!("Kafka: {error}")),
+            None => Error::transient(format!("Kafka: {error}")),
         },
     }
 }
@@ -55,7 +55,7 @@ pub(crate) fn explain_code(code: Code, reason: &str) -> Error {
         | Code::BadCompression
         | Code::NotImplemented
         | Code::UnsupportedVersion => "check the topic with Kafka's own consumer",
-        _ => return Error::passing(text),
+        _ => return Error::transient(text),
     };
     Error::new(text).fix(fix)
 }

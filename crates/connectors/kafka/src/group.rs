@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use afterimage_engine::{Group, Lanes, Share, Standing, Ticker};
+use afterimage_engine::{Group, Membership, Partitions, Share, Ticker};
 use afterimage_model::Result;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
@@ -16,7 +16,7 @@ use crate::properties::Properties;
 const INTERVAL: Duration = Duration::from_millis(20);
 
 struct Member {
-    standing: Arc<Mutex<Standing>>,
+    standing: Arc<Mutex<Membership>>,
     _ticker: Ticker,
 }
 
@@ -26,12 +26,12 @@ pub(crate) fn join(properties: &Properties, role: &str, pattern: &str) -> Result
     let expression = format!("^{}$", pattern.replace('.', "\\.").replace('*', ".*"));
     let topic = if pattern.contains('*') { &expression } else { pattern };
     consumer.subscribe(&[topic]).map_err(explain)?;
-    let standing = Arc::new(Mutex::new(Standing::Waiting));
-    let (shared, mut lanes) = (standing.clone(), Lanes::new());
+    let standing = Arc::new(Mutex::new(Membership::Waiting));
+    let (shared, mut lanes) = (standing.clone(), Partitions::new());
     let _ticker = Ticker::start(INTERVAL, move || {
         let Some(news) = listen(&consumer, &mut lanes) else { return };
         let mut standing = shared.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Standing::Has(former) = std::mem::replace(&mut *standing, news) {
+        if let Membership::Assigned(former) = std::mem::replace(&mut *standing, news) {
             former.is_revoked.store(true, Ordering::Relaxed);
         }
     });
@@ -39,18 +39,18 @@ pub(crate) fn join(properties: &Properties, role: &str, pattern: &str) -> Result
 }
 
 /// Returns the standing if it has changed. The library deals with passing faults by itself.
-fn listen(consumer: &BaseConsumer, lanes: &mut Lanes) -> Option<Standing> {
+fn listen(consumer: &BaseConsumer, lanes: &mut Partitions) -> Option<Membership> {
     if let Some(Err(error)) = consumer.poll(Duration::from_millis(1))
         && let Some(code @ (Code::GroupAuthorizationFailed | Code::InvalidSessionTimeout)) =
             error.rdkafka_error_code()
     {
-        return Some(Standing::Refused(format!("cannot join a consumer group: {code}")));
+        return Some(Membership::Refused(format!("cannot join a consumer group: {code}")));
     }
     let assigned = consumer.assignment().ok()?;
     let lane = |it: &rdkafka::topic_partition_list::TopicPartitionListElem| {
         format!("{}/{}", it.topic(), it.partition())
     };
-    let now: Lanes = assigned.elements().iter().map(lane).collect();
+    let now: Partitions = assigned.elements().iter().map(lane).collect();
     if now == *lanes {
         return None;
     }
@@ -59,14 +59,14 @@ fn listen(consumer: &BaseConsumer, lanes: &mut Lanes) -> Option<Standing> {
     lanes.clone_from(&now);
     let is_revoked = Arc::default();
     Some(if now.is_empty() {
-        Standing::Waiting
+        Membership::Waiting
     } else {
-        Standing::Has(Share { lanes: now, is_revoked })
+        Membership::Assigned(Share { partitions: now, is_revoked })
     })
 }
 
 impl Group for Member {
-    fn standing(&self) -> Standing {
+    fn membership(&self) -> Membership {
         self.standing.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

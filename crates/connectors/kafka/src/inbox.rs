@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use afterimage_engine::transport::{Arrival, Delivery, Inbox, Place};
-use afterimage_engine::{Bound, Divisible, Group, SourceInfo, Start};
+use afterimage_engine::transport::{Arrival, Delivery, Location, MessageSource};
+use afterimage_engine::{Bound, Group, PartitionedSource, SourceInfo, Start};
 use afterimage_model::message::{Header, Message};
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
@@ -23,7 +23,7 @@ use crate::properties::{self, Properties};
 const WAIT: Duration = Duration::from_millis(50);
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
 
-pub struct KafkaInbox {
+pub struct KafkaSource {
     address: Address,
     cluster: Cluster,
     assignment: Option<Assignment>,
@@ -57,7 +57,7 @@ impl Received {
     }
 }
 
-impl KafkaInbox {
+impl KafkaSource {
     pub fn connect(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Self> {
         let address = Address::parse(url)?;
         let properties = Properties::new(&address, pipeline_name, settings, &properties::SOURCE)?;
@@ -73,8 +73,8 @@ impl KafkaInbox {
     }
 }
 
-impl Divisible for KafkaInbox {
-    fn has_several_lanes(&mut self) -> Result<bool> {
+impl PartitionedSource for KafkaSource {
+    fn has_several_partitions(&mut self) -> Result<bool> {
         let topic = &self.address.topic;
         Ok(topic.contains('*') || self.cluster.topics(Some(topic))?.iter().any(|it| it.1 > 1))
     }
@@ -85,13 +85,13 @@ impl Divisible for KafkaInbox {
     }
 }
 
-impl Inbox for KafkaInbox {
+impl MessageSource for KafkaSource {
     fn describe(&self) -> SourceInfo {
         let identity = format!("topic {} of Kafka cluster {}", self.address.topic, self.cluster.id);
         SourceInfo { address: self.address.to_string(), identity, replayable: true }
     }
 
-    fn divisible(&mut self) -> Option<&mut dyn Divisible> {
+    fn as_partitioned(&mut self) -> Option<&mut dyn PartitionedSource> {
         Some(self)
     }
 
@@ -124,14 +124,14 @@ impl Inbox for KafkaInbox {
             let polled = cluster.consumer.poll(if self.was_idle { WAIT } else { Duration::ZERO });
             if let Some(topic) = cluster.consumer.context().remade_topic() {
                 // Starting again finds out whether anything was lost.
-                return Err(Error::passing(format!("{topic} was deleted and made again")));
+                return Err(Error::transient(format!("{topic} was deleted and made again")));
             }
             match polled {
                 Some(Ok(message)) => {
                     self.was_idle = false;
                     if let Some(partition) = assignment.admit(cluster, &message)? {
                         let prefix = partition.place_prefix.clone();
-                        let place = Place { prefix, number: message.offset().cast_unsigned() };
+                        let place = Location { prefix, number: message.offset().cast_unsigned() };
                         let (lane, entry) = (partition.lane.clone(), partition.news());
                         return Ok(Arrival::Message(Delivery {
                             lane,

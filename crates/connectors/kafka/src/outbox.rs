@@ -5,9 +5,9 @@
 //! never tried again, since it may have happened; the next connection finds out.
 
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
-use afterimage_engine::transport::Outbox;
+use afterimage_engine::transport::MessageTarget;
 use afterimage_engine::{
-    Checkpoint, Group, Lanes, Lease, Shareable, TargetInfo, Updates, to_entry,
+    Checkpoint, Group, Lease, Partitions, SharedTarget, TargetInfo, Updates, to_json,
 };
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName, Topic};
@@ -22,7 +22,7 @@ use crate::properties::{self, Properties};
 use crate::routes::{Routes, least_size_limit};
 use crate::{checkpoints, compacted, group, writers};
 
-pub struct KafkaOutbox {
+pub struct KafkaTarget {
     address: Address,
     cluster: Cluster,
     routes: Routes,
@@ -34,7 +34,7 @@ pub struct KafkaOutbox {
     is_new: bool,
 }
 
-impl KafkaOutbox {
+impl KafkaTarget {
     pub fn connect(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Self> {
         let address = Address::parse(url)?;
         let properties = Properties::new(&address, pipeline_name, settings, &properties::TARGET)?;
@@ -97,7 +97,7 @@ fn send_entry(
     producer.send(topic, Some(0), Message { key: Some(key.as_bytes()), ..body.into() })
 }
 
-impl ParkingLot for KafkaOutbox {
+impl ParkingLot for KafkaTarget {
     fn prepare(&mut self) -> Result<()> {
         let topic = &self.cluster.properties.parked_topic();
         compacted::ensure(&self.cluster, topic)?;
@@ -119,7 +119,7 @@ impl ParkingLot for KafkaOutbox {
     }
 }
 
-impl MessageSink for KafkaOutbox {
+impl MessageSink for KafkaTarget {
     fn route(&mut self, table: &TableName) -> Result<Route> {
         self.route_to(table, &self.topics_of(table)[0])
     }
@@ -140,26 +140,28 @@ impl MessageSink for KafkaOutbox {
     }
 }
 
-impl Shareable for KafkaOutbox {
+impl SharedTarget for KafkaTarget {
     fn lease_share(&mut self) -> Result<Lease> {
         Ok(Lease::Unavailable)
     }
 
-    fn claim_share(&mut self, lanes: &Lanes) -> Result<Result<Checkpoint, String>> {
+    fn claim_share(&mut self, lanes: &Partitions) -> Result<Result<Checkpoint, String>> {
         let id = format!("{}.{}", self.cluster.properties.transactional_id, Uuid::new_v4());
         match self.start_producer(&id) {
-            Err(error) if error.remedy() == Some(GRANT) => return Ok(Err(error.message().into())),
+            Err(error) if error.remedy() == Some(&GRANT.into()) => {
+                return Ok(Err(error.message().into()));
+            }
             outcome => outcome?,
         };
         let key = format!("{}{id}", writers::PREFIX);
-        self.commit(Updates::from([(key.clone(), Some(to_entry(lanes)))]))?;
+        self.commit(Updates::from([(key.clone(), Some(to_json(lanes)))]))?;
         let checkpoint;
         (checkpoint, self.fenced_writers) = writers::take_over(&self.cluster, Some((&key, lanes)))?;
         Ok(Ok(checkpoint))
     }
 }
 
-impl Outbox for KafkaOutbox {
+impl MessageTarget for KafkaTarget {
     fn describe(&self) -> TargetInfo {
         // Under another transactional id, a second copy would not fence the first.
         let (topic, id) = (&self.address.topic, &self.cluster.properties.transactional_id);
@@ -167,7 +169,7 @@ impl Outbox for KafkaOutbox {
         TargetInfo { address: self.address.to_string(), identity, ..TargetInfo::default() }
     }
 
-    fn peek(&mut self) -> Result<Checkpoint> {
+    fn read_checkpoint(&mut self) -> Result<Checkpoint> {
         checkpoints::read(&self.cluster)
     }
 
@@ -175,12 +177,12 @@ impl Outbox for KafkaOutbox {
         Ok(Lease::Unavailable)
     }
 
-    fn shareable(&mut self) -> Option<&mut dyn Shareable> {
+    fn as_shared(&mut self) -> Option<&mut dyn SharedTarget> {
         Some(self)
     }
 
     /// The checkpoint's topic has one partition, so only one member can have it.
-    fn queue(&mut self) -> Result<Option<Box<dyn Group>>> {
+    fn election_group(&mut self) -> Result<Option<Box<dyn Group>>> {
         let properties = &self.cluster.properties;
         compacted::ensure(&self.cluster, &properties.checkpoint_topic)?;
         group::join(properties, "writer", &properties.checkpoint_topic).map(Some)
@@ -229,7 +231,7 @@ impl Outbox for KafkaOutbox {
         Some(self)
     }
 
-    fn forget(&mut self) -> Result<()> {
+    fn delete_checkpoint(&mut self) -> Result<()> {
         let properties = &self.cluster.properties;
         let (topic, parked) = (&properties.checkpoint_topic, &properties.parked_topic());
         if self.cluster.has_topic(topic)? {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use afterimage_engine::to_entry;
+use afterimage_engine::to_json;
 use afterimage_engine::transport::Entry;
 use afterimage_model::{Error, Result};
 use rdkafka::Offset;
@@ -140,7 +140,7 @@ impl Partition {
     /// The position, if the checkpoint has not been told of it.
     pub fn news(&mut self) -> Option<Entry> {
         let is_news = self.recorded.replace(self.position) != Some(self.position);
-        is_news.then(|| (self.key(), to_entry(&self.position)))
+        is_news.then(|| (self.key(), to_json(&self.position)))
     }
 }
 

@@ -145,7 +145,7 @@ impl Transactional {
             if self.pending_bytes() < pending {
                 (pending, last_progress) = (self.pending_bytes(), None);
             } else if last_progress.get_or_insert_with(Instant::now).elapsed() > self.patience {
-                return Err(self.diagnose(Error::passing("Kafka has stopped taking messages")));
+                return Err(self.diagnose(Error::transient("Kafka has stopped taking messages")));
             } else {
                 std::thread::sleep(POLL);
             }

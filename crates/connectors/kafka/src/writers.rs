@@ -7,7 +7,7 @@
 
 use std::time::{Duration, Instant};
 
-use afterimage_engine::{Checkpoint, Lanes, Updates};
+use afterimage_engine::{Checkpoint, Partitions, Updates};
 use afterimage_model::{Error, Result};
 use rdkafka::consumer::Consumer;
 
@@ -22,7 +22,7 @@ pub(crate) const PREFIX: &str = "writer/";
 /// Returns the checkpoint as they left it, and the updates that forget them.
 pub(crate) fn take_over(
     cluster: &Cluster,
-    own: Option<(&str, &Lanes)>,
+    own: Option<(&str, &Partitions)>,
 ) -> Result<(Checkpoint, Updates)> {
     // An open transaction would hide all that follows it from a reader of committed records.
     let (topic, timeout) = (&cluster.properties.checkpoint_topic, cluster.properties.timeout);
@@ -35,7 +35,7 @@ pub(crate) fn take_over(
         |key, value| {
             if key.starts_with(PREFIX) {
                 rivals.retain(|known| known != key);
-                let lanes = value.and_then(|value| serde_json::from_str::<Lanes>(value).ok());
+                let lanes = value.and_then(|value| serde_json::from_str::<Partitions>(value).ok());
                 if lanes
                     .is_some_and(|theirs| own.is_none_or(|(_, ours)| !ours.is_disjoint(&theirs)))
                 {
@@ -56,7 +56,7 @@ pub(crate) fn take_over(
         let (end, began) = (end_of(&eager)?.1, Instant::now());
         while end_of(cluster)?.1 < end {
             if began.elapsed() > timeout {
-                return Err(Error::passing(format!("a transaction is still open on {topic}")));
+                return Err(Error::transient(format!("a transaction is still open on {topic}")));
             }
             std::thread::sleep(Duration::from_millis(10));
         }

@@ -135,7 +135,7 @@ impl Connection {
     pub fn evict(&mut self, name: &str) -> Result<()> {
         let holder = self.row(&format!("SELECT IS_USED_LOCK({})", lock_name(name)))?;
         match holder.get::<u64>(0).map(|session| self.run(&format!("KILL {session}"))) {
-            Ok(Err(fault)) if fault.is_passing() => Err(fault.into()),
+            Ok(Err(fault)) if fault.is_transient() => Err(fault.into()),
             _ => Ok(()),
         }
     }

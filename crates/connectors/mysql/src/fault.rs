@@ -23,7 +23,7 @@ impl Fault {
         }
     }
 
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         match &*self.0 {
             mysql::Error::MySqlError(server) => PASSING.contains(&server.code),
             mysql::Error::IoError(_) | mysql::Error::CodecError(_) => true,
@@ -79,7 +79,8 @@ impl From<mysql::Error> for Fault {
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         let message = fault.message();
-        let error = if fault.is_passing() { Error::passing(message) } else { Error::new(message) };
+        let error =
+            if fault.is_transient() { Error::transient(message) } else { Error::new(message) };
         fault.remedy().into_iter().fold(error, Error::fix)
     }
 }

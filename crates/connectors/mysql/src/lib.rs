@@ -3,6 +3,7 @@
 mod address;
 mod binlog;
 mod connection;
+mod connector;
 mod fault;
 mod kind;
 mod lease;
@@ -14,8 +15,7 @@ mod syntax;
 mod target;
 mod watchdog;
 
-pub use same_database::is_same_database;
+pub use connector::MySql;
 #[cfg(fuzzing)]
 pub use source::fuzzing;
-pub use source::{SETTINGS, inspection as source_inspection, reader, source};
-pub use target::{inspection as target_inspection, target};
+pub use target::target;

@@ -37,8 +37,9 @@ impl Types {
     /// A nullable column of this type.
     pub fn column(&mut self, sql: &mut Connection, name: &str, id: TypeId) -> Result<Column> {
         let resolved = self.resolve(sql, id)?;
-        let postgres_type = (!resolved.is_exact).then_some(resolved.sql);
-        Ok(Column { postgres_type, ..Column::new(name, resolved.ty) })
+        let native_type = (!resolved.is_exact)
+            .then(|| afterimage_model::NativeType::new(crate::DIALECT, resolved.sql));
+        Ok(Column { native_type, ..Column::new(name, resolved.ty) })
     }
 
     fn resolve(&mut self, sql: &mut Connection, id: TypeId) -> Result<Resolved> {

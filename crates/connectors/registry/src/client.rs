@@ -68,7 +68,7 @@ impl Client {
         if news.contains("certificate verify failed") {
             Error::new(news).fix(format!("check the host's name, or trust it with {}", CA_FILE.key))
         } else {
-            Error::passing(news).fix(format!("check {}, and that the registry is up", URL.key))
+            Error::transient(news).fix(format!("check {}, and that the registry is up", URL.key))
         }
     }
 
@@ -79,7 +79,7 @@ impl Client {
         match status {
             401 | 403 => Error::new(news)
                 .fix(format!("check {}, {} and that user's rights", USER.key, PASSWORD.key)),
-            408 | 429 | 500.. => Error::passing(news),
+            408 | 429 | 500.. => Error::transient(news),
             _ => Error::new(news).fix(format!("check that {} is the feed's registry", URL.key)),
         }
     }

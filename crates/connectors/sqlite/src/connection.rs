@@ -47,7 +47,8 @@ pub(crate) fn explain(error: rusqlite::Error) -> Error {
     let message = error.to_string();
     let fix = match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-            return Error::passing(message).fix("end the other program's transaction on this file");
+            return Error::transient(message)
+                .fix("end the other program's transaction on this file");
         }
         Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch) => {
             "mend the target's rows or relax its constraint, then run again"
@@ -58,7 +59,7 @@ pub(crate) fn explain(error: rusqlite::Error) -> Error {
         }
         // A quota shows as a failure to write.
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-            return Error::passing(message).fix("free some space, or check the disk");
+            return Error::transient(message).fix("free some space, or check the disk");
         }
         _ => return Error::new(message),
     };

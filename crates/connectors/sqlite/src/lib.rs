@@ -2,13 +2,14 @@
 
 mod catalogue;
 mod connection;
+mod connector;
 mod database;
 mod dialect;
 mod lease;
 pub mod mixed;
 mod query;
 mod source;
-pub mod target_inspection;
+mod target_inspection;
 mod values;
 
 use std::path::Path;
@@ -18,8 +19,8 @@ use afterimage_model::Result;
 use afterimage_settings::Settings;
 use afterimage_sql::SqlTarget;
 
+pub use connector::Sqlite;
 pub use query::{RowSink, Value, query, run_statement};
-pub use source::{inspection as source_inspection, is_same_database, reader, source};
 
 /// The file is made when the pipeline is claimed, and not before.
 pub fn target(path: &Path, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {

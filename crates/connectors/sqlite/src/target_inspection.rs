@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use afterimage_engine::inspection::{Findings, Proposal, Rehearsal, is_locked};
+use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, is_locked};
 use afterimage_model::{Result, TableName};
 use afterimage_sql::Database;
 use afterimage_sql::inspection::{self, Inspected, Need};
@@ -17,12 +17,12 @@ pub fn is_leased(database: &Path, pipeline_name: &str) -> Option<bool> {
     is_locked(path.as_ref())
 }
 
-pub fn rehearsal(
+pub fn dry_run(
     path: &Path,
-    proposal: &Proposal,
+    proposal: &ProposedRun,
     findings: &mut Findings,
-) -> Result<Box<dyn Rehearsal>> {
-    inspection::rehearsal(SqliteFile::new(path)?, proposal, findings)
+) -> Result<Box<dyn DryRun>> {
+    inspection::dry_run(SqliteFile::new(path)?, proposal, findings)
 }
 
 impl Inspected for SqliteFile {

@@ -23,8 +23,8 @@ pub(crate) fn file_failure(verb: &str, path: &Path, error: &io::Error) -> Error 
 
 /// A pipeline waits for room. An application is told at once, as it may not be able to wait.
 pub(crate) fn passing_if_full(error: Error) -> Error {
-    match error.remedy() {
-        Some(FREE_SPACE) => Error::passing(error.message()).fix(FREE_SPACE),
+    match error.remedy().map(ToString::to_string).as_deref() {
+        Some(FREE_SPACE) => Error::transient(error.message()).fix(FREE_SPACE),
         _ => error,
     }
 }
@@ -37,7 +37,7 @@ pub fn sql_failure(error: rusqlite::Error) -> Error {
     let message = error.to_string();
     match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-            Error::passing(message).fix("try again when the other writer's transaction has ended")
+            Error::transient(message).fix("try again when the other writer's transaction has ended")
         }
         // A quota shows as a failure to write.
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {

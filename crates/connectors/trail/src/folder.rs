@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
-use afterimage_engine::to_entry;
+use afterimage_engine::to_json;
 use afterimage_model::{Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -104,7 +104,7 @@ pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
 pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let draft = path.with_extension("new");
     let written = File::create(&draft).and_then(|mut file| {
-        writeln!(file, "{}", to_entry(value))?;
+        writeln!(file, "{}", to_json(value))?;
         file.sync_all()?;
         fs::rename(&draft, path)?;
         sync_parent(path)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use afterimage_engine::inspection::{Finding, Findings, Rehearsal, Status, TableLoad, is_locked};
+use afterimage_engine::inspection::{DryRun, Finding, Findings, Status, TableLoad, is_locked};
 use afterimage_engine::{Checkpoint, Options};
 use afterimage_model::{Event, Occupancy, Result, TableName};
 use jiff::Timestamp;
@@ -18,7 +18,7 @@ const UNREAD: &str = r#"
           WHERE number > ?1 GROUP BY file)
     JOIN afterimage_trail_files USING (file) ORDER BY first"#;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, serde::Serialize)]
 struct Position {
     number: u64,
 }
@@ -65,14 +65,14 @@ pub fn target_is_leased(folder: &Path, pipeline_name: &str) -> Option<bool> {
     is_locked(&folder.join("writers").join(format!("{pipeline_name}.lock")))
 }
 
-struct TrailRehearsal(Option<Trail>);
+struct TrailDryRun(Option<Trail>);
 
 /// A trail holds any value.
-pub fn rehearsal(folder: &Path) -> Box<dyn Rehearsal> {
-    Box::new(TrailRehearsal(Trail::open(folder).ok()))
+pub fn dry_run(folder: &Path) -> Box<dyn DryRun> {
+    Box::new(TrailDryRun(Trail::open(folder).ok()))
 }
 
-impl Rehearsal for TrailRehearsal {
+impl DryRun for TrailDryRun {
     fn take(
         &mut self,
         event: &Event,

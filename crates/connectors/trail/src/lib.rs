@@ -8,6 +8,7 @@
 //! whatever the next holder of the lock finds past it has no notification, and is Aborted.
 
 mod audited;
+mod connector;
 #[cfg(test)]
 mod crashes;
 mod failure;
@@ -17,7 +18,7 @@ mod format;
 pub mod fuzzing;
 mod index;
 mod inspect;
-pub mod inspection;
+mod inspection;
 mod read;
 mod target;
 mod trail;
@@ -31,6 +32,7 @@ use afterimage_model::{Result, Table, TableSelection};
 use afterimage_settings::{Kind, Setting, Settings};
 
 pub use audited::{Audit, AuditedConnection, Outcome, Selection};
+pub use connector::AuditTrail;
 pub use failure::sql_failure;
 pub use format::{Action, Status};
 pub use index::Notification;
@@ -44,25 +46,25 @@ const FILE_BYTES: Setting = Setting {
     help: "A trail's sequence file ends at the first commit past this size.",
 };
 
-pub const SETTINGS: &[Setting] = &[FILE_BYTES];
+const SETTINGS: &[Setting] = &[FILE_BYTES];
 
 pub fn file_bytes(settings: &Settings) -> u64 {
     settings.count(&FILE_BYTES) as u64
 }
 
-pub fn source(folder: &Path, pipeline_name: &str, _: &Settings) -> Result<Box<dyn Source>> {
+fn source(folder: &Path, pipeline_name: &str, _: &Settings) -> Result<Box<dyn Source>> {
     Ok(Box::new(read::TrailSource::new(Trail::open(folder)?, pipeline_name)))
 }
 
 /// The trail is made when the pipeline is claimed, and not before.
-pub fn target(folder: &Path, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {
+fn target(folder: &Path, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {
     let mut target = target::TrailTarget::new(folder, pipeline_name, file_bytes(settings))?;
     target.is_reloading = settings.is_given(&afterimage_engine::RELOAD);
     Ok(Box::new(target))
 }
 
 /// The latest definitions of the selected tables.
-pub fn tables(folder: &Path, selection: &TableSelection) -> Result<Vec<Arc<Table>>> {
+fn tables(folder: &Path, selection: &TableSelection) -> Result<Vec<Arc<Table>>> {
     let tables = Trail::open(folder)?.select(selection)?;
     Ok(tables.into_iter().filter_map(|table| table.definition).collect())
 }

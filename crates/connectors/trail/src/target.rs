@@ -115,7 +115,7 @@ impl Target for TrailTarget {
         TargetInfo { address: format!("trail:{}", self.folder.0.display()), ..Default::default() }
     }
 
-    fn peek(&mut self) -> Result<Checkpoint> {
+    fn read_checkpoint(&mut self) -> Result<Checkpoint> {
         let trail = self.existing().map_err(passing_if_full)?;
         let checkpoint = trail.map_or_else(|| Ok(Checkpoint::default()), |it| self.checkpoint(&it));
         checkpoint.map_err(passing_if_full)
@@ -170,7 +170,7 @@ impl Target for TrailTarget {
     }
 
     /// The epoch stays, so that it never comes round again.
-    fn forget(&mut self) -> Result<()> {
+    fn delete_checkpoint(&mut self) -> Result<()> {
         let sql = "DELETE FROM afterimage_checkpoint WHERE pipeline = ?1 AND key != ?2";
         let Some(trail) = self.existing()? else { return Ok(()) };
         trail.index.run(sql, (&self.pipeline, EPOCH_KEY)).map(drop)

@@ -1,6 +1,6 @@
 //! What `check` has found at one end.
 
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, Remedy, Result};
 use serde::Serialize;
 
 #[derive(Default)]
@@ -8,6 +8,8 @@ pub struct Findings {
     /// Each would stop a run.
     pub problems: Vec<Finding>,
     pub warnings: Vec<Finding>,
+    /// What could not be looked into, and why.
+    pub unchecked: Vec<&'static str>,
 }
 
 /// Its commands work as they stand, and whatever cannot be put as one is advice.
@@ -78,23 +80,16 @@ impl Finding {
     }
 }
 
-/// A remedy that starts with a statement or a setting has it taken out, to stand alone.
 impl From<Error> for Finding {
     fn from(error: Error) -> Self {
         let finding = Self::new(error.message());
-        let Some(remedy) = error.remedy() else { return finding };
-        // Capitals stand for a value that the user must choose.
-        if let Some(rest) = remedy.strip_prefix("--set ")
-            && let Some(setting) = rest.split([' ', ',', ';']).next()
-            && !setting.contains(char::is_uppercase)
-        {
-            return finding.option(&["--set", setting]).advice(remedy);
-        }
-        let is_sql = ["ALTER ", "CREATE "].iter().any(|verb| remedy.starts_with(verb));
-        match remedy.rsplit_once(';').filter(|_| is_sql) {
-            Some((statement, "")) => finding.sql(format!("{statement};")),
-            Some((statement, rest)) => finding.sql(format!("{statement};")).advice(rest.trim()),
-            None => finding.advice(remedy),
+        match error.remedy().cloned() {
+            None => finding,
+            Some(Remedy::Advice(advice)) => finding.advice(advice),
+            Some(Remedy::Sql { statements, advice }) => Self { sql: statements, advice, ..finding },
+            Some(remedy @ Remedy::Setting { key, value, .. }) => {
+                finding.option(&["--set", &format!("{key}={value}")]).advice(remedy.to_string())
+            }
         }
     }
 }

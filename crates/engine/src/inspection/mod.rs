@@ -1,15 +1,15 @@
 //! What `check` and `status` ask. Nothing here claims, fences or writes.
 
+mod dry_run;
 mod files;
 mod findings;
-mod onlooker;
-mod proposal;
-mod rehearsal;
+mod inspector;
+mod proposed_run;
 mod status;
 
+pub use dry_run::{DryRun, DryRunSink, SingleRoute, TableLoad};
 pub use files::{check_file, check_folder, is_locked};
 pub use findings::{Finding, Findings};
-pub use onlooker::Onlooker;
-pub use proposal::Proposal;
-pub use rehearsal::{DryOutbox, Rehearsal, TableLoad};
+pub use inspector::Inspector;
+pub use proposed_run::ProposedRun;
 pub use status::{IdleSlot, LoadPhase, Status, TableStatus};

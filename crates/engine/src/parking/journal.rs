@@ -72,7 +72,7 @@ impl Journal {
         match event {
             Event::Begin(transaction) => Stored::Begin(transaction.clone()),
             Event::End => Stored::End,
-            Event::Change(change @ Change { table, operation, before, after, whole_row }) => {
+            Event::Change(Change { table, operation, before, after, whole_row, envelope }) => {
                 let known = self.tables.iter().rposition(|known| Arc::ptr_eq(known, table));
                 let position = known.unwrap_or_else(|| {
                     self.tables.push(table.clone());
@@ -84,7 +84,7 @@ impl Journal {
                     store_row(before),
                     store_row(after),
                     *whole_row,
-                    Some(change.envelope()).filter(|it| !it.is_blank()).cloned(),
+                    Some(envelope).filter(|it| !it.is_blank()).cloned(),
                 )
             }
             Event::Create(..) | Event::Alter(_) | Event::Drop(_) => {
@@ -104,8 +104,8 @@ impl Journal {
             Stored::End => Item::Event(Event::End),
             Stored::Change(table, operation, before, after, whole_row, envelope) => {
                 let (table, before, after) = (Arc::clone(&tables[table]), row(before), row(after));
-                let mut change = Change { table, operation, before, after, whole_row };
-                change.set_envelope(envelope.unwrap_or_default());
+                let mut change = Change::new(table, operation, before, after, whole_row);
+                change.envelope = envelope.unwrap_or_default();
                 Item::Event(Event::Change(change))
             }
             Stored::Unreadable(line) => Item::Unreadable(*line),

@@ -12,7 +12,7 @@ use base64::prelude::BASE64_STANDARD;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::transport::Place;
+use crate::transport::Location;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,7 +55,7 @@ impl Heading {
             subject,
             transaction_id: None,
             reason: error.message().to_owned(),
-            fix: error.remedy().map(String::from),
+            fix: error.remedy().map(ToString::to_string),
         }
     }
 }
@@ -89,7 +89,7 @@ impl NamedChange {
             before: image(&change.before),
             after: image(&change.after),
             whole_row: change.whole_row,
-            envelope: change.envelope().clone(),
+            envelope: change.envelope.clone(),
         }
     }
 
@@ -103,8 +103,8 @@ impl NamedChange {
         };
         let Self { operation, whole_row, .. } = *self;
         let (before, after) = (row(&self.before), row(&self.after));
-        let mut change = Change { table: table.clone(), operation, before, after, whole_row };
-        change.set_envelope(self.envelope.clone());
+        let mut change = Change::new(table.clone(), operation, before, after, whole_row);
+        change.envelope = self.envelope.clone();
         change
     }
 }
@@ -125,7 +125,7 @@ enum Bytes {
 }
 
 impl RawMessage {
-    pub fn new(message: Message, place: &Place) -> Self {
+    pub fn new(message: Message, place: &Location) -> Self {
         let headers = message.headers.iter().map(|(name, value)| (name.clone(), Bytes::new(value)));
         Self {
             place: place.to_string(),

@@ -18,7 +18,7 @@ pub use line::{Heading, Subject};
 pub(crate) use line::{Line, RawMessage};
 pub(crate) use parker::Parker;
 pub use records::Records;
-pub use replay::Attendant;
+pub use replay::Replayer;
 
 use crate::{Target, scratch_failure};
 

@@ -7,16 +7,16 @@
 
 use std::collections::BTreeMap;
 
-use afterimage_model::{Error, ErrorKind, Event, Operation, Result};
+use afterimage_model::{Error, Event, Operation, Result};
 
 use super::journal::{Item, Journal};
 use super::recorder::Recorder;
 use super::{Heading, Subject, lot_of};
-use crate::checkpoint::{PARKED_KEY, RUN_KEY};
+use crate::checkpoint::{LAST_PARKED, RUN};
 use crate::ownership::lease_patiently;
 use crate::queue::Chunk;
 use crate::sink::{Counted, Sink};
-use crate::{Checkpoint, Endpoints, Pipeline, Report, Target, Updates};
+use crate::{Checkpoint, Endpoints, Pipeline, PlainText, Report, Target, Updates};
 
 const GROUP_BYTES: usize = 256 * 1024;
 
@@ -27,7 +27,7 @@ pub(crate) struct Parker<'a> {
     connection: Option<Counted<'a>>,
     first_updates: Updates,
     /// The run that committed last. If another has since, it has taken over.
-    last_run: Option<String>,
+    last_run: Option<PlainText>,
     last_number: u64,
     batch: Batch,
 }
@@ -103,7 +103,7 @@ impl Batch {
                 if is_whole { target.target.check_deferred() } else { Ok(()) }
             };
             match (target.apply(&group).and_then(|()| check(target)), suspect.take()) {
-                (Err(error), Some(unit)) if error.kind() == ErrorKind::Final => {
+                (Err(error), Some(unit)) if error.is_fatal() => {
                     let subject = if walk.is_bulk { Subject::Row } else { Subject::Transaction };
                     self.refused
                         .insert(unit, Heading { transaction_id, ..Heading::new(subject, &error) });
@@ -131,8 +131,8 @@ impl<'a> Parker<'a> {
             report: pipeline.report,
             connection: Some(Counted::new(target, pipeline.report)),
             first_updates,
-            last_run: stored.get(RUN_KEY).map(String::from),
-            last_number: stored.parse(PARKED_KEY)?.unwrap_or(0),
+            last_run: stored.read(&RUN)?,
+            last_number: stored.read(&LAST_PARKED)?.unwrap_or(0),
             batch: Batch::new(),
         })
     }
@@ -143,7 +143,7 @@ impl<'a> Parker<'a> {
             return Err(Error::fenced());
         }
         let mut checkpoint = target.claim()?;
-        if checkpoint.get(RUN_KEY) != self.last_run.as_deref() {
+        if checkpoint.read(&RUN)? != self.last_run {
             return Err(Error::fenced());
         }
         checkpoint.update(self.first_updates.clone());
@@ -169,7 +169,7 @@ impl<'a> Parker<'a> {
 /// `false` for a refusal.
 fn is_taken(outcome: Result<()>) -> Result<bool> {
     match outcome {
-        Err(error) if error.kind() == ErrorKind::Final => Ok(false),
+        Err(error) if error.is_fatal() => Ok(false),
         outcome => outcome.map(|()| true),
     }
 }
@@ -216,10 +216,10 @@ impl Sink for Parker<'_> {
         let parked = recorder.finish()?;
         if let Some(last) = parked.last() {
             self.last_number = last.number;
-            updates.insert(PARKED_KEY.to_owned(), Some(last.number.to_string()));
+            updates.extend([LAST_PARKED.set(&last.number)]);
         }
         connection.commit(updates)?;
-        self.last_run = self.first_updates.get(RUN_KEY).cloned().flatten();
+        self.last_run = self.first_updates.get(&RUN.stored()).cloned().flatten().map(PlainText);
         self.report.record_parking(parked.len() as u64);
         for Heading { number, reason, .. } in parked {
             tracing::warn!("parked as number {number}: {reason}");

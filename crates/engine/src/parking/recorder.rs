@@ -9,7 +9,7 @@ use super::journal::{Item, Journal};
 use super::line::NamedChange;
 use super::parker::Walk;
 use super::{Heading, Line, ParkingLot, PieceKey, Subject};
-use crate::to_entry;
+use crate::to_json;
 
 /// Well within a broker's usual limit.
 const PIECE_BYTES: usize = 256 * 1024;
@@ -72,7 +72,7 @@ impl<'a> Recorder<'a> {
             heading.number = self.next.record;
             self.headings.push(heading.clone());
         }
-        self.text.extend([&to_entry(&line), "\n"]);
+        self.text.extend([&to_json(&line), "\n"]);
         self.put_pieces(PIECE_BYTES)
     }
 

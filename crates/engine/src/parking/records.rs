@@ -32,7 +32,7 @@ impl Records {
     }
 
     pub(super) fn check_pipeline(target: &mut dyn Target, name: &str) -> Result<()> {
-        if target.peek()?.identity()?.is_some() {
+        if target.read_checkpoint()?.identity()?.is_some() {
             return Ok(());
         }
         Err(Error::new(format!("{} has no pipeline named {name}", target.describe().address))

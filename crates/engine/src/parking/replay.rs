@@ -8,21 +8,21 @@ use uuid::Uuid;
 
 use super::line::damaged;
 use super::{Line, Records, lot_of};
-use crate::checkpoint::RUN_KEY;
+use crate::checkpoint::RUN;
 use crate::ownership::{lease_patiently, still_running};
 use crate::sink::{Counted, Sink};
-use crate::{Options, Report, Target, Updates};
+use crate::{Options, PlainText, Report, Target, Updates};
 
 const GROUP_EVENTS: usize = 256;
 
 /// The target's one writer, in the pipeline's place.
-pub struct Attendant<'a> {
+pub struct Replayer<'a> {
     connection: Counted<'a>,
     options: &'a Options,
     pub records: Records,
 }
 
-impl<'a> Attendant<'a> {
+impl<'a> Replayer<'a> {
     pub fn new(
         mut target: Box<dyn Target>,
         options: &'a Options,
@@ -52,8 +52,7 @@ impl<'a> Attendant<'a> {
     pub fn discard(&mut self, number: u64) -> Result<()> {
         self.records.remove(number, lot_of(&mut *self.connection.target)?)?;
         // A pipeline that is between two connections sees by this that another has written.
-        self.connection
-            .commit(Updates::from([(RUN_KEY.to_owned(), Some(Uuid::new_v4().to_string()))]))
+        self.connection.commit(Updates::from([RUN.set(&PlainText(Uuid::new_v4().to_string()))]))
     }
 
     fn apply(&mut self, number: u64, decoder: &mut dyn Decoder, may_clear: bool) -> Result<()> {

@@ -68,7 +68,7 @@ impl FeedTable {
             self.key = self.configured_key().ok().flatten().unwrap_or_default();
         }
         let table = self.version(defined_at);
-        let change = |before, after| Change { table, operation, before, after, whole_row: false };
+        let change = |before, after| Change::new(table, operation, before, after, false);
         let columns = self.columns.list();
         match (before.typed_row(columns), after.typed_row(columns)) {
             (Ok(before), Ok(after)) => Ok(change(before, after)),

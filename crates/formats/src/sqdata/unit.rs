@@ -56,7 +56,7 @@ impl Unit {
             };
             (self.seq, self.loading, self.is_named) = (0, loading.cloned(), true);
         }
-        self.seq = match change.envelope().position {
+        self.seq = match change.envelope.position {
             0 => self.seq + 1,
             counted => counted,
         };

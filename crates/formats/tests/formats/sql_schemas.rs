@@ -17,7 +17,11 @@ fn part(sql: &str) -> Arc<Table> {
 fn outline(sql: &str) -> String {
     let table = part(sql);
     let columns = table.columns.iter().map(|column| {
-        format!("{} {}", column.name, column.postgres_type.clone().unwrap_or(column.ty.to_string()))
+        format!(
+            "{} {}",
+            column.name,
+            column.type_in("postgres").map_or(column.ty.to_string(), String::from)
+        )
     });
     format!("{}; {:?}", columns.collect::<Vec<_>>().join(", "), table.key)
 }
@@ -131,7 +135,8 @@ proptest! {
         let mut table = Table::clone(&table_in("DEPOT", "PART", &[], &[columns.len() - 1]));
         let last = columns.len() - 1;
         for (at, (name, (ty, postgres_type))) in columns.into_iter().enumerate() {
-            table.columns.push(Column { name, ty, postgres_type, nullable: at != last });
+            let native_type = postgres_type.map(|it: String| afterimage_model::NativeType::new("postgres", it));
+table.columns.push(Column { native_type, nullable: at != last, ..Column::new(name, ty) });
         }
         let read = part(&write_sql(&[Arc::new(table.clone())]).unwrap());
         prop_assert_eq!((&read.columns, &read.key), (&table.columns, &table.key));

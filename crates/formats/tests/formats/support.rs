@@ -45,7 +45,7 @@ pub fn row(cells: &str) -> Row {
 
 pub fn change(table: &Arc<Table>, operation: Operation, before: &str, after: &str) -> Change {
     let (before, after) = (row(before), row(after));
-    Change { table: table.clone(), operation, before, after, whole_row: false }
+    Change::new(table.clone(), operation, before, after, false)
 }
 
 pub fn insert(table: &Arc<Table>, after: &str) -> Change {

@@ -122,7 +122,9 @@ impl Reader<'_> {
         let DeValue::String(text) = item.get_ref() else {
             return Err(span.fault("this must be text", "put it in quotes"));
         };
-        let blame = |error: Error| span.fault(error.message(), error.remedy().unwrap_or_default());
+        let blame = |error: Error| {
+            span.fault(error.message(), error.remedy().map(ToString::to_string).unwrap_or_default())
+        };
         Ok(Name { text: expand(text, self.variable).map_err(blame)?, span })
     }
 

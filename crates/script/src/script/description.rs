@@ -33,7 +33,10 @@ impl Description {
         })?;
         let mut schemas = Schemas::default();
         schemas.add(&path.text, &content).map_err(|error: Error| {
-            path.span.fault(error.message(), error.remedy().unwrap_or("correct that file"))
+            path.span.fault(
+                error.message(),
+                error.remedy().map_or("correct that file".into(), ToString::to_string),
+            )
         })?;
         let mut tables: Vec<_> = schemas.tables().collect();
         let names = tables.iter().map(|table| table.name.table.as_str());

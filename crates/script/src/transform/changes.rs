@@ -27,7 +27,7 @@ impl Transformer {
         {
             let fix = format!(
                 "give --schema, if the feed leaves it out; or {}",
-                error.remedy().unwrap_or_default()
+                &error.remedy().map(ToString::to_string).unwrap_or_default()
             );
             return Err(Error::new(error.message()).fix(fix));
         }
@@ -72,7 +72,7 @@ impl Transformer {
                 }
             };
             let (table, operation) = (change.table.clone(), change.operation);
-            let made = Change { table, operation, before, after, whole_row };
+            let made = Change::new(table, operation, before, after, whole_row);
             door.leave(made, &mut plan.exits[sent.send], Some(sent.address))?;
         }
         Ok(())
@@ -141,7 +141,7 @@ impl Door<'_> {
             let mut columns = 0..exit.table.columns.len();
             change.whole_row = columns.all(|column| !change.after.get(column).is_absent());
         }
-        change.set_envelope(Envelope { position: self.unit.position, address });
+        change.envelope = Envelope { position: self.unit.position, address };
         if !std::mem::replace(&mut self.unit.has_begun, true) {
             (self.send)(Event::Begin(self.unit.transaction.clone()));
         }

@@ -70,7 +70,7 @@ fn payment() -> Arc<Table> {
 fn update() -> Change {
     let row = |id, amount| [Cell::Value(id), Cell::Value(amount), Cell::Null].into_iter().collect();
     let (before, after) = (row("6", "99.00"), row("7", "120.50"));
-    Change { table: payment(), operation: Operation::Update, before, after, whole_row: true }
+    Change::new(payment(), Operation::Update, before, after, true)
 }
 
 fn transaction() -> Transaction {

@@ -6,7 +6,7 @@ mod rehearsal;
 use afterimage_engine::inspection::Findings;
 use afterimage_model::{Result, TableName};
 
-pub use rehearsal::rehearsal;
+pub use rehearsal::dry_run;
 
 use crate::Database;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use afterimage_engine::inspection::{Finding, Findings, Proposal, Rehearsal, TableLoad};
+use afterimage_engine::inspection::{DryRun, Finding, Findings, ProposedRun, TableLoad};
 use afterimage_model::{Event, Occupancy, Result, Table, TableName};
 
 use super::fitting::Fitting;
@@ -12,18 +12,18 @@ use crate::owners::Owners;
 use crate::parked::PARKED_TABLE;
 use crate::{CHECKPOINT_TABLE, Dialect, SqlTarget, Statement, StoredTable, tables};
 
-struct SqlRehearsal<D> {
+struct SqlDryRun<D> {
     target: SqlTarget<D>,
     /// The version of each source table that was seen last, and how it fits unless it cannot.
     tables: BTreeMap<TableName, (Arc<Table>, Option<Fitting>)>,
 }
 
 /// Checks the rights on the pipeline's own tables at once, and on others as they come.
-pub fn rehearsal<D: Inspected + 'static>(
+pub fn dry_run<D: Inspected + 'static>(
     database: D,
-    Proposal { settings, options, .. }: &Proposal,
+    ProposedRun { settings, options, .. }: &ProposedRun,
     findings: &mut Findings,
-) -> Result<Box<dyn Rehearsal>> {
+) -> Result<Box<dyn DryRun>> {
     let mut target = SqlTarget::new(database, &options.name, settings);
     let (database, mut may_read) = (&mut target.database, true);
     for own in
@@ -37,10 +37,10 @@ pub fn rehearsal<D: Inspected + 'static>(
     if may_read {
         target.tables.owners = Owners::read(&target.checkpoint.peek_all(&mut target.database)?)?;
     }
-    Ok(Box::new(SqlRehearsal { target, tables: BTreeMap::new() }))
+    Ok(Box::new(SqlDryRun { target, tables: BTreeMap::new() }))
 }
 
-impl<D: Inspected> Rehearsal for SqlRehearsal<D> {
+impl<D: Inspected> DryRun for SqlDryRun<D> {
     fn take(
         &mut self,
         event: &Event,
@@ -75,7 +75,7 @@ impl<D: Inspected> Rehearsal for SqlRehearsal<D> {
     }
 }
 
-impl<D: Inspected> SqlRehearsal<D> {
+impl<D: Inspected> SqlDryRun<D> {
     fn examine(
         &mut self,
         source: &Arc<Table>,

@@ -28,7 +28,7 @@ fn item() -> Source {
 fn the_checkpoint_and_the_data_commit_together(bench: &Bench) {
     let mut target = bench.connect("default", &[]);
     assert_eq!(
-        [target.peek(), target.claim()],
+        [target.read_checkpoint(), target.claim()],
         [Ok(Checkpoint::default()), Ok(Checkpoint::default())]
     );
     target.commit(updates(&[("a", Some("1")), ("b", Some("1"))])).unwrap();
@@ -36,7 +36,7 @@ fn the_checkpoint_and_the_data_commit_together(bench: &Bench) {
     target.commit(updates(&[("a", Some("2")), ("b", None)])).unwrap();
     target.apply(&[item().clear(), item().insert("2")]).unwrap();
     assert_eq!(bench.table("item"), ["1"]);
-    let peeked = bench.connect("default", &[]).peek().unwrap();
+    let peeked = bench.connect("default", &[]).read_checkpoint().unwrap();
     drop(target);
 
     assert_eq!(peeked.entries().collect::<Vec<_>>(), [("a", "2")]);
@@ -62,7 +62,7 @@ fn a_fenced_writer_blames_no_row(bench: &Bench) {
 
 fn a_removed_pipeline_does_not_revive_an_old_writer(bench: &Bench) {
     let mut old = bench.claimed(&[]);
-    bench.connect("default", &[]).forget().unwrap();
+    bench.connect("default", &[]).delete_checkpoint().unwrap();
     let _new = bench.claimed(&[]);
     assert_eq!(old.commit(Updates::new()), Err(Error::fenced()));
 }
@@ -77,7 +77,7 @@ fn nothing_commits_after_an_error(bench: &Bench) {
     } else {
         assert_eq!(bench.table_names(), ["afterimage_checkpoint"]);
     }
-    assert_eq!(bench.connect("default", &[]).peek(), Ok(Checkpoint::default()));
+    assert_eq!(bench.connect("default", &[]).read_checkpoint(), Ok(Checkpoint::default()));
 }
 
 fn a_lease_ends_with_its_connection(bench: &Bench) {
@@ -93,9 +93,9 @@ fn forgetting_leaves_the_data_and_other_pipelines(bench: &Bench) {
     bench.apply(&[item().insert("1")]);
     let mut other = bench.connect("other", &[]);
     other.claim().unwrap();
-    bench.connect("default", &[]).forget().unwrap();
+    bench.connect("default", &[]).delete_checkpoint().unwrap();
     assert_eq!(bench.rows("SELECT DISTINCT pipeline FROM afterimage_checkpoint"), ["other"]);
-    other.forget().unwrap();
-    other.forget().unwrap();
+    other.delete_checkpoint().unwrap();
+    other.delete_checkpoint().unwrap();
     assert_eq!([bench.table_names(), bench.table("item")], [["item"], ["1"]]);
 }

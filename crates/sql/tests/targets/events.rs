@@ -72,12 +72,15 @@ impl Source {
 
     fn change(&self, operation: Operation, before: &str, after: &str, whole_row: bool) -> Event {
         let (table, before, after) = (self.0.clone(), row(before), row(after));
-        Event::Change(Change { table, operation, before, after, whole_row })
+        Event::Change(Change::new(table, operation, before, after, whole_row))
     }
 }
 
 pub fn postgres_column(name: &str, ty: Type, postgres_type: &str) -> Column {
-    Column { postgres_type: Some(postgres_type.to_owned()), ..Column::new(name, ty) }
+    Column {
+        native_type: Some(afterimage_model::NativeType::new("postgres", postgres_type)),
+        ..Column::new(name, ty)
+    }
 }
 
 fn row(text: &str) -> Row {

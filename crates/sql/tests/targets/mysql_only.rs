@@ -41,7 +41,7 @@ fn a_drop_waits_for_its_commit() {
 fn a_table_left_by_a_removed_pipeline_is_not_its_successors_to_drop() {
     let (bench, t) = (Bench::mysql(), Source::new("item", &[("*id", INT)]));
     bench.apply(&[t.insert("1")]);
-    bench.connect("default", &[]).forget().unwrap();
+    bench.connect("default", &[]).delete_checkpoint().unwrap();
     bench.apply(&[t.insert("2"), t.drop_table()]);
     assert_eq!(bench.table("item"), ["1", "2"]);
 }

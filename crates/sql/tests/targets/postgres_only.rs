@@ -186,5 +186,5 @@ fn a_lost_connection_is_passing_and_the_address_has_no_password() {
         "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
          WHERE datname = current_database() AND pid <> pg_backend_pid()",
     );
-    assert_eq!(target.apply(&[t.insert("2")]).unwrap_err().kind(), ErrorKind::Passing);
+    assert_eq!(target.apply(&[t.insert("2")]).unwrap_err().kind(), ErrorKind::Transient);
 }

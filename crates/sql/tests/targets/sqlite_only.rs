@@ -63,8 +63,11 @@ fn a_value_is_stored_exactly_or_refused() {
 fn no_file_is_left_until_the_pipeline_is_claimed() {
     let bench = Bench::sqlite();
     let mut target = bench.connect("default", &[]);
-    assert_eq!((target.lease(), target.peek()), (Ok(Lease::Held), Ok(Checkpoint::default())));
-    target.forget().unwrap();
+    assert_eq!(
+        (target.lease(), target.read_checkpoint()),
+        (Ok(Lease::Held), Ok(Checkpoint::default()))
+    );
+    target.delete_checkpoint().unwrap();
     drop(target);
     assert_eq!(bench.file().parent().unwrap().read_dir().unwrap().count(), 0);
 }
@@ -84,7 +87,7 @@ fn a_busy_file_is_a_passing_error() {
     let bench = Bench::sqlite();
     let mut writer = bench.claimed(&[]);
     writer.apply(&[]).unwrap();
-    assert_eq!(bench.connect("other", &[]).claim().unwrap_err().kind(), ErrorKind::Passing);
+    assert_eq!(bench.connect("other", &[]).claim().unwrap_err().kind(), ErrorKind::Transient);
 }
 
 #[test]

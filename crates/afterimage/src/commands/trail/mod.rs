@@ -14,10 +14,9 @@ use afterimage_trail::{Filter, Trail};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::replicate::stop_on_signals;
-use crate::listen::{self, LISTEN};
-use crate::settings::{self, JSON};
+use crate::listen;
+use crate::settings::{self, JSON, LISTEN};
 use actions::Actions;
-pub use actions::as_json as action_as_json;
 use listing::Listing;
 
 const EXAMPLES: &str = "\
@@ -35,8 +34,9 @@ pub fn definition() -> Command {
     let switch = |name, help| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
     let action = |name, about| {
         let folder = argument("folder", "DIR", "The trail's folder.");
-        let command =
-            Command::new(name).about(about).after_help(super::examples_of(name, EXAMPLES));
+        let command = Command::new(name)
+            .about(about)
+            .after_help(super::examples::examples_of(name, EXAMPLES));
         command.arg(folder).args(settings::flag(&JSON))
     };
     Command::new("trail")
@@ -66,7 +66,7 @@ pub fn definition() -> Command {
                 .about("Serve a page that browses the notifications, until stopped")
                 .arg(argument("folder", "DIR", "The trail's folder."))
                 .args(settings::flags(|key| key == LISTEN.key))
-                .after_help(super::examples_of("serve", EXAMPLES)),
+                .after_help(super::examples::examples_of("serve", EXAMPLES)),
         ])
         .subcommand_required(true)
         .after_help(EXAMPLES)

@@ -16,7 +16,7 @@ pub fn refuse_blind_repair(job: &Job, flight: &Flight, target: &mut dyn Target) 
             "check the source. If it sends the pipeline's feed, stop writing to it, let the feed \
              drain, give the rules of both ends with --config, and add --force",
         )),
-        Flight::Followed(checkpoint, _) if !checkpoint.has_parked() => Ok(()),
+        Flight::Followed(checkpoint, _) if !checkpoint.has_parked()? => Ok(()),
         Flight::Followed(..) => refuse_parked(&inspectors::status(job)?),
         Flight::Stopped(..) => {
             let status = inspectors::status(job)?;
@@ -26,7 +26,7 @@ pub fn refuse_blind_repair(job: &Job, flight: &Flight, target: &mut dyn Target) 
 }
 
 fn refuse_other_pipelines(target: &mut dyn Target) -> Result<()> {
-    let names = target.mender().map_or(Ok(Vec::new()), |mender| mender.pipelines())?;
+    let names = target.repairer().map_or(Ok(Vec::new()), |repairer| repairer.pipelines())?;
     if names.is_empty() {
         return Ok(());
     }

@@ -3,8 +3,6 @@
 mod guard;
 mod report;
 
-use std::mem::discriminant;
-
 use afterimage_engine::{Checkpoint, Endpoints, Lease};
 use afterimage_model::{Error, Result};
 use afterimage_verify::{Comparison, Flight, Pipeline, Tally};
@@ -12,12 +10,10 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use tracing::{info, warn};
 
 use self::report::Report;
-use super::Outcome;
-use crate::connectors::Connectors;
-use crate::endpoint::Endpoint;
+use super::outcome::Outcome;
+use crate::inspectors;
 use crate::job::Job;
 use crate::settings::{self, JSON, SOURCE, TARGET};
-use crate::{inspectors, readers};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,7 +30,7 @@ pub fn definition() -> Command {
     Command::new("verify")
         .about("Compare two databases row by row, and name each difference")
         .args(
-            [&SOURCE, &TARGET]
+            [&*SOURCE, &*TARGET]
                 .map(|it| settings::positional(it).help("postgres://…, mysql://… or sqlite:PATH.")),
         )
         .arg(repair.help("Make the rows that differ at the target what the source has."))
@@ -45,25 +41,23 @@ pub fn definition() -> Command {
 
 pub fn run(matches: &ArgMatches) -> Result<Outcome> {
     let (mut job, repairs) = (Job::read(matches)?, matches.get_flag("repair"));
-    let [source, target] = [&SOURCE, &TARGET].map(|it| Endpoint::from_setting(&job.settings, it));
-    let (source, target) = (source?, target?);
-    if !source.is_database() || !target.is_database() {
+    if !job.endpoints()?.iter().all(|end| end.capabilities.is_database) {
         return Err(Error::usage("verify compares two databases")
             .fix("for a feed, name the database that sends it and the one that receives it"));
     }
-    let are_alike = discriminant(&source) == discriminant(&target);
-    Connectors::new(&job.settings, &job.options)?.check()?;
-    job.survey_if_reshaped()?;
+    let are_alike = job.has_one_connector()?;
+    job.check_endpoints()?;
+    job.bind_rules()?;
 
-    let connectors = Connectors::new(&job.settings, &job.options)?.reshaped(&job.reshaping);
-    let (mut target, watched) = (connectors.target()?, Watched { job: &job, ends: &connectors });
-    let checkpoint = target.peek()?;
-    let transform = connectors.transform(checkpoint.transform_state(), &job.options)?;
-    if transform.is_none() && checkpoint.transform_state().is_some() {
+    let (mut target, watched) = (job.target()?, Watched { job: &job });
+    let checkpoint = target.read_checkpoint()?;
+    let state = checkpoint.transform_state()?;
+    let transform = job.transform(state.as_deref(), &job.options)?;
+    if transform.is_none() && state.is_some() {
         return Err(Error::usage("the pipeline runs with rules or a script, and verify has none")
             .fix("give the same --config or --script"));
     }
-    let (source, copy) = (readers::source(&job)?, readers::target(&job)?);
+    let (source, copy) = (job.reader(&SOURCE)?, job.reader(&TARGET)?);
     let flight = watched.flight(checkpoint)?;
     if repairs && !matches.get_flag("force") {
         guard::refuse_blind_repair(&job, &flight, &mut *target)?;
@@ -77,7 +71,6 @@ pub fn run(matches: &ArgMatches) -> Result<Outcome> {
 
 struct Watched<'a> {
     job: &'a Job,
-    ends: &'a Connectors<'a>,
 }
 
 impl Watched<'_> {
@@ -87,7 +80,7 @@ impl Watched<'_> {
             info!("the target has no pipeline named {name}, so no change is taken to be in flight");
             return Ok(Flight::Unconnected);
         };
-        if identity != self.ends.source()?.describe().identity {
+        if identity != self.job.source()?.describe().identity {
             warn!("the pipeline {name} reads {identity}; a change is given seconds to arrive");
             return Ok(Flight::Indirect);
         }
@@ -115,7 +108,7 @@ fn outcome(tallies: &[Tally]) -> Result<Outcome> {
 
 impl Pipeline for Watched<'_> {
     fn is_running(&self) -> Result<bool> {
-        Ok(self.ends.source()?.lease()? == Lease::Busy)
+        Ok(self.job.source()?.lease()? == Lease::Busy)
     }
 
     fn is_behind(&self) -> Result<Option<bool>> {

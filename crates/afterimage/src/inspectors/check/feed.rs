@@ -1,62 +1,39 @@
 //! Samples a feed by running the pipeline into a target that keeps nothing.
 //!
 //! Reading a file, a topic or a trail takes nothing from it, and a source leaves nothing behind
-//! for a target that is forgetful.
+//! for a target that has no checkpoint.
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use afterimage_engine::inspection::Proposal;
+use afterimage_engine::inspection::ProposedRun;
 use afterimage_engine::{
     Checkpoint, Endpoints, Lease, Mismatch, Options, Pipeline, Source, Stop, Target, TargetInfo,
     Updates,
 };
-use afterimage_file::inspection::is_stream;
 use afterimage_model::{Event, Result, Transform};
 
-use super::Report;
-use super::stage::Stage;
-use crate::connectors::Connectors;
-use crate::endpoint::Endpoint;
+use super::report::Report;
+use super::sample::Sampler;
 use crate::job::Job;
-use crate::settings::SOURCE;
 
 /// `info` is the real target's.
 pub(super) fn sample(
     job: &Job,
-    connectors: &Connectors,
-    proposal: &Proposal,
+    run: &ProposedRun,
     info: Option<TargetInfo>,
-    stage: Stage,
+    sampler: Sampler,
     report: &mut Report,
-) -> Result<Stage> {
-    let is_readable = match Endpoint::from_setting(&job.settings, &SOURCE)? {
-        Endpoint::Jms(_) => false,
-        Endpoint::Messages(path) => !is_stream(path),
-        #[cfg(feature = "kafka")]
-        Endpoint::Kafka(url) => {
-            let found =
-                afterimage_kafka::inspection::check_source(url, proposal, &mut report.source);
-            if report.source.keep(found) != Some(true) {
-                return Ok(stage);
-            }
-            true
-        }
-        _ => true,
-    };
-    if !is_readable {
-        report.unchecked.push("the source's messages, as reading them would take them".to_owned());
-        return Ok(stage);
-    }
-    let target = StandIn {
-        info: TargetInfo { forgetful: true, ..info.unwrap_or_default() },
-        checkpoint: proposal.checkpoint.cloned().unwrap_or_default(),
-        stage: Arc::new(Mutex::new(stage)),
+) -> Sampler {
+    let target = DiscardingTarget {
+        info: TargetInfo { has_no_checkpoint: true, ..info.unwrap_or_default() },
+        checkpoint: run.checkpoint.cloned().unwrap_or_default(),
+        sampler: Arc::new(Mutex::new(sampler)),
         stop: Stop::default(),
         taken: 0,
     };
     let outcome = Pipeline {
-        endpoints: &Ends { connectors, target: &target },
+        endpoints: &SampleEndpoints { job, target: &target },
         options: &Options { once: true, parks_transactions: false, ..job.options.clone() },
         report: &afterimage_engine::Report::default(),
         stop: &target.stop,
@@ -69,19 +46,19 @@ pub(super) fn sample(
         .filter(|it| !known(it.message()))
         .into_iter()
         .for_each(|it| report.source.problem(it));
-    let mut stage = std::mem::take(&mut *target.stage());
-    stage.samples.iter_mut().for_each(|sample| sample.is_whole = is_whole);
-    Ok(stage)
+    let mut sampler = std::mem::take(&mut *target.sampler());
+    sampler.samples.iter_mut().for_each(|sample| sample.is_whole = is_whole);
+    sampler
 }
 
-struct Ends<'a> {
-    connectors: &'a Connectors<'a>,
-    target: &'a StandIn,
+struct SampleEndpoints<'a> {
+    job: &'a Job,
+    target: &'a DiscardingTarget,
 }
 
-impl Endpoints for Ends<'_> {
+impl Endpoints for SampleEndpoints<'_> {
     fn source(&self) -> Result<Box<dyn Source>> {
-        self.connectors.source()
+        self.job.source()
     }
 
     fn target(&self) -> Result<Box<dyn Target>> {
@@ -93,31 +70,31 @@ impl Endpoints for Ends<'_> {
         state: Option<&str>,
         options: &Options,
     ) -> Result<Option<Box<dyn Transform>>> {
-        self.connectors.transform(state, options)
+        self.job.transform(state, options)
     }
 }
 
 #[derive(Clone)]
-struct StandIn {
+struct DiscardingTarget {
     info: TargetInfo,
     checkpoint: Checkpoint,
-    stage: Arc<Mutex<Stage>>,
+    sampler: Arc<Mutex<Sampler>>,
     stop: Stop,
     taken: u64,
 }
 
-impl StandIn {
-    fn stage(&self) -> MutexGuard<'_, Stage> {
-        self.stage.lock().unwrap_or_else(PoisonError::into_inner)
+impl DiscardingTarget {
+    fn sampler(&self) -> MutexGuard<'_, Sampler> {
+        self.sampler.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Target for StandIn {
+impl Target for DiscardingTarget {
     fn describe(&self) -> TargetInfo {
         self.info.clone()
     }
 
-    fn peek(&mut self) -> Result<Checkpoint> {
+    fn read_checkpoint(&mut self) -> Result<Checkpoint> {
         Ok(self.checkpoint.clone())
     }
 
@@ -126,21 +103,21 @@ impl Target for StandIn {
     }
 
     fn claim(&mut self) -> Result<Checkpoint> {
-        self.peek()
+        self.read_checkpoint()
     }
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {
-        let mut stage = self.stage.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sampler = self.sampler.lock().unwrap_or_else(PoisonError::into_inner);
         for event in events {
             if let Event::Change(change) = event {
-                if self.taken == stage.limit {
+                if self.taken == sampler.limit {
                     self.stop.0.store(true, Ordering::Relaxed);
                     break;
                 }
                 self.taken += 1;
-                stage.sample_of(&change.table.name).rows += 1;
+                sampler.sample_of(&change.table.name).rows += 1;
             }
-            stage.take(event, None);
+            sampler.take(event, None);
         }
         Ok(())
     }
@@ -149,7 +126,7 @@ impl Target for StandIn {
         Ok(Vec::new())
     }
 
-    fn forget(&mut self) -> Result<()> {
+    fn delete_checkpoint(&mut self) -> Result<()> {
         Ok(())
     }
 }

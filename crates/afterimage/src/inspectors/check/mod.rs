@@ -1,67 +1,44 @@
 //! Goes through all that a run would meet, changing nothing and stopping at no problem.
 
-mod ends;
 mod feed;
-mod messages;
+pub mod report;
 mod rows;
-mod stage;
+mod sample;
 mod warnings;
 
-use afterimage_engine::inspection::{Finding, Findings, Onlooker, Proposal};
+use afterimage_engine::connector::Sampling;
+use afterimage_engine::inspection::{Finding, Inspector, ProposedRun};
 use afterimage_engine::{Checkpoint, Endpoints, Load, Source, Target};
-use afterimage_model::{Error, Result, TableName, TableSelection};
+use afterimage_model::{Error, Result, TableSelection, UnmatchedPattern};
 
-use self::stage::Stage;
-use crate::connectors::Connectors;
-use crate::endpoint::Endpoint;
+use self::report::Report;
+use self::sample::Sampler;
+use crate::inspectors::status::status;
 use crate::job::Job;
-use crate::listen;
-use crate::settings::{SOURCE, TARGET};
-
-#[derive(Default)]
-pub struct Report {
-    pub source: Findings,
-    pub target: Findings,
-    /// Of the name, the options, the rules and the script.
-    pub pipeline: Findings,
-    pub sampled: Vec<Sample>,
-    /// What could not be looked into, and why.
-    pub unchecked: Vec<String>,
-}
-
-pub struct Sample {
-    pub table: TableName,
-    pub rows: u64,
-    /// Whether those are all that there are.
-    pub is_whole: bool,
-}
 
 /// `unread` is why the job lacks its rules and script, if it does. At most `limit` rows are read
 /// of each table, or of a feed.
-pub fn check(mut job: Job, unread: Option<Error>, limit: u64) -> Result<Report> {
-    let mut report = Report::default();
-    let (outcome, warnings) = warnings::collect(|| examine(&mut job, unread, limit, &mut report));
+pub fn check(mut job: Job, unread: Option<Error>, limit: u64, report: &mut Report) -> Result<()> {
+    let (outcome, warnings) = warnings::collect(|| examine(&mut job, unread, limit, report));
     warnings.into_iter().for_each(|it| report.pipeline.warning(Finding::new(it)));
-    outcome.map(|()| report)
+    outcome
 }
 
 fn examine(job: &mut Job, unread: Option<Error>, limit: u64, report: &mut Report) -> Result<()> {
-    let source = Connectors::new(&job.settings, &job.options)?.source();
-    let surveyed = if source.is_ok() { job.survey_if_reshaped() } else { Ok(()) };
-    let fault = unread.or(surveyed.err());
-    let has_rules = fault.is_none();
+    job.endpoints()?;
+    let source = job.source();
+    let bound = if source.is_ok() { job.bind_rules() } else { Ok(()) };
+    let rules_error = unread.or(bound.err());
 
     let job = &*job;
-    let Job { settings, options, reshaping } = job;
-    let connectors = Connectors::new(settings, options)?.reshaped(reshaping);
-    report.pipeline.keep(listen::check(settings));
-    let mut target = ends::connect_to_target(job, &connectors, report)?;
+    let (Job { settings, options, .. }, [from, to]) = (job, job.endpoints()?);
+    let mut target = to.connector.check_target(&to, &mut report.target);
     let info = target.as_ref().map(|target| target.describe());
     let needs_whole_rows =
-        info.as_ref().and_then(|it| it.needs_whole_rows).or(reshaping.needs_whole_rows);
-    let mut proposal = Proposal { settings, options, checkpoint: None, needs_whole_rows };
-    let rehearsal = info.as_ref().map(|_| ends::rehearsal(job, &proposal, &mut report.target));
-    let rehearsal = rehearsal.and_then(|it| report.target.keep(it));
+        info.as_ref().and_then(|it| it.needs_whole_rows).or(job.needs_whole_rows());
+    let mut run = ProposedRun { settings, options, checkpoint: None, needs_whole_rows };
+    let dry_run = info.as_ref().map(|_| to.connector.dry_run(&to, &run, &mut report.target));
+    let mut sampler = Sampler::new(dry_run.and_then(|it| report.target.keep(it)), limit);
 
     if let Ok(source) = &source {
         report.pipeline.keep(source.check(options));
@@ -70,37 +47,47 @@ fn examine(job: &mut Job, unread: Option<Error>, limit: u64, report: &mut Report
         let finding = Finding::new("nothing can be parked in this target");
         report.pipeline.problem(finding.option(&["--on-error", "stop"]));
     }
-    let (refusal, checkpoint) = match (source, target) {
+    let (source_error, checkpoint) = match (source, target) {
         (Ok(source), Some(target)) => {
-            let are_apart = report.pipeline.keep(connectors.check()).is_some();
+            let are_apart = report.pipeline.keep(job.check_endpoints()).is_some();
             (None, if are_apart { check_name(job, source, target, report)? } else { None })
         }
         (source, _) => (source.err(), None),
     };
-    proposal.checkpoint = checkpoint.as_ref();
-    let mut stage = Stage::new(rehearsal, limit);
-    match refusal {
-        Some(error) => ends::explain_source_refusal(job, &proposal, error, &mut report.source)?,
-        None if Endpoint::from_setting(settings, &SOURCE)?.is_database() => {
-            let tables = ends::check_database(job, &proposal, &mut report.source);
-            let tables = report.source.keep(tables).filter(|_| has_rules).unwrap_or_default();
-            let transform = if has_rules { proposal.transform(&connectors) } else { Ok(None) };
-            if let Some(transform) = report.pipeline.keep(transform) {
-                rows::sample(job, &proposal, &tables, transform, &mut stage, report);
+    run.checkpoint = checkpoint.as_ref();
+    let sampling = match source_error {
+        Some(error) => {
+            from.connector.explain_source_error(&from, &run, error, &mut report.source);
+            None
+        }
+        None => {
+            let sampling = from.connector.check_source(&from, &run, &mut report.source);
+            report.source.keep(sampling)
+        }
+    };
+    // Rows are not sampled without their rules, since the target would never get them so.
+    match sampling.filter(|_| rules_error.is_none()) {
+        Some(Sampling::Tables(tables)) => {
+            if let Some(transform) = report.pipeline.keep(run.transform(job)) {
+                rows::sample(job, &run, &tables, transform, &mut sampler, report);
             }
-            check_for_gap(job, checkpoint.as_ref(), report);
         }
-        None if has_rules => {
-            stage = feed::sample(job, &connectors, &proposal, info, stage, report)?;
+        Some(Sampling::Feed) => sampler = feed::sample(job, &run, info, sampler, report),
+        Some(Sampling::Destructive) => {
+            report.source.unchecked.push("the source's messages, as reading them would take them");
         }
-        None => {}
+        Some(Sampling::Nothing) | None => {}
     }
-    stage.finish(report);
+    if from.capabilities.is_database {
+        check_for_gap(job, checkpoint.as_ref(), report);
+    }
+    sampler.finish(report);
     // The source lists every pattern that matches nothing, and the rules only the first.
-    let is_of_pattern = |message: &str| message.starts_with("--tables");
-    let is_listed = report.source.problems.iter().any(|it| is_of_pattern(&it.message));
-    if let Some(fault) = fault.filter(|it| !(is_listed && is_of_pattern(it.message()))) {
-        report.pipeline.problem(fault);
+    let is_listed = |error: &Error| {
+        error.cause_as::<UnmatchedPattern>().is_some() && !report.source.problems.is_empty()
+    };
+    if let Some(error) = rules_error.filter(|error| !is_listed(error)) {
+        report.pipeline.problem(error);
     }
     Ok(())
 }
@@ -113,9 +100,9 @@ fn check_name(
     report: &mut Report,
 ) -> Result<Option<Checkpoint>> {
     let name = &job.options.name;
-    if let Endpoint::Jms(_) = Endpoint::from_setting(&job.settings, &TARGET)? {
-        let why = "the queues and the checkpoint, as looking for a JMS queue makes it";
-        report.unchecked.push(why.to_owned());
+    let [_, to] = job.endpoints()?;
+    if let Some(why) = to.capabilities.unchecked_checkpoint {
+        report.target.unchecked.push(why);
         let owner = report.source.keep(source.owner()).flatten();
         if let Some(owner) = owner.filter(|owner| owner.target != target.describe().address) {
             let taken =
@@ -124,13 +111,13 @@ fn check_name(
         }
         return Ok(None);
     }
-    let checkpoint = match target.peek() {
+    let checkpoint = match target.read_checkpoint() {
         // The rights that it lacks have been listed.
         Err(_) if !report.target.problems.is_empty() => None,
         peeked => report.target.keep(peeked),
     };
     if checkpoint.is_some()
-        && let Err(error) = Onlooker::new(source, target, name).check_name()
+        && let Err(error) = Inspector::new(source, target, name).check_name()
     {
         report.pipeline.problem(Finding::from(error).another_name(name));
         return Ok(Some(Checkpoint::default()));
@@ -146,7 +133,7 @@ fn check_for_gap(job: &Job, checkpoint: Option<&Checkpoint>, report: &mut Report
     if has_run
         && !(reloads_all || options.accept_gap || options.load == Load::Only)
         && report.source.problems.is_empty()
-        && let Some(status) = report.source.keep(super::status(job))
+        && let Some(status) = report.source.keep(status(job))
         && let Some(gap) =
             status.gap.filter(|_| options.reload.is_none() || status.is_behind.is_none())
     {

@@ -1,58 +1,58 @@
 //! Takes a database's first rows through the rules, as a load would.
 
-use afterimage_engine::inspection::{Finding, Proposal, TableLoad};
-use afterimage_engine::{Checkpoint, Load, Reader};
+use std::ops::ControlFlow;
+
+use afterimage_engine::inspection::{Finding, ProposedRun, TableLoad};
+use afterimage_engine::{Checkpoint, Load, TableReader};
 use afterimage_model::{
     Cell, Change, Error, Event, Occupancy, Result, TableName, Transaction, Transform,
 };
 
-use super::Report;
-use super::stage::Stage;
-use crate::endpoint::Endpoint;
+use super::report::Report;
+use super::sample::Sampler;
 use crate::job::Job;
-use crate::readers;
 use crate::settings::SOURCE;
 
-struct Sampler<'a> {
+struct TableSampler<'a> {
     job: &'a Job,
     checkpoint: Option<&'a Checkpoint>,
     /// `None` after a scan that did not reach its end.
-    reader: Option<Box<dyn Reader>>,
+    reader: Option<Box<dyn TableReader>>,
     transform: Option<Box<dyn Transform>>,
     /// Once there is one, the transform is of no more use.
-    transform_fault: Option<Error>,
-    stage: &'a mut Stage,
+    transform_error: Option<Error>,
+    sampler: &'a mut Sampler,
 }
 
 pub(super) fn sample(
     job: &Job,
-    &Proposal { checkpoint, .. }: &Proposal,
+    &ProposedRun { checkpoint, .. }: &ProposedRun,
     tables: &[TableName],
     transform: Option<Box<dyn Transform>>,
-    stage: &mut Stage,
+    sampler: &mut Sampler,
     report: &mut Report,
 ) {
-    let mut sampler =
-        Sampler { job, checkpoint, reader: None, transform, transform_fault: None, stage };
+    let mut tables_sampler =
+        TableSampler { job, checkpoint, reader: None, transform, transform_error: None, sampler };
     for name in tables {
-        report.source.keep(sampler.sample(name));
-        if let Some(fault) = sampler.transform_fault.take() {
-            return report.pipeline.problem(Finding::from(fault));
+        report.source.keep(tables_sampler.sample(name));
+        if let Some(error) = tables_sampler.transform_error.take() {
+            return report.pipeline.problem(Finding::from(error));
         }
     }
 }
 
-impl Sampler<'_> {
+impl TableSampler<'_> {
     fn sample(&mut self, name: &TableName) -> Result<()> {
-        let Job { settings, options, .. } = self.job;
-        let mut reader = self.reader.take().map_or_else(|| readers::source(self.job), Ok)?;
+        let Job { options, .. } = self.job;
+        let mut reader = self.reader.take().map_or_else(|| self.job.reader(&SOURCE), Ok)?;
         let table = reader.table(name)?;
         let load = &TableLoad {
             table: name.clone(),
             is_reloaded: options.reload.as_ref().is_some_and(|it| it.includes(name)),
             is_first_run: self.checkpoint == Some(&Checkpoint::default()),
         };
-        let carried = self.checkpoint.map(|it| reader.carried(it)).transpose()?;
+        let carried = self.checkpoint.map(|it| reader.replicated_tables(it)).transpose()?;
         let is_new = carried.is_some_and(|carried| carried.iter().all(|(it, _)| it != name));
         let must_be_empty = is_new && !load.is_reloaded && options.load != Load::Skip;
         let occupancy = if must_be_empty { Occupancy::MustBeEmpty } else { Occupancy::Any };
@@ -61,7 +61,6 @@ impl Sampler<'_> {
             Event::clearing(&table).into_iter().for_each(|event| self.send(event, load));
         }
 
-        let is_sqlite = matches!(Endpoint::from_setting(settings, &SOURCE)?, Endpoint::Sqlite(_));
         let (mut rows, mut is_whole) = (0, true);
         let committed_at = Some(jiff::Timestamp::now());
         self.send(
@@ -69,8 +68,8 @@ impl Sampler<'_> {
             load,
         );
         let scanned = reader.scan(&table, None, &mut |row| {
-            is_whole = rows < self.stage.limit && self.transform_fault.is_none();
-            if is_sqlite && table.key.iter().any(|&column| row.get(column) == Cell::Null) {
+            is_whole = rows < self.sampler.limit && self.transform_error.is_none();
+            if table.key.iter().any(|&column| row.get(column) == Cell::Null) {
                 return Err(Error::new(format!("{name} has a row with NULL in its key"))
                     .fix("give that row a key, or delete it"));
             }
@@ -78,21 +77,21 @@ impl Sampler<'_> {
                 rows += 1;
                 self.send(Event::Change(Change::insert(table.clone(), row)), load);
             }
-            Ok(is_whole)
+            Ok(if is_whole { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
         });
         self.send(Event::End, load);
-        let sample = self.stage.sample_of(name);
+        let sample = self.sampler.sample_of(name);
         (sample.rows, sample.is_whole) = (rows, is_whole && scanned.is_ok());
         self.reader = sample.is_whole.then_some(reader);
         scanned
     }
 
     fn send(&mut self, event: Event, load: &TableLoad) {
-        let mut take = |event| self.stage.take(&event, Some(load));
+        let mut take = |event| self.sampler.take(&event, Some(load));
         match &mut self.transform {
             None => take(event),
-            Some(_) if self.transform_fault.is_some() => {}
-            Some(transform) => self.transform_fault = transform.apply(event, &mut take).err(),
+            Some(_) if self.transform_error.is_some() => {}
+            Some(transform) => self.transform_error = transform.apply(event, &mut take).err(),
         }
     }
 }

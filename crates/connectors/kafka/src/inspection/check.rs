@@ -1,6 +1,7 @@
 //! The settings of the broker and of the topics, as a run needs them.
 
-use afterimage_engine::inspection::{DryOutbox, Finding, Findings, Proposal};
+use afterimage_engine::connector::Sampling;
+use afterimage_engine::inspection::{DryRunSink, Finding, Findings, ProposedRun};
 use afterimage_model::{Result, Topic};
 use futures_executor::block_on;
 use rdkafka::admin::ResourceSpecifier;
@@ -13,12 +14,15 @@ use crate::cluster::Cluster;
 use crate::failure::explain;
 use crate::properties::{self, Properties};
 
-/// Says whether there is a topic to read.
-pub fn check_source(url: &str, proposal: &Proposal, findings: &mut Findings) -> Result<bool> {
-    let (address, Proposal { settings, options, .. }) = (Address::parse(url)?, proposal);
+pub fn check_source(
+    url: &str,
+    proposal: &ProposedRun,
+    findings: &mut Findings,
+) -> Result<Sampling> {
+    let (address, ProposedRun { settings, options, .. }) = (Address::parse(url)?, proposal);
     let properties = Properties::new(&address, &options.name, settings, &properties::SOURCE)?;
     if !source_topics(&Cluster::connect(&address, properties)?, &address.topic)?.is_empty() {
-        return Ok(true);
+        return Ok(Sampling::Feed);
     }
     let missing = Finding::new(format!("the cluster has no topic {}", address.topic));
     match options.once {
@@ -27,17 +31,17 @@ pub fn check_source(url: &str, proposal: &Proposal, findings: &mut Findings) -> 
         }
         false => findings.warning(missing.advice("check the name; a run would wait for it")),
     }
-    Ok(false)
+    Ok(Sampling::Nothing)
 }
 
 /// `chosen` is a script's topics.
 pub fn check_target(
     url: &str,
     chosen: &[(Option<String>, Topic)],
-    proposal: &Proposal,
+    proposal: &ProposedRun,
     findings: &mut Findings,
-) -> Result<Box<dyn DryOutbox>> {
-    let (address, Proposal { settings, options, .. }) = (Address::parse(url)?, proposal);
+) -> Result<Box<dyn DryRunSink>> {
+    let (address, ProposedRun { settings, options, .. }) = (Address::parse(url)?, proposal);
     let properties = Properties::new(&address, &options.name, settings, &properties::TARGET)?;
     let cluster = Cluster::connect(&address, properties)?;
     let parked = options.parks_transactions.then(|| cluster.properties.parked_topic());

@@ -1,6 +1,6 @@
 //! Notes what each topic would be sent, and neither sends it nor makes the topic.
 
-use afterimage_engine::inspection::{DryOutbox, Findings};
+use afterimage_engine::inspection::{DryRunSink, Findings};
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName, Topic};
 
@@ -82,7 +82,7 @@ impl MessageSink for Topics {
     }
 }
 
-impl DryOutbox for Topics {
+impl DryRunSink for Topics {
     fn has_earlier_messages(&mut self, table: &TableName) -> Result<bool> {
         self.cluster.has_records(&topic_name(&self.topic_of(table).name, table))
     }

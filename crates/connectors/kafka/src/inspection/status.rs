@@ -85,5 +85,5 @@ fn first_unread(cluster: &Cluster, partition: &Partition) -> Result<Option<(i64,
             _ => {}
         }
     }
-    Err(Error::passing(format!("timed out reading {}", partition.lane)))
+    Err(Error::transient(format!("timed out reading {}", partition.lane)))
 }

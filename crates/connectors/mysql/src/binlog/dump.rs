@@ -75,7 +75,7 @@ impl Dump {
     /// The next event, which is a heartbeat if the log is quiet.
     pub fn advance(&mut self) -> Result<Event<'_>> {
         let framed =
-            self.stream.next().ok_or_else(|| Error::passing("the server ended the log"))?;
+            self.stream.next().ok_or_else(|| Error::transient("the server ended the log"))?;
         let framed = framed.map_err(explain)?;
         self.verify(&framed)?;
         let header = framed.header();

@@ -45,6 +45,7 @@ impl Scope {
     ) -> Result<()> {
         let Some(pattern) = self.selection.unmatched(names) else { return Ok(()) };
         Err(Error::new(format!("--tables {pattern} matches no table in {}", self.database))
+            .with_cause(afterimage_model::UnmatchedPattern)
             .fix("check its spelling, and that this account has SELECT on it"))
     }
 }
@@ -63,7 +64,7 @@ pub(super) fn describe(
     keys: &UserKeys,
 ) -> Result<TableState> {
     let table = about(sql, name, "table_type, engine, table_collation", "tables", "")?.pop();
-    let table = table.ok_or_else(|| Error::passing(format!("{name} was dropped meanwhile")))?;
+    let table = table.ok_or_else(|| Error::transient(format!("{name} was dropped meanwhile")))?;
     check_kind(name, &table)?;
     let key = about(
         sql,
@@ -139,7 +140,10 @@ fn check_kind(name: &TableName, table: &TextRow) -> Result<()> {
         (_, engine) => Err(Error::new(format!(
             "{name} is a {engine} table, which no snapshot covers"
         ))
-        .fix(format!("ALTER TABLE {} ENGINE = InnoDB; or {LEAVE_OUT}", identifier(&name.table)))),
+        .fix(afterimage_model::Remedy::sql_and(
+            format!("ALTER TABLE {} ENGINE = InnoDB;", identifier(&name.table)),
+            format!("or {LEAVE_OUT}"),
+        ))),
     }
 }
 
@@ -147,7 +151,10 @@ fn field(table: &TableName, row: &TextRow) -> Result<Field> {
     let (name, declared) = (row.text(0), row.text(1));
     if declared.ends_with("/* mariadb-5.3 */") {
         return Err(Error::new(format!("{table} keeps its column {name} in an obsolete format"))
-            .fix(format!("ALTER TABLE {} FORCE; or {LEAVE_OUT}", identifier(&table.table))));
+            .fix(afterimage_model::Remedy::sql_and(
+                format!("ALTER TABLE {} FORCE;", identifier(&table.table)),
+                format!("or {LEAVE_OUT}"),
+            )));
     }
     let kind = kind_of(declared).ok_or_else(|| {
         Error::new(format!("the column {name} of {table} has the unknown type {declared}"))

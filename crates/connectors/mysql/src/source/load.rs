@@ -73,7 +73,8 @@ pub(super) fn select(
     // Text comes as it is stored, to be decoded as the log's is.
     connection.run("SET character_set_results = NULL")?;
     let sql = format!("SELECT {} FROM {}{test}", columns.join(", "), identifier(&state.name.table));
-    let has_ended = connection.stream(&sql, |values| visit(row(source, &spellers, values)?))?;
+    let has_ended = connection
+        .stream(&sql, |values| Ok(visit(row(source, &spellers, values)?)?.is_continue()))?;
     if has_ended {
         connection.run("SET character_set_results = utf8mb4")?;
     }

@@ -72,7 +72,7 @@ impl Decoder {
             let before = image(operation != Operation::Insert).map_err(|error| error.at(name))?;
             let after = image(operation != Operation::Delete).map_err(|error| error.at(name))?;
             let whole_row = operation != Operation::Delete;
-            emit(Change { table: self.table.clone(), operation, before, after, whole_row });
+            emit(Change::new(self.table.clone(), operation, before, after, whole_row));
         }
         Ok(())
     }

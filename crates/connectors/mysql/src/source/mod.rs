@@ -24,7 +24,7 @@ mod state;
 mod statements;
 mod stream;
 
-use afterimage_engine::{Keeper, Lease, Options, Outlet, Source, SourceInfo, Start};
+use afterimage_engine::{Lease, LeaseKeeper, Options, Outlet, Source, SourceInfo, Start};
 use afterimage_model::{Result, TableSelection};
 use afterimage_settings::{Kind, Setting, Settings, UserKeys};
 
@@ -53,7 +53,7 @@ struct MysqlSource {
     keys: UserKeys,
     charsets: Charsets,
     zero_dates: ZeroDates,
-    keeper: Keeper<LeaseSession>,
+    keeper: LeaseKeeper<LeaseSession>,
 }
 
 pub fn source(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Source>> {
@@ -69,7 +69,7 @@ impl MysqlSource {
             pipeline: pipeline_name.to_owned(),
             keys: UserKeys::new(settings)?,
             charsets: Charsets::default(),
-            keeper: Keeper::Idle,
+            keeper: LeaseKeeper::Idle,
             zero_dates: ZeroDates::new(settings.text(&ZERO_DATES) == "null"),
         })
     }

@@ -1,6 +1,6 @@
 //! A place in the log, between two transactions.
 
-use afterimage_engine::to_entry;
+use afterimage_engine::to_json;
 use afterimage_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -48,7 +48,7 @@ impl Position {
     }
 
     pub fn update(&self) -> Update {
-        (POSITION_KEY.to_owned(), Some(to_entry(self)))
+        (POSITION_KEY.to_owned(), Some(to_json(self)))
     }
 
     /// Moves to where the dump is, and says whether that is further on.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use afterimage_engine::{Among, Checkpoint, Milestone, Reader, RowVisitor};
+use afterimage_engine::{Checkpoint, RowVisitor, TableReader, ValueFilter, Watermark};
 use afterimage_model::{Error, Result, Table, TableName, TableSelection};
 use afterimage_settings::Settings;
 
@@ -19,13 +19,13 @@ struct MysqlReader {
     described: TableStates,
 }
 
-pub fn reader(url: &str, settings: &Settings) -> Result<Box<dyn Reader>> {
+pub fn reader(url: &str, settings: &Settings) -> Result<Box<dyn TableReader>> {
     let source = MysqlSource::connect(url, "", settings)?;
     let rows = Connection::open(&source.address)?;
     Ok(Box::new(MysqlReader { source, rows, described: TableStates::new() }))
 }
 
-impl Reader for MysqlReader {
+impl TableReader for MysqlReader {
     fn tables(&mut self, selection: &TableSelection) -> Result<Vec<Arc<Table>>> {
         let scope = self.source.scope(selection);
         let names = catalog::list(&mut self.source.sql, &scope)?;
@@ -40,7 +40,12 @@ impl Reader for MysqlReader {
         Ok(table)
     }
 
-    fn scan(&mut self, table: &Table, among: Option<&Among>, visit: &mut RowVisitor) -> Result<()> {
+    fn scan(
+        &mut self,
+        table: &Table,
+        among: Option<&ValueFilter>,
+        visit: &mut RowVisitor,
+    ) -> Result<()> {
         let state = self.described.get(&table.name);
         let state = state.ok_or_else(|| Error::new(format!("{} is unknown", table.name)))?;
         let test = among.and_then(|among| test(state, among)).unwrap_or_default();
@@ -48,12 +53,12 @@ impl Reader for MysqlReader {
         scanned.map(drop).map_err(|error| error.at(&table.name))
     }
 
-    fn carried(&self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>> {
+    fn replicated_tables(&self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>> {
         let states = TableState::read_all(checkpoint)?.into_iter();
         Ok(states.map(|(name, state)| (name, !state.needs_load())).collect())
     }
 
-    fn milestone(&mut self) -> Result<Milestone> {
+    fn watermark(&mut self) -> Result<Watermark> {
         let end = Position::end_of_log(&mut self.source.sql)?;
         Ok(Box::new(move |checkpoint| {
             Ok(checkpoint.parse::<Position>(POSITION_KEY)?.is_some_and(|it| it.has_reached(&end)))
@@ -62,7 +67,7 @@ impl Reader for MysqlReader {
 }
 
 /// `None` where a value might be an error in the column's character set.
-fn test(state: &TableState, Among { column, values }: &Among) -> Option<String> {
+fn test(state: &TableState, ValueFilter { column, values }: &ValueFilter) -> Option<String> {
     let field = &state.fields[*column];
     let ty = field.kind.ty();
     if field.charset.as_ref().is_some_and(|charset| charset != "utf8mb4")

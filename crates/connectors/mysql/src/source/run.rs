@@ -173,6 +173,6 @@ impl Run<'_, '_> {
 
     pub fn commit(&mut self) -> Result<()> {
         self.outlet.mark(self.updates.drain(..));
-        self.outlet.settle()
+        self.outlet.wait_until_committed()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use afterimage_model::{Error, ErrorKind, Result, TableName};
+use afterimage_model::{Error, Result, TableName};
 
 use super::MysqlSource;
 use super::position::Position;
@@ -52,7 +52,7 @@ fn hold(connection: &mut Connection, tables: &[TableName]) -> Result<()> {
     for name in tables {
         let held = connection.run(&format!("SELECT * FROM {} LIMIT 0", identifier(&name.table)));
         held.map_err(|fault| match fault.code() {
-            NO_SUCH_TABLE | LOCK_TIMEOUT => Error::passing(format!("{name} is being altered")),
+            NO_SUCH_TABLE | LOCK_TIMEOUT => Error::transient(format!("{name} is being altered")),
             _ => Error::from(fault).at(name),
         })?;
     }
@@ -78,9 +78,7 @@ fn begin_on_mariadb(connection: &mut Connection) -> Result<Position> {
 fn begin_on_mysql(connection: &mut Connection, timeout: Duration) -> Result<Position> {
     connection.expire_when_idle(Some(timeout))?;
     connection.run("FLUSH TABLES WITH READ LOCK").map_err(|fault| match Error::from(fault) {
-        error if error.kind() == ErrorKind::Passing => {
-            error.at("cannot pause commits for a snapshot")
-        }
+        error if error.is_transient() => error.at("cannot pause commits for a snapshot"),
         error => error,
     })?;
     connection.run(BEGIN)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use afterimage_engine::{Checkpoint, to_entry};
+use afterimage_engine::{Checkpoint, to_json};
 use afterimage_model::{Column, Result, Table, TableName};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -86,8 +86,9 @@ impl TableState {
             ty: field.kind.ty(),
             // Any run may be told to send NULL for a zero date.
             nullable: field.nullable || (field.kind.has_date() && !self.is_key(field)),
-            postgres_type: matches!(field.kind, Kind::Inet4 | Kind::Inet6)
-                .then(|| "inet".to_owned()),
+            native_type: matches!(field.kind, Kind::Inet4 | Kind::Inet6)
+                .then(|| afterimage_model::NativeType::new("postgres", "inet")),
+            id: None,
         };
         Arc::new(Table {
             name: self.name.clone(),
@@ -98,11 +99,11 @@ impl TableState {
     }
 
     pub fn update(&self) -> Update {
-        (self.deletion().0, Some(to_entry(self)))
+        (self.deletion().0, Some(to_json(self)))
     }
 
     pub fn deletion(&self) -> Update {
-        (format!("{TABLE_PREFIX}{}", to_entry(&(&self.name.schema, &self.name.table))), None)
+        (format!("{TABLE_PREFIX}{}", to_json(&(&self.name.schema, &self.name.table))), None)
     }
 }
 

@@ -160,7 +160,7 @@ impl Follower<'_, '_, '_> {
     /// The target first commits what came before, as some could not alter a table otherwise.
     fn redefine(&mut self, name: &TableName, event: Event) -> Result<()> {
         if self.run.updates.is_empty() {
-            self.run.outlet.settle()?;
+            self.run.outlet.wait_until_committed()?;
         }
         self.run.outlet.push(event);
         self.outcome.redefined.push(name.clone());

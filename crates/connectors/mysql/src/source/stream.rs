@@ -90,7 +90,7 @@ impl<'a> Stream<'a> {
             }
         }
         self.mark(run);
-        run.outlet.settle().map(|()| Pause::End)
+        run.outlet.wait_until_committed().map(|()| Pause::End)
     }
 
     /// The copy is not whole while one table is at a later snapshot than the others.
@@ -132,7 +132,7 @@ impl<'a> Stream<'a> {
         if is_carried == Some(true) || is_redefined {
             self.mark(run);
         }
-        if is_redefined { run.outlet.settle() } else { Ok(()) }
+        if is_redefined { run.outlet.wait_until_committed() } else { Ok(()) }
     }
 
     fn join_tables(&mut self, run: &mut Run) {

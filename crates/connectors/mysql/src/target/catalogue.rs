@@ -80,7 +80,10 @@ fn check_kind(sql: &mut Connection, name: &TableName) -> Result<()> {
             "its engine at the target, {}, has no transactions",
             kind.text(1)
         ))
-        .fix(format!("ALTER TABLE {} ENGINE = InnoDB;", identifier(&name.table))));
+        .fix(afterimage_model::Remedy::sql(format!(
+            "ALTER TABLE {} ENGINE = InnoDB;",
+            identifier(&name.table)
+        ))));
     }
     Ok(())
 }

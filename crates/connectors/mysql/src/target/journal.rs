@@ -30,7 +30,9 @@ impl Journal {
         self.0.read(|matched, sql| {
             let counts = connection.run(&String::from_utf8_lossy(sql)).map_err(explain)?;
             if counts.iter().sum::<u64>() != matched {
-                return Err(Error::passing("the target's rows changed while a table was altered"));
+                return Err(Error::transient(
+                    "the target's rows changed while a table was altered",
+                ));
             }
             Ok(())
         })

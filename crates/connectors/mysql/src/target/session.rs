@@ -8,7 +8,7 @@
 
 use std::mem::take;
 
-use afterimage_engine::{Keeper, Lease};
+use afterimage_engine::{Lease, LeaseKeeper};
 use afterimage_model::{Error, Result, TableName};
 use afterimage_sql::{Batch, Database, Parameter, Statement, StoredTable};
 
@@ -43,7 +43,7 @@ pub(super) struct Session {
     must_redo: bool,
     is_alone: bool,
     is_shared: bool,
-    keeper: Keeper<LeaseSession>,
+    keeper: LeaseKeeper<LeaseSession>,
 }
 
 impl Session {
@@ -58,7 +58,7 @@ impl Session {
             must_redo: false,
             is_alone: false,
             is_shared: false,
-            keeper: Keeper::Idle,
+            keeper: LeaseKeeper::Idle,
         })
     }
 
@@ -92,7 +92,7 @@ impl Session {
         }
         match self.connection.run(&script.sql) {
             Ok(counts) => self.record(script, &counts).map(|()| script.is_borne_out_by(&counts)),
-            Err(fault) if fault.is_passing() => Err(fault.into()),
+            Err(fault) if fault.is_transient() => Err(fault.into()),
             Err(_) => Ok(false),
         }
     }
@@ -109,7 +109,7 @@ impl Session {
 
     fn explain_definition(&self, fault: Fault) -> Error {
         if self.is_shared && DUPLICATES.contains(&fault.code()) {
-            return Error::passing("another process has just made that table or column");
+            return Error::transient("another process has just made that table or column");
         }
         explain(fault)
     }
@@ -202,7 +202,7 @@ impl Database for Session {
         // A pause in here would keep every pipeline from starting.
         self.connection.expire_when_idle(Some(self.address.timeout))?;
         if self.connection.lock(CLAIM_LOCK, CLAIM_SECONDS)? == Lease::Busy {
-            return Err(Error::passing("another pipeline is slow to start on this target"));
+            return Err(Error::transient("another pipeline is slow to start on this target"));
         }
         self.is_alone = true;
         self.begin()

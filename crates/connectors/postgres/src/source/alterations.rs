@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use afterimage_engine::to_entry;
+use afterimage_engine::to_json;
 use afterimage_model::{Alteration, Cell, Error, Result, Row, Table};
 use jiff::Timestamp;
 
@@ -90,7 +90,7 @@ fn renumber(state: &mut TableState, relation: &Relation, now: &Sighting) -> Resu
             Some(column) => numbers.insert(name.clone(), column.number),
             // A commit is in the log a moment before others can see it.
             None if now.last_number == state.seen.last_number => {
-                return Err(Error::passing(format!("the catalogue does not yet show {name}")));
+                return Err(Error::transient(format!("the catalogue does not yet show {name}")));
             }
             None => None,
         };
@@ -130,7 +130,7 @@ fn keeps_its_key(sql: &mut Connection, state: &TableState, relation: &Relation) 
             WHERE indrelid = c.oid AND indisunique AND indimmediate AND indisvalid AND indpred IS NULL
               AND (indkey::int2[])[0:indnkeyatts - 1] <@ ARRAY(
                   SELECT attnum FROM pg_attribute WHERE attrelid = c.oid AND $2::jsonb ? attname))";
-    Ok(sql.query(lacks_unique_index, &[&state.oid.to_string(), &to_entry(key)])?.is_empty())
+    Ok(sql.query(lacks_unique_index, &[&state.oid.to_string(), &to_json(key)])?.is_empty())
 }
 
 /// What the older rows hold in each added column. PostgreSQL keeps that in the catalogue until

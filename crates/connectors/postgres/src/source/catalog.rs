@@ -74,6 +74,7 @@ pub(super) fn check_selection<'a>(
 ) -> Result<()> {
     if let Some(pattern) = selection.unmatched(names.clone()) {
         return Err(Error::new(format!("--tables {pattern} matches no table"))
+            .with_cause(afterimage_model::UnmatchedPattern)
             .fix("check the name and the database; a partition goes by its parent's name"));
     }
     let empty = || Error::new("the source database has no tables").fix("check the URL's database");
@@ -133,7 +134,7 @@ pub(super) fn describe(
 }
 
 pub(super) fn changed_meanwhile(name: &TableName) -> Error {
-    Error::passing(format!("{name} was altered, truncated or dropped while it was being read"))
+    Error::transient(format!("{name} was altered, truncated or dropped while it was being read"))
 }
 
 /// A target that enforces foreign keys takes a load only in this order.

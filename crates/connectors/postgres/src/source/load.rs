@@ -106,7 +106,9 @@ impl<'a, 'o> Loader<'a, 'o> {
 
         let mut runs = bulk::Runs::new(table, self.taken_at, source.estimated_rows());
         while let Some(line) = self.snapshot.copy_data().map_err(explain)? {
-            if !line.is_empty() && !runs.send(copied_row(line, &table.columns)?, self.outlet)? {
+            if !line.is_empty()
+                && runs.send(copied_row(line, &table.columns)?, self.outlet)?.is_break()
+            {
                 return Ok(false);
             }
         }
@@ -117,7 +119,7 @@ impl<'a, 'o> Loader<'a, 'o> {
 
 pub(super) fn explain(fault: Fault) -> Error {
     match fault.code() {
-        "42P01" | "42703" => Error::passing("it was altered or dropped after the snapshot"),
+        "42P01" | "42703" => Error::transient("it was altered or dropped after the snapshot"),
         "42501" => Error::from(fault)
             .fix("GRANT SELECT on it to this user, who needs BYPASSRLS too if it has row security"),
         _ => fault.into(),

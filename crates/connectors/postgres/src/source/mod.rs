@@ -28,7 +28,9 @@ mod transactions;
 mod upkeep;
 mod watch;
 
-use afterimage_engine::{Keeper, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start};
+use afterimage_engine::{
+    Lease, LeaseKeeper, Load, Options, Outlet, Owner, Source, SourceInfo, Start,
+};
 use afterimage_model::{Error, Result, TableName};
 use afterimage_settings::{Settings, UserKey, UserKeys};
 
@@ -54,7 +56,7 @@ pub struct PostgresSource {
     name: String,
     identity_policy: IdentityPolicy,
     keys: UserKeys,
-    keeper: Keeper<LeaseSession>,
+    keeper: LeaseKeeper<LeaseSession>,
 }
 
 impl PostgresSource {
@@ -72,7 +74,7 @@ impl PostgresSource {
             name: format!("afterimage_{}", pipeline_name.to_lowercase().replace('-', "_")),
             identity_policy: IdentityPolicy::new(settings),
             keys: UserKeys::new(settings)?,
-            keeper: Keeper::Idle,
+            keeper: LeaseKeeper::Idle,
         })
     }
 
@@ -138,7 +140,7 @@ impl Source for PostgresSource {
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
-        if !start.target.forgetful {
+        if !start.target.has_no_checkpoint {
             // A copy that lost its lease in a pause, or a connection that stalled, keeps the slot.
             AdvisoryLock::new(READER_CLASS, &self.name).evict(&mut self.sql)?;
         }
@@ -146,7 +148,7 @@ impl Source for PostgresSource {
             return Run::new(self, start, outlet)?.load_only();
         }
         publication::remove_abandoned(&mut self.sql)?;
-        if !start.target.forgetful {
+        if !start.target.has_no_checkpoint {
             return Run::new(self, start, outlet)?.load_and_follow();
         }
         self.name = format!("{}{}", publication::TEMPORARY_PREFIX, uuid::Uuid::new_v4().simple());

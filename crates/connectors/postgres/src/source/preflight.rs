@@ -35,13 +35,16 @@ pub(super) fn check_server(sql: &mut Connection) -> Result<()> {
         Some(row) if row.is_true(1) => Err(Error::new("the source is older than PostgreSQL 14")
             .fix("upgrade it, or copy it once with --load only")),
         Some(row) if row.is_true(2) => {
-            Err(Error::passing("the source is a read-only standby").fix("connect to its primary"))
+            Err(Error::transient("the source is a read-only standby").fix("connect to its primary"))
         }
         Some(row) if row.text(0) != "logical" => Err(Error::new(format!(
             "the source has wal_level = {}, so it does not log changes to rows",
             row.text(0)
         ))
-        .fix("ALTER SYSTEM SET wal_level = logical;   then restart PostgreSQL")),
+        .fix(afterimage_model::Remedy::sql_and(
+            "ALTER SYSTEM SET wal_level = logical;",
+            "then restart PostgreSQL",
+        ))),
         _ => Ok(()),
     }
 }
@@ -121,8 +124,12 @@ fn check_logged(table: &SourceTable) -> Result<()> {
     let Some(Member { name, .. }) = table.members.iter().find(|member| !member.is_logged) else {
         return Ok(());
     };
-    Err(Error::new(format!("changes to {name} are not logged"))
-        .fix(format!("ALTER TABLE {name} SET LOGGED;   or leave it out with --tables")))
+    Err(Error::new(format!("changes to {name} are not logged")).fix(
+        afterimage_model::Remedy::sql_and(
+            format!("ALTER TABLE {name} SET LOGGED;"),
+            "or leave it out with --tables",
+        ),
+    ))
 }
 
 fn shortfall(

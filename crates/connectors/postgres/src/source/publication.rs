@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use afterimage_engine::{Owner, to_entry};
+use afterimage_engine::{Owner, to_json};
 use afterimage_model::{Error, Result};
 
 use super::catalog::SourceTable;
@@ -80,7 +80,7 @@ impl Publication<'_> {
                                            publish_via_partition_root = true{generated});
              {list}
              COMMENT ON PUBLICATION {name} IS {}",
-            literal(&to_entry(owner)),
+            literal(&to_json(owner)),
         ))
         .map_err(explain_privileges)?;
         self.entries(sql)
@@ -104,7 +104,7 @@ fn relations(tables: &[SourceTable]) -> String {
 
 fn explain_privileges(fault: Fault) -> Error {
     if fault.code() == "42P01" {
-        return Error::passing("a table was dropped while it was being published");
+        return Error::transient("a table was dropped while it was being published");
     }
     let is_denied = fault.code() == "42501";
     let error = Error::from(fault).at("cannot publish the tables");

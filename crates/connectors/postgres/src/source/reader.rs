@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use afterimage_engine::{Among, Checkpoint, Milestone, Reader, RowVisitor};
+use afterimage_engine::{Checkpoint, RowVisitor, TableReader, ValueFilter, Watermark};
 use afterimage_model::{Result, Table, TableName, TableSelection, Type};
 
 use super::cells::copied_row;
@@ -21,7 +21,7 @@ struct PostgresReader {
 }
 
 impl PostgresSource {
-    pub fn into_reader(self) -> Box<dyn Reader> {
+    pub fn into_reader(self) -> Box<dyn TableReader> {
         Box::new(PostgresReader {
             source: self,
             types: Types::default(),
@@ -46,7 +46,7 @@ impl PostgresReader {
     }
 }
 
-impl Reader for PostgresReader {
+impl TableReader for PostgresReader {
     fn tables(&mut self, selection: &TableSelection) -> Result<Vec<Arc<Table>>> {
         let selected = catalog::select(&mut self.source.sql, selection)?;
         catalog::check_selection(selection, selected.iter().map(|(_, name)| name))?;
@@ -59,7 +59,12 @@ impl Reader for PostgresReader {
         self.describe(named.collect())?.pop().ok_or_else(|| catalog::changed_meanwhile(name))
     }
 
-    fn scan(&mut self, table: &Table, among: Option<&Among>, visit: &mut RowVisitor) -> Result<()> {
+    fn scan(
+        &mut self,
+        table: &Table,
+        among: Option<&ValueFilter>,
+        visit: &mut RowVisitor,
+    ) -> Result<()> {
         let relation = self.relations.get(&table.name);
         let relation = relation.ok_or_else(|| catalog::changed_meanwhile(&table.name))?;
         let columns: Vec<_> = table.columns.iter().map(|it| identifier(&it.name)).collect();
@@ -68,19 +73,19 @@ impl Reader for PostgresReader {
         sql.queue_sql(&format!("COPY (SELECT {columns} FROM {relation}{test}) TO STDOUT"))?;
         sql.send()?;
         while let Some(line) = sql.copy_data().map_err(|fault| explain(fault).at(&table.name))? {
-            if !line.is_empty() && !visit(copied_row(line, &table.columns)?)? {
+            if !line.is_empty() && visit(copied_row(line, &table.columns)?)?.is_break() {
                 return Ok(());
             }
         }
         Ok(sql.finish().map(drop)?)
     }
 
-    fn carried(&self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>> {
+    fn replicated_tables(&self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>> {
         let states = TableState::read_all(checkpoint)?.into_iter();
         Ok(states.map(|(name, state)| (name, !state.needs_load())).collect())
     }
 
-    fn milestone(&mut self) -> Result<Milestone> {
+    fn watermark(&mut self) -> Result<Watermark> {
         let marker = slot::marker(&mut self.source.sql)?;
         Ok(Box::new(move |checkpoint| {
             Ok(checkpoint.parse::<Position>(POSITION_KEY)?.is_some_and(|it| it.lsn >= marker))
@@ -89,7 +94,7 @@ impl Reader for PostgresReader {
 }
 
 /// A value that the column cannot hold would be an error, so it is left out.
-fn test(table: &Table, Among { column, values }: &Among) -> String {
+fn test(table: &Table, ValueFilter { column, values }: &ValueFilter) -> String {
     let column = &table.columns[*column];
     let fitting = values.iter().filter(|it| !it.contains('\0') && column.ty.canonical(it).is_ok());
     let list: String = fitting.map(|value| literal(value) + ", ").collect();

@@ -129,7 +129,7 @@ impl<'a, 'o> Run<'a, 'o> {
             self.outlet.push(Event::Create(definition, occupancy));
         }
         self.outlet.mark(updates);
-        self.outlet.settle()
+        self.outlet.wait_until_committed()
     }
 
     fn record(&mut self, entries: &Entries) -> Result<()> {
@@ -137,7 +137,7 @@ impl<'a, 'o> Run<'a, 'o> {
             state.publication_entry = entries.get(&state.oid).copied().unwrap_or_default();
             self.outlet.mark([state.update()]);
         }
-        self.outlet.settle()
+        self.outlet.wait_until_committed()
     }
 
     /// Returns where the stream starts, or `None` after a stop.
@@ -154,7 +154,7 @@ impl<'a, 'o> Run<'a, 'o> {
         // The pipeline's own slot gives the first snapshot, and a passing one any later snapshot.
         let passing = slot::passing_name();
         let slot = Slot(if resume.is_some() { &passing } else { &self.source.name });
-        let temporary = resume.is_some() || self.start.target.forgetful;
+        let temporary = resume.is_some() || self.start.target.has_no_checkpoint;
         let Some(snapshot) = slot.create(replication, temporary, self.outlet)? else {
             return Ok(None);
         };
@@ -174,7 +174,7 @@ impl<'a, 'o> Run<'a, 'o> {
             }
         }
         self.outlet.mark(updates);
-        self.outlet.settle()?;
+        self.outlet.wait_until_committed()?;
         self.load(replication, Phase::Following { snapshot })?;
         if self.outlet.stopping() {
             return Ok(None);
@@ -199,6 +199,6 @@ impl<'a, 'o> Run<'a, 'o> {
             }
         }
         self.outlet.report().set_load(None);
-        self.outlet.settle()
+        self.outlet.wait_until_committed()
     }
 }

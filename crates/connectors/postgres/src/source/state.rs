@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use afterimage_engine::{Checkpoint, to_entry};
+use afterimage_engine::{Checkpoint, to_json};
 use afterimage_model::{Column, Result, Table, TableName, Type};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -26,7 +26,7 @@ pub(super) struct Position {
 
 impl Position {
     pub fn update(self) -> Update {
-        (POSITION_KEY.to_owned(), Some(to_entry(&self)))
+        (POSITION_KEY.to_owned(), Some(to_json(&self)))
     }
 }
 
@@ -105,10 +105,10 @@ impl TableState {
     }
 
     pub fn update(&self) -> Update {
-        (self.deletion().0, Some(to_entry(self)))
+        (self.deletion().0, Some(to_json(self)))
     }
 
     pub fn deletion(&self) -> Update {
-        (format!("{TABLE_PREFIX}{}", to_entry(&(&self.schema, &self.table))), None)
+        (format!("{TABLE_PREFIX}{}", to_json(&(&self.schema, &self.table))), None)
     }
 }

@@ -104,7 +104,7 @@ impl<'a, 'o> Stream<'a, 'o> {
     /// Takes one message, which may show whether we have caught up with the server.
     #[inline]
     fn receive(&mut self) -> Result<Option<bool>> {
-        let ended = || Error::passing("PostgreSQL ended the stream of changes");
+        let ended = || Error::transient("PostgreSQL ended the stream of changes");
         let mut data = BytesReader(self.replication.copy_data()?.ok_or_else(ended)?);
         if data.0.is_empty() {
             return Ok(None);
@@ -151,7 +151,7 @@ impl<'a, 'o> Stream<'a, 'o> {
         heartbeat::during(replication, || {
             let stale = self.watch.judge(&mut source.sql, &mut transactions.relations, outlet)?;
             transactions.mark(outlet);
-            outlet.settle()?;
+            outlet.wait_until_committed()?;
             for state in transactions.relations.states() {
                 state.gap.as_ref().map_or(Ok(()), |why| Err(plan::gap_in(&state.name(), why)))?;
             }
@@ -188,13 +188,13 @@ impl<'a, 'o> Stream<'a, 'o> {
     }
 
     fn acknowledge(&mut self) -> Result<()> {
-        let committed = self.outlet.committed::<Position>(POSITION_KEY)?;
+        let committed = self.outlet.committed_untyped::<Position>(POSITION_KEY)?;
         heartbeat::send(&mut self.replication, committed.map(|position| position.lsn))
     }
 
     fn finish(mut self) -> Result<()> {
         self.transactions.mark(self.outlet);
-        while !self.outlet.is_settled()? {
+        while !self.outlet.is_all_committed()? {
             self.beat()?;
         }
         self.acknowledge()?;

@@ -88,7 +88,7 @@ impl Transactions {
                     let (before, after) = images.read(&table.columns, key)?;
                     let whole_row =
                         operation != Operation::Delete && !after.cells().any(|c| c.is_absent());
-                    open.send(Change { table, operation, before, after, whole_row }, outlet);
+                    open.send(Change::new(table, operation, before, after, whole_row), outlet);
                 }
             }
             Message::Truncate(oids) => {

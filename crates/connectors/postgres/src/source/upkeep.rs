@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use afterimage_engine::{Outlet, Start};
-use afterimage_model::{ErrorKind, Result, TableName};
+use afterimage_model::{Result, TableName};
 use tracing::{info, warn};
 
 use super::load::Loader;
@@ -40,7 +40,7 @@ impl Newcomers {
             let (table, whole_rows) = ([table], start.target.needs_whole_rows);
             match source.identity_policy.enforce(&mut source.sql, &table, whole_rows) {
                 Ok(()) => tables.extend(table),
-                Err(error) if error.kind() == ErrorKind::Passing => return Err(error),
+                Err(error) if error.is_transient() => return Err(error),
                 Err(error) if self.refused.insert(table[0].oid) => {
                     warn!("{} is new, and is not carried yet: {error}", table[0].name);
                 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use afterimage_engine::{Outlet, Start, to_entry};
+use afterimage_engine::{Outlet, Start, to_json};
 use afterimage_model::{Error, Event, Result, TableName};
 use tracing::{info, warn};
 
@@ -181,7 +181,7 @@ impl Watch {
 
     fn advance(&mut self, horizon: Xid, relations: &mut Relations) {
         if self.horizon.replace(horizon) != Some(horizon) {
-            relations.updates.push((HORIZON_KEY.to_owned(), Some(to_entry(&horizon))));
+            relations.updates.push((HORIZON_KEY.to_owned(), Some(to_json(&horizon))));
         }
     }
 }

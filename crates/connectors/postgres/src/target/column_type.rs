@@ -7,8 +7,8 @@ const MOST_CHARACTERS: u32 = 10_485_760;
 const MOST_FRACTION_DIGITS: u8 = 6;
 
 pub(super) fn column_type(column: &Column) -> Result<String> {
-    match &column.postgres_type {
-        Some(name) if is_type_name(&name.to_ascii_lowercase()) => Ok(name.clone()),
+    match column.type_in(crate::DIALECT) {
+        Some(name) if is_type_name(&name.to_ascii_lowercase()) => Ok(name.to_owned()),
         Some(name) => Err(Error::new(format!("{name:?} is not the name of a PostgreSQL type"))
             .fix("name a built-in type in the schema, such as jsonb or integer[]")),
         None => Ok(nearest(column.ty)),

@@ -1,6 +1,6 @@
 //! A session with the target.
 
-use afterimage_engine::{Keeper, Lease};
+use afterimage_engine::{Lease, LeaseKeeper};
 use afterimage_model::{Error, Result, TableName};
 use afterimage_sql::{Batch, Database, Parameter, Statement, StoredTable};
 
@@ -32,7 +32,7 @@ const DUPLICATES: [&str; 5] = ["23505", "42P06", "42P07", "42701", "42710"];
 
 pub(super) struct Session {
     pipeline: Pipeline,
-    keeper: Keeper<LeaseSession>,
+    keeper: LeaseKeeper<LeaseSession>,
     is_shared: bool,
     address: Address,
     /// The schema of the checkpoint, and of the tables whose source names none.
@@ -51,7 +51,7 @@ impl Session {
         Ok(Self {
             home: catalogue::home_schema(&mut connection, pipeline_name)?,
             pipeline: Pipeline::new(connection),
-            keeper: Keeper::Idle,
+            keeper: LeaseKeeper::Idle,
             is_shared: false,
             address: address.clone(),
             types: Types::default(),
@@ -130,7 +130,7 @@ impl Database for Session {
                 "SET CONSTRAINTS ALL DEFERRED",
             ]),
             Err(fault) if self.is_shared && DUPLICATES.contains(&fault.code()) => {
-                return Err(Error::passing("another process has just made that table or column"));
+                return Err(Error::transient("another process has just made that table or column"));
             }
             outcome => outcome,
         };

@@ -11,7 +11,7 @@ const DATA_EXCEPTION: &str = "22";
 
 pub(super) fn explain(fault: Fault) -> Error {
     let fix = match &fault {
-        Fault::Server(server) if server.hint.is_empty() => remedy(&server.code),
+        Fault::Server(server) if server.hint.is_none() => remedy(&server.code),
         _ => None,
     };
     match fix {

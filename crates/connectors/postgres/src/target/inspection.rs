@@ -1,6 +1,6 @@
 //! What `check` and `status` ask of a PostgreSQL target.
 
-use afterimage_engine::inspection::{Finding, Findings, Proposal, Rehearsal};
+use afterimage_engine::inspection::{DryRun, Finding, Findings, ProposedRun};
 use afterimage_model::{Result, TableName};
 use afterimage_settings::Settings;
 use afterimage_sql::inspection::{self, Inspected, Need};
@@ -43,11 +43,11 @@ const REQUIRED_COLUMNS: &str = "
     SELECT attname, atthasdef OR attidentity <> '' FROM pg_catalog.pg_attribute
     WHERE attrelid = $1::regclass AND attnum > 0 AND attnotnull AND NOT attisdropped";
 
-pub fn rehearsal(
+pub fn dry_run(
     url: &str,
-    proposal: &Proposal,
+    proposal: &ProposedRun,
     findings: &mut Findings,
-) -> Result<Box<dyn Rehearsal>> {
+) -> Result<Box<dyn DryRun>> {
     let mut session =
         Session::open(&Address::new(url, proposal.settings)?, &proposal.options.name)?;
     let read_only = "SELECT pg_catalog.pg_is_in_recovery(), quote_ident(current_user),
@@ -62,7 +62,7 @@ pub fn rehearsal(
             )),
         });
     }
-    inspection::rehearsal(session, proposal, findings)
+    inspection::dry_run(session, proposal, findings)
 }
 
 impl Inspected for Session {

@@ -61,7 +61,7 @@ impl Pipeline {
                 self.queue("ROLLBACK TO batch")?;
                 false
             }
-            Err(Fault::Server(error)) if !error.is_passing() => {
+            Err(Fault::Server(error)) if !error.is_transient() => {
                 self.queue("ROLLBACK TO batch")?;
                 // There is no telling which statements were prepared before the error.
                 self.forget_prepared()?;

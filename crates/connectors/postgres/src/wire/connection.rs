@@ -70,14 +70,14 @@ impl Connection {
         open().map_err(|fault| {
             let error = Error::from(fault).at(format_args!("cannot connect to {address}"));
             match error.kind() {
-                ErrorKind::Passing => error.fix("start the server, or correct the host and port"),
+                ErrorKind::Transient => error.fix("start the server, or correct the host and port"),
                 _ => error,
             }
         })
     }
 
     pub(super) fn log_in(address: &Address, mode: Mode) -> Result<Self, Fault> {
-        let socket = Socket::connect(address).map_err(|e| Error::passing(e.to_string()))?;
+        let socket = Socket::connect(address).map_err(|e| Error::transient(e.to_string()))?;
         let stream = Stream::negotiate(socket, address)?;
         let mut frames = Frames::new(stream, Watchdog::new(address.timeout));
         login::log_in(&mut frames, address, mode)?;
@@ -166,7 +166,7 @@ impl Connection {
     /// Reads on to "ready", unless the error ended the connection.
     fn recover_from(&mut self, error: ServerError) -> Fault {
         while self.frames.receive().is_ok_and(|(tag, _)| tag != b'Z') {}
-        Fault::Server(error)
+        Fault::Server(error.into())
     }
 
     /// Whether a message can be taken without waiting.
@@ -187,7 +187,7 @@ impl Connection {
         match self.frames.receive()? {
             (b'd', data) => Ok(Some(data)),
             (b'c' | b'C', _) => Ok(None),
-            (b'E', body) => Err(Fault::Server(ServerError::parse(body)?)),
+            (b'E', body) => Err(Fault::Server(ServerError::parse(body)?.into())),
             _ => Ok(Some(&[])),
         }
     }

@@ -2,14 +2,14 @@
 
 use std::io;
 
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, Remedy, Result};
 
 use super::BytesReader;
 
 #[derive(Debug)]
 pub enum Fault {
     /// The server refused a statement.
-    Server(ServerError),
+    Server(Box<ServerError>),
     /// Anything else. The connection is of no further use.
     Client(Error),
 }
@@ -20,7 +20,7 @@ pub struct ServerError {
     pub code: String,
     pub message: String,
     pub detail: String,
-    pub hint: String,
+    pub hint: Option<Remedy>,
 }
 
 impl ServerError {
@@ -33,14 +33,14 @@ impl ServerError {
                 b'C' => error.code = text,
                 b'M' => error.message = text,
                 b'D' => error.detail = text,
-                b'H' => error.hint = text,
+                b'H' => error.hint = Some(text.into()),
                 _ => {}
             }
         }
         Ok(error)
     }
 
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         const PASSING: &[&str] = &[
             "0800",  // connection exceptions
             "25P03", // idle in a transaction for too long
@@ -77,8 +77,8 @@ impl From<Fault> for Error {
         if !server.detail.is_empty() {
             text = format!("{text} ({})", server.detail.trim_end_matches('.'));
         }
-        let error = if server.is_passing() { Error::passing(text) } else { Error::new(text) };
-        if server.hint.is_empty() { error } else { error.fix(server.hint) }
+        let error = if server.is_transient() { Error::transient(text) } else { Error::new(text) };
+        server.hint.into_iter().fold(error.with_code(server.code), Error::fix)
     }
 }
 
@@ -95,7 +95,7 @@ impl From<io::Error> for Fault {
             io::ErrorKind::InvalidInput => {
                 Error::new(format!("cannot send to PostgreSQL: {error}"))
             }
-            _ => Error::passing(format!("lost the connection to PostgreSQL: {error}")),
+            _ => Error::transient(format!("lost the connection to PostgreSQL: {error}")),
         })
     }
 }

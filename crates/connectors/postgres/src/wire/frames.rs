@@ -101,7 +101,7 @@ impl Frames {
             }
             Err(error) => match error.kind() {
                 ErrorKind::WouldBlock if !self.logged_in => {
-                    Err(Error::passing("the server did not answer in time").into())
+                    Err(Error::transient("the server did not answer in time").into())
                 }
                 ErrorKind::WouldBlock => self.watchdog.tick().map(|()| false),
                 ErrorKind::Interrupted => Ok(false),

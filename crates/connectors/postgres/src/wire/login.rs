@@ -109,13 +109,18 @@ fn receive<'a>(frames: &'a mut Frames, address: &Address) -> Result<(u8, &'a [u8
     let mut error = ServerError::parse(body)?;
     let user = super::identifier(&address.user);
     error.hint = match error.code.as_str() {
-        "28P01" => PASSWORD_FIX.to_owned(),
-        "28000" => "check the user's name, and that pg_hba.conf lets it in from here".to_owned(),
-        "3D000" => format!("CREATE DATABASE {};", super::identifier(&address.database)),
-        "42501" if error.message.contains("sender") => format!("ALTER ROLE {user} REPLICATION;"),
+        "28P01" => Some(PASSWORD_FIX.into()),
+        "28000" => Some("check the user's name, and that pg_hba.conf lets it in from here".into()),
+        "3D000" => Some(afterimage_model::Remedy::sql(format!(
+            "CREATE DATABASE {};",
+            super::identifier(&address.database)
+        ))),
+        "42501" if error.message.contains("sender") => {
+            Some(afterimage_model::Remedy::sql(format!("ALTER ROLE {user} REPLICATION;")))
+        }
         _ => error.hint,
     };
-    Err(Fault::Server(error))
+    Err(Fault::Server(error.into()))
 }
 
 fn unbound() -> Fault {

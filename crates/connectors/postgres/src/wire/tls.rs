@@ -35,7 +35,7 @@ impl Stream {
             [b'N'] => Err(Error::new("the server does not offer TLS")
                 .fix("set ssl = on in its postgresql.conf, or lower sslmode")
                 .into()),
-            _ => Err(Error::passing("the server does not answer as PostgreSQL does").into()),
+            _ => Err(Error::transient("the server does not answer as PostgreSQL does").into()),
         }
     }
 
@@ -76,7 +76,7 @@ fn handshake(socket: Socket, address: &Address) -> Result<Stream, Fault> {
                 )
                 .into())
         }
-        Err(error) => Err(Error::passing(format!("TLS failed: {error}")).into()),
+        Err(error) => Err(Error::transient(format!("TLS failed: {error}")).into()),
     }
 }
 

@@ -44,7 +44,7 @@ impl Watchdog {
         if self.has_given_up {
             let timeout = self.timeout;
             return Err(
-                Error::passing(format!("PostgreSQL has been silent for {timeout:?}")).into()
+                Error::transient(format!("PostgreSQL has been silent for {timeout:?}")).into()
             );
         }
         self.silence += TICK;

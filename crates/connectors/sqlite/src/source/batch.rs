@@ -134,7 +134,7 @@ impl<'a, 'o> Batch<'a, 'o> {
             }
         };
         let whole_row = operation != Operation::Delete;
-        let event = Event::Change(Change { table, operation, before, after, whole_row });
+        let event = Event::Change(Change::new(table, operation, before, after, whole_row));
         let bytes = event.bytes();
         self.unsent_begin.take().into_iter().chain([event]).for_each(|it| self.outlet.push(it));
         Ok(bytes)

@@ -1,6 +1,6 @@
 //! What one pipeline keeps in the source's database: three tables, and triggers.
 
-use afterimage_engine::{Owner, to_entry};
+use afterimage_engine::{Owner, to_json};
 use afterimage_model::{Error, Result};
 use afterimage_sql::Dialect;
 use rusqlite::{Connection, OptionalExtension};
@@ -151,7 +151,7 @@ impl Capture {
 
     fn store(&self, connection: &Connection, key: &str, value: &impl Serialize) -> Result<()> {
         let sql = format!("INSERT INTO {} VALUES (?1, ?2)", self.register());
-        connection.execute(&sql, [key, &to_entry(value)]).map(drop).map_err(explain)
+        connection.execute(&sql, [key, &to_json(value)]).map(drop).map_err(explain)
     }
 
     pub fn watch(&self, connection: &Connection, table: &Watched) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Brings the triggers in line with the tables, inside a write transaction.
 
-use afterimage_engine::to_entry;
+use afterimage_engine::to_json;
 use afterimage_model::{Affinity, Result};
 use afterimage_sql::Dialect;
 use rusqlite::types::Value;
@@ -40,7 +40,7 @@ pub(super) fn renew(log: &Log, shape: &Shape, old: &Watched) -> Result<Watched> 
     let added: Vec<_> = columns.map(|it| is_added(it).then(|| (it, filling(it)))).collect();
     let filling = added.iter().map(|added| spelled(&added.as_ref()?.1)).collect();
     let redefinition = Redefinition { layout: shape.layout.clone(), filling };
-    log.append(Kind::Redefine, old.number, Some(&to_entry(&redefinition)))?;
+    log.append(Kind::Redefine, old.number, Some(&to_json(&redefinition)))?;
     log_filled(log, shape, old.number, &added.into_iter().flatten().collect::<Vec<_>>())?;
     Ok(watched)
 }

@@ -83,7 +83,7 @@ impl Loader<'_, '_> {
         while let Some(row) = rows.next().map_err(failed)? {
             let values: Result<Vec<_>, _> =
                 (0..state.fields.len()).map(|at| row.get_ref(at)).collect();
-            if !runs.send(state.row(&values.map_err(failed)?, 1)?, self.outlet)? {
+            if runs.send(state.row(&values.map_err(failed)?, 1)?, self.outlet)?.is_break() {
                 return Ok(false);
             }
         }

@@ -97,7 +97,7 @@ impl SqliteSource {
         if file_id(&self.path) == self.file {
             return Ok(());
         }
-        Err(Error::passing(format!("{} was replaced, moved or deleted", self.path.display()))
+        Err(Error::transient(format!("{} was replaced, moved or deleted", self.path.display()))
             .fix("run again"))
     }
 
@@ -148,7 +148,7 @@ impl Source for SqliteSource {
             return Run::new(self, start, outlet)?.run();
         }
         self.remove_abandoned()?;
-        if !start.target.forgetful {
+        if !start.target.has_no_checkpoint {
             return Run::new(self, start, outlet)?.run();
         }
         self.capture = Capture::temporary();
@@ -180,7 +180,7 @@ fn schema_version(connection: &Connection) -> Result<i64> {
 }
 
 fn no_such_table(pattern: &str) -> Error {
-    Error::new(format!("--tables {pattern} matches no table at the source"))
+    Error::new(format!("--tables {pattern} matches no table at the source")).with_cause(afterimage_model::UnmatchedPattern)
         .fix("list them with: afterimage sql SOURCE \"SELECT name FROM sqlite_schema WHERE type = 'table'\"")
 }
 

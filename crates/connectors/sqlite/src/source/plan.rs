@@ -49,7 +49,7 @@ impl Run<'_, '_> {
         creations.into_iter().for_each(|event| self.outlet.push(event));
         self.outlet.mark(updates);
         self.is_first_plan = false;
-        self.outlet.settle()
+        self.outlet.wait_until_committed()
     }
 
     /// The tables that the pipeline has, and the source no longer does.

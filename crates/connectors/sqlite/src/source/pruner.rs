@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use afterimage_model::{ErrorKind, Result};
+use afterimage_model::Result;
 
 use super::log::{Entry, Log};
 use crate::connection::{BUSY_TIMEOUT, explain};
@@ -49,7 +49,7 @@ impl Pruner {
         match log.prune(committed, ENTRIES_AT_ONCE) {
             Ok(true) => (self.done, self.last_time) = (committed.seq, Instant::now()),
             Ok(false) => {}
-            Err(error) if error.kind() == ErrorKind::Passing => return Ok(false),
+            Err(error) if error.is_transient() => return Ok(false),
             Err(error) => return Err(error),
         }
         Ok(true)

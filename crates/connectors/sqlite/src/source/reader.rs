@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use afterimage_engine::{Among, Checkpoint, Milestone, Reader, RowVisitor};
+use afterimage_engine::{Checkpoint, RowVisitor, TableReader, ValueFilter, Watermark};
 use afterimage_model::{Affinity, Error, Result, Row, Table, TableName, TableSelection};
 use afterimage_settings::{Settings, UserKeys};
 use afterimage_sql::{Dialect, Parameter};
@@ -33,7 +33,7 @@ pub fn reader(
     pipeline_name: &str,
     settings: &Settings,
     keeps_classes: bool,
-) -> Result<Box<dyn Reader>> {
+) -> Result<Box<dyn TableReader>> {
     Ok(Box::new(SqliteReader {
         connection: open(path)?.2,
         capture: Capture { name: pipeline_name.to_lowercase() },
@@ -53,7 +53,7 @@ impl SqliteReader {
     }
 }
 
-impl Reader for SqliteReader {
+impl TableReader for SqliteReader {
     fn tables(&mut self, selection: &TableSelection) -> Result<Vec<Arc<Table>>> {
         let (shapes, _) = shape::select(&self.connection, selection)?;
         let names: Vec<_> = shapes.iter().map(|shape| table_name(&shape.name)).collect();
@@ -69,7 +69,12 @@ impl Reader for SqliteReader {
         self.describe(shape.ok_or_else(|| no_such_table(&name.table))?)
     }
 
-    fn scan(&mut self, table: &Table, among: Option<&Among>, visit: &mut RowVisitor) -> Result<()> {
+    fn scan(
+        &mut self,
+        table: &Table,
+        among: Option<&ValueFilter>,
+        visit: &mut RowVisitor,
+    ) -> Result<()> {
         let name = &table.name.table;
         let state = self.described.get(name).ok_or_else(|| no_such_table(name))?;
         let failed = |error| explain(error).at(name);
@@ -84,19 +89,19 @@ impl Reader for SqliteReader {
                 let value = as_stored(field.affinity, stored.get_ref(at).map_err(failed)?);
                 field.push(value, &mut row).map_err(|what| state.misfit(field, what).at(name))?;
             }
-            if !visit(row)? {
+            if visit(row)?.is_break() {
                 break;
             }
         }
         Ok(())
     }
 
-    fn carried(&self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>> {
+    fn replicated_tables(&self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>> {
         let states = TableState::read_all(checkpoint)?.into_iter();
         Ok(states.map(|(name, state)| (table_name(&name), !state.needs_load())).collect())
     }
 
-    fn milestone(&mut self) -> Result<Milestone> {
+    fn watermark(&mut self) -> Result<Watermark> {
         let head = Log { connection: &self.connection, capture: &self.capture }.head()?;
         let (last, _) = head.ok_or_else(|| {
             Error::new("the source keeps no log for this pipeline").fix("check --name")
@@ -110,7 +115,7 @@ impl Reader for SqliteReader {
 }
 
 /// A value may stand for its own text, or be the mixed spelling of something else.
-fn test(table: &Table, Among { column, values }: &Among) -> Option<String> {
+fn test(table: &Table, ValueFilter { column, values }: &ValueFilter) -> Option<String> {
     let text = |text: &str| format!("'{}'", text.replace('\'', "''"));
     let forms = |value: &&str| {
         let other = match mixed::read(Affinity::Blob, value) {

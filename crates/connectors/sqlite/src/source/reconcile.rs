@@ -93,7 +93,7 @@ impl Run<'_, '_> {
     fn announce_triggers(&self, count: usize) {
         let (log, tables) =
             (self.source.capture.log(), if count == 1 { "table" } else { "tables" });
-        let until = match self.start.target.forgetful {
+        let until = match self.start.target.has_no_checkpoint {
             true => "this run ends",
             false => "`afterimage remove`",
         };

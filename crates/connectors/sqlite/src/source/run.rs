@@ -99,7 +99,7 @@ impl<'a, 'o> Run<'a, 'o> {
                 break;
             }
         }
-        self.outlet.settle()
+        self.outlet.wait_until_committed()
     }
 
     fn follow(mut self) -> Result<()> {
@@ -123,16 +123,16 @@ impl<'a, 'o> Run<'a, 'o> {
             self.outlet.idle();
             self.outlet.wait_for_room()?;
             if std::mem::take(&mut self.is_starting) && !self.outlet.stopping() {
-                self.outlet.settle()?;
+                self.outlet.wait_until_committed()?;
                 info!("following changes");
             }
-            if let Some(committed) = self.outlet.committed::<Position>(POSITION_KEY)? {
+            if let Some(committed) = self.outlet.committed_untyped::<Position>(POSITION_KEY)? {
                 pruner.prune_if_due(&self.source.log(), committed.entry)?;
             }
             std::thread::sleep(POLL_INTERVAL);
         }
-        self.outlet.settle()?;
-        match self.outlet.committed::<Position>(POSITION_KEY)? {
+        self.outlet.wait_until_committed()?;
+        match self.outlet.committed_untyped::<Position>(POSITION_KEY)? {
             Some(committed) => pruner.prune_all(&self.source.log(), committed.entry),
             None => Ok(()),
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use afterimage_engine::{Checkpoint, to_entry};
+use afterimage_engine::{Checkpoint, to_json};
 use afterimage_model::{Change, Error, Result, Row, Table};
 use jiff::Timestamp;
 use rusqlite::types::ValueRef;
@@ -31,7 +31,7 @@ pub(super) struct Position {
 
 impl Position {
     pub fn update(&self) -> Update {
-        (POSITION_KEY.to_owned(), Some(to_entry(self)))
+        (POSITION_KEY.to_owned(), Some(to_json(self)))
     }
 }
 
@@ -90,7 +90,7 @@ impl TableState {
     }
 
     pub fn update(&self) -> Update {
-        (self.deletion().0, Some(to_entry(self)))
+        (self.deletion().0, Some(to_json(self)))
     }
 
     pub fn deletion(&self) -> Update {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use afterimage_engine::to_entry;
+use afterimage_engine::to_json;
 use afterimage_model::{Column, Error, Result, Table, TableName, TableSelection};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -43,7 +43,7 @@ impl Selection {
             return Err(Error::new(format!("{name} matches no table to audit"))
                 .fix(format!("name some of {}", names.join(", "))));
         }
-        index.run("UPDATE afterimage_trail SET selection = ?1", [to_entry(self)]).map(drop)
+        index.run("UPDATE afterimage_trail SET selection = ?1", [to_json(self)]).map(drop)
     }
 
     pub(super) fn includes(&self, name: &TableName) -> bool {

@@ -87,5 +87,5 @@ fn event(entry: &rusqlite::Row, table: &mut Arc<Table>, capture: &Capture) -> Re
         _ => Operation::Clear,
     };
     let whole_row = matches!(operation, Operation::Insert | Operation::Update);
-    Ok(Event::Change(Change { table, operation, before, after, whole_row }))
+    Ok(Event::Change(Change::new(table, operation, before, after, whole_row)))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use afterimage_engine::to_entry;
+use afterimage_engine::to_json;
 use afterimage_model::{Alteration, Cell, Change, Event, Occupancy, Operation, Row, Table};
 
 use super::bytes::{Bytes, put_number, put_text};
@@ -44,7 +44,7 @@ pub(crate) fn put_action(buffer: &mut Vec<u8>, number: u64, event: &Event) {
         }
         Event::Alter(alteration) => {
             buffer.extend([b'a', 0]);
-            put_text(buffer, &to_entry(&alteration.old));
+            put_text(buffer, &to_json(&alteration.old));
             put_row(buffer, &alteration.filling);
         }
         Event::Drop(_) => buffer.extend([b'x', 0]),
@@ -75,7 +75,7 @@ pub(super) fn take_action(bytes: &mut Bytes, table: &Arc<Table>) -> Option<(u64,
         _ => return None,
     };
     let (before, after) = (take_counted_row(bytes, &table)?, take_counted_row(bytes, &table)?);
-    Some((number, Event::Change(Change { table, operation, before, after, whole_row: flag })))
+    Some((number, Event::Change(Change::new(table, operation, before, after, flag))))
 }
 
 pub(super) fn is_sound(table: &Arc<Table>) -> bool {

@@ -56,7 +56,7 @@ impl Header {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
         let start = begin_frame(&mut bytes, HEADER);
-        bytes.extend(afterimage_engine::to_entry(self).as_bytes());
+        bytes.extend(afterimage_engine::to_json(self).as_bytes());
         end_frame(&mut bytes[start..])?;
         Ok(bytes)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use afterimage_engine::to_entry;
+use afterimage_engine::to_json;
 use afterimage_model::{Error, Result, Table, TableName};
 use rusqlite::types::Type;
 use rusqlite::{Params, Row};
@@ -86,7 +86,7 @@ impl Index {
         let sql = "REPLACE INTO afterimage_trail_tables VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
         let TableEntry { name, has_rows, active_file, purged_number, purged_time, .. } = entry;
         let (schema, table) = (&name.schema, &name.table);
-        let definition = entry.definition.as_ref().map(to_entry);
+        let definition = entry.definition.as_ref().map(to_json);
         let row = (schema, table, definition, has_rows, active_file, purged_number, purged_time);
         self.run(sql, row).map(drop)
     }

@@ -122,7 +122,7 @@ impl Index {
 }
 
 pub(crate) fn is_busy(error: &afterimage_model::Error) -> bool {
-    error.kind() == afterimage_model::ErrorKind::Passing
+    error.is_transient()
 }
 
 fn pause(pauses: i32) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use afterimage_engine::{Bound, Outlet, Start, Updates, to_entry};
+use afterimage_engine::{Bound, Outlet, Start, Updates, to_json};
 use afterimage_model::{Error, Result, TableName, TableSelection};
 use serde::{Deserialize, Serialize};
 
@@ -81,12 +81,14 @@ impl<'a> Progress<'a> {
         }
         let commit_time = trail.index.notification(progress.position)?.map(|it| it.commit_time);
         let position = Position { number: progress.position, commit_time };
-        updates.insert(POSITION_KEY.to_owned(), Some(to_entry(&position)));
+        updates.insert(POSITION_KEY.to_owned(), Some(to_json(&position)));
         Ok((progress, updates))
     }
 
     pub fn committed(outlet: &Outlet) -> Result<u64> {
-        Ok(outlet.committed::<Position>(POSITION_KEY)?.map_or(0, |position| position.number))
+        Ok(outlet
+            .committed_untyped::<Position>(POSITION_KEY)?
+            .map_or(0, |position| position.number))
     }
 
     /// Whole transactions that start before `end`, or none for now. The caller holds a snapshot.
@@ -122,7 +124,7 @@ impl<'a> Progress<'a> {
         if let Some(Notification { number, commit_time, .. }) = transaction.last() {
             self.position = *number;
             let position = Position { number: *number, commit_time: Some(commit_time.clone()) };
-            updates.insert(POSITION_KEY.to_owned(), Some(to_entry(&position)));
+            updates.insert(POSITION_KEY.to_owned(), Some(to_json(&position)));
         }
         transaction.iter().filter(|it| self.selects(&it.table, updates)).collect()
     }
@@ -133,7 +135,7 @@ impl<'a> Progress<'a> {
         }
         let is_selected = self.selection.includes(name);
         if !is_selected {
-            let entry = to_entry(&(&name.schema, &name.table));
+            let entry = to_json(&(&name.schema, &name.table));
             updates.insert(format!("{PASSED_OVER_PREFIX}{entry}"), Some(entry));
         }
         self.is_selected.insert(name.clone(), is_selected);

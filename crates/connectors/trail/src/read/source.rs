@@ -67,7 +67,7 @@ impl TrailSource {
                 outlet.mark(updates);
             }
         }
-        outlet.settle()?;
+        outlet.wait_until_committed()?;
         self.acknowledge(start, outlet, acknowledged.1).map(drop)
     }
 
@@ -157,7 +157,7 @@ impl Source for TrailSource {
         })?;
         // The checkpoint comes first: a known reader without one would be taken for a lost target.
         outlet.mark(updates);
-        outlet.settle()?;
+        outlet.wait_until_committed()?;
         self.follow(start, &mut progress, outlet)
     }
 

@@ -119,9 +119,13 @@ impl Field {
 
     fn push(&self, out: &mut String, value: &str, within: Within, illegal: Illegal) -> Result<()> {
         text::push(out, value, within, illegal).map_err(|error| {
-            error
-                .at(format_args!("column {}", self.column.name))
-                .fix("--set connx.illegal_characters=replace writes U+FFFD in its place")
+            error.at(format_args!("column {}", self.column.name)).fix(
+                afterimage_model::Remedy::Setting {
+                    key: "connx.illegal_characters",
+                    value: "replace",
+                    effect: "writes U+FFFD in its place",
+                },
+            )
         })
     }
 }

@@ -57,7 +57,7 @@ impl Assumptions {
             Type::Time(digits) => Spelling::Time(Unit::holding(digits)),
             Type::Timestamp(digits) => Spelling::Timestamp(Unit::holding(digits)),
             Type::Json => Spelling::Json,
-            _ => match column.postgres_type.as_deref() {
+            _ => match column.type_in(crate::POSTGRES) {
                 Some("interval") => Spelling::Time(Unit::Micro),
                 Some(name) if name.ends_with("[]") => self.array_spelling(name),
                 _ => Spelling::Plain,

@@ -49,7 +49,8 @@ pub fn column(mut tokens: Tokens, user_types: &UserTypes) -> Parsed<ColumnSchema
         Some(token) => note::parse(&token.text)
             .ok_or_else(|| tokens.fault(format!("the comment on {name} names no type")))?,
     };
-    let column = Column { postgres_type, ..Column::new(name, ty) };
+    let column =
+        Column { native_type: crate::postgres_type(postgres_type), ..Column::new(name, ty) };
     Ok(ColumnSchema { column, facets: Vec::new() })
 }
 

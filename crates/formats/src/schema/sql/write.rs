@@ -37,7 +37,10 @@ fn create_table(table: &Table) -> Result<String> {
 
 /// A `postgres_type` may have come from a file, so it is written only if it reads back as itself.
 fn column(column: &Column) -> Result<String> {
-    let wanted = DataType { ty: column.ty, postgres_type: column.postgres_type.clone() };
+    let wanted = DataType {
+        ty: column.ty,
+        postgres_type: column.type_in(crate::POSTGRES).map(String::from),
+    };
     let nearest = postgres_name(column.ty);
     let declared = wanted.postgres_type.as_ref().unwrap_or(&nearest);
     let data_type = match read_back(declared) {

@@ -77,7 +77,10 @@ fn column<'a>(xsd: &Xsd<'a>, node: Node<'a, 'a>) -> Result<ColumnSchema> {
         Some(label) => type_label::parse(&label)
             .ok_or_else(|| xsd.fault(element, &format!("there is no type named {label}")))?,
     };
-    let column = Column { postgres_type: noted(element, "postgresType"), ..Column::new(name, ty) };
+    let column = Column {
+        native_type: crate::postgres_type(noted(element, "postgresType")),
+        ..Column::new(name, ty)
+    };
     Ok(ColumnSchema { column, facets: restriction.facets })
 }
 

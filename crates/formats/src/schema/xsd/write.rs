@@ -72,7 +72,7 @@ fn write_column(xsd: &mut Outline, column: &Column) {
     if restriction.ty() != column.ty {
         unsaid += &attribute("type", &type_label::label(column.ty));
     }
-    if let Some(postgres_type) = &column.postgres_type {
+    if let Some(postgres_type) = column.type_in(crate::POSTGRES) {
         unsaid += &attribute("postgresType", &encode_value(postgres_type));
     }
     let nillable = if column.nullable { r#" nillable="true""# } else { "" };

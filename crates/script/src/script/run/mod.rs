@@ -59,7 +59,7 @@ pub(crate) enum Content {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
     Real,
-    Rehearsal,
+    DryRun,
     RehearsalOfNewPath,
 }
 
@@ -108,7 +108,7 @@ impl Machine {
         if rehearses {
             self.found.copy_from(&self.memory);
         }
-        for mode in [Mode::Real, Mode::Rehearsal, Mode::RehearsalOfNewPath] {
+        for mode in [Mode::Real, Mode::DryRun, Mode::RehearsalOfNewPath] {
             let Self { memory, found, spare, registers, sent, rehearsed } = self;
             if mode != Mode::Real {
                 if !rehearses || !sent.iter_mut().any(|it| lacking_before(it).is_some()) {

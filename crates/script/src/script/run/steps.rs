@@ -39,7 +39,7 @@ impl Run<'_> {
     }
 
     fn choose<'s>(&self, arms: &'s [(Expr, Span, Vec<Step>)]) -> Checked<Option<&'s [Step]>> {
-        let view = self.view(self.reads_before || self.mode == Mode::Rehearsal);
+        let view = self.view(self.reads_before || self.mode == Mode::DryRun);
         for (condition, span, steps) in arms {
             if condition.evaluate(&view)?.holds().ok_or_else(|| unsent(*span))? {
                 return Ok(Some(steps));

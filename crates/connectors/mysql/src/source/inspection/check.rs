@@ -1,6 +1,6 @@
 //! All that would stop a run at the source.
 
-use afterimage_engine::inspection::{Finding, Findings, Proposal};
+use afterimage_engine::inspection::{Finding, Findings, ProposedRun};
 use afterimage_model::{Error, Result, TableName, TableSelection};
 
 use crate::address::Address;
@@ -15,7 +15,7 @@ use crate::target::inspection::grants::{self, Grants};
 const ADVISED_RETENTION_SECONDS: u64 = 3 * 86_400;
 
 /// After a login that failed. One that may not enter the database can still ask the server.
-pub fn explain_refusal(url: &str, proposal: &Proposal, error: Error, findings: &mut Findings) {
+pub fn explain_refusal(url: &str, proposal: &ProposedRun, error: Error, findings: &mut Findings) {
     let address = Address::new(url, proposal.settings).ok();
     let outside = address.and_then(|it| Some((grants::outside(&it, &error)?, it.database)));
     let Some((mut sql, database)) = outside else { return findings.problem(error) };
@@ -25,7 +25,7 @@ pub fn explain_refusal(url: &str, proposal: &Proposal, error: Error, findings: &
 }
 
 /// Returns the selected tables that can be read.
-pub fn check(url: &str, proposal: &Proposal, findings: &mut Findings) -> Result<Vec<TableName>> {
+pub fn check(url: &str, proposal: &ProposedRun, findings: &mut Findings) -> Result<Vec<TableName>> {
     let source = &mut MysqlSource::connect(url, &proposal.options.name, proposal.settings)?;
     let grants = check_server(&mut source.sql, &source.address.database, proposal, findings)?;
     let everything = source.scope(&TableSelection::default());
@@ -63,7 +63,7 @@ pub fn check(url: &str, proposal: &Proposal, findings: &mut Findings) -> Result<
 fn check_server(
     sql: &mut Connection,
     database: &str,
-    proposal: &Proposal,
+    proposal: &ProposedRun,
     findings: &mut Findings,
 ) -> Result<Grants> {
     let grants = Grants::read(sql, database)?;

@@ -2,7 +2,7 @@
 
 pub(crate) mod grants;
 
-use afterimage_engine::inspection::{Finding, Findings, Proposal, Rehearsal};
+use afterimage_engine::inspection::{DryRun, Finding, Findings, ProposedRun};
 use afterimage_model::{Error, Result, TableName};
 use afterimage_settings::Settings;
 use afterimage_sql::inspection::{self, Inspected, Need};
@@ -40,11 +40,11 @@ pub fn explain_refusal(url: &str, settings: &Settings, error: Error) -> Finding 
     grants.and_then(|grants| grants.lacking(&all, None)).unwrap_or_else(|| error.into())
 }
 
-pub fn rehearsal(
+pub fn dry_run(
     url: &str,
-    proposal: &Proposal,
+    proposal: &ProposedRun,
     findings: &mut Findings,
-) -> Result<Box<dyn Rehearsal>> {
+) -> Result<Box<dyn DryRun>> {
     let mut session = Session::open(Address::new(url, proposal.settings)?, &proposal.options.name)?;
     let grants = Grants::read(&mut session.connection, &session.address.database)?;
     let server = session.connection.row(
@@ -70,7 +70,7 @@ pub fn rehearsal(
         findings
             .warning(finding.advice("they are needed to follow schema changes, and for `remove`"));
     }
-    inspection::rehearsal(session, proposal, findings)
+    inspection::dry_run(session, proposal, findings)
 }
 
 impl Inspected for Session {

@@ -1,6 +1,6 @@
 //! All that would stop a run at the source.
 
-use afterimage_engine::inspection::{Finding, Findings, Proposal};
+use afterimage_engine::inspection::{Finding, Findings, ProposedRun};
 use afterimage_model::{Result, TableName};
 
 use super::{is_leased, privileges};
@@ -11,8 +11,8 @@ use crate::source::state::{POSITION_KEY, TableState, TableStates};
 use crate::source::{PostgresSource, catalog, continuity, plan, preflight};
 
 /// Returns the selected tables that can be read.
-pub fn check(url: &str, proposal: &Proposal, findings: &mut Findings) -> Result<Vec<TableName>> {
-    let Proposal { settings, options, checkpoint, needs_whole_rows } = *proposal;
+pub fn check(url: &str, proposal: &ProposedRun, findings: &mut Findings) -> Result<Vec<TableName>> {
+    let ProposedRun { settings, options, checkpoint, needs_whole_rows } = *proposal;
     let source = &mut PostgresSource::connect(url, &options.name, settings)?;
     if proposal.follows_changes() {
         findings.keep(preflight::check_server(&mut source.sql));
@@ -47,7 +47,7 @@ pub fn check(url: &str, proposal: &Proposal, findings: &mut Findings) -> Result<
 fn check_renames(
     table: &SourceTable,
     states: &TableStates,
-    proposal: &Proposal,
+    proposal: &ProposedRun,
     findings: &mut Findings,
 ) {
     let name = &table.name;
@@ -66,7 +66,7 @@ fn check_renames(
 
 fn check_replication(
     source: &mut PostgresSource,
-    proposal: &Proposal,
+    proposal: &ProposedRun,
     findings: &mut Findings,
 ) -> Result<()> {
     let PostgresSource { sql, name, .. } = source;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use afterimage_engine::inspection::{Finding, Findings, Proposal, check_file};
+use afterimage_engine::inspection::{Finding, Findings, ProposedRun, check_file};
 use afterimage_model::{Result, TableName};
 
 use crate::catalogue::rows;
@@ -12,7 +12,11 @@ use crate::source::shape::{self, table_name};
 use crate::source::state::TableState;
 
 /// Returns the selected tables that can be read.
-pub fn check(path: &Path, proposal: &Proposal, findings: &mut Findings) -> Result<Vec<TableName>> {
+pub fn check(
+    path: &Path,
+    proposal: &ProposedRun,
+    findings: &mut Findings,
+) -> Result<Vec<TableName>> {
     let (path, _, connection) = open(path)?;
     let mode = connection.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0));
     if proposal.follows_changes() {

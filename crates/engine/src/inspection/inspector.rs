@@ -6,19 +6,19 @@ use crate::ownership::Ends;
 use crate::parking::Records;
 use crate::{Checkpoint, Source, Target};
 
-pub struct Onlooker<'a> {
+pub struct Inspector<'a> {
     ends: Ends,
     name: &'a str,
 }
 
-impl<'a> Onlooker<'a> {
+impl<'a> Inspector<'a> {
     pub fn new(source: Box<dyn Source>, target: Box<dyn Target>, name: &'a str) -> Self {
         Self { ends: Ends { source, target }, name }
     }
 
     /// Fails if it belongs to a pipeline with other ends.
     pub fn checkpoint(&mut self) -> Result<Checkpoint> {
-        let checkpoint = self.ends.target.peek()?;
+        let checkpoint = self.ends.target.read_checkpoint()?;
         self.ends.check_checkpoint(self.name, &checkpoint)?;
         Ok(checkpoint)
     }

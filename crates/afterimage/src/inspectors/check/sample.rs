@@ -1,29 +1,29 @@
-//! Where sampled events meet the target's stand-in, and are counted.
+//! Gives sampled events to the target's dry run, and counts them.
 
-use afterimage_engine::inspection::{Findings, Rehearsal, TableLoad};
+use afterimage_engine::inspection::{DryRun, Findings, TableLoad};
 use afterimage_model::{Event, TableName};
 
-use super::{Report, Sample};
+use super::report::{Report, Sample};
 
 #[derive(Default)]
-pub(super) struct Stage {
+pub(super) struct Sampler {
     /// `None` if the target cannot be asked.
-    rehearsal: Option<Box<dyn Rehearsal>>,
+    dry_run: Option<Box<dyn DryRun>>,
     findings: Findings,
     pub limit: u64,
     pub samples: Vec<Sample>,
 }
 
-impl Stage {
-    pub fn new(rehearsal: Option<Box<dyn Rehearsal>>, limit: u64) -> Self {
-        Self { rehearsal, limit, ..Self::default() }
+impl Sampler {
+    pub fn new(dry_run: Option<Box<dyn DryRun>>, limit: u64) -> Self {
+        Self { dry_run, limit, ..Self::default() }
     }
 
     pub fn take(&mut self, event: &Event, load: Option<&TableLoad>) {
-        let taken = self.rehearsal.as_mut().map(|it| it.take(event, load, &mut self.findings));
+        let taken = self.dry_run.as_mut().map(|it| it.take(event, load, &mut self.findings));
         if let Some(Err(error)) = taken {
             self.findings.problem(error);
-            self.rehearsal = None;
+            self.dry_run = None;
         }
     }
 
@@ -37,7 +37,7 @@ impl Stage {
     }
 
     pub fn finish(mut self, report: &mut Report) {
-        self.rehearsal.iter_mut().for_each(|it| it.finish(&mut self.findings));
+        self.dry_run.iter_mut().for_each(|it| it.finish(&mut self.findings));
         self.findings.problems.into_iter().for_each(|it| report.target.problem(it));
         self.findings.warnings.into_iter().for_each(|it| report.target.warning(it));
         report.sampled = self.samples;

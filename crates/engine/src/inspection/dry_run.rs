@@ -1,11 +1,11 @@
 //! Stand-ins for a target, which say what it would refuse and write nothing.
 
-use afterimage_model::message::MessageSink;
+use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Event, Result, TableName};
 
 use super::{Finding, Findings};
 
-pub trait Rehearsal: Send {
+pub trait DryRun: Send {
     /// `load` is what the event is part of, where the source is a database.
     fn take(
         &mut self,
@@ -19,7 +19,7 @@ pub trait Rehearsal: Send {
 }
 
 /// Stands in for a transport.
-pub trait DryOutbox: MessageSink + Send {
+pub trait DryRunSink: MessageSink + Send {
     /// Whether messages from before this pipeline lie where a table's would go.
     fn has_earlier_messages(&mut self, _table: &TableName) -> Result<bool> {
         Ok(false)
@@ -27,6 +27,21 @@ pub trait DryOutbox: MessageSink + Send {
 
     fn finish(&mut self, _findings: &mut Findings) {}
 }
+
+/// Stands in for a transport that has one place for all messages.
+pub struct SingleRoute(pub Route);
+
+impl MessageSink for SingleRoute {
+    fn route(&mut self, _: &TableName) -> Result<Route> {
+        Ok(self.0)
+    }
+
+    fn send(&mut self, _: Route, _: Message) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl DryRunSink for SingleRoute {}
 
 pub struct TableLoad {
     /// Its name at the source, before any rule.

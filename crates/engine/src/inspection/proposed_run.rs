@@ -7,7 +7,7 @@ use super::{Finding, Findings};
 use crate::{Checkpoint, Endpoints, Load, Options, RELOAD, TABLES, Updates, transform};
 
 #[derive(Clone, Copy)]
-pub struct Proposal<'a> {
+pub struct ProposedRun<'a> {
     pub settings: &'a Settings,
     pub options: &'a Options,
     /// `None` if the target cannot tell.
@@ -16,7 +16,7 @@ pub struct Proposal<'a> {
     pub needs_whole_rows: Option<&'static str>,
 }
 
-impl Proposal<'_> {
+impl ProposedRun<'_> {
     pub fn follows_changes(&self) -> bool {
         self.options.load != Load::Only
     }

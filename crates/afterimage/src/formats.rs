@@ -1,0 +1,117 @@
+//! The message formats that the settings choose, for the connectors that carry messages.
+
+use std::sync::Arc;
+
+use afterimage_engine::connector::{Codec, Framing};
+use afterimage_engine::inspection::{DryRun, DryRunSink};
+use afterimage_engine::transport::{MessageSource, MessageTarget};
+use afterimage_engine::{Source, Target};
+use afterimage_feed::{Decoders, FeedDryRun, FeedSource, FeedTarget};
+use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas};
+use afterimage_model::message::{Encoder, Framers, Registration, SchemaRegistry};
+use afterimage_model::{Error, Result};
+use afterimage_settings::{Setting, Settings};
+
+#[derive(Clone)]
+pub struct Formats {
+    settings: Settings,
+    schemas: Schemas,
+}
+
+impl Formats {
+    /// It reads the `--schema` files, and does not contact the registry yet.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let schemas = read_schemas(settings, &SCHEMA)?;
+        #[cfg(feature = "registry")]
+        let schemas = {
+            let mut schemas = schemas;
+            schemas.registry = afterimage_registry::from_settings(settings)?;
+            schemas
+        };
+        Ok(Self { settings: settings.clone(), schemas })
+    }
+
+    /// For a command that reads no message, and may be about to write the schema file.
+    pub fn without_schemas(settings: &Settings) -> Self {
+        Self { settings: settings.clone(), schemas: Schemas::default() }
+    }
+
+    pub fn decoders(&self) -> Decoders {
+        let Self { settings, schemas } = self.clone();
+        Box::new(move || afterimage_formats::decoder(&settings, &schemas))
+    }
+
+    /// An Avro file carries its own schema, and a broker's messages need a registry for it.
+    pub fn encoder(&self, framing: Framing) -> Result<Box<dyn Encoder>> {
+        if framing == Framing::File || !afterimage_formats::is_avro(&self.settings) {
+            return afterimage_formats::encoder(&self.settings);
+        }
+        let registry = self.schemas.registry.clone().ok_or_else(|| {
+            Error::usage("Avro on a broker needs a schema registry").fix(
+                if cfg!(feature = "registry") {
+                    "set sqdata.registry to its URL"
+                } else {
+                    "build with --features registry"
+                },
+            )
+        })?;
+        afterimage_formats::framed_avro_encoder(&self.settings, registry)
+    }
+}
+
+impl Codec for Formats {
+    fn source(&self, transport: Box<dyn MessageSource>) -> Box<dyn Source> {
+        Box::new(FeedSource { inbox: transport, decoders: self.decoders() })
+    }
+
+    fn target(
+        &self,
+        transport: Box<dyn MessageTarget>,
+        framing: Framing,
+    ) -> Result<Box<dyn Target>> {
+        Ok(Box::new(FeedTarget::new(self.encoder(framing)?, transport)))
+    }
+
+    fn dry_run(&self, transport: Box<dyn DryRunSink>, framing: Framing) -> Box<dyn DryRun> {
+        let mut formats = self.clone();
+        let registry = &mut formats.schemas.registry;
+        *registry = registry.take().map(|registry| Arc::new(ReadOnlyRegistry(registry)) as _);
+        Box::new(FeedDryRun::new(Box::new(move || formats.encoder(framing)), transport))
+    }
+
+    fn framers(&self) -> Framers {
+        afterimage_formats::framers(&self.settings)
+    }
+
+    fn max_message_bytes(&self) -> usize {
+        self.settings.count(&MAX_MESSAGE_BYTES)
+    }
+}
+
+/// The tables in the files that `setting` lists.
+pub fn read_schemas(settings: &Settings, setting: &Setting) -> Result<Schemas> {
+    let mut schemas = Schemas::default();
+    for path in settings.list(setting) {
+        let unreadable =
+            |error| Error::usage(format!("cannot read {} {path}: {error}", setting.label()));
+        schemas.add(path, &std::fs::read(path).map_err(unreadable)?)?;
+    }
+    Ok(schemas)
+}
+
+#[derive(Debug)]
+struct ReadOnlyRegistry(Arc<dyn SchemaRegistry>);
+
+impl SchemaRegistry for ReadOnlyRegistry {
+    fn schema(&self, id: u32) -> Result<String> {
+        self.0.schema(id)
+    }
+
+    fn latest(&self, subject: &str) -> Result<Option<String>> {
+        self.0.latest(subject)
+    }
+
+    fn register(&self, _: &str, _: &str) -> Result<Registration> {
+        Ok(Registration::Accepted(0))
+    }
+}

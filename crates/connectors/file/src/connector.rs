@@ -1,0 +1,88 @@
+//! Files, folders and standard streams, as the command line sees them.
+
+use afterimage_engine::connector::{
+    Capabilities, Connector, Descriptor, Endpoint, Framing, Sampling,
+};
+use afterimage_engine::inspection::{
+    DryRun, Findings, ProposedRun, SingleRoute, Status, check_file, is_locked,
+};
+use afterimage_engine::{Checkpoint, Source, Target};
+use afterimage_model::Result;
+use afterimage_model::message::Route;
+
+use crate::inbox::FileSource;
+use crate::{inspection, is_stream};
+
+pub struct Files;
+
+impl Connector for Files {
+    fn descriptor(&self) -> Descriptor {
+        Descriptor { name: "file", ..Descriptor::default() }
+    }
+
+    fn capabilities(&self, address: &str) -> Result<Capabilities> {
+        Ok(Capabilities {
+            framing: Some(Framing::File),
+            is_stream: is_stream(address.as_ref()),
+            is_standard_stream: address == "-",
+            ..Capabilities::default()
+        })
+    }
+
+    fn source(&self, at: &Endpoint) -> Result<Box<dyn Source>> {
+        Ok(at.codec.source(Box::new(FileSource::new(at.address.as_ref(), at.codec.framers()))))
+    }
+
+    fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
+        let file =
+            crate::outbox(at.address.as_ref(), &at.options.name, at.codec.max_message_bytes())?;
+        at.codec.target(file, Framing::File)
+    }
+
+    fn overlaps(&self, source: &str, target: &str) -> Result<bool> {
+        let paths = std::path::absolute(source).ok().zip(std::path::absolute(target).ok());
+        Ok(target != "-" && paths.is_some_and(|(source, target)| target.starts_with(source)))
+    }
+
+    fn require_source(&self, at: &Endpoint) -> Result<()> {
+        FileSource::new(at.address.as_ref(), at.codec.framers()).check()
+    }
+
+    fn check_source(&self, at: &Endpoint, _: &ProposedRun, _: &mut Findings) -> Result<Sampling> {
+        Ok(if at.capabilities.is_stream { Sampling::Destructive } else { Sampling::Feed })
+    }
+
+    fn check_target(&self, at: &Endpoint, findings: &mut Findings) -> Option<Box<dyn Target>> {
+        let can_open = match at.capabilities {
+            Capabilities { is_standard_stream: true, .. } => true,
+            Capabilities { is_stream: true, .. } => {
+                findings.unchecked.push("the target, as opening a pipe may wait for its reader");
+                false
+            }
+            Capabilities { is_stream: false, .. } => check_file(at.address.as_ref(), findings),
+        };
+        can_open.then(|| findings.keep(self.target(at)))?
+    }
+
+    fn dry_run(
+        &self,
+        at: &Endpoint,
+        _: &ProposedRun,
+        findings: &mut Findings,
+    ) -> Result<Box<dyn DryRun>> {
+        if !at.capabilities.is_stream {
+            inspection::check_target(at.address.as_ref(), findings)?;
+        }
+        let size_limit = at.codec.max_message_bytes();
+        let route = Route { number: 0, size_limit, size_fix: "raise --max-message-bytes" };
+        Ok(at.codec.dry_run(Box::new(SingleRoute(route)), Framing::File))
+    }
+
+    fn source_status(&self, _: &Endpoint, checkpoint: Option<&Checkpoint>) -> Result<Status> {
+        inspection::source_status(checkpoint)
+    }
+
+    fn is_target_leased(&self, at: &Endpoint) -> Result<Option<bool>> {
+        Ok(is_locked(at.address.as_ref()))
+    }
+}

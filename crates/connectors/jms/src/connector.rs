@@ -1,0 +1,76 @@
+//! JMS brokers, as the command line sees them.
+
+use afterimage_engine::connector::{
+    Capabilities, Connector, Descriptor, Endpoint, Framing, Sampling,
+};
+use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, SingleRoute, Status};
+use afterimage_engine::transport::MessageTarget;
+use afterimage_engine::{Checkpoint, Lease, Source, Target};
+use afterimage_model::Result;
+
+use crate::inbox::JmsSource;
+use crate::outbox::{JmsTarget, ROUTE};
+use crate::{address, inspection};
+
+pub struct Jms;
+
+impl Connector for Jms {
+    fn descriptor(&self) -> Descriptor {
+        Descriptor {
+            name: "jms",
+            schemes: &["jms", "jmss"],
+            usage: "jms://HOST:PORT/queue/NAME",
+            extensions: &[],
+            settings: address::SETTINGS,
+        }
+    }
+
+    fn capabilities(&self, _: &str) -> Result<Capabilities> {
+        Ok(Capabilities {
+            framing: Some(Framing::Broker),
+            unchecked_checkpoint: Some(
+                "the queues and the checkpoint, as looking for a JMS queue makes it",
+            ),
+            ..Capabilities::default()
+        })
+    }
+
+    fn source(&self, at: &Endpoint) -> Result<Box<dyn Source>> {
+        Ok(at.codec.source(Box::new(JmsSource::connect(
+            at.address,
+            &at.options.name,
+            at.settings,
+        )?)))
+    }
+
+    fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
+        let queue = JmsTarget::connect(at.address, &at.options.name, at.settings)?;
+        at.codec.target(Box::new(queue), Framing::Broker)
+    }
+
+    fn check_source(&self, _: &Endpoint, _: &ProposedRun, _: &mut Findings) -> Result<Sampling> {
+        Ok(Sampling::Destructive)
+    }
+
+    fn dry_run(&self, at: &Endpoint, _: &ProposedRun, _: &mut Findings) -> Result<Box<dyn DryRun>> {
+        Ok(at.codec.dry_run(Box::new(SingleRoute(ROUTE)), Framing::Broker))
+    }
+
+    fn source_status(&self, _: &Endpoint, _: Option<&Checkpoint>) -> Result<Status> {
+        let notes = vec!["the lag is not known; the broker's console shows it".to_owned()];
+        Ok(Status { notes, ..Status::default() })
+    }
+
+    fn is_target_leased(&self, at: &Endpoint) -> Result<Option<bool>> {
+        Ok(Some(
+            JmsTarget::connect(at.address, &at.options.name, at.settings)?.lease()? == Lease::Busy,
+        ))
+    }
+
+    fn latest_checkpoint(&self, at: &Endpoint, _: Checkpoint) -> Result<Option<Checkpoint>> {
+        if self.is_target_leased(at)? == Some(true) {
+            return Ok(None);
+        }
+        inspection::resting_checkpoint(at.address, &at.options.name, at.settings)
+    }
+}

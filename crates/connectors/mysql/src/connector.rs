@@ -1,0 +1,84 @@
+//! MySQL and MariaDB, as the command line sees them.
+
+use afterimage_engine::connector::{Capabilities, Connector, Descriptor, Endpoint, Sampling};
+use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status};
+use afterimage_engine::{Checkpoint, Source, TableReader, Target};
+use afterimage_model::{Error, Result};
+
+use crate::same_database::is_same_database;
+use crate::{source, target};
+
+pub struct MySql;
+
+impl Connector for MySql {
+    fn descriptor(&self) -> Descriptor {
+        Descriptor {
+            name: "mysql",
+            schemes: &["mysql", "mariadb"],
+            usage: "mysql://…",
+            extensions: &[],
+            settings: source::SETTINGS,
+        }
+    }
+
+    fn capabilities(&self, _: &str) -> Result<Capabilities> {
+        Ok(Capabilities { is_database: true, ..Capabilities::default() })
+    }
+
+    fn source(&self, at: &Endpoint) -> Result<Box<dyn Source>> {
+        source::source(at.address, &at.options.name, at.settings)
+    }
+
+    fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
+        target::target(at.address, &at.options.name, at.settings)
+    }
+
+    fn overlaps(&self, source: &str, target: &str) -> Result<bool> {
+        is_same_database(source, target)
+    }
+
+    fn reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn TableReader>> {
+        source::reader(at.address, at.settings)
+    }
+
+    fn check_source(
+        &self,
+        at: &Endpoint,
+        run: &ProposedRun,
+        findings: &mut Findings,
+    ) -> Result<Sampling> {
+        source::inspection::check(at.address, run, findings).map(Sampling::Tables)
+    }
+
+    fn explain_source_error(
+        &self,
+        at: &Endpoint,
+        run: &ProposedRun,
+        error: Error,
+        findings: &mut Findings,
+    ) {
+        source::inspection::explain_refusal(at.address, run, error, findings);
+    }
+
+    fn check_target(&self, at: &Endpoint, findings: &mut Findings) -> Option<Box<dyn Target>> {
+        let explain = |error| target::inspection::explain_refusal(at.address, at.settings, error);
+        self.target(at).map_err(|error| findings.problem(explain(error))).ok()
+    }
+
+    fn dry_run(
+        &self,
+        at: &Endpoint,
+        run: &ProposedRun,
+        findings: &mut Findings,
+    ) -> Result<Box<dyn DryRun>> {
+        target::inspection::dry_run(at.address, run, findings)
+    }
+
+    fn source_status(&self, at: &Endpoint, checkpoint: Option<&Checkpoint>) -> Result<Status> {
+        source::inspection::status(at.address, &at.options.name, at.settings, checkpoint)
+    }
+
+    fn is_target_leased(&self, at: &Endpoint) -> Result<Option<bool>> {
+        target::inspection::is_leased(at.address, &at.options.name, at.settings).map(Some)
+    }
+}

@@ -1,0 +1,70 @@
+//! PostgreSQL, as the command line sees it.
+
+use afterimage_engine::connector::{Capabilities, Connector, Descriptor, Endpoint, Sampling};
+use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status};
+use afterimage_engine::{Checkpoint, Source, TableReader, Target};
+use afterimage_model::Result;
+
+use crate::same_database::is_same_database;
+use crate::source::{self, PostgresSource};
+use crate::{DIALECT, target};
+
+pub struct Postgres;
+
+impl Connector for Postgres {
+    fn descriptor(&self) -> Descriptor {
+        Descriptor {
+            name: DIALECT,
+            schemes: &["postgres", "postgresql"],
+            usage: "postgres://…",
+            extensions: &[],
+            settings: source::SETTINGS,
+        }
+    }
+
+    fn capabilities(&self, _: &str) -> Result<Capabilities> {
+        Ok(Capabilities { is_database: true, ..Capabilities::default() })
+    }
+
+    fn source(&self, at: &Endpoint) -> Result<Box<dyn Source>> {
+        Ok(Box::new(PostgresSource::connect(at.address, &at.options.name, at.settings)?))
+    }
+
+    fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
+        target::target(at.address, &at.options.name, at.settings)
+    }
+
+    fn overlaps(&self, source: &str, target: &str) -> Result<bool> {
+        is_same_database(source, target)
+    }
+
+    fn reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn TableReader>> {
+        Ok(PostgresSource::connect(at.address, &at.options.name, at.settings)?.into_reader())
+    }
+
+    fn check_source(
+        &self,
+        at: &Endpoint,
+        run: &ProposedRun,
+        findings: &mut Findings,
+    ) -> Result<Sampling> {
+        source::inspection::check(at.address, run, findings).map(Sampling::Tables)
+    }
+
+    fn dry_run(
+        &self,
+        at: &Endpoint,
+        run: &ProposedRun,
+        findings: &mut Findings,
+    ) -> Result<Box<dyn DryRun>> {
+        target::inspection::dry_run(at.address, run, findings)
+    }
+
+    fn source_status(&self, at: &Endpoint, checkpoint: Option<&Checkpoint>) -> Result<Status> {
+        source::inspection::status(at.address, &at.options.name, at.settings, checkpoint)
+    }
+
+    fn is_target_leased(&self, at: &Endpoint) -> Result<Option<bool>> {
+        target::inspection::is_leased(at.address, &at.options.name, at.settings).map(Some)
+    }
+}

@@ -1,0 +1,74 @@
+//! For `check`: runs the format's encoder, and sends nothing.
+
+use std::collections::BTreeSet;
+
+use afterimage_engine::inspection::{DryRun, DryRunSink, Finding, Findings, TableLoad};
+use afterimage_model::message::Encoder;
+use afterimage_model::{Event, Occupancy, Result, TableName, Transaction};
+
+const PIPELINE_ID: &str = "00000000-0000-4000-8000-000000000000";
+
+type Encoders = Box<dyn Fn() -> Result<Box<dyn Encoder>> + Send>;
+
+pub struct FeedDryRun {
+    encoders: Encoders,
+    /// One that has failed is not used again.
+    encoder: Option<Box<dyn Encoder>>,
+    transport: Box<dyn DryRunSink>,
+    refused: BTreeSet<TableName>,
+}
+
+impl FeedDryRun {
+    pub fn new(encoders: Encoders, transport: Box<dyn DryRunSink>) -> Self {
+        Self { encoders, encoder: None, transport, refused: BTreeSet::new() }
+    }
+
+    fn new_encoder(&self) -> Result<Box<dyn Encoder>> {
+        let mut encoder = (self.encoders)()?;
+        encoder.resume(PIPELINE_ID, None).map(|()| encoder)
+    }
+
+    /// Each change goes alone, so that its message is the smallest that could hold it.
+    fn encode(&mut self, event: &Event) -> Result<()> {
+        let mut encoder = self.encoder.take().map_or_else(|| self.new_encoder(), Ok)?;
+        let bounds = [Event::Begin(Transaction::default()), Event::End];
+        let [begin, end] = bounds.map(|it| matches!(event, Event::Change(_)).then_some(it));
+        for event in begin.iter().chain([event]).chain(&end) {
+            encoder.encode(event, &mut *self.transport)?;
+        }
+        encoder.flush(&mut *self.transport)?;
+        self.encoder = Some(encoder);
+        Ok(())
+    }
+}
+
+impl DryRun for FeedDryRun {
+    fn take(
+        &mut self,
+        event: &Event,
+        load: Option<&TableLoad>,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        let Some(table) = event.table().filter(|it| !self.refused.contains(&it.name)) else {
+            return Ok(());
+        };
+        if matches!(event, Event::Create(_, Occupancy::MustBeEmpty))
+            && load.is_none_or(|load| load.is_first_run)
+            && self.transport.has_earlier_messages(&table.name)?
+        {
+            let message =
+                "it has messages from before this pipeline, so its readers may hold old rows";
+            let advice = "that sends only changes; one run with --reload would have them clear \
+                          each table, and send every row";
+            findings.problem(Finding::new(message).option(&["--load", "skip"]).advice(advice));
+        }
+        if findings.keep(self.encode(event)).is_none() {
+            self.refused.insert(table.name.clone());
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, findings: &mut Findings) {
+        self.transport.finish(findings);
+    }
+}
