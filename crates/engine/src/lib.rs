@@ -40,7 +40,9 @@ pub use outlet::Outlet;
 pub use pipeline::{Endpoints, Pipeline};
 pub use report::{Counts, LoadProgress, Phase, Report};
 pub use scratch::{is_out_of_room, scratch_failure};
-pub use sharing::{Group, Membership, PartitionedSource, Partitions, Share, SharedTarget};
+pub use sharing::{
+    Group, Membership, PartitionedSource, Partitions, Share, ShareClaim, SharedTarget,
+};
 pub use source::{Owner, Source, SourceInfo, Start};
 pub use stop::Stop;
 pub use target::{Commit, CommitJob, CommitPolicy, Mismatch, MismatchKind, Target, TargetInfo};

@@ -14,8 +14,8 @@ use crate::sink::{Counted, Sink};
 use crate::turns::{Turn, Turns};
 use crate::writer::Writer;
 use crate::{
-    Checkpoint, Options, Outlet, Owner, Phase, PlainText, Report, Source, Start, Stop, Target,
-    Updates, transform,
+    Checkpoint, Options, Outlet, Owner, Phase, PlainText, Report, ShareClaim, Source, Start, Stop,
+    Target, Updates, transform,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -157,11 +157,11 @@ impl Pipeline<'_> {
 
         let claim = match turn.partitions.as_ref().zip(ends.target.as_shared()) {
             Some((partitions, target)) => target.claim_share(partitions)?,
-            None => Ok(ends.target.claim()?),
+            None => ShareClaim::Granted(ends.target.claim()?),
         };
         match claim {
-            Ok(stored) => self.carry(ends, stored, &turn, &run.id),
-            Err(reason) => {
+            ShareClaim::Granted(stored) => self.carry(ends, stored, &turn, &run.id),
+            ShareClaim::Refused(reason) => {
                 run.turns.give_up_sharing(&reason);
                 Ok(Ending::TurnIsOver)
             }

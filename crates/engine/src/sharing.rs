@@ -1,8 +1,9 @@
 //! How several processes share one pipeline's partitions.
 //!
-//! A group only proposes who reads what. Each process then claims its partitions at the target, which
-//! fences every earlier writer of any of them, and only then reads their positions. So a process
-//! with a stale share can delay the rightful one, but the two never both commit.
+//! A consumer group assigns each process a *share*, which is a set of partitions. The assignment is
+//! only a proposal. The process then claims those partitions at the target, which fences every
+//! earlier writer of any of them, and only then reads their positions. So a process with a stale
+//! share can delay the rightful one, but the two never both commit.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,7 +15,7 @@ use crate::{Checkpoint, Lease};
 
 pub type Partitions = BTreeSet<String>;
 
-/// A process's membership, which lasts until this is dropped.
+/// A process's membership of a consumer group, which lasts until this is dropped.
 pub trait Group: Send {
     fn membership(&self) -> Membership;
 }
@@ -23,7 +24,7 @@ pub trait Group: Send {
 pub enum Membership {
     Waiting,
     Assigned(Share),
-    /// With the server's reason.
+    /// The server does not let this process join, for this reason.
     Refused(String),
 }
 
@@ -34,7 +35,7 @@ pub struct Share {
     pub is_revoked: Arc<AtomicBool>,
 }
 
-/// A source whose partitions can be read apart.
+/// A source whose partitions can be read by different processes.
 pub trait PartitionedSource {
     fn has_several_partitions(&mut self) -> Result<bool>;
 
@@ -43,10 +44,16 @@ pub trait PartitionedSource {
 
 /// A target that several processes can write for one pipeline.
 pub trait SharedTarget {
-    /// As [`Target::lease`](crate::Target::lease), but it keeps out only a writer of all partitions.
+    /// As [`Target::lease`](crate::Target::lease), but other sharing processes may hold it too.
+    /// It only keeps out a process that writes all the partitions.
     fn lease_share(&mut self) -> Result<Lease>;
 
-    /// As [`Target::claim`](crate::Target::claim), for these partitions. The inner error says why the
-    /// server does not permit that.
-    fn claim_share(&mut self, partitions: &Partitions) -> Result<Result<Checkpoint, String>>;
+    /// As [`Target::claim`](crate::Target::claim), for these partitions only.
+    fn claim_share(&mut self, partitions: &Partitions) -> Result<ShareClaim>;
+}
+
+pub enum ShareClaim {
+    Granted(Checkpoint),
+    /// The server does not permit sharing, for this reason. One process may still write it all.
+    Refused(String),
 }

@@ -1,4 +1,4 @@
-//! What carries messages, knowing nothing of their format.
+//! The traits of a transport, which carries messages and knows nothing of their format.
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use afterimage_model::{Result, TableName};
 use crate::parking::ParkingLot;
 use crate::{
     Checkpoint, Commit, Group, Lease, Outlet, PartitionedSource, SharedTarget, SourceInfo, Start,
-    TargetInfo, Updates,
+    TargetInfo, Update, Updates,
 };
 
 /// The reading side of a transport.
@@ -20,10 +20,11 @@ pub trait MessageSource: Send {
         None
     }
 
-    /// Finds where to resume. It leaves a `--from` or `--until` transaction to its caller.
+    /// Finds where to resume. If `--from` or `--until` names a transaction, the caller looks for
+    /// it, since that takes decoding.
     fn open(&mut self, start: &Start) -> Result<()>;
 
-    /// Waits only briefly.
+    /// Waits briefly for the next message.
     fn receive(&mut self) -> Result<Arrival<'_>>;
 
     /// Tells a broker that keeps the position what the target has committed. Called between
@@ -38,36 +39,35 @@ pub trait MessageSource: Send {
     }
 }
 
+/// The outcome of one [`MessageSource::receive`].
 pub enum Arrival<'a> {
     Message(Delivery<'a>),
-    /// A lane has a new place to resume from, though no message came.
+    /// No message came, but a partition's position has moved, as it does past an aborted message.
     Progress {
-        lane: Arc<str>,
-        entry: Entry,
+        partition: Arc<str>,
+        position: Update,
     },
-    /// Nothing has come. `caught_up` says that every lane has been read to its end.
-    Nothing {
+    /// Nothing came. `caught_up` says that every partition has been read to its current end.
+    Idle {
         caught_up: bool,
     },
+    /// The input has ended, or has reached the end that the options ask for.
     End,
 }
 
 pub struct Delivery<'a> {
-    /// The sequence that the message belongs to, such as a partition. Order holds within one.
-    pub lane: Arc<str>,
+    /// The ordered sequence that the message belongs to. A queue or a folder is one partition.
+    pub partition: Arc<str>,
     pub message: Message<'a>,
-    pub place: Location,
-    /// Makes a restart resume after this message.
-    pub entry: Option<Entry>,
+    pub location: Location,
+    /// The update to the checkpoint that makes a restart resume after this message.
+    pub position: Option<Update>,
 }
 
-/// A key of the checkpoint, and its new value.
-pub type Entry = (String, String);
-
-/// Where a message lies, for people: `orders.xml, line 12`.
+/// Where a message lies, for error messages: `orders.xml, line 12`.
 #[derive(Clone, Debug)]
 pub struct Location {
-    /// All but the number.
+    /// The text before the number, such as `orders.xml, line`.
     pub prefix: Arc<str>,
     pub number: u64,
 }
@@ -107,7 +107,7 @@ pub trait MessageTarget: MessageSink + Send {
         None
     }
 
-    /// Whether messages from before this pipeline lie where a table's would go.
+    /// Whether the table's destination holds messages from before this pipeline.
     fn has_earlier_messages(&mut self, _table: &TableName) -> Result<bool> {
         Ok(false)
     }

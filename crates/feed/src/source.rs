@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use afterimage_engine::transport::{Arrival, Delivery, Entry, MessageSource};
+use afterimage_engine::transport::{Arrival, Delivery, MessageSource};
 use afterimage_engine::{
-    Bound, Load, Options, Outlet, PartitionedSource, Source, SourceInfo, Start, Updates,
+    Bound, Load, Options, Outlet, PartitionedSource, Source, SourceInfo, Start, Update, Updates,
 };
 use afterimage_model::{Error, Result};
 
@@ -58,8 +58,10 @@ impl Source for FeedSource {
             }
             match arrival {
                 Arrival::Message(delivery) => reader.take(delivery, outlet)?,
-                Arrival::Progress { lane, entry } => reader.advance(&lane, Some(entry), outlet),
-                Arrival::Nothing { caught_up } => {
+                Arrival::Progress { partition, position } => {
+                    reader.advance(&partition, Some(position), outlet)
+                }
+                Arrival::Idle { caught_up } => {
                     if caught_up {
                         reader.catch_up(false, outlet)?;
                     }
@@ -103,7 +105,7 @@ impl<'a> Reader<'a> {
     }
 
     fn take(&mut self, delivery: Delivery, outlet: &mut Outlet) -> Result<()> {
-        let Delivery { lane: name, message, place, entry } = delivery;
+        let Delivery { partition: name, message, location: place, position: entry } = delivery;
         let first_lane = self.first_lane_with_messages.get_or_insert_with(|| name.clone());
         if self.events.window.is_in_use() && *first_lane != name {
             return Err(Error::usage("a transaction id marks a place in one partition only")
@@ -135,10 +137,10 @@ impl<'a> Reader<'a> {
         self.events.window.check_found()
     }
 
-    fn advance(&mut self, name: &Arc<str>, entry: Option<Entry>, outlet: &mut Outlet) {
+    fn advance(&mut self, name: &Arc<str>, entry: Option<Update>, outlet: &mut Outlet) {
         let lane = Lane::get(&mut self.lanes, name, self.start);
         let Events { window, updates, .. } = &mut self.events;
-        lane.positions.extend(entry.map(|(key, value)| (key, Some(value))));
+        lane.positions.extend(entry);
         if lane.assembler.unfinished().is_some() {
             return;
         }

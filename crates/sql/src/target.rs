@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::{
-    Checkpoint, Lease, Mismatch, MismatchKind, Partitions, Repairer, SharedTarget, Target,
-    TargetInfo, Updates,
+    Checkpoint, Lease, Mismatch, MismatchKind, Partitions, Repairer, ShareClaim, SharedTarget,
+    Target, TargetInfo, Updates,
 };
 use afterimage_model::{Change, Error, Event, Occupancy, Operation, Result, Table, TableName};
 use afterimage_settings::Settings;
@@ -276,8 +276,8 @@ impl<D: Database> SharedTarget for SqlTarget<D> {
         self.lease_as(true)
     }
 
-    fn claim_share(&mut self, partitions: &Partitions) -> Result<Result<Checkpoint, String>> {
-        self.claim_lanes(Some(partitions)).map(Ok)
+    fn claim_share(&mut self, partitions: &Partitions) -> Result<ShareClaim> {
+        self.claim_lanes(Some(partitions)).map(ShareClaim::Granted)
     }
 }
 

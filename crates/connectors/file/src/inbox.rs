@@ -115,14 +115,19 @@ impl MessageSource for FileSource {
             (Step::Message, Some((messages, known))) => {
                 let entry = known.as_ref().map(|Recollection { key, .. }| {
                     let extent = messages.extent();
-                    let entry = (key.clone(), to_json(&extent));
+                    let entry = (key.clone(), Some(to_json(&extent)));
                     self.memory.remember(key, extent);
                     entry
                 });
                 let (lane, place) = (self.lane.clone(), messages.place.clone());
-                Arrival::Message(Delivery { lane, message: messages.message()?, place, entry })
+                Arrival::Message(Delivery {
+                    partition: lane,
+                    message: messages.message()?,
+                    location: place,
+                    position: entry,
+                })
             }
-            (Step::NothingYet, _) => Arrival::Nothing { caught_up: false },
+            (Step::NothingYet, _) => Arrival::Idle { caught_up: false },
             _ => Arrival::End,
         })
     }

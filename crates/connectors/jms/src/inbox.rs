@@ -112,7 +112,7 @@ impl MessageSource for JmsSource {
             return Ok(if caught_up && self.once {
                 Arrival::End
             } else {
-                Arrival::Nothing { caught_up }
+                Arrival::Idle { caught_up }
             });
         };
         self.waited = Duration::ZERO;
@@ -123,7 +123,7 @@ impl MessageSource for JmsSource {
         })?;
         if let Some(receipt) = self.receipts.recognise(&id) {
             self.unacknowledged.push_back((receipt, delivery));
-            return Ok(Arrival::Nothing { caught_up: false });
+            return Ok(Arrival::Idle { caught_up: false });
         }
         let (receipt, entry) = self.receipts.issue(&id);
         let place = Location { prefix: self.place.clone(), number: receipt.number };
@@ -132,10 +132,10 @@ impl MessageSource for JmsSource {
         (self.body, is_binary) = message::body_of(found).map_err(|error| error.at(&place))?;
         let message = Message { body: &self.body, is_binary, ..Message::default() };
         Ok(Arrival::Message(Delivery {
-            lane: self.lane.clone(),
+            partition: self.lane.clone(),
             message,
-            place,
-            entry: Some(entry),
+            location: place,
+            position: Some(entry),
         }))
     }
 

@@ -6,7 +6,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use afterimage_engine::transport::Entry;
+use afterimage_engine::Update;
 use afterimage_engine::{Checkpoint, Outlet, to_json};
 use afterimage_model::Result;
 
@@ -56,14 +56,14 @@ impl Receipts {
         place.and_then(|place| self.spare.remove(place)).or(Some(receipt))
     }
 
-    pub fn issue(&mut self, id: &str) -> (Receipt, Entry) {
+    pub fn issue(&mut self, id: &str) -> (Receipt, Update) {
         let reused = if self.entries >= KEPT { self.spare.pop_front() } else { None };
         let key = reused.map(|receipt| receipt.key).unwrap_or_else(|| {
             self.entries += 1;
             format!("{PREFIX}{}", self.entries)
         });
         self.last_number += 1;
-        let entry = (key.clone(), to_json(&(self.last_number, id)));
+        let entry = (key.clone(), Some(to_json(&(self.last_number, id))));
         (Receipt { key, number: self.last_number, owns_entry: true }, entry)
     }
 
@@ -90,7 +90,9 @@ mod tests {
     /// A checkpoint with the ids `1` to `count`, none of them acknowledged.
     fn checkpoint_of(count: usize) -> Checkpoint {
         let mut receipts = Receipts::default();
-        (1..=count).map(|id| receipts.issue(&id.to_string()).1).collect()
+        let mut checkpoint = Checkpoint::default();
+        checkpoint.update((1..=count).map(|id| receipts.issue(&id.to_string()).1));
+        checkpoint
     }
 
     #[test]

@@ -206,11 +206,14 @@ impl Assignment {
     pub fn news(&mut self) -> Vec<Arrival<'static>> {
         let vanished =
             std::mem::take(&mut self.unclaimed).into_keys().map(|key| Arrival::Progress {
-                lane: key[KEY_PREFIX.len()..].into(),
-                entry: (key, to_json(&Position::default())),
+                partition: key[KEY_PREFIX.len()..].into(),
+                position: (key, Some(to_json(&Position::default()))),
             });
         let moved = |partition: &mut Partition| {
-            Some(Arrival::Progress { entry: partition.news()?, lane: partition.lane.clone() })
+            Some(Arrival::Progress {
+                position: partition.news()?,
+                partition: partition.lane.clone(),
+            })
         };
         self.partitions().filter_map(moved).chain(vanished).collect()
     }
@@ -218,11 +221,11 @@ impl Assignment {
     /// What it means that no message has come.
     pub fn verdict(&mut self) -> Arrival<'static> {
         if self.topics.is_empty() {
-            Arrival::Nothing { caught_up: false }
+            Arrival::Idle { caught_up: false }
         } else if self.lanes.is_none() && self.partitions().all(|partition| partition.is_done()) {
             Arrival::End
         } else {
-            Arrival::Nothing { caught_up: self.partitions().all(|p| p.position.next >= p.log.1) }
+            Arrival::Idle { caught_up: self.partitions().all(|p| p.position.next >= p.log.1) }
         }
     }
 }

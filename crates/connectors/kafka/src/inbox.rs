@@ -134,10 +134,10 @@ impl MessageSource for KafkaSource {
                         let place = Location { prefix, number: message.offset().cast_unsigned() };
                         let (lane, entry) = (partition.lane.clone(), partition.news());
                         return Ok(Arrival::Message(Delivery {
-                            lane,
+                            partition: lane,
                             message: self.current.copy_of(&message),
-                            place,
-                            entry,
+                            location: place,
+                            position: entry,
                         }));
                     }
                 }

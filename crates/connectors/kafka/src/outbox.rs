@@ -7,7 +7,7 @@
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::transport::MessageTarget;
 use afterimage_engine::{
-    Checkpoint, Group, Lease, Partitions, SharedTarget, TargetInfo, Updates, to_json,
+    Checkpoint, Group, Lease, Partitions, ShareClaim, SharedTarget, TargetInfo, Updates, to_json,
 };
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName, Topic};
@@ -145,11 +145,11 @@ impl SharedTarget for KafkaTarget {
         Ok(Lease::Unavailable)
     }
 
-    fn claim_share(&mut self, lanes: &Partitions) -> Result<Result<Checkpoint, String>> {
+    fn claim_share(&mut self, lanes: &Partitions) -> Result<ShareClaim> {
         let id = format!("{}.{}", self.cluster.properties.transactional_id, Uuid::new_v4());
         match self.start_producer(&id) {
             Err(error) if error.remedy() == Some(&GRANT.into()) => {
-                return Ok(Err(error.message().into()));
+                return Ok(ShareClaim::Refused(error.message().into()));
             }
             outcome => outcome?,
         };
@@ -157,7 +157,7 @@ impl SharedTarget for KafkaTarget {
         self.commit(Updates::from([(key.clone(), Some(to_json(lanes)))]))?;
         let checkpoint;
         (checkpoint, self.fenced_writers) = writers::take_over(&self.cluster, Some((&key, lanes)))?;
-        Ok(Ok(checkpoint))
+        Ok(ShareClaim::Granted(checkpoint))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use afterimage_engine::Update;
 use afterimage_engine::to_json;
-use afterimage_engine::transport::Entry;
 use afterimage_model::{Error, Result};
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
@@ -138,9 +138,9 @@ impl Partition {
     }
 
     /// The position, if the checkpoint has not been told of it.
-    pub fn news(&mut self) -> Option<Entry> {
+    pub fn news(&mut self) -> Option<Update> {
         let is_news = self.recorded.replace(self.position) != Some(self.position);
-        is_news.then(|| (self.key(), to_json(&self.position)))
+        is_news.then(|| (self.key(), Some(to_json(&self.position))))
     }
 }
 
