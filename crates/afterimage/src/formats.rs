@@ -61,7 +61,7 @@ impl Formats {
 
 impl Codec for Formats {
     fn source(&self, transport: Box<dyn MessageSource>) -> Box<dyn Source> {
-        Box::new(FeedSource { inbox: transport, decoders: self.decoders() })
+        Box::new(FeedSource { transport, decoders: self.decoders() })
     }
 
     fn target(

@@ -19,10 +19,13 @@ mod pipeline;
 mod queue;
 mod report;
 mod scratch;
+mod server_url;
 mod sharing;
 mod sink;
 mod source;
+pub mod spool;
 mod stop;
+mod table_filter;
 mod target;
 mod ticker;
 mod transform;
@@ -39,11 +42,13 @@ pub use options::{Bound, Load, Options, RELOAD, SETTINGS, TABLES, timeout};
 pub use outlet::Outlet;
 pub use pipeline::{Endpoints, Pipeline};
 pub use report::{Counts, LoadProgress, Phase, Report};
-pub use scratch::{is_out_of_room, scratch_failure};
+pub use scratch::is_out_of_room;
+pub use server_url::ServerUrl;
 pub use sharing::{
     Group, Membership, PartitionedSource, Partitions, Share, ShareClaim, SharedTarget,
 };
 pub use source::{Owner, Source, SourceInfo, Start};
 pub use stop::Stop;
+pub use table_filter::TableFilter;
 pub use target::{Commit, CommitJob, CommitPolicy, Mismatch, MismatchKind, Target, TargetInfo};
 pub use ticker::Ticker;

@@ -1,4 +1,4 @@
-//! Failures of files, where room may come back.
+//! Errors from temporary files. A full disk is transient, since space may be freed.
 
 use std::io::{self, ErrorKind};
 
@@ -11,10 +11,9 @@ pub fn is_out_of_room(error: &io::Error) -> bool {
     )
 }
 
-/// Of the temporary file that a large transaction waits in.
-pub fn scratch_failure(error: impl Into<io::Error>) -> Error {
-    let error = error.into();
+pub(crate) fn scratch_error(error: io::Error) -> Error {
     let message = format!("cannot keep a transaction in a file in TMPDIR: {error}");
     if is_out_of_room(&error) { Error::transient(message) } else { Error::new(message) }
+        .with_cause(error)
         .fix("set TMPDIR to a folder with room for the largest transaction")
 }

@@ -1,8 +1,9 @@
-//! Puts one lane's split batches back together.
+//! Puts one partition's split batches back together.
 //!
-//! Nothing of a batch is passed on until its last part is here. So a batch that never ends holds
-//! no transaction open at the target, and stalls no other lane. A lane resumes from one position,
-//! so while any batch is open, whatever else the lane brings waits too.
+//! A producer may split a batch of changes over several messages, and its threads may interleave
+//! theirs. Nothing of a batch is forwarded until its last part is here. So a batch that never ends
+//! holds no transaction open at the target, and stalls no other partition. A partition resumes from
+//! a single position, so while any batch is open, the partition's later messages wait too.
 
 use std::collections::BTreeMap;
 
@@ -11,18 +12,18 @@ use afterimage_model::message::{Message, Part, Role, Stage};
 use afterimage_model::{Error, Result};
 use tracing::warn;
 
-use crate::provisional::Provisional;
-use crate::spool::Spool;
+use crate::held::{MessageSpool, Provisional};
 
+#[derive(Default)]
 pub(crate) struct Assembler {
     /// By the producer's thread.
     open: BTreeMap<String, OpenBatch>,
-    /// Complete, in the order that they ended.
-    ready: Option<Spool>,
+    /// The complete batches, in the order that they ended.
+    ready: Option<MessageSpool>,
     provisional: Option<Provisional>,
-    /// Whether a beginning has been seen. Until then, stray parts are from before our start.
-    joined: bool,
-    warned: bool,
+    /// Until a batch has been seen to begin, a stray part is no gap: reading started inside its batch.
+    has_seen_begin: bool,
+    warned_of_stray_part: bool,
     warned_of_stall: bool,
     accept_gap: bool,
 }
@@ -31,38 +32,42 @@ struct OpenBatch {
     id: String,
     began_at: Location,
     last_number: Option<u64>,
-    spool: Spool,
+    spool: MessageSpool,
+}
+
+/// What the assembler did with a message.
+#[derive(PartialEq)]
+pub(crate) enum Disposition {
+    /// Nothing: it stands alone, and the caller forwards it.
+    Forward,
+    /// It holds the message back, or has dropped it.
+    Taken,
 }
 
 impl Assembler {
-    pub fn new(joined: bool, accept_gap: bool) -> Self {
-        Self {
-            open: BTreeMap::new(),
-            ready: None,
-            provisional: None,
-            joined,
-            warned: false,
-            warned_of_stall: false,
-            accept_gap,
-        }
+    pub fn new(has_seen_begin: bool, accept_gap: bool) -> Self {
+        Self { has_seen_begin, accept_gap, ..Self::default() }
     }
 
-    pub fn has_joined(&self) -> bool {
-        self.joined
+    pub fn has_seen_begin(&self) -> bool {
+        self.has_seen_begin
     }
 
     /// Where an unfinished batch began, if there is one.
     pub fn unfinished(&self) -> Option<&Location> {
         let began_at = self.open.values().next().map(|batch| &batch.began_at);
-        began_at.or(self.provisional.as_ref().map(|waiting| &waiting.place))
+        began_at.or(self.provisional.as_ref().map(|waiting| &waiting.location))
     }
 
-    /// Takes a message. It returns `true` for one that can be passed on as it is, and keeps or
-    /// skips the others.
-    pub fn accept(&mut self, part: Part, message: Message, place: &Location) -> Result<bool> {
+    pub fn accept(
+        &mut self,
+        part: Part,
+        message: Message,
+        location: &Location,
+    ) -> Result<Disposition> {
         let (thread, batch, number, stage) = match part {
-            Part::Whole { thread } => return self.accept_whole(&thread, message, place),
-            Part::Unmarked(role) => return self.accept_unmarked(role, message, place),
+            Part::Whole { thread } => return self.accept_whole(&thread, message, location),
+            Part::Unmarked(role) => return self.accept_unmarked(role, message, location),
             Part::Split { thread, batch, number, stage } => (thread, batch, number, stage),
         };
         self.confirm_provisional()?;
@@ -75,96 +80,110 @@ impl Assembler {
         }
         let mut open = match (stage, self.open.remove(&thread)) {
             (Stage::First, _) => {
-                let (id, began_at) = (batch, place.clone());
-                OpenBatch { id, began_at, last_number: None, spool: Spool::new() }
+                let (id, began_at) = (batch, location.clone());
+                OpenBatch { id, began_at, last_number: None, spool: MessageSpool::default() }
             }
             (_, Some(open)) if follows(&open) => open,
-            (_, None) if !self.joined => {
-                if !std::mem::replace(&mut self.warned, true) {
-                    warn!("{place}: starting inside batch {batch}; skipping to the next beginning");
+            (_, None) if !self.has_seen_begin => {
+                if !std::mem::replace(&mut self.warned_of_stray_part, true) {
+                    warn!(
+                        "{location}: starting inside batch {batch}; skipping to the next beginning"
+                    );
                 }
-                return Ok(false);
+                return Ok(Disposition::Taken);
             }
             _ => {
                 self.gap(format!("a part of batch {batch} is missing before this message"))?;
-                return Ok(false);
+                return Ok(Disposition::Taken);
             }
         };
-        open.spool.push(message, place)?;
+        open.spool.push(message, location)?;
         open.last_number = number;
         match stage {
             Stage::Last => self.add_to_ready(open.spool)?,
             Stage::First | Stage::Middle => _ = self.open.insert(thread, open),
         }
-        Ok(false)
+        Ok(Disposition::Taken)
     }
 
-    fn accept_whole(&mut self, thread: &str, message: Message, place: &Location) -> Result<bool> {
+    fn accept_whole(
+        &mut self,
+        thread: &str,
+        message: Message,
+        location: &Location,
+    ) -> Result<Disposition> {
         self.begin(thread)?;
         if self.open.is_empty() && self.ready.is_none() {
-            return Ok(true);
+            return Ok(Disposition::Forward);
         }
-        self.ready.get_or_insert_with(Spool::new).push(message, place)?;
-        Ok(false)
+        self.ready.get_or_insert_default().push(message, location)?;
+        Ok(Disposition::Taken)
     }
 
-    fn accept_unmarked(&mut self, role: Role, message: Message, place: &Location) -> Result<bool> {
+    fn accept_unmarked(
+        &mut self,
+        role: Role,
+        message: Message,
+        location: &Location,
+    ) -> Result<Disposition> {
         match &role {
-            Role::Empty => return Ok(false),
+            Role::Empty => return Ok(Disposition::Taken),
             Role::Superseding(row) => {
                 if self.provisional.take_if(|waiting| waiting.row == *row).is_none() {
-                    return Err(parted("the delete of its old key is not just before it"));
+                    return Err(broken_key_change(
+                        "the delete of its old key is not just before it",
+                    ));
                 }
             }
             Role::Ordinary | Role::Last | Role::Provisional { .. } => self.confirm_provisional()?,
         }
         if let Role::Provisional { row, needs_successor } = role {
-            self.provisional = Some(Provisional::new(row, needs_successor, message, place));
-            return Ok(false);
+            self.provisional = Some(Provisional::new(row, needs_successor, message, location));
+            return Ok(Disposition::Taken);
         }
         if self.open.is_empty() && self.ready.is_none() {
-            return Ok(true);
+            return Ok(Disposition::Forward);
         }
-        self.keep(message, place)?;
+        self.keep(message, location)?;
         if role == Role::Last
             && let Some((_, batch)) = self.open.pop_first()
         {
             self.add_to_ready(batch.spool)?;
         }
-        Ok(false)
+        Ok(Disposition::Taken)
     }
 
     fn confirm_provisional(&mut self) -> Result<()> {
         match self.provisional.take() {
             Some(it) if it.needs_successor => {
-                Err(parted(&format!("no create follows its delete at {}", it.place)))
+                Err(broken_key_change(&format!("no create follows its delete at {}", it.location)))
             }
-            Some(it) => self.keep(it.message(), &it.place),
+            Some(it) => self.keep(it.message(), &it.location),
             None => Ok(()),
         }
     }
 
-    fn keep(&mut self, message: Message, place: &Location) -> Result<()> {
+    fn keep(&mut self, message: Message, location: &Location) -> Result<()> {
         match self.open.values_mut().next() {
-            Some(batch) => batch.spool.push(message, place),
-            None => self.ready.get_or_insert_with(Spool::new).push(message, place),
+            Some(batch) => batch.spool.push(message, location),
+            None => self.ready.get_or_insert_default().push(message, location),
         }
     }
 
-    /// All share one spool, so that memory does not grow with their number.
-    fn add_to_ready(&mut self, mut batch: Spool) -> Result<()> {
+    /// Complete batches share one spool, so that memory does not grow with their number.
+    fn add_to_ready(&mut self, mut batch: MessageSpool) -> Result<()> {
         match &mut self.ready {
-            Some(ready) => batch.replay(|message, place| ready.push(message, place))?,
+            Some(ready) => batch.replay(|message, location| ready.push(message, location))?,
             None => self.ready = Some(batch),
         }
         Ok(())
     }
 
-    /// Called when the lane has no more for now, or with `has_ended` for good. A batch that still
-    /// holds complete ones back may have lost its producer.
+    /// Called when the partition is caught up, or with `has_ended` at the end of the input. An open
+    /// batch that still holds complete ones back may have lost its producer.
     pub fn check_stall(&mut self, has_ended: bool) -> Result<()> {
         if self.open.is_empty() {
-            // No successor has come, so a provisional message counts if it can.
+            // No successor has come, so a provisional message stands unless it needs one.
             let must_wait = self.provisional.as_ref().is_some_and(|it| it.needs_successor);
             return if must_wait { Ok(()) } else { self.confirm_provisional() };
         }
@@ -186,29 +205,29 @@ impl Assembler {
         if let Some(OpenBatch { id, began_at, .. }) = self.open.remove(thread) {
             self.gap(format!("the end of batch {id}, begun at {began_at}, is missing"))?;
         }
-        self.joined = true;
+        self.has_seen_begin = true;
         Ok(())
     }
 
     /// The complete batches, once none is open.
-    pub fn take_ready(&mut self) -> Option<Spool> {
+    pub fn take_ready(&mut self) -> Option<MessageSpool> {
         self.ready.take_if(|_| self.open.is_empty() && self.provisional.is_none())
     }
 
-    /// Consent covers one gap: the next would be news to the user.
+    /// `--accept-gap` covers only one gap, since the user cannot have known of the next.
     fn gap(&mut self, what: String) -> Result<()> {
         if !std::mem::take(&mut self.accept_gap) {
-            return Err(Error::new(format!("there is a gap: {what}"))
+            return Err(Error::gap(format!("there is a gap: {what}"))
                 .fix("have the producer send that batch again, or drop it with --accept-gap"));
         }
         warn!("{what}; dropping that batch, as --accept-gap allows");
-        (self.joined, self.warned) = (false, true);
+        (self.has_seen_begin, self.warned_of_stray_part) = (false, true);
         Ok(())
     }
 }
 
-fn parted(how: &str) -> Error {
+fn broken_key_change(how: &str) -> Error {
     Error::new(format!("a row changed its key and lacks values, and {how}")).fix(
-        "write the feed to one partition, or from whole rows (REPLICA IDENTITY FULL in PostgreSQL)",
+        "write the feed to one partition, or from whole rows (a full replica identity at its source)",
     )
 }

@@ -12,7 +12,7 @@ type Encoders = Box<dyn Fn() -> Result<Box<dyn Encoder>> + Send>;
 
 pub struct FeedDryRun {
     encoders: Encoders,
-    /// One that has failed is not used again.
+    /// `None` after an error, since an encoder that has failed cannot be used again.
     encoder: Option<Box<dyn Encoder>>,
     transport: Box<dyn DryRunSink>,
     refused: BTreeSet<TableName>,

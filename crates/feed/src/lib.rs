@@ -1,17 +1,19 @@
-//! Joins a message format and a transport into a source or a target, so that N formats on M
-//! transports cost N + M.
+//! Joins a message format and a transport into a source or a target, so that any format works on
+//! any transport and neither knows the other.
 
 mod assembler;
+mod decoding;
 mod dry_run;
-mod events;
-mod provisional;
-mod selection;
+mod held;
+mod range;
 mod source;
-mod spool;
 mod target;
-mod window;
 
+use afterimage_engine::KeyOwner;
+
+pub use decoding::Decoders;
 pub use dry_run::FeedDryRun;
-pub use events::Decoders;
 pub use source::FeedSource;
 pub use target::FeedTarget;
+
+const OWNER: KeyOwner = KeyOwner { name: "the feed", version: 1 };

@@ -1,25 +1,31 @@
 //! A transport and a decoder, as a source.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use afterimage_engine::transport::{Arrival, Delivery, MessageSource};
 use afterimage_engine::{
-    Bound, Load, Options, Outlet, PartitionedSource, Source, SourceInfo, Start, Update, Updates,
+    Bound, KeyFamily, Load, Options, Outlet, PartitionedSource, Source, SourceInfo, Start, Update,
+    Updates,
 };
 use afterimage_model::{Error, Result};
 
-use crate::assembler::Assembler;
-use crate::events::{Decoders, Events};
+use crate::OWNER;
+use crate::assembler::{Assembler, Disposition};
+use crate::decoding::{Decoders, Decoding};
+
+/// By partition, whether a batch has been seen to begin there.
+const HAS_SEEN_BEGIN: KeyFamily<bool> = KeyFamily::new(OWNER, "joined/");
 
 pub struct FeedSource {
-    pub inbox: Box<dyn MessageSource>,
+    pub transport: Box<dyn MessageSource>,
     pub decoders: Decoders,
 }
 
 impl Source for FeedSource {
     fn describe(&self) -> SourceInfo {
-        self.inbox.describe()
+        self.transport.describe()
     }
 
     fn check(&self, options: &Options) -> Result<()> {
@@ -32,34 +38,34 @@ impl Source for FeedSource {
     }
 
     fn as_partitioned(&mut self) -> Option<&mut dyn PartitionedSource> {
-        self.inbox.as_partitioned()
+        self.transport.as_partitioned()
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
         if !start.is_new && !start.is_reconnection && start.options.from != Bound::Earliest {
             tracing::info!("--from is ignored: the pipeline resumes from its checkpoint");
         }
-        let mut reader = Reader::new(&self.decoders, start)?;
-        self.inbox.open(start)?;
-        let mut start_is_loose = start.is_new && start.options.from == Bound::Latest;
-        while !reader.events.window.is_closed() {
+        let mut reader = FeedReader::new(&self.decoders, start)?;
+        self.transport.open(start)?;
+        let mut must_commit_start = start.is_new && start.options.from == Bound::Latest;
+        while !reader.decoding.range.is_closed() {
             if outlet.stopping() {
-                return self.inbox.acknowledge(outlet, true);
+                return self.transport.acknowledge(outlet, true);
             }
-            self.inbox.acknowledge(outlet, false)?;
+            self.transport.acknowledge(outlet, false)?;
             outlet.wait_for_room()?;
-            let arrival = self.inbox.receive()?;
-            if start_is_loose && !matches!(arrival, Arrival::Progress { .. }) {
+            let arrival = self.transport.receive()?;
+            if must_commit_start && !matches!(arrival, Arrival::Progress { .. }) {
                 // `latest` would be a later place in the next run, so it is committed before
                 // any message can fail.
                 outlet.mark([]);
                 outlet.wait_until_committed()?;
-                start_is_loose = false;
+                must_commit_start = false;
             }
             match arrival {
                 Arrival::Message(delivery) => reader.take(delivery, outlet)?,
                 Arrival::Progress { partition, position } => {
-                    reader.advance(&partition, Some(position), outlet)
+                    reader.advance(&partition, Some(position), outlet)?
                 }
                 Arrival::Idle { caught_up } => {
                     if caught_up {
@@ -73,116 +79,147 @@ impl Source for FeedSource {
                 }
             }
         }
-        self.inbox.acknowledge(outlet, true)?;
+        self.transport.acknowledge(outlet, true)?;
         reader.finish()
     }
 
     fn remove(&mut self) -> Result<Vec<String>> {
-        self.inbox.remove()
+        self.transport.remove()
     }
 }
 
-/// Keeps each lane's position behind whatever of it is still held back.
-struct Reader<'a> {
+/// Moves a partition's position only when none of its messages is held back.
+struct FeedReader<'a> {
     start: &'a Start,
-    lanes: HashMap<Arc<str>, Lane>,
-    first_lane_with_messages: Option<Arc<str>>,
-    events: Events<'a>,
+    partitions: HashMap<Arc<str>, Partition>,
+    first_with_messages: Option<Arc<str>>,
+    decoding: Decoding<'a>,
+    /// Only a first run checks the patterns of `--tables`: a later one may see no change to a table.
+    checks_patterns: bool,
 }
 
-struct Lane {
+struct Partition {
     assembler: Assembler,
-    /// The key that records whether the lane has seen a beginning, and what it last recorded.
-    joined_key: String,
-    joined: bool,
+    /// What the checkpoint has been told.
+    has_seen_begin: bool,
+    /// The position that waits for the open batches to end.
     positions: Updates,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> FeedReader<'a> {
     fn new(decoders: &'a Decoders, start: &'a Start) -> Result<Self> {
-        let events = Events::new(decoders, start)?;
-        Ok(Self { start, lanes: HashMap::new(), first_lane_with_messages: None, events })
+        let decoding = Decoding::new(decoders, start)?;
+        Ok(Self {
+            start,
+            partitions: HashMap::new(),
+            first_with_messages: None,
+            decoding,
+            checks_patterns: start.is_new,
+        })
     }
 
     fn take(&mut self, delivery: Delivery, outlet: &mut Outlet) -> Result<()> {
-        let Delivery { partition: name, message, location: place, position: entry } = delivery;
-        let first_lane = self.first_lane_with_messages.get_or_insert_with(|| name.clone());
-        if self.events.window.is_in_use() && *first_lane != name {
+        let Delivery { partition: name, message, location, position } = delivery;
+        let first = self.first_with_messages.get_or_insert_with(|| name.clone());
+        if self.decoding.range.is_in_use() && *first != name {
             return Err(Error::usage("a transaction id marks a place in one partition only")
                 .fix("give --from and --until as times"));
         }
-        let assembler = &mut Lane::get(&mut self.lanes, &name, self.start).assembler;
-        let part = self.events.part(message);
-        let stands_alone = part.and_then(|part| assembler.accept(part, message, &place));
-        if stands_alone.map_err(|error| error.at(&place))? {
-            self.events.pass_on_whole(message, &place, outlet)?;
+        let assembler = &mut Partition::get(&mut self.partitions, &name, self.start)?.assembler;
+        let part = self.decoding.part(message);
+        let disposition = part.and_then(|part| assembler.accept(part, message, &location));
+        if disposition.map_err(|error| error.at(&location))? == Disposition::Forward {
+            self.decoding.forward_message(message, &location, outlet)?;
         }
-        self.events.pass_on_ready(assembler, outlet)?;
-        self.advance(&name, entry, outlet);
+        if let Some(batches) = assembler.take_ready() {
+            self.decoding.forward_batches(batches, outlet)?;
+        }
+        self.advance(&name, position, outlet)
+    }
+
+    /// Called when every partition has been read to its current end.
+    fn catch_up(&mut self, has_ended: bool, outlet: &mut Outlet) -> Result<()> {
+        for name in self.partitions.keys().cloned().collect::<Vec<_>>() {
+            let assembler = &mut Partition::get(&mut self.partitions, &name, self.start)?.assembler;
+            assembler.check_stall(has_ended)?;
+            if let Some(batches) = assembler.take_ready() {
+                self.decoding.forward_batches(batches, outlet)?;
+                self.advance(&name, None, outlet)?;
+            }
+        }
+        // A live feed may yet bring the table, so there this is only a warning, given once.
+        if !has_ended && let Err(error) = self.check_patterns() {
+            tracing::warn!("{error}");
+            self.checks_patterns = false;
+        }
+        self.decoding.range.check_found()
+    }
+
+    fn check_patterns(&self) -> Result<()> {
+        if self.checks_patterns { self.decoding.tables.check_all_matched() } else { Ok(()) }
+    }
+
+    /// Notes the partition's new position, and lets the target commit unless a batch is open.
+    fn advance(
+        &mut self,
+        name: &Arc<str>,
+        position: Option<Update>,
+        outlet: &mut Outlet,
+    ) -> Result<()> {
+        let partition = Partition::get(&mut self.partitions, name, self.start)?;
+        let Decoding { range, updates, .. } = &mut self.decoding;
+        partition.positions.extend(position);
+        if partition.assembler.unfinished().is_some() {
+            return Ok(());
+        }
+        if range.may_advance(updates) {
+            updates.append(&mut partition.positions);
+            if partition.has_seen_begin != partition.assembler.has_seen_begin() {
+                partition.has_seen_begin = !partition.has_seen_begin;
+                updates.extend([HAS_SEEN_BEGIN.set(name, &partition.has_seen_begin)]);
+            }
+        }
+        if !range.is_searching() {
+            outlet.mark(std::mem::take(updates));
+        }
         Ok(())
     }
 
-    /// Called when all that there is has been read.
-    fn catch_up(&mut self, has_ended: bool, outlet: &mut Outlet) -> Result<()> {
-        for name in self.lanes.keys().cloned().collect::<Vec<_>>() {
-            let assembler = &mut Lane::get(&mut self.lanes, &name, self.start).assembler;
-            assembler.check_stall(has_ended)?;
-            if self.events.pass_on_ready(assembler, outlet)? {
-                self.advance(&name, None, outlet);
-            }
-        }
-        if !has_ended {
-            self.events.selection.warn_of_unmatched();
-        }
-        self.events.window.check_found()
-    }
-
-    fn advance(&mut self, name: &Arc<str>, entry: Option<Update>, outlet: &mut Outlet) {
-        let lane = Lane::get(&mut self.lanes, name, self.start);
-        let Events { window, updates, .. } = &mut self.events;
-        lane.positions.extend(entry);
-        if lane.assembler.unfinished().is_some() {
-            return;
-        }
-        if window.may_advance(updates) {
-            updates.append(&mut lane.positions);
-            if lane.joined != lane.assembler.has_joined() {
-                lane.joined = !lane.joined;
-                updates.insert(lane.joined_key.clone(), Some(lane.joined.to_string()));
-            }
-        }
-        if !window.is_searching() {
-            outlet.mark(std::mem::take(updates));
-        }
-    }
-
     fn finish(&self) -> Result<()> {
-        if let Some(id) = self.events.window.unreached() {
+        if let Some(id) = self.decoding.range.unreached() {
             tracing::warn!("--until: the input ended before the transaction {id:?}");
         }
         let is_cut_by_request = self.start.options.once || self.start.options.until.is_some();
-        for began_at in self.lanes.values().filter_map(|lane| lane.assembler.unfinished()) {
-            let news = "the input ends inside the batch that begins here, so none of it is applied";
+        for began_at in
+            self.partitions.values().filter_map(|partition| partition.assembler.unfinished())
+        {
+            let message =
+                "the input ends inside the batch that begins here, so none of it is applied";
             if !is_cut_by_request {
-                return Err(Error::new(news).at(began_at).fix("run again when the rest has come"));
+                return Err(Error::new(message)
+                    .at(began_at)
+                    .fix("run again when the rest has come"));
             }
-            tracing::warn!("{began_at}: {news}");
+            tracing::warn!("{began_at}: {message}");
         }
-        self.events.selection.check_all_matched()
+        self.check_patterns()
     }
 }
 
-impl Lane {
+impl Partition {
     fn get<'l>(
-        lanes: &'l mut HashMap<Arc<str>, Lane>,
+        partitions: &'l mut HashMap<Arc<str>, Partition>,
         name: &Arc<str>,
         start: &Start,
-    ) -> &'l mut Lane {
-        lanes.entry(name.clone()).or_insert_with(|| {
-            let joined_key = format!("joined/{name}");
-            let joined = start.checkpoint.get(&joined_key) == Some("true");
-            let assembler = Assembler::new(joined, start.options.accept_gap);
-            Lane { assembler, joined_key, joined, positions: Updates::new() }
+    ) -> Result<&'l mut Partition> {
+        Ok(match partitions.entry(name.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let has_seen_begin =
+                    start.checkpoint.read_member(&HAS_SEEN_BEGIN, name)? == Some(true);
+                let assembler = Assembler::new(has_seen_begin, start.options.accept_gap);
+                new.insert(Partition { assembler, has_seen_begin, positions: Updates::new() })
+            }
         })
     }
 }

@@ -5,25 +5,28 @@ use std::collections::HashSet;
 use afterimage_engine::parking::ParkingLot;
 use afterimage_engine::transport::MessageTarget;
 use afterimage_engine::{
-    Checkpoint, Commit, Group, Lease, Mismatch, SharedTarget, Target, TargetInfo, Updates,
+    Checkpoint, Commit, Group, Key, Lease, Mismatch, PlainText, SharedTarget, Target, TargetInfo,
+    Updates,
 };
 use afterimage_model::message::Encoder;
 use afterimage_model::{Alteration, Change, Error, Event, Occupancy, Operation, Result, TableName};
 
-const ENCODER_KEY: &str = "encoder";
+use crate::OWNER;
+
+const ENCODER_STATE: Key<PlainText> = Key::new(OWNER, "encoder");
 
 pub struct FeedTarget {
     encoder: Box<dyn Encoder>,
-    outbox: Box<dyn MessageTarget>,
+    transport: Box<dyn MessageTarget>,
     tables_with_partial_rows: HashSet<TableName>,
 }
 
 impl FeedTarget {
-    pub fn new(encoder: Box<dyn Encoder>, outbox: Box<dyn MessageTarget>) -> Self {
-        Self { encoder, outbox, tables_with_partial_rows: HashSet::new() }
+    pub fn new(encoder: Box<dyn Encoder>, transport: Box<dyn MessageTarget>) -> Self {
+        Self { encoder, transport, tables_with_partial_rows: HashSet::new() }
     }
 
-    /// A database is checked at the start. A feed cannot be asked for more than it has.
+    /// A database source is checked for whole rows at the start. A feed cannot be, so it gets a warning.
     fn warn_of_partial_row(&mut self, change: &Change) {
         let table = &change.table.name;
         if matches!(change.operation, Operation::Update | Operation::Merge)
@@ -38,14 +41,18 @@ impl FeedTarget {
     }
 
     fn with_encoders_state(&mut self, mut updates: Updates) -> Result<Updates> {
-        self.encoder.flush(&mut *self.outbox)?;
-        let state = Some(self.encoder.state()).filter(|state| !state.is_empty());
-        updates.insert(ENCODER_KEY.to_owned(), state);
+        self.encoder.flush(&mut *self.transport)?;
+        let state = PlainText(self.encoder.state());
+        updates.extend([if state.0.is_empty() {
+            ENCODER_STATE.delete()
+        } else {
+            ENCODER_STATE.set(&state)
+        }]);
         Ok(updates)
     }
 
     fn check_unused(&mut self, table: &TableName) -> Result<()> {
-        if !self.outbox.has_earlier_messages(table)? {
+        if !self.transport.has_earlier_messages(table)? {
             return Ok(());
         }
         Err(Error::new(format!(
@@ -70,32 +77,36 @@ fn warn_of_defaults(alteration: &Alteration) {
 
 impl Target for FeedTarget {
     fn describe(&self) -> TargetInfo {
-        TargetInfo { needs_whole_rows: self.encoder.needs_whole_rows(), ..self.outbox.describe() }
+        TargetInfo {
+            needs_whole_rows: self.encoder.needs_whole_rows(),
+            ..self.transport.describe()
+        }
     }
 
     fn read_checkpoint(&mut self) -> Result<Checkpoint> {
-        self.outbox.read_checkpoint()
+        self.transport.read_checkpoint()
     }
 
     fn lease(&mut self) -> Result<Lease> {
-        self.outbox.lease()
+        self.transport.lease()
     }
 
     fn as_shared(&mut self) -> Option<&mut dyn SharedTarget> {
-        self.outbox.as_shared().filter(|_| self.encoder.is_shareable())
+        self.transport.as_shared().filter(|_| self.encoder.is_shareable())
     }
 
     fn election_group(&mut self) -> Result<Option<Box<dyn Group>>> {
-        self.outbox.election_group()
+        self.transport.election_group()
     }
 
     fn claim(&mut self) -> Result<Checkpoint> {
-        self.outbox.claim()
+        self.transport.claim()
     }
 
     fn resume(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         let pipeline_id = checkpoint.pipeline_id()?.unwrap_or_default();
-        self.encoder.resume(&pipeline_id, checkpoint.get(ENCODER_KEY))
+        let state = checkpoint.read(&ENCODER_STATE)?.map(|state| state.0);
+        self.encoder.resume(&pipeline_id, state.as_deref())
     }
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {
@@ -106,31 +117,31 @@ impl Target for FeedTarget {
                 Event::Change(change) if !change.whole_row => self.warn_of_partial_row(change),
                 _ => {}
             }
-            self.encoder.encode(event, &mut *self.outbox)?;
+            self.encoder.encode(event, &mut *self.transport)?;
         }
         Ok(())
     }
 
     fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>> {
         let updates = self.with_encoders_state(updates)?;
-        self.outbox.commit(updates).map(|()| Vec::new())
+        self.transport.commit(updates).map(|()| Vec::new())
     }
 
     fn begin_commit(&mut self, updates: Updates) -> Result<Commit> {
         let updates = self.with_encoders_state(updates)?;
-        self.outbox.begin_commit(updates)
+        self.transport.begin_commit(updates)
     }
 
     fn flush(&mut self) -> Result<()> {
-        self.encoder.flush(&mut *self.outbox)?;
-        self.outbox.flush()
+        self.encoder.flush(&mut *self.transport)?;
+        self.transport.flush()
     }
 
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
-        self.outbox.parking_lot()
+        self.transport.parking_lot()
     }
 
     fn delete_checkpoint(&mut self) -> Result<()> {
-        self.outbox.delete_checkpoint()
+        self.transport.delete_checkpoint()
     }
 }

@@ -10,11 +10,11 @@ mod lease;
 mod quote;
 mod same_database;
 mod source;
-mod spool;
 mod syntax;
 mod target;
 mod watchdog;
 
+use afterimage_engine::spool;
 pub use connector::MySql;
 #[cfg(fuzzing)]
 pub use source::fuzzing;

@@ -1,136 +1,159 @@
-//! All that was taken since the last commit, so that it can be applied again without what was
-//! refused. It moves to a temporary file when it grows large.
+//! Everything that was taken since the last commit, so that it can be applied again without the
+//! transactions that the target rejected.
 
-use std::io::{BufRead, BufReader, Seek, Write};
 use std::sync::Arc;
 
 use afterimage_model::{Cell, Change, Envelope, Event, Operation, Result, Row, Table, Transaction};
 use serde::{Deserialize, Serialize};
-use tempfile::SpooledTempFile;
 
-use super::{Line, scratch_failure};
+use super::line::{Line, damaged};
 use crate::queue::Chunk;
+use crate::spool::Spool;
+use crate::to_json;
 
-const MEMORY_BYTES: usize = 8 * 1024 * 1024;
-
+#[derive(Default)]
 pub(super) struct Journal {
-    file: SpooledTempFile,
-    /// Definitions stay in memory, where targets know them by their addresses.
+    spool: Spool,
+    /// Definitions stay in memory, because targets recognise one by the address of its `Arc`.
     tables: Vec<Arc<Table>>,
     definitions: Vec<Event>,
     length: u64,
 }
 
-pub(super) enum Item {
+pub(super) enum JournalItem {
     Event(Event),
+    /// Part of the record for a message that could not be decoded.
     Unreadable(Line),
 }
 
+/// The heading of an item in the spool. A `usize` is a position in one of the journal's lists.
 #[derive(Serialize, Deserialize)]
-enum Stored<Text> {
+enum Spooled<'a> {
     Definition(usize),
     Begin(Transaction),
-    Change(usize, Operation, Vec<StoredCell<Text>>, Vec<StoredCell<Text>>, bool, Option<Envelope>),
+    Change(usize, Operation, #[serde(borrow)] [SpooledRow<'a>; 2], bool, Envelope),
     End,
-    Unreadable(Box<Line>),
+    /// The body is the line's JSON.
+    Unreadable,
 }
 
-#[derive(Serialize, Deserialize)]
-enum StoredCell<Text> {
-    Absent,
-    Null,
-    #[serde(rename = "")]
-    Value(Text),
-}
+/// An absent cell is `None`, and a null is `Some(None)`.
+type SpooledRow<'a> = Vec<Option<Option<&'a str>>>;
 
 impl Journal {
-    pub fn new() -> Self {
-        let file = SpooledTempFile::new(MEMORY_BYTES);
-        Self { file, tables: Vec::new(), definitions: Vec::new(), length: 0 }
-    }
-
     pub fn len(&self) -> u64 {
         self.length
     }
 
     pub fn add(&mut self, chunk: &Chunk) -> Result<()> {
-        let unreadable =
-            chunk.unreadable.iter().map(|line| Stored::Unreadable(line.clone().into()));
-        let items: Vec<_> =
-            chunk.events.iter().map(|it| self.store(it)).chain(unreadable).collect();
-        let mut text = Vec::with_capacity(chunk.bytes);
-        for item in &items {
-            serde_json::to_writer(&mut text, item).map_err(scratch_failure)?;
-            text.push(b'\n');
+        for event in &chunk.events {
+            let heading = self.heading(event);
+            self.spool.push(&heading, &[])?;
         }
-        self.length += items.len() as u64;
-        self.file.seek(std::io::SeekFrom::End(0)).map_err(scratch_failure)?;
-        self.file.write_all(&text).map_err(scratch_failure)
+        for line in &chunk.unreadable {
+            self.spool.push(&Spooled::Unreadable, to_json(line).as_bytes())?;
+        }
+        self.length += (chunk.events.len() + chunk.unreadable.len()) as u64;
+        Ok(())
     }
 
-    fn store<'e>(&mut self, event: &'e Event) -> Stored<&'e str> {
+    fn heading<'e>(&mut self, event: &'e Event) -> Spooled<'e> {
         match event {
-            Event::Begin(transaction) => Stored::Begin(transaction.clone()),
-            Event::End => Stored::End,
+            Event::Begin(transaction) => Spooled::Begin(transaction.clone()),
+            Event::End => Spooled::End,
             Event::Change(Change { table, operation, before, after, whole_row, envelope }) => {
                 let known = self.tables.iter().rposition(|known| Arc::ptr_eq(known, table));
-                let position = known.unwrap_or_else(|| {
+                let table = known.unwrap_or_else(|| {
                     self.tables.push(table.clone());
                     self.tables.len() - 1
                 });
-                Stored::Change(
-                    position,
-                    *operation,
-                    store_row(before),
-                    store_row(after),
-                    *whole_row,
-                    Some(envelope).filter(|it| !it.is_blank()).cloned(),
-                )
+                let rows = [before, after].map(spooled_row);
+                Spooled::Change(table, *operation, rows, *whole_row, envelope.clone())
             }
             Event::Create(..) | Event::Alter(_) | Event::Drop(_) => {
                 self.definitions.push(event.clone());
-                Stored::Definition(self.definitions.len() - 1)
+                Spooled::Definition(self.definitions.len() - 1)
             }
         }
     }
 
     /// Each item with its position.
-    pub fn items(&mut self) -> Result<impl Iterator<Item = Result<(u64, Item)>>> {
-        self.file.rewind().map_err(scratch_failure)?;
-        let Self { file, tables, definitions, .. } = self;
-        let restore = |stored| match stored {
-            Stored::Definition(position) => Item::Event(Event::clone(&definitions[position])),
-            Stored::Begin(transaction) => Item::Event(Event::Begin(transaction)),
-            Stored::End => Item::Event(Event::End),
-            Stored::Change(table, operation, before, after, whole_row, envelope) => {
-                let (table, before, after) = (Arc::clone(&tables[table]), row(before), row(after));
-                let mut change = Change::new(table, operation, before, after, whole_row);
-                change.envelope = envelope.unwrap_or_default();
-                Item::Event(Event::Change(change))
-            }
-            Stored::Unreadable(line) => Item::Unreadable(*line),
+    pub fn items(&mut self) -> Result<impl Iterator<Item = Result<(u64, JournalItem)>>> {
+        let Self { spool, tables, definitions, .. } = self;
+        let restore = |(heading, body): (Spooled, &[u8])| {
+            Ok(JournalItem::Event(match heading {
+                Spooled::Definition(position) => definitions[position].clone(),
+                Spooled::Begin(transaction) => Event::Begin(transaction),
+                Spooled::End => Event::End,
+                Spooled::Change(table, operation, rows, whole_row, envelope) => {
+                    let (table, [before, after]) = (tables[table].clone(), rows.map(restored_row));
+                    Event::Change(Change { table, operation, before, after, whole_row, envelope })
+                }
+                Spooled::Unreadable => {
+                    return serde_json::from_slice(body)
+                        .map(JournalItem::Unreadable)
+                        .map_err(damaged);
+                }
+            }))
         };
-        Ok((0..).zip(BufReader::new(file).lines()).map(move |(position, text)| {
-            let stored = serde_json::from_str(&text.map_err(scratch_failure)?);
-            Ok((position, restore(stored.map_err(scratch_failure)?)))
-        }))
+        let mut reader = spool.reader()?;
+        let items =
+            std::iter::from_fn(move || Some(reader.next_record().transpose()?.and_then(restore)));
+        Ok((0..).zip(items).map(|(position, item)| Ok((position, item?))))
     }
 }
 
-fn store_row(row: &Row) -> Vec<StoredCell<&str>> {
-    let cells = row.cells().map(|cell| match cell {
-        Cell::Absent => StoredCell::Absent,
-        Cell::Null => StoredCell::Null,
-        Cell::Value(text) => StoredCell::Value(text),
-    });
-    cells.collect()
+fn spooled_row(row: &Row) -> SpooledRow<'_> {
+    row.cells().map(|cell| (!cell.is_absent()).then(|| cell.value())).collect()
 }
 
-fn row(cells: Vec<StoredCell<String>>) -> Row {
-    let cells = cells.iter().map(|cell| match cell {
-        StoredCell::Absent => Cell::Absent,
-        StoredCell::Null => Cell::Null,
-        StoredCell::Value(text) => Cell::Value(text),
-    });
-    cells.collect()
+fn restored_row(cells: SpooledRow) -> Row {
+    let cell =
+        |it: Option<Option<_>>| it.map_or(Cell::Absent, |it| it.map_or(Cell::Null, Cell::Value));
+    cells.into_iter().map(cell).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use afterimage_model::{Address, Column, MessageKey, Origin, TableName, Topic, Type};
+    use jiff::Timestamp;
+
+    use super::*;
+
+    #[test]
+    fn events_come_back_as_they_were_added() {
+        let table = Arc::new(Table {
+            name: TableName::new("", "part"),
+            columns: Vec::from(["a", "b", "c", "d"].map(|it| Column::new(it, Type::Text(None)))),
+            key: vec![0],
+            defined_at: Timestamp::UNIX_EPOCH,
+        });
+        let row = Row::from_iter([Cell::Value("é"), Cell::Absent, Cell::Null, Cell::Value("")]);
+        let address = Address {
+            source: Some(table.name.clone().into()),
+            topic: Some(Topic { name: "parts".into(), partition: Some(2) }.into()),
+            key: MessageKey::Given("k".into()),
+            ..Address::default()
+        };
+        let envelope = Envelope { position: 3, address: Some(address.into()) };
+        let transaction = Transaction {
+            id: Some("7".into()),
+            committed_at: Some(Timestamp::now()),
+            bulk: false,
+            origin: Some(Origin { user: "ada".into(), ..Origin::default() }.into()),
+        };
+        let events = vec![
+            Event::Begin(transaction),
+            Event::Change(Change { envelope, ..Change::insert(table.clone(), row) }),
+            Event::End,
+            Event::Drop(table),
+        ];
+        let mut journal = Journal::default();
+        journal.add(&Chunk { events: events.clone(), ..Chunk::default() }).unwrap();
+        let read = journal.items().unwrap().map(|item| match item.unwrap() {
+            (position, JournalItem::Event(event)) => (position, event),
+            (_, JournalItem::Unreadable(_)) => panic!("only events were added"),
+        });
+        assert_eq!(Vec::from_iter(read), Vec::from_iter((0..).zip(events)));
+    }
 }

@@ -47,7 +47,7 @@ pub enum Subject {
 }
 
 impl Heading {
-    /// It is numbered when it is stored.
+    /// Its number is filled in when it is stored.
     pub(crate) fn new(subject: Subject, error: &Error) -> Self {
         Self {
             number: 0,
@@ -60,6 +60,7 @@ impl Heading {
     }
 }
 
+/// A change with its cells under their column names, so that a person can read it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct NamedChange {
     #[serde(flatten)]

@@ -1,7 +1,8 @@
-//! `--on-error park`: what cannot be delivered is kept in the target, in the checkpoint's commit.
+//! `--on-error park`: what cannot be delivered is kept in the target, in the same commit as the
+//! checkpoint. It is a dead-letter queue, and each target's store for it is its *parking lot*.
 //!
-//! Each thing that is parked is a numbered record of JSON [`Line`]s. A target stores it in pieces,
-//! so that a record may be larger than memory, or than a broker's message.
+//! Each parked transaction, row or message is a numbered record of JSON [`Line`]s. A target stores
+//! it in pieces, so that a record may be larger than memory, or than a broker's message.
 
 mod journal;
 mod line;
@@ -20,9 +21,9 @@ pub(crate) use parker::Parker;
 pub use records::Records;
 pub use replay::Replayer;
 
-use crate::{Target, scratch_failure};
+use crate::Target;
 
-/// Where a target keeps the pieces.
+/// Where a target keeps the pieces of parked records.
 pub trait ParkingLot {
     /// Makes the table, topic or queue. Called after the claim, outside any transaction.
     fn prepare(&mut self) -> Result<()>;
@@ -37,7 +38,7 @@ pub trait ParkingLot {
 
 pub type Visitor<'a> = dyn FnMut(PieceKey, Option<&str>) -> Result<()> + 'a;
 
-/// As text, keys sort in the order that they were put.
+/// Identifies a piece. As text, keys sort in the order that they were put.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PieceKey {
     record: u64,
@@ -72,7 +73,7 @@ pub(crate) fn lot_of(target: &mut dyn Target) -> Result<&mut dyn ParkingLot> {
     })
 }
 
-/// What is parked is held nowhere else, so it is not removed unasked.
+/// A pipeline with parked records cannot be removed, because they exist nowhere else.
 pub(crate) fn check_empty(target: &mut dyn Target) -> Result<()> {
     let Some(lot) = target.parking_lot() else { return Ok(()) };
     match Records::read(lot)?.numbers().len() {

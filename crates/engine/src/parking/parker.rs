@@ -1,15 +1,18 @@
-//! Finds the transactions that the target refuses, and commits the batch without them.
+//! Finds the transactions that the target rejects, and commits the batch without them.
 //!
-//! A refusal spoils the target's whole open transaction, and a broker has no savepoints. So the
-//! connection is dropped, as after any error, and the journal is applied on a new one, transaction
-//! by transaction, until one fails. That one is noted, and the same is done again without it. The
-//! source is not asked twice, and never learns of this.
+//! A rejection spoils the target's whole open transaction, and a broker has no savepoints. So the
+//! parker drops the connection, as after any error, and applies its journal on a new one, one
+//! transaction at a time, until one fails. It notes that one for parking, and starts over without
+//! it. The source is never asked for anything twice, and knows nothing of this.
+//!
+//! What is parked as a whole is a *unit*: a transaction, or one row of a bulk load. A unit is
+//! identified by the position in the journal of its first event.
 
 use std::collections::BTreeMap;
 
 use afterimage_model::{Error, Event, Operation, Result};
 
-use super::journal::{Item, Journal};
+use super::journal::{Journal, JournalItem};
 use super::recorder::Recorder;
 use super::{Heading, Subject, lot_of};
 use crate::checkpoint::{LAST_PARKED, RUN};
@@ -23,7 +26,7 @@ const GROUP_BYTES: usize = 256 * 1024;
 pub(crate) struct Parker<'a> {
     endpoints: &'a dyn Endpoints,
     report: &'a Report,
-    /// `None` from a refusal until the next connection.
+    /// `None` from a rejection until the next connection.
     connection: Option<Counted<'a>>,
     first_updates: Updates,
     /// The run that committed last. If another has since, it has taken over.
@@ -32,25 +35,33 @@ pub(crate) struct Parker<'a> {
     batch: Batch,
 }
 
+/// What was taken since the last commit.
+#[derive(Default)]
 struct Batch {
     journal: Journal,
-    /// By the position of the transaction's beginning, or of the loaded row.
-    refused: BTreeMap<u64, Heading>,
-    /// The target is known to take all before this position.
-    proven: u64,
+    /// The units to park.
+    rejected: BTreeMap<u64, Heading>,
+    /// The target is known to accept everything before this position that is not in `rejected`.
+    accepted_before: u64,
     has_unreadable: bool,
-    walk: Walk,
+    units: UnitTracker,
 }
 
-/// Follows events, to say what each would be parked with.
-#[derive(Clone, Default)]
-pub(super) struct Walk {
+#[derive(PartialEq)]
+enum Applied {
+    Accepted,
+    Rejected,
+}
+
+/// Follows the events in order, to tell which unit each belongs to.
+#[derive(Default)]
+pub(super) struct UnitTracker {
     began_at: u64,
     is_bulk: bool,
 }
 
-impl Walk {
-    /// A definition is never parked, nor is a load's clear, or the frame around its rows.
+impl UnitTracker {
+    /// `None` for what is never parked: a definition, and a load's clear, begin and end.
     pub fn unit_of(&mut self, position: u64, event: &Event) -> Option<u64> {
         if let Event::Begin(transaction) = event {
             (self.began_at, self.is_bulk) = (position, transaction.bulk);
@@ -68,33 +79,35 @@ impl Walk {
 }
 
 impl Batch {
-    fn new() -> Self {
-        let (journal, refused, walk) = (Journal::new(), BTreeMap::new(), Walk::default());
-        Self { journal, refused, proven: 0, has_unreadable: false, walk }
-    }
-
-    /// Applies the journal but for what is refused. `false` if it met another refusal.
-    fn apply_again(&mut self, target: &mut Counted) -> Result<bool> {
-        let (mut walk, mut group, mut bytes) = (Walk::default(), Vec::new(), 0);
+    /// Applies the journal without the rejected units, and stops at the next rejection.
+    ///
+    /// Events before `accepted_before` go in large groups. After that, each unit goes alone and has
+    /// its deferred constraints checked, so that an error can be pinned on it. An error that belongs
+    /// to no unit, or that is not fatal, is returned.
+    fn apply_again(&mut self, target: &mut Counted) -> Result<Applied> {
+        let (mut units, mut group, mut bytes) = (UnitTracker::default(), Vec::new(), 0);
         let (last, mut transaction_id) = (self.journal.len().saturating_sub(1), None);
         let mut suspect = None;
         for item in self.journal.items()? {
             let (position, item) = item?;
             let mut ends_unit = false;
-            if let Item::Event(event) = item {
-                let unit = walk.unit_of(position, &event);
+            if let JournalItem::Event(event) = item {
+                let unit = units.unit_of(position, &event);
                 if let Event::Begin(transaction) = &event {
                     transaction_id.clone_from(&transaction.id);
                 }
-                if !unit.is_some_and(|unit| self.refused.contains_key(&unit)) {
-                    ends_unit = unit.is_none() || walk.is_bulk || event == Event::End;
-                    suspect = unit.filter(|_| position >= self.proven);
+                if !unit.is_some_and(|unit| self.rejected.contains_key(&unit)) {
+                    ends_unit = unit.is_none() || units.is_bulk || event == Event::End;
+                    suspect = unit.filter(|_| position >= self.accepted_before);
                     bytes += event.bytes();
                     group.push(event);
                 }
             }
-            let is_trial = position >= self.proven && (ends_unit || walk.is_bulk);
-            if !(is_trial || position + 1 == self.proven || position == last || bytes > GROUP_BYTES)
+            let is_trial = position >= self.accepted_before && (ends_unit || units.is_bulk);
+            if !(is_trial
+                || position + 1 == self.accepted_before
+                || position == last
+                || bytes > GROUP_BYTES)
             {
                 continue;
             }
@@ -104,17 +117,17 @@ impl Batch {
             };
             match (target.apply(&group).and_then(|()| check(target)), suspect.take()) {
                 (Err(error), Some(unit)) if error.is_fatal() => {
-                    let subject = if walk.is_bulk { Subject::Row } else { Subject::Transaction };
-                    self.refused
+                    let subject = if units.is_bulk { Subject::Row } else { Subject::Transaction };
+                    self.rejected
                         .insert(unit, Heading { transaction_id, ..Heading::new(subject, &error) });
-                    self.proven = unit;
-                    return Ok(false);
+                    self.accepted_before = unit;
+                    return Ok(Applied::Rejected);
                 }
                 (outcome, _) => outcome?,
             }
             (group, bytes) = (Vec::new(), 0);
         }
-        Ok(true)
+        Ok(Applied::Accepted)
     }
 }
 
@@ -133,7 +146,7 @@ impl<'a> Parker<'a> {
             first_updates,
             last_run: stored.read(&RUN)?,
             last_number: stored.read(&LAST_PARKED)?.unwrap_or(0),
-            batch: Batch::new(),
+            batch: Batch::default(),
         })
     }
 
@@ -152,39 +165,43 @@ impl<'a> Parker<'a> {
         Ok(Counted::new(target, self.report))
     }
 
-    /// A connection that has taken all of the journal that it will.
+    /// A connection on which the whole journal is applied, but for the rejected units.
     fn connection(&mut self) -> Result<Counted<'a>> {
         if let Some(connection) = self.connection.take() {
             return Ok(connection);
         }
         loop {
             let mut connection = self.reconnect()?;
-            if self.batch.apply_again(&mut connection)? {
+            if self.batch.apply_again(&mut connection)? == Applied::Accepted {
                 return Ok(connection);
             }
         }
     }
 }
 
-/// `false` for a refusal.
-fn is_taken(outcome: Result<()>) -> Result<bool> {
-    match outcome {
-        Err(error) if error.is_fatal() => Ok(false),
-        outcome => outcome.map(|()| true),
+impl Applied {
+    /// Any fatal error counts as a rejection. Other errors end the attempt as usual.
+    fn of(outcome: Result<()>) -> Result<Self> {
+        match outcome {
+            Err(error) if error.is_fatal() => Ok(Self::Rejected),
+            outcome => outcome.map(|()| Self::Accepted),
+        }
     }
 }
 
 impl Sink for Parker<'_> {
     fn take(&mut self, chunk: &Chunk) -> Result<()> {
         let mut connection = self.connection()?;
-        let Batch { journal, refused, proven, has_unreadable, walk } = &mut self.batch;
+        let Batch { journal, rejected, accepted_before, has_unreadable, units } = &mut self.batch;
         let start = journal.len();
-        // A transaction that is still open may yet be refused.
-        let known_good = if walk.is_bulk { start } else { walk.began_at };
+        // A transaction that is still open may yet be rejected.
+        let known_good = if units.is_bulk { start } else { units.began_at };
         journal.add(chunk)?;
         *has_unreadable |= !chunk.unreadable.is_empty();
         let is_wanted: Vec<_> = ((start..).zip(&chunk.events))
-            .map(|(at, event)| !walk.unit_of(at, event).is_some_and(|it| refused.contains_key(&it)))
+            .map(|(at, event)| {
+                !units.unit_of(at, event).is_some_and(|it| rejected.contains_key(&it))
+            })
             .collect();
         let outcome = if is_wanted.contains(&false) {
             let wanted = chunk.events.iter().zip(is_wanted).filter(|(_, is_wanted)| *is_wanted);
@@ -192,26 +209,24 @@ impl Sink for Parker<'_> {
         } else {
             connection.apply(&chunk.events)
         };
-        if is_taken(outcome)? {
-            self.connection = Some(connection);
-        } else {
-            *proven = known_good;
+        match Applied::of(outcome)? {
+            Applied::Accepted => self.connection = Some(connection),
+            Applied::Rejected => *accepted_before = known_good,
         }
         Ok(())
     }
 
     fn commit(&mut self, mut updates: Updates) -> Result<()> {
         let mut connection = self.connection()?;
-        if !is_taken(connection.target.check_deferred())? {
+        if Applied::of(connection.target.check_deferred())? == Applied::Rejected {
             drop(connection);
-            self.batch.proven = 0;
+            self.batch.accepted_before = 0;
             connection = self.connection()?;
         }
-        let Batch { mut journal, refused, has_unreadable, .. } =
-            std::mem::replace(&mut self.batch, Batch::new());
+        let Batch { mut journal, rejected, has_unreadable, .. } = std::mem::take(&mut self.batch);
         let mut recorder = Recorder::new(lot_of(&mut *connection.target)?, self.last_number);
-        if has_unreadable || !refused.is_empty() {
-            recorder.record(&mut journal, refused)?;
+        if has_unreadable || !rejected.is_empty() {
+            recorder.record(&mut journal, rejected)?;
         }
         let parked = recorder.finish()?;
         if let Some(last) = parked.last() {
@@ -229,6 +244,6 @@ impl Sink for Parker<'_> {
     }
 
     fn is_commit_due(&self) -> bool {
-        self.connection.is_none() || !self.batch.refused.is_empty()
+        self.connection.is_none() || !self.batch.rejected.is_empty()
     }
 }

@@ -5,20 +5,20 @@ use std::sync::Arc;
 
 use afterimage_model::{Event, Result, Table, TableName};
 
-use super::journal::{Item, Journal};
+use super::journal::{Journal, JournalItem};
 use super::line::NamedChange;
-use super::parker::Walk;
+use super::parker::UnitTracker;
 use super::{Heading, Line, ParkingLot, PieceKey, Subject};
 use crate::to_json;
 
-/// Well within a broker's usual limit.
+/// Well within a broker's usual limit on the size of a message.
 const PIECE_BYTES: usize = 256 * 1024;
 
 pub(super) struct Recorder<'a> {
     lot: &'a mut dyn ParkingLot,
     next: PieceKey,
     text: String,
-    /// What the current record has defined.
+    /// The definitions that the current record already holds.
     tables: HashMap<TableName, Arc<Table>>,
     headings: Vec<Heading>,
 }
@@ -29,21 +29,25 @@ impl<'a> Recorder<'a> {
         Self { lot, next, text: String::new(), tables: HashMap::new(), headings: Vec::new() }
     }
 
-    pub fn record(&mut self, journal: &mut Journal, refused: BTreeMap<u64, Heading>) -> Result<()> {
-        let (mut walk, mut transaction) = (Walk::default(), Default::default());
+    pub fn record(
+        &mut self,
+        journal: &mut Journal,
+        rejected: BTreeMap<u64, Heading>,
+    ) -> Result<()> {
+        let (mut units, mut transaction) = (UnitTracker::default(), Default::default());
         for item in journal.items()? {
             let (position, event) = match item? {
-                (_, Item::Unreadable(line)) => {
+                (_, JournalItem::Unreadable(line)) => {
                     self.write(line)?;
                     continue;
                 }
-                (position, Item::Event(event)) => (position, event),
+                (position, JournalItem::Event(event)) => (position, event),
             };
             if let Event::Begin(begun) = &event {
                 transaction = begun.clone();
             }
-            let unit = walk.unit_of(position, &event);
-            let Some(heading) = unit.and_then(|unit| refused.get(&unit)) else { continue };
+            let unit = units.unit_of(position, &event);
+            let Some(heading) = unit.and_then(|unit| rejected.get(&unit)) else { continue };
             if heading.subject == Subject::Row || matches!(event, Event::Begin(_)) {
                 self.write(Line::Parked(heading.clone()))?;
                 self.write(Line::Transaction(transaction.clone()))?;
@@ -76,6 +80,7 @@ impl<'a> Recorder<'a> {
         self.put_pieces(PIECE_BYTES)
     }
 
+    /// Stores the pending text in pieces, until no more than `may_remain` bytes are left.
     fn put_pieces(&mut self, may_remain: usize) -> Result<()> {
         let mut rest = self.text.as_str();
         while rest.len() > may_remain {

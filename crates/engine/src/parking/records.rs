@@ -1,4 +1,5 @@
-//! A copy of what is parked, whole again and apart from the target's connection.
+//! A local copy of the parked records, with their pieces joined, which can be read while the
+//! target's connection does other work. It is plain text with random access, so it is no spool.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -7,8 +8,9 @@ use afterimage_model::{Error, Result};
 use tempfile::SpooledTempFile;
 
 use super::line::damaged;
-use super::{Heading, Line, ParkingLot, PieceKey, lot_of, scratch_failure};
+use super::{Heading, Line, ParkingLot, PieceKey, lot_of};
 use crate::Target;
+use crate::scratch::scratch_error;
 
 const MEMORY_BYTES: usize = 8 * 1024 * 1024;
 
@@ -17,6 +19,7 @@ pub struct Records {
     extents: BTreeMap<u64, Extent>,
 }
 
+/// Where a record lies in the file.
 #[derive(Clone, Copy)]
 struct Extent {
     start: u64,
@@ -25,7 +28,7 @@ struct Extent {
 }
 
 impl Records {
-    /// It disturbs no running pipeline.
+    /// It takes no lease, so it does not disturb a running pipeline.
     pub fn of(target: &mut dyn Target, pipeline_name: &str) -> Result<Self> {
         Self::check_pipeline(target, pipeline_name)?;
         Self::read(lot_of(target)?)
@@ -51,7 +54,7 @@ impl Records {
                 extents.entry(key.record).or_insert(Extent { start: end, length: 0, pieces: 0 });
             end += text.len() as u64;
             (extent.length, extent.pieces) = (end - extent.start, extent.pieces + 1);
-            file.write_all(text.as_bytes()).map_err(scratch_failure)
+            file.write_all(text.as_bytes()).map_err(scratch_error)
         })?;
         Ok(Self { file, extents })
     }
@@ -78,9 +81,9 @@ impl Records {
     /// The record's lines of JSON.
     pub fn text(&mut self, number: u64) -> Result<impl Iterator<Item = Result<String>>> {
         let Extent { start, length, .. } = self.extent(number)?;
-        self.file.seek(SeekFrom::Start(start)).map_err(scratch_failure)?;
+        self.file.seek(SeekFrom::Start(start)).map_err(scratch_error)?;
         let lines = BufReader::new((&mut self.file).take(length)).lines();
-        Ok(lines.map(|line| line.map_err(scratch_failure)))
+        Ok(lines.map(|line| line.map_err(scratch_error)))
     }
 
     pub(super) fn lines(&mut self, number: u64) -> Result<impl Iterator<Item = Result<Line>>> {

@@ -1,4 +1,4 @@
-//! Takes records out of the lot, each in one commit with its changes.
+//! Replays or discards parked records. A record is removed in the same commit as its changes.
 
 use std::collections::HashMap;
 
@@ -15,7 +15,7 @@ use crate::{Options, PlainText, Report, Target, Updates};
 
 const GROUP_EVENTS: usize = 256;
 
-/// The target's one writer, in the pipeline's place.
+/// It takes the lease and claims the target, so the pipeline must be stopped.
 pub struct Replayer<'a> {
     connection: Counted<'a>,
     options: &'a Options,
@@ -42,8 +42,8 @@ impl<'a> Replayer<'a> {
         Ok(Self { connection: Counted::new(target, report), options, records })
     }
 
-    /// `decoder` reads the record if it holds messages. Only one that `is_named` by the user may
-    /// empty a table.
+    /// `decoder` reads the record if it holds messages. The record may empty a table only if it
+    /// `is_named`: the user asked for it by its number.
     pub fn replay(&mut self, number: u64, decoder: &mut dyn Decoder, is_named: bool) -> Result<()> {
         let at_record = |error: Error| error.at(format_args!("number {number}"));
         self.apply(number, decoder, is_named).and_then(|()| self.discard(number)).map_err(at_record)
@@ -51,7 +51,7 @@ impl<'a> Replayer<'a> {
 
     pub fn discard(&mut self, number: u64) -> Result<()> {
         self.records.remove(number, lot_of(&mut *self.connection.target)?)?;
-        // A pipeline that is between two connections sees by this that another has written.
+        // A new run id tells a pipeline that is reconnecting that someone else has written.
         self.connection.commit(Updates::from([RUN.set(&PlainText(Uuid::new_v4().to_string()))]))
     }
 

@@ -6,6 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use afterimage_engine::spool::Spool;
 use afterimage_model::{Result, TableName};
 use afterimage_sql::OWN_TABLES;
 use uuid::Uuid;
@@ -14,7 +15,6 @@ use super::bytes::{Bytes, malformed};
 use super::compression::unpack;
 use super::event::{self, Event};
 use super::{Gtid, Query, RowsEvent, TableMap};
-use crate::spool::Spool;
 use crate::syntax::Control;
 
 const STANDALONE: u8 = 1;
@@ -90,7 +90,7 @@ impl<'a> Assembler<'a> {
             _ if event.has_rows() => {
                 let open = self.open()?;
                 if open.wanted_tables.contains(&RowsEvent::table_id(event)?) {
-                    open.events.push(event.tag(), event.body)?;
+                    open.events.push(&event.tag(), event.body)?;
                 }
             }
             _ if event.is_query() => return self.query(event),
@@ -125,7 +125,7 @@ impl<'a> Assembler<'a> {
             return Ok(());
         }
         open.wanted_tables.insert(id);
-        open.events.push(event.tag(), event.body)
+        open.events.push(&event.tag(), event.body)
     }
 
     fn query(&mut self, event: Event) -> Result<Option<Ended>> {
@@ -135,7 +135,7 @@ impl<'a> Assembler<'a> {
             Some(Control::Commit) => return self.end(event, Open::commit),
             Some(Control::Rollback) => return self.end(event, |_| Work::Nothing),
             Some(Control::Savepoint(name)) => {
-                _ = open.savepoints.insert(name, Some(open.events.length()))
+                _ = open.savepoints.insert(name, Some(open.events.bytes()))
             }
             Some(Control::RollbackTo(name)) => open.roll_back_to(&name)?,
             Some(Control::XaEnd) => {}
@@ -149,7 +149,7 @@ impl<'a> Assembler<'a> {
                 return self.end(event, |_| Work::Nothing);
             }
             None => {
-                open.events.push(event.tag(), event.body)?;
+                open.events.push(&event.tag(), event.body)?;
                 if !open.has_begun {
                     return self.end(event, Open::commit);
                 }
@@ -181,11 +181,12 @@ impl Open {
         let length = self.savepoints.get(savepoint).copied().unwrap_or(Some(0));
         let length = length.ok_or_else(|| malformed("a rollback to a savepoint that is gone"))?;
         self.savepoints.values_mut().for_each(|other| _ = other.take_if(|at| *at > length));
-        self.events.truncate(length)
+        self.events.truncate(length);
+        Ok(())
     }
 
     fn commit(self) -> Work {
-        match self.events.length() {
+        match self.events.bytes() {
             0 if self.is_bookkeeping => Work::Bookkeeping,
             1.. if !self.is_void => Work::Events(self.events),
             _ => Work::Nothing,

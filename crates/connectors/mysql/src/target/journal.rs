@@ -12,22 +12,23 @@ pub(super) struct Journal(Spool);
 
 impl Journal {
     pub fn record(&mut self, sql: &str, counts: &[u64]) -> Result<()> {
-        self.0.push(counts.iter().sum(), sql.as_bytes())
+        self.0.push(&counts.iter().sum::<u64>(), sql.as_bytes())
     }
 
     /// To [truncate](Self::truncate) to.
     pub fn length(&self) -> u64 {
-        self.0.length()
+        self.0.bytes()
     }
 
     pub fn truncate(&mut self, length: u64) -> Result<()> {
-        self.0.truncate(length)
+        self.0.truncate(length);
+        Ok(())
     }
 
     /// Begins a transaction, and brings it to where the last one was.
     pub fn redo(&mut self, connection: &mut Connection) -> Result<()> {
         connection.run("BEGIN")?;
-        self.0.read(|matched, sql| {
+        self.0.read(|matched: u64, sql| {
             let counts = connection.run(&String::from_utf8_lossy(sql)).map_err(explain)?;
             if counts.iter().sum::<u64>() != matched {
                 return Err(Error::transient(

@@ -1,31 +1,36 @@
-//! `--from` and `--until` a transaction, which only decoding can find.
+//! `--from` and `--until` with a transaction's id, which only decoding can find.
 //!
-//! A transport resumes at a message, and a message may hold many transactions. So stopping at one
-//! keeps the transport's position, and notes how many of the next message's transactions are done.
-//! The note is filed under that message's hash, since the next run may bring another file.
+//! A transport can resume only at a message, and a message may hold many transactions. So a run
+//! that stops inside a message leaves the transport's position before it, and records how many of
+//! its transactions are done. That count is keyed by the message's hash, since the next run may be
+//! given another file.
 
 use std::collections::BTreeMap;
 
-use afterimage_engine::{Bound, Start, Updates};
+use afterimage_engine::{Bound, KeyFamily, Start, Updates};
 use afterimage_model::{Error, Event, Result};
 
-const DONE_PREFIX: &str = "transactions_done/";
+use crate::OWNER;
 
-pub(crate) struct Window {
+const TRANSACTIONS_DONE: KeyFamily<u64> = KeyFamily::new(OWNER, "transactions_done/");
+
+pub(crate) struct TransactionRange {
+    /// The id to start at, until it comes.
     awaited: Option<String>,
+    /// The id to stop after.
     last: Option<String>,
     partly_done: BTreeMap<String, u64>,
-    /// The key for the first message past the transport's position.
-    done_key: Option<String>,
+    /// The hash of the first message past the transport's position.
+    first_hash: Option<String>,
     /// The transactions past the transport's position: those seen, and those done by an earlier run.
     seen: u64,
     done: u64,
-    /// Whether the transaction that the events are now in is passed on.
+    /// Whether the transaction that the events are now in is forwarded.
     is_admitted: bool,
     is_closed: bool,
 }
 
-impl Window {
+impl TransactionRange {
     pub fn new(start: &Start) -> Result<Self> {
         let id = |bound: &Bound| match bound {
             Bound::Transaction(id) => Some(id.clone()),
@@ -33,13 +38,13 @@ impl Window {
         };
         let awaited = id(&start.options.from).filter(|_| start.is_new);
         let last = start.options.until.as_ref().and_then(id);
-        let notes = start.checkpoint.parse_all(DONE_PREFIX)?.into_iter();
-        let partly_done = notes.map(|(key, done)| (key.to_owned(), done)).collect();
+        let notes = start.checkpoint.read_all(&TRANSACTIONS_DONE)?.into_iter();
+        let partly_done = notes.map(|(hash, done)| (hash.to_owned(), done)).collect();
         Ok(Self {
             awaited,
             last,
             partly_done,
-            done_key: None,
+            first_hash: None,
             seen: 0,
             done: 0,
             is_admitted: true,
@@ -47,7 +52,7 @@ impl Window {
         })
     }
 
-    /// Whether it counts transactions, which makes sense only within one lane.
+    /// Whether it counts transactions, which makes sense only within one partition.
     pub fn is_in_use(&self) -> bool {
         self.awaited.is_some() || self.last.is_some()
     }
@@ -61,11 +66,12 @@ impl Window {
         self.last.as_deref().filter(|_| !self.is_closed)
     }
 
+    /// Called with each message, before it is decoded.
     pub fn enter(&mut self, message: &[u8]) {
-        if self.done_key.is_none() && (self.last.is_some() || !self.partly_done.is_empty()) {
-            let key = format!("{DONE_PREFIX}{}", &blake3::hash(message).to_hex()[..32]);
-            self.done = self.partly_done.remove(&key).unwrap_or(0);
-            self.done_key = Some(key);
+        if self.first_hash.is_none() && (self.last.is_some() || !self.partly_done.is_empty()) {
+            let hash = blake3::hash(message).to_hex()[..32].to_owned();
+            self.done = self.partly_done.remove(&hash).unwrap_or(0);
+            self.first_hash = Some(hash);
         }
     }
 
@@ -84,9 +90,13 @@ impl Window {
 
     /// Called at each mark. Says whether the transport's position may move past what was decoded.
     pub fn may_advance(&mut self, updates: &mut Updates) -> bool {
-        let key = self.done_key.take().filter(|_| self.is_closed || self.done > 0);
-        let done = self.is_closed.then(|| self.seen.max(self.done).to_string());
-        updates.extend(key.map(|key| (key, done)));
+        match self.first_hash.take() {
+            Some(hash) if self.is_closed => {
+                updates.extend([TRANSACTIONS_DONE.set(&hash, &self.seen.max(self.done))])
+            }
+            Some(hash) if self.done > 0 => updates.extend([TRANSACTIONS_DONE.delete(&hash)]),
+            _ => {}
+        }
         (self.seen, self.done) = (0, 0);
         !self.is_closed
     }
