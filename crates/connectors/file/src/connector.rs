@@ -1,17 +1,22 @@
 //! Files, folders and standard streams, as the command line sees them.
 
+use std::path::Path;
+
 use afterimage_engine::connector::{
     Capabilities, Connector, Descriptor, Endpoint, Framing, Sampling,
 };
 use afterimage_engine::inspection::{
     DryRun, Findings, ProposedRun, SingleRoute, Status, check_file, is_locked,
 };
+use afterimage_engine::transport::MessageTarget;
 use afterimage_engine::{Checkpoint, Source, Target};
-use afterimage_model::Result;
 use afterimage_model::message::Route;
+use afterimage_model::{Error, Result};
 
-use crate::inbox::FileSource;
-use crate::{inspection, is_stream};
+use crate::source::FileSource;
+use crate::stream_target::StreamTarget;
+use crate::target::FileTarget;
+use crate::{file_error, inspection, is_stream};
 
 pub struct Files;
 
@@ -34,8 +39,20 @@ impl Connector for Files {
     }
 
     fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
-        let file =
-            crate::outbox(at.address.as_ref(), &at.options.name, at.codec.max_message_bytes())?;
+        let path = Path::new(at.address);
+        if path.is_dir() || path.extension().is_some_and(|ending| ending == "gz" || ending == "zst")
+        {
+            return Err(Error::usage(format!("cannot write to {}", path.display()))
+                .fix("name a plain file, or write to - and pipe that into a compressor"));
+        }
+        // The limit is the readers', so that whatever is written can be read.
+        let size_fix = "raise --max-message-bytes, for the file's readers too";
+        let route = Route { number: 0, size_limit: at.codec.max_message_bytes(), size_fix };
+        let file: Box<dyn MessageTarget> = if is_stream(path) {
+            Box::new(StreamTarget::open(path, route)?)
+        } else {
+            Box::new(FileTarget::new(path, &at.options.name, route)?)
+        };
         at.codec.target(file, Framing::File)
     }
 
@@ -45,7 +62,11 @@ impl Connector for Files {
     }
 
     fn require_source(&self, at: &Endpoint) -> Result<()> {
-        FileSource::new(at.address.as_ref(), at.codec.framers()).check()
+        let path = Path::new(at.address);
+        if is_stream(path) {
+            return Ok(());
+        }
+        path.metadata().map(drop).map_err(|error| file_error("read", path, error))
     }
 
     fn check_source(&self, at: &Endpoint, _: &ProposedRun, _: &mut Findings) -> Result<Sampling> {

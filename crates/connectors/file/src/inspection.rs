@@ -8,15 +8,15 @@ use afterimage_engine::Checkpoint;
 use afterimage_engine::inspection::{Finding, Findings, Status};
 use afterimage_model::Result;
 
-use crate::memory::{Extent, PREFIX};
-use crate::outbox::RESTORE;
+use crate::applied::FILES;
 use crate::sidecar::Sidecar;
+use crate::target::RESTORE;
 
 pub fn source_status(checkpoint: Option<&Checkpoint>) -> Result<Status> {
     let mut lengths = BTreeMap::<_, u64>::new();
-    let records = checkpoint.map(|it| it.parse_all::<Extent>(PREFIX)).transpose()?;
-    for (key, extent) in records.into_iter().flatten() {
-        let longest = lengths.entry(key.rsplit_once('/').map(|(file, _)| file)).or_default();
+    let records = checkpoint.map(|it| it.read_all(&FILES)).transpose()?;
+    for (id, extent) in records.into_iter().flatten() {
+        let longest = lengths.entry(id.rsplit_once('/').map(|(file, _)| file)).or_default();
         *longest = extent.length.max(*longest);
     }
     let (bytes, count) = (lengths.values().sum::<u64>(), lengths.len());

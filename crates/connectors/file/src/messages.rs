@@ -1,4 +1,4 @@
-//! One input, message by message.
+//! Reads one file or stream, message by message.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -10,49 +10,59 @@ use afterimage_engine::transport::Location;
 use afterimage_model::message::{Framer, Message};
 use afterimage_model::{Error, Result};
 
+use crate::applied::Extent;
 use crate::blocks::{self, Blocks};
-use crate::failure;
-use crate::memory::Extent;
+use crate::file_error;
 use crate::sidecar::Sidecar;
 
 const WAIT: Duration = Duration::from_millis(50);
 
-pub(crate) struct Messages {
+pub(crate) struct MessageReader {
     name: PathBuf,
     blocks: Blocks,
     framer: Box<dyn Framer>,
     buffer: Vec<u8>,
     has_ended: bool,
     /// What is wrong just past `buffer`. It waits until the messages before it are read.
-    fault: Option<Error>,
+    pending_error: Option<Error>,
     /// The current message, in `buffer`.
     message: Range<usize>,
-    pub place: Location,
-    /// Of all the input up to the end of the current message.
+    pub location: Location,
+    /// The length, lines and hash are of all the input up to the end of the current message.
     length: u64,
     lines: u64,
     hasher: blake3::Hasher,
 }
 
 #[derive(PartialEq, Eq)]
-pub(crate) enum Step {
+pub(crate) enum ReadStep {
     Message,
     NothingYet,
     End,
 }
 
-impl Messages {
+#[derive(PartialEq)]
+enum Fill {
+    /// More text came, or the end, or an error.
+    Progressed,
+    TimedOut,
+}
+
+impl MessageReader {
     pub fn open(path: &Path, framer: Box<dyn Framer>) -> Result<Self> {
         let limit = if crate::is_stream(path) { u64::MAX } else { Sidecar::readable_length(path)? };
         let name = PathBuf::from(if path == "-" { Path::new("standard input") } else { path });
         Ok(Self {
             blocks: blocks::read(path, limit),
-            place: Location { prefix: Arc::from(format!("{}, line", name.display())), number: 1 },
+            location: Location {
+                prefix: Arc::from(format!("{}, line", name.display())),
+                number: 1,
+            },
             name,
             framer,
             buffer: Vec::new(),
             has_ended: false,
-            fault: None,
+            pending_error: None,
             message: 0..0,
             length: 0,
             lines: 0,
@@ -61,7 +71,9 @@ impl Messages {
     }
 
     pub fn message(&mut self) -> Result<Message<'_>> {
-        self.framer.open(&self.buffer[self.message.clone()]).map_err(|error| error.at(&self.place))
+        self.framer
+            .open(&self.buffer[self.message.clone()])
+            .map_err(|error| error.at(&self.location))
     }
 
     pub fn length(&self) -> u64 {
@@ -73,67 +85,70 @@ impl Messages {
         Extent { length: self.length, hash: self.hasher.finalize().to_hex()[..32].to_owned() }
     }
 
-    /// Moves to the next message, however long it takes to come. `false` at the end.
-    pub fn wait_for_next(&mut self) -> Result<bool> {
+    /// Moves to the next message, however long it takes to come.
+    pub fn wait_for_next(&mut self) -> Result<ReadStep> {
         loop {
             match self.next()? {
-                Step::NothingYet => {}
-                step => return Ok(step == Step::Message),
+                ReadStep::NothingYet => {}
+                step => return Ok(step),
             }
         }
     }
 
-    pub fn next(&mut self) -> Result<Step> {
+    pub fn next(&mut self) -> Result<ReadStep> {
         loop {
             let rest = &self.buffer[self.message.end..];
             let found = self.framer.find(rest, self.has_ended);
-            let Some(found) = found.map_err(|error| error.at(self.place_of_rest()))? else {
+            let Some(found) = found.map_err(|error| error.at(self.location_of_rest()))? else {
                 if self.has_ended {
-                    return Ok(Step::End);
-                } else if self.fill()? {
+                    return Ok(ReadStep::End);
+                } else if self.fill()? == Fill::Progressed {
                     continue;
                 }
-                return Ok(Step::NothingYet);
+                return Ok(ReadStep::NothingYet);
             };
-            self.place.number = 1 + self.lines + count_lines(&rest[..found.start]);
+            self.location.number = 1 + self.lines + count_lines(&rest[..found.start]);
             self.lines += count_lines(&rest[..found.end]);
             self.length += found.end as u64;
             self.hasher.update(&rest[..found.end]);
             self.message = self.message.end + found.start..self.message.end + found.end;
-            return Ok(Step::Message);
+            return Ok(ReadStep::Message);
         }
     }
 
     /// Where the text after the current message starts.
-    fn place_of_rest(&self) -> Location {
+    fn location_of_rest(&self) -> Location {
         let rest = &self.buffer[self.message.end..];
         let blank = &rest[..rest.len() - rest.trim_ascii_start().len()];
-        Location { number: 1 + self.lines + count_lines(blank), ..self.place.clone() }
+        Location { number: 1 + self.lines + count_lines(blank), ..self.location.clone() }
     }
 
     /// Reads half as much again as is waiting, so that a long message is searched only a few times.
-    fn fill(&mut self) -> Result<bool> {
-        if let Some(fault) = self.fault.take() {
-            return Err(fault.at(self.place_of_rest()));
+    fn fill(&mut self) -> Result<Fill> {
+        if let Some(pending_error) = self.pending_error.take() {
+            return Err(pending_error.at(self.location_of_rest()));
         }
         self.buffer.drain(..self.message.end);
         self.message = 0..0;
         let waiting = self.buffer.len();
-        while !self.has_ended && self.fault.is_none() && self.buffer.len() <= waiting + waiting / 2
+        while !self.has_ended
+            && self.pending_error.is_none()
+            && self.buffer.len() <= waiting + waiting / 2
         {
             match self.blocks.recv_timeout(WAIT) {
                 Ok(block) => {
-                    let block = block.map_err(|error| failure("read", &self.name, &error))?;
-                    self.fault = self.framer.append(&block, &mut self.buffer).err();
-                    self.has_ended = block.is_empty() && self.fault.is_none();
+                    let block = block.map_err(|error| file_error("read", &self.name, error))?;
+                    self.pending_error = self.framer.append(&block, &mut self.buffer).err();
+                    self.has_ended = block.is_empty() && self.pending_error.is_none();
                 }
-                Err(RecvTimeoutError::Timeout) => return Ok(self.buffer.len() > waiting),
+                Err(RecvTimeoutError::Timeout) if self.buffer.len() > waiting => break,
+                Err(RecvTimeoutError::Timeout) => return Ok(Fill::TimedOut),
                 Err(RecvTimeoutError::Disconnected) => {
                     return Err(Error::new(format!("reading {} was cut off", self.name.display())));
                 }
             }
         }
-        Ok(true)
+        Ok(Fill::Progressed)
     }
 }
 

@@ -10,7 +10,7 @@ use afterimage_engine::parking::{PieceKey, Visitor};
 use afterimage_engine::to_json;
 use afterimage_model::{Error, Result};
 
-use crate::failure;
+use crate::file_error;
 
 pub(crate) const ENDING: &str = "afterimage-parked";
 
@@ -34,11 +34,11 @@ impl ParkedFile {
         };
         let written = self.file.insert(file).write_all_at(line.as_bytes(), self.length);
         self.length += line.len() as u64;
-        written.map_err(|error| failure("write", &self.path, &error))
+        written.map_err(|error| file_error("write", &self.path, error))
     }
 
     fn open(&self) -> Result<File> {
-        let failed = |error| failure("write", &self.path, &error);
+        let failed = |error| file_error("write", &self.path, error);
         let file = File::options().write(true).create(true).truncate(false).open(&self.path);
         let file = file.map_err(failed)?;
         self.check_length(&file, self.length)?;
@@ -48,14 +48,14 @@ impl ParkedFile {
 
     pub fn make_durable(&mut self) -> Result<()> {
         let synced = self.file.take().map_or(Ok(()), |file| file.sync_data());
-        synced.map_err(|error| failure("write", &self.path, &error))
+        synced.map_err(|error| file_error("write", &self.path, error))
     }
 
     pub fn read(&self, committed: u64, visit: &mut Visitor) -> Result<()> {
         if committed == 0 {
             return Ok(());
         }
-        let failed = |error| failure("read", &self.path, &error);
+        let failed = |error| file_error("read", &self.path, error);
         let file = File::open(&self.path).map_err(failed)?;
         self.check_length(&file, committed)?;
         for line in BufReader::new(file.take(committed)).lines() {
@@ -69,7 +69,7 @@ impl ParkedFile {
     pub fn remove(&self) -> Result<()> {
         match fs::remove_file(&self.path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            removed => removed.map_err(|error| failure("remove", &self.path, &error)),
+            removed => removed.map_err(|error| file_error("remove", &self.path, error)),
         }
     }
 

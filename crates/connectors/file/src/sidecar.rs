@@ -9,7 +9,7 @@ use afterimage_engine::{Checkpoint, to_json};
 use afterimage_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::{failure, parked};
+use crate::{file_error, parked};
 
 const ENDING: &str = "afterimage";
 const DRAFT_ENDING: &str = "afterimage-new";
@@ -19,7 +19,7 @@ const DRAFT_ENDING: &str = "afterimage-new";
 pub(crate) struct Sidecar {
     pub pipeline: String,
     pub length: u64,
-    /// Of the last committed bytes, to tell our file from another put in its place.
+    /// Of the last committed bytes, to tell our file from another put in its location.
     pub tail_hash: String,
     pub parked_length: u64,
     pub checkpoint: Checkpoint,
@@ -44,14 +44,14 @@ impl Sidecar {
                     .fix("restore it, or start again with a new file and another --name")
             }),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(failure("read", &path, &error)),
+            Err(error) => Err(file_error("read", &path, error)),
         }
     }
 
     /// How much of a file may be read: what a pipeline has not committed may yet be cut off.
     pub fn readable_length(path: &Path) -> Result<u64> {
         let Some(sidecar) = Self::read(path)? else { return Ok(u64::MAX) };
-        let file = File::open(path).map_err(|error| failure("read", path, &error))?;
+        let file = File::open(path).map_err(|error| file_error("read", path, error))?;
         Ok(if sidecar.describes(&file) { sidecar.length } else { u64::MAX })
     }
 

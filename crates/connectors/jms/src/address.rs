@@ -3,9 +3,9 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
+use afterimage_engine::ServerUrl;
 use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting, Settings};
-use percent_encoding::percent_decode_str;
 
 const CA_FILE: Setting = Setting {
     key: "jms.ca_file",
@@ -26,7 +26,7 @@ pub(crate) struct Address {
     pub ca_file: Option<String>,
     pub destination: Destination,
     /// How long the broker may be silent.
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 #[derive(Clone)]
@@ -46,24 +46,16 @@ impl Address {
         })
     }
 
-    fn parse(url: &str, ca_file: Option<String>, patience: Duration) -> Option<Self> {
-        let decode = |text| Some(percent_decode_str(text).decode_utf8().ok()?.into_owned());
-        let (scheme, rest) = url.split_once("://")?;
+    fn parse(url: &str, ca_file: Option<String>, timeout: Duration) -> Option<Self> {
+        let ServerUrl { scheme, login, host, port, path } = ServerUrl::parse(url)?;
         let uses_tls = scheme == "jmss";
-        let (login, rest) = match rest.rsplit_once('@') {
-            Some((login, rest)) => {
-                let (user, password) = login.split_once(':')?;
-                (Some((decode(user)?, decode(password)?)), rest)
-            }
-            None => (None, rest),
+        let login = match login.map(|login| login.map(String::from_utf8)) {
+            Some([user, password]) => Some((user.ok()?, password.ok()?)),
+            None => None,
         };
-        let (server, path) = rest.split_once('/')?;
-        let (host, port) = match server.rsplit_once(':').filter(|_| !server.ends_with(']')) {
-            Some((host, port)) => (host, port.parse().ok()?),
-            None => (server, if uses_tls { 5671 } else { 5672 }),
-        };
-        let destination = Destination::parse(path).filter(|_| !host.is_empty())?;
-        Some(Self { host: host.to_owned(), port, login, uses_tls, ca_file, destination, patience })
+        let port = port.unwrap_or(if uses_tls { 5671 } else { 5672 });
+        let destination = Destination::parse(path.strip_prefix('/')?)?;
+        Some(Self { host, port, login, uses_tls, ca_file, destination, timeout })
     }
 }
 

@@ -1,6 +1,6 @@
 //! A blocking connection with one session.
 
-use std::fmt::Debug;
+use std::convert::Infallible;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
@@ -11,57 +11,62 @@ use fe2o3_amqp::session::{Session, SessionHandle};
 use native_tls::{Certificate, TlsConnector};
 use tokio::net::TcpStream;
 use tokio::runtime::{Builder, Runtime};
-use tokio::time::timeout;
+
 use uuid::Uuid;
 
 use crate::address::Address;
-use crate::failure::{classify, is_client_id_taken};
+use crate::error::{amqp_error, broker_failed, is_client_id_taken};
 
-const GLANCE: Duration = Duration::from_millis(250);
-const PATIENCE_TO_CLOSE: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// It must be dropped before its links: dropping a live link deletes its durable subscription.
 pub(crate) struct Connection {
-    pub waiter: Waiter,
+    pub executor: Executor,
     pub session: SessionHandle<()>,
 }
 
 /// Waits for the library's futures. Its thread keeps heartbeats going between calls.
-pub(crate) struct Waiter {
+pub(crate) struct Executor {
     runtime: Runtime,
-    place: String,
-    patience: Duration,
-    /// Once the connection is open.
+    address: String,
+    timeout: Duration,
+    /// `None` until the connection is open.
     handle: Option<ConnectionHandle<()>>,
 }
 
-impl Waiter {
-    pub fn wait<T, E: Debug>(&self, work: impl Future<Output = Result<T, E>>) -> Result<T> {
+impl Executor {
+    pub fn wait<T, E: std::error::Error + Send + Sync + 'static>(
+        &self,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T> {
         let (mut work, start) = (pin!(work), Instant::now());
-        while start.elapsed() < self.patience {
+        while start.elapsed() < self.timeout {
             // The library leaves some futures pending for ever when the connection breaks.
             let was_lost = self.handle.as_ref().is_some_and(ConnectionHandle::is_closed);
-            match self.wait_for(GLANCE, &mut work)? {
+            match self.wait_for(POLL_INTERVAL, &mut work)? {
                 Some(outcome) => return Ok(outcome),
-                None if was_lost => return Err(classify(&"the connection is lost").at(&self.place)),
+                None if was_lost => {
+                    return Err(broker_failed("the connection is lost").at(&self.address));
+                }
                 None => {}
             }
         }
         Err(Error::transient(format!(
             "{}: the broker did not answer in {:?}",
-            self.place, self.patience
+            self.address, self.timeout
         ))
         .fix("see whether it is out of memory or disk"))
     }
 
     /// `None` if the time ran out.
-    pub fn wait_for<T, E: Debug>(
+    pub fn wait_for<T, E: std::error::Error + Send + Sync + 'static>(
         &self,
-        patience: Duration,
+        timeout: Duration,
         work: impl Future<Output = Result<T, E>>,
     ) -> Result<Option<T>> {
-        let outcome = self.runtime.block_on(async { timeout(patience, work).await });
-        outcome.ok().transpose().map_err(|failure| classify(&failure).at(&self.place))
+        let outcome = self.runtime.block_on(async { tokio::time::timeout(timeout, work).await });
+        outcome.ok().transpose().map_err(|error| amqp_error(error).at(&self.address))
     }
 }
 
@@ -72,7 +77,7 @@ impl Connection {
 
     /// A broker admits one connection for each client id, which makes the id a lease. `None` if
     /// another has it.
-    pub fn open_alone(address: &Address, client_id: &str) -> Result<Option<Self>> {
+    pub fn open_exclusively(address: &Address, client_id: &str) -> Result<Option<Self>> {
         match Self::open_as(address, client_id) {
             Err(error) if is_client_id_taken(&error) => Ok(None),
             opened => opened.map(Some),
@@ -82,38 +87,45 @@ impl Connection {
     fn open_as(address: &Address, client_id: &str) -> Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.map_err(|error| Error::new(format!("no thread for JMS: {error}")))?;
-        let waiter = Waiter {
+        let executor = Executor {
             runtime,
-            place: address.to_string(),
-            patience: address.patience,
+            address: address.to_string(),
+            timeout: address.timeout,
             handle: None,
         };
-        let mut handle = handshake(&waiter, address, client_id)?;
-        match waiter.wait(Session::begin(&mut handle)) {
-            Ok(session) => Ok(Self { waiter: Waiter { handle: Some(handle), ..waiter }, session }),
+        let mut handle = handshake(&executor, address, client_id)?;
+        match executor.wait(Session::begin(&mut handle)) {
+            Ok(session) => {
+                Ok(Self { executor: Executor { handle: Some(handle), ..executor }, session })
+            }
             // A broker refuses a connection by opening it, then closing it with the reason.
-            Err(error) => Err(waiter.wait(handle.on_close()).err().unwrap_or(error)),
+            Err(error) => Err(executor.wait(handle.on_close()).err().unwrap_or(error)),
         }
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        // Failing that, the socket closes, and the broker rolls back all the same.
-        if let Some(mut handle) = self.waiter.handle.take() {
-            let _ = self.waiter.wait_for(PATIENCE_TO_CLOSE, handle.close());
+        // If this fails, the socket closes, and the broker rolls back all the same.
+        if let Some(mut handle) = self.executor.handle.take() {
+            let _ = self.executor.wait_for(CLOSE_TIMEOUT, handle.close());
         }
     }
 }
 
-fn handshake(waiter: &Waiter, address: &Address, client_id: &str) -> Result<ConnectionHandle<()>> {
+fn handshake(
+    executor: &Executor,
+    address: &Address,
+    client_id: &str,
+) -> Result<ConnectionHandle<()>> {
     let host = address.host.trim_matches(['[', ']']);
-    let socket = waiter.wait(async {
+    let socket = executor.wait(async {
         let socket = TcpStream::connect((host, address.port)).await;
-        Ok::<_, ()>(socket.and_then(|socket| socket.set_nodelay(true).map(|()| socket)))
+        Ok::<_, Infallible>(socket.and_then(|socket| socket.set_nodelay(true).map(|()| socket)))
     })?;
     let socket = socket.map_err(|error| {
         Error::transient(format!("cannot reach {address}: {error}"))
+            .with_cause(error)
             .fix("check the host and port, and that the broker is running")
     })?;
     let login = match address.login.clone() {
@@ -123,19 +135,20 @@ fn handshake(waiter: &Waiter, address: &Address, client_id: &str) -> Result<Conn
     let builder = fe2o3_amqp::Connection::builder()
         .container_id(client_id)
         .hostname(host)
-        .idle_time_out(address.patience.as_millis() as u32)
+        .idle_time_out(address.timeout.as_millis() as u32)
         .add_desired_capabilities("sole-connection-for-container")
         .sasl_profile(login);
     if !address.uses_tls {
-        return waiter.wait(builder.open_with_stream(socket));
+        return executor.wait(builder.open_with_stream(socket));
     }
     let tls = tokio_native_tls::TlsConnector::from(tls_connector(address)?);
-    let stream = waiter.wait(async { Ok::<_, ()>(tls.connect(host, socket).await) })?;
+    let stream = executor.wait(async { Ok::<_, Infallible>(tls.connect(host, socket).await) })?;
     let stream = stream.map_err(|error| {
         Error::transient(format!("{address}: TLS failed: {error}"))
+            .with_cause(error)
             .fix("use the host name in the broker's certificate, and set jms.ca_file")
     })?;
-    waiter.wait(builder.open_with_stream(stream))
+    executor.wait(builder.open_with_stream(stream))
 }
 
 fn tls_connector(address: &Address) -> Result<TlsConnector> {

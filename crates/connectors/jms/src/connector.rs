@@ -8,9 +8,9 @@ use afterimage_engine::transport::MessageTarget;
 use afterimage_engine::{Checkpoint, Lease, Source, Target};
 use afterimage_model::Result;
 
-use crate::inbox::JmsSource;
-use crate::outbox::{JmsTarget, ROUTE};
-use crate::{address, inspection};
+use crate::address;
+use crate::source::JmsSource;
+use crate::target::{JmsTarget, ROUTE};
 
 pub struct Jms;
 
@@ -36,16 +36,11 @@ impl Connector for Jms {
     }
 
     fn source(&self, at: &Endpoint) -> Result<Box<dyn Source>> {
-        Ok(at.codec.source(Box::new(JmsSource::connect(
-            at.address,
-            &at.options.name,
-            at.settings,
-        )?)))
+        Ok(at.codec.source(Box::new(JmsSource::connect(at)?)))
     }
 
     fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
-        let queue = JmsTarget::connect(at.address, &at.options.name, at.settings)?;
-        at.codec.target(Box::new(queue), Framing::Broker)
+        at.codec.target(Box::new(JmsTarget::connect(at)?), Framing::Broker)
     }
 
     fn check_source(&self, _: &Endpoint, _: &ProposedRun, _: &mut Findings) -> Result<Sampling> {
@@ -62,15 +57,13 @@ impl Connector for Jms {
     }
 
     fn is_target_leased(&self, at: &Endpoint) -> Result<Option<bool>> {
-        Ok(Some(
-            JmsTarget::connect(at.address, &at.options.name, at.settings)?.lease()? == Lease::Busy,
-        ))
+        Ok(Some(JmsTarget::connect(at)?.lease()? == Lease::Busy))
     }
 
     fn latest_checkpoint(&self, at: &Endpoint, _: Checkpoint) -> Result<Option<Checkpoint>> {
         if self.is_target_leased(at)? == Some(true) {
             return Ok(None);
         }
-        inspection::resting_checkpoint(at.address, &at.options.name, at.settings)
+        JmsTarget::connect(at)?.browse_checkpoint()
     }
 }

@@ -1,16 +1,15 @@
 //! JMS brokers as a transport, over AMQP 1.0.
 
 mod address;
-mod checkpoints;
 mod connection;
 mod connector;
-mod failure;
-mod inbox;
-mod inspection;
+mod error;
 mod links;
 mod message;
-mod outbox;
 mod receipts;
+mod side_queues;
+mod source;
+mod target;
 mod transaction;
 
 pub use connector::Jms;

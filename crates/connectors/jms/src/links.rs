@@ -24,7 +24,7 @@ impl Connection {
             .address(self.address_of(destination)?)
             .capabilities(vec![Symbol::from(destination.kind())]);
         let link = Sender::builder().name(Uuid::new_v4().to_string()).target(target.build());
-        self.waiter.wait(link.attach(&mut self.session))
+        self.executor.wait(link.attach(&mut self.session))
     }
 
     /// On a topic, this is the durable subscription called `name`. It starts with no credit.
@@ -67,7 +67,7 @@ impl Connection {
     fn attach(&mut self, source: Source, name: &str) -> Result<Receiver> {
         let link = Receiver::builder().name(name).source(source).target(Target::default());
         let link = link.credit_mode(CreditMode::Manual).auto_accept(false);
-        self.waiter.wait(link.attach(&mut self.session))
+        self.executor.wait(link.attach(&mut self.session))
     }
 
     fn address_of(&mut self, destination: &Destination) -> Result<String> {
@@ -83,7 +83,7 @@ impl Connection {
         let temporary = self.attach(source.build(), &Uuid::new_v4().to_string())?;
         let name = temporary.source().as_ref().and_then(|source| source.address.as_ref());
         let has_prefix = name.is_some_and(|name| name.starts_with("temp-queue://"));
-        self.waiter.wait(temporary.close())?;
+        self.executor.wait(temporary.close())?;
         Ok(has_prefix)
     }
 }

@@ -1,25 +1,24 @@
-//! The ids of the latest messages, kept in the checkpoint so that a redelivery is known for one.
+//! The ids of the latest messages, kept in the checkpoint to recognise a redelivery.
 //!
-//! Each has an entry of its own, so that a commit writes only what is new. An entry is used again
-//! only once the broker has confirmed its message's acknowledgement, or has passed that message
-//! over for hundreds of others.
+//! A broker delivers a message again if the target committed it but the acknowledgement was lost.
+//! Each id has an entry of its own, in a numbered slot, so that a commit writes only what is new. A
+//! slot is used again only once the broker has confirmed its message's acknowledgement, or has
+//! delivered hundreds of other messages instead of that one.
 
 use std::collections::{HashMap, VecDeque};
 
-use afterimage_engine::Update;
-use afterimage_engine::{Checkpoint, Outlet, to_json};
+use afterimage_engine::{Checkpoint, KeyFamily, KeyOwner, Outlet, Update};
 use afterimage_model::Result;
 
-const PREFIX: &str = "received/";
+const OWNER: KeyOwner = KeyOwner { name: "the JMS source", version: 1 };
+/// By slot, a message's number, counted over the pipeline's life, and its id.
+const RECEIVED: KeyFamily<(u64, String)> = KeyFamily::new(OWNER, "received/");
 /// How many entries there must be before any is used again.
 const KEPT: usize = 512;
 
-/// A message's number, counted over the pipeline's life, and its id.
-type Stored = (u64, String);
-
 #[derive(Clone)]
 pub(crate) struct Receipt {
-    key: String,
+    slot: String,
     pub number: u64,
     /// False for a late redelivery, whose entry has since gone to another message.
     owns_entry: bool,
@@ -27,7 +26,7 @@ pub(crate) struct Receipt {
 
 #[derive(Default)]
 pub(crate) struct Receipts {
-    /// The receipts whose messages are not in hand, oldest first.
+    /// The receipts whose messages await no acknowledgement, oldest first.
     spare: VecDeque<Receipt>,
     /// By id, what earlier runs committed and may not have acknowledged.
     inherited: HashMap<String, Receipt>,
@@ -37,11 +36,11 @@ pub(crate) struct Receipts {
 
 impl Receipts {
     pub fn new(checkpoint: &Checkpoint) -> Result<Self> {
-        let mut stored = checkpoint.parse_all::<Stored>(PREFIX)?;
+        let mut stored = checkpoint.read_all(&RECEIVED)?;
         stored.sort_by_key(|(_, (number, _))| *number);
         let mut receipts = Self { entries: stored.len(), ..Self::default() };
-        for (key, (number, id)) in stored {
-            let receipt = Receipt { key: key.to_owned(), number, owns_entry: true };
+        for (slot, (number, id)) in stored {
+            let receipt = Receipt { slot: slot.to_owned(), number, owns_entry: true };
             receipts.spare.push_back(receipt.clone());
             receipts.inherited.insert(id, Receipt { owns_entry: false, ..receipt });
             receipts.last_number = number;
@@ -58,13 +57,13 @@ impl Receipts {
 
     pub fn issue(&mut self, id: &str) -> (Receipt, Update) {
         let reused = if self.entries >= KEPT { self.spare.pop_front() } else { None };
-        let key = reused.map(|receipt| receipt.key).unwrap_or_else(|| {
+        let slot = reused.map(|receipt| receipt.slot).unwrap_or_else(|| {
             self.entries += 1;
-            format!("{PREFIX}{}", self.entries)
+            self.entries.to_string()
         });
         self.last_number += 1;
-        let entry = (key.clone(), Some(to_json(&(self.last_number, id))));
-        (Receipt { key, number: self.last_number, owns_entry: true }, entry)
+        let entry = RECEIVED.set(&slot, &(self.last_number, id.to_owned()));
+        (Receipt { slot, number: self.last_number, owns_entry: true }, entry)
     }
 
     /// Called once the broker has confirmed the acknowledgement.
@@ -77,9 +76,8 @@ impl Receipts {
 
 impl Receipt {
     pub fn is_committed(&self, outlet: &Outlet) -> Result<bool> {
-        Ok(outlet
-            .committed_untyped::<Stored>(&self.key)?
-            .is_some_and(|(number, _)| number >= self.number))
+        let stored = outlet.committed(|it| it.read_member(&RECEIVED, &self.slot))?;
+        Ok(stored.is_some_and(|(number, _)| number >= self.number))
     }
 }
 
@@ -100,16 +98,16 @@ mod tests {
         let mut receipts = Receipts::new(&checkpoint_of(2 * KEPT)).unwrap();
         assert!((1..=2 * KEPT).all(|id| receipts.recognise(&id.to_string()).is_some()));
         assert!(receipts.recognise("new").is_none());
-        assert_eq!(receipts.issue("new").0.key, format!("{PREFIX}{}", 2 * KEPT + 1));
+        assert_eq!(receipts.issue("new").1.0, format!("received/{}", 2 * KEPT + 1));
     }
 
     #[test]
     fn a_late_redelivery_is_known_and_frees_nobody_elses_entry() {
         let mut receipts = Receipts::new(&checkpoint_of(KEPT)).unwrap();
-        let (in_hand, _) = receipts.issue("new");
+        let (outstanding, _) = receipts.issue("new");
         let late = receipts.recognise("1").unwrap();
-        assert_eq!(late.key, in_hand.key);
+        assert_eq!(late.slot, outstanding.slot);
         receipts.retire(late);
-        assert!((0..2 * KEPT).all(|_| receipts.issue("later").0.key != in_hand.key));
+        assert!((0..2 * KEPT).all(|_| receipts.issue("later").0.slot != outstanding.slot));
     }
 }

@@ -1,4 +1,4 @@
-//! `kafka://HOST:PORT[,…]/TOPIC`
+//! `kafka://HOST:PORT[,…]/TOPIC`. A list of brokers is no URL, so it goes to librdkafka as it is.
 
 use std::fmt::{self, Display};
 

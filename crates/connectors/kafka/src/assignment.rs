@@ -3,56 +3,55 @@
 use std::collections::BTreeMap;
 
 use afterimage_engine::transport::Arrival;
-use afterimage_engine::{Bound, Options, Partitions, Start, to_json};
-use afterimage_model::{Error, Result, matches_wildcard};
+use afterimage_engine::{Bound, Options, Partitions, Start};
+use afterimage_model::{Error, Result};
 use jiff::Timestamp;
 use rdkafka::consumer::Consumer;
 use rdkafka::{Message, Offset, TopicPartitionList};
 
 use crate::cluster::Cluster;
-use crate::failure::explain;
-use crate::partition::{KEY_PREFIX, Partition, Position, report_gap};
-use crate::routes::is_reserved;
+use crate::error::kafka_error;
+use crate::partition::{
+    Continuity, OFFSETS, PartitionPosition, SourcePartition, partition_name, report_gap,
+};
 
 pub(crate) struct Assignment {
-    pattern: String,
     options: Options,
-    /// This process's, if it shares them with others.
-    lanes: Option<Partitions>,
+    /// This process's partitions, if it shares the pipeline with others.
+    share: Option<Partitions>,
     /// By topic, in the order of their numbers. Another process's is `None`.
-    topics: BTreeMap<String, Vec<Option<Partition>>>,
-    /// The checkpoint's positions for partitions that are not there.
-    unclaimed: BTreeMap<String, Position>,
+    topics: BTreeMap<String, Vec<Option<SourcePartition>>>,
+    /// The checkpoint's positions, by name, for partitions that the cluster has not shown.
+    unclaimed: BTreeMap<String, PartitionPosition>,
 }
 
 impl Assignment {
-    pub fn new(cluster: &Cluster, pattern: &str, start: &Start) -> Result<Self> {
-        let stored = start.checkpoint.parse_all::<Position>(KEY_PREFIX)?.into_iter();
+    pub fn new(cluster: &Cluster, start: &Start) -> Result<Self> {
+        let stored = start.checkpoint.read_all(&OFFSETS)?.into_iter();
         let mut assignment = Self {
-            pattern: pattern.to_owned(),
             options: start.options.clone(),
-            lanes: start.partitions.clone(),
+            share: start.partitions.clone(),
             topics: BTreeMap::new(),
-            unclaimed: stored.map(|(key, position)| (key.to_owned(), position)).collect(),
+            unclaimed: stored.map(|(name, position)| (name.to_owned(), position)).collect(),
         };
         assignment
             .discover(cluster, if start.is_new { &start.options.from } else { &Bound::Earliest })?;
         assignment.unclaimed.retain(|_, position| position.next > 0);
-        for key in assignment.unclaimed.keys() {
-            report_gap(&key[KEY_PREFIX.len()..], "it no longer exists", start.options.accept_gap)?;
+        for name in assignment.unclaimed.keys() {
+            report_gap(name, "it no longer exists", start.options.accept_gap)?;
         }
-        if let Some(lanes) = &start.partitions {
-            let lanes = Vec::from_iter(lanes.iter().map(String::as_str)).join(", ");
-            tracing::info!("this process's share is {lanes}");
+        if let Some(share) = &start.partitions {
+            let share = Vec::from_iter(share.iter().map(String::as_str)).join(", ");
+            tracing::info!("this process's share is {share}");
         }
-        let news = format!("the cluster has no topic {pattern}");
+        let missing = format!("the cluster has no topic {}", cluster.address.topic);
         match assignment.partitions().count() {
             0 if assignment.ends_with_the_backlog() => {
                 return Err(
-                    Error::new(news).fix("check the name, or leave out --once to wait for it")
+                    Error::new(missing).fix("check the name, or leave out --once to wait for it")
                 );
             }
-            0 => tracing::warn!("{news}; waiting for it"),
+            0 => tracing::warn!("{missing}; waiting for it"),
             1 => {}
             count => tracing::info!(
                 "reading {count} partitions: order and whole transactions hold within each"
@@ -61,7 +60,7 @@ impl Assignment {
         Ok(assignment)
     }
 
-    fn partitions(&mut self) -> impl Iterator<Item = &mut Partition> {
+    fn partitions(&mut self) -> impl Iterator<Item = &mut SourcePartition> {
         self.topics.values_mut().flatten().flatten()
     }
 
@@ -78,7 +77,8 @@ impl Assignment {
             && until < Timestamp::now()
         {
             for partition in self.partitions().filter(|partition| partition.end.is_none()) {
-                partition.log.1 = log_of(cluster, &partition.topic, partition.number)?.1;
+                partition.watermarks.high =
+                    cluster.watermarks(&partition.topic, partition.number)?.high;
                 partition.stop_before(offset_at(cluster, partition, until.as_millisecond() + 1)?);
             }
         }
@@ -86,44 +86,39 @@ impl Assignment {
     }
 
     fn discover(&mut self, cluster: &Cluster, from: &Bound) -> Result<()> {
-        let only = Some(self.pattern.as_str()).filter(|pattern| !pattern.contains('*'));
-        let mut found = cluster.topics(only)?;
-        if only.is_none() {
-            let is_ours =
-                |topic: &str| is_reserved(topic) || topic == cluster.properties.checkpoint_topic;
-            found.retain(|(topic, _)| matches_wildcard(&self.pattern, topic) && !is_ours(topic));
-        }
         let mut added = TopicPartitionList::new();
-        for (topic, count) in found {
+        for (topic, count) in cluster.source_topics()? {
             for number in self.topics.get(&topic).map_or(0, Vec::len) as i32..count {
-                let lane = format!("{topic}/{number}");
-                if self.lanes.as_ref().is_some_and(|ours| !ours.contains(&lane)) {
-                    self.unclaimed.remove(&format!("{KEY_PREFIX}{lane}"));
+                let name = partition_name(&topic, number);
+                if self.share.as_ref().is_some_and(|ours| !ours.contains(&name)) {
+                    self.unclaimed.remove(&name);
                     self.topics.entry(topic.clone()).or_default().push(None);
                     continue;
                 }
                 let partition = self.locate(cluster, &topic, number, from)?;
                 let offset = Offset::Offset(partition.first_to_fetch());
-                added.add_partition_offset(&topic, number, offset).map_err(explain)?;
+                added.add_partition_offset(&topic, number, offset).map_err(kafka_error)?;
                 self.topics.entry(topic.clone()).or_default().push(Some(partition));
             }
         }
         if added.count() > 0 {
-            cluster.consumer.incremental_assign(&added).map_err(explain)?;
+            cluster.consumer.incremental_assign(&added).map_err(kafka_error)?;
         }
         Ok(())
     }
 
+    /// Works out where to start and stop in a partition.
     fn locate(
         &mut self,
         cluster: &Cluster,
         topic: &str,
         number: i32,
         from: &Bound,
-    ) -> Result<Partition> {
-        let (first, end) = log_of(cluster, topic, number)?;
-        let mut partition = Partition::new(topic, number, (first, end));
-        match (self.unclaimed.remove(&partition.key()), from) {
+    ) -> Result<SourcePartition> {
+        let watermarks = cluster.watermarks(topic, number)?;
+        let (first, end) = (watermarks.low, watermarks.high);
+        let mut partition = SourcePartition::new(topic, number, watermarks);
+        match (self.unclaimed.remove(&*partition.name), from) {
             (Some(position), _) => partition.resume(position, self.options.accept_gap)?,
             (None, Bound::Earliest | Bound::Transaction(_)) => {}
             (None, Bound::Latest) => partition.position.next = end,
@@ -136,7 +131,7 @@ impl Assignment {
             (None, Bound::Offset(offset)) => {
                 return Err(Error::new(format!(
                     "--from {offset} is outside the partition {}",
-                    partition.lane
+                    partition.name
                 ))
                 .fix(format!("use an offset from {first} to {end}, or a time")));
             }
@@ -150,12 +145,13 @@ impl Assignment {
         Ok(partition)
     }
 
-    /// The message's partition, moved past it, unless the message is not to be delivered.
+    /// Moves the message's partition past it, and returns that partition. `None` for a message that
+    /// was delivered before, or lies past the end.
     pub fn admit(
         &mut self,
         cluster: &Cluster,
         message: &impl Message,
-    ) -> Result<Option<&mut Partition>> {
+    ) -> Result<Option<&mut SourcePartition>> {
         let partitions = self.topics.get_mut(message.topic());
         let partition =
             partitions.and_then(|all| all.get_mut(message.partition() as usize)?.as_mut());
@@ -167,7 +163,8 @@ impl Assignment {
             list.add_partition(message.topic(), message.partition());
             list
         };
-        if !partition.verify(cluster, offset, Some(time), self.options.accept_gap)?
+        if partition.verify(cluster, offset, Some(time), self.options.accept_gap)?
+            == Continuity::Rewound
             || offset < partition.position.next
         {
             return Ok(None);
@@ -178,23 +175,24 @@ impl Assignment {
         }
         partition.pass(offset);
         if partition.is_done() {
-            cluster.consumer.pause(&here()).map_err(explain)?;
+            cluster.consumer.pause(&here()).map_err(kafka_error)?;
             return Ok(None);
         }
-        partition.position = Position { next: offset + 1, last: Some((offset, time)) };
+        partition.position = PartitionPosition { next: offset + 1, last: Some((offset, time)) };
         Ok(Some(partition))
     }
 
     /// Moves past transaction markers and aborted messages, which take offsets and never arrive.
     /// Otherwise their expiry would look like a gap.
     pub fn catch_up(&mut self, cluster: &Cluster) -> Result<()> {
-        let positions = cluster.consumer.position().map_err(explain)?;
+        let positions = cluster.consumer.position().map_err(kafka_error)?;
         for element in positions.elements() {
             let partitions = self.topics.get_mut(element.topic());
             if let Some(partition) =
                 partitions.and_then(|all| all.get_mut(element.partition() as usize)?.as_mut())
                 && let Offset::Offset(offset) = element.offset()
                 && partition.verify(cluster, offset - 1, None, self.options.accept_gap)?
+                    == Continuity::Intact
             {
                 partition.pass(offset);
             }
@@ -203,51 +201,48 @@ impl Assignment {
     }
 
     /// The positions that the checkpoint has not been told of.
-    pub fn news(&mut self) -> Vec<Arrival<'static>> {
+    pub fn progress(&mut self) -> Vec<Arrival<'static>> {
         let vanished =
-            std::mem::take(&mut self.unclaimed).into_keys().map(|key| Arrival::Progress {
-                partition: key[KEY_PREFIX.len()..].into(),
-                position: (key, Some(to_json(&Position::default()))),
+            std::mem::take(&mut self.unclaimed).into_keys().map(|name| Arrival::Progress {
+                position: OFFSETS.set(&name, &PartitionPosition::default()),
+                partition: name.into(),
             });
-        let moved = |partition: &mut Partition| {
+        let moved = |partition: &mut SourcePartition| {
             Some(Arrival::Progress {
-                position: partition.news()?,
-                partition: partition.lane.clone(),
+                position: partition.position_update()?,
+                partition: partition.name.clone(),
             })
         };
         self.partitions().filter_map(moved).chain(vanished).collect()
     }
 
-    /// What it means that no message has come.
-    pub fn verdict(&mut self) -> Arrival<'static> {
+    /// What to report when no message has come.
+    pub fn idle_arrival(&mut self) -> Arrival<'static> {
         if self.topics.is_empty() {
             Arrival::Idle { caught_up: false }
-        } else if self.lanes.is_none() && self.partitions().all(|partition| partition.is_done()) {
+        } else if self.share.is_none() && self.partitions().all(|partition| partition.is_done()) {
             Arrival::End
         } else {
-            Arrival::Idle { caught_up: self.partitions().all(|p| p.position.next >= p.log.1) }
+            Arrival::Idle {
+                caught_up: self.partitions().all(|p| p.position.next >= p.watermarks.high),
+            }
         }
     }
 }
 
-pub(crate) fn log_of(cluster: &Cluster, topic: &str, number: i32) -> Result<(i64, i64)> {
-    cluster
-        .consumer
-        .fetch_watermarks(topic, number, cluster.properties.timeout)
-        .map_err(|error| explain(error).at(topic))
-}
-
 /// The first offset at or after a time, or the end of the log.
-fn offset_at(cluster: &Cluster, partition: &Partition, millis: i64) -> Result<i64> {
+fn offset_at(cluster: &Cluster, partition: &SourcePartition, millis: i64) -> Result<i64> {
     let mut list = TopicPartitionList::new();
     list.add_partition_offset(&partition.topic, partition.number, Offset::Offset(millis.max(0)))
-        .map_err(explain)?;
-    let found =
-        cluster.consumer.offsets_for_times(list, cluster.properties.timeout).map_err(explain)?;
+        .map_err(kafka_error)?;
+    let found = cluster
+        .consumer
+        .offsets_for_times(list, cluster.properties.timeout)
+        .map_err(kafka_error)?;
     let elements = found.elements();
-    elements.iter().try_for_each(|element| element.error()).map_err(explain)?;
+    elements.iter().try_for_each(|element| element.error()).map_err(kafka_error)?;
     Ok(match elements.first().map(|element| element.offset()) {
         Some(Offset::Offset(offset)) => offset,
-        _ => partition.log.1,
+        _ => partition.watermarks.high,
     })
 }

@@ -1,14 +1,14 @@
-//! A pipeline's own topics: one partition, compacted, with text for keys and values.
+//! A pipeline's own topics, which hold its checkpoint and what it parks. Each has one partition and
+//! is compacted, and its keys and values are text.
 
-use std::time::{Duration, Instant};
-
+use afterimage_engine::Checkpoint;
 use afterimage_model::{Error, Result};
 use rdkafka::consumer::Consumer;
-use rdkafka::error::KafkaError;
-use rdkafka::{Message, Offset, TopicPartitionList};
+
+use rdkafka::{Message, Offset};
 
 use crate::cluster::Cluster;
-use crate::failure::{concerns_one_broker, explain};
+use crate::error::kafka_error;
 
 /// Only closed segments are compacted, so small ones keep a restart's read short.
 const CONFIGS: &[(&str, &str)] = &[("cleanup.policy", "compact"), ("segment.bytes", "4194304")];
@@ -24,41 +24,45 @@ pub(crate) fn ensure(cluster: &Cluster, topic: &str) -> Result<()> {
     }
 }
 
-/// Reads to the last committed record. Only after fencing is that sure to be the last of all.
+/// The checkpoint's topic has a record for each entry.
+pub(crate) fn read_checkpoint(cluster: &Cluster) -> Result<Checkpoint> {
+    let topic = &cluster.properties.checkpoint_topic;
+    let mut checkpoint = Checkpoint::default();
+    read(cluster, topic, no_checkpoint_topic, |key, value| {
+        checkpoint.update([(key.to_owned(), value.map(String::from))]);
+        Ok(())
+    })?;
+    if checkpoint != Checkpoint::default() && checkpoint.pipeline_id()?.is_none() {
+        return Err(no_checkpoint_topic(topic));
+    }
+    Ok(checkpoint)
+}
+
+/// `remove` deletes the checkpoint's topic, so it must never be someone else's.
+pub(crate) fn no_checkpoint_topic(topic: &str) -> Error {
+    Error::new(format!("{topic} is no checkpoint topic"))
+        .fix("name an empty topic of one partition with kafka.checkpoint_topic")
+}
+
+/// Reads to the last committed record. Until earlier writers are fenced, more may follow it.
 /// `foreign` is the error for a topic that has another shape.
 pub(crate) fn read(
     cluster: &Cluster,
     topic: &str,
-    foreign: impl Fn() -> Error,
+    foreign: fn(&str) -> Error,
     mut visit: impl FnMut(&str, Option<&str>) -> Result<()>,
 ) -> Result<()> {
     match cluster.topics(Some(topic))?[..] {
         [] => return Ok(()),
         [(_, 1)] => {}
-        _ => return Err(foreign()),
+        _ => return Err(foreign(topic)),
     }
-    let mut partitions = TopicPartitionList::new();
-    partitions.add_partition_offset(topic, 0, Offset::Beginning).map_err(explain)?;
-    cluster.consumer.assign(&partitions).map_err(explain)?;
-    let mut last_heard = Instant::now();
-    loop {
-        match cluster.consumer.poll(Duration::from_millis(100)) {
-            Some(Ok(record)) => {
-                let (key, value) = entry(&record).ok_or_else(&foreign)?;
-                visit(key, value)?;
-                last_heard = Instant::now();
-            }
-            Some(Err(KafkaError::PartitionEOF(_))) => break,
-            Some(Err(error)) if !concerns_one_broker(&error) => {
-                return Err(explain(error).at(topic));
-            }
-            _ if last_heard.elapsed() > cluster.properties.timeout => {
-                return Err(Error::transient(format!("timed out reading {topic}")));
-            }
-            _ => {}
-        }
+    cluster.assign(topic, 0, Offset::Beginning)?;
+    while let Some(record) = cluster.next_record(topic)? {
+        let (key, value) = entry(&record).ok_or_else(|| foreign(topic))?;
+        visit(key, value)?;
     }
-    cluster.consumer.unassign().map_err(explain)
+    cluster.consumer.unassign().map_err(kafka_error)
 }
 
 fn entry(record: &impl Message) -> Option<(&str, Option<&str>)> {

@@ -7,8 +7,8 @@ use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status};
 use afterimage_engine::{Checkpoint, Source, Target};
 use afterimage_model::Result;
 
-use crate::inbox::KafkaSource;
-use crate::outbox::KafkaTarget;
+use crate::source::KafkaSource;
+use crate::target::KafkaTarget;
 use crate::{inspection, properties};
 
 pub struct Kafka;
@@ -29,39 +29,34 @@ impl Connector for Kafka {
     }
 
     fn source(&self, at: &Endpoint) -> Result<Box<dyn Source>> {
-        Ok(at.codec.source(Box::new(KafkaSource::connect(
-            at.address,
-            &at.options.name,
-            at.settings,
-        )?)))
+        Ok(at.codec.source(Box::new(KafkaSource::connect(at)?)))
     }
 
     fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
-        let topics = KafkaTarget::connect(at.address, &at.options.name, at.settings)?;
-        at.codec.target(Box::new(topics.with_topics(at.topics.to_vec())), Framing::Broker)
+        at.codec.target(Box::new(KafkaTarget::connect(at)?), Framing::Broker)
     }
 
     fn check_source(
         &self,
         at: &Endpoint,
-        run: &ProposedRun,
+        _: &ProposedRun,
         findings: &mut Findings,
     ) -> Result<Sampling> {
-        inspection::check_source(at.address, run, findings)
+        inspection::check_source(at, findings)
     }
 
     fn dry_run(
         &self,
         at: &Endpoint,
-        run: &ProposedRun,
+        _: &ProposedRun,
         findings: &mut Findings,
     ) -> Result<Box<dyn DryRun>> {
-        let topics = inspection::check_target(at.address, at.topics, run, findings)?;
+        let topics = inspection::check_target(at, findings)?;
         Ok(at.codec.dry_run(topics, Framing::Broker))
     }
 
     fn source_status(&self, at: &Endpoint, checkpoint: Option<&Checkpoint>) -> Result<Status> {
-        inspection::source_status(at.address, &at.options.name, at.settings, checkpoint)
+        inspection::source_status(at, checkpoint)
     }
 
     fn is_target_leased(&self, _: &Endpoint) -> Result<Option<bool>> {

@@ -10,36 +10,37 @@ use afterimage_model::Result;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 
-use crate::failure::explain;
+use crate::error::kafka_error;
+use crate::partition::partition_name;
 use crate::properties::Properties;
 
 const INTERVAL: Duration = Duration::from_millis(20);
 
 struct Member {
-    standing: Arc<Mutex<Membership>>,
+    membership: Arc<Mutex<Membership>>,
     _ticker: Ticker,
 }
 
 /// The group's id ends in `role`. `pattern` is a topic, in which `*` stands for anything.
 pub(crate) fn join(properties: &Properties, role: &str, pattern: &str) -> Result<Box<dyn Group>> {
-    let consumer: BaseConsumer = properties.member(role).create().map_err(explain)?;
+    let consumer: BaseConsumer = properties.member(role).create().map_err(kafka_error)?;
     let expression = format!("^{}$", pattern.replace('.', "\\.").replace('*', ".*"));
     let topic = if pattern.contains('*') { &expression } else { pattern };
-    consumer.subscribe(&[topic]).map_err(explain)?;
-    let standing = Arc::new(Mutex::new(Membership::Waiting));
-    let (shared, mut lanes) = (standing.clone(), Partitions::new());
+    consumer.subscribe(&[topic]).map_err(kafka_error)?;
+    let membership = Arc::new(Mutex::new(Membership::Waiting));
+    let (shared, mut partitions) = (membership.clone(), Partitions::new());
     let _ticker = Ticker::start(INTERVAL, move || {
-        let Some(news) = listen(&consumer, &mut lanes) else { return };
-        let mut standing = shared.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Membership::Assigned(former) = std::mem::replace(&mut *standing, news) {
+        let Some(changed) = poll_membership(&consumer, &mut partitions) else { return };
+        let mut membership = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Membership::Assigned(former) = std::mem::replace(&mut *membership, changed) {
             former.is_revoked.store(true, Ordering::Relaxed);
         }
     });
-    Ok(Box::new(Member { standing, _ticker }))
+    Ok(Box::new(Member { membership, _ticker }))
 }
 
-/// Returns the standing if it has changed. The library deals with passing faults by itself.
-fn listen(consumer: &BaseConsumer, lanes: &mut Partitions) -> Option<Membership> {
+/// Returns the membership if it has changed. The library retries transient errors by itself.
+fn poll_membership(consumer: &BaseConsumer, partitions: &mut Partitions) -> Option<Membership> {
     if let Some(Err(error)) = consumer.poll(Duration::from_millis(1))
         && let Some(code @ (Code::GroupAuthorizationFailed | Code::InvalidSessionTimeout)) =
             error.rdkafka_error_code()
@@ -47,16 +48,14 @@ fn listen(consumer: &BaseConsumer, lanes: &mut Partitions) -> Option<Membership>
         return Some(Membership::Refused(format!("cannot join a consumer group: {code}")));
     }
     let assigned = consumer.assignment().ok()?;
-    let lane = |it: &rdkafka::topic_partition_list::TopicPartitionListElem| {
-        format!("{}/{}", it.topic(), it.partition())
-    };
-    let now: Partitions = assigned.elements().iter().map(lane).collect();
-    if now == *lanes {
+    let now: Partitions =
+        assigned.elements().iter().map(|it| partition_name(it.topic(), it.partition())).collect();
+    if now == *partitions {
         return None;
     }
-    // Failing that, what it fetches is thrown away.
+    // If pausing fails, the only cost is that messages are fetched and thrown away.
     let _ = consumer.pause(&assigned);
-    lanes.clone_from(&now);
+    partitions.clone_from(&now);
     let is_revoked = Arc::default();
     Some(if now.is_empty() {
         Membership::Waiting
@@ -67,6 +66,6 @@ fn listen(consumer: &BaseConsumer, lanes: &mut Partitions) -> Option<Membership>
 
 impl Group for Member {
     fn membership(&self) -> Membership {
-        self.standing.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.membership.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }

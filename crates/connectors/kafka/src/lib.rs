@@ -2,20 +2,23 @@
 
 mod address;
 mod assignment;
-mod checkpoints;
+mod callbacks;
 mod cluster;
 mod compacted;
 mod connector;
-mod contact;
-mod failure;
+mod error;
 mod group;
-mod inbox;
 mod inspection;
-mod outbox;
 mod partition;
 mod producer;
 mod properties;
 mod routes;
+mod source;
+mod target;
 mod writers;
 
+use afterimage_engine::KeyOwner;
 pub use connector::Kafka;
+
+const SOURCE_KEYS: KeyOwner = KeyOwner { name: "the Kafka source", version: 1 };
+const TARGET_KEYS: KeyOwner = KeyOwner { name: "the Kafka target", version: 1 };

@@ -2,63 +2,68 @@
 
 use std::sync::Arc;
 
-use afterimage_engine::Update;
-use afterimage_engine::to_json;
+use afterimage_engine::{KeyFamily, Update};
 use afterimage_model::{Error, Result};
 use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::Cluster;
-use crate::failure::explain;
+use crate::SOURCE_KEYS;
+use crate::cluster::{Cluster, Watermarks};
+use crate::error::kafka_error;
 
-pub(crate) const KEY_PREFIX: &str = "offset/";
+/// By the name of the partition.
+pub(crate) const OFFSETS: KeyFamily<PartitionPosition> = KeyFamily::new(SOURCE_KEYS, "offset/");
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Position {
+pub(crate) struct PartitionPosition {
     pub next: i64,
     /// The last message's offset and timestamp. A topic that was made again has other messages at
     /// the same offsets, so this one is read again on resuming.
     pub last: Option<(i64, Option<i64>)>,
 }
 
-pub(crate) struct Partition {
+pub(crate) struct SourcePartition {
     pub topic: String,
     pub number: i32,
-    pub lane: Arc<str>,
-    pub place_prefix: Arc<str>,
-    pub position: Position,
+    pub name: Arc<str>,
+    pub location_prefix: Arc<str>,
+    pub position: PartitionPosition,
     /// What the checkpoint has been told.
-    recorded: Option<Position>,
+    recorded: Option<PartitionPosition>,
     /// Whether the last message is yet to be read again.
     is_verifying: bool,
-    /// The first offset that there is, and the next after all that was committed, when we started.
-    pub log: (i64, i64),
+    /// As they were when reading started.
+    pub watermarks: Watermarks,
     /// The first offset not to read.
     pub end: Option<i64>,
 }
 
-impl Partition {
-    pub fn new(topic: &str, number: i32, log: (i64, i64)) -> Self {
+/// The outcome of [`SourcePartition::verify`].
+#[derive(PartialEq)]
+pub(crate) enum Continuity {
+    Intact,
+    /// A gap was accepted, and the consumer starts over. What it had reached is of no use.
+    Rewound,
+}
+
+impl SourcePartition {
+    pub fn new(topic: &str, number: i32, watermarks: Watermarks) -> Self {
         Self {
             topic: topic.to_owned(),
             number,
-            lane: format!("{topic}/{number}").into(),
-            place_prefix: format!("topic {topic}, partition {number}, offset").into(),
-            position: Position { next: log.0, last: None },
+            name: partition_name(topic, number).into(),
+            location_prefix: format!("topic {topic}, partition {number}, offset").into(),
+            position: PartitionPosition { next: watermarks.low, last: None },
             recorded: None,
             is_verifying: false,
-            log,
+            watermarks,
             end: None,
         }
     }
 
-    pub fn key(&self) -> String {
-        format!("{KEY_PREFIX}{}", self.lane)
-    }
-
-    pub fn resume(&mut self, position: Position, accept_gap: bool) -> Result<()> {
-        let (next, (first, end)) = (position.next, self.log);
+    pub fn resume(&mut self, position: PartitionPosition, accept_gap: bool) -> Result<()> {
+        let (next, Watermarks { low: first, high: end }) = (position.next, self.watermarks);
         self.recorded = Some(position);
         if next < first {
             self.gap(
@@ -77,24 +82,23 @@ impl Partition {
         }
     }
 
-    /// Checks the last message against what the consumer has come to: a message with its time, or
-    /// with `None` a marker. Says whether what it came to is still of use.
+    /// After resuming, checks that the last message read is still there. The consumer has reached
+    /// `offset`, which holds a message with this timestamp or, with `None`, no message.
     pub fn verify(
         &mut self,
         cluster: &Cluster,
         offset: i64,
         message_time: Option<Option<i64>>,
         accept_gap: bool,
-    ) -> Result<bool> {
+    ) -> Result<Continuity> {
         let awaited = self.position.last.filter(|last| self.is_verifying && offset >= last.0);
-        let Some((last, last_time)) = awaited else { return Ok(true) };
+        let Some((last, last_time)) = awaited else { return Ok(Continuity::Intact) };
         self.is_verifying = false;
         let is_intact = if offset == last {
             message_time == Some(last_time)
         } else {
             // Compaction may take a message that was read.
-            let policy = cluster.topic_config(&self.topic, "cleanup.policy")?;
-            policy.is_some_and(|policy| policy.contains("compact"))
+            cluster.is_compacted(&self.topic)?
         };
         if !is_intact {
             self.gap(
@@ -105,15 +109,16 @@ impl Partition {
             cluster
                 .consumer
                 .seek(&self.topic, self.number, first, cluster.properties.timeout)
-                .map_err(explain)?;
+                .map_err(kafka_error)?;
         }
-        Ok(is_intact)
+        Ok(if is_intact { Continuity::Intact } else { Continuity::Rewound })
     }
 
-    /// With consent, goes back to the first message that there is.
+    /// Fails or, with `--accept-gap`, goes back to the first message that the partition has.
     fn gap(&mut self, why: &str, accept_gap: bool) -> Result<()> {
-        report_gap(&self.lane, why, accept_gap)?;
-        (self.position, self.is_verifying) = (Position { next: self.log.0, last: None }, false);
+        report_gap(&self.name, why, accept_gap)?;
+        (self.position, self.is_verifying) =
+            (PartitionPosition { next: self.watermarks.low, last: None }, false);
         Ok(())
     }
 
@@ -138,16 +143,21 @@ impl Partition {
     }
 
     /// The position, if the checkpoint has not been told of it.
-    pub fn news(&mut self) -> Option<Update> {
-        let is_news = self.recorded.replace(self.position) != Some(self.position);
-        is_news.then(|| (self.key(), Some(to_json(&self.position))))
+    pub fn position_update(&mut self) -> Option<Update> {
+        let has_moved = self.recorded.replace(self.position) != Some(self.position);
+        has_moved.then(|| OFFSETS.set(&self.name, &self.position))
     }
 }
 
-pub(crate) fn report_gap(lane: &str, why: &str, accept_gap: bool) -> Result<()> {
-    let gap = format!("there is a gap in the partition {lane}: {why}");
+/// How the checkpoint, shares and messages name a partition.
+pub(crate) fn partition_name(topic: &str, number: i32) -> String {
+    format!("{topic}/{number}")
+}
+
+pub(crate) fn report_gap(partition: &str, why: &str, accept_gap: bool) -> Result<()> {
+    let gap = format!("there is a gap in the partition {partition}: {why}");
     if !accept_gap {
-        return Err(Error::new(gap)
+        return Err(Error::gap(gap)
             .fix("have the producer load again, or go on from what is there with --accept-gap"));
     }
     tracing::warn!("{gap}; going on, as --accept-gap allows");

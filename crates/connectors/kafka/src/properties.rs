@@ -10,7 +10,12 @@ use rdkafka::config::RDKafkaLogLevel;
 
 use crate::address::Address;
 
-pub(crate) const CHECKPOINT_TOPIC_PREFIX: &str = "afterimage_checkpoint_";
+const CHECKPOINT_TOPIC_PREFIX: &str = "afterimage_checkpoint_";
+
+/// Kafka's own topics, and checkpoints.
+pub(crate) fn is_reserved(topic: &str) -> bool {
+    topic.starts_with("__") || topic.starts_with(CHECKPOINT_TOPIC_PREFIX)
+}
 
 const CHECKPOINT_TOPIC: Setting = Setting {
     key: "kafka.checkpoint_topic",
@@ -53,7 +58,7 @@ const MEMBER_DEFAULTS: &[(&str, &str)] = &[
     // The least that brokers allow by default. A killed process is waited for this long.
     ("session.timeout.ms", "6000"),
     ("heartbeat.interval.ms", "500"),
-    // It leaves a working process its share.
+    // A running process keeps its partitions when another joins.
     ("partition.assignment.strategy", "cooperative-sticky"),
     ("topic.metadata.refresh.interval.ms", "2000"),
     ("queued.min.messages", "1"),
@@ -115,14 +120,14 @@ impl Properties {
     }
 
     pub fn plain(&self) -> ClientConfig {
-        self.over(&[])
+        self.with_defaults(&[])
     }
 
     /// Partitions are assigned by hand, and this group is never joined; librdkafka wants its id.
     pub fn consumer(&self) -> ClientConfig {
         let mut config =
-            self.over(&[CONSUMER_DEFAULTS, &[("group.id", &self.default_id)]].concat());
-        // The listener learns from these lines that a topic was made again. A target's consumer
+            self.with_defaults(&[CONSUMER_DEFAULTS, &[("group.id", &self.default_id)]].concat());
+        // The callbacks learn from these lines that a topic was made again. A target's consumer
         // is not polled, so there they would pile up.
         if self.is_for_source {
             config.set("debug", "metadata").set_log_level(RDKafkaLogLevel::Debug);
@@ -131,15 +136,15 @@ impl Properties {
     }
 
     pub fn member(&self, role: &str) -> ClientConfig {
-        let mut config = self.over(MEMBER_DEFAULTS);
+        let mut config = self.with_defaults(MEMBER_DEFAULTS);
         let group = self.given.get("group.id").unwrap_or(&self.default_id);
         config.set("group.id", format!("{group}.{role}"));
         if config.get("max.poll.interval.ms").is_none() {
             // The answer to a request to join is waited for this long.
             let session = config.get("session.timeout.ms").and_then(|it| it.parse().ok());
-            let patience =
+            let interval =
                 (2 * self.timeout).as_millis().clamp(1, 300_000).max(session.unwrap_or(0));
-            config.set("max.poll.interval.ms", patience.to_string());
+            config.set("max.poll.interval.ms", interval.to_string());
         }
         config.set("auto.offset.reset", "latest").set("enable.partition.eof", "false");
         if self.is_for_source {
@@ -149,7 +154,7 @@ impl Properties {
     }
 
     pub fn producer(&self) -> ClientConfig {
-        let mut config = self.over(PRODUCER_DEFAULTS);
+        let mut config = self.with_defaults(PRODUCER_DEFAULTS);
         // librdkafka refuses a request that may outlast its transaction.
         let number = |key| config.get(key).and_then(|value| value.parse::<u64>().ok());
         let limits = number("socket.timeout.ms").zip(number("transaction.timeout.ms"));
@@ -165,7 +170,7 @@ impl Properties {
         self.producer().get(key).and_then(|value| value.parse().ok()).unwrap_or(u64::MAX)
     }
 
-    fn over(&self, defaults: &[(&str, &str)]) -> ClientConfig {
+    fn with_defaults(&self, defaults: &[(&str, &str)]) -> ClientConfig {
         let mut config = ClientConfig::new();
         let milliseconds = |time: Duration| time.as_millis().min(300_000).to_string();
         config.set("client.id", "afterimage");

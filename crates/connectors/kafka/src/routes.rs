@@ -7,7 +7,7 @@ use afterimage_model::{Error, Result, TableName, Topic, matches_wildcard};
 
 use crate::address::is_topic_character;
 use crate::cluster::Cluster;
-use crate::properties::CHECKPOINT_TOPIC_PREFIX;
+use crate::properties::is_reserved;
 
 /// A broker's default, for a topic whose settings we may not read.
 const USUAL_LIMIT: u64 = 1_048_588;
@@ -32,22 +32,41 @@ impl Routes {
 
     /// Creates the topic if it is missing.
     pub fn add(&mut self, cluster: &Cluster, pattern: &Topic, table: &TableName) -> Result<Route> {
-        let topic = topic_name(&pattern.name, table).into_owned();
-        if is_reserved(&topic)
-            || [&cluster.properties.checkpoint_topic, &cluster.properties.parked_topic()]
-                .contains(&&topic)
-        {
-            return Err(Error::new(format!(
-                "{table} would go to {topic}, which is not for messages"
-            ))
-            .fix("give the URL's topic a prefix"));
-        }
+        let topic = message_topic(cluster, &pattern.name, table)?;
         cluster.ensure_topic(&topic, &[])?;
         let size_limit = size_limit(cluster, &topic)?;
         let route = Route { number: self.0.len(), size_limit, size_fix: SIZE_FIX };
         self.0.push((Topic { name: topic, partition: pattern.partition }, route));
         Ok(route)
     }
+}
+
+/// A script's topics, each with the table that goes there (named without its schema), or with
+/// `None` for every table.
+pub(crate) type ScriptTopics = Vec<(Option<String>, Topic)>;
+
+/// The script's topics for the table, or else the address's. There is at least one.
+pub(crate) fn topics_of(cluster: &Cluster, script: &ScriptTopics, table: &TableName) -> Vec<Topic> {
+    let is_it = |name: &String| name.to_lowercase() == table.table.to_lowercase();
+    let chosen = script.iter().filter(|(name, _)| name.as_ref().is_none_or(is_it));
+    let mut topics: Vec<_> = chosen.map(|(_, topic)| topic.clone()).collect();
+    if topics.is_empty() {
+        topics.push(Topic { name: cluster.address.topic.clone(), partition: None });
+    }
+    topics
+}
+
+/// As [`topic_name`], but it refuses Kafka's own topics and the pipeline's.
+pub(crate) fn message_topic(cluster: &Cluster, pattern: &str, table: &TableName) -> Result<String> {
+    let (topic, properties) = (topic_name(pattern, table).into_owned(), &cluster.properties);
+    if is_reserved(&topic)
+        || topic == properties.checkpoint_topic
+        || topic == properties.parked_topic()
+    {
+        return Err(Error::new(format!("{table} would go to {topic}, which is not for messages"))
+            .fix("give the URL's topic a prefix"));
+    }
+    Ok(topic)
 }
 
 pub(crate) fn topic_name<'a>(pattern: &'a str, table: &TableName) -> Cow<'a, str> {
@@ -74,9 +93,4 @@ pub(crate) fn least_size_limit(cluster: &Cluster, pattern: &str) -> Result<usize
         }
     }
     Ok(least)
-}
-
-/// Kafka's own topics, and checkpoints.
-pub(crate) fn is_reserved(topic: &str) -> bool {
-    topic.starts_with("__") || topic.starts_with(CHECKPOINT_TOPIC_PREFIX)
 }

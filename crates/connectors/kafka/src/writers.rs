@@ -1,60 +1,52 @@
-//! Fencing among processes that each write some lanes.
+//! Fencing among processes that each write some of the source's partitions.
 //!
-//! Each has a transactional id of its own, and first commits a record of that id and its lanes to
-//! the checkpoint's topic. That puts the claims in one order. Of any two that overlap, the later
-//! sees the earlier and fences it before it reads the checkpoint. A writer of all lanes has the
-//! pipeline's own id: every sharer fences that, and it fences every sharer that it sees.
+//! Each such process has a transactional id of its own, and first commits a record of that id and
+//! its partitions to the checkpoint's topic. That puts the claims in one order. Of any two that
+//! overlap, the later sees the earlier and fences it before it reads the checkpoint. A process that
+//! writes all partitions uses the pipeline's own id: every sharing process fences that id, and it
+//! fences every sharing process that it sees.
 
 use std::time::{Duration, Instant};
 
-use afterimage_engine::{Checkpoint, Partitions, Updates};
+use afterimage_engine::{Checkpoint, EntryValue, KeyFamily, Partitions, Updates};
 use afterimage_model::{Error, Result};
-use rdkafka::consumer::Consumer;
 
 use crate::cluster::Cluster;
-use crate::failure::explain;
-use crate::producer::Transactional;
-use crate::{checkpoints, compacted};
 
-pub(crate) const PREFIX: &str = "writer/";
+use crate::producer::TransactionalProducer;
+use crate::{TARGET_KEYS, compacted};
 
-/// Fences the writers of these lanes, or of any, that came before the one with the key `own`.
-/// Returns the checkpoint as they left it, and the updates that forget them.
+/// By transactional id, the partitions of each sharing process.
+pub(crate) const WRITERS: KeyFamily<Partitions> = KeyFamily::new(TARGET_KEYS, "writer/");
+
+/// `own` is this process's transactional id and partitions, or `None` if it writes them all. Fences
+/// the earlier writers of those partitions. Returns the checkpoint as they left it, and the updates
+/// that delete their records.
 pub(crate) fn take_over(
     cluster: &Cluster,
     own: Option<(&str, &Partitions)>,
 ) -> Result<(Checkpoint, Updates)> {
     // An open transaction would hide all that follows it from a reader of committed records.
     let (topic, timeout) = (&cluster.properties.checkpoint_topic, cluster.properties.timeout);
-    let eager = cluster.with_uncommitted()?;
-    let mut rivals = Vec::<String>::new();
-    compacted::read(
-        &eager,
-        topic,
-        || checkpoints::foreign(topic),
-        |key, value| {
-            if key.starts_with(PREFIX) {
-                rivals.retain(|known| known != key);
-                let lanes = value.and_then(|value| serde_json::from_str::<Partitions>(value).ok());
-                if lanes
-                    .is_some_and(|theirs| own.is_none_or(|(_, ours)| !ours.is_disjoint(&theirs)))
-                {
-                    rivals.push(key.to_owned());
-                }
-            }
-            Ok(())
-        },
-    )?;
-    if own.is_some_and(|(key, _)| rivals.pop().as_deref() != Some(key)) {
+    let uncommitted = cluster.with_uncommitted()?;
+    let (mut rivals, prefix) = (Vec::<String>::new(), WRITERS.stored(""));
+    compacted::read(&uncommitted, topic, compacted::no_checkpoint_topic, |key, value| {
+        let Some(id) = key.strip_prefix(&prefix) else { return Ok(()) };
+        rivals.retain(|known| known != id);
+        let theirs = value.and_then(|value| Partitions::decode(value).ok());
+        if theirs.is_some_and(|theirs| own.is_none_or(|(_, ours)| !ours.is_disjoint(&theirs))) {
+            rivals.push(id.to_owned());
+        }
+        Ok(())
+    })?;
+    if own.is_some_and(|(id, _)| rivals.pop().as_deref() != Some(id)) {
         return Err(Error::fenced());
     }
-    for key in &rivals {
-        fence(cluster, &key[PREFIX.len()..])?;
-    }
-    let end_of = |it: &Cluster| it.consumer.fetch_watermarks(topic, 0, timeout).map_err(explain);
+    rivals.iter().try_for_each(|id| fence(cluster, id))?;
+    // Waits until every transaction that has written to the topic so far has ended.
     let settle = || {
-        let (end, began) = (end_of(&eager)?.1, Instant::now());
-        while end_of(cluster)?.1 < end {
+        let (end, began) = (uncommitted.watermarks(topic, 0)?.high, Instant::now());
+        while cluster.watermarks(topic, 0)?.high < end {
             if began.elapsed() > timeout {
                 return Err(Error::transient(format!("a transaction is still open on {topic}")));
             }
@@ -69,9 +61,9 @@ pub(crate) fn take_over(
         fence(cluster, &cluster.properties.transactional_id)?;
     }
     settle()?;
-    Ok((checkpoints::read(cluster)?, rivals.into_iter().map(|key| (key, None)).collect()))
+    Ok((compacted::read_checkpoint(cluster)?, rivals.iter().map(|id| WRITERS.delete(id)).collect()))
 }
 
 fn fence(cluster: &Cluster, id: &str) -> Result<()> {
-    Transactional::fence_and_start(&cluster.properties, id, usize::MAX).map(drop)
+    TransactionalProducer::fence_and_start(&cluster.properties, id, usize::MAX).map(drop)
 }

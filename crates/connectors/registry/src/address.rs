@@ -1,9 +1,10 @@
-//! Parts the login from the URL, so that the URL can be shown.
+//! Separates the login from the URL, so that the URL can be shown.
 
+use afterimage_engine::ServerUrl;
 use afterimage_model::{Error, Result};
 use afterimage_settings::{Setting, Settings};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use percent_encoding::percent_decode_str;
+
 use ureq::http::Uri;
 
 use crate::{PASSWORD, URL, USER};
@@ -21,20 +22,21 @@ impl Address {
             Error::usage(format!("{} is not a registry's URL", URL.key))
                 .fix("write http://HOST:PORT or https://USER:PASSWORD@HOST:PORT")
         };
-        let (scheme, rest) = settings.text(&URL).split_once("://").ok_or_else(invalid)?;
-        // At the last `@`, so that no part of an unescaped password is taken for the host.
-        let (login, place) = rest.rsplit_once('@').unwrap_or(("", rest));
-        let base = format!("{scheme}://{}", place.trim_end_matches('/'));
-        let is_valid = matches!(scheme, "http" | "https")
-            && !place.contains(['?', '#', ','])
-            && base.parse::<Uri>().is_ok_and(|uri| has_host_and_valid_port(&uri));
-        if !is_valid {
+        let ServerUrl { scheme, login, host, port, path } =
+            ServerUrl::parse(settings.text(&URL)).ok_or_else(invalid)?;
+        let port = port.map(|port| format!(":{port}")).unwrap_or_default();
+        let base = format!("{scheme}://{host}{port}{}", path.trim_end_matches('/'));
+        // A comma would start a list of registries, and `Uri` is what the client accepts.
+        if !matches!(scheme, "http" | "https")
+            || base.contains(['?', '#', ','])
+            || base.parse::<Uri>().is_err()
+        {
             return Err(invalid());
         }
 
-        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        let [user, password] = login.unwrap_or_default();
         let choose = |setting: &Setting, in_url| match settings.text(setting) {
-            "" => percent_decode_str(in_url).collect(),
+            "" => in_url,
             given => given.as_bytes().to_vec(),
         };
         let login = [choose(&USER, user), choose(&PASSWORD, password)].join(&b':');
@@ -42,8 +44,4 @@ impl Address {
             (login != b":").then(|| format!("Basic {}", BASE64_STANDARD.encode(login)));
         Ok(Self { base, authorization })
     }
-}
-
-fn has_host_and_valid_port(uri: &Uri) -> bool {
-    uri.authority().is_some_and(|it| it.port_u16().is_some() || it.as_str() == it.host())
 }

@@ -1,4 +1,4 @@
-//! The three requests that we make, and what their failures mean.
+//! The three requests that we make, and the errors that they can give.
 
 use std::fmt;
 use std::time::Duration;
@@ -23,7 +23,7 @@ pub struct Client {
     address: Address,
 }
 
-struct Answer {
+struct Response {
     status: u16,
     body: Value,
 }
@@ -40,7 +40,7 @@ impl Client {
         Ok(Self { agent: config.build().into(), address: Address::new(settings)? })
     }
 
-    fn ask(&self, path: &str, content: Option<Value>) -> Result<Answer> {
+    fn request(&self, path: &str, content: Option<Value>) -> Result<Response> {
         let url = format!("{}/{path}", self.address.base);
         let response = match content {
             None => self.with_headers(self.agent.get(url)).call(),
@@ -49,10 +49,10 @@ impl Client {
                 request.content_type(MEDIA_TYPE).send(content.to_string())
             }
         };
-        let mut response = response.map_err(|error| self.unreachable(&error))?;
-        let body = response.body_mut().read_to_vec().map_err(|error| self.unreachable(&error))?;
+        let mut response = response.map_err(|error| self.unreachable(error))?;
+        let body = response.body_mut().read_to_vec().map_err(|error| self.unreachable(error))?;
         let body = serde_json::from_slice(&body).unwrap_or_default();
-        Ok(Answer { status: response.status().as_u16(), body })
+        Ok(Response { status: response.status().as_u16(), body })
     }
 
     fn with_headers<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
@@ -63,36 +63,41 @@ impl Client {
         }
     }
 
-    fn unreachable(&self, error: &ureq::Error) -> Error {
-        let news = format!("cannot reach the schema registry at {}: {error}", self.address.base);
-        if news.contains("certificate verify failed") {
-            Error::new(news).fix(format!("check the host's name, or trust it with {}", CA_FILE.key))
+    fn unreachable(&self, error: ureq::Error) -> Error {
+        let message = format!("cannot reach the schema registry at {}: {error}", self.address.base);
+        // The TLS library gives OpenSSL's reason only as text.
+        let ours = if error.to_string().contains("certificate verify failed") {
+            Error::new(message)
+                .fix(format!("check the host's name, or trust it with {}", CA_FILE.key))
         } else {
-            Error::transient(news).fix(format!("check {}, and that the registry is up", URL.key))
-        }
+            Error::transient(message).fix(format!("check {}, and that the registry is up", URL.key))
+        };
+        ours.with_cause(error)
     }
 
-    fn unexpected(&self, task: &str, answer: &Answer) -> Error {
+    fn unexpected(&self, task: &str, answer: &Response) -> Error {
         let (base, status, said) = (&self.address.base, answer.status, answer.message());
-        let news = format!("the schema registry at {base} did not {task}: status {status} {said}");
-        let news = news.trim_end();
-        match status {
-            401 | 403 => Error::new(news)
+        let message =
+            format!("the schema registry at {base} did not {task}: status {status} {said}");
+        let message = message.trim_end();
+        let error = match status {
+            401 | 403 => Error::denied(message)
                 .fix(format!("check {}, {} and that user's rights", USER.key, PASSWORD.key)),
-            408 | 429 | 500.. => Error::transient(news),
-            _ => Error::new(news).fix(format!("check that {} is the feed's registry", URL.key)),
-        }
+            408 | 429 | 500.. => Error::transient(message),
+            _ => Error::new(message).fix(format!("check that {} is the feed's registry", URL.key)),
+        };
+        error.with_code(status)
     }
 }
 
 impl SchemaRegistry for Client {
     fn schema(&self, id: u32) -> Result<String> {
-        let answer = self.ask(&format!("schemas/ids/{id}"), None)?;
+        let answer = self.request(&format!("schemas/ids/{id}"), None)?;
         answer.schema().ok_or_else(|| self.unexpected(&format!("give schema {id}"), &answer))
     }
 
     fn latest(&self, subject: &str) -> Result<Option<String>> {
-        let answer = self.ask(&format!("{}/latest", versions(subject)), None)?;
+        let answer = self.request(&format!("{}/latest", versions(subject)), None)?;
         match answer.schema() {
             None if answer.status != 404 => {
                 Err(self.unexpected(&format!("show subject {subject}"), &answer))
@@ -102,7 +107,7 @@ impl SchemaRegistry for Client {
     }
 
     fn register(&self, subject: &str, schema: &str) -> Result<Registration> {
-        let answer = self.ask(&versions(subject), Some(json!({"schema": schema})))?;
+        let answer = self.request(&versions(subject), Some(json!({"schema": schema})))?;
         match (answer.status, answer.body["id"].as_u64().and_then(|id| id.try_into().ok())) {
             (200, Some(id)) => Ok(Registration::Accepted(id)),
             (409, _) => Ok(Registration::Incompatible(answer.message())),
@@ -118,12 +123,12 @@ impl fmt::Debug for Client {
     }
 }
 
-impl Answer {
+impl Response {
     fn schema(&self) -> Option<String> {
         self.body["schema"].as_str().filter(|_| self.status == 200).map(String::from)
     }
 
-    /// Its start only: a refusal may quote whole schemas.
+    /// Only its start, since a refusal may quote whole schemas.
     fn message(&self) -> String {
         self.body["message"].as_str().unwrap_or_default().chars().take(500).collect()
     }

@@ -1,31 +1,26 @@
 //! The settings of the broker and of the topics, as a run needs them.
 
-use afterimage_engine::connector::Sampling;
-use afterimage_engine::inspection::{DryRunSink, Finding, Findings, ProposedRun};
-use afterimage_model::{Result, Topic};
+use afterimage_engine::connector::{Endpoint, Sampling};
+use afterimage_engine::inspection::{DryRunSink, Finding, Findings};
+use afterimage_model::Result;
 use futures_executor::block_on;
 use rdkafka::admin::ResourceSpecifier;
 use rdkafka::consumer::Consumer;
 
-use super::dry_outbox::Topics;
-use super::{alter_topic, source_topics};
-use crate::address::Address;
-use crate::cluster::Cluster;
-use crate::failure::explain;
-use crate::properties::{self, Properties};
+use super::alter_topic;
+use super::dry_run::DryRunTopics;
 
-pub fn check_source(
-    url: &str,
-    proposal: &ProposedRun,
-    findings: &mut Findings,
-) -> Result<Sampling> {
-    let (address, ProposedRun { settings, options, .. }) = (Address::parse(url)?, proposal);
-    let properties = Properties::new(&address, &options.name, settings, &properties::SOURCE)?;
-    if !source_topics(&Cluster::connect(&address, properties)?, &address.topic)?.is_empty() {
+use crate::cluster::Cluster;
+use crate::error::kafka_error;
+use crate::properties;
+
+pub fn check_source(at: &Endpoint, findings: &mut Findings) -> Result<Sampling> {
+    let cluster = Cluster::connect(at, &properties::SOURCE)?;
+    if !cluster.source_topics()?.is_empty() {
         return Ok(Sampling::Feed);
     }
-    let missing = Finding::new(format!("the cluster has no topic {}", address.topic));
-    match options.once {
+    let missing = Finding::new(format!("the cluster has no topic {}", cluster.address.topic));
+    match at.options.once {
         true => {
             findings.problem(missing.advice("check the name, or leave out --once to wait for it"))
         }
@@ -34,17 +29,9 @@ pub fn check_source(
     Ok(Sampling::Nothing)
 }
 
-/// `chosen` is a script's topics.
-pub fn check_target(
-    url: &str,
-    chosen: &[(Option<String>, Topic)],
-    proposal: &ProposedRun,
-    findings: &mut Findings,
-) -> Result<Box<dyn DryRunSink>> {
-    let (address, ProposedRun { settings, options, .. }) = (Address::parse(url)?, proposal);
-    let properties = Properties::new(&address, &options.name, settings, &properties::TARGET)?;
-    let cluster = Cluster::connect(&address, properties)?;
-    let parked = options.parks_transactions.then(|| cluster.properties.parked_topic());
+pub fn check_target(at: &Endpoint, findings: &mut Findings) -> Result<Box<dyn DryRunSink>> {
+    let cluster = Cluster::connect(at, &properties::TARGET)?;
+    let parked = at.options.parks_transactions.then(|| cluster.properties.parked_topic());
     for topic in [&cluster.properties.checkpoint_topic].into_iter().chain(&parked) {
         if cluster.has_topic(topic)?
             && let Some(policy) = cluster.topic_config(topic, "cleanup.policy")?
@@ -52,20 +39,25 @@ pub fn check_target(
         {
             let message =
                 format!("{topic} has cleanup.policy={policy}, so what it keeps would expire");
-            findings.problem(alter_topic(message, &address, topic, "cleanup.policy=compact"));
+            findings.problem(alter_topic(
+                message,
+                &cluster.address,
+                topic,
+                "cleanup.policy=compact",
+            ));
         }
     }
     check_transactions(&cluster, findings)?;
-    Ok(Box::new(Topics::new(cluster, address, chosen.to_vec())))
+    Ok(Box::new(DryRunTopics::new(cluster, at.topics.to_vec())))
 }
 
-/// Starting a producer would fence a running one, so the broker's settings must tell. They are
-/// passed over if we may not read them.
+/// Starting a producer would fence a running one, so this goes by the broker's settings. It checks
+/// nothing if we may not read them.
 fn check_transactions(cluster: &Cluster, findings: &mut Findings) -> Result<()> {
     const LOG: &str = "__transaction_state";
     const COPIES: &str = "transaction.state.log.replication.factor";
     let metadata = cluster.consumer.fetch_metadata(Some(LOG), cluster.properties.timeout);
-    let brokers = Vec::from_iter(metadata.map_err(explain)?.brokers().iter().map(|it| it.id()));
+    let brokers = Vec::from_iter(metadata.map_err(kafka_error)?.brokers().iter().map(|it| it.id()));
     let resources = Vec::from_iter(brokers.first().map(|id| ResourceSpecifier::Broker(*id)));
     let described = block_on(cluster.admin()?.describe_configs(&resources, &cluster.options()));
     let Some(broker) = described.into_iter().flatten().flatten().next() else { return Ok(()) };

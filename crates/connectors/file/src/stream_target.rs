@@ -9,7 +9,7 @@ use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates};
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
 
-use crate::failure;
+use crate::file_error;
 
 const STANDARD_OUTPUT: &str = "standard output";
 
@@ -25,17 +25,17 @@ impl StreamTarget {
             (STANDARD_OUTPUT.into(), Box::new(io::stdout()))
         } else {
             let stream = File::options().append(true).open(path);
-            (path.into(), Box::new(stream.map_err(|error| failure("write", path, &error))?))
+            (path.into(), Box::new(stream.map_err(|error| file_error("write", path, error))?))
         };
         Ok(Self { name, route, stream: BufWriter::with_capacity(256 * 1024, stream) })
     }
 
-    fn write_failure(&self, error: &io::Error) -> Error {
+    fn write_error(&self, error: io::Error) -> Error {
         match error.kind() {
             io::ErrorKind::BrokenPipe if self.name == Path::new(STANDARD_OUTPUT) => {
                 Error::output_closed()
             }
-            _ => failure("write", &self.name, error),
+            _ => file_error("write", &self.name, error),
         }
     }
 }
@@ -51,7 +51,7 @@ impl MessageSink for StreamTarget {
         }
         let ending: &[u8] = if is_binary { b"" } else { b"\n" };
         let written = self.stream.write_all(body).and_then(|()| self.stream.write_all(ending));
-        written.map_err(|error| self.write_failure(&error))
+        written.map_err(|error| self.write_error(error))
     }
 }
 
@@ -81,7 +81,7 @@ impl MessageTarget for StreamTarget {
     }
 
     fn commit(&mut self, _updates: Updates) -> Result<()> {
-        self.stream.flush().map_err(|error| self.write_failure(&error))
+        self.stream.flush().map_err(|error| self.write_error(error))
     }
 
     fn delete_checkpoint(&mut self) -> Result<()> {

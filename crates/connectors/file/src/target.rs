@@ -16,7 +16,7 @@ use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
 use rustix::fs::{Advice, fadvise};
 
-use crate::failure;
+use crate::file_error;
 use crate::parked::ParkedFile;
 use crate::sidecar::{Sidecar, tail_hash};
 
@@ -28,7 +28,7 @@ const WRITE_BEHIND_BYTES: u64 = 2 * 1024 * 1024;
 pub(crate) struct FileTarget {
     path: PathBuf,
     route: Route,
-    /// Once it is locked.
+    /// `None` until it is locked.
     file: Option<File>,
     made_the_file: bool,
     is_claimed: bool,
@@ -36,13 +36,13 @@ pub(crate) struct FileTarget {
     parked: ParkedFile,
     buffer: Vec<u8>,
     written: u64,
-    /// How much of that the disk has been told of.
-    hurried: u64,
+    /// How much of that the kernel has been asked to write back.
+    written_back: u64,
 }
 
 impl FileTarget {
     pub fn new(path: &Path, pipeline_name: &str, route: Route) -> Result<Self> {
-        let path = std::path::absolute(path).map_err(|error| failure("find", path, &error))?;
+        let path = std::path::absolute(path).map_err(|error| file_error("find", path, error))?;
         Ok(Self {
             parked: ParkedFile::beside(&path),
             path,
@@ -59,13 +59,13 @@ impl FileTarget {
             },
             buffer: Vec::new(),
             written: 0,
-            hurried: 0,
+            written_back: 0,
         })
     }
 
     fn with_file<T>(&self, act: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
         let file = self.file.as_ref().ok_or_else(|| io::Error::other("it is not locked"));
-        file.and_then(act).map_err(|error| failure("write", &self.path, &error))
+        file.and_then(act).map_err(|error| file_error("write", &self.path, error))
     }
 
     fn write_buffer(&mut self) -> Result<()> {
@@ -75,19 +75,19 @@ impl FileTarget {
         Ok(())
     }
 
-    /// Sets the disk to work on what is written, so that the commit has little to wait for.
+    /// Starts the write-back of what is written, so that the commit has little to wait for.
     fn write_behind(&mut self) {
-        let waiting = self.written.saturating_sub(self.hurried);
+        let waiting = self.written.saturating_sub(self.written_back);
         if let Some(file) = self.file.as_ref().filter(|_| waiting >= WRITE_BEHIND_BYTES) {
             // Linux starts to write the dirty pages and frees the clean ones, so a backlog also
             // pushes nothing else out of the cache. It is only advice.
-            let start = self.hurried.saturating_sub(4 * WRITE_BEHIND_BYTES);
+            let start = self.written_back.saturating_sub(4 * WRITE_BEHIND_BYTES);
             let _ = fadvise(file, start, None, Advice::DontNeed);
-            self.hurried = self.written;
+            self.written_back = self.written;
         }
     }
 
-    /// The job commits all that has been sent so far, whatever is written meanwhile.
+    /// Returns a job that commits all that has been sent so far, whatever is written meanwhile.
     fn seal(&mut self, updates: Updates) -> Result<CommitJob> {
         self.write_buffer()?;
         self.parked.make_durable()?;
@@ -97,10 +97,10 @@ impl FileTarget {
         self.sidecar.tail_hash = self.with_file(|file| tail_hash(file, self.written))?;
         (self.sidecar.length, self.sidecar.parked_length) = (self.written, self.parked.length);
         self.sidecar.checkpoint.update(updates);
-        self.hurried = self.written;
+        self.written_back = self.written;
         let sidecar = self.sidecar.clone();
         Ok(Box::new(move || {
-            let failed = |error| failure("write", &path, &error);
+            let failed = |error| file_error("write", &path, error);
             if has_grown {
                 file.sync_data().map_err(failed)?;
             }
@@ -172,11 +172,11 @@ impl MessageTarget for FileTarget {
         let existed = self.path.exists();
         let opened =
             File::options().read(true).write(true).create(true).truncate(false).open(&self.path);
-        let file = opened.map_err(|error| failure("write", &self.path, &error))?;
+        let file = opened.map_err(|error| file_error("write", &self.path, error))?;
         match file.try_lock() {
             Ok(()) => (self.file, self.made_the_file) = (Some(file), !existed),
             Err(TryLockError::WouldBlock) => return Ok(Lease::Busy),
-            Err(TryLockError::Error(error)) => return Err(failure("lock", &self.path, &error)),
+            Err(TryLockError::Error(error)) => return Err(file_error("lock", &self.path, error)),
         }
         Ok(Lease::Held)
     }
@@ -205,7 +205,7 @@ impl MessageTarget for FileTarget {
             None => self.commit(Updates::new())?,
         }
         (self.written, self.is_claimed) = (self.sidecar.length, true);
-        self.hurried = self.written;
+        self.written_back = self.written;
         self.parked.length = self.sidecar.parked_length;
         self.with_file(|mut file| {
             file.set_len(self.written).and(file.seek(SeekFrom::Start(self.written)))

@@ -4,91 +4,75 @@
 //! settles its last transaction, and only then is the checkpoint read. So a commit that fails is
 //! never tried again, since it may have happened; the next connection finds out.
 
+use afterimage_engine::connector::Endpoint;
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::transport::MessageTarget;
 use afterimage_engine::{
-    Checkpoint, Group, Lease, Partitions, ShareClaim, SharedTarget, TargetInfo, Updates, to_json,
+    Checkpoint, Group, Lease, Partitions, ShareClaim, SharedTarget, TargetInfo, Updates,
 };
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName, Topic};
-use afterimage_settings::Settings;
+
 use uuid::Uuid;
 
-use crate::address::Address;
 use crate::cluster::Cluster;
-use crate::failure::GRANT;
-use crate::producer::Transactional;
-use crate::properties::{self, Properties};
-use crate::routes::{Routes, least_size_limit};
-use crate::{checkpoints, compacted, group, writers};
+use crate::error::lacks_acl;
+use crate::producer::TransactionalProducer;
+
+use crate::routes::{Routes, ScriptTopics, least_size_limit, topics_of};
+use crate::{compacted, group, properties, writers};
 
 pub struct KafkaTarget {
-    address: Address,
     cluster: Cluster,
     routes: Routes,
-    /// A script's topics, each with the table that goes there, or with none for every table.
-    chosen: Vec<(Option<String>, Topic)>,
-    producer: Option<Transactional>,
-    /// What the first commit deletes.
+    script_topics: ScriptTopics,
+    producer: Option<TransactionalProducer>,
+    /// Deletes the records of the writers that the claim fenced. It goes with the first commit.
     fenced_writers: Updates,
     is_new: bool,
 }
 
 impl KafkaTarget {
-    pub fn connect(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Self> {
-        let address = Address::parse(url)?;
-        let properties = Properties::new(&address, pipeline_name, settings, &properties::TARGET)?;
-        let cluster = Cluster::connect(&address, properties)?;
-        let (routes, chosen, fenced_writers) = Default::default();
-        Ok(Self { address, cluster, routes, chosen, producer: None, fenced_writers, is_new: false })
+    pub fn connect(at: &Endpoint) -> Result<Self> {
+        Ok(Self {
+            cluster: Cluster::connect(at, &properties::TARGET)?,
+            routes: Routes::default(),
+            script_topics: at.topics.to_vec(),
+            producer: None,
+            fenced_writers: Updates::new(),
+            is_new: false,
+        })
     }
 
-    /// Sends tables, named without their schemas, to a script's topics in place of the URL's.
-    #[must_use]
-    pub fn with_topics(self, chosen: Vec<(Option<String>, Topic)>) -> Self {
-        Self { chosen, ..self }
-    }
-
-    /// Says whether the URL's topic had to be created.
-    fn start_producer(&mut self, id: &str) -> Result<bool> {
+    /// Creates the topics that are missing, and fences any earlier producer with this transactional id.
+    fn start_producer(&mut self, id: &str) -> Result<()> {
         compacted::ensure(&self.cluster, &self.cluster.properties.checkpoint_topic)?;
-        let topic = &self.address.topic;
-        let is_missing = !topic.contains('*') && !self.cluster.has_topic(topic)?;
-        if is_missing {
+        let topic = &self.cluster.address.topic;
+        if !topic.contains('*') {
             self.cluster.ensure_topic(topic, &[])?;
         }
         let mut size_limit = least_size_limit(&self.cluster, topic)?;
-        for (_, chosen) in &self.chosen {
-            if chosen.name.contains('*') || self.cluster.has_topic(&chosen.name)? {
-                size_limit = size_limit.min(least_size_limit(&self.cluster, &chosen.name)?);
+        for (_, topic) in &self.script_topics {
+            if topic.name.contains('*') || self.cluster.has_topic(&topic.name)? {
+                size_limit = size_limit.min(least_size_limit(&self.cluster, &topic.name)?);
             }
         }
-        let producer = Transactional::fence_and_start(&self.cluster.properties, id, size_limit)?;
-        self.producer.insert(producer).learn_of(&self.cluster.properties.checkpoint_topic)?;
+        let producer =
+            TransactionalProducer::fence_and_start(&self.cluster.properties, id, size_limit)?;
+        self.producer.insert(producer).fetch_metadata(&self.cluster.properties.checkpoint_topic)?;
         tracing::info!("consumers need isolation.level=read_committed to see each change once");
-        Ok(is_missing)
-    }
-
-    /// There is at least one.
-    fn topics_of(&self, table: &TableName) -> Vec<Topic> {
-        let is_it = |name: &String| name.to_lowercase() == table.table.to_lowercase();
-        let chosen = self.chosen.iter().filter(|(name, _)| name.as_ref().is_none_or(is_it));
-        let mut topics: Vec<_> = chosen.map(|(_, topic)| topic.clone()).collect();
-        if topics.is_empty() {
-            topics.push(Topic { name: self.address.topic.clone(), partition: None });
-        }
-        topics
+        Ok(())
     }
 }
 
-fn claimed(producer: &mut Option<Transactional>) -> Result<&mut Transactional> {
+fn claimed(producer: &mut Option<TransactionalProducer>) -> Result<&mut TransactionalProducer> {
     producer
         .as_mut()
         .ok_or_else(|| Error::new("the Kafka target was written before it was claimed"))
 }
 
 fn send_entry(
-    producer: &mut Transactional,
+    producer: &mut TransactionalProducer,
     topic: &str,
     key: &str,
     value: Option<&str>,
@@ -101,7 +85,7 @@ impl ParkingLot for KafkaTarget {
     fn prepare(&mut self) -> Result<()> {
         let topic = &self.cluster.properties.parked_topic();
         compacted::ensure(&self.cluster, topic)?;
-        claimed(&mut self.producer)?.learn_of(topic)
+        claimed(&mut self.producer)?.fetch_metadata(topic)
     }
 
     fn put(&mut self, key: PieceKey, text: Option<&str>) -> Result<()> {
@@ -111,7 +95,7 @@ impl ParkingLot for KafkaTarget {
 
     fn read(&mut self, visit: &mut Visitor) -> Result<()> {
         let topic = &self.cluster.properties.parked_topic();
-        let foreign = || {
+        let foreign = |topic: &str| {
             Error::new(format!("{topic} holds other things than parked transactions"))
                 .fix("choose another kafka.checkpoint_topic, which it is named after")
         };
@@ -121,7 +105,7 @@ impl ParkingLot for KafkaTarget {
 
 impl MessageSink for KafkaTarget {
     fn route(&mut self, table: &TableName) -> Result<Route> {
-        self.route_to(table, &self.topics_of(table)[0])
+        self.route_to(table, &topics_of(&self.cluster, &self.script_topics, table)[0])
     }
 
     fn route_to(&mut self, table: &TableName, topic: &Topic) -> Result<Route> {
@@ -129,7 +113,7 @@ impl MessageSink for KafkaTarget {
             return Ok(route);
         }
         let route = self.routes.add(&self.cluster, topic, table)?;
-        claimed(&mut self.producer)?.learn_of(&self.routes.topic(route).name)?;
+        claimed(&mut self.producer)?.fetch_metadata(&self.routes.topic(route).name)?;
         Ok(route)
     }
 
@@ -145,18 +129,18 @@ impl SharedTarget for KafkaTarget {
         Ok(Lease::Unavailable)
     }
 
-    fn claim_share(&mut self, lanes: &Partitions) -> Result<ShareClaim> {
+    fn claim_share(&mut self, partitions: &Partitions) -> Result<ShareClaim> {
         let id = format!("{}.{}", self.cluster.properties.transactional_id, Uuid::new_v4());
         match self.start_producer(&id) {
-            Err(error) if error.remedy() == Some(&GRANT.into()) => {
+            Err(error) if lacks_acl(&error) => {
                 return Ok(ShareClaim::Refused(error.message().into()));
             }
             outcome => outcome?,
         };
-        let key = format!("{}{id}", writers::PREFIX);
-        self.commit(Updates::from([(key.clone(), Some(to_json(lanes)))]))?;
+        self.commit(Updates::from([writers::WRITERS.set(&id, partitions)]))?;
         let checkpoint;
-        (checkpoint, self.fenced_writers) = writers::take_over(&self.cluster, Some((&key, lanes)))?;
+        (checkpoint, self.fenced_writers) =
+            writers::take_over(&self.cluster, Some((&id, partitions)))?;
         Ok(ShareClaim::Granted(checkpoint))
     }
 }
@@ -164,13 +148,13 @@ impl SharedTarget for KafkaTarget {
 impl MessageTarget for KafkaTarget {
     fn describe(&self) -> TargetInfo {
         // Under another transactional id, a second copy would not fence the first.
-        let (topic, id) = (&self.address.topic, &self.cluster.properties.transactional_id);
+        let (topic, id) = (&self.cluster.address.topic, &self.cluster.properties.transactional_id);
         let identity = format!("topic {topic} with transactional.id {id}");
-        TargetInfo { address: self.address.to_string(), identity, ..TargetInfo::default() }
+        TargetInfo { address: self.cluster.address.to_string(), identity, ..TargetInfo::default() }
     }
 
     fn read_checkpoint(&mut self) -> Result<Checkpoint> {
-        checkpoints::read(&self.cluster)
+        compacted::read_checkpoint(&self.cluster)
     }
 
     fn lease(&mut self) -> Result<Lease> {
@@ -189,16 +173,18 @@ impl MessageTarget for KafkaTarget {
     }
 
     fn claim(&mut self) -> Result<Checkpoint> {
-        let was_missing = self.start_producer(&self.cluster.properties.transactional_id.clone())?;
-        let mut checkpoint = checkpoints::read(&self.cluster)?;
-        if checkpoint.entries().any(|(key, _)| key.starts_with(writers::PREFIX)) {
+        let topic = &self.cluster.address.topic;
+        let was_missing = !topic.contains('*') && !self.cluster.has_topic(topic)?;
+        self.start_producer(&self.cluster.properties.transactional_id.clone())?;
+        let mut checkpoint = compacted::read_checkpoint(&self.cluster)?;
+        if !checkpoint.read_all(&writers::WRITERS)?.is_empty() {
             (checkpoint, self.fenced_writers) = writers::take_over(&self.cluster, None)?;
         }
         self.is_new = checkpoint.pipeline_id()?.is_none();
         if was_missing && !self.is_new {
             tracing::warn!(
                 "{} was deleted with all that was sent to it; --reload sends the rows again",
-                self.address.topic
+                self.cluster.address.topic
             );
         }
         Ok(checkpoint)
@@ -218,7 +204,7 @@ impl MessageTarget for KafkaTarget {
         if !self.is_new {
             return Ok(false);
         }
-        for topic in self.topics_of(table) {
+        for topic in topics_of(&self.cluster, &self.script_topics, table) {
             let route = self.route_to(table, &topic)?;
             if self.cluster.has_records(&self.routes.topic(route).name)? {
                 return Ok(true);
@@ -236,7 +222,11 @@ impl MessageTarget for KafkaTarget {
         let (topic, parked) = (&properties.checkpoint_topic, &properties.parked_topic());
         if self.cluster.has_topic(topic)? {
             // A killed process may have left a transaction open, holding up consumers.
-            Transactional::fence_and_start(properties, &properties.transactional_id, usize::MAX)?;
+            TransactionalProducer::fence_and_start(
+                properties,
+                &properties.transactional_id,
+                usize::MAX,
+            )?;
             writers::take_over(&self.cluster, None)?;
             if self.cluster.has_topic(parked)? {
                 self.cluster.delete_topic(parked)?;

@@ -6,80 +6,80 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use afterimage_engine::transport::{Arrival, Delivery, MessageSource};
-use afterimage_engine::{Bound, SourceInfo, Start, to_json};
+use afterimage_engine::{Bound, SourceInfo, Start};
 use afterimage_model::message::Framers;
 use afterimage_model::{Error, Result};
 
-use crate::memory::{Memory, Recollection};
-use crate::messages::{Messages, Step};
+use crate::applied::{AppliedFiles, Recognition};
+use crate::messages::{MessageReader, ReadStep};
 use crate::sidecar::Sidecar;
-use crate::{failure, is_stream};
+use crate::{file_error, is_stream};
 
 pub struct FileSource {
     path: PathBuf,
     framers: Framers,
-    /// All files share one, since a batch may be split between them.
-    lane: Arc<str>,
+    /// All the files are one partition, since a batch may be split between them.
+    partition: Arc<str>,
     waiting: VecDeque<PathBuf>,
-    /// A stream is not remembered.
-    current: Option<(Messages, Option<Recollection>)>,
-    memory: Memory,
+    /// A stream cannot be read twice, so it is neither recognised nor recorded.
+    current: Option<(MessageReader, Option<Recognition>)>,
+    applied_files: AppliedFiles,
     parks: bool,
 }
 
 impl FileSource {
     /// `-` is standard input.
     pub fn new(path: &Path, framers: Framers) -> Self {
-        let (lane, waiting, memory) = ("files".into(), VecDeque::new(), Memory::default());
-        Self { path: path.into(), framers, lane, waiting, current: None, memory, parks: false }
-    }
-
-    /// Fails if there is nothing at the path.
-    pub fn check(&self) -> Result<()> {
-        if is_stream(&self.path) {
-            return Ok(());
+        let (partition, waiting, applied_files) =
+            ("files".into(), VecDeque::new(), AppliedFiles::default());
+        Self {
+            path: path.into(),
+            framers,
+            partition,
+            waiting,
+            current: None,
+            applied_files,
+            parks: false,
         }
-        self.path.metadata().map(drop).map_err(|error| failure("read", &self.path, &error))
     }
 
-    fn start_next_file(&mut self) -> Result<bool> {
-        let Some(path) = self.waiting.pop_front() else { return Ok(false) };
-        let recall = || self.memory.recall(Messages::open(&path, (self.framers)())?);
-        let recollection = (!is_stream(&path)).then(recall).transpose()?;
-        if recollection.as_ref().is_some_and(|known| known.seems_edited) {
-            let news = "it starts like a file that was read before, and then differs";
+    fn start_file(&mut self, path: PathBuf) -> Result<()> {
+        let recognise =
+            || self.applied_files.recognise(MessageReader::open(&path, (self.framers)())?);
+        let recognition = (!is_stream(&path)).then(recognise).transpose()?;
+        if recognition.as_ref().is_some_and(|known| known.seems_edited) {
+            let message = "it starts like a file that was read before, and then differs";
             if self.parks {
-                return Err(Error::new(news).at(path.display()).fix(
+                return Err(Error::new(message).at(path.display()).fix(
                     "undo any edit and mend parked messages in a file of their own, as \
                      docs/parking.md shows; or apply this one again, without --on-error park",
                 ));
             }
-            tracing::warn!("{}: {news}, so some messages may be applied again", path.display());
+            tracing::warn!("{}: {message}, so some messages may be applied again", path.display());
         }
-        if recollection.as_ref().is_some_and(|known| known.applied > 0) {
+        if recognition.as_ref().is_some_and(|known| known.applied > 0) {
             tracing::info!("{}: passing over what was applied before", path.display());
         }
-        self.current = Some((Messages::open(&path, (self.framers)())?, recollection));
-        Ok(true)
+        self.current = Some((MessageReader::open(&path, (self.framers)())?, recognition));
+        Ok(())
     }
 
     /// Moves to the next message that has not been applied.
-    fn step(&mut self) -> Result<Step> {
+    fn step(&mut self) -> Result<ReadStep> {
         loop {
             if let Some((messages, known)) = &mut self.current {
                 match messages.next()? {
-                    Step::Message
+                    ReadStep::Message
                         if known.as_ref().is_some_and(|k| messages.length() <= k.applied) =>
                     {
                         continue;
                     }
-                    Step::End => {}
+                    ReadStep::End => {}
                     step => return Ok(step),
                 }
             }
-            if !self.start_next_file()? {
-                return Ok(Step::End);
-            }
+            let Some(path) = self.waiting.pop_front() else { return Ok(ReadStep::End) };
+            self.start_file(path)?;
         }
     }
 }
@@ -102,8 +102,9 @@ impl MessageSource for FileSource {
                 .fix("name a transaction, as txn:ID"));
         }
         self.parks = start.options.parks_messages;
-        self.memory = Memory::new(&start.checkpoint)?;
-        list(&self.path, &mut self.waiting).map_err(|error| failure("read", &self.path, &error))?;
+        self.applied_files = AppliedFiles::new(&start.checkpoint)?;
+        list(&self.path, &mut self.waiting)
+            .map_err(|error| file_error("read", &self.path, error))?;
         if self.waiting.is_empty() {
             tracing::warn!("{} holds no files", self.path.display());
         }
@@ -112,22 +113,18 @@ impl MessageSource for FileSource {
 
     fn receive(&mut self) -> Result<Arrival<'_>> {
         Ok(match (self.step()?, &mut self.current) {
-            (Step::Message, Some((messages, known))) => {
-                let entry = known.as_ref().map(|Recollection { key, .. }| {
-                    let extent = messages.extent();
-                    let entry = (key.clone(), Some(to_json(&extent)));
-                    self.memory.remember(key, extent);
-                    entry
-                });
-                let (lane, place) = (self.lane.clone(), messages.place.clone());
+            (ReadStep::Message, Some((messages, known))) => {
+                let position =
+                    known.as_ref().map(|it| self.applied_files.record(&it.id, messages.extent()));
+                let (partition, location) = (self.partition.clone(), messages.location.clone());
                 Arrival::Message(Delivery {
-                    partition: lane,
+                    partition,
                     message: messages.message()?,
-                    location: place,
-                    position: entry,
+                    location,
+                    position,
                 })
             }
-            (Step::NothingYet, _) => Arrival::Idle { caught_up: false },
+            (ReadStep::NothingYet, _) => Arrival::Idle { caught_up: false },
             _ => Arrival::End,
         })
     }

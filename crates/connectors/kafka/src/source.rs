@@ -3,28 +3,26 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use afterimage_engine::connector::Endpoint;
 use afterimage_engine::transport::{Arrival, Delivery, Location, MessageSource};
 use afterimage_engine::{Bound, Group, PartitionedSource, SourceInfo, Start};
 use afterimage_model::message::{Header, Message};
 use afterimage_model::{Error, Result};
-use afterimage_settings::Settings;
+
 use rdkafka::Message as _;
 use rdkafka::consumer::Consumer;
 use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Headers};
 
-use crate::address::Address;
 use crate::assignment::Assignment;
 use crate::cluster::Cluster;
-use crate::failure::{concerns_one_broker, explain};
-use crate::group;
-use crate::properties::{self, Properties};
+use crate::error::{concerns_one_broker, kafka_error};
+use crate::{group, properties};
 
 const WAIT: Duration = Duration::from_millis(50);
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct KafkaSource {
-    address: Address,
     cluster: Cluster,
     assignment: Option<Assignment>,
     /// Positions that moved without a message.
@@ -58,12 +56,9 @@ impl Received {
 }
 
 impl KafkaSource {
-    pub fn connect(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Self> {
-        let address = Address::parse(url)?;
-        let properties = Properties::new(&address, pipeline_name, settings, &properties::SOURCE)?;
+    pub fn connect(at: &Endpoint) -> Result<Self> {
         Ok(Self {
-            cluster: Cluster::connect(&address, properties)?,
-            address,
+            cluster: Cluster::connect(at, &properties::SOURCE)?,
             assignment: None,
             progress: VecDeque::new(),
             last_discovery: Instant::now(),
@@ -75,20 +70,21 @@ impl KafkaSource {
 
 impl PartitionedSource for KafkaSource {
     fn has_several_partitions(&mut self) -> Result<bool> {
-        let topic = &self.address.topic;
+        let topic = &self.cluster.address.topic;
         Ok(topic.contains('*') || self.cluster.topics(Some(topic))?.iter().any(|it| it.1 > 1))
     }
 
     /// Two pipelines may have one name and one topic, and each must get all of it.
     fn join(&mut self, pipeline_id: &str) -> Result<Box<dyn Group>> {
-        group::join(&self.cluster.properties, pipeline_id, &self.address.topic)
+        group::join(&self.cluster.properties, pipeline_id, &self.cluster.address.topic)
     }
 }
 
 impl MessageSource for KafkaSource {
     fn describe(&self) -> SourceInfo {
-        let identity = format!("topic {} of Kafka cluster {}", self.address.topic, self.cluster.id);
-        SourceInfo { address: self.address.to_string(), identity, replayable: true }
+        let identity =
+            format!("topic {} of Kafka cluster {}", self.cluster.address.topic, self.cluster.id);
+        SourceInfo { address: self.cluster.address.to_string(), identity, replayable: true }
     }
 
     fn as_partitioned(&mut self) -> Option<&mut dyn PartitionedSource> {
@@ -96,15 +92,14 @@ impl MessageSource for KafkaSource {
     }
 
     fn open(&mut self, start: &Start) -> Result<()> {
-        if self.address.covers(&start.target.address) {
+        if self.cluster.address.covers(&start.target.address) {
             return Err(Error::usage("the pipeline would read its own messages without end")
                 .fix("choose a target topic that the source's pattern does not match"));
         }
-        let assignment =
-            self.assignment.insert(Assignment::new(&self.cluster, &self.address.topic, start)?);
+        let assignment = self.assignment.insert(Assignment::new(&self.cluster, start)?);
         // What these options decide must be in the first commit.
         if start.options.from != Bound::Earliest || start.options.accept_gap {
-            self.progress.extend(assignment.news());
+            self.progress.extend(assignment.progress());
         }
         Ok(())
     }
@@ -122,7 +117,7 @@ impl MessageSource for KafkaSource {
                 self.last_discovery = Instant::now();
             }
             let polled = cluster.consumer.poll(if self.was_idle { WAIT } else { Duration::ZERO });
-            if let Some(topic) = cluster.consumer.context().remade_topic() {
+            if let Some(topic) = cluster.consumer.context().recreated_topic() {
                 // Starting again finds out whether anything was lost.
                 return Err(Error::transient(format!("{topic} was deleted and made again")));
             }
@@ -130,28 +125,28 @@ impl MessageSource for KafkaSource {
                 Some(Ok(message)) => {
                     self.was_idle = false;
                     if let Some(partition) = assignment.admit(cluster, &message)? {
-                        let prefix = partition.place_prefix.clone();
-                        let place = Location { prefix, number: message.offset().cast_unsigned() };
-                        let (lane, entry) = (partition.lane.clone(), partition.news());
+                        let prefix = partition.location_prefix.clone();
+                        let location =
+                            Location { prefix, number: message.offset().cast_unsigned() };
                         return Ok(Arrival::Message(Delivery {
-                            partition: lane,
+                            partition: partition.name.clone(),
                             message: self.current.copy_of(&message),
-                            location: place,
-                            position: entry,
+                            location,
+                            position: partition.position_update(),
                         }));
                     }
                 }
                 Some(Err(error)) if concerns_one_broker(&error) => {}
                 None | Some(Err(KafkaError::PartitionEOF(_))) => {
                     assignment.catch_up(cluster)?;
-                    progress.extend(assignment.news());
+                    progress.extend(assignment.progress());
                     if progress.is_empty() {
                         self.was_idle = true;
-                        return Ok(assignment.verdict());
+                        return Ok(assignment.idle_arrival());
                     }
                 }
-                // An offset out of range is passing too: starting again finds and names the gap.
-                Some(Err(error)) => return Err(explain(error).at(&self.address)),
+                // An offset out of range is transient too: the restart finds and names the gap.
+                Some(Err(error)) => return Err(kafka_error(error).at(&cluster.address)),
             }
         }
     }

@@ -1,9 +1,9 @@
-//! A target's side queues.
+//! The three queues that a target keeps beside its destination.
 //!
 //! The *checkpoint* queue has one message, which each transaction consumes and replaces. It looks
 //! empty while anyone holds that message, so it cannot say whether a pipeline is new. The
-//! *pipeline* queue does: its messages are sent with the first checkpoints, then only browsed. So are
-//! those of the *parked* queue.
+//! *pipeline* queue can: the first checkpoints are sent there too, and are only ever browsed. The
+//! *parked* queue holds the pieces of parked records, which are also only browsed.
 
 use std::time::Duration;
 
@@ -16,15 +16,16 @@ use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use crate::address::Destination;
-use crate::connection::{Connection, Waiter};
+use crate::connection::{Connection, Executor};
 use crate::message::{self, Content, JmsMessage};
-use crate::transaction::Transaction;
+use crate::transaction::JmsTransaction;
 
-const PATIENCE_FOR_HOLDER: Duration = Duration::from_secs(5);
+const HOLDER_TIMEOUT: Duration = Duration::from_secs(5);
+const BROWSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct SideQueues {
-    pub checkpoint: Destination,
+    checkpoint: Destination,
     pipeline: Destination,
     pub parked: Destination,
 }
@@ -39,14 +40,23 @@ impl SideQueues {
         }
     }
 
-    /// An early checkpoint, which says whose the name is. `None` if the pipeline is new.
-    pub fn peek(&self, connection: &mut Connection) -> Result<Option<Checkpoint>> {
+    /// An early checkpoint, which says which pipeline owns the name. `None` if the pipeline is new.
+    pub fn first_checkpoint(&self, connection: &mut Connection) -> Result<Option<Checkpoint>> {
         let mut last = None;
         browse(connection, &self.pipeline, |found| {
             last = Some(parse(found, &self.pipeline)?);
             Ok(())
         })?;
         Ok(last)
+    }
+
+    /// The latest checkpoint, unless a writer holds it. A browser takes nothing off the queue.
+    pub fn browse_checkpoint(&self, connection: &mut Connection) -> Result<Option<Checkpoint>> {
+        let mut browser = connection.browser(&self.checkpoint)?;
+        connection.executor.wait(browser.set_credit(1))?;
+        let found = connection.executor.wait_for(BROWSE_TIMEOUT, browser.recv::<Content>())?;
+        connection.executor.wait(browser.close())?;
+        found.map(|found| parse(found.into_parts().1, &self.checkpoint)).transpose()
     }
 
     pub fn read_parked(&self, connection: &mut Connection, visit: &mut Visitor) -> Result<()> {
@@ -65,16 +75,16 @@ impl SideQueues {
             let end_id = send_alone(connection, queue, end)?;
             consumers.push((connection.consumer(queue, &queue.name)?, end_id));
         }
-        let transaction = Transaction::begin(connection)?;
+        let transaction = JmsTransaction::begin(connection)?;
         for (consumer, end_id) in &mut consumers {
             let mut has_ended = false;
             while !has_ended {
-                let (delivery, found) = next(&connection.waiter, consumer)?;
-                transaction.acknowledge(&connection.waiter, consumer, delivery)?;
+                let (delivery, found) = next(&connection.executor, consumer)?;
+                transaction.acknowledge(&connection.executor, consumer, delivery)?;
                 has_ended = message::id_of(&found) == *end_id;
             }
         }
-        transaction.commit(&connection.waiter)
+        transaction.commit(&connection.executor)
     }
 }
 
@@ -85,13 +95,13 @@ pub(crate) struct HeldCheckpoint {
     delivery: Option<DeliveryInfo>,
     consumer: Receiver,
     producer: Sender,
-    /// To the pipeline queue, until that has a checkpoint with the pipeline's identity.
+    /// Sends to the pipeline queue, until that has a checkpoint with the pipeline's identity.
     announcer: Option<Sender>,
 }
 
 impl HeldCheckpoint {
     pub fn take(queues: &SideQueues, connection: &mut Connection) -> Result<Self> {
-        let announced = queues.peek(connection)?;
+        let announced = queues.first_checkpoint(connection)?;
         let queue = queues.checkpoint.clone();
         let mut held = Self {
             checkpoint: Checkpoint::default(),
@@ -102,19 +112,19 @@ impl HeldCheckpoint {
             queue,
         };
         if announced.is_some() {
-            held.wait_for_last(&connection.waiter)?;
+            held.wait_for_last(&connection.executor)?;
         }
         if held.checkpoint.pipeline_id()?.is_none() {
             held.announcer = Some(connection.producer(&queues.pipeline)?);
         }
-        // Going round once finds a second checkpoint before any data is sent.
-        held.commit(Transaction::begin(connection)?, &connection.waiter)?;
+        // An empty commit finds any second checkpoint on the queue before data is sent.
+        held.commit(JmsTransaction::begin(connection)?, &connection.executor)?;
         Ok(held)
     }
 
-    fn wait_for_last(&mut self, waiter: &Waiter) -> Result<()> {
-        waiter.wait(self.consumer.set_credit(1))?;
-        let last = waiter.wait_for(PATIENCE_FOR_HOLDER, self.consumer.recv::<Content>())?;
+    fn wait_for_last(&mut self, executor: &Executor) -> Result<()> {
+        executor.wait(self.consumer.set_credit(1))?;
+        let last = executor.wait_for(HOLDER_TIMEOUT, self.consumer.recv::<Content>())?;
         let (delivery, found) = last.map(|last| last.into_parts()).ok_or_else(|| {
             Error::transient(format!(
                 "the checkpoint on {} is held by another, or gone",
@@ -127,23 +137,23 @@ impl HeldCheckpoint {
     }
 
     /// Commits `transaction` with the checkpoint as it now stands.
-    pub fn commit(&mut self, mut transaction: Transaction, waiter: &Waiter) -> Result<()> {
+    pub fn commit(&mut self, mut transaction: JmsTransaction, executor: &Executor) -> Result<()> {
         let as_message = || message::text(to_json(&self.checkpoint), []);
         if let Some(announcer) = &mut self.announcer {
-            transaction.send(waiter, announcer, as_message())?;
+            transaction.send(executor, announcer, as_message())?;
         }
         if let Some(delivery) = self.delivery.take() {
-            transaction.acknowledge(waiter, &mut self.consumer, delivery)?;
+            transaction.acknowledge(executor, &mut self.consumer, delivery)?;
         }
         let replacement = as_message();
         let id = message::id_of(&replacement);
-        transaction.send(waiter, &mut self.producer, replacement)?;
-        transaction.commit(waiter)?;
+        transaction.send(executor, &mut self.producer, replacement)?;
+        transaction.commit(executor)?;
         if self.checkpoint.pipeline_id()?.is_some() {
             self.announcer = None;
         }
 
-        let (delivery, found) = next(waiter, &mut self.consumer)?;
+        let (delivery, found) = next(executor, &mut self.consumer)?;
         if message::id_of(&found) != id {
             return Err(Error::new(format!("{} holds two checkpoints", self.queue))
                 .fix("find what else sends to it, and start again after `afterimage remove`"));
@@ -158,13 +168,13 @@ fn browse(
     queue: &Destination,
     mut visit: impl FnMut(JmsMessage) -> Result<()>,
 ) -> Result<()> {
-    // Silence would not prove that the end has come. Reaching a message of our own does.
+    // Silence would not prove that the queue has ended, so this sends a probe and reads up to it.
     let probe = Uuid::new_v4().to_string();
     let end = message::text(String::new(), [("probe", probe.clone())]);
     let end_id = send_alone(connection, queue, end)?;
     let mut browser = connection.browser(queue)?;
     loop {
-        let (_, found) = next(&connection.waiter, &mut browser)?;
+        let (_, found) = next(&connection.executor, &mut browser)?;
         if message::id_of(&found) == end_id {
             break;
         }
@@ -172,12 +182,12 @@ fn browse(
             visit(found)?;
         }
     }
-    connection.waiter.wait(browser.close())?;
+    connection.executor.wait(browser.close())?;
 
     let mut consumer = connection.selective_consumer(queue, format!("probe = '{probe}'"))?;
-    let (delivery, _) = next(&connection.waiter, &mut consumer)?;
-    connection.waiter.wait(consumer.accept(delivery))?;
-    connection.waiter.wait(consumer.close())
+    let (delivery, _) = next(&connection.executor, &mut consumer)?;
+    connection.executor.wait(consumer.accept(delivery))?;
+    connection.executor.wait(consumer.close())
 }
 
 /// Returns the message's id.
@@ -188,21 +198,21 @@ fn send_alone(
 ) -> Result<Option<String>> {
     let id = message::id_of(&message);
     let mut producer = connection.producer(queue)?;
-    let mut transaction = Transaction::begin(connection)?;
-    transaction.send(&connection.waiter, &mut producer, message)?;
-    transaction.commit(&connection.waiter)?;
-    connection.waiter.wait(producer.close())?;
+    let mut transaction = JmsTransaction::begin(connection)?;
+    transaction.send(&connection.executor, &mut producer, message)?;
+    transaction.commit(&connection.executor)?;
+    connection.executor.wait(producer.close())?;
     Ok(id)
 }
 
-fn next(waiter: &Waiter, consumer: &mut Receiver) -> Result<(DeliveryInfo, JmsMessage)> {
+fn next(executor: &Executor, consumer: &mut Receiver) -> Result<(DeliveryInfo, JmsMessage)> {
     if consumer.credit() == 0 {
-        waiter.wait(consumer.set_credit(1))?;
+        executor.wait(consumer.set_credit(1))?;
     }
-    Ok(waiter.wait(consumer.recv::<Content>())?.into_parts())
+    Ok(executor.wait(consumer.recv::<Content>())?.into_parts())
 }
 
-pub(crate) fn parse<T: DeserializeOwned>(found: JmsMessage, queue: &Destination) -> Result<T> {
+fn parse<T: DeserializeOwned>(found: JmsMessage, queue: &Destination) -> Result<T> {
     let body = message::body_of(found).ok();
     body.and_then(|(body, _)| serde_json::from_slice(&body).ok()).ok_or_else(|| {
         Error::new(format!("{queue} holds a message that the pipeline did not put there"))

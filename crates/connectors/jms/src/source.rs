@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use afterimage_engine::connector::Endpoint;
 use afterimage_engine::transport::{Arrival, Delivery, Location, MessageSource};
 use afterimage_engine::{Bound, Outlet, SourceInfo, Start};
 use afterimage_model::message::Message;
 use afterimage_model::{Error, Result};
-use afterimage_settings::Settings;
+
 use fe2o3_amqp::Receiver;
 use fe2o3_amqp::link::delivery::DeliveryInfo;
 
@@ -16,12 +17,12 @@ use crate::address::Address;
 use crate::connection::Connection;
 use crate::message::{self, Content};
 use crate::receipts::{Receipt, Receipts};
-use crate::transaction::Transaction;
+use crate::transaction::JmsTransaction;
 
 const PREFETCH: u32 = 64;
 /// Reading waits for the target after this many messages, which keeps the checkpoint small.
 const WINDOW: usize = 256;
-const BRIEFLY: Duration = Duration::from_millis(20);
+const RECEIVE_TIMEOUT: Duration = Duration::from_millis(20);
 /// The silence that `--once` takes for the end of a queue.
 const QUIET: Duration = Duration::from_secs(3);
 /// Artemis frees a dead reader's client id a moment before it puts that reader's messages back.
@@ -32,8 +33,8 @@ pub struct JmsSource {
     consumer: Option<Receiver>,
     address: Address,
     name: String,
-    lane: Arc<str>,
-    place: Arc<str>,
+    partition: Arc<str>,
+    location_prefix: Arc<str>,
     receipts: Receipts,
     unacknowledged: VecDeque<(Receipt, DeliveryInfo)>,
     body: Vec<u8>,
@@ -42,14 +43,14 @@ pub struct JmsSource {
 }
 
 impl JmsSource {
-    pub fn connect(url: &str, name: &str, settings: &Settings) -> Result<Self> {
-        let address = Address::new(url, settings)?;
+    pub fn connect(at: &Endpoint) -> Result<Self> {
+        let address = Address::new(at.address, at.settings)?;
         Ok(Self {
             connection: Connection::open(&address)?,
             consumer: None,
-            name: name.to_owned(),
-            lane: address.destination.to_string().into(),
-            place: format!("{address}, message").into(),
+            name: at.options.name.clone(),
+            partition: address.destination.to_string().into(),
+            location_prefix: format!("{address}, message").into(),
             address,
             receipts: Receipts::default(),
             unacknowledged: VecDeque::new(),
@@ -59,17 +60,19 @@ impl JmsSource {
         })
     }
 
-    /// A queue has one reader, since two would each get part of it. A topic has one a pipeline.
+    /// A queue has one reader, since two would each get part of it. A topic has one for each
+    /// pipeline.
     fn subscribe(&mut self) -> Result<Receiver> {
         let destination = &self.address.destination;
         let mut client_id = format!("afterimage.reader.{}", destination.name);
         if destination.is_topic {
             client_id = format!("{client_id}.{}", self.name);
         }
-        self.connection = Connection::open_alone(&self.address, &client_id)?.ok_or_else(|| {
-            Error::transient(format!("another pipeline is reading {}", self.address))
-                .fix("stop it, or give each pipeline a queue of its own")
-        })?;
+        self.connection =
+            Connection::open_exclusively(&self.address, &client_id)?.ok_or_else(|| {
+                Error::transient(format!("another pipeline is reading {}", self.address))
+                    .fix("stop it, or give each pipeline a queue of its own")
+            })?;
         std::thread::sleep(HANDOVER);
         self.connection.consumer(destination, "afterimage")
     }
@@ -100,13 +103,13 @@ impl MessageSource for JmsSource {
     }
 
     fn receive(&mut self) -> Result<Arrival<'_>> {
-        let (waiter, consumer) =
-            (&self.connection.waiter, self.consumer.as_mut().ok_or_else(unopened)?);
+        let (executor, consumer) =
+            (&self.connection.executor, self.consumer.as_mut().ok_or_else(unopened)?);
         if consumer.credit() == 0 {
-            waiter.wait(consumer.set_credit(PREFETCH))?;
+            executor.wait(consumer.set_credit(PREFETCH))?;
         }
         let asked = Instant::now();
-        let Some(delivery) = waiter.wait_for(BRIEFLY, consumer.recv::<Content>())? else {
+        let Some(delivery) = executor.wait_for(RECEIVE_TIMEOUT, consumer.recv::<Content>())? else {
             self.waited += asked.elapsed();
             let caught_up = self.waited > QUIET;
             return Ok(if caught_up && self.once {
@@ -125,42 +128,42 @@ impl MessageSource for JmsSource {
             self.unacknowledged.push_back((receipt, delivery));
             return Ok(Arrival::Idle { caught_up: false });
         }
-        let (receipt, entry) = self.receipts.issue(&id);
-        let place = Location { prefix: self.place.clone(), number: receipt.number };
+        let (receipt, update) = self.receipts.issue(&id);
+        let location = Location { prefix: self.location_prefix.clone(), number: receipt.number };
         self.unacknowledged.push_back((receipt, delivery));
         let is_binary;
-        (self.body, is_binary) = message::body_of(found).map_err(|error| error.at(&place))?;
+        (self.body, is_binary) = message::body_of(found).map_err(|error| error.at(&location))?;
         let message = Message { body: &self.body, is_binary, ..Message::default() };
         Ok(Arrival::Message(Delivery {
-            partition: self.lane.clone(),
+            partition: self.partition.clone(),
             message,
-            location: place,
-            position: Some(entry),
+            location,
+            position: Some(update),
         }))
     }
 
     fn acknowledge(&mut self, outlet: &mut Outlet, is_last: bool) -> Result<()> {
-        let in_hand = self.unacknowledged.len();
-        if in_hand > 0 && (is_last || in_hand.is_multiple_of(WINDOW)) {
+        let outstanding = self.unacknowledged.len();
+        if outstanding > 0 && (is_last || outstanding.is_multiple_of(WINDOW)) {
             outlet.wait_until_committed()?;
         }
         let mut committed = 0;
-        while committed < in_hand && self.unacknowledged[committed].0.is_committed(outlet)? {
+        while committed < outstanding && self.unacknowledged[committed].0.is_committed(outlet)? {
             committed += 1;
         }
         if committed == 0 {
             return Ok(());
         }
         // Only in a transaction does the broker confirm an acknowledgement.
-        let transaction = Transaction::begin(&mut self.connection)?;
-        let (waiter, consumer) =
-            (&self.connection.waiter, self.consumer.as_mut().ok_or_else(unopened)?);
+        let transaction = JmsTransaction::begin(&mut self.connection)?;
+        let (executor, consumer) =
+            (&self.connection.executor, self.consumer.as_mut().ok_or_else(unopened)?);
         let (receipts, deliveries): (Vec<_>, Vec<_>) =
             self.unacknowledged.drain(..committed).unzip();
         for delivery in deliveries {
-            transaction.acknowledge(waiter, consumer, delivery)?;
+            transaction.acknowledge(executor, consumer, delivery)?;
         }
-        transaction.commit(waiter)?;
+        transaction.commit(executor)?;
         receipts.into_iter().for_each(|receipt| self.receipts.retire(receipt));
         Ok(())
     }
@@ -170,7 +173,7 @@ impl MessageSource for JmsSource {
             return Ok(Vec::new());
         }
         let subscription = self.subscribe()?;
-        self.connection.waiter.wait(subscription.close())?;
+        self.connection.executor.wait(subscription.close())?;
         Ok(vec![format!("the subscription to {}", self.address)])
     }
 }

@@ -2,19 +2,20 @@
 
 use std::time::Duration;
 
+use afterimage_engine::connector::Endpoint;
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::transport::MessageTarget;
 use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates, to_json};
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Error, Result, TableName};
-use afterimage_settings::Settings;
+
 use fe2o3_amqp::Sender;
 
 use crate::address::Address;
-use crate::checkpoints::{HeldCheckpoint, SideQueues};
 use crate::connection::Connection;
 use crate::message;
-use crate::transaction::Transaction;
+use crate::side_queues::{HeldCheckpoint, SideQueues};
+use crate::transaction::JmsTransaction;
 
 /// Each try for the lease is a login, and a line in the broker's log.
 const STANDBY_PAUSE: Duration = Duration::from_millis(400);
@@ -30,28 +31,32 @@ pub struct JmsTarget {
     address: Address,
     name: String,
     side_queues: SideQueues,
-    writer: Option<Writer>,
+    writer: Option<ClaimedLinks>,
 }
 
-/// What a claim gives.
-struct Writer {
+/// The links that a claim opens, and the transaction in progress on them.
+struct ClaimedLinks {
     producer: Sender,
     parking_producer: Option<Sender>,
     held: HeldCheckpoint,
-    transaction: Option<Transaction>,
+    transaction: Option<JmsTransaction>,
 }
 
 impl JmsTarget {
-    pub fn connect(url: &str, name: &str, settings: &Settings) -> Result<Self> {
-        let address = Address::new(url, settings)?;
+    pub fn connect(at: &Endpoint) -> Result<Self> {
+        let (address, name) = (Address::new(at.address, at.settings)?, &at.options.name);
         let (connection, side_queues) = (Connection::open(&address)?, SideQueues::new(name));
         Ok(Self { connection, address, name: name.to_owned(), side_queues, writer: None })
     }
+
+    pub fn browse_checkpoint(&mut self) -> Result<Option<Checkpoint>> {
+        self.side_queues.browse_checkpoint(&mut self.connection)
+    }
 }
 
-impl Writer {
-    fn take_transaction(&mut self, connection: &mut Connection) -> Result<Transaction> {
-        self.transaction.take().map_or_else(|| Transaction::begin(connection), Ok)
+impl ClaimedLinks {
+    fn take_transaction(&mut self, connection: &mut Connection) -> Result<JmsTransaction> {
+        self.transaction.take().map_or_else(|| JmsTransaction::begin(connection), Ok)
     }
 }
 
@@ -65,14 +70,18 @@ impl MessageSink for JmsTarget {
     }
 
     fn send(&mut self, _route: Route, message: Message) -> Result<()> {
-        // A tombstone speaks only to Kafka's log compaction.
+        // A tombstone means nothing outside a compacted topic.
         if message.body.is_empty() {
             return Ok(());
         }
         let writer = self.writer.as_mut().ok_or_else(unclaimed)?;
         let transaction = writer.take_transaction(&mut self.connection)?;
         let transaction = writer.transaction.insert(transaction);
-        transaction.send(&self.connection.waiter, &mut writer.producer, message::outgoing(message)?)
+        transaction.send(
+            &self.connection.executor,
+            &mut writer.producer,
+            message::outgoing(message)?,
+        )
     }
 }
 
@@ -89,7 +98,7 @@ impl ParkingLot for JmsTarget {
         let transaction = writer.transaction.insert(transaction);
         let producer = writer.parking_producer.as_mut().ok_or_else(unclaimed)?;
         let piece = message::text(to_json(&(key.to_string(), text)), []);
-        transaction.send(&self.connection.waiter, producer, piece)
+        transaction.send(&self.connection.executor, producer, piece)
     }
 
     fn read(&mut self, visit: &mut Visitor) -> Result<()> {
@@ -104,12 +113,12 @@ impl MessageTarget for JmsTarget {
     }
 
     fn read_checkpoint(&mut self) -> Result<Checkpoint> {
-        Ok(self.side_queues.peek(&mut self.connection)?.unwrap_or_default())
+        Ok(self.side_queues.first_checkpoint(&mut self.connection)?.unwrap_or_default())
     }
 
     fn lease(&mut self) -> Result<Lease> {
         let client_id = format!("afterimage.writer.{}", self.name);
-        let Some(connection) = Connection::open_alone(&self.address, &client_id)? else {
+        let Some(connection) = Connection::open_exclusively(&self.address, &client_id)? else {
             std::thread::sleep(STANDBY_PAUSE);
             return Ok(Lease::Busy);
         };
@@ -121,7 +130,8 @@ impl MessageTarget for JmsTarget {
         let producer = self.connection.producer(&self.address.destination)?;
         let held = HeldCheckpoint::take(&self.side_queues, &mut self.connection)?;
         let checkpoint = held.checkpoint.clone();
-        self.writer = Some(Writer { producer, parking_producer: None, held, transaction: None });
+        self.writer =
+            Some(ClaimedLinks { producer, parking_producer: None, held, transaction: None });
         Ok(checkpoint)
     }
 
@@ -129,7 +139,7 @@ impl MessageTarget for JmsTarget {
         let writer = self.writer.as_mut().ok_or_else(unclaimed)?;
         let transaction = writer.take_transaction(&mut self.connection)?;
         writer.held.checkpoint.update(updates);
-        writer.held.commit(transaction, &self.connection.waiter)
+        writer.held.commit(transaction, &self.connection.executor)
     }
 
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
