@@ -1,7 +1,7 @@
 use std::fmt;
 use std::path::Path;
 
-use afterimage_trail::{Outcome, sql_failure};
+use afterimage_trail::{Outcome, sql_error};
 use rusqlite::{Statement, params_from_iter};
 
 use super::error::Error;
@@ -51,10 +51,10 @@ impl AuditedConnection {
     ) -> Result<(), Error> {
         let execute = &mut |statement: &mut Statement| {
             let parameters = params_from_iter(parameters.iter().map(Value::parameter));
-            let mut rows = statement.query(parameters).map_err(sql_failure)?;
-            while let Some(row) = rows.next().map_err(sql_failure)? {
+            let mut rows = statement.query(parameters).map_err(sql_error)?;
+            while let Some(row) = rows.next().map_err(sql_error)? {
                 let columns = 0..row.as_ref().column_count();
-                let values = columns.map(|at| Value::read(row.get_ref(at).map_err(sql_failure)?));
+                let values = columns.map(|at| Value::read(row.get_ref(at).map_err(sql_error)?));
                 visit(&values.collect::<Result<Vec<_>, _>>()?);
             }
             Ok(())

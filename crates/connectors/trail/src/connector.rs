@@ -5,11 +5,17 @@ use std::sync::Arc;
 use afterimage_engine::connector::{
     Capabilities, Connector, Descriptor, Endpoint, Sampling, path_in,
 };
-use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status, check_folder};
-use afterimage_engine::{Checkpoint, Source, Target};
+use afterimage_engine::inspection::{
+    DryRun, Findings, ProposedRun, Status, check_folder, is_locked,
+};
+use afterimage_engine::{Checkpoint, RELOAD, Source, Target};
 use afterimage_model::{Error, Result, Table, TableSelection};
 
-use crate::inspection;
+use crate::folder::Folder;
+use crate::inspection::{self, TrailDryRun};
+use crate::read::TrailSource;
+use crate::target::TrailTarget;
+use crate::{FILE_BYTES, Trail, file_bytes};
 
 pub struct AuditTrail;
 
@@ -20,7 +26,7 @@ impl Connector for AuditTrail {
             schemes: &["trail"],
             usage: "trail:DIR",
             extensions: &[],
-            settings: crate::SETTINGS,
+            settings: &[FILE_BYTES],
         }
     }
 
@@ -32,11 +38,15 @@ impl Connector for AuditTrail {
     }
 
     fn source(&self, at: &Endpoint) -> Result<Box<dyn Source>> {
-        crate::source(path_in(at.address), &at.options.name, at.settings)
+        Ok(Box::new(TrailSource::new(Trail::open(path_in(at.address))?, &at.options.name)))
     }
 
+    /// The trail is made when the pipeline claims it, and not before.
     fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
-        crate::target(path_in(at.address), &at.options.name, at.settings)
+        let mut target =
+            TrailTarget::new(path_in(at.address), &at.options.name, file_bytes(at.settings))?;
+        target.is_reloading = at.settings.is_given(&RELOAD);
+        Ok(Box::new(target))
     }
 
     fn overlaps(&self, source: &str, target: &str) -> Result<bool> {
@@ -44,7 +54,8 @@ impl Connector for AuditTrail {
     }
 
     fn tables(&self, at: &Endpoint, selection: &TableSelection) -> Result<Vec<Arc<Table>>> {
-        crate::tables(path_in(at.address), selection)
+        let tables = Trail::open(path_in(at.address))?.select(selection)?;
+        Ok(tables.into_iter().filter_map(|table| table.definition).collect())
     }
 
     fn check_source(&self, _: &Endpoint, _: &ProposedRun, _: &mut Findings) -> Result<Sampling> {
@@ -57,7 +68,7 @@ impl Connector for AuditTrail {
     }
 
     fn dry_run(&self, at: &Endpoint, _: &ProposedRun, _: &mut Findings) -> Result<Box<dyn DryRun>> {
-        Ok(inspection::dry_run(path_in(at.address)))
+        Ok(Box::new(TrailDryRun(Trail::open(path_in(at.address)).ok())))
     }
 
     fn source_status(&self, at: &Endpoint, checkpoint: Option<&Checkpoint>) -> Result<Status> {
@@ -65,6 +76,6 @@ impl Connector for AuditTrail {
     }
 
     fn is_target_leased(&self, at: &Endpoint) -> Result<Option<bool>> {
-        Ok(inspection::target_is_leased(path_in(at.address), &at.options.name))
+        Ok(is_locked(&Folder::new(path_in(at.address))?.writer_lock_path(&at.options.name)))
     }
 }

@@ -6,22 +6,22 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use afterimage_engine::{Target, Updates};
-use afterimage_model::{Change, Column, Event, Table, TableName, Transaction, Type};
+use afterimage_engine::{Key, KeyOwner, Target, Updates};
+use afterimage_model::{Cell, Change, Column, Event, Table, TableName, Transaction, Type};
 use rustix::process::{Signal, getpid, kill_process};
 use tempfile::TempDir;
 
 use crate::target::TrailTarget;
 use crate::write::Step;
-use crate::{Audit, AuditedConnection, Filter, Status, Trail, sql_failure};
+use crate::{Audit, AuditedConnection, Filter, Status, Trail, sql_error};
 
 /// How many steps are left before the crash. At zero there is none.
-static FUSE: AtomicUsize = AtomicUsize::new(0);
+static STEPS_LEFT: AtomicUsize = AtomicUsize::new(0);
 const VICTIM: &str = "AFTERIMAGE_VICTIM";
 
 pub(crate) fn reached(step: Step) {
     let burn = |left: usize| left.checked_sub(1);
-    if FUSE.fetch_update(Ordering::SeqCst, Ordering::SeqCst, burn) == Ok(1) {
+    if STEPS_LEFT.fetch_update(Ordering::SeqCst, Ordering::SeqCst, burn) == Ok(1) {
         eprint!("{step:?}");
         kill_process(getpid(), Signal::KILL).unwrap();
     }
@@ -31,7 +31,7 @@ pub(crate) fn reached(step: Step) {
 fn as_victim(work: impl FnOnce(&Path)) {
     if let Ok(orders) = std::env::var(VICTIM) {
         let (steps, folder) = orders.split_once(' ').unwrap();
-        FUSE.store(steps.parse().unwrap(), Ordering::SeqCst);
+        STEPS_LEFT.store(steps.parse().unwrap(), Ordering::SeqCst);
         work(Path::new(folder));
         std::process::exit(0);
     }
@@ -51,7 +51,7 @@ fn crash(folder: &Path, steps: usize) -> Option<String> {
 
 fn audited(folder: &Path, sql: &str) {
     let (database, trail) = (folder.join("app.db"), folder.join("trail"));
-    let execute = &mut |it: &mut rusqlite::Statement| it.execute([]).map(drop).map_err(sql_failure);
+    let execute = &mut |it: &mut rusqlite::Statement| it.execute([]).map(drop).map_err(sql_error);
     let connection = AuditedConnection::open(&database, &trail, Audit::default()).unwrap();
     connection.run(sql, execute, &mut |_| {}).unwrap();
 }
@@ -103,13 +103,13 @@ fn a_users_transaction_is_in_the_trail_exactly_if_it_is_in_the_database() {
         audited(folder, "BEGIN; INSERT INTO a VALUES (2); INSERT INTO b VALUES (3); COMMIT")
     });
     let mut steps = Vec::new();
-    for fuse in 1.. {
+    for steps_left in 1.. {
         let folder = TempDir::new().unwrap();
         let folder = folder.path();
         let plain = rusqlite::Connection::open(folder.join("app.db")).unwrap();
         plain.execute_batch("CREATE TABLE a (n INTEGER); CREATE TABLE b (n INTEGER)").unwrap();
         audited(folder, "INSERT INTO a VALUES (1)");
-        let Some(step) = crash(folder, fuse) else { break };
+        let Some(step) = crash(folder, steps_left) else { break };
         let has_committed = matches!(step.as_str(), "Committed" | "FileMarked");
         if step == "Prepared" {
             assert_eq!(crash(folder, 1).unwrap(), "TailMarked");
@@ -133,25 +133,26 @@ fn a_users_transaction_is_in_the_trail_exactly_if_it_is_in_the_database() {
 /// Delivers the transactions 1 to 3 that the checkpoint lacks, in one commit.
 fn deliver(folder: &Path) {
     let mut target = TrailTarget::new(&folder.join("trail"), "default", 1).unwrap();
-    let done: u32 = target.claim().unwrap().parse("position").unwrap().unwrap_or(0);
+    let position: Key<u32> = Key::new(KeyOwner { name: "the test", version: 1 }, "position");
+    let done = target.claim().unwrap().read(&position).unwrap().unwrap_or(0);
     let (name, columns) = (TableName::new("", "a"), vec![Column::new("n", Type::Integer)]);
     let table = Table { name, columns, key: vec![0], defined_at: jiff::Timestamp::UNIX_EPOCH };
     for n in (done + 1..=3).map(|n| n.to_string()) {
-        let row = [afterimage_model::Cell::Value(&n)].into_iter().collect();
+        let row = [Cell::Value(&n)].into_iter().collect();
         let change = Event::Change(Change::insert(table.clone().into(), row));
         let begin = Event::Begin(Transaction { id: Some(n), ..Transaction::default() });
         target.apply(&[begin, change, Event::End]).unwrap();
     }
-    target.commit(Updates::from([("position".to_owned(), Some("3".to_owned()))])).unwrap();
+    target.commit(Updates::from([position.set(&3)])).unwrap();
 }
 
 #[test]
 fn a_pipeline_resumes_with_each_transaction_once() {
     as_victim(deliver);
     let mut steps = Vec::new();
-    for fuse in 1.. {
+    for steps_left in 1.. {
         let folder = TempDir::new().unwrap();
-        let Some(step) = crash(folder.path(), fuse) else { break };
+        let Some(step) = crash(folder.path(), steps_left) else { break };
         deliver(folder.path());
         assert_nothing_is_prepared(folder.path());
         assert_eq!(inserted(folder.path(), Status::Committed), ["1", "2", "3"], "after {step}");

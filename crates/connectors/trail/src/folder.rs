@@ -1,15 +1,15 @@
-//! A trail's folder: its manifest, and the names of its files.
+//! A trail's folder: its manifest, its readers' records, its locks and the names of its files.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
-use afterimage_engine::to_json;
+use afterimage_engine::{Owner, to_json};
 use afterimage_model::{Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::failure::{RESTORE, file_failure};
+use crate::error::{RESTORE, file_error};
 use crate::format;
 
 /// The database of a trail that no application owns.
@@ -24,8 +24,18 @@ pub(crate) struct Folder(pub PathBuf);
 pub(crate) struct Manifest {
     pub format: u32,
     pub id: String,
-    /// Where the notifications are, from the folder, so that the two can be moved together.
+    /// The path of the database, relative to the folder, so that both can be moved together.
     pub database: PathBuf,
+}
+
+/// A pipeline that reads the trail, so that a purge can spare what it still needs. Each has a small
+/// file of its own, because a reader must never wait for the writer's lock.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ReaderRecord {
+    #[serde(flatten)]
+    pub owner: Owner,
+    /// The last notification that its target is known to hold.
+    pub position: u64,
 }
 
 impl Folder {
@@ -35,7 +45,7 @@ impl Folder {
 
     pub fn create(&self) -> Result<()> {
         let made = fs::create_dir_all(&self.0).and_then(|()| sync_parent(&self.0));
-        made.map_err(|error| file_failure("make", &self.0, &error))
+        made.map_err(|error| file_error("make", &self.0, error))
     }
 
     pub fn sequence_file(&self, number: u64) -> PathBuf {
@@ -45,6 +55,35 @@ impl Folder {
     pub fn sequence_files(&self) -> Result<Vec<u64>> {
         let names = names_in(&self.0)?;
         Ok(names.iter().filter_map(|name| name.strip_suffix(".seq")?.parse().ok()).collect())
+    }
+
+    pub fn address(&self) -> String {
+        format!("trail:{}", self.0.display())
+    }
+
+    pub fn writer_lock_path(&self, pipeline: &str) -> PathBuf {
+        self.0.join("writers").join(format!("{pipeline}.lock"))
+    }
+
+    pub fn reader_lock_path(&self, pipeline: &str) -> PathBuf {
+        self.reader_path(pipeline).with_extension("lock")
+    }
+
+    pub fn reader_path(&self, pipeline: &str) -> PathBuf {
+        self.0.join("readers").join(format!("{pipeline}.json"))
+    }
+
+    pub fn reader(&self, pipeline: &str) -> Result<Option<ReaderRecord>> {
+        read_json(&self.reader_path(pipeline))
+    }
+
+    pub fn readers(&self) -> Result<Vec<(String, ReaderRecord)>> {
+        let mut readers = Vec::new();
+        for file in names_in(&self.0.join("readers"))? {
+            let Some(name) = file.strip_suffix(".json") else { continue };
+            readers.extend(self.reader(name)?.map(|reader| (name.to_owned(), reader)));
+        }
+        Ok(readers)
     }
 
     pub fn manifest_path(&self) -> PathBuf {
@@ -70,9 +109,9 @@ impl Folder {
     }
 }
 
-/// The one name of something that may not be there yet.
+/// The canonical path of something that may not exist yet.
 pub(crate) fn resolve(path: &Path) -> Result<PathBuf> {
-    let absolute = std::path::absolute(path).map_err(|error| file_failure("find", path, &error))?;
+    let absolute = std::path::absolute(path).map_err(|error| file_error("find", path, error))?;
     let resolved = absolute.ancestors().find_map(|ancestor| {
         let mut resolved = ancestor.canonicalize().ok()?;
         resolved.extend(absolute.strip_prefix(ancestor).ok()?);
@@ -81,22 +120,22 @@ pub(crate) fn resolve(path: &Path) -> Result<PathBuf> {
     Ok(resolved.unwrap_or(absolute))
 }
 
-/// None, if there is no such folder.
-pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
+/// A folder that does not exist has no names.
+fn names_in(folder: &Path) -> Result<Vec<String>> {
     let name = |entry: fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
     match fs::read_dir(folder).and_then(|all| all.map(|entry| entry.map(name)).collect()) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        names => names.map_err(|error| file_failure("list", folder, &error)),
+        names => names.map_err(|error| file_error("list", folder, error)),
     }
 }
 
-pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     match fs::read(path) {
         Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| {
             Error::new(format!("{} is damaged: {error}", path.display())).fix(RESTORE)
         }),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => Err(file_failure("read", path, &error)),
+        Err(error) => Err(file_error("read", path, error)),
     }
 }
 
@@ -109,13 +148,13 @@ pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
         fs::rename(&draft, path)?;
         sync_parent(path)
     });
-    written.map_err(|error| file_failure("write", path, &error))
+    written.map_err(|error| file_error("write", path, error))
 }
 
 pub(crate) fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path).and_then(|()| sync_parent(path)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        removed => removed.map_err(|error| file_failure("remove", path, &error)),
+        removed => removed.map_err(|error| file_error("remove", path, error)),
     }
 }
 
@@ -133,5 +172,5 @@ pub(crate) fn try_lock(path: &Path) -> Result<Option<File>> {
             Err(TryLockError::Error(error)) => Err(error),
         }
     });
-    locked.map_err(|error| file_failure("lock", path, &error))
+    locked.map_err(|error| file_error("lock", path, error))
 }

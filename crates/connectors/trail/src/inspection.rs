@@ -6,9 +6,9 @@ use afterimage_engine::inspection::{DryRun, Finding, Findings, Status, TableLoad
 use afterimage_engine::{Checkpoint, Options};
 use afterimage_model::{Event, Occupancy, Result, TableName};
 use jiff::Timestamp;
-use serde::Deserialize;
 
 use crate::Trail;
+use crate::read::POSITION;
 
 /// Each file that has actions after a notification: their table, the first one's number and time,
 /// the bytes from there on, and all of the file's bytes.
@@ -18,11 +18,6 @@ const UNREAD: &str = r#"
           WHERE number > ?1 GROUP BY file)
     JOIN afterimage_trail_files USING (file) ORDER BY first"#;
 
-#[derive(Deserialize, serde::Serialize)]
-struct Position {
-    number: u64,
-}
-
 pub fn source_status(
     folder: &Path,
     options: &Options,
@@ -30,13 +25,13 @@ pub fn source_status(
 ) -> Result<Status> {
     let trail = Trail::open(folder)?;
     // A reader of a read-only trail takes no lease there.
-    let is_running = is_locked(&trail.reader_path(&options.name).with_extension("lock"));
+    let is_running = is_locked(&trail.folder.reader_lock_path(&options.name));
     let mut status = Status {
         is_running: is_running.filter(|it| *it || !trail.is_read_only()),
         ..Status::default()
     };
-    let position = checkpoint.map(|it| it.parse("position")).transpose()?.flatten();
-    let Some(Position { number }) = position else { return Ok(status) };
+    let position = checkpoint.map(|it| it.read(&POSITION)).transpose()?.flatten();
+    let Some(number) = position.map(|it| it.number) else { return Ok(status) };
     status.position = Some(format!("notification {number}"));
 
     let (last, tables, files) = trail.index.transaction("BEGIN", || {
@@ -61,16 +56,8 @@ pub fn source_status(
     Ok(status)
 }
 
-pub fn target_is_leased(folder: &Path, pipeline_name: &str) -> Option<bool> {
-    is_locked(&folder.join("writers").join(format!("{pipeline_name}.lock")))
-}
-
-struct TrailDryRun(Option<Trail>);
-
-/// A trail holds any value.
-pub fn dry_run(folder: &Path) -> Box<dyn DryRun> {
-    Box::new(TrailDryRun(Trail::open(folder).ok()))
-}
+/// A trail holds any value, so only rows from before the pipeline can be a problem.
+pub struct TrailDryRun(pub Option<Trail>);
 
 impl DryRun for TrailDryRun {
     fn take(

@@ -11,7 +11,7 @@ mod audited;
 mod connector;
 #[cfg(test)]
 mod crashes;
-mod failure;
+mod error;
 mod folder;
 mod format;
 #[cfg(fuzzing)]
@@ -24,16 +24,11 @@ mod target;
 mod trail;
 mod write;
 
-use std::path::Path;
-use std::sync::Arc;
-
-use afterimage_engine::{Source, Target};
-use afterimage_model::{Result, Table, TableSelection};
 use afterimage_settings::{Kind, Setting, Settings};
 
 pub use audited::{Audit, AuditedConnection, Outcome, Selection};
 pub use connector::AuditTrail;
-pub use failure::sql_failure;
+pub use error::sql_error;
 pub use format::{Action, Status};
 pub use index::Notification;
 pub use inspect::{Checked, Filter, Purged, Recorded};
@@ -46,25 +41,6 @@ const FILE_BYTES: Setting = Setting {
     help: "A trail's sequence file ends at the first commit past this size.",
 };
 
-const SETTINGS: &[Setting] = &[FILE_BYTES];
-
 pub fn file_bytes(settings: &Settings) -> u64 {
     settings.count(&FILE_BYTES) as u64
-}
-
-fn source(folder: &Path, pipeline_name: &str, _: &Settings) -> Result<Box<dyn Source>> {
-    Ok(Box::new(read::TrailSource::new(Trail::open(folder)?, pipeline_name)))
-}
-
-/// The trail is made when the pipeline is claimed, and not before.
-fn target(folder: &Path, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {
-    let mut target = target::TrailTarget::new(folder, pipeline_name, file_bytes(settings))?;
-    target.is_reloading = settings.is_given(&afterimage_engine::RELOAD);
-    Ok(Box::new(target))
-}
-
-/// The latest definitions of the selected tables.
-fn tables(folder: &Path, selection: &TableSelection) -> Result<Vec<Arc<Table>>> {
-    let tables = Trail::open(folder)?.select(selection)?;
-    Ok(tables.into_iter().filter_map(|table| table.definition).collect())
 }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use afterimage_engine::{Checkpoint, Lease, Mismatch, Target, TargetInfo, Updates};
 use afterimage_model::{Error, Event, Occupancy, Result};
 
-use crate::failure::passing_if_full;
+use crate::error::transient_if_full;
 use crate::folder::{self, Folder, OWN_DATABASE};
 use crate::trail::{Trail, check_database};
-use crate::write::Batch;
+use crate::write::WriteBatch;
 
+/// The epoch is stored beside the checkpoint's entries, and is not one of them.
 const EPOCH_KEY: &str = "trail.epoch";
 const CHECKPOINT_TABLE: &str = "CREATE TABLE IF NOT EXISTS afterimage_checkpoint
     (pipeline TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (pipeline, key)) WITHOUT ROWID";
@@ -22,8 +23,8 @@ pub(crate) struct TrailTarget {
     file_bytes: u64,
     pub is_reloading: bool,
     epoch: u64,
-    batch: Option<Batch>,
-    // Before the lease, so that the transaction is abandoned before a standby can start.
+    batch: Option<WriteBatch>,
+    // It is dropped before the lease, so its transaction ends before a standby can start.
     trail: Option<Trail>,
     lease: Option<File>,
 }
@@ -76,7 +77,7 @@ impl TrailTarget {
     }
 
     /// Does `work` on the open batch, starting one if need be.
-    fn write(&mut self, work: impl FnOnce(&mut Batch, &Trail) -> Result<()>) -> Result<()> {
+    fn write(&mut self, work: impl FnOnce(&mut WriteBatch, &Trail) -> Result<()>) -> Result<()> {
         let trail = self.trail.as_ref().ok_or_else(Error::fenced)?;
         let mut batch = match self.batch.take() {
             Some(batch) => batch,
@@ -85,7 +86,7 @@ impl TrailTarget {
                 if stored_epoch(trail, &self.pipeline)? != self.epoch {
                     return Err(Error::fenced());
                 }
-                Batch::new(trail, self.file_bytes)?
+                WriteBatch::new(trail, self.file_bytes)?
             }
         };
         let outcome = work(&mut batch, trail);
@@ -112,25 +113,24 @@ fn stored_epoch(trail: &Trail, pipeline: &str) -> Result<u64> {
 
 impl Target for TrailTarget {
     fn describe(&self) -> TargetInfo {
-        TargetInfo { address: format!("trail:{}", self.folder.0.display()), ..Default::default() }
+        TargetInfo { address: self.folder.address(), ..Default::default() }
     }
 
     fn read_checkpoint(&mut self) -> Result<Checkpoint> {
-        let trail = self.existing().map_err(passing_if_full)?;
+        let trail = self.existing().map_err(transient_if_full)?;
         let checkpoint = trail.map_or_else(|| Ok(Checkpoint::default()), |it| self.checkpoint(&it));
-        checkpoint.map_err(passing_if_full)
+        checkpoint.map_err(transient_if_full)
     }
 
     fn lease(&mut self) -> Result<Lease> {
         if self.lease.is_none() {
-            let path = self.folder.0.join("writers").join(format!("{}.lock", self.pipeline));
-            self.lease = folder::try_lock(&path)?;
+            self.lease = folder::try_lock(&self.folder.writer_lock_path(&self.pipeline))?;
         }
         Ok(if self.lease.is_some() { Lease::Held } else { Lease::Busy })
     }
 
     fn claim(&mut self) -> Result<Checkpoint> {
-        self.raise_epoch().map_err(passing_if_full)
+        self.raise_epoch().map_err(transient_if_full)
     }
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {
@@ -143,7 +143,7 @@ impl Target for TrailTarget {
                 batch.push(trail, event)
             })
         })
-        .map_err(passing_if_full)
+        .map_err(transient_if_full)
     }
 
     fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>> {
@@ -163,13 +163,13 @@ impl Target for TrailTarget {
             }
             batch.prepare(trail)
         })
-        .map_err(passing_if_full)?;
+        .map_err(transient_if_full)?;
         let (batch, trail) =
             self.batch.take().zip(self.trail.as_ref()).ok_or_else(Error::fenced)?;
-        batch.commit(trail).map(|()| Vec::new()).map_err(passing_if_full)
+        batch.commit(trail).map(|()| Vec::new()).map_err(transient_if_full)
     }
 
-    /// The epoch stays, so that it never comes round again.
+    /// The epoch stays, so that no epoch is ever used twice.
     fn delete_checkpoint(&mut self) -> Result<()> {
         let sql = "DELETE FROM afterimage_checkpoint WHERE pipeline = ?1 AND key != ?2";
         let Some(trail) = self.existing()? else { return Ok(()) };

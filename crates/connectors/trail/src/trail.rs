@@ -49,10 +49,6 @@ impl Trail {
         Ok(Self { folder, id, index })
     }
 
-    pub(crate) fn address(&self) -> String {
-        format!("trail:{}", self.folder.0.display())
-    }
-
     pub(crate) fn is_read_only(&self) -> bool {
         self.index.connection.is_readonly(rusqlite::MAIN_DB).unwrap_or(true)
     }
@@ -91,7 +87,8 @@ pub(crate) fn check_database(folder: &Folder, database: &Path) -> Result<Option<
     ))
 }
 
-/// The manifest is written first, so one with no files is a start that a crash cut short.
+/// Checks that the folder and the database belong together, or starts a trail in them. The manifest
+/// is written before the database commits, so a manifest with no files is left from a crash.
 fn pair(folder: &Folder, database: &Path, index: &Index) -> Result<String> {
     let manifest = check_database(folder, database)?;
     match (stored_id(index)?, manifest) {

@@ -7,9 +7,9 @@ use afterimage_model::{Column, Error, Result, Table, TableName, TableSelection};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::intent::is_the_trails;
+use super::effects::belongs_to_trail;
 use super::values::declared_type;
-use crate::failure::RESTORE;
+use crate::error::RESTORE;
 use crate::index::Index;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -92,5 +92,5 @@ pub(super) fn table_names(index: &Index) -> Result<Vec<TableName>> {
                 AND name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name NOT LIKE 'afterimage\_%' ESCAPE '\'
                 ORDER BY name";
     let names: Vec<String> = index.rows(sql, [], |row| row.get(0))?;
-    Ok(names.iter().filter(|it| !is_the_trails(it)).map(|it| TableName::new("", it)).collect())
+    Ok(names.iter().filter(|it| !belongs_to_trail(it)).map(|it| TableName::new("", it)).collect())
 }

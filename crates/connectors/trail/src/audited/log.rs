@@ -9,47 +9,46 @@ use afterimage_model::{
 };
 use jiff::Timestamp;
 
-use super::capture::Capture;
+use super::triggers::Triggers;
 use super::values::{inherit, mixed, typed_row};
 use crate::Trail;
-use crate::failure::Explain;
+use crate::error::sql_error;
 use crate::format::{Bytes, take_row};
-use crate::write::Batch;
+use crate::write::WriteBatch;
 
-/// Says whether there was anything.
 pub(super) fn drain(
     trail: &Trail,
-    capture: &Capture,
+    triggers: &Triggers,
     transaction: &Transaction,
-    batch: &mut Batch,
-) -> Result<bool> {
+    batch: &mut WriteBatch,
+) -> Result<()> {
     let sql = "SELECT * FROM temp.afterimage_trail_log ORDER BY rowid";
-    let mut query = trail.index.connection.prepare_cached(sql).explained()?;
+    let mut query = trail.index.connection.prepare_cached(sql).map_err(sql_error)?;
     let (mut entries, mut tables) = (query.raw_query(), HashMap::new());
-    while let Some(entry) = entries.next().explained()? {
+    while let Some(entry) = entries.next().map_err(sql_error)? {
         if tables.is_empty() {
             batch.push(trail, &Event::Begin(transaction.clone()))?;
         }
-        let table = match tables.entry(entry.get(0).explained()?) {
+        let table = match tables.entry(entry.get(0).map_err(sql_error)?) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 // An earlier transaction, perhaps another process's, may have mixed a column.
-                let mut table = Table::clone(&*capture.definition(*new.key())?);
+                let mut table = Table::clone(&*triggers.definition(*new.key())?);
                 if let Some(recorded) = trail.index.table(&table.name)?.definition {
                     inherit(&mut table, &recorded);
                 }
                 new.insert(Arc::new(table))
             }
         };
-        batch.push(trail, &event(entry, table, capture)?)?;
+        batch.push(trail, &event(entry, table, triggers)?)?;
     }
     if !tables.is_empty() {
         trail.index.run("DELETE FROM temp.afterimage_trail_log", [])?;
     }
-    Ok(!tables.is_empty())
+    Ok(())
 }
 
-fn event(entry: &rusqlite::Row, table: &mut Arc<Table>, capture: &Capture) -> Result<Event> {
+fn event(entry: &rusqlite::Row, table: &mut Arc<Table>, triggers: &Triggers) -> Result<Event> {
     let [before, after] = [2, 3].map(|column| {
         let Some(bytes) = entry.get_ref(column).ok().and_then(|it| it.as_blob().ok()) else {
             return Ok(Row::default());
@@ -69,11 +68,11 @@ fn event(entry: &rusqlite::Row, table: &mut Arc<Table>, capture: &Capture) -> Re
         }
     };
     let table = table.clone();
-    let operation = match entry.get::<_, String>(1).explained()?.as_str() {
+    let operation = match entry.get::<_, String>(1).map_err(sql_error)?.as_str() {
         "create" => return Ok(Event::Create(table, Occupancy::Any)),
         "drop" => return Ok(Event::Drop(table)),
         "alter" => {
-            let mut old = Table::clone(&*capture.definition(entry.get(2).explained()?)?);
+            let mut old = Table::clone(&*triggers.definition(entry.get(2).map_err(sql_error)?)?);
             inherit(&mut old, &table);
             let filling = table.columns.iter().enumerate().map(|(at, column)| {
                 if old.column(&column.name).is_some() { Cell::Absent } else { after.get(at) }

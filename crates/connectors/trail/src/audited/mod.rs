@@ -4,11 +4,11 @@
 //! failed statement or a savepoint, so at the end it holds exactly the transaction's work, on disk.
 //! The user's BEGIN, COMMIT and ROLLBACK are never run: we do them, with the trail's steps between.
 
-mod capture;
 mod definitions;
-mod intent;
+mod effects;
 mod log;
 mod replacing;
+mod triggers;
 mod values;
 
 use std::cell::RefCell;
@@ -20,13 +20,13 @@ use jiff::Timestamp;
 use rusqlite::Statement;
 use rusqlite::fallible_iterator::FallibleIterator;
 
-use crate::failure::Explain;
+use crate::error::sql_error;
 use crate::folder::{self, Folder};
-use crate::write::Batch;
+use crate::write::WriteBatch;
 use crate::{FILE_BYTES, Status, Trail};
-use capture::{Capture, Cause};
 pub use definitions::Selection;
-use intent::{Control, Guard, Intent};
+use effects::{Authorizer, Control, StatementEffects};
+use triggers::{ChangedBy, Triggers};
 
 #[derive(Clone, Debug)]
 pub struct Audit {
@@ -57,8 +57,8 @@ pub struct Outcome {
 
 pub struct AuditedConnection {
     trail: Trail,
-    capture: Capture,
-    guard: Guard,
+    triggers: Triggers,
+    authorizer: Authorizer,
     origin: Arc<Origin>,
     file_bytes: u64,
     /// The open savepoints, if the first of them began the transaction.
@@ -76,8 +76,8 @@ impl AuditedConnection {
         }
         let mut trail = Trail::open_or_create(Folder::new(trail)?, &folder::resolve(database)?)?;
         let connection = Self {
-            capture: Capture::new(&trail.index)?,
-            guard: Guard::install(&mut trail.index)?,
+            triggers: Triggers::new(&trail.index)?,
+            authorizer: Authorizer::install(&mut trail.index)?,
             origin: Origin { user: audit.user, program: audit.session, ..Origin::default() }.into(),
             file_bytes: audit.file_bytes,
             savepoints: RefCell::default(),
@@ -86,7 +86,7 @@ impl AuditedConnection {
         connection.trail.lock()?;
         audit.selection.map_or(Ok(()), |selection| selection.save(&connection.trail.index))?;
         connection.catch_up()?;
-        capture::restore_counts(&connection.trail.index, 0, 0)?;
+        triggers::restore_counts(&connection.trail.index, 0, 0)?;
         Ok(connection)
     }
 
@@ -107,14 +107,16 @@ impl AuditedConnection {
         let mut statements = rusqlite::Batch::new(&self.trail.index.connection, sql);
         loop {
             // A trigger on a column that another program dropped would fail the next statement.
-            if !self.in_transaction() && self.capture.is_stale(&self.trail.index)? {
+            if !self.in_transaction() && self.triggers.is_stale(&self.trail.index)? {
                 self.begin().and_then(|()| self.commit(ended))?;
             }
-            let (prepared, intent) = self.guard.watch(|| statements.next().explained());
+            let (prepared, effects) =
+                self.authorizer.watch(|| statements.next().map_err(sql_error));
             let Some(mut statement) = prepared? else { return Ok(()) };
-            let intent = if statement.is_explain() == 0 { intent } else { Intent::default() };
+            let effects =
+                if statement.is_explain() == 0 { effects } else { StatementEffects::default() };
             let is_own_transaction = !self.in_transaction();
-            match &intent.control {
+            match &effects.control {
                 Some(Control::Begin) if is_own_transaction => self.begin()?,
                 Some(Control::Commit) if !is_own_transaction => self.commit(ended)?,
                 Some(Control::Rollback) if !is_own_transaction => self.roll_back(ended)?,
@@ -128,16 +130,16 @@ impl AuditedConnection {
                     execute(&mut statement)?;
                     control.follow(&mut self.savepoints.borrow_mut());
                 }
-                None if statement.readonly() || !intent.writes => {
-                    self.guard.watch(|| execute(&mut statement)).0?;
+                None if statement.readonly() || !effects.writes => {
+                    self.authorizer.watch(|| execute(&mut statement)).0?;
                 }
                 None if is_own_transaction => {
                     self.begin()?;
-                    let written = self.write(&mut statement, &intent, execute);
+                    let written = self.write(&mut statement, &effects, execute);
                     written.inspect_err(|_| _ = self.trail.index.roll_back())?;
                     self.commit(ended)?;
                 }
-                None => self.write(&mut statement, &intent, execute)?,
+                None => self.write(&mut statement, &effects, execute)?,
             }
         }
     }
@@ -150,30 +152,32 @@ impl AuditedConnection {
     fn write(
         &self,
         statement: &mut Statement,
-        intent: &Intent,
+        effects: &StatementEffects,
         execute: &mut Execute,
     ) -> Result<()> {
         let index = &self.trail.index;
         // With its triggers in doubt, the transaction must not go on.
-        let or_give_up = |outcome: Result<()>| outcome.inspect_err(|_| _ = index.roll_back());
-        if intent.alters {
-            or_give_up(self.unnoticed(|| self.capture.remove_triggers(index)))?;
+        let or_roll_back = |outcome: Result<()>| outcome.inspect_err(|_| _ = index.roll_back());
+        if effects.alters {
+            or_roll_back(self.preserving_counts(|| self.triggers.remove_triggers(index)))?;
         }
-        let may_replace = self.capture.replacers.borrow().are_in(statement, intent);
-        let written = replacing::seeing(index, intent, may_replace, || {
-            self.guard.watch(|| execute(statement)).0
+        let may_replace = self.triggers.replacers.borrow().are_in(statement, effects);
+        let written = replacing::with_delete_triggers(index, effects, may_replace, || {
+            self.authorizer.watch(|| execute(statement)).0
         });
-        if intent.defines && self.in_transaction() {
-            or_give_up(self.unnoticed(|| self.capture.install(index, Cause::OwnStatement)))?;
+        if effects.defines && self.in_transaction() {
+            or_roll_back(
+                self.preserving_counts(|| self.triggers.install(index, ChangedBy::OwnStatement)),
+            )?;
         }
         written
     }
 
     fn begin(&self) -> Result<()> {
         self.savepoints.borrow_mut().clear();
-        self.unnoticed(|| {
+        self.preserving_counts(|| {
             self.trail.lock()?;
-            while self.capture.is_stale(&self.trail.index)? {
+            while self.triggers.is_stale(&self.trail.index)? {
                 self.catch_up()?;
                 self.trail.lock()?;
             }
@@ -182,25 +186,25 @@ impl AuditedConnection {
         .inspect_err(|_| _ = self.trail.index.roll_back())
     }
 
-    /// Records what others did to the tables' definitions, as nobody's work, and commits.
+    /// Records what others did to the tables' definitions, with no user or session, and commits.
     fn catch_up(&self) -> Result<()> {
         let index = &self.trail.index;
-        self.capture.install(index, Cause::Others).inspect_err(|_| _ = index.roll_back())?;
+        self.triggers.install(index, ChangedBy::Others).inspect_err(|_| _ = index.roll_back())?;
         self.finish(Status::Committed, None, &mut |_| {})
     }
 
     fn commit(&self, ended: &mut Ended) -> Result<()> {
-        self.unnoticed(|| self.finish(Status::Committed, Some(&self.origin), ended))
+        self.preserving_counts(|| self.finish(Status::Committed, Some(&self.origin), ended))
     }
 
     pub fn roll_back(&self, ended: &mut Ended) -> Result<()> {
         if !self.in_transaction() {
             return Ok(());
         }
-        self.unnoticed(|| self.finish(Status::Aborted, Some(&self.origin), ended))
+        self.preserving_counts(|| self.finish(Status::Aborted, Some(&self.origin), ended))
     }
 
-    /// Whatever fails, the transaction is over.
+    /// Commits or aborts. Even if this fails, the transaction has ended.
     fn finish(
         &self,
         wanted: Status,
@@ -215,25 +219,28 @@ impl AuditedConnection {
         if let Some(transaction_id) = id {
             if status == Status::Aborted {
                 // It is aborted either way, and the next writer or reader would mark it.
-                _ = self.trail.settle_unless_busy();
+                _ = self.trail.recover_unless_busy();
             }
             ended(Outcome { transaction_id, status });
         }
         outcome
     }
 
-    /// With the transaction's id, unless it changed nothing that is audited.
-    fn prepare(&self, origin: Option<&Arc<Origin>>) -> Result<(Batch, Option<String>)> {
-        let mut batch = Batch::new(&self.trail, self.file_bytes)?;
+    /// Also returns the transaction's id, unless it changed nothing that is audited.
+    fn prepare(&self, origin: Option<&Arc<Origin>>) -> Result<(WriteBatch, Option<String>)> {
+        let mut batch = WriteBatch::new(&self.trail, self.file_bytes)?;
         let transaction = Transaction {
             id: Some(batch.next_serial().to_string()),
             committed_at: Some(Timestamp::now()),
             bulk: origin.is_none(),
             origin: origin.cloned(),
         };
-        let drained = log::drain(&self.trail, &self.capture, &transaction, &mut batch);
-        match drained.and_then(|has_actions| batch.prepare(&self.trail).map(|()| has_actions)) {
-            Ok(has_actions) => Ok((batch, transaction.id.filter(|_| has_actions))),
+        let drained = log::drain(&self.trail, &self.triggers, &transaction, &mut batch);
+        match drained.and_then(|()| batch.prepare(&self.trail)) {
+            Ok(()) => {
+                let id = transaction.id.filter(|_| !batch.is_empty());
+                Ok((batch, id))
+            }
             Err(error) => {
                 batch.withdraw(&self.trail);
                 Err(error.at("the transaction is rolled back"))
@@ -242,12 +249,12 @@ impl AuditedConnection {
     }
 
     /// Our own writes must not show in the user's `last_insert_rowid()` and `changes()`.
-    fn unnoticed(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    fn preserving_counts(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
         let before = (self.last_insert_rowid(), self.changes());
         let outcome = work();
         if before != (self.last_insert_rowid(), self.changes()) {
             // It must not turn a commit into an error.
-            _ = capture::restore_counts(&self.trail.index, before.0, before.1);
+            _ = triggers::restore_counts(&self.trail.index, before.0, before.1);
         }
         outcome
     }

@@ -1,4 +1,4 @@
-//! Sees the rows that REPLACE displaces.
+//! Captures the rows that REPLACE displaces.
 //!
 //! SQLite fires their delete triggers only under `recursive_triggers`, which also changes what the
 //! user's own triggers do: one that stamps its own row would never end. So it is turned on only for
@@ -13,7 +13,7 @@ use sqlparser::dialect::SQLiteDialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-use super::intent::Intent;
+use super::effects::StatementEffects;
 use crate::index::Index;
 
 /// Tables and triggers that say REPLACE. None is forgotten, since a rollback may bring it back.
@@ -31,34 +31,35 @@ impl Replacers {
     }
 
     /// Call it before any parameter is bound.
-    pub fn are_in(&self, statement: &Statement, intent: &Intent) -> bool {
-        intent.involved.iter().any(|name| self.0.contains(name))
+    pub fn are_in(&self, statement: &Statement, effects: &StatementEffects) -> bool {
+        effects.involved.iter().any(|name| self.0.contains(name))
             || statement.expanded_sql().is_none_or(|sql| says_replace(&sql))
     }
 }
 
-pub(super) fn seeing(
+pub(super) fn with_delete_triggers(
     index: &Index,
-    intent: &Intent,
+    effects: &StatementEffects,
     may_replace: bool,
     work: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
     if !may_replace || index.value("SELECT * FROM pragma_recursive_triggers", [])? == Some(true) {
         return work();
     }
-    check_triggers(index, intent)?;
+    check_triggers(index, effects)?;
     index.script("PRAGMA recursive_triggers = ON")?;
     work().and(index.script("PRAGMA recursive_triggers = OFF"))
 }
 
-fn check_triggers(index: &Index, intent: &Intent) -> Result<()> {
+fn check_triggers(index: &Index, effects: &StatementEffects) -> Result<()> {
     let sql = "SELECT name, tbl_name, sql FROM main.sqlite_schema
                WHERE type = 'trigger' AND name NOT GLOB 'afterimage_*'";
     for (name, table, sql) in index.rows::<(String, String, String)>(sql, [], |it| it.try_into())? {
         let (event, is_table) = (event_of(&sql), |it: &String| it.eq_ignore_ascii_case(&table));
-        let sees_displaced = event == Some(Keyword::DELETE) && intent.involved.iter().any(is_table);
-        let may_recur = intent.involved.contains(&name)
-            && intent.triggered.iter().any(|(verb, it)| Some(*verb) == event && is_table(it));
+        let sees_displaced =
+            event == Some(Keyword::DELETE) && effects.involved.iter().any(is_table);
+        let may_recur = effects.involved.contains(&name)
+            && effects.triggered.iter().any(|(verb, it)| Some(*verb) == event && is_table(it));
         if sees_displaced || may_recur {
             return Err(Error::new(format!(
                 "auditing this REPLACE could run the trigger {name} more often than SQLite would"

@@ -14,7 +14,7 @@ pub struct Action {
     /// Never a `Begin` or an `End`.
     pub event: Event,
     pub file: u64,
-    /// Of its segment.
+    /// Where its segment starts.
     pub offset: u64,
 }
 

@@ -1,4 +1,4 @@
-//! Numbers and text as bytes.
+//! Numbers and text as bytes. It is written by hand because docs/trail.md fixes every byte.
 
 /// Seven bits a byte, lowest first.
 #[inline]

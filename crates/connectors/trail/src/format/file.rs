@@ -1,4 +1,4 @@
-//! Reads a sequence file. Nothing leaves here before its checksum is found right.
+//! Reads a sequence file. Nothing is returned until its checksum has been verified.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -10,7 +10,7 @@ use afterimage_model::{Error, Result, Table};
 
 use super::action::is_sound;
 use super::{FRAME_BYTES, HEADER, Header, MAGIC, RUN, SEGMENT, Segment, Status, check_version};
-use crate::failure::{damage, file_failure};
+use crate::error::{damage, file_error};
 use crate::folder::Folder;
 
 const READ_AHEAD_BYTES: usize = 16 * 1024;
@@ -19,7 +19,7 @@ const HEADER_AT: u64 = VERSION_AT + 4;
 
 pub(crate) struct SequenceFile {
     number: u64,
-    window: Window,
+    input: ReadAhead,
     pub table: Arc<Table>,
     /// Where the first run starts.
     pub start: u64,
@@ -30,39 +30,40 @@ pub(crate) enum Item {
     Segment(Segment),
 }
 
-/// Damage is kept apart from a failure to read, since recovery cuts a file at the first only.
-type Sound<T> = Result<T, Error>;
+/// The inner error is damage to the file, and the outer one a failure to read it. They are kept
+/// apart because recovery truncates a file at damage, and must not at a failed read.
+type OrDamage<T> = Result<T, Error>;
 
 impl SequenceFile {
     pub fn open(folder: &Folder, trail_id: &str, number: u64) -> Result<Self> {
         Self::try_open(folder, trail_id, number)?
     }
 
-    pub fn try_open(folder: &Folder, trail_id: &str, number: u64) -> Result<Sound<Self>> {
+    pub fn try_open(folder: &Folder, trail_id: &str, number: u64) -> Result<OrDamage<Self>> {
         let path = folder.sequence_file(number);
-        let file = File::open(&path).map_err(|error| file_failure("read", &path, &error))?;
-        let mut window = Window { path, file, start: 0, bytes: Vec::new() };
+        let file = File::open(&path).map_err(|error| file_error("read", &path, error))?;
+        let mut input = ReadAhead { path, file, start: 0, bytes: Vec::new() };
         let Some((magic, &[a, b, c, d])) =
-            window.get(0, HEADER_AT as usize)?.and_then(<[u8]>::split_first_chunk)
+            input.get(0, HEADER_AT as usize)?.and_then(<[u8]>::split_first_chunk)
         else {
-            return Ok(Err(window.damage(0, "it is cut short")));
+            return Ok(Err(input.damage(0, "it is cut short")));
         };
         if magic != MAGIC {
-            return Ok(Err(window.damage(0, "it is not a sequence file")));
+            return Ok(Err(input.damage(0, "it is not a sequence file")));
         }
-        let version = check_version(&window.path, u32::from_le_bytes([a, b, c, d]));
+        let version = check_version(&input.path, u32::from_le_bytes([a, b, c, d]));
         let body = version.map_err(|error| error.at(format!("at offset {VERSION_AT}")));
-        let body = body.and(window.frame(HEADER_AT, HEADER)?);
+        let body = body.and(input.frame(HEADER_AT, HEADER)?);
         Ok(body.and_then(|body| match serde_json::from_slice::<Header>(&body) {
             Ok(Header { trail, file, table }) if trail == trail_id && file == number => {
                 let start = HEADER_AT + (FRAME_BYTES + body.len()) as u64;
-                let malformed = window.damage(HEADER_AT, "its key is malformed");
-                is_sound(&table).then_some(Self { number, window, table, start }).ok_or(malformed)
+                let malformed = input.damage(HEADER_AT, "its key is malformed");
+                is_sound(&table).then_some(Self { number, input, table, start }).ok_or(malformed)
             }
             Ok(Header { trail, file, .. }) => {
-                Err(window.damage(HEADER_AT, format!("it is file {file} of the trail {trail}")))
+                Err(input.damage(HEADER_AT, format!("it is file {file} of the trail {trail}")))
             }
-            Err(error) => Err(window.damage(HEADER_AT, error)),
+            Err(error) => Err(input.damage(HEADER_AT, error)),
         }))
     }
 
@@ -70,16 +71,16 @@ impl SequenceFile {
         self.try_segment(offset)?
     }
 
-    fn try_segment(&mut self, offset: u64) -> Result<Sound<Segment>> {
-        Ok(self.window.frame(offset, SEGMENT)?.and_then(|body| {
+    fn try_segment(&mut self, offset: u64) -> Result<OrDamage<Segment>> {
+        Ok(self.input.frame(offset, SEGMENT)?.and_then(|body| {
             Segment::parse(self.number, offset, self.table.clone(), body)
                 .ok_or_else(|| self.damage(offset, "the segment is malformed"))
         }))
     }
 
     /// What lies at `offset`, and where it ends.
-    pub fn item(&mut self, offset: u64) -> Result<Sound<(Item, u64)>> {
-        let Some(&[RUN, mark]) = self.window.get(offset, 2)? else {
+    pub fn item(&mut self, offset: u64) -> Result<OrDamage<(Item, u64)>> {
+        let Some(&[RUN, mark]) = self.input.get(offset, 2)? else {
             let segment = self.try_segment(offset)?;
             return Ok(segment.map(|it| (it.end(), it)).map(|(end, it)| (Item::Segment(it), end)));
         };
@@ -90,23 +91,24 @@ impl SequenceFile {
     }
 
     pub fn ends_at(&mut self, offset: u64) -> Result<bool> {
-        Ok(self.window.get(offset, 1)?.is_none())
+        Ok(self.input.get(offset, 1)?.is_none())
     }
 
     pub fn damage(&self, offset: u64, what: impl std::fmt::Display) -> Error {
-        self.window.damage(offset, what)
+        self.input.damage(offset, what)
     }
 }
 
-struct Window {
+/// A file, and the bytes that were last read from it.
+struct ReadAhead {
     path: PathBuf,
     file: File,
     start: u64,
     bytes: Vec<u8>,
 }
 
-impl Window {
-    fn frame(&mut self, offset: u64, kind: u8) -> Result<Sound<Vec<u8>>> {
+impl ReadAhead {
+    fn frame(&mut self, offset: u64, kind: u8) -> Result<OrDamage<Vec<u8>>> {
         let Some(head) = self.get(offset, FRAME_BYTES)? else {
             return Ok(Err(self.damage(offset, "it is cut short")));
         };
@@ -136,7 +138,7 @@ impl Window {
         Ok(self.bytes[(offset - self.start) as usize..].get(..length))
     }
 
-    /// As many as there are.
+    /// Reads up to `length` bytes, and fewer at the end of the file.
     fn read(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
         let fill = || -> io::Result<Vec<u8>> {
             let mut length = length;
@@ -156,7 +158,7 @@ impl Window {
             bytes.truncate(filled);
             Ok(bytes)
         };
-        fill().map_err(|error| file_failure("read", &self.path, &error))
+        fill().map_err(|error| file_error("read", &self.path, error))
     }
 
     fn damage(&self, offset: u64, what: impl std::fmt::Display) -> Error {
@@ -172,8 +174,8 @@ mod tests {
     fn a_length_reserves_no_more_than_the_file_has() {
         let file = tempfile::tempfile().unwrap();
         file.write_all_at(b"short", 0).unwrap();
-        let window = Window { path: PathBuf::new(), file, start: 0, bytes: Vec::new() };
-        let bytes = window.read(1, u32::MAX as usize).unwrap();
+        let input = ReadAhead { path: PathBuf::new(), file, start: 0, bytes: Vec::new() };
+        let bytes = input.read(1, u32::MAX as usize).unwrap();
         assert_eq!(bytes, b"hort");
         assert!(bytes.capacity() <= READ_AHEAD_BYTES);
     }

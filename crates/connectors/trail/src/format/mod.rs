@@ -15,13 +15,13 @@ pub use action::Action;
 pub(crate) use action::{put_action, put_cell, take_row};
 pub(crate) use bytes::Bytes;
 pub(crate) use file::{Item, SequenceFile};
-pub(crate) use segment::{Segment, Stamp, begin_segment, end_segment};
+pub(crate) use segment::{Segment, TransactionStamp, begin_segment, end_segment};
 
 pub(crate) const VERSION: u32 = 1;
 const MAGIC: &[u8; 8] = b"AFTRAIL\n";
 const HEADER: u8 = b'H';
 const SEGMENT: u8 = b'S';
-/// It is followed by the status of the segments up to the next one.
+/// Starts a *run*: the segments that one commit added to the file. Their status follows it.
 pub(crate) const RUN: u8 = b'R';
 /// A frame's kind, its body's length, that length inverted, and its body's checksum.
 const FRAME_BYTES: usize = 13;
@@ -52,7 +52,7 @@ pub(crate) struct Header {
 }
 
 impl Header {
-    /// All of a new file.
+    /// The whole content of a new file.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes()].concat();
         let start = begin_frame(&mut bytes, HEADER);

@@ -14,9 +14,9 @@ const HAS_OWN_ID: u8 = 2;
 const HAS_OWN_TIME: u8 = 4;
 const HAS_ORIGIN: u8 = 8;
 
-/// Which transaction, when and whose. Each segment repeats it, so that each can be read alone.
+/// A transaction's id, time and origin. Each segment repeats it, so that each can be read alone.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Stamp {
+pub(crate) struct TransactionStamp {
     /// Counts the trail's transactions, aborted ones too.
     pub serial: u64,
     pub id: String,
@@ -25,7 +25,7 @@ pub(crate) struct Stamp {
     flags: u8,
 }
 
-impl Stamp {
+impl TransactionStamp {
     /// The trail supplies an id and a time where the source gave none.
     pub fn new(serial: u64, transaction: &Transaction) -> Self {
         let Transaction { id, committed_at, bulk, origin } = transaction.clone();
@@ -42,7 +42,7 @@ impl Stamp {
         }
     }
 
-    /// As the source gave it.
+    /// The transaction as the source gave it.
     pub fn transaction(&self) -> Transaction {
         Transaction {
             id: (self.flags & HAS_OWN_ID != 0).then(|| self.id.clone()),
@@ -64,7 +64,7 @@ impl Stamp {
         self.origin.as_ref().map_or("", |origin| &origin.program)
     }
 
-    /// Of one width, so that it sorts as text.
+    /// It has a fixed width, so that it sorts as text.
     pub fn commit_time(&self) -> String {
         format!("{:.6}", self.time)
     }
@@ -97,7 +97,7 @@ impl Stamp {
 /// Returns where the segment starts. Its actions follow.
 pub(crate) fn begin_segment(
     buffer: &mut Vec<u8>,
-    stamp: &Stamp,
+    stamp: &TransactionStamp,
     notification: u64,
     table_number: u64,
 ) -> usize {
@@ -125,7 +125,7 @@ pub(crate) struct Segment {
     /// The number that its notification has, or would have had.
     pub notification: u64,
     pub table_number: u64,
-    pub stamp: Stamp,
+    pub stamp: TransactionStamp,
     body: Vec<u8>,
     read: usize,
 }
@@ -135,7 +135,7 @@ impl Segment {
         let mut bytes = Bytes(&body);
         let link = Some(u32::from_le_bytes(bytes.array()?).into()).filter(|&file| file != 0);
         let (notification, table_number) = (bytes.number()?, bytes.number()?);
-        let stamp = Stamp::take(&mut bytes)?;
+        let stamp = TransactionStamp::take(&mut bytes)?;
         let read = body.len() - bytes.0.len();
         Some(Self { file, offset, table, link, notification, table_number, stamp, body, read })
     }
@@ -148,7 +148,7 @@ impl Segment {
         self.read < self.body.len()
     }
 
-    /// With its number. `None` if it is malformed.
+    /// The next action, with its number. `None` if it is malformed.
     pub fn take_action(&mut self) -> Option<(u64, Event)> {
         let mut bytes = Bytes(&self.body[self.read..]);
         let action = take_action(&mut bytes, &self.table)?;

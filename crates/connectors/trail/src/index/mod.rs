@@ -1,6 +1,6 @@
-//! What a trail keeps in SQLite: the notifications, and a catalogue that commits with them.
+//! What a trail keeps in SQLite: the notifications, and a catalog that commits with them.
 
-mod catalogue;
+mod catalog;
 mod notifications;
 
 use std::path::Path;
@@ -11,20 +11,20 @@ use std::time::Duration;
 use afterimage_model::Result;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
 
-use crate::failure::{Explain, sql_failure};
+use crate::error::sql_error;
 
-pub(crate) use catalogue::{Counters, FileEntry, TableEntry};
+pub(crate) use catalog::{Counters, FileEntry, TableEntry};
 pub use notifications::Notification;
 pub(crate) use notifications::PAGE_ROWS;
 
 pub(crate) const SCHEMA: &str = include_str!("schema.sql");
-/// A busy writer lets go of the lock only for moments, so it is tried often.
+/// A busy writer releases the lock only for moments, so we try for it often.
 const BUSY_PAUSE: Duration = Duration::from_millis(1);
 const BUSY_PAUSES: i32 = 10_000;
 
 pub(crate) struct Index {
     pub connection: Connection,
-    is_patient: Arc<AtomicBool>,
+    waits_for_locks: Arc<AtomicBool>,
 }
 
 impl Index {
@@ -32,14 +32,14 @@ impl Index {
         let mut flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         flags.set(OpenFlags::SQLITE_OPEN_CREATE, may_create);
         let is_new = may_create && !path.metadata().is_ok_and(|file| file.len() > 0);
-        let opened =
-            Connection::open_with_flags(path, flags).explained().and_then(|mut connection| {
+        let opened = Connection::open_with_flags(path, flags).map_err(sql_error).and_then(
+            |mut connection| {
                 connection.set_prepared_statement_cache_capacity(64);
-                let is_patient = Arc::new(AtomicBool::new(true));
-                let shared = is_patient.clone();
+                let waits_for_locks = Arc::new(AtomicBool::new(true));
+                let shared = waits_for_locks.clone();
                 let wait = move |pauses| shared.load(Ordering::Relaxed) && pause(pauses);
-                connection.busy_handler(Some(wait)).explained()?;
-                let index = Self { connection, is_patient };
+                connection.busy_handler(Some(wait)).map_err(sql_error)?;
+                let index = Self { connection, waits_for_locks };
                 index.script(
                     "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = OFF;
                  PRAGMA cache_size = -16384",
@@ -48,34 +48,38 @@ impl Index {
                     index.use_write_ahead_log()?;
                 }
                 Ok(index)
-            });
+            },
+        );
         opened.map_err(|error| error.at(path.display()))
     }
 
-    /// It lets readers work beside a writer. SQLite does not wait for this lock by itself.
+    /// WAL mode lets readers work beside a writer. SQLite does not wait for the lock that it needs.
     fn use_write_ahead_log(&self) -> Result<()> {
         let mut pauses = 0..;
         loop {
             match self.script("PRAGMA journal_mode = WAL") {
-                Err(error) if is_busy(&error) && pauses.next().is_some_and(pause) => {}
+                Err(error) if error.is_transient() && pauses.next().is_some_and(pause) => {}
                 outcome => return outcome,
             }
         }
     }
 
     pub fn without_waiting<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.is_patient.store(false, Ordering::Relaxed);
+        self.waits_for_locks.store(false, Ordering::Relaxed);
         let outcome = work();
-        self.is_patient.store(true, Ordering::Relaxed);
+        self.waits_for_locks.store(true, Ordering::Relaxed);
         outcome
     }
 
     pub fn script(&self, sql: &str) -> Result<()> {
-        self.connection.execute_batch(sql).explained()
+        self.connection.execute_batch(sql).map_err(sql_error)
     }
 
     pub fn run(&self, sql: &str, parameters: impl Params) -> Result<usize> {
-        self.connection.prepare_cached(sql).and_then(|mut it| it.execute(parameters)).explained()
+        self.connection
+            .prepare_cached(sql)
+            .and_then(|mut it| it.execute(parameters))
+            .map_err(sql_error)
     }
 
     pub fn rows<T>(
@@ -84,8 +88,8 @@ impl Index {
         parameters: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        let mut query = self.connection.prepare_cached(sql).map_err(sql_failure)?;
-        query.query_map(parameters, read).and_then(Iterator::collect).explained()
+        let mut query = self.connection.prepare_cached(sql).map_err(sql_error)?;
+        query.query_map(parameters, read).and_then(Iterator::collect).map_err(sql_error)
     }
 
     /// The first column of the first row.
@@ -94,8 +98,8 @@ impl Index {
         sql: &str,
         parameters: impl Params,
     ) -> Result<Option<T>> {
-        let mut query = self.connection.prepare_cached(sql).map_err(sql_failure)?;
-        Ok(query.query_row(parameters, |row| row.get(0)).optional().explained()?.flatten())
+        let mut query = self.connection.prepare_cached(sql).map_err(sql_error)?;
+        Ok(query.query_row(parameters, |row| row.get(0)).optional().map_err(sql_error)?.flatten())
     }
 
     pub fn has_table(&self, name: &str) -> Result<bool> {
@@ -119,10 +123,6 @@ impl Index {
         let rolled_back = self.roll_back();
         outcome.and_then(|value| rolled_back.map(|()| value))
     }
-}
-
-pub(crate) fn is_busy(error: &afterimage_model::Error) -> bool {
-    error.is_transient()
 }
 
 fn pause(pauses: i32) -> bool {

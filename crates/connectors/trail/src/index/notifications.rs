@@ -1,11 +1,15 @@
 //! Notifications, and how to find one without reading the rest.
+//!
+//! A *position* is a notification's number. Every transaction whose first notification is at or
+//! before it has been read.
 
+use afterimage_engine::Bound;
 use afterimage_model::{Error, Result, TableName};
-use jiff::Timestamp;
+
 use rusqlite::{Params, Row};
 
 use super::Index;
-use crate::failure::RESTORE;
+use crate::error::RESTORE;
 use crate::format::Segment;
 
 pub(crate) const PAGE_ROWS: usize = 4096;
@@ -77,7 +81,7 @@ impl Notification {
 }
 
 impl Index {
-    /// Those that the rest of an SQL query selects.
+    /// `rest` is the query's text after `WHERE`.
     pub fn notifications(&self, rest: &str, parameters: impl Params) -> Result<Vec<Notification>> {
         let sql = format!("SELECT * FROM transaction_notifications WHERE {rest}");
         self.rows(&sql, parameters, Notification::read)
@@ -92,7 +96,7 @@ impl Index {
         Ok(self.notifications("number = ?1", [number])?.pop())
     }
 
-    /// Some whole transactions that follow `position`. Only a purge may have left holes in them.
+    /// A page of whole transactions after `position`. A hole that no purge explains is a gap.
     /// The caller holds a snapshot.
     pub fn page_after(&self, position: u64) -> Result<Vec<Notification>> {
         let rest = "number > ?1 ORDER BY number LIMIT ?2";
@@ -100,14 +104,14 @@ impl Index {
         if let Some(last) = page.get(PAGE_ROWS - 1) {
             page.extend(self.siblings_after(last)?);
         }
-        // What follows the page must follow it closely too, or its last transaction is not whole.
+        // A hole just after the page would mean that its last transaction is not whole.
         let sql = "SELECT min(number) FROM transaction_notifications WHERE number > ?1";
         let beyond = self.value(sql, [page.last().map_or(position, |last| last.number)])?;
         let beyond = beyond.unwrap_or(self.counters()?.last_number + 1);
         let mut previous = position.max(self.purged_number()?);
         for number in page.iter().map(|notification| notification.number).chain([beyond]) {
             if number > previous + 1 {
-                return Err(Error::new(format!(
+                return Err(Error::gap(format!(
                     "there is a gap: notification {} is missing from transaction_notifications",
                     previous + 1
                 ))
@@ -118,7 +122,7 @@ impl Index {
         Ok(page)
     }
 
-    /// The rest of its transaction.
+    /// The later notifications of the same transaction.
     pub fn siblings_after(&self, notification: &Notification) -> Result<Vec<Notification>> {
         let rest = "number > ?1 AND number < coalesce(
                         (SELECT number FROM transaction_notifications
@@ -128,8 +132,8 @@ impl Index {
         self.notifications(rest, (notification.number, notification.start()))
     }
 
-    /// The first notification that is left of each transaction with this id. A feed may repeat one.
-    pub fn leaders(&self, id: &str) -> Result<Vec<Notification>> {
+    /// The first remaining notification of each transaction with this id. A feed may repeat an id.
+    pub fn first_notifications(&self, id: &str) -> Result<Vec<Notification>> {
         let rest = "transaction_id = ?1 AND table_number = 1 ORDER BY number";
         let mut found = self.notifications(rest, [id])?;
         let purged = self.purged_number()?;
@@ -142,17 +146,41 @@ impl Index {
         Ok(found)
     }
 
-    /// The position before the first transaction that committed at `time` or later.
-    pub fn position_before(&self, time: Timestamp) -> Result<u64> {
-        self.position_before_microsecond(time.as_microsecond())
+    /// The position at which `--from` starts.
+    pub fn position_from(&self, bound: &Bound) -> Result<u64> {
+        match bound {
+            Bound::Earliest => Ok(0),
+            Bound::Latest => Ok(self.counters()?.last_number),
+            Bound::Time(time) => self.position_before(time.as_microsecond()),
+            Bound::Offset(id) => Ok(self.find(&id.to_string())?.0.start()),
+            Bound::Transaction(id) => Ok(self.find(id)?.0.start()),
+        }
     }
 
-    /// The position before the first transaction that committed later than `time`.
-    pub fn position_after(&self, time: Timestamp) -> Result<u64> {
-        self.position_before_microsecond(time.as_microsecond() + 1)
+    /// Where to stop, as things stand. The caller allows for a time that has not come yet.
+    pub fn position_until(&self, bound: &Bound) -> Result<u64> {
+        let last = match bound {
+            Bound::Earliest | Bound::Latest => return self.position_from(bound),
+            Bound::Time(time) => return self.position_before(time.as_microsecond() + 1),
+            Bound::Offset(id) => self.find(&id.to_string())?.1,
+            Bound::Transaction(id) => self.find(id)?.1,
+        };
+        Ok(self.siblings_after(&last)?.pop().unwrap_or(last).number)
     }
 
-    fn position_before_microsecond(&self, time: i64) -> Result<u64> {
+    /// The first and last transactions with this id.
+    fn find(&self, id: &str) -> Result<(Notification, Notification)> {
+        let first_notifications = self.first_notifications(id)?;
+        first_notifications.first().cloned().zip(first_notifications.last().cloned()).ok_or_else(
+            || {
+                Error::new(format!("the trail has no committed transaction {id:?}"))
+                    .fix("`afterimage trail list` shows those that it has")
+            },
+        )
+    }
+
+    /// The position before the first transaction that committed at `time` or later, by bisection.
+    fn position_before(&self, time: i64) -> Result<u64> {
         let sql = "SELECT number, table_number, latest_time FROM transaction_notifications
                    WHERE number >= ?1 ORDER BY number LIMIT 1";
         let mut position = self.counters()?.last_number;

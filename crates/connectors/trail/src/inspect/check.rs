@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use afterimage_model::{Error, Result};
 
-use crate::failure::damage;
+use crate::error::damage;
 use crate::format::{Item, Segment};
-use crate::index::{FileEntry, is_busy};
-use crate::read::{Actions, Files};
+use crate::index::FileEntry;
+use crate::read::{Actions, OpenFiles};
 use crate::{Notification, Status, Trail};
 
 #[derive(Default)]
@@ -23,9 +23,9 @@ pub struct Checked {
 impl Checked {
     fn note(&mut self, outcome: Result<()>, files: impl IntoIterator<Item = u64>) -> Result<()> {
         match outcome {
-            Err(error) if !is_busy(&error) => {
-                let is_news = !self.problems.iter().any(|known| known == error.message());
-                self.problems.extend(is_news.then(|| error.message().to_owned()));
+            Err(error) if !error.is_transient() => {
+                let is_new = !self.problems.iter().any(|known| known == error.message());
+                self.problems.extend(is_new.then(|| error.message().to_owned()));
                 self.damaged_files.extend(files);
                 Ok(())
             }
@@ -38,7 +38,7 @@ impl Trail {
     /// It covers what was committed when it started, and holds up no writer.
     pub fn check(&self) -> Result<Checked> {
         let mut checked = Checked::default();
-        let settled = self.settle_unless_busy();
+        let settled = self.recover_unless_busy();
         let (entries, last) = self.index.transaction("BEGIN", || {
             Ok((self.index.files("true", [])?, self.index.counters()?.last_number))
         })?;
@@ -48,7 +48,7 @@ impl Trail {
         }
         checked.note(settled, [])?;
 
-        let mut files = Files::new(self);
+        let mut files = OpenFiles::new(self);
         let followed = self.each_page(0, last, |page| {
             files.refresh();
             for transaction in page.chunk_by(Notification::is_sibling_of) {
@@ -108,7 +108,11 @@ impl Trail {
     }
 }
 
-fn count_actions(files: &mut Files, transaction: &[Notification], count: &mut u64) -> Result<()> {
+fn count_actions(
+    files: &mut OpenFiles,
+    transaction: &[Notification],
+    count: &mut u64,
+) -> Result<()> {
     let Some(mut actions) = Actions::new(files, transaction, Status::Committed)? else {
         return Ok(());
     };

@@ -6,7 +6,7 @@ use afterimage_model::{Cell, Change, Error, Event, Operation, Result, Table, Tab
 
 use super::{Recorded, Visitor};
 use crate::index::TableEntry;
-use crate::read::{Actions, Files};
+use crate::read::{Actions, OpenFiles};
 use crate::{Status, Trail};
 
 impl Trail {
@@ -23,7 +23,7 @@ impl Trail {
             return Err(Error::new(format!("{} has no column {name}", table.name))
                 .fix(format!("choose from {}", names.join(", "))));
         }
-        let (mut files, mut row) = (Files::new(self), Followed { wanted, known: None });
+        let (mut files, mut row) = (OpenFiles::new(self), TrackedRow { wanted, known: None });
         self.each_page(0, self.index.counters()?.last_number, |page| {
             files.refresh();
             for notification in page.iter().filter(|it| it.table == table.name) {
@@ -53,13 +53,13 @@ impl Trail {
     }
 }
 
-struct Followed<'a> {
+struct TrackedRow<'a> {
     wanted: &'a [(&'a str, &'a str)],
     /// The row's values by column, while it exists. A log often omits an update's old values.
     known: Option<HashMap<String, Option<String>>>,
 }
 
-impl Followed<'_> {
+impl TrackedRow<'_> {
     /// Also completes the change's before image from the row's earlier changes.
     fn is_touched_by(&mut self, event: &mut Event) -> bool {
         match event {

@@ -1,22 +1,21 @@
 //! What `afterimage trail` does.
 
-mod browse;
 mod check;
 mod history;
-mod list;
+
 mod purge;
-mod show;
+mod query;
 
 use afterimage_model::Result;
 
 pub use check::Checked;
-pub use list::Filter;
 pub use purge::Purged;
+pub use query::Filter;
 
-use crate::format::Stamp;
+use crate::format::TransactionStamp;
 use crate::{Action, Status};
 
-/// An action, with its transaction's particulars.
+/// An action, with the details of its transaction.
 pub struct Recorded<'a> {
     pub transaction_id: &'a str,
     pub status: Status,
@@ -30,7 +29,7 @@ pub struct Recorded<'a> {
 type Visitor<'a> = dyn FnMut(Recorded) -> Result<()> + 'a;
 
 impl<'a> Recorded<'a> {
-    fn new(stamp: &'a Stamp, status: Status, action: Action) -> Self {
+    fn new(stamp: &'a TransactionStamp, status: Status, action: Action) -> Self {
         Self {
             transaction_id: &stamp.id,
             status,

@@ -23,7 +23,7 @@ pub struct Purged {
 impl Trail {
     /// Each table loses its oldest files only, so what is left of it has no hole.
     pub fn purge(&self, before: Timestamp, is_forced: bool) -> Result<Purged> {
-        let readers = if is_forced { Vec::new() } else { self.readers()? };
+        let readers = if is_forced { Vec::new() } else { self.folder.readers()? };
         let (entries, active) = self.index.transaction("BEGIN", || {
             Ok((self.index.files("true", [])?, self.index.active_files()?))
         })?;

@@ -7,26 +7,27 @@ use std::sync::Arc;
 
 use afterimage_model::{Result, Table, TableName};
 
-use crate::failure::damage;
-use crate::format::{Action, Item, Segment, SequenceFile, Stamp, Status};
+use crate::error::damage;
+use crate::format::{Action, Item, Segment, SequenceFile, Status, TransactionStamp};
 use crate::{Notification, Trail};
 
 const MOST_OPEN_FILES: usize = 128;
 
 /// The files that a reader has open.
-pub(crate) struct Files<'t> {
+pub(crate) struct OpenFiles<'t> {
     trail: &'t Trail,
     open: HashMap<u64, SequenceFile>,
-    /// Targets prepare for a definition once, so a table's files share theirs while it lasts.
+    /// Targets prepare for each definition once, so files with the same definition share one `Arc`.
     definitions: HashMap<TableName, Arc<Table>>,
 }
 
-impl<'t> Files<'t> {
+impl<'t> OpenFiles<'t> {
     pub fn new(trail: &'t Trail) -> Self {
         Self { trail, open: HashMap::new(), definitions: HashMap::new() }
     }
 
-    /// Call it after reading new notifications. It also lets go of files that were purged.
+    /// Call it after reading new notifications, since what was read ahead may be stale. It also
+    /// closes files that were purged.
     pub fn refresh(&mut self) {
         self.open.clear();
     }
@@ -74,9 +75,9 @@ impl<'t> Files<'t> {
 
 /// It holds one segment of each table, however large the transaction is.
 pub(crate) struct Actions<'f, 't> {
-    files: &'f mut Files<'t>,
+    files: &'f mut OpenFiles<'t>,
     status: Status,
-    pub stamp: Stamp,
+    pub stamp: TransactionStamp,
     /// For each table, where it has got to and its next action.
     tables: Vec<(Segment, Option<Action>)>,
     next: BinaryHeap<Reverse<(u64, usize)>>,
@@ -85,7 +86,7 @@ pub(crate) struct Actions<'f, 't> {
 impl<'f, 't> Actions<'f, 't> {
     /// `notifications` are of one transaction. `None` if there are none.
     pub fn new<'n>(
-        files: &'f mut Files<'t>,
+        files: &'f mut OpenFiles<'t>,
         notifications: impl IntoIterator<Item = &'n Notification>,
         status: Status,
     ) -> Result<Option<Self>> {

@@ -2,9 +2,9 @@
 
 mod actions;
 mod progress;
-mod readers;
-mod source;
-mod window;
 
-pub(crate) use actions::{Actions, Files};
+mod source;
+
+pub(crate) use actions::{Actions, OpenFiles};
+pub(crate) use progress::POSITION;
 pub(crate) use source::TrailSource;

@@ -1,64 +1,54 @@
 //! How far a pipeline has read, and whether it can go on from there without a gap.
 
-use std::collections::HashMap;
-
-use afterimage_engine::{Bound, Outlet, Start, Updates, to_json};
-use afterimage_model::{Error, Result, TableName, TableSelection};
+use afterimage_engine::{Bound, Key, KeyOwner, Start, TableFilter, Updates};
+use afterimage_model::{Error, Result, TableSelection};
 use serde::{Deserialize, Serialize};
 
 use crate::index::TableEntry;
 use crate::{Notification, Trail};
 
-const POSITION_KEY: &str = "position";
-const PASSED_OVER_PREFIX: &str = "passed_over/";
+const OWNER: KeyOwner = KeyOwner { name: "the trail source", version: 1 };
+pub(crate) const POSITION: Key<TrailPosition> = Key::new(OWNER, "position");
 
 #[derive(Serialize, Deserialize)]
-struct Position {
-    number: u64,
-    /// Of that notification, to tell when a restored trail has used its number again.
+pub(crate) struct TrailPosition {
+    /// The last notification that was delivered.
+    pub number: u64,
+    /// Its time, which tells when a restored trail has used the number again.
     commit_time: Option<String>,
 }
 
-pub(super) struct Progress<'a> {
+pub(super) struct ReadProgress<'a> {
     trail: &'a Trail,
     selection: &'a TableSelection,
-    is_selected: HashMap<TableName, bool>,
+    filter: TableFilter,
     position: u64,
-    /// How far the trail was purged when that was last found harmless.
+    /// How far the trail had been purged at the last check for a gap.
     purged: u64,
 }
 
-impl<'a> Progress<'a> {
-    /// With what the first commit must record. The caller holds a snapshot.
+impl<'a> ReadProgress<'a> {
+    /// Also returns what the first commit must record. The caller holds a snapshot.
     pub fn resume(trail: &'a Trail, start: &'a Start) -> Result<(Self, Updates)> {
         let (options, mut updates) = (&start.options, Updates::new());
         let gap = |error| if options.accept_gap { Ok(()) } else { Err(error) };
         let mut progress = Self {
             trail,
             selection: &options.tables,
-            is_selected: HashMap::new(),
+            filter: TableFilter::new(start, &mut updates)?,
             position: 0,
             purged: trail.index.purged_number()?,
         };
-        for (key, (schema, table)) in start.checkpoint.parse_all(PASSED_OVER_PREFIX)? {
-            let name = TableName { schema, table };
-            if options.tables.includes(&name) {
-                gap(Error::new(format!("an earlier --tables passed over {name}"))
-                    .fix("read it again under another --name, or go on with --accept-gap"))?;
-                updates.insert(key.to_owned(), None);
-            }
-        }
-
-        let stored: Option<Position> = start.checkpoint.parse(POSITION_KEY)?;
+        let stored = start.checkpoint.read(&POSITION)?;
         let last = trail.index.counters()?.last_number;
         progress.position = match &stored {
             Some(stored) => stored.number.min(last),
-            None => trail.position_from(&options.from)?,
+            None => trail.index.position_from(&options.from)?,
         };
-        if let Some(Position { number, commit_time }) = &stored {
+        if let Some(TrailPosition { number, commit_time }) = &stored {
             let found = trail.index.notification(*number)?.map(|it| it.commit_time);
             if *number > last || found.zip(commit_time.as_ref()).is_some_and(|(a, b)| a != *b) {
-                gap(Error::new(format!(
+                gap(Error::gap(format!(
                     "there is a gap: the trail has lost notification {number}, which the target \
                      holds, so it was restored from a backup"
                 ))
@@ -80,15 +70,9 @@ impl<'a> Progress<'a> {
             progress.position = progress.position.max(table.purged_number);
         }
         let commit_time = trail.index.notification(progress.position)?.map(|it| it.commit_time);
-        let position = Position { number: progress.position, commit_time };
-        updates.insert(POSITION_KEY.to_owned(), Some(to_json(&position)));
+        let position = TrailPosition { number: progress.position, commit_time };
+        updates.extend([POSITION.set(&position)]);
         Ok((progress, updates))
-    }
-
-    pub fn committed(outlet: &Outlet) -> Result<u64> {
-        Ok(outlet
-            .committed_untyped::<Position>(POSITION_KEY)?
-            .map_or(0, |position| position.number))
     }
 
     /// Whole transactions that start before `end`, or none for now. The caller holds a snapshot.
@@ -123,23 +107,11 @@ impl<'a> Progress<'a> {
     ) -> Vec<&'n Notification> {
         if let Some(Notification { number, commit_time, .. }) = transaction.last() {
             self.position = *number;
-            let position = Position { number: *number, commit_time: Some(commit_time.clone()) };
-            updates.insert(POSITION_KEY.to_owned(), Some(to_json(&position)));
+            let position =
+                TrailPosition { number: *number, commit_time: Some(commit_time.clone()) };
+            updates.extend([POSITION.set(&position)]);
         }
-        transaction.iter().filter(|it| self.selects(&it.table, updates)).collect()
-    }
-
-    fn selects(&mut self, name: &TableName, updates: &mut Updates) -> bool {
-        if let Some(&is_selected) = self.is_selected.get(name) {
-            return is_selected;
-        }
-        let is_selected = self.selection.includes(name);
-        if !is_selected {
-            let entry = to_json(&(&name.schema, &name.table));
-            updates.insert(format!("{PASSED_OVER_PREFIX}{entry}"), Some(entry));
-        }
-        self.is_selected.insert(name.clone(), is_selected);
-        is_selected
+        transaction.iter().filter(|it| self.filter.includes(&it.table, updates)).collect()
     }
 
     /// The selected table that has lost the most of what lies ahead, if any has.
@@ -155,7 +127,7 @@ impl<'a> Progress<'a> {
 }
 
 fn purged(table: &TableEntry) -> Error {
-    Error::new(format!(
+    Error::gap(format!(
         "there is a gap: changes to {} were purged, up to notification {}",
         table.name, table.purged_number
     ))

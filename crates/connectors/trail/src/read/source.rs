@@ -1,19 +1,20 @@
 //! A trail as a pipeline's source.
 
 use std::fs::File;
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use afterimage_engine::{
     Bound, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start, Updates,
 };
 use afterimage_model::{Error, Event, Result};
+use jiff::Timestamp;
 
-use super::progress::Progress;
-use super::readers::Reader;
-use super::window::is_ahead;
-use super::{Actions, Files};
+use super::progress::{POSITION, ReadProgress};
+use super::{Actions, OpenFiles};
+use crate::folder::{self, ReaderRecord};
 use crate::format::Status;
-use crate::{Notification, Trail, folder};
+use crate::{Notification, Trail};
 
 const POLL_PAUSE: Duration = Duration::from_millis(10);
 const ACKNOWLEDGEMENT_PAUSE: Duration = Duration::from_secs(1);
@@ -29,19 +30,25 @@ impl TrailSource {
         Self { trail, pipeline: pipeline.to_owned(), lease: None }
     }
 
-    fn follow(&self, start: &Start, progress: &mut Progress, outlet: &mut Outlet) -> Result<()> {
+    /// Delivers transactions a page at a time, until `end`. That is unknown until `--until` is reached.
+    fn follow(
+        &self,
+        start: &Start,
+        progress: &mut ReadProgress,
+        outlet: &mut Outlet,
+    ) -> Result<()> {
         let Options { once, until, .. } = &start.options;
         let mut end = if *once { self.trail.index.counters()?.last_number } else { u64::MAX };
         let mut until = until.as_ref();
-        let (mut files, mut acknowledged) = (Files::new(&self.trail), (Instant::now(), None));
+        let (mut files, mut acknowledged) = (OpenFiles::new(&self.trail), (Instant::now(), None));
         while !outlet.stopping() {
             if acknowledged.1.is_none() || acknowledged.0.elapsed() >= ACKNOWLEDGEMENT_PAUSE {
                 acknowledged = (Instant::now(), self.acknowledge(start, outlet, acknowledged.1)?);
             }
-            let is_due = until.is_some_and(|bound| !is_ahead(bound));
+            let is_due = !matches!(until, Some(Bound::Time(time)) if *time > Timestamp::now());
             let page = self.trail.index.transaction("BEGIN", || {
                 if let Some(bound) = until {
-                    let position = self.trail.position_until(bound)?;
+                    let position = self.trail.index.position_until(bound)?;
                     if is_due || position < self.trail.index.counters()?.last_number {
                         (end, until) = (end.min(position), None);
                     }
@@ -60,8 +67,9 @@ impl TrailSource {
             for transaction in page.chunk_by(Notification::is_sibling_of) {
                 let mut updates = Updates::new();
                 let selected = progress.take(transaction, &mut updates);
-                let actions = Actions::new(&mut files, selected, Status::Committed)?;
-                if !actions.map_or(Ok(true), |actions| send(actions, outlet))? {
+                if let Some(actions) = Actions::new(&mut files, selected, Status::Committed)?
+                    && send(actions, outlet)?.is_break()
+                {
                     return Ok(());
                 }
                 outlet.mark(updates);
@@ -71,31 +79,32 @@ impl TrailSource {
         self.acknowledge(start, outlet, acknowledged.1).map(drop)
     }
 
-    /// Records what the target has committed, if that is news, and returns it.
+    /// Returns the position that the target has committed, and records it in the trail if it has moved.
     fn acknowledge(
         &self,
         start: &Start,
         outlet: &Outlet,
         last: Option<u64>,
     ) -> Result<Option<u64>> {
-        let position = Progress::committed(outlet)?;
+        let position = outlet.committed(|it| it.read(&POSITION))?.map_or(0, |it| it.number);
         if self.lease.is_some() && last != Some(position) {
-            let reader = Reader { owner: start.owner.clone(), position };
-            folder::write_json(&self.trail.reader_path(&self.pipeline), &reader)?;
+            let reader = ReaderRecord { owner: start.owner.clone(), position };
+            folder::write_json(&self.trail.folder.reader_path(&self.pipeline), &reader)?;
         }
         Ok(Some(position))
     }
 }
 
-/// Says whether it reached the end before a stop.
-fn send(mut actions: Actions, outlet: &mut Outlet) -> Result<bool> {
+/// Sends one transaction. It breaks off if the pipeline is stopping.
+fn send(mut actions: Actions, outlet: &mut Outlet) -> Result<ControlFlow<()>> {
     let mut has_begun = false;
     while let Some(action) = actions.next()? {
         outlet.wait_for_room()?;
         if outlet.stopping() {
-            return Ok(false);
+            return Ok(ControlFlow::Break(()));
         }
-        // Targets take these between transactions. With no mark there, it still commits whole.
+        // Targets take a create or a drop only between transactions. No mark comes there, so the
+        // whole still commits together.
         let is_inside = match action.event {
             Event::Create(..) | Event::Drop(_) => false,
             Event::Alter(_) => has_begun,
@@ -111,13 +120,13 @@ fn send(mut actions: Actions, outlet: &mut Outlet) -> Result<bool> {
     if has_begun {
         outlet.push(Event::End);
     }
-    Ok(true)
+    Ok(ControlFlow::Continue(()))
 }
 
 impl Source for TrailSource {
     fn describe(&self) -> SourceInfo {
         let identity = format!("the trail {}", self.trail.id);
-        SourceInfo { address: self.trail.address(), identity, replayable: true }
+        SourceInfo { address: self.trail.folder.address(), identity, replayable: true }
     }
 
     fn check(&self, options: &Options) -> Result<()> {
@@ -131,7 +140,7 @@ impl Source for TrailSource {
     }
 
     fn owner(&mut self) -> Result<Option<Owner>> {
-        Ok(self.trail.reader(&self.pipeline)?.map(|reader| reader.owner))
+        Ok(self.trail.folder.reader(&self.pipeline)?.map(|reader| reader.owner))
     }
 
     fn lease(&mut self) -> Result<Lease> {
@@ -140,7 +149,7 @@ impl Source for TrailSource {
             return Ok(Lease::Unavailable);
         }
         if self.lease.is_none() {
-            let path = self.trail.reader_path(&self.pipeline).with_extension("lock");
+            let path = self.trail.folder.reader_lock_path(&self.pipeline);
             self.lease = folder::try_lock(&path)?;
         }
         Ok(if self.lease.is_some() { Lease::Held } else { Lease::Busy })
@@ -151,9 +160,14 @@ impl Source for TrailSource {
             tracing::info!("--from is ignored: the pipeline resumes from its checkpoint");
         }
         let (mut progress, updates) = self.trail.index.transaction("BEGIN", || {
-            // A mistake in it must not leave a pipeline behind.
-            start.options.until.as_ref().map(|it| self.trail.position_until(it)).transpose()?;
-            Progress::resume(&self.trail, start)
+            // A mistake in `--until` must not leave a pipeline behind.
+            start
+                .options
+                .until
+                .as_ref()
+                .map(|it| self.trail.index.position_until(it))
+                .transpose()?;
+            ReadProgress::resume(&self.trail, start)
         })?;
         // The checkpoint comes first: a known reader without one would be taken for a lost target.
         outlet.mark(updates);
@@ -162,13 +176,13 @@ impl Source for TrailSource {
     }
 
     fn removal_by_hand(&self) -> Option<String> {
-        Some(format!("delete {}", self.trail.reader_path(&self.pipeline).display()))
+        Some(format!("delete {}", self.trail.folder.reader_path(&self.pipeline).display()))
     }
 
     fn remove(&mut self) -> Result<Vec<String>> {
-        let known = self.trail.reader(&self.pipeline)?;
-        folder::remove(&self.trail.reader_path(&self.pipeline))?;
-        let thing = format!("the reader {} of {}", self.pipeline, self.trail.address());
+        let known = self.trail.folder.reader(&self.pipeline)?;
+        folder::remove(&self.trail.folder.reader_path(&self.pipeline))?;
+        let thing = format!("the reader {} of {}", self.pipeline, self.trail.folder.address());
         Ok(known.map(|_| thing).into_iter().collect())
     }
 }

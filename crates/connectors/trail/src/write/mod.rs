@@ -8,11 +8,11 @@ use std::collections::HashMap;
 use afterimage_model::{Error, Event, Occupancy, Result, TableName, Transaction};
 
 use crate::Trail;
-use crate::format::{Stamp, Status};
+use crate::format::{Status, TransactionStamp};
 use crate::index::Counters;
-use sequence::{Sequence, Share};
+use sequence::{Sequence, TablePart};
 
-/// What all tables together may gather before it is written.
+/// How much all the tables together may buffer before it is written.
 const BUFFER_BYTES: usize = 4 * 1024 * 1024;
 
 /// Where a test may kill the process.
@@ -34,25 +34,25 @@ fn reached(_: Step) {}
 
 /// The transactions that share one commit of the database. If it is dropped, they are left for
 /// the next recovery to abort.
-pub(crate) struct Batch {
+pub(crate) struct WriteBatch {
     file_bytes: u64,
     counters: Counters,
     first_new_file: u64,
     sequences: Vec<Sequence>,
     positions: HashMap<TableName, usize>,
-    open: Option<Open>,
+    open: Option<OpenTransaction>,
     /// The sequences that the open transaction has touched.
     touched: Vec<usize>,
     buffered: usize,
 }
 
-struct Open {
-    stamp: Stamp,
+struct OpenTransaction {
+    stamp: TransactionStamp,
     commit_time: String,
     actions: u64,
 }
 
-impl Batch {
+impl WriteBatch {
     /// Call it after [`Trail::lock`].
     pub fn new(trail: &Trail, file_bytes: u64) -> Result<Self> {
         let counters = trail.index.counters()?;
@@ -68,6 +68,10 @@ impl Batch {
             touched,
             buffered,
         })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sequences.is_empty()
     }
 
     pub fn next_serial(&self) -> u64 {
@@ -91,14 +95,14 @@ impl Batch {
     fn begin(&mut self, transaction: &Transaction) -> Result<()> {
         self.end()?;
         self.counters.last_serial += 1;
-        let stamp = Stamp::new(self.counters.last_serial, transaction);
-        self.open = Some(Open { commit_time: stamp.commit_time(), stamp, actions: 0 });
+        let stamp = TransactionStamp::new(self.counters.last_serial, transaction);
+        self.open = Some(OpenTransaction { commit_time: stamp.commit_time(), stamp, actions: 0 });
         Ok(())
     }
 
     fn end(&mut self) -> Result<()> {
         self.open = None;
-        self.touched.drain(..).try_for_each(|at| self.sequences[at].end_share())
+        self.touched.drain(..).try_for_each(|at| self.sequences[at].end_part())
     }
 
     fn append(&mut self, trail: &Trail, event: &Event) -> Result<()> {
@@ -119,17 +123,17 @@ impl Batch {
         }
         sequence.choose_file(trail, table, self.file_bytes, &mut counters.last_file)?;
         let mut first = None;
-        if !sequence.has_share() {
+        if !sequence.has_part() {
             self.touched.push(at);
             counters.last_number += 1;
             let table_number = self.touched.len() as u64;
-            first = Some(Share { notification: counters.last_number, table_number });
+            first = Some(TablePart { notification: counters.last_number, table_number });
         }
         open.actions += 1;
         let written = sequence.append(&open.stamp, first, open.actions, event)?;
-        if let Some(Share { notification, table_number }) = first {
+        if let Some(TablePart { notification, table_number }) = first {
             counters.latest_time = counters.latest_time.max(open.stamp.time.as_microsecond());
-            let Open { stamp, commit_time, .. } = &*open;
+            let OpenTransaction { stamp, commit_time, .. } = &*open;
             trail.index.run(
                 "INSERT INTO transaction_notifications VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (
@@ -155,21 +159,21 @@ impl Batch {
         Ok(())
     }
 
-    /// Makes the actions durable, and readies the database's transaction to vouch for them.
+    /// Makes the actions durable, and records the files' new lengths in the open transaction.
     pub fn prepare(&mut self, trail: &Trail) -> Result<()> {
         self.end()?;
         self.sequences.iter_mut().try_for_each(|sequence| sequence.prepare(trail))?;
-        if !self.sequences.is_empty() {
+        if !self.is_empty() {
             trail.index.save_counters(self.counters)?;
             reached(Step::Prepared);
         }
         Ok(())
     }
 
-    /// Call it after [`Batch::prepare`].
+    /// Call it after [`WriteBatch::prepare`].
     pub fn commit(self, trail: &Trail) -> Result<()> {
         trail.index.run("COMMIT", [])?;
-        if self.sequences.is_empty() {
+        if self.is_empty() {
             return Ok(());
         }
         reached(Step::Committed);

@@ -1,6 +1,6 @@
-//! Settles what the last holder of the write lock left Prepared.
+//! Recovery commits or aborts what the last holder of the write lock left Prepared.
 //!
-//! A rollback is settled here too, so the path that follows a crash is one that runs every day.
+//! A rollback is handled here too, so the path that follows a crash is one that runs every day.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -9,20 +9,26 @@ use afterimage_model::{Error, Result};
 
 use super::{Step, reached};
 use crate::Trail;
-use crate::failure::{damage, file_failure};
+use crate::error::{damage, file_error};
 use crate::folder;
 use crate::format::{Item, Segment, SequenceFile, Status};
-use crate::index::{Counters, FileEntry, Notification, is_busy};
+use crate::index::{Counters, FileEntry, Notification};
+
+#[derive(PartialEq)]
+enum Recovery {
+    NothingToAbort,
+    Aborted,
+}
 
 impl Trail {
-    /// Starts a write transaction, with nothing left in doubt.
+    /// Starts a write transaction, after recovering whatever the last writer left.
     pub(crate) fn lock(&self) -> Result<()> {
         loop {
             self.index.run("BEGIN IMMEDIATE", [])?;
             // What recovery finds is committed apart, since the caller may roll back.
-            let recovered = self.recover().and_then(|has_aborted| match has_aborted {
-                true => self.index.script("COMMIT"),
-                false => Ok(()),
+            let recovered = self.recover().and_then(|recovery| match recovery {
+                Recovery::Aborted => self.index.script("COMMIT"),
+                Recovery::NothingToAbort => Ok(()),
             });
             recovered.inspect_err(|_| _ = self.index.roll_back())?;
             if self.index.in_transaction() {
@@ -31,14 +37,14 @@ impl Trail {
         }
     }
 
-    /// A writer that holds the lock has settled everything before its own work.
-    pub(crate) fn settle_unless_busy(&self) -> Result<()> {
+    /// Recovers if the lock is free. If it is not, its holder has already recovered.
+    pub(crate) fn recover_unless_busy(&self) -> Result<()> {
         if self.is_read_only() {
             return Ok(());
         }
         let settle = || self.index.transaction("BEGIN IMMEDIATE", || self.recover());
         match self.index.without_waiting(settle) {
-            Err(error) if !is_busy(&error) => Err(error),
+            Err(error) if !error.is_transient() => Err(error),
             _ => Ok(()),
         }
     }
@@ -50,11 +56,12 @@ impl Trail {
     fn change_file(&self, number: u64, act: impl Fn(&File) -> std::io::Result<()>) -> Result<()> {
         let path = self.folder.sequence_file(number);
         let done = File::options().write(true).open(&path).and_then(|file| act(&file));
-        done.map_err(|error| file_failure("write", &path, &error))
+        done.map_err(|error| file_error("write", &path, error))
     }
 
-    /// Says whether it aborted anything.
-    fn recover(&self) -> Result<bool> {
+    /// Marks the runs that the database says were committed. Whatever lies past a file's recorded
+    /// length, its *tail*, or in a file that was never recorded, is aborted.
+    fn recover(&self) -> Result<Recovery> {
         for entry in self.index.files("unmarked_run IS NOT NULL", [])? {
             self.has_tail(&entry)?;
             entry
@@ -62,28 +69,28 @@ impl Trail {
                 .map_or(Ok(()), |at| self.mark(entry.number, at, Status::Committed))?;
             self.index.save_file(&FileEntry { unmarked_run: None, ..entry })?;
         }
-        let (mut counters, mut has_aborted) = (self.index.counters()?, false);
+        let (mut counters, mut recovery) = (self.index.counters()?, Recovery::NothingToAbort);
         for entry in self.index.active_files()? {
             if self.has_tail(&entry)? {
                 self.abort_tail(self.file(entry.number)?, entry, &mut counters)?;
-                has_aborted = true;
+                recovery = Recovery::Aborted;
             }
         }
         while let Some(file) = self.unknown_file(counters.last_file + 1)? {
             counters.last_file += 1;
             let entry = FileEntry::new(counters.last_file, file.table.name.clone(), file.start);
             self.abort_tail(file, entry, &mut counters)?;
-            has_aborted = true;
+            recovery = Recovery::Aborted;
         }
-        if has_aborted {
+        if recovery == Recovery::Aborted {
             self.index.save_counters(counters)?;
         }
-        Ok(has_aborted)
+        Ok(recovery)
     }
 
     fn has_tail(&self, entry: &FileEntry) -> Result<bool> {
         let path = self.folder.sequence_file(entry.number);
-        let length = path.metadata().map_err(|error| file_failure("read", &path, &error))?.len();
+        let length = path.metadata().map_err(|error| file_error("read", &path, error))?.len();
         if length < entry.length {
             let what = format!("it is cut short of the {} bytes that were committed", entry.length);
             return Err(damage(&path, length, what));

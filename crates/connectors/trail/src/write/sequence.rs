@@ -12,23 +12,25 @@ use afterimage_model::{Error, Event, Operation, Result, Table, TableName};
 
 use super::{Step, reached};
 use crate::Trail;
-use crate::failure::file_failure;
+use crate::error::file_error;
 use crate::folder::sync_parent;
-use crate::format::{Header, RUN, Stamp, Status, begin_segment, end_segment, put_action};
+use crate::format::{
+    Header, RUN, Status, TransactionStamp, begin_segment, end_segment, put_action,
+};
 use crate::index::{FileEntry, TableEntry};
 
 const SEGMENT_BYTES: usize = 64 * 1024;
 
 pub(super) struct Sequence {
     entry: TableEntry,
-    /// Those that the batch has met, the active one last.
-    files: Vec<Tail>,
-    share: Option<Share>,
+    /// The files that the batch has touched. The last is the active one.
+    files: Vec<FileAppender>,
+    part: Option<TablePart>,
 }
 
 /// The open transaction's part in one table.
 #[derive(Clone, Copy)]
-pub(super) struct Share {
+pub(super) struct TablePart {
     pub notification: u64,
     pub table_number: u64,
 }
@@ -40,7 +42,7 @@ pub(super) struct Written {
     pub bytes: usize,
 }
 
-struct Tail {
+struct FileAppender {
     path: PathBuf,
     table: Arc<Table>,
     /// Its length leaves out the buffer.
@@ -56,16 +58,17 @@ impl Sequence {
     pub fn load(trail: &Trail, name: &TableName) -> Result<Self> {
         let entry = trail.index.table(name)?;
         let active = trail.index.files("file = ?1", [entry.active_file])?.into_iter();
-        let files = active.map(|file| Ok(Tail::new(trail, trail.file(file.number)?.table, file)));
-        Ok(Self { entry, files: files.collect::<Result<_>>()?, share: None })
+        let files =
+            active.map(|file| Ok(FileAppender::new(trail, trail.file(file.number)?.table, file)));
+        Ok(Self { entry, files: files.collect::<Result<_>>()?, part: None })
     }
 
     pub fn has_rows(&self) -> bool {
         self.entry.has_rows
     }
 
-    pub fn has_share(&self) -> bool {
-        self.share.is_some()
+    pub fn has_part(&self) -> bool {
+        self.part.is_some()
     }
 
     /// Starts a new file for a new definition, or for a new transaction if the last is full.
@@ -77,7 +80,7 @@ impl Sequence {
         last_file: &mut u64,
     ) -> Result<()> {
         if let Some(active) = self.files.last_mut() {
-            let is_full = self.share.is_none() && active.length() >= file_bytes;
+            let is_full = self.part.is_none() && active.length() >= file_bytes;
             if !is_full && active.takes(table) {
                 return Ok(());
             }
@@ -86,27 +89,27 @@ impl Sequence {
             active.buffer = Vec::new();
         }
         *last_file += 1;
-        self.files.push(Tail::create(trail, table, *last_file)?);
+        self.files.push(FileAppender::create(trail, table, *last_file)?);
         Ok(())
     }
 
     /// Call it after [`Sequence::choose_file`]. `first` is given for a transaction's first action.
     pub fn append(
         &mut self,
-        stamp: &Stamp,
-        first: Option<Share>,
+        stamp: &TransactionStamp,
+        first: Option<TablePart>,
         number: u64,
         event: &Event,
     ) -> Result<Written> {
-        self.share = first.or(self.share);
-        let (Some(active), Some(share)) = (self.files.last_mut(), self.share) else {
+        self.part = first.or(self.part);
+        let (Some(active), Some(part)) = (self.files.last_mut(), self.part) else {
             return Err(Error::new("an action came before its file was chosen"));
         };
         let length = active.buffer.len();
         if active.segment.is_some_and(|start| length - start >= SEGMENT_BYTES) {
             active.end_segment(Some(active.entry.number))?;
         }
-        let start = active.segment.unwrap_or_else(|| active.begin_segment(stamp, share));
+        let start = active.segment.unwrap_or_else(|| active.begin_segment(stamp, part));
         put_action(&mut active.buffer, number, event);
 
         match event {
@@ -120,21 +123,23 @@ impl Sequence {
         Ok(Written { file, offset, bytes: active.buffer.len() - length })
     }
 
-    pub fn end_share(&mut self) -> Result<()> {
-        self.share = None;
+    pub fn end_part(&mut self) -> Result<()> {
+        self.part = None;
         self.files.last_mut().map_or(Ok(()), |active| active.end_segment(None))
     }
 
     pub fn spill(&mut self) -> Result<()> {
-        self.files.last_mut().map_or(Ok(()), Tail::spill)
+        self.files.last_mut().map_or(Ok(()), FileAppender::spill)
     }
 
     pub fn prepare(&mut self, trail: &Trail) -> Result<()> {
-        for tail in self.files.iter_mut().filter(|tail| tail.run.is_some()) {
-            tail.spill()?;
-            tail.with_file(File::sync_data)?;
+        for appender in self.files.iter_mut().filter(|appender| appender.run.is_some()) {
+            appender.spill()?;
+            appender.with_file(File::sync_data)?;
             reached(Step::FileWritten);
-            trail.index.save_file(&FileEntry { unmarked_run: tail.run, ..tail.entry.clone() })?;
+            trail
+                .index
+                .save_file(&FileEntry { unmarked_run: appender.run, ..appender.entry.clone() })?;
         }
         let active = self.entry.active_file.and(self.files.last());
         self.entry.definition = active.map(|active| active.table.clone());
@@ -143,17 +148,17 @@ impl Sequence {
 
     /// Each file that was added to, and where.
     pub fn runs(&self) -> impl Iterator<Item = (u64, u64)> {
-        self.files.iter().filter_map(|tail| Some((tail.entry.number, tail.run?)))
+        self.files.iter().filter_map(|appender| Some((appender.entry.number, appender.run?)))
     }
 
     pub fn withdraw(&self) {
-        for tail in &self.files {
-            _ = tail.run.map(|run| tail.with_file(|file| file.set_len(run)));
+        for appender in &self.files {
+            _ = appender.run.map(|run| appender.with_file(|file| file.set_len(run)));
         }
     }
 }
 
-impl Tail {
+impl FileAppender {
     fn new(trail: &Trail, table: Arc<Table>, entry: FileEntry) -> Self {
         let path = trail.folder.sequence_file(entry.number);
         Self { path, table, entry, run: None, buffer: Vec::new(), segment: None }
@@ -169,7 +174,7 @@ impl Tail {
             file.sync_all()?;
             sync_parent(&path)
         });
-        made.map_err(|error| file_failure("write", &path, &error))?;
+        made.map_err(|error| file_error("write", &path, error))?;
         let entry = FileEntry::new(number, table.name.clone(), header.len() as u64);
         Ok(Self::new(trail, table.clone(), entry))
     }
@@ -189,16 +194,16 @@ impl Tail {
         true
     }
 
-    fn begin_segment(&mut self, stamp: &Stamp, share: Share) -> usize {
+    fn begin_segment(&mut self, stamp: &TransactionStamp, part: TablePart) -> usize {
         if self.run.is_none() {
             self.run = Some(self.length());
             self.buffer.extend([RUN, Status::Prepared as u8]);
         }
         let entry = &mut self.entry;
-        entry.first_number.get_or_insert(share.notification);
-        entry.last_number = Some(share.notification);
+        entry.first_number.get_or_insert(part.notification);
+        entry.last_number = Some(part.notification);
         entry.latest_time = entry.latest_time.max(Some(stamp.time.as_microsecond()));
-        let start = begin_segment(&mut self.buffer, stamp, share.notification, share.table_number);
+        let start = begin_segment(&mut self.buffer, stamp, part.notification, part.table_number);
         *self.segment.insert(start)
     }
 
@@ -220,6 +225,6 @@ impl Tail {
 
     fn with_file(&self, act: impl FnOnce(&File) -> io::Result<()>) -> Result<()> {
         let done = File::options().write(true).open(&self.path).and_then(|file| act(&file));
-        done.map_err(|error| file_failure("write", &self.path, &error))
+        done.map_err(|error| file_error("write", &self.path, error))
     }
 }

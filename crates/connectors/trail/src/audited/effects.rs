@@ -6,11 +6,11 @@ use afterimage_model::{Error, Result};
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization, TransactionOperation};
 use sqlparser::keywords::Keyword;
 
-use crate::failure::Explain;
+use crate::error::sql_error;
 use crate::index::Index;
 
 #[derive(Default)]
-pub(super) struct Intent {
+pub(super) struct StatementEffects {
     pub control: Option<Control>,
     pub writes: bool,
     /// It makes, alters or drops a table or a trigger.
@@ -46,42 +46,43 @@ impl Control {
     }
 }
 
-/// It holds an intent only while a user's statement is prepared or run.
+/// SQLite's authorizer callback. It collects effects only while a user's statement is prepared or
+/// run.
 #[derive(Clone, Default)]
-pub(super) struct Guard(Arc<Mutex<Option<Intent>>>);
+pub(super) struct Authorizer(Arc<Mutex<Option<StatementEffects>>>);
 
-impl Guard {
+impl Authorizer {
     pub fn install(index: &mut Index) -> Result<Self> {
-        let guard = Self::default();
-        let shared = guard.clone();
+        let authorizer = Self::default();
+        let shared = authorizer.clone();
         let authorize = move |context: AuthContext<'_>| {
-            shared.intent().as_mut().map_or(Authorization::Allow, |intent| intent.note(context))
+            shared.effects().as_mut().map_or(Authorization::Allow, |effects| effects.note(context))
         };
-        index.connection.authorizer(Some(authorize)).explained()?;
-        Ok(guard)
+        index.connection.authorizer(Some(authorize)).map_err(sql_error)?;
+        Ok(authorizer)
     }
 
-    pub fn watch<T>(&self, work: impl FnOnce() -> Result<T>) -> (Result<T>, Intent) {
+    pub fn watch<T>(&self, work: impl FnOnce() -> Result<T>) -> (Result<T>, StatementEffects) {
         /// The user's callback may panic.
-        struct Watching<'a>(&'a Guard);
+        struct Watching<'a>(&'a Authorizer);
         impl Drop for Watching<'_> {
             fn drop(&mut self) {
-                *self.0.intent() = None;
+                *self.0.effects() = None;
             }
         }
         let watching = Watching(self);
-        *self.intent() = Some(Intent::default());
+        *self.effects() = Some(StatementEffects::default());
         let outcome = work();
-        let mut intent = watching.0.intent().take().unwrap_or_default();
-        (outcome.map_err(|error| intent.refusal.take().unwrap_or(error)), intent)
+        let mut effects = watching.0.effects().take().unwrap_or_default();
+        (outcome.map_err(|error| effects.refusal.take().unwrap_or(error)), effects)
     }
 
-    fn intent(&self) -> MutexGuard<'_, Option<Intent>> {
+    fn effects(&self) -> MutexGuard<'_, Option<StatementEffects>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Intent {
+impl StatementEffects {
     fn note(&mut self, context: AuthContext) -> Authorization {
         use AuthAction::*;
         let name = match context.action {
@@ -130,7 +131,7 @@ impl Intent {
         self.writes = true;
         // VACUUM copies every table into a database of its own.
         let is_here = matches!(context.database_name, Some("main" | "temp")) || self.alters;
-        if is_here && is_the_trails(name) && !context.accessor.is_some_and(is_the_trails) {
+        if is_here && belongs_to_trail(name) && !context.accessor.is_some_and(belongs_to_trail) {
             return self
                 .refuse(format!("{name} is part of the audit trail, and cannot be changed"));
         }
@@ -143,7 +144,7 @@ impl Intent {
     }
 
     fn write<'a>(&mut self, verb: Keyword, table: &'a str, trigger: Option<&str>) -> &'a str {
-        if trigger.is_some_and(|name| !is_the_trails(name)) {
+        if trigger.is_some_and(|name| !belongs_to_trail(name)) {
             self.triggered.push((verb, table.to_owned()));
         }
         table
@@ -155,7 +156,7 @@ impl Intent {
     }
 }
 
-pub(super) fn is_the_trails(name: &str) -> bool {
+pub(super) fn belongs_to_trail(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     name.starts_with("afterimage_trail") || name == "transaction_notifications"
 }

@@ -11,7 +11,7 @@ use rusqlite::functions::FunctionFlags;
 use super::definitions::{Selection, table_names};
 use super::replacing::Replacers;
 use super::values;
-use crate::failure::Explain;
+use crate::error::sql_error;
 use crate::index::{Index, TableEntry};
 
 const TEMPORARY_TABLES: &str = "
@@ -27,24 +27,24 @@ const TRIGGERS: &str =
 const MOST_ARGUMENTS: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Cause {
+pub(super) enum ChangedBy {
     OwnStatement,
     Others,
 }
 
-pub(super) struct Capture {
+pub(super) struct Triggers {
     /// The log names a definition by its place here.
     definitions: RefCell<Vec<Arc<Table>>>,
     pub replacers: RefCell<Replacers>,
 }
 
-impl Capture {
+impl Triggers {
     pub fn new(index: &Index) -> Result<Self> {
         let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_INNOCUOUS;
         index
             .connection
             .create_scalar_function("afterimage_row", -1, flags, |it| values::log_row(it))
-            .explained()?;
+            .map_err(sql_error)?;
         index.script(TEMPORARY_TABLES)?;
         Ok(Self { definitions: RefCell::default(), replacers: RefCell::default() })
     }
@@ -75,14 +75,15 @@ impl Capture {
         if list()?.is_empty() {
             return Ok(());
         }
-        // DROP cannot see one whose table another program dropped, and it would wake with the name.
+        // DROP cannot see a trigger whose table another program dropped, and that trigger would fire
+        // again on a new table of the same name.
         index.script("PRAGMA writable_schema = ON")?;
         index
             .script(&format!("DELETE {TRIGGERS}"))
             .and(index.script("PRAGMA writable_schema = OFF"))
     }
 
-    pub fn install(&self, index: &Index, cause: Cause) -> Result<()> {
+    pub fn install(&self, index: &Index, cause: ChangedBy) -> Result<()> {
         self.remove_triggers(index)?;
         let (selection, names) = (Selection::load(index)?, table_names(index)?);
         let mut may_be_renamed = false;
@@ -99,7 +100,7 @@ impl Capture {
             }
         }
         for name in names.iter().filter(|name| selection.includes(name)) {
-            let loads = cause == Cause::OwnStatement || may_be_renamed;
+            let loads = cause == ChangedBy::OwnStatement || may_be_renamed;
             let table = self.follow(index, selection.define(index, name)?, loads)?;
             self.add_triggers(index, &table, selection.fields_of(name).is_some())?;
         }
@@ -135,21 +136,20 @@ impl Capture {
                     );
                 }
             }
-            Some(old) if self.log_alteration(index, old, &new)? => {}
-            Some(old) => {
-                self.log(index, old, "drop")?;
-                self.log_contents(index, &new, true)?;
-            }
+            Some(old) => self.log_redefinition(index, old, &new)?,
         }
         index.save_table(&TableEntry { definition: Some(new.clone()), ..entry })?;
         Ok(new)
     }
 
-    /// Says whether it could: the rows must all hold the same in the columns that are new.
-    fn log_alteration(&self, index: &Index, old: &Arc<Table>, new: &Arc<Table>) -> Result<bool> {
+    /// Logs an alteration if readers can follow one, which needs every row to hold the same values in
+    /// the new columns. Otherwise it logs a drop, and all the rows again.
+    fn log_redefinition(&self, index: &Index, old: &Arc<Table>, new: &Arc<Table>) -> Result<()> {
+        let reload =
+            || self.log(index, old, "drop").and_then(|()| self.log_contents(index, new, true));
         let alteration = Alteration { old: old.clone(), new: new.clone(), filling: Row::default() };
         if alteration.obstacle().is_some() {
-            return Ok(false);
+            return reload();
         }
         let is_added = |column: &Column| old.column(&column.name).is_none();
         let cells =
@@ -157,10 +157,10 @@ impl Capture {
         let sql = format!("SELECT DISTINCT {} FROM {} LIMIT 2", row(cells), relation(new));
         let mut fillings: Vec<Vec<u8>> = index.rows(&sql, [], |row| row.get(0))?;
         if fillings.len() > 1 {
-            return Ok(false);
+            return reload();
         }
         let entry = (self.id_of(new), self.id_of(old), fillings.pop());
-        index.run(&format!("{LOG} VALUES (?1, 'alter', ?2, ?3)"), entry).map(|_| true)
+        index.run(&format!("{LOG} VALUES (?1, 'alter', ?2, ?3)"), entry).map(drop)
     }
 
     fn log_contents(&self, index: &Index, table: &Arc<Table>, must_clear: bool) -> Result<()> {
@@ -198,7 +198,7 @@ impl Capture {
     }
 }
 
-/// Only a statement can set these two, so one is made to order.
+/// Sets `last_insert_rowid()` and `changes()`. Only a statement can, so this writes to a dummy table.
 pub(super) fn restore_counts(index: &Index, rowid: i64, changes: u64) -> Result<()> {
     let sql =
         "WITH RECURSIVE times (n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM times WHERE n < ?2)

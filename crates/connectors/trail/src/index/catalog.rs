@@ -8,7 +8,7 @@ use rusqlite::types::Type;
 use rusqlite::{Params, Row};
 
 use super::Index;
-use crate::failure::RESTORE;
+use crate::error::RESTORE;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Counters {
@@ -32,7 +32,7 @@ pub(crate) struct TableEntry {
 pub(crate) struct FileEntry {
     pub number: u64,
     pub table: TableName,
-    /// Of the runs whose fate is settled.
+    /// The length up to which every run is known to be committed or aborted.
     pub length: u64,
     /// The first and last notification with actions here.
     pub first_number: Option<u64>,
@@ -96,7 +96,7 @@ impl Index {
         Ok(self.value("SELECT max(purged_number) FROM afterimage_trail_tables", [])?.unwrap_or(0))
     }
 
-    /// Those that meet an SQL condition, in order.
+    /// The files that meet an SQL condition, in order.
     pub fn files(&self, condition: &str, parameters: impl Params) -> Result<Vec<FileEntry>> {
         let sql = format!("SELECT * FROM afterimage_trail_files WHERE {condition} ORDER BY file");
         self.rows(&sql, parameters, |row| {
