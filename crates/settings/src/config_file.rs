@@ -5,7 +5,7 @@ use toml::Value;
 
 use crate::{Kind, Settings};
 
-/// The part of a file that holds table rules, which are no settings and are read elsewhere.
+/// The part of a file that holds table rules, which are not settings and are read elsewhere.
 pub const RULES: &str = "rules";
 
 impl Settings {

@@ -13,7 +13,7 @@ pub struct Setting {
     pub help: &'static str,
 }
 
-/// Where a kind holds text, that is what stands for its value in help: `NAME`, `FILE`.
+/// The text in a variant is the placeholder that help shows for the value: `NAME`, `FILE`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// `true` or `false`; as a flag it takes no value.

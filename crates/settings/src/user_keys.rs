@@ -41,7 +41,7 @@ impl UserKeys {
         Ok(Self(keys))
     }
 
-    /// The full name beats the bare one, which beats a pattern or another letter case.
+    /// Prefers the qualified name, then the bare name, then a pattern or another letter case.
     pub fn find(&self, name: &TableName) -> UserKey {
         let first = |test: &dyn Fn(&str) -> bool| self.0.iter().find(|(table, _)| test(table));
         let found = first(&|table| table == name.to_string())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use afterimage_model::{Error, Result};
 
-use crate::{Kind, Setting};
+use crate::{Choice, Kind, Setting};
 
 /// Checked values. It has no `Debug`, because some are passwords.
 #[derive(Clone)]
@@ -40,7 +40,7 @@ impl Settings {
         Ok(())
     }
 
-    /// Gives a value that any given so far overrides.
+    /// Gives a value, unless the setting already has one.
     pub fn add_unless_given(&mut self, key: &str, value: &str) -> Result<()> {
         if self.has(key) { Ok(()) } else { self.add(key, value) }
     }
@@ -73,7 +73,7 @@ impl Settings {
         self.has(setting.key)
     }
 
-    /// The value, else the default, else empty.
+    /// The given value, or else the default, which may be empty.
     pub fn text(&self, setting: &Setting) -> &str {
         self.given.get(setting.key).and_then(|values| values.last()).map_or(setting.default, |v| v)
     }
@@ -82,7 +82,12 @@ impl Settings {
         self.text(setting) == "true"
     }
 
-    /// Unlimited where there is neither a value nor a default.
+    /// The value of a setting that has a default, and whose choices are the `NAMES` of `T`.
+    pub fn choice<T: Choice>(&self, setting: &Setting) -> T {
+        T::named(self.text(setting)).expect("a choice is checked when it is given")
+    }
+
+    /// The count, or `usize::MAX` where there is neither a value nor a default.
     pub fn count(&self, setting: &Setting) -> usize {
         self.text(setting).parse().unwrap_or(usize::MAX)
     }
@@ -94,7 +99,7 @@ impl Settings {
         }
     }
 
-    /// A family's members, named without its key.
+    /// The given members of a family, without the family's prefix on their keys.
     pub fn family(&self, setting: &Setting) -> Vec<(&str, &str)> {
         let members = self.given.iter();
         members
