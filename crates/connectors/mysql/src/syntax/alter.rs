@@ -4,7 +4,7 @@ use afterimage_model::TableName;
 
 use super::column::ColumnSpec;
 use super::lexer::SqlMode;
-use super::tokens::Tokens;
+use super::tokens::{Names, Tokens};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Clause {
@@ -15,21 +15,22 @@ pub enum Clause {
     /// The column of this name has its default set or dropped.
     NewDefault(String),
     RenameTable(TableName),
-    /// Of the table, for the columns that are defined from now on.
+    /// The table's default character set, which applies to columns that are defined later.
     DefaultCharset(String),
     ConvertCharset(String),
     /// A foreign key is added whose action changes rows.
     Cascade,
-    /// Rows move to or from another table, unlogged.
+    /// Rows move to or from this other table, and the log has no row events for them.
     TradeRows(TableName),
-    /// Why a copy cannot follow.
+    /// A change that a copy cannot follow, with the reason.
     Obstacle(&'static str),
 }
 
 pub(super) const NEW_KEY: Clause = Clause::Obstacle("its key has changed");
 const UNLOGGED: Clause = Clause::Obstacle("a partition or tablespace changed its rows, unlogged");
 
-/// What may follow `ADD` or `DROP` and is no column. All are reserved words or two words long.
+/// What may follow `ADD` or `DROP` other than a column. None can be a column's bare name, because
+/// each is a reserved word or is two words long.
 const NOT_COLUMNS: [&str; 12] = [
     "index",
     "key",
@@ -48,7 +49,7 @@ const NOT_COLUMNS: [&str; 12] = [
 pub(super) fn clauses(tokens: Tokens, database: &str, mode: SqlMode) -> Vec<Clause> {
     let unknown = || vec![Clause::Obstacle("a part of the statement is not understood")];
     let read = |item| clause(item, database, mode).unwrap_or_else(unknown);
-    tokens.list().into_iter().flat_map(read).collect()
+    tokens.items().into_iter().flat_map(read).collect()
 }
 
 fn clause(mut tokens: Tokens, database: &str, mode: SqlMode) -> Option<Vec<Clause>> {
@@ -96,7 +97,7 @@ fn skip_column_keywords(tokens: &mut Tokens) {
 fn additions(mut tokens: Tokens, mode: SqlMode) -> Option<Vec<Clause>> {
     skip_column_keywords(&mut tokens);
     let mut clauses = Vec::new();
-    for mut item in tokens.bracket().map_or(vec![tokens], Tokens::list) {
+    for mut item in tokens.parentheses().map_or(vec![tokens], Tokens::items) {
         if item.after("primary key").is_some() {
             clauses.push(NEW_KEY);
         } else if !item.take_any(&NOT_COLUMNS) {
@@ -127,11 +128,11 @@ fn removal(mut tokens: Tokens) -> Option<Vec<Clause>> {
 
 fn options(mut tokens: Tokens) -> Vec<Clause> {
     let mut clauses = Vec::new();
-    while !tokens.0.is_empty() {
+    while !tokens.is_empty() {
         if let Some(charset) = tokens.charset() {
             clauses.push(Clause::DefaultCharset(charset));
         } else if tokens.take("engine") {
-            tokens.take_symbol('=');
+            tokens.take("=");
             if !tokens.name().is_some_and(|engine| engine.eq_ignore_ascii_case("innodb")) {
                 clauses.push(Clause::Obstacle("it is no longer an InnoDB table"));
             }

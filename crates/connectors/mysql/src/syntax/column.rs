@@ -2,7 +2,7 @@
 
 use super::data_type::data_type;
 use super::lexer::{SqlMode, Token};
-use super::tokens::Tokens;
+use super::tokens::{Names, Tokens};
 use crate::kind::Kind;
 
 const CHARSET_WORDS: [(&str, &str); 3] =
@@ -54,10 +54,10 @@ impl ColumnSpec {
             auto_increment: false,
             primary_key: false,
         };
-        while !tokens.0.is_empty() && !tokens.take_any(&["first", "after", "references"]) {
+        while !tokens.is_empty() && !tokens.take_any(&["first", "after", "references"]) {
             column.take_attribute(&mut tokens);
         }
-        // That makes a text type a binary one.
+        // The binary character set turns a text type into a binary type, which is not followed.
         (column.charset.as_deref() != Some("binary")).then_some(column)
     }
 
@@ -88,29 +88,29 @@ impl ColumnSpec {
 }
 
 fn fill(tokens: &mut Tokens) -> Fill {
-    if let Some(mut inside) = tokens.bracket() {
-        // A loop, since brackets may nest more deeply than the stack allows.
-        while let Some(inner) = inside.bracket() {
-            if !inside.0.is_empty() {
+    if let Some(mut inside) = tokens.parentheses() {
+        // This is a loop because parentheses may nest deeply enough to overflow the stack.
+        while let Some(inner) = inside.parentheses() {
+            if !inside.is_empty() {
                 return Fill::Expression;
             }
             inside = inner;
         }
         let fill = fill(&mut inside);
-        return if inside.0.is_empty() { fill } else { Fill::Expression };
+        return if inside.is_empty() { fill } else { Fill::Expression };
     }
     let fill = literal(tokens).unwrap_or(Fill::Expression);
     // MariaDB needs no brackets around an expression.
-    match tokens.0.first() {
+    match tokens.peek() {
         Some(Token::Symbol(_) | Token::Text(_)) => Fill::Expression,
         _ => fill,
     }
 }
 
 fn literal(tokens: &mut Tokens) -> Option<Fill> {
-    let sign = if tokens.take_symbol('-') { "-" } else { "" };
-    let starts_with_point = tokens.take_symbol('.');
-    let word = match tokens.next()? {
+    let sign = if tokens.take("-") { "-" } else { "" };
+    let starts_with_point = tokens.take(".");
+    let word = match tokens.advance()? {
         Token::Text(text) if sign.is_empty() => return Some(Fill::Text(text.clone())),
         Token::Word(word) => word.to_ascii_lowercase(),
         _ => return None,
@@ -119,14 +119,17 @@ fn literal(tokens: &mut Tokens) -> Option<Fill> {
     let number = match word.as_str() {
         "null" => return Some(Fill::Null),
         "current_timestamp" | "now" | "localtime" | "localtimestamp" => {
-            return tokens.bracket().is_none_or(|digits| digits.0.is_empty()).then_some(Fill::Now);
+            return tokens
+                .parentheses()
+                .is_none_or(|digits| digits.is_empty())
+                .then_some(Fill::Now);
         }
         "true" => "1".to_owned(),
         "false" => "0".to_owned(),
         "b" => u64::from_str_radix(tokens.name()?, 2).ok()?.to_string(),
         _ if !is_digits(&word) => return None,
         _ if starts_with_point => format!("0.{word}"),
-        _ if tokens.take_symbol('.') => {
+        _ if tokens.take(".") => {
             format!("{word}.{}", tokens.name().filter(|t| is_digits(t))?)
         }
         _ => word.clone(),
@@ -140,7 +143,7 @@ mod tests {
     use crate::syntax::lexer::Lexer;
 
     fn read(sql: &str) -> Fill {
-        fill(&mut Tokens(&Vec::from_iter(Lexer::new(sql, SqlMode::default()))))
+        fill(&mut Tokens::new(&Vec::from_iter(Lexer::new(sql, SqlMode::default()))))
     }
 
     #[test]

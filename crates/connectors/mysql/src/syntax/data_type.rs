@@ -1,9 +1,9 @@
-//! A column's type, as a statement or the catalogue spells it.
+//! A column's type, as a statement or the catalog spells it.
 
 use afterimage_model::Digits;
 
 use super::lexer::{Lexer, SqlMode};
-use super::tokens::Tokens;
+use super::tokens::{Names, Tokens};
 use crate::kind::Kind;
 
 const TINY: u32 = (1 << 8) - 1;
@@ -27,7 +27,7 @@ const SYNONYMS: [(&str, &str); 10] = [
 /// The kind that `information_schema` calls `column_type`.
 pub fn kind_of(column_type: &str) -> Option<Kind> {
     let tokens: Vec<_> = Lexer::new(column_type, SqlMode::default()).collect();
-    data_type(&mut Tokens(&tokens), SqlMode::default())
+    data_type(&mut Tokens::new(&tokens), SqlMode::default())
 }
 
 pub fn data_type(tokens: &mut Tokens, mode: SqlMode) -> Option<Kind> {
@@ -36,7 +36,7 @@ pub fn data_type(tokens: &mut Tokens, mode: SqlMode) -> Option<Kind> {
         Some((_, name)) => (*name).to_owned(),
         None => tokens.name()?.to_ascii_lowercase(),
     };
-    let items = tokens.bracket().map(Tokens::list).unwrap_or_default();
+    let items = tokens.parentheses().map(Tokens::items).unwrap_or_default();
     let arguments: Vec<_> = items.into_iter().map(|mut item| item.name()).collect::<Option<_>>()?;
     let number = |at: usize| arguments.get(at).and_then(|text| text.parse::<u32>().ok());
     let labels = || arguments.iter().map(|label| label.trim_end_matches(' ').to_owned()).collect();

@@ -1,4 +1,7 @@
 //! Splits a statement into tokens, as the session that ran it did.
+//!
+//! `sqlparser`'s tokenizer cannot stand in for this one. The meaning of quotes and backslashes
+//! depends on the session's `sql_mode`, and MariaDB executes `/*M! … */` comments.
 
 /// The bits of a session's `sql_mode`, which both products number alike.
 #[derive(Clone, Copy, Default)]
@@ -37,7 +40,8 @@ impl<'a> Lexer<'a> {
         Self { rest: sql, mode, in_executable_comment: false }
     }
 
-    /// The server blanks the `!` of a versioned comment that it did not run, before logging it.
+    /// Skips white space and comments, but not the code in a versioned comment (`/*!50100 … */`).
+    /// The server blanks the `!` of one that it did not run, so any that is left was run.
     fn skip_comments(&mut self) {
         loop {
             let rest = self.rest.trim_start_matches(|c: char| c.is_ascii_whitespace());

@@ -1,7 +1,8 @@
 //! Reads as much SQL as it takes to follow the statements in a log. No I/O.
 //!
-//! The server has accepted each statement already, so nothing is validated. A general parser will
-//! not do: it would have to know every statement of both products to pass over the harmless ones.
+//! This reader is written by hand because a general parser would have to know every statement of
+//! MySQL and MariaDB just to skip the harmless ones. The server has already accepted each
+//! statement, so nothing is validated, and only the clauses that affect a copy are read.
 
 mod alter;
 mod column;

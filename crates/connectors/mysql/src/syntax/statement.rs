@@ -4,7 +4,7 @@ use afterimage_model::TableName;
 
 use super::alter::{Clause, NEW_KEY, clauses};
 use super::lexer::{Lexer, SqlMode, Token};
-use super::tokens::Tokens;
+use super::tokens::{Names, Tokens};
 
 /// The first words of statements that write rows. A stored function is logged as a `SELECT`.
 const WRITES: [&str; 9] =
@@ -32,7 +32,7 @@ pub enum Statement {
     },
     Alter(TableName, Vec<Clause>),
     Truncate(TableName),
-    /// From and to, in order.
+    /// Each old name with its new one, in the order in which they are renamed.
     Rename(Vec<(TableName, TableName)>),
     Drop(Vec<TableName>),
     DropDatabase(String),
@@ -62,16 +62,16 @@ impl Control {
 }
 
 impl Statement {
-    /// `database` is the session's. What cannot be read is taken for a write.
+    /// `database` is the session's default. A statement that cannot be read is treated as a write.
     pub fn parse(sql: &str, database: &str, mode: SqlMode) -> Self {
         let all: Vec<_> = Lexer::new(sql, mode).collect();
-        let mut tokens = Tokens(&all);
+        let mut tokens = Tokens::new(&all);
         if tokens.take("set statement") {
             tokens = tokens.after("for").unwrap_or(tokens);
         }
         definition(tokens, database, mode).unwrap_or_else(|| {
             let qualifiers = all.windows(2).filter(|pair| pair[1] == Token::Symbol('.'));
-            let names = qualifiers.filter_map(|pair| Tokens(pair).name());
+            let names = qualifiers.filter_map(|pair| Tokens::new(pair).name());
             Statement::Write(names.chain([database]).map(str::to_owned).collect())
         })
     }
@@ -82,7 +82,7 @@ fn definition(mut tokens: Tokens, database: &str, mode: SqlMode) -> Option<State
         tokens.take_any(&["if exists", "if not exists"]);
         tokens.table(database)
     };
-    let replaces = { tokens }.take("create or replace");
+    let replaces = tokens.starts_with("create or replace");
     Some(if tokens.take_any(&WRITES) {
         return None;
     } else if tokens.take_any(&["create table", "create or replace table"]) {
@@ -96,9 +96,9 @@ fn definition(mut tokens: Tokens, database: &str, mode: SqlMode) -> Option<State
         Statement::Truncate(table(&mut tokens)?)
     } else if tokens.take_any(&["rename table", "rename tables"]) {
         let pair = |mut item: Tokens| Some((table(&mut item)?, item.after("to")?.table(database)?));
-        Statement::Rename(tokens.list().into_iter().map(pair).collect::<Option<_>>()?)
+        Statement::Rename(tokens.items().into_iter().map(pair).collect::<Option<_>>()?)
     } else if tokens.take_any(&["drop table", "drop tables"]) {
-        let tables = tokens.list().into_iter().map(|mut item| table(&mut item));
+        let tables = tokens.items().into_iter().map(|mut item| table(&mut item));
         Statement::Drop(tables.collect::<Option<_>>()?)
     } else if tokens.take_any(&["drop index if exists", "drop index"]) {
         match tokens.name()?.eq_ignore_ascii_case("primary") {

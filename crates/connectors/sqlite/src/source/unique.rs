@@ -1,5 +1,10 @@
 //! A table's unique indexes, which say what rows a `REPLACE` deletes.
+//!
+//! The pragmas give neither an index's expressions nor its condition, so those are read from its
+//! `CREATE INDEX`. They are cut out by hand because they go into triggers as they were written: a
+//! parser would respell them, and would refuse any expression of SQLite's that it does not know.
 
+use afterimage_ddl::{Cursor, Token};
 use rusqlite::Connection;
 
 use super::shape::Declared;
@@ -50,31 +55,22 @@ pub(super) fn indexes(
 /// The terms and the condition of a `CREATE INDEX`.
 fn parse(sql: &str, table: &str, columns: &[Declared]) -> (Vec<String>, Option<String>) {
     let all = tokens::split(sql);
-    let mut rest = all.iter().copied().skip_while(|&token| token != "(").skip(1);
-    let (mut terms, mut term, mut depth) = (Vec::new(), Vec::new(), 0);
-    for token in rest.by_ref() {
-        if depth == 0 && matches!(token, "," | ")") {
-            while term.last().is_some_and(|last: &&str| {
-                [" ", "ASC", "DESC"].iter().any(|word| word.eq_ignore_ascii_case(last))
-            }) {
-                term.pop();
-            }
-            terms.push(portable(&std::mem::take(&mut term), table, columns));
-            if token == ")" {
-                break;
-            }
-        } else {
-            depth += i32::from(token == "(") - i32::from(token == ")");
-            term.push(token);
-        }
+    let mut cursor = Cursor::new(&all);
+    while cursor.peek().is_some_and(|token| !token.is("(")) {
+        cursor.advance();
     }
-    let is_where = |token: &&str| token.eq_ignore_ascii_case("WHERE");
-    let filter: Vec<_> = rest.skip_while(|token| !is_where(token)).skip(1).collect();
-    (terms, (!filter.is_empty()).then(|| portable(&filter, table, columns)))
+    let term = |item: Cursor<&str>| {
+        let is_in_term = |token: &&str| ![" ", "asc", "desc"].iter().any(|word| token.is(word));
+        let length = item.rest().iter().rposition(is_in_term).map_or(0, |last| last + 1);
+        portable(&item.rest()[..length], table, columns)
+    };
+    let terms = cursor.parentheses().into_iter().flat_map(Cursor::items).map(term).collect();
+    (terms, cursor.after("where").map(|filter| portable(filter.rest(), table, columns)))
 }
 
-/// An expression that means the same in a trigger. There the table has another name, and text in
-/// double quotes may be an error.
+/// Rewrites an expression for use in a trigger. It drops the table's name before a column, since
+/// the table has another name there. It also turns double-quoted text that names no column into a
+/// string literal, since a connection may be set to refuse the former.
 fn portable(expression: &[&str], table: &str, columns: &[Declared]) -> String {
     let (mut sql, mut rest) = (String::new(), expression);
     while let [token, after @ ..] = rest {

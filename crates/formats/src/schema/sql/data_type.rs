@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use afterimage_model::{Digits, Type};
 
 use super::Parsed;
-use super::tokens::Tokens;
+use super::tokens::{Expect, Tokens};
 
 #[derive(Clone, PartialEq)]
 pub struct DataType {
@@ -41,18 +41,18 @@ impl DataType {
         let name = name.to_lowercase();
         let user_type = user_types.get(&name).cloned();
         let element = if schema.is_some_and(|schema| schema != "pg_catalog") {
-            if tokens.rest.first().is_some_and(|token| token.is("(")) {
+            if tokens.starts_with("(") {
                 tokens.list("its sizes")?;
             }
             user_type.unwrap_or(Self::TEXT)
-        } else if name == "char" && !start.rest[0].is("char") {
+        } else if name == "char" && !start.starts_with("char") {
             Self { ty: Type::Other, postgres_type: Some("\"char\"".to_owned()) }
         } else {
             let spelling = Spelling::parse(name, tokens)?;
-            let unknown = || start.fault(format!("there is no type named {}", spelling.name));
+            let unknown = || start.error(format!("there is no type named {}", spelling.name));
             spelling.built_in().or(user_type).ok_or_else(unknown)?
         };
-        if tokens.take_any(&["[", "array"]).is_none() {
+        if !tokens.take_any(&["[", "array"]) {
             return Ok(element);
         }
         tokens.take("]");
@@ -71,11 +71,11 @@ impl Spelling {
             "interval" => &INTERVAL_WORDS,
             _ => &["varying", "precision", "large object"],
         };
-        while let Some(word) = tokens.take_any(later_words) {
+        while let Some(word) = later_words.iter().find(|word| tokens.take(word)) {
             name.extend([" ", word]);
         }
         let mut sizes = Vec::new();
-        if tokens.rest.first().is_some_and(|token| token.is("(")) {
+        if tokens.starts_with("(") {
             let items = tokens.list("its sizes")?;
             if !matches!(&*name, "enum" | "set") {
                 sizes = items.into_iter().map(size).collect::<Parsed<_>>()?;
@@ -88,7 +88,7 @@ impl Spelling {
         if tokens.after("for bit data").is_some() {
             name = "binary".to_owned();
         }
-        Ok(Self { name, sizes, is_unsigned: tokens.take_any(&["unsigned", "zerofill"]).is_some() })
+        Ok(Self { name, sizes, is_unsigned: tokens.take_any(&["unsigned", "zerofill"]) })
     }
 
     fn built_in(&self) -> Option<DataType> {
@@ -148,7 +148,7 @@ impl Spelling {
             | "rowid" => Type::Binary,
             "date" => Type::Date,
             "time" => Type::Time(fraction),
-            // No database gives it more, and Debezium counts it in milliseconds.
+            // With no size it has at most three digits, and Debezium counts it in milliseconds.
             "datetime" if sized("").is_empty() => Type::Timestamp(3),
             "timestamp" | "datetime" => Type::Timestamp(fraction),
             "timestamptz" => Type::TimestampTz(fraction),
@@ -179,7 +179,7 @@ impl Spelling {
 /// A unit after the number, as in Db2's `CLOB(2M)` or `VARCHAR(9 OCTETS)`, is passed over.
 fn size(mut item: Tokens) -> Parsed<i64> {
     let sign = if item.take("-") { -1 } else { 1 };
-    let number = item.rest.first().and_then(|token| token.text.parse::<u32>().ok());
+    let number = item.peek().and_then(|token| token.text.parse::<u32>().ok());
     Ok(sign * i64::from(number.ok_or_else(|| item.expected("a size"))?))
 }
 

@@ -4,7 +4,7 @@ use sqlparser::dialect::Dialect;
 use sqlparser::tokenizer::{self, Tokenizer, Whitespace};
 
 use super::tokens::{Kind, Token};
-use super::{Fault, HEADING, Parsed, note};
+use super::{HEADING, Parsed, SyntaxError, note};
 
 /// The names and strings of all three databases. Only MySQL escapes with a backslash.
 #[derive(Debug)]
@@ -61,9 +61,9 @@ fn only_sql(text: &str, is_mysql: bool) -> String {
 }
 
 fn split(text: &str, dialect: &Dump) -> Parsed<Vec<Token>> {
-    let tokens = Tokenizer::new(dialect, text)
-        .tokenize_with_location()
-        .map_err(|error| Fault { line: error.location.line as usize, message: error.message })?;
+    let tokens = Tokenizer::new(dialect, text).tokenize_with_location().map_err(|error| {
+        SyntaxError { line: error.location.line as usize, message: error.message }
+    })?;
     let tokens = tokens.into_iter().filter_map(|token| {
         let (kind, text) = match token.token {
             tokenizer::Token::Whitespace(Whitespace::MultiLineComment(comment)) => {

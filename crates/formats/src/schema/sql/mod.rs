@@ -1,8 +1,8 @@
 //! `CREATE TABLE` statements, as PostgreSQL, Db2 and MySQL print them. Nothing is executed.
 //!
-//! sqlparser splits the text into tokens. Its parser is not used, because it refuses a whole file
-//! for one clause that it does not know, and dumps are full of those (`FOR BIT DATA`, `CCSID`,
-//! `IN tablespace`). Only names, types and primary keys matter here.
+//! `sqlparser` splits the text into tokens, but the statements are read by hand. Its parser refuses
+//! a whole file for one clause that it does not know, and dumps are full of those (`FOR BIT DATA`,
+//! `CCSID`, `IN tablespace`). Only names, types and primary keys matter here.
 
 mod data_type;
 mod lexer;
@@ -19,9 +19,9 @@ pub use write::write_sql;
 const HEADING: &str = "-- Written by afterimage schema";
 
 /// What is wrong, and on which line.
-struct Fault {
+struct SyntaxError {
     line: usize,
     message: String,
 }
 
-type Parsed<T> = Result<T, Fault>;
+type Parsed<T> = Result<T, SyntaxError>;

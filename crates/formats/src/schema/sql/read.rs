@@ -3,35 +3,38 @@
 use afterimage_model::{Error, Result};
 
 use super::data_type::{DataType, UserTypes};
-use super::tokens::{Token, Tokens};
-use super::{Fault, HEADING, Parsed, lexer, table};
+use super::tokens::{Expect, Token, Tokens};
+use super::{HEADING, Parsed, SyntaxError, lexer, table};
 use crate::names::same_but_for_case;
 use crate::schema::TableSchema;
 
 pub fn read(file: &str, text: &str) -> Result<Vec<TableSchema>> {
     let has_exact_names = text.starts_with(HEADING);
-    let script = Script { file, has_exact_names, tables: Vec::new(), types: UserTypes::new() };
-    script.read(text).map_err(|Fault { line, message }| {
+    let reader = SchemaFile { file, has_exact_names, tables: Vec::new(), types: UserTypes::new() };
+    reader.read(text).map_err(|SyntaxError { line, message }| {
         Error::new(message)
             .at(format_args!("{file}:{line}"))
             .fix("correct the file; --schema takes XSD or CREATE TABLE statements")
     })
 }
 
-struct Script<'a> {
+struct SchemaFile<'a> {
     file: &'a str,
     has_exact_names: bool,
     tables: Vec<TableSchema>,
     types: UserTypes,
 }
 
-impl Script<'_> {
+impl SchemaFile<'_> {
     fn read(mut self, text: &str) -> Parsed<Vec<TableSchema>> {
         for statement in statements(&lexer::file(text)?) {
             self.statement(statement)?;
         }
         if self.tables.is_empty() {
-            return Err(Fault { line: 1, message: "nothing here defines a table".to_owned() });
+            return Err(SyntaxError {
+                line: 1,
+                message: "nothing here defines a table".to_owned(),
+            });
         }
         Ok(self.tables)
     }
@@ -43,10 +46,10 @@ impl Script<'_> {
         } else if !tokens.take("create") {
             return Ok(());
         }
-        while tokens.take_any(&["or replace", "unlogged", "distinct"]).is_some() {}
+        while tokens.take_any(&["or replace", "unlogged", "distinct"]) {}
         if tokens.take("table") {
             return self.create_table(tokens);
-        } else if tokens.take_any(&["domain", "type"]).is_some() {
+        } else if tokens.take_any(&["domain", "type"]) {
             let (_, name) = tokens.qualified_name("the type's name")?;
             tokens.take("as");
             // An enum, a composite or a range is text, as it is from a live database.
@@ -98,27 +101,27 @@ impl Script<'_> {
     }
 
     fn alter_table(&mut self, mut tokens: Tokens) -> Parsed<()> {
-        while tokens.take_any(&["if exists", "only"]).is_some() {}
+        while tokens.take_any(&["if exists", "only"]) {}
         let position = match self.position(&mut tokens) {
             Ok(position) => position,
-            Err(fault) if tokens.after("primary key").is_some() => return Err(fault),
+            Err(error) if mentions_primary_key(tokens) => return Err(error),
             // pg_dump alters views and sequences with this statement too.
             Err(_) => return Ok(()),
         };
         let altered = &mut self.tables[position];
         for mut action in tokens.items() {
-            if action.take_any(&["add column if not exists", "add column", "add"]).is_some() {
-                if action.take_any(&["restrict on drop", "versioning"]).is_none()
+            if action.take_any(&["add column if not exists", "add column", "add"]) {
+                if !action.take_any(&["restrict on drop", "versioning"])
                     && let Some(key) = table::add_element(altered, action, &self.types)?
                 {
                     table::set_key(altered, key)?;
                 }
-            } else if action.take_any(&["modify column", "modify"]).is_some() {
+            } else if action.take_any(&["modify column", "modify"]) {
                 let position = table::position(altered, &mut { action })?;
                 altered.columns[position] = table::column(action, &self.types)?;
             } else if reshapes_a_column(action) {
                 let message = "this ALTER TABLE is not read; put its outcome in the CREATE TABLE";
-                return Err(action.fault(message.to_owned()));
+                return Err(action.error(message));
             }
         }
         Ok(())
@@ -134,17 +137,21 @@ impl Script<'_> {
                 same(&it.table, name) && schemas.is_none_or(|(a, b)| same(a, b.trim_end()))
             })
         };
-        let missing = || start.fault(format!("no CREATE TABLE {name} comes before this"));
+        let missing = || start.error(format!("no CREATE TABLE {name} comes before this"));
         find(|a, b| a == b).or_else(|| find(same_but_for_case)).ok_or_else(missing)
     }
 }
 
+fn mentions_primary_key(tokens: Tokens) -> bool {
+    tokens.rest().windows(2).any(|pair| Tokens::new(pair).starts_with("primary key"))
+}
+
 fn reshapes_a_column(mut action: Tokens) -> bool {
-    if action.take_any(&["alter column", "alter"]).is_some() {
+    if action.take_any(&["alter column", "alter"]) {
         action.advance();
-        return action.take_any(&["type", "set data type"]).is_some();
+        return action.take_any(&["type", "set data type"]);
     }
-    action.take_any(&["drop column", "drop primary key", "rename", "change"]).is_some()
+    action.take_any(&["drop column", "drop primary key", "rename", "change"])
 }
 
 /// Scripts choose their own terminators, so a statement also ends where the next one begins.
@@ -152,9 +159,9 @@ fn statements(tokens: &[Token]) -> Vec<Tokens<'_>> {
     let mut statements = Vec::new();
     let mut start = 0;
     for end in 1..=tokens.len() {
-        let mut next = Tokens::new(&tokens[end..], 0);
-        if next.rest.is_empty() || next.take_any(&[";", "create", "alter table"]).is_some() {
-            statements.push(Tokens::new(&tokens[start..end], tokens[start].line));
+        let mut next = Tokens::new(&tokens[end..]);
+        if next.is_empty() || next.take_any(&[";", "create", "alter table"]) {
+            statements.push(Tokens::new(&tokens[start..end]));
             start = end;
         }
     }

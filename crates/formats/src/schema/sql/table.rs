@@ -3,14 +3,14 @@
 use afterimage_model::Column;
 
 use super::data_type::{DataType, UserTypes};
-use super::tokens::{Kind, Tokens};
+use super::tokens::{Expect, Kind, Tokens};
 use super::{Parsed, note};
 use crate::names::{only, same_but_for_case};
 use crate::schema::{ColumnSchema, TableSchema};
 
 const CONSTRAINTS: [&str; 6] =
     ["constraint", "not null", "primary key", "foreign key", "unique", "check"];
-/// Each of these is a fair name for a column in some other database.
+/// Each of these starts a constraint in one database, and may be a column's name in another.
 const MAYBE_CONSTRAINTS: [&str; 7] =
     ["key", "index", "fulltext", "spatial", "exclude", "period", "partition"];
 
@@ -21,14 +21,14 @@ pub fn add_element<'a>(
     element: Tokens<'a>,
     user_types: &UserTypes,
 ) -> Parsed<Option<Vec<Tokens<'a>>>> {
-    let starts_with = |phrases: &[&str]| { element }.take_any(phrases).is_some();
+    let starts_with = |phrases: &[&str]| { element }.take_any(phrases);
     let primary_key = element.after("primary key");
     if starts_with(&CONSTRAINTS) {
         let Some(mut key) = primary_key else { return Ok(None) };
         key.take_any(&["using btree", "using hash"]);
         return key.list("the key's columns").map(Some);
     } else if starts_with(&["like"]) {
-        return Err(element.fault("LIKE is not read; list the table's columns".to_owned()));
+        return Err(element.error("LIKE is not read; list the table's columns"));
     }
     let new = match column(element, user_types) {
         Err(_) if starts_with(&MAYBE_CONSTRAINTS) => return Ok(None),
@@ -36,7 +36,7 @@ pub fn add_element<'a>(
     };
     let name = &new.column.name;
     if table.columns.iter().any(|earlier| earlier.column.name == *name) {
-        return Err(element.fault(format!("column {name} is defined twice")));
+        return Err(element.error(format!("column {name} is defined twice")));
     }
     table.columns.push(new);
     Ok(primary_key.map(|_| vec![element]))
@@ -44,10 +44,11 @@ pub fn add_element<'a>(
 
 pub fn column(mut tokens: Tokens, user_types: &UserTypes) -> Parsed<ColumnSchema> {
     let name = tokens.name("a column's name")?;
-    let DataType { ty, postgres_type } = match tokens.rest.iter().find(|it| it.kind == Kind::Note) {
+    let DataType { ty, postgres_type } = match tokens.rest().iter().find(|it| it.kind == Kind::Note)
+    {
         None => DataType::parse(&mut tokens, user_types)?,
         Some(token) => note::parse(&token.text)
-            .ok_or_else(|| tokens.fault(format!("the comment on {name} names no type")))?,
+            .ok_or_else(|| tokens.error(format!("the comment on {name} names no type")))?,
     };
     let column =
         Column { native_type: crate::postgres_type(postgres_type), ..Column::new(name, ty) };
@@ -72,6 +73,6 @@ pub fn position(table: &TableSchema, tokens: &mut Tokens) -> Parsed<usize> {
     let names = || table.columns.iter().map(|it| &it.column.name).enumerate();
     let found = names().find(|(_, it)| *it == name);
     let found = found.or_else(|| only(names().filter(|(_, it)| same_but_for_case(it, name))));
-    let missing = || start.fault(format!("{} has no column {name}", table.table));
+    let missing = || start.error(format!("{} has no column {name}", table.table));
     found.map(|(position, _)| position).ok_or_else(missing)
 }

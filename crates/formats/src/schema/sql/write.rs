@@ -53,7 +53,7 @@ fn column(column: &Column) -> Result<String> {
 
 fn read_back(declared: &str) -> Option<DataType> {
     let tokens = lexer::fragment(declared).ok()?;
-    DataType::parse(&mut Tokens::new(&tokens, 1), &UserTypes::new()).ok()
+    DataType::parse(&mut Tokens::new(&tokens), &UserTypes::new()).ok()
 }
 
 fn quote(name: &str) -> Result<String> {
