@@ -1,36 +1,61 @@
 //! Message formats: bytes to the model and back. No I/O.
 //!
-//! Each format has a module of its own. What they share lies beside them: `json` and `xml` for
-//! syntax, `schema` for the types that a user supplies, and `catalogue` for what a reader has
-//! learned about a feed's tables. All that is read passes through `input` first.
+//! Each format has a module of its own, which exports one [`Format`] for the list in `format`.
+//! What they share lies beside them: `json` and `xml` for syntax, `encoding` for character sets,
+//! `schema` for the types that a user supplies, and `catalog` for what a decoder has learned about
+//! a feed's tables. `input` chooses the format of what is read, and enforces the limits.
 
-mod catalogue;
+mod catalog;
 mod connx;
 mod debezium;
+mod decimal;
+mod encoding;
+#[cfg(test)]
+mod example;
+mod format;
 mod input;
 mod json;
-mod names;
+pub mod names;
 mod prepared;
-mod registry;
 mod schema;
 mod settings;
-mod sqdata;
+pub mod sqdata;
 mod unisys;
 mod xml;
 
+use std::sync::Arc;
+
 use afterimage_model::Result;
-use afterimage_model::message::{Decoder, Encoder, Framers};
+use afterimage_model::message::{Decoder, Encoder, Framers, SchemaRegistry};
 use afterimage_settings::Settings;
 
+pub use encoding::decode_file as decode_text;
+pub use format::{Content, Format, Framing};
 pub use input::limits::MAX_MESSAGE_BYTES;
-pub use schema::{Schemas, decode_text, write_sql, write_xsd};
+pub use schema::{Schemas, write_sql, write_xsd};
 pub use settings::{FORMAT, SCHEMA, SETTINGS};
-pub use sqdata::avro::{framed_avro_encoder, is_avro, write_avro_schema};
-pub use sqdata::{header as sqdata_header, settings as sqdata_settings};
+pub use sqdata::avro::write_avro_schema;
+pub use {needs_registry as is_avro, registry_encoder as framed_avro_encoder};
 
 /// The encoder that `--format` names.
 pub fn encoder(settings: &Settings) -> Result<Box<dyn Encoder>> {
-    (registry::named(settings, &FORMAT)?.encoder)(settings)
+    (Format::of_target(settings)?.encoder)(settings)
+}
+
+/// Whether the format that `--format` names needs a schema registry to write to a broker.
+pub fn needs_registry(settings: &Settings) -> bool {
+    Format::of_target(settings).is_ok_and(|format| format.registry_encoder.is_some())
+}
+
+/// The encoder that `--format` names, for a broker whose schemas `registry` keeps.
+pub fn registry_encoder(
+    settings: &Settings,
+    registry: Arc<dyn SchemaRegistry>,
+) -> Result<Box<dyn Encoder>> {
+    match Format::of_target(settings)?.registry_encoder {
+        Some(registry_encoder) => registry_encoder(settings, registry),
+        None => encoder(settings),
+    }
 }
 
 /// The decoder that `--from-format` names, or else that of the first message's format.
@@ -38,15 +63,13 @@ pub fn decoder(settings: &Settings, schemas: &Schemas) -> Result<Box<dyn Decoder
     Ok(Box::new(input::AnyDecoder::new(settings, schemas)?))
 }
 
-/// What finds the messages in files, whatever their format.
-pub fn framers(settings: &Settings) -> Framers {
-    let size_limit = settings.count(&MAX_MESSAGE_BYTES);
-    Box::new(move || Box::new(input::FileFramer::new(size_limit)))
+/// Makes a framer for each file, which cuts it as its format requires.
+pub fn file_framers(settings: &Settings, schemas: &Schemas) -> Framers {
+    let (settings, schemas) = (settings.clone(), schemas.clone());
+    Box::new(move || Box::new(input::AnyFramer::new(&settings, &schemas)))
 }
 
-/// The dialect of the native types that schema files and Debezium's messages name.
-const POSTGRES: &str = "postgres";
-
-fn postgres_type(name: Option<String>) -> Option<afterimage_model::NativeType> {
-    name.map(|name| afterimage_model::NativeType::new(POSTGRES, name))
+/// As [`file_framers`], with no schemas.
+pub fn framers(settings: &Settings) -> Framers {
+    file_framers(settings, &Schemas::default())
 }

@@ -1,43 +1,38 @@
-//! The settings that are common to all formats, and the list of every format's own.
+//! The settings that are common to all formats, joined with those of each format.
 
 use afterimage_settings::{KEY, Kind, Setting};
 
-use crate::debezium::settings as debezium;
-use crate::sqdata::settings as sqdata;
-use crate::unisys::settings as unisys;
+use crate::format::FORMATS;
 
-pub const SETTINGS: &[Setting] = &[
-    FORMAT,
-    FROM_FORMAT,
-    crate::MAX_MESSAGE_BYTES,
-    SCHEMA,
-    KEY,
-    crate::connx::settings::ILLEGAL_CHARACTERS,
-    debezium::SCHEMAS,
-    debezium::TRANSACTIONS,
-    debezium::READ_DECIMALS,
-    debezium::READ_BYTES,
-    unisys::IMAGES,
-    unisys::TRANSMISSION,
-    unisys::BDT_BATCH_SIZE,
-    unisys::CDT_BATCH_SIZE,
-    unisys::NUMBERS,
-    unisys::RAW_COLUMNS,
-    unisys::HEX_COLUMNS,
-    unisys::MESSAGE_BYTES,
-    unisys::TRANSFORMATION_ID,
-    unisys::PROVIDER_ID,
-    sqdata::METADATA,
-    sqdata::CDCOP,
-    sqdata::TRUNCATE,
-    sqdata::TIMESTAMP,
-    sqdata::PRECISION,
-    sqdata::KEY,
-    sqdata::AVRO_NAMES,
-    sqdata::SUBJECT,
-    sqdata::TEXT_COLUMNS,
-    sqdata::ABSENT,
-];
+const COMMON: &[Setting] = &[FORMAT, FROM_FORMAT, crate::MAX_MESSAGE_BYTES, SCHEMA, KEY];
+
+pub const SETTINGS: &[Setting] = &{
+    let mut all = [FORMAT; count()];
+    let mut index = 0;
+    while let Some(setting) = nth(index) {
+        all[index] = setting;
+        index += 1;
+    }
+    all
+};
+
+/// Indexes the common settings followed by each format's, since a constant cannot use iterators.
+const fn nth(mut index: usize) -> Option<Setting> {
+    let (mut group, mut formats) = (COMMON, FORMATS);
+    while index >= group.len() {
+        let [next, later @ ..] = formats else { return None };
+        (index, group, formats) = (index - group.len(), next.settings, later);
+    }
+    Some(group[index])
+}
+
+const fn count() -> usize {
+    let mut count = 0;
+    while nth(count).is_some() {
+        count += 1;
+    }
+    count
+}
 
 pub const FORMAT: Setting = Setting {
     key: "format",

@@ -34,8 +34,8 @@ pub trait Encoder: Send {
     /// The setting that makes this encoder need whole old and new rows, if one does.
     fn needs_whole_rows(&self) -> Option<&'static str>;
 
-    /// Whether it keeps no state and no message leans on another, so that several processes can
-    /// write one feed.
+    /// Whether several processes can write one feed: true if the encoder keeps no state and no
+    /// message depends on another.
     fn is_shareable(&self) -> bool {
         false
     }
@@ -48,7 +48,9 @@ pub trait Encoder: Send {
     fn encode(&mut self, event: &Event, sink: &mut dyn MessageSink) -> Result<()>;
 
     /// Sends whatever is held back. Called between transactions, before each commit.
-    fn flush(&mut self, sink: &mut dyn MessageSink) -> Result<()>;
+    fn flush(&mut self, _sink: &mut dyn MessageSink) -> Result<()> {
+        Ok(())
+    }
 
     /// What must survive a restart. Called after [`Encoder::flush`].
     fn state(&self) -> String;
@@ -86,8 +88,10 @@ pub trait MessageSink {
 
 /// Turns messages into events.
 pub trait Decoder: Send {
-    /// Tells cheaply whether the message stands alone.
-    fn part(&mut self, message: Message) -> Result<Part>;
+    /// Tells cheaply whether the message stands alone. By default every message does.
+    fn part(&mut self, _message: Message) -> Result<Part> {
+        Ok(Part::Whole { thread: String::new() })
+    }
 
     /// Appends the message's events. The parts of a split batch are decoded one after another,
     /// and only once all have arrived; every transaction has ended after the last.
@@ -125,7 +129,8 @@ pub enum Role {
     Empty,
     /// It ends the open batch.
     Last,
-    /// It counts unless the next message supersedes it, and never if it `needs_successor`.
+    /// It is applied only if the next message does not supersede it. If it `needs_successor`, it
+    /// is never applied by itself.
     Provisional {
         row: String,
         needs_successor: bool,
@@ -160,17 +165,23 @@ pub enum Registration {
 
 /// Cuts one file, from its start, into messages.
 pub trait Framer: Send {
-    /// Adds the file's next block to `text`, converted if need be. An empty block is the end.
-    fn append(&mut self, block: &[u8], text: &mut Vec<u8>) -> Result<()>;
+    /// Adds the file's next block to `input`, converted if need be. An empty block is the end.
+    fn append(&mut self, block: &[u8], input: &mut Vec<u8>) -> Result<()> {
+        input.extend(block);
+        Ok(())
+    }
 
-    /// Finds the next message in `text`, which starts where the last one ended.
+    /// Finds the next message in `input`, which starts where the last one ended.
     ///
-    /// The range leaves out any padding. `None` asks for more text, or says that no message is
-    /// left. A message that is cut short, and text that is no message, are found too.
-    fn find(&mut self, text: &[u8], has_ended: bool) -> Result<Option<std::ops::Range<usize>>>;
+    /// The range leaves out any padding. `None` asks for more input, or says that no message is
+    /// left. A damaged message is found like any other if its end can be told, so that it can be
+    /// parked and the file read on.
+    fn find(&mut self, input: &[u8], has_ended: bool) -> Result<Option<std::ops::Range<usize>>>;
 
-    /// The message in what was last found. It is not called for one that is passed over.
-    fn open<'a>(&'a mut self, found: &'a [u8]) -> Result<Message<'a>>;
+    /// The message in what was last found. It is not called for one that is skipped.
+    fn open<'a>(&'a mut self, found: &'a [u8]) -> Result<Message<'a>> {
+        Ok(found.into())
+    }
 }
 
 /// Makes a framer for each file.

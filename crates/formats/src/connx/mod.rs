@@ -9,20 +9,25 @@
 //! ```
 
 mod read;
-pub mod settings;
+mod settings;
 mod write;
 
-use crate::registry::Format;
+use crate::format::{Content, Format, Framing};
 use crate::xml::Cursor;
 
 pub const FORMAT: Format = Format {
     name: "connx",
-    recognises: |message| {
+    settings: settings::ALL,
+    content: Content::Text,
+    recognises: Some(|message| {
         let text = message.body.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         Cursor::new(text).root().is_ok_and(|root| root.name == ROOT)
-    },
-    encoder: |settings| Ok(Box::new(write::Writer::new(settings))),
+    }),
+    framing: Framing::Documents { envelope: None },
     decoder: |settings, schemas| Ok(Box::new(read::Reader::new(settings, schemas)?)),
+    encoder: |settings| Ok(Box::new(write::Writer::new(settings))),
+    registry_encoder: None,
+    why_keyless: None,
 };
 
 const ROOT: &str = "CONNXdocument";

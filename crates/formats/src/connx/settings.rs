@@ -2,6 +2,8 @@
 
 use afterimage_settings::{Kind, Setting};
 
+pub const ALL: &[Setting] = &[ILLEGAL_CHARACTERS];
+
 pub const ILLEGAL_CHARACTERS: Setting = Setting {
     key: "connx.illegal_characters",
     kind: Kind::Choice(&["error", "replace"]),

@@ -1,16 +1,16 @@
 //! Kafka Connect's decimals: the digits as one two's-complement integer, in base64.
 
-use afterimage_model::Type;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use num_bigint::BigInt;
+
+use crate::decimal;
 
 /// More than PostgreSQL's longest numeric. Conversion takes quadratic time.
 const LONGEST_BASE64: usize = 100_000;
 
 /// Appends a finite decimal's unscaled value. `None` for `NaN` and the infinities.
 pub fn push_unscaled(out: &mut String, cell: &str) -> Option<()> {
-    let unscaled: BigInt = cell.replace('.', "").parse().ok()?;
-    BASE64_STANDARD.encode_string(unscaled.to_signed_bytes_be(), out);
+    BASE64_STANDARD.encode_string(decimal::unscaled(cell)?.to_signed_bytes_be(), out);
     Some(())
 }
 
@@ -23,6 +23,5 @@ pub fn from_unscaled(base64: &str, scale: i32) -> Option<String> {
     if bytes.is_empty() || base64.len() > LONGEST_BASE64 {
         return None;
     }
-    let number = format!("{}e{}", BigInt::from_signed_bytes_be(&bytes), -i64::from(scale));
-    Some(Type::Decimal(None).canonical(&number).ok()?.into_owned())
+    decimal::from_unscaled(&BigInt::from_signed_bytes_be(&bytes), scale)
 }

@@ -9,16 +9,21 @@ mod calendar;
 mod decimal;
 mod placeholder;
 mod read;
-pub mod settings;
+mod settings;
 mod write;
 
-use crate::registry::Format;
+use crate::format::{Content, Format, Framing};
 
 pub const FORMAT: Format = Format {
     name: "debezium",
-    recognises: read::recognises,
-    encoder: |settings| Ok(Box::new(write::Writer::new(settings))),
+    settings: settings::ALL,
+    content: Content::Text,
+    recognises: Some(read::recognises),
+    framing: Framing::Documents { envelope: None },
     decoder: |settings, schemas| Ok(Box::new(read::Reader::new(settings, schemas)?)),
+    encoder: |settings| Ok(Box::new(write::Writer::new(settings))),
+    registry_encoder: None,
+    why_keyless: None,
 };
 
 /// Headers on the two halves of a key change, each with the other half's key.

@@ -2,6 +2,8 @@
 
 use afterimage_settings::{Kind, Setting};
 
+pub const ALL: &[Setting] = &[SCHEMAS, TRANSACTIONS, READ_DECIMALS, READ_BYTES];
+
 pub const SCHEMAS: Setting = Setting {
     key: "debezium.schemas",
     kind: Kind::Switch,

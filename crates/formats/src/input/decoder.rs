@@ -6,12 +6,12 @@ use afterimage_model::message::{Decoder, Message, Part, Role};
 use afterimage_model::{Error, Event, Result};
 use afterimage_settings::{Settings, UserKeys};
 
+use super::json_extent;
 use super::limits::{MAX_MESSAGE_BYTES, check_json_depth, check_size};
-use super::{encoding, json_extent};
+use crate::format::{self, Content, Format};
 use crate::names::excerpt;
-use crate::registry::Format;
 use crate::settings::FROM_FORMAT;
-use crate::{Schemas, registry, xml};
+use crate::{Schemas, encoding, xml};
 
 pub struct AnyDecoder {
     settings: Settings,
@@ -19,7 +19,8 @@ pub struct AnyDecoder {
     size_limit: usize,
     /// The format's own, once it is named or recognised.
     chosen: Option<(&'static Format, Box<dyn Decoder>)>,
-    /// A bad first message must not decide the format of those that follow.
+    /// Whether the format was named, or has decoded a message. A bad first message must not decide
+    /// the format of those that follow.
     is_format_proven: bool,
 }
 
@@ -27,8 +28,7 @@ impl AnyDecoder {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
         // A mistake in --key should not wait for the first message.
         UserKeys::new(settings)?;
-        let named = || registry::named(settings, &FROM_FORMAT);
-        Self::of(settings.is_given(&FROM_FORMAT).then(named).transpose()?, settings, schemas)
+        Self::of(Format::of_source(settings)?, settings, schemas)
     }
 
     fn of(format: Option<&'static Format>, settings: &Settings, schemas: &Schemas) -> Result<Self> {
@@ -42,56 +42,44 @@ impl AnyDecoder {
         })
     }
 
-    /// `None` for a tombstone, or for white space and comments alone.
-    fn plain_body<'a>(&self, message: Message<'a>) -> Result<Option<Cow<'a, [u8]>>> {
-        check_size(message.body.len(), self.size_limit)?;
-        let body = encoding::message_to_utf8(message.body)?;
-        match &body[xml::padding(&body)..] {
-            b"" | b"null" => return Ok(None),
-            text if text.starts_with(b"<!DOCTYPE") => return Err(xml::has_dtd()),
-            text @ [b'{' | b'[', ..] => check_json_depth(text)?,
-            _ => {}
-        }
-        Ok(Some(body))
-    }
-
-    fn with_chosen<T>(
+    /// Calls `read` with the format's decoder and the message in the form that it takes. Returns
+    /// `None` for a message that holds nothing.
+    fn delegate<T>(
         &mut self,
         message: Message,
-        read: impl FnOnce(&mut dyn Decoder) -> Result<T>,
-    ) -> Result<T> {
+        read: impl FnOnce(&mut dyn Decoder, Message) -> Result<T>,
+    ) -> Result<Option<T>> {
+        check_size(message.body.len(), self.size_limit)?;
+        let format = self.chosen.as_ref().map(|(format, _)| *format);
+        let format = format.or_else(|| Format::recognise(Content::Binary, message));
+        let body = match format.filter(|format| format.content == Content::Binary) {
+            Some(binary) => (!is_blank_for(binary, message)).then_some(message.body.into()),
+            None => plain_text(message.body)?,
+        };
+        let Some(body) = body else { return Ok(None) };
+        let message = Message { body: &body, ..message };
         let (format, decoder) = match &mut self.chosen {
             Some(chosen) => chosen,
             unknown => {
-                let format = registry::recognise(message).ok_or_else(|| unrecognised(message))?;
+                let format = format.or_else(|| Format::recognise(Content::Text, message));
+                let format = format.ok_or_else(|| unrecognised(message))?;
                 unknown.insert((format, (format.decoder)(&self.settings, &self.schemas)?))
             }
         };
-        read(&mut **decoder).map_err(|error| match registry::recognise(message) {
-            Some(other) if !(format.recognises)(message) => {
-                let (seeming, expected) = (other.name, format.name);
-                Error::new(format!("the message looks like {seeming}, and is read as {expected}"))
-                    .fix(format!("check {}; a source holds one format", FROM_FORMAT.label()))
-            }
-            _ => error,
-        })
+        let read = read(&mut **decoder, message);
+        read.map(Some).map_err(|error| other_format(format, message).unwrap_or(error))
     }
 }
 
 impl Decoder for AnyDecoder {
     fn part(&mut self, message: Message) -> Result<Part> {
-        let Some(body) = self.plain_body(message)? else {
-            return Ok(Part::Unmarked(Role::Empty));
-        };
-        let message = Message { body: &body, ..message };
-        self.with_chosen(message, |decoder| decoder.part(message))
+        let part = self.delegate(message, |decoder, message| decoder.part(message))?;
+        Ok(part.unwrap_or(Part::Unmarked(Role::Empty)))
     }
 
     fn decode(&mut self, message: Message, events: &mut Vec<Event>) -> Result<()> {
-        let Some(body) = self.plain_body(message)? else { return Ok(()) };
-        let message = Message { body: &body, ..message };
-        self.with_chosen(message, |decoder| decoder.decode(message, events))?;
-        self.is_format_proven = true;
+        let decoded = self.delegate(message, |decoder, message| decoder.decode(message, events))?;
+        self.is_format_proven |= decoded.is_some();
         Ok(())
     }
 
@@ -99,6 +87,40 @@ impl Decoder for AnyDecoder {
         let (format, _) = self.chosen.as_ref().filter(|_| self.is_format_proven)?;
         Some(Self::of(Some(format), &self.settings, &self.schemas).map(|it| Box::new(it) as _))
     }
+}
+
+/// The message in UTF-8. Returns `None` for a tombstone, or for white space and comments alone.
+fn plain_text(body: &[u8]) -> Result<Option<Cow<'_, [u8]>>> {
+    let body = encoding::decode_message(body)?;
+    match &body[xml::padding(&body)..] {
+        b"" | b"null" => return Ok(None),
+        text if text.starts_with(b"<!DOCTYPE") => return Err(xml::has_dtd()),
+        text @ [b'{' | b'[', ..] => check_json_depth(text)?,
+        _ => {}
+    }
+    Ok(Some(body))
+}
+
+/// Blank text is skipped in a binary feed only if it cannot be one of the format's records.
+fn is_blank_for(binary: &Format, message: Message) -> bool {
+    message.body.is_empty()
+        || disowns(binary, message) && matches!(plain_text(message.body), Ok(None))
+}
+
+/// Whether the format can tell that the message is not in it.
+fn disowns(format: &Format, message: Message) -> bool {
+    format.recognises.is_some_and(|recognises| !recognises(message))
+}
+
+/// A better error than the decoder's own, if the message plainly is in another format.
+fn other_format(format: &Format, message: Message) -> Option<Error> {
+    let recognise = |content| Format::recognise(content, message);
+    let other = recognise(Content::Text).or_else(|| recognise(Content::Binary));
+    let (seeming, expected) = (other.filter(|_| disowns(format, message))?.name, format.name);
+    let fix = format!("check {}; a source holds one format", FROM_FORMAT.label());
+    Some(
+        Error::new(format!("the message looks like {seeming}, and is read as {expected}")).fix(fix),
+    )
 }
 
 fn unrecognised(message: Message) -> Error {
@@ -111,13 +133,13 @@ fn unrecognised(message: Message) -> Error {
     if is_cut_short {
         return json_extent::cut_short();
     }
-    if let ([b'<' | b'{', ..], Err(fault)) = (text, str::from_utf8(message.body)) {
-        return encoding::not_utf8(fault);
+    if let ([b'<' | b'{', ..], Err(error)) = (text, str::from_utf8(message.body)) {
+        return encoding::not_utf8(error);
     }
     let start = excerpt(&String::from_utf8_lossy(text));
     Error::new(format!("cannot tell the format of the message that starts {start}")).fix(format!(
         "check the source, or pass {} {}",
         FROM_FORMAT.label(),
-        registry::names()
+        format::names()
     ))
 }

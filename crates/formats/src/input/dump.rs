@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use afterimage_model::message::{Header, Message};
 use afterimage_model::{Error, Result};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::json_extent::{self, Extent};
+use crate::json;
 
 /// The members of a `kcat -J` object. Another tool may have sorted or thinned them.
 const KCAT_MEMBERS: &[&str] =
@@ -20,7 +20,7 @@ const CONSOLE_LABELS: &[&str] =
 
 /// The parts of the latest message that are not in the file as they stand.
 #[derive(Default)]
-pub struct Saved {
+pub struct Dump {
     key: Option<Vec<u8>>,
     headers: Vec<Header>,
     body: Vec<u8>,
@@ -34,16 +34,20 @@ struct Kcat<'a> {
     #[serde(borrow, default, deserialize_with = "present")]
     payload: Option<&'a RawValue>,
     payload_error: Option<String>,
-    #[serde(default)]
-    headers: Value,
+    #[serde(borrow)]
+    headers: Option<&'a RawValue>,
 }
 
-impl Saved {
+/// A JSON string's content, which need not be UTF-8.
+#[derive(Deserialize)]
+struct Bytes<'a>(#[serde(borrow)] Cow<'a, [u8]>);
+
+impl Dump {
     /// `fields` is what came before `body` on its line.
     pub fn open<'a>(&'a mut self, fields: &[u8], body: Cow<'a, [u8]>) -> Result<Message<'a>> {
         self.read_console_fields(fields);
-        let body = match body {
-            _ if starts_like_kcat(&body) && self.read_kcat(&body)? => &self.body,
+        let payload = if starts_like_kcat(&body) { self.read_kcat(&body)? } else { None };
+        let body = match payload.map_or(body, Cow::Owned) {
             Cow::Borrowed(body) => body,
             Cow::Owned(body) => {
                 self.body = body;
@@ -74,49 +78,53 @@ impl Saved {
         }
     }
 
-    /// `false` if the object is not kcat's after all.
-    fn read_kcat(&mut self, object: &[u8]) -> Result<bool> {
-        // kcat copies bytes that are not UTF-8. As Latin-1, each passes through the parser intact.
-        let utf8 = str::from_utf8(object);
-        let text = utf8.map_or_else(|_| encoding_rs::mem::decode_latin1(object), Cow::Borrowed);
-        let bytes = |text: String| match utf8 {
-            Ok(_) => Ok(text.into_bytes()),
-            Err(fault) => (text.chars().map(u8::try_from).collect::<Result<_, _>>())
-                .map_err(|_| super::encoding::not_utf8(fault)),
-        };
-        let content = |value: Option<&RawValue>| match value.map(RawValue::get) {
-            None | Some("null") => Ok(None),
-            Some(json) if json.starts_with('"') => {
-                bytes(serde_json::from_str(json).map_err(bad_json)?).map(Some)
+    /// Keeps the key and headers of an object that kcat printed, and returns its payload. Returns
+    /// `None` if the object is not kcat's after all.
+    ///
+    /// kcat copies binary data into its strings as it is, and the parser refuses such JSON. So the
+    /// members are located in a copy whose invalid bytes are masked, and cut from the original.
+    fn read_kcat(&mut self, object: &[u8]) -> Result<Option<Vec<u8>>> {
+        let mask = |&byte: &u8| if byte.is_ascii() { char::from(byte) } else { '?' };
+        let masked =
+            str::from_utf8(object).map_or_else(|_| object.iter().map(mask).collect(), Cow::from);
+        let content = |json: &str| {
+            let original = &object[json.as_ptr().addr() - masked.as_ptr().addr()..][..json.len()];
+            match original {
+                b"null" => Ok(None),
+                [b'"', ..] => serde_json::from_slice(original)
+                    .map(|Bytes(it)| Some(it.into()))
+                    .map_err(bad_json),
+                _ => Ok(Some(original.to_vec())),
             }
-            Some(json) => bytes(json.into()).map(Some),
         };
-        let kcat: Kcat = serde_json::from_str(&text).map_err(bad_json)?;
-        if kcat.payload.is_none() || (kcat.topic.is_none() && kcat.key.is_none()) {
-            return Ok(false);
-        }
-        if let Some(fault) = kcat.payload_error {
-            return Err(Error::new(format!("kcat could not save this message: {fault:?}"))
+        let kcat: Kcat = serde_json::from_str(&masked).map_err(bad_json)?;
+        let Some(payload) = kcat.payload.filter(|_| kcat.topic.is_some() || kcat.key.is_some())
+        else {
+            return Ok(None);
+        };
+        if let Some(error) = kcat.payload_error {
+            return Err(Error::new(format!("kcat could not save this message: {error:?}"))
                 .fix("save the topic again, without kcat's -s"));
         }
-        self.key = content(kcat.key)?;
-        self.body = content(kcat.payload)?.unwrap_or_default();
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let headers: Vec<_> = match &kcat.headers {
-            Value::Array(list) => {
-                list.as_chunks().0.iter().map(|[name, value]| (text(name), text(value))).collect()
-            }
-            Value::Object(map) => map.iter().map(|(name, v)| (name.clone(), text(v))).collect(),
-            _ => Vec::new(),
-        };
-        for (name, value) in headers {
-            self.headers.push((name, bytes(value)?));
+        self.key = kcat.key.map_or(Ok(None), |key| content(key.get()))?;
+        for (name, value) in kcat.headers.map(|it| kcat_headers(it.get())).unwrap_or_default() {
+            let value = if value.starts_with('"') { content(value)? } else { None };
+            self.headers.push((name.into(), value.unwrap_or_default()));
         }
-        Ok(true)
+        Ok(Some(content(payload.get())?.unwrap_or_default()))
     }
 }
 
-/// Spares other messages a second parsing.
+/// kcat prints a list of names and values in turn, which another tool may have made an object.
+fn kcat_headers(json: &str) -> json::Members<'_> {
+    let Ok(list) = serde_json::from_str::<Vec<&RawValue>>(json) else {
+        return json::members(json).unwrap_or_default();
+    };
+    let name = |json: &RawValue| serde_json::from_str::<String>(json.get()).unwrap_or_default();
+    list.as_chunks().0.iter().map(|&[first, value]| (name(first).into(), value.get())).collect()
+}
+
+/// A quick test, so that a message that is not in a dump is not parsed twice.
 fn starts_like_kcat(body: &[u8]) -> bool {
     let first_name = body.strip_prefix(b"{").and_then(|rest| rest.split(|&b| b == b'"').nth(1));
     KCAT_MEMBERS.iter().any(|name| first_name == Some(name.as_bytes()))
@@ -127,6 +135,6 @@ fn present<'a, D: Deserializer<'a>>(member: D) -> Result<Option<&'a RawValue>, D
     Deserialize::deserialize(member).map(Some)
 }
 
-fn bad_json(fault: serde_json::Error) -> Error {
-    Error::new(format!("bad JSON in the saved message: {fault}")).fix(crate::xml::REPAIR)
+fn bad_json(error: serde_json::Error) -> Error {
+    Error::new(format!("bad JSON in the saved message: {error}")).fix(crate::xml::REPAIR)
 }

@@ -1,16 +1,16 @@
-//! Input as people save it, made plain before any format sees it.
+//! Chooses the format of what is read, and hands it over in the form that the format asks for.
 //!
-//! `framer` cuts a file into messages, and `dump` takes each out of what a tool saved it in.
-//! Whatever the transport, `decoder` then checks the limits, converts the text to UTF-8 and
-//! recognises the format.
+//! `framer` chooses how a file is cut into messages. Files of JSON and XML are cut by `documents`,
+//! and `dump` takes each message out of what one of Kafka's tools printed around it. Whatever the
+//! transport, `decoder` then checks the limits, chooses the format, and converts text to UTF-8.
 
 mod decoder;
+mod documents;
 mod dump;
-mod encoding;
 mod framer;
 mod json_extent;
 pub mod limits;
 mod record;
 
 pub use decoder::AnyDecoder;
-pub use framer::FileFramer;
+pub use framer::AnyFramer;

@@ -1,31 +1,63 @@
-//! Reads a flat JSON object, borrowing every name and value that has no escape in it.
+//! Reads the members of a JSON object, borrowing every name and value that has no escape in it.
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
 use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::de::{Read, SliceRead, StrRead};
 use serde_json::value::RawValue;
 
 use crate::names::excerpt;
 
-/// Calls `visit` with each member's name and value: `None` for null, and a number or boolean as
-/// it was written. An error from `visit` ends the reading, and gains its place in `json`.
+/// The members of an object in their order, each with its value as it was written.
+pub type Members<'a> = Vec<(Cow<'a, str>, &'a str)>;
+
+/// A JSON string, borrowed if it has no escape.
+#[derive(Deserialize)]
+pub struct Text<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+pub fn members(json: &str) -> serde_json::Result<Members<'_>> {
+    collect_members(StrRead::new(json))
+}
+
+/// As [`members`], for input that is not yet known to be UTF-8.
+pub fn members_of_bytes(json: &[u8]) -> serde_json::Result<Members<'_>> {
+    collect_members(SliceRead::new(json))
+}
+
+fn collect_members<'a>(json: impl Read<'a>) -> serde_json::Result<Members<'a>> {
+    let mut members = Vec::with_capacity(16);
+    visit_members(json, |name, value| {
+        members.push((name, value));
+        Ok(())
+    })?;
+    Ok(members)
+}
+
+/// Calls `visit` with each member of a flat object. The value is `None` for null, and a number or
+/// boolean is as it was written. An error from `visit` ends the reading, and gains its place.
 pub fn for_each_member<'a>(
     json: &'a str,
-    visit: impl FnMut(&str, Option<Cow<'a, str>>) -> Result<(), String>,
+    mut visit: impl FnMut(&str, Option<Cow<'a, str>>) -> Result<(), String>,
 ) -> serde_json::Result<()> {
-    let mut parser = serde_json::Deserializer::from_str(json);
-    parser.deserialize_map(Members(visit))?;
+    visit_members(StrRead::new(json), |name, value| {
+        visit(&name, scalar(value).map_err(|reason| format!("member {} {reason}", excerpt(&name)))?)
+    })
+}
+
+fn visit_members<'a>(
+    json: impl Read<'a>,
+    visit: impl FnMut(Cow<'a, str>, &'a str) -> Result<(), String>,
+) -> serde_json::Result<()> {
+    let mut parser = serde_json::Deserializer::new(json);
+    parser.deserialize_map(MemberVisitor(visit))?;
     parser.end()
 }
 
-struct Members<F>(F);
+struct MemberVisitor<F>(F);
 
-#[derive(Deserialize)]
-struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl<'a, F: FnMut(&str, Option<Cow<'a, str>>) -> Result<(), String>> Visitor<'a> for Members<F> {
+impl<'a, F: FnMut(Cow<'a, str>, &'a str) -> Result<(), String>> Visitor<'a> for MemberVisitor<F> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -33,11 +65,8 @@ impl<'a, F: FnMut(&str, Option<Cow<'a, str>>) -> Result<(), String>> Visitor<'a>
     }
 
     fn visit_map<M: MapAccess<'a>>(mut self, mut members: M) -> Result<(), M::Error> {
-        while let Some((Name(name), value)) = members.next_entry::<Name, &RawValue>()? {
-            scalar(value.get())
-                .map_err(|fault| format!("member {} {fault}", excerpt(&name)))
-                .and_then(|value| self.0(&name, value))
-                .map_err(de::Error::custom)?;
+        while let Some((Text(name), value)) = members.next_entry::<Text, &RawValue>()? {
+            self.0(name, value.get()).map_err(de::Error::custom)?;
         }
         Ok(())
     }

@@ -1,7 +1,6 @@
 //! The types and keys that a user supplies for a feed, which carries none of its own.
 
 mod decimal;
-mod encoding;
 mod facet;
 mod sql;
 mod stated;
@@ -15,7 +14,6 @@ use afterimage_model::message::SchemaRegistry;
 use afterimage_model::{Column, Error, Result, Table, TableName};
 
 use crate::names::{excerpt, only, same_but_for_case};
-pub use encoding::decode as decode_text;
 use facet::Facet;
 pub use sql::write_sql;
 pub use xsd::write_xsd;
@@ -49,7 +47,7 @@ pub(crate) struct ColumnSchema {
 impl Schemas {
     /// Adds the tables of a file of XSD or SQL. `file_name` is for errors.
     pub fn add(&mut self, file_name: &str, content: &[u8]) -> Result<()> {
-        let text = encoding::decode(file_name, content)?;
+        let text = crate::encoding::decode_file(file_name, content)?;
         let read = if text.trim_start().starts_with('<') { xsd::read } else { sql::read };
         for table in read(file_name, &text)? {
             match self.tables.iter().find(|it| it.schema == table.schema && it.table == table.table)

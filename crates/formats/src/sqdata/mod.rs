@@ -3,7 +3,7 @@
 //! A record is the header tags, then `after_image` and `before_image`. `writer` and `reader` deal
 //! with what a record means, and `json` and `avro` with its bytes.
 
-pub mod avro;
+pub(crate) mod avro;
 mod clock;
 mod json;
 mod letters;
@@ -14,7 +14,7 @@ mod tags;
 mod unit;
 mod writer;
 
-use crate::registry::Format;
+use crate::format::{Content, Format, Framing};
 use writer::Writer;
 
 /// The header's values, for a script that asks for them.
@@ -28,16 +28,32 @@ pub mod header {
 
 pub const JSON: Format = Format {
     name: "sqdata-json",
-    recognises: |message| json::recognises(message.body),
-    encoder: |settings| Ok(Box::new(Writer::new(settings, json::Writer::new(settings)?)?)),
+    settings: settings::ALL,
+    content: Content::Text,
+    recognises: Some(|message| json::recognises(message.body)),
+    framing: Framing::Documents { envelope: None },
     decoder: |settings, schemas| Ok(Box::new(json::Reader::new(settings, schemas)?)),
+    encoder: |settings| Ok(Box::new(Writer::new(settings, json::Writer::new(settings)?)?)),
+    registry_encoder: None,
+    why_keyless: None,
 };
 
 pub const AVRO: Format = Format {
     name: "sqdata-avro",
-    recognises: |message| avro::recognises(message.body),
-    encoder: |settings| Ok(Box::new(Writer::new(settings, avro::Container::new(settings)?)?)),
+    // It shares those of `JSON`, which lists them.
+    settings: &[],
+    content: Content::Binary,
+    recognises: Some(avro::recognises),
+    framing: Framing::Container {
+        magic: avro::CONTAINER_MAGIC,
+        framer: |_, _| Ok(Box::new(avro::Blocks::default())),
+    },
     decoder: |settings, schemas| Ok(Box::new(avro::Reader::new(settings, schemas)?)),
+    encoder: |settings| Ok(Box::new(Writer::new(settings, avro::Container::new(settings)?)?)),
+    registry_encoder: Some(|settings, registry| {
+        Ok(Box::new(Writer::new(settings, avro::Framed::new(settings, registry)?)?))
+    }),
+    why_keyless: None,
 };
 
 const AFTER_IMAGE: &str = "after_image";

@@ -7,7 +7,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use afterimage_model::{Error, Event, Operation, Origin, Result, Transaction};
-use afterimage_settings::Settings;
 use jiff::Timestamp;
 
 use super::clock::{parse_store_clock, parse_timestamp};
@@ -15,9 +14,8 @@ use super::letters::Letters;
 use super::settings::METADATA;
 use super::tags::Tag;
 use super::{AFTER_IMAGE, BEFORE_IMAGE};
-use crate::Schemas;
-use crate::catalogue::{Catalogue, FeedTable, Image, Respelling};
-use crate::names::{ColumnSelection, excerpt};
+use crate::catalog::{FeedTable, Image, NamedValue};
+use crate::names::excerpt;
 
 #[derive(Default)]
 pub struct Incoming<'a> {
@@ -27,14 +25,15 @@ pub struct Incoming<'a> {
     timestamp: Option<Cow<'a, str>>,
     uow: Option<Cow<'a, str>>,
     origin: Option<Origin>,
-    /// Flat JSON objects.
-    pub before: Option<&'a str>,
-    pub after: Option<&'a str>,
+    pub before: Option<RawImage<'a>>,
+    pub after: Option<RawImage<'a>>,
 }
 
-pub fn catalogue(settings: &Settings, schemas: &Schemas) -> Result<Catalogue> {
-    let columns = ColumnSelection::new(Vec::new());
-    Catalogue::new(settings, schemas, Respelling { columns, respell: |text| Ok(text.into()) })
+/// An image whose values are not yet matched with the table's columns.
+pub enum RawImage<'a> {
+    /// The text of a flat object.
+    Json(&'a str),
+    Fields(Vec<NamedValue<'a>>),
 }
 
 impl<'a> Incoming<'a> {
@@ -64,21 +63,25 @@ impl<'a> Incoming<'a> {
     }
 
     pub fn append_to(
-        &self,
+        mut self,
         events: &mut Vec<Event>,
         letters: &Letters,
         table: &mut FeedTable,
     ) -> Result<()> {
         let operation =
             letters.operation(self.change_op.as_deref().ok_or_else(|| lacks("change_op"))?)?;
+        let (before, after) = (self.before.take(), self.after.take());
         let (before, after) = match operation {
-            Operation::Insert => (None, self.after),
-            Operation::Update | Operation::Merge => (self.before, self.after),
-            Operation::Delete => (self.before.or(self.after), None),
+            Operation::Insert => (None, after),
+            Operation::Update | Operation::Merge => (before, after),
+            Operation::Delete => (before.or(after), None),
             Operation::Clear => (None, None),
         };
-        let mut image = |name, json: Option<&'a str>| match json {
-            Some(json) => table.json_image(json).map_err(|error| malformed(error).at(name)),
+        let mut image = |name, raw| match raw {
+            Some(RawImage::Json(json)) => {
+                table.json_image(json).map_err(|it| malformed(it).at(name))
+            }
+            Some(RawImage::Fields(fields)) => table.field_image(fields),
             None => Ok(Image::default()),
         };
         let images = [image(BEFORE_IMAGE, before)?, image(AFTER_IMAGE, after)?];
@@ -95,8 +98,8 @@ impl<'a> Incoming<'a> {
                 change.whole_row = columns.all(|column| !change.after.get(column).is_absent());
             }
         }
-        let id = self.uow.as_deref().map(String::from);
-        let origin = self.origin.clone().map(Arc::new);
+        let id = self.uow.map(String::from);
+        let origin = self.origin.map(Arc::new);
         let begin = Transaction { id, committed_at, bulk: false, origin };
         events.extend([Event::Begin(begin), Event::Change(change), Event::End]);
         Ok(())

@@ -2,6 +2,19 @@
 
 use afterimage_settings::{Kind, Setting};
 
+pub const ALL: &[Setting] = &[
+    METADATA,
+    CDCOP,
+    TRUNCATE,
+    TIMESTAMP,
+    PRECISION,
+    KEY,
+    AVRO_NAMES,
+    SUBJECT,
+    TEXT_COLUMNS,
+    ABSENT,
+];
+
 pub const METADATA: Setting = Setting {
     key: "sqdata.metadata",
     kind: Kind::List("TAGS"),

@@ -10,20 +10,25 @@
 
 mod hex;
 mod read;
-pub mod settings;
+mod settings;
 mod write;
 
-use crate::registry::Format;
+use crate::format::{Content, Format, Framing};
+use crate::xml::Cursor;
 
 pub const FORMAT: Format = Format {
     name: "unisys",
-    recognises: |message| {
+    settings: settings::ALL,
+    content: Content::Text,
+    recognises: Some(|message| {
         let text = String::from_utf8_lossy(message.body);
-        let root = crate::xml::Cursor::new(&text).root();
-        root.is_ok_and(|root| [ENVELOPE, "MessageUnit"].contains(&root.name))
-    },
-    encoder: |settings| Ok(Box::new(write::Writer::new(settings)?)),
+        Cursor::new(&text).root().is_ok_and(|root| [ENVELOPE, "MessageUnit"].contains(&root.name))
+    }),
+    framing: Framing::Documents { envelope: Some(ENVELOPE) },
     decoder: |settings, schemas| Ok(Box::new(read::Reader::new(settings, schemas)?)),
+    encoder: |settings| Ok(Box::new(write::Writer::new(settings)?)),
+    registry_encoder: None,
+    why_keyless: Some("a Unisys message holds many rows, so it has no key"),
 };
 
-pub const ENVELOPE: &str = "DEKafkaMessage";
+const ENVELOPE: &str = "DEKafkaMessage";

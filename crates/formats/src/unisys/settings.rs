@@ -2,6 +2,19 @@
 
 use afterimage_settings::{Kind, Setting};
 
+pub const ALL: &[Setting] = &[
+    IMAGES,
+    TRANSMISSION,
+    BDT_BATCH_SIZE,
+    CDT_BATCH_SIZE,
+    NUMBERS,
+    RAW_COLUMNS,
+    HEX_COLUMNS,
+    MESSAGE_BYTES,
+    TRANSFORMATION_ID,
+    PROVIDER_ID,
+];
+
 pub const IMAGES: Setting = Setting {
     key: "unisys.images",
     kind: Kind::Choice(&["rdms", "dmsii"]),

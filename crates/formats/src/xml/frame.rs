@@ -10,29 +10,32 @@ use super::markup::{end_tag, ends_name, padding, starts_name};
 /// The first document in `text`, or `None` until more has been read.
 ///
 /// A document that was cut short ends where the next one starts: at a declaration, at another
-/// root of the same name, or at an `envelope`, an element that is never inside another.
-pub fn frame(text: &[u8], envelope: &str) -> Option<Range<usize>> {
+/// root of the same name, or at one of the `envelopes`, which are never inside another element.
+pub fn frame(text: &[u8], envelopes: &[&str]) -> Option<Range<usize>> {
     let start = padding(text);
     let rest = &text[start..];
     let comment = COMMENT.opening.as_bytes();
     let length = match rest {
         _ if BYTE_ORDER_MARK.starts_with(rest) => return None,
         _ if comment.starts_with(rest) || rest.starts_with(comment) => return None,
-        [b'<', next, ..] if starts_name(*next) || *next == b'?' => document(rest, envelope)?,
+        [b'<', next, ..] if starts_name(*next) || *next == b'?' => document(rest, envelopes)?,
         _ => memchr(b'\n', rest)?,
     };
     Some(start..start + length)
 }
 
-fn document(text: &[u8], envelope: &str) -> Option<usize> {
+fn document(text: &[u8], envelopes: &[&str]) -> Option<usize> {
     let (root, mut position) = match StartTag::at(text) {
         StartTag::Whole { length, closes_itself: true, .. } => return Some(length),
         StartTag::Whole { name_length, length, .. } => (&text[1..=name_length], length),
         StartTag::Interrupted(length) => return Some(length),
         StartTag::Unfinished => return None,
     };
-    let starts_another =
-        |text: &[u8]| opens(text, root) || opens(text, envelope.as_bytes()) || opens(text, b"?xml");
+    let starts_another = |text: &[u8]| {
+        opens(text, root)
+            || opens(text, b"?xml")
+            || envelopes.iter().any(|name| opens(text, name.as_bytes()))
+    };
     loop {
         position += memchr(b'<', &text[position..])?;
         let rest = &text[position..];

@@ -47,7 +47,18 @@ pub fn padding(text: &[u8]) -> usize {
     }
 }
 
-/// One that was cut short must not swallow what follows it.
+/// The encoding of the last XML declaration in `padding`, if it has a declaration. That is UTF-8 if
+/// the declaration names none, or if a byte-order mark comes just before it.
+pub fn declared_encoding(padding: &[u8]) -> Option<&[u8]> {
+    let (before, declaration) = padding.split_at(memmem::rfind(padding, b"<?xml ")?);
+    let declaration = &declaration[..memmem::find(declaration, b"?>")?];
+    let mut pieces = declaration.split(|byte| matches!(byte, b'"' | b'\''));
+    let label = pieces.find(|piece| memmem::find(piece, b"encoding").is_some()).and(pieces.next());
+    Some(label.filter(|_| !before.ends_with(BYTE_ORDER_MARK)).unwrap_or(b"UTF-8"))
+}
+
+/// The length of a declaration. The search for its end stops at the next tag, so that one that was
+/// cut short does not swallow the document after it.
 fn declaration(text: &[u8]) -> Option<usize> {
     let next_tag = memchr(b'<', &text[1..]).map_or(text.len(), |offset| offset + 1);
     Some(memmem::find(&text[..next_tag], b"?>")? + "?>".len())

@@ -1,6 +1,6 @@
 //! Keys, headers and bodies, out of what Kafka's tools print.
 
-use afterimage_formats::{Schemas, decoder, framers};
+use afterimage_formats::{Schemas, decoder, file_framers};
 use afterimage_model::Result;
 use afterimage_model::message::Message;
 use proptest::prelude::*;
@@ -11,7 +11,8 @@ use crate::support::settings;
 /// Each message as `key|headers|body`, when the file arrives `step` bytes at a time.
 fn unwrap(file: &[u8], step: usize) -> Result<Vec<String>> {
     let settings = settings(&[("max_message_bytes", "1000")]);
-    let (mut framer, mut rest, mut found) = (framers(&settings)(), Vec::new(), Vec::new());
+    let (mut framer, mut rest, mut found) =
+        (file_framers(&settings, &Schemas::default())(), Vec::new(), Vec::new());
     for block in file.chunks(step).chain([&[][..]]) {
         framer.append(block, &mut rest)?;
         while let Some(range) = framer.find(&rest, block.is_empty())? {
@@ -37,6 +38,10 @@ const DUMPS: &[(&[u8], &str)] = &[
     (br#"{"headers":{"a":"1"},"key":{"id":1.10},"payload":{"b":2}}"#, "{'id':1.10}|a=1|{'b':2}"),
     (br#"{"topic":"t","key":"","payload":null}"#, "||"),
     (b"{\"topic\":\"t\",\"payload\":\"\\u0000\xFF\xC3\xA9\"}", r"-||\x00\xff\xc3\xa9"),
+    (
+        b"{\"key\":\"\x80\",\"headers\":[\"h\",\"\xFE\\n\"],\"payload\":{\"a\":\"\xC3\xA9\"}}",
+        r"\x80|h=\xfe\n|{'a':'\xc3\xa9'}",
+    ),
     (br#"{"payload":{"key":1}}"#, "-||{'payload':{'key':1}}"),
     (b"{\"id\":1}\t{\"a\":2}", "{'id':1}||{'a':2}"),
     (b"plain key\tnull", "plain key||"),

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use afterimage_formats::sqdata_header::{parse_store_clock, store_clock};
+use afterimage_formats::sqdata::header::{parse_store_clock, store_clock};
 use afterimage_model::{Type, in_hex};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::{Timestamp, civil::DateTime, fmt::strtime, tz::Offset};

@@ -13,7 +13,7 @@ mod order;
 
 use std::borrow::Cow;
 
-use afterimage_formats::sqdata_header::Tag;
+use afterimage_formats::sqdata::header::Tag;
 use afterimage_model::{Cell, Type};
 
 pub use self::call::count_arguments;

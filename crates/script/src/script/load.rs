@@ -1,8 +1,8 @@
 //! From a script's text to a script that is known to be sound, short of seeing its source.
 
-use afterimage_formats::sqdata_header::Letters;
-use afterimage_formats::sqdata_settings::SUBJECT;
-use afterimage_formats::{FORMAT, decode_text};
+use afterimage_formats::sqdata::header::Letters;
+use afterimage_formats::sqdata::settings::SUBJECT;
+use afterimage_formats::{FORMAT, Format, decode_text, sqdata};
 use afterimage_model::{Error, Operation, Result};
 use afterimage_settings::Settings;
 
@@ -40,8 +40,8 @@ pub(super) fn load(
     check_names(&commands).map_err(refuse)?;
     let (source, targets) = datastores(&commands).map_err(refuse)?;
     match targets.first().map(|store| store.kind) {
-        Some(Kind::Json) => settings.add_unless_given(FORMAT.key, "sqdata-json")?,
-        Some(Kind::Avro) => settings.add_unless_given(FORMAT.key, "sqdata-avro")?,
+        Some(Kind::Json) => settings.add_unless_given(FORMAT.key, sqdata::JSON.name)?,
+        Some(Kind::Avro) => settings.add_unless_given(FORMAT.key, sqdata::AVRO.name)?,
         _ => {}
     }
     let address = target.as_ref().or(targets.first().map(|store| &store.url.text));
@@ -169,9 +169,9 @@ impl Script {
     /// Compiles it all for no record in particular, and then for each description's.
     fn check(&mut self, settings: &Settings) -> Checked<()> {
         let general = self.compile(None, &mut Missing::default())?;
-        if let Some(span) = general.key_set_at.filter(|_| settings.text(&FORMAT) == "unisys") {
-            let fix = "leave it out, or choose another --format";
-            return Err(span.fault("a Unisys message holds many rows, so it has no key", fix));
+        let why_keyless = Format::of_target(settings).ok().and_then(|format| format.why_keyless);
+        if let Some((span, reason)) = general.key_set_at.zip(why_keyless) {
+            return Err(span.fault(reason, "leave it out, or choose another --format"));
         }
         let mut sends =
             if self.selects_tables() { Vec::new() } else { vec![(None, general.sends)] };

@@ -1,6 +1,6 @@
 //! What an expression can read while a script runs.
 
-use afterimage_formats::sqdata_header::{BLANK, Letters, Tag, TimestampForm, in_hex, store_clock};
+use afterimage_formats::sqdata::header::{BLANK, Letters, Tag, TimestampForm, in_hex, store_clock};
 use afterimage_model::{Cell, Change, Operation, Origin, Result, Table, Transaction};
 use afterimage_settings::Settings;
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use afterimage_formats::sqdata_header::{BLANK, TAGS, Tag};
+use afterimage_formats::sqdata::header::{BLANK, TAGS, Tag};
 use afterimage_model::Type;
 
 use super::place::Place;

@@ -1,7 +1,7 @@
 //! `OPTIONS`, each of which stands for a setting.
 
-use afterimage_formats::sqdata_header::TAGS;
-use afterimage_formats::sqdata_settings::{AVRO_NAMES, CDCOP, METADATA, PRECISION, TIMESTAMP};
+use afterimage_formats::sqdata::header::TAGS;
+use afterimage_formats::sqdata::settings::{AVRO_NAMES, CDCOP, METADATA, PRECISION, TIMESTAMP};
 
 use super::Parser;
 use super::tree::Commands;

@@ -10,10 +10,10 @@ use std::borrow::Cow;
 
 use afterimage_model::{Error, Result};
 
-use super::document::Field;
+use crate::catalog::NamedValue;
 use crate::names::excerpt;
 
-pub fn parse(criteria: &str) -> Result<Vec<Field<'_>>> {
+pub fn parse(criteria: &str) -> Result<Vec<NamedValue<'_>>> {
     let mut parser = Parser { rest: criteria };
     parser.criteria().ok_or_else(|| {
         let fault = match parser.rest.trim_start() {
@@ -32,7 +32,7 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     /// With only `AND`, parentheses change nothing, so they are just counted.
-    fn criteria(&mut self) -> Option<Vec<Field<'a>>> {
+    fn criteria(&mut self) -> Option<Vec<NamedValue<'a>>> {
         let (mut tests, mut depth) = (Vec::new(), 0_usize);
         loop {
             while self.symbol('(').is_some() {
@@ -48,7 +48,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn test(&mut self) -> Option<Field<'a>> {
+    fn test(&mut self) -> Option<NamedValue<'a>> {
         let name = self.quoted('"').or_else(|| self.bare_name().map(Cow::from))?;
         if self.keyword("is").is_some() {
             return self.keyword("null").map(|()| (name, None));

@@ -4,12 +4,10 @@ use std::borrow::Cow;
 
 use afterimage_model::{Error, Result};
 
+use crate::catalog::NamedValue;
 use crate::connx::ROOT;
 use crate::names::excerpt;
 use crate::xml::{Cursor, Element, REPAIR};
-
-/// A column's name, and its value unless that is NULL.
-pub type Field<'a> = (Cow<'a, str>, Option<Cow<'a, str>>);
 
 pub struct Document<'a> {
     pub committed: Option<Cow<'a, str>>,
@@ -18,24 +16,20 @@ pub struct Document<'a> {
 }
 
 pub enum Method<'a> {
-    Insert(Vec<Field<'a>>),
-    Update(Cow<'a, str>, Vec<Field<'a>>),
+    Insert(Vec<NamedValue<'a>>),
+    Update(Cow<'a, str>, Vec<NamedValue<'a>>),
     Delete(Cow<'a, str>),
-    Create(Vec<Field<'a>>),
+    Create(Vec<NamedValue<'a>>),
     Drop,
 }
 
 impl<'a> Document<'a> {
-    /// `None` where there is only white space and comments.
-    pub fn parse(body: &'a [u8]) -> Result<Option<Self>> {
+    pub fn parse(body: &'a [u8]) -> Result<Self> {
         let text = str::from_utf8(body).map_err(|error| {
             Error::new(format!("the message is not UTF-8 after byte {}", error.valid_up_to()))
                 .fix(REPAIR)
         })?;
         let mut xml = Cursor::new(text);
-        if xml.peek().is_empty() {
-            return Ok(None);
-        }
         let root = xml.root()?;
         if root.name != ROOT {
             return Err(Error::new(format!("the message is a {}, not a {ROOT}", root.name))
@@ -61,7 +55,7 @@ impl<'a> Document<'a> {
                 committed = Some(time);
             }
         }
-        Ok(Some(Self { committed, table, method }))
+        Ok(Self { committed, table, method })
     }
 }
 
@@ -69,7 +63,7 @@ impl<'a> Method<'a> {
     fn new(
         name: Option<Cow<str>>,
         criteria: Option<Cow<'a, str>>,
-        fields: Option<Vec<Field<'a>>>,
+        fields: Option<Vec<NamedValue<'a>>>,
     ) -> Result<Self> {
         let name = name.map(|name| name.to_ascii_lowercase());
         let fault = match (name.as_deref(), criteria, fields) {
@@ -95,7 +89,7 @@ impl<'a> Method<'a> {
     }
 }
 
-fn read_fields<'a>(xml: &mut Cursor<'a>, parent: Element<'a>) -> Result<Vec<Field<'a>>> {
+fn read_fields<'a>(xml: &mut Cursor<'a>, parent: Element<'a>) -> Result<Vec<NamedValue<'a>>> {
     let mut fields = Vec::new();
     while let Some(element) = xml.child(parent)? {
         if element.name != "field" {

@@ -6,7 +6,7 @@ mod rows;
 
 use std::collections::HashMap;
 
-use afterimage_model::message::{Decoder, Message, Part};
+use afterimage_model::message::{Decoder, Message};
 use afterimage_model::{Event, Occupancy, Result, Transaction};
 use afterimage_settings::Settings;
 use jiff::Timestamp;
@@ -16,23 +16,21 @@ use tracing::warn;
 
 use super::COMMITTED;
 use crate::Schemas;
-use crate::catalogue::{Catalogue, Respelling};
-use crate::names::{ColumnSelection, excerpt};
+use crate::catalog::Catalog;
+use crate::names::excerpt;
 use document::{Document, Method};
 use rows::{Inserted, Rows};
 
 pub struct Reader {
-    catalogue: Catalogue,
+    catalog: Catalog,
     inserted: HashMap<String, Inserted>,
     warned_about_time: bool,
 }
 
 impl Reader {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
-        let columns = ColumnSelection::new(Vec::new());
-        let respelling = Respelling { columns, respell: |text| Ok(text.into()) };
-        let catalogue = Catalogue::new(settings, schemas, respelling)?;
-        Ok(Self { catalogue, inserted: HashMap::new(), warned_about_time: false })
+        let catalog = Catalog::new(settings, schemas)?;
+        Ok(Self { catalog, inserted: HashMap::new(), warned_about_time: false })
     }
 
     /// No row depends on the time, so an odd one does not stop the feed.
@@ -46,14 +44,10 @@ impl Reader {
 }
 
 impl Decoder for Reader {
-    fn part(&mut self, _message: Message) -> Result<Part> {
-        Ok(Part::Whole { thread: String::new() })
-    }
-
     fn decode(&mut self, message: Message, events: &mut Vec<Event>) -> Result<()> {
-        let Some(document) = Document::parse(message.body)? else { return Ok(()) };
+        let document = Document::parse(message.body)?;
         let committed_at = document.committed.and_then(|text| self.time(&text));
-        let table = self.catalogue.table("", &document.table)?;
+        let table = self.catalog.table("", &document.table)?;
         let inserted = match self.inserted.get_mut(&*document.table) {
             Some(inserted) => inserted,
             None => self.inserted.entry(document.table.into_owned()).or_default(),

@@ -7,8 +7,7 @@ use afterimage_model::{Change, Error, Operation, Result, Table};
 use jiff::Timestamp;
 
 use super::criteria;
-use super::document::Field;
-use crate::catalogue::{FeedTable, Image};
+use crate::catalog::{FeedTable, Image, NamedValue};
 
 /// For each column, whether any insert so far carried it. Empty before the first insert.
 pub type Inserted = Vec<bool>;
@@ -20,7 +19,7 @@ pub struct Rows<'a> {
 }
 
 impl Rows<'_> {
-    pub fn define(&mut self, fields: Vec<Field>) -> Result<Arc<Table>> {
+    pub fn define(&mut self, fields: Vec<NamedValue>) -> Result<Arc<Table>> {
         let nulls = self.table.field_image(fields.into_iter().map(|(name, _)| (name, None)))?;
         Ok(self.change(Operation::Insert, [Image::default(), nulls], &[])?.table)
     }
@@ -30,7 +29,7 @@ impl Rows<'_> {
         self.change(Operation::Clear, Default::default(), &[])
     }
 
-    pub fn insert(&mut self, fields: Vec<Field>) -> Result<Change> {
+    pub fn insert(&mut self, fields: Vec<NamedValue>) -> Result<Change> {
         let after = self.table.field_image(fields)?;
         let change = self.change(Operation::Insert, [Image::default(), after], &[])?;
         self.inserted.resize(change.table.columns.len(), false);
@@ -40,7 +39,7 @@ impl Rows<'_> {
         Ok(Change { whole_row: true, ..change })
     }
 
-    pub fn update(&mut self, criteria: &str, fields: Vec<Field>) -> Result<Change> {
+    pub fn update(&mut self, criteria: &str, fields: Vec<NamedValue>) -> Result<Change> {
         let after = self.table.field_image(fields)?;
         let change = self.find(Operation::Update, criteria, after)?;
         // A row that is missing may only seem so, if it is sought by something that rows lack.

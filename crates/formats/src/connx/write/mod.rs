@@ -174,10 +174,6 @@ impl Encoder for Writer {
         Ok(())
     }
 
-    fn flush(&mut self, _sink: &mut dyn MessageSink) -> Result<()> {
-        Ok(())
-    }
-
     fn state(&self) -> String {
         self.roster.state()
     }

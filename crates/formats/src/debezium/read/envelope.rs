@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::members::members;
 use crate::debezium::{NEW_KEY_HEADER, OLD_KEY_HEADER};
+use crate::encoding::not_utf8;
+use crate::json::members;
 use crate::names::excerpt;
 
 /// A key or a value, with or without the `schema` and `payload` wrapping.
@@ -84,10 +85,7 @@ impl<'a> Document<'a> {
 
 impl<'a> Content<'a> {
     pub fn parse(body: &'a [u8]) -> Result<Self> {
-        let text = str::from_utf8(body).map_err(|error| {
-            Error::new(format!("byte {} of the message is not UTF-8", error.valid_up_to() + 1))
-                .fix("check the source, and convert it to UTF-8 if it is in another encoding")
-        })?;
+        let text = str::from_utf8(body).map_err(not_utf8)?;
         Self::from_json(text.trim_ascii()).map_err(|error| {
             Error::new(format!("{} is not a Debezium message: {error}", excerpt(text))).fix(
                 "check the source and --from-format; messages need their whole envelope, \

@@ -6,7 +6,6 @@
 
 mod connect;
 mod envelope;
-mod members;
 mod row;
 mod value;
 
@@ -99,8 +98,10 @@ fn role(envelope: &Envelope, message: &Message) -> Result<Role> {
     let Some(old_key) = envelope.old_key(message) else { return Ok(Role::Ordinary) };
     let source = &envelope.source;
     // A header's JSON may be spaced otherwise than a key's.
-    let row =
-        format!("{:?}", (source.schema(), &source.table, members::members(old_key.payload).ok()));
+    let row = format!(
+        "{:?}",
+        (source.schema(), &source.table, crate::json::members(old_key.payload).ok())
+    );
     let is_partial = row::lacks_values(envelope, &row::object(envelope.after)?);
     Ok(match &*envelope.op {
         "d" => Role::Provisional { row, needs_successor: source.is_partial() },

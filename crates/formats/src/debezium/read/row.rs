@@ -10,13 +10,13 @@ use serde_json::value::RawValue;
 
 use super::connect::{Field, SchemaCache};
 use super::envelope::{Document, Envelope};
-use super::members::{Members, members};
 use super::value::Assumptions;
 use crate::Schemas;
-use crate::catalogue::{Catalogue, FeedTable, Image, Respelling};
+use crate::catalog::{Catalog, FeedTable, Image};
 use crate::debezium::placeholder::{UNAVAILABLE, is_unavailable};
 use crate::debezium::settings::{READ_BYTES, READ_DECIMALS};
-use crate::names::{ColumnSelection, excerpt};
+use crate::json::{Members, members};
+use crate::names::excerpt;
 
 /// The connectors whose deletes carry only values that the row had. PostgreSQL's fills the
 /// columns that were not logged with nulls, zeros and defaults.
@@ -24,29 +24,27 @@ const TRUE_BEFORE_IMAGES: [&str; 5] = ["afterimage", "mysql", "mariadb", "sqlser
 const CHECK_PRODUCER: &str = "check what wrote the message";
 
 pub struct RowReader {
-    catalogue: Catalogue,
+    catalog: Catalog,
     schemas: SchemaCache,
     assumptions: Assumptions,
 }
 
 impl RowReader {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
-        let none = ColumnSelection::new(Vec::new());
-        let respelling = Respelling { columns: none, respell: |text| Ok(text.into()) };
         let assumptions = Assumptions {
             base64_decimals: settings.text(&READ_DECIMALS) == "base64",
             base64_bytes: settings.text(&READ_BYTES) == "base64",
             micro_times: false,
         };
-        let catalogue = Catalogue::new(settings, schemas, respelling)?;
-        Ok(Self { catalogue, schemas: SchemaCache::default(), assumptions })
+        let catalog = Catalog::new(settings, schemas)?;
+        Ok(Self { catalog, schemas: SchemaCache::default(), assumptions })
     }
 
     pub fn change(&mut self, envelope: &Envelope, message: &Message) -> Result<Change> {
         let source = &envelope.source;
         let name = source.table.as_deref();
         let name = name.ok_or_else(|| Error::new("source.table is missing").fix(CHECK_PRODUCER))?;
-        let table = self.catalogue.table(source.schema(), name)?;
+        let table = self.catalog.table(source.schema(), name)?;
         let place = |table: &FeedTable, error: Error| error.at(table.name());
 
         let (mut before, after) = (object(envelope.before)?, object(envelope.after)?);

@@ -7,9 +7,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::members::Text;
 use crate::debezium::calendar::{self, Unit};
 use crate::debezium::decimal;
+use crate::json::Text;
 
 /// PostgreSQL's own limit.
 const MOST_DIMENSIONS: usize = 6;

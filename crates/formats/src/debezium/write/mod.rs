@@ -82,10 +82,6 @@ impl Encoder for Writer {
         }
     }
 
-    fn flush(&mut self, _: &mut dyn MessageSink) -> Result<()> {
-        Ok(())
-    }
-
     fn state(&self) -> String {
         String::new()
     }

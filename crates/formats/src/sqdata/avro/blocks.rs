@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use afterimage_model::message::Message;
+use afterimage_model::message::{Framer, Message};
 use afterimage_model::{Error, Result};
 
 use super::CONTAINER_MAGIC;
@@ -20,13 +20,8 @@ pub struct Blocks {
     container: Vec<u8>,
 }
 
-impl Blocks {
-    pub fn is_container(start: &[u8]) -> bool {
-        start.starts_with(CONTAINER_MAGIC)
-    }
-
-    /// As [`Framer::find`](afterimage_model::message::Framer::find).
-    pub fn find(&mut self, bytes: &[u8], has_ended: bool) -> Result<Option<Range<usize>>> {
+impl Framer for Blocks {
+    fn find(&mut self, bytes: &[u8], has_ended: bool) -> Result<Option<Range<usize>>> {
         let mut cursor = Cursor(bytes);
         let is_first = self.header_length == 0;
         let mut start = 0;
@@ -50,10 +45,10 @@ impl Blocks {
         Ok(Some(start..bytes.len() - cursor.0.len()))
     }
 
-    pub fn open(&mut self, block: &[u8]) -> Message<'_> {
+    fn open<'a>(&'a mut self, block: &'a [u8]) -> Result<Message<'a>> {
         self.container.truncate(self.header_length);
         self.container.extend(block);
-        Message { is_binary: true, ..self.container[..].into() }
+        Ok(Message { is_binary: true, ..self.container[..].into() })
     }
 }
 

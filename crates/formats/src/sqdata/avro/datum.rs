@@ -2,7 +2,8 @@
 
 use afterimage_model::Type;
 use jiff::civil::{Date, DateTime, Time, date};
-use num_bigint::BigInt;
+
+use crate::decimal;
 
 pub const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 /// Which branch of `["null", …]` follows.
@@ -66,7 +67,7 @@ fn push_unscaled(out: &mut Vec<u8>, text: &str) -> Option<()> {
             push_bytes(out, &number.to_be_bytes()[(sign_bits as usize - 1) / 8..]);
         }
         None => {
-            push_bytes(out, &text.replace('.', "").parse::<BigInt>().ok()?.to_signed_bytes_be());
+            push_bytes(out, &decimal::unscaled(text)?.to_signed_bytes_be());
         }
     }
     Some(())

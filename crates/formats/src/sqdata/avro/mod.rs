@@ -1,7 +1,7 @@
 //! Records in Avro: framed with a registry's schema id, or in an object container file.
 //!
 //! Cells are written straight into the message, since building the library's values would
-//! allocate for each one. The library reads.
+//! allocate for each one. Reading is done by the library.
 
 mod blocks;
 mod container;
@@ -13,41 +13,31 @@ mod kind;
 mod layout;
 mod names;
 mod read;
-mod spelling;
+mod value;
 
 use std::sync::Arc;
 
-use afterimage_model::message::{Encoder, SchemaRegistry};
+use afterimage_model::message::Message;
 use afterimage_model::{Result, Table};
 use afterimage_settings::Settings;
 use serde_json::Value;
 
-use super::writer::Writer;
 pub use blocks::Blocks;
 pub use container::Container;
+pub use framed::Framed;
 pub use names::column_names;
 pub use read::Reader;
 
 /// What starts a framed message, before the schema's id.
 const FRAME_MAGIC: u8 = 0;
-const CONTAINER_MAGIC: &[u8] = b"Obj\x01";
+pub const CONTAINER_MAGIC: &[u8] = b"Obj\x01";
 const OPTION: &str = "--format sqdata-avro";
 
-pub fn recognises(body: &[u8]) -> bool {
-    matches!(body, [FRAME_MAGIC, _, _, _, _, _, ..]) || body.starts_with(CONTAINER_MAGIC)
-}
-
-/// Whether `--format` names Avro.
-pub fn is_avro(settings: &Settings) -> bool {
-    settings.text(&crate::FORMAT) == super::AVRO.name
-}
-
-/// The encoder for a broker, whose messages name a schema that `registry` keeps.
-pub fn framed_avro_encoder(
-    settings: &Settings,
-    registry: Arc<dyn SchemaRegistry>,
-) -> Result<Box<dyn Encoder>> {
-    Ok(Box::new(Writer::new(settings, framed::Framed::new(settings, registry)?)?))
+/// Text in big-endian UTF-16 also starts with a zero. Read as a schema's id, its first characters
+/// would be above 150 million.
+pub fn recognises(Message { body, .. }: Message) -> bool {
+    matches!(body, [FRAME_MAGIC, _, _, _, _, _, ..] if crate::encoding::utf16(body).is_none())
+        || body.starts_with(CONTAINER_MAGIC)
 }
 
 /// The schema of one table's records, or the union of those of several.

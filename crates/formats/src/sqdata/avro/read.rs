@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use afterimage_model::message::{Decoder, Message, Part};
+use afterimage_model::message::{Decoder, Message};
 use afterimage_model::{Error, Event, Result, TableName};
 use afterimage_settings::Settings;
 use apache_avro::Schema;
@@ -11,11 +11,11 @@ use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 
 use super::description::Description;
-use super::spelling::{image, without_union};
+use super::value::{image, without_union};
 use super::{CONTAINER_MAGIC, FRAME_MAGIC};
-use crate::catalogue::Catalogue;
+use crate::catalog::Catalog;
 use crate::sqdata::letters::Letters;
-use crate::sqdata::reader::{Incoming, catalogue, malformed};
+use crate::sqdata::reader::{Incoming, malformed};
 use crate::sqdata::tags::Metadata;
 use crate::sqdata::{AFTER_IMAGE, BEFORE_IMAGE};
 use crate::{MAX_MESSAGE_BYTES, Schemas};
@@ -38,7 +38,7 @@ struct Context {
 struct Version {
     schema: Schema,
     description: Description,
-    tables: HashMap<TableName, Catalogue>,
+    tables: HashMap<TableName, Catalog>,
 }
 
 impl Reader {
@@ -99,12 +99,11 @@ impl Version {
     fn append(&mut self, value: &Value, context: &Context, events: &mut Vec<Event>) -> Result<()> {
         let Value::Record(fields) = value else { return Err(malformed("it is not a record")) };
         let description = &self.description;
-        let (mut after, mut before) = (None, None);
         let mut record = Incoming::default();
         for (name, value) in fields {
             match (&**name, without_union(value)) {
-                (AFTER_IMAGE, value) => after = image(value, &description.after)?,
-                (BEFORE_IMAGE, value) => before = image(value, &description.before)?,
+                (AFTER_IMAGE, value) => record.after = image(value, &description.after)?,
+                (BEFORE_IMAGE, value) => record.before = image(value, &description.before)?,
                 (name, Value::String(text) | Value::Enum(_, text)) => {
                     if let Some(tag) = context.metadata.tag_of(name) {
                         record.set(tag, text.into());
@@ -113,32 +112,26 @@ impl Version {
                 _ => {}
             }
         }
-        (record.after, record.before) = (after.as_deref(), before.as_deref());
 
         let name = match &description.table {
             Some(name) => name.clone(),
             None => record.table().map(|(schema, table)| TableName::new(schema, table))?,
         };
-        let catalogue = match self.tables.entry(name.clone()) {
+        let catalog = match self.tables.entry(name.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
                 let schemas =
                     context.schemas.or_stated(&name, &description.after, &description.key)?;
-                unknown.insert(catalogue(&context.settings, &schemas)?)
+                unknown.insert(Catalog::new(&context.settings, &schemas)?)
             }
         };
-        record.append_to(events, &context.letters, catalogue.table(&name.schema, &name.table)?)
+        record.append_to(events, &context.letters, catalog.table(&name.schema, &name.table)?)
     }
 }
 
 impl Decoder for Reader {
-    fn part(&mut self, _message: Message) -> Result<Part> {
-        Ok(Part::Whole { thread: String::new() })
-    }
-
     fn decode(&mut self, message: Message, events: &mut Vec<Event>) -> Result<()> {
         match *message.body {
-            [] => Ok(()), // A tombstone repeats the delete before it.
             [FRAME_MAGIC, a, b, c, d, ref datum @ ..] => {
                 self.framed(u32::from_be_bytes([a, b, c, d]), datum, events)
             }

@@ -4,4 +4,4 @@ mod read;
 mod write;
 
 pub use read::{Reader, recognises};
-pub use write::{Writer, push_string};
+pub use write::Writer;

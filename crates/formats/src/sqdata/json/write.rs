@@ -117,7 +117,7 @@ fn label(name: &str) -> Label {
     label
 }
 
-pub fn push_string(out: &mut Vec<u8>, text: &str) {
+fn push_string(out: &mut Vec<u8>, text: &str) {
     // Writing to memory cannot fail.
     let _ = serde_json::to_writer(out, text);
 }

@@ -12,21 +12,20 @@ use afterimage_settings::Settings;
 
 use super::{ENVELOPE, hex, settings::HEX_COLUMNS};
 use crate::Schemas;
-use crate::catalogue::{Catalogue, Respelling};
+use crate::catalog::{Catalog, Respelling};
+use crate::encoding::not_utf8;
 use crate::names::{ColumnSelection, excerpt};
 use crate::xml::{Cursor, Element};
 use unit::Unit;
 
 pub struct Reader {
-    catalogue: Catalogue,
+    catalog: Catalog,
     /// The transaction that has begun and not ended. It stays open between the parts of a batch,
     /// since the next may continue it.
     open: Option<Transaction>,
 }
 
 enum Root<'a> {
-    /// Only white space and comments.
-    Nothing,
     Envelope(Element<'a>),
     BareUnit(Element<'a>),
 }
@@ -35,14 +34,13 @@ impl Decoder for Reader {
     fn part(&mut self, message: Message) -> Result<Part> {
         match open(message.body)? {
             (mut xml, Root::Envelope(envelope)) => header::read(&mut xml, envelope),
-            (_, Root::Nothing | Root::BareUnit(_)) => Ok(Part::Whole { thread: String::new() }),
+            (_, Root::BareUnit(_)) => Ok(Part::Whole { thread: String::new() }),
         }
     }
 
     fn decode(&mut self, message: Message, events: &mut Vec<Event>) -> Result<()> {
         let (mut xml, root) = open(message.body)?;
         match root {
-            Root::Nothing => {}
             Root::Envelope(envelope) => self.envelope(&mut xml, envelope, events)?,
             Root::BareUnit(unit) => {
                 self.begin(Transaction::default(), events);
@@ -58,7 +56,10 @@ impl Reader {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
         let columns = ColumnSelection::new(settings.list(&HEX_COLUMNS));
         let respelling = Respelling { columns, respell: hex::to_hex };
-        Ok(Self { catalogue: Catalogue::new(settings, schemas, respelling)?, open: None })
+        Ok(Self {
+            catalog: Catalog::new(settings, schemas)?.with_respelling(respelling),
+            open: None,
+        })
     }
 
     fn envelope<'a>(
@@ -130,7 +131,7 @@ impl Reader {
         unit: Element<'a>,
         events: &mut Vec<Event>,
     ) -> Result<()> {
-        events.push(Event::Change(Unit::read(xml, unit)?.into_change(&mut self.catalogue)?));
+        events.push(Event::Change(Unit::read(xml, unit)?.into_change(&mut self.catalog)?));
         Ok(())
     }
 
@@ -150,9 +151,6 @@ impl Reader {
 fn open(message: &[u8]) -> Result<(Cursor<'_>, Root<'_>)> {
     let mut xml = Cursor::new(text(message)?);
     let start = xml.peek();
-    if start.is_empty() {
-        return Ok((xml, Root::Nothing));
-    }
     match start.starts_with('<').then(|| xml.root()).transpose()? {
         Some(root) if root.name == ENVELOPE => Ok((xml, Root::Envelope(root))),
         Some(root) if root.name == "MessageUnit" => Ok((xml, Root::BareUnit(root))),
@@ -162,15 +160,11 @@ fn open(message: &[u8]) -> Result<(Cursor<'_>, Root<'_>)> {
 }
 
 fn text(message: &[u8]) -> Result<&str> {
-    const FIX: &str = "check the source, and convert it to UTF-8 if it is in another encoding";
     str::from_utf8(message).or_else(|error| {
-        let valid = error.valid_up_to();
-        match str::from_utf8(&message[..valid]) {
+        match str::from_utf8(&message[..error.valid_up_to()]) {
             // It ends in the middle of a character, and will be found to be cut short.
             Ok(text) if error.error_len().is_none() && !text.trim_ascii().is_empty() => Ok(text),
-            _ => {
-                Err(Error::new(format!("byte {} of the message is not UTF-8", valid + 1)).fix(FIX))
-            }
+            _ => Err(not_utf8(error)),
         }
     })
 }

@@ -6,7 +6,7 @@ use afterimage_model::{Change, Error, Operation, Result, Row};
 use jiff::{Timestamp, civil, tz::Offset};
 
 use super::operation;
-use crate::catalogue::{Catalogue, FeedTable, Image};
+use crate::catalog::{Catalog, FeedTable, Image};
 use crate::json::escape_raw_controls;
 use crate::xml::{Cursor, Element, REPAIR};
 
@@ -71,11 +71,11 @@ impl<'a> Unit<'a> {
         Ok(())
     }
 
-    pub fn into_change(self, catalogue: &mut Catalogue) -> Result<Change> {
+    pub fn into_change(self, catalog: &mut Catalog) -> Result<Change> {
         if text(&self.table).is_empty() {
             return Err(Error::new("a MessageUnit has no ClassifierName").fix(REPAIR));
         }
-        let table = catalogue.table(text(&self.schema), text(&self.table))?;
+        let table = catalog.table(text(&self.schema), text(&self.table))?;
         let operation = self.operation().map_err(|error| error.at(table.name()))?;
         let before = image(table, "BeforeImage", text(&self.before))?;
         let after = image(table, "AfterImage", text(&self.after))?;

@@ -15,13 +15,13 @@ use tracing::warn;
 use crate::Schemas;
 use crate::names::ColumnSelection;
 use columns::Columns;
-pub use image::Image;
+pub use image::{Image, NamedValue};
 pub use table::FeedTable;
 
-pub struct Catalogue {
+pub struct Catalog {
     schemas: Schemas,
     user_keys: UserKeys,
-    respelling: Respelling,
+    respelling: Option<Respelling>,
     tables: Vec<FeedTable>,
     positions: HashMap<TableName, usize>,
     last_used: usize,
@@ -36,16 +36,20 @@ pub struct Respelling {
 
 type Respell = fn(&str) -> Result<Cow<'_, str>>;
 
-impl Catalogue {
-    pub fn new(settings: &Settings, schemas: &Schemas, respelling: Respelling) -> Result<Self> {
+impl Catalog {
+    pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
         Ok(Self {
             schemas: schemas.clone(),
             user_keys: UserKeys::new(settings)?,
-            respelling,
+            respelling: None,
             tables: Vec::new(),
             positions: HashMap::new(),
             last_used: 0,
         })
+    }
+
+    pub fn with_respelling(self, respelling: Respelling) -> Self {
+        Self { respelling: Some(respelling), ..self }
     }
 
     pub fn table(&mut self, schema: &str, table: &str) -> Result<&mut FeedTable> {

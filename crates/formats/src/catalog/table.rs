@@ -8,8 +8,8 @@ use afterimage_settings::UserKey;
 use jiff::Timestamp;
 use tracing::warn;
 
-use super::Image;
 use super::columns::Columns;
+use super::{Image, NamedValue};
 
 pub struct FeedTable {
     columns: Columns,
@@ -80,7 +80,7 @@ impl FeedTable {
 
     pub fn field_image<'a>(
         &mut self,
-        fields: impl IntoIterator<Item = (Cow<'a, str>, Option<Cow<'a, str>>)>,
+        fields: impl IntoIterator<Item = NamedValue<'a>>,
     ) -> Result<Image<'a>> {
         Image::from_fields(fields, &mut self.columns)
     }

@@ -14,7 +14,7 @@ use crate::schema::{ColumnSchema, TableSchema};
 pub struct Columns {
     pub table: TableName,
     pub schema: Option<Arc<TableSchema>>,
-    respelling: Respelling,
+    respelling: Option<Respelling>,
     list: Vec<FeedColumn>,
     positions: HashMap<String, usize>,
     /// For an image's start and then for each column, the column that came next last time.
@@ -27,7 +27,11 @@ pub struct FeedColumn {
 }
 
 impl Columns {
-    pub fn new(table: TableName, schema: Option<Arc<TableSchema>>, respelling: Respelling) -> Self {
+    pub fn new(
+        table: TableName,
+        schema: Option<Arc<TableSchema>>,
+        respelling: Option<Respelling>,
+    ) -> Self {
         let declared = schema.as_ref().map(|schema| schema.columns.clone()).unwrap_or_default();
         let (list, positions, successors) = (Vec::new(), HashMap::new(), vec![0]);
         let mut columns = Self { table, schema, respelling, list, positions, successors };
@@ -85,13 +89,13 @@ impl Columns {
 
     fn push(&mut self, schema: ColumnSchema) -> usize {
         let Column { name, ty, .. } = &schema.column;
-        let respelled = matches!(ty, Type::Untyped | Type::Text(_) | Type::Char(_) | Type::Binary)
-            && self.respelling.columns.includes(&self.table, name);
+        let is_text = matches!(ty, Type::Untyped | Type::Text(_) | Type::Char(_) | Type::Binary);
+        let respelling = self.respelling.as_ref();
+        let respelling = respelling.filter(|it| is_text && it.columns.includes(&self.table, name));
         let position = self.list.len();
         self.positions.insert(name.clone(), position);
         self.successors.push(position + 1);
-        self.list
-            .push(FeedColumn { schema, respell: respelled.then_some(self.respelling.respell) });
+        self.list.push(FeedColumn { schema, respell: respelling.map(|it| it.respell) });
         position
     }
 }

@@ -8,6 +8,9 @@ use super::columns::{Columns, FeedColumn};
 use crate::json;
 use crate::names::excerpt;
 
+/// A column's name, with its value unless that is NULL.
+pub type NamedValue<'a> = (Cow<'a, str>, Option<Cow<'a, str>>);
+
 /// Values in the order of the table's columns, whatever order they came in.
 #[derive(Default)]
 pub struct Image<'a> {
@@ -45,9 +48,9 @@ impl<'a> Image<'a> {
         Ok(image)
     }
 
-    /// From names and values, where no value is a NULL. Adds to `columns` those that it lacks.
+    /// Adds to `columns` those that it lacks.
     pub(super) fn from_fields(
-        fields: impl IntoIterator<Item = (Cow<'a, str>, Option<Cow<'a, str>>)>,
+        fields: impl IntoIterator<Item = NamedValue<'a>>,
         columns: &mut Columns,
     ) -> Result<Self> {
         let mut image = Self { values: Vec::with_capacity(columns.list().len()), text_bytes: 0 };

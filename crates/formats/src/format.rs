@@ -1,0 +1,97 @@
+//! The descriptor of a format, and the list of all formats.
+
+use std::sync::Arc;
+
+use afterimage_model::message::{Decoder, Encoder, Framer, Message, SchemaRegistry};
+use afterimage_model::{Error, Result};
+use afterimage_settings::{Setting, Settings};
+
+use crate::Schemas;
+
+/// Where two formats recognise a message, the earlier one reads it.
+pub const FORMATS: &[Format] = &[
+    crate::connx::FORMAT,
+    crate::debezium::FORMAT,
+    crate::unisys::FORMAT,
+    crate::sqdata::AVRO,
+    crate::sqdata::JSON,
+    #[cfg(test)]
+    crate::example::FORMAT,
+];
+
+/// All that the rest of the program knows about a format.
+pub struct Format {
+    /// As `--format` and `--from-format` take it.
+    pub name: &'static str,
+    pub settings: &'static [Setting],
+    pub content: Content,
+    /// Tells whether a message is in this format. Without it, `--from-format` must name the format.
+    pub recognises: Option<fn(Message) -> bool>,
+    pub framing: Framing,
+    pub decoder: fn(&Settings, &Schemas) -> Result<Box<dyn Decoder>>,
+    pub encoder: fn(&Settings) -> Result<Box<dyn Encoder>>,
+    /// Used in place of `encoder` on a broker, by a format whose messages then name their schema.
+    pub registry_encoder: Option<NewRegistryEncoder>,
+    /// Why a script cannot choose the key of its messages, if it cannot.
+    pub why_keyless: Option<&'static str>,
+}
+
+type NewRegistryEncoder = fn(&Settings, Arc<dyn SchemaRegistry>) -> Result<Box<dyn Encoder>>;
+type NewFramer = fn(&Settings, &Schemas) -> Result<Box<dyn Framer>>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    /// A message is converted to UTF-8 before the format sees it, and a blank one is skipped.
+    Text,
+    /// The format sees each message exactly as it came.
+    Binary,
+}
+
+/// How a file is cut into messages.
+pub enum Framing {
+    /// The file holds JSON or XML documents, perhaps as one of Kafka's tools printed them.
+    Documents {
+        /// An XML element that is never inside another, and so always starts a new document.
+        envelope: Option<&'static str>,
+    },
+    /// A file that starts with `magic` is cut by `framer`. Any other file is read as `Documents`,
+    /// since it may be a dump of a topic that holds this format.
+    Container { magic: &'static [u8], framer: NewFramer },
+    /// Every file is cut by this framer, once `--from-format` has named the format.
+    Records(NewFramer),
+}
+
+impl Format {
+    /// The format that `setting` names.
+    pub(crate) fn named(settings: &Settings, setting: &Setting) -> Result<&'static Self> {
+        let name = settings.text(setting);
+        FORMATS.iter().find(|format| format.name == name).ok_or_else(|| {
+            let fix = format!("pass {} {}", setting.label(), names());
+            Error::usage(format!("this version has no format named {name}")).fix(fix)
+        })
+    }
+
+    /// The format that `--from-format` names, if it is given.
+    pub(crate) fn of_source(settings: &Settings) -> Result<Option<&'static Self>> {
+        let setting = &crate::settings::FROM_FORMAT;
+        settings.is_given(setting).then(|| Self::named(settings, setting)).transpose()
+    }
+
+    /// The format that `--format` names.
+    pub fn of_target(settings: &Settings) -> Result<&'static Self> {
+        Self::named(settings, &crate::FORMAT)
+    }
+
+    /// The first format with this kind of content that recognises the message.
+    pub(crate) fn recognise(content: Content, message: Message) -> Option<&'static Self> {
+        let mut candidates = FORMATS.iter().filter(|format| format.content == content);
+        candidates.find(|format| format.recognises.is_some_and(|recognises| recognises(message)))
+    }
+}
+
+/// The names of all formats, as a choice for the user.
+pub fn names() -> String {
+    let mut names: Vec<_> = FORMATS.iter().map(|format| format.name).collect();
+    names.sort_unstable();
+    names.join(" or ")
+}
