@@ -2,7 +2,8 @@
 
 use crate::TableName;
 
-/// Patterns such as `orders`, `sales.*` or `inv*`, in any letter case. None selects every table.
+/// Patterns such as `orders`, `sales.*` or `inv*`, in any letter case.
+/// With none, every table is selected.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TableSelection {
     patterns: Vec<String>,

@@ -1,5 +1,6 @@
 //! Finding what a name means, and guessing when it means nothing.
 
+pub use afterimage_formats::names::{position, same_but_for_case};
 use afterimage_model::{Table, TableName};
 
 use crate::fault::{Checked, Fault, Span};
@@ -10,28 +11,16 @@ pub struct Name {
     pub span: Span,
 }
 
-pub fn same(a: &str, b: &str) -> bool {
-    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
-}
-
-/// The name as it is spelled, else the only one that differs in letter case alone.
-pub fn position<'a>(wanted: &str, names: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
-    names.clone().position(|name| name == wanted).or_else(|| {
-        let mut alike = names.enumerate().filter(|(_, name)| same(name, wanted));
-        alike.next().filter(|_| alike.next().is_none()).map(|(position, _)| position)
-    })
-}
-
 pub fn columns(table: &Table) -> impl Iterator<Item = &str> + Clone {
     table.columns.iter().map(|column| column.name.as_str())
 }
 
 /// How well a definition's name fits a table's; the higher the better.
 pub fn fitness(defined: &TableName, table: &TableName) -> Option<(bool, bool)> {
-    let same_schema = same(&defined.schema, &table.schema);
+    let same_schema = same_but_for_case(&defined.schema, &table.schema);
     // A table that has moved to PostgreSQL has often left its old schema behind.
     let any_schema = defined.schema.is_empty() || matches!(&*table.schema, "" | "public");
-    (same(&defined.table, &table.table) && (same_schema || any_schema))
+    (same_but_for_case(&defined.table, &table.table) && (same_schema || any_schema))
         .then_some((same_schema, defined.table == table.table))
 }
 
@@ -50,7 +39,7 @@ pub fn suggestion<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> Str
 
 impl Name {
     pub fn is(&self, word: &str) -> bool {
-        same(&self.text, word)
+        same_but_for_case(&self.text, word)
     }
 
     /// `what` is such as `there is no variable`.

@@ -3,6 +3,6 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod faults;
+mod errors;
 mod feeds;
 mod saved;

@@ -17,7 +17,8 @@ pub struct Columns {
     respelling: Option<Respelling>,
     list: Vec<FeedColumn>,
     positions: HashMap<String, usize>,
-    /// For an image's start and then for each column, the column that came next last time.
+    /// Predicts the next member of an image. Entry 0 is the column that came first last time, and
+    /// entry `n + 1` is the one that followed column `n`.
     successors: Vec<usize>,
 }
 
@@ -54,14 +55,14 @@ impl Columns {
         {
             self.successors[slot] = match self.positions.get(name) {
                 Some(&position) => position,
-                None => self.adopt(name),
+                None => self.add(name),
             };
         }
         self.successors[slot]
     }
 
-    /// Takes a message's word for a column's type, unless `--schema` gave one. Says whether
-    /// that changed it.
+    /// Gives a column the type that a message states, unless `--schema` gave it one. Returns
+    /// whether the type changed.
     pub fn retype(&mut self, position: usize, ty: Type) -> bool {
         let declared = self.schema.as_ref().map_or(0, |schema| schema.columns.len());
         position >= declared
@@ -74,8 +75,9 @@ impl Columns {
         self.positions.get(name).copied().or_else(|| only((0..self.list.len()).filter(alike)))
     }
 
-    /// Gives a position to a name that no message has used before.
-    pub fn adopt(&mut self, name: &str) -> usize {
+    /// Gives a position to a name that no message has used before: that of the `--schema` column
+    /// which differs from it only in letter case, or else a new one.
+    pub fn add(&mut self, name: &str) -> usize {
         if let Some(schema) = &self.schema {
             let declared = self.find(name).filter(|&position| position < schema.columns.len());
             if let Some(position) = declared.filter(|_| !schema.has_exact_names()) {
@@ -109,9 +111,9 @@ impl FeedColumn {
     #[inline]
     pub fn cell<'a>(&self, text: &'a str) -> Result<Cow<'a, str>> {
         match self.respell {
-            Some(respell) => Ok(self.schema.admit(&respell(text)?)?.into_owned().into()),
+            Some(respell) => Ok(self.schema.canonical(&respell(text)?)?.into_owned().into()),
             None if self.schema.column.ty == Type::Untyped => Ok(text.into()),
-            None => self.schema.admit(text),
+            None => self.schema.canonical(text),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A row as a message gave it, and its passage into the table's types.
+//! A row as a message gave it, and its conversion to the table's types.
 
 use std::borrow::Cow;
 
@@ -33,16 +33,10 @@ impl<'a> Image<'a> {
         json::for_each_member(json, |name, value| {
             let position = columns.member(name, previous);
             previous = Some(position);
-            image.text_bytes += value.as_deref().map_or(0, str::len);
-            let value = value.map_or(Value::Null, Value::Text);
-            match image.values.get_mut(position) {
-                Some(slot @ Value::Absent) => *slot = value,
-                Some(_) => return Err(format!("member {} comes twice", excerpt(name))),
-                None => {
-                    image.values.resize(position, Value::Absent);
-                    image.values.push(value);
-                }
+            if image.has(position) {
+                return Err(format!("member {} comes twice", excerpt(name)));
             }
+            image.put(position, value);
             Ok(())
         })?;
         Ok(image)
@@ -58,20 +52,32 @@ impl<'a> Image<'a> {
         for (name, value) in fields {
             let position = columns.member(&name, previous);
             previous = Some(position);
-            if !image.put(position, value) {
-                let fault = format!("{}: column {} comes twice", columns.table, excerpt(&name));
-                return Err(Error::new(fault).fix("have the producer name each column once"));
+            if image.has(position) {
+                let message = format!("{}: column {} comes twice", columns.table, excerpt(&name));
+                return Err(Error::new(message).fix("have the producer name each column once"));
             }
+            image.put(position, value);
         }
         Ok(image)
     }
 
-    /// Gives a column its value, `None` for null. Says whether it had none before.
-    pub fn put(&mut self, position: usize, value: Option<Cow<'a, str>>) -> bool {
-        self.values.resize(self.values.len().max(position + 1), Value::Absent);
+    #[inline]
+    pub fn has(&self, position: usize) -> bool {
+        !matches!(self.values.get(position), None | Some(Value::Absent))
+    }
+
+    /// Gives a column its value, which is `None` for null.
+    #[inline]
+    pub fn put(&mut self, position: usize, value: Option<Cow<'a, str>>) {
         self.text_bytes += value.as_deref().map_or(0, str::len);
         let value = value.map_or(Value::Null, Value::Text);
-        matches!(std::mem::replace(&mut self.values[position], value), Value::Absent)
+        match self.values.get_mut(position) {
+            Some(slot) => *slot = value,
+            None => {
+                self.values.resize(position, Value::Absent);
+                self.values.push(value);
+            }
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {

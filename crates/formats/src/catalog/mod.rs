@@ -1,4 +1,4 @@
-//! What a reader knows about a feed's tables: from `--schema`, from `--key`, and from the
+//! What a decoder knows about a feed's tables: from `--schema`, from `--key`, and from the
 //! messages so far.
 
 mod columns;
@@ -27,7 +27,7 @@ pub struct Catalog {
     last_used: usize,
 }
 
-/// Text columns that a format spells in more than one way, and how to settle on one.
+/// Text columns that a format spells in more than one way, and the function that normalises them.
 #[derive(Clone)]
 pub struct Respelling {
     pub columns: ColumnSelection,

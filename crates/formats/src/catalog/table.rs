@@ -14,7 +14,7 @@ use super::{Image, NamedValue};
 pub struct FeedTable {
     columns: Columns,
     key: Vec<usize>,
-    /// The names that gave `key`, if a message did.
+    /// The names in `key` as a message stated them. Empty if the key came from elsewhere.
     stated_key: Vec<String>,
     user_key: UserKey,
     warned_about_key: bool,
@@ -64,7 +64,7 @@ impl FeedTable {
         } else if !before.is_empty() || !after.is_empty() {
             self.fall_back_on_known_key()?;
         } else if self.version.is_none() {
-            // With no row in sight, the columns that `--key` names may be yet to come.
+            // No row has been seen, so it is no error yet if `--key` names an unknown column.
             self.key = self.configured_key().ok().flatten().unwrap_or_default();
         }
         let table = self.version(defined_at);
@@ -107,7 +107,7 @@ impl FeedTable {
         self.stated_key = names.iter().map(|name| name.to_string()).collect();
         let columns = &mut self.columns;
         self.key =
-            distinct(names.iter().map(|it| columns.find(it).unwrap_or_else(|| columns.adopt(it))));
+            distinct(names.iter().map(|it| columns.find(it).unwrap_or_else(|| columns.add(it))));
         if let UserKey::Columns(given) = &self.user_key
             && self.configured_key().ok().flatten().as_ref() != Some(&self.key)
         {
@@ -137,17 +137,18 @@ impl FeedTable {
             let key = self.columns.schema.as_ref().map(|schema| schema.key.clone());
             return Ok(key.filter(|key| !key.is_empty()));
         };
-        let positions = names.iter().map(|it| self.columns.find(it).ok_or_else(|| self.lacks(it)));
+        let positions =
+            names.iter().map(|it| self.columns.find(it).ok_or_else(|| self.unknown_key_column(it)));
         Ok(Some(distinct(positions.collect::<Result<Vec<_>>>()?)))
     }
 
-    fn lacks(&self, column: &str) -> Error {
+    fn unknown_key_column(&self, column: &str) -> Error {
         let known: Vec<_> = self.columns.list().iter().map(|it| &*it.definition().name).collect();
         Error::usage(format!("--key names {column}, which is no column of {}", self.name()))
             .fix(format!("choose among {}", known.join(", ")))
     }
 
-    /// For a doubt about the key.
+    /// Warns that the key may be wrong, at most once for each table.
     pub fn warn_once(&mut self, notice: &str) {
         if !std::mem::replace(&mut self.warned_about_key, true) {
             warn!("{}: {notice}", self.name());

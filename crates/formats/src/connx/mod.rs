@@ -24,8 +24,8 @@ pub const FORMAT: Format = Format {
         Cursor::new(text).root().is_ok_and(|root| root.name == ROOT)
     }),
     framing: Framing::Documents { envelope: None },
-    decoder: |settings, schemas| Ok(Box::new(read::Reader::new(settings, schemas)?)),
-    encoder: |settings| Ok(Box::new(write::Writer::new(settings))),
+    decoder: |settings, schemas| Ok(Box::new(read::ConnxDecoder::new(settings, schemas)?)),
+    encoder: |settings| Ok(Box::new(write::ConnxEncoder::new(settings))),
     registry_encoder: None,
     why_keyless: None,
 };

@@ -17,7 +17,8 @@ const DAY_SECONDS: i64 = 86_400;
 /// Debezium's counts for infinite timestamps, whatever the unit.
 const INFINITY: i64 = 9_223_372_036_825_200_000;
 const MINUS_INFINITY: i64 = -9_223_372_036_832_400_000;
-/// What is left of `infinity` in a 32-bit count of days, in a load and in the stream.
+/// What Debezium sends for an infinite date, whose count of days overflows 32 bits. It differs
+/// between a snapshot and the stream.
 const INFINITE_DAYS: [i64; 2] = [-622_191_234, -2_147_472_692];
 
 /// A fraction of a second, as its number of digits.

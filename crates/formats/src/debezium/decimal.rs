@@ -5,7 +5,7 @@ use num_bigint::BigInt;
 
 use crate::decimal;
 
-/// More than PostgreSQL's longest numeric. Conversion takes quadratic time.
+/// Conversion takes quadratic time, so the length is limited. PostgreSQL's longest numeric fits.
 const LONGEST_BASE64: usize = 100_000;
 
 /// Appends a finite decimal's unscaled value. `None` for `NaN` and the infinities.

@@ -20,8 +20,8 @@ pub const FORMAT: Format = Format {
     content: Content::Text,
     recognises: Some(read::recognises),
     framing: Framing::Documents { envelope: None },
-    decoder: |settings, schemas| Ok(Box::new(read::Reader::new(settings, schemas)?)),
-    encoder: |settings| Ok(Box::new(write::Writer::new(settings))),
+    decoder: |settings, schemas| Ok(Box::new(read::DebeziumDecoder::new(settings, schemas)?)),
+    encoder: |settings| Ok(Box::new(write::DebeziumEncoder::new(settings))),
     registry_encoder: None,
     why_keyless: None,
 };

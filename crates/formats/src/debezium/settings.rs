@@ -1,6 +1,6 @@
 //! The `debezium.*` settings.
 
-use afterimage_settings::{Kind, Setting};
+use afterimage_settings::{Kind, Setting, choices};
 
 pub const ALL: &[Setting] = &[SCHEMAS, TRANSACTIONS, READ_DECIMALS, READ_BYTES];
 
@@ -20,14 +20,18 @@ pub const TRANSACTIONS: Setting = Setting {
 
 pub const READ_DECIMALS: Setting = Setting {
     key: "debezium.read_decimals",
-    kind: Kind::Choice(&["string", "base64"]),
+    kind: Kind::Choice(Decimals::NAMES),
     default: "string",
     help: "How messages with no `schema` part spell the decimal columns of --schema.",
 };
 
+choices! { pub enum Decimals { String = "string", Base64 = "base64" } }
+
 pub const READ_BYTES: Setting = Setting {
     key: "debezium.read_bytes",
-    kind: Kind::Choice(&["base64", "hex"]),
+    kind: Kind::Choice(Bytes::NAMES),
     default: "base64",
     help: "How messages spell the binary columns of --schema, unless their `schema` part says.",
 };
+
+choices! { pub enum Bytes { Base64 = "base64", Hex = "hex" } }

@@ -12,7 +12,7 @@ pub enum Extent {
 /// Measures the object or array that starts `text`. `None` until more has been read.
 pub fn measure(text: &[u8], has_ended: bool) -> Option<Extent> {
     let (mut position, mut depth, mut previous) = (0, 0_usize, b':');
-    // Once the message proves to be cut short, a `{` that began a line was the next one's.
+    // The first `{` that begins a line. If the message proves to be cut short, the next starts there.
     let mut next_message = None;
     while let Some(&byte) = text.get(position) {
         match byte {
@@ -65,7 +65,8 @@ pub fn depth(text: &[u8]) -> usize {
     deepest
 }
 
-/// With both quotes. An error holds the length up to the end of the line or text, if that is first.
+/// The length of the string that starts `text`, with both quotes. If the line or the text ends
+/// first, the error holds the length up to there.
 fn string_length(text: &[u8]) -> Result<usize, usize> {
     let mut position = 1;
     while let Some(offset) = text.get(position..).and_then(|t| memchr3(b'"', b'\\', b'\n', t)) {

@@ -85,7 +85,7 @@ fn scalar(json: &str) -> Result<Option<Cow<'_, str>>, &'static str> {
     }
 }
 
-/// Escapes the NULs and other controls that a careless producer left raw, which JSON forbids.
+/// Escapes the NULs and other controls that a producer left raw, which JSON forbids.
 pub fn escape_raw_controls(json: Cow<'_, str>) -> Cow<'_, str> {
     // With no early exit, the compiler tests many bytes at a time.
     if !json.bytes().fold(false, |found, byte| found | (byte < b' ')) {

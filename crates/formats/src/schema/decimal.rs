@@ -1,4 +1,4 @@
-//! Compares decimals of any length by their digits.
+//! Compares decimals of any length by their digits, without allocating for a plain number.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;

@@ -3,7 +3,6 @@
 mod decimal;
 mod facet;
 mod sql;
-mod stated;
 mod type_label;
 mod xsd;
 
@@ -75,6 +74,31 @@ impl Schemas {
         })
     }
 
+    /// Returns these schemas if they define the table, and otherwise only the definition that
+    /// travels with the feed.
+    pub(crate) fn or_stated(
+        &self,
+        name: &TableName,
+        columns: &[Column],
+        key: &[String],
+    ) -> Result<Self> {
+        if self.find(name)?.is_some() {
+            return Ok(self.clone());
+        }
+        let position = |name: &String| columns.iter().position(|column| column.name == *name);
+        let unbounded = |column: &Column| ColumnSchema { column: column.clone(), facets: vec![] };
+        let table = TableSchema {
+            file: "the feed's own schema".to_owned(),
+            line: 1,
+            schema: Some(name.schema.clone()),
+            table: name.table.clone(),
+            columns: columns.iter().map(unbounded).collect(),
+            key: key.iter().filter_map(position).collect(),
+            has_exact_names: true,
+        };
+        Ok(Self { tables: vec![Arc::new(table)], ..Self::default() })
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.tables.is_empty()
     }
@@ -108,7 +132,8 @@ impl Schemas {
 }
 
 impl TableSchema {
-    /// Whether it was written from the source itself, so that another letter case is another name.
+    /// Whether the file was generated from the source itself, so that names match only in their
+    /// exact letter case.
     pub fn has_exact_names(&self) -> bool {
         self.has_exact_names
     }
@@ -120,11 +145,11 @@ impl TableSchema {
 
 impl ColumnSchema {
     /// `text` in the column's canonical spelling, if its type and facets allow the value.
-    pub fn admit<'a>(&self, text: &'a str) -> Result<Cow<'a, str>> {
+    pub fn canonical<'a>(&self, text: &'a str) -> Result<Cow<'a, str>> {
         const FIX: &str = "correct the value, or the column's definition in the --schema file";
         let ty = self.column.ty;
         let spelled = ty.canonical(text);
-        // Where both object, the facet is what the user can find in the file.
+        // A broken facet is reported before a wrong type, since the user can find it in the file.
         if let Some(facet) =
             facet::first_broken(&self.facets, ty, spelled.as_deref().unwrap_or(text))
         {

@@ -2,7 +2,7 @@
 
 use afterimage_model::{Digits, Type};
 
-/// The type's name in SQL, where that is its alone.
+/// The type's name in SQL, or a name of our own where several types share that.
 pub fn label(ty: Type) -> String {
     match ty {
         Type::Untyped => "untyped".to_owned(),

@@ -3,20 +3,20 @@
 use afterimage_settings::Settings;
 use jiff::{Timestamp, civil::DateTime, tz::Offset};
 
-use super::settings::{PRECISION, TIMESTAMP};
+use super::settings::{PRECISION, TIMESTAMP, TimestampStyle};
 
 /// The store clock counts from 1900, and we take it to count no leap seconds.
 const MICROSECONDS_FROM_1900_TO_1970: i64 = 2_208_988_800_000_000;
 const BITS_BELOW_A_MICROSECOND: u32 = 12;
 const DB2_FORM: &str = "%Y-%m-%d-%H.%M.%S";
 
-/// It wraps in September 2042, as the machine's does.
+/// The value of the mainframe's STCK instruction, in hex. Like it, this wraps in September 2042.
 pub fn store_clock(time: Timestamp) -> String {
     let microseconds = time.as_microsecond() + MICROSECONDS_FROM_1900_TO_1970;
     format!("{:016X}", microseconds << BITS_BELOW_A_MICROSECOND)
 }
 
-/// Of 18 digits, the first two count the wraps.
+/// Reads 16 hex digits, or 18 of which the first two count the times that the clock has wrapped.
 pub fn parse_store_clock(hex: &str) -> Option<Timestamp> {
     if !matches!(hex.len(), 16 | 18) || !hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return None;
@@ -27,21 +27,20 @@ pub fn parse_store_clock(hex: &str) -> Option<Timestamp> {
 }
 
 pub struct TimestampForm {
-    is_db2: bool,
+    style: TimestampStyle,
     precision: usize,
 }
 
 impl TimestampForm {
     pub fn new(settings: &Settings) -> Self {
-        Self { is_db2: settings.text(&TIMESTAMP) == "db2", precision: settings.count(&PRECISION) }
+        Self { style: settings.choice(&TIMESTAMP), precision: settings.count(&PRECISION) }
     }
 
     pub fn spell(&self, time: Timestamp) -> String {
         let (utc, precision) = (Offset::UTC.to_datetime(time), self.precision);
-        if self.is_db2 {
-            format!("{utc:.precision$}").replace('T', "-").replace(':', ".")
-        } else {
-            format!("{utc:.precision$}Z")
+        match self.style {
+            TimestampStyle::Iso8601 => format!("{utc:.precision$}Z"),
+            TimestampStyle::Db2 => format!("{utc:.precision$}").replace('T', "-").replace(':', "."),
         }
     }
 }

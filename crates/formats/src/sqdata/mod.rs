@@ -1,21 +1,21 @@
 //! Precisely SQData: one flat record for each change, in JSON or Avro.
 //!
-//! A record is the header tags, then `after_image` and `before_image`. `writer` and `reader` deal
+//! A record is the header tags, then `after_image` and `before_image`. `encoder` and `incoming` deal
 //! with what a record means, and `json` and `avro` with its bytes.
 
 pub(crate) mod avro;
 mod clock;
+mod encoder;
+mod incoming;
 mod json;
 mod letters;
-mod reader;
 mod record;
 pub mod settings;
 mod tags;
 mod unit;
-mod writer;
 
 use crate::format::{Content, Format, Framing};
-use writer::Writer;
+use encoder::SqdataEncoder;
 
 /// The header's values, for a script that asks for them.
 pub mod header {
@@ -23,7 +23,7 @@ pub mod header {
     pub use super::letters::Letters;
     pub use super::record::BLANK;
     pub use super::tags::{NAMES as TAGS, Tag};
-    pub use super::unit::in_hex;
+    pub use super::unit::{continues, in_hex};
 }
 
 pub const JSON: Format = Format {
@@ -32,8 +32,10 @@ pub const JSON: Format = Format {
     content: Content::Text,
     recognises: Some(|message| json::recognises(message.body)),
     framing: Framing::Documents { envelope: None },
-    decoder: |settings, schemas| Ok(Box::new(json::Reader::new(settings, schemas)?)),
-    encoder: |settings| Ok(Box::new(Writer::new(settings, json::Writer::new(settings)?)?)),
+    decoder: |settings, schemas| Ok(Box::new(json::JsonDecoder::new(settings, schemas)?)),
+    encoder: |settings| {
+        Ok(Box::new(SqdataEncoder::new(settings, json::JsonSyntax::new(settings)?)?))
+    },
     registry_encoder: None,
     why_keyless: None,
 };
@@ -46,12 +48,14 @@ pub const AVRO: Format = Format {
     recognises: Some(avro::recognises),
     framing: Framing::Container {
         magic: avro::CONTAINER_MAGIC,
-        framer: |_, _| Ok(Box::new(avro::Blocks::default())),
+        framer: |_, _| Ok(Box::new(avro::BlockFramer::default())),
     },
-    decoder: |settings, schemas| Ok(Box::new(avro::Reader::new(settings, schemas)?)),
-    encoder: |settings| Ok(Box::new(Writer::new(settings, avro::Container::new(settings)?)?)),
+    decoder: |settings, schemas| Ok(Box::new(avro::AvroDecoder::new(settings, schemas)?)),
+    encoder: |settings| {
+        Ok(Box::new(SqdataEncoder::new(settings, avro::Container::new(settings)?)?))
+    },
     registry_encoder: Some(|settings, registry| {
-        Ok(Box::new(Writer::new(settings, avro::Framed::new(settings, registry)?)?))
+        Ok(Box::new(SqdataEncoder::new(settings, avro::Framed::new(settings, registry)?)?))
     }),
     why_keyless: None,
 };

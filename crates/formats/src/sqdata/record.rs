@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use afterimage_model::message::{Message, MessageSink, Route};
-use afterimage_model::{Address, Cell, Change, Operation, Origin, Result};
+use afterimage_model::{Address, Cell, Change, Operation, Result};
 
 use super::tags::Tag;
-use super::unit::Unit;
+use super::unit::UnitOfWork;
 
 /// What a tag holds where the source has nothing for it.
 pub const BLANK: &str = " ";
@@ -16,7 +16,7 @@ pub struct Record<'a> {
     /// The change's own, unless this is half of an update that changes the key.
     pub operation: Operation,
     pub letter: &'a str,
-    pub unit: &'a Unit,
+    pub unit: &'a UnitOfWork,
 }
 
 pub enum TagValue<'a> {
@@ -32,10 +32,6 @@ pub enum Side {
 
 impl Record<'_> {
     pub fn tag<'a>(&'a self, tag: Tag, object_name: &'a str) -> TagValue<'a> {
-        let origin = self.unit.transaction.origin.as_deref();
-        let known = |field: fn(&Origin) -> &str| {
-            origin.map(field).filter(|text| !text.is_empty()).unwrap_or(BLANK)
-        };
         TagValue::Text(match tag {
             Tag::Seq => return TagValue::Number(self.unit.seq),
             Tag::ChangeOp => self.letter,
@@ -43,17 +39,15 @@ impl Record<'_> {
             Tag::Stck => &self.unit.stck,
             Tag::Timestamp => &self.unit.timestamp,
             Tag::Uow => &self.unit.uow,
-            Tag::Userid => known(|origin| &origin.user),
-            Tag::Program => known(|origin| &origin.program),
-            Tag::TxnName => known(|origin| &origin.name),
-            Tag::Region => known(|origin| &origin.region),
-            Tag::Psb => known(|origin| &origin.psb),
+            Tag::Userid | Tag::Program | Tag::TxnName | Tag::Region | Tag::Psb => {
+                tag.in_origin(self.unit.transaction.origin.as_deref())
+            }
             Tag::Alias => self.addressed(|address| &address.alias).unwrap_or(BLANK),
             Tag::UserData => self.addressed(|address| &address.user_data).unwrap_or(BLANK),
         })
     }
 
-    /// What a script has said of the change.
+    /// A part of the address that a script gave the change.
     pub fn addressed(&self, field: fn(&Address) -> &Option<Arc<str>>) -> Option<&str> {
         field(self.change.address()?).as_deref()
     }
@@ -80,13 +74,14 @@ impl Record<'_> {
 
 /// How records become bytes.
 pub trait Syntax: Send {
-    /// For errors.
+    /// The option that chooses this syntax, for errors.
     const OPTION: &str;
     const IS_BINARY: bool;
 
     fn write(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<()>;
 
-    /// Passes on what [`Syntax::write`] made. The rest is for a syntax that gathers records.
+    /// Passes on what [`Syntax::write`] made. Only a syntax that gathers records into blocks needs
+    /// to override this and the methods below.
     fn send(&mut self, route: Route, message: Message, sink: &mut dyn MessageSink) -> Result<()> {
         sink.send(route, message)
     }

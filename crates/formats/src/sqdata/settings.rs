@@ -1,6 +1,6 @@
 //! The `sqdata.*` settings.
 
-use afterimage_settings::{Kind, Setting};
+use afterimage_settings::{Kind, Setting, choices};
 
 pub const ALL: &[Setting] = &[
     METADATA,
@@ -31,17 +31,21 @@ pub const CDCOP: Setting = Setting {
 
 pub const TRUNCATE: Setting = Setting {
     key: "sqdata.truncate",
-    kind: Kind::Choice(&["stop", "skip", "emit"]),
+    kind: Kind::Choice(Truncates::NAMES),
     default: "stop",
     help: "What to do with a truncate, which the format lacks. emit: write change_op T.",
 };
 
+choices! { pub enum Truncates { Stop = "stop", Skip = "skip", Emit = "emit" } }
+
 pub const TIMESTAMP: Setting = Setting {
     key: "sqdata.timestamp",
-    kind: Kind::Choice(&["iso8601", "db2"]),
+    kind: Kind::Choice(TimestampStyle::NAMES),
     default: "iso8601",
     help: "The form of the timestamp tag. db2: 2018-06-01-13.18.41.780264.",
 };
+
+choices! { pub enum TimestampStyle { Iso8601 = "iso8601", Db2 = "db2" } }
 
 pub const PRECISION: Setting = Setting {
     key: "sqdata.precision",
@@ -52,10 +56,12 @@ pub const PRECISION: Setting = Setting {
 
 pub const KEY: Setting = Setting {
     key: "sqdata.key",
-    kind: Kind::Choice(&["columns", "none"]),
+    kind: Kind::Choice(Keys::NAMES),
     default: "columns",
     help: "A message's key. columns: the row's key columns, each followed by a NUL byte.",
 };
+
+choices! { pub enum Keys { Columns = "columns", None = "none" } }
 
 pub const AVRO_NAMES: Setting = Setting {
     key: "sqdata.avro_names",
@@ -80,7 +86,9 @@ pub const TEXT_COLUMNS: Setting = Setting {
 
 pub const ABSENT: Setting = Setting {
     key: "sqdata.absent",
-    kind: Kind::Choice(&["stop", "null"]),
+    kind: Kind::Choice(Absent::NAMES),
     default: "stop",
     help: "What Avro does with a column that the source did not send.",
 };
+
+choices! { pub enum Absent { Stop = "stop", Null = "null" } }

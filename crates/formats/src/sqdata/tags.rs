@@ -1,8 +1,9 @@
 //! The header tags, and which of them a feed has under which names.
 
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, Origin, Result};
 use afterimage_settings::Settings;
 
+use super::record::BLANK;
 use super::settings::METADATA;
 use super::{AFTER_IMAGE, BEFORE_IMAGE};
 
@@ -43,6 +44,19 @@ pub const NAMES: [(&str, Tag); 14] = [
 impl Tag {
     pub fn named(name: &str) -> Option<(&'static str, Self)> {
         NAMES.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name))
+    }
+
+    /// The value of a tag that tells who made a transaction. It is blank for any other tag.
+    pub fn in_origin(self, origin: Option<&Origin>) -> &str {
+        let text = match (self, origin) {
+            (Tag::Userid, Some(origin)) => &origin.user,
+            (Tag::Program, Some(origin)) => &origin.program,
+            (Tag::TxnName, Some(origin)) => &origin.name,
+            (Tag::Region, Some(origin)) => &origin.region,
+            (Tag::Psb, Some(origin)) => &origin.psb,
+            _ => "",
+        };
+        if text.is_empty() { BLANK } else { text }
     }
 }
 

@@ -6,35 +6,31 @@ use jiff::Timestamp;
 
 use super::clock::{TimestampForm, store_clock};
 
-pub struct Unit {
+pub struct UnitOfWork {
     pub uow: String,
     pub stck: String,
     pub timestamp: String,
     pub seq: u64,
     pub transaction: Transaction,
-    /// How many ids we have made up, for loads and for transactions that came with none.
-    pub made_up: u64,
+    /// How many ids have been generated, for loads and for transactions that came with none.
+    pub generated_ids: u64,
     form: TimestampForm,
     /// The table that the unit loads, if it is a load.
     loading: Option<TableName>,
+    /// Whether `uow` is that of the current transaction.
     is_named: bool,
 }
 
-impl Unit {
+impl UnitOfWork {
     pub fn new(settings: &Settings) -> Self {
         let (uow, stck, timestamp, transaction) = Default::default();
         let form = TimestampForm::new(settings);
-        let (seq, made_up, loading, is_named) = (0, 0, None, false);
-        Self { uow, stck, timestamp, seq, transaction, made_up, form, loading, is_named }
+        let (seq, generated_ids, loading, is_named) = (0, 0, None, false);
+        Self { uow, stck, timestamp, seq, transaction, generated_ids, form, loading, is_named }
     }
 
-    /// A load comes in runs, and a feed may bring a transaction in pieces. Both carry on a unit.
     pub fn begin(&mut self, next: &Transaction) {
-        let current = &self.transaction;
-        self.is_named &= match next.id {
-            Some(_) => next.id == current.id,
-            None => next.bulk && next == current,
-        };
+        self.is_named &= continues(&self.transaction, next);
         let time = next.committed_at.unwrap_or_else(Timestamp::now);
         (self.stck, self.timestamp) = (store_clock(time), self.form.spell(time));
         self.transaction.clone_from(next);
@@ -50,8 +46,8 @@ impl Unit {
             self.uow = match &self.transaction.id {
                 Some(id) => in_hex(id),
                 None => {
-                    self.made_up += 1;
-                    format!("{}{:08X}", self.stck, self.made_up)
+                    self.generated_ids += 1;
+                    format!("{}{:08X}", self.stck, self.generated_ids)
                 }
             };
             (self.seq, self.loading, self.is_named) = (0, loading.cloned(), true);
@@ -63,6 +59,17 @@ impl Unit {
     }
 }
 
+/// Whether `next` is more of the same unit of work. A load comes in many runs, and a feed may bring
+/// one transaction in pieces.
+pub fn continues(current: &Transaction, next: &Transaction) -> bool {
+    match next.id {
+        Some(_) => next.id == current.id,
+        None => next.bulk && next == current,
+    }
+}
+
+/// A transaction's id as `uow` spells it.
+///
 /// Hex stays as it is, a PostgreSQL LSN becomes its 16 digits, and other text its bytes.
 pub fn in_hex(id: &str) -> String {
     let is_hex = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_hexdigit());

@@ -25,8 +25,8 @@ pub const FORMAT: Format = Format {
         Cursor::new(&text).root().is_ok_and(|root| [ENVELOPE, "MessageUnit"].contains(&root.name))
     }),
     framing: Framing::Documents { envelope: Some(ENVELOPE) },
-    decoder: |settings, schemas| Ok(Box::new(read::Reader::new(settings, schemas)?)),
-    encoder: |settings| Ok(Box::new(write::Writer::new(settings)?)),
+    decoder: |settings, schemas| Ok(Box::new(read::UnisysDecoder::new(settings, schemas)?)),
+    encoder: |settings| Ok(Box::new(write::UnisysEncoder::new(settings)?)),
     registry_encoder: None,
     why_keyless: Some("a Unisys message holds many rows, so it has no key"),
 };

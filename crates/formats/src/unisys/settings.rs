@@ -1,6 +1,6 @@
 //! The `unisys.*` settings.
 
-use afterimage_settings::{Kind, Setting};
+use afterimage_settings::{Kind, Setting, choices};
 
 pub const ALL: &[Setting] = &[
     IMAGES,
@@ -17,18 +17,24 @@ pub const ALL: &[Setting] = &[
 
 pub const IMAGES: Setting = Setting {
     key: "unisys.images",
-    kind: Kind::Choice(&["rdms", "dmsii"]),
+    kind: Kind::Choice(Images::NAMES),
     default: "rdms",
     help: "What an update carries. rdms: the key before, and the changed fields after. \
            dmsii: the whole row in both.",
 };
 
+choices! { pub enum Images { Rdms = "rdms", Dmsii = "dmsii" } }
+
 pub const TRANSMISSION: Setting = Setting {
     key: "unisys.transmission",
-    kind: Kind::Choice(&["batch", "transaction", "record"]),
+    kind: Kind::Choice(Transmission::NAMES),
     default: "batch",
     help: "Whether a message holds a batch of transactions, one transaction or one row.",
 };
+
+choices! {
+    pub enum Transmission { Batch = "batch", Transaction = "transaction", Record = "record" }
+}
 
 pub const BDT_BATCH_SIZE: Setting = Setting {
     key: "unisys.bdt_batch_size",
@@ -46,11 +52,13 @@ pub const CDT_BATCH_SIZE: Setting = Setting {
 
 pub const NUMBERS: Setting = Setting {
     key: "unisys.numbers",
-    kind: Kind::Choice(&["documented", "quoted", "bare"]),
+    kind: Kind::Choice(NumberStyle::NAMES),
     default: "documented",
     help: "Whether numbers are written as JSON strings. documented: bare in a bulk load and \
            quoted in changes.",
 };
+
+choices! { pub enum NumberStyle { Documented = "documented", Quoted = "quoted", Bare = "bare" } }
 
 pub const RAW_COLUMNS: Setting = Setting {
     key: "unisys.raw_columns",

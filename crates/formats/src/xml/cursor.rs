@@ -76,7 +76,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// As [`Cursor::text`], for an element whose producer may have left a `<` unescaped.
-    pub fn careless_text(&mut self, element: Element<'a>) -> Result<Cow<'a, str>> {
+    pub fn lenient_text(&mut self, element: Element<'a>) -> Result<Cow<'a, str>> {
         self.content(element, true).map(unescape)
     }
 
@@ -100,7 +100,7 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    fn content(&mut self, element: Element<'a>, is_careless: bool) -> Result<&'a str> {
+    fn content(&mut self, element: Element<'a>, is_lenient: bool) -> Result<&'a str> {
         if element.closes_itself {
             return Ok("");
         }
@@ -111,7 +111,7 @@ impl<'a> Cursor<'a> {
             if let Some(length) = end_tag(rest, element.tag.as_bytes()) {
                 self.advance(length);
                 return Ok(&content[..content.len() - rest.len()]);
-            } else if !is_careless {
+            } else if !is_lenient {
                 return Err(self.unexpected(element.name));
             }
             self.advance(1);

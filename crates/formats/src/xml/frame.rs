@@ -44,7 +44,8 @@ fn document(text: &[u8], envelopes: &[&str]) -> Option<usize> {
         } else if starts_another(rest) {
             return Some(position);
         } else if let Some(section) = Section::at(rest) {
-            // The cut may have come inside the section. Only a new line is evidence of that.
+            // The document may have been cut short inside this comment or CDATA. That is assumed
+            // only if a line in it starts like another document.
             let length = section.length(rest);
             let mut lines = memchr_iter(b'\n', &rest[..length.unwrap_or(rest.len())]);
             if let Some(cut) = lines.find(|&end| starts_another(&rest[end + 1..])) {

@@ -56,15 +56,15 @@ pub fn resolve_references(mut rest: &str) -> Cow<'_, str> {
 
 fn resolve_markup(mut rest: &str) -> String {
     let mut out = String::with_capacity(rest.len());
-    // White space that was escaped is meant, so trimming stops here.
-    let mut meant = 0;
+    // White space that was escaped or in CDATA is data, so trimming must not go below this length.
+    let mut protected = 0;
     loop {
         let markup = memchr2(b'<', b'&', rest.as_bytes()).unwrap_or(rest.len());
         let plain = &rest[..markup];
         out.push_str(if out.is_empty() { plain.trim_ascii_start() } else { plain });
         rest = &rest[markup..];
         if rest.is_empty() {
-            out.truncate(out.trim_ascii_end().len().max(meant));
+            out.truncate(out.trim_ascii_end().len().max(protected));
             return out;
         }
         let section = Section::at(rest.as_bytes());
@@ -83,7 +83,7 @@ fn resolve_markup(mut rest: &str) -> String {
                 length
             }
         };
-        meant = out.len();
+        protected = out.len();
         rest = &rest[length..];
     }
 }

@@ -125,7 +125,9 @@ fn a_row_over_the_split_size_travels_alone() {
 fn a_row_over_the_routes_limit_is_an_error_until_the_limit_is_raised() {
     let work = transaction(Some("p"), rows("a", "12"));
     let error = write_to(&mut Topics::new(9000), &mut *writer(&[], None), &work).unwrap_err();
-    let size = error.message().split(' ').find_map(|word| word.parse().ok()).unwrap();
+    let is_refused =
+        |&limit: &usize| write_to(&mut Topics::new(limit), &mut *writer(&[], None), &work).is_err();
+    let size = Vec::from_iter(0..20_000).partition_point(is_refused);
     assert_eq!(
         error.to_string(),
         format!(

@@ -2,7 +2,7 @@ mod batches;
 mod connx;
 mod debezium;
 mod dumps;
-mod faults;
+mod errors;
 mod framing;
 mod keys;
 mod properties;

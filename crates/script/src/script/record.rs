@@ -1,7 +1,7 @@
 //! What an expression can read while a script runs.
 
 use afterimage_formats::sqdata::header::{BLANK, Letters, Tag, TimestampForm, in_hex, store_clock};
-use afterimage_model::{Cell, Change, Operation, Origin, Result, Table, Transaction};
+use afterimage_model::{Cell, Change, Operation, Result, Table, Transaction};
 use afterimage_settings::Settings;
 
 use super::Memory;
@@ -59,20 +59,15 @@ impl<'a> View<'a> {
         let Record { transaction, header, position, .. } = self.record;
         let text = |text: Option<&'a str>| Value::Text(text.unwrap_or(BLANK).into());
         let made = |made: Option<String>| made.map_or(text(None), Value::from);
-        let known = |field: fn(&Origin) -> &str| {
-            text(transaction.origin.as_deref().map(field).filter(|it| !it.is_empty()))
-        };
         match tag {
             Tag::ChangeOp => text(Some(header.letters.of(self.change.operation))),
             Tag::Seq => position.to_string().into(),
             Tag::Stck => made(transaction.committed_at.map(store_clock)),
             Tag::Timestamp => made(transaction.committed_at.map(|it| header.timestamps.spell(it))),
             Tag::Uow => made(transaction.id.as_deref().map(in_hex)),
-            Tag::Userid => known(|origin| &origin.user),
-            Tag::Program => known(|origin| &origin.program),
-            Tag::TxnName => known(|origin| &origin.name),
-            Tag::Region => known(|origin| &origin.region),
-            Tag::Psb => known(|origin| &origin.psb),
+            Tag::Userid | Tag::Program | Tag::TxnName | Tag::Region | Tag::Psb => {
+                text(Some(tag.in_origin(transaction.origin.as_deref())))
+            }
             Tag::UserData => text(self.memory.user_data.cell().value()),
             // A program that runs has these as constants.
             Tag::ObjectName | Tag::Alias => Value::Absent,

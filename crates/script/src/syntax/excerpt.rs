@@ -1,7 +1,7 @@
 //! The text that is parsed, and where each part of it stands in the user's file.
 
 use crate::fault::Span;
-use crate::names::same;
+use crate::names::same_but_for_case;
 
 #[derive(Default)]
 pub struct Excerpt {
@@ -22,7 +22,9 @@ impl Excerpt {
         let (mut excerpt, mut done) = (Self::default(), 0);
         for (start, _) in content.match_indices("%(") {
             let Some(name) = parameter_at(&content[start..]) else { continue };
-            if let Some((_, value)) = parameters.iter().rfind(|(known, _)| same(known, name)) {
+            if let Some((_, value)) =
+                parameters.iter().rfind(|(known, _)| same_but_for_case(known, name))
+            {
                 let end = start + name.len() + "%()".len();
                 excerpt.push(&content[done..start], Span { start: done, end: start }, true);
                 excerpt.push(value, Span { start, end }, false);

@@ -9,6 +9,7 @@ mod plan;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use afterimage_formats::sqdata::header::continues;
 use afterimage_model::{
     Error, Event, Lineage, Result, Table, TableName, TableSelection, Transaction, Transform,
 };
@@ -153,16 +154,8 @@ impl Transform for Transformer {
 }
 
 impl Unit {
-    /// A load comes in runs, and a feed may bring a transaction in pieces. Both carry on counting.
     fn begin(&mut self, next: Transaction) {
-        let carries_on = match next.id {
-            Some(_) => next.id == self.transaction.id,
-            None => next.bulk && next == self.transaction,
-        };
-        *self = Self {
-            transaction: next,
-            has_begun: false,
-            position: if carries_on { self.position } else { 0 },
-        };
+        let position = if continues(&self.transaction, &next) { self.position } else { 0 };
+        *self = Self { transaction: next, has_begun: false, position };
     }
 }

@@ -14,23 +14,23 @@ use crate::catalog::NamedValue;
 use crate::names::excerpt;
 
 pub fn parse(criteria: &str) -> Result<Vec<NamedValue<'_>>> {
-    let mut parser = Parser { rest: criteria };
+    let mut parser = CriteriaParser { rest: criteria };
     parser.criteria().ok_or_else(|| {
-        let fault = match parser.rest.trim_start() {
+        let message = match parser.rest.trim_start() {
             _ if criteria.trim().is_empty() => "is empty, so it would match every row".to_owned(),
             "" => format!("{} is incomplete", excerpt(criteria)),
             rest => format!("is not understood from {}", excerpt(rest)),
         };
-        Error::new(format!("whereCriteria {fault}"))
+        Error::new(format!("whereCriteria {message}"))
             .fix("write it as tests of COLUMN = literal or COLUMN IS NULL, joined by AND")
     })
 }
 
-struct Parser<'a> {
+struct CriteriaParser<'a> {
     rest: &'a str,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> CriteriaParser<'a> {
     /// With only `AND`, parentheses change nothing, so they are just counted.
     fn criteria(&mut self) -> Option<Vec<NamedValue<'a>>> {
         let (mut tests, mut depth) = (Vec::new(), 0_usize);

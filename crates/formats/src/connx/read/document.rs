@@ -66,7 +66,7 @@ impl<'a> Method<'a> {
         fields: Option<Vec<NamedValue<'a>>>,
     ) -> Result<Self> {
         let name = name.map(|name| name.to_ascii_lowercase());
-        let fault = match (name.as_deref(), criteria, fields) {
+        let message = match (name.as_deref(), criteria, fields) {
             (Some("insert"), None, Some(fields)) if !fields.is_empty() => {
                 return Ok(Self::Insert(fields));
             }
@@ -85,7 +85,7 @@ impl<'a> Method<'a> {
             (Some(other), ..) => format!("there is no method {}", excerpt(other)),
             (None, ..) => "the message has no method".to_owned(),
         };
-        Err(Error::new(fault).fix(REPAIR))
+        Err(Error::new(message).fix(REPAIR))
     }
 }
 
@@ -103,8 +103,8 @@ fn read_fields<'a>(xml: &mut Cursor<'a>, parent: Element<'a>) -> Result<Vec<Name
                 ("length" | "pre" | "scale", _) => {}
                 // It might hold the value, which would then be lost as a NULL.
                 (other, _) => {
-                    let fault = format!("unexpected attribute {} in field", excerpt(other));
-                    return Err(Error::new(fault).fix(REPAIR));
+                    let message = format!("unexpected attribute {} in field", excerpt(other));
+                    return Err(Error::new(message).fix(REPAIR));
                 }
             }
         }

@@ -19,15 +19,15 @@ use crate::Schemas;
 use crate::catalog::Catalog;
 use crate::names::excerpt;
 use document::{Document, Method};
-use rows::{Inserted, Rows};
+use rows::{ChangeBuilder, Inserted};
 
-pub struct Reader {
+pub struct ConnxDecoder {
     catalog: Catalog,
     inserted: HashMap<String, Inserted>,
     warned_about_time: bool,
 }
 
-impl Reader {
+impl ConnxDecoder {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
         let catalog = Catalog::new(settings, schemas)?;
         Ok(Self { catalog, inserted: HashMap::new(), warned_about_time: false })
@@ -43,7 +43,7 @@ impl Reader {
     }
 }
 
-impl Decoder for Reader {
+impl Decoder for ConnxDecoder {
     fn decode(&mut self, message: Message, events: &mut Vec<Event>) -> Result<()> {
         let document = Document::parse(message.body)?;
         let committed_at = document.committed.and_then(|text| self.time(&text));
@@ -52,7 +52,7 @@ impl Decoder for Reader {
             Some(inserted) => inserted,
             None => self.inserted.entry(document.table.into_owned()).or_default(),
         };
-        let mut rows = Rows { table, inserted, committed_at };
+        let mut rows = ChangeBuilder { table, inserted, committed_at };
         let change = match document.method {
             Method::Insert(fields) => rows.insert(fields)?,
             Method::Update(criteria, fields) => rows.update(&criteria, fields)?,

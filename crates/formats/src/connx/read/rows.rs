@@ -12,13 +12,13 @@ use crate::catalog::{FeedTable, Image, NamedValue};
 /// For each column, whether any insert so far carried it. Empty before the first insert.
 pub type Inserted = Vec<bool>;
 
-pub struct Rows<'a> {
+pub struct ChangeBuilder<'a> {
     pub table: &'a mut FeedTable,
     pub inserted: &'a mut Inserted,
     pub committed_at: Option<Timestamp>,
 }
 
-impl Rows<'_> {
+impl ChangeBuilder<'_> {
     pub fn define(&mut self, fields: Vec<NamedValue>) -> Result<Arc<Table>> {
         let nulls = self.table.field_image(fields.into_iter().map(|(name, _)| (name, None)))?;
         Ok(self.change(Operation::Insert, [Image::default(), nulls], &[])?.table)
@@ -42,7 +42,8 @@ impl Rows<'_> {
     pub fn update(&mut self, criteria: &str, fields: Vec<NamedValue>) -> Result<Change> {
         let after = self.table.field_image(fields)?;
         let change = self.find(Operation::Update, criteria, after)?;
-        // A row that is missing may only seem so, if it is sought by something that rows lack.
+        // A whole row may be inserted when the old one is not found. That is safe only if the
+        // fields include every column that is searched by, or the row may be there after all.
         let whole_row = sought_by(&change).all(|column| !change.after.get(column).is_absent());
         Ok(Change { whole_row, ..change })
     }
@@ -62,8 +63,8 @@ impl Rows<'_> {
         let has_null = tests.iter().any(|(_, value)| value.is_none());
         let mut key: Vec<_> = tests.iter().map(|(name, _)| name.clone()).collect();
         let before = self.table.field_image(tests)?;
-        // A test of every column, or for a NULL, is how a table with no key finds its rows. Taken
-        // for a key, it would make one of two equal rows overwrite the other.
+        // A table with no key finds its rows by testing every column, or by testing for NULL. If
+        // such criteria were taken for a key, one of two equal rows would overwrite the other.
         if has_null || key.len() == self.table.width() || self.table.has_configured_key() {
             key.clear();
         }
@@ -78,6 +79,7 @@ impl Rows<'_> {
         Ok(change)
     }
 
+    /// Refuses criteria that test a column which the target has never been given a value for.
     fn check_findable(&self, change: &Change) -> Result<()> {
         let is_unknown = |&column: &usize| {
             self.inserted.get(column) != Some(&true)

@@ -5,8 +5,9 @@ use std::fmt::Write;
 use afterimage_model::message::Route;
 use afterimage_model::{Cell, Change, Column, Error, Result, Table, Type};
 
-use super::text::{self, Illegal, Within};
-use crate::xml;
+use super::text::{self, Within};
+use crate::connx::settings::Illegal;
+use crate::{json, xml};
 
 const RENAME: &str = "rename it at the source, or leave the table out with --tables";
 
@@ -14,11 +15,11 @@ pub struct Layout {
     pub route: Route,
     /// The whole `tableName` element.
     pub table_name: String,
-    fields: Vec<Field>,
+    fields: Vec<ColumnLayout>,
     illegal: Illegal,
 }
 
-struct Field {
+struct ColumnLayout {
     column: Column,
     /// `<field name="…"`
     opening: String,
@@ -27,10 +28,11 @@ struct Field {
 
 impl Layout {
     pub fn new(table: &Table, route: Route, illegal: Illegal) -> Result<Self> {
-        let unfit = |error: Error| error.at(&table.name).fix(RENAME);
-        let name = xml::escape(&table.name.table).map_err(unfit)?;
+        let with_fix = |error: Error| error.at(&table.name).fix(RENAME);
+        let name = xml::escape(&table.name.table).map_err(with_fix)?;
         let fields = table.columns.iter().map(|column| {
-            Field::new(column).map_err(|e| unfit(e.at(format_args!("column {:?}", column.name))))
+            ColumnLayout::new(column)
+                .map_err(|e| with_fix(e.at(format_args!("column {:?}", column.name))))
         });
         let table_name = format!("<tableName>{name}</tableName>");
         Ok(Self { route, table_name, fields: fields.collect::<Result<_>>()?, illegal })
@@ -38,7 +40,7 @@ impl Layout {
 
     pub fn write_definition(&self, out: &mut String) {
         out.push_str("<fields>");
-        for Field { column, opening, .. } in &self.fields {
+        for ColumnLayout { column, opening, .. } in &self.fields {
             let (length, precision, scale) = sizes(column.ty);
             let _ =
                 write!(out, r#"{opening} length="{length}" pre="{precision}" scale="{scale}"/>"#);
@@ -63,7 +65,7 @@ impl Layout {
         Ok(())
     }
 
-    /// The old key, else all that is known of the old row.
+    /// Writes tests of the old key or, for a table with no key, of all that is known of the old row.
     pub fn write_criteria(&self, out: &mut String, change: &Change) -> Result<()> {
         let key = &change.table.key;
         if !key.is_empty() && key.iter().all(|&position| !change.old_cell(position).is_absent()) {
@@ -79,7 +81,7 @@ impl Layout {
     fn write_tests<'a>(
         &self,
         out: &mut String,
-        tests: impl Iterator<Item = (&'a Field, Cell<'a>)>,
+        tests: impl Iterator<Item = (&'a ColumnLayout, Cell<'a>)>,
     ) -> Result<()> {
         let mut lead = "<whereCriteria>";
         for (field, cell) in tests.filter(|(_, cell)| !cell.is_absent()) {
@@ -90,10 +92,8 @@ impl Layout {
             };
             let (opening, closing) = match field.column.ty {
                 Type::Binary => (" = x'", "' "),
-                // `NaN` and the infinities are no numbers to SQL.
-                ty if ty.is_number() && value.ends_with(|c: char| c.is_ascii_digit()) => {
-                    (" = ", " ")
-                }
+                // `NaN` and the infinities are not numeric literals in SQL.
+                ty if ty.is_number() && json::is_number(value) => (" = ", " "),
                 _ => (" = '", "' "),
             };
             out.push_str(opening);
@@ -105,7 +105,7 @@ impl Layout {
     }
 }
 
-impl Field {
+impl ColumnLayout {
     fn new(column: &Column) -> Result<Self> {
         let (mut opening, mut quoted_name) = ("<field name=\"".to_owned(), "\"".to_owned());
         text::push(&mut opening, &column.name, Within::Attribute, Illegal::Refuse)?;

@@ -1,7 +1,7 @@
 //! Writes events as documents.
 
+mod known_tables;
 mod layout;
-mod roster;
 mod text;
 
 use std::fmt::Write;
@@ -12,33 +12,31 @@ use afterimage_model::{Change, Error, Event, Operation, Result, Table, Transacti
 use afterimage_settings::Settings;
 use jiff::Timestamp;
 
-use super::settings::ILLEGAL_CHARACTERS;
+use super::settings::{ILLEGAL_CHARACTERS, Illegal};
 use super::{COMMITTED, ROOT};
 use crate::prepared::Prepared;
+use known_tables::{KnownTables, Seen};
 use layout::Layout;
-use roster::Roster;
-use text::Illegal;
 
-pub struct Writer {
+pub struct ConnxEncoder {
     illegal: Illegal,
     layouts: Prepared<Layout>,
-    roster: Roster,
+    known_tables: KnownTables,
     transaction: Transaction,
     /// The start of each of the transaction's documents.
     opening: String,
-    /// The latest document, kept for its memory.
+    /// The latest document, kept so that its buffer is reused.
     document: String,
     /// The definition that followed the latest `drop`.
     recreated: Option<Arc<Table>>,
 }
 
-impl Writer {
+impl ConnxEncoder {
     pub fn new(settings: &Settings) -> Self {
-        let replaces = settings.text(&ILLEGAL_CHARACTERS) == "replace";
         Self {
-            illegal: if replaces { Illegal::Replace } else { Illegal::Refuse },
+            illegal: settings.choice(&ILLEGAL_CHARACTERS),
             layouts: Prepared::new(),
-            roster: Roster::default(),
+            known_tables: KnownTables::default(),
             transaction: Transaction::default(),
             opening: String::new(),
             document: String::new(),
@@ -57,7 +55,7 @@ impl Writer {
     /// only once for each `drop`.
     fn announce(&mut self, table: &Arc<Table>, sink: &mut dyn MessageSink) -> Result<()> {
         let recreated = self.recreated.take_if(|it| it.name == table.name);
-        if self.roster.enrol(&table.name)?
+        if self.known_tables.add(&table.name)? == Seen::FirstTime
             || recreated.is_some_and(|it| it.columns != table.columns)
         {
             self.begin(&Transaction::default());
@@ -66,13 +64,13 @@ impl Writer {
         Ok(())
     }
 
-    fn retire(&mut self, table: &Arc<Table>, sink: &mut dyn MessageSink) -> Result<()> {
-        self.roster.strike(&table.name);
+    fn drop_table(&mut self, table: &Arc<Table>, sink: &mut dyn MessageSink) -> Result<()> {
+        self.known_tables.remove(&table.name);
         self.begin(&Transaction::default());
         self.send("drop", table, None, sink, |_, _| Ok(()))
     }
 
-    /// It goes wherever the change that calls for it does.
+    /// Sends a `create` document, on the route of the change that calls for it if there is one.
     fn create(
         &mut self,
         table: &Arc<Table>,
@@ -88,7 +86,7 @@ impl Writer {
 
     fn change(&mut self, change: &Change, sink: &mut dyn MessageSink) -> Result<()> {
         let table = &change.table;
-        let is_new = self.roster.enrol(&table.name)?;
+        let is_new = self.known_tables.add(&table.name)? == Seen::FirstTime;
         let (method, has_criteria, has_row) = match change.operation {
             Operation::Insert => ("insert", false, true),
             Operation::Update | Operation::Merge => ("update", true, true),
@@ -152,13 +150,13 @@ impl Writer {
     }
 }
 
-impl Encoder for Writer {
+impl Encoder for ConnxEncoder {
     fn needs_whole_rows(&self) -> Option<&'static str> {
         Some("--format connx")
     }
 
     fn resume(&mut self, _pipeline_id: &str, state: Option<&str>) -> Result<()> {
-        self.roster = state.map(Roster::parse).transpose()?.unwrap_or_default();
+        self.known_tables = state.map(KnownTables::parse).transpose()?.unwrap_or_default();
         self.recreated = None;
         Ok(())
     }
@@ -168,13 +166,13 @@ impl Encoder for Writer {
             Event::Create(table, _) => self.announce(table, sink)?,
             Event::Begin(transaction) => self.begin(transaction),
             Event::Change(change) => self.change(change, sink)?,
-            Event::Drop(table) => self.retire(table, sink)?,
+            Event::Drop(table) => self.drop_table(table, sink)?,
             Event::Alter(_) | Event::End => {}
         }
         Ok(())
     }
 
     fn state(&self) -> String {
-        self.roster.state()
+        self.known_tables.state()
     }
 }

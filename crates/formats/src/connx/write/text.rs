@@ -2,12 +2,7 @@
 
 use afterimage_model::{Error, Result};
 
-/// What becomes of a character that XML 1.0 forbids even as a reference.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Illegal {
-    Refuse,
-    Replace,
-}
+use crate::connx::settings::Illegal;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Within {

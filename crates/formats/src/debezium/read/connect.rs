@@ -12,32 +12,32 @@ use crate::debezium::{DECIMAL, STANDS_FOR, VARIABLE_DECIMAL};
 
 /// Every message repeats its schema, so each text is parsed once.
 #[derive(Default)]
-pub struct SchemaCache(HashMap<String, Arc<Field>>);
+pub struct SchemaCache(HashMap<String, Arc<ConnectField>>);
 
-pub struct Field {
+pub struct ConnectField {
     pub ty: Type,
     pub spelling: Spelling,
     /// A struct's own fields.
-    pub fields: HashMap<String, Field>,
+    pub fields: HashMap<String, ConnectField>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct ConnectSchema {
     #[serde(rename = "type")]
     physical: String,
     name: Option<String>,
     field: Option<String>,
     parameters: Option<HashMap<String, String>>,
-    fields: Option<Vec<Entry>>,
-    items: Option<Box<Entry>>,
+    fields: Option<Vec<ConnectSchema>>,
+    items: Option<Box<ConnectSchema>>,
 }
 
 impl SchemaCache {
-    pub fn get(&mut self, json: Option<&str>) -> Result<Option<Arc<Field>>> {
+    pub fn get(&mut self, json: Option<&str>) -> Result<Option<Arc<ConnectField>>> {
         const MOST_KEPT: usize = 1024;
         let Some(json) = json else { return Ok(None) };
         if !self.0.contains_key(json) {
-            let entry: Entry = serde_json::from_str(json).map_err(|error| {
+            let entry: ConnectSchema = serde_json::from_str(json).map_err(|error| {
                 Error::new(format!("the schema part is not Kafka Connect's: {error}"))
                     .fix("check what wrote the message")
             })?;
@@ -50,8 +50,8 @@ impl SchemaCache {
     }
 }
 
-impl Entry {
-    fn to_field(&self) -> Field {
+impl ConnectSchema {
+    fn to_field(&self) -> ConnectField {
         let (ty, spelling) = match self.parameter(STANDS_FOR) {
             Some(usual) => (self.named(usual).map_or(Type::Untyped, |it| it.0), Spelling::Plain),
             None => (self.name.as_deref().and_then(|logical| self.named(logical)))
@@ -60,7 +60,7 @@ impl Entry {
         };
         let fields = self.fields.iter().flatten();
         let fields = fields.filter_map(|entry| Some((entry.field.clone()?, entry.to_field())));
-        Field { ty, spelling, fields: fields.collect() }
+        ConnectField { ty, spelling, fields: fields.collect() }
     }
 
     fn parameter(&self, name: &str) -> Option<&str> {

@@ -72,7 +72,7 @@ impl<'a> Document<'a> {
             [(name, payload)] if name == "payload" => (None, *payload),
             _ => (None, json),
         };
-        // Otherwise it is a key whose columns happen to have those names.
+        // If the payload is not an object or null, this is a key with columns of those names.
         let is_wrapped = payload.starts_with('{') || payload == "null";
         Ok(if is_wrapped { Self { schema, payload } } else { Self { schema: None, payload: json } })
     }
@@ -106,9 +106,9 @@ impl<'a> Content<'a> {
         if payload == "null" {
             return Ok(Self::Nothing);
         }
-        let fault = match serde_json::from_str(payload) {
+        let error = match serde_json::from_str(payload) {
             Ok(envelope) => return Ok(Self::Row(Envelope { schema, ..envelope })),
-            Err(fault) => fault,
+            Err(error) => error,
         };
         match serde_json::from_str(payload) {
             Ok(Boundary { status, id, ts_ms }) if status == "BEGIN" => {
@@ -121,7 +121,7 @@ impl<'a> Content<'a> {
         let has = |wanted| members.iter().any(|(name, _)| name == wanted);
         let is_heartbeat = members.len() == 1 && has("ts_ms");
         let is_schema_change = has("ddl") && has("source") && !has("op");
-        if is_heartbeat || is_schema_change { Ok(Self::Nothing) } else { Err(fault) }
+        if is_heartbeat || is_schema_change { Ok(Self::Nothing) } else { Err(error) }
     }
 }
 
@@ -139,7 +139,7 @@ impl Envelope<'_> {
 }
 
 impl Source<'_> {
-    /// MySQL has only databases.
+    /// The table's schema or, for a connector such as MySQL's that has none, its database.
     pub fn schema(&self) -> &str {
         self.schema.as_deref().or(self.db.as_deref()).unwrap_or_default()
     }

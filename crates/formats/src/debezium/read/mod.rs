@@ -16,10 +16,10 @@ use memchr::memmem;
 
 use crate::Schemas;
 use envelope::{Content, Envelope};
-use row::RowReader;
+use row::ChangeDecoder;
 
-pub struct Reader {
-    rows: RowReader,
+pub struct DebeziumDecoder {
+    rows: ChangeDecoder,
     /// Between a BEGIN and its END. Any other row is a transaction by itself.
     in_transaction: bool,
 }
@@ -33,9 +33,9 @@ fn mentions(message: Message, text: &str) -> bool {
     memmem::find(message.body, text.as_bytes()).is_some()
 }
 
-impl Reader {
+impl DebeziumDecoder {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
-        Ok(Self { rows: RowReader::new(settings, schemas)?, in_transaction: false })
+        Ok(Self { rows: ChangeDecoder::new(settings, schemas)?, in_transaction: false })
     }
 
     fn end(&mut self, events: &mut Vec<Event>) {
@@ -45,7 +45,7 @@ impl Reader {
     }
 }
 
-impl Decoder for Reader {
+impl Decoder for DebeziumDecoder {
     fn part(&mut self, message: Message) -> Result<Part> {
         let is_ordinary = message.headers.is_empty()
             && mentions(message, "\"op\":")

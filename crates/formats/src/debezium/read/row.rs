@@ -8,13 +8,13 @@ use afterimage_settings::Settings;
 use jiff::Timestamp;
 use serde_json::value::RawValue;
 
-use super::connect::{Field, SchemaCache};
+use super::connect::{ConnectField, SchemaCache};
 use super::envelope::{Document, Envelope};
 use super::value::Assumptions;
 use crate::Schemas;
 use crate::catalog::{Catalog, FeedTable, Image};
 use crate::debezium::placeholder::{UNAVAILABLE, is_unavailable};
-use crate::debezium::settings::{READ_BYTES, READ_DECIMALS};
+use crate::debezium::settings::{Bytes, Decimals, READ_BYTES, READ_DECIMALS};
 use crate::json::{Members, members};
 use crate::names::excerpt;
 
@@ -23,23 +23,29 @@ use crate::names::excerpt;
 const TRUE_BEFORE_IMAGES: [&str; 5] = ["afterimage", "mysql", "mariadb", "sqlserver", "db2"];
 const CHECK_PRODUCER: &str = "check what wrote the message";
 
-pub struct RowReader {
+pub struct ChangeDecoder {
     catalog: Catalog,
     schemas: SchemaCache,
     assumptions: Assumptions,
 }
 
-impl RowReader {
+impl ChangeDecoder {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
         let assumptions = Assumptions {
-            base64_decimals: settings.text(&READ_DECIMALS) == "base64",
-            base64_bytes: settings.text(&READ_BYTES) == "base64",
+            base64_decimals: matches!(settings.choice(&READ_DECIMALS), Decimals::Base64),
+            base64_bytes: matches!(settings.choice(&READ_BYTES), Bytes::Base64),
             micro_times: false,
         };
         let catalog = Catalog::new(settings, schemas)?;
         Ok(Self { catalog, schemas: SchemaCache::default(), assumptions })
     }
 
+    /// Builds the change that an envelope describes.
+    ///
+    /// The old row is normally `before`. It comes from a key instead in two cases: a delete with no
+    /// `before`, and the create half of a key change that lacks values, which becomes an update of
+    /// the row under the old key. Where a connector pads a delete's `before` with values that the
+    /// row never had, only the key's columns are kept.
     pub fn change(&mut self, envelope: &Envelope, message: &Message) -> Result<Change> {
         let source = &envelope.source;
         let name = source.table.as_deref();
@@ -60,16 +66,16 @@ impl RowReader {
         let key_members = key.map_or(Ok(Vec::new()), |key| parse(key.payload))?;
         let key_names: Vec<_> = key_members.iter().map(|(name, _)| name.clone()).collect();
         let is_delete = operation == Operation::Delete;
-        let is_doubtful = is_delete && !TRUE_BEFORE_IMAGES.contains(&&*source.connector);
-        if is_doubtful && !key_names.is_empty() {
+        let has_unreliable_before = is_delete && !TRUE_BEFORE_IMAGES.contains(&&*source.connector);
+        if has_unreliable_before && !key_names.is_empty() {
             before.retain(|(name, _)| key_names.contains(name));
         }
 
         let schema = self.schemas.get(envelope.schema)?;
         let part = |name| schema.as_ref().and_then(|schema| schema.fields.get(name));
-        let finding_key = old_key.or(key.filter(|_| is_delete && before.is_empty()));
-        let key_schema = self.schemas.get(finding_key.and_then(|key| key.schema))?;
-        let (before, before_schema) = match finding_key {
+        let identifying_key = old_key.or(key.filter(|_| is_delete && before.is_empty()));
+        let key_schema = self.schemas.get(identifying_key.and_then(|key| key.schema))?;
+        let (before, before_schema) = match identifying_key {
             Some(key) => (parse(key.payload)?, key_schema.as_deref()),
             None => (before, part("before")),
         };
@@ -87,7 +93,7 @@ impl RowReader {
 
         let mut change = table.change(operation, images, &key_names, Timestamp::now)?;
         change.whole_row = envelope.after.is_some() && !is_partial;
-        if is_doubtful && !change.table.key.is_empty() {
+        if has_unreliable_before && !change.table.key.is_empty() {
             let Change { table, before, .. } = &change;
             let kept = |at| if table.key.contains(&at) { before.get(at) } else { Cell::Absent };
             change.before = (0..table.columns.len()).map(kept).collect();
@@ -102,7 +108,7 @@ pub fn lacks_values(envelope: &Envelope, after: &Members) -> bool {
 }
 
 fn operation(op: &str, is_partial: bool, has_after: bool) -> Result<Operation> {
-    let fault = match op {
+    let message = match op {
         "c" | "r" | "u" if !has_after => format!("op {op:?} has no after"),
         "c" | "r" if is_partial => {
             return Err(Error::new(format!("a new row has {UNAVAILABLE} in place of a value"))
@@ -114,7 +120,7 @@ fn operation(op: &str, is_partial: bool, has_after: bool) -> Result<Operation> {
         "t" => return Ok(Operation::Clear),
         _ => format!("op {} is unknown", excerpt(op)),
     };
-    Err(Error::new(fault).fix(CHECK_PRODUCER))
+    Err(Error::new(message).fix(CHECK_PRODUCER))
 }
 
 pub fn object(json: Option<&RawValue>) -> Result<Members<'_>> {
@@ -130,7 +136,7 @@ fn parse(json: &str) -> Result<Members<'_>> {
 fn image<'a>(
     table: &mut FeedTable,
     members: Members<'a>,
-    schema: Option<&Field>,
+    schema: Option<&ConnectField>,
     assumptions: Assumptions,
 ) -> Result<Image<'a>> {
     let (mut image, mut previous) = (Image::default(), None);
@@ -158,10 +164,12 @@ fn image<'a>(
                     .fix(format!("check the column's type, and {decimals} and {bytes}"))
             })
         });
-        if !image.put(position, value.transpose()?) {
+        let value = value.transpose()?;
+        if image.has(position) {
             let error = Error::new(format!("member {} comes twice", excerpt(&name)));
             return Err(error.fix(CHECK_PRODUCER));
         }
+        image.put(position, value);
     }
     Ok(image)
 }

@@ -14,7 +14,7 @@ use crate::json::Text;
 /// PostgreSQL's own limit.
 const MOST_DIMENSIONS: usize = 6;
 
-/// What a number or a string stands for, where it does not stand for itself.
+/// How a value is encoded in a JSON number or string.
 #[derive(Clone, PartialEq)]
 pub enum Spelling {
     Plain,
@@ -29,7 +29,7 @@ pub enum Spelling {
     Array(Box<Spelling>),
 }
 
-/// What a message with no schema cannot say about its strings.
+/// What to assume about values in a message that has no schema to say how they are encoded.
 #[derive(Clone, Copy)]
 pub struct Assumptions {
     pub base64_decimals: bool,
@@ -65,7 +65,8 @@ impl Assumptions {
         }
     }
 
-    /// Only the items that are in doubt need care: the rest are right as they stand.
+    /// The spelling of an array's items, from its type's name. Only bytes, dates and decimals are
+    /// encoded.
     fn array_spelling(self, name: &str) -> Spelling {
         let scale = name.split([',', ')']).nth(1).and_then(|scale| scale.trim().parse().ok());
         Spelling::Array(Box::new(match name {

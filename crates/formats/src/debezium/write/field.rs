@@ -10,7 +10,7 @@ use crate::debezium::calendar::{self, Unit};
 use crate::debezium::{DECIMAL, STANDS_FOR, VARIABLE_DECIMAL, decimal};
 use crate::json::{is_number, push_string};
 
-pub struct Field {
+pub struct ColumnEncoder {
     /// `"name":`
     pub label: String,
     pub ty: Type,
@@ -20,7 +20,7 @@ pub struct Field {
     pub string_schema: String,
 }
 
-impl Field {
+impl ColumnEncoder {
     pub fn new(column: &Column) -> Self {
         let mut label = String::new();
         push_string(&mut label, &column.name);

@@ -4,7 +4,7 @@ use afterimage_model::message::Route;
 use afterimage_model::{Cell, Error, Result, Table, Type};
 use serde_json::json;
 
-use super::field::Field;
+use super::field::ColumnEncoder;
 use crate::debezium::placeholder::{UNAVAILABLE, UNAVAILABLE_BASE64, is_unavailable};
 use crate::json::push_string;
 
@@ -17,10 +17,10 @@ pub struct Layout {
     pub key_name: String,
     pub value_name: String,
     pub envelope_name: String,
-    fields: Vec<Field>,
+    fields: Vec<ColumnEncoder>,
 }
 
-/// A row's JSON, and the entries of its schema if schemas are written. Reused for its memory.
+/// A row's JSON, and the entries of its schema if schemas are written. Its buffers are reused.
 #[derive(Default)]
 pub struct Object {
     pub payload: String,
@@ -43,7 +43,7 @@ impl Layout {
         );
         let [key_name, value_name, envelope_name] = ["Key", "Value", "Envelope"]
             .map(|part| json!(format!("afterimage.{}.{part}", table.name)).to_string());
-        let fields = table.columns.iter().map(Field::new).collect();
+        let fields = table.columns.iter().map(ColumnEncoder::new).collect();
         Self { route, has_schemas, source, key_name, value_name, envelope_name, fields }
     }
 
@@ -59,34 +59,39 @@ impl Layout {
         payload.push('{');
         for (position, cell) in cells {
             let field = &self.fields[position];
-            let mut is_logical = true;
+            let mut schema = field.schema.as_str();
             if !cell.is_absent() || absent == Absent::Placeholder {
                 payload.push_str(if payload.len() > 1 { "," } else { "" });
                 payload.push_str(&field.label);
-                is_logical = self.push_cell(payload, field, cell)?;
+                schema = self.push_cell(payload, field, cell)?;
             }
             if self.has_schemas {
                 fields.push_str(if fields.is_empty() { "" } else { "," });
-                fields.push_str(if is_logical { &field.schema } else { &field.string_schema });
+                fields.push_str(schema);
             }
         }
         payload.push('}');
         Ok(())
     }
 
-    /// Says whether the field's logical type holds what was written.
-    fn push_cell(&self, out: &mut String, field: &Field, cell: Cell) -> Result<bool> {
+    /// Appends a value, and returns the schema entry that describes what was written.
+    fn push_cell<'f>(
+        &self,
+        out: &mut String,
+        field: &'f ColumnEncoder,
+        cell: Cell,
+    ) -> Result<&'f str> {
         let start = out.len();
         let text = match cell {
             Cell::Value(text) => text,
             Cell::Null => {
                 out.push_str("null");
-                return Ok(true);
+                return Ok(&field.schema);
             }
             Cell::Absent => {
                 let is_binary = field.ty == Type::Binary;
                 push_string(out, if is_binary { UNAVAILABLE_BASE64 } else { UNAVAILABLE });
-                return Ok(is_binary);
+                return Ok(if is_binary { &field.schema } else { &field.string_schema });
             }
         };
         let is_logical = self.has_schemas && field.push_logical(out, text).is_some();
@@ -99,7 +104,7 @@ impl Layout {
             return Err(Error::new(format!("column {label} its value means \"not sent\" here"))
                 .fix(format!("use another --format for data that holds {UNAVAILABLE}")));
         }
-        Ok(is_logical)
+        Ok(if is_logical { &field.schema } else { &field.string_schema })
     }
 }
 

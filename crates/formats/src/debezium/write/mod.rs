@@ -14,19 +14,19 @@ use super::settings::{SCHEMAS, TRANSACTIONS};
 use crate::prepared::Prepared;
 use boundaries::Boundaries;
 use layout::Layout;
-use rows::Rows;
+use rows::ChangeEncoder;
 
-pub struct Writer {
+pub struct DebeziumEncoder {
     has_schemas: bool,
     pipeline_id: String,
     layouts: Prepared<Layout>,
-    rows: Rows,
+    rows: ChangeEncoder,
 }
 
-impl Writer {
+impl DebeziumEncoder {
     pub fn new(settings: &Settings) -> Self {
         let has_schemas = settings.switch(&SCHEMAS);
-        let mut rows = Rows::default();
+        let mut rows = ChangeEncoder::default();
         rows.boundaries = settings.switch(&TRANSACTIONS).then(|| Boundaries::new(has_schemas));
         Self { has_schemas, pipeline_id: String::new(), layouts: Prepared::new(), rows }
     }
@@ -39,7 +39,7 @@ impl Writer {
     }
 }
 
-impl Encoder for Writer {
+impl Encoder for DebeziumEncoder {
     fn needs_whole_rows(&self) -> Option<&'static str> {
         None
     }

@@ -10,7 +10,7 @@ use super::layout::{Absent, Layout, Object};
 use crate::debezium::{NEW_KEY_HEADER, OLD_KEY_HEADER};
 
 #[derive(Default)]
-pub struct Rows {
+pub struct ChangeEncoder {
     pub transaction: Transaction,
     pub boundaries: Option<Boundaries>,
     before: Object,
@@ -30,7 +30,7 @@ struct Link<'a> {
 
 type Side = fn(&Change, usize) -> Cell<'_>;
 
-impl Rows {
+impl ChangeEncoder {
     pub fn write(
         &mut self,
         change: &Change,
@@ -88,7 +88,7 @@ impl Rows {
         absent: Absent,
     ) -> Result<()> {
         let (has_before, has_after) = (matches!(op, 'u' | 'd'), !matches!(op, 'd' | 't'));
-        // A missing image is gone through only for its schema.
+        // The columns of a missing image are visited only if its schema must be written.
         let columns = |has_image| {
             0..if has_image || layout.has_schemas { change.table.columns.len() } else { 0 }
         };

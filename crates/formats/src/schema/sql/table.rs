@@ -5,7 +5,7 @@ use afterimage_model::Column;
 use super::data_type::{DataType, UserTypes};
 use super::tokens::{Expect, Kind, Tokens};
 use super::{Parsed, note};
-use crate::names::{only, same_but_for_case};
+use crate::names;
 use crate::schema::{ColumnSchema, TableSchema};
 
 const CONSTRAINTS: [&str; 6] =
@@ -66,13 +66,10 @@ pub fn set_key(table: &mut TableSchema, columns: Vec<Tokens>) -> Parsed<()> {
     Ok(())
 }
 
-/// Takes a column's name.
+/// Takes a column's name, and finds the column.
 pub fn position(table: &TableSchema, tokens: &mut Tokens) -> Parsed<usize> {
     let start = *tokens;
     let name = tokens.name("a column's name")?;
-    let names = || table.columns.iter().map(|it| &it.column.name).enumerate();
-    let found = names().find(|(_, it)| *it == name);
-    let found = found.or_else(|| only(names().filter(|(_, it)| same_but_for_case(it, name))));
-    let missing = || start.error(format!("{} has no column {name}", table.table));
-    found.map(|(position, _)| position).ok_or_else(missing)
+    let found = names::position(name, table.columns.iter().map(|it| it.column.name.as_str()));
+    found.ok_or_else(|| start.error(format!("{} has no column {name}", table.table)))
 }

@@ -35,7 +35,7 @@ pub fn parse<T>(file: &str, text: &str, read: impl FnOnce(&Xsd) -> Result<T>) ->
             Err(error) => error,
         };
         let line = error.pos().row as usize;
-        let fault = match error {
+        let message = match error {
             roxmltree::Error::UnknownNamespace(prefix, _)
                 if !prefixes.contains(&format!(":{prefix}=")) =>
             {
@@ -46,15 +46,15 @@ pub fn parse<T>(file: &str, text: &str, read: impl FnOnce(&Xsd) -> Result<T>) ->
                 format!("the file ends inside {open}")
             }
             _ if text.contains("<!DOCTYPE") => "the file has a DTD, which is never read".to_owned(),
-            // Its column would count the root that we added.
+            // The position is removed because its column would include the root that was added.
             _ => format!("bad XML: {error}").replace(&format!(" at {}", error.pos()), ""),
         };
-        return Err(fault_at(file, line, &fault));
+        return Err(error_at(file, line, &message));
     }
 }
 
-pub fn fault_at(file: &str, line: usize, fault: &str) -> Error {
-    Error::new(format!("{file}:{line}: {fault}")).fix(FIX)
+pub fn error_at(file: &str, line: usize, message: &str) -> Error {
+    Error::new(format!("{file}:{line}: {message}")).fix(FIX)
 }
 
 impl<'a> Xsd<'a> {
@@ -83,12 +83,12 @@ impl<'a> Xsd<'a> {
         self.line_ends.partition_point(|&end| end < node.range().start) + 1
     }
 
-    pub fn fault(&self, node: Node, fault: &str) -> Error {
-        fault_at(self.file, self.line(node), fault)
+    pub fn error(&self, node: Node, message: &str) -> Error {
+        error_at(self.file, self.line(node), message)
     }
 
     pub fn required(&self, node: Node<'a, 'a>, attribute: &str) -> Result<&'a str> {
-        let missing = || self.fault(node, &format!("this {} has no {attribute}", kind(node)));
+        let missing = || self.error(node, &format!("this {} has no {attribute}", kind(node)));
         node.attribute(attribute).ok_or_else(missing)
     }
 }

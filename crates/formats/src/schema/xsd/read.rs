@@ -3,7 +3,7 @@
 use afterimage_model::{Column, Result};
 use roxmltree::Node;
 
-use super::document::{self, Xsd, child, fault_at, kind, local_name};
+use super::document::{self, Xsd, child, error_at, kind, local_name};
 use super::{NAMESPACE, names, simple_type};
 use crate::schema::{ColumnSchema, TableSchema, type_label};
 
@@ -14,7 +14,7 @@ pub fn read(file: &str, text: &str) -> Result<Vec<TableSchema>> {
             .filter_map(|&element| Some(table(xsd, element, complex_type(xsd, element)?)))
             .collect::<Result<_>>()?;
         if tables.is_empty() {
-            return Err(fault_at(file, 1, "no XSD element here defines a table"));
+            return Err(error_at(file, 1, "no XSD element here defines a table"));
         }
         Ok(tables)
     })
@@ -47,13 +47,14 @@ fn add_columns<'a>(xsd: &Xsd<'a>, group: Node<'a, 'a>, to: &mut Vec<ColumnSchema
                 let new = column(xsd, node)?;
                 let name = &new.column.name;
                 if to.iter().any(|earlier| earlier.column.name == *name) {
-                    return Err(xsd.fault(node, &format!("column {name} is defined twice")));
+                    return Err(xsd.error(node, &format!("column {name} is defined twice")));
                 }
                 to.push(new);
             }
             unread @ ("group" | "attributeGroup" | "complexContent" | "simpleContent") => {
-                let fault = format!("{unread} is not read; list the table's columns in a sequence");
-                return Err(xsd.fault(node, &fault));
+                let message =
+                    format!("{unread} is not read; list the table's columns in a sequence");
+                return Err(xsd.error(node, &message));
             }
             _ => {}
         }
@@ -65,17 +66,17 @@ fn column<'a>(xsd: &Xsd<'a>, node: Node<'a, 'a>) -> Result<ColumnSchema> {
     let element = match node.attribute("ref") {
         None => node,
         Some(name) => (xsd.named(kind(node), name))
-            .ok_or_else(|| xsd.fault(node, &format!("there is no {} named {name}", kind(node))))?,
+            .ok_or_else(|| xsd.error(node, &format!("there is no {} named {name}", kind(node))))?,
     };
     let name = names::decode(xsd.required(element, "name")?);
     if complex_type(xsd, element).is_some() {
-        return Err(xsd.fault(element, &format!("{name} has a complex type, which no column can")));
+        return Err(xsd.error(element, &format!("{name} has a complex type, which no column can")));
     }
     let restriction = simple_type::of_element(xsd, element)?;
     let ty = match noted(element, "type") {
         None => restriction.ty(),
         Some(label) => type_label::parse(&label)
-            .ok_or_else(|| xsd.fault(element, &format!("there is no type named {label}")))?,
+            .ok_or_else(|| xsd.error(element, &format!("there is no type named {label}")))?,
     };
     let column = Column {
         native_type: crate::postgres_type(noted(element, "postgresType")),
@@ -94,7 +95,7 @@ fn key<'a>(xsd: &Xsd<'a>, table: Node<'a, 'a>, columns: &[ColumnSchema]) -> Resu
         match columns.iter().position(|candidate| candidate.column.name == name) {
             Some(position) if key.contains(&position) => {}
             Some(position) => key.push(position),
-            None => return Err(xsd.fault(field, &format!("the key names {name}, not a column"))),
+            None => return Err(xsd.error(field, &format!("the key names {name}, not a column"))),
         }
     }
     Ok(key)

@@ -4,7 +4,7 @@ use afterimage_model::{Digits, Type};
 
 use crate::schema::facet::{Bound, Facet};
 
-/// Validators need read no longer a decimal, so a longer bound might not compile.
+/// XSD requires validators to support only this many digits, so they may refuse a longer bound.
 const PORTABLE_DIGITS: u16 = 18;
 /// XSD does not limit a time's fraction. Microseconds are what databases keep.
 const FRACTION_DIGITS: u8 = 6;

@@ -7,7 +7,7 @@ use super::document::{Xsd, child, kind, local_name};
 use super::restriction::Restriction;
 use crate::schema::facet::{Bound, Facet};
 
-/// Only types that are defined by each other go deeper.
+/// A derivation that is longer than this is taken for a cycle.
 const LONGEST_DERIVATION: usize = 64;
 
 pub fn of_element<'a>(xsd: &Xsd<'a>, element: Node<'a, 'a>) -> Result<Restriction> {
@@ -22,7 +22,7 @@ fn resolve<'a>(
     depth: usize,
 ) -> Result<Restriction> {
     if depth > LONGEST_DERIVATION {
-        return Err(xsd.fault(node, "this type is defined in terms of itself"));
+        return Err(xsd.error(node, "this type is defined in terms of itself"));
     }
     let definition = match node.attribute(attribute) {
         None => child(node, "simpleType"),
@@ -34,7 +34,7 @@ fn resolve<'a>(
                 }
                 (_, Some(named)) => Some(named),
                 (None, None) => {
-                    return Err(xsd.fault(node, &format!("there is no type named {name}")));
+                    return Err(xsd.error(node, &format!("there is no type named {name}")));
                 }
             }
         }
@@ -76,7 +76,7 @@ fn add_facets<'a>(xsd: &Xsd<'a>, narrowing: Node<'a, 'a>, to: &mut Restriction) 
             }
             _ => continue,
         };
-        let malformed = || xsd.fault(node, &format!("{} cannot be {value:?}", kind(node)));
+        let malformed = || xsd.error(node, &format!("{} cannot be {value:?}", kind(node)));
         to.facets.push(facet.ok_or_else(malformed)?);
     }
     if !enumeration.is_empty() {

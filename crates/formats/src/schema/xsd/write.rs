@@ -68,17 +68,17 @@ fn write_table(xsd: &mut Outline, table: &Table, element: &str) {
 
 fn write_column(xsd: &mut Outline, column: &Column) {
     let restriction = Restriction::of(column.ty);
-    let mut unsaid = String::new();
+    let mut note = String::new();
     if restriction.ty() != column.ty {
-        unsaid += &attribute("type", &type_label::label(column.ty));
+        note += &attribute("type", &type_label::label(column.ty));
     }
     if let Some(postgres_type) = column.type_in(crate::POSTGRES) {
-        unsaid += &attribute("postgresType", &encode_value(postgres_type));
+        note += &attribute("postgresType", &encode_value(postgres_type));
     }
     let nillable = if column.nullable { r#" nillable="true""# } else { "" };
     xsd.element("element", &(attribute("name", &encode_name(&column.name)) + nillable), |xsd| {
-        if !unsaid.is_empty() {
-            xsd.note("column", &unsaid);
+        if !note.is_empty() {
+            xsd.note("column", &note);
         }
         xsd.element("simpleType", "", |xsd| {
             let base = attribute("base", &format!("xs:{}", restriction.base));

@@ -13,16 +13,16 @@ const SYNC_MARKER_BYTES: usize = 16;
 const LONGEST_NUMBER_BYTES: usize = 10;
 
 #[derive(Default)]
-pub struct Blocks {
+pub struct BlockFramer {
     /// Zero until the header has come.
     header_length: usize,
     /// The header, then the latest block.
     container: Vec<u8>,
 }
 
-impl Framer for Blocks {
+impl Framer for BlockFramer {
     fn find(&mut self, bytes: &[u8], has_ended: bool) -> Result<Option<Range<usize>>> {
-        let mut cursor = Cursor(bytes);
+        let mut cursor = ByteCursor(bytes);
         let is_first = self.header_length == 0;
         let mut start = 0;
         let whole = (|| {
@@ -53,9 +53,9 @@ impl Framer for Blocks {
 }
 
 /// Each step is `None` where the bytes run out or make no sense.
-struct Cursor<'a>(&'a [u8]);
+struct ByteCursor<'a>(&'a [u8]);
 
-impl Cursor<'_> {
+impl ByteCursor<'_> {
     fn skip_header(&mut self) -> Option<()> {
         self.skip(CONTAINER_MAGIC.len())?;
         loop {

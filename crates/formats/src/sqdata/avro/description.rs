@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use super::kind::{from_avro, without_null};
 use super::layout::{SOURCE_KEY, SOURCE_NAME, SOURCE_SCHEMA};
-use crate::sqdata::reader::malformed;
+use crate::sqdata::incoming::malformed;
 use crate::sqdata::{AFTER_IMAGE, BEFORE_IMAGE};
 
 #[derive(PartialEq)]
-pub struct Description {
+pub struct TableDescription {
     /// Only our own schemas name the table and its key.
     pub table: Option<TableName>,
     pub key: Vec<String>,
@@ -17,7 +17,7 @@ pub struct Description {
     pub before: Vec<Column>,
 }
 
-impl Description {
+impl TableDescription {
     pub fn new(schema: &Value) -> Result<Self> {
         // One image usually refers by name to the record that the other defines.
         let (after, before) = (image(schema, AFTER_IMAGE), image(schema, BEFORE_IMAGE));

@@ -3,10 +3,10 @@
 use afterimage_model::Error;
 use serde_json::Value;
 
-use super::description::Description;
+use super::description::TableDescription;
 use crate::sqdata::settings::SUBJECT;
 
-pub fn refusal(subject: &str, latest: &Value, ours: &Value, registry_says: &str) -> Error {
+pub fn incompatibility(subject: &str, latest: &Value, ours: &Value, registry_says: &str) -> Error {
     let changes = changes(latest, ours);
     let reason = if changes.is_empty() { registry_says.to_owned() } else { changes.join("; ") };
     Error::new(format!("the registry refuses the new schema for subject {subject}: {reason}")).fix(
@@ -18,7 +18,7 @@ pub fn refusal(subject: &str, latest: &Value, ours: &Value, registry_says: &str)
 }
 
 fn changes(latest: &Value, ours: &Value) -> Vec<String> {
-    let (Ok(old), Ok(new)) = (Description::new(latest), Description::new(ours)) else {
+    let (Ok(old), Ok(new)) = (TableDescription::new(latest), TableDescription::new(ours)) else {
         return Vec::new();
     };
     if let Some(owner) = old.table.as_ref().filter(|_| old.table != new.table) {

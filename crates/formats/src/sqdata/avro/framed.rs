@@ -8,7 +8,7 @@ use afterimage_settings::Settings;
 use serde_json::Value;
 
 use super::description::fields;
-use super::evolution::refusal;
+use super::evolution::incompatibility;
 use super::layout::{Layout, Options};
 use super::{FRAME_MAGIC, OPTION};
 use crate::prepared::Prepared;
@@ -68,7 +68,7 @@ impl Subjects {
         match self.registry.register(&subject, &layout.schema.to_string())? {
             Registration::Accepted(id) => Ok((id, layout)),
             Registration::Incompatible(reason) => {
-                Err(refusal(&subject, &latest, &layout.schema, &reason).at(&table.name))
+                Err(incompatibility(&subject, &latest, &layout.schema, &reason).at(&table.name))
             }
         }
     }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 const MICROSECOND_DIGITS: u8 = 6;
 
-/// The type whose Avro form holds `ty`. Where Avro has none that is exact, it is text.
+/// The type in whose Avro form values of `ty` are written. It is text if no Avro type is exact.
 pub fn carrier(ty: Type) -> Type {
     match ty {
         Type::SmallInt => Type::Integer,
@@ -68,7 +68,7 @@ pub fn from_avro(avro: &Value) -> Option<Type> {
     })
 }
 
-/// The one type that a union has besides null, or the type itself if it is no union.
+/// The one type that a union has besides null, or the type itself if it is not a union.
 pub fn without_null(avro: &Value) -> Option<&Value> {
     match avro {
         Value::Array(branches) => crate::names::only(branches.iter().filter(|it| *it != "null")),

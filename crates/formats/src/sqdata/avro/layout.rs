@@ -12,11 +12,11 @@ use super::kind::{carrier, to_avro};
 use super::names::{column_names, compatible};
 use crate::names::{ColumnSelection, excerpt};
 use crate::sqdata::record::{BLANK, Record, Side, TagValue};
-use crate::sqdata::settings::{ABSENT, METADATA, TEXT_COLUMNS};
+use crate::sqdata::settings::{ABSENT, Absent, METADATA, TEXT_COLUMNS};
 use crate::sqdata::tags::{Metadata, Tag};
 use crate::sqdata::{AFTER_IMAGE, BEFORE_IMAGE};
 
-/// Properties of our own in a schema, with what Avro's names lose.
+/// Our own properties in a schema. They keep the key, and the names that Avro does not allow.
 pub const SOURCE_NAME: &str = "source_name";
 pub const SOURCE_SCHEMA: &str = "source_schema";
 pub const SOURCE_KEY: &str = "source_key";
@@ -24,13 +24,13 @@ pub const SOURCE_KEY: &str = "source_key";
 pub struct Options {
     tags: Vec<(Tag, String)>,
     text_columns: ColumnSelection,
-    absent_is_null: bool,
+    absent: Absent,
 }
 
 pub struct Layout {
     pub schema: Value,
     object_name: String,
-    /// The values of the retired tags, which never change.
+    /// The encoded blanks for tags that the subject's earlier schema has and that are not chosen.
     retired: Vec<u8>,
     carriers: Vec<Type>,
 }
@@ -50,13 +50,14 @@ impl Options {
         Ok(Self {
             tags,
             text_columns: ColumnSelection::new(settings.list(&TEXT_COLUMNS)),
-            absent_is_null: settings.text(&ABSENT) == "null",
+            absent: settings.choice(&ABSENT),
         })
     }
 }
 
 impl Layout {
-    /// Tags among `earlier_fields` that are no longer listed stay, with a blank value.
+    /// A tag among `earlier_fields` that is not chosen stays in the schema with a blank value, so
+    /// that consumers of the earlier schema still find it.
     pub fn new(table: &Table, options: &Options, earlier_fields: &[Value]) -> Result<Self> {
         let tag_field = |(tag, name): &(Tag, String)| match tag {
             Tag::Seq => json!({"name": name, "type": "long", "default": 0}),
@@ -85,7 +86,7 @@ impl Layout {
             }
             field
         });
-        // The table's name goes in the namespace, where `string` or `record` is no keyword.
+        // The table's name goes in the namespace, where `string` or `record` is not a keyword.
         let (schema, name) = (&table.name.schema, &table.name.table);
         let parts = [schema, name].into_iter().filter(|part| !part.is_empty());
         let namespace = parts.map(|part| compatible(part)).collect::<Vec<_>>().join(".");
@@ -128,7 +129,7 @@ impl Layout {
 
 fn push_optional(out: &mut Vec<u8>, carrier: Type, cell: Cell, options: &Options) -> Result<()> {
     match cell {
-        Cell::Absent if !options.absent_is_null => Err(Error::new(
+        Cell::Absent if options.absent == Absent::Stop => Err(Error::new(
             "the source did not send it, and Avro cannot leave it out",
         )
         .fix(format!(

@@ -22,11 +22,11 @@ use afterimage_model::{Result, Table};
 use afterimage_settings::Settings;
 use serde_json::Value;
 
-pub use blocks::Blocks;
+pub use blocks::BlockFramer;
 pub use container::Container;
 pub use framed::Framed;
 pub use names::column_names;
-pub use read::Reader;
+pub use read::AvroDecoder;
 
 /// What starts a framed message, before the schema's id.
 const FRAME_MAGIC: u8 = 0;

@@ -10,21 +10,21 @@ use apache_avro::Schema;
 use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 
-use super::description::Description;
+use super::description::TableDescription;
 use super::value::{image, without_union};
 use super::{CONTAINER_MAGIC, FRAME_MAGIC};
 use crate::catalog::Catalog;
+use crate::sqdata::incoming::{Incoming, malformed};
 use crate::sqdata::letters::Letters;
-use crate::sqdata::reader::{Incoming, malformed};
 use crate::sqdata::tags::Metadata;
 use crate::sqdata::{AFTER_IMAGE, BEFORE_IMAGE};
 use crate::{MAX_MESSAGE_BYTES, Schemas};
 
-pub struct Reader {
+pub struct AvroDecoder {
     context: Context,
-    registered: HashMap<u32, Version>,
-    /// That of the latest container.
-    contained: Option<Version>,
+    registered: HashMap<u32, SchemaVersion>,
+    /// The schema of the latest container file.
+    contained: Option<SchemaVersion>,
 }
 
 struct Context {
@@ -35,15 +35,15 @@ struct Context {
 }
 
 /// One schema, and the tables that have come in it.
-struct Version {
+struct SchemaVersion {
     schema: Schema,
-    description: Description,
+    description: TableDescription,
     tables: HashMap<TableName, Catalog>,
 }
 
-impl Reader {
+impl AvroDecoder {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
-        // It bounds what a compressed block may grow to.
+        // This limits what a compressed block may grow to.
         apache_avro::util::max_allocation_bytes(settings.count(&MAX_MESSAGE_BYTES));
         let context = Context {
             settings: settings.clone(),
@@ -64,7 +64,10 @@ impl Reader {
                 })?;
                 let text = registry.schema(id)?;
                 let json = serde_json::from_str(&text).map_err(malformed)?;
-                unknown.insert(Version::new(Schema::parse_str(&text).map_err(malformed)?, &json)?)
+                unknown.insert(SchemaVersion::new(
+                    Schema::parse_str(&text).map_err(malformed)?,
+                    &json,
+                )?)
             }
         };
         let reader = GenericDatumReader::builder(&version.schema).build().map_err(malformed)?;
@@ -80,7 +83,7 @@ impl Reader {
         let schema = records.writer_schema();
         // Schemas that differ only in our properties are equal to the library, but not to us.
         let json = serde_json::to_value(schema).map_err(malformed)?;
-        let fresh = Version::new(schema.clone(), &json)?;
+        let fresh = SchemaVersion::new(schema.clone(), &json)?;
         self.contained.take_if(|known| known.description != fresh.description);
         let version = self.contained.get_or_insert(fresh);
         (1..).zip(records).try_for_each(|(number, record)| {
@@ -91,9 +94,9 @@ impl Reader {
     }
 }
 
-impl Version {
+impl SchemaVersion {
     fn new(schema: Schema, json: &serde_json::Value) -> Result<Self> {
-        Ok(Self { schema, description: Description::new(json)?, tables: HashMap::new() })
+        Ok(Self { schema, description: TableDescription::new(json)?, tables: HashMap::new() })
     }
 
     fn append(&mut self, value: &Value, context: &Context, events: &mut Vec<Event>) -> Result<()> {
@@ -129,7 +132,7 @@ impl Version {
     }
 }
 
-impl Decoder for Reader {
+impl Decoder for AvroDecoder {
     fn decode(&mut self, message: Message, events: &mut Vec<Event>) -> Result<()> {
         match *message.body {
             [FRAME_MAGIC, a, b, c, d, ref datum @ ..] => {

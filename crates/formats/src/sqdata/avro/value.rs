@@ -9,7 +9,7 @@ use jiff::civil::DateTime;
 
 use super::datum::EPOCH;
 use crate::decimal;
-use crate::sqdata::reader::{RawImage, malformed};
+use crate::sqdata::incoming::{RawImage, malformed};
 
 const MICROSECONDS_IN_A_DAY: i64 = 86_400_000_000;
 

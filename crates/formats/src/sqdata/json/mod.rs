@@ -3,5 +3,5 @@
 mod read;
 mod write;
 
-pub use read::{Reader, recognises};
-pub use write::Writer;
+pub use read::{JsonDecoder, recognises};
+pub use write::JsonSyntax;

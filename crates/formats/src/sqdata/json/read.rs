@@ -9,12 +9,12 @@ use afterimage_settings::Settings;
 use crate::Schemas;
 use crate::catalog::Catalog;
 use crate::json::{Text, members_of_bytes};
+use crate::sqdata::incoming::{Incoming, RawImage, malformed};
 use crate::sqdata::letters::Letters;
-use crate::sqdata::reader::{Incoming, RawImage, malformed};
 use crate::sqdata::tags::Metadata;
 use crate::sqdata::{AFTER_IMAGE, BEFORE_IMAGE};
 
-pub struct Reader {
+pub struct JsonDecoder {
     metadata: Metadata,
     letters: Letters,
     catalog: Catalog,
@@ -27,7 +27,7 @@ pub fn recognises(body: &[u8]) -> bool {
     })
 }
 
-impl Reader {
+impl JsonDecoder {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
         Ok(Self {
             metadata: Metadata::new(settings)?,
@@ -37,7 +37,7 @@ impl Reader {
     }
 }
 
-impl Decoder for Reader {
+impl Decoder for JsonDecoder {
     fn decode(&mut self, message: Message, events: &mut Vec<Event>) -> Result<()> {
         let mut record = Incoming::default();
         for (name, value) in members_of_bytes(message.body).map_err(malformed)? {

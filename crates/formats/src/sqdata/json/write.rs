@@ -13,7 +13,7 @@ use crate::sqdata::settings::AVRO_NAMES;
 use crate::sqdata::tags::{Metadata, Tag};
 use crate::sqdata::{AFTER_IMAGE, BEFORE_IMAGE};
 
-pub struct Writer {
+pub struct JsonSyntax {
     tags: Vec<(Tag, Label)>,
     images: [(Side, Label); 2],
     uses_avro_names: bool,
@@ -28,7 +28,7 @@ struct Layout {
     columns: Vec<(Label, Type)>,
 }
 
-impl Writer {
+impl JsonSyntax {
     pub fn new(settings: &Settings) -> Result<Self> {
         let metadata = Metadata::new(settings)?;
         Ok(Self {
@@ -40,7 +40,7 @@ impl Writer {
     }
 }
 
-impl Syntax for Writer {
+impl Syntax for JsonSyntax {
     const OPTION: &str = "--format sqdata-json";
     const IS_BINARY: bool = false;
 

@@ -16,9 +16,9 @@ use crate::catalog::{Catalog, Respelling};
 use crate::encoding::not_utf8;
 use crate::names::{ColumnSelection, excerpt};
 use crate::xml::{Cursor, Element};
-use unit::Unit;
+use unit::MessageUnit;
 
-pub struct Reader {
+pub struct UnisysDecoder {
     catalog: Catalog,
     /// The transaction that has begun and not ended. It stays open between the parts of a batch,
     /// since the next may continue it.
@@ -30,7 +30,7 @@ enum Root<'a> {
     BareUnit(Element<'a>),
 }
 
-impl Decoder for Reader {
+impl Decoder for UnisysDecoder {
     fn part(&mut self, message: Message) -> Result<Part> {
         match open(message.body)? {
             (mut xml, Root::Envelope(envelope)) => header::read(&mut xml, envelope),
@@ -52,7 +52,7 @@ impl Decoder for Reader {
     }
 }
 
-impl Reader {
+impl UnisysDecoder {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
         let columns = ColumnSelection::new(settings.list(&HEX_COLUMNS));
         let respelling = Respelling { columns, respell: hex::to_hex };
@@ -131,7 +131,7 @@ impl Reader {
         unit: Element<'a>,
         events: &mut Vec<Event>,
     ) -> Result<()> {
-        events.push(Event::Change(Unit::read(xml, unit)?.into_change(&mut self.catalog)?));
+        events.push(Event::Change(MessageUnit::read(xml, unit)?.into_change(&mut self.catalog)?));
         Ok(())
     }
 
@@ -162,7 +162,7 @@ fn open(message: &[u8]) -> Result<(Cursor<'_>, Root<'_>)> {
 fn text(message: &[u8]) -> Result<&str> {
     str::from_utf8(message).or_else(|error| {
         match str::from_utf8(&message[..error.valid_up_to()]) {
-            // It ends in the middle of a character, and will be found to be cut short.
+            // It ends in the middle of a character. The XML reader will report it as cut short.
             Ok(text) if error.error_len().is_none() && !text.trim_ascii().is_empty() => Ok(text),
             _ => Err(not_utf8(error)),
         }

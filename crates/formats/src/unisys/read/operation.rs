@@ -22,7 +22,7 @@ pub fn parse(source: &str, target: &str) -> Result<Operation> {
     }
 }
 
-/// Whether the after image is the whole row, as an insert's is, and every one from DMSII.
+/// Whether the after image is the whole row. It is for an insert, and for any change from DMSII.
 pub fn has_whole_row(operation: Operation, source: &str) -> bool {
     match operation {
         Operation::Insert => true,

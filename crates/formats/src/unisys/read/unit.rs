@@ -11,25 +11,25 @@ use crate::json::escape_raw_controls;
 use crate::xml::{Cursor, Element, REPAIR};
 
 /// `None` until its element has been read.
-type Field<'a> = Option<Cow<'a, str>>;
+type ElementText<'a> = Option<Cow<'a, str>>;
 
 #[derive(Default)]
-pub struct Unit<'a> {
-    source_operation: Field<'a>,
-    target_operation: Field<'a>,
-    schema: Field<'a>,
-    table: Field<'a>,
+pub struct MessageUnit<'a> {
+    source_operation: ElementText<'a>,
+    target_operation: ElementText<'a>,
+    schema: ElementText<'a>,
+    table: ElementText<'a>,
     key: Vec<Cow<'a, str>>,
-    defined_at: Field<'a>,
-    before: Field<'a>,
-    after: Field<'a>,
+    defined_at: ElementText<'a>,
+    before: ElementText<'a>,
+    after: ElementText<'a>,
 }
 
-impl<'a> Unit<'a> {
+impl<'a> MessageUnit<'a> {
     pub fn read(xml: &mut Cursor<'a>, element: Element<'a>) -> Result<Self> {
         let mut unit = Self::default();
         while let Some(child) = xml.child(element)? {
-            let mut fill = |field: &mut Field<'a>| match field.replace(xml.text(child)?) {
+            let mut fill = |field: &mut ElementText<'a>| match field.replace(xml.text(child)?) {
                 None => Ok(()),
                 Some(_) => Err(child.misplaced(element)),
             };
@@ -66,7 +66,7 @@ impl<'a> Unit<'a> {
                 "AfterImage" if self.after.is_none() => &mut self.after,
                 _ => return Err(image.misplaced(payload)),
             };
-            *field = Some(escape_raw_controls(xml.careless_text(image)?));
+            *field = Some(escape_raw_controls(xml.lenient_text(image)?));
         }
         Ok(())
     }
@@ -107,7 +107,7 @@ impl<'a> Unit<'a> {
     }
 }
 
-fn text<'a>(field: &'a Field) -> &'a str {
+fn text<'a>(field: &'a ElementText) -> &'a str {
     field.as_deref().unwrap_or_default()
 }
 
@@ -121,7 +121,7 @@ fn image<'a>(table: &mut FeedTable, element: &str, json: &'a str) -> Result<Imag
     })
 }
 
-/// A date with no offset is taken as UTC. It is no part of the data, so a bad one stops nothing.
+/// A date with no offset is taken as UTC. It is not row data, so a bad one is not an error.
 fn schema_date(text: &str) -> Timestamp {
     let in_utc = || Offset::UTC.to_timestamp(text.parse::<civil::DateTime>().ok()?).ok();
     text.parse().ok().or_else(in_utc).unwrap_or(Timestamp::UNIX_EPOCH)

@@ -10,7 +10,9 @@ use afterimage_settings::Settings;
 
 use super::batch::{Batch, UNIT_END};
 use super::envelope::Envelope;
-use crate::unisys::settings::{BDT_BATCH_SIZE, CDT_BATCH_SIZE, MESSAGE_BYTES, TRANSMISSION};
+use crate::unisys::settings::{
+    BDT_BATCH_SIZE, CDT_BATCH_SIZE, MESSAGE_BYTES, TRANSMISSION, Transmission,
+};
 use crate::xml;
 
 /// What all routes together may hold back, unless a few messages need more.
@@ -40,19 +42,18 @@ struct Limits {
 
 impl Batcher {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let transmission = settings.text(&TRANSMISSION);
+        let transmission: Transmission = settings.choice(&TRANSMISSION);
         let message_bytes = settings.count(&MESSAGE_BYTES);
         Ok(Self {
             envelope: Envelope::new(settings)?,
             limits: Limits {
                 bulk_rows: settings.count(&BDT_BATCH_SIZE),
-                transactions: if transmission == "batch" {
-                    settings.count(&CDT_BATCH_SIZE)
-                } else {
-                    1
+                transactions: match transmission {
+                    Transmission::Batch => settings.count(&CDT_BATCH_SIZE),
+                    Transmission::Transaction | Transmission::Record => 1,
                 },
                 message_bytes,
-                one_row_a_message: transmission == "record",
+                one_row_a_message: transmission == Transmission::Record,
                 memory: MEMORY_BUDGET.max(message_bytes.saturating_mul(4)),
             },
             batches: Vec::new(),
@@ -79,7 +80,7 @@ impl Batcher {
         Ok(())
     }
 
-    /// One is made up where the source gave none, or the rows would be read as a bulk load.
+    /// Generates an id if the source gave none, since rows without one are read as a bulk load.
     fn transaction_id(&mut self, transaction: &Transaction) -> Result<String> {
         match transaction.id.as_deref() {
             None | Some("") => {

@@ -6,7 +6,7 @@ use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 use uuid::Uuid;
 
-use crate::unisys::settings::{PROVIDER_ID, TRANSFORMATION_ID, TRANSMISSION};
+use crate::unisys::settings::{PROVIDER_ID, TRANSFORMATION_ID, TRANSMISSION, Transmission};
 use crate::xml;
 
 /// What differs from one header to the next.
@@ -34,10 +34,10 @@ impl Envelope {
     pub fn new(settings: &Settings) -> Result<Self> {
         let given = |setting| Some(settings.text(setting)).filter(|text| !text.is_empty());
         let mut envelope = Self {
-            transmission: match settings.text(&TRANSMISSION) {
-                "transaction" => "Transaction",
-                "record" => "AuditRecord",
-                _ => "Batch",
+            transmission: match settings.choice(&TRANSMISSION) {
+                Transmission::Transaction => "Transaction",
+                Transmission::Record => "AuditRecord",
+                Transmission::Batch => "Batch",
             },
             transformation_id: given(&TRANSFORMATION_ID).map(transformation_id).transpose()?,
             provider_id: given(&PROVIDER_ID).map(provider_id).transpose()?,

@@ -11,7 +11,7 @@ pub enum Numbers {
     Bare,
 }
 
-pub struct Field {
+pub struct ColumnEncoder {
     /// `"name":`
     label: String,
     spelling: Spelling,
@@ -27,7 +27,7 @@ enum Spelling {
     RawHex,
 }
 
-impl Field {
+impl ColumnEncoder {
     pub fn new(column: &Column, is_key: bool, is_raw: bool) -> Self {
         let mut label = String::new();
         push_string_in_xml(&mut label, &column.name);

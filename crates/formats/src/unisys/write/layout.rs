@@ -4,17 +4,10 @@ use afterimage_model::message::Route;
 use afterimage_model::{Cell, Change, Operation, Result, Table};
 use jiff::tz::Offset;
 
-use super::field::{Field, Numbers};
+use super::field::{ColumnEncoder, Numbers};
 use crate::names::ColumnSelection;
+use crate::unisys::settings::Images;
 use crate::xml;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Images {
-    /// The key before, and what changed after.
-    Rdms,
-    /// The whole row, before and after.
-    Dmsii,
-}
 
 pub struct Layout {
     pub route: Route,
@@ -22,7 +15,7 @@ pub struct Layout {
     /// The elements between the operations and the payload.
     heading: String,
     keyless_heading: String,
-    fields: Vec<Field>,
+    fields: Vec<ColumnEncoder>,
 }
 
 impl Layout {
@@ -52,7 +45,7 @@ impl Layout {
         };
         let fields = table.columns.iter().enumerate().map(|(position, column)| {
             let is_raw = raw.includes(&table.name, &column.name);
-            Field::new(column, table.key.contains(&position), is_raw)
+            ColumnEncoder::new(column, table.key.contains(&position), is_raw)
         });
         Ok(Self { route, images, heading, keyless_heading, fields: fields.collect() })
     }

@@ -10,33 +10,33 @@ use afterimage_model::message::{Encoder, MessageSink};
 use afterimage_model::{Change, Error, Event, Result};
 use afterimage_settings::Settings;
 
-use super::settings::{IMAGES, NUMBERS, RAW_COLUMNS};
+use super::settings::{IMAGES, Images, NUMBERS, NumberStyle, RAW_COLUMNS};
 use crate::names::ColumnSelection;
 use crate::prepared::Prepared;
 use batcher::Batcher;
 use field::Numbers;
-use layout::{Images, Layout};
+use layout::Layout;
 
-pub struct Writer {
+pub struct UnisysEncoder {
     images: Images,
     bulk_numbers: Numbers,
     streamed_numbers: Numbers,
     raw_columns: ColumnSelection,
     layouts: Prepared<Layout>,
-    /// The latest `MessageUnit`, kept for its memory.
+    /// The latest `MessageUnit`, kept so that its buffer is reused.
     unit: String,
     batcher: Batcher,
 }
 
-impl Writer {
+impl UnisysEncoder {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let (bulk_numbers, streamed_numbers) = match settings.text(&NUMBERS) {
-            "quoted" => (Numbers::Quoted, Numbers::Quoted),
-            "bare" => (Numbers::Bare, Numbers::Bare),
-            _ => (Numbers::Bare, Numbers::Quoted),
+        let (bulk_numbers, streamed_numbers) = match settings.choice(&NUMBERS) {
+            NumberStyle::Quoted => (Numbers::Quoted, Numbers::Quoted),
+            NumberStyle::Bare => (Numbers::Bare, Numbers::Bare),
+            NumberStyle::Documented => (Numbers::Bare, Numbers::Quoted),
         };
         Ok(Self {
-            images: if settings.text(&IMAGES) == "dmsii" { Images::Dmsii } else { Images::Rdms },
+            images: settings.choice(&IMAGES),
             bulk_numbers,
             streamed_numbers,
             raw_columns: ColumnSelection::new(settings.list(&RAW_COLUMNS)),
@@ -63,7 +63,7 @@ impl Writer {
     }
 }
 
-impl Encoder for Writer {
+impl Encoder for UnisysEncoder {
     fn needs_whole_rows(&self) -> Option<&'static str> {
         (self.images == Images::Dmsii).then_some("unisys.images=dmsii")
     }

@@ -6,14 +6,14 @@ use afterimage_settings::Settings;
 
 use super::letters::Letters;
 use super::record::{Record, Side, Syntax};
-use super::settings::{KEY, TRUNCATE};
-use super::unit::Unit;
+use super::settings::{KEY, Keys, TRUNCATE, Truncates};
+use super::unit::UnitOfWork;
 use crate::prepared::Prepared;
 
-pub struct Writer<S> {
+pub struct SqdataEncoder<S> {
     syntax: S,
     letters: Letters,
-    unit: Unit,
+    unit: UnitOfWork,
     routes: Prepared<Route>,
     truncates: Truncates,
     is_keyed: bool,
@@ -21,25 +21,15 @@ pub struct Writer<S> {
     body: Vec<u8>,
 }
 
-enum Truncates {
-    Stop,
-    Skip,
-    Emit,
-}
-
-impl<S: Syntax> Writer<S> {
+impl<S: Syntax> SqdataEncoder<S> {
     pub fn new(settings: &Settings, syntax: S) -> Result<Self> {
         Ok(Self {
             syntax,
             letters: Letters::new(settings)?,
-            unit: Unit::new(settings),
+            unit: UnitOfWork::new(settings),
             routes: Prepared::new(),
-            truncates: match settings.text(&TRUNCATE) {
-                "skip" => Truncates::Skip,
-                "emit" => Truncates::Emit,
-                _ => Truncates::Stop,
-            },
-            is_keyed: settings.text(&KEY) == "columns",
+            truncates: settings.choice(&TRUNCATE),
+            is_keyed: matches!(settings.choice(&KEY), Keys::Columns),
             key: Vec::new(),
             body: Vec::new(),
         })
@@ -101,8 +91,8 @@ impl<S: Syntax> Writer<S> {
         let key = change.message_key().or_usual((!self.key.is_empty()).then_some(&self.key[..]));
         let (size, limit) = (key.map_or(0, <[u8]>::len) + self.body.len(), route.size_limit);
         if size > limit {
-            let news = format!("it makes a message of {size} bytes, and the limit is {limit}");
-            return Err(Error::new(news).at(change.describe()).fix(route.size_fix));
+            let message = format!("it makes a message of {size} bytes, and the limit is {limit}");
+            return Err(Error::new(message).at(change.describe()).fix(route.size_fix));
         }
         let subject = Subject {
             table: Some(&table.name),
@@ -118,19 +108,19 @@ fn changes_key(change: &Change) -> bool {
     change.table.key.iter().any(|&column| change.old_cell(column) != change.new_cell(column))
 }
 
-impl<S: Syntax> Encoder for Writer<S> {
+impl<S: Syntax> Encoder for SqdataEncoder<S> {
     fn needs_whole_rows(&self) -> Option<&'static str> {
         Some(S::OPTION)
     }
 
     fn resume(&mut self, pipeline_id: &str, state: Option<&str>) -> Result<()> {
         let parts = state.unwrap_or("0 ").split_once(' ');
-        let (made_up, rest) =
+        let (generated_ids, rest) =
             parts.and_then(|(count, rest)| Some((count.parse().ok()?, rest))).ok_or_else(|| {
                 Error::new("the checkpoint was written for another format")
                     .fix("go back to that --format, or use another --name")
             })?;
-        self.unit.made_up = made_up;
+        self.unit.generated_ids = generated_ids;
         self.syntax.resume(pipeline_id, rest);
         Ok(())
     }
@@ -155,6 +145,6 @@ impl<S: Syntax> Encoder for Writer<S> {
     }
 
     fn state(&self) -> String {
-        format!("{} {}", self.unit.made_up, self.syntax.state())
+        format!("{} {}", self.unit.generated_ids, self.syntax.state())
     }
 }

@@ -37,7 +37,7 @@ pub enum RawImage<'a> {
 }
 
 impl<'a> Incoming<'a> {
-    /// A blank value is what a retired tag holds, and says nothing.
+    /// A blank value is ignored: producers write it for a tag that they have no value for.
     pub fn set(&mut self, tag: Tag, value: Cow<'a, str>) {
         let origin = &mut self.origin;
         match tag {
@@ -116,8 +116,8 @@ impl<'a> Incoming<'a> {
     }
 }
 
-pub fn malformed(fault: impl std::fmt::Display) -> Error {
-    Error::new(format!("not a valid SQData record: {fault}"))
+pub fn malformed(reason: impl std::fmt::Display) -> Error {
+    Error::new(format!("not a valid SQData record: {reason}"))
         .fix("correct the message, or name the feed's format with --from-format")
 }
 

@@ -4,11 +4,17 @@ use std::collections::BTreeMap;
 
 use afterimage_model::{Error, Result, TableName};
 
-/// Each table's schema.
+/// Maps each table's bare name to its schema.
 #[derive(Default)]
-pub struct Roster(BTreeMap<String, String>);
+pub struct KnownTables(BTreeMap<String, String>);
 
-impl Roster {
+#[derive(PartialEq)]
+pub enum Seen {
+    FirstTime,
+    Before,
+}
+
+impl KnownTables {
     pub fn parse(state: &str) -> Result<Self> {
         serde_json::from_str(state).map(Self).map_err(|_| {
             Error::new(format!("the checkpoint holds {state:?} where a list of tables should be"))
@@ -20,20 +26,22 @@ impl Roster {
         serde_json::json!(self.0).to_string()
     }
 
-    pub fn strike(&mut self, name: &TableName) {
+    pub fn remove(&mut self, name: &TableName) {
         self.0.remove(&name.table);
     }
 
-    /// Says whether the table is new.
-    pub fn enrol(&mut self, name: &TableName) -> Result<bool> {
+    pub fn add(&mut self, name: &TableName) -> Result<Seen> {
         match self.0.get(&name.table) {
-            Some(schema) if *schema == name.schema => Ok(false),
+            Some(schema) if *schema == name.schema => Ok(Seen::Before),
             Some(schema) => {
                 let table = &name.table;
                 Err(Error::new(format!("{name} and {schema}.{table} would share the name {table}"))
                     .fix("CONNX names no schemas: leave one of them out with --tables"))
             }
-            None => Ok(self.0.insert(name.table.clone(), name.schema.clone()).is_none()),
+            None => {
+                self.0.insert(name.table.clone(), name.schema.clone());
+                Ok(Seen::FirstTime)
+            }
         }
     }
 }

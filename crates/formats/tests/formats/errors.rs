@@ -22,7 +22,7 @@ fn a_message_cut_anywhere_is_cut_short() {
 }
 
 #[test]
-fn a_bad_image_names_its_table_and_fault() {
+fn a_bad_image_names_its_table_and_cause() {
     let cases = [
         (r#"{"ID":1"#, "DEPOT.PART: bad JSON in AfterImage: EOF while parsing an object"),
         (r#"{"ID":1} x"#, "trailing characters"),
