@@ -48,7 +48,8 @@ pub fn decode_file(file_name: &str, content: &[u8]) -> Result<String> {
     let text = String::from_utf8_lossy(&bytes);
     match outcome {
         Ok(()) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
-        Err(_) => Err(Error::new("the text is neither UTF-8 nor UTF-16")
+        Err(cause) => Err(Error::new("the text is neither UTF-8 nor UTF-16")
+            .with_cause(cause)
             .at(format_args!("{file_name}:{}", text.split('\n').count()))
             .fix("save the file as UTF-8")),
     }
@@ -114,5 +115,7 @@ pub fn convert(
 }
 
 pub fn not_utf8(error: Utf8Error) -> Error {
-    Error::new(format!("byte {} of the message is not UTF-8", error.valid_up_to() + 1)).fix(CONVERT)
+    Error::new(format!("byte {} of the message is not UTF-8", error.valid_up_to() + 1))
+        .with_cause(error)
+        .fix(CONVERT)
 }

@@ -136,5 +136,7 @@ fn present<'a, D: Deserializer<'a>>(member: D) -> Result<Option<&'a RawValue>, D
 }
 
 fn bad_json(error: serde_json::Error) -> Error {
-    Error::new(format!("bad JSON in the saved message: {error}")).fix(crate::xml::REPAIR)
+    Error::new(format!("bad JSON in the saved message: {error}"))
+        .with_cause(error)
+        .fix(crate::xml::REPAIR)
 }

@@ -10,12 +10,15 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use afterimage_model::message::SchemaRegistry;
-use afterimage_model::{Column, Error, Result, Table, TableName};
+use afterimage_model::{Column, Error, NativeType, Result, Table, TableName, Type};
 
 use crate::names::{excerpt, only, same_but_for_case};
 use facet::Facet;
 pub use sql::write_sql;
 pub use xsd::write_xsd;
+
+/// The dialect of the native types that schema files name.
+pub const POSTGRES: &str = "postgres";
 
 /// The tables of every `--schema` file.
 #[derive(Clone, Debug, Default)]
@@ -144,6 +147,11 @@ impl TableSchema {
 }
 
 impl ColumnSchema {
+    fn new(name: &str, ty: Type, postgres_type: Option<String>, facets: Vec<Facet>) -> Self {
+        let native_type = postgres_type.map(|name| NativeType::new(POSTGRES, name));
+        Self { column: Column { native_type, ..Column::new(name, ty) }, facets }
+    }
+
     /// `text` in the column's canonical spelling, if its type and facets allow the value.
     pub fn canonical<'a>(&self, text: &'a str) -> Result<Cow<'a, str>> {
         const FIX: &str = "correct the value, or the column's definition in the --schema file";

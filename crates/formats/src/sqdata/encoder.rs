@@ -92,7 +92,7 @@ impl<S: Syntax> SqdataEncoder<S> {
         let (size, limit) = (key.map_or(0, <[u8]>::len) + self.body.len(), route.size_limit);
         if size > limit {
             let message = format!("it makes a message of {size} bytes, and the limit is {limit}");
-            return Err(Error::new(message).at(change.describe()).fix(route.size_fix));
+            return Err(Error::rejected(message).at(change.describe()).fix(route.size_fix));
         }
         let subject = Subject {
             table: Some(&table.name),

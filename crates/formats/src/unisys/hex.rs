@@ -33,7 +33,7 @@ pub fn to_hex(text: &str) -> Result<Cow<'_, str>> {
 /// The 12 characters that `hex` stands for.
 pub fn to_raw(hex: &str) -> Result<impl Iterator<Item = char>> {
     let number = u128::from_str_radix(hex, 16).ok().filter(|_| is_hex(hex)).ok_or_else(|| {
-        Error::new(format!("{} is not 24 hex digits", excerpt(hex)))
+        Error::rejected(format!("{} is not 24 hex digits", excerpt(hex)))
             .fix("leave the column out of unisys.raw_columns")
     })?;
     Ok(number.to_be_bytes().into_iter().skip(size_of::<u128>() - BYTES).map(char::from))

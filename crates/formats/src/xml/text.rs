@@ -22,7 +22,9 @@ pub fn escape(text: &str) -> Result<String> {
             }
             ..' ' | '\u{fffe}' | '\u{ffff}' => {
                 let code = u32::from(character);
-                return Err(Error::new(format!("XML cannot carry the U+{code:04X} in {text:?}")));
+                return Err(Error::rejected(format!(
+                    "XML cannot carry the U+{code:04X} in {text:?}"
+                )));
             }
             _ => out.push(character),
         }

@@ -90,7 +90,7 @@ fn mysql_statements_are_read() {
 }
 
 #[test]
-fn faults_name_the_file_and_line() {
+fn errors_name_the_file_and_line() {
     for (sql, complaint) in [
         ("CREATE TABLE t (\na int,\nb intt)", "t.sql:3: there is no type named intt"),
         ("CREATE TABLE t (a int,\na int)", "t.sql:2: column a is defined twice"),

@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use afterimage_model::message::Route;
-use afterimage_model::{Cell, Change, Column, Error, Result, Table, Type};
+use afterimage_model::{Cell, Change, Column, Error, Remedy, Result, Table, Type};
 
 use super::text::{self, Within};
-use crate::connx::settings::Illegal;
+use crate::connx::settings::{ILLEGAL_CHARACTERS, Illegal};
 use crate::{json, xml};
 
 const RENAME: &str = "rename it at the source, or leave the table out with --tables";
@@ -119,13 +119,11 @@ impl ColumnLayout {
 
     fn push(&self, out: &mut String, value: &str, within: Within, illegal: Illegal) -> Result<()> {
         text::push(out, value, within, illegal).map_err(|error| {
-            error.at(format_args!("column {}", self.column.name)).fix(
-                afterimage_model::Remedy::Setting {
-                    key: "connx.illegal_characters",
-                    value: "replace",
-                    effect: "writes U+FFFD in its place",
-                },
-            )
+            error.at(format_args!("column {}", self.column.name)).fix(Remedy::Setting {
+                key: ILLEGAL_CHARACTERS.key,
+                value: "replace",
+                effect: "writes U+FFFD in its place",
+            })
         })
     }
 }

@@ -136,7 +136,7 @@ impl ConnxEncoder {
         let (size, limit) = (key.map_or(0, <[u8]>::len) + out.len(), route.size_limit);
         if size > limit {
             let excess = format!("its message would be {size} bytes, and the limit is {limit}");
-            return Err(Error::new(excess).at(place()).fix(route.size_fix));
+            return Err(Error::rejected(excess).at(place()).fix(route.size_fix));
         }
         let subject = Subject {
             table: Some(&table.name),

@@ -27,7 +27,10 @@ pub fn push(out: &mut String, text: &str, within: Within, illegal: Illegal) -> R
             '\r' => "&#13;",
             ..' ' | '\u{fffe}' | '\u{ffff}' if illegal == Illegal::Replace => "\u{fffd}",
             ..' ' | '\u{fffe}' | '\u{ffff}' => {
-                return Err(Error::new(format!("XML cannot carry U+{:04X}", u32::from(character))));
+                return Err(Error::rejected(format!(
+                    "XML cannot carry U+{:04X}",
+                    u32::from(character)
+                )));
             }
             _ => continue,
         };

@@ -39,6 +39,7 @@ impl SchemaCache {
         if !self.0.contains_key(json) {
             let entry: ConnectSchema = serde_json::from_str(json).map_err(|error| {
                 Error::new(format!("the schema part is not Kafka Connect's: {error}"))
+                    .with_cause(error)
                     .fix("check what wrote the message")
             })?;
             if self.0.len() == MOST_KEPT {

@@ -87,10 +87,12 @@ impl<'a> Content<'a> {
     pub fn parse(body: &'a [u8]) -> Result<Self> {
         let text = str::from_utf8(body).map_err(not_utf8)?;
         Self::from_json(text.trim_ascii()).map_err(|error| {
-            Error::new(format!("{} is not a Debezium message: {error}", excerpt(text))).fix(
-                "check the source and --from-format; messages need their whole envelope, \
+            Error::new(format!("{} is not a Debezium message: {error}", excerpt(text)))
+                .with_cause(error)
+                .fix(
+                    "check the source and --from-format; messages need their whole envelope, \
                  as Kafka Connect's JsonConverter writes it",
-            )
+                )
         })
     }
 

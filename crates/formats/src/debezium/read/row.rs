@@ -129,7 +129,9 @@ pub fn object(json: Option<&RawValue>) -> Result<Members<'_>> {
 
 fn parse(json: &str) -> Result<Members<'_>> {
     members(json).map_err(|error| {
-        Error::new(format!("{} is no row: {error}", excerpt(json))).fix(CHECK_PRODUCER)
+        Error::new(format!("{} is no row: {error}", excerpt(json)))
+            .with_cause(error)
+            .fix(CHECK_PRODUCER)
     })
 }
 

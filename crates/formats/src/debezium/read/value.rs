@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use crate::debezium::calendar::{self, Unit};
 use crate::debezium::decimal;
 use crate::json::Text;
+use crate::schema::POSTGRES;
 
 /// PostgreSQL's own limit.
 const MOST_DIMENSIONS: usize = 6;
@@ -57,7 +58,7 @@ impl Assumptions {
             Type::Time(digits) => Spelling::Time(Unit::holding(digits)),
             Type::Timestamp(digits) => Spelling::Timestamp(Unit::holding(digits)),
             Type::Json => Spelling::Json,
-            _ => match column.type_in(crate::POSTGRES) {
+            _ => match column.type_in(POSTGRES) {
                 Some("interval") => Spelling::Time(Unit::Micro),
                 Some(name) if name.ends_with("[]") => self.array_spelling(name),
                 _ => Spelling::Plain,

@@ -101,8 +101,10 @@ impl Layout {
         }
         if is_unavailable(&out[start..]) {
             let label = &field.label;
-            return Err(Error::new(format!("column {label} its value means \"not sent\" here"))
-                .fix(format!("use another --format for data that holds {UNAVAILABLE}")));
+            return Err(Error::rejected(format!(
+                "column {label} its value means \"not sent\" here"
+            ))
+            .fix(format!("use another --format for data that holds {UNAVAILABLE}")));
         }
         Ok(if is_logical { &field.schema } else { &field.string_schema })
     }

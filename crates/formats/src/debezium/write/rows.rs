@@ -141,7 +141,7 @@ impl ChangeEncoder {
         let (size, limit) =
             (key.map_or(0, <[u8]>::len) + header_bytes + body.len(), route.size_limit);
         if size > limit {
-            return Err(Error::new(format!(
+            return Err(Error::rejected(format!(
                 "its message is {size} bytes, and the limit is {limit}"
             ))
             .fix(route.size_fix));

@@ -1,7 +1,5 @@
 //! The columns and constraints of one table.
 
-use afterimage_model::Column;
-
 use super::data_type::{DataType, UserTypes};
 use super::tokens::{Expect, Kind, Tokens};
 use super::{Parsed, note};
@@ -50,9 +48,7 @@ pub fn column(mut tokens: Tokens, user_types: &UserTypes) -> Parsed<ColumnSchema
         Some(token) => note::parse(&token.text)
             .ok_or_else(|| tokens.error(format!("the comment on {name} names no type")))?,
     };
-    let column =
-        Column { native_type: crate::postgres_type(postgres_type), ..Column::new(name, ty) };
-    Ok(ColumnSchema { column, facets: Vec::new() })
+    Ok(ColumnSchema::new(name, ty, postgres_type, Vec::new()))
 }
 
 pub fn set_key(table: &mut TableSchema, columns: Vec<Tokens>) -> Parsed<()> {

@@ -8,6 +8,7 @@ use afterimage_model::{Column, Error, Result, Table};
 use super::data_type::{DataType, UserTypes, postgres_name};
 use super::tokens::Tokens;
 use super::{HEADING, lexer, note};
+use crate::schema::POSTGRES;
 
 /// SQL from which [`Schemas`](crate::Schemas) reads the same names, types and keys back.
 pub fn write_sql(tables: &[Arc<Table>]) -> Result<String> {
@@ -37,10 +38,8 @@ fn create_table(table: &Table) -> Result<String> {
 
 /// A `postgres_type` may have come from a file, so it is written only if it reads back as itself.
 fn column(column: &Column) -> Result<String> {
-    let wanted = DataType {
-        ty: column.ty,
-        postgres_type: column.type_in(crate::POSTGRES).map(String::from),
-    };
+    let wanted =
+        DataType { ty: column.ty, postgres_type: column.type_in(POSTGRES).map(String::from) };
     let nearest = postgres_name(column.ty);
     let declared = wanted.postgres_type.as_ref().unwrap_or(&nearest);
     let data_type = match read_back(declared) {

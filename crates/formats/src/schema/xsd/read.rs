@@ -1,6 +1,6 @@
 //! Reads the tables of an XSD.
 
-use afterimage_model::{Column, Result};
+use afterimage_model::Result;
 use roxmltree::Node;
 
 use super::document::{self, Xsd, child, error_at, kind, local_name};
@@ -78,11 +78,7 @@ fn column<'a>(xsd: &Xsd<'a>, node: Node<'a, 'a>) -> Result<ColumnSchema> {
         Some(label) => type_label::parse(&label)
             .ok_or_else(|| xsd.error(element, &format!("there is no type named {label}")))?,
     };
-    let column = Column {
-        native_type: crate::postgres_type(noted(element, "postgresType")),
-        ..Column::new(name, ty)
-    };
-    Ok(ColumnSchema { column, facets: restriction.facets })
+    Ok(ColumnSchema::new(&name, ty, noted(element, "postgresType"), restriction.facets))
 }
 
 /// The selector is ignored: by XSD's rules, the one that Data Exchange writes matches nothing.

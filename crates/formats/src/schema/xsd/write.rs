@@ -8,7 +8,7 @@ use afterimage_model::{Column, Error, Result, Table};
 use super::NAMESPACE;
 use super::names::{encode_name, encode_value};
 use super::restriction::Restriction;
-use crate::schema::type_label;
+use crate::schema::{POSTGRES, type_label};
 
 /// An XSD from which [`Schemas`](crate::Schemas) reads the same names, types and keys back.
 pub fn write_xsd(tables: &[Arc<Table>]) -> Result<String> {
@@ -72,7 +72,7 @@ fn write_column(xsd: &mut Outline, column: &Column) {
     if restriction.ty() != column.ty {
         note += &attribute("type", &type_label::label(column.ty));
     }
-    if let Some(postgres_type) = column.type_in(crate::POSTGRES) {
+    if let Some(postgres_type) = column.type_in(POSTGRES) {
         note += &attribute("postgresType", &encode_value(postgres_type));
     }
     let nillable = if column.nullable { r#" nillable="true""# } else { "" };

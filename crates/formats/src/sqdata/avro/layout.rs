@@ -129,7 +129,7 @@ impl Layout {
 
 fn push_optional(out: &mut Vec<u8>, carrier: Type, cell: Cell, options: &Options) -> Result<()> {
     match cell {
-        Cell::Absent if options.absent == Absent::Stop => Err(Error::new(
+        Cell::Absent if options.absent == Absent::Stop => Err(Error::rejected(
             "the source did not send it, and Avro cannot leave it out",
         )
         .fix(format!(
@@ -144,7 +144,7 @@ fn push_optional(out: &mut Vec<u8>, carrier: Type, cell: Cell, options: &Options
         Cell::Value(text) => {
             out.push(PRESENT);
             push_cell(out, carrier, text).ok_or_else(|| {
-                Error::new(format!("{} does not fit Avro's type for {carrier}", excerpt(text)))
+                Error::rejected(format!("{} does not fit Avro's type for {carrier}", excerpt(text)))
                     .fix(format!("name the column in {}", TEXT_COLUMNS.key))
             })
         }

@@ -117,6 +117,7 @@ fn image<'a>(table: &mut FeedTable, element: &str, json: &'a str) -> Result<Imag
     }
     table.json_image(json).map_err(|error| {
         Error::new(format!("{}: bad JSON in {element}: {error} of the image", table.name()))
+            .with_cause(error)
             .fix("repair the image: it must be one JSON object, with a plain value for each column")
     })
 }

@@ -101,7 +101,7 @@ impl Batcher {
         if size <= limit {
             return Ok(());
         }
-        Err(Error::new(format!(
+        Err(Error::rejected(format!(
             "the row needs a message of {size} bytes, and the limit is {limit}"
         ))
         .fix(route.size_fix))

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, ErrorKind, Result};
 use afterimage_settings::Settings;
 use uuid::Uuid;
 
@@ -111,6 +111,6 @@ fn transformation_id(given: &str) -> Result<String> {
 
 fn provider_id(given: &str) -> Result<String> {
     xml::escape(given).map_err(|error| {
-        Error::usage(error.message()).at(PROVIDER_ID.key).fix("leave that character out")
+        error.with_kind(ErrorKind::Usage).at(PROVIDER_ID.key).fix("leave that character out")
     })
 }
