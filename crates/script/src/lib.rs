@@ -5,10 +5,10 @@
 //! positions, so that a row costs no lookup by name.
 //!
 //! `syntax` parses, `expression` checks and evaluates what `rules` and `script` have in common,
-//! `mapping` turns one shape of row into another, and `transform` puts them in a row.
+//! `mapping` turns one shape of row into another, and `transform` chains them for each table.
 
+mod diagnostic;
 mod expression;
-mod fault;
 mod mapping;
 mod names;
 mod recipe;

@@ -1,9 +1,9 @@
-//! Finding what a name means, and guessing when it means nothing.
+//! Resolves names, and suggests the nearest one when a name is unknown.
 
 pub use afterimage_formats::names::{position, same_but_for_case};
-use afterimage_model::{Table, TableName};
+use afterimage_model::{Error, Table, TableName};
 
-use crate::fault::{Checked, Fault, Span};
+use crate::diagnostic::{Checked, Diagnostic, File, Span};
 
 #[derive(Clone)]
 pub struct Name {
@@ -42,7 +42,7 @@ impl Name {
         same_but_for_case(&self.text, word)
     }
 
-    /// `what` is such as `there is no variable`.
+    /// Finds this name in `names`. `what` starts the error if it is not there: `there is no variable`.
     pub fn among<'a>(
         &self,
         names: impl Iterator<Item = &'a str> + Clone,
@@ -51,8 +51,8 @@ impl Name {
         position(&self.text, names.clone()).ok_or_else(|| self.unknown(names, what))
     }
 
-    pub fn unknown<'a>(&self, names: impl Iterator<Item = &'a str>, what: &str) -> Fault {
-        self.span.fault(format!("{what} {}", self.text), suggestion(&self.text, names))
+    pub fn unknown<'a>(&self, names: impl Iterator<Item = &'a str>, what: &str) -> Diagnostic {
+        self.span.error(format!("{what} {}", self.text), suggestion(&self.text, names))
     }
 
     pub fn column_of(&self, table: &Table) -> Checked<usize> {
@@ -63,12 +63,23 @@ impl Name {
 /// Names that one version of a table lacks.
 ///
 /// That is not always a mistake: a feed shows its columns as they come, and a log may hold changes
-/// from before a column was added. So it is noted, and judged by whoever knows which it is.
+/// from before a column was added. So they are collected here, and the caller decides.
 #[derive(Default)]
-pub struct Missing(pub Vec<Fault>);
+pub struct MissingNames(pub Vec<(String, Diagnostic)>);
 
-impl Missing {
+/// A column that a rule or script names and a table lacks, with the usage error that says so.
+pub struct MissingColumn {
+    pub name: String,
+    pub error: Error,
+}
+
+impl MissingNames {
     pub fn column(&mut self, name: &Name, table: &Table) -> Option<usize> {
-        name.column_of(table).map_err(|fault| self.0.push(fault)).ok()
+        name.column_of(table).map_err(|error| self.0.push((name.text.clone(), error))).ok()
+    }
+
+    /// `file` is the one that names the columns.
+    pub fn named_in(self, file: &File) -> impl Iterator<Item = MissingColumn> {
+        self.0.into_iter().map(|(name, it)| MissingColumn { name, error: file.usage_error(it) })
     }
 }

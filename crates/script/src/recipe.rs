@@ -3,24 +3,24 @@
 use std::sync::Arc;
 
 use afterimage_formats::Schemas;
-use afterimage_model::{Error, Result, Table, TableName, TableSelection, Transform};
+use afterimage_model::{Column, Error, Result, Table, TableName, TableSelection, Transform};
 use afterimage_settings::Settings;
 
 use crate::expression::hmac_hex;
 use crate::names::{fitness, suggestion};
 use crate::script::Header;
 use crate::settings::{CHAR_PADDING, HASH_KEY, NAMES_CASE};
-use crate::shape::Finish;
+use crate::shape::OutputShape;
 use crate::transform::{Outputs, Plan, Transformer};
 use crate::{Rules, Script};
 
 pub struct Recipe {
     pub(crate) rules: Rules,
     pub(crate) script: Option<Script>,
-    pub(crate) finish: Finish,
+    pub(crate) shape: OutputShape,
     pub(crate) header: Header,
     pub(crate) hash_key: String,
-    /// Tells one wording of all this from another.
+    /// A hash of all the above as it is written. The checkpoint keeps it, to notice an edit.
     pub(crate) fingerprint: String,
     /// Whether its names were checked against the source's tables as they are now.
     pub(crate) is_surveyed: bool,
@@ -45,8 +45,8 @@ impl Recipe {
         output_schema: &Schemas,
     ) -> Result<Option<Self>> {
         let script = script.filter(|script| !script.is_idle());
-        let finish = Finish::new(settings, output_schema);
-        if rules.0.is_empty() && script.is_none() && finish.is_idle() {
+        let shape = OutputShape::new(settings, output_schema);
+        if rules.0.is_empty() && script.is_none() && shape.is_idle() {
             return Ok(None);
         }
         let hash_key = settings.text(&HASH_KEY).to_owned();
@@ -54,10 +54,10 @@ impl Recipe {
         wording.extend(
             rules.0.iter().map(|it| &*it.wording).chain(script.iter().map(|it| &*it.wording)),
         );
-        wording.extend(output_schema.tables().map(|table| format!("{:?}", table.columns)));
+        wording.extend(output_schema.tables().map(|table| fingerprint_of_columns(&table)));
         let fingerprint = hmac_hex(&hash_key, &wording)[..16].to_owned();
         let header = Header::new(settings)?;
-        Ok(Some(Self { rules, script, finish, header, hash_key, fingerprint, is_surveyed: false }))
+        Ok(Some(Self { rules, script, shape, header, hash_key, fingerprint, is_surveyed: false }))
     }
 
     /// A rule for a misspelled table would let through all that it is meant to hide.
@@ -67,10 +67,11 @@ impl Recipe {
             return Ok(());
         };
         let names = tables.iter().map(|table| table.name.table.as_str());
-        Err(rule.file.refusal(rule.table.unknown(names, "the source has no table like")))
+        Err(rule.file.usage_error(rule.table.unknown(names, "the source has no table like")))
     }
 
-    /// Checks every name against the source's selected `tables`. `are_all` if it has no others.
+    /// Checks every name against the source's selected `tables`. `are_all` says that the source has
+    /// no others.
     pub fn survey(&mut self, tables: &[Arc<Table>], are_all: bool) -> Result<Survey> {
         let mut outputs = Outputs::default();
         let mut survey = Survey::default();
@@ -94,7 +95,8 @@ impl Recipe {
         Ok(survey)
     }
 
-    /// A description that names its schema takes the table in `public` only for want of its own.
+    /// The tables that the script describes. A description that names a schema matches a table in
+    /// `public` only if its own schema has no such table.
     fn select(
         &self,
         script: &Script,
@@ -114,9 +116,9 @@ impl Recipe {
                 }
                 let names: Vec<_> = renamed.iter().map(TableName::to_string).collect();
                 let fix = suggestion(&defined.to_string(), names.iter().map(String::as_str));
-                let fault =
-                    description.alias.span.fault(format!("the source has no table {defined}"), fix);
-                return Err(script.file.refusal(fault));
+                let diagnostic =
+                    description.alias.span.error(format!("the source has no table {defined}"), fix);
+                return Err(script.file.usage_error(diagnostic));
             };
             let chosen = tables.iter().zip(&renamed).filter(|(_, name)| fit(name) == Some(best));
             selected.extend(chosen.map(|(table, _)| table.name.clone()));
@@ -142,4 +144,16 @@ impl Recipe {
     ) -> Result<Box<dyn Transform>> {
         Ok(Box::new(Transformer::new(self.clone(), state, reload, accept_gap)?))
     }
+}
+
+/// A table's columns as they enter the fingerprint. Checkpoints hold fingerprints, so any change to
+/// this text would make an unchanged script look edited.
+pub(crate) fn fingerprint_of_columns(table: &Table) -> String {
+    let column = |column @ Column { name, ty, nullable, .. }: &Column| {
+        let native = column.native_type.as_ref().map(|native| &native.name);
+        format!(
+            "Column {{ name: {name:?}, ty: {ty:?}, nullable: {nullable}, postgres_type: {native:?} }}"
+        )
+    };
+    format!("[{}]", Vec::from_iter(table.columns.iter().map(column)).join(", "))
 }

@@ -1,4 +1,4 @@
-//! Shapes that are dictated from outside: by a description, an output schema or a spelling.
+//! Mappings to a shape that is dictated by a description, an output schema or a setting.
 
 use std::sync::Arc;
 
@@ -6,10 +6,10 @@ use afterimage_formats::Schemas;
 use afterimage_model::{Column, Error, Result, Table, TableName, Type};
 use afterimage_settings::Settings;
 
+use crate::diagnostic::{Checked, File, Span};
 use crate::expression::Fit;
-use crate::fault::{Checked, File, Span};
-use crate::mapping::{Draft, Field, Mapping, Origin};
-use crate::names::{Missing, Name, fitness, suggestion};
+use crate::mapping::{Derivation, Draft, Mapping, OutputColumn};
+use crate::names::{MissingColumn, MissingNames, Name, fitness, suggestion};
 use crate::settings::{CHAR_PADDING, NAMES_CASE, OUTPUT_SCHEMA};
 
 /// `table` with the names, order and types of `defined`, and its key if it has one.
@@ -17,25 +17,26 @@ pub fn conform(
     table: &Table,
     defined: &Table,
     span: Span,
-    missing: &mut Missing,
+    missing: &mut MissingNames,
 ) -> Checked<Draft> {
     let field = |column: &Column| {
         let name = Name { text: column.name.clone(), span };
         match missing.column(&name, table) {
-            Some(from) => Field {
+            Some(from) => OutputColumn {
                 column: Column { nullable: table.columns[from].nullable, ..column.clone() },
-                origin: Origin::Copy(from, Fit::between(table.columns[from].ty, column.ty)),
+                derivation: Derivation::Copy(from, Fit::between(table.columns[from].ty, column.ty)),
             },
-            None => Field { column: column.clone(), origin: Origin::Absent },
+            None => OutputColumn { column: column.clone(), derivation: Derivation::Absent },
         }
     };
     let fields: Vec<_> = defined.columns.iter().map(field).collect();
     let inherited = table.key.iter().map(|&from| {
-        let copies = |it: &Field| matches!(it.origin, Origin::Copy(at, _) if at == from);
+        let copies =
+            |it: &OutputColumn| matches!(it.derivation, Derivation::Copy(at, _) if at == from);
         fields.iter().position(copies).ok_or_else(|| {
             let column = &table.columns[from].name;
             let message = format!("this leaves out {column}, of the key of {}", table.name);
-            span.fault(message, "add the column, or give the definition a key")
+            span.error(message, "add the column, or give the definition a key")
         })
     });
     let key = if defined.key.is_empty() { inherited.collect() } else { Ok(defined.key.clone()) }?;
@@ -43,14 +44,14 @@ pub fn conform(
     Ok(Draft { name: TableName::new(&named.name.schema, &defined.name.table), fields, key })
 }
 
-/// The last steps, which every table takes.
-pub struct Finish {
+/// The last steps for every table: `output.schema`, then `names.case` and `char.padding`.
+pub struct OutputShape {
     schema: Option<Vec<Table>>,
     case: Option<fn(&str) -> String>,
     trims: bool,
 }
 
-impl Finish {
+impl OutputShape {
     pub fn new(settings: &Settings, output_schema: &Schemas) -> Self {
         Self {
             schema: settings.is_given(&OUTPUT_SCHEMA).then(|| output_schema.tables().collect()),
@@ -67,10 +68,14 @@ impl Finish {
         self.schema.is_none() && self.case.is_none() && !self.trims
     }
 
-    pub fn bind(&self, table: &Arc<Table>, missing: &mut Vec<Error>) -> Result<Vec<Mapping>> {
+    pub fn bind(
+        &self,
+        table: &Arc<Table>,
+        missing: &mut Vec<MissingColumn>,
+    ) -> Result<Vec<Mapping>> {
         let (mut steps, span) = (Vec::<Mapping>::new(), Span::default());
         if let Some(definitions) = &self.schema {
-            let (file, mut lacking) = (File::new(OUTPUT_SCHEMA.key, ""), Missing::default());
+            let (file, mut lacking) = (File::new(OUTPUT_SCHEMA.key, ""), MissingNames::default());
             let fitting =
                 definitions.iter().filter_map(|it| Some((fitness(&it.name, &table.name)?, it)));
             let (_, defined) = fitting.max_by_key(|(fitness, _)| *fitness).ok_or_else(|| {
@@ -81,14 +86,14 @@ impl Finish {
             })?;
             let draft = conform(table, defined, span, &mut lacking);
             let step = draft.and_then(|draft| draft.finish(table, &file, span));
-            steps.push(step.map_err(|fault| file.refusal(fault))?);
-            missing.extend(lacking.0.into_iter().map(|fault| file.refusal(fault)));
+            steps.push(step.map_err(|diagnostic| file.usage_error(diagnostic))?);
+            missing.extend(lacking.named_in(&file));
         }
         if self.case.is_some() || self.trims {
             let input = steps.last().map_or(table, |step| &step.output);
             let file = File::new(NAMES_CASE.key, "");
             let step = self.respell(input).finish(input, &file, span);
-            steps.push(step.map_err(|fault| file.refusal(fault))?);
+            steps.push(step.map_err(|diagnostic| file.usage_error(diagnostic))?);
         }
         Ok(steps)
     }
@@ -96,10 +101,10 @@ impl Finish {
     fn respell(&self, table: &Table) -> Draft {
         let (mut draft, case) = (Draft::of(table), self.case.unwrap_or(str::to_owned));
         draft.name = TableName::new(case(&table.name.schema), case(&table.name.table));
-        for (position, Field { column, origin }) in draft.fields.iter_mut().enumerate() {
+        for (position, OutputColumn { column, derivation }) in draft.fields.iter_mut().enumerate() {
             column.name = case(&column.name);
             if let (true, Type::Char(length)) = (self.trims, column.ty) {
-                *origin = Origin::Copy(position, Fit::between(column.ty, Type::Text(None)));
+                *derivation = Derivation::Copy(position, Fit::between(column.ty, Type::Text(None)));
                 (column.ty, column.native_type) = (Type::Text(Some(length)), None);
             }
         }

@@ -1,37 +1,43 @@
 //! Resolves an expression's names, settles its types, and works out what is constant.
 
+use std::ops::RangeInclusive;
+
 use afterimage_model::{Affinity, Type};
 
-use super::functions::{NUMBER, TEXT, UNMIX};
+use super::functions::{ANY, FUNCTIONS, Function, NUMBER, TEXT, TO_STORE_CLOCK, UNMIX};
 use super::order::{Order, is_moment, is_text};
 use super::{Expr, Fit, Input, Inputs, Typed, Value};
-use crate::fault::{Checked, Span};
+use crate::diagnostic::{Checked, Span};
 use crate::names::Name;
-use crate::syntax::tree::{Comparison, Expression, Field, Form};
+use crate::settings::HASH_KEY;
+use crate::syntax::tree::{Comparison, Expression, FieldRef, Form};
 
 /// Procedures are copied into their callers, so a short script could grow without end.
 const MOST_PARTS: usize = 200_000;
-/// Constants longer than this are not made or worked on until a row asks for it.
+/// Constant folding skips operands and results that are longer than this.
 const LONGEST_FOLDED: usize = 256;
+
+const SPECIAL: [&str; 5] = ["STRING", "COALESCE", "IIF", "TO_NUMBER", "TO_BOOLEAN"];
+const MANY: usize = usize::MAX;
 
 /// What names mean: columns in a rule, and much more in a script.
 pub trait Scope {
     /// The functions that [`Scope::call`] knows.
     const FUNCTIONS: &[&str] = &[];
 
-    fn field(&mut self, field: &Field) -> Checked<(Expr, Type)>;
+    fn field(&mut self, field: &FieldRef) -> Checked<(Expr, Type)>;
 
     fn call(&mut self, name: &Name, _arguments: &[Expression]) -> Checked<(Expr, Type)> {
         Err(name.unknown(Self::FUNCTIONS.iter().copied(), "there is no function named"))
     }
 
-    /// A chance to reword what `left` is compared with.
+    /// Lets the scope rewrite the constant that `left` is compared with.
     fn reword(&self, _left: &Expr, _right: &mut Expr) {}
 }
 
 pub struct Compiler<'a, S> {
     pub scope: S,
-    pub(super) hash_key: &'a str,
+    hash_key: &'a str,
     parts: usize,
 }
 
@@ -44,7 +50,7 @@ impl<'a, S: Scope> Compiler<'a, S> {
         self.parts += 1;
         if self.parts > MOST_PARTS {
             let message = format!("written out in full, this has more than {MOST_PARTS} parts");
-            return Err(span.fault(message, "simplify it, or call fewer procedures"));
+            return Err(span.error(message, "simplify it, or call fewer procedures"));
         }
         Ok(())
     }
@@ -85,7 +91,8 @@ impl<'a, S: Scope> Compiler<'a, S> {
         Ok(Typed { expr: fold(expr)?, ty, span })
     }
 
-    /// What follows an operand that settles it is not compiled: it may be for another table.
+    /// Compiles `AND` or `OR`. The operands after a constant that decides the result are not
+    /// compiled, since they may name another table's fields.
     fn junction(&mut self, ends_at: bool, written: &[Expression]) -> Checked<Expr> {
         let mut operands = Vec::new();
         for operand in written {
@@ -108,7 +115,7 @@ impl<'a, S: Scope> Compiler<'a, S> {
         let is_opaque = |it: &&Typed| is_ordering && matches!(it.ty, Type::Other | Type::Json);
         if let Some(it) = [&left, &right].into_iter().find(is_opaque) {
             let fix = "test it with = or <>, or compare it as text with STRING(…)";
-            return Err(it.span.fault("only its database knows the order of this type", fix));
+            return Err(it.span.error("only its database knows the order of this type", fix));
         }
         let (ty, order) = match if is_text(left.ty) { right.ty } else { left.ty } {
             ty if is_text(ty) => {
@@ -125,10 +132,87 @@ impl<'a, S: Scope> Compiler<'a, S> {
         };
         Ok(Expr::Compare([operand(left)?, operand(right)?].into(), how, order))
     }
+
+    fn call(&mut self, name: &Name, written: &[Expression], span: Span) -> Checked<(Expr, Type)> {
+        if S::FUNCTIONS.iter().any(|known| name.is(known)) {
+            return self.scope.call(name, written);
+        } else if let Some(function) = FUNCTIONS.iter().find(|it| name.is(it.name)) {
+            return self.call_function(function, name, written, span);
+        }
+        let special = SPECIAL.into_iter().find(|known| name.is(known)).ok_or_else(|| {
+            let names = FUNCTIONS.iter().map(|it| it.name).chain(SPECIAL);
+            name.unknown(names.chain(S::FUNCTIONS.iter().copied()), "there is no function named")
+        })?;
+        let count = |wanted| count_arguments(name, written.len(), wanted);
+        match special {
+            "STRING" => {
+                count(1..=MANY)?;
+                let parts = self.compile_all(written)?.into_iter().map(|part| part.expr);
+                Ok((Expr::Concatenate(parts.collect()), TEXT))
+            }
+            "COALESCE" => {
+                count(2..=MANY)?;
+                let (choices, ty) = unify(self.compile_all(written)?)?;
+                Ok((Expr::Coalesce(choices), ty))
+            }
+            "IIF" => {
+                count(3..=3)?;
+                let condition = self.condition(&written[0])?;
+                let (mut choices, ty) = unify(self.compile_all(&written[1..])?)?;
+                Ok((Expr::Choose([condition, choices.remove(0), choices.remove(0)].into()), ty))
+            }
+            _ => {
+                count(1..=1)?;
+                let ty = if special == "TO_NUMBER" { NUMBER } else { Type::Boolean };
+                Ok((self.compile(&written[0])?.convert(ty)?, ty))
+            }
+        }
+    }
+
+    fn compile_all(&mut self, written: &[Expression]) -> Checked<Vec<Typed>> {
+        written.iter().map(|argument| self.compile(argument)).collect()
+    }
+
+    fn call_function(
+        &mut self,
+        mut function: &'static Function,
+        name: &Name,
+        written: &[Expression],
+        span: Span,
+    ) -> Checked<(Expr, Type)> {
+        let most = function.parameters.len();
+        let least = most - function.defaults.len();
+        count_arguments(name, written.len(), least..=most)?;
+        let mut given = self.compile_all(written)?;
+        match (function.name, given[0].ty) {
+            ("STORECLOCK", ty) if is_moment(ty) => function = &TO_STORE_CLOCK,
+            // A binary cell is in hex already.
+            ("C2X", Type::Binary) => return Ok((given.remove(0).expr, TEXT)),
+            _ => {}
+        }
+        // These must give the same result for a padded CHAR as for its text in a VARCHAR.
+        let ignores_padding = matches!(function.name, "HASH" | "LENGTH");
+        let pass = |(it, &ty): (Typed, &Type)| {
+            if ty == ANY && !ignores_padding { Ok(it.expr) } else { it.coerce(ty) }
+        };
+        let arguments = given.into_iter().zip(function.parameters).map(pass);
+        let mut arguments: Vec<_> = arguments.collect::<Checked<_>>()?;
+        arguments
+            .extend(function.defaults[written.len() - least..].iter().map(|it| Expr::text(it)));
+        if function.name == "HASH" {
+            if self.hash_key.is_empty() {
+                let fix =
+                    format!("set {} to a long secret, best as ${{VAR}} in --config", HASH_KEY.key);
+                return Err(name.span.error("HASH has no key", fix));
+            }
+            arguments.push(Expr::text(self.hash_key));
+        }
+        Ok((Expr::Call(function, arguments, span), function.returns))
+    }
 }
 
 impl Typed {
-    /// Takes text as any type, and other types as their own kind only.
+    /// Converts implicitly: to and from text, among numbers, and among dates and timestamps.
     pub fn coerce(self, ty: Type) -> Checked<Expr> {
         let is_akin = std::mem::discriminant(&self.ty) == std::mem::discriminant(&ty)
             || (self.ty.is_number() && ty.is_number())
@@ -138,7 +222,7 @@ impl Typed {
         }
         let wanted = if is_moment(ty) { "a date or timestamp".to_owned() } else { ty.to_string() };
         let message = format!("this is {}, where {wanted} is needed", self.ty);
-        Err(self.span.fault(message, "compare it with something, or convert it"))
+        Err(self.span.error(message, "compare it with something, or convert it"))
     }
 
     pub fn convert(self, ty: Type) -> Checked<Expr> {
@@ -183,4 +267,35 @@ fn fold(expr: Expr) -> Checked<Expr> {
         Value::Absent => Some(Value::Absent),
     };
     Ok(constant.map_or(expr, Expr::Constant))
+}
+
+pub fn count_arguments(name: &Name, given: usize, wanted: RangeInclusive<usize>) -> Checked<()> {
+    let count = match wanted.clone().into_inner() {
+        _ if wanted.contains(&given) => return Ok(()),
+        (1, 1) => "1 argument".to_owned(),
+        (least, MANY) => format!("{least} or more arguments"),
+        (least, most) if least == most => format!("{least} arguments"),
+        (least, most) => format!("{least} or {most} arguments"),
+    };
+    let message = format!("{} takes {count}, not {given}", name.text);
+    Err(name.span.error(message, "docs/scripts.md has an example"))
+}
+
+/// Finds the type of a choice among values. A quoted constant takes that of the others.
+fn unify(choices: Vec<Typed>) -> Checked<(Vec<Expr>, Type)> {
+    let is_quoted = |it: &Typed| matches!(it.expr, Expr::Constant(_)) && it.ty == TEXT;
+    let is_null = |it: &Typed| matches!(it.expr, Expr::Constant(Value::Null));
+    let types = choices.iter().filter(|it| !is_quoted(it) && !is_null(it)).map(|it| it.ty);
+    let ty = types.reduce(|a, b| match (a, b) {
+        _ if a.fits_in(b) => b,
+        _ if b.fits_in(a) => a,
+        _ if a.is_number() && b.is_number() => NUMBER,
+        _ if is_moment(a) && is_moment(b) => Type::Timestamp(6),
+        _ => TEXT,
+    });
+    let ty = match ty {
+        None | Some(Type::Text(_) | Type::Char(_) | Type::Json | Type::Other) => TEXT,
+        Some(ty) => ty,
+    };
+    Ok((choices.into_iter().map(|choice| choice.convert(ty)).collect::<Checked<_>>()?, ty))
 }

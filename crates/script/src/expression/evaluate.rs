@@ -1,10 +1,11 @@
-//! Runs an expression. Null and absent pass through most of it, and absent prevails.
+//! Evaluates an expression. Most operations are absent if any operand is absent, and otherwise
+//! null if any operand is null.
 
 use std::borrow::Cow;
 
 use super::functions::Outcome;
 use super::{Expr, Inputs, Value, number};
-use crate::fault::{Checked, Span};
+use crate::diagnostic::{Checked, Span};
 use crate::syntax::tree::Operator;
 
 const FIX: &str = "correct the value at the source, or test for it first";
@@ -14,7 +15,7 @@ impl Expr {
         Ok(match self {
             Expr::Constant(value) => value.cell().into(),
             Expr::Input(input) => inputs.get(*input),
-            Expr::Unavailable(fault) => return Err(fault.clone()),
+            Expr::Unavailable(diagnostic) => return Err(diagnostic.clone()),
             Expr::Not(operand) => match operand.evaluate(inputs)? {
                 Value::Text(truth) => (truth != "true").into(),
                 unknown => unknown,
@@ -33,7 +34,7 @@ impl Expr {
             Expr::Arithmetic(first, rest, span) => arithmetic(first, rest, *span, inputs)?,
             Expr::Convert(operand, fit, span) => match operand.evaluate(inputs)? {
                 Value::Text(text) => derive(text, |text| fit.apply(text)).map_err(|why| {
-                    span.fault(why, "convert, cut or round it first, or correct it at the source")
+                    span.error(why, "convert, cut or round it first, or correct it at the source")
                 })?,
                 unknown => unknown,
             },
@@ -45,7 +46,7 @@ impl Expr {
                 match values {
                     [Value::Text(a), Value::Text(b), Value::Text(c)] => {
                         derive(a, |a| (function.run)(a, &b, &c))
-                            .map_err(|why| span.fault(format!("{}: {why}", function.name), FIX))?
+                            .map_err(|why| span.error(format!("{}: {why}", function.name), FIX))?
                     }
                     values => unknown(&values),
                 }
@@ -77,7 +78,7 @@ fn unknown(values: &[Value]) -> Value<'static> {
     if values.contains(&Value::Absent) { Value::Absent } else { Value::Null }
 }
 
-/// A part of a cell stays borrowed from its row.
+/// Applies `make`, so that a result which is a part of a cell stays borrowed from its row.
 fn derive<'a>(
     text: Cow<'a, str>,
     make: impl for<'t> Fn(&'t str) -> Outcome<'t>,
@@ -106,14 +107,14 @@ fn arithmetic<'a>(
     span: Span,
     inputs: &'a impl Inputs,
 ) -> Checked<Value<'a>> {
-    let blame = |why| span.fault(why, FIX);
+    let blame = |why| span.error(why, FIX);
     let mut total = match first.evaluate(inputs)? {
         Value::Text(text) => number::parse(&text).map_err(blame)?,
         unknown => return Ok(unknown),
     };
     for (operator, operand) in rest {
         total = match operand.evaluate(inputs)? {
-            Value::Text(text) => number::reckon(total, *operator, &text).map_err(blame)?,
+            Value::Text(text) => number::calculate(total, *operator, &text).map_err(blame)?,
             unknown => return Ok(unknown),
         };
     }

@@ -3,7 +3,6 @@
 //! A value is text in its type's canonical spelling, like a cell, and types are settled when the
 //! expression is compiled. So reading, comparing and slicing borrow from the row and parse nothing.
 
-mod call;
 mod compile;
 mod evaluate;
 mod fit;
@@ -16,20 +15,19 @@ use std::borrow::Cow;
 use afterimage_formats::sqdata::header::Tag;
 use afterimage_model::{Cell, Type};
 
-pub use self::call::count_arguments;
-pub use self::compile::{Compiler, Scope};
+pub use self::compile::{Compiler, Scope, count_arguments};
 pub use self::fit::Fit;
 use self::functions::Function;
 pub use self::functions::{hmac_hex, spell_time};
 use self::order::Order;
-use crate::fault::{Fault, Span};
+use crate::diagnostic::{Diagnostic, Span};
 use crate::syntax::tree::{Comparison, Operator};
 
 pub enum Expr {
     Constant(Value<'static>),
     Input(Input),
     /// What cannot be known for this table. It is an error only if it is reached.
-    Unavailable(Fault),
+    Unavailable(Diagnostic),
     Not(Box<Expr>),
     IsNull(Box<Expr>),
     /// `AND` ends at the first operand that is false, and `OR` at the first that is true.
@@ -85,7 +83,7 @@ impl Value<'_> {
         }
     }
 
-    /// As in a `WHERE`, null does not hold. `None` if it is absent.
+    /// Whether a condition is true. As in a `WHERE`, null is not. Returns `None` if it is absent.
     pub fn holds(&self) -> Option<bool> {
         (*self != Value::Absent).then(|| self.cell() == Cell::Value("true"))
     }
@@ -134,14 +132,14 @@ impl Expr {
         }
     }
 
-    /// The fault that evaluating it would meet whatever the row.
-    pub fn certain_fault(&self) -> Option<&Fault> {
+    /// The error that evaluating it would give for any row, if there is one.
+    pub fn certain_error(&self) -> Option<&Diagnostic> {
         match self {
-            Expr::Unavailable(fault) => Some(fault),
+            Expr::Unavailable(diagnostic) => Some(diagnostic),
             Expr::Junction { .. } | Expr::Coalesce(_) | Expr::Choose(_) => {
-                self.operands().first()?.certain_fault()
+                self.operands().first()?.certain_error()
             }
-            _ => self.operands().into_iter().find_map(Expr::certain_fault),
+            _ => self.operands().into_iter().find_map(Expr::certain_error),
         }
     }
 }

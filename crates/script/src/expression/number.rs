@@ -11,7 +11,7 @@ pub fn parse(text: &str) -> Result<BigDecimal, String> {
 }
 
 /// A sum keeps the greater scale, and a product the sum of the two, as in SQL.
-pub fn reckon(left: BigDecimal, operator: Operator, right: &str) -> Result<BigDecimal, String> {
+pub fn calculate(left: BigDecimal, operator: Operator, right: &str) -> Result<BigDecimal, String> {
     let right = parse(right)?;
     let (a, b) = (left.fractional_digit_count(), right.fractional_digit_count());
     Ok(match operator {

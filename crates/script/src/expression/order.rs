@@ -35,7 +35,7 @@ impl Order {
     }
 }
 
-/// Both are without an exponent.
+/// Neither number has an exponent.
 fn numbers(left: &str, right: &str) -> Ordering {
     let ((left_class, left), (right_class, right)) = (number(left), number(right));
     left_class.cmp(&right_class).then(if left_class < 0 {
@@ -45,7 +45,8 @@ fn numbers(left: &str, right: &str) -> Ordering {
     })
 }
 
-/// The sign, or a place beyond all numbers; then what orders numbers of one sign by size.
+/// A sort key. First comes the sign, with the infinities and `NaN` beyond it. Then comes the
+/// magnitude, as the number of whole digits and the digits themselves.
 fn number(text: &str) -> (i8, (usize, &str, &str)) {
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));

@@ -5,35 +5,35 @@
 
 use afterimage_model::{Change, Operation, Row, Table};
 
-use super::{Formula, Image, Side, unsent};
-use crate::fault::Checked;
+use super::{Formula, Image, Side, Verdict, unsent};
+use crate::diagnostic::Checked;
 
 pub struct Filter(pub Formula);
 
 impl Filter {
-    /// Says whether the change goes on, perhaps as another operation.
-    pub(super) fn admit(&self, change: &mut Change, table: &Table) -> Checked<bool> {
+    /// An update that moves a row into or out of the filter becomes an insert, merge or delete.
+    pub(super) fn apply(&self, change: &mut Change, table: &Table) -> Checked<Verdict> {
         let Formula { expr, span, .. } = &self.0;
         let image = |side| Image::new(change, table, side);
         let passes = |side| Ok(expr.evaluate(&image(side))?.holds());
         let is_in = || passes(Side::New)?.ok_or_else(|| unsent(*span));
         let was_in = match change.operation {
-            Operation::Clear => return Ok(true),
-            Operation::Insert => return is_in(),
+            Operation::Clear => return Ok(Verdict::Keep),
+            Operation::Insert => return is_in().map(Verdict::keep_if),
             // Deleting a row that may not be there does no harm.
-            Operation::Delete => return Ok(passes(Side::Old)? != Some(false)),
+            Operation::Delete => return Ok(Verdict::keep_if(passes(Side::Old)? != Some(false))),
             Operation::Update | Operation::Merge => passes(Side::Before)?,
         };
         let whole_row = || image(Side::New).to_whole_row(*span);
         let (operation, before, after) = match (was_in, is_in()?) {
-            (Some(true), true) => return Ok(true),
-            (Some(false), false) => return Ok(false),
+            (Some(true), true) => return Ok(Verdict::Keep),
+            (Some(false), false) => return Ok(Verdict::Discard),
             (_, false) => (Operation::Delete, image(Side::Before).to_row(), Row::default()),
             (Some(false), true) => (Operation::Insert, Row::default(), whole_row()?),
             (None, true) => (Operation::Merge, change.before.clone(), whole_row()?),
         };
         change.whole_row = operation != Operation::Delete;
         (change.operation, change.before, change.after) = (operation, before, after);
-        Ok(true)
+        Ok(Verdict::Keep)
     }
 }

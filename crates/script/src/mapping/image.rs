@@ -3,8 +3,8 @@
 use afterimage_model::{Cell, Change, Row, Table};
 
 use super::Formula;
+use crate::diagnostic::{Checked, Diagnostic, Span};
 use crate::expression::{Input, Inputs, Value};
-use crate::fault::{Checked, Fault, Span};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -45,7 +45,7 @@ impl<'a> Image<'a> {
     pub fn to_whole_row(self, span: Span) -> Checked<Row> {
         let row = self.to_row();
         if !self.change.whole_row && row.cells().any(Cell::is_absent) {
-            return Err(span.fault(
+            return Err(span.error(
                 "the row may be new to the target, and the source did not send all of it",
                 "have the source send whole rows, and load the table again with --reload",
             ));
@@ -71,7 +71,8 @@ impl Inputs for Image<'_> {
 }
 
 impl Formula {
-    /// Absent leaves a column alone, which is right only if nothing that it is made from changed.
+    /// An absent result leaves the target's column alone. That is right only if none of the
+    /// formula's inputs changed, and is otherwise an error.
     pub fn value<'a>(&'a self, image: &'a Image) -> Checked<Value<'a>> {
         match self.expr.evaluate(image)? {
             Value::Absent if image.side == Side::New && self.has_new_input(*image) => {
@@ -86,8 +87,8 @@ impl Formula {
     }
 }
 
-pub fn unsent(span: Span) -> Fault {
-    span.fault(
+pub fn unsent(span: Span) -> Diagnostic {
+    span.error(
         "this needs a column that the source did not send",
         "have the source send whole rows",
     )

@@ -13,22 +13,22 @@ use afterimage_model::{Cell, Change, Column, Operation, Result, Row, Table, Tabl
 pub use self::filter::Filter;
 pub use self::image::{Image, Side, unsent};
 pub use self::operations::Operations;
+use crate::diagnostic::{Checked, File, Span};
 use crate::expression::{Expr, Fit};
-use crate::fault::{Checked, File, Span};
 
 /// The table that a mapping is to make.
 pub struct Draft {
     pub name: TableName,
-    pub fields: Vec<Field>,
+    pub fields: Vec<OutputColumn>,
     pub key: Vec<usize>,
 }
 
-pub struct Field {
+pub struct OutputColumn {
     pub column: Column,
-    pub origin: Origin,
+    pub derivation: Derivation,
 }
 
-pub enum Origin {
+pub enum Derivation {
     Copy(usize, Option<Fit>),
     Computed(Formula),
     Absent,
@@ -46,7 +46,7 @@ pub struct Mapping {
     span: Span,
     pub input: Arc<Table>,
     pub output: Arc<Table>,
-    origins: Vec<Origin>,
+    derivations: Vec<Derivation>,
     /// If every column stays where it is, those whose values may be respelled.
     in_place: Option<Vec<(usize, Fit)>>,
     has_absent: bool,
@@ -54,31 +54,44 @@ pub struct Mapping {
     pub operations: Operations,
 }
 
+/// Whether a change goes on to the target.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Keep,
+    Discard,
+}
+
+impl Verdict {
+    fn keep_if(condition: bool) -> Self {
+        if condition { Self::Keep } else { Self::Discard }
+    }
+}
+
 impl Draft {
     /// The table as it is.
     pub fn of(table: &Table) -> Self {
-        let copy = |(position, column): (usize, &Column)| Field {
+        let copy = |(position, column): (usize, &Column)| OutputColumn {
             column: column.clone(),
-            origin: Origin::Copy(position, None),
+            derivation: Derivation::Copy(position, None),
         };
         let fields = table.columns.iter().enumerate().map(copy).collect();
         Self { name: table.name.clone(), fields, key: table.key.clone() }
     }
 
-    /// `span` is blamed for whatever has no better place.
+    /// An error that has no more exact place is reported at `span`.
     pub fn finish(self, input: &Arc<Table>, file: &Arc<File>, span: Span) -> Checked<Mapping> {
         let Self { name, fields, key } = self;
-        let (columns, origins): (Vec<_>, Vec<_>) =
-            fields.into_iter().map(|field| (field.column, field.origin)).unzip();
+        let (columns, derivations): (Vec<_>, Vec<_>) =
+            fields.into_iter().map(|field| (field.column, field.derivation)).unzip();
         let mut seen = HashSet::new();
-        if let Some(twin) = columns.iter().find(|column| !seen.insert(&column.name)) {
-            let message = format!("{name} would have two columns named {}", twin.name);
-            return Err(span.fault(message, "rename or drop one of them"));
+        if let Some(duplicate) = columns.iter().find(|column| !seen.insert(&column.name)) {
+            let message = format!("{name} would have two columns named {}", duplicate.name);
+            return Err(span.error(message, "rename or drop one of them"));
         }
-        let mut in_place = (origins.len() == input.columns.len()).then(Vec::new);
-        for (position, origin) in origins.iter().enumerate() {
-            match (origin, &mut in_place) {
-                (Origin::Copy(from, fit), Some(fits)) if *from == position => {
+        let mut in_place = (derivations.len() == input.columns.len()).then(Vec::new);
+        for (position, derivation) in derivations.iter().enumerate() {
+            match (derivation, &mut in_place) {
+                (Derivation::Copy(from, fit), Some(fits)) if *from == position => {
                     fits.extend(fit.map(|fit| (position, fit)));
                 }
                 _ => in_place = None,
@@ -89,8 +102,10 @@ impl Draft {
             span,
             input: input.clone(),
             output: Table { name, columns, key, defined_at: input.defined_at }.into(),
-            has_absent: origins.iter().any(|origin| matches!(origin, Origin::Absent)),
-            origins,
+            has_absent: derivations
+                .iter()
+                .any(|derivation| matches!(derivation, Derivation::Absent)),
+            derivations,
             in_place,
             filter: None,
             operations: Operations::default(),
@@ -99,16 +114,16 @@ impl Draft {
 }
 
 impl Mapping {
-    /// Says whether the change goes on. Its `table` is left for the caller to set.
-    pub fn apply(&self, change: &mut Change, is_bulk: bool) -> Checked<bool> {
+    /// Rewrites the change's rows. Its `table` is left for the caller to set.
+    pub fn apply(&self, change: &mut Change, is_bulk: bool) -> Checked<Verdict> {
         if self.operations.ignores(change.operation, is_bulk) {
-            return Ok(false);
+            return Ok(Verdict::Discard);
         }
         if let Some(filter) = &self.filter
-            && (!filter.admit(change, &self.input)?
+            && (filter.apply(change, &self.input)? == Verdict::Discard
                 || self.operations.ignores(change.operation, is_bulk))
         {
-            return Ok(false);
+            return Ok(Verdict::Discard);
         }
         self.operations.replace(change, &self.input, self.span)?;
         if change.operation != Operation::Clear && !self.leaves_alone(change) {
@@ -118,7 +133,7 @@ impl Mapping {
             change.before = before;
             change.whole_row &= !self.has_absent;
         }
-        Ok(true)
+        Ok(Verdict::Keep)
     }
 
     fn leaves_alone(&self, change: &Change) -> bool {
@@ -133,28 +148,28 @@ impl Mapping {
         if sent.is_empty() {
             return Ok(Row::default());
         }
-        let mut row = Row::with_capacity(self.origins.len(), sent.text().len() + 32);
-        for (origin, column) in self.origins.iter().zip(&self.output.columns) {
-            match origin {
-                Origin::Copy(from, None) => row.push(sent.get(*from)),
-                Origin::Copy(from, Some(fit)) => match sent.get(*from).value() {
+        let mut row = Row::with_capacity(self.derivations.len(), sent.text().len() + 32);
+        for (derivation, column) in self.derivations.iter().zip(&self.output.columns) {
+            match derivation {
+                Derivation::Copy(from, None) => row.push(sent.get(*from)),
+                Derivation::Copy(from, Some(fit)) => match sent.get(*from).value() {
                     None => row.push(sent.get(*from)),
                     Some(text) => {
                         let fitted = fit.apply(text).map_err(|why| {
                             let fix = "widen the column's definition, or cut or round it in a rule";
-                            self.span.fault(format!("column {}: {why}", column.name), fix)
+                            self.span.error(format!("column {}: {why}", column.name), fix)
                         })?;
                         row.push_with(|buffer| buffer.push_str(&fitted));
                     }
                 },
-                Origin::Computed(formula) => row.push(formula.value(&image)?.cell()),
-                Origin::Absent => row.push(Cell::Absent),
+                Derivation::Computed(formula) => row.push(formula.value(&image)?.cell()),
+                Derivation::Absent => row.push(Cell::Absent),
             }
         }
         Ok(row)
     }
 
-    /// What the rows already delivered come to hold in the columns that an alteration adds.
+    /// Maps the values that an alteration gives to the existing rows in the columns that it adds.
     pub fn fill(&self, filling: Row) -> Result<Row> {
         let change = Change::insert(self.input.clone(), filling);
         let added = |column: usize| !change.after.get(column).is_absent();
@@ -163,34 +178,38 @@ impl Mapping {
         };
         let name = &self.input.name;
         let filled = match self.formulas().find(mixes) {
-            Some(formula) => Err(formula.span.fault(
+            Some(formula) => Err(formula.span.error(
                 "a column that this reads was added, and the rows already sent lack the result",
                 format!("load them again with --reload {name}"),
             )),
             None => self.row(&change.after, Image::new(&change, &self.input, Side::Filling)),
         };
-        filled.map_err(|fault| self.file.failure(fault, name))
+        filled.map_err(|diagnostic| self.file.row_error(diagnostic, name))
     }
 
-    /// The input's column that one of the output's is, untouched.
+    /// The input column that an output column is an exact copy of, if there is one.
     pub fn copy_of(&self, column: usize) -> Option<usize> {
-        if let Origin::Copy(from, None) = self.origins.get(column)? { Some(*from) } else { None }
+        if let Derivation::Copy(from, None) = self.derivations.get(column)? {
+            Some(*from)
+        } else {
+            None
+        }
     }
 
     fn formulas(&self) -> impl Iterator<Item = &Formula> {
-        self.origins.iter().filter_map(|origin| match origin {
-            Origin::Computed(formula) => Some(formula),
+        self.derivations.iter().filter_map(|derivation| match derivation {
+            Derivation::Computed(formula) => Some(formula),
             _ => None,
         })
     }
 
-    /// Whether the key and the changed columns of a row are too little.
+    /// Whether it needs more of an updated row than its key and its changed columns.
     pub fn needs_whole_rows(&self) -> bool {
         let beyond_key = |inputs: &[usize]| inputs.iter().any(|at| !self.input.key.contains(at));
-        let has_another_key = self.output.key.iter().any(|&at| match &self.origins[at] {
-            Origin::Copy(from, _) => beyond_key(&[*from]),
-            Origin::Computed(formula) => beyond_key(&formula.inputs),
-            Origin::Absent => false,
+        let has_another_key = self.output.key.iter().any(|&at| match &self.derivations[at] {
+            Derivation::Copy(from, _) => beyond_key(&[*from]),
+            Derivation::Computed(formula) => beyond_key(&formula.inputs),
+            Derivation::Absent => false,
         });
         has_another_key
             || self.operations.makes_inserts()

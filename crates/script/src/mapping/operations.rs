@@ -3,7 +3,7 @@
 use afterimage_model::{Change, Operation, Row, Table};
 
 use super::{Image, Side};
-use crate::fault::{Checked, Span};
+use crate::diagnostic::{Checked, Span};
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Operations {
@@ -12,7 +12,7 @@ pub struct Operations {
 }
 
 impl Operations {
-    /// The clear that starts a load again is ours, and no truncate of the source's.
+    /// The clear that starts a reload is never ignored, since it is not a truncate at the source.
     pub fn ignores(&self, operation: Operation, is_bulk: bool) -> bool {
         self.ignored.contains(&operation) && !(is_bulk && operation == Operation::Clear)
     }

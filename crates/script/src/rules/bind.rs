@@ -5,23 +5,23 @@ use std::sync::Arc;
 use afterimage_model::{Column, Table, Type};
 
 use super::Rule;
+use crate::diagnostic::Checked;
 use crate::expression::{Compiler, Expr, Input, Scope, Value};
-use crate::fault::Checked;
-use crate::mapping::{Draft, Field, Filter, Formula, Mapping, Origin};
-use crate::names::{Missing, Name};
+use crate::mapping::{Derivation, Draft, Filter, Formula, Mapping, OutputColumn};
+use crate::names::{MissingNames, Name};
 use crate::syntax::tree::{self, Expression, Form};
 
-struct Columns<'a> {
+struct RuleScope<'a> {
     table: &'a Table,
-    missing: &'a mut Missing,
+    missing: &'a mut MissingNames,
     read: Vec<usize>,
 }
 
-impl Scope for Columns<'_> {
-    fn field(&mut self, field: &tree::Field) -> Checked<(Expr, Type)> {
+impl Scope for RuleScope<'_> {
+    fn field(&mut self, field: &tree::FieldRef) -> Checked<(Expr, Type)> {
         if field.owner.is_some() || field.is_before {
             let fix = "write the column's name alone; a script can compare old and new values";
-            return Err(field.span.fault("a rule reads one row of one table", fix));
+            return Err(field.span.error("a rule reads one row of one table", fix));
         }
         let Some(position) = self.missing.column(&field.name, self.table) else {
             return Ok((Expr::Constant(Value::Absent), Type::Untyped));
@@ -33,7 +33,7 @@ impl Scope for Columns<'_> {
     }
 }
 
-impl Compiler<'_, Columns<'_>> {
+impl Compiler<'_, RuleScope<'_>> {
     fn column(&mut self, name: &Name) -> Option<usize> {
         self.scope.missing.column(name, self.scope.table)
     }
@@ -48,13 +48,13 @@ impl Compiler<'_, Columns<'_>> {
         name: &str,
         written: &Expression,
         fallback: Type,
-    ) -> Checked<Option<Field>> {
+    ) -> Checked<Option<OutputColumn>> {
         let missed = self.scope.missing.0.len();
         let typed = self.compile(written)?;
         let is_null = matches!(typed.expr, Expr::Constant(Value::Null));
         let column = Column::new(name, if is_null { fallback } else { typed.ty });
-        let origin = Origin::Computed(self.formula(typed.expr, written));
-        Ok((self.scope.missing.0.len() == missed).then_some(Field { column, origin }))
+        let derivation = Derivation::Computed(self.formula(typed.expr, written));
+        Ok((self.scope.missing.0.len() == missed).then_some(OutputColumn { column, derivation }))
     }
 }
 
@@ -63,9 +63,9 @@ impl Rule {
         &self,
         table: &Arc<Table>,
         hash_key: &str,
-        missing: &mut Missing,
+        missing: &mut MissingNames,
     ) -> Checked<Mapping> {
-        let mut compiler = Compiler::new(Columns { table, missing, read: Vec::new() }, hash_key);
+        let mut compiler = Compiler::new(RuleScope { table, missing, read: Vec::new() }, hash_key);
         let mut fields: Vec<_> = Draft::of(table).fields.into_iter().map(Some).collect();
         for (name, written) in &self.mask {
             let Some(position) = compiler.column(name) else { continue };
@@ -73,7 +73,7 @@ impl Rule {
             fields[position] = compiler.field(spelled, written, *ty)?;
             let is_hash = matches!(&written.form, Form::Call(function, _) if function.is("HASH"));
             if table.key.contains(&position) && self.key.is_none() && !is_hash {
-                return Err(name.span.fault(
+                return Err(name.span.error(
                     format!(
                         "{spelled} is in the key of {}, so masked rows may collide",
                         table.name
@@ -107,7 +107,7 @@ impl Rule {
             && compiler.scope.missing.0.is_empty()
         {
             let message = format!("this rule leaves {} no column", table.name);
-            return Err(self.table.span.fault(message, "leave the table out with --tables"));
+            return Err(self.table.span.error(message, "leave the table out with --tables"));
         }
         let mut mapping = draft.finish(table, &self.file, self.table.span)?;
         mapping.operations = self.operations.clone();
@@ -119,7 +119,7 @@ impl Rule {
     }
 
     /// `fields` starts with a place for each of the table's columns.
-    fn key(&self, table: &Table, fields: &[Option<Field>]) -> Checked<Vec<usize>> {
+    fn key(&self, table: &Table, fields: &[Option<OutputColumn>]) -> Checked<Vec<usize>> {
         let names = fields.iter().flatten().map(|field| field.column.name.as_str());
         match &self.key {
             // A feed may clear a table before it has shown any column.
@@ -130,7 +130,7 @@ impl Rule {
             None => (table.key.iter())
                 .map(|&position| match fields[position] {
                     Some(_) => Ok(fields[..position].iter().flatten().count()),
-                    None => Err(self.table.span.fault(
+                    None => Err(self.table.span.error(
                         format!(
                             "this rule drops {}, of the key of {}",
                             table.columns[position].name, table.name

@@ -7,19 +7,19 @@ use std::sync::Arc;
 
 use afterimage_model::{TableName, TableSelection};
 
-use crate::fault::File;
+use crate::diagnostic::File;
 use crate::mapping::Operations;
 use crate::names::Name;
 use crate::syntax::tree::Expression;
 
-/// In the order in which they apply.
+/// The rules, in the order in which they apply.
 #[derive(Default)]
 pub struct Rules(pub(crate) Vec<Rule>);
 
 pub(crate) struct Rule {
     pub file: Arc<File>,
     pub table: Name,
-    /// All that it says, to tell when that changes.
+    /// Its keys and values as text, for the recipe's fingerprint.
     pub wording: String,
     filter: Option<Expression>,
     keep: Option<Vec<Name>>,
@@ -38,7 +38,7 @@ impl Rules {
         self.0.iter().any(|rule| rule.conceals() && rule.matches(table))
     }
 
-    pub(crate) fn hide_a_column_like(&self, column: &str) -> bool {
+    pub(crate) fn hides_a_column_like(&self, column: &str) -> bool {
         let masked = self.0.iter().flat_map(|rule| &rule.mask).map(|(name, _)| name);
         masked.chain(self.0.iter().flat_map(|rule| &rule.drop)).any(|name| name.is(column))
     }

@@ -8,7 +8,7 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::{Rule, Rules};
-use crate::fault::{Checked, File, Span};
+use crate::diagnostic::{Checked, File, Span};
 use crate::mapping::Operations;
 use crate::names::Name;
 use crate::syntax::tree::Expression;
@@ -49,22 +49,22 @@ impl Rules {
         else {
             return Ok(());
         };
-        let reader = Reader { file: &file, variable };
+        let reader = RuleReader { file: &file, variable };
         let read = match rules.get_ref() {
             DeValue::Array(rules) => rules.iter().map(|rule| reader.rule(rule)).collect(),
-            _ => Err(span(key).fault("rules are a list", "start each with [[rules]]")),
+            _ => Err(span(key).error("rules are a list", "start each with [[rules]]")),
         };
-        self.0.append(&mut read.map_err(|fault| file.refusal(fault))?);
+        self.0.append(&mut read.map_err(|diagnostic| file.usage_error(diagnostic))?);
         Ok(())
     }
 }
 
-struct Reader<'a> {
+struct RuleReader<'a> {
     file: &'a Arc<File>,
     variable: Variables<'a>,
 }
 
-impl Reader<'_> {
+impl RuleReader<'_> {
     fn rule(&self, item: &Item) -> Checked<Rule> {
         let entries = entries(item, "start each rule with [[rules]]")?;
         let mut wording = String::new();
@@ -77,12 +77,12 @@ impl Reader<'_> {
         let get = |key: &str| entries.iter().find(|(it, _)| it.text == key).map(|(_, it)| *it);
         let text = |key| get(key).map(|item| self.text(item)).transpose();
         let names = |key| get(key).map(|item| self.names(item)).transpose();
-        let unnamed = || span(item).fault("this rule names no table", "add table = \"NAME\"");
+        let unnamed = || span(item).error("this rule names no table", "add table = \"NAME\"");
         if let (Some(_), Some(drop)) = (get("keep"), get("drop")) {
-            return Err(span(drop).fault("this rule has both keep and drop", "choose one"));
+            return Err(span(drop).error("this rule has both keep and drop", "choose one"));
         }
         if let Some(empty) = text("to_table")?.filter(|name| name.text.is_empty()) {
-            return Err(empty.span.fault("a table needs a name", "write one here"));
+            return Err(empty.span.error("a table needs a name", "write one here"));
         }
         let ignored = names("ignore")?.into_iter().flatten().map(|it| operation(&it, 5));
         let replaced = self.pairs(get("replace"), Self::text)?.into_iter();
@@ -120,18 +120,15 @@ impl Reader<'_> {
     fn text(&self, item: &Item) -> Checked<Name> {
         let span = span(item);
         let DeValue::String(text) = item.get_ref() else {
-            return Err(span.fault("this must be text", "put it in quotes"));
+            return Err(span.error("this must be text", "put it in quotes"));
         };
-        let blame = |error: Error| {
-            span.fault(error.message(), error.remedy().map(ToString::to_string).unwrap_or_default())
-        };
-        Ok(Name { text: expand(text, self.variable).map_err(blame)?, span })
+        Ok(Name { text: expand(text, self.variable).map_err(|error| span.locate(error))?, span })
     }
 
     fn names(&self, item: &Item) -> Checked<Vec<Name>> {
         match item.get_ref() {
             DeValue::Array(items) => items.iter().map(|item| self.text(item)).collect(),
-            _ => Err(span(item).fault("this must be a list", "write [\"one\", \"another\"]")),
+            _ => Err(span(item).error("this must be a list", "write [\"one\", \"another\"]")),
         }
     }
 
@@ -154,7 +151,7 @@ impl Reader<'_> {
 /// In the order in which they are written.
 fn entries<'a, 'i>(item: &'a Item<'i>, fix: &str) -> Checked<Vec<(Name, &'a Item<'i>)>> {
     let DeValue::Table(table) = item.get_ref() else {
-        return Err(span(item).fault("this must be a table", fix));
+        return Err(span(item).error("this must be a table", fix));
     };
     let named = table.iter().map(|(key, it)| (Name { text: key.to_string(), span: span(key) }, it));
     let mut entries: Vec<_> = named.collect();

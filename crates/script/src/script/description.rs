@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use afterimage_formats::Schemas;
-use afterimage_model::{Error, Table};
+use afterimage_model::Table;
 
-use crate::fault::Checked;
+use crate::diagnostic::Checked;
 use crate::names::{Name, position};
 use crate::syntax::tree;
 
@@ -29,21 +29,16 @@ impl Description {
         let tree::Description { path, alias, .. } = written;
         let content = read(&path.text).map_err(|error| {
             let message = format!("cannot read {}: {error}", path.text);
-            path.span.fault(message, "correct the path, or put the file beside the script")
+            path.span.error(message, "correct the path, or put the file beside the script")
         })?;
         let mut schemas = Schemas::default();
-        schemas.add(&path.text, &content).map_err(|error: Error| {
-            path.span.fault(
-                error.message(),
-                error.remedy().map_or("correct that file".into(), ToString::to_string),
-            )
-        })?;
+        schemas.add(&path.text, &content).map_err(|error| path.span.locate(error))?;
         let mut tables: Vec<_> = schemas.tables().collect();
         let names = tables.iter().map(|table| table.name.table.as_str());
         let chosen = position(&alias.text, names).or((tables.len() == 1).then_some(0));
         let mut table = tables.swap_remove(chosen.ok_or_else(|| {
             let message = format!("{} defines no table named {}", path.text, alias.text);
-            alias.span.fault(message, "use a table's name as the alias, or a file of one table")
+            alias.span.error(message, "use a table's name as the alias, or a file of one table")
         })?);
         if !written.key.is_empty() {
             table.key =

@@ -3,9 +3,9 @@
 use afterimage_model::{Address, MessageKey, Topic};
 
 use super::{Description, Script};
-use crate::fault::Checked;
+use crate::diagnostic::Checked;
 use crate::names::Name;
-use crate::syntax::tree::{Datastore, Kind};
+use crate::syntax::tree::{Datastore, DatastoreKind};
 
 pub(crate) struct Destination {
     /// Empty for the one that stands in when a script declares none.
@@ -52,7 +52,7 @@ impl KafkaUrl {
 }
 
 impl Script {
-    /// Sends to `url`. As Confluent's clients do, we name a subject after its topic.
+    /// Points `address` at `url`. The subject is named after the topic, as Confluent's clients do.
     pub(crate) fn direct(
         &self,
         address: &mut Address,
@@ -89,10 +89,10 @@ pub(super) fn resolve(
     let mut destinations = Vec::new();
     for store in stores {
         let Datastore { url, kind, name, .. } = store;
-        let unreadable = || url.span.fault("cannot read this Kafka URL", URL_FORM);
+        let unreadable = || url.span.error("cannot read this Kafka URL", URL_FORM);
         let parsed =
             after_scheme(&url.text).map(|_| KafkaUrl::parse(&url.text).ok_or_else(unreadable));
-        let only_inserts = store.is_for_insert && *kind == Kind::Relational;
+        let only_inserts = store.is_for_insert && *kind == DatastoreKind::Relational;
         destinations.push(Destination {
             name: name.clone(),
             url: parsed.transpose()?,
@@ -106,14 +106,15 @@ pub(super) fn resolve(
         };
         let is_apart = target.is_none() && place(0) != place(destinations.len() - 1);
         if *kind != first.kind || is_apart {
-            return Err(name.span.fault(
+            return Err(name.span.error(
                 format!("{} has another format or address than {}", name.text, first.name.text),
                 "one pipeline commits to one cluster, file or database: run one for each",
             ));
         }
     }
     match (target.as_deref(), destinations[0].url.clone()) {
-        (None, None) if first.kind == Kind::Relational && !first.url.text.contains(':') => {}
+        (None, None)
+            if first.kind == DatastoreKind::Relational && !first.url.text.contains(':') => {}
         (None, None) => *target = Some(first.url.text.clone()),
         (Some(given), _) if after_scheme(given).is_none() => {}
         (Some(_), None) => {}
@@ -138,7 +139,7 @@ fn override_urls(
     let brokers = choices.into_iter().find(|it| !it.is_empty()).ok_or_else(|| {
         let fix =
             "give kafka://HOST:PORT as TARGET, or bootstrap.servers in sqdata_kafka_producer.conf";
-        first.url.span.fault("this names no broker", fix)
+        first.url.span.error("this names no broker", fix)
     })?;
     if topic.is_empty() {
         return Ok(format!("kafka://{brokers}/{}", own.topic));
@@ -146,7 +147,7 @@ fn override_urls(
     for Destination { name, url, .. } in destinations {
         if url.as_ref().is_none_or(|url| url.topic != own.topic) {
             let message = "TARGET names one topic, and the script has several";
-            return Err(name.span.fault(message, "give only kafka://HOST:PORT as TARGET"));
+            return Err(name.span.error(message, "give only kafka://HOST:PORT as TARGET"));
         }
         url.iter_mut().for_each(|url| topic.clone_into(&mut url.topic));
     }

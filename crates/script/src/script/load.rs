@@ -1,4 +1,4 @@
-//! From a script's text to a script that is known to be sound, short of seeing its source.
+//! Parses a script, and checks all that can be checked without its source.
 
 use afterimage_formats::sqdata::header::Letters;
 use afterimage_formats::sqdata::settings::SUBJECT;
@@ -7,72 +7,115 @@ use afterimage_model::{Error, Operation, Result};
 use afterimage_settings::Settings;
 
 use super::{Description, Script, Subject, destination, producer};
-use crate::fault::{Checked, File};
-use crate::names::{Missing, Name};
+use crate::diagnostic::{Checked, File};
+use crate::names::{MissingNames, Name};
+use crate::recipe::fingerprint_of_columns;
 use crate::settings::{HASH_KEY, PARAM};
-use crate::syntax::tree::{Commands, Datastore, Kind};
+use crate::syntax::tree::{Commands, Datastore, DatastoreKind};
 use crate::syntax::{Excerpt, Parser};
 
 pub(super) type Read<'a> = &'a dyn Fn(&str) -> std::io::Result<Vec<u8>>;
 
-pub(super) fn load(
-    file_name: &str,
-    content: &[u8],
-    settings: &mut Settings,
-    target: &mut Option<String>,
-    read: Read,
-) -> Result<Script> {
-    let file = File::new(file_name, &decode_text(file_name, content)?);
-    let refuse = |fault| file.refusal(fault);
-    let unpaired = || Error::usage("--param needs NAME=VALUE").fix("for example --param HOST=db1");
-    let parameters =
-        settings.list(&PARAM).into_iter().map(|it| it.split_once('=').ok_or_else(unpaired));
-    let excerpt = Excerpt::with_parameters(&file.content, &parameters.collect::<Result<Vec<_>>>()?);
-    let commands = Parser::new(&excerpt).commands().map_err(refuse)?;
-    for Name { text, span } in &commands.idle {
-        tracing::info!("{}: {text} has no effect here", file.place(*span));
-    }
-    for (key, Name { text, span }) in &commands.settings {
-        let added = settings.add_unless_given(key, text);
-        added.map_err(|error| error.at(file.place(*span)))?;
+impl Script {
+    /// Parses and checks a script, and adds what it says to those `settings` that are not given.
+    ///
+    /// `target` is the TARGET that was given, if any, and comes back as the one to use. `read`
+    /// gives the content of a description's file.
+    pub fn load(
+        file_name: &str,
+        content: &[u8],
+        settings: &mut Settings,
+        target: &mut Option<String>,
+        read: &dyn Fn(&str) -> std::io::Result<Vec<u8>>,
+    ) -> Result<Self> {
+        let file = File::new(file_name, &decode_text(file_name, content)?);
+        let refuse = |diagnostic| file.usage_error(diagnostic);
+        let unpaired =
+            || Error::usage("--param needs NAME=VALUE").fix("for example --param HOST=db1");
+        let parameters =
+            settings.list(&PARAM).into_iter().map(|it| it.split_once('=').ok_or_else(unpaired));
+        let excerpt =
+            Excerpt::with_parameters(&file.content, &parameters.collect::<Result<Vec<_>>>()?);
+        let commands = Parser::new(&excerpt).commands().map_err(refuse)?;
+        for Name { text, span } in &commands.idle {
+            tracing::info!("{}: {text} has no effect here", file.place(*span));
+        }
+        for (key, Name { text, span }) in &commands.settings {
+            let added = settings.add_unless_given(key, text);
+            added.map_err(|error| error.at(file.place(*span)))?;
+        }
+
+        check_names(&commands).map_err(refuse)?;
+        let (source, targets) = datastores(&commands).map_err(refuse)?;
+        match targets.first().map(|store| store.kind) {
+            Some(DatastoreKind::Json) => {
+                settings.add_unless_given(FORMAT.key, sqdata::JSON.name)?
+            }
+            Some(DatastoreKind::Avro) => {
+                settings.add_unless_given(FORMAT.key, sqdata::AVRO.name)?
+            }
+            _ => {}
+        }
+        let address = target.as_ref().or(targets.first().map(|store| &store.url.text));
+        let is_kafka = address.is_some_and(|url| url.to_lowercase().starts_with("kafka:"));
+        let brokers = if is_kafka { producer::add_properties(settings, read)? } else { None };
+        let destinations =
+            destination::resolve(&targets, target, brokers.as_deref()).map_err(refuse)?;
+        let descriptions = descriptions(&commands, source, read).map_err(refuse)?;
+
+        let letters = Letters::new(settings)?;
+        let uses_r = [Operation::Insert, Operation::Delete].iter().any(|it| letters.of(*it) == "R");
+        let mut wording = excerpt.text.replace("\r\n", "\n");
+        wording.extend(descriptions.iter().map(|it| fingerprint_of_columns(&it.table)));
+        let mut script = Self {
+            file: file.clone(),
+            wording,
+            source: source.map(|store| store.name.clone()),
+            job_name: commands.job_name.map_or(file_name.to_owned(), |name| name.text),
+            report_every: commands.report_every,
+            variables: commands.variables,
+            descriptions,
+            destinations,
+            procedures: commands.procedures,
+            body: commands.process.map(|process| process.body),
+            hash_key: settings.text(&HASH_KEY).to_owned(),
+            update_letter: (!uses_r).then(|| letters.of(Operation::Update).to_owned()),
+            has_own_subjects: !settings.is_given(&SUBJECT),
+            topics: Vec::new(),
+        };
+        script.check(settings).map_err(refuse)?;
+        Ok(script)
     }
 
-    check_names(&commands).map_err(refuse)?;
-    let (source, targets) = datastores(&commands).map_err(refuse)?;
-    match targets.first().map(|store| store.kind) {
-        Some(Kind::Json) => settings.add_unless_given(FORMAT.key, sqdata::JSON.name)?,
-        Some(Kind::Avro) => settings.add_unless_given(FORMAT.key, sqdata::AVRO.name)?,
-        _ => {}
+    /// Compiles it all for no record in particular, and then for each description's.
+    fn check(&mut self, settings: &Settings) -> Checked<()> {
+        let general = self.compile(None, &mut MissingNames::default())?;
+        let why_keyless = Format::of_target(settings).ok().and_then(|format| format.why_keyless);
+        if let Some((span, reason)) = general.key_set_at.zip(why_keyless) {
+            return Err(span.error(reason, "leave it out, or choose another --format"));
+        }
+        let mut sends =
+            if self.selects_tables() { Vec::new() } else { vec![(None, general.sends)] };
+        for (position, Description { table, .. }) in self.sources() {
+            let subject = Subject { table, description: Some(position), has_its_schema: false };
+            sends.push((
+                Some(position),
+                self.compile(Some(subject), &mut MissingNames::default())?.sends,
+            ));
+        }
+        for (own, sends) in sends {
+            for send in sends {
+                if let Some(other) = send.description {
+                    self.descriptions[other].is_shared = true;
+                }
+                let description = send.description.or(own).map(|at| &self.descriptions[at]);
+                let table = description.map(|it| it.table.name.table.clone());
+                let url = self.destinations[send.destination].url.as_ref();
+                self.topics.extend(url.map(|url| (table, url.topic_for(description))));
+            }
+        }
+        Ok(())
     }
-    let address = target.as_ref().or(targets.first().map(|store| &store.url.text));
-    let is_kafka = address.is_some_and(|url| url.to_lowercase().starts_with("kafka:"));
-    let brokers = if is_kafka { producer::add_properties(settings, read)? } else { None };
-    let destinations =
-        destination::resolve(&targets, target, brokers.as_deref()).map_err(refuse)?;
-    let descriptions = descriptions(&commands, source, read).map_err(refuse)?;
-
-    let letters = Letters::new(settings)?;
-    let uses_r = [Operation::Insert, Operation::Delete].iter().any(|it| letters.of(*it) == "R");
-    let mut wording = excerpt.text.replace("\r\n", "\n");
-    wording.extend(descriptions.iter().map(|it| format!("{:?}", it.table.columns)));
-    let mut script = Script {
-        file: file.clone(),
-        wording,
-        source: source.map(|store| store.name.clone()),
-        job_name: commands.job_name.map_or(file_name.to_owned(), |name| name.text),
-        report_every: commands.report_every,
-        variables: commands.variables,
-        descriptions,
-        destinations,
-        procedures: commands.procedures,
-        body: commands.process.map(|process| process.body),
-        hash_key: settings.text(&HASH_KEY).to_owned(),
-        update_letter: (!uses_r).then(|| letters.of(Operation::Update).to_owned()),
-        has_own_subjects: !settings.is_given(&SUBJECT),
-        topics: Vec::new(),
-    };
-    script.check(settings).map_err(refuse)?;
-    Ok(script)
 }
 
 fn check_names(commands: &Commands) -> Checked<()> {
@@ -85,8 +128,10 @@ fn check_names(commands: &Commands) -> Checked<()> {
     ];
     for names in kinds {
         let mut seen = std::collections::HashSet::new();
-        if let Some(twin) = names.into_iter().find(|it| !seen.insert(it.text.to_lowercase())) {
-            return Err(twin.span.fault(format!("{} is defined twice", twin.text), "rename one"));
+        if let Some(duplicate) = names.into_iter().find(|it| !seen.insert(it.text.to_lowercase())) {
+            return Err(duplicate
+                .span
+                .error(format!("{} is defined twice", duplicate.text), "rename one"));
         }
     }
     for variable in &commands.variables {
@@ -94,7 +139,7 @@ fn check_names(commands: &Commands) -> Checked<()> {
         if let Some(initial) = variable.initial.as_ref().filter(is_long) {
             return Err(initial
                 .span
-                .fault("this is longer than its variable", "declare it longer"));
+                .error("this is longer than its variable", "declare it longer"));
         }
     }
     Ok(())
@@ -113,19 +158,21 @@ fn datastores(commands: &Commands) -> Checked<(Option<&Datastore>, Vec<&Datastor
             process.targets.iter().map(find).collect::<Checked<_>>()?,
         ),
         None => (
-            stores.iter().find(|store| store.kind == Kind::Changes),
-            stores.iter().filter(|store| store.kind != Kind::Changes).collect(),
+            stores.iter().find(|store| store.kind == DatastoreKind::Changes),
+            stores.iter().filter(|store| store.kind != DatastoreKind::Changes).collect(),
         ),
     };
     let is_source = |store: &Datastore| source.is_some_and(|it| std::ptr::eq(it, store));
-    if let Some(store) = targets.iter().find(|it| it.kind == Kind::Changes || is_source(it)) {
+    if let Some(store) =
+        targets.iter().find(|it| it.kind == DatastoreKind::Changes || is_source(it))
+    {
         let message = format!("{} is a source, and cannot be written to", store.name.text);
-        return Err(store.name.span.fault(message, "declare a target OF JSON, AVRO or RELATIONAL"));
+        return Err(store.name.span.error(message, "declare a target OF JSON, AVRO or RELATIONAL"));
     }
     for procedure in &commands.procedures {
         if !is_source(find(&procedure.source)?) {
             let fix = "name the datastore that PROCESS reads";
-            return Err(procedure.source.span.fault("a script has one source", fix));
+            return Err(procedure.source.span.error("a script has one source", fix));
         }
     }
     Ok((source, targets))
@@ -154,45 +201,13 @@ fn descriptions(
     let mut descriptions: Vec<Description> = Vec::new();
     for (written, is_source) in commands.descriptions.iter().zip(is_source) {
         let new = Description::read(written, is_source, read)?;
-        let is_twin =
+        let is_duplicate =
             |it: &&Description| is_source && it.is_source && it.table.name == new.table.name;
-        if let Some(twin) = descriptions.iter().find(is_twin) {
-            let message = format!("{} describes {} already", twin.alias.text, new.table.name);
-            return Err(new.alias.span.fault(message, "describe each of the source's tables once"));
+        if let Some(duplicate) = descriptions.iter().find(is_duplicate) {
+            let message = format!("{} describes {} already", duplicate.alias.text, new.table.name);
+            return Err(new.alias.span.error(message, "describe each of the source's tables once"));
         }
         descriptions.push(new);
     }
     Ok(descriptions)
-}
-
-impl Script {
-    /// Compiles it all for no record in particular, and then for each description's.
-    fn check(&mut self, settings: &Settings) -> Checked<()> {
-        let general = self.compile(None, &mut Missing::default())?;
-        let why_keyless = Format::of_target(settings).ok().and_then(|format| format.why_keyless);
-        if let Some((span, reason)) = general.key_set_at.zip(why_keyless) {
-            return Err(span.fault(reason, "leave it out, or choose another --format"));
-        }
-        let mut sends =
-            if self.selects_tables() { Vec::new() } else { vec![(None, general.sends)] };
-        for (position, Description { table, .. }) in self.sources() {
-            let subject = Subject { table, description: Some(position), has_its_schema: false };
-            sends.push((
-                Some(position),
-                self.compile(Some(subject), &mut Missing::default())?.sends,
-            ));
-        }
-        for (own, sends) in sends {
-            for send in sends {
-                if let Some(other) = send.description {
-                    self.descriptions[other].is_shared = true;
-                }
-                let description = send.description.or(own).map(|at| &self.descriptions[at]);
-                let table = description.map(|it| it.table.name.table.clone());
-                let url = self.destinations[send.destination].url.as_ref();
-                self.topics.extend(url.map(|url| (table, url.topic_for(description))));
-            }
-        }
-        Ok(())
-    }
 }

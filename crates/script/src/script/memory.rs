@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Script;
 
-/// A value in a buffer that is used again and again.
+/// The value of a variable or a mapped field, in a buffer that is reused.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Held {
+pub(super) struct StoredValue {
     state: State,
     text: String,
 }
@@ -23,11 +23,11 @@ enum State {
     Value,
 }
 
-impl Held {
+impl StoredValue {
     fn of(text: Option<&str>) -> Self {
-        let mut held = Self::default();
-        held.set(text.map_or(Cell::Null, Cell::Value));
-        held
+        let mut stored = Self::default();
+        stored.set(text.map_or(Cell::Null, Cell::Value));
+        stored
     }
 
     pub fn set(&mut self, cell: Cell) {
@@ -59,38 +59,38 @@ impl Held {
 
 #[derive(Default)]
 pub(crate) struct Memory {
-    pub(super) variables: Vec<Held>,
-    pub(super) user_data: Held,
+    pub(super) variables: Vec<StoredValue>,
+    pub(super) user_data: StoredValue,
     pub has_changed: bool,
 }
 
-/// Variables go by name, so that a script can be edited between runs.
+/// The memory as a checkpoint holds it. Variables go by name, so that a script can be edited between runs.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Saved {
+pub(crate) struct SavedMemory {
     variables: BTreeMap<String, Option<String>>,
     user_data: Option<String>,
 }
 
 impl Memory {
-    pub fn restore(script: &Script, saved: &Saved) -> Self {
+    pub fn restore(script: &Script, saved: &SavedMemory) -> Self {
         let variables = script.variables.iter().map(|variable| {
             let initial = variable.initial.as_ref().map_or("", |it| &it.text);
             let kept = saved.variables.get(&variable.name.text.to_uppercase());
-            Held::of(kept.map_or(Some(initial), Option::as_deref))
+            StoredValue::of(kept.map_or(Some(initial), Option::as_deref))
         });
-        let user_data = Held::of(saved.user_data.as_deref());
+        let user_data = StoredValue::of(saved.user_data.as_deref());
         Self { variables: variables.collect(), user_data, has_changed: false }
     }
 
-    pub fn save(&self, script: &Script) -> Saved {
-        let text = |held: &Held| held.cell().value().map(String::from);
+    pub fn save(&self, script: &Script) -> SavedMemory {
+        let text = |stored: &StoredValue| stored.cell().value().map(String::from);
         let names = script.variables.iter().map(|it| it.name.text.to_uppercase());
         let variables = names.zip(self.variables.iter().map(text)).collect();
-        Saved { variables, user_data: text(&self.user_data) }
+        SavedMemory { variables, user_data: text(&self.user_data) }
     }
 
     pub(super) fn copy_from(&mut self, other: &Self) {
-        self.variables.resize_with(other.variables.len(), Held::default);
+        self.variables.resize_with(other.variables.len(), StoredValue::default);
         self.variables.iter_mut().zip(&other.variables).for_each(|(it, from)| it.set(from.cell()));
         self.user_data.set(other.user_data.cell());
     }

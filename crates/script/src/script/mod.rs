@@ -1,37 +1,34 @@
 //! A script: its declarations, and the program that it is for each table.
 
-mod calls;
 mod compile;
 mod description;
 mod destination;
+mod interpreter;
 mod load;
 mod memory;
-mod place;
 mod producer;
 mod program;
 mod record;
-mod run;
 mod scope;
-mod sending;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use afterimage_model::{Result, Table, TableName, Topic};
-use afterimage_settings::Settings;
+use afterimage_model::{Table, TableName, Topic};
 
 use self::description::Description;
 use self::destination::Destination;
-pub(crate) use self::memory::{Memory, Saved};
+pub(crate) use self::interpreter::{Content, Interpreter};
+pub(crate) use self::memory::{Memory, SavedMemory};
 pub(crate) use self::program::Program;
 pub(crate) use self::record::{Header, Record};
-pub(crate) use self::run::{Content, Machine};
-use crate::fault::File;
+use crate::diagnostic::{Checked, File};
 use crate::names::{Name, fitness};
 use crate::syntax::tree::{Block, Procedure, Variable};
 
 pub struct Script {
     pub(crate) file: Arc<File>,
-    /// With its parameters filled in, and its descriptions.
+    /// Its text with the parameters filled in, and its descriptions' columns, for the fingerprint.
     pub(crate) wording: String,
     pub(crate) job_name: String,
     pub(crate) report_every: Option<u64>,
@@ -42,7 +39,7 @@ pub struct Script {
     /// There is at least one.
     pub(crate) destinations: Vec<Destination>,
     procedures: Vec<Procedure>,
-    /// With none, each record goes to every destination.
+    /// The statements of `PROCESS`. With none, each record goes to every destination.
     body: Option<Block>,
     hash_key: String,
     /// What `CDCOP` gives for an update, if that is not the vendor's own letter.
@@ -52,26 +49,12 @@ pub struct Script {
 }
 
 impl Script {
-    /// Parses and checks a script, and adds what it says to those `settings` that are not given.
-    ///
-    /// `target` is the TARGET that was given, if any, and comes back as the one to use. `read`
-    /// gives the content of a description's file.
-    pub fn load(
-        file_name: &str,
-        content: &[u8],
-        settings: &mut Settings,
-        target: &mut Option<String>,
-        read: &dyn Fn(&str) -> std::io::Result<Vec<u8>>,
-    ) -> Result<Self> {
-        load::load(file_name, content, settings, target, read)
-    }
-
     /// Each topic, with the table that may go there, or with none if any may.
     pub fn topics(&self) -> Vec<(Option<String>, Topic)> {
         self.topics.clone()
     }
 
-    /// A script of options alone has done all that it does once it is loaded.
+    /// Whether it has only options, which took effect when it was loaded.
     pub(crate) fn is_idle(&self) -> bool {
         let has_destination = self.destinations.iter().any(|it| !it.name.text.is_empty());
         self.body.is_none()
@@ -84,9 +67,26 @@ impl Script {
         !self.variables.is_empty()
     }
 
-    /// It remembers earlier records, or may treat a change by its kind.
+    /// Whether it remembers earlier records, or may act on a change's operation.
     pub(crate) fn depends_on_history(&self) -> bool {
         self.has_variables() || self.wording.to_uppercase().contains("CDCOP")
+    }
+
+    /// Where a description's fields are kept while they are mapped.
+    fn slots(&self, description: usize) -> Range<usize> {
+        let widths = self.descriptions.iter().map(|it| it.table.columns.len());
+        let start = widths.take(description).sum();
+        start..start + self.descriptions[description].table.columns.len()
+    }
+
+    fn description_named(&self, name: &Name) -> Checked<usize> {
+        let aliases = self.descriptions.iter().map(|it| it.alias.text.as_str());
+        name.among(aliases, "there is no DESCRIPTION named")
+    }
+
+    fn check_datastore(&self, name: &Name) -> Checked<()> {
+        let names = self.source.iter().chain(self.destinations.iter().map(|it| &it.name));
+        name.among(names.map(|it| it.text.as_str()), "there is no DATASTORE named").map(drop)
     }
 
     pub(crate) fn sources(&self) -> impl Iterator<Item = (usize, &Description)> {
@@ -109,6 +109,6 @@ impl Script {
 pub(crate) struct Subject<'a> {
     pub table: &'a Table,
     pub description: Option<usize>,
-    /// Not so when a description is checked before its table is seen.
+    /// False while a description is checked before its table is seen, as the schema is not known.
     pub has_its_schema: bool,
 }

@@ -2,25 +2,25 @@
 
 use std::ops::Range;
 
+use crate::diagnostic::{Diagnostic, Span};
 use crate::expression::Expr;
-use crate::fault::{Fault, Span};
 use crate::mapping::Formula;
 
 #[derive(Default)]
 pub(crate) struct Program {
-    /// The record's own.
+    /// The description of the record's own table.
     pub description: Option<usize>,
     pub(super) steps: Vec<Step>,
-    pub sends: Vec<Send>,
+    pub sends: Vec<SendTarget>,
     /// The record's columns that it assigns to.
     pub rewritten: Vec<(usize, Span)>,
     pub needs_whole_rows: bool,
     pub(super) key_set_at: Option<Span>,
 }
 
-/// One way for a record to leave.
+/// Where a `REPLICATE` or an `APPLY` sends a record, and in which shape.
 #[derive(Clone, PartialEq, Eq)]
-pub(crate) struct Send {
+pub(crate) struct SendTarget {
     pub destination: usize,
     /// `None` for the record's own.
     pub description: Option<usize>,
@@ -33,9 +33,9 @@ pub(super) enum Step {
     Set(Register, Expr, Span),
     Rewrite(usize, Formula),
     ReadBefore(bool),
-    Say(Vec<Expr>),
+    Log(Vec<Expr>),
     Send(usize, Span),
-    Fail(Fault),
+    Fail(Diagnostic),
 }
 
 #[derive(Clone, Copy)]
@@ -43,19 +43,19 @@ pub(super) enum Register {
     Variable(usize),
     Slot(usize),
     UserData,
-    /// Of a destination.
+    /// The URL of the destination at this position.
     Url(usize),
     Key(usize),
 }
 
 impl Step {
-    /// The fault that running it would meet whatever the row.
-    pub fn certain_fault(&self) -> Option<&Fault> {
+    /// The error that running it would give for any row, if there is one.
+    pub fn certain_error(&self) -> Option<&Diagnostic> {
         match self {
-            Step::Fail(fault) => Some(fault),
-            Step::Branch(arms, _) => arms.first()?.0.certain_fault(),
-            Step::Set(_, expr, _) | Step::Rewrite(_, Formula { expr, .. }) => expr.certain_fault(),
-            Step::Say(parts) => parts.iter().find_map(Expr::certain_fault),
+            Step::Fail(diagnostic) => Some(diagnostic),
+            Step::Branch(arms, _) => arms.first()?.0.certain_error(),
+            Step::Set(_, expr, _) | Step::Rewrite(_, Formula { expr, .. }) => expr.certain_error(),
+            Step::Log(parts) => parts.iter().find_map(Expr::certain_error),
             Step::ReadBefore(_) | Step::Send(..) => None,
         }
     }

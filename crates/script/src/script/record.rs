@@ -5,7 +5,7 @@ use afterimage_model::{Cell, Change, Operation, Result, Table, Transaction};
 use afterimage_settings::Settings;
 
 use super::Memory;
-use super::memory::Held;
+use super::memory::StoredValue;
 use crate::expression::{Input, Inputs, Value, spell_time};
 use crate::mapping::{Image, Side};
 
@@ -35,7 +35,7 @@ pub(super) struct View<'a> {
     pub change: &'a Change,
     pub reads_before: bool,
     pub memory: &'a Memory,
-    pub slots: &'a [Held],
+    pub slots: &'a [StoredValue],
 }
 
 impl<'a> View<'a> {
@@ -69,7 +69,7 @@ impl<'a> View<'a> {
                 text(Some(tag.in_origin(transaction.origin.as_deref())))
             }
             Tag::UserData => text(self.memory.user_data.cell().value()),
-            // A program that runs has these as constants.
+            // The compiler has replaced these with constants.
             Tag::ObjectName | Tag::Alias => Value::Absent,
         }
     }

@@ -5,20 +5,19 @@ use std::collections::HashSet;
 use afterimage_formats::sqdata::header::{BLANK, TAGS, Tag};
 use afterimage_model::Type;
 
-use super::place::Place;
 use super::{Program, Script, Subject};
+use crate::diagnostic::{Checked, Diagnostic};
 use crate::expression::{Expr, Input, Scope, Value, count_arguments};
-use crate::fault::Checked;
-use crate::names::{Missing, Name};
-use crate::syntax::tree::{Expression, Field, Form};
+use crate::names::{MissingNames, Name, columns, position};
+use crate::syntax::tree::{Expression, FieldRef, Form};
 
 const TEXT: Type = Type::Text(None);
 
-pub(super) struct Names<'a> {
+pub(super) struct ScriptScope<'a> {
     pub script: &'a Script,
     /// `None` to check the names alone.
     pub subject: Option<Subject<'a>>,
-    pub missing: &'a mut Missing,
+    pub missing: &'a mut MissingNames,
     pub program: Program,
     /// The slots that some statement so far assigns to.
     pub assigned: HashSet<usize>,
@@ -29,7 +28,18 @@ pub(super) struct Names<'a> {
     pub depth: usize,
 }
 
-impl Names<'_> {
+/// Where a variable or a field is kept.
+pub(super) enum Place {
+    Variable(usize),
+    Column(usize, Type),
+    /// A column of another description than the record's.
+    Described(usize, usize),
+    /// A column that is not known yet.
+    Unseen,
+    Unavailable(Diagnostic),
+}
+
+impl ScriptScope<'_> {
     fn tag(&self, tag: Tag) -> (Expr, Type) {
         let subject = self.subject.filter(|it| it.has_its_schema || tag == Tag::Alias);
         let expr = match (tag, subject) {
@@ -41,9 +51,81 @@ impl Names<'_> {
         };
         (expr, if tag == Tag::Seq { Type::BigInt } else { TEXT })
     }
+
+    pub fn own_description(&self) -> Option<usize> {
+        self.subject?.description
+    }
+
+    pub fn place(&mut self, field: &FieldRef) -> Checked<Place> {
+        let (script, name) = (self.script, &field.name);
+        field.datastore.iter().try_for_each(|store| script.check_datastore(store))?;
+        let Some(owner) = &field.owner else { return self.unqualified(name) };
+        match (script.description_named(owner), self.subject) {
+            (Ok(description), _) => {
+                let names = columns(&script.descriptions[description].table);
+                let column = name.among(names, &format!("{} has no field", owner.text))?;
+                Ok(self.described(description, column))
+            }
+            (Err(diagnostic), _) if script.selects_tables() => Err(diagnostic),
+            (_, Some(Subject { table, .. })) if !owner.is(&table.name.table) => {
+                Ok(Place::Unavailable(self.foreign(field)))
+            }
+            _ => Ok(self.undescribed(name)),
+        }
+    }
+
+    fn unqualified(&mut self, name: &Name) -> Checked<Place> {
+        let script = self.script;
+        let variables = script.variables.iter().map(|it| it.name.text.as_str());
+        if let Some(variable) = position(&name.text, variables.clone()) {
+            return Ok(Place::Variable(variable));
+        } else if !script.selects_tables() {
+            return Ok(self.undescribed(name));
+        }
+        let owners = script.descriptions.iter().enumerate();
+        let owners =
+            owners.filter_map(|(at, it)| Some((at, position(&name.text, columns(&it.table))?)));
+        let owners: Vec<_> = owners.collect();
+        let own = owners.iter().find(|(at, _)| Some(*at) == self.own_description());
+        let is_in_target = owners.iter().any(|&(at, _)| !script.descriptions[at].is_source);
+        match (own, &owners[..]) {
+            (_, []) => {
+                let fields = script.descriptions.iter().flat_map(|it| columns(&it.table));
+                Err(name.unknown(variables.chain(fields), "there is no variable or field named"))
+            }
+            (_, [(first, _), _, ..]) if is_in_target => {
+                let fix = format!("write {}.{}", script.descriptions[*first].alias.text, name.text);
+                Err(name.span.error("several descriptions have a field of this name", fix))
+            }
+            (Some(&(description, column)), _) | (None, &[(description, column), ..]) => {
+                Ok(self.described(description, column))
+            }
+        }
+    }
+
+    fn described(&self, description: usize, column: usize) -> Place {
+        match self.subject.filter(|it| it.description == Some(description)) {
+            Some(subject) => Place::Column(column, subject.table.columns[column].ty),
+            None => Place::Described(description, column),
+        }
+    }
+
+    fn undescribed(&mut self, name: &Name) -> Place {
+        let Some(Subject { table, .. }) = self.subject else { return Place::Unseen };
+        let found = self.missing.column(name, table);
+        found.map_or(Place::Unseen, |column| Place::Column(column, table.columns[column].ty))
+    }
+
+    pub fn foreign(&self, field: &FieldRef) -> Diagnostic {
+        let table = self.subject.map(|it| it.table.name.to_string()).unwrap_or_default();
+        field.span.error(
+            format!("a record of {table} has no such field, and nothing has assigned to it"),
+            "assign to it first, or test which table it is with RECNAME or DB2TBLNAME",
+        )
+    }
 }
 
-impl Scope for Names<'_> {
+impl Scope for ScriptScope<'_> {
     const FUNCTIONS: &'static [&'static str] = &[
         "CDC_METADATA",
         "CDCBEFORE",
@@ -58,7 +140,7 @@ impl Scope for Names<'_> {
         "RECNAME",
     ];
 
-    fn field(&mut self, field: &Field) -> Checked<(Expr, Type)> {
+    fn field(&mut self, field: &FieldRef) -> Checked<(Expr, Type)> {
         let place = self.place(field)?;
         let is_source = |at: usize| self.script.descriptions[at].is_source;
         let has_no_past = matches!(place, Place::Variable(_))
@@ -66,7 +148,7 @@ impl Scope for Names<'_> {
         if field.is_before && has_no_past {
             return Err(field
                 .span
-                .fault("only a source's field has a before image", "leave it out"));
+                .error("only a source's field has a before image", "leave it out"));
         }
         Ok(match place {
             Place::Variable(variable) => (Expr::Input(Input::Variable(variable)), TEXT),
@@ -93,7 +175,7 @@ impl Scope for Names<'_> {
                 }
             }
             Place::Unseen => (Expr::Constant(Value::Absent), Type::Untyped),
-            Place::Unavailable(fault) => (Expr::Unavailable(fault), Type::Untyped),
+            Place::Unavailable(diagnostic) => (Expr::Unavailable(diagnostic), Type::Untyped),
         })
     }
 
@@ -107,9 +189,9 @@ impl Scope for Names<'_> {
                 return Ok(self.tag(TAGS[word(tag)?.among(names, "there is no tag named")?].1));
             }
             ("CDCBEFORE", [Expression { form: Form::Field(field), .. }]) => {
-                return self.field(&Field { is_before: true, ..field.clone() });
+                return self.field(&FieldRef { is_before: true, ..field.clone() });
             }
-            ("CDCBEFORE", [other]) => return Err(other.span.fault("expected a field", "name one")),
+            ("CDCBEFORE", [other]) => return Err(other.span.error("expected a field", "name one")),
             (_, [datastore]) => self.script.check_datastore(&word(datastore)?)?,
             _ => {}
         }
@@ -142,5 +224,5 @@ impl Scope for Names<'_> {
 }
 
 pub(super) fn word(argument: &Expression) -> Checked<Name> {
-    argument.word().ok_or_else(|| argument.span.fault("expected a name", "write one here"))
+    argument.word().ok_or_else(|| argument.span.error("expected a name", "write one here"))
 }

@@ -1,6 +1,6 @@
 //! The text that is parsed, and where each part of it stands in the user's file.
 
-use crate::fault::Span;
+use crate::diagnostic::Span;
 use crate::names::same_but_for_case;
 
 #[derive(Default)]
@@ -12,7 +12,7 @@ pub struct Excerpt {
 struct Piece {
     start: usize,
     written: Span,
-    /// If not, it stands for what was written as a whole.
+    /// False for a parameter's value or an escaped string, whose offsets are not those in the file.
     is_verbatim: bool,
 }
 

@@ -3,13 +3,9 @@
 //! Chains of operators and of `ELSE IF` become lists, and nesting is limited, so no tree is deep
 //! enough to overflow the stack of whatever walks it.
 
-mod command;
 mod excerpt;
-mod expression;
 mod lexer;
-mod options;
 mod parser;
-mod statement;
 pub mod tree;
 
 pub use excerpt::Excerpt;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::fault::Span;
+use crate::diagnostic::Span;
 use crate::names::Name;
 
 pub struct Expression {
@@ -15,7 +15,7 @@ pub enum Form {
     Boolean(bool),
     Number(String),
     Text(String),
-    Field(Field),
+    Field(FieldRef),
     Call(Name, Vec<Expression>),
     Not(Box<Expression>),
     IsNull(Box<Expression>),
@@ -28,7 +28,7 @@ pub enum Form {
 
 /// `[[datastore.]description.]name[@BEFORE]`
 #[derive(Clone)]
-pub struct Field {
+pub struct FieldRef {
     pub datastore: Option<Name>,
     pub owner: Option<Name>,
     pub name: Name,
@@ -55,7 +55,7 @@ pub enum Operator {
 }
 
 pub enum Statement {
-    Assign(Box<Field>, Expression),
+    Assign(Box<FieldRef>, Expression),
     Call(Name, Vec<Expression>),
     /// The first arm whose condition holds, or else the last block.
     Branch(Vec<(Expression, Block)>, Block),
@@ -96,7 +96,7 @@ pub struct Description {
 
 pub struct Datastore {
     pub url: Name,
-    pub kind: Kind,
+    pub kind: DatastoreKind,
     pub name: Name,
     pub groups: Vec<Name>,
     pub descriptions: Vec<Name>,
@@ -104,7 +104,7 @@ pub struct Datastore {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum DatastoreKind {
     Changes,
     Json,
     Avro,
@@ -127,7 +127,7 @@ impl Expression {
     /// A bare or quoted word, as names a tag, a datastore or an image.
     pub fn word(&self) -> Option<Name> {
         match &self.form {
-            Form::Field(Field { owner: None, is_before: false, name, .. }) => Some(name.clone()),
+            Form::Field(FieldRef { owner: None, is_before: false, name, .. }) => Some(name.clone()),
             Form::Text(text) => Some(Name { text: text.clone(), span: self.span }),
             _ => None,
         }

@@ -12,7 +12,8 @@ use crate::Recipe;
 pub(super) struct Concealed(BTreeSet<TableName>);
 
 impl Concealed {
-    /// A forgotten `--config` must not expose them, though a script or a spelling remains.
+    /// Refuses to go on if no rule hides one of these tables any more, as when `--config` is
+    /// forgotten. `consent` selects the tables for which the user has accepted that.
     pub fn resume(mut self, recipe: &Recipe, consent: Option<&TableSelection>) -> Result<Self> {
         self.0.retain(|table| !consent.is_some_and(|it| it.includes(table)));
         match self.0.iter().find(|table| !recipe.rules.conceal(table)) {
@@ -26,14 +27,14 @@ impl Concealed {
         }
     }
 
-    /// Says whether the checkpoint must record something new.
-    pub fn meet(&mut self, recipe: &Recipe, table: &Table) -> bool {
+    /// Notes a table that is seen for the first time. Returns whether the checkpoint has changed.
+    pub fn note_table(&mut self, recipe: &Recipe, table: &Table) -> bool {
         let (rules, name) = (&recipe.rules, &table.name);
         if rules.conceal(name) {
             return self.0.insert(name.clone());
         }
         // It may be a renamed table or a child, or the rule may misspell a feed's table.
-        if let Some(column) = table.columns.iter().find(|it| rules.hide_a_column_like(&it.name)) {
+        if let Some(column) = table.columns.iter().find(|it| rules.hides_a_column_like(&it.name)) {
             tracing::warn!("{name} has a column {}, which rules hide only elsewhere", column.name);
         } else if !recipe.is_surveyed && rules.0.iter().any(|rule| rule.conceals()) {
             tracing::warn!("no rule masks or drops anything of {name}");
@@ -42,7 +43,8 @@ impl Concealed {
     }
 }
 
-/// A table that is renamed is dropped, and then loaded under a name that its rule lacks.
+/// A source reports a rename as a drop, and then loads the table under its new name. A rule for the
+/// old name would not hide that table's columns, so the drop is refused.
 pub(super) fn check_drop(recipe: &Recipe, table: &TableName) -> Result<()> {
     let mut rules = recipe.rules.0.iter();
     if rules.any(|it| it.conceals() && it.matches(table) && !it.table.text.contains('*')) {

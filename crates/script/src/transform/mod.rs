@@ -1,28 +1,30 @@
-//! A recipe at work on a source's events.
+//! Applies a recipe to a source's events, by way of a plan for each version of each table.
 
-mod changes;
 mod concealment;
-mod definitions;
 mod outputs;
 mod plan;
 
 use std::collections::HashMap;
+use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use afterimage_formats::sqdata::header::continues;
 use afterimage_model::{
-    Error, Event, Lineage, Result, Table, TableName, TableSelection, Transaction, Transform,
+    Address, Alteration, Cell, Change, Envelope, Error, ErrorKind, Event, Lineage, Occupancy,
+    Operation, Result, Row, Table, TableName, TableSelection, Transaction, Transform,
 };
 use serde::{Deserialize, Serialize};
 
 use self::concealment::Concealed;
 use self::outputs::Feeders;
 pub(crate) use self::outputs::Outputs;
+use self::plan::OutputPath;
 pub(crate) use self::plan::Plan;
 use crate::Recipe;
-use crate::script::{Machine, Memory, Saved};
+use crate::mapping::{Image, Mapping, Side, Verdict};
+use crate::script::{Content, Interpreter, Memory, Record, SavedMemory};
 
-type Send<'a> = &'a mut dyn FnMut(Event);
+type Emit<'a> = &'a mut dyn FnMut(Event);
 
 pub(crate) struct Transformer {
     recipe: Arc<Recipe>,
@@ -34,14 +36,14 @@ pub(crate) struct Transformer {
     last_used: usize,
     outputs: Outputs,
     concealed: Concealed,
-    machine: Option<Machine>,
-    unit: Unit,
+    interpreter: Option<Interpreter>,
+    open: OpenTransaction,
     changes_read: u64,
 }
 
 /// The source transaction, which is begun at the target only if something of it is sent.
 #[derive(Default)]
-struct Unit {
+struct OpenTransaction {
     transaction: Transaction,
     has_begun: bool,
     position: u64,
@@ -51,7 +53,7 @@ struct Unit {
 #[serde(default)]
 struct State {
     fingerprint: String,
-    script: Saved,
+    script: SavedMemory,
     feeders: Feeders,
     concealed: Concealed,
 }
@@ -73,9 +75,9 @@ impl Transformer {
                  were made; --reload sends them again"
             );
         }
-        let machine = (recipe.script.as_ref())
-            .map(|script| Machine::new(script, Memory::restore(script, &state.script)));
-        let (plans, by_name, by_address, unit) = Default::default();
+        let interpreter = (recipe.script.as_ref())
+            .map(|script| Interpreter::new(script, Memory::restore(script, &state.script)));
+        let (plans, by_name, by_address, open) = Default::default();
         let outputs = Outputs::resume(state.feeders, reload)?;
         let everything = &TableSelection::default();
         let concealed =
@@ -88,8 +90,8 @@ impl Transformer {
             by_address,
             last_used: 0,
             outputs,
-            machine,
-            unit,
+            interpreter,
+            open,
             changes_read: 0,
         })
     }
@@ -109,25 +111,165 @@ impl Transformer {
             self.by_address.remove(&address(&old.source));
             *old = plan;
         } else {
-            self.outputs.has_changed |= self.concealed.meet(&self.recipe, table);
+            self.outputs.has_changed |= self.concealed.note_table(&self.recipe, table);
             plan.warn_of_own_key();
             self.plans.push(plan);
         }
         self.by_address.insert(address(table), position);
         Ok(position)
     }
+
+    /// Takes a change through its table's rules and description, then through the script if there
+    /// is one, and emits whatever comes out.
+    fn change(&mut self, mut change: Change, emit: Emit) -> Result<()> {
+        let position = self.plan(&change.table)?;
+        let Self { recipe, plans, last_used, outputs, interpreter, open, changes_read, .. } = self;
+        let is_load = open.transaction.bulk && open.transaction.id.is_none();
+        if std::mem::replace(last_used, position) != position && is_load {
+            open.position = 0;
+        }
+        open.position += 1;
+        let plan = &mut plans[position];
+        // A whole row shows every column of a feed's table, so a name that is still missing is wrong.
+        if let Some(column) = plan.missing.first()
+            && !recipe.is_surveyed
+            && (change.operation == Operation::Insert || change.whole_row)
+        {
+            let mut error = column.error.clone().with_kind(ErrorKind::Fatal);
+            if let Some(other) = column.error.remedy() {
+                error = error.fix(format!("give --schema, if the feed leaves it out; or {other}"));
+            }
+            return Err(error);
+        }
+        let is_skipped = plan.paths.is_empty() && plan.program.is_none();
+        if is_skipped || apply_steps(&plan.steps, &mut change, open)? == Verdict::Discard {
+            return Ok(());
+        }
+        let mut emitter =
+            Emitter { source: &plan.source, is_surveyed: recipe.is_surveyed, open, outputs, emit };
+        let (Some(program), Some(script), Some(interpreter)) =
+            (&plan.program, &recipe.script, interpreter)
+        else {
+            return emitter.send(change, &mut plan.paths[0], None);
+        };
+        if change.operation == Operation::Clear {
+            for (path, address) in plan.paths.iter_mut().zip(&plan.addresses) {
+                emitter.send(change.clone(), path, Some(address.clone()))?;
+            }
+            return Ok(());
+        }
+        *changes_read += 1;
+        if script.report_every.is_some_and(|every| changes_read.is_multiple_of(every)) {
+            tracing::info!("{}: {changes_read} records read", script.job_name);
+        }
+        let table = plan.steps.last().map_or(&plan.source, |step| &step.output);
+        let (transaction, header) = (&emitter.open.transaction, &recipe.header);
+        let record = Record { table, transaction, position: emitter.open.position, header };
+        interpreter
+            .run((script, program), record, &mut change, &mut plan.addresses)
+            .map_err(|diagnostic| script.file.row_error(diagnostic, RowName(&change, table)))?;
+
+        let mut sendings = interpreter.sent.drain(..);
+        while let Some(sent) = sendings.next() {
+            let (before, after, whole_row) = match sent.content {
+                Content::Record if sendings.len() == 0 => {
+                    return emitter.send(change, &mut plan.paths[sent.send], Some(sent.address));
+                }
+                Content::Record => (change.before.clone(), change.after.clone(), change.whole_row),
+                Content::Earlier(earlier) => (earlier.before, earlier.after, earlier.whole_row),
+                Content::Mapped { before, after } => {
+                    let is_whole = !after.is_empty() && !after.cells().any(|it| it.is_absent());
+                    (before, after, is_whole)
+                }
+            };
+            let (table, operation) = (change.table.clone(), change.operation);
+            let made = Change::new(table, operation, before, after, whole_row);
+            emitter.send(made, &mut plan.paths[sent.send], Some(sent.address))?;
+        }
+        Ok(())
+    }
+
+    fn create(&mut self, table: &Arc<Table>, occupancy: Occupancy, emit: Emit) -> Result<()> {
+        let position = self.plan(table)?;
+        let plan = &self.plans[position];
+        plan.check_complete()?;
+        for path in plan.distinct_paths() {
+            let is_ours = path.is_shared && self.outputs.holds_rows(&path.table.name);
+            emit(Event::Create(
+                path.table.clone(),
+                if is_ours { Occupancy::Any } else { occupancy },
+            ));
+        }
+        Ok(())
+    }
+
+    fn alter(&mut self, alteration: &Alteration, emit: Emit) -> Result<()> {
+        let old = Plan::new(&self.recipe, &alteration.old, &mut self.outputs)?;
+        let position = self.plan(&alteration.new)?;
+        let (new, name) = (&self.plans[position], &alteration.new.name);
+        // A masked column that is renamed would otherwise be sent in the clear.
+        let was_missing = |name: &str| old.missing.iter().any(|column| column.name == name);
+        if let Some(lost) = new.missing.iter().find(|column| !was_missing(&column.name)) {
+            return Err((lost.error.clone().with_kind(ErrorKind::Fatal))
+                .at(format_args!("{name} was altered"))
+                .fix("make this name the table's columns as they are now"));
+        }
+        let filling = fill(&new.steps, alteration.filling.clone())?;
+        if let Some((program, script)) = new.program.as_ref().zip(self.recipe.script.as_ref())
+            && let Some((_, span)) =
+                program.rewritten.iter().find(|(at, _)| filling.get(*at).value().is_some())
+        {
+            let message = "this column was added with a default, which the script would change";
+            let diagnostic =
+                span.error(message, format!("load the table again with --reload {name}"));
+            return Err(script.file.row_error(diagnostic, name));
+        }
+        for path in new.distinct_paths() {
+            let Some(was) = old.tables().find(|it| it.name == path.table.name) else { continue };
+            if was.columns != path.table.columns {
+                let filling = fill(&path.steps, filling.clone())?;
+                let is_added = |at: usize| was.column(&path.table.columns[at].name).is_none();
+                let cells = filling.cells().enumerate();
+                let filling =
+                    cells.map(|(at, it)| if is_added(at) { it } else { Cell::Absent }).collect();
+                let (old, new) = (was.clone(), path.table.clone());
+                emit(Event::Alter(Alteration { old, new, filling }.into()));
+            }
+        }
+        Ok(())
+    }
+
+    fn drop_table(&mut self, table: &Arc<Table>, emit: Emit) -> Result<()> {
+        concealment::check_drop(&self.recipe, &table.name)?;
+        let position = self.plan(table)?;
+        let plan = &self.plans[position];
+        let keeps_rows = plan.steps.iter().any(|it| it.operations.ignores(Operation::Clear, false));
+        for path in plan.distinct_paths() {
+            if keeps_rows || path.is_shared || path.inserts.is_some() {
+                tracing::warn!(
+                    "{} is dropped, and its rows stay in {}",
+                    table.name,
+                    path.table.name
+                );
+            } else {
+                self.outputs.release(&path.table.name);
+                emit(Event::Drop(path.table.clone()));
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Transform for Transformer {
-    fn apply(&mut self, event: Event, send: Send) -> Result<()> {
+    fn apply(&mut self, event: Event, emit: Emit) -> Result<()> {
         match event {
-            Event::Begin(next) => self.unit.begin(next),
-            Event::Change(change) => self.change(change, send)?,
-            Event::End if std::mem::take(&mut self.unit.has_begun) => send(Event::End),
+            Event::Begin(next) => self.open.begin(next),
+            Event::Change(change) => self.change(change, emit)?,
+            Event::End if std::mem::take(&mut self.open.has_begun) => emit(Event::End),
             Event::End => {}
-            Event::Create(table, occupancy) => self.create(&table, occupancy, send)?,
-            Event::Alter(alteration) => self.alter(&alteration, send)?,
-            Event::Drop(table) => self.drop_table(&table, send)?,
+            Event::Create(table, occupancy) => self.create(&table, occupancy, emit)?,
+            Event::Alter(alteration) => self.alter(&alteration, emit)?,
+            Event::Drop(table) => self.drop_table(&table, emit)?,
         }
         Ok(())
     }
@@ -138,14 +280,17 @@ impl Transform for Transformer {
     }
 
     fn changed_state(&mut self) -> Option<String> {
-        let memory = self.machine.as_mut().map(|machine| &mut machine.memory.has_changed);
+        let memory =
+            self.interpreter.as_mut().map(|interpreter| &mut interpreter.memory.has_changed);
         if !(memory.is_some_and(std::mem::take) | std::mem::take(&mut self.outputs.has_changed)) {
             return None;
         }
-        let script = self.machine.as_ref().zip(self.recipe.script.as_ref());
+        let script = self.interpreter.as_ref().zip(self.recipe.script.as_ref());
         let state = State {
             fingerprint: self.recipe.fingerprint.clone(),
-            script: script.map(|(machine, script)| machine.memory.save(script)).unwrap_or_default(),
+            script: script
+                .map(|(interpreter, script)| interpreter.memory.save(script))
+                .unwrap_or_default(),
             feeders: self.outputs.feeders.clone(),
             concealed: self.concealed.clone(),
         };
@@ -153,9 +298,86 @@ impl Transform for Transformer {
     }
 }
 
-impl Unit {
+impl OpenTransaction {
     fn begin(&mut self, next: Transaction) {
         let position = if continues(&self.transaction, &next) { self.position } else { 0 };
         *self = Self { transaction: next, has_begun: false, position };
     }
+}
+
+fn apply_steps(steps: &[Mapping], change: &mut Change, open: &OpenTransaction) -> Result<Verdict> {
+    for step in steps {
+        let verdict = step.apply(change, open.transaction.bulk);
+        if verdict.map_err(|it| step.file.row_error(it, RowName(change, &step.input)))?
+            == Verdict::Discard
+        {
+            return Ok(Verdict::Discard);
+        }
+    }
+    Ok(Verdict::Keep)
+}
+
+/// A change with the table that its rows now follow, for an error.
+struct RowName<'a>(&'a Change, &'a Arc<Table>);
+
+impl Display for RowName<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Change { table: self.1.clone(), ..self.0.clone() }.describe())
+    }
+}
+
+/// Sends changes on to the target, and begins their transaction before the first.
+struct Emitter<'a> {
+    source: &'a Table,
+    is_surveyed: bool,
+    open: &'a mut OpenTransaction,
+    outputs: &'a mut Outputs,
+    emit: Emit<'a>,
+}
+
+impl Emitter<'_> {
+    fn send(
+        &mut self,
+        mut change: Change,
+        path: &mut OutputPath,
+        address: Option<Arc<Address>>,
+    ) -> Result<()> {
+        let is_clear = change.operation == Operation::Clear;
+        match &path.inserts {
+            Some(_) if is_clear && !self.open.transaction.bulk => return Ok(()),
+            Some(table) if !is_clear => {
+                change.after = Image::new(&change, table, Side::New).to_row();
+                (change.operation, change.before) = (Operation::Insert, Row::default());
+            }
+            _ => {}
+        }
+        if path.is_shared && is_clear {
+            path.is_fed = false;
+            if self.outputs.clear(&path.table.name, &self.source.name)? == Verdict::Discard {
+                return Ok(());
+            }
+        } else if path.is_shared && !std::mem::replace(&mut path.is_fed, true) {
+            self.outputs.record_feeding(&path.table.name, &self.source.name);
+        }
+        apply_steps(&path.steps, &mut change, self.open)?;
+        if !Arc::ptr_eq(&change.table, &path.table) {
+            change.table = path.table.clone();
+        }
+        // A partial row becomes whole if the columns that it lacked were dropped. That can be told
+        // only for a surveyed source, since a feed's table may have columns that it has not shown.
+        if self.is_surveyed && !change.whole_row {
+            let mut columns = 0..path.table.columns.len();
+            change.whole_row = columns.all(|column| !change.after.get(column).is_absent());
+        }
+        change.envelope = Envelope { position: self.open.position, address };
+        if !std::mem::replace(&mut self.open.has_begun, true) {
+            (self.emit)(Event::Begin(self.open.transaction.clone()));
+        }
+        (self.emit)(Event::Change(change));
+        Ok(())
+    }
+}
+
+fn fill(steps: &[Mapping], filling: Row) -> Result<Row> {
+    steps.iter().try_fold(filling, |filling, step| step.fill(filling))
 }

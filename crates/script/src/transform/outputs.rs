@@ -8,6 +8,9 @@ use std::sync::Arc;
 
 use afterimage_model::{Error, Result, Table, TableName, TableSelection};
 
+use crate::mapping::Verdict;
+
+/// For each shared table, the source's tables whose rows it holds.
 pub(super) type Feeders = BTreeMap<String, BTreeSet<TableName>>;
 
 #[derive(Default)]
@@ -19,7 +22,8 @@ pub(crate) struct Outputs {
 }
 
 impl Outputs {
-    /// A reload of all of a table's feeders makes its rows nobody's, so the first clear goes through.
+    /// If all of a shared table's feeders are reloaded, they are forgotten, so that the first of
+    /// their clears empties it. Reloading only some of them is an error.
     pub(super) fn resume(mut feeders: Feeders, reload: Option<&TableSelection>) -> Result<Self> {
         for (table, sources) in &mut feeders {
             let reloaded =
@@ -34,7 +38,7 @@ impl Outputs {
     }
 
     /// Targets prepare once for each `Arc`, so equal definitions share one.
-    pub(super) fn admit(
+    pub(super) fn register(
         &mut self,
         new: &Arc<Table>,
         source: &TableName,
@@ -68,19 +72,19 @@ impl Outputs {
             self.feeders.entry(table.to_string()).or_default().insert(source.clone());
     }
 
-    /// Says whether to clear a shared table when `source` is cleared.
-    pub(super) fn clear(&mut self, table: &TableName, source: &TableName) -> Result<bool> {
+    /// Decides whether a clear of `source` goes on to the shared `table`.
+    pub(super) fn clear(&mut self, table: &TableName, source: &TableName) -> Result<Verdict> {
         let table = table.to_string();
-        let Some(sources) = self.feeders.get_mut(&table) else { return Ok(true) };
+        let Some(sources) = self.feeders.get_mut(&table) else { return Ok(Verdict::Keep) };
         if sources.iter().all(|feeder| feeder == source) {
             sources.clear();
             self.has_changed = true;
-            Ok(true)
+            Ok(Verdict::Keep)
         } else if sources.contains(source) {
             Err(inseparable(&table, sources)
                 .at(format_args!("{source} is truncated or loaded again")))
         } else {
-            Ok(false)
+            Ok(Verdict::Discard)
         }
     }
 }

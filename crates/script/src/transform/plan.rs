@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use afterimage_model::{Address, Error, Lineage, Result, Table};
+use afterimage_model::{Address, Lineage, Result, Table};
 
 use super::Outputs;
-use crate::fault::File;
 use crate::mapping::{Draft, Mapping, Operations};
-use crate::names::Missing;
+use crate::names::{MissingColumn, MissingNames};
 use crate::script::{Program, Subject};
 use crate::shape::conform;
 use crate::{Recipe, Script};
@@ -18,44 +17,44 @@ pub(crate) struct Plan {
     pub steps: Vec<Mapping>,
     pub program: Option<Program>,
     /// One for each of the program's sends, or one in all, or none if the table is passed over.
-    pub exits: Vec<Exit>,
+    pub paths: Vec<OutputPath>,
     /// For each exit, if there is a program.
     pub addresses: Vec<Arc<Address>>,
-    /// A complaint for each column that is named and not there.
-    pub missing: Vec<Error>,
+    pub missing: Vec<MissingColumn>,
     rule_count: usize,
 }
 
-pub(crate) struct Exit {
+/// The way from a record to one of the target's tables.
+pub(crate) struct OutputPath {
     pub steps: Vec<Mapping>,
     pub table: Arc<Table>,
-    /// For a history, the table whose whole row each change inserts.
+    /// For a `FOR INSERT` datastore, where each change becomes an insert of a whole row of this table.
     pub inserts: Option<Arc<Table>>,
     /// Whether other tables may feed it too.
     pub is_shared: bool,
-    /// Whether it is on record that it holds this table's rows.
+    /// Whether [`Outputs`] has recorded that it holds rows of this plan's source.
     pub is_fed: bool,
 }
 
 impl Plan {
     pub fn new(recipe: &Recipe, source: &Arc<Table>, outputs: &mut Outputs) -> Result<Self> {
-        let (steps, exits, addresses, missing) = Default::default();
+        let (steps, paths, addresses, missing) = Default::default();
         let (program, rule_count) = (None, 0);
         let mut plan =
-            Self { source: source.clone(), steps, program, exits, addresses, missing, rule_count };
+            Self { source: source.clone(), steps, program, paths, addresses, missing, rule_count };
         for rule in recipe.rules.0.iter().filter(|rule| rule.matches(&source.name)) {
-            let mut missing = Missing::default();
+            let mut missing = MissingNames::default();
             let step = rule.bind(plan.record(), &recipe.hash_key, &mut missing);
-            plan.steps.push(step.map_err(|fault| rule.file.refusal(fault))?);
-            plan.note(&rule.file, missing);
+            plan.steps.push(step.map_err(|diagnostic| rule.file.usage_error(diagnostic))?);
+            plan.missing.extend(missing.named_in(&rule.file));
         }
         plan.rule_count = plan.steps.len();
         match &recipe.script {
             Some(script) => plan.add_script(recipe, script)?,
-            None => plan.add_exit(recipe, plan.record().clone(), Vec::new())?,
+            None => plan.add_path(recipe, plan.record().clone(), Vec::new())?,
         }
-        for exit in &mut plan.exits {
-            exit.table = outputs.admit(&exit.table, &source.name, exit.is_shared)?;
+        for path in &mut plan.paths {
+            path.table = outputs.register(&path.table, &source.name, path.is_shared)?;
         }
         Ok(plan)
     }
@@ -65,27 +64,29 @@ impl Plan {
         self.steps.last().map_or(&self.source, |step| &step.output)
     }
 
-    fn note(&mut self, file: &File, missing: Missing) {
-        self.missing.extend(missing.0.into_iter().map(|fault| file.refusal(fault)));
-    }
-
-    fn add_exit(
+    fn add_path(
         &mut self,
         recipe: &Recipe,
         input: Arc<Table>,
         mut steps: Vec<Mapping>,
     ) -> Result<()> {
         let made = steps.last().map_or(&input, |step| &step.output).clone();
-        steps.extend(recipe.finish.bind(&made, &mut self.missing)?);
+        steps.extend(recipe.shape.bind(&made, &mut self.missing)?);
         let table = steps.last().map_or(input, |step| step.output.clone());
-        self.exits.push(Exit { steps, table, inserts: None, is_shared: false, is_fed: false });
+        self.paths.push(OutputPath {
+            steps,
+            table,
+            inserts: None,
+            is_shared: false,
+            is_fed: false,
+        });
         Ok(())
     }
 
     fn add_script(&mut self, recipe: &Recipe, script: &Script) -> Result<()> {
-        let (file, mut missing) = (&script.file, Missing::default());
-        let refuse = |fault| file.refusal(fault);
-        let conformed = |table: &Arc<Table>, description: usize, missing: &mut Missing| {
+        let (file, mut missing) = (&script.file, MissingNames::default());
+        let refuse = |diagnostic| file.usage_error(diagnostic);
+        let conformed = |table: &Arc<Table>, description: usize, missing: &mut MissingNames| {
             let description = &script.descriptions[description];
             let span = description.alias.span;
             conform(table, &description.table, span, missing)?.finish(table, file, span)
@@ -109,21 +110,21 @@ impl Plan {
                 (Some(other), None) => {
                     (record.clone(), Some(conformed(&record, other, &mut missing)))
                 }
-                // A history has many rows for each of the source's keys.
+                // A `FOR INSERT` table has many rows for each of the source's keys.
                 (None, _) if destination.only_inserts => {
                     let keyless = Draft { key: Vec::new(), ..Draft::of(&record) };
                     (record.clone(), Some(keyless.finish(&record, file, destination.name.span)))
                 }
                 (None, _) => (record.clone(), None),
             };
-            self.add_exit(
+            self.add_path(
                 recipe,
                 input.clone(),
                 step.transpose().map_err(refuse)?.into_iter().collect(),
             )?;
-            if let Some(exit) = self.exits.last_mut() {
-                exit.inserts = destination.only_inserts.then_some(input);
-                exit.is_shared = description.is_some_and(|it| it.is_shared);
+            if let Some(path) = self.paths.last_mut() {
+                path.inserts = destination.only_inserts.then_some(input);
+                path.is_shared = description.is_some_and(|it| it.is_shared);
             }
             let mut address = Address {
                 source: Some(self.source.name.clone().into()),
@@ -137,12 +138,12 @@ impl Plan {
             self.addresses.push(address.into());
         }
         self.program = Some(program);
-        self.note(file, missing);
+        self.missing.extend(missing.named_in(file));
         Ok(())
     }
 
     pub fn check_complete(&self) -> Result<()> {
-        self.missing.first().cloned().map_or(Ok(()), Err)
+        self.missing.first().map_or(Ok(()), |column| Err(column.error.clone()))
     }
 
     pub fn warn_of_own_key(&self) {
@@ -164,9 +165,9 @@ impl Plan {
 
     pub fn needs_whole_rows(&self) -> Option<&'static str> {
         let (rules, described) = self.steps.split_at(self.rule_count);
-        let mut later = described.iter().chain(self.exits.iter().flat_map(|exit| &exit.steps));
+        let mut later = described.iter().chain(self.paths.iter().flat_map(|path| &path.steps));
         let by_script = self.program.as_ref().is_some_and(|program| program.needs_whole_rows)
-            || self.exits.iter().any(|exit| exit.inserts.is_some());
+            || self.paths.iter().any(|path| path.inserts.is_some());
         if rules.iter().any(Mapping::needs_whole_rows) {
             Some("a table rule")
         } else if by_script {
@@ -178,30 +179,30 @@ impl Plan {
 
     pub fn lineage(&self, recipe: &Recipe) -> Vec<Lineage> {
         let by_script = recipe.script.as_ref().is_some_and(Script::depends_on_history);
-        let of_exit = |exit: &Exit| {
-            let steps = || self.steps.iter().chain(&exit.steps);
+        let of_path = |path: &OutputPath| {
+            let steps = || self.steps.iter().chain(&path.steps);
             let origin = |column| steps().rev().try_fold(column, |at, step| step.copy_of(at));
-            let columns = 0..exit.table.columns.len();
+            let columns = 0..path.table.columns.len();
             Lineage {
-                table: exit.table.clone(),
+                table: path.table.clone(),
                 copies: columns.map(|at| self.program.is_none().then(|| origin(at))?).collect(),
                 is_historical: by_script
-                    || exit.inserts.is_some()
+                    || path.inserts.is_some()
                     || steps().any(|step| step.operations != Operations::default()),
             }
         };
-        self.distinct_exits().map(of_exit).collect()
+        self.distinct_paths().map(of_path).collect()
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
-        self.exits.iter().map(|exit| &exit.table)
+        self.paths.iter().map(|path| &path.table)
     }
 
     /// The first exit to each table.
-    pub fn distinct_exits(&self) -> impl Iterator<Item = &Exit> {
-        let is_first = |&(at, exit): &(usize, &Exit)| {
-            self.exits[..at].iter().all(|earlier| earlier.table.name != exit.table.name)
+    pub fn distinct_paths(&self) -> impl Iterator<Item = &OutputPath> {
+        let is_first = |&(at, path): &(usize, &OutputPath)| {
+            self.paths[..at].iter().all(|earlier| earlier.table.name != path.table.name)
         };
-        self.exits.iter().enumerate().filter(is_first).map(|(_, exit)| exit)
+        self.paths.iter().enumerate().filter(is_first).map(|(_, path)| path)
     }
 }

@@ -1,38 +1,189 @@
-//! What each step does.
+//! Runs a program for one record.
+//!
+//! A mapped update needs the mapped row as it was, or the target could not find it when its key
+//! changes. So after the real run, the program has a dry run on the before image, from the same
+//! variables and with no effects, to see what it would have mapped. That never reaches an `APPLY`
+//! under a condition such as `IF A <> A@BEFORE`. For those there is a second dry run, whose
+//! conditions read the new image while its assignments read the old.
 
 use std::mem::{swap, take};
 use std::sync::Arc;
 
-use afterimage_model::{Address, Cell, MessageKey, Operation, Row};
+use afterimage_model::{Address, Cell, Change, MessageKey, Operation, Row};
 
-use super::{Content, Mode, Run, Sent};
+use super::destination::{KafkaUrl, URL_FORM};
+use super::memory::StoredValue;
+use super::program::{Register, Step};
+use super::record::View;
+use super::{Memory, Program, Record, Script};
+use crate::diagnostic::{Checked, Span};
 use crate::expression::{Expr, Value};
-use crate::fault::{Checked, Span};
 use crate::mapping::{Formula, unsent};
-use crate::script::destination::{KafkaUrl, URL_FORM};
-use crate::script::program::{Register, Step};
-use crate::script::record::View;
 
-impl Run<'_> {
+/// The buffers that every run uses.
+pub(crate) struct Interpreter {
+    pub memory: Memory,
+    /// The variables as they were before this record, and the copy of them that a dry run uses.
+    found: Memory,
+    spare: Memory,
+    registers: Registers,
+    pub sent: Vec<Sent>,
+    old_rows: Vec<(usize, Row)>,
+}
+
+struct Registers {
+    slots: Vec<StoredValue>,
+    /// The slots that the last run set, so that a script with many descriptions costs no more.
+    touched: Vec<usize>,
+    /// By destination.
+    urls: Vec<Option<KafkaUrl>>,
+    keys: Vec<StoredValue>,
+    scratch: StoredValue,
+    old_scratch: StoredValue,
+}
+
+pub(crate) struct Sent {
+    /// Among the program's sends.
+    pub send: usize,
+    pub address: Arc<Address>,
+    pub content: Content,
+}
+
+pub(crate) enum Content {
+    /// The record as the run leaves it.
+    Record,
+    /// The record as it was sent, before a later statement assigned to it.
+    Earlier(Change),
+    Mapped {
+        before: Row,
+        after: Row,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Real,
+    DryRun,
+    DryRunOfNewPath,
+}
+
+struct Execution<'a> {
+    script: &'a Script,
+    program: &'a Program,
+    record: Record<'a>,
+    change: &'a mut Change,
+    /// The address of each send, unless the run sets another.
+    addresses: &'a mut [Arc<Address>],
+    mode: Mode,
+    reads_before: bool,
+    memory: &'a mut Memory,
+    registers: &'a mut Registers,
+    sent: &'a mut Vec<Sent>,
+    old_rows: &'a mut Vec<(usize, Row)>,
+}
+
+impl Interpreter {
+    pub fn new(script: &Script, memory: Memory) -> Self {
+        let slots = script.descriptions.iter().map(|it| it.table.columns.len()).sum();
+        let destinations = script.destinations.len();
+        let registers = Registers {
+            slots: vec![StoredValue::default(); slots],
+            touched: Vec::new(),
+            urls: vec![None; destinations],
+            keys: vec![StoredValue::default(); destinations],
+            scratch: StoredValue::default(),
+            old_scratch: StoredValue::default(),
+        };
+        let (found, spare, sent, old_rows) = Default::default();
+        Self { memory, found, spare, registers, sent, old_rows }
+    }
+
+    /// Runs the program, and adds what it sends to `sent`.
+    pub fn run(
+        &mut self,
+        (script, program): (&Script, &Program),
+        record: Record,
+        change: &mut Change,
+        addresses: &mut [Arc<Address>],
+    ) -> Checked<()> {
+        let needs_dry_run = matches!(change.operation, Operation::Update | Operation::Merge)
+            && program.sends.iter().any(|send| send.slots.is_some())
+            && !change.before.is_empty();
+        if needs_dry_run {
+            self.found.copy_from(&self.memory);
+        }
+        for mode in [Mode::Real, Mode::DryRun, Mode::DryRunOfNewPath] {
+            let Self { memory, found, spare, registers, sent, old_rows } = self;
+            if mode != Mode::Real {
+                if !needs_dry_run || !sent.iter_mut().any(|it| lacking_before(it).is_some()) {
+                    break;
+                }
+                spare.copy_from(found);
+            }
+            registers.reset();
+            let memory = if mode == Mode::Real { memory } else { spare };
+            let reads_before = false;
+            Execution {
+                script,
+                program,
+                record,
+                change,
+                addresses,
+                mode,
+                reads_before,
+                memory,
+                registers,
+                sent,
+                old_rows,
+            }
+            .steps(&program.steps)?;
+            for (send, row) in old_rows.drain(..) {
+                let mut waiting =
+                    sent.iter_mut().filter(|it| it.send == send).filter_map(lacking_before);
+                if let Some(before) = waiting.next() {
+                    *before = row;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn lacking_before(sent: &mut Sent) -> Option<&mut Row> {
+    match &mut sent.content {
+        Content::Mapped { before, .. } if before.is_empty() => Some(before),
+        _ => None,
+    }
+}
+
+impl Registers {
+    fn reset(&mut self) {
+        self.touched.drain(..).for_each(|slot| self.slots[slot].unset());
+        self.urls.fill(None);
+        self.keys.iter_mut().for_each(StoredValue::unset);
+    }
+}
+
+impl Execution<'_> {
     fn view(&self, reads_before: bool) -> View<'_> {
         let (record, slots) = (self.record, &self.registers.slots);
         View { record, change: self.change, reads_before, memory: self.memory, slots }
     }
 
-    pub(super) fn steps(&mut self, steps: &[Step]) -> Checked<()> {
+    fn steps(&mut self, steps: &[Step]) -> Checked<()> {
         let is_real = self.mode == Mode::Real;
         for step in steps {
             match step {
                 Step::Branch(arms, otherwise) => {
                     self.steps(self.choose(arms)?.unwrap_or(otherwise))?
                 }
-                Step::Set(Register::Url(_) | Register::Key(_), ..) | Step::Say(_) if !is_real => {}
+                Step::Set(Register::Url(_) | Register::Key(_), ..) | Step::Log(_) if !is_real => {}
                 Step::Set(register, expr, span) => self.set(*register, expr, *span)?,
                 Step::Rewrite(column, formula) => self.rewrite(*column, formula)?,
                 Step::ReadBefore(reads_before) => self.reads_before = *reads_before,
-                Step::Say(parts) => self.say(parts)?,
+                Step::Log(parts) => self.log(parts)?,
                 Step::Send(send, span) => self.send(*send, *span)?,
-                Step::Fail(fault) => return Err(fault.clone()),
+                Step::Fail(diagnostic) => return Err(diagnostic.clone()),
             }
         }
         Ok(())
@@ -68,7 +219,7 @@ impl Run<'_> {
                         text.chars().count()
                     );
                     return Err(
-                        span.fault(message, "declare it longer, or cut the value with LEFT")
+                        span.error(message, "declare it longer, or cut the value with LEFT")
                     );
                 }
                 self.memory.has_changed |= self.memory.variables[position] != new;
@@ -85,11 +236,11 @@ impl Run<'_> {
             Register::Key(destination) => swap(&mut self.registers.keys[destination], &mut new),
             Register::Url(destination) => {
                 let url = KafkaUrl::parse(text)
-                    .ok_or_else(|| span.fault("this makes no Kafka URL", URL_FORM))?;
+                    .ok_or_else(|| span.error("this makes no Kafka URL", URL_FORM))?;
                 let declared = self.script.destinations[destination].url.as_ref();
                 if !url.brokers.is_empty() && declared.is_none_or(|it| it.brokers != url.brokers) {
                     let message = "this names other brokers than its DATASTORE does";
-                    return Err(span.fault(message, "leave them out, as in kafka:///TOPIC"));
+                    return Err(span.error(message, "leave them out, as in kafka:///TOPIC"));
                 }
                 self.registers.urls[destination] = Some(url);
             }
@@ -103,7 +254,7 @@ impl Run<'_> {
         for sent in self.sent.iter_mut().filter(|it| matches!(it.content, Content::Record)) {
             sent.content = Content::Earlier(self.change.clone());
         }
-        // The new image may be made from the old, so it is made while that is as it was.
+        // The new value may depend on the before image, so that is changed last.
         let has_before = !self.change.before.is_empty();
         let (mut old, mut new) =
             (take(&mut self.registers.old_scratch), take(&mut self.registers.scratch));
@@ -126,7 +277,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn say(&self, parts: &[Expr]) -> Checked<()> {
+    fn log(&self, parts: &[Expr]) -> Checked<()> {
         let view = self.view(self.reads_before);
         let text =
             |part: &Expr| Ok(part.evaluate(&view)?.cell().value().unwrap_or("NULL").to_owned());
@@ -144,7 +295,7 @@ impl Run<'_> {
             (Some(row), Mode::Real) => Content::Mapped { before: Row::default(), after: row? },
             // An old row that was not wholly mapped was not sent by this path.
             (row, _) => {
-                self.rehearsed.extend(row.and_then(Result::ok).map(|row| (send, row)));
+                self.old_rows.extend(row.and_then(Result::ok).map(|row| (send, row)));
                 return Ok(());
             }
         };
@@ -160,7 +311,7 @@ impl Run<'_> {
         if let Some(column) = slots.iter().position(|slot| !slot.is_set()) {
             let name = &self.script.descriptions[send.description?].table.columns[column].name;
             let message = format!("nothing was mapped to {name} on the way here");
-            return Some(Err(span.fault(message, "assign to it in every branch")));
+            return Some(Err(span.error(message, "assign to it in every branch")));
         }
         let bytes = slots.iter().filter_map(|slot| slot.cell().value()).map(str::len).sum();
         let mut row = Row::with_capacity(slots.len(), bytes);

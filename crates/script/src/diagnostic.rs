@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use afterimage_model::Error;
+use afterimage_model::{Error, ErrorKind, Remedy};
 
 /// Byte offsets in a file as its user wrote it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,16 +17,21 @@ impl Span {
         Span { start: self.start, end: last.end.max(self.end) }
     }
 
-    pub fn fault(self, message: impl Into<String>, fix: impl Into<String>) -> Fault {
-        Fault(Box::new((self, message.into(), fix.into())))
+    pub fn error(self, message: impl Into<String>, fix: impl Into<Remedy>) -> Diagnostic {
+        self.locate(Error::new(message).fix(fix))
+    }
+
+    /// Attributes an error to this place.
+    pub fn locate(self, error: Error) -> Diagnostic {
+        Diagnostic(Box::new((self, error)))
     }
 }
 
-/// Boxed, because every step of evaluation may return one.
+/// An error and its place. It is boxed, because every step of evaluation may return one.
 #[derive(Clone, Debug)]
-pub struct Fault(Box<(Span, String, String)>);
+pub struct Diagnostic(Box<(Span, Error)>);
 
-pub type Checked<T> = Result<T, Fault>;
+pub type Checked<T> = Result<T, Diagnostic>;
 
 /// A script or a file of rules. A setting, which has no lines, has no content.
 pub struct File {
@@ -34,7 +39,7 @@ pub struct File {
     pub content: String,
 }
 
-/// A line longer than this is shown only around the fault.
+/// A line longer than this is shown only around the error.
 const SHOWN_CHARACTERS: usize = 100;
 
 impl File {
@@ -43,20 +48,24 @@ impl File {
         Arc::new(Self { name: name.to_owned(), content })
     }
 
-    /// For a fault that was found before any row was seen.
-    pub fn refusal(&self, fault: Fault) -> Error {
-        let (span, message, fix) = *fault.0;
-        Error::usage(format!("{}: {message}{}", self.place(span), self.excerpt(span))).fix(fix)
+    /// For a mistake that was found before any row was seen.
+    pub fn usage_error(&self, diagnostic: Diagnostic) -> Error {
+        let (span, error) = *diagnostic.0;
+        self.show(span, error).with_kind(ErrorKind::Usage)
     }
 
-    pub fn failure(&self, fault: Fault, row: impl Display) -> Error {
-        let (span, message, fix) = *fault.0;
-        Error::new(format!("{}: {row}: {message}{}", self.place(span), self.excerpt(span))).fix(fix)
+    pub fn row_error(&self, diagnostic: Diagnostic, row: impl Display) -> Error {
+        let (span, error) = *diagnostic.0;
+        self.show(span, error.at(row))
+    }
+
+    fn show(&self, span: Span, error: Error) -> Error {
+        error.at(self.place(span)).followed_by(&self.excerpt(span))
     }
 
     /// `orders.sqd:12:5`
     pub fn place(&self, span: Span) -> String {
-        match self.locate(span) {
+        match self.line_of(span) {
             Some((line, before, _)) => {
                 format!("{}:{line}:{}", self.name, before.chars().count() + 1)
             }
@@ -65,7 +74,7 @@ impl File {
     }
 
     /// The line's number, and its text before and from the span's start.
-    fn locate(&self, span: Span) -> Option<(usize, &str, &str)> {
+    fn line_of(&self, span: Span) -> Option<(usize, &str, &str)> {
         let content = Some(&self.content).filter(|content| !content.is_empty())?;
         let (before, from) = content.split_at_checked(span.start)?;
         let line = before.matches('\n').count() + 1;
@@ -73,7 +82,7 @@ impl File {
     }
 
     fn excerpt(&self, span: Span) -> String {
-        let Some((line, before, from)) = self.locate(span) else { return String::new() };
+        let Some((line, before, from)) = self.line_of(span) else { return String::new() };
         let column = before.chars().count();
         let skipped = column.saturating_sub(SHOWN_CHARACTERS);
         let marked = from.char_indices().take_while(|(at, _)| span.start + at < span.end).count();
@@ -88,7 +97,7 @@ impl File {
     }
 }
 
-/// Stars for the `user:password` of each URL, one for each character so that carets stay true.
+/// Masks the `user:password` of each URL, character by character so that the carets line up.
 fn without_logins(line: &str) -> String {
     let pieces = line.split("://").enumerate().map(|(number, piece)| {
         let url = piece.split(' ').next().filter(|_| number > 0).unwrap_or_default();
