@@ -12,7 +12,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use afterimage_formats::{SETTINGS, Schemas, decoder, file_framers};
+use afterimage_formats::{SETTINGS, Schemas, decoder, framers};
 use afterimage_fuzz::{check, cut, limit_memory, pieces};
 use afterimage_model::message::{Decoder, Message, Registration, SchemaRegistry};
 use afterimage_model::{Digits, Error, Result, Type};
@@ -72,7 +72,7 @@ fn read_messages(input: &[u8], settings: &Settings, schemas: &Schemas) -> Result
 }
 
 fn read_file(file: &[u8], block: usize, settings: &Settings, schemas: &Schemas) -> Result<()> {
-    let (mut framer, mut decoder) = (file_framers(settings, schemas)(), decoder(settings, schemas)?);
+    let (mut framer, mut decoder) = (framers(settings, schemas)(), decoder(settings, schemas)?);
     let mut text = Vec::new();
     for block in file.chunks(block).chain([&[][..]]) {
         framer.append(block, &mut text)?;

@@ -43,7 +43,7 @@ impl Formats {
 
     /// An Avro file carries its own schema, and a broker's messages need a registry for it.
     pub fn encoder(&self, framing: Framing) -> Result<Box<dyn Encoder>> {
-        if framing == Framing::File || !afterimage_formats::is_avro(&self.settings) {
+        if framing == Framing::File || !afterimage_formats::needs_registry(&self.settings) {
             return afterimage_formats::encoder(&self.settings);
         }
         let registry = self.schemas.registry.clone().ok_or_else(|| {
@@ -55,7 +55,7 @@ impl Formats {
                 },
             )
         })?;
-        afterimage_formats::framed_avro_encoder(&self.settings, registry)
+        afterimage_formats::registry_encoder(&self.settings, registry)
     }
 }
 
@@ -80,7 +80,7 @@ impl Codec for Formats {
     }
 
     fn framers(&self) -> Framers {
-        afterimage_formats::framers(&self.settings)
+        afterimage_formats::framers(&self.settings, &self.schemas)
     }
 
     fn max_message_bytes(&self) -> usize {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use afterimage_model::{Error, Result, TableSelection};
-use afterimage_settings::{Kind, Setting, Settings};
+use afterimage_settings::{Kind, Setting, Settings, choices};
 use jiff::{Timestamp, civil, tz::TimeZone};
 
 const NAME: Setting = Setting {
@@ -26,7 +26,7 @@ const ONCE: Setting = Setting {
 };
 const LOAD: Setting = Setting {
     key: "load",
-    kind: Kind::Choice(&["auto", "skip", "only"]),
+    kind: Kind::Choice(Load::NAMES),
     default: "auto",
     help: "`skip` starts a new pipeline with no bulk load. `only` loads and follows no changes.",
 };
@@ -57,7 +57,7 @@ const ACCEPT_GAP: Setting = Setting {
 
 const ON_ERROR: Setting = Setting {
     key: "on_error",
-    kind: Kind::Choice(&["stop", "park"]),
+    kind: Kind::Choice(OnError::NAMES),
     default: "stop",
     help: "`park` keeps a refused transaction or an unreadable message in the target, and goes on.",
 };
@@ -92,12 +92,8 @@ pub struct Options {
     pub parks_messages: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Load {
-    Auto,
-    Skip,
-    Only,
-}
+choices! { pub enum Load { Auto = "auto", Skip = "skip", Only = "only" } }
+choices! { enum OnError { Stop = "stop", Park = "park" } }
 
 /// A place in a log. What lies at it is included, whether it starts a run or ends one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -111,16 +107,12 @@ pub enum Bound {
 
 impl Options {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let parks = settings.text(&ON_ERROR) == "park";
+        let parks = matches!(settings.choice(&ON_ERROR), OnError::Park);
         let options = Self {
             name: checked_name(settings.text(&NAME))?,
             tables: TableSelection::new(settings.list(&TABLES)),
             once: settings.switch(&ONCE),
-            load: match settings.text(&LOAD) {
-                "skip" => Load::Skip,
-                "only" => Load::Only,
-                _ => Load::Auto,
-            },
+            load: settings.choice(&LOAD),
             reload: settings.is_given(&RELOAD).then(|| TableSelection::new(settings.list(&RELOAD))),
             from: Bound::parse(settings, &FROM)?,
             until: settings.is_given(&UNTIL).then(|| Bound::parse(settings, &UNTIL)).transpose()?,

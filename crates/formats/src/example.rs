@@ -10,7 +10,7 @@ use afterimage_model::{
 };
 use afterimage_settings::{Kind, Setting, Settings};
 
-use crate::format::{Content, FORMATS, Format, Framing};
+use crate::format::{Content, FORMATS, FileFraming, Format};
 use crate::{SETTINGS, Schemas};
 
 pub const FORMAT: Format = Format {
@@ -18,7 +18,7 @@ pub const FORMAT: Format = Format {
     settings: &[TABLE],
     content: Content::Binary,
     recognises: None,
-    framing: Framing::Records(|_, _| Ok(Box::new(RecordFramer))),
+    framing: FileFraming::Records(|_, _| Ok(Box::new(RecordFramer))),
     decoder: |settings, _| Ok(Box::new(RecordDecoder::new(settings))),
     encoder: |_| Err(Error::usage("the example format is only read")),
     registry_encoder: None,
@@ -73,7 +73,7 @@ fn settings() -> Settings {
 
 /// The rows of a file that arrives `step` bytes at a time.
 fn read(file: &[u8], step: usize) -> Result<Vec<String>> {
-    let mut framer = crate::file_framers(&settings(), &Schemas::default())();
+    let mut framer = crate::framers(&settings(), &Schemas::default())();
     let mut decoder = crate::decoder(&settings(), &Schemas::default())?;
     let (mut input, mut events) = (Vec::new(), Vec::new());
     for block in file.chunks(step).chain([&[][..]]) {

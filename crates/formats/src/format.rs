@@ -27,7 +27,7 @@ pub struct Format {
     pub content: Content,
     /// Tells whether a message is in this format. Without it, `--from-format` must name the format.
     pub recognises: Option<fn(Message) -> bool>,
-    pub framing: Framing,
+    pub framing: FileFraming,
     pub decoder: fn(&Settings, &Schemas) -> Result<Box<dyn Decoder>>,
     pub encoder: fn(&Settings) -> Result<Box<dyn Encoder>>,
     /// Used in place of `encoder` on a broker, by a format whose messages then name their schema.
@@ -48,7 +48,7 @@ pub enum Content {
 }
 
 /// How a file is cut into messages.
-pub enum Framing {
+pub enum FileFraming {
     /// The file holds JSON or XML documents, perhaps as one of Kafka's tools printed them.
     Documents {
         /// An XML element that is never inside another, and so always starts a new document.

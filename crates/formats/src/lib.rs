@@ -30,12 +30,11 @@ use afterimage_model::message::{Decoder, Encoder, Framers, SchemaRegistry};
 use afterimage_settings::Settings;
 
 pub use encoding::decode_file as decode_text;
-pub use format::{Content, Format, Framing};
+pub use format::{Content, FileFraming, Format};
 pub use input::limits::MAX_MESSAGE_BYTES;
 pub use schema::{Schemas, write_sql, write_xsd};
 pub use settings::{FORMAT, SCHEMA, SETTINGS};
 pub use sqdata::avro::write_avro_schema;
-pub use {needs_registry as is_avro, registry_encoder as framed_avro_encoder};
 
 /// The encoder that `--format` names.
 pub fn encoder(settings: &Settings) -> Result<Box<dyn Encoder>> {
@@ -64,12 +63,7 @@ pub fn decoder(settings: &Settings, schemas: &Schemas) -> Result<Box<dyn Decoder
 }
 
 /// Makes a framer for each file, which cuts it as its format requires.
-pub fn file_framers(settings: &Settings, schemas: &Schemas) -> Framers {
+pub fn framers(settings: &Settings, schemas: &Schemas) -> Framers {
     let (settings, schemas) = (settings.clone(), schemas.clone());
     Box::new(move || Box::new(input::AnyFramer::new(&settings, &schemas)))
-}
-
-/// As [`file_framers`], with no schemas.
-pub fn framers(settings: &Settings) -> Framers {
-    file_framers(settings, &Schemas::default())
 }

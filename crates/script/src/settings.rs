@@ -1,6 +1,6 @@
 //! The settings that scripts, rules and spelling have.
 
-use afterimage_settings::{Kind, Setting};
+use afterimage_settings::{Kind, Setting, choices};
 
 pub const SETTINGS: &[Setting] =
     &[SCRIPT, PARAM, HASH_KEY, OUTPUT_SCHEMA, NAMES_CASE, CHAR_PADDING];
@@ -35,14 +35,18 @@ pub const OUTPUT_SCHEMA: Setting = Setting {
 
 pub(crate) const NAMES_CASE: Setting = Setting {
     key: "names.case",
-    kind: Kind::Choice(&["keep", "upper", "lower"]),
+    kind: Kind::Choice(Case::NAMES),
     default: "keep",
     help: "The letter case in which schemas, tables and columns are named at the target.",
 };
 
+choices! { pub(crate) enum Case { Keep = "keep", Upper = "upper", Lower = "lower" } }
+
 pub(crate) const CHAR_PADDING: Setting = Setting {
     key: "char.padding",
-    kind: Kind::Choice(&["keep", "trim"]),
+    kind: Kind::Choice(Padding::NAMES),
     default: "keep",
     help: "`trim` sends CHAR columns without the spaces that pad them.",
 };
+
+choices! { pub(crate) enum Padding { Keep = "keep", Trim = "trim" } }

@@ -10,7 +10,7 @@ use crate::diagnostic::{Checked, File, Span};
 use crate::expression::Fit;
 use crate::mapping::{Derivation, Draft, Mapping, OutputColumn};
 use crate::names::{MissingColumn, MissingNames, Name, fitness, suggestion};
-use crate::settings::{CHAR_PADDING, NAMES_CASE, OUTPUT_SCHEMA};
+use crate::settings::{CHAR_PADDING, Case, NAMES_CASE, OUTPUT_SCHEMA, Padding};
 
 /// `table` with the names, order and types of `defined`, and its key if it has one.
 pub fn conform(
@@ -55,12 +55,12 @@ impl OutputShape {
     pub fn new(settings: &Settings, output_schema: &Schemas) -> Self {
         Self {
             schema: settings.is_given(&OUTPUT_SCHEMA).then(|| output_schema.tables().collect()),
-            case: match settings.text(&NAMES_CASE) {
-                "upper" => Some(str::to_uppercase),
-                "lower" => Some(str::to_lowercase),
-                _ => None,
+            case: match settings.choice(&NAMES_CASE) {
+                Case::Upper => Some(str::to_uppercase),
+                Case::Lower => Some(str::to_lowercase),
+                Case::Keep => None,
             },
-            trims: settings.text(&CHAR_PADDING) == "trim",
+            trims: matches!(settings.choice(&CHAR_PADDING), Padding::Trim),
         }
     }
 

@@ -1,11 +1,14 @@
 //! `afterimage schema SOURCE --as KIND`
 
 use afterimage_model::Result;
+use afterimage_settings::{Choice, choices};
 use clap::{Arg, ArgMatches, Command};
 
 use crate::console;
 use crate::job::Job;
 use crate::settings::{self, SOURCE};
+
+choices! { enum SchemaKind { Xsd = "xsd", Sql = "sql", Avro = "avro" } }
 
 pub fn definition() -> Command {
     Command::new("schema")
@@ -15,7 +18,7 @@ pub fn definition() -> Command {
             Arg::new("as")
                 .long("as")
                 .value_name("KIND")
-                .value_parser(["xsd", "sql", "avro"])
+                .value_parser(SchemaKind::NAMES.to_vec())
                 .required(true)
                 .help("The kind of schema."),
         )
@@ -25,10 +28,11 @@ pub fn definition() -> Command {
 
 pub fn run(matches: &ArgMatches, mut job: Job) -> Result<()> {
     let tables = job.target_tables()?;
-    let text = match matches.get_one::<String>("as").map(String::as_str) {
-        Some("sql") => afterimage_formats::write_sql(&tables)?,
-        Some("avro") => afterimage_formats::write_avro_schema(&job.settings, &tables)?,
-        _ => afterimage_formats::write_xsd(&tables)?,
+    let kind = matches.get_one::<String>("as").and_then(|name| SchemaKind::named(name));
+    let text = match kind.expect("clap requires one of the choices") {
+        SchemaKind::Sql => afterimage_formats::write_sql(&tables)?,
+        SchemaKind::Avro => afterimage_formats::write_avro_schema(&job.settings, &tables)?,
+        SchemaKind::Xsd => afterimage_formats::write_xsd(&tables)?,
     };
     console::print(text.trim_end())
 }

@@ -12,7 +12,7 @@ mod read;
 mod settings;
 mod write;
 
-use crate::format::{Content, Format, Framing};
+use crate::format::{Content, FileFraming, Format};
 use crate::xml::Cursor;
 
 pub const FORMAT: Format = Format {
@@ -23,7 +23,7 @@ pub const FORMAT: Format = Format {
         let text = message.body.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         Cursor::new(text).root().is_ok_and(|root| root.name == ROOT)
     }),
-    framing: Framing::Documents { envelope: None },
+    framing: FileFraming::Documents { envelope: None },
     decoder: |settings, schemas| Ok(Box::new(read::ConnxDecoder::new(settings, schemas)?)),
     encoder: |settings| Ok(Box::new(write::ConnxEncoder::new(settings))),
     registry_encoder: None,

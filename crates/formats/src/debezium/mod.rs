@@ -12,14 +12,14 @@ mod read;
 mod settings;
 mod write;
 
-use crate::format::{Content, Format, Framing};
+use crate::format::{Content, FileFraming, Format};
 
 pub const FORMAT: Format = Format {
     name: "debezium",
     settings: settings::ALL,
     content: Content::Text,
     recognises: Some(read::recognises),
-    framing: Framing::Documents { envelope: None },
+    framing: FileFraming::Documents { envelope: None },
     decoder: |settings, schemas| Ok(Box::new(read::DebeziumDecoder::new(settings, schemas)?)),
     encoder: |settings| Ok(Box::new(write::DebeziumEncoder::new(settings))),
     registry_encoder: None,

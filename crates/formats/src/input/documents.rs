@@ -11,7 +11,7 @@ use super::json_extent;
 use super::limits::check_size;
 use super::record::{self, Record};
 use crate::encoding;
-use crate::format::{FORMATS, Format, Framing};
+use crate::format::{FORMATS, FileFraming, Format};
 use crate::xml::{self, BYTE_ORDER_MARK};
 
 pub struct DocumentFramer {
@@ -38,8 +38,8 @@ enum Charset {
 impl DocumentFramer {
     pub fn new(size_limit: usize) -> Self {
         let envelope = |format: &Format| match format.framing {
-            Framing::Documents { envelope } => envelope,
-            Framing::Container { .. } | Framing::Records(_) => None,
+            FileFraming::Documents { envelope } => envelope,
+            FileFraming::Container { .. } | FileFraming::Records(_) => None,
         };
         Self {
             size_limit,

@@ -9,7 +9,7 @@ use afterimage_settings::Settings;
 use super::documents::DocumentFramer;
 use super::limits::{MAX_MESSAGE_BYTES, check_size};
 use crate::Schemas;
-use crate::format::{FORMATS, Format, Framing};
+use crate::format::{FORMATS, FileFraming, Format};
 
 pub struct AnyFramer {
     settings: Settings,
@@ -31,11 +31,13 @@ impl AnyFramer {
     /// Returns `None` while the file could still turn out to be a container.
     fn choose(&mut self, has_ended: bool) -> Result<Option<Box<dyn Framer>>> {
         let Self { settings, schemas, start, size_limit, .. } = self;
-        if let Some(Framing::Records(framer)) = Format::of_source(settings)?.map(|it| &it.framing) {
+        if let Some(FileFraming::Records(framer)) =
+            Format::of_source(settings)?.map(|it| &it.framing)
+        {
             return framer(settings, schemas).map(Some);
         }
         for format in FORMATS {
-            let Framing::Container { magic, framer } = format.framing else { continue };
+            let FileFraming::Container { magic, framer } = format.framing else { continue };
             if start.starts_with(magic) {
                 return framer(settings, schemas).map(Some);
             } else if magic.starts_with(start) && !has_ended {

@@ -14,7 +14,7 @@ pub mod settings;
 mod tags;
 mod unit;
 
-use crate::format::{Content, Format, Framing};
+use crate::format::{Content, FileFraming, Format};
 use encoder::SqdataEncoder;
 
 /// The header's values, for a script that asks for them.
@@ -31,7 +31,7 @@ pub const JSON: Format = Format {
     settings: settings::ALL,
     content: Content::Text,
     recognises: Some(|message| json::recognises(message.body)),
-    framing: Framing::Documents { envelope: None },
+    framing: FileFraming::Documents { envelope: None },
     decoder: |settings, schemas| Ok(Box::new(json::JsonDecoder::new(settings, schemas)?)),
     encoder: |settings| {
         Ok(Box::new(SqdataEncoder::new(settings, json::JsonSyntax::new(settings)?)?))
@@ -46,7 +46,7 @@ pub const AVRO: Format = Format {
     settings: &[],
     content: Content::Binary,
     recognises: Some(avro::recognises),
-    framing: Framing::Container {
+    framing: FileFraming::Container {
         magic: avro::CONTAINER_MAGIC,
         framer: |_, _| Ok(Box::new(avro::BlockFramer::default())),
     },

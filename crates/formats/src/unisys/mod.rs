@@ -13,7 +13,7 @@ mod read;
 mod settings;
 mod write;
 
-use crate::format::{Content, Format, Framing};
+use crate::format::{Content, FileFraming, Format};
 use crate::xml::Cursor;
 
 pub const FORMAT: Format = Format {
@@ -24,7 +24,7 @@ pub const FORMAT: Format = Format {
         let text = String::from_utf8_lossy(message.body);
         Cursor::new(&text).root().is_ok_and(|root| [ENVELOPE, "MessageUnit"].contains(&root.name))
     }),
-    framing: Framing::Documents { envelope: Some(ENVELOPE) },
+    framing: FileFraming::Documents { envelope: Some(ENVELOPE) },
     decoder: |settings, schemas| Ok(Box::new(read::UnisysDecoder::new(settings, schemas)?)),
     encoder: |settings| Ok(Box::new(write::UnisysEncoder::new(settings)?)),
     registry_encoder: None,

@@ -1,6 +1,6 @@
 //! Keys, headers and bodies, out of what Kafka's tools print.
 
-use afterimage_formats::{Schemas, decoder, file_framers};
+use afterimage_formats::{Schemas, decoder, framers};
 use afterimage_model::Result;
 use afterimage_model::message::Message;
 use proptest::prelude::*;
@@ -12,7 +12,7 @@ use crate::support::settings;
 fn unwrap(file: &[u8], step: usize) -> Result<Vec<String>> {
     let settings = settings(&[("max_message_bytes", "1000")]);
     let (mut framer, mut rest, mut found) =
-        (file_framers(&settings, &Schemas::default())(), Vec::new(), Vec::new());
+        (framers(&settings, &Schemas::default())(), Vec::new(), Vec::new());
     for block in file.chunks(step).chain([&[][..]]) {
         framer.append(block, &mut rest)?;
         while let Some(range) = framer.find(&rest, block.is_empty())? {

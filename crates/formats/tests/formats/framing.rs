@@ -4,7 +4,7 @@ use crate::support::settings;
 
 /// The frames of `text` when it arrives `step` bytes at a time.
 pub fn frames(text: &[u8], step: usize) -> Vec<String> {
-    let mut framer = afterimage_formats::file_framers(&settings(&[]), &Default::default())();
+    let mut framer = afterimage_formats::framers(&settings(&[]), &Default::default())();
     let (mut found, mut rest) = (Vec::new(), Vec::new());
     for block in text.chunks(step).chain([&[][..]]) {
         if framer.append(block, &mut rest).is_err() {

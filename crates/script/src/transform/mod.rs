@@ -208,8 +208,11 @@ impl Transformer {
         let position = self.plan(&alteration.new)?;
         let (new, name) = (&self.plans[position], &alteration.new.name);
         // A masked column that is renamed would otherwise be sent in the clear.
-        let was_missing = |name: &str| old.missing.iter().any(|column| column.name == name);
-        if let Some(lost) = new.missing.iter().find(|column| !was_missing(&column.name)) {
+        let misses =
+            |plan: &Plan, name: &str| plan.missing.iter().filter(|it| it.name == name).count();
+        if let Some(lost) =
+            new.missing.iter().find(|it| misses(new, &it.name) > misses(&old, &it.name))
+        {
             return Err((lost.error.clone().with_kind(ErrorKind::Fatal))
                 .at(format_args!("{name} was altered"))
                 .fix("make this name the table's columns as they are now"));

@@ -1,7 +1,7 @@
 //! The language, with no server.
 
+mod errors;
 mod expressions;
 mod properties;
-mod refusals;
 mod statements;
 mod support;
