@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use afterimage_formats::{Schemas, write_sql};
-use afterimage_model::{Column, Digits, Table, Type};
+use afterimage_model::{Column, Digits, NativeType, Table, Type};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -135,7 +135,7 @@ proptest! {
         let mut table = Table::clone(&table_in("DEPOT", "PART", &[], &[columns.len() - 1]));
         let last = columns.len() - 1;
         for (at, (name, (ty, postgres_type))) in columns.into_iter().enumerate() {
-            let native_type = postgres_type.map(|it: String| afterimage_model::NativeType::new("postgres", it));
+            let native_type = postgres_type.map(|it: String| NativeType::new("postgres", it));
 table.columns.push(Column { native_type, nullable: at != last, ..Column::new(name, ty) });
         }
         let read = part(&write_sql(&[Arc::new(table.clone())]).unwrap());

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use afterimage_formats::write_xsd;
-use afterimage_model::{Change, Digits, Table, Type};
+use afterimage_model::{Change, Digits, NativeType, Table, Type};
 
 use crate::support::*;
 
@@ -51,7 +51,7 @@ fn awkward_changes() -> Vec<Change> {
     let columns: Vec<_> = names.iter().zip(VALUES).map(|(name, &(ty, _))| (&**name, ty)).collect();
     let mut all_types = table("all types", &columns, &[4, 2]);
     let last = Arc::make_mut(&mut all_types).columns.last_mut().unwrap();
-    last.native_type = Some(afterimage_model::NativeType::new("postgres", "\"char\"[]"));
+    last.native_type = Some(NativeType::new("postgres", "\"char\"[]"));
     let cells: Vec<_> = VALUES.iter().map(|(_, cell)| *cell).collect();
     let odd = ["a b", "-x.y", "größe", "山🚲", "_x0020_", "a:b/@c", "<&\"'>", "child", "A B", ""];
     let odd = odd.map(|name| (name, Type::Integer));

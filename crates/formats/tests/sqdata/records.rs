@@ -137,3 +137,14 @@ fn what_cannot_be_written_is_refused_with_a_way_out() {
     let large = insert(&twins, &"1".repeat(10_000));
     assert_refused(&[JSON], large, &["shop.t", "limit is 10000", "raise the limit"]);
 }
+
+#[test]
+fn avro_is_never_taken_for_text_but_blank_text_beside_it_is_skipped() {
+    let named = [("from_format", "sqdata-avro")];
+    let like_utf16 = read(&named, "", &[b"\0{\0a\0b"]).unwrap_err();
+    assert_eq!(like_utf16.message(), "this message is Avro, and its schema is in a registry");
+
+    let mut messages = write(&[AVRO], &committed(staff(Operation::Insert, "-", "7|1.50"))).unwrap();
+    messages.extend(["", "null", " \n", "<!-- -->"].map(Vec::from));
+    assert_eq!(changes(read(&named, "", &messages).unwrap()).len(), 1);
+}
