@@ -2,6 +2,7 @@
 
 mod errors;
 mod expressions;
+mod fingerprint;
 mod properties;
 mod statements;
 mod support;
