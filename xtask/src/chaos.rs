@@ -1,46 +1,56 @@
 //! `cargo xtask chaos`: the fault campaign.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use afterimage_testbed::chaos::{Campaign, Outcome, Pair};
-use afterimage_testbed::host::paths;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
+use clap::Args;
 
-use crate::test::cargo;
-use crate::{install, services};
+use crate::{cargo, install, services};
 
-pub fn run(arguments: &[&str]) -> Result<()> {
-    let mut seed = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs();
-    let (mut minutes, mut only, mut binary) = (10.0, Vec::new(), None);
-    for option in arguments.chunks(2) {
-        match *option {
-            ["--seed", value] => seed = value.parse().context("--seed must be a number")?,
-            ["--minutes", value] => {
-                minutes = value.parse().context("--minutes must be a number")?
-            }
-            ["--only", word] => only.push(word),
-            ["--binary", path] => binary = Some(std::path::absolute(path)?),
-            _ => bail!("cannot understand `{}`; see cargo xtask help", option.join(" ")),
-        }
-    }
-    let duration = Duration::try_from_secs_f64(minutes * 60.0).context("--minutes is negative")?;
-    let has_word = |pair: &Pair, word: &str| pair.to_string().contains(word);
-    if let Some(word) = only.iter().find(|word| !Pair::all().any(|pair| has_word(&pair, word))) {
-        bail!("no pair has `{word}` in its name; they are named like postgres-to-kafka");
-    }
-    let is_chosen = |pair: &Pair| only.is_empty() || only.iter().any(|word| has_word(pair, word));
-    let pairs = Pair::all().filter(is_chosen).collect();
-
-    install::missing_packages()?;
-    let binary = binary.map_or_else(debug_binary, Ok)?;
-    services::during(|| report(&Campaign { binary, seed, pairs, duration }))
+#[derive(Args)]
+pub struct Plan {
+    /// Fixes each pair's faults and their order [default: the time]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// The time under faults, which the pairs share
+    #[arg(long = "minutes", value_name = "M", default_value = "10", value_parser = minutes)]
+    duration: Duration,
+    /// Keep only the pairs, such as mysql-to-kafka, that have this word
+    #[arg(long, value_name = "WORD", value_parser = word_of_a_pair)]
+    only: Vec<String>,
+    /// Run this binary instead of a debug build
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
 }
 
-fn debug_binary() -> Result<PathBuf> {
-    let built = cargo()?.args(["build", "--workspace", "--bin", "afterimage"]).status()?;
-    ensure!(built.success(), "the build failed");
-    Ok(paths::workspace().join("target/debug/afterimage"))
+impl Plan {
+    pub fn run(self) -> Result<()> {
+        let Self { seed, duration, only, binary } = self;
+        let seed = seed.unwrap_or(UNIX_EPOCH.elapsed()?.as_secs());
+        let is_chosen = |pair: &Pair| {
+            only.is_empty() || only.iter().any(|word| pair.to_string().contains(word))
+        };
+        let pairs = Pair::all().filter(is_chosen).collect();
+
+        install::missing_packages()?;
+        let binary =
+            binary.map_or_else(cargo::debug_binary, |path| Ok(std::path::absolute(path)?))?;
+        services::during(|| report(&Campaign { binary, seed, pairs, duration }))
+    }
+}
+
+fn minutes(text: &str) -> Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse::<f64>()? * 60.0)?)
+}
+
+fn word_of_a_pair(word: &str) -> Result<String> {
+    ensure!(
+        Pair::all().any(|pair| pair.to_string().contains(word)),
+        "no pair has `{word}` in its name; they are named like postgres-to-kafka"
+    );
+    Ok(word.to_owned())
 }
 
 fn report(campaign: &Campaign) -> Result<()> {

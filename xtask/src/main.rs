@@ -1,54 +1,66 @@
 //! Project chores, run as `cargo xtask`.
 
 mod bench;
+mod cargo;
 mod chaos;
 mod dist;
 mod install;
 mod services;
 mod test;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use clap::{Parser, Subcommand};
 
-const USAGE: &str = "\
-usage: cargo xtask COMMAND
+const VARIABLES: &str = "AFTERIMAGE_POSTGRES_BIN and AFTERIMAGE_MYSQL_BIN name the directories of other binaries to use.";
 
-  test           check formatting and lints, then run every test against real servers
-  services up    install what is missing, then start the databases and brokers
-  services down  stop them and delete their data
-  bench [NAME…] [--runs N] [--rows N] [--only WORD]
-                 race the release binary against its peers: a, b, load, feed, tables, latency,
-                 verify, seek or memory; --only keeps the contenders whose titles have that word
-  chaos [--seed N] [--minutes M] [--only WORD] [--binary PATH]
-                 replicate a bank's transfers between every source and target under seeded
-                 faults; --only keeps the pairs, such as mysql-to-kafka, that have that word
-  dist [--binary PATH]
-                 make a tarball and a Debian package in target/dist, of a release build or PATH
-  fetch mysql|postgres VERSION
-                 install that server from conda-forge, and print the directory of its binaries
+/// The project's chores
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", after_help = VARIABLES)]
+enum Task {
+    /// Check formatting and lints, then run every test against real servers
+    Test,
+    /// Start or stop the databases and brokers that the tests use
+    #[command(subcommand)]
+    Services(Services),
+    /// Compare the release binary's speed and memory with its peers'
+    Bench(bench::Plan),
+    /// Replicate a bank's transfers between every source and target under seeded faults
+    Chaos(chaos::Plan),
+    /// Make a tarball and a Debian package in target/dist
+    Dist {
+        /// Package this binary instead of a release build
+        #[arg(long, value_name = "PATH")]
+        binary: Option<PathBuf>,
+    },
+    /// Install a server from conda-forge, and print the directory of its binaries
+    Fetch {
+        server: install::Server,
+        /// Such as 8.4 or 18
+        version: String,
+    },
+}
 
-AFTERIMAGE_POSTGRES_BIN and AFTERIMAGE_MYSQL_BIN name the directories of other binaries to use.";
+#[derive(Subcommand)]
+enum Services {
+    /// Install what is missing, then start them
+    Up,
+    /// Stop them and delete their data
+    Down,
+}
 
 fn main() -> ExitCode {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let outcome = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["test"] => test::run(),
-        ["services", "up"] => services_up(),
-        ["services", "down"] => services::down(),
-        ["bench", ref arguments @ ..] => bench(arguments),
-        ["chaos", ref arguments @ ..] => chaos::run(arguments),
-        ["dist"] => dist::run(None),
-        ["dist", "--binary", path] => dist::run(Some(path.as_ref())),
-        ["fetch", server, version] => install::fetch(server, version),
-        ["help" | "--help" | "-h"] => {
-            println!("{USAGE}");
-            Ok(())
+    let outcome = match Task::parse() {
+        Task::Test => test::run(),
+        Task::Services(Services::Up) => {
+            install::missing_packages().and_then(|()| services::up().map(drop))
         }
-        _ => {
-            eprintln!("{USAGE}");
-            return ExitCode::from(2);
-        }
+        Task::Services(Services::Down) => services::down(),
+        Task::Bench(plan) => plan.run(),
+        Task::Chaos(plan) => plan.run(),
+        Task::Dist { binary } => dist::run(binary.as_deref()),
+        Task::Fetch { server, version } => install::fetch(server, &version),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
@@ -59,13 +71,34 @@ fn main() -> ExitCode {
     }
 }
 
-fn services_up() -> Result<()> {
-    install::missing_packages()?;
-    services::up().map(drop)
-}
-
-fn bench(arguments: &[&str]) -> Result<()> {
-    let plan = bench::Plan::parse(arguments)?;
-    install::missing_packages()?;
-    services::during(|| plan.run())
+#[test]
+fn the_documented_invocations_parse_and_wrong_ones_do_not() {
+    let parses = |line: &str| Task::try_parse_from(format!("xtask {line}").split(' ')).is_ok();
+    for line in [
+        "test",
+        "services up",
+        "services down",
+        "bench",
+        "bench a b load feed tables latency verify seek memory",
+        "bench a --only Kafka --only trail --runs 5 --rows 200000 load",
+        "chaos",
+        "chaos --seed 7 --minutes 0.5 --only to-kafka --only mysql-to-trail --binary afterimage",
+        "dist",
+        "dist --binary afterimage",
+        "fetch mysql 8.4",
+        "fetch postgres 18",
+    ] {
+        assert!(parses(line), "{line}");
+    }
+    for line in [
+        "services",
+        "bench c",
+        "bench --rows 0",
+        "bench --rows 150000",
+        "chaos --minutes=-1",
+        "chaos --only oracle",
+        "fetch oracle 23",
+    ] {
+        assert!(!parses(line), "{line}");
+    }
 }

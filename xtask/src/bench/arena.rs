@@ -5,10 +5,10 @@ use std::process::Command;
 
 use afterimage_testbed::host::{command, env_file, output_of, paths};
 use afterimage_testbed::{Database, PostgresServer, unique};
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use tempfile::TempDir;
 
-/// Durable, and with no work of its own during a run.
+/// The servers commit durably, and do no vacuum or checkpoint during a run.
 const SETTINGS: &[(&str, &str)] = &[
     ("fsync", "on"),
     ("ssl", "off"),
@@ -21,17 +21,10 @@ const SETTINGS: &[(&str, &str)] = &[
     ("wal_retrieve_retry_interval", "10ms"),
 ];
 
-pub fn release_binary() -> Result<PathBuf> {
-    let built =
-        crate::test::cargo()?.args(["build", "--release", "--package", "afterimage"]).status()?;
-    ensure!(built.success(), "the build failed");
-    Ok(paths::workspace().join("target/release/afterimage"))
-}
-
 pub struct Arena {
     binary: PathBuf,
     pub source: PostgresServer,
-    /// Apart, so that what one run writes is not in the next one's log.
+    /// The target is another server, so that what one run writes is not in the next one's log.
     pub target: PostgresServer,
     folder: TempDir,
 }
@@ -55,7 +48,7 @@ impl Arena {
         self.folder.path().join(unique("run"))
     }
 
-    /// Of a database on the target's server.
+    /// Makes a new database from `template`, which must be on the target's server.
     pub fn copy_of(&self, template: &Database) -> Database {
         let name = template.name();
         self.target.database().execute(&format!(
@@ -80,7 +73,7 @@ impl Arena {
     }
 }
 
-/// A slot, and a publication of the same name, for a peer.
+/// Makes a slot for a peer, and a publication of the same name, and returns that name.
 pub fn peer_slot(source: &Database) -> String {
     let slot = unique("peer");
     source.execute(&format!("CREATE PUBLICATION {slot} FOR ALL TABLES"));
@@ -92,7 +85,7 @@ pub fn postgres_program(name: &str) -> Result<PathBuf> {
     Ok(Path::new(&env_file::get("POSTGRES_BIN")?).join(name))
 }
 
-/// Debezium's engine, which ends after `events` of them. `sink` is a path or a Kafka URL.
+/// Debezium's engine, which exits after that many `events`. `sink` is a path or a Kafka URL.
 pub fn debezium(
     source: &Database,
     slot: &str,

@@ -19,8 +19,9 @@ const COUNTER: &str = "counting reader";
 const FILE: &str = "file, debezium";
 const FORMATS: [&str; 5] = ["debezium", "unisys", "connx", "sqdata-json", "sqdata-avro"];
 
+/// A source and its backlog, with a method that prepares a run for each contender.
 #[derive(Clone, Copy)]
-struct Course<'a> {
+struct Scenario<'a> {
     arena: &'a Arena,
     source: &'a Database,
     backlog: Backlog,
@@ -30,25 +31,25 @@ pub fn run(arena: &Arena, race: &Race, tables: Tables, backlog: Backlog) -> Resu
     let (source, template) = (arena.source.database(), arena.target.database());
     tables.fill(&source);
     tables.fill(&template);
-    let course = Course { arena, source: &source, backlog };
+    let scenario = Scenario { arena, source: &source, backlog };
     let script = paths::workspace().join("testbed/peers/clients.sqd").display().to_string();
 
-    let mut contenders = vec![Contender::new(COUNTER, || Ok(course.counter()))];
+    let mut contenders = vec![Contender::new(COUNTER, || Ok(scenario.counter()))];
     contenders.extend(FORMATS.map(|format| {
-        let enter = move || course.file(&["--format", format, "--set", "sqdata.absent=null"]);
-        Contender::new(format!("file, {format}"), enter).against(COUNTER)
+        let prepare = move || scenario.file(&["--format", format, "--set", "sqdata.absent=null"]);
+        Contender::new(format!("file, {format}"), prepare).against(COUNTER)
     }));
     contenders.extend([
-        Contender::new("Debezium to a file", || course.debezium_to_file()).against(FILE),
+        Contender::new("Debezium to a file", || scenario.debezium_to_file()).against(FILE),
         Contender::new("file, with a script", || {
-            course.file(&["--script", &script, "--format", "debezium"])
+            scenario.file(&["--script", &script, "--format", "debezium"])
         })
         .against(FILE),
-        Contender::new("trail", || course.trail()).against(FILE),
-        Contender::new("Debezium to Kafka", || course.debezium_to_kafka()),
-        Contender::new("Kafka", || course.kafka()).against("Debezium to Kafka"),
-        Contender::new("subscription", || Ok(course.subscription(arena.copy_of(&template)))),
-        Contender::new("PostgreSQL", || course.postgres(arena.copy_of(&template)))
+        Contender::new("trail", || scenario.trail()).against(FILE),
+        Contender::new("Debezium to Kafka", || scenario.debezium_to_kafka()),
+        Contender::new("Kafka", || scenario.kafka()).against("Debezium to Kafka"),
+        Contender::new("subscription", || Ok(scenario.subscription(arena.copy_of(&template)))),
+        Contender::new("PostgreSQL", || scenario.postgres(arena.copy_of(&template)))
             .against("subscription"),
     ]);
     race.run(&contenders, || backlog.write(&source, tables))
@@ -58,7 +59,7 @@ pub fn run(arena: &Arena, race: &Race, tables: Tables, backlog: Backlog) -> Resu
 pub fn run_spread(arena: &Arena, race: &Race, rows: u64, backlog: Backlog) -> Result<()> {
     let sources = [1, 1000].map(|count| (arena.source.database(), Tables { count, rows }));
     sources.iter().for_each(|(source, tables)| tables.fill(source));
-    let [one, many] = sources.each_ref().map(|(source, _)| Course { arena, source, backlog });
+    let [one, many] = sources.each_ref().map(|(source, _)| Scenario { arena, source, backlog });
     let contenders = [
         Contender::new("one table", || one.file(&[])),
         Contender::new("1,000 tables", || many.file(&[])).against("one table"),
@@ -68,7 +69,7 @@ pub fn run_spread(arena: &Arena, race: &Race, rows: u64, backlog: Backlog) -> Re
     })
 }
 
-impl<'a> Course<'a> {
+impl<'a> Scenario<'a> {
     fn counter(self) -> Attempt<'a> {
         let slot = peer_slot(self.source);
         Box::new(move || measure::time(|| counter::drain(self.source, &slot, self.backlog.changes)))

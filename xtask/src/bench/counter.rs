@@ -8,10 +8,10 @@ use std::time::Duration;
 use afterimage_testbed::Database;
 use anyhow::{Result, bail};
 
-/// Naps after a small read. Otherwise the walsender spends half its time waking its client.
-struct Gulps(TcpStream);
+/// Sleeps after a small read. Otherwise the walsender spends half its time waking its client.
+struct PacedStream(TcpStream);
 
-impl Read for Gulps {
+impl Read for PacedStream {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         let count = self.0.read(buffer)?;
         if count < 64 * 1024 {
@@ -33,7 +33,7 @@ pub fn drain(database: &Database, slot: &str, mut changes: u64) -> Result<()> {
         let length = u32::try_from(body.len() + 4)?.to_be_bytes();
         socket.write_all(&[tag.as_bytes(), &length, body.as_bytes()].concat())?;
     }
-    let mut input = BufReader::with_capacity(1 << 20, Gulps(socket));
+    let mut input = BufReader::with_capacity(1 << 20, PacedStream(socket));
     let (mut header, mut body) = ([0; 5], Vec::new());
     while changes > 0 {
         input.read_exact(&mut header)?;

@@ -15,7 +15,7 @@ use super::race::{median, sorted};
 use super::workload::{COLUMNS, ROW};
 
 const PAUSE: Duration = Duration::from_millis(2);
-/// These give the JVM's compiler ten seconds, and are not counted.
+/// The first transactions are not counted, which gives the JVM's compiler ten seconds.
 const WARM_UP: u32 = 5_000;
 const COUNTED: u32 = 5_000;
 
@@ -42,7 +42,7 @@ pub fn run(arena: &Arena, runs: usize) -> Result<()> {
     Ok(())
 }
 
-/// In milliseconds, sorted.
+/// Returns each row's time from commit to arrival, in milliseconds and sorted.
 fn delays(arena: &Arena, program: impl Fn(&Database, &str) -> Result<Command>) -> Result<Vec<f64>> {
     let (source, file) = (arena.source.database(), arena.new_path());
     source.execute(&format!("CREATE TABLE client0 {COLUMNS}"));
@@ -84,7 +84,7 @@ fn arrivals(file: &Path) -> Result<Vec<Instant>> {
     while arrivals.len() < (WARM_UP + COUNTED) as usize {
         input.read_line(&mut line)?;
         if line.ends_with('\n') {
-            ensure!(line.contains(&format!("shop{}@", arrivals.len())), "out of turn: {line}");
+            ensure!(line.contains(&format!("shop{}@", arrivals.len())), "out of order: {line}");
             last = Instant::now();
             arrivals.push(last);
             line.clear();

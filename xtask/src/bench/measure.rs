@@ -12,7 +12,7 @@ const TICKS_PER_SECOND: f64 = 100.0;
 #[derive(Clone, Copy)]
 pub struct Measurement {
     pub seconds: f64,
-    /// Unknown for work that a server does.
+    /// It is unknown when a server does the work.
     pub process: Option<Usage>,
 }
 
@@ -71,7 +71,8 @@ fn high_water_kibibytes(status_file: &str) -> Option<f64> {
     line.trim().strip_suffix(" kB")?.parse().ok()
 }
 
-/// `cutime` and `cstime`, the 16th and 17th fields. The second is a name in brackets.
+/// Adds `cutime` and `cstime`, the 16th and 17th fields. They are counted from the end of the
+/// second field, which is a name in brackets that may hold spaces.
 fn cpu_of_ended_children() -> Result<f64> {
     let stat = fs::read_to_string("/proc/self/stat")?;
     let fields = stat.rsplit_once(") ").context("/proc/self/stat has no name")?.1.split(' ');

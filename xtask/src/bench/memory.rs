@@ -98,7 +98,7 @@ impl Leg {
     }
 }
 
-/// PostgreSQL's own reader, which keeps nothing.
+/// PostgreSQL's own reader, which buffers nothing and so gives the baseline.
 fn peer_command(source: &Database, slot: &str) -> Result<Command> {
     let end = source.value("SELECT pg_current_wal_flush_lsn()");
     let mut command = Command::new(arena::postgres_program("pg_recvlogical")?);

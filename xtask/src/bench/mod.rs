@@ -14,68 +14,89 @@ mod workload;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
 
 use self::arena::Arena;
 use self::race::Race;
 use self::workload::{Backlog, Tables};
+use crate::{cargo, install, services};
 
-const NAMES: [&str; 9] =
-    ["a", "b", "load", "feed", "tables", "latency", "verify", "seek", "memory"];
-
+#[derive(Args)]
 pub struct Plan {
-    names: Vec<String>,
+    /// The benchmarks to run [default: all]
+    #[arg(value_name = "NAME")]
+    benchmarks: Vec<Benchmark>,
+    /// How often each contender runs
+    #[arg(long, value_name = "N", default_value_t = 3)]
     runs: usize,
-    /// Of the table; each workload grows with it.
+    /// The table's rows, a multiple of 100000. Each workload grows with it.
+    #[arg(long, value_name = "N", default_value_t = 1_000_000, value_parser = row_count)]
     rows: u64,
+    /// Keep only the contenders whose titles have this word
+    #[arg(long, value_name = "WORD")]
     only: Vec<String>,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Benchmark {
+    /// A backlog of transactions of 100 changes
+    A,
+    /// A backlog of transactions of one change
+    B,
+    /// The first load of a table
+    Load,
+    /// A file of Unisys messages into SQLite
+    Feed,
+    /// Backlog A, spread over 1,000 tables
+    Tables,
+    /// The time from a commit to its message
+    Latency,
+    /// `verify`, with three differences to find
+    Verify,
+    /// Finding a transaction in a trail
+    Seek,
+    /// Peak memory during one huge transaction
+    Memory,
+}
+
+fn row_count(text: &str) -> Result<u64> {
+    let rows: u64 = text.parse()?;
+    ensure!(rows > 0 && rows.is_multiple_of(100_000), "it must be a multiple of 100000");
+    Ok(rows)
+}
+
 impl Plan {
-    pub fn parse(arguments: &[&str]) -> Result<Self> {
-        let mut plan = Self { names: Vec::new(), runs: 3, rows: 1_000_000, only: Vec::new() };
-        let mut arguments = arguments.iter().copied();
-        while let Some(argument) = arguments.next() {
-            let mut value =
-                || arguments.next().with_context(|| format!("{argument} needs a value"));
-            match argument {
-                "--runs" => plan.runs = value()?.parse().context("--runs must be a number")?,
-                "--rows" => plan.rows = value()?.parse().context("--rows must be a number")?,
-                "--only" => plan.only.push(value()?.to_owned()),
-                name if NAMES.contains(&name) => plan.names.push(name.to_owned()),
-                other => bail!("{other} is none of {}", NAMES.join(", ")),
-            }
-        }
-        if plan.rows == 0 || !plan.rows.is_multiple_of(100_000) {
-            bail!("--rows must be a multiple of 100000");
-        }
-        if plan.names.is_empty() {
-            plan.names = NAMES.map(String::from).into();
-        }
-        Ok(plan)
-    }
-
     pub fn run(&self) -> Result<()> {
-        let binary = arena::release_binary()?;
-        self.names.iter().try_for_each(|name| self.run_one(name, &binary))
+        install::missing_packages()?;
+        let binary = cargo::release_binary()?;
+        let benchmarks =
+            if self.benchmarks.is_empty() { Benchmark::value_variants() } else { &self.benchmarks };
+        services::during(|| benchmarks.iter().try_for_each(|&it| self.run_one(it, &binary)))
     }
 
-    fn run_one(&self, name: &str, binary: &Path) -> Result<()> {
+    fn run_one(&self, benchmark: Benchmark, binary: &Path) -> Result<()> {
         let Self { rows, runs, ref only, .. } = *self;
         let (race, arena) = (|title, rows| Race { title, rows, runs, only }, || Arena::new(binary));
         let tables = Tables { count: 1, rows };
         let large = Backlog { changes: rows, per_transaction: 100 };
         let small = Backlog { changes: rows / 5, per_transaction: 1 };
-        match name {
-            "a" => backlogs::run(&arena()?, &race("Backlog A", rows), tables, large),
-            "b" => backlogs::run(&arena()?, &race("Backlog B", small.changes), tables, small),
-            "load" => loads::run(&arena()?, &race("Load", rows)),
-            "feed" => loads::run_feed(&arena()?, &race("Unisys file", rows), tables, large),
-            "tables" => backlogs::run_spread(&arena()?, &race("Backlog A", rows), rows, large),
-            "latency" => latency::run(&arena()?, runs),
-            "verify" => verifying::run(&arena()?, &race("Verify", rows)),
-            "seek" => seeks::run(&arena()?, rows),
-            _ => memory::run(binary, rows * 4),
+        match benchmark {
+            Benchmark::A => backlogs::run(&arena()?, &race("Backlog A", rows), tables, large),
+            Benchmark::B => {
+                backlogs::run(&arena()?, &race("Backlog B", small.changes), tables, small)
+            }
+            Benchmark::Load => loads::run(&arena()?, &race("Load", rows)),
+            Benchmark::Feed => {
+                loads::run_feed(&arena()?, &race("Unisys file", rows), tables, large)
+            }
+            Benchmark::Tables => {
+                backlogs::run_spread(&arena()?, &race("Backlog A", rows), rows, large)
+            }
+            Benchmark::Latency => latency::run(&arena()?, runs),
+            Benchmark::Verify => verifying::run(&arena()?, &race("Verify", rows)),
+            Benchmark::Seek => seeks::run(&arena()?, rows),
+            Benchmark::Memory => memory::run(binary, rows * 4),
         }
     }
 }

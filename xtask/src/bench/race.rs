@@ -1,23 +1,23 @@
-//! Runs contenders in alternation, so that a noisy minute falls on all of them.
+//! Runs contenders in alternation, so that a spell of noise on the machine affects them all.
 
 use anyhow::{Context, Result};
 
 use super::measure::Measurement;
 
-/// One run, ready to go. It checks what it delivered.
+/// One prepared run. Calling it measures the run, and checks what it delivered.
 pub type Attempt<'a> = Box<dyn FnOnce() -> Result<Measurement> + 'a>;
 
 pub struct Contender<'a> {
     title: String,
     /// The title of the contender that it is compared with.
     peer: Option<&'static str>,
-    /// Called for each run before the work exists, so that it can make a slot.
-    enter: Box<dyn Fn() -> Result<Attempt<'a>> + 'a>,
+    /// It is called for each run before the source is filled, so that it can make its slot first.
+    prepare: Box<dyn Fn() -> Result<Attempt<'a>> + 'a>,
 }
 
 impl<'a> Contender<'a> {
-    pub fn new(title: impl Into<String>, enter: impl Fn() -> Result<Attempt<'a>> + 'a) -> Self {
-        Self { title: title.into(), peer: None, enter: Box::new(enter) }
+    pub fn new(title: impl Into<String>, prepare: impl Fn() -> Result<Attempt<'a>> + 'a) -> Self {
+        Self { title: title.into(), peer: None, prepare: Box::new(prepare) }
     }
 
     pub fn against(self, peer: &'static str) -> Self {
@@ -42,17 +42,17 @@ impl Race<'_> {
         let is_peer = |it: &Contender| {
             contenders.iter().any(|other| is_named(other) && other.peer == Some(&it.title))
         };
-        let field: Vec<_> = contenders.iter().filter(|it| is_named(it) || is_peer(it)).collect();
+        let chosen: Vec<_> = contenders.iter().filter(|it| is_named(it) || is_peer(it)).collect();
         let mut attempts = Vec::new();
-        for (lane, contender) in (0..self.runs).flat_map(|_| field.iter().enumerate()) {
-            attempts.push((lane, (contender.enter)().context(contender.title.clone())?));
+        for (index, contender) in (0..self.runs).flat_map(|_| chosen.iter().enumerate()) {
+            attempts.push((index, (contender.prepare)().context(contender.title.clone())?));
         }
         make_work();
-        let mut results = vec![Vec::new(); field.len()];
-        for (lane, attempt) in attempts {
-            let measured = attempt().context(field[lane].title.clone())?;
-            eprintln!("{}: {}: {:.2} s", self.title, field[lane].title, measured.seconds);
-            results[lane].push(measured);
+        let mut results = vec![Vec::new(); chosen.len()];
+        for (index, attempt) in attempts {
+            let measured = attempt().context(chosen[index].title.clone())?;
+            eprintln!("{}: {}: {:.2} s", self.title, chosen[index].title, measured.seconds);
+            results[index].push(measured);
         }
 
         println!(
@@ -60,9 +60,9 @@ impl Race<'_> {
             self.title
         );
         println!("|---|---|---|---|---|---|---|");
-        for (contender, runs) in field.iter().zip(&results) {
-            let peer = field.iter().position(|other| contender.peer == Some(&other.title));
-            let peer = peer.map(|lane| (&field[lane].title, &results[lane][..]));
+        for (contender, runs) in chosen.iter().zip(&results) {
+            let peer = chosen.iter().position(|other| contender.peer == Some(&other.title));
+            let peer = peer.map(|index| (&chosen[index].title, &results[index][..]));
             println!("| {} | {} |", contender.title, self.cells(runs, peer).join(" | "));
         }
         Ok(())

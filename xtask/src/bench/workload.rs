@@ -55,10 +55,10 @@ impl Backlog {
         self.changes / 10 * 9
     }
 
-    /// Each round goes to the next table.
+    /// Commits the changes in rounds of inserts, updates and deletes, each round on the next table.
     pub fn write(self, database: &Database, tables: Tables) {
         let (rows, tenth) = (tables.rows / tables.count, self.per_transaction.div_ceil(10));
-        let (kept, doomed) = (rows / 10 * 9, rows / 10);
+        let (kept, deleted) = (rows / 10 * 9, rows / 10);
         let statements = [
             (
                 6,
@@ -76,7 +76,7 @@ impl Backlog {
             (
                 1,
                 format!(
-                    "DELETE FROM %I WHERE id = ANY(ARRAY(SELECT i * 6007 %% {doomed} + {kept} + 1 FROM generate_series($1, $2) i))"
+                    "DELETE FROM %I WHERE id = ANY(ARRAY(SELECT i * 6007 %% {deleted} + {kept} + 1 FROM generate_series($1, $2) i))"
                 ),
             ),
         ];
@@ -112,14 +112,14 @@ impl Backlog {
     }
 }
 
-/// The same in two databases only if their first tables are.
+/// A checksum of the table `client0`, for comparing two databases.
 pub fn digest(database: &Database) -> String {
     database.value(
         "SELECT count(*) || ' ' || coalesce(sum(hashtextextended(c::text, 0)), 0) FROM client0 c",
     )
 }
 
-/// Each new row has one mail address, in any format.
+/// Counts the new rows in a file of any format by their mail addresses, of which each has one.
 pub fn check_new_rows(file: &Path, expected: u64) -> Result<()> {
     let mut found = 0;
     for after_at in BufReader::new(File::open(file)?).split(b'@') {

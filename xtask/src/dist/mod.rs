@@ -9,12 +9,13 @@ use std::path::{Path, PathBuf};
 use afterimage_testbed::host::{command, output_of, paths};
 use anyhow::{Result, ensure};
 
-use crate::test::cargo;
+use crate::cargo;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn run(binary: Option<&Path>) -> Result<()> {
-    let binary = binary.map_or_else(release_binary, |path| Ok(std::path::absolute(path)?))?;
+    let binary =
+        binary.map_or_else(cargo::release_binary, |path| Ok(std::path::absolute(path)?))?;
     let version = output_of(command(&binary).arg("--version"))?;
     ensure!(version == format!("afterimage {VERSION}"), "the binary is {version}, not {VERSION}");
     let output = paths::workspace().join("target/dist");
@@ -24,13 +25,7 @@ pub fn run(binary: Option<&Path>) -> Result<()> {
     Ok(())
 }
 
-fn release_binary() -> Result<PathBuf> {
-    let built = cargo()?.args(["build", "--release", "--locked", "-p", "afterimage"]).status()?;
-    ensure!(built.success(), "the build failed");
-    Ok(paths::workspace().join("target/release/afterimage"))
-}
-
-/// Holds one folder, laid out to be unpacked over `/usr/local`.
+/// The tarball holds one folder, laid out to be unpacked over `/usr/local`.
 fn tarball(binary: &Path, output: &Path) -> Result<PathBuf> {
     let name = format!("afterimage-{VERSION}-{}-linux", std::env::consts::ARCH);
     let (stage, tarball) = (tempfile::tempdir_in(output)?, output.join(format!("{name}.tar.gz")));

@@ -50,7 +50,7 @@ pub fn write(path: &Path, text: &str) -> Result<()> {
     Ok(fs::write(path, text)?)
 }
 
-/// Whatever the umask of whoever builds the package.
+/// Lets everyone read the files, whatever the umask of the user who builds the package.
 pub fn make_public(folder: &Path) -> Result<()> {
     output_of(command("chmod").args(["-R", "u=rwX,go=rX"]).arg(folder)).map(drop)
 }

@@ -8,6 +8,7 @@ use std::process::Command;
 
 use afterimage_testbed::host::{command, find_program, output_of, paths};
 use anyhow::{Context, Result, bail, ensure};
+use clap::ValueEnum;
 
 use needs::{FOR_BUILD, FOR_TESTS, Need};
 pub use needs::{
@@ -43,12 +44,17 @@ pub fn missing_packages() -> Result<()> {
     Ok(())
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Server {
+    Mysql,
+    Postgres,
+}
+
 /// Installs one version of a server apart from all others, and prints where its binaries are.
-pub fn fetch(server: &str, version: &str) -> Result<()> {
+pub fn fetch(server: Server, version: &str) -> Result<()> {
     let package = match server {
-        "mysql" => "mysql-server",
-        "postgres" => "postgresql",
-        _ => bail!("there is no server {server:?} to fetch\n  fix: name mysql or postgres"),
+        Server::Mysql => "mysql-server",
+        Server::Postgres => "postgresql",
     };
     ensure!(
         version.split('.').all(|part| part.parse::<u32>().is_ok()),

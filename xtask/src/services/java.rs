@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 struct Project {
     name: &'static str,
     sources: &'static [&'static str],
-    /// Gets `jars` and the compiled `client`.
+    /// The folder that receives `jars` and the compiled `client`.
     output: PathBuf,
 }
 

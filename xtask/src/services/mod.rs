@@ -1,7 +1,7 @@
 //! Starts and stops the servers that all the tests of one checkout share.
 //!
 //! `.testbed/env` is written last and removed first, so it exists only after a complete start.
-//! Anything short of that file and live servers is wreckage, and `up` clears it away.
+//! Unless that file exists and every server is alive, `up` removes what is left and starts afresh.
 
 mod certificates;
 mod daemon;

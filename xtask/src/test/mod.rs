@@ -1,21 +1,17 @@
 //! `cargo xtask test`: every check that a change must pass.
 
+mod interruptible;
 mod suites;
 
-use std::env;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitStatus};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::sleep;
-use std::time::Duration;
+use std::sync::atomic::AtomicBool;
 
-use afterimage_testbed::host::{command, paths, python_with};
-use anyhow::{Context, Result, bail, ensure};
-use rustix::process::{Pid, Signal, kill_process_group};
+use afterimage_testbed::host::{paths, python_with};
+use anyhow::{Result, ensure};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::{install, services};
+use self::interruptible::status_of;
+use crate::{cargo, install, services};
 
 const PYTHON_TOOLS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0"];
 const PYTHON_STEPS: [&str; 3] = [
@@ -55,40 +51,7 @@ fn run_python_step(step: &str) -> Result<()> {
 
 fn run_step(step: &str, interrupted: &AtomicBool) -> Result<()> {
     eprintln!("Running cargo {step}");
-    let status = status_of(cargo()?.args(step.split(' ')), interrupted)?;
+    let status = status_of(cargo::command()?.args(step.split(' ')), interrupted)?;
     ensure!(status.success(), "`cargo {step}` ended with {status}");
     Ok(())
-}
-
-fn status_of(command: &mut Command, interrupted: &AtomicBool) -> Result<ExitStatus> {
-    ensure!(!interrupted.load(Ordering::Relaxed), "interrupted");
-    // In a group of its own, one signal reaches the tests and whatever they started.
-    let child = command.process_group(0).spawn();
-    let mut child =
-        child.with_context(|| format!("cannot run {}", command.get_program().display()))?;
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status);
-        }
-        if interrupted.load(Ordering::Relaxed) {
-            kill_process_group(Pid::from_child(&child), Signal::INT)?;
-            child.wait()?;
-            bail!("interrupted");
-        }
-        sleep(Duration::from_millis(50));
-    }
-}
-
-pub fn cargo() -> Result<Command> {
-    let mut cargo = command(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.current_dir(paths::workspace());
-    // These describe xtask. Build scripts that watch them would rerun after a plain `cargo build`.
-    for (name, _) in env::vars_os() {
-        let text = name.to_string_lossy();
-        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
-            cargo.env_remove(&name);
-        }
-    }
-    install::expose_libraries(&mut cargo)?;
-    Ok(cargo)
 }

@@ -1,4 +1,9 @@
 //! Runs the test binaries side by side, since tests mostly wait for servers.
+//!
+//! `cargo test` runs one binary at a time. `cargo-nextest` would do this job, and is not used for
+//! two reasons. It starts a process for each test, while the tests of one binary share the JVM
+//! that hosts Kafka's Java client, so every Kafka test would start a JVM of its own. And Debian 12
+//! has no package of it: a machine without micromamba would spend many minutes compiling it.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -16,8 +21,8 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::{cargo, status_of};
-use crate::install;
+use super::interruptible::status_of;
+use crate::{cargo, install};
 
 const AT_A_TIME: usize = 3;
 const BUILD: &str = "test --workspace --no-run --message-format=json-render-diagnostics";
@@ -35,11 +40,11 @@ struct Finished {
 
 pub fn run_all(interrupted: &AtomicBool) -> Result<()> {
     let mut suites = build(interrupted)?;
-    let mut documentation = cargo()?;
+    let mut documentation = cargo::command()?;
     documentation.args(["test", "--workspace", "--doc", "--no-fail-fast"]);
     suites.push(Suite { name: "the doc tests".to_owned(), command: documentation });
 
-    // Longest first, so that none runs alone at the end. A new checkout can only guess.
+    // The longest start first, so that none runs alone at the end. A new checkout can only guess.
     let last_times = fs::read(times_file()).unwrap_or_default();
     let last_times: BTreeMap<String, u64> = serde_json::from_slice(&last_times).unwrap_or_default();
     let guess = |name: &str| if name.contains("/tests/") { 60 } else { 0 };
@@ -58,8 +63,10 @@ fn times_file() -> PathBuf {
 fn build(interrupted: &AtomicBool) -> Result<Vec<Suite>> {
     eprintln!("Building the tests");
     let messages = NamedTempFile::new()?;
-    let status =
-        status_of(cargo()?.args(BUILD.split(' ')).stdout(messages.reopen()?), interrupted)?;
+    let status = status_of(
+        cargo::command()?.args(BUILD.split(' ')).stdout(messages.reopen()?),
+        interrupted,
+    )?;
     ensure!(status.success(), "the tests' build ended with {status}");
     let mut suites = Vec::new();
     for line in fs::read_to_string(&messages)?.lines() {
@@ -84,10 +91,10 @@ fn suite_in(message: &Value) -> Option<Suite> {
 fn side_by_side(suites: Vec<Suite>, interrupted: &AtomicBool) -> Result<Vec<Finished>> {
     let waiting = Mutex::new(suites.into_iter());
     let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let lane = || -> Vec<_> { std::iter::from_fn(next).map(|it| it.run(interrupted)).collect() };
+    let worker = || -> Vec<_> { std::iter::from_fn(next).map(|it| it.run(interrupted)).collect() };
     thread::scope(|scope| {
-        let lanes = [(); AT_A_TIME].map(|()| scope.spawn(lane));
-        lanes.into_iter().flat_map(|lane| lane.join().expect("a lane's end")).collect()
+        let workers = [(); AT_A_TIME].map(|()| scope.spawn(worker));
+        workers.into_iter().flat_map(|worker| worker.join().expect("a worker panicked")).collect()
     })
 }
 
@@ -104,7 +111,7 @@ impl Suite {
         self.command.stdout(output.try_clone()?).stderr(output.try_clone()?);
         let status = status_of(&mut self.command, interrupted);
         let seconds = started.elapsed().as_secs();
-        // Even after an interruption, which may be someone's answer to a test that hangs.
+        // The output is printed after an interruption too, since it shows which test was hanging.
         print_whole(&format!("{} ({seconds} s)", self.name), &mut output)?;
         Ok(Finished { name: self.name, has_passed: status?.success(), seconds })
     }
