@@ -1,6 +1,6 @@
 //! Text in aligned columns.
 
-/// A cell's text, and whether it is a number, which goes to the right.
+/// A cell's text, and whether it is a number, which is aligned to the right.
 pub type Cell = (String, bool);
 
 /// Lays out `rows`, widening `widths` to fit them.
@@ -21,7 +21,7 @@ pub fn align(rows: &[Vec<Cell>], widths: &mut Vec<usize>) -> String {
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// Escapes what would break a line or steer the terminal.
+/// Escapes control characters, which could break a line or act as commands to the terminal.
 pub fn printable(text: &str) -> String {
     text.chars()
         .map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() })

@@ -1,10 +1,12 @@
-//! Lines on standard error, for people or as JSON.
+//! The log on standard error, as text or as JSON.
 
 use std::fmt;
 use std::io::{self, Write};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use afterimage_model::Error;
+use indicatif::MultiProgress;
 use jiff::Timestamp;
 use serde_json::json;
 use tracing::field::{Field, Visit};
@@ -12,8 +14,8 @@ use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
-use super::progress;
-
+/// Progress bars share standard error with the log, which hides them while it writes a line.
+pub(super) static PROGRESS_BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static IS_JSON: AtomicBool = AtomicBool::new(false);
 
 pub fn start_logging(in_json: bool) {
@@ -21,25 +23,25 @@ pub fn start_logging(in_json: bool) {
     if in_json {
         std::panic::set_hook(Box::new(|panic| write("error", "", &panic.to_string(), None)));
     }
-    tracing_subscriber::registry().with(Lines).init();
+    tracing_subscriber::registry().with(LogLayer).init();
 }
 
 pub(super) fn is_json() -> bool {
     IS_JSON.load(Ordering::Relaxed)
 }
 
-/// A line on standard error, above the progress bar if one is showing.
+/// Logs a line, above the progress bar if one is showing.
 pub fn say(text: &str) {
     write("info", "", text, None);
 }
 
-/// The error that ends the run.
+/// Logs the error that ends the run, with its remedy.
 pub fn complain(error: &Error) {
     write("error", "error: ", error.message(), error.remedy().map(ToString::to_string).as_deref());
 }
 
 fn write(level: &str, prefix: &str, message: &str, fix: Option<&str>) {
-    let (message, fix) = (without_logins(message), fix.map(without_logins));
+    let (message, fix) = (without_passwords(message), fix.map(without_passwords));
     let line = if is_json() {
         let fix = fix.map_or(String::new(), |fix| format!(r#","fix":{}"#, json!(fix)));
         let (time, message) = (Timestamp::now(), json!(message));
@@ -49,11 +51,12 @@ fn write(level: &str, prefix: &str, message: &str, fix: Option<&str>) {
         format!("{prefix}{message}{fix}")
     };
     // There is nowhere left to report a failure to.
-    progress::BAR.suspend(|| _ = io::stderr().write_all((line + "\n").as_bytes()));
+    PROGRESS_BARS.suspend(|| _ = io::stderr().write_all((line + "\n").as_bytes()));
 }
 
-/// A URL that was given in the wrong place, as a name or a path, is quoted like any other text.
-fn without_logins(text: &str) -> String {
+/// Hides the password of every URL in `text`. A URL that the user gave by mistake as a name or a
+/// path is not known to be one, and so an error may quote it whole.
+fn without_passwords(text: &str) -> String {
     let mask = |word: &str| {
         let (scheme, rest) = word.split_once("://")?;
         let (login, place) = rest.rsplit_once('@')?;
@@ -64,27 +67,27 @@ fn without_logins(text: &str) -> String {
     words.map(|word| mask(word).unwrap_or_else(|| word.to_owned())).collect()
 }
 
-struct Lines;
+struct LogLayer;
 
-impl<S: Subscriber> Layer<S> for Lines {
+impl<S: Subscriber> Layer<S> for LogLayer {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         match *event.metadata().level() {
             Level::ERROR | Level::WARN => {
-                event.record(&mut Line { level: "warning", prefix: "warning: " });
+                event.record(&mut FieldWriter { level: "warning", prefix: "warning: " });
             }
-            Level::INFO => event.record(&mut Line { level: "info", prefix: "" }),
+            Level::INFO => event.record(&mut FieldWriter { level: "info", prefix: "" }),
             _ => {}
         }
     }
 }
 
-/// Writes each field of an event.
-struct Line {
+/// Writes each field of an event as a line of the log.
+struct FieldWriter {
     level: &'static str,
     prefix: &'static str,
 }
 
-impl Visit for Line {
+impl Visit for FieldWriter {
     fn record_debug(&mut self, _: &Field, message: &dyn fmt::Debug) {
         write(self.level, self.prefix, &format!("{message:?}"), None);
     }

@@ -1,26 +1,25 @@
 //! The progress bar for loads. It draws only on a terminal.
 
-use std::sync::LazyLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use afterimage_engine::{LoadProgress, Report};
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-pub(super) static BAR: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+use super::log::{self, PROGRESS_BARS};
 
-const REFRESH: Duration = Duration::from_millis(100);
+const REFRESH_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Shows each load that `report` tells of while `work` runs.
+/// Runs `work`, and meanwhile draws a bar for the table that `report` says is being loaded.
 pub fn show_loads<T>(report: &Report, work: impl FnOnce() -> T) -> T {
-    if BAR.is_hidden() || super::log::is_json() {
+    if PROGRESS_BARS.is_hidden() || log::is_json() {
         return work();
     }
     std::thread::scope(|scope| {
         let (_working, finished) = mpsc::channel::<()>();
         scope.spawn(move || {
             let mut shown = None;
-            while finished.recv_timeout(REFRESH) == Err(RecvTimeoutError::Timeout) {
+            while finished.recv_timeout(REFRESH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 shown = report.load().map(|load| draw(shown.take(), &load));
             }
         });
@@ -37,7 +36,7 @@ fn draw(shown: Option<ProgressBar>, load: &LoadProgress) -> ProgressBar {
             _ => "{msg} {wide_bar} {human_pos} of about {human_len} rows, {eta} left",
         };
         let style = ProgressStyle::with_template(template).expect("the templates are valid");
-        BAR.add(
+        PROGRESS_BARS.add(
             ProgressBar::hidden()
                 .with_style(style)
                 .with_message(name)

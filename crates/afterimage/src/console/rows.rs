@@ -5,6 +5,7 @@ use afterimage_sqlite::{RowSink, Value};
 use serde_json::json;
 
 use super::columns::{self, Cell};
+use super::output::print;
 
 /// Columns are aligned over this many rows at a time, so that memory stays bounded.
 const PAGE_ROWS: usize = 1000;
@@ -19,7 +20,7 @@ impl TextTable {
     pub fn flush(&mut self) -> Result<()> {
         match std::mem::take(&mut self.page) {
             page if page.is_empty() => Ok(()),
-            page => super::print(&columns::align(&page, &mut self.widths)),
+            page => print(&columns::align(&page, &mut self.widths)),
         }
     }
 }
@@ -28,7 +29,7 @@ impl RowSink for TextTable {
     fn columns(&mut self, names: &[&str]) -> Result<()> {
         self.flush()?;
         if !std::mem::take(&mut self.widths).is_empty() {
-            super::print("")?;
+            print("")?;
         }
         self.page.push(names.iter().map(|name| (columns::printable(name), false)).collect());
         Ok(())
@@ -47,7 +48,7 @@ impl RowSink for TextTable {
     }
 }
 
-/// One object a line, with its members in the columns' order.
+/// Prints each row as a JSON object on a line, with its members in the columns' order.
 #[derive(Default)]
 pub struct JsonLines {
     names: Vec<serde_json::Value>,
@@ -72,6 +73,6 @@ impl RowSink for JsonLines {
             format!("{name}:{value}")
         };
         let members: Vec<_> = self.names.iter().zip(values).map(member).collect();
-        super::print(&format!("{{{}}}", members.join(",")))
+        print(&format!("{{{}}}", members.join(",")))
     }
 }

@@ -1,16 +1,19 @@
 //! The closing summary: what this run committed to each table.
 
 use afterimage_engine::{Counts, MismatchKind, Report};
-use afterimage_model::{ErrorKind, Result};
-use serde_json::json;
+use afterimage_model::{ErrorKind, Result, TableName};
+use serde_json::{Value, json};
 
 use super::columns::{self, Cell};
+use super::log::say;
+use super::output::print;
 
-/// Reports what was committed even by a run that failed, and passes its `outcome` on.
+/// Reports what was committed, even by a run that failed, and returns the run's `outcome`. The JSON
+/// goes to standard error if the run's messages went to standard output.
 pub fn show(
     report: &Report,
     in_json: bool,
-    output_is_taken: bool,
+    stdout_is_target: bool,
     outcome: Result<()>,
 ) -> Result<()> {
     let is_empty = report.tables().is_empty() && report.parked() == 0;
@@ -18,11 +21,11 @@ pub fn show(
         return outcome;
     }
     if !in_json {
-        super::say(&(for_people(report) + &parking_note(report.parked())));
-    } else if output_is_taken {
-        super::say(&as_json(report));
+        say(&(as_text(report) + &parking_note(report.parked())));
+    } else if stdout_is_target {
+        say(&as_json(report));
     } else {
-        return outcome.and(super::print(&as_json(report)));
+        return outcome.and(print(&as_json(report)));
     }
     outcome
 }
@@ -45,7 +48,7 @@ pub fn figures(counts: Counts) -> [(&'static str, u64); 5] {
     ]
 }
 
-fn for_people(report: &Report) -> String {
+fn as_text(report: &Report) -> String {
     let tables = report.tables();
     if tables.is_empty() {
         return "nothing new was delivered".to_owned();
@@ -67,13 +70,18 @@ fn for_people(report: &Report) -> String {
     columns::align(&rows, &mut Vec::new()) + &notes.collect::<String>()
 }
 
+pub fn table_as_json(name: &TableName, counts: Counts) -> Value {
+    let mut table = json!({ "schema": name.schema, "table": name.table });
+    for (field, count) in figures(counts) {
+        table[field] = count.into();
+    }
+    table
+}
+
 fn as_json(report: &Report) -> String {
     let mismatches = report.mismatches();
     let tables = report.tables().into_iter().map(|(name, counts)| {
-        let mut table = json!({ "schema": name.schema, "table": name.table });
-        for (field, count) in figures(counts) {
-            table[field] = count.into();
-        }
+        let mut table = table_as_json(&name, counts);
         for (field, kind) in [
             ("missing_deletes", MismatchKind::DeleteOfMissingRow),
             ("skipped_updates", MismatchKind::UpdateSkipped),

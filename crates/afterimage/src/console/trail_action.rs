@@ -53,7 +53,7 @@ fn image(table: &Table, row: &Row) -> String {
     object(cells.map(|(column, cell)| (column.name.as_str(), json!(cell.value()).to_string())))
 }
 
-/// With its members in the order given.
+/// Writes a JSON object with its members in the order given, which `serde_json` would sort.
 fn object<'a>(members: impl IntoIterator<Item = (&'a str, String)>) -> String {
     let members = members.into_iter().map(|(name, value)| format!("{}:{value}", json!(name)));
     format!("{{{}}}", members.collect::<Vec<_>>().join(","))

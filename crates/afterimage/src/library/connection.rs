@@ -72,7 +72,7 @@ impl AuditedConnection {
         let outcome = work(self);
         match outcome {
             Ok(_) => _ = self.execute("COMMIT", &[])?,
-            // It rolls back even if it fails, and the first error says more.
+            // A failed `ROLLBACK` ends the transaction too, and `work`'s error is the useful one.
             Err(_) => _ = self.execute("ROLLBACK", &[]),
         }
         outcome

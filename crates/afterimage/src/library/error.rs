@@ -1,7 +1,5 @@
 use std::fmt::{self, Display};
 
-use afterimage_model::ErrorKind;
-
 /// What went wrong, and what to do about it.
 #[derive(Debug)]
 pub struct Error(pub(super) afterimage_model::Error);
@@ -9,7 +7,7 @@ pub struct Error(pub(super) afterimage_model::Error);
 impl Error {
     /// Whether another connection held the database for too long, so that trying again may succeed.
     pub fn is_busy(&self) -> bool {
-        self.0.kind() == ErrorKind::Transient
+        self.0.is_transient()
     }
 }
 

@@ -19,8 +19,10 @@ impl Value {
             ValueRef::Integer(whole) => Value::Integer(whole),
             ValueRef::Real(real) => Value::Real(real),
             ValueRef::Text(bytes) => {
-                Value::Text(String::from_utf8(bytes.into()).map_err(|_| {
-                    Error::new("a result has text that is not UTF-8").fix("CAST it AS BLOB")
+                Value::Text(String::from_utf8(bytes.into()).map_err(|error| {
+                    Error::new("a result has text that is not UTF-8")
+                        .with_cause(error)
+                        .fix("CAST it AS BLOB")
                 })?)
             }
             ValueRef::Blob(bytes) => Value::Blob(bytes.into()),
