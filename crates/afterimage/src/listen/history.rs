@@ -1,4 +1,4 @@
-//! The last quarter of an hour, so that a fresh page has charts.
+//! Samples of the last 15 minutes, so that a page that was just opened has charts to draw.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 
 use super::snapshot::Snapshot;
 
-pub const STEP: Duration = Duration::from_secs(1);
-const MOST_SAMPLES: usize = 900;
+pub const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_SAMPLES: usize = 900;
 
 #[derive(Default)]
 pub struct History(Mutex<VecDeque<Sample>>);
@@ -27,7 +27,7 @@ impl History {
 
     pub fn record(&self, now: &Snapshot) {
         let mut samples = self.samples();
-        if samples.len() == MOST_SAMPLES {
+        if samples.len() == MAX_SAMPLES {
             samples.pop_front();
         }
         let (uptime, lag_seconds) = (now.uptime, now.lag_seconds);

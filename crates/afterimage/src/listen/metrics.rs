@@ -1,83 +1,106 @@
-//! Prometheus's text format.
+//! The metrics, in version 0.0.4 of Prometheus's text format, which every scraper reads.
+//!
+//! `prometheus-client` writes OpenMetrics, which declares the counter `x_total` under the name `x`.
+//! A reader of 0.0.4 would take that counter for untyped. So a counter is declared here under its
+//! full name, and its samples are written as a gauge's, to which the library adds no suffix.
 
-use std::fmt::Display;
+use std::fmt;
 
-use afterimage_engine::Counts;
+use afterimage_model::TableName;
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeGaugeValue, MetricEncoder, text};
+use prometheus_client::metrics::MetricType::{Counter, Gauge};
+use prometheus_client::registry::Registry;
 
-use super::snapshot::{Snapshot, State};
+use super::snapshot::{PipelineState, Snapshot};
 
-pub fn render(now: &Snapshot) -> String {
-    let mut out = Exposition { text: String::new(), pipeline: now.name, family: "" };
-    out.family("build_info", "The version of Afterimage, as a label.");
-    out.sample(&[("version", env!("CARGO_PKG_VERSION"))], 1);
-    out.family("state", "1 for the state that this process is in.");
-    for state in State::ALL {
-        out.sample(&[("state", state.name())], u8::from(state == now.state));
-    }
-    if let Some(lag) = now.lag_seconds {
-        out.family("lag_seconds", "The age of the oldest transaction that the target lacks.");
-        out.sample(&[], lag);
-    }
-    if let Some(bytes) = now.retained_bytes {
-        out.family("source_retained_bytes", "The log that the source keeps for this pipeline.");
-        out.sample(&[], bytes);
-    }
-    for (name, help, count) in [
-        ("commits_total", "Commits at the target.", now.commits),
-        ("transactions_total", "The source's transactions in those commits.", now.transactions),
-        ("retries_total", "Attempts that ended in a passing error.", now.retries),
-        ("parked_total", "Transactions and messages set aside.", now.parked),
-    ] {
-        out.family(name, help);
-        out.sample(&[], count);
-    }
-    out.family("changes_total", "Changes committed at the target.");
-    for (name, counts) in &now.tables {
-        for (operation, count) in by_operation(*counts) {
-            let (schema, table) = (name.schema.as_str(), name.table.as_str());
-            out.sample(&[("schema", schema), ("table", table), ("operation", operation)], count);
+pub fn render(snapshot: Snapshot) -> Result<String, fmt::Error> {
+    let pipeline = ("pipeline".into(), escaped(&snapshot.name).into());
+    let mut registry = Registry::with_prefix_and_labels("afterimage", [pipeline].into_iter());
+    registry.register_collector(Box::new(snapshot));
+    let mut body = String::new();
+    text::encode_registry(&mut body, &registry)?;
+    Ok(body)
+}
+
+impl Collector for Snapshot {
+    fn encode(&self, mut out: DescriptorEncoder) -> fmt::Result {
+        let help = "The version of Afterimage, as a label.";
+        let mut build_info = out.encode_descriptor("build_info", help, None, Gauge)?;
+        sample(&mut build_info, &[("version", env!("CARGO_PKG_VERSION"))], 1)?;
+
+        let help = "1 for the state that this process is in.";
+        let mut states = out.encode_descriptor("state", help, None, Gauge)?;
+        for state in PipelineState::ALL {
+            sample(&mut states, &[("state", state.name())], u32::from(state == self.state))?;
         }
+        if let Some(lag) = self.lag_seconds {
+            let help = "The age of the oldest transaction that the target lacks.";
+            out.encode_descriptor("lag_seconds", help, None, Gauge)?.encode_gauge(&lag)?;
+        }
+        if let Some(bytes) = self.retained_bytes {
+            let help = "The log that the source keeps for this pipeline.";
+            out.encode_descriptor("source_retained_bytes", help, None, Gauge)?
+                .encode_gauge(&bytes)?;
+        }
+        for (name, help, count) in [
+            ("commits_total", "Commits at the target.", self.commits),
+            (
+                "transactions_total",
+                "The source's transactions in those commits.",
+                self.transactions,
+            ),
+            ("retries_total", "Attempts that ended in a transient error.", self.retries),
+            ("parked_total", "Transactions and messages set aside.", self.parked),
+        ] {
+            out.encode_descriptor(name, help, None, Counter)?.encode_gauge(&count)?;
+        }
+
+        let help = "Changes committed at the target.";
+        let mut changes = out.encode_descriptor("changes_total", help, None, Counter)?;
+        for (name, counts) in &self.tables {
+            let [schema, table] = table_labels(name);
+            for (operation, count) in [
+                ("load", counts.loaded),
+                ("insert", counts.inserted),
+                ("update", counts.updated),
+                ("delete", counts.deleted),
+                ("clear", counts.cleared),
+            ] {
+                sample(&mut changes, &[schema, table, ("operation", operation)], count)?;
+            }
+        }
+
+        let Some(load) = &self.load else { return Ok(()) };
+        for (name, help, rows) in [
+            ("load_read_rows", "Rows read of the table that is being loaded.", load.rows_read),
+            (
+                "load_expected_rows",
+                "The source's estimate of that table's rows, or 0.",
+                load.rows_expected,
+            ),
+        ] {
+            let mut gauge = out.encode_descriptor(name, help, None, Gauge)?;
+            sample(&mut gauge, &table_labels(&load.table), rows)?;
+        }
+        Ok(())
     }
-    if let Some(load) = &now.load {
-        let labels = [("schema", load.table.schema.as_str()), ("table", load.table.table.as_str())];
-        out.family("load_read_rows", "Rows read of the table that is being loaded.");
-        out.sample(&labels, load.rows_read);
-        out.family("load_expected_rows", "The source's estimate of that table's rows, or 0.");
-        out.sample(&labels, load.rows_expected);
-    }
-    out.text
 }
 
-fn by_operation(counts: Counts) -> [(&'static str, u64); 5] {
-    [
-        ("load", counts.loaded),
-        ("insert", counts.inserted),
-        ("update", counts.updated),
-        ("delete", counts.deleted),
-        ("clear", counts.cleared),
-    ]
+fn table_labels(name: &TableName) -> [(&str, &str); 2] {
+    [("schema", &name.schema), ("table", &name.table)]
 }
 
-struct Exposition<'a> {
-    text: String,
-    pipeline: &'a str,
-    family: &'static str,
+fn sample(
+    metric: &mut MetricEncoder,
+    labels: &[(&str, &str)],
+    value: impl EncodeGaugeValue,
+) -> fmt::Result {
+    let labels = Vec::from_iter(labels.iter().map(|&(name, text)| (name, escaped(text))));
+    metric.encode_family(&labels)?.encode_gauge(&value)
 }
 
-impl Exposition<'_> {
-    fn family(&mut self, name: &'static str, help: &str) {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        self.family = name;
-        self.text += &format!("# HELP afterimage_{name} {help}\n# TYPE afterimage_{name} {kind}\n");
-    }
-
-    fn sample(&mut self, labels: &[(&str, &str)], value: impl Display) {
-        let pipeline = [("pipeline", self.pipeline)];
-        let labels = pipeline.iter().chain(labels).map(|(name, text)| {
-            let text = text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-            format!("{name}=\"{text}\"")
-        });
-        let labels = labels.collect::<Vec<_>>().join(",");
-        self.text += &format!("afterimage_{}{{{labels}}} {value}\n", self.family);
-    }
+/// The library writes a label's value as it is, and a table's name may hold any character.
+fn escaped(label: &str) -> String {
+    label.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
 }

@@ -5,14 +5,14 @@
 
 mod access;
 mod address;
-mod connections;
 mod history;
-mod http;
 mod metrics;
+mod monitor;
+mod response;
 mod routes;
+mod server;
 mod snapshot;
 mod trails;
-mod watch;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -27,11 +27,10 @@ use afterimage_trail::AuditTrail;
 use crate::job::Job;
 use crate::settings::{LISTEN, TOKEN};
 use access::Access;
-use routes::Site;
+use monitor::Monitor;
 use trails::Trails;
-use watch::Watch;
 
-/// It does not bind, since the pipeline may be running.
+/// Checks the settings without binding the address, which a running pipeline may hold.
 pub fn check(settings: &Settings) -> Result<()> {
     if settings.is_given(&LISTEN) {
         access::checked_token(settings.text(&TOKEN))?;
@@ -52,20 +51,19 @@ pub fn serve_pipeline(job: &Arc<Job>, report: &Arc<Report>) -> Result<()> {
         let is_trail = end.connector.descriptor().name == AuditTrail.descriptor().name;
         is_trail.then(|| (side, path_in(end.address).to_owned()))
     });
-    let folders = trails.collect();
-    let watch = Arc::new(Watch::new(job.options.name.clone(), kinds, report.clone()));
-    serve(&job.settings, Some(watch.clone()), Trails::new(folders))?;
-    let (job, sampled) = (job.clone(), watch.clone());
-    detach(move || watch.keep_polling(&job))?;
-    detach(move || sampled.keep_sampling())
+    let monitor = Arc::new(Monitor::new(job.options.name.clone(), kinds, report.clone()));
+    serve(&job.settings, Some(monitor.clone()), trails.collect())?;
+    let (job, sampled) = (job.clone(), monitor.clone());
+    spawn_detached(move || monitor.keep_polling(&job))?;
+    spawn_detached(move || sampled.keep_sampling())
 }
 
 /// Serves a trail that has no pipeline here, until the process ends.
 pub fn serve_trail(settings: &Settings, folder: &Path) -> Result<()> {
-    serve(settings, None, Trails::new(vec![("trail", folder.to_owned())]))
+    serve(settings, None, Trails::from([("trail", folder.to_owned())]))
 }
 
-fn serve(settings: &Settings, watch: Option<Arc<Watch>>, trails: Trails) -> Result<()> {
+fn serve(settings: &Settings, monitor: Option<Arc<Monitor>>, trails: Trails) -> Result<()> {
     let token = access::checked_token(settings.text(&TOKEN))?;
     let (listener, address) = address::bind(settings.text(&LISTEN))?;
     let access = Access { is_loopback: address.ip().to_canonical().is_loopback(), token };
@@ -73,11 +71,15 @@ fn serve(settings: &Settings, watch: Option<Arc<Watch>>, trails: Trails) -> Resu
     if !access.is_loopback && access.token.is_none() {
         tracing::info!("row data and errors are not served there, as listen.token is not set");
     }
-    let site = Arc::new(Site { access, watch, trails });
-    detach(move || connections::accept_forever(&listener, &site))
+    let server = server::prepare(listener, routes::router(access, monitor, trails));
+    spawn_detached(server.map_err(|error| {
+        Error::new(format!("cannot listen on {address}: {error}")).with_cause(error)
+    })?)
 }
 
-fn detach(work: impl FnOnce() + Send + 'static) -> Result<()> {
+fn spawn_detached(work: impl FnOnce() + Send + 'static) -> Result<()> {
     let started = thread::Builder::new().name("listen".into()).spawn(work);
-    started.map(drop).map_err(|error| Error::new(format!("cannot start a thread: {error}")))
+    started
+        .map(drop)
+        .map_err(|error| Error::new(format!("cannot start a thread: {error}")).with_cause(error))
 }

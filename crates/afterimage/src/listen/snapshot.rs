@@ -8,14 +8,15 @@ use afterimage_model::{Error, TableName};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::console::summary::figures;
+use crate::console::summary::{figures, table_as_json};
 
-pub struct Snapshot<'a> {
-    pub name: &'a str,
-    /// Of the source and the target.
+#[derive(Debug)]
+pub struct Snapshot {
+    pub name: String,
+    /// The names of the source's connector and the target's.
     pub kinds: [&'static str; 2],
     pub uptime: Duration,
-    pub state: State,
+    pub state: PipelineState,
     pub lag_seconds: Option<f64>,
     pub retained_bytes: Option<u64>,
     pub commits: u64,
@@ -27,8 +28,8 @@ pub struct Snapshot<'a> {
     pub last_error: Option<(Error, Timestamp)>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum State {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PipelineState {
     Starting,
     Standby,
     Loading,
@@ -36,7 +37,7 @@ pub enum State {
     Retrying,
 }
 
-impl State {
+impl PipelineState {
     pub const ALL: [Self; 5] =
         [Self::Starting, Self::Standby, Self::Loading, Self::Running, Self::Retrying];
 
@@ -51,19 +52,13 @@ impl State {
     }
 }
 
-impl Snapshot<'_> {
+impl Snapshot {
     pub fn changes(&self) -> u64 {
         self.tables.values().flat_map(|counts| figures(*counts)).map(|(_, count)| count).sum()
     }
 
     pub fn to_json(&self, with_row_data: bool) -> Value {
-        let tables = self.tables.iter().map(|(name, counts)| {
-            let mut table = json!({ "schema": name.schema, "table": name.table });
-            for (field, count) in figures(*counts) {
-                table[field] = count.into();
-            }
-            table
-        });
+        let tables = self.tables.iter().map(|(name, counts)| table_as_json(name, *counts));
         let load = self.load.as_ref().map(|LoadProgress { table, rows_read, rows_expected }| {
             json!({
                 "schema": table.schema, "table": table.table,
@@ -74,7 +69,8 @@ impl Snapshot<'_> {
             let shown = with_row_data.then_some(error);
             json!({
                 "time": format!("{time:.0}"),
-                "message": shown.map(Error::message), "fix": shown.and_then(Error::remedy).map(ToString::to_string),
+                "message": shown.map(Error::message),
+                "fix": shown.and_then(Error::remedy).map(ToString::to_string),
             })
         });
         json!({

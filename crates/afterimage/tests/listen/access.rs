@@ -22,6 +22,7 @@ fn a_port_means_loopback_where_a_foreign_host_is_refused() {
         let request = format!("GET /trail/tables HTTP/1.1\r\nHost: {host}\r\n\r\n");
         assert_eq!(server.send(request.as_bytes()).status, status, "{host}");
     }
+    assert_eq!(server.get("http://example.test/trail/tables").status, 403);
     let head = server.get("/").head;
     assert!(
         head.contains("Content-Security-Policy: default-src 'none'") && !head.contains("unsafe")

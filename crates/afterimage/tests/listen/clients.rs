@@ -1,9 +1,10 @@
 //! Slow and malformed clients.
 
 use std::io::{Read, Write};
+use std::net::Shutdown;
 use std::time::{Duration, Instant};
 
-use crate::fixtures::{Server, sqlite_with};
+use crate::fixtures::{Server, audited, sqlite_with};
 use crate::support::{Afterimage, SqliteFile};
 
 #[test]
@@ -43,4 +44,25 @@ fn bad_clients_hold_up_neither_the_pipeline_nor_others_nor_the_exit() {
     afterimage_testbed::wait_until("a trickle is cut off", || trickler.write_all(b"G").is_err());
     let _idler = begin_request(0);
     server.process.stop();
+}
+
+#[test]
+fn a_request_may_have_16_kib_and_its_client_may_close_its_own_side() {
+    let (serve, _folder) = audited("CREATE TABLE t (id INTEGER PRIMARY KEY)");
+    let server = Server::start(&serve, "0");
+    let status = |padding| server.get(&format!("/healthz?{}", "a".repeat(padding))).status;
+    assert_eq!([status(16_000), status(17_000)], [200, 431]);
+
+    let (mut stream, mut reply) = (server.connect(), String::new());
+    stream.write_all(b"GET /trail/tables HTTP/1.1\r\n\r\n").unwrap();
+    stream.shutdown(Shutdown::Write).unwrap();
+    stream.read_to_string(&mut reply).unwrap();
+    assert!(reply.starts_with("HTTP/1.1 200 OK") && reply.ends_with("}]}\n"), "{reply}");
+}
+
+#[test]
+fn a_client_that_says_nothing_is_cut_off() {
+    let (serve, _folder) = audited("CREATE TABLE t (id INTEGER PRIMARY KEY)");
+    let server = Server::start(&serve, "0");
+    assert_eq!(server.connect().read(&mut [0]).unwrap(), 0);
 }

@@ -6,7 +6,7 @@ use crate::browser::{assert_shows, document};
 use crate::fixtures::{MARKUP, Server, TOKEN, audited};
 use crate::support::Afterimage;
 
-/// Its trigger raises a serialization failure, which passes, so the pipeline keeps retrying.
+/// Its trigger raises a serialization failure, which is transient, so the pipeline keeps retrying.
 fn refuse_with_markup(copy: &Database, table: &str) {
     copy.execute(&format!(
         "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS
