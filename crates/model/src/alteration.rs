@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use crate::{Column, Digits, Row, Table, Type};
 
-/// Columns are matched by name.
+/// An old and a new column are the same one if they have the same id or, where either has no id,
+/// the same name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Alteration {
     pub old: Arc<Table>,
@@ -15,24 +16,30 @@ pub struct Alteration {
 }
 
 impl Alteration {
-    /// With their positions in `new`.
+    /// The added columns, with their positions in `new`.
     pub fn added(&self) -> impl Iterator<Item = (usize, &Column)> {
         let columns = self.new.columns.iter().enumerate();
-        columns.filter(|(_, column)| self.old.column(&column.name).is_none())
+        columns.filter(|(_, column)| column.counterpart_in(&self.old).is_none())
     }
 
     pub fn dropped(&self) -> impl Iterator<Item = &Column> {
-        self.old.columns.iter().filter(|column| self.new.column(&column.name).is_none())
+        self.old.columns.iter().filter(|column| column.counterpart_in(&self.new).is_none())
     }
 
     /// Each column that stays, as it was and as it is.
     pub fn kept(&self) -> impl Iterator<Item = (&Column, &Column)> {
-        self.old.columns.iter().filter_map(|was| Some((was, self.new.column(&was.name)?)))
+        self.old.columns.iter().filter_map(|was| Some((was, was.counterpart_in(&self.new)?)))
     }
 
     /// Why the rows already delivered may differ from the source's now, as far as the definitions
-    /// tell. Whether a drop and an add are a rename is for the source to find out.
+    /// tell. Without ids, only the source can tell a drop and an add from a rename.
     pub fn obstacle(&self) -> Option<String> {
+        if let Some((was, is)) = self.kept().find(|(was, is)| was.name != is.name) {
+            return Some(format!("its column {} is renamed to {}", was.name, is.name));
+        }
+        if let Some(was) = self.dropped().find(|was| self.new.column(&was.name).is_some()) {
+            return Some(format!("its column {} is replaced by another of that name", was.name));
+        }
         if !self.old.key_names().eq(self.new.key_names()) {
             return Some("its key has changed".to_owned());
         }
@@ -51,6 +58,15 @@ impl Alteration {
 }
 
 impl Column {
+    /// This column in another version of its table. A script can give two columns one id, by
+    /// copying a column, so one that has the same name too is preferred.
+    fn counterpart_in<'a>(&self, table: &'a Table) -> Option<&'a Column> {
+        let has_same_id =
+            |other: &Column| self.id.zip(other.id).map(|(ours, theirs)| ours == theirs);
+        let namesake = table.column(&self.name).filter(|other| has_same_id(other) != Some(false));
+        namesake.or_else(|| table.columns.iter().find(|other| has_same_id(other) == Some(true)))
+    }
+
     fn type_name(&self) -> String {
         self.native_type.as_ref().map_or_else(|| self.ty.to_string(), |ty| ty.name.clone())
     }
@@ -102,9 +118,49 @@ impl Type {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{ColumnId, TableName};
 
     fn decimal(precision: u16, scale: u16) -> Type {
         Type::Decimal(Some(Digits { precision, scale }))
+    }
+
+    /// Each column is a name, and then its id if it has one: `a1`, `b`.
+    fn altered(old: &[&str], new: &[&str]) -> Alteration {
+        let column = |spec: &&str| Column {
+            id: spec[1..].parse().ok().map(ColumnId),
+            ..Column::new(&spec[..1], Type::Integer)
+        };
+        let [old, new] = [old, new].map(|specs| {
+            let (name, columns) = (TableName::new("", "t"), specs.iter().map(column).collect());
+            Arc::new(Table { name, columns, key: Vec::new(), defined_at: Default::default() })
+        });
+        Alteration { old, new, filling: Row::default() }
+    }
+
+    #[test]
+    fn columns_match_by_id_where_both_have_one_and_otherwise_by_name() {
+        for (old, new, added, dropped) in [
+            (["a1", "b2"], ["c3", "a1"], "c", "b"),
+            (["a", "b"], ["c", "a"], "c", "b"),
+            (["a1", "b2"], ["a", "c"], "c", "b"),
+            (["a1", "b1"], ["b1", "a1"], "", ""),
+        ] {
+            let alteration = altered(&old, &new);
+            assert_eq!(String::from_iter(alteration.added().map(|(_, it)| &*it.name)), added);
+            assert_eq!(String::from_iter(alteration.dropped().map(|it| &*it.name)), dropped);
+            assert_eq!(alteration.obstacle(), None, "{old:?} to {new:?}");
+        }
+    }
+
+    #[test]
+    fn a_renamed_or_replaced_column_is_an_obstacle() {
+        for (new, obstacle) in [
+            (["a1", "c2"], "its column b is renamed to c"),
+            (["b1", "a2"], "its column a is renamed to b"),
+            (["a1", "b3"], "its column b is replaced by another of that name"),
+        ] {
+            assert_eq!(altered(&["a1", "b2"], &new).obstacle().as_deref(), Some(obstacle));
+        }
     }
 
     #[test]
