@@ -5,7 +5,6 @@
 //! up to one that is known to be committed. So after any failure, even a commit whose outcome is
 //! unknown, it is enough to drop both connections and start again as if from nothing.
 
-pub mod bulk;
 mod checkpoint;
 mod comparison;
 pub mod connector;

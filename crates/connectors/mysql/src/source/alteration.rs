@@ -3,7 +3,7 @@
 use afterimage_model::{Cell, Result, Row};
 use tracing::warn;
 
-use super::state::{Field, TableState, is_same_column};
+use super::state::{MysqlColumn, MysqlTable, is_same_column};
 use super::{MysqlSource, filling};
 use crate::connection::Flavor;
 use crate::kind::Kind;
@@ -20,8 +20,8 @@ pub(super) struct Session {
 type Followed<T> = Result<T, String>;
 
 struct Alterer<'a> {
-    old: &'a TableState,
-    new: TableState,
+    old: &'a MysqlTable,
+    new: MysqlTable,
     mode: SqlMode,
     flavor: Flavor,
     /// Whether a `TIMESTAMP` is like other columns when it says nothing of NULL and defaults.
@@ -32,17 +32,17 @@ struct Alterer<'a> {
 /// Returns the new table, and what its older rows hold in the added columns.
 pub(super) fn apply(
     source: &mut MysqlSource,
-    old: &TableState,
+    old: &MysqlTable,
     clauses: &[Clause],
     session: Session,
-) -> Result<Followed<(TableState, Row)>> {
+) -> Result<Followed<(MysqlTable, Row)>> {
     let has_plain_timestamps =
         source.sql.row("SELECT @@global.explicit_defaults_for_timestamp + 0")?.text(0) == "1";
     let (new, mode, flavor) = (old.clone(), session.mode, source.sql.flavor);
     let mut alterer = Alterer { old, new, mode, flavor, has_plain_timestamps, added: Vec::new() };
     Ok(alterer.apply(clauses).and_then(|()| {
         let mut filling = Row::default();
-        for field in &alterer.new.fields {
+        for field in &alterer.new.columns {
             match alterer.added.iter().find(|column| column.name == field.name) {
                 Some(column) => {
                     filling::push(source, &mut filling, &alterer.new, field, column, session.time)?
@@ -61,7 +61,7 @@ impl<'a> Alterer<'a> {
             match clause {
                 Clause::Obstacle(why) => return Err((*why).to_owned()),
                 Clause::Drop(name) => {
-                    self.new.fields.retain(|field| !is_same_column(&field.name, name));
+                    self.new.columns.retain(|field| !is_same_column(&field.name, name));
                     self.new.omitted.retain(|omitted| !is_same_column(omitted, name));
                 }
                 Clause::DefaultCharset(charset) | Clause::ConvertCharset(charset) => {
@@ -81,7 +81,7 @@ impl<'a> Alterer<'a> {
                 Clause::Redefine(name, column) => self.redefine(name, column)?,
                 Clause::ConvertCharset(charset) => {
                     let texts =
-                        self.new.fields.iter_mut().filter_map(|field| field.charset.as_mut());
+                        self.new.columns.iter_mut().filter_map(|field| field.charset.as_mut());
                     texts.for_each(|own| own.clone_from(charset));
                 }
                 _ => {}
@@ -89,9 +89,9 @@ impl<'a> Alterer<'a> {
         }
         let kept = self
             .new
-            .fields
+            .columns
             .iter()
-            .filter_map(|is| Some((&self.old.fields[self.old.position_of(&is.name)?], is)));
+            .filter_map(|is| Some((&self.old.columns[self.old.position_of(&is.name)?], is)));
         kept.into_iter().try_for_each(|(was, is)| self.check_values_are_kept(was, is))
     }
 
@@ -121,7 +121,7 @@ impl<'a> Alterer<'a> {
         if has_implied_default && matches!(field.kind, Kind::Timestamp(_)) {
             return Err(filling::unknown(name));
         }
-        self.new.fields.push(field);
+        self.new.columns.push(field);
         self.added.push(column);
         Ok(())
     }
@@ -138,10 +138,11 @@ impl<'a> Alterer<'a> {
         match (position, column.generated) {
             (None, Some(Generated::Virtual)) => Ok(()),
             (Some(position), None) => {
-                let (field, was) = (self.field(column)?, &self.new.fields[position]);
+                let (field, was) = (self.field(column)?, &self.new.columns[position]);
                 // A primary key's column is NOT NULL without saying so.
                 let nullable = field.nullable && (was.nullable || !self.new.is_key(was));
-                self.new.fields[position] = Field { name: was.name.clone(), nullable, ..field };
+                self.new.columns[position] =
+                    MysqlColumn { name: was.name.clone(), nullable, ..field };
                 Ok(())
             }
             _ => Err(format!("its column {name} is computed anew, unlogged")),
@@ -152,7 +153,7 @@ impl<'a> Alterer<'a> {
         self.new.omitted.iter().any(|omitted| is_same_column(omitted, name))
     }
 
-    fn field(&self, column: &ColumnSpec) -> Followed<Field> {
+    fn field(&self, column: &ColumnSpec) -> Followed<MysqlColumn> {
         if column.primary_key {
             return Err("its key has changed".to_owned());
         }
@@ -164,7 +165,7 @@ impl<'a> Alterer<'a> {
         };
         let is_required = column.auto_increment
             || (matches!(kind, Kind::Timestamp(_)) && !self.has_plain_timestamps);
-        Ok(Field {
+        Ok(MysqlColumn {
             name: column.name.clone(),
             charset: kind.has_charset().then(|| charset.to_owned()),
             kind,
@@ -175,9 +176,9 @@ impl<'a> Alterer<'a> {
     }
 
     /// In a strict session, the statement would have failed rather than change some values.
-    fn check_values_are_kept(&self, was: &Field, is: &Field) -> Followed<()> {
+    fn check_values_are_kept(&self, was: &MysqlColumn, is: &MysqlColumn) -> Followed<()> {
         let is_strict = self.mode.has(SqlMode::STRICT);
-        let is_binary = |field: &Field| field.charset.as_deref() == Some("binary");
+        let is_binary = |field: &MysqlColumn| field.charset.as_deref() == Some("binary");
         // MariaDB does not convert labels, so a value may no longer match its own.
         let has_foreign_labels = matches!(&is.kind, Kind::Enum(labels) | Kind::Set(labels) if !labels.concat().is_ascii());
         let recodes_safely =
@@ -196,7 +197,7 @@ impl<'a> Alterer<'a> {
             && !self.mode.has(SqlMode::NO_AUTO_VALUE_ON_ZERO)
         {
             "is now AUTO_INCREMENT, which may have renumbered a row"
-        } else if self.new.fields.iter().any(|field| field.computed) && !computes_alike(was, is) {
+        } else if self.new.columns.iter().any(|field| field.computed) && !computes_alike(was, is) {
             "has a new type, which may have changed a stored generated column, unlogged"
         } else {
             return Ok(());
@@ -206,7 +207,7 @@ impl<'a> Alterer<'a> {
 }
 
 /// Whether any expression gives the same result from the widened column.
-fn computes_alike(was: &Field, is: &Field) -> bool {
+fn computes_alike(was: &MysqlColumn, is: &MysqlColumn) -> bool {
     use Kind::{Blob, Signed, Text, Unsigned, Varchar};
     was.charset == is.charset
         && match (&was.kind, &is.kind) {

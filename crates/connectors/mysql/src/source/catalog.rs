@@ -1,11 +1,13 @@
 //! The source's tables, as they are now.
 
+use afterimage_capture::ColumnIds;
 use afterimage_model::{Error, Result, TableName, TableSelection};
+use afterimage_model::{Remedy, UnmatchedPattern};
 use afterimage_settings::{UserKey, UserKeys};
 use afterimage_sql::OWN_TABLES;
 use jiff::Timestamp;
 
-use super::state::{Field, Phase, TableState};
+use super::state::{MysqlColumn, MysqlTable};
 use crate::connection::{Connection, TextRow};
 use crate::kind::Kind;
 use crate::quote::{identifier, literal};
@@ -39,14 +41,10 @@ impl Scope {
         Some(TableName::new(&self.database, table)).filter(|name| self.selection.includes(name))
     }
 
-    pub fn check_patterns<'a>(
-        &self,
-        names: impl Iterator<Item = &'a TableName> + Clone,
-    ) -> Result<()> {
-        let Some(pattern) = self.selection.unmatched(names) else { return Ok(()) };
-        Err(Error::new(format!("--tables {pattern} matches no table in {}", self.database))
-            .with_cause(afterimage_model::UnmatchedPattern)
-            .fix("check its spelling, and that this account has SELECT on it"))
+    pub fn no_such_table(&self, pattern: &str) -> Error {
+        Error::new(format!("--tables {pattern} matches no table in {}", self.database))
+            .with_cause(UnmatchedPattern)
+            .fix("check its spelling, and that this account has SELECT on it")
     }
 }
 
@@ -62,46 +60,50 @@ pub(super) fn describe(
     sql: &mut Connection,
     name: &TableName,
     keys: &UserKeys,
-) -> Result<TableState> {
-    let table = about(sql, name, "table_type, engine, table_collation", "tables", "")?.pop();
+) -> Result<MysqlTable> {
+    let table =
+        information_schema(sql, name, "table_type, engine, table_collation", "tables", "")?.pop();
     let table = table.ok_or_else(|| Error::transient(format!("{name} was dropped meanwhile")))?;
     check_kind(name, &table)?;
-    let key = about(
+    let key = information_schema(
         sql,
         name,
         "column_name",
         "statistics",
         "AND index_name = 'PRIMARY' ORDER BY seq_in_index",
     )?;
-    let mut state = TableState {
+    let mut described = MysqlTable {
         name: name.clone(),
-        phase: Phase::Waiting,
-        fields: Vec::new(),
+        column_ids: ColumnIds::default(),
+        columns: Vec::new(),
         omitted: Vec::new(),
         key: key.iter().map(|row| row.text(0).to_owned()).collect(),
         charset: charset(table.text(2)),
         defined_at: Timestamp::now(),
     };
     let columns = "column_name, column_type, character_set_name, is_nullable, extra";
-    for row in about(sql, name, columns, "columns", "ORDER BY ordinal_position")? {
+    for row in information_schema(sql, name, columns, "columns", "ORDER BY ordinal_position")? {
         if row.text(4).contains("VIRTUAL GENERATED") {
-            state.omitted.push(row.text(0).to_owned());
+            described.omitted.push(row.text(0).to_owned());
         } else {
-            state.fields.push(field(name, &row)?);
+            described.columns.push(column(name, &row)?);
         }
     }
-    if let (true, UserKey::Columns(key)) = (state.key.is_empty(), keys.find(name)) {
-        let own_name = |given: &String| match state.position_of(given) {
-            Some(position) => Ok(state.fields[position].name.clone()),
+    if let (true, UserKey::Columns(key)) = (described.key.is_empty(), keys.find(name)) {
+        let own_name = |given: &String| match described.position_of(given) {
+            Some(position) => Ok(described.columns[position].name.clone()),
             None => Err(Error::usage(format!("--key: {name} has no column {given}"))),
         };
-        state.key = key.iter().map(own_name).collect::<Result<_>>()?;
+        described.key = key.iter().map(own_name).collect::<Result<_>>()?;
     }
-    Ok(state)
+    Ok(described)
 }
 
 pub(super) fn estimated_rows(sql: &mut Connection, name: &TableName) -> Result<u64> {
-    Ok(about(sql, name, "table_rows", "tables", "")?.iter().flat_map(|row| row.get::<u64>(0)).sum())
+    Ok(information_schema(sql, name, "table_rows", "tables", "")?
+        .iter()
+        .flat_map(|row| row.get::<u64>(0))
+        .sum())
 }
 
 /// The table's foreign keys whose actions change its rows. `information_schema` would hide them
@@ -116,7 +118,7 @@ pub(super) fn cascades(sql: &mut Connection, name: &TableName) -> Result<Vec<Str
     Ok(constraints.collect())
 }
 
-fn about(
+fn information_schema(
     sql: &mut Connection,
     name: &TableName,
     columns: &str,
@@ -140,18 +142,18 @@ fn check_kind(name: &TableName, table: &TextRow) -> Result<()> {
         (_, engine) => Err(Error::new(format!(
             "{name} is a {engine} table, which no snapshot covers"
         ))
-        .fix(afterimage_model::Remedy::sql_and(
+        .fix(Remedy::sql_and(
             format!("ALTER TABLE {} ENGINE = InnoDB;", identifier(&name.table)),
             format!("or {LEAVE_OUT}"),
         ))),
     }
 }
 
-fn field(table: &TableName, row: &TextRow) -> Result<Field> {
+fn column(table: &TableName, row: &TextRow) -> Result<MysqlColumn> {
     let (name, declared) = (row.text(0), row.text(1));
     if declared.ends_with("/* mariadb-5.3 */") {
         return Err(Error::new(format!("{table} keeps its column {name} in an obsolete format"))
-            .fix(afterimage_model::Remedy::sql_and(
+            .fix(Remedy::sql_and(
                 format!("ALTER TABLE {} FORCE;", identifier(&table.table)),
                 format!("or {LEAVE_OUT}"),
             )));
@@ -160,7 +162,7 @@ fn field(table: &TableName, row: &TextRow) -> Result<Field> {
         Error::new(format!("the column {name} of {table} has the unknown type {declared}"))
             .fix(LEAVE_OUT)
     })?;
-    Ok(Field {
+    Ok(MysqlColumn {
         name: name.to_owned(),
         charset: Kind::has_charset(&kind).then(|| charset(row.text(2))),
         kind,
@@ -170,7 +172,7 @@ fn field(table: &TableName, row: &TextRow) -> Result<Field> {
     })
 }
 
-/// Of a character set's name or a collation's.
+/// The character set that `name` means, which is a character set's or a collation's.
 fn charset(name: &str) -> String {
     match name.split('_').next().unwrap_or_default() {
         "utf8" => "utf8mb3",

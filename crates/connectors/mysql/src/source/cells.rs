@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::MysqlSource;
 use super::charsets::Charset;
 use super::spelling::{inet6, without_trailing_zeros, without_zerofill};
-use super::state::{Field, TableState};
+use super::state::{MysqlColumn, MysqlTable};
 use crate::binlog::Value;
 use crate::binlog::numbers::push_float;
 use crate::connection::Flavor;
@@ -60,7 +60,7 @@ impl ZeroDates {
     }
 }
 
-pub(super) struct Speller {
+pub(super) struct CellWriter {
     name: String,
     kind: Kind,
     is_key: bool,
@@ -69,11 +69,11 @@ pub(super) struct Speller {
     pub labels: Vec<Vec<u8>>,
 }
 
-impl Speller {
+impl CellWriter {
     pub fn new(
         source: &mut impl Server,
-        table: &TableState,
-        field: &Field,
+        table: &MysqlTable,
+        field: &MysqlColumn,
         charset: Option<&str>,
     ) -> Self {
         Self {

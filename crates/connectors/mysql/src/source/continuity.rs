@@ -1,6 +1,7 @@
 //! Decides whether this server's log goes on from the checkpoint.
 
-use afterimage_model::{Error, Result};
+use afterimage_capture::log_gap;
+use afterimage_model::Result;
 
 use super::MysqlSource;
 use super::position::Position;
@@ -8,13 +9,8 @@ use crate::binlog::{Dump, GtidSet};
 use crate::connection::Flavor;
 use crate::quote::literal;
 
-pub(super) enum Continuity {
-    /// The checkpoint's position, as it is on this server.
-    From(Position),
-    Gap(Error),
-}
-
-pub(super) fn check(source: &mut MysqlSource, position: Position) -> Result<Continuity> {
+/// Returns the position as it is on this server, or fails with a gap.
+pub(super) fn check(source: &mut MysqlSource, position: Position) -> Result<Position> {
     let now = Position::end_of_log(&mut source.sql)?;
     let files = source.sql.rows("SHOW BINARY LOGS")?;
     let oldest = files.first().map_or("", |file| file.text(0));
@@ -24,45 +20,29 @@ pub(super) fn check(source: &mut MysqlSource, position: Position) -> Result<Cont
         let time = is_listed.then(|| Dump::time_of(&source.address, &position.file)).transpose()?;
         if !now.has_reached(&position) || time.zip(position.file_time).is_some_and(|(a, b)| a != b)
         {
-            return Ok(gap("the server's log was reset, or the server restored or replaced"));
+            return Err(log_gap("the server's log was reset, or the server restored or replaced"));
         }
         if is_listed {
             let gtids = position.gtids.clone().filter(|_| now.gtids.is_some());
-            return Ok(Continuity::From(Position { gtids, ..position }));
+            return Ok(Position { gtids, ..position });
         }
     }
     let purged =
-        || gap(&format!("the log after {}:{} has been purged", position.file, position.offset));
+        || log_gap(&format!("the log after {}:{} has been purged", position.file, position.offset));
     let Some((ours, theirs)) = position.gtids.as_ref().zip(now.gtids.as_ref()) else {
         let other = "this is another server, and without GTIDs its log cannot be matched";
-        return Ok(if is_same_server { purged() } else { gap(other) });
+        return Err(if is_same_server { purged() } else { log_gap(other) });
     };
     if !theirs.contains_all(ours) {
-        return Ok(gap("the server lacks transactions that the target has"));
+        return Err(log_gap("the server lacks transactions that the target has"));
     }
     let before_oldest = source.sql.row(&match source.sql.flavor {
         Flavor::MySql => "SELECT @@gtid_purged".to_owned(),
         Flavor::MariaDb => format!("SELECT BINLOG_GTID_POS({}, 4)", literal(oldest)),
     })?;
     if !GtidSet::parse(before_oldest.text(0)).is_some_and(|gone| ours.contains_all(&gone)) {
-        return Ok(purged());
+        return Err(purged());
     }
     let file = oldest.to_owned();
-    Ok(Continuity::From(Position {
-        file,
-        offset: 0,
-        file_time: None,
-        gtids: position.gtids,
-        ..now
-    }))
-}
-
-fn gap(cause: &str) -> Continuity {
-    Continuity::Gap(lost(cause))
-}
-
-pub(super) fn lost(cause: &str) -> Error {
-    Error::new(format!("there is a gap: {cause}")).fix(
-        "load everything again with --reload, or go on without what was missed with --accept-gap",
-    )
+    Ok(Position { file, offset: 0, file_time: None, gtids: position.gtids, ..now })
 }

@@ -2,70 +2,31 @@
 
 use std::collections::{HashMap, HashSet};
 
-use afterimage_model::{Event, Result, TableName, Transaction};
-use jiff::Timestamp;
-use tracing::warn;
+use afterimage_model::{Event, Result, TableName};
 
-use super::continuity::lost;
-use super::logged_rows::Decoder;
-use super::position::Position;
-use super::run::Run;
-use super::state::{Phase, TableState};
-use super::statements;
-use crate::binlog::{self, Gtid, RowsEvent, TableMap, event};
+use super::catalog::Scope;
+use super::logged_rows::RowDecoder;
+use super::position::Commit;
+use super::state::Capture;
+use super::{MysqlSource, statements};
+use crate::binlog::{self, RowsEvent, TableMap, event};
 use crate::spool::Spool;
 
-pub(super) struct Commit<'a> {
-    pub end: &'a Position,
-    pub gtid: Option<Gtid>,
-    pub time: u32,
-    pub accepts_gap: bool,
-}
-
-impl Commit<'_> {
-    /// Whether the target still lacks what this transaction did to the table.
-    pub fn is_news_for(&self, state: &TableState) -> bool {
-        match &state.phase {
-            Phase::Joining { snapshot, .. } => !snapshot.includes(self.end, self.gtid),
-            phase => matches!(phase, Phase::Following),
-        }
-    }
-
-    pub fn timestamp(&self) -> Timestamp {
-        Timestamp::from_second(self.time.into()).unwrap_or_default()
-    }
-
-    pub fn begin(&self) -> Event {
-        Event::Begin(Transaction {
-            id: Some(self.id()),
-            committed_at: Some(self.timestamp()),
-            ..Default::default()
-        })
-    }
-
-    pub fn id(&self) -> String {
-        self.gtid.map_or_else(
-            || format!("{}:{}", self.end.file, self.end.offset),
-            |gtid| gtid.to_string(),
-        )
-    }
-
-    pub fn report_gap(&self, cause: &str) -> Result<()> {
-        let gap = lost(&format!("at {}, {cause}", self.id()));
-        if !self.accepts_gap {
-            return Err(gap);
-        }
-        warn!("{}; going on, as --accept-gap allows", gap.message());
-        Ok(())
-    }
+/// All that following a transaction needs.
+pub(super) struct LogContext<'a, 'c, 'o> {
+    pub source: &'a mut MysqlSource,
+    pub scope: &'a Scope,
+    pub capture: &'a mut Capture<'c, 'o>,
 }
 
 #[derive(Default)]
 pub(super) struct Delivery {
-    decoders: HashMap<TableName, Decoder>,
+    decoders: HashMap<TableName, RowDecoder>,
     /// Tables whose rows came though no statement made them. Each is looked for once.
-    strangers: HashSet<TableName>,
+    unknown_tables: HashSet<TableName>,
+    /// Whether a table has appeared, and whether a change has been sent. The stream resets both.
     pub has_new_table: bool,
+    pub has_sent: bool,
 }
 
 impl Delivery {
@@ -73,56 +34,61 @@ impl Delivery {
         self.decoders.clear();
     }
 
-    /// Says whether anything was sent.
-    pub fn deliver(&mut self, run: &mut Run, commit: &Commit, mut events: Spool) -> Result<bool> {
-        let (mut tables, mut has_begun, mut has_sent) = (HashMap::new(), false, false);
+    pub fn deliver(
+        &mut self,
+        context: &mut LogContext,
+        commit: &Commit,
+        mut events: Spool,
+    ) -> Result<()> {
+        let (mut tables, mut has_begun) = (HashMap::new(), false);
         events.read(|tag, body| {
             let event = binlog::event::Event::tagged(tag, body);
             if event.kind == event::TABLE_MAP {
                 let (id, name) = TableMap::identify(body)?;
-                tables.insert(id, self.map_table(run, commit, &name, body)?);
+                tables.insert(id, self.map_table(context, commit, &name, body)?);
             } else if event.is_query() {
-                let outcome = statements::follow(run, commit, event)?;
+                let outcome = statements::follow(context, commit, event)?;
                 self.has_new_table |= outcome.has_new_table;
-                has_sent |= outcome.has_sent;
+                self.has_sent |= outcome.has_sent;
                 self.decoders.retain(|name, _| !outcome.redefined.contains(name));
             } else if let Some(Some(name)) = tables.get(&RowsEvent::table_id(event)?)
                 && let Some(decoder) = self.decoders.get(name)
             {
                 if !std::mem::replace(&mut has_begun, true) {
-                    run.outlet.push(commit.begin());
+                    context.capture.outlet.push(commit.begin());
                 }
-                let emit = |change| run.outlet.push(Event::Change(change));
-                decoder.decode(run.source, &RowsEvent::parse(event)?, emit)?;
-                run.outlet.wait_for_room()?;
+                let emit = |change| context.capture.outlet.push(Event::Change(change));
+                decoder.decode(context.source, &RowsEvent::parse(event)?, emit)?;
+                context.capture.outlet.wait_for_room()?;
             }
             Ok(())
         })?;
         if has_begun {
-            run.outlet.push(Event::End);
+            context.capture.outlet.push(Event::End);
         }
-        Ok(has_begun || has_sent)
+        self.has_sent |= has_begun;
+        Ok(())
     }
 
     /// Returns the table's name if its rows are to be sent.
     fn map_table(
         &mut self,
-        run: &mut Run,
+        context: &mut LogContext,
         commit: &Commit,
         name: &TableName,
         map: &[u8],
     ) -> Result<Option<TableName>> {
-        let Some(name) = run.scope.select(name) else { return Ok(None) };
-        let Some(state) = run.states.get(&name) else {
-            self.has_new_table |= self.strangers.insert(name);
+        let Some(name) = context.scope.select(name) else { return Ok(None) };
+        let Some(state) = context.capture.tables.get(&name) else {
+            self.has_new_table |= self.unknown_tables.insert(name);
             return Ok(None);
         };
-        if !commit.is_news_for(state) {
+        if !state.needs(commit) {
             return Ok(None);
         }
         if self.decoders.get(&name).is_none_or(|decoder| decoder.map != map) {
-            let decoder =
-                Decoder::new(run.source, state, map).map_err(|error| error.at(commit.id()))?;
+            let decoder = RowDecoder::new(context.source, state, map)
+                .map_err(|error| error.at(commit.id()))?;
             self.decoders.insert(name.clone(), decoder);
         }
         Ok(Some(name))

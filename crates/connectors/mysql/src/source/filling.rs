@@ -3,8 +3,8 @@
 use afterimage_model::{Cell, Row, Type, push_hex};
 
 use super::MysqlSource;
-use super::cells::Speller;
-use super::state::{Field, TableState};
+use super::cells::CellWriter;
+use super::state::{MysqlColumn, MysqlTable};
 use crate::binlog::numbers::push_float;
 use crate::binlog::temporal::Moment;
 use crate::kind::Kind;
@@ -18,8 +18,8 @@ pub(super) fn unknown(column: &str) -> String {
 pub(super) fn push(
     source: &mut MysqlSource,
     row: &mut Row,
-    table: &TableState,
-    field: &Field,
+    table: &MysqlTable,
+    field: &MysqlColumn,
     column: &ColumnSpec,
     time: u32,
 ) -> Result<(), String> {
@@ -34,7 +34,7 @@ pub(super) fn push(
     };
     let value = value.ok_or_else(|| unknown(&field.name))?;
     if field.kind.has_date() {
-        Speller::new(source, table, field, None).push_date(source, row, &value);
+        CellWriter::new(source, table, field, None).push_date(source, row, &value);
     } else {
         row.push(Cell::Value(&value));
     }

@@ -6,8 +6,8 @@ use afterimage_model::{Change, Result, TableName};
 
 use super::cells::{Server, ZeroDates};
 use super::charsets::Charset;
-use super::logged_rows::Decoder;
-use super::state::{Field, Phase, TableState};
+use super::logged_rows::RowDecoder;
+use super::state::{MysqlColumn, MysqlTable};
 use crate::binlog::event::{self, Event};
 use crate::binlog::{Assembler, GtidSet, LoggedColumn, Query, RowsEvent, Storage, TableMap, Work};
 use crate::connection::Flavor;
@@ -55,7 +55,7 @@ fn deliver(server: &mut NoServer, mut events: Spool, mut emit: impl FnMut(Change
         if event.kind == event::TABLE_MAP {
             let (id, name) = TableMap::identify(body)?;
             let state = state(name, &TableMap::parse(body, server.flavor)?);
-            decoders.insert(id, Decoder::new(server, &state, body)?);
+            decoders.insert(id, RowDecoder::new(server, &state, body)?);
         } else if event.is_query() {
             let query = Query::parse(event)?;
             Statement::parse(&String::from_utf8_lossy(&query.sql), &query.database, query.mode);
@@ -67,8 +67,8 @@ fn deliver(server: &mut NoServer, mut events: Spool, mut emit: impl FnMut(Change
 }
 
 /// A table that agrees with the map, whatever that says, so that its rows are read.
-fn state(name: TableName, map: &TableMap) -> TableState {
-    let field = |column: &LoggedColumn| Field {
+fn state(name: TableName, map: &TableMap) -> MysqlTable {
+    let field = |column: &LoggedColumn| MysqlColumn {
         name: column.name.clone(),
         kind: kind(column),
         charset: None,
@@ -76,10 +76,10 @@ fn state(name: TableName, map: &TableMap) -> TableState {
         auto_increment: false,
         computed: false,
     };
-    TableState {
+    MysqlTable {
         name,
-        phase: Phase::Following,
-        fields: map.columns.iter().map(field).collect(),
+        column_ids: Default::default(),
+        columns: map.columns.iter().map(field).collect(),
         omitted: Vec::new(),
         key: vec!["id".to_owned()],
         charset: "utf8mb4".to_owned(),

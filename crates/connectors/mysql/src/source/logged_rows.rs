@@ -4,23 +4,23 @@ use std::sync::Arc;
 
 use afterimage_model::{Cell, Change, Error, Operation, Result, Row, Table};
 
-use super::cells::{Server, Speller};
-use super::state::{TableState, is_same_column};
+use super::cells::{CellWriter, Server};
+use super::state::{MysqlTable, is_same_column};
 use crate::binlog::{LoggedColumn, RowsEvent, Storage, TableMap, Value};
 use crate::kind::Kind;
 
 /// One version of a table, paired with the log's description of it.
-pub(super) struct Decoder {
+pub(super) struct RowDecoder {
     /// The event that it was made from.
     pub map: Vec<u8>,
     table: Arc<Table>,
     columns: Vec<LoggedColumn>,
     /// For each of the table's columns, its position in the log's.
-    spellers: Vec<(usize, Speller)>,
+    writers: Vec<(usize, CellWriter)>,
 }
 
-impl Decoder {
-    pub fn new(source: &mut impl Server, state: &TableState, map: &[u8]) -> Result<Self> {
+impl RowDecoder {
+    pub fn new(source: &mut impl Server, state: &MysqlTable, map: &[u8]) -> Result<Self> {
         let mut columns = TableMap::parse(map, source.flavor())?.columns;
         let is_known = |name: &str| {
             state.position_of(name).is_some()
@@ -32,19 +32,19 @@ impl Decoder {
         if let Some(column) = columns.iter().find(|column| !is_known(&column.name)) {
             return Err(unlogged_change(state, &column.name));
         }
-        let mut spellers = Vec::new();
-        for field in &state.fields {
+        let mut writers = Vec::new();
+        for field in &state.columns {
             let is_field = |column: &LoggedColumn| {
                 is_same_column(&column.name, &field.name) && stores(column.storage, &field.kind)
             };
             let position = columns.iter().position(is_field);
             let position = position.ok_or_else(|| unlogged_change(state, &field.name))?;
             let charset = columns[position].collation.map(|id| source.charset_name(id));
-            let mut speller = Speller::new(source, state, field, charset.transpose()?.as_deref());
-            speller.labels = std::mem::take(&mut columns[position].labels);
-            spellers.push((position, speller));
+            let mut writer = CellWriter::new(source, state, field, charset.transpose()?.as_deref());
+            writer.labels = std::mem::take(&mut columns[position].labels);
+            writers.push((position, writer));
         }
-        Ok(Self { map: map.to_vec(), table: state.definition(), columns, spellers })
+        Ok(Self { map: map.to_vec(), table: state.definition(), columns, writers })
     }
 
     pub fn decode(
@@ -80,10 +80,10 @@ impl Decoder {
     fn row(&self, source: &mut impl Server, values: &[Option<Value>]) -> Result<Row> {
         let length = |value: &Value| if let Value::Bytes(bytes) = value { bytes.len() } else { 12 };
         let mut row =
-            Row::with_capacity(self.spellers.len(), values.iter().flatten().map(length).sum());
-        for (position, speller) in &self.spellers {
+            Row::with_capacity(self.writers.len(), values.iter().flatten().map(length).sum());
+        for (position, writer) in &self.writers {
             match &values[*position] {
-                Some(value) => speller.push_logged(source, &mut row, value)?,
+                Some(value) => writer.push_logged(source, &mut row, value)?,
                 None => row.push(Cell::Null),
             }
         }
@@ -110,7 +110,7 @@ fn stores(storage: Storage, kind: &Kind) -> bool {
     }
 }
 
-fn unlogged_change(state: &TableState, column: &str) -> Error {
+fn unlogged_change(state: &MysqlTable, column: &str) -> Error {
     let name = &state.name;
     Error::new(format!("the column {column} of {name} has changed, and the log does not say how"))
         .fix(format!("keep sql_log_bin on while altering tables, and load this one again with --reload {name}"))

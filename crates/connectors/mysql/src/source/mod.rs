@@ -1,23 +1,22 @@
-//! MySQL and MariaDB as a source: a consistent load, then the binary log. [`run`] has the argument.
+//! MySQL and MariaDB as a source: a consistent load, then the binary log. [`database`] has the argument.
 
 mod alteration;
 mod catalog;
 mod cells;
 mod charsets;
 mod continuity;
+mod database;
 mod delivery;
 mod filling;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 pub mod inspection;
-mod load;
+mod log_reader;
 mod logged_rows;
-mod plan;
 mod position;
 mod preflight;
-mod prepared;
 mod reader;
-mod run;
+mod scan;
 mod snapshot;
 mod spelling;
 mod state;
@@ -25,16 +24,19 @@ mod statements;
 mod stream;
 
 use afterimage_engine::{Lease, LeaseKeeper, Options, Outlet, Source, SourceInfo, Start};
-use afterimage_model::{Result, TableSelection};
+use afterimage_model::{Result, TableName, TableSelection};
 use afterimage_settings::{Kind, Setting, Settings, UserKeys};
 
 use self::catalog::Scope;
 use self::cells::ZeroDates;
 use self::charsets::Charsets;
+use self::database::MysqlDatabase;
 pub use self::reader::reader;
 use crate::address::Address;
+use crate::binlog::Query;
 use crate::connection::Connection;
 use crate::lease::LeaseSession;
+use crate::syntax::Statement;
 
 pub const SETTINGS: &[Setting] = &[ZERO_DATES];
 
@@ -74,6 +76,16 @@ impl MysqlSource {
         })
     }
 
+    /// Parses the statement that a query event holds.
+    fn statement(&mut self, query: &Query) -> Result<Statement> {
+        let Self { sql, charsets, .. } = self;
+        let charset = query.collation.map(|id| charsets.name_of(sql, id)).transpose()?;
+        let (charset, mut text) =
+            (charsets.named(charset.as_deref().unwrap_or("utf8")), String::new());
+        charsets.decode(sql, charset, &query.sql, &mut text)?;
+        Ok(Statement::parse(&text, &query.database, query.mode))
+    }
+
     fn scope(&self, selection: &TableSelection) -> Scope {
         Scope::new(&self.address.database, selection, self.sql.folds_names)
     }
@@ -100,6 +112,9 @@ impl Source for MysqlSource {
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
-        run::run(self, start, outlet)
+        let scope = &self.scope(&start.options.tables);
+        let is_wanted = &|name: &TableName| scope.select(name).is_some();
+        let database = &mut MysqlDatabase { source: self, scope, is_wanted, described_in: None };
+        afterimage_capture::run(database, start, outlet)
     }
 }

@@ -1,14 +1,12 @@
 //! A place in the log, between two transactions.
 
-use afterimage_engine::to_json;
-use afterimage_model::{Error, Result};
+use afterimage_capture::log_gap;
+use afterimage_model::{Error, Event, Result, Transaction};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::state::Update;
 use crate::binlog::{Dump, Gtid, GtidSet};
 use crate::connection::{Connection, Flavor, TextRow};
-
-pub(super) const POSITION_KEY: &str = "position";
 
 const SYNTAX_ERROR: u16 = 1064;
 
@@ -47,10 +45,6 @@ impl Position {
         })
     }
 
-    pub fn update(&self) -> Update {
-        (POSITION_KEY.to_owned(), Some(to_json(self)))
-    }
-
     /// Moves to where the dump is, and says whether that is further on.
     pub fn catch_up(&mut self, dump: &Dump) -> bool {
         let is_ahead = dump.file_time.is_some() && order(&dump.file, dump.offset) > self.order();
@@ -75,8 +69,8 @@ impl Position {
         }
     }
 
-    /// Whether the transaction `gtid`, which ends at `end`, comes before this position.
-    pub fn includes(&self, end: &Self, gtid: Option<Gtid>) -> bool {
+    /// Whether the transaction comes before this position.
+    pub fn includes(&self, &Commit { end, gtid, .. }: &Commit) -> bool {
         match (&self.gtids, gtid) {
             (Some(gtids), Some(gtid)) if self.server != end.server => gtids.contains(gtid),
             _ => self.has_reached(end),
@@ -88,6 +82,36 @@ impl Position {
     }
 }
 
+/// Where and when a transaction committed.
+pub(super) struct Commit<'a> {
+    pub end: &'a Position,
+    pub gtid: Option<Gtid>,
+    pub time: u32,
+}
+
+impl Commit<'_> {
+    pub fn id(&self) -> String {
+        self.gtid.map_or_else(
+            || format!("{}:{}", self.end.file, self.end.offset),
+            |gtid| gtid.to_string(),
+        )
+    }
+
+    pub fn timestamp(&self) -> Timestamp {
+        Timestamp::from_second(self.time.into()).unwrap_or_default()
+    }
+
+    pub fn begin(&self) -> Event {
+        let (id, committed_at) = (Some(self.id()), Some(self.timestamp()));
+        Event::Begin(Transaction { id, committed_at, ..Transaction::default() })
+    }
+
+    pub fn gap(&self, cause: &str) -> Error {
+        log_gap(&format!("at {}, {cause}", self.id()))
+    }
+}
+
+/// A place in one server's log as a pair that sorts: the file's number, and the offset.
 pub(super) fn order(file: &str, offset: u64) -> (u64, u64) {
     (file.rsplit('.').next().and_then(|number| number.parse().ok()).unwrap_or(0), offset)
 }
@@ -95,7 +119,7 @@ pub(super) fn order(file: &str, offset: u64) -> (u64, u64) {
 /// The last file, its length, the databases that are logged and not, and MySQL's GTIDs.
 pub(super) fn log_status(sql: &mut Connection) -> Result<TextRow> {
     let mut rows = match sql.rows("SHOW MASTER STATUS") {
-        Err(fault) if fault.code() == SYNTAX_ERROR => sql.rows("SHOW BINARY LOG STATUS")?,
+        Err(error) if error.code() == SYNTAX_ERROR => sql.rows("SHOW BINARY LOG STATUS")?,
         rows => rows?,
     };
     rows.pop().ok_or_else(|| Error::new("the server keeps no binary log"))

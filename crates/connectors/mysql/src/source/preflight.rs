@@ -68,7 +68,7 @@ pub(super) fn warn_of_cascades(
     states: &TableStates,
     existing: &[TableName],
 ) -> Result<()> {
-    for name in existing.iter().filter(|name| states.contains_key(name)) {
+    for name in existing.iter().filter(|name| states.contains(name)) {
         for constraint in catalog::cascades(sql, name)? {
             warn_of_cascade(name, &format!("its foreign key {constraint}"));
         }

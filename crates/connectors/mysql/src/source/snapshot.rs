@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use afterimage_capture::Snapshot;
 use afterimage_model::{Error, Result, TableName};
 
 use super::MysqlSource;
@@ -11,49 +12,42 @@ use crate::connection::{Connection, Flavor};
 use crate::quote::{identifier, literal};
 
 /// An application's statements queue behind a lock that we wait for, so we soon give up.
-const IMPATIENT: &str = "SET lock_wait_timeout = 2";
+const SHORT_LOCK_TIMEOUT: &str = "SET lock_wait_timeout = 2";
 const BEGIN: &str = "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ;
                      START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY";
 const NO_SUCH_TABLE: u16 = 1146;
 const LOCK_TIMEOUT: u16 = 1205;
 
-/// The definitions of its tables cannot change until it is dropped.
-pub(super) struct Snapshot {
-    pub connection: Connection,
-    pub position: Option<Position>,
-}
-
-impl Snapshot {
-    /// The catalogue has no snapshots, so the tables are held from before ours until after it.
-    pub fn take(
-        source: &mut MysqlSource,
-        tables: &[TableName],
-        needs_position: bool,
-    ) -> Result<Self> {
-        let mut connection = Connection::open(&source.address)?;
-        connection.run(IMPATIENT)?;
-        source.sql.run(&format!("{IMPATIENT}; BEGIN"))?;
-        hold(&mut source.sql, tables)?;
-        let mut position = match connection.flavor {
-            _ if !needs_position => connection.run(BEGIN).map(|_| None)?,
-            Flavor::MariaDb => Some(begin_on_mariadb(&mut connection)?),
-            Flavor::MySql => Some(begin_on_mysql(&mut connection, source.address.timeout)?),
-        };
-        hold(&mut connection, tables)?;
-        source.sql.run("COMMIT; SET lock_wait_timeout = DEFAULT")?;
-        if let Some(position) = &mut position {
-            position.file_time = Some(Dump::time_of(&source.address, &position.file)?);
-        }
-        Ok(Self { connection, position })
+/// The definitions of `tables` cannot change until the snapshot is dropped. The catalog has no
+/// snapshots, so a second connection holds their metadata locks from before ours until after it.
+pub(super) fn take(
+    source: &mut MysqlSource,
+    tables: &[TableName],
+    needs_position: bool,
+) -> Result<Snapshot<Connection, Position>> {
+    let mut connection = Connection::open(&source.address)?;
+    connection.run(SHORT_LOCK_TIMEOUT)?;
+    source.sql.run(&format!("{SHORT_LOCK_TIMEOUT}; BEGIN"))?;
+    hold(&mut source.sql, tables)?;
+    let mut position = match connection.flavor {
+        _ if !needs_position => connection.run(BEGIN).map(|_| None)?,
+        Flavor::MariaDb => Some(begin_on_mariadb(&mut connection)?),
+        Flavor::MySql => Some(begin_on_mysql(&mut connection, source.address.timeout)?),
+    };
+    hold(&mut connection, tables)?;
+    source.sql.run("COMMIT; SET lock_wait_timeout = DEFAULT")?;
+    if let Some(position) = &mut position {
+        position.file_time = Some(Dump::time_of(&source.address, &position.file)?);
     }
+    Ok(Snapshot { view: connection, position })
 }
 
 fn hold(connection: &mut Connection, tables: &[TableName]) -> Result<()> {
     for name in tables {
         let held = connection.run(&format!("SELECT * FROM {} LIMIT 0", identifier(&name.table)));
-        held.map_err(|fault| match fault.code() {
+        held.map_err(|error| match error.code() {
             NO_SUCH_TABLE | LOCK_TIMEOUT => Error::transient(format!("{name} is being altered")),
-            _ => Error::from(fault).at(name),
+            _ => Error::from(error).at(name),
         })?;
     }
     Ok(())
@@ -77,7 +71,7 @@ fn begin_on_mariadb(connection: &mut Connection) -> Result<Position> {
 /// MySQL cannot say where a snapshot is in its log, so commits are paused while both are taken.
 fn begin_on_mysql(connection: &mut Connection, timeout: Duration) -> Result<Position> {
     connection.expire_when_idle(Some(timeout))?;
-    connection.run("FLUSH TABLES WITH READ LOCK").map_err(|fault| match Error::from(fault) {
+    connection.run("FLUSH TABLES WITH READ LOCK").map_err(|error| match Error::from(error) {
         error if error.is_transient() => error.at("cannot pause commits for a snapshot"),
         error => error,
     })?;

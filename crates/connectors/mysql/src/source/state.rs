@@ -1,37 +1,40 @@
 //! What the source keeps in the checkpoint about each table.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use afterimage_engine::{Checkpoint, to_json};
-use afterimage_model::{Column, Result, Table, TableName};
+use afterimage_capture::{ColumnIds, JoinPoint, Phase, SourceTable};
+use afterimage_engine::{Key, KeyOwner};
+use afterimage_model::{Column, NativeType, Table, TableName};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::position::Position;
+use super::position::{Commit, Position};
 use crate::kind::Kind;
 
-const TABLE_PREFIX: &str = "table/";
+pub(super) const POSITION: Key<Position> = MysqlTable::POSITION;
 
-pub(super) type Update = (String, Option<String>);
-pub(super) type TableStates = BTreeMap<TableName, TableState>;
+pub(super) type TableState = afterimage_capture::TableState<MysqlTable>;
+pub(super) type TableStates = afterimage_capture::TableStates<MysqlTable>;
+pub(super) type Capture<'a, 'o> = afterimage_capture::Capture<'a, 'o, MysqlTable>;
 
 /// A table as it is at the checkpoint's position, or at its snapshot if that is later.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct TableState {
+pub(super) struct MysqlTable {
     pub name: TableName,
-    pub phase: Phase,
-    pub fields: Vec<Field>,
+    #[serde(rename = "fields")]
+    pub columns: Vec<MysqlColumn>,
+    #[serde(default, skip_serializing_if = "ColumnIds::is_by_position")]
+    pub column_ids: ColumnIds,
     /// Virtual columns, which are not carried.
     pub omitted: Vec<String>,
     pub key: Vec<String>,
-    /// For the columns that name none.
+    /// The character set of the columns that name none.
     pub charset: String,
     pub defined_at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Field {
+pub(super) struct MysqlColumn {
     pub name: String,
     pub kind: Kind,
     pub charset: Option<String>,
@@ -41,69 +44,111 @@ pub(super) struct Field {
     pub computed: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Phase {
-    /// The target has none of its rows.
-    Waiting,
-    /// The target may have some of its rows, so its load starts with a clear.
-    Loading,
-    /// Loaded by `--load only`, from a snapshot that no stream joins.
-    Copied,
-    /// Its changes are carried from `snapshot` on, which the stream has yet to reach.
-    Joining {
+/// Where a table's snapshot lies, compared with the stream. A position that has been passed is
+/// forgotten, because without GTIDs it would mean nothing on another server or in a reset log.
+#[derive(Clone)]
+pub(super) enum SnapshotPlace {
+    /// `is_loaded` is false only in a checkpoint of version 0.1.0, where `--load skip` also
+    /// applied to a table that joined an existing pipeline.
+    Ahead {
         snapshot: Position,
         is_loaded: bool,
     },
+    Passed,
+}
+
+impl JoinPoint for SnapshotPlace {
+    type Commit<'a> = &'a Commit<'a>;
+
+    fn precedes(&self, commit: &Commit) -> bool {
+        match self {
+            Self::Ahead { snapshot, .. } => !snapshot.includes(commit),
+            Self::Passed => true,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum StoredPhase {
+    Waiting,
+    Loading,
+    Copied,
+    Joining { snapshot: Position, is_loaded: bool },
     Following,
 }
 
-impl TableState {
-    pub fn read_all(checkpoint: &Checkpoint) -> Result<TableStates> {
-        let entries = checkpoint.parse_all::<Self>(TABLE_PREFIX)?;
-        Ok(entries.into_iter().map(|(_, state)| (state.name.clone(), state)).collect())
+impl From<Phase<SnapshotPlace>> for StoredPhase {
+    fn from(phase: Phase<SnapshotPlace>) -> Self {
+        match phase {
+            Phase::Waiting => Self::Waiting,
+            Phase::Loading => Self::Loading,
+            Phase::Copied | Phase::Joining => Self::Copied,
+            Phase::Following(SnapshotPlace::Ahead { snapshot, is_loaded }) => {
+                Self::Joining { snapshot, is_loaded }
+            }
+            Phase::Following(SnapshotPlace::Passed) => Self::Following,
+        }
+    }
+}
+
+impl From<StoredPhase> for Phase<SnapshotPlace> {
+    fn from(stored: StoredPhase) -> Self {
+        match stored {
+            StoredPhase::Waiting => Self::Waiting,
+            StoredPhase::Loading => Self::Loading,
+            StoredPhase::Copied => Self::Copied,
+            StoredPhase::Joining { snapshot, is_loaded } => {
+                Self::Following(SnapshotPlace::Ahead { snapshot, is_loaded })
+            }
+            StoredPhase::Following => Self::Following(SnapshotPlace::Passed),
+        }
+    }
+}
+
+impl SourceTable for MysqlTable {
+    const OWNER: KeyOwner = KeyOwner { name: "the MySQL source", version: 1 };
+    type Position = Position;
+    type JoinPoint = SnapshotPlace;
+    type StoredPhase = StoredPhase;
+
+    fn name(&self) -> TableName {
+        self.name.clone()
+    }
+}
+
+impl MysqlTable {
+    pub fn position_of(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| is_same_column(&column.name, name))
     }
 
-    pub fn needs_load(&self) -> bool {
-        matches!(self.phase, Phase::Waiting | Phase::Loading)
+    pub fn is_key(&self, column: &MysqlColumn) -> bool {
+        self.key.contains(&column.name)
     }
 
-    pub fn is_followed(&self) -> bool {
-        matches!(self.phase, Phase::Joining { .. } | Phase::Following)
-    }
-
-    pub fn position_of(&self, column: &str) -> Option<usize> {
-        self.fields.iter().position(|field| is_same_column(&field.name, column))
-    }
-
-    pub fn is_key(&self, field: &Field) -> bool {
-        self.key.contains(&field.name)
+    /// Gives each column the id that it had in `earlier`, or a new one.
+    pub fn inherit_column_ids(&mut self, earlier: &Self) {
+        let [old, new] =
+            [earlier, self].map(|it| Vec::from_iter(it.columns.iter().map(|it| &*it.name)));
+        self.column_ids = earlier.column_ids.after(&old, &new);
     }
 
     pub fn definition(&self) -> Arc<Table> {
-        let column = |field: &Field| Column {
-            name: field.name.clone(),
-            ty: field.kind.ty(),
+        let column = |(position, column): (usize, &MysqlColumn)| Column {
+            id: Some(self.column_ids.get(position, &column.name)),
+            name: column.name.clone(),
+            ty: column.kind.ty(),
             // Any run may be told to send NULL for a zero date.
-            nullable: field.nullable || (field.kind.has_date() && !self.is_key(field)),
-            native_type: matches!(field.kind, Kind::Inet4 | Kind::Inet6)
-                .then(|| afterimage_model::NativeType::new("postgres", "inet")),
-            id: None,
+            nullable: column.nullable || (column.kind.has_date() && !self.is_key(column)),
+            native_type: matches!(column.kind, Kind::Inet4 | Kind::Inet6)
+                .then(|| NativeType::new("postgres", "inet")),
         };
         Arc::new(Table {
             name: self.name.clone(),
-            columns: self.fields.iter().map(column).collect(),
+            columns: self.columns.iter().enumerate().map(column).collect(),
             key: self.key.iter().filter_map(|name| self.position_of(name)).collect(),
             defined_at: self.defined_at,
         })
-    }
-
-    pub fn update(&self) -> Update {
-        (self.deletion().0, Some(to_json(self)))
-    }
-
-    pub fn deletion(&self) -> Update {
-        (format!("{TABLE_PREFIX}{}", to_json(&(&self.name.schema, &self.name.table))), None)
     }
 }
 

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use afterimage_capture::Phase;
 use afterimage_model::{Alteration, Change, Error, Event, Result, TableName};
 use tracing::info;
 
 use super::alteration::{self, Session};
-use super::delivery::Commit;
+use super::delivery::LogContext;
+use super::position::Commit;
 use super::preflight::warn_of_cascade;
-use super::run::Run;
-use super::state::{Phase, TableState};
+use super::state::{SnapshotPlace, TableState};
 use crate::binlog::{self, Query};
 use crate::syntax::{Clause, Statement};
 
@@ -20,26 +21,22 @@ pub(super) struct Outcome {
     pub redefined: Vec<TableName>,
 }
 
-struct Follower<'a, 'r, 'o> {
-    run: &'a mut Run<'r, 'o>,
+struct StatementFollower<'a, 'r, 'c, 'o> {
+    context: &'a mut LogContext<'r, 'c, 'o>,
     commit: &'a Commit<'a>,
     outcome: Outcome,
 }
 
 pub(super) fn follow(
-    run: &mut Run,
+    context: &mut LogContext,
     commit: &Commit,
     event: binlog::event::Event,
 ) -> Result<Outcome> {
-    let (query, source) = (Query::parse(event)?, &mut *run.source);
-    let charset =
-        query.collation.map(|id| source.charsets.name_of(&mut source.sql, id)).transpose()?;
-    let (charset, mut sql) =
-        (source.charsets.named(charset.as_deref().unwrap_or("utf8")), String::new());
-    source.charsets.decode(&mut source.sql, charset, &query.sql, &mut sql)?;
+    let query = Query::parse(event)?;
+    let statement = context.source.statement(&query)?;
 
-    let mut follower = Follower { run, commit, outcome: Outcome::default() };
-    match Statement::parse(&sql, &query.database, query.mode) {
+    let mut follower = StatementFollower { context, commit, outcome: Outcome::default() };
+    match statement {
         Statement::Create { table, replaces } => follower.create(&table, replaces)?,
         Statement::Alter(table, clauses) => {
             let session = Session { mode: query.mode, time: event.time };
@@ -49,52 +46,52 @@ pub(super) fn follow(
         Statement::Rename(pairs) => follower.rename(&pairs)?,
         Statement::Drop(tables) => tables.iter().try_for_each(|table| follower.drop(table))?,
         Statement::DropDatabase(name) if follower.concerns(&name) => {
-            commit.report_gap(&format!("the database {name} was dropped"))?;
+            let gap = commit.gap(&format!("the database {name} was dropped"));
+            follower.context.capture.accept_gap(gap)?;
         }
         Statement::Write(databases) if databases.iter().any(|name| follower.concerns(name)) => {
-            commit.report_gap(
-                "a session whose binlog_format is not ROW logged a statement without its rows",
-            )?;
+            let cause =
+                "a session whose binlog_format is not ROW logged a statement without its rows";
+            follower.context.capture.accept_gap(commit.gap(cause))?;
         }
         Statement::DropDatabase(_) | Statement::Write(_) | Statement::Harmless => {}
     }
     Ok(follower.outcome)
 }
 
-impl Follower<'_, '_, '_> {
+impl StatementFollower<'_, '_, '_, '_> {
     fn concerns(&self, database: &str) -> bool {
-        self.run.scope.is_database(database)
-            && self.run.states.values().any(|state| self.commit.is_news_for(state))
+        self.context.scope.is_database(database)
+            && self.context.capture.tables.values().any(|state| state.needs(self.commit))
     }
 
     /// The table, if it is carried and the target has yet to follow this statement.
     fn affected(&self, table: &TableName) -> Option<&TableState> {
-        let state = self.run.states.get(&self.run.scope.select(table)?)?;
-        Some(state).filter(|state| self.commit.is_news_for(state))
+        let state = self.context.capture.tables.get(&self.context.scope.select(table)?)?;
+        Some(state).filter(|state| state.needs(self.commit))
     }
 
     fn create(&mut self, table: &TableName, replaces: bool) -> Result<()> {
         if replaces {
             self.drop(table)?;
         }
-        let Some(name) = self.run.scope.select(table) else { return Ok(()) };
-        match self.run.states.get_mut(&name) {
+        let Some(name) = self.context.scope.select(table) else { return Ok(()) };
+        let tables = &mut self.context.capture.tables;
+        if let Some(state) = tables.get(&name) {
             // `--load skip` leaves out what was there before the pipeline, which this was not.
-            Some(state @ TableState { phase: Phase::Joining { is_loaded: false, .. }, .. }) => {
-                state.phase = Phase::Loading;
-                self.run.updates.push(state.update());
-            }
-            Some(_) => return Ok(()),
-            None => {}
+            let Some(SnapshotPlace::Ahead { is_loaded: false, .. }) = state.join_point() else {
+                return Ok(());
+            };
+            tables.insert(TableState { phase: Phase::Loading, table: state.table.clone() });
         }
         self.outcome.has_new_table = true;
         Ok(())
     }
 
     fn truncate(&mut self, table: &TableName) {
-        let Some(table) = self.affected(table).map(TableState::definition) else { return };
+        let Some(table) = self.affected(table).map(|state| state.definition()) else { return };
         for event in [self.commit.begin(), Event::Change(Change::clear(table)), Event::End] {
-            self.run.outlet.push(event);
+            self.context.capture.outlet.push(event);
         }
         self.outcome.has_sent = true;
     }
@@ -103,12 +100,13 @@ impl Follower<'_, '_, '_> {
         let Some(state) = self.affected(table).cloned() else { return Ok(()) };
         info!("{} is gone from the source", state.name);
         self.redefine(&state.name, Event::Drop(state.definition()))?;
-        self.run.states.remove(&state.name);
-        self.run.updates.push(state.deletion());
+        self.context.capture.tables.remove(&state.name);
+
         Ok(())
     }
 
-    /// A table goes, and another appears. Swapping one in must not empty the target unasked.
+    /// A rename is followed as a drop and a create. One that puts another table in the place of a
+    /// carried one stops the run, as following it would empty the target without being asked to.
     fn rename(&mut self, pairs: &[(TableName, TableName)]) -> Result<()> {
         if let Some(state) = pairs.iter().find_map(|(_, to)| self.affected(to)) {
             return Err(self.obstacle(state, "another table was renamed to take its place"));
@@ -136,11 +134,12 @@ impl Follower<'_, '_, '_> {
             }
         }
         let Some(old) = self.affected(table).cloned() else { return Ok(()) };
-        let altered = alteration::apply(self.run.source, &old, clauses, session)?;
+        let altered = alteration::apply(self.context.source, &old, clauses, session)?;
         let (mut new, filling) = altered.map_err(|why| self.obstacle(&old, &why))?;
         if clauses.contains(&Clause::Cascade) {
             warn_of_cascade(&old.name, "its new foreign key");
         }
+        new.inherit_column_ids(&old);
         if new.definition() != old.definition() {
             // Some formats tell versions apart by the second in which they were defined.
             new.defined_at =
@@ -151,18 +150,17 @@ impl Follower<'_, '_, '_> {
             }
             self.redefine(&old.name, Event::Alter(Arc::new(alteration)))?;
         }
-        self.outcome.redefined.push(old.name);
-        self.run.updates.push(new.update());
-        self.run.states.insert(new.name.clone(), new);
+        self.outcome.redefined.push(old.table.name);
+        self.context.capture.tables.insert(TableState { phase: old.phase, table: new });
         Ok(())
     }
 
     /// The target first commits what came before, as some could not alter a table otherwise.
     fn redefine(&mut self, name: &TableName, event: Event) -> Result<()> {
-        if self.run.updates.is_empty() {
-            self.run.outlet.wait_until_committed()?;
+        if !self.context.capture.tables.has_changes() {
+            self.context.capture.outlet.wait_until_committed()?;
         }
-        self.run.outlet.push(event);
+        self.context.capture.outlet.push(event);
         self.outcome.redefined.push(name.clone());
         Ok(())
     }

@@ -2,38 +2,28 @@
 
 use std::time::{Duration, Instant};
 
+use afterimage_capture::{Followed, Phase};
 use afterimage_model::{Result, TableName};
 
-use super::delivery::{Commit, Delivery};
+use super::MysqlSource;
+use super::delivery::{Delivery, LogContext};
+use super::log_reader::{LogItem, LogReader};
 use super::position::Position;
-use super::run::Run;
-use super::state::Phase;
-use super::{MysqlSource, prepared};
-use crate::binlog::{Assembler, Dump, Ended, Work, event};
+use super::state::{Capture, SnapshotPlace};
 
 /// How long a change waits for others to share its commit, in a log that is never quiet.
 const LINGER: Duration = Duration::from_millis(20);
 /// How often the checkpoint moves past what is not carried, so that purging that is no gap.
 const IDLE_PROGRESS: Duration = Duration::from_secs(1);
 
-#[derive(PartialEq, Eq)]
-pub(super) enum Pause {
-    /// A table has appeared, and the stream goes on once it is loaded.
-    NewTable,
-    End,
-}
-
 pub(super) struct Stream<'a> {
-    pub position: Position,
-    dump: Dump,
-    assembler: Assembler<'a>,
-    is_wanted: &'a dyn Fn(&TableName) -> bool,
+    reader: LogReader<'a>,
     delivery: Delivery,
-    /// The end of the log when the stream began.
-    backlog_end: Position,
+    /// The end of the log when the stream began, until the stream has reached it.
+    backlog_end: Option<Position>,
     /// Whether the stream has yet to reach some table's snapshot.
-    has_joining: bool,
-    /// Whether `position` has moved since the last mark.
+    has_snapshot_ahead: bool,
+    /// Whether the position has moved since the last mark.
     is_unmarked: bool,
     marked_at: Instant,
     flushed_at: Instant,
@@ -45,118 +35,99 @@ impl<'a> Stream<'a> {
         position: Position,
         is_wanted: &'a dyn Fn(&TableName) -> bool,
     ) -> Result<Self> {
-        let dump = match position.gtids.as_ref().filter(|gtids| !gtids.is_empty()) {
-            Some(gtids) => Dump::after_gtids(&source.address, gtids)?,
-            None => Dump::from_file(&source.address, &position.file, position.offset)?,
-        };
         Ok(Self {
-            position,
-            dump,
-            assembler: Assembler::new(is_wanted),
-            is_wanted,
+            reader: LogReader::open(source, position, is_wanted)?,
             delivery: Delivery::default(),
-            backlog_end: Position::end_of_log(&mut source.sql)?,
-            has_joining: true,
+            backlog_end: Some(Position::end_of_log(&mut source.sql)?),
+            has_snapshot_ahead: true,
             is_unmarked: true,
             marked_at: Instant::now(),
             flushed_at: Instant::now(),
         })
     }
 
-    pub fn follow(&mut self, run: &mut Run) -> Result<Pause> {
-        self.has_joining = true;
+    pub fn follow(mut self, context: &mut LogContext) -> Result<Followed<Self>> {
+        self.has_snapshot_ahead = true;
         self.delivery.forget_decoders();
-        self.join_tables(run);
-        while !run.outlet.stopping() && !self.is_done(run) {
-            let event = self.dump.advance()?;
-            let (kind, ended) = (event.kind, self.assembler.take(event)?);
-            if let Some(ended) = ended {
-                self.finish(run, ended)?;
-            } else if self.assembler.is_between_transactions() && self.position.catch_up(&self.dump)
-            {
-                self.is_unmarked = true;
-                self.join_tables(run);
+        self.note_progress(context.capture);
+        while !context.capture.outlet.stopping() && !self.is_done(context.capture) {
+            let item = self.reader.advance(context.source)?;
+            let is_quiet = matches!(item, LogItem::Heartbeat { .. });
+            let has_moved =
+                !matches!(item, LogItem::Nothing | LogItem::Heartbeat { has_moved: false });
+            // If our own checkpoints called for another, a target on this server would never rest.
+            self.is_unmarked |= has_moved && !matches!(item, LogItem::Bookkeeping);
+            if let LogItem::Transaction(commit, events) = item {
+                self.delivery.deliver(context, &commit, events)?;
+            } else if let LogItem::Lost(commit, cause) = item {
+                context.capture.accept_gap(commit.gap(&cause))?;
+            }
+            let capture = &mut *context.capture;
+            if has_moved {
+                self.end_transaction(capture)?;
             }
             if std::mem::take(&mut self.delivery.has_new_table) {
-                return Ok(Pause::NewTable);
+                self.mark(capture);
+                return Ok(Followed::Paused(self));
             }
             if self.is_unmarked && self.marked_at.elapsed() >= IDLE_PROGRESS {
-                self.mark(run);
+                self.mark(capture);
             }
-            if kind == event::HEARTBEAT || self.flushed_at.elapsed() >= LINGER {
-                run.outlet.idle();
-                run.outlet.wait_for_room()?;
+            if is_quiet || self.flushed_at.elapsed() >= LINGER {
+                capture.outlet.idle();
+                capture.outlet.wait_for_room()?;
                 self.flushed_at = Instant::now();
             }
         }
-        self.mark(run);
-        run.outlet.wait_until_committed().map(|()| Pause::End)
+        self.mark(context.capture);
+        Ok(Followed::Ended)
     }
 
-    /// The copy is not whole while one table is at a later snapshot than the others.
-    fn is_done(&self, run: &Run) -> bool {
-        run.start.options.once && self.position.has_reached(&self.backlog_end) && !self.has_joining
+    /// The copy is not consistent while one table is at a later snapshot than the others.
+    fn is_done(&self, capture: &Capture) -> bool {
+        capture.start.options.once && self.backlog_end.is_none() && !self.has_snapshot_ahead
     }
 
-    fn finish(&mut self, run: &mut Run, Ended { gtid, time, work }: Ended) -> Result<()> {
-        let start = self.position.clone();
-        if !self.position.catch_up(&self.dump) {
-            return Ok(());
-        }
-        self.position.add(gtid);
-        let accepts_gap = run.start.options.accept_gap && !start.has_reached(&self.backlog_end);
-        let commit = Commit { end: &self.position, gtid, time, accepts_gap };
-        // If our own checkpoints called for another, a target on this server would never rest.
-        self.is_unmarked |= !matches!(work, Work::Bookkeeping);
-        let events = match work {
-            Work::Events(events) => Some(events),
-            Work::PreparedEarlier(xid) => {
-                let found = prepared::look_back(run.source, &start, &xid, self.is_wanted)?;
-                if found.is_none() {
-                    commit.report_gap(&format!(
-                        "the XA transaction {xid} was prepared in a log that is purged"
-                    ))?;
-                }
-                found
-            }
-            Work::Lost => {
-                commit.report_gap("the server failed to log some changes").map(|()| None)?
-            }
-            Work::Bookkeeping | Work::Nothing => None,
-        };
-        let is_carried =
-            events.map(|events| self.delivery.deliver(run, &commit, events)).transpose()?;
+    fn end_transaction(&mut self, capture: &mut Capture) -> Result<()> {
         // A table's new definition is committed alone, as some targets cannot undo one.
-        let is_redefined = !run.updates.is_empty();
-        self.join_tables(run);
-        if is_carried == Some(true) || is_redefined {
-            self.mark(run);
+        let is_redefined = capture.tables.has_changes();
+        if std::mem::take(&mut self.delivery.has_sent) || is_redefined {
+            self.mark(capture);
         }
-        if is_redefined { run.outlet.wait_until_committed() } else { Ok(()) }
+        self.note_progress(capture);
+        if is_redefined { capture.outlet.wait_until_committed() } else { Ok(()) }
     }
 
-    fn join_tables(&mut self, run: &mut Run) {
-        if !self.has_joining {
+    /// Notes which snapshots the stream has passed, and whether it has passed its backlog.
+    fn note_progress(&mut self, capture: &mut Capture) {
+        let position = &self.reader.position;
+        if self.backlog_end.take_if(|end| position.has_reached(end)).is_some() {
+            capture.stop_accepting_gaps();
+        }
+        if !std::mem::take(&mut self.has_snapshot_ahead) {
             return;
         }
-        self.has_joining = false;
-        for state in run.states.values_mut() {
-            match &state.phase {
-                Phase::Joining { snapshot, .. } if self.position.has_reached(snapshot) => {
-                    state.phase = Phase::Following;
-                    run.updates.push(state.update());
+        let mut passed = Vec::new();
+        for (name, state) in capture.tables.iter() {
+            if let Some(SnapshotPlace::Ahead { snapshot, .. }) = state.join_point() {
+                match position.has_reached(snapshot) {
+                    true => passed.push(name.clone()),
+                    false => self.has_snapshot_ahead = true,
                 }
-                Phase::Joining { .. } => self.has_joining = true,
-                _ => {}
             }
         }
-        if !run.updates.is_empty() {
-            self.mark(run);
+        for name in &passed {
+            if let Some(state) = capture.tables.edit(name) {
+                state.phase = Phase::Following(SnapshotPlace::Passed);
+            }
+        }
+        if !passed.is_empty() {
+            self.mark(capture);
         }
     }
 
-    fn mark(&mut self, run: &mut Run) {
-        run.outlet.mark(run.updates.drain(..).chain([self.position.update()]));
+    fn mark(&mut self, capture: &mut Capture) {
+        capture.mark_at(self.reader.position.clone());
         (self.is_unmarked, self.marked_at) = (false, Instant::now());
     }
 }

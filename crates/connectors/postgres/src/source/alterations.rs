@@ -1,42 +1,43 @@
 //! Turns a table's new columns into an alteration, or says why the stream cannot follow them.
 //!
-//! The log names columns; their numbers and defaults are only in the catalogue, which may be
+//! The log names columns; their numbers and defaults are only in the catalog, which may be
 //! far ahead of the log.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use afterimage_capture::SourceTable;
 use afterimage_engine::to_json;
 use afterimage_model::{Alteration, Cell, Error, Result, Row, Table};
 use jiff::Timestamp;
 
-use super::catalog::{self, oid_list};
+use super::PostgresSource;
+use super::catalog::oid_list;
+use super::catalog_snapshot::CatalogSnapshot;
 use super::cells::push_value;
 use super::pgoutput::Relation;
-use super::sighting::Sighting;
-use super::state::TableState;
-use crate::types::Types;
+use super::state::PostgresTable;
 use crate::wire::Connection;
 
-/// Brings `state` up to `relation`. `None` if a copy need not change. `glimpse` is a sighting from
-/// after the change, which saves a look where the columns are the same.
+/// Returns the table as `relation` describes it, or `None` if a copy need not change. `recent` is
+/// a catalog snapshot from after the change, which saves a query where the columns are the same.
 pub(super) fn follow(
-    sql: &mut Connection,
-    types: &mut Types,
-    state: &mut TableState,
+    source: &mut PostgresSource,
+    known: &PostgresTable,
     relation: &Relation,
-    glimpse: Option<Sighting>,
+    recent: Option<CatalogSnapshot>,
     at: Timestamp,
-) -> Result<Option<Alteration>> {
-    let name = state.name();
+) -> Result<Option<(PostgresTable, Alteration)>> {
+    let (name, mut altered, sql) = (known.name(), known.clone(), &mut source.sql);
+    let state = &mut altered;
     let unfollowable = |problem: String| {
         Error::new(format!("cannot follow {name}: {problem}")).fix(format!(
             "make the same change to the copy and to any --schema file, then use --reload {name}"
         ))
     };
-    let now = match glimpse.filter(|_| state.columns == relation.columns) {
-        None => Sighting::of(sql, state.oid)?,
-        glimpse => glimpse,
+    let now = match recent.filter(|_| state.columns == relation.columns) {
+        None => CatalogSnapshot::of(sql, state.oid)?,
+        recent => recent,
     };
     if let Some(now) = &now {
         renumber(state, relation, now)?.map_or(Ok(()), |problem| Err(unfollowable(problem)))?;
@@ -50,17 +51,23 @@ pub(super) fn follow(
         return Ok(None);
     }
 
-    let mut old = catalog::definition(state, sql, types)?;
+    let mut old = source.definition(known)?;
     old.columns.iter_mut().for_each(|column| column.nullable = !loosened.contains(&column.name));
     (state.columns, state.defined_at) = (relation.columns.clone(), at);
-    let new = catalog::definition(state, sql, types)?;
-    let filling = filling(sql, state, &now, &old, &new)?;
+    let new = source.definition(state)?;
+    let filling = filling(&mut source.sql, state, &now, &old, &new)?;
     let alteration = Alteration { old: Arc::new(old), new: Arc::new(new), filling };
-    alteration.obstacle().map_or(Ok(Some(alteration)), |problem| Err(unfollowable(problem)))
+    alteration
+        .obstacle()
+        .map_or(Ok(Some((altered, alteration))), |problem| Err(unfollowable(problem)))
 }
 
 /// Notes the numbers of new columns, or says why a name may not mean the column that it did.
-fn renumber(state: &mut TableState, relation: &Relation, now: &Sighting) -> Result<Option<String>> {
+fn renumber(
+    state: &mut PostgresTable,
+    relation: &Relation,
+    now: &CatalogSnapshot,
+) -> Result<Option<String>> {
     let is_in = |columns: &[(String, _)], name: &str| columns.iter().any(|(is, _)| is == name);
     let names = relation.columns.iter().map(|(name, _)| name);
     let (kept, added): (Vec<_>, Vec<_>) = names.partition(|name| is_in(&state.columns, name));
@@ -90,7 +97,7 @@ fn renumber(state: &mut TableState, relation: &Relation, now: &Sighting) -> Resu
             Some(column) => numbers.insert(name.clone(), column.number),
             // A commit is in the log a moment before others can see it.
             None if now.last_number == state.seen.last_number => {
-                return Err(Error::transient(format!("the catalogue does not yet show {name}")));
+                return Err(Error::transient(format!("the catalog does not yet show {name}")));
             }
             None => None,
         };
@@ -99,7 +106,7 @@ fn renumber(state: &mut TableState, relation: &Relation, now: &Sighting) -> Resu
 }
 
 /// The columns that have lost their NOT NULL, each once.
-fn loosen(state: &mut TableState, now: &Sighting) -> Vec<String> {
+fn loosen(state: &mut PostgresTable, now: &CatalogSnapshot) -> Vec<String> {
     let was_required = state.seen.attributes.iter_mut().filter(|column| column.is_required);
     let loosened =
         was_required.filter(|was| now.numbered(was.number).is_some_and(|is| !is.is_required));
@@ -112,7 +119,7 @@ fn loosen(state: &mut TableState, now: &Sighting) -> Vec<String> {
 }
 
 /// If the key stopped being unique, an insert would overwrite another row at the target.
-fn keeps_its_key(sql: &mut Connection, state: &TableState, relation: &Relation) -> Result<bool> {
+fn keeps_its_key(sql: &mut Connection, state: &PostgresTable, relation: &Relation) -> Result<bool> {
     let (key, identity) = (&state.key, &relation.identity);
     if key.iter().any(|column| relation.columns.iter().all(|(name, _)| name != column)) {
         return Ok(false);
@@ -123,7 +130,7 @@ fn keeps_its_key(sql: &mut Connection, state: &TableState, relation: &Relation) 
     if !state.key_is_enforced {
         return Ok(true);
     }
-    // Here the log names no key, so the catalogue must. A dropped table gets the benefit of doubt.
+    // Here the log names no key, so the catalog must. A dropped table gets the benefit of doubt.
     let lacks_unique_index = "
         SELECT FROM pg_class c WHERE oid = $1 AND NOT EXISTS (
             SELECT FROM pg_index
@@ -133,12 +140,12 @@ fn keeps_its_key(sql: &mut Connection, state: &TableState, relation: &Relation) 
     Ok(sql.query(lacks_unique_index, &[&state.oid.to_string(), &to_json(key)])?.is_empty())
 }
 
-/// What the older rows hold in each added column. PostgreSQL keeps that in the catalogue until
+/// What the older rows hold in each added column. PostgreSQL keeps that in the catalog until
 /// the table is rewritten; after that the table is marked stale, so that its rows are sent again.
 fn filling(
     sql: &mut Connection,
-    state: &mut TableState,
-    now: &Sighting,
+    state: &mut PostgresTable,
+    now: &CatalogSnapshot,
     old: &Table,
     new: &Table,
 ) -> Result<Row> {
@@ -162,7 +169,7 @@ fn filling(
         }
         let has_forgotten = (now.leaves())
             .any(|(oid, part)| part.file != state.seen.file_of(oid) && !keepers.contains(&oid));
-        // One that is older than the last sighting was generated, and so left out, until now.
+        // One that is older than the last snapshot was generated, and so left out, until now.
         let is_old = now.named(&column.name).map(|is| is.number <= state.seen.last_number);
         state.is_stale |= values.len() > 1 || has_forgotten || is_old.unwrap_or(true);
     }

@@ -1,25 +1,23 @@
-//! What the catalogue says of the tables. OIDs are written into the SQL, not bound, so that the
+//! What the catalog says of the tables. OIDs are written into the SQL, not bound, so that the
 //! same queries run inside a replication connection's snapshot.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use afterimage_model::{Error, Result, Table, TableName, TableSelection};
+use afterimage_model::{Error, Result, TableName, TableSelection};
 use jiff::Timestamp;
 
-use super::sighting::Sighting;
-use super::state::{Phase, TableState};
-use crate::types::Types;
+use super::catalog_snapshot::CatalogSnapshot;
+use super::state::PostgresTable;
 use crate::wire::{Connection, qualified};
 
-/// A test of `pg_attribute`. From version 18 the log can carry stored generated columns.
+/// A condition on `pg_attribute`. From version 18 the log can carry stored generated columns.
 pub(super) const IS_LOGGED_COLUMN: &str = "(attgenerated = ''
     OR attgenerated = 's' AND current_setting('server_version_num')::int >= 180000)";
 
-pub(super) struct SourceTable {
+pub(super) struct CatalogTable {
     pub oid: u32,
     pub name: TableName,
-    pub sighting: Sighting,
+    pub snapshot: CatalogSnapshot,
     /// Generated columns that the log does not carry, and so the load leaves out too.
     pub omitted: Vec<String>,
     pub key: Vec<String>,
@@ -73,12 +71,16 @@ pub(super) fn check_selection<'a>(
     mut names: impl Iterator<Item = &'a TableName> + Clone,
 ) -> Result<()> {
     if let Some(pattern) = selection.unmatched(names.clone()) {
-        return Err(Error::new(format!("--tables {pattern} matches no table"))
-            .with_cause(afterimage_model::UnmatchedPattern)
-            .fix("check the name and the database; a partition goes by its parent's name"));
+        return Err(no_such_table(pattern));
     }
     let empty = || Error::new("the source database has no tables").fix("check the URL's database");
     names.next().map(drop).ok_or_else(empty)
+}
+
+pub(super) fn no_such_table(pattern: &str) -> Error {
+    Error::new(format!("--tables {pattern} matches no table"))
+        .with_cause(afterimage_model::UnmatchedPattern)
+        .fix("check the name and the database; a partition goes by its parent's name")
 }
 
 pub(super) fn oid_list(oids: impl Iterator<Item = u32>) -> String {
@@ -88,9 +90,9 @@ pub(super) fn oid_list(oids: impl Iterator<Item = u32>) -> String {
 pub(super) fn describe(
     sql: &mut Connection,
     names: Vec<(u32, TableName)>,
-) -> Result<Vec<SourceTable>> {
+) -> Result<Vec<CatalogTable>> {
     let oids = oid_list(names.iter().map(|(oid, _)| *oid));
-    let mut sightings = Sighting::of_all(sql, names.iter().map(|(oid, _)| *oid))?;
+    let mut snapshots = CatalogSnapshot::of_all(sql, names.iter().map(|(oid, _)| *oid))?;
     let (mut omitted, mut members) = (BTreeMap::new(), BTreeMap::new());
     for row in sql.execute(&format!(
         "SELECT attrelid, attname FROM pg_attribute
@@ -127,8 +129,8 @@ pub(super) fn describe(
         let omitted = omitted.remove(&oid).unwrap_or_default();
         let key =
             Some(members[0].key.clone()).filter(|key| !key.iter().any(|k| omitted.contains(k)));
-        let sighting = sightings.remove(&oid).ok_or_else(|| changed_meanwhile(&name))?;
-        Ok(SourceTable { oid, name, sighting, omitted, key: key.unwrap_or_default(), members })
+        let snapshot = snapshots.remove(&oid).ok_or_else(|| changed_meanwhile(&name))?;
+        Ok(CatalogTable { oid, name, snapshot, omitted, key: key.unwrap_or_default(), members })
     };
     names.into_iter().map(assemble).collect()
 }
@@ -140,8 +142,8 @@ pub(super) fn changed_meanwhile(name: &TableName) -> Error {
 /// A target that enforces foreign keys takes a load only in this order.
 pub(super) fn parents_first(
     sql: &mut Connection,
-    mut waiting: Vec<SourceTable>,
-) -> Result<Vec<SourceTable>> {
+    mut waiting: Vec<CatalogTable>,
+) -> Result<Vec<CatalogTable>> {
     let mut references = BTreeSet::<(u32, u32)>::new();
     for row in sql.execute("SELECT conrelid, confrelid FROM pg_constraint WHERE contype = 'f'")? {
         references.insert((row.get(0)?, row.get(1)?));
@@ -149,7 +151,7 @@ pub(super) fn parents_first(
     let mut ordered = Vec::new();
     while !waiting.is_empty() {
         let oids: BTreeSet<u32> = waiting.iter().map(|table| table.oid).collect();
-        let is_free = |table: &mut SourceTable| {
+        let is_free = |table: &mut CatalogTable| {
             let mut parents = references.range((table.oid, 0)..=(table.oid, u32::MAX));
             !parents.any(|(child, parent)| child != parent && oids.contains(parent))
         };
@@ -161,7 +163,7 @@ pub(super) fn parents_first(
     Ok(ordered)
 }
 
-impl SourceTable {
+impl CatalogTable {
     /// For `FROM` and the like: the table with its partitions, but not tables that inherit from it.
     pub fn relation(&self) -> String {
         let only = if self.members[0].is_partitioned { "" } else { "ONLY " };
@@ -172,56 +174,25 @@ impl SourceTable {
         self.members.iter().filter(|m| !m.is_partitioned).map(|m| m.estimated_rows).sum()
     }
 
-    pub fn state(&self, phase: Phase) -> TableState {
-        let attributes = self.sighting.attributes.iter();
-        let leaves = self.sighting.leaves().map(|(oid, _)| oid);
-        TableState {
+    /// What the checkpoint is to hold about it.
+    pub fn record(&self) -> PostgresTable {
+        let attributes = self.snapshot.attributes.iter();
+        let leaves = self.snapshot.leaves().map(|(oid, _)| oid);
+        PostgresTable {
             schema: self.name.schema.clone(),
             table: self.name.table.clone(),
             oid: self.oid,
-            phase,
             publication_entry: 0,
-            columns: self.sighting.columns(),
+            columns: self.snapshot.columns(),
             column_numbers: attributes.map(|column| (column.name.clone(), column.number)).collect(),
             key: self.key.clone(),
             key_is_enforced: !self.key.is_empty() && self.key == self.members[0].key,
             defined_at: Timestamp::now(),
-            seen: self.sighting.clone(),
+            seen: self.snapshot.clone(),
             filled: leaves.filter(|oid| *oid != self.oid).collect(),
             truncated_by: None,
             is_stale: false,
             gap: None,
         }
     }
-
-    /// `state` describes these same columns.
-    pub fn definition(
-        &self,
-        state: &TableState,
-        sql: &mut Connection,
-        types: &mut Types,
-    ) -> Result<Arc<Table>> {
-        let mut table = definition(state, sql, types)?;
-        for (column, source) in table.columns.iter_mut().zip(&self.sighting.attributes) {
-            column.nullable = !source.is_required;
-        }
-        Ok(Arc::new(table))
-    }
-}
-
-/// The log does not say which columns are NOT NULL, so here all are nullable.
-pub(super) fn definition(
-    state: &TableState,
-    sql: &mut Connection,
-    types: &mut Types,
-) -> Result<Table> {
-    let columns = state.columns.iter().map(|(name, ty)| types.column(sql, name, *ty));
-    let mut table = Table {
-        name: state.name(),
-        columns: columns.collect::<Result<_>>().map_err(|error| error.at(state.name()))?,
-        key: Vec::new(),
-        defined_at: state.defined_at,
-    };
-    table.key = state.key.iter().filter_map(|name| table.position_of(name)).collect();
-    Ok(table)
 }

@@ -1,64 +1,51 @@
 //! Whether the stream can go on from the checkpoint with nothing missing.
 
-use afterimage_engine::Start;
-use afterimage_model::{Error, Result, TableSelection};
+use std::collections::{BTreeMap, BTreeSet};
 
+use afterimage_capture::{Condition, Continuity, Discovered, Phase, log_gap};
+use afterimage_model::{Error, Result};
+
+use super::PostgresSource;
+use super::catalog::{self, CatalogTable};
 use super::lsn::Lsn;
-use super::publication::Publication;
+use super::publication::{Entries, Publication};
 use super::slot::{self, Slot, SlotStatus};
-use super::state::{POSITION_KEY, Position};
+use super::state::{ConsistentPoint, Position, PostgresTable, TableState, TableStates};
 use crate::wire::Connection;
 
 pub(super) const RESTORED: &str = "the source was restored or failed over to a point before that";
 
-/// Returns where to resume, or `None` if a slot must be made, having dropped any old one.
 pub(super) fn check(
-    sql: &mut Connection,
+    PostgresSource { sql, name, .. }: &mut PostgresSource,
     replication: &mut Connection,
-    name: &str,
-    start: &Start,
-) -> Result<Option<Position>> {
-    let slot = Slot(name);
-    let status = slot.status(sql)?;
+    position: Option<Position>,
+) -> Result<Continuity<Position>> {
+    let slot = Slot(name).status(sql)?;
     let is_published = Publication(name).owner(sql)?.is_some();
-    let position = start.checkpoint.parse::<Position>(POSITION_KEY)?;
-    if is_foreign(status.as_ref(), is_published || position.is_some()) {
-        return Err(slot.taken());
+    if is_foreign(slot.as_ref(), is_published || position.is_some()) {
+        return Err(Slot(name).taken());
     }
-
-    if let Some(position) = position {
-        let is_restored = !slot::history_includes(replication, position)?;
-        let why = match is_restored {
-            true => Some(RESTORED.to_owned()),
-            false => break_in(name, status.as_ref(), is_published, position.lsn),
-        };
-        let Some(why) = why else { return Ok(Some(position)) };
-        let confirmed = status.and_then(|status| status.confirmed);
-        let rest = confirmed.filter(|_| is_published && !is_restored);
-        let rest = rest.map(|lsn| Position { lsn, ..position });
-        let gap = describe_gap(position.lsn, &why);
-        let reloads_all = start.options.reload.as_ref().is_some_and(TableSelection::is_everything);
-        if !reloads_all && !start.options.accept_gap {
-            return Err(Error::new(gap).fix(
-                "load every table again with --reload, or go on without what was missed with --accept-gap",
-            ));
-        }
-        tracing::warn!("{gap}; {}", if reloads_all { "loading again" } else { "going on" });
-        if rest.is_some() && !reloads_all {
-            return Ok(rest);
-        }
+    let Some(position) = position else { return Ok(Continuity::Afresh) };
+    if !slot::history_includes(replication, position)? {
+        return Ok(Continuity::Gap { error: gap(position.lsn, RESTORED), rest: None });
     }
-    slot.remove(sql)?;
-    Ok(None)
+    let timeline = slot::end_of_log(replication)?.timeline;
+    let Some(cause) = cause_of_gap(name, slot.as_ref(), is_published, position.lsn) else {
+        return Ok(Continuity::From(Position { timeline, ..position }));
+    };
+    let confirmed = slot.and_then(|slot| slot.confirmed).filter(|_| is_published);
+    let rest = confirmed.map(|lsn| Position { lsn, timeline });
+    Ok(Continuity::Gap { error: gap(position.lsn, &cause), rest })
 }
 
-/// Our slot is always made after our publication, so one that has no `precedent` is another's.
-pub(super) fn is_foreign(slot: Option<&SlotStatus>, precedent: bool) -> bool {
-    slot.is_some_and(|slot| !slot.is_in_this_database || !precedent)
+/// We make our slot only after our publication. So a slot is another's unless the pipeline
+/// `has_run` far enough to have a publication or a position.
+pub(super) fn is_foreign(slot: Option<&SlotStatus>, has_run: bool) -> bool {
+    slot.is_some_and(|slot| !slot.is_in_this_database || !has_run)
 }
 
 /// Why the slot cannot send all that follows `position`, if it cannot.
-pub(super) fn break_in(
+pub(super) fn cause_of_gap(
     name: &str,
     slot: Option<&SlotStatus>,
     is_published: bool,
@@ -75,6 +62,55 @@ pub(super) fn break_in(
     })
 }
 
-pub(super) fn describe_gap(position: Lsn, why: &str) -> String {
-    format!("there is a gap: the target holds changes up to {position}, but {why}")
+pub(super) fn gap(position: Lsn, cause: &str) -> Error {
+    log_gap(&format!("the target holds changes up to {position}, but {cause}"))
+}
+
+/// Compares the `selected` tables with their states, for the planner.
+pub(super) fn check_tables(
+    PostgresSource { sql, name, .. }: &mut PostgresSource,
+    selected: &[CatalogTable],
+    states: &TableStates,
+) -> Result<Vec<Discovered<PostgresTable>>> {
+    let existing: BTreeSet<_> = catalog::list(sql)?.into_iter().map(|(oid, ..)| oid).collect();
+    let entries = Publication(name).entries(sql)?;
+    let mut unselected: BTreeMap<_, _> = states.iter().collect();
+    let mut discovered = Vec::new();
+    for table in selected {
+        let state = unselected.remove(&table.name);
+        let gap = state.and_then(|state| {
+            let cause = cause_of_table_gap(state, table.oid, &entries)?.to_owned();
+            // Whatever the slot still has for the table is sent.
+            let mut resumed = state.clone();
+            if resumed.gap.take().is_none() {
+                let phase = Phase::Following(ConsistentPoint::default());
+                resumed = TableState { phase, table: table.record() };
+            }
+            Some(Condition::Gap { cause, resumed: Some(resumed) })
+        });
+        let condition = gap.unwrap_or(Condition::Sound);
+        discovered.push(Discovered { name: table.name.clone(), condition });
+    }
+    for (name, _) in unselected.into_iter().filter(|(_, state)| existing.contains(&state.oid)) {
+        discovered.push(Discovered { name: name.clone(), condition: Condition::Departed });
+    }
+    Ok(discovered)
+}
+
+/// Why a followed table may have changed without the log saying so. `oid` is that of the table
+/// that has its name now.
+pub(super) fn cause_of_table_gap<'a>(
+    table: &'a PostgresTable,
+    oid: u32,
+    entries: &Entries,
+) -> Option<&'a str> {
+    if let Some(cause) = &table.gap {
+        Some(cause)
+    } else if table.oid != oid {
+        Some("was replaced by another table of that name")
+    } else if table.publication_entry != 0 && entries.get(&oid) != Some(&table.publication_entry) {
+        Some("was unpublished for a time")
+    } else {
+        None
+    }
 }

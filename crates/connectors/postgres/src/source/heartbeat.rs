@@ -1,6 +1,6 @@
 //! Tells the server that we are alive, and how far the target has committed.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
@@ -25,13 +25,15 @@ pub(super) fn send(replication: &mut Connection, committed: Option<Lsn>) -> Resu
 /// Keeps the stream open, unread, for as long as `work` takes.
 pub(super) fn during<T>(replication: &mut Connection, work: impl FnOnce() -> T) -> T {
     thread::scope(|scope| {
-        let (_working, done) = mpsc::channel::<()>();
-        // A lost connection shows itself again when the stream is next read.
-        scope.spawn(move || {
-            while done.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout)
-                && send(replication, None).is_ok()
-            {}
-        });
+        let (_working, done) = mpsc::channel();
+        scope.spawn(move || send_until_closed(replication, &done));
         work()
     })
+}
+
+/// A lost connection is not reported here, as the next read of the stream will find it.
+pub(super) fn send_until_closed(replication: &mut Connection, channel: &Receiver<()>) {
+    while channel.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout)
+        && send(replication, None).is_ok()
+    {}
 }

@@ -19,7 +19,7 @@ struct Label {
 
 /// A bad label is only a warning: any role may write one, and nobody can take it out of the log.
 pub(super) fn read(content: &[u8], commit: Lsn, is_late: bool) -> Option<Arc<Origin>> {
-    let fault = match serde_json::from_slice::<Label>(content) {
+    let error = match serde_json::from_slice::<Label>(content) {
         Ok(_) if is_late => "it must come before the first change".to_owned(),
         Ok(label) => {
             return Some(Arc::new(Origin {
@@ -32,6 +32,6 @@ pub(super) fn read(content: &[u8], commit: Lsn, is_late: bool) -> Option<Arc<Ori
         }
         Err(error) => format!("it is no JSON object of strings: {error}"),
     };
-    tracing::warn!("the label of transaction {commit} is left out, because {fault}");
+    tracing::warn!("the label of transaction {commit} is left out, because {error}");
     None
 }

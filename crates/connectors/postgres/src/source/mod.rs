@@ -1,61 +1,65 @@
-//! PostgreSQL as a source: a consistent load, then logical replication. [`run`] has the argument.
+//! PostgreSQL as a source: a consistent load, then logical replication. [`database`] has the argument.
 
 mod alterations;
 mod catalog;
+mod catalog_snapshot;
+mod catalog_watch;
 mod cells;
 mod continuity;
+mod database;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod heartbeat;
 pub mod inspection;
 mod label;
-mod load;
 mod lsn;
 mod pgoutput;
-mod plan;
 mod preflight;
 mod publication;
 mod reader;
 mod relations;
-mod rows;
-mod run;
-mod sighting;
-mod silence;
+mod resend;
+mod sampling;
+mod scan;
 mod slot;
 mod state;
 mod stream;
 mod transactions;
-mod upkeep;
-mod watch;
+mod unlogged;
 
+use afterimage_capture::SourceTable;
 use afterimage_engine::{
     Lease, LeaseKeeper, Load, Options, Outlet, Owner, Source, SourceInfo, Start,
 };
+use afterimage_model::{Column, ColumnId, Table};
 use afterimage_model::{Error, Result, TableName};
 use afterimage_settings::{Settings, UserKey, UserKeys};
 
-use self::catalog::SourceTable;
+use self::catalog::CatalogTable;
+use self::database::PostgresDatabase;
 use self::preflight::IdentityPolicy;
 pub use self::preflight::SETTINGS;
 use self::publication::Publication;
-use self::run::Run;
 use self::slot::Slot;
+use self::state::PostgresTable;
 use crate::address::Address;
+use crate::types::Types;
 use crate::wire::{AdvisoryLock, Connection, LeaseSession, Mode};
 
 /// The first half of the advisory lock that is a pipeline's lease.
 const LEASE_CLASS: u32 = 0x6166_7431;
-/// That of the mark on a run's other sessions, which hold the slot and the snapshots.
+/// The first half of the lock that tags a run's other sessions, which hold its slot and snapshots.
 const READER_CLASS: u32 = 0x6166_7430;
 
 pub struct PostgresSource {
     address: Address,
     sql: Connection,
     identity: String,
-    /// Of the slot and of the publication.
+    /// The name of both the slot and the publication.
     name: String,
     identity_policy: IdentityPolicy,
     keys: UserKeys,
+    types: Types,
     keeper: LeaseKeeper<LeaseSession>,
 }
 
@@ -74,12 +78,13 @@ impl PostgresSource {
             name: format!("afterimage_{}", pipeline_name.to_lowercase().replace('-', "_")),
             identity_policy: IdentityPolicy::new(settings),
             keys: UserKeys::new(settings)?,
+            types: Types::default(),
             keeper: LeaseKeeper::Idle,
         })
     }
 
-    /// With the keys that `--key` gives, and parents before the tables that refer to them.
-    fn describe_all(&mut self, names: Vec<(u32, TableName)>) -> Result<Vec<SourceTable>> {
+    /// Describes the tables with the keys that `--key` gives, each before those that refer to it.
+    fn describe_all(&mut self, names: Vec<(u32, TableName)>) -> Result<Vec<CatalogTable>> {
         let tables = catalog::describe(&mut self.sql, names)?;
         let mut tables = catalog::parents_first(&mut self.sql, tables)?;
         for table in tables.iter_mut().filter(|table| table.key.is_empty()) {
@@ -87,7 +92,7 @@ impl PostgresSource {
                 table.key = key;
             }
             if let Some(unknown) =
-                table.key.iter().find(|name| table.sighting.named(name).is_none())
+                table.key.iter().find(|name| table.snapshot.named(name).is_none())
             {
                 return Err(Error::usage(format!("--key: {} has no column {unknown}", table.name)));
             }
@@ -95,15 +100,40 @@ impl PostgresSource {
         Ok(tables)
     }
 
+    /// The log does not say which columns are NOT NULL, so here all are nullable.
+    fn definition(&mut self, table: &PostgresTable) -> Result<Table> {
+        let column = |(name, ty): &(String, _)| {
+            let id = table.column_numbers.get(name).map(|it| ColumnId(it.unsigned_abs().into()));
+            Ok(Column { id, ..self.types.column(&mut self.sql, name, *ty)? })
+        };
+        let columns = table.columns.iter().map(column).collect::<Result<_>>();
+        let position = |name| table.columns.iter().position(|(column, _)| column == name);
+        Ok(Table {
+            name: table.name(),
+            columns: columns.map_err(|error| error.at(table.name()))?,
+            key: table.key.iter().filter_map(position).collect(),
+            defined_at: table.defined_at,
+        })
+    }
+
+    /// The definition with the NOT NULL constraints that the catalog last showed.
+    fn declared_definition(&mut self, table: &PostgresTable) -> Result<Table> {
+        let mut definition = self.definition(table)?;
+        for column in &mut definition.columns {
+            column.nullable = !table.seen.named(&column.name).is_some_and(|it| it.is_required);
+        }
+        Ok(definition)
+    }
+
     fn connect_for_sql(&self) -> Result<Connection> {
-        self.connect_marked(Mode::Sql)
+        self.connect_tagged(Mode::Sql)
     }
 
     fn connect_for_replication(&self) -> Result<Connection> {
-        self.connect_marked(Mode::Replication)
+        self.connect_tagged(Mode::Replication)
     }
 
-    fn connect_marked(&self, mode: Mode) -> Result<Connection> {
+    fn connect_tagged(&self, mode: Mode) -> Result<Connection> {
         let mut connection = open(&self.address, mode)?;
         AdvisoryLock::new(READER_CLASS, &self.name).mark(&mut connection)?;
         Ok(connection)
@@ -144,17 +174,19 @@ impl Source for PostgresSource {
             // A copy that lost its lease in a pause, or a connection that stalled, keeps the slot.
             AdvisoryLock::new(READER_CLASS, &self.name).evict(&mut self.sql)?;
         }
+        let run = |source: &mut Self, outlet| {
+            afterimage_capture::run(&mut PostgresDatabase::new(source), start, outlet)
+        };
         if start.options.load == Load::Only {
-            return Run::new(self, start, outlet)?.load_only();
+            return run(self, outlet);
         }
         publication::remove_abandoned(&mut self.sql)?;
         if !start.target.has_no_checkpoint {
-            return Run::new(self, start, outlet)?.load_and_follow();
+            return run(self, outlet);
         }
         self.name = format!("{}{}", publication::TEMPORARY_PREFIX, uuid::Uuid::new_v4().simple());
         self.lease()?;
-        let outcome = Run::new(self, start, outlet).and_then(Run::load_and_follow);
-        outcome.and(Publication(&self.name).remove(&mut self.sql))
+        run(self, outlet).and(Publication(&self.name).remove(&mut self.sql))
     }
 
     fn removal_by_hand(&self) -> Option<String> {

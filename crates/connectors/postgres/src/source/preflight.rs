@@ -1,11 +1,12 @@
 //! What must be true of the server and the tables before anything is made.
 
 use afterimage_engine::inspection::{Finding, Findings};
+use afterimage_model::Remedy;
 use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting, Settings};
 use tracing::info;
 
-use super::catalog::{Member, SourceTable};
+use super::catalog::{CatalogTable, Member};
 use crate::wire::Connection;
 
 const REPLICA_IDENTITY: Setting = Setting {
@@ -41,10 +42,7 @@ pub(super) fn check_server(sql: &mut Connection) -> Result<()> {
             "the source has wal_level = {}, so it does not log changes to rows",
             row.text(0)
         ))
-        .fix(afterimage_model::Remedy::sql_and(
-            "ALTER SYSTEM SET wal_level = logical;",
-            "then restart PostgreSQL",
-        ))),
+        .fix(Remedy::sql_and("ALTER SYSTEM SET wal_level = logical;", "then restart PostgreSQL"))),
         _ => Ok(()),
     }
 }
@@ -69,10 +67,10 @@ impl IdentityPolicy {
     pub fn enforce(
         self,
         sql: &mut Connection,
-        tables: &[SourceTable],
+        tables: &[&CatalogTable],
         needs_whole_rows: Option<&str>,
     ) -> Result<()> {
-        tables.iter().try_for_each(check_logged)?;
+        tables.iter().copied().try_for_each(check_logged)?;
         let lacks = tables.iter().filter_map(|table| self.lack(table, needs_whole_rows));
         let (problems, statements): (Vec<_>, Vec<_>) = lacks.map(|it| (it.message, it.sql)).unzip();
         let statements = statements.concat();
@@ -80,7 +78,7 @@ impl IdentityPolicy {
             for statement in statements {
                 // While it waits for its lock, the application's queries would queue behind it.
                 sql.execute(&format!("SET LOCAL lock_timeout = '250ms'; {statement}"))
-                    .map_err(|fault| Error::from(fault).at(statement.trim_end_matches(';')))?;
+                    .map_err(|error| Error::from(error).at(statement.trim_end_matches(';')))?;
                 info!("ran {statement}");
             }
         } else if !problems.is_empty() {
@@ -93,7 +91,7 @@ impl IdentityPolicy {
     /// What [`IdentityPolicy::enforce`] would refuse or alter.
     pub fn inspect(
         self,
-        tables: &[SourceTable],
+        tables: &[CatalogTable],
         needs_whole_rows: Option<&str>,
         findings: &mut Findings,
     ) {
@@ -109,7 +107,7 @@ impl IdentityPolicy {
         }
     }
 
-    fn lack(self, table: &SourceTable, needs_whole_rows: Option<&str>) -> Option<Finding> {
+    fn lack(self, table: &CatalogTable, needs_whole_rows: Option<&str>) -> Option<Finding> {
         let needs_whole_rows = needs_whole_rows.filter(|_| !self.allows_partial_rows);
         let lacking: Vec<_> = (table.members.iter())
             .filter_map(|member| Some((&member.name, shortfall(table, member, needs_whole_rows)?)))
@@ -120,20 +118,18 @@ impl IdentityPolicy {
     }
 }
 
-fn check_logged(table: &SourceTable) -> Result<()> {
+fn check_logged(table: &CatalogTable) -> Result<()> {
     let Some(Member { name, .. }) = table.members.iter().find(|member| !member.is_logged) else {
         return Ok(());
     };
-    Err(Error::new(format!("changes to {name} are not logged")).fix(
-        afterimage_model::Remedy::sql_and(
-            format!("ALTER TABLE {name} SET LOGGED;"),
-            "or leave it out with --tables",
-        ),
-    ))
+    Err(Error::new(format!("changes to {name} are not logged")).fix(Remedy::sql_and(
+        format!("ALTER TABLE {name} SET LOGGED;"),
+        "or leave it out with --tables",
+    )))
 }
 
 fn shortfall(
-    table: &SourceTable,
+    table: &CatalogTable,
     member: &Member,
     needs_whole_rows: Option<&str>,
 ) -> Option<String> {

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use afterimage_engine::{Owner, to_json};
 use afterimage_model::{Error, Result};
 
-use super::catalog::SourceTable;
-use crate::wire::{Connection, Fault, literal};
+use super::catalog::CatalogTable;
+use crate::wire::{Connection, literal};
 
 /// The start of the names of publications made for standard output. No `--name` leads to it.
 pub(super) const TEMPORARY_PREFIX: &str = "temporary_afterimage_";
@@ -46,13 +46,13 @@ impl Publication<'_> {
     pub fn publish(
         &self,
         sql: &mut Connection,
-        tables: &[SourceTable],
+        tables: &[&CatalogTable],
         owner: &Owner,
     ) -> Result<Entries> {
         let name = self.0;
         let known_owner = self.owner(sql)?;
         let entries = self.entries(sql)?;
-        let is_listed = |table: &SourceTable| entries.contains_key(&table.oid);
+        let is_listed = |table: &&CatalogTable| entries.contains_key(&table.oid);
         if known_owner.as_ref() == Some(owner)
             && entries.len() == tables.len()
             && tables.iter().all(is_listed)
@@ -82,13 +82,13 @@ impl Publication<'_> {
              COMMENT ON PUBLICATION {name} IS {}",
             literal(&to_json(owner)),
         ))
-        .map_err(explain_privileges)?;
+        .map_err(explain)?;
         self.entries(sql)
     }
 
-    pub fn add(&self, sql: &mut Connection, tables: &[SourceTable]) -> Result<Entries> {
+    pub fn add(&self, sql: &mut Connection, tables: &[&CatalogTable]) -> Result<Entries> {
         sql.execute(&format!("ALTER PUBLICATION {} ADD TABLE {}", self.0, relations(tables)))
-            .map_err(explain_privileges)?;
+            .map_err(explain)?;
         self.entries(sql)
     }
 
@@ -98,20 +98,18 @@ impl Publication<'_> {
     }
 }
 
-fn relations(tables: &[SourceTable]) -> String {
-    tables.iter().map(SourceTable::relation).collect::<Vec<_>>().join(", ")
+fn relations(tables: &[&CatalogTable]) -> String {
+    tables.iter().map(|table| table.relation()).collect::<Vec<_>>().join(", ")
 }
 
-fn explain_privileges(fault: Fault) -> Error {
-    if fault.code() == "42P01" {
-        return Error::transient("a table was dropped while it was being published");
-    }
-    let is_denied = fault.code() == "42501";
-    let error = Error::from(fault).at("cannot publish the tables");
-    if is_denied {
-        error.fix("connect as the tables' owner, with CREATE on the database")
-    } else {
-        error
+fn explain(error: impl Into<Error>) -> Error {
+    let error = error.into().at("cannot publish the tables");
+    match error.code() {
+        Some("42P01") => {
+            Error::transient("a table was dropped while it was being published").with_cause(error)
+        }
+        Some("42501") => error.fix("connect as the tables' owner, with CREATE on the database"),
+        _ => error,
     }
 }
 

@@ -6,27 +6,20 @@ use std::sync::Arc;
 use afterimage_engine::{Checkpoint, RowVisitor, TableReader, ValueFilter, Watermark};
 use afterimage_model::{Result, Table, TableName, TableSelection, Type};
 
-use super::cells::copied_row;
-use super::load::explain;
-use super::state::{POSITION_KEY, Phase, Position, TableState};
-use super::{PostgresSource, catalog, slot};
-use crate::types::Types;
+use super::state::{POSITION, TableStates};
+use super::{PostgresSource, catalog, scan, slot};
 use crate::wire::{identifier, literal};
 
 struct PostgresReader {
     source: PostgresSource,
-    types: Types,
+
     /// For each table that was described, SQL for its own rows.
     relations: HashMap<TableName, String>,
 }
 
 impl PostgresSource {
     pub fn into_reader(self) -> Box<dyn TableReader> {
-        Box::new(PostgresReader {
-            source: self,
-            types: Types::default(),
-            relations: HashMap::new(),
-        })
+        Box::new(PostgresReader { source: self, relations: HashMap::new() })
     }
 }
 
@@ -36,11 +29,7 @@ impl PostgresReader {
         tables
             .map(|table| {
                 self.relations.insert(table.name.clone(), table.relation());
-                table.definition(
-                    &table.state(Phase::Waiting),
-                    &mut self.source.sql,
-                    &mut self.types,
-                )
+                self.source.declared_definition(&table.record()).map(Arc::new)
             })
             .collect()
     }
@@ -62,39 +51,31 @@ impl TableReader for PostgresReader {
     fn scan(
         &mut self,
         table: &Table,
-        among: Option<&ValueFilter>,
+        filter: Option<&ValueFilter>,
         visit: &mut RowVisitor,
     ) -> Result<()> {
         let relation = self.relations.get(&table.name);
         let relation = relation.ok_or_else(|| catalog::changed_meanwhile(&table.name))?;
-        let columns: Vec<_> = table.columns.iter().map(|it| identifier(&it.name)).collect();
-        let (columns, test) = (columns.join(", "), among.map(|it| test(table, it)));
-        let (sql, test) = (&mut self.source.sql, test.unwrap_or_default());
-        sql.queue_sql(&format!("COPY (SELECT {columns} FROM {relation}{test}) TO STDOUT"))?;
-        sql.send()?;
-        while let Some(line) = sql.copy_data().map_err(|fault| explain(fault).at(&table.name))? {
-            if !line.is_empty() && visit(copied_row(line, &table.columns)?)?.is_break() {
-                return Ok(());
-            }
-        }
-        Ok(sql.finish().map(drop)?)
+        let from =
+            format!("{relation}{}", filter.map(|it| where_clause(table, it)).unwrap_or_default());
+        let copied = scan::copy(&mut self.source.sql, table, &from, visit);
+        copied.map(drop).map_err(|error| error.at(&table.name))
     }
 
     fn replicated_tables(&self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>> {
-        let states = TableState::read_all(checkpoint)?.into_iter();
-        Ok(states.map(|(name, state)| (name, !state.needs_load())).collect())
+        Ok(TableStates::read(checkpoint)?.carried())
     }
 
     fn watermark(&mut self) -> Result<Watermark> {
         let marker = slot::marker(&mut self.source.sql)?;
         Ok(Box::new(move |checkpoint| {
-            Ok(checkpoint.parse::<Position>(POSITION_KEY)?.is_some_and(|it| it.lsn >= marker))
+            Ok(checkpoint.read(&POSITION)?.is_some_and(|it| it.lsn >= marker))
         }))
     }
 }
 
 /// A value that the column cannot hold would be an error, so it is left out.
-fn test(table: &Table, ValueFilter { column, values }: &ValueFilter) -> String {
+fn where_clause(table: &Table, ValueFilter { column, values }: &ValueFilter) -> String {
     let column = &table.columns[*column];
     let fitting = values.iter().filter(|it| !it.contains('\0') && column.ty.canonical(it).is_ok());
     let list: String = fitting.map(|value| literal(value) + ", ").collect();

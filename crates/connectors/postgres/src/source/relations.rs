@@ -3,34 +3,29 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use afterimage_engine::Outlet;
-use afterimage_model::{Error, Event, Result, Table};
+use afterimage_model::{Error, Event, Result, Table, TableName};
 use jiff::Timestamp;
-use tracing::info;
 
+use super::catalog_snapshot::{CatalogSnapshot, RecentSnapshots};
 use super::lsn::Lsn;
 use super::pgoutput::{Commit, Relation};
-use super::sighting::{Glimpses, Sighting};
-use super::state::{TableState, TableStates, Update};
-use super::{alterations, catalog};
-use crate::types::Types;
-use crate::wire::Connection;
+use super::state::{Capture, TableState, TableStates};
+use super::{PostgresSource, alterations};
 
+#[derive(Default)]
 pub(super) struct Relations {
-    followed: HashMap<u32, Followed>,
+    followed: HashMap<u32, FollowedRelation>,
     /// The table that the message just before described. Its partition's description comes next.
     just_described: Option<u32>,
-    pub types: Types,
-    pub glimpses: Glimpses,
-    /// Changed states, for the checkpoint at the end of the transaction.
-    pub updates: Vec<Update>,
+    pub recent: RecentSnapshots,
 }
 
-struct Followed {
-    state: TableState,
-    /// A description is weighed only when a change needs it: one from before the table's
-    /// snapshot may be long out of date.
-    unweighed: Option<Relation>,
+struct FollowedRelation {
+    name: TableName,
+    /// The log's latest description, until a change needs it. It is not applied sooner, because
+    /// one from before the table's snapshot may be long out of date.
+    pending: Option<Relation>,
+    /// It is there once the stream has passed the table's join point.
     layout: Option<Layout>,
     has_partition_with_keys_only: bool,
 }
@@ -41,90 +36,66 @@ pub(super) struct Layout {
 }
 
 impl Relations {
-    pub fn new(states: TableStates, types: Types) -> Self {
-        let mut relations = Self {
-            followed: HashMap::new(),
-            just_described: None,
-            types,
-            glimpses: Glimpses::default(),
-            updates: Vec::new(),
-        };
-        relations.add(states);
-        relations
-    }
-
-    pub fn add(&mut self, states: TableStates) {
-        self.followed.extend(states.into_values().map(|state| {
-            let (unweighed, layout, has_partition_with_keys_only) = (None, None, false);
-            (state.oid, Followed { state, unweighed, layout, has_partition_with_keys_only })
-        }));
-    }
-
-    pub fn remove(&mut self, oid: u32) {
-        self.updates.extend(self.followed.remove(&oid).map(|followed| followed.state.deletion()));
-    }
-
-    pub fn states(&self) -> impl Iterator<Item = &TableState> {
-        self.followed.values().map(|followed| &followed.state)
-    }
-
-    pub fn state(&self, oid: u32) -> Option<&TableState> {
-        self.followed.get(&oid).map(|followed| &followed.state)
-    }
-
-    pub fn amend(&mut self, oid: u32, change: impl FnOnce(&mut TableState)) {
-        if let Some(followed) = self.followed.get_mut(&oid) {
-            change(&mut followed.state);
-            self.updates.push(followed.state.update());
+    pub fn add_missing(&mut self, tables: &TableStates) {
+        for (name, state) in tables.iter() {
+            self.followed.entry(state.oid).or_insert_with(|| FollowedRelation {
+                name: name.clone(),
+                pending: None,
+                layout: None,
+                has_partition_with_keys_only: false,
+            });
         }
     }
 
+    pub fn remove(&mut self, oid: u32, tables: &mut TableStates) -> Option<TableState> {
+        tables.remove(&self.followed.remove(&oid)?.name)
+    }
+
     /// `commit` ends the transaction that the description is part of.
-    pub fn describe(&mut self, relation: Relation, commit: Lsn) {
-        let parent = self.just_described.take();
-        if let Some(followed) = self.followed.get_mut(&relation.oid) {
-            self.just_described = Some(relation.oid);
-            followed.unweighed = Some(relation);
+    pub fn describe(&mut self, relation: Relation, commit: Lsn, tables: &mut TableStates) {
+        let (parent, oid) = (self.just_described.take(), relation.oid);
+        if let Some(followed) = self.followed.get_mut(&oid) {
+            self.just_described = Some(oid);
+            followed.pending = Some(relation);
         } else if let Some(parent) = parent.and_then(|oid| self.followed.get_mut(&oid)) {
             // A new partition does not inherit REPLICA IDENTITY FULL, yet its keys arrive
             // labelled as its parent's whole rows.
             parent.has_partition_with_keys_only |= !relation.logs_whole_rows;
             // It is described only once, so this may stand for changes after the snapshot too.
-            let state = &mut parent.state;
-            let counts = state.follows(commit) || state.seen.parts.contains_key(&relation.oid);
-            if counts && state.filled.insert(relation.oid) {
-                self.updates.push(state.update());
+            let is_newly_filled = tables.get(&parent.name).is_some_and(|state| {
+                !state.filled.contains(&oid)
+                    && (state.needs(commit) || state.seen.parts.contains_key(&oid))
+            });
+            if is_newly_filled && let Some(state) = tables.edit(&parent.name) {
+                state.filled.insert(oid);
             }
         }
     }
 
-    /// `None` if the change is not ours to send: its table's load includes it, or the table has
-    /// left the pipeline. Any alteration that precedes the change goes to `outlet`.
+    /// Returns `None` if the change is not to be sent, because its table's load includes it or the
+    /// table has left the pipeline. Any alteration that precedes the change is sent first.
     #[inline]
     pub fn layout(
         &mut self,
         oid: u32,
         commit: &Commit,
-        sql: &mut Connection,
-        outlet: &mut Outlet,
+        source: &mut PostgresSource,
+        capture: &mut Capture,
     ) -> Result<Option<&Layout>> {
         self.just_described = None;
         let Some(followed) = self.followed.get_mut(&oid) else { return Ok(None) };
-        if !followed.state.follows(commit.lsn) {
+        if followed.layout.is_none()
+            && !capture.tables.get(&followed.name).is_some_and(|state| state.needs(commit.lsn))
+        {
             return Ok(None);
         }
-        if let Some(relation) = followed.unweighed.take() {
-            self.updates.extend(followed.alter(
-                &relation,
-                self.glimpses.take(oid, commit.xid),
-                commit.at,
-                sql,
-                &mut self.types,
-                outlet,
-            )?);
-            let table = match followed.layout.take() {
-                Some(layout) => layout.table,
-                None => Arc::new(catalog::definition(&followed.state, sql, &mut self.types)?),
+        if let Some(relation) = followed.pending.take() {
+            let recent = self.recent.take(oid, commit.xid);
+            followed.alter(&relation, recent, commit.at, source, capture)?;
+            let table = match (followed.layout.take(), capture.tables.get(&followed.name)) {
+                (Some(layout), _) => layout.table,
+                (None, Some(state)) => Arc::new(source.definition(state)?),
+                (None, None) => return Ok(None),
             };
             let keys_only = followed.has_partition_with_keys_only && !table.key.is_empty();
             followed.layout =
@@ -138,44 +109,33 @@ impl Relations {
     pub fn alter(
         &mut self,
         relation: &Relation,
-        sql: &mut Connection,
-        outlet: &mut Outlet,
+        source: &mut PostgresSource,
+        capture: &mut Capture,
     ) -> Result<()> {
-        if let Some(followed) = self.followed.get_mut(&relation.oid) {
-            let now = Timestamp::now();
-            self.updates.extend(followed.alter(
-                relation,
-                None,
-                now,
-                sql,
-                &mut self.types,
-                outlet,
-            )?);
-        }
-        Ok(())
+        let Some(followed) = self.followed.get_mut(&relation.oid) else { return Ok(()) };
+        followed.alter(relation, None, Timestamp::now(), source, capture)
     }
 }
 
-impl Followed {
+impl FollowedRelation {
     fn alter(
         &mut self,
         relation: &Relation,
-        glimpse: Option<Sighting>,
+        recent: Option<CatalogSnapshot>,
         at: Timestamp,
-        sql: &mut Connection,
-        types: &mut Types,
-        outlet: &mut Outlet,
-    ) -> Result<Option<Update>> {
-        let Some(alteration) =
-            alterations::follow(sql, types, &mut self.state, relation, glimpse, at)?
-        else {
-            return Ok(None);
-        };
-        info!("{} has been altered", alteration.new.name);
-        if let Some(layout) = &mut self.layout {
-            layout.table = alteration.new.clone();
+        source: &mut PostgresSource,
+        capture: &mut Capture,
+    ) -> Result<()> {
+        let Some(state) = capture.tables.get(&self.name) else { return Ok(()) };
+        if let Some((table, alteration)) = alterations::follow(source, state, relation, recent, at)?
+        {
+            tracing::info!("{} has been altered", self.name);
+            if let Some(layout) = &mut self.layout {
+                layout.table = alteration.new.clone();
+            }
+            capture.outlet.push(Event::Alter(Arc::new(alteration)));
+            capture.tables.insert(TableState { phase: state.phase, table });
         }
-        outlet.push(Event::Alter(Arc::new(alteration)));
-        Ok(Some(self.state.update()))
+        Ok(())
     }
 }

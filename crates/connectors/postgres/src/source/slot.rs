@@ -9,6 +9,9 @@ use super::lsn::Lsn;
 use super::state::Position;
 use crate::wire::Connection;
 
+const OBJECT_IN_USE: &str = "55006";
+const UNDEFINED_OBJECT: &str = "42704";
+
 /// Its name needs no quoting.
 pub(super) struct Slot<'a>(pub &'a str);
 
@@ -67,27 +70,27 @@ impl Slot<'_> {
             }
         }
         let reply =
-            replication.finish().map_err(|fault| Error::from(fault).at("cannot make a slot"))?;
+            replication.finish().map_err(|error| Error::from(error).at("cannot make a slot"))?;
         reply.rows.first().ok_or_else(|| Error::new("PostgreSQL made no slot"))?.get(1).map(Some)
     }
 
     /// A walsender that has just lost its client keeps the slot for a moment.
     pub fn remove(&self, sql: &mut Connection) -> Result<()> {
-        let give_up = Instant::now() + Duration::from_secs(5);
+        let deadline = Instant::now() + Duration::from_secs(5);
         loop {
-            match sql.query("SELECT pg_drop_replication_slot($1)", &[self.0]) {
-                Err(fault) if fault.code() == "55006" && Instant::now() < give_up => {
+            match sql.query("SELECT pg_drop_replication_slot($1)", &[self.0]).map_err(Error::from) {
+                Err(error) if error.code() == Some(OBJECT_IN_USE) && Instant::now() < deadline => {
                     std::thread::sleep(Duration::from_millis(50));
                 }
-                Err(fault) if fault.code() != "42704" => return Err(fault.into()),
+                Err(error) if error.code() != Some(UNDEFINED_OBJECT) => return Err(error),
                 _ => return Ok(()),
             }
         }
     }
 }
 
-/// For a slot that is made only for its snapshot.
-pub(super) fn passing_name() -> String {
+/// A name for a slot that is made only for its snapshot.
+pub(super) fn temporary_name() -> String {
     format!("afterimage_snapshot_{}", uuid::Uuid::new_v4().simple())
 }
 

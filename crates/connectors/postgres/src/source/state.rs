@@ -2,41 +2,53 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use afterimage_engine::{Checkpoint, to_json};
-use afterimage_model::{Column, Result, Table, TableName, Type};
+use afterimage_capture::{JoinPoint, Phase, SourceTable};
+use afterimage_engine::{Key, KeyOwner};
+use afterimage_model::{Column, Table, TableName, Type};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::catalog_snapshot::{CatalogSnapshot, Xid};
 use super::lsn::Lsn;
-use super::sighting::{Sighting, Xid};
 use crate::types::TypeId;
 
-pub(super) const POSITION_KEY: &str = "position";
-const TABLE_PREFIX: &str = "table/";
+pub(super) const POSITION: Key<Position> = PostgresTable::POSITION;
+/// The next transaction's id, when every table last had the files that its state records.
+pub(super) const HORIZON: Key<Xid> = Key::new(PostgresTable::OWNER, "horizon");
 
-pub(super) type Update = (String, Option<String>);
+pub(super) type TableState = afterimage_capture::TableState<PostgresTable>;
+pub(super) type TableStates = afterimage_capture::TableStates<PostgresTable>;
+pub(super) type Capture<'a, 'o> = afterimage_capture::Capture<'a, 'o, PostgresTable>;
 
 /// Every transaction whose commit record starts before `lsn` is at the target. It is where a
-/// commit ends, never a row's LSN: those neither rise nor are unique.
+/// commit ends, and never a row's LSN, because those neither rise nor are unique.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Position {
     pub lsn: Lsn,
     pub timeline: u32,
 }
 
-impl Position {
-    pub fn update(self) -> Update {
-        (POSITION_KEY.to_owned(), Some(to_json(&self)))
+/// The consistent point of the slot whose snapshot a table was loaded from.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct ConsistentPoint {
+    pub snapshot: Lsn,
+}
+
+impl JoinPoint for ConsistentPoint {
+    type Commit<'a> = Lsn;
+
+    fn precedes(&self, commit: Lsn) -> bool {
+        self.snapshot <= commit
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct TableState {
+pub(super) struct PostgresTable {
     pub schema: String,
     pub table: String,
     pub oid: u32,
-    pub phase: Phase,
-    /// The OID of its row in `pg_publication_rel`, which changes if it is ever unpublished.
+    /// The OID of its row in `pg_publication_rel`, which changes if it is ever unpublished. It is
+    /// 0 until the table is published.
     pub publication_entry: u32,
     pub columns: Vec<(String, TypeId)>,
     /// Each column's `attnum`, which tells it from another that takes its name.
@@ -45,53 +57,30 @@ pub(super) struct TableState {
     /// The source enforced the key when the table was loaded, which it does not for a `--key`.
     pub key_is_enforced: bool,
     pub defined_at: Timestamp,
-    /// The catalogue, when the target was last known to agree with it.
-    pub seen: Sighting,
+    /// The catalog, when the target was last known to agree with it.
+    pub seen: CatalogSnapshot,
     /// The partitions whose rows the target may hold.
     pub filled: BTreeSet<u32>,
     /// The last truncate in the log since `seen`.
     pub truncated_by: Option<Xid>,
     /// Its rows may hold values that the log did not bring.
     pub is_stale: bool,
-    /// What it did that only a reload can mend. This stays until the user has decided.
+    /// The cause of a gap that was found while streaming. It stays until the user has answered it.
     pub gap: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Phase {
-    /// The target has none of its rows.
-    Waiting,
-    /// The target may have some of its rows, so its load starts with a clear.
-    Loading,
-    /// Loaded by `--load only`, from a snapshot that no stream joins.
-    Copied,
-    /// The target has all that was committed before `snapshot`.
-    Following { snapshot: Lsn },
-}
+impl SourceTable for PostgresTable {
+    const OWNER: KeyOwner = KeyOwner { name: "the PostgreSQL source", version: 1 };
+    type Position = Position;
+    type JoinPoint = ConsistentPoint;
+    type StoredPhase = Phase<ConsistentPoint>;
 
-pub(super) type TableStates = BTreeMap<TableName, TableState>;
-
-impl TableState {
-    pub fn read_all(checkpoint: &Checkpoint) -> Result<TableStates> {
-        let entries = checkpoint.parse_all::<Self>(TABLE_PREFIX)?;
-        Ok(entries.into_iter().map(|(_, state)| (state.name(), state)).collect())
-    }
-
-    pub fn name(&self) -> TableName {
+    fn name(&self) -> TableName {
         TableName::new(&self.schema, &self.table)
     }
+}
 
-    pub fn needs_load(&self) -> bool {
-        matches!(self.phase, Phase::Waiting | Phase::Loading)
-    }
-
-    /// Whether a change that committed here is missing from the load.
-    #[inline]
-    pub fn follows(&self, commit: Lsn) -> bool {
-        matches!(self.phase, Phase::Following { snapshot } if snapshot <= commit)
-    }
-
+impl PostgresTable {
     pub fn truncate(&mut self, xid: Xid) {
         self.filled.clear();
         (self.truncated_by, self.is_stale) = (Some(xid), false);
@@ -102,13 +91,5 @@ impl TableState {
         let columns = self.columns.iter().map(|(name, _)| Column::new(name, Type::Text(None)));
         let (name, defined_at) = (self.name(), self.defined_at);
         Table { name, columns: columns.collect(), key: Vec::new(), defined_at }
-    }
-
-    pub fn update(&self) -> Update {
-        (self.deletion().0, Some(to_json(self)))
-    }
-
-    pub fn deletion(&self) -> Update {
-        (format!("{TABLE_PREFIX}{}", to_json(&(&self.schema, &self.table))), None)
     }
 }

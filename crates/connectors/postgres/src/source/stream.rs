@@ -4,19 +4,21 @@
 //! through log that holds nothing for us is committed too, before it is acknowledged. So the slot
 //! is never ahead of the checkpoint, and one that is has been moved by someone else.
 
+use std::sync::mpsc::{self, Sender};
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use afterimage_engine::{Outlet, Start};
+use afterimage_capture::table_gap;
 use afterimage_model::{Error, Result};
 use jiff::SignedDuration;
 
+use super::catalog::CatalogTable;
+use super::catalog_watch::CatalogWatch;
 use super::lsn::Lsn;
-use super::publication::Publication;
-use super::state::{POSITION_KEY, Position};
+use super::resend::Resend;
+use super::state::{Capture, POSITION, Position};
 use super::transactions::Transactions;
-use super::upkeep::{Newcomers, Refresh};
-use super::watch::Watch;
-use super::{PostgresSource, heartbeat, pgoutput, plan, slot};
+use super::{PostgresSource, heartbeat, pgoutput, slot};
 use crate::wire::{BytesReader, Connection};
 
 /// A transaction sent this soon after its commit shows that there is no backlog.
@@ -26,31 +28,42 @@ const FRESH: SignedDuration = SignedDuration::from_millis(50);
 const IDLE_PROGRESS: [(u64, Duration); 2] =
     [(1 << 20, Duration::from_secs(1)), (1, Duration::from_secs(10))];
 
-pub(super) struct Stream<'a, 'o> {
+pub(super) struct Stream {
     replication: Connection,
-    source: &'a mut PostgresSource,
-    start: &'a Start,
-    outlet: &'a mut Outlet<'o>,
     transactions: Transactions,
+    watch: CatalogWatch,
+    resend: Option<Resend>,
+    /// Where `--once` ends.
+    end: Option<Lsn>,
+    is_caught_up: bool,
     last_heartbeat: Instant,
     last_idle_mark: Instant,
-    watch: Watch,
-    newcomers: Newcomers,
-    refresh: Option<Refresh>,
 }
 
-impl<'a, 'o> Stream<'a, 'o> {
+/// A stream that is not being read, as during a load. A thread keeps it from timing out.
+pub(super) struct PausedStream {
+    pause: Sender<()>,
+    thread: JoinHandle<Stream>,
+}
+
+impl PausedStream {
+    pub fn resume(self) -> Stream {
+        drop(self.pause);
+        self.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Stream {
     pub fn open(
         mut replication: Connection,
-        source: &'a mut PostgresSource,
-        start: &'a Start,
-        outlet: &'a mut Outlet<'o>,
-        transactions: Transactions,
+        slot: &str,
+        position: Position,
+        capture: &Capture,
     ) -> Result<Self> {
-        let (name, from) = (&source.name, transactions.read);
+        let from = position.lsn;
         replication.queue_sql(&format!(
-            "START_REPLICATION SLOT {name} LOGICAL {from} \
-             (proto_version '1', publication_names '{name}', messages 'true')",
+            "START_REPLICATION SLOT {slot} LOGICAL {from} \
+             (proto_version '1', publication_names '{slot}', messages 'true')",
         ))?;
         replication.send()?;
         // Its first reply says that the slot is ours; nothing may be sent before that.
@@ -58,153 +71,185 @@ impl<'a, 'o> Stream<'a, 'o> {
         tracing::info!("following changes from {from}");
         Ok(Self {
             replication,
-            source,
-            start,
-            outlet,
-            transactions,
+            transactions: Transactions::new(position),
+            watch: CatalogWatch::new(&capture.start.checkpoint)?,
+            resend: None,
+            end: None,
+            is_caught_up: false,
             last_heartbeat: Instant::now(),
             last_idle_mark: Instant::now(),
-            watch: Watch::new(start)?,
-            newcomers: Newcomers::default(),
-            refresh: None,
         })
     }
 
-    /// Reads until a stop or, with `--once`, until all that was there at the start is dealt with.
-    pub fn follow(mut self) -> Result<()> {
-        self.look()?;
-        let end =
-            self.start.options.once.then(|| slot::marker(&mut self.source.sql)).transpose()?;
-        let mut is_caught_up = false;
-        while !self.is_done(end) {
-            if !self.outlet.has_room()? {
-                self.beat()?;
-            } else if self.replication.has_message() {
-                is_caught_up = self.receive()?.unwrap_or(is_caught_up);
-                self.keep_appointments()?;
-            } else {
-                self.do_chores()?;
-                if is_caught_up {
-                    self.outlet.idle();
-                }
-                self.replication.read_in_gulps(!(is_caught_up && self.transactions.is_between()));
-                if !self.replication.wait()? {
-                    self.outlet.idle();
-                }
-            }
-        }
-        self.finish()
+    pub fn pause(mut self) -> PausedStream {
+        let (pause, paused) = mpsc::channel();
+        let thread = thread::spawn(move || {
+            heartbeat::send_until_closed(&mut self.replication, &paused);
+            self
+        });
+        PausedStream { pause, thread }
     }
 
-    fn is_done(&self, end: Option<Lsn>) -> bool {
-        let is_past = |end| self.transactions.read >= end && self.refresh.is_none();
-        self.transactions.is_between() && (self.outlet.stopping() || end.is_some_and(is_past))
+    /// Reads until new tables appear, and returns them. It returns none after a stop or, with
+    /// `--once`, when all that was there at the start has been dealt with.
+    pub fn follow(
+        &mut self,
+        source: &mut PostgresSource,
+        capture: &mut Capture,
+    ) -> Result<Vec<CatalogTable>> {
+        self.transactions.relations.add_missing(&capture.tables);
+        let mut new_tables = Vec::new();
+        if !self.watch.has_polled() {
+            new_tables = self.poll_catalog(source, capture)?;
+        }
+        if capture.start.options.once && self.end.is_none() && new_tables.is_empty() {
+            self.end = Some(slot::marker(&mut source.sql)?);
+        }
+        while new_tables.is_empty() && !self.is_done(capture) {
+            if !capture.outlet.has_room()? {
+                self.acknowledge_if_due(capture)?;
+            } else if self.replication.has_message() {
+                self.receive(source, capture)?;
+                self.run_deferred_checks(source, capture)?;
+            } else if self.is_poll_due(capture) {
+                new_tables = self.poll_catalog(source, capture)?;
+            } else {
+                self.wait(capture)?;
+            }
+        }
+        self.transactions.mark(capture);
+        Ok(new_tables)
+    }
+
+    fn is_done(&self, capture: &Capture) -> bool {
+        let is_past = |end| self.transactions.read >= end && self.resend.is_none();
+        self.transactions.is_between()
+            && (capture.outlet.stopping() || self.end.is_some_and(is_past))
     }
 
     /// Takes one message, which may show whether we have caught up with the server.
     #[inline]
-    fn receive(&mut self) -> Result<Option<bool>> {
+    fn receive(&mut self, source: &mut PostgresSource, capture: &mut Capture) -> Result<()> {
         let ended = || Error::transient("PostgreSQL ended the stream of changes");
         let mut data = BytesReader(self.replication.copy_data()?.ok_or_else(ended)?);
         if data.0.is_empty() {
-            return Ok(None);
+            return Ok(());
         }
         match data.u8()? {
             b'w' => {
                 let (_start, _end, sent_at) = (data.u64()?, data.u64()?, data.u64()?);
-                let (message, sql) = (pgoutput::parse(data.0)?, &mut self.source.sql);
-                let committed_at = self.transactions.take(message, sql, self.outlet)?;
-                Ok(committed_at.map(|at| pgoutput::time(sent_at).duration_since(at) < FRESH))
+                let message = pgoutput::parse(data.0)?;
+                if let Some(committed_at) = self.transactions.take(message, source, capture)? {
+                    self.is_caught_up =
+                        pgoutput::time(sent_at).duration_since(committed_at) < FRESH;
+                }
             }
             b'k' => {
                 self.transactions.reach(Lsn(data.u64()?));
-                Ok(Some(true))
+                self.is_caught_up = true;
             }
-            other => Err(Error::new(format!("PostgreSQL sent the unknown message {other:#04x}"))),
+            other => {
+                return Err(Error::new(format!(
+                    "PostgreSQL sent the unknown message {other:#04x}"
+                )));
+            }
         }
+        Ok(())
     }
 
-    /// Does what was waiting for the stream to get this far.
+    /// Does the work that was waiting for the stream to reach its present position.
     #[inline]
-    fn keep_appointments(&mut self) -> Result<()> {
-        let Self { replication, source, outlet, transactions, .. } = self;
-        if let Some(refresh) = self.refresh.take_if(|it| transactions.stands_at(it.snapshot)) {
-            let relations = &mut transactions.relations;
-            heartbeat::during(replication, || refresh.send(&mut source.sql, relations, outlet))?;
-            transactions.mark(outlet);
+    fn run_deferred_checks(
+        &mut self,
+        source: &mut PostgresSource,
+        capture: &mut Capture,
+    ) -> Result<()> {
+        let Self { replication, transactions, watch, .. } = self;
+        if let Some(resend) = self.resend.take_if(|it| transactions.stands_at(it.snapshot)) {
+            heartbeat::during(replication, || resend.send(source, capture))?;
+            transactions.mark(capture);
         }
-        let is_reached = |marker| transactions.read >= marker && transactions.is_between();
-        if self.watch.marker().is_some_and(is_reached) { self.judge() } else { Ok(()) }
-    }
-
-    fn look(&mut self) -> Result<()> {
-        let Self { replication, source, start, outlet, transactions, .. } = self;
+        if !watch.marker().is_some_and(|it| transactions.read >= it && transactions.is_between()) {
+            return Ok(());
+        }
         heartbeat::during(replication, || {
-            let (publication, relations) = (Publication(&source.name), &mut transactions.relations);
-            let unfollowed = self.watch.look(&mut source.sql, &publication, relations)?;
-            self.newcomers.admit(unfollowed, source, start, outlet, transactions)
-        })
-    }
-
-    fn judge(&mut self) -> Result<()> {
-        let Self { replication, source, outlet, transactions, .. } = self;
-        heartbeat::during(replication, || {
-            let stale = self.watch.judge(&mut source.sql, &mut transactions.relations, outlet)?;
-            transactions.mark(outlet);
-            outlet.wait_until_committed()?;
-            for state in transactions.relations.states() {
-                state.gap.as_ref().map_or(Ok(()), |why| Err(plan::gap_in(&state.name(), why)))?;
+            let stale = watch.confirm(source, &mut transactions.relations, capture)?;
+            transactions.mark(capture);
+            capture.outlet.wait_until_committed()?;
+            for (name, state) in capture.tables.iter() {
+                state.gap.as_ref().map_or(Ok(()), |cause| Err(table_gap(name, cause)))?;
             }
             if !stale.is_empty() {
-                self.refresh = Refresh::begin(stale, source, outlet)?;
+                self.resend = Resend::begin(stale, source, capture.outlet)?;
             }
             Ok(())
         })
     }
 
-    fn do_chores(&mut self) -> Result<()> {
-        self.beat()?;
-        if !self.transactions.is_between() {
-            return Ok(());
-        }
-        let unmarked = self.transactions.read.0 - self.transactions.marked.lsn.0;
-        let waited = self.last_idle_mark.elapsed();
-        if IDLE_PROGRESS.iter().any(|&(bytes, pause)| unmarked >= bytes && waited >= pause) {
-            self.transactions.mark(self.outlet);
-            self.last_idle_mark = Instant::now();
-        }
-        let may_look = !self.start.options.once && self.refresh.is_none();
-        if may_look && self.watch.is_due() { self.look() } else { Ok(()) }
+    fn is_poll_due(&self, capture: &Capture) -> bool {
+        !capture.start.options.once
+            && self.resend.is_none()
+            && self.transactions.is_between()
+            && self.watch.is_due()
     }
 
-    /// Unasked and often: while the target stalls we read nothing, so we would not see the
-    /// server's request for a reply.
-    fn beat(&mut self) -> Result<()> {
+    fn poll_catalog(
+        &mut self,
+        source: &mut PostgresSource,
+        capture: &mut Capture,
+    ) -> Result<Vec<CatalogTable>> {
+        let Self { replication, transactions, watch, .. } = self;
+        heartbeat::during(replication, || watch.poll(source, &mut transactions.relations, capture))
+    }
+
+    /// Waits briefly for the server, having dealt with all that it has sent.
+    fn wait(&mut self, capture: &mut Capture) -> Result<()> {
+        self.acknowledge_if_due(capture)?;
+        let is_between = self.transactions.is_between();
+        let unmarked = self.transactions.read.0 - self.transactions.marked.lsn.0;
+        let is_due =
+            |&(bytes, pause): &_| unmarked >= bytes && self.last_idle_mark.elapsed() >= pause;
+        if is_between && IDLE_PROGRESS.iter().any(is_due) {
+            self.transactions.mark(capture);
+            self.last_idle_mark = Instant::now();
+        }
+        if self.is_caught_up {
+            capture.outlet.idle();
+        }
+        self.replication.read_in_gulps(!(self.is_caught_up && is_between));
+        if !self.replication.wait()? {
+            capture.outlet.idle();
+        }
+        Ok(())
+    }
+
+    /// We acknowledge often and without being asked, because while the target stalls we read
+    /// nothing, and so would not see the server's request for a reply.
+    fn acknowledge_if_due(&mut self, capture: &Capture) -> Result<()> {
         if self.last_heartbeat.elapsed() >= heartbeat::INTERVAL {
-            self.acknowledge()?;
+            self.acknowledge(capture)?;
             self.last_heartbeat = Instant::now();
         }
         Ok(())
     }
 
-    fn acknowledge(&mut self) -> Result<()> {
-        let committed = self.outlet.committed_untyped::<Position>(POSITION_KEY)?;
+    fn acknowledge(&mut self, capture: &Capture) -> Result<()> {
+        let committed = capture.outlet.committed(|checkpoint| checkpoint.read(&POSITION))?;
         heartbeat::send(&mut self.replication, committed.map(|position| position.lsn))
     }
 
-    fn finish(mut self) -> Result<()> {
-        self.transactions.mark(self.outlet);
-        while !self.outlet.is_all_committed()? {
-            self.beat()?;
+    pub fn close(mut self, capture: &mut Capture) -> Result<()> {
+        while !capture.outlet.is_all_committed()? {
+            self.acknowledge_if_due(capture)?;
         }
-        self.acknowledge()?;
+        self.acknowledge(capture)?;
         // Closing with input unread could discard that acknowledgement, and leave the slot busy.
         self.replication.queue_copy_done();
         self.replication.send()?;
-        let give_up = Instant::now() + Duration::from_secs(2);
-        // The server's own end of the copy, then the end of its command.
+        let deadline = Instant::now() + Duration::from_secs(2);
+        // The server ends its side of the copy, and then its command.
         let mut endings = 0;
-        while endings < 2 && Instant::now() < give_up {
+        while endings < 2 && Instant::now() < deadline {
             if !self.replication.has_message() {
                 self.replication.wait()?;
             } else if self.replication.copy_data()?.is_none() {

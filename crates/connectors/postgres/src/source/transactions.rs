@@ -6,12 +6,11 @@ use afterimage_engine::Outlet;
 use afterimage_model::{Change, Error, Event, Operation, Origin, Result, Transaction};
 use jiff::Timestamp;
 
-use super::label;
 use super::lsn::Lsn;
 use super::pgoutput::{Commit, Message};
 use super::relations::Relations;
-use super::state::Position;
-use crate::wire::Connection;
+use super::state::{Capture, Position};
+use super::{PostgresSource, label};
 
 pub(super) struct Transactions {
     pub relations: Relations,
@@ -19,20 +18,20 @@ pub(super) struct Transactions {
     pub marked: Position,
     /// How far the log is known to hold nothing more for us.
     pub read: Lsn,
-    open: Option<Open>,
+    open: Option<OpenTransaction>,
 }
 
-struct Open {
+struct OpenTransaction {
     commit: Commit,
     /// A transaction with nothing for us is not sent.
     has_begun: bool,
-    is_awaited: bool,
+    has_marker: bool,
     origin: Option<Arc<Origin>>,
 }
 
 impl Transactions {
-    pub fn new(relations: Relations, position: Position) -> Self {
-        Self { relations, marked: position, read: position.lsn, open: None }
+    pub fn new(position: Position) -> Self {
+        Self { relations: Relations::default(), marked: position, read: position.lsn, open: None }
     }
 
     pub fn is_between(&self) -> bool {
@@ -53,9 +52,9 @@ impl Transactions {
     }
 
     /// Moves the checkpoint up to what has been read.
-    pub fn mark(&mut self, outlet: &mut Outlet) {
+    pub fn mark(&mut self, capture: &mut Capture) {
         self.marked.lsn = self.read;
-        outlet.mark(self.relations.updates.drain(..).chain([self.marked.update()]));
+        capture.mark_at(self.marked);
     }
 
     /// At the end of a transaction, returns when it committed.
@@ -63,14 +62,18 @@ impl Transactions {
     pub fn take(
         &mut self,
         message: Message,
-        sql: &mut Connection,
-        outlet: &mut Outlet,
+        source: &mut PostgresSource,
+        capture: &mut Capture,
     ) -> Result<Option<Timestamp>> {
         let out_of_turn = || Error::new("PostgreSQL sent a change outside a transaction");
         match message {
             Message::Begin(commit) => {
-                self.open =
-                    Some(Open { commit, has_begun: false, is_awaited: false, origin: None });
+                self.open = Some(OpenTransaction {
+                    commit,
+                    has_begun: false,
+                    has_marker: false,
+                    origin: None,
+                });
             }
             Message::Label(content) => {
                 let open = self.open.as_mut().ok_or_else(out_of_turn)?;
@@ -78,25 +81,32 @@ impl Transactions {
             }
             Message::Relation(relation) => {
                 let open = self.open.as_ref().ok_or_else(out_of_turn)?;
-                self.relations.describe(relation, open.commit.lsn);
+                self.relations.describe(relation, open.commit.lsn, &mut capture.tables);
             }
             Message::Change { oid, operation, images } => {
                 let open = self.open.as_mut().ok_or_else(out_of_turn)?;
-                if let Some(layout) = self.relations.layout(oid, &open.commit, sql, outlet)? {
+                if let Some(layout) = self.relations.layout(oid, &open.commit, source, capture)? {
                     let table = layout.table.clone();
                     let key = (!layout.logs_whole_rows).then_some(&table.key[..]);
                     let (before, after) = images.read(&table.columns, key)?;
                     let whole_row =
                         operation != Operation::Delete && !after.cells().any(|c| c.is_absent());
-                    open.send(Change::new(table, operation, before, after, whole_row), outlet);
+                    open.send(
+                        Change::new(table, operation, before, after, whole_row),
+                        capture.outlet,
+                    );
                 }
             }
             Message::Truncate(oids) => {
                 let open = self.open.as_mut().ok_or_else(out_of_turn)?;
                 for oid in oids {
-                    if let Some(layout) = self.relations.layout(oid, &open.commit, sql, outlet)? {
-                        open.send(Change::clear(layout.table.clone()), outlet);
-                        self.relations.amend(oid, |state| state.truncate(open.commit.xid));
+                    if let Some(layout) =
+                        self.relations.layout(oid, &open.commit, source, capture)?
+                    {
+                        open.send(Change::clear(layout.table.clone()), capture.outlet);
+                        if let Some(state) = capture.tables.edit(&layout.table.name) {
+                            state.truncate(open.commit.xid);
+                        }
                     }
                 }
             }
@@ -104,21 +114,21 @@ impl Transactions {
                 let open = self.open.take().ok_or_else(out_of_turn)?;
                 self.reach(end);
                 if open.has_begun {
-                    outlet.push(Event::End);
+                    capture.outlet.push(Event::End);
                 }
-                if open.has_begun || open.is_awaited {
-                    self.mark(outlet);
+                if open.has_begun || open.has_marker {
+                    self.mark(capture);
                 }
                 return Ok(Some(open.commit.at));
             }
-            Message::Marker => self.open.as_mut().ok_or_else(out_of_turn)?.is_awaited = true,
+            Message::Marker => self.open.as_mut().ok_or_else(out_of_turn)?.has_marker = true,
             Message::Remark => {}
         }
         Ok(None)
     }
 }
 
-impl Open {
+impl OpenTransaction {
     #[inline]
     fn send(&mut self, change: Change, outlet: &mut Outlet) {
         if !std::mem::replace(&mut self.has_begun, true) {

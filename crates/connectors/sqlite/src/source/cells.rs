@@ -18,7 +18,7 @@ use crate::dialect::Sqlite;
 use crate::mixed;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Field {
+pub(super) struct CarriedColumn {
     pub column: Column,
     pub affinity: Affinity,
     pub is_mixed: bool,
@@ -34,7 +34,7 @@ pub(super) enum Typing {
 
 impl Typing {
     /// `has_strays` is whether any row holds another type than the one declared.
-    pub fn field(self, declared: &Declared, slot: usize, has_strays: bool) -> Field {
+    pub fn carried(self, declared: &Declared, slot: usize, has_strays: bool) -> CarriedColumn {
         let affinity = declared.affinity();
         let (ty, is_mixed) = match self {
             _ if declared.is_rowid => (Type::BigInt, false),
@@ -44,11 +44,11 @@ impl Typing {
         };
         let nullable = !declared.is_required && !declared.is_rowid;
         let column = Column { nullable, ..Column::new(&declared.name, ty) };
-        Field { column, affinity, is_mixed, slot }
+        CarriedColumn { column, affinity, is_mixed, slot }
     }
 
     /// For other targets, this reads the whole table.
-    pub fn fields(self, connection: &Connection, shape: &Shape) -> Result<Vec<Field>> {
+    pub fn columns(self, connection: &Connection, shape: &Shape) -> Result<Vec<CarriedColumn>> {
         let columns = &shape.layout.columns;
         let mut strays = vec![false; columns.len()];
         if self == Typing::ForOthers {
@@ -58,7 +58,7 @@ impl Typing {
             let found = connection.query_row(&format!("SELECT {tests} FROM {table}"), [], read);
             strays = found.map_err(|error| explain(error).at(&shape.name))?;
         }
-        Ok(columns.iter().enumerate().map(|(at, it)| self.field(it, at, strays[at])).collect())
+        Ok(columns.iter().enumerate().map(|(at, it)| self.carried(it, at, strays[at])).collect())
     }
 }
 
@@ -86,9 +86,8 @@ pub(super) fn as_stored(affinity: Affinity, value: ValueRef<'_>) -> ValueRef<'_>
     }
 }
 
-impl Field {
-    /// Fails with what the value is, if this field cannot carry it.
-    pub fn push(&self, value: ValueRef, row: &mut Row) -> Result<(), &'static str> {
+impl CarriedColumn {
+    pub fn push(&self, value: ValueRef, row: &mut Row) -> Result<(), Misfit> {
         if value == ValueRef::Null {
             row.push(Cell::Null);
             return Ok(());
@@ -104,7 +103,7 @@ pub(super) fn write_mixed(
     affinity: Affinity,
     value: ValueRef,
     out: &mut String,
-) -> Result<(), &'static str> {
+) -> Result<(), Misfit> {
     match value {
         ValueRef::Null => {}
         ValueRef::Integer(whole) => _ = write!(out, "{whole}"),
@@ -115,7 +114,7 @@ pub(super) fn write_mixed(
     Ok(())
 }
 
-fn write_typed(ty: Type, value: ValueRef, out: &mut String) -> Result<(), &'static str> {
+fn write_typed(ty: Type, value: ValueRef, out: &mut String) -> Result<(), Misfit> {
     match (ty, value) {
         (Type::BigInt | Type::Decimal(_), ValueRef::Integer(whole)) => _ = write!(out, "{whole}"),
         (Type::Boolean, ValueRef::Integer(flag @ (0 | 1))) => _ = write!(out, "{}", flag == 1),
@@ -123,16 +122,22 @@ fn write_typed(ty: Type, value: ValueRef, out: &mut String) -> Result<(), &'stat
         (Type::Double | Type::Decimal(_), ValueRef::Real(real)) => mixed::write_real(real, out),
         (Type::Text(_), ValueRef::Text(bytes)) => out.push_str(text(bytes)?),
         (Type::Binary, ValueRef::Blob(bytes)) => push_hex(out, bytes),
-        (_, ValueRef::Null | ValueRef::Integer(_)) => return Err("an integer"),
-        (_, ValueRef::Real(_)) => return Err("a real"),
-        (_, ValueRef::Text(_)) => return Err("text"),
-        (_, ValueRef::Blob(_)) => return Err("a blob"),
+        (_, ValueRef::Null | ValueRef::Integer(_)) => return Err(Misfit::Class("an integer")),
+        (_, ValueRef::Real(_)) => return Err(Misfit::Class("a real")),
+        (_, ValueRef::Text(_)) => return Err(Misfit::Class("text")),
+        (_, ValueRef::Blob(_)) => return Err(Misfit::Class("a blob")),
     }
     Ok(())
 }
 
-pub(super) const NOT_UTF8: &str = "text that is not UTF-8";
+/// Why a column cannot carry a value.
+#[derive(Clone, Copy)]
+pub(super) enum Misfit {
+    /// It has this storage class, which the column's type does not allow.
+    Class(&'static str),
+    NotUtf8,
+}
 
-fn text(bytes: &[u8]) -> Result<&str, &'static str> {
-    str::from_utf8(bytes).map_err(|_| NOT_UTF8)
+fn text(bytes: &[u8]) -> Result<&str, Misfit> {
+    str::from_utf8(bytes).map_err(|_| Misfit::NotUtf8)
 }

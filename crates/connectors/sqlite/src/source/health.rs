@@ -3,17 +3,17 @@
 use afterimage_model::Result;
 use rusqlite::Connection;
 
-use super::capture::Watched;
+use super::objects::CapturedTable;
 use super::tokens;
 use crate::catalogue::rows;
 use crate::connection::explain;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Health {
+pub(super) enum TriggerHealth {
     Sound,
     /// The table was dropped or renamed, or someone dropped a trigger.
     Missing,
-    /// `RENAME COLUMN` does that.
+    /// A trigger's statement has changed, as it does with `RENAME COLUMN`.
     Rewritten,
     /// SQLite fires the newest trigger first. If one of the application's changes the row again
     /// before ours has logged it, the two changes are logged in the wrong order.
@@ -23,6 +23,7 @@ pub(super) enum Health {
 }
 
 /// Every trigger of the database, oldest first: its name, its table and its statement.
+#[derive(Default)]
 pub(super) struct Triggers(Vec<(String, String, String)>);
 
 impl Triggers {
@@ -31,23 +32,24 @@ impl Triggers {
         rows(connection, sql, "trigger", |row| row.try_into()).map(Self).map_err(explain)
     }
 
-    pub fn health(&self, watched: &Watched) -> Health {
-        let on_table = || self.0.iter().filter(|(_, on, _)| on.eq_ignore_ascii_case(&watched.name));
-        for (name, made) in &watched.triggers {
+    pub fn health(&self, captured: &CapturedTable) -> TriggerHealth {
+        let on_table =
+            || self.0.iter().filter(|(_, on, _)| on.eq_ignore_ascii_case(&captured.name));
+        for (name, made) in &captured.triggers {
             match on_table().find(|(found, ..)| found == name) {
-                None => return Health::Missing,
-                Some((.., sql)) if sql != made => return Health::Rewritten,
+                None => return TriggerHealth::Missing,
+                Some((.., sql)) if sql != made => return TriggerHealth::Rewritten,
                 Some(_) => {}
             }
         }
-        let is_ours = |name: &String| watched.triggers.iter().any(|(ours, _)| ours == name);
+        let is_ours = |name: &String| captured.triggers.iter().any(|(ours, _)| ours == name);
         let newer = on_table().skip_while(|(name, ..)| !is_ours(name));
         let mut newer = newer.filter(|(name, ..)| !name.starts_with("afterimage_")).peekable();
         if newer.peek().is_none() {
-            return Health::Sound;
+            return TriggerHealth::Sound;
         }
-        let writer = newer.find(|(.., sql)| body_names(sql, &watched.name));
-        Health::Overtaken { by_a_writer: writer.map(|(name, ..)| name.clone()) }
+        let writer = newer.find(|(.., sql)| body_names(sql, &captured.name));
+        TriggerHealth::Overtaken { by_a_writer: writer.map(|(name, ..)| name.clone()) }
     }
 }
 

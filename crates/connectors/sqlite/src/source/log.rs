@@ -4,12 +4,13 @@
 //! transaction. The last entry delivered is never pruned: it keeps the numbers rising, and its
 //! random stamp shows that this file still has the history that the target has.
 
+use afterimage_capture::log_gap;
 use afterimage_model::{Error, Result};
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
-use super::capture::Capture;
+use super::objects::CaptureObjects;
 use super::shape::Layout;
 use crate::connection::explain;
 
@@ -22,7 +23,7 @@ pub(super) const GONE: &[u8] = b"\x9c\x41\xe7\x0b\xd2\x68\x35\xfa\x17\xae\x83\x5
 pub(super) const UNIX_EPOCH_IN_JULIAN_DAYS: f64 = 2_440_587.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum EntryKind {
     /// The log's first entry, or a table's. It holds nothing.
     Start = 0,
     Insert = 1,
@@ -36,9 +37,9 @@ pub(super) enum Kind {
     Filled = 6,
 }
 
-impl Kind {
+impl EntryKind {
     pub fn from_code(code: i64) -> Option<Self> {
-        use Kind::*;
+        use EntryKind::*;
         [Start, Insert, Old, New, Delete, Redefine, Filled]
             .into_iter()
             .find(|&it| it as i64 == code)
@@ -70,16 +71,16 @@ pub(super) fn slots(count: usize) -> String {
 
 pub(super) struct Log<'a> {
     pub connection: &'a Connection,
-    pub capture: &'a Capture,
+    pub objects: &'a CaptureObjects,
 }
 
 impl Log<'_> {
     /// The last entry, and when it was written. `None` if the log is gone or empty.
     pub fn head(&self) -> Result<Option<(Entry, Option<Timestamp>)>> {
-        if !self.capture.is_whole(self.connection)? {
+        if !self.objects.is_whole(self.connection)? {
             return Ok(None);
         }
-        let sql = format!("SELECT seq, stamp, at FROM {} ORDER BY seq DESC", self.capture.log());
+        let sql = format!("SELECT seq, stamp, at FROM {} ORDER BY seq DESC", self.objects.log());
         let row = self.connection.query_row(&sql, [], |row| row.try_into()).optional();
         Ok(row.map_err(explain)?.map(|(seq, stamp, days): (_, _, f64)| {
             let milliseconds = ((days - UNIX_EPOCH_IN_JULIAN_DAYS) * 86_400_000.0).round();
@@ -88,8 +89,12 @@ impl Log<'_> {
     }
 
     pub fn holds(&self, entry: Entry) -> Result<bool> {
-        Ok(self.capture.is_whole(self.connection)?
+        Ok(self.objects.is_whole(self.connection)?
             && self.has("seq = ?1 AND stamp = ?2", [entry.seq, entry.stamp])?)
+    }
+
+    pub fn check_holds(&self, entry: Entry) -> Result<()> {
+        if self.holds(entry)? { Ok(()) } else { Err(lost_position(entry)) }
     }
 
     pub fn has_changes_after(&self, entry: Entry, table_number: i64) -> Result<bool> {
@@ -97,36 +102,48 @@ impl Log<'_> {
     }
 
     fn has(&self, condition: &str, values: [i64; 2]) -> Result<bool> {
-        let sql = format!("SELECT 1 FROM {} WHERE {condition}", self.capture.log());
+        let sql = format!("SELECT 1 FROM {} WHERE {condition}", self.objects.log());
         self.connection.prepare_cached(&sql).and_then(|mut it| it.exists(values)).map_err(explain)
     }
 
     /// Returns the entry's number.
-    pub fn append(&self, kind: Kind, table_number: i64, text: Option<&str>) -> Result<i64> {
-        let (log, heading) = (self.capture.log(), kind.heading(table_number));
+    pub fn append(&self, kind: EntryKind, table_number: i64, text: Option<&str>) -> Result<i64> {
+        let (log, heading) = (self.objects.log(), kind.heading(table_number));
         let sql = format!("INSERT INTO {log} ({ENTRY_COLUMNS}, v1) VALUES ({heading}, ?1)");
         self.connection.execute(&sql, [text]).map_err(explain)?;
         Ok(self.connection.last_insert_rowid())
     }
 
     /// Deletes up to `most` of the entries before `kept`, and the notes that ignored writes left.
-    /// Says whether that was all of them.
-    pub fn prune(&self, kept: Entry, most: i64) -> Result<bool> {
-        let (log, notes) = (self.capture.log(), self.capture.notes());
+    pub fn prune(&self, kept: Entry, most: i64) -> Result<Pruned> {
+        let (log, notes) = (self.objects.log(), self.objects.notes());
         let writing = super::begin_writing(self.connection)?;
         if !self.holds(kept)? {
-            return Ok(true);
+            return Ok(Pruned::All);
         }
         let sql =
             format!("DELETE FROM {log} WHERE seq < min(?1, (SELECT min(seq) FROM {log}) + ?2)");
         let deleted = writing.execute(&sql, params![kept.seq, most]).map_err(explain)?;
         writing.execute(&format!("DELETE FROM {notes}"), []).map_err(explain)?;
         writing.commit().map_err(explain)?;
-        Ok((deleted as i64) < most)
+        Ok(if (deleted as i64) < most { Pruned::All } else { Pruned::Part })
     }
 }
 
+pub(super) enum Pruned {
+    All,
+    Part,
+}
+
+pub(super) fn lost_position(entry: Entry) -> Error {
+    log_gap(&format!(
+        "the target holds changes up to entry {}, which the source's log lacks; \
+         one of them was restored from a copy, or the log was removed",
+        entry.seq
+    ))
+}
+
 pub(super) fn damaged(seq: i64) -> Error {
-    Error::new(format!("there is a gap: entry {seq} of the source's log is missing or damaged"))
+    Error::gap(format!("there is a gap: entry {seq} of the source's log is missing or damaged"))
         .fix("load every table again with --reload")
 }

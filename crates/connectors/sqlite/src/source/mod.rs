@@ -1,23 +1,21 @@
-//! SQLite as a source: triggers copy each change into a log table. [`run`] has the argument.
+//! SQLite as a source: triggers copy each change into a log table. [`database`] has the argument.
 
 mod alteration;
 mod batch;
-mod capture;
+mod catalog;
 mod cells;
+mod checksums;
+mod database;
 mod health;
 pub mod inspection;
 mod install;
-mod load;
 mod log;
-mod plan;
+mod objects;
 mod pruner;
 mod reader;
-mod reconcile;
-mod round;
-mod run;
+mod scan;
 mod shape;
 mod state;
-mod tally;
 mod tokens;
 mod triggers;
 mod unique;
@@ -26,14 +24,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use afterimage_engine::{Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start};
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, Result, UnmatchedPattern};
 use afterimage_settings::{Settings, UserKeys};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
-use self::capture::Capture;
-use self::log::{Entry, Log};
+use self::database::SqliteDatabase;
+use self::log::Log;
+use self::objects::CaptureObjects;
 pub use self::reader::reader;
-use self::run::Run;
 use crate::connection::{self, explain};
 use crate::lease::LockFile;
 
@@ -41,7 +39,7 @@ struct SqliteSource {
     path: PathBuf,
     file: Option<FileId>,
     connection: Connection,
-    capture: Capture,
+    objects: CaptureObjects,
     identity: String,
     keys: UserKeys,
     lease: Option<LockFile>,
@@ -52,11 +50,11 @@ type FileId = (u64, u64);
 
 pub fn source(path: &Path, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Source>> {
     let (path, file, connection) = open(path)?;
-    let capture = Capture { name: pipeline_name.to_lowercase() };
-    let header = capture.header(&connection).map_err(|error| error.at(path.display()))?;
+    let objects = CaptureObjects { name: pipeline_name.to_lowercase() };
+    let header = objects.header(&connection).map_err(|error| error.at(path.display()))?;
     let identity = header.map_or_else(|| connection::address(&path), |header| header.identity);
     let keys = UserKeys::new(settings)?;
-    Ok(Box::new(SqliteSource { path, file, connection, capture, identity, keys, lease: None }))
+    Ok(Box::new(SqliteSource { path, file, connection, objects, identity, keys, lease: None }))
 }
 
 /// Whether two paths lead to one file, through any kind of link.
@@ -84,7 +82,7 @@ impl SqliteSource {
     }
 
     fn log(&self) -> Log<'_> {
-        Log { connection: &self.connection, capture: &self.capture }
+        Log { connection: &self.connection, objects: &self.objects }
     }
 
     fn is_in_wal_mode(&self) -> Result<bool> {
@@ -101,22 +99,22 @@ impl SqliteSource {
             .fix("run again"))
     }
 
-    /// Apart from the lease of a pipeline that has this file as its target.
-    fn lock(&self, capture: &Capture) -> Result<Option<LockFile>> {
-        LockFile::take(&self.path.with_added_extension("source"), &capture.name)
+    /// This lock is separate from the lease of a pipeline that has this file as its target.
+    fn lock(&self, objects: &CaptureObjects) -> Result<Option<LockFile>> {
+        LockFile::take(&self.path.with_added_extension("source"), &objects.name)
     }
 
-    fn remove_capture(&self, capture: &Capture) -> Result<Vec<String>> {
+    fn remove_objects(&self, objects: &CaptureObjects) -> Result<Vec<String>> {
         let writing = begin_writing(&self.connection)?;
-        let removed = capture.remove(&writing)?;
+        let removed = objects.remove(&writing)?;
         writing.commit().map(|()| removed).map_err(explain)
     }
 
     /// Removes what a run to standard output left when it was killed.
     fn remove_abandoned(&self) -> Result<()> {
-        for capture in Capture::all_temporary(&self.connection)? {
-            if let Some(_lock) = self.lock(&capture)? {
-                self.remove_capture(&capture)?;
+        for objects in CaptureObjects::all_temporary(&self.connection)? {
+            if let Some(_lock) = self.lock(&objects)? {
+                self.remove_objects(&objects)?;
             }
         }
         Ok(())
@@ -133,37 +131,43 @@ impl Source for SqliteSource {
     }
 
     fn owner(&mut self) -> Result<Option<Owner>> {
-        Ok(self.capture.header(&self.connection)?.map(|header| header.owner))
+        Ok(self.objects.header(&self.connection)?.map(|header| header.owner))
     }
 
     fn lease(&mut self) -> Result<Lease> {
         if self.lease.is_none() {
-            self.lease = self.lock(&self.capture)?;
+            self.lease = self.lock(&self.objects)?;
         }
         Ok(if self.lease.is_some() { Lease::Held } else { Lease::Busy })
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
+        let run = |source: &Self, outlet| {
+            afterimage_capture::run(
+                &mut SqliteDatabase::new(source, &start.target.address),
+                start,
+                outlet,
+            )
+        };
         if start.options.load == Load::Only {
-            return Run::new(self, start, outlet)?.run();
+            return run(self, outlet);
         }
         self.remove_abandoned()?;
         if !start.target.has_no_checkpoint {
-            return Run::new(self, start, outlet)?.run();
+            return run(self, outlet);
         }
-        self.capture = Capture::temporary();
+        self.objects = CaptureObjects::temporary();
         self.lease()?;
-        let outcome = Run::new(self, start, outlet).and_then(Run::run);
-        outcome.and(self.remove_capture(&self.capture).map(drop))
+        run(self, outlet).and(self.remove_objects(&self.objects).map(drop))
     }
 
     fn removal_by_hand(&self) -> Option<String> {
-        Some(self.capture.removal_by_hand())
+        Some(self.objects.removal_by_hand())
     }
 
     fn remove(&mut self) -> Result<Vec<String>> {
         self.remove_abandoned()?;
-        self.remove_capture(&self.capture)
+        self.remove_objects(&self.objects)
     }
 }
 
@@ -180,22 +184,8 @@ fn schema_version(connection: &Connection) -> Result<i64> {
 }
 
 fn no_such_table(pattern: &str) -> Error {
-    Error::new(format!("--tables {pattern} matches no table at the source")).with_cause(afterimage_model::UnmatchedPattern)
+    Error::new(format!("--tables {pattern} matches no table at the source")).with_cause(UnmatchedPattern)
         .fix("list them with: afterimage sql SOURCE \"SELECT name FROM sqlite_schema WHERE type = 'table'\"")
-}
-
-fn whole_gap(why: &str) -> Error {
-    Error::new(format!("there is a gap: {why}")).fix(
-        "load every table again with --reload, or go on without what was missed with --accept-gap",
-    )
-}
-
-fn lost_position(entry: Entry) -> Error {
-    whole_gap(&format!(
-        "the target holds changes up to entry {}, which the source's log lacks; \
-         one of them was restored from a copy, or the log was removed",
-        entry.seq
-    ))
 }
 
 fn join(parts: impl Iterator<Item = String>, separator: &str) -> String {

@@ -3,16 +3,17 @@
 //! Each time makes us a second writer in the application's database, so it is done seldom and in
 //! short transactions, and gives way when the database is busy.
 
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use afterimage_model::Result;
 
-use super::log::{Entry, Log};
+use super::log::{Entry, Log, Pruned};
 use crate::connection::{BUSY_TIMEOUT, explain};
 
 const ENTRIES_AT_ONCE: i64 = 10_000;
 const INTERVAL: Duration = Duration::from_secs(10);
-const PATIENCE: Duration = Duration::from_millis(20);
+const SHORT_BUSY_TIMEOUT: Duration = Duration::from_millis(20);
 
 pub(super) struct Pruner {
     /// No entry before this one is left.
@@ -21,16 +22,16 @@ pub(super) struct Pruner {
 }
 
 impl Pruner {
-    pub fn new(position: Option<Entry>) -> Self {
+    pub fn new(position: Entry) -> Self {
         // An earlier run may have been killed before it pruned.
-        Self { done: position.map_or(0, |entry| entry.seq - 1), last_time: Instant::now() }
+        Self { done: position.seq - 1, last_time: Instant::now() }
     }
 
     pub fn prune_if_due(&mut self, log: &Log, committed: Entry) -> Result<()> {
         let waiting = committed.seq - self.done;
         if waiting >= ENTRIES_AT_ONCE || (waiting > 0 && self.last_time.elapsed() >= INTERVAL) {
-            log.connection.busy_timeout(PATIENCE).map_err(explain)?;
-            self.prune_some(log, committed)?;
+            log.connection.busy_timeout(SHORT_BUSY_TIMEOUT).map_err(explain)?;
+            _ = self.prune_some(log, committed)?;
             log.connection.busy_timeout(BUSY_TIMEOUT).map_err(explain)?;
         }
         Ok(())
@@ -38,20 +39,20 @@ impl Pruner {
 
     /// At the end of a run. What a busy database keeps is left for the next.
     pub fn prune_all(&mut self, log: &Log, committed: Entry) -> Result<()> {
-        while self.done < committed.seq && self.prune_some(log, committed)? {
-            std::thread::sleep(PATIENCE);
+        while self.done < committed.seq && self.prune_some(log, committed)?.is_continue() {
+            std::thread::sleep(SHORT_BUSY_TIMEOUT);
         }
         Ok(())
     }
 
-    /// Says whether it got the lock.
-    fn prune_some(&mut self, log: &Log, committed: Entry) -> Result<bool> {
+    /// Breaks if the database is busy.
+    fn prune_some(&mut self, log: &Log, committed: Entry) -> Result<ControlFlow<()>> {
         match log.prune(committed, ENTRIES_AT_ONCE) {
-            Ok(true) => (self.done, self.last_time) = (committed.seq, Instant::now()),
-            Ok(false) => {}
-            Err(error) if error.is_transient() => return Ok(false),
+            Ok(Pruned::All) => (self.done, self.last_time) = (committed.seq, Instant::now()),
+            Ok(Pruned::Part) => {}
+            Err(error) if error.is_transient() => return Ok(ControlFlow::Break(())),
             Err(error) => return Err(error),
         }
-        Ok(true)
+        Ok(ControlFlow::Continue(()))
     }
 }

@@ -1,5 +1,6 @@
 //! Reads tables as they stand, with no triggers.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,11 +10,11 @@ use afterimage_settings::{Settings, UserKeys};
 use afterimage_sql::{Dialect, Parameter};
 use rusqlite::Connection;
 
-use super::capture::Capture;
 use super::cells::{Typing, as_stored};
 use super::log::Log;
+use super::objects::CaptureObjects;
 use super::shape::{self, Shape, table_name};
-use super::state::{POSITION_KEY, Phase, Position, TableState, TableStates};
+use super::state::{POSITION, SqliteTable, TableStates};
 use super::{join, no_such_table, open};
 use crate::connection::explain;
 use crate::dialect::Sqlite;
@@ -21,10 +22,10 @@ use crate::mixed;
 
 struct SqliteReader {
     connection: Connection,
-    capture: Capture,
+    objects: CaptureObjects,
     keys: UserKeys,
     typing: Typing,
-    described: TableStates,
+    described: HashMap<String, SqliteTable>,
 }
 
 /// With `keeps_classes` it spells values as for a SQLite target, and otherwise as for any other.
@@ -36,17 +37,16 @@ pub fn reader(
 ) -> Result<Box<dyn TableReader>> {
     Ok(Box::new(SqliteReader {
         connection: open(path)?.2,
-        capture: Capture { name: pipeline_name.to_lowercase() },
+        objects: CaptureObjects { name: pipeline_name.to_lowercase() },
         keys: UserKeys::new(settings)?,
         typing: if keeps_classes { Typing::ForSqlite } else { Typing::ForOthers },
-        described: TableStates::new(),
+        described: HashMap::new(),
     }))
 }
 
 impl SqliteReader {
     fn describe(&mut self, shape: Shape) -> Result<Arc<Table>> {
-        let (fields, key) = (self.typing.fields(&self.connection, &shape)?, shape.key(&self.keys)?);
-        let state = TableState::new(&shape.name, Phase::Waiting, fields, key, shape.layout);
+        let state = SqliteTable::new(&self.connection, &shape, self.typing, &self.keys)?;
         let table = state.definition();
         self.described.insert(shape.name, state);
         Ok(table)
@@ -72,22 +72,25 @@ impl TableReader for SqliteReader {
     fn scan(
         &mut self,
         table: &Table,
-        among: Option<&ValueFilter>,
+        filter: Option<&ValueFilter>,
         visit: &mut RowVisitor,
     ) -> Result<()> {
         let name = &table.name.table;
         let state = self.described.get(name).ok_or_else(|| no_such_table(name))?;
         let failed = |error| explain(error).at(name);
         let columns = join(table.columns.iter().map(|it| Sqlite::quote(&it.name)), ", ");
-        let test = among.and_then(|among| test(table, among)).unwrap_or_default();
-        let sql = format!("SELECT {columns} FROM main.{}{test}", Sqlite::quote(name));
+        let where_clause =
+            filter.and_then(|filter| where_clause(table, filter)).unwrap_or_default();
+        let sql = format!("SELECT {columns} FROM main.{}{where_clause}", Sqlite::quote(name));
         let mut query = self.connection.prepare(&sql).map_err(failed)?;
         let mut rows = query.raw_query();
         while let Some(stored) = rows.next().map_err(failed)? {
-            let mut row = Row::with_capacity(state.fields.len(), 16 * state.fields.len());
-            for (at, field) in state.fields.iter().enumerate() {
-                let value = as_stored(field.affinity, stored.get_ref(at).map_err(failed)?);
-                field.push(value, &mut row).map_err(|what| state.misfit(field, what).at(name))?;
+            let mut row = Row::with_capacity(state.columns.len(), 16 * state.columns.len());
+            for (at, carried) in state.columns.iter().enumerate() {
+                let value = as_stored(carried.affinity, stored.get_ref(at).map_err(failed)?);
+                carried
+                    .push(value, &mut row)
+                    .map_err(|what| state.misfit(carried, what).at(name))?;
             }
             if visit(row)?.is_break() {
                 break;
@@ -97,25 +100,22 @@ impl TableReader for SqliteReader {
     }
 
     fn replicated_tables(&self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>> {
-        let states = TableState::read_all(checkpoint)?.into_iter();
-        Ok(states.map(|(name, state)| (table_name(&name), !state.needs_load())).collect())
+        Ok(TableStates::read(checkpoint)?.carried())
     }
 
     fn watermark(&mut self) -> Result<Watermark> {
-        let head = Log { connection: &self.connection, capture: &self.capture }.head()?;
+        let head = Log { connection: &self.connection, objects: &self.objects }.head()?;
         let (last, _) = head.ok_or_else(|| {
             Error::new("the source keeps no log for this pipeline").fix("check --name")
         })?;
         Ok(Box::new(move |checkpoint| {
-            Ok(checkpoint
-                .parse::<Position>(POSITION_KEY)?
-                .is_some_and(|it| it.entry.seq >= last.seq))
+            Ok(checkpoint.read(&POSITION)?.is_some_and(|it| it.entry.seq >= last.seq))
         }))
     }
 }
 
 /// A value may stand for its own text, or be the mixed spelling of something else.
-fn test(table: &Table, ValueFilter { column, values }: &ValueFilter) -> Option<String> {
+fn where_clause(table: &Table, ValueFilter { column, values }: &ValueFilter) -> Option<String> {
     let text = |text: &str| format!("'{}'", text.replace('\'', "''"));
     let forms = |value: &&str| {
         let other = match mixed::read(Affinity::Blob, value) {

@@ -1,4 +1,4 @@
-//! The source's tables, as its catalogue describes them.
+//! The source's tables, as its catalog describes them.
 
 use afterimage_model::{Affinity, Error, Result, TableName, TableSelection, Type};
 use afterimage_settings::{UserKey, UserKeys};

@@ -1,23 +1,26 @@
 //! What the source keeps in the checkpoint.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use afterimage_engine::{Checkpoint, to_json};
-use afterimage_model::{Change, Error, Result, Row, Table};
+use afterimage_capture::{ColumnIds, JoinPoint, Phase, SourceTable};
+use afterimage_engine::{Key, KeyOwner};
+use afterimage_model::{Change, Column, Error, Result, Row, Table, TableName};
+use afterimage_settings::UserKeys;
 use jiff::Timestamp;
+use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 
-use super::cells::{Field, NOT_UTF8, as_stored};
+use super::cells::{CarriedColumn, Misfit, Typing, as_stored};
+use super::checksums::Checksums;
 use super::log::Entry;
-use super::shape::{Layout, table_name};
-use super::tally::Tally;
+use super::shape::{Layout, Shape, table_name};
 
-pub(super) const POSITION_KEY: &str = "position";
-const TABLE_PREFIX: &str = "table/";
+pub(super) const POSITION: Key<Position> = SqliteTable::POSITION;
 
-pub(super) type Update = (String, Option<String>);
+pub(super) type TableState = afterimage_capture::TableState<SqliteTable>;
+pub(super) type TableStates = afterimage_capture::TableStates<SqliteTable>;
+pub(super) type Capture<'a, 'o> = afterimage_capture::Capture<'a, 'o, SqliteTable>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Position {
@@ -29,128 +32,132 @@ pub(super) struct Position {
     pub schema_version: i64,
 }
 
-impl Position {
-    pub fn update(&self) -> Update {
-        (POSITION_KEY.to_owned(), Some(to_json(self)))
+/// The number that marks a table's entries in the log. The log is always read up to a snapshot
+/// before a table is loaded from it, so each such entry that is still to come lies after the load.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct TableNumber(pub i64);
+
+impl JoinPoint for TableNumber {
+    /// The number in an entry of the log.
+    type Commit<'a> = i64;
+
+    fn precedes(&self, number: i64) -> bool {
+        self.0 == number
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct TableState {
+pub(super) struct SqliteTable {
     pub name: String,
-    pub phase: Phase,
-    pub fields: Vec<Field>,
+    #[serde(rename = "fields")]
+    pub columns: Vec<CarriedColumn>,
+    #[serde(default, skip_serializing_if = "ColumnIds::is_by_position")]
+    pub column_ids: ColumnIds,
     pub key: Vec<String>,
     /// As the source declared it, when the log reached the position.
     pub layout: Layout,
-    pub tally: Tally,
+    #[serde(rename = "tally")]
+    pub checksums: Checksums,
     pub defined_at: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Phase {
-    /// The target has none of its rows.
-    Waiting,
-    /// The target may have some of its rows, so its load starts with a clear.
-    Loading,
-    /// It is to be followed from the next snapshot, with no load.
-    Joining,
-    /// Loaded by `--load only`, which keeps no log.
-    Copied,
-    /// The target has its rows as they were at the position. The log knows it by this number.
-    Following(i64),
+impl SourceTable for SqliteTable {
+    const OWNER: KeyOwner = KeyOwner { name: "the SQLite source", version: 1 };
+    type Position = Position;
+    type JoinPoint = TableNumber;
+    type StoredPhase = Phase<TableNumber>;
+
+    fn name(&self) -> TableName {
+        table_name(&self.name)
+    }
+
+    fn entry_id(name: &TableName) -> String {
+        name.table.clone()
+    }
 }
 
-pub(super) type TableStates = BTreeMap<String, TableState>;
-
-impl TableState {
+impl SqliteTable {
     pub fn new(
-        name: &str,
-        phase: Phase,
-        fields: Vec<Field>,
-        key: Vec<String>,
-        layout: Layout,
-    ) -> Self {
-        let (tally, defined_at) = (Tally::empty(fields.len()), Timestamp::now());
-        Self { name: name.to_owned(), phase, fields, key, layout, tally, defined_at }
+        connection: &Connection,
+        shape: &Shape,
+        typing: Typing,
+        keys: &UserKeys,
+    ) -> Result<Self> {
+        let (key, columns) = (shape.key(keys)?, typing.columns(connection, shape)?);
+        Ok(Self {
+            name: shape.name.clone(),
+            checksums: Checksums::empty(columns.len()),
+            columns,
+            column_ids: ColumnIds::default(),
+            key,
+            layout: shape.layout.clone(),
+            defined_at: Timestamp::now(),
+        })
     }
 
-    pub fn read_all(checkpoint: &Checkpoint) -> Result<TableStates> {
-        let entries = checkpoint.parse_all::<Self>(TABLE_PREFIX)?;
-        Ok(entries.into_iter().map(|(_, state)| (state.name.clone(), state)).collect())
-    }
-
-    pub fn needs_load(&self) -> bool {
-        matches!(self.phase, Phase::Waiting | Phase::Loading)
-    }
-
-    pub fn number(&self) -> Option<i64> {
-        if let Phase::Following(number) = self.phase { Some(number) } else { None }
-    }
-
-    pub fn update(&self) -> Update {
-        (self.deletion().0, Some(to_json(self)))
-    }
-
-    pub fn deletion(&self) -> Update {
-        (format!("{TABLE_PREFIX}{}", self.name), None)
+    /// The ids that the table's columns have once `columns` replace them.
+    pub fn column_ids_after(&self, columns: &[CarriedColumn]) -> ColumnIds {
+        let [old, new] =
+            [&self.columns, columns].map(|it| Vec::from_iter(it.iter().map(|it| &*it.column.name)));
+        self.column_ids.after(&old, &new)
     }
 
     pub fn definition(&self) -> Arc<Table> {
-        let mut columns: Vec<_> = self.fields.iter().map(|field| field.column.clone()).collect();
+        let column = |(position, CarriedColumn { column, .. }): (usize, &CarriedColumn)| Column {
+            id: Some(self.column_ids.get(position, &column.name)),
+            nullable: column.nullable && !self.key.contains(&column.name),
+            ..column.clone()
+        };
+        let columns: Vec<_> = self.columns.iter().enumerate().map(column).collect();
         let position = |name: &String| columns.iter().position(|column| column.name == *name);
-        let key: Vec<_> = self.key.iter().filter_map(position).collect();
-        key.iter().for_each(|&at| columns[at].nullable = false);
-        Arc::new(Table { name: table_name(&self.name), columns, key, defined_at: self.defined_at })
+        let key = self.key.iter().filter_map(position).collect();
+        Arc::new(Table { name: self.name(), columns, key, defined_at: self.defined_at })
     }
 
     /// Spells a row whose values are given by slot, and counts it as coming (1) or going (-1).
     pub fn row(&mut self, values: &[ValueRef], sign: i64) -> Result<Row> {
-        let mut row = Row::with_capacity(self.fields.len(), 16 * self.fields.len());
+        let mut row = Row::with_capacity(self.columns.len(), 16 * self.columns.len());
         let mut misfit = None;
-        self.tally.rows += sign;
-        for (at, field) in self.fields.iter().enumerate() {
-            let value = values.get(field.slot).copied().unwrap_or(ValueRef::Null);
-            let value = as_stored(field.affinity, value);
-            self.tally.add(at, value, sign);
-            if value == ValueRef::Null && self.key.contains(&field.column.name) {
-                return Err(self.null_key(field));
+        self.checksums.rows += sign;
+        for (at, carried) in self.columns.iter().enumerate() {
+            let value = values.get(carried.slot).copied().unwrap_or(ValueRef::Null);
+            let value = as_stored(carried.affinity, value);
+            self.checksums.add(at, value, sign);
+            if value == ValueRef::Null && self.key.contains(&carried.column.name) {
+                return Err(self.null_key(carried));
             }
-            misfit = misfit.or(field.push(value, &mut row).err().map(|what| (field, what)));
+            misfit = misfit.or(carried.push(value, &mut row).err().map(|what| (carried, what)));
         }
         match misfit {
             None => Ok(row),
-            Some((field, what)) => {
-                Err(self.misfit(field, what).at(Change::insert(self.definition(), row).describe()))
+            Some((carried, what)) => {
+                Err(self
+                    .misfit(carried, what)
+                    .at(Change::insert(self.definition(), row).describe()))
             }
         }
     }
 
-    /// SQLite lets any number of rows have it, and a target would take them for one.
-    fn null_key(&self, field: &Field) -> Error {
-        let (table, column) = (&self.name, &field.column.name);
+    /// SQLite lets any number of rows have a NULL key, and a target would take them for one row.
+    fn null_key(&self, carried: &CarriedColumn) -> Error {
+        let (table, column) = (&self.name, &carried.column.name);
         Error::new(format!("{table} has a row with NULL in {column}, which is in its key"))
             .fix(format!("give that row a key or delete it, then use --reload {table}"))
     }
 
-    pub fn misfit(&self, field: &Field, what: &str) -> Error {
-        let (table, column, ty) = (&self.name, &field.column.name, field.column.ty);
-        if what == NOT_UTF8 {
-            return Error::new(format!("column {column} holds {what}")).fix(format!(
-                "store it as a blob, with CAST({column} AS BLOB), then use --reload {table}"
-            ));
-        }
+    pub fn misfit(&self, carried: &CarriedColumn, what: Misfit) -> Error {
+        let (table, column, ty) = (&self.name, &carried.column.name, carried.column.ty);
+        let Misfit::Class(what) = what else {
+            return Error::new(format!("column {column} holds text that is not UTF-8")).fix(
+                format!(
+                    "store it as a blob, with CAST({column} AS BLOB), then use --reload {table}"
+                ),
+            );
+        };
         Error::new(format!("column {column} is carried as {ty}, but holds {what}")).fix(format!(
             "--reload {table} carries the column as text, unless you mend the value first"
         ))
     }
-}
-
-pub(super) fn gap(table: &str, why: &str) -> Error {
-    Error::new(format!("there is a gap: {table} {why}")).fix(format!(
-        "load it again with --reload {table}, or go on without what was missed with --accept-gap"
-    ))
 }
 
 pub(super) fn cannot_follow(table: &str, why: &str) -> Error {

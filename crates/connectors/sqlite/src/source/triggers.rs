@@ -14,8 +14,8 @@
 
 use afterimage_sql::Dialect;
 
-use super::capture::Capture;
-use super::log::{ENTRY_COLUMNS, GONE, Kind, slots};
+use super::log::{ENTRY_COLUMNS, EntryKind, GONE, slots};
+use super::objects::CaptureObjects;
 use super::shape::{Declared, Shape};
 use super::unique::{Part, Term, UniqueIndex};
 use super::{join, tokens};
@@ -27,35 +27,39 @@ const ROW: &str = "afterimage_row";
 const PROBE: &str = "afterimage_probe";
 
 /// Each trigger's name and statement.
-pub(super) fn write(capture: &Capture, shape: &Shape, number: i64) -> Vec<(String, String)> {
-    let sql = Writer { capture, shape, number };
+pub(super) fn write(objects: &CaptureObjects, shape: &Shape, number: i64) -> Vec<(String, String)> {
+    let sql = TriggerWriter { objects, shape, number };
     let (inserter, updater) = ("''", &sql.identity("old"));
     let is_other = format!(" AND NOT ({})", sql.is(ROW, |column| format!("old.{column}")));
     let bodies = [
         ("BEFORE INSERT", vec![sql.note_conflicts(inserter, "")]),
         ("BEFORE UPDATE", vec![sql.note_conflicts(updater, &is_other)]),
-        ("AFTER INSERT", vec![sql.log_replaced(inserter), sql.log(Kind::Insert, "new")]),
+        ("AFTER INSERT", vec![sql.log_replaced(inserter), sql.log(EntryKind::Insert, "new")]),
         (
             "AFTER UPDATE",
-            vec![sql.log_replaced(updater), sql.log(Kind::Old, "old"), sql.log(Kind::New, "new")],
+            vec![
+                sql.log_replaced(updater),
+                sql.log(EntryKind::Old, "old"),
+                sql.log(EntryKind::New, "new"),
+            ],
         ),
-        ("AFTER DELETE", vec![sql.forget("victim", updater), sql.log(Kind::Delete, "old")]),
+        ("AFTER DELETE", vec![sql.forget("victim", updater), sql.log(EntryKind::Delete, "old")]),
     ];
     let trigger = |(moment, body): (&str, Vec<String>)| {
-        let name = capture.trigger(number, &moment.to_lowercase().replace(' ', "_"));
+        let name = objects.trigger(number, &moment.to_lowercase().replace(' ', "_"));
         let (quoted, table) = (Sqlite::quote(&name), Sqlite::quote(&shape.name));
         (name, format!("CREATE TRIGGER {quoted} {moment} ON {table} BEGIN\n{}END", body.concat()))
     };
     bodies.into_iter().map(trigger).collect()
 }
 
-struct Writer<'a> {
-    capture: &'a Capture,
+struct TriggerWriter<'a> {
+    objects: &'a CaptureObjects,
     shape: &'a Shape,
     number: i64,
 }
 
-impl Writer<'_> {
+impl TriggerWriter<'_> {
     fn columns(&self) -> impl Iterator<Item = String> {
         self.shape.layout.columns.iter().map(|column| Sqlite::quote(&column.name))
     }
@@ -71,13 +75,13 @@ impl Writer<'_> {
         format!("(SELECT {}) AS {side}", join(self.all_columns().map(column), ", "))
     }
 
-    fn log_select(&self, kind: Kind, values: impl Iterator<Item = String>) -> String {
-        let (log, slots) = (self.capture.log(), slots(self.shape.layout.columns.len()));
+    fn log_select(&self, kind: EntryKind, values: impl Iterator<Item = String>) -> String {
+        let (log, slots) = (self.objects.log(), slots(self.shape.layout.columns.len()));
         let (heading, values) = (kind.heading(self.number), join(values, ", "));
         format!("INSERT INTO {log} ({ENTRY_COLUMNS}, {slots}) SELECT {heading}, {values}")
     }
 
-    fn log(&self, kind: Kind, side: &str) -> String {
+    fn log(&self, kind: EntryKind, side: &str) -> String {
         let values = self.columns().map(|column| format!("(SELECT {side}.{column})"));
         format!("{} FROM {};\n", self.log_select(kind, values), self.stand_in(side))
     }
@@ -113,7 +117,7 @@ impl Writer<'_> {
     }
 
     fn forget(&self, role: &str, identity: &str) -> String {
-        let (notes, number) = (self.capture.notes(), self.number);
+        let (notes, number) = (self.objects.notes(), self.number);
         format!("DELETE FROM {notes} WHERE source = {number} AND {role} = {identity};\n")
     }
 
@@ -132,7 +136,7 @@ impl Writer<'_> {
         if self.shape.rowid.is_some() {
             searches = vec![join(searches.into_iter(), " OR ")];
         }
-        let (notes, number, victim) = (self.capture.notes(), self.number, self.identity(ROW));
+        let (notes, number, victim) = (self.objects.notes(), self.number, self.identity(ROW));
         let slots = slots(self.shape.layout.columns.len());
         let is_found = self.is(PROBE, |column| format!("{ROW}.{column}"));
         let values = join(self.columns().map(|column| look_up(&column, &is_found)), ", ");
@@ -175,8 +179,8 @@ impl Writer<'_> {
         format!(
             "{} FROM {} AS note WHERE note.source = {} AND note.writer = {writer} \
              AND NOT EXISTS (SELECT 1 FROM {} AS {ROW} WHERE {} AND NOT ({}));\n{}",
-            self.log_select(Kind::Delete, values),
-            self.capture.notes(),
+            self.log_select(EntryKind::Delete, values),
+            self.objects.notes(),
             self.number,
             Sqlite::quote(&self.shape.name),
             self.is(ROW, noted),

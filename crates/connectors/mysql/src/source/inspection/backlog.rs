@@ -7,12 +7,12 @@ use afterimage_model::{Result, TableName};
 use jiff::Timestamp;
 
 use crate::binlog::event::{self, Event};
-use crate::binlog::{Assembler, Dump, Ended, Query, RowsEvent, TableMap, Work};
+use crate::binlog::{Query, RowsEvent, TableMap};
+use crate::source::MysqlSource;
 use crate::source::catalog::Scope;
-use crate::source::delivery::Commit;
-use crate::source::position::Position;
+use crate::source::log_reader::{LogItem, LogReader};
+use crate::source::position::{Commit, Position};
 use crate::source::state::TableStates;
-use crate::source::{MysqlSource, prepared};
 use crate::spool::Spool;
 use crate::syntax::{Clause, Statement};
 
@@ -22,93 +22,69 @@ pub(super) struct Backlog<'a> {
     pub states: &'a TableStates,
 }
 
-pub(super) enum Found {
+pub(super) enum BacklogSearch {
     Oldest(Option<Timestamp>),
     TimedOut,
 }
 
 impl Backlog<'_> {
-    pub fn find_oldest(mut self, mut position: Position, patience: Duration) -> Result<Found> {
+    pub fn find_oldest(mut self, position: Position, timeout: Duration) -> Result<BacklogSearch> {
         let (end, started) = (Position::end_of_log(&mut self.source.sql)?, Instant::now());
         if position.has_reached(&end) {
-            return Ok(Found::Oldest(None));
+            return Ok(BacklogSearch::Oldest(None));
         }
-        let mut dump = match position.gtids.as_ref().filter(|gtids| !gtids.is_empty()) {
-            Some(gtids) => Dump::after_gtids(&self.source.address, gtids)?,
-            None => Dump::from_file(&self.source.address, &position.file, position.offset)?,
-        };
         let (scope, states) = (self.scope, self.states);
         let is_wanted =
-            |name: &TableName| scope.select(name).is_some_and(|name| states.contains_key(&name));
-        let mut assembler = Assembler::new(&is_wanted);
-        while !position.has_reached(&end) {
-            if started.elapsed() > patience {
-                return Ok(Found::TimedOut);
+            |name: &TableName| scope.select(name).is_some_and(|name| states.contains(&name));
+        let mut reader = LogReader::open(self.source, position, &is_wanted)?;
+        while !reader.position.has_reached(&end) {
+            if started.elapsed() > timeout {
+                return Ok(BacklogSearch::TimedOut);
             }
-            let Some(Ended { gtid, time, work }) = assembler.take(dump.advance()?)? else {
-                if assembler.is_between_transactions() {
-                    position.catch_up(&dump);
-                }
-                continue;
+            let (is_needed, commit) = match reader.advance(self.source)? {
+                LogItem::Transaction(commit, events) => (self.is_needed(&commit, events)?, commit),
+                // What the log has lost may have been anything.
+                LogItem::Lost(commit, _) => (true, commit),
+                _ => continue,
             };
-            let start = position.clone();
-            if !position.catch_up(&dump) {
-                continue;
-            }
-            position.add(gtid);
-            let commit = Commit { end: &position, gtid, time, accepts_gap: false };
-            let events = match work {
-                Work::Events(events) => Some(events),
-                Work::PreparedEarlier(xid) => {
-                    prepared::look_back(self.source, &start, &xid, &is_wanted)?
-                }
-                Work::Lost => None,
-                Work::Bookkeeping | Work::Nothing => continue,
-            };
-            // What the log has lost may have been anything.
-            if events.map_or(Ok(true), |events| self.has_news(&commit, events))? {
-                return Ok(Found::Oldest(Some(commit.timestamp())));
+            if is_needed {
+                return Ok(BacklogSearch::Oldest(Some(commit.timestamp())));
             }
         }
-        Ok(Found::Oldest(None))
+        Ok(BacklogSearch::Oldest(None))
     }
 
     /// A table may be mapped and get no rows, as when a trigger could have written to it.
-    fn has_news(&mut self, commit: &Commit, mut events: Spool) -> Result<bool> {
-        let (mut lacking, mut has_news) = (HashSet::new(), false);
+    fn is_needed(&mut self, commit: &Commit, mut events: Spool) -> Result<bool> {
+        let (mut lacking, mut is_needed) = (HashSet::new(), false);
         events.read(|tag, body| {
             let event = Event::tagged(tag, body);
             if event.kind == event::TABLE_MAP {
                 let (id, name) = TableMap::identify(body)?;
                 lacking.extend(self.lacks(commit, &name).then_some(id));
             } else if event.is_query() {
-                has_news |= self.statement_is_news(commit, event)?;
+                is_needed |= self.is_statement_needed(commit, event)?;
             } else {
-                has_news |= lacking.contains(&RowsEvent::table_id(event)?);
+                is_needed |= lacking.contains(&RowsEvent::table_id(event)?);
             }
             Ok(())
         })?;
-        Ok(has_news)
+        Ok(is_needed)
     }
 
     fn lacks(&self, commit: &Commit, table: &TableName) -> bool {
         let state = self.scope.select(table).and_then(|name| self.states.get(&name));
-        state.is_some_and(|state| commit.is_news_for(state))
+        state.is_some_and(|state| state.needs(commit))
     }
 
-    fn statement_is_news(&mut self, commit: &Commit, event: Event) -> Result<bool> {
-        let (query, MysqlSource { sql, charsets, .. }) = (Query::parse(event)?, &mut *self.source);
-        let charset = query.collation.map(|id| charsets.name_of(sql, id)).transpose()?;
-        let (charset, mut text) =
-            (charsets.named(charset.as_deref().unwrap_or("utf8")), String::new());
-        charsets.decode(sql, charset, &query.sql, &mut text)?;
+    fn is_statement_needed(&mut self, commit: &Commit, event: Event) -> Result<bool> {
+        let statement = self.source.statement(&Query::parse(event)?)?;
 
         let lacks = |table: &TableName| self.lacks(commit, table);
         let concerns = |database: &String| {
-            self.scope.is_database(database)
-                && self.states.values().any(|it| commit.is_news_for(it))
+            self.scope.is_database(database) && self.states.values().any(|it| it.needs(commit))
         };
-        Ok(match Statement::parse(&text, &query.database, query.mode) {
+        Ok(match statement {
             Statement::Create { table, replaces } => replaces && lacks(&table),
             Statement::Alter(table, clauses) => clauses.iter().any(|clause| match clause {
                 Clause::NewDefault(_) | Clause::DefaultCharset(_) | Clause::Cascade => false,

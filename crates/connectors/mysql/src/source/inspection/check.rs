@@ -1,5 +1,6 @@
 //! All that would stop a run at the source.
 
+use afterimage_capture::{Discovered, check_plan};
 use afterimage_engine::inspection::{Finding, Findings, ProposedRun};
 use afterimage_model::{Error, Result, TableName, TableSelection};
 
@@ -7,7 +8,7 @@ use crate::address::Address;
 use crate::connection::{Connection, Flavor};
 use crate::fault::with_setting;
 use crate::source::catalog::{self, Scope};
-use crate::source::state::TableState;
+use crate::source::state::TableStates;
 use crate::source::{MysqlSource, preflight};
 use crate::target::inspection::grants::{self, Grants};
 
@@ -30,13 +31,19 @@ pub fn check(url: &str, proposal: &ProposedRun, findings: &mut Findings) -> Resu
     let grants = check_server(&mut source.sql, &source.address.database, proposal, findings)?;
     let everything = source.scope(&TableSelection::default());
     let mut names = catalog::list(&mut source.sql, &everything)?;
-    let states = proposal.checkpoint.map(TableState::read_all).transpose()?.unwrap_or_default();
-    proposal.check_patterns(&Vec::from_iter(names.iter().chain(states.keys()).cloned()), findings);
+    let states = proposal.checkpoint.map(TableStates::read).transpose()?.unwrap_or_default();
+    proposal.check_patterns(&Vec::from_iter(names.iter().chain(states.names()).cloned()), findings);
     if names.is_empty() {
         findings
             .warning(Finding::new("the account sees no table").advice("check the URL's database"));
     }
     names.retain(|name| proposal.options.tables.includes(name));
+    check_plan(
+        names.iter().cloned().map(Discovered::sound).collect(),
+        &states,
+        proposal,
+        findings,
+    )?;
     let mut readable = Vec::new();
     for name in names {
         if let Some(lacking) = grants.lacking(&["SELECT"], Some(&name.table)) {

@@ -1,17 +1,16 @@
 //! Where a pipeline stands, by its checkpoint and the binary log.
 
-use afterimage_engine::inspection::{LoadPhase, Status, TableStatus};
+use afterimage_engine::inspection::Status;
 use afterimage_engine::{Checkpoint, timeout};
-use afterimage_model::{Result, TableSelection};
+use afterimage_model::{ErrorKind, Result, TableSelection};
 use afterimage_settings::Settings;
 use jiff::Timestamp;
 
-use super::backlog::{Backlog, Found};
+use super::backlog::{Backlog, BacklogSearch};
 use crate::connection::{Connection, lock_name};
-use crate::source::MysqlSource;
-use crate::source::continuity::{self, Continuity};
-use crate::source::position::{POSITION_KEY, Position, order};
-use crate::source::state::{Phase, TableState};
+use crate::source::position::{Position, order};
+use crate::source::state::{POSITION, TableStates};
+use crate::source::{MysqlSource, continuity};
 
 pub fn status(
     url: &str,
@@ -25,35 +24,27 @@ pub fn status(
     let mut status = Status { is_running: Some(server.text(0) == "0"), ..Status::default() };
     let Some(checkpoint) = checkpoint else { return Ok(status) };
 
-    let states = &TableState::read_all(checkpoint)?;
-    status.tables = states.values().map(table_status).collect();
-    let Some(position) = checkpoint.parse::<Position>(POSITION_KEY)? else { return Ok(status) };
+    let states = &TableStates::read(checkpoint)?;
+    status.tables = states.statuses();
+    let Some(position) = checkpoint.read(&POSITION)? else { return Ok(status) };
     status.position = Some(describe(&position));
-    let position = match continuity::check(source, position)? {
-        Continuity::From(position) => position,
-        Continuity::Gap(gap) => return Ok(Status { gap: Some(gap.message().into()), ..status }),
+    let position = match continuity::check(source, position) {
+        Err(gap) if gap.kind() == ErrorKind::Gap => {
+            return Ok(Status { gap: Some(gap.message().into()), ..status });
+        }
+        position => position?,
     };
     status.lag_bytes = Some(bytes_after(&mut source.sql, &position)?);
     let scope = &source.scope(&TableSelection::default());
     let now = Timestamp::from_second(server.get(1)?).unwrap_or_default();
     match (Backlog { source, scope, states }).find_oldest(position, timeout(settings))? {
-        Found::Oldest(committed_at) => status.set_backlog(committed_at, now),
-        Found::TimedOut => {
+        BacklogSearch::Oldest(committed_at) => status.set_backlog(committed_at, now),
+        BacklogSearch::TimedOut => {
             let note = "the lag is not known, as reading the log took over timeout.seconds";
             status.notes.push(note.to_owned());
         }
     }
     Ok(status)
-}
-
-fn table_status(state: &TableState) -> TableStatus {
-    let phase = match state.phase {
-        Phase::Waiting => LoadPhase::Waiting,
-        Phase::Loading => LoadPhase::Loading,
-        Phase::Copied => LoadPhase::Copied,
-        Phase::Joining { .. } | Phase::Following => LoadPhase::Following,
-    };
-    TableStatus { name: state.name.clone(), phase }
 }
 
 fn describe(Position { file, offset, gtids, .. }: &Position) -> String {

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use crate::source::lsn::Lsn;
 use crate::source::pgoutput::{self, Commit, Message};
 use crate::source::state::TableStates;
-use crate::wire::{Connection, Fault};
+use crate::wire::Connection;
 
 /// The start of each kind of message in each transaction, which for a change ends with its
 /// table, and how many messages that stands for. Logical messages are not asked for.
@@ -24,8 +24,8 @@ const OUTLINE: &str = "
     ) WITH ORDINALITY AS message (lsn, xid, data, place)
     GROUP BY xid::text, 1 ORDER BY min(place)";
 
-const FIRST_HELPING: u32 = 2;
-const LARGEST_HELPING: u32 = 1 << 16;
+const FIRST_BATCH: u32 = 2;
+const LARGEST_BATCH: u32 = 1 << 16;
 
 const NO_FREE_SLOT: &str = "53400";
 const CANCELLED: &str = "57014";
@@ -39,7 +39,7 @@ pub(super) struct Backlog<'a> {
     pub is_running: bool,
 }
 
-pub(super) enum Found {
+pub(super) enum BacklogSearch {
     /// Both times are the server's.
     Oldest {
         committed_at: Option<Timestamp>,
@@ -49,14 +49,15 @@ pub(super) enum Found {
 }
 
 impl Backlog<'_> {
-    pub fn find_oldest(&self, sql: &mut Connection, patience: Duration) -> Result<Found> {
-        const SLOTS_ARE_TAKEN: Found = Found::Unknown("no replication slot is free to look with");
+    pub fn find_oldest(&self, sql: &mut Connection, timeout: Duration) -> Result<BacklogSearch> {
+        const SLOTS_ARE_TAKEN: BacklogSearch =
+            BacklogSearch::Unknown("no replication slot is free to look with");
         let rows = sql.execute(&format!(
             "SET statement_timeout = {};
              SELECT pg_current_wal_insert_lsn(), (extract(epoch FROM clock_timestamp()) * 1e6)::bigint,
                     current_setting('max_replication_slots')::int - count(*)
              FROM pg_replication_slots",
-            patience.as_millis()
+            timeout.as_millis()
         ))?;
         let row = rows.first().ok_or_else(|| Error::new("PostgreSQL did not count its slots"))?;
         let (end, now) =
@@ -66,18 +67,20 @@ impl Backlog<'_> {
             return Ok(SLOTS_ARE_TAKEN);
         }
         match self.read_copy(sql, end) {
-            Ok(committed_at) => Ok(Found::Oldest { committed_at, now }),
-            Err(fault) => match fault.code() {
-                NO_FREE_SLOT => Ok(SLOTS_ARE_TAKEN),
-                CANCELLED => Ok(Found::Unknown("reading the log took over timeout.seconds")),
-                NOT_PERMITTED => Ok(Found::Unknown("this role lacks REPLICATION")),
-                _ => Err(Error::from(fault).at("cannot look at the slot")),
+            Ok(committed_at) => Ok(BacklogSearch::Oldest { committed_at, now }),
+            Err(error) => match error.code() {
+                Some(NO_FREE_SLOT) => Ok(SLOTS_ARE_TAKEN),
+                Some(CANCELLED) => {
+                    Ok(BacklogSearch::Unknown("reading the log took over timeout.seconds"))
+                }
+                Some(NOT_PERMITTED) => Ok(BacklogSearch::Unknown("this role lacks REPLICATION")),
+                _ => Err(error.at("cannot look at the slot")),
             },
         }
     }
 
     /// After an error, the server drops the copy by itself.
-    fn read_copy(&self, sql: &mut Connection, end: Lsn) -> Result<Option<Timestamp>, Fault> {
+    fn read_copy(&self, sql: &mut Connection, end: Lsn) -> Result<Option<Timestamp>> {
         let copy = format!("afterimage_status_{}", uuid::Uuid::new_v4().simple());
         wait_for_flush(sql, end)?;
         sql.query(
@@ -95,10 +98,10 @@ impl Backlog<'_> {
         sql: &mut Connection,
         copy: &str,
         end: Lsn,
-    ) -> Result<Option<Timestamp>, Fault> {
-        let (mut helping, mut open) = (FIRST_HELPING, None);
+    ) -> Result<Option<Timestamp>> {
+        let (mut batch, mut open) = (FIRST_BATCH, None);
         loop {
-            let parameters = [copy, &end.to_string(), &helping.to_string(), self.slot];
+            let parameters = [copy, &end.to_string(), &batch.to_string(), self.slot];
             let mut taken = 0;
             for row in sql.query(OUTLINE, &parameters)? {
                 taken += row.get::<u64>(1)?;
@@ -115,28 +118,28 @@ impl Backlog<'_> {
                     }
                     _ => continue,
                 };
-                if let Some(commit) = open.filter(|commit| self.is_news(commit, &tables)) {
+                if let Some(commit) = open.filter(|commit| self.is_needed(commit, &tables)) {
                     return Ok(Some(commit.at));
                 }
             }
-            if taken < helping.into() {
+            if taken < batch.into() {
                 return Ok(None);
             }
-            helping = LARGEST_HELPING.min(helping * 32);
+            batch = LARGEST_BATCH.min(batch * 32);
         }
     }
 
     /// A change from before its table's snapshot came with the load.
-    fn is_news(&self, commit: &Commit, tables: &[u32]) -> bool {
+    fn is_needed(&self, commit: &Commit, tables: &[u32]) -> bool {
         self.states.is_none_or(|states| {
-            states.values().any(|state| tables.contains(&state.oid) && state.follows(commit.lsn))
+            states.values().any(|state| tables.contains(&state.oid) && state.needs(commit.lsn))
         })
     }
 }
 
 /// Only what is flushed can be read, and an asynchronous commit is flushed within three rounds of
 /// the log's writer. What is still unflushed after those is no commit.
-fn wait_for_flush(sql: &mut Connection, end: Lsn) -> Result<(), Fault> {
+fn wait_for_flush(sql: &mut Connection, end: Lsn) -> Result<()> {
     const PENDING: &str = "SELECT 3 * setting::int FROM pg_settings
                            WHERE name = 'wal_writer_delay' AND pg_current_wal_flush_lsn() < $1";
     let started = Instant::now();

@@ -4,23 +4,23 @@ use afterimage_engine::inspection::{Finding, Findings, ProposedRun};
 use afterimage_model::{Result, TableName};
 
 use super::{is_leased, privileges};
-use crate::source::catalog::SourceTable;
+use crate::source::catalog::CatalogTable;
 use crate::source::publication::Publication;
 use crate::source::slot::Slot;
-use crate::source::state::{POSITION_KEY, TableState, TableStates};
-use crate::source::{PostgresSource, catalog, continuity, plan, preflight};
+use crate::source::state::{POSITION, TableStates};
+use crate::source::{PostgresSource, catalog, continuity, preflight};
 
 /// Returns the selected tables that can be read.
 pub fn check(url: &str, proposal: &ProposedRun, findings: &mut Findings) -> Result<Vec<TableName>> {
-    let ProposedRun { settings, options, checkpoint, needs_whole_rows } = *proposal;
+    let ProposedRun { settings, options, checkpoint, .. } = *proposal;
     let source = &mut PostgresSource::connect(url, &options.name, settings)?;
     if proposal.follows_changes() {
         findings.keep(preflight::check_server(&mut source.sql));
         check_replication(source, proposal, findings)?;
     }
-    let mut states = checkpoint.map(TableState::read_all).transpose()?.unwrap_or_default();
+    let states = checkpoint.map(TableStates::read).transpose()?.unwrap_or_default();
     let existing = catalog::list(&mut source.sql)?;
-    let names = existing.iter().map(|(_, name, _)| name).chain(states.keys());
+    let names = existing.iter().map(|(_, name, _)| name).chain(states.names());
     proposal.check_patterns(&Vec::from_iter(names.clone().cloned()), findings);
     if options.tables.is_everything() {
         findings.keep(catalog::check_selection(&options.tables, names));
@@ -36,16 +36,21 @@ pub fn check(url: &str, proposal: &ProposedRun, findings: &mut Findings) -> Resu
     }
     tables.iter().for_each(|table| check_renames(table, &states, proposal, findings));
     let entries = Publication(&source.name).entries(&mut source.sql)?;
-    findings.keep(plan::plan(&mut states, &tables, &existing, &entries, options));
+    afterimage_capture::check_plan(
+        continuity::check_tables(source, &tables, &states)?,
+        &states,
+        proposal,
+        findings,
+    )?;
     if proposal.follows_changes() {
-        source.identity_policy.inspect(&tables, needs_whole_rows, findings);
+        source.identity_policy.inspect(&tables, proposal.needs_whole_rows, findings);
     }
     let is_to_publish = |oid| proposal.follows_changes() && !entries.contains_key(&oid);
     privileges::check_tables(&mut source.sql, &tables, is_to_publish, findings)
 }
 
 fn check_renames(
-    table: &SourceTable,
+    table: &CatalogTable,
     states: &TableStates,
     proposal: &ProposedRun,
     findings: &mut Findings,
@@ -53,9 +58,9 @@ fn check_renames(
     let name = &table.name;
     let is_reloaded = proposal.options.reload.as_ref().is_some_and(|it| it.includes(name));
     let state =
-        states.get(name).filter(|it| it.oid == table.oid && !it.needs_load() && !is_reloaded);
+        states.get(name).filter(|it| it.oid == table.oid && !it.awaits_load() && !is_reloaded);
     for (was, number) in state.iter().flat_map(|state| &state.column_numbers) {
-        if let Some(now) = table.sighting.numbered(*number).filter(|now| now.name != *was) {
+        if let Some(now) = table.snapshot.numbered(*number).filter(|now| now.name != *was) {
             let message =
                 format!("cannot follow {name}: its column {was} has been renamed to {}", now.name);
             let advice = format!("rename it in the copy too, then run once with --reload {name}");
@@ -72,7 +77,10 @@ fn check_replication(
     let PostgresSource { sql, name, .. } = source;
     let slot = Slot(name).status(sql)?;
     let is_published = matches!(Publication(name).owner(sql), Ok(Some(_)));
-    let may_have_position = proposal.checkpoint.is_none_or(|it| it.get(POSITION_KEY).is_some());
+    let may_have_position = match proposal.checkpoint {
+        Some(checkpoint) => checkpoint.read(&POSITION)?.is_some(),
+        None => true,
+    };
     let is_foreign = continuity::is_foreign(slot.as_ref(), is_published || may_have_position);
     if is_foreign {
         findings.problem(Finding::from(Slot(name).taken()).another_name(&proposal.options.name));

@@ -3,7 +3,7 @@
 use afterimage_engine::inspection::{Finding, Findings};
 use afterimage_model::{Result, TableName};
 
-use crate::source::catalog::{SourceTable, oid_list};
+use crate::source::catalog::{CatalogTable, oid_list};
 use crate::wire::Connection;
 
 pub(super) fn check_database(sql: &mut Connection, findings: &mut Findings) -> Result<()> {
@@ -23,7 +23,7 @@ pub(super) fn check_database(sql: &mut Connection, findings: &mut Findings) -> R
 /// Returns the tables that can be read.
 pub(super) fn check_tables(
     sql: &mut Connection,
-    tables: &[SourceTable],
+    tables: &[CatalogTable],
     is_to_publish: impl Fn(u32) -> bool,
     findings: &mut Findings,
 ) -> Result<Vec<TableName>> {

@@ -1,17 +1,18 @@
 //! Where a pipeline stands, by its checkpoint and its slot.
 
-use afterimage_engine::inspection::{IdleSlot, LoadPhase, Status, TableStatus};
+use afterimage_capture::table_gap;
+use afterimage_engine::inspection::{IdleSlot, Status};
 use afterimage_engine::{Checkpoint, timeout};
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 
-use super::backlog::{Backlog, Found};
+use super::backlog::{Backlog, BacklogSearch};
 use super::is_leased;
 use crate::source::lsn::Lsn;
 use crate::source::publication::Publication;
 use crate::source::slot::Slot;
-use crate::source::state::{POSITION_KEY, Phase, Position, TableState};
-use crate::source::{PostgresSource, continuity, plan};
+use crate::source::state::{POSITION, TableStates};
+use crate::source::{PostgresSource, continuity};
 use crate::wire::Connection;
 
 /// With no `checkpoint`, the slot stands in for it: that is at most a moment behind.
@@ -24,10 +25,10 @@ pub fn status(
     let PostgresSource { sql, name, .. } =
         &mut PostgresSource::connect(url, pipeline_name, settings)?;
     let is_running = !sql.query(&format!("SELECT WHERE {}", is_leased("$1")), &[name])?.is_empty();
-    let states = checkpoint.map(TableState::read_all).transpose()?;
+    let states = checkpoint.map(TableStates::read).transpose()?;
     let mut status = Status {
         is_running: Some(is_running),
-        tables: states.iter().flat_map(|states| states.values()).map(table_status).collect(),
+        tables: states.as_ref().map(TableStates::statuses).unwrap_or_default(),
         ..Status::default()
     };
     read_slots(sql, name, &mut status)?;
@@ -35,7 +36,7 @@ pub fn status(
     let slot = Slot(name).status(sql)?.filter(|slot| slot.is_in_this_database);
     let confirmed = slot.as_ref().and_then(|slot| slot.confirmed);
     let position = match checkpoint {
-        Some(checkpoint) => checkpoint.parse::<Position>(POSITION_KEY)?.map(|it| it.lsn),
+        Some(checkpoint) => checkpoint.read(&POSITION)?.map(|it| it.lsn),
         None => confirmed,
     };
     let Some(position) = position else { return Ok(status) };
@@ -47,33 +48,21 @@ pub fn status(
     let is_published = Publication(name).owner(sql)?.is_some();
     let why = match end < position {
         true => Some(continuity::RESTORED.to_owned()),
-        false => continuity::break_in(name, slot.as_ref(), is_published, position),
+        false => continuity::cause_of_gap(name, slot.as_ref(), is_published, position),
     };
     if let Some(why) = why {
-        status.gap = Some(continuity::describe_gap(position, &why));
+        status.gap = Some(continuity::gap(position, &why).message().to_owned());
         return Ok(status);
     }
-    let mut stopped = states.iter().flat_map(|states| states.values());
-    status.gap = stopped.find_map(|state| {
-        Some(plan::gap_in(&state.name(), state.gap.as_ref()?).message().to_owned())
-    });
+    status.gap = (states.iter().flat_map(TableStates::iter))
+        .find_map(|(name, state)| Some(table_gap(name, state.gap.as_ref()?).message().to_owned()));
     status.lag_bytes = Some(end.0 - position.0);
     let backlog = Backlog { slot: name, position, states: states.as_ref(), is_running };
     match backlog.find_oldest(sql, timeout(settings))? {
-        Found::Oldest { committed_at, now } => status.set_backlog(committed_at, now),
-        Found::Unknown(why) => status.notes.push(format!("the lag is not known, as {why}")),
+        BacklogSearch::Oldest { committed_at, now } => status.set_backlog(committed_at, now),
+        BacklogSearch::Unknown(why) => status.notes.push(format!("the lag is not known, as {why}")),
     }
     Ok(status)
-}
-
-fn table_status(state: &TableState) -> TableStatus {
-    let phase = match state.phase {
-        Phase::Waiting => LoadPhase::Waiting,
-        Phase::Loading => LoadPhase::Loading,
-        Phase::Copied => LoadPhase::Copied,
-        Phase::Following { .. } => LoadPhase::Following,
-    };
-    TableStatus { name: state.name(), phase }
 }
 
 fn end_of_log(sql: &mut Connection) -> Result<Lsn> {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use afterimage_capture::{Discovered, check_plan};
 use afterimage_engine::inspection::{Finding, Findings, ProposedRun, check_file};
 use afterimage_model::{Result, TableName};
 
@@ -9,7 +10,7 @@ use crate::catalogue::rows;
 use crate::connection::explain;
 use crate::source::open;
 use crate::source::shape::{self, table_name};
-use crate::source::state::TableState;
+use crate::source::state::TableStates;
 
 /// Returns the selected tables that can be read.
 pub fn check(
@@ -31,8 +32,8 @@ pub fn check(
                 AND name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name NOT LIKE 'afterimage\_%' ESCAPE '\'";
     let existing: Vec<String> =
         rows(&connection, sql, "main", |row| row.get(0)).map_err(explain)?;
-    let states = proposal.checkpoint.map(TableState::read_all).transpose()?.unwrap_or_default();
-    let names = existing.iter().chain(states.keys()).map(|name| table_name(name));
+    let states = proposal.checkpoint.map(TableStates::read).transpose()?.unwrap_or_default();
+    let names = existing.iter().map(|name| table_name(name)).chain(states.names().cloned());
     proposal.check_patterns(&Vec::from_iter(names), findings);
 
     let (shapes, virtual_tables) = shape::select(&connection, &proposal.options.tables)?;
@@ -42,5 +43,12 @@ pub fn check(
     for name in virtual_tables.into_iter().chain(virtual_columns) {
         findings.warning(Finding::new(format!("{name} is virtual, and will be left out")));
     }
-    Ok(shapes.iter().map(|shape| table_name(&shape.name)).collect())
+    let names: Vec<_> = shapes.iter().map(|shape| table_name(&shape.name)).collect();
+    check_plan(
+        names.iter().cloned().map(Discovered::sound).collect(),
+        &states,
+        proposal,
+        findings,
+    )?;
+    Ok(names)
 }

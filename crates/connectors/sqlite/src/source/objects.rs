@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::log::{ENTRY_COLUMNS, Kind, Log};
+use super::log::{ENTRY_COLUMNS, EntryKind, Log};
 use super::shape::Layout;
 use crate::catalogue::rows;
 use crate::connection::explain;
@@ -22,7 +22,7 @@ const REGISTER: &str = "afterimage_capture_";
 const TEMPORARY: &str = "temporary.";
 
 #[derive(Clone)]
-pub(super) struct Capture {
+pub(super) struct CaptureObjects {
     /// The pipeline's, in lower case, since SQLite ignores case in names.
     pub name: String,
 }
@@ -37,7 +37,7 @@ pub(super) struct Header {
 
 /// A table that has triggers.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct Watched {
+pub(super) struct CapturedTable {
     /// Marks its entries in the log, and is never used again.
     pub number: i64,
     pub name: String,
@@ -46,7 +46,7 @@ pub(super) struct Watched {
     pub triggers: Vec<(String, String)>,
 }
 
-impl Capture {
+impl CaptureObjects {
     pub fn temporary() -> Self {
         Self { name: format!("{TEMPORARY}{}", uuid::Uuid::new_v4().simple()) }
     }
@@ -123,7 +123,7 @@ impl Capture {
         })
     }
 
-    pub fn watched(&self, connection: &Connection) -> Result<Vec<Watched>> {
+    pub fn captured(&self, connection: &Connection) -> Result<Vec<CapturedTable>> {
         if !self.is_whole(connection)? {
             return Ok(Vec::new());
         }
@@ -146,7 +146,7 @@ impl Capture {
         connection.execute_batch(&sql).map_err(explain)?;
         let header = Header { format: FORMAT, owner: owner.clone(), identity: identity.to_owned() };
         self.store(connection, HEADER_KEY, &header)?;
-        Log { connection, capture: self }.append(Kind::Start, 0, None).map(drop)
+        Log { connection, objects: self }.append(EntryKind::Start, 0, None).map(drop)
     }
 
     fn store(&self, connection: &Connection, key: &str, value: &impl Serialize) -> Result<()> {
@@ -154,7 +154,7 @@ impl Capture {
         connection.execute(&sql, [key, &to_json(value)]).map(drop).map_err(explain)
     }
 
-    pub fn watch(&self, connection: &Connection, table: &Watched) -> Result<()> {
+    pub fn add_triggers(&self, connection: &Connection, table: &CapturedTable) -> Result<()> {
         let sql = "SELECT name FROM pragma_table_info(?1) WHERE name GLOB 'v[0-9]*'";
         let slots = rows(connection, sql, &self.tables()[1], |_| Ok(())).map_err(explain)?.len();
         let widenings = (slots + 1..=table.layout.columns.len()).flat_map(|slot| {
@@ -166,7 +166,7 @@ impl Capture {
         self.store(connection, &table.number.to_string(), table)
     }
 
-    pub fn unwatch(&self, connection: &Connection, table: &Watched) -> Result<()> {
+    pub fn drop_triggers(&self, connection: &Connection, table: &CapturedTable) -> Result<()> {
         table.triggers.iter().try_for_each(|(name, _)| drop_object(connection, "TRIGGER", name))?;
         let sql = format!("DELETE FROM {} WHERE key = ?1", self.register());
         connection.execute(&sql, [table.number.to_string()]).map(drop).map_err(explain)

@@ -1,10 +1,8 @@
 //! A checksum of a table, kept up to date from its changes.
 //!
-//! Some migrations leave no trace in the catalogue: a column is dropped and added again, or a
+//! Some migrations leave no trace in the catalog: a column is dropped and added again, or a
 //! table is rebuilt and its triggers are put back. So after a migration each table is added up and
 //! compared with what was delivered.
-
-use std::collections::BTreeMap;
 
 use afterimage_model::Result;
 use rusqlite::Connection;
@@ -16,7 +14,7 @@ use super::shape::Shape;
 use crate::connection::explain;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Tally {
+pub(super) struct Checksums {
     pub rows: i64,
     /// For each column, the wrapping sum of its values' [`checksum`]s.
     pub sums: Vec<i64>,
@@ -38,7 +36,7 @@ fn checksum(value: ValueRef) -> i64 {
     }
 }
 
-impl Tally {
+impl Checksums {
     pub fn empty(columns: usize) -> Self {
         Self { rows: 0, sums: vec![0; columns] }
     }
@@ -51,20 +49,17 @@ impl Tally {
     pub fn of_table(connection: &Connection, shape: &Shape) -> Result<Self> {
         let columns = &shape.layout.columns;
         let sql = format!("SELECT {} FROM {}", shape.column_list(), shape.relation());
-        let mut tally = Self::empty(columns.len());
+        let mut checksums = Self::empty(columns.len());
         let scan = connection.prepare(&sql).and_then(|mut query| {
             let mut rows = query.raw_query();
             while let Some(row) = rows.next()? {
-                tally.rows += 1;
+                checksums.rows += 1;
                 for (at, column) in columns.iter().enumerate() {
-                    tally.add(at, as_stored(column.affinity(), row.get_ref(at)?), 1);
+                    checksums.add(at, as_stored(column.affinity(), row.get_ref(at)?), 1);
                 }
             }
             Ok(())
         });
-        scan.map(|()| tally).map_err(|error| explain(error).at(&shape.name))
+        scan.map(|()| checksums).map_err(|error| explain(error).at(&shape.name))
     }
 }
-
-/// By the table's name.
-pub(super) type Tallies = BTreeMap<String, Tally>;

@@ -2,25 +2,30 @@
 
 use afterimage_model::Result;
 
-use super::sighting::{Part, Xid};
+use super::catalog_snapshot::{Part, Xid};
 use crate::wire::Connection;
 
 /// A rewrite keeps the order of rows, so the oldest come first.
 const SAMPLE: u32 = 10_000;
 
-pub(super) fn are_any(sql: &mut Connection, oid: u32) -> Result<bool> {
+pub(super) fn has_rows(sql: &mut Connection, oid: u32) -> Result<bool> {
     any_sampled(sql, oid, "")
 }
 
 /// Whether a row has survived from before `horizon`, and so from before the part's present file.
 /// `VACUUM FULL` and `CLUSTER` keep each row's `xmin`; a truncate or an `ALTER` leaves none.
-pub(super) fn predate(sql: &mut Connection, oid: u32, part: &Part, horizon: Xid) -> Result<bool> {
+pub(super) fn has_rows_from_before(
+    sql: &mut Connection,
+    oid: u32,
+    part: &Part,
+    horizon: Xid,
+) -> Result<bool> {
     let newest = format!("greatest(age('{horizon}'::xid), age('{}'::xid))", part.changed_by);
     any_sampled(sql, oid, &format!("WHERE age(made_by) > {newest}"))
 }
 
 /// Whether a partition had rows when it was attached, which the log never sent.
-pub(super) fn came_attached(sql: &mut Connection, oid: u32) -> Result<bool> {
+pub(super) fn had_rows_when_attached(sql: &mut Connection, oid: u32) -> Result<bool> {
     // A table's row type is made with it, so `t.xmin` is the transaction that created it.
     let test = format!(
         ", pg_inherits i JOIN pg_type t ON typrelid = inhrelid WHERE inhrelid = {oid} AND

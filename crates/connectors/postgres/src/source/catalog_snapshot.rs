@@ -1,5 +1,5 @@
-//! A table as the catalogue shows it at one moment. Two sightings that differ tell of a change
-//! that the log may not. These queries take no lock, so they never wait behind an `ALTER`.
+//! A table as the catalog shows it at one moment. Two snapshots that differ reveal a change
+//! that the log may not report. These queries take no lock, so they never wait behind an `ALTER`.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ use crate::wire::Connection;
 pub(super) type Xid = u32;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Sighting {
+pub(super) struct CatalogSnapshot {
     /// The columns that the log carries, in order.
     pub attributes: Vec<Attribute>,
     /// The highest number that a column has had, dropped ones included.
@@ -40,29 +40,29 @@ pub(super) struct Part {
     pub attached_by: Xid,
 }
 
-/// The sightings of the latest look, so that a backlog over many tables costs no query for each.
+/// The snapshots of the latest poll, so that a backlog over many tables costs no query for each.
 #[derive(Default)]
-pub(super) struct Glimpses {
+pub(super) struct RecentSnapshots {
     /// Every earlier transaction had ended by then.
     pub oldest_open: Xid,
-    pub tables: BTreeMap<u32, Sighting>,
+    pub tables: BTreeMap<u32, CatalogSnapshot>,
 }
 
-impl Glimpses {
+impl RecentSnapshots {
     /// The table as it was at some time after this transaction.
-    pub fn take(&mut self, oid: u32, transaction: Xid) -> Option<Sighting> {
+    pub fn take(&mut self, oid: u32, transaction: Xid) -> Option<CatalogSnapshot> {
         let had_ended = transaction.wrapping_sub(self.oldest_open).cast_signed() < 0;
         self.tables.remove(&oid).filter(|_| had_ended)
     }
 }
 
-impl Sighting {
+impl CatalogSnapshot {
     /// A table that has been dropped is left out.
     pub fn of_all(
         sql: &mut Connection,
         oids: impl Iterator<Item = u32>,
     ) -> Result<BTreeMap<u32, Self>> {
-        let (oids, mut sightings) = (oid_list(oids), BTreeMap::<u32, Self>::new());
+        let (oids, mut snapshots) = (oid_list(oids), BTreeMap::<u32, Self>::new());
         for row in sql.execute(&format!(
             "WITH RECURSIVE part (root, oid, attached_by) AS (
                  SELECT oid, oid, '0'::xid FROM pg_class WHERE oid = ANY({oids})
@@ -73,12 +73,12 @@ impl Sighting {
              FROM part JOIN pg_class c USING (oid)"
         ))? {
             let (root, oid) = (row.get(0)?, row.get(1)?);
-            let sighting = sightings.entry(root).or_default();
+            let snapshot = snapshots.entry(root).or_default();
             let part =
                 Part { file: row.get(2)?, changed_by: row.get(3)?, attached_by: row.get(4)? };
-            sighting.parts.insert(oid, part);
+            snapshot.parts.insert(oid, part);
             if oid == root {
-                sighting.last_number = row.get(5)?;
+                snapshot.last_number = row.get(5)?;
             }
         }
         for row in sql.execute(&format!(
@@ -86,8 +86,8 @@ impl Sighting {
              WHERE attrelid = ANY({oids}) AND attnum > 0 AND NOT attisdropped AND {IS_LOGGED_COLUMN}
              ORDER BY attnum"
         ))? {
-            if let Some(sighting) = sightings.get_mut(&row.get(0)?) {
-                sighting.attributes.push(Attribute {
+            if let Some(snapshot) = snapshots.get_mut(&row.get(0)?) {
+                snapshot.attributes.push(Attribute {
                     number: row.get(1)?,
                     name: row.text(2).to_owned(),
                     ty: (row.get(3)?, row.get(4)?),
@@ -96,7 +96,7 @@ impl Sighting {
                 });
             }
         }
-        Ok(sightings)
+        Ok(snapshots)
     }
 
     pub fn of(sql: &mut Connection, oid: u32) -> Result<Option<Self>> {
@@ -120,7 +120,7 @@ impl Sighting {
         self.parts.iter().filter(|(_, part)| part.file != 0).map(|(oid, part)| (*oid, part))
     }
 
-    /// The file that a part had. One that is new has had the file that goes by its own OID.
+    /// The file that a part had. One that was created later began with a file named by its own OID.
     pub fn file_of(&self, oid: u32) -> u32 {
         self.parts.get(&oid).map_or(oid, |part| part.file)
     }

@@ -1,40 +1,46 @@
-//! Weighs the changes to rows that the log is silent on: rewrites, and whole partitions.
+//! Classifies the changes to rows that the log does not report: rewrites, and whole partitions.
 
 use afterimage_model::Result;
 
-use super::rows;
-use super::sighting::{Attribute, Sighting, Xid};
-use super::state::TableState;
+use super::catalog_snapshot::{Attribute, CatalogSnapshot, Xid};
+use super::sampling;
+use super::state::PostgresTable;
 use crate::wire::Connection;
 
-pub(super) enum Finding {
+pub(super) enum UnloggedChange {
     /// The target has what the source has.
-    Harmless,
+    None,
     /// The same rows are there, perhaps with other values.
     Rewritten,
-    /// What the table did, such that only a new load can mend the target.
+    /// Only a reload can repair the target, for this reason.
     Gap(&'static str),
 }
 
 /// What happened between `state.seen` and `now`, both of which the stream has reached. Every
 /// transaction before `horizon` began while the table still had the files in `state.seen`.
+///
+/// A part that has a new file was truncated, rewritten by an `ALTER`, or only compacted by
+/// `VACUUM FULL` or `CLUSTER`. Compaction keeps each row's `xmin`, so a surviving old row shows
+/// that nothing changed, and a truncate that the log reported is already applied. Otherwise an
+/// `ALTER` that touched a column in the same transaction means a rewrite, which sending the rows
+/// again repairs as long as their keys are the same.
 pub(super) fn examine(
     sql: &mut Connection,
-    state: &TableState,
-    now: &Sighting,
+    state: &PostgresTable,
+    now: &CatalogSnapshot,
     horizon: Option<Xid>,
-) -> Result<Finding> {
+) -> Result<UnloggedChange> {
     let seen = &state.seen;
     if state.filled.iter().any(|oid| !now.parts.contains_key(oid)) {
-        return Ok(Finding::Gap("lost a partition that had rows"));
+        return Ok(UnloggedChange::Gap("lost a partition that had rows"));
     }
     for (&oid, part) in &now.parts {
         match seen.parts.get(&oid) {
             Some(was) if was.attached_by != part.attached_by => {
-                return Ok(Finding::Gap("had a partition detached for a time"));
+                return Ok(UnloggedChange::Gap("had a partition detached for a time"));
             }
-            None if rows::came_attached(sql, oid)? => {
-                return Ok(Finding::Gap("gained a partition that had rows"));
+            None if sampling::had_rows_when_attached(sql, oid)? => {
+                return Ok(UnloggedChange::Gap("gained a partition that had rows"));
             }
             _ => {}
         }
@@ -52,28 +58,30 @@ pub(super) fn examine(
         if !is_suspect
             || part.file == seen.file_of(oid)
             || Some(part.changed_by) == state.truncated_by
-            || horizon.map_or(Ok(false), |horizon| rows::predate(sql, oid, part, horizon))?
+            || horizon.map_or(Ok(false), |horizon| {
+                sampling::has_rows_from_before(sql, oid, part, horizon)
+            })?
         {
             continue;
         }
         if is_partition && !touched.iter().any(|column| column.changed_by == part.changed_by) {
-            return Ok(Finding::Gap("may have had a partition truncated"));
+            return Ok(UnloggedChange::Gap("may have had a partition truncated"));
         }
-        is_rewritten |= rows::are_any(sql, oid)?;
+        is_rewritten |= sampling::has_rows(sql, oid)?;
     }
 
-    // A key that was widened is taken to have kept its values, as nothing could mend them.
+    // A key that was widened is taken to have kept its values, as nothing could repair them.
     let is_same_type =
         |column: &Attribute| seen.numbered(column.number).map(|was| was.ty) == Some(column.ty);
     let (keys, others): (Vec<_>, Vec<_>) =
         touched.into_iter().partition(|column| state.key.contains(&column.name));
     Ok(if is_rewritten && keys.into_iter().any(is_same_type) {
-        Finding::Gap("was rewritten, perhaps with new keys")
+        UnloggedChange::Gap("was rewritten, perhaps with new keys")
     } else if !state.is_stale && (!is_rewritten || others.is_empty()) {
-        Finding::Harmless
+        UnloggedChange::None
     } else if state.key.is_empty() {
-        Finding::Gap("was rewritten, and has no key to send its rows again by")
+        UnloggedChange::Gap("was rewritten, and has no key to send its rows again by")
     } else {
-        Finding::Rewritten
+        UnloggedChange::Rewritten
     })
 }

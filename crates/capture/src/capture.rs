@@ -1,0 +1,115 @@
+//! The state of a run, which the engine shares with the database's log reader.
+
+use afterimage_engine::{Load, Outlet, Start, Update};
+use afterimage_model::{Error, Result, TableName, TableSelection};
+
+use crate::plan::Request;
+use crate::{Phase, SourceTable, TableState, TableStates, gap};
+
+pub struct Capture<'a, 'o, T: SourceTable> {
+    pub start: &'a Start,
+    pub outlet: &'a mut Outlet<'o>,
+    pub tables: TableStates<T>,
+    /// The last position marked, or `None` if the log is to be read from the next snapshot.
+    pub(crate) position: Option<T::Position>,
+    /// Whether the first plan of the user's command is still to be committed. A reconnection has
+    /// no such plan.
+    pub(crate) is_starting: bool,
+    /// `--load skip`, until the pipeline has its first position.
+    pub(crate) skips_load: bool,
+    accepts_gaps: bool,
+    staged: Vec<Update>,
+}
+
+impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
+    pub(crate) fn new(start: &'a Start, outlet: &'a mut Outlet<'o>) -> Result<Self> {
+        let position = start.checkpoint.read(&T::POSITION)?;
+        Ok(Self {
+            start,
+            outlet,
+            tables: TableStates::read(&start.checkpoint)?,
+            is_starting: !start.is_reconnection,
+            skips_load: start.options.load == Load::Skip && position.is_none(),
+            position,
+            accepts_gaps: start.options.accept_gap,
+            staged: Vec::new(),
+        })
+    }
+
+    pub fn position(&self) -> Option<&T::Position> {
+        self.position.as_ref()
+    }
+
+    /// Whether the run reads the log, as all but `--load only` do.
+    pub fn follows_log(&self) -> bool {
+        self.start.options.load != Load::Only
+    }
+
+    /// Whether this is the first plan since the user started the command.
+    pub fn is_starting(&self) -> bool {
+        self.is_starting
+    }
+
+    /// Whether the next snapshot is to be scanned for this table.
+    pub fn will_load(&self, state: &TableState<T>) -> bool {
+        match state.phase {
+            Phase::Waiting => !self.skips_load,
+            Phase::Loading => true,
+            Phase::Copied | Phase::Joining | Phase::Following(_) => false,
+        }
+    }
+
+    /// Whether a table is followed, and neither `--tables` nor `--reload` is about to end that.
+    pub fn keeps_following(&self, name: &TableName) -> bool {
+        self.tables.get(name).is_some_and(TableState::is_followed)
+            && self.start.options.tables.includes(name)
+            && !self.reload().is_some_and(|reload| reload.includes(name))
+    }
+
+    /// `--reload` applies to the first plan. It is no consent to clear a table that appears later.
+    pub(crate) fn reload(&self) -> Option<&'a TableSelection> {
+        self.start.options.reload.as_ref().filter(|_| self.is_starting)
+    }
+
+    pub(crate) fn request(&self) -> Request<'a> {
+        Request {
+            reload: self.reload(),
+            accepts_gaps: self.accepts_gaps,
+            ..Request::new(&self.start.options, self.position.is_some())
+        }
+    }
+
+    /// Fails with `gap`, unless `--accept-gap` covers it.
+    pub fn accept_gap(&self, gap: Error) -> Result<()> {
+        gap::accept(gap, self.accepts_gaps).map(|warning| tracing::warn!("{warning}"))
+    }
+
+    /// The log reader calls this once it has dealt with all that had happened when the run began.
+    /// `--accept-gap` answers a gap that the user has seen, and covers none after that.
+    pub fn stop_accepting_gaps(&mut self) {
+        self.accepts_gaps = false;
+    }
+
+    /// Adds an entry of the connector's own to the next mark.
+    pub fn stage(&mut self, update: Update) {
+        self.staged.push(update);
+    }
+
+    /// Marks a place where the target may commit: it has been sent all the log before `position`.
+    pub fn mark_at(&mut self, position: T::Position) {
+        self.staged.push(T::POSITION.set(&position));
+        self.position = Some(position);
+        self.mark();
+    }
+
+    /// Marks a place where the target may commit, with the table states that have changed.
+    pub(crate) fn mark(&mut self) {
+        self.outlet.mark(self.tables.take_updates().chain(self.staged.drain(..)));
+    }
+
+    /// Marks, and waits until the target has committed.
+    pub(crate) fn commit(&mut self) -> Result<()> {
+        self.mark();
+        self.outlet.wait_until_committed()
+    }
+}

@@ -1,0 +1,132 @@
+//! What the engine asks of a database.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use afterimage_model::{Error, Result, Table, TableName};
+
+use crate::{Capture, Discovered, RowSink, SourceTable};
+
+type Position<D> = <<D as Database>::Table as SourceTable>::Position;
+
+/// One run's access to a database. [`run`](crate::run) calls the methods in the order in which
+/// they are listed. After any error the value is dropped.
+///
+/// Under `--load only` nothing may be created at the source, and the methods that concern the log
+/// (`resume`, `prepare`, `join_point`, `open_log` and `follow`) are not called.
+pub trait Database {
+    type Table: SourceTable;
+    /// An open snapshot, such as a connection inside its transaction.
+    type View;
+    /// The log reader, between calls of [`Database::follow`].
+    type Log;
+
+    /// Checks that the server can be followed, and whether its log continues from
+    /// [`Capture::position`].
+    fn resume(&mut self, capture: &Capture<Self::Table>) -> Result<Continuity<Position<Self>>>;
+
+    /// Lists the tables that `--tables` selects, in the order in which to load them.
+    ///
+    /// The plan leaves a followed table that is not listed to the log reader, which must send its
+    /// remaining changes and then drop it.
+    fn discover(&mut self, capture: &Capture<Self::Table>) -> Result<Vec<Discovered<Self::Table>>>;
+
+    /// The error for a pattern of `--tables` that matches nothing.
+    fn no_such_table(&self, pattern: &str) -> Error;
+
+    /// Describes these discovered tables, in this order, for the next snapshot. It is called for
+    /// every plan, even with no names, and is the last chance to refuse before the target commits.
+    fn describe(
+        &mut self,
+        names: &[TableName],
+        capture: &Capture<Self::Table>,
+    ) -> Result<Vec<Self::Table>>;
+
+    /// The table as the target is to know it.
+    fn definition(&mut self, table: &Self::Table) -> Result<Arc<Table>>;
+
+    /// Makes the source log the changes of every table in [`Capture::tables`], now that the target
+    /// has accepted them. If there is no [`Capture::position`], the log starts afresh.
+    fn prepare(&mut self, _capture: &mut Capture<Self::Table>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Takes a snapshot of the tables that were last described. It returns `None` if a stop came
+    /// first, or if their definitions have changed and the plan must be made again.
+    fn snapshot(
+        &mut self,
+        capture: &mut Capture<Self::Table>,
+    ) -> Result<Option<Snapshot<Self::View, Position<Self>>>>;
+
+    /// The join point of a table in the snapshot that was taken at `position`.
+    fn join_point(
+        &self,
+        table: &Self::Table,
+        position: &Position<Self>,
+    ) -> Result<<Self::Table as SourceTable>::JoinPoint>;
+
+    /// Readies a table to be scanned, and estimates its rows. If its definition can have changed
+    /// since it was described, this brings `table` up to date with the snapshot.
+    fn open_table(&mut self, view: &mut Self::View, table: &mut Self::Table) -> Result<u64>;
+
+    /// Sends a range of the table's rows. It breaks off when `rows` does, and the view is then
+    /// dropped unused.
+    fn scan(
+        &mut self,
+        view: &mut Self::View,
+        table: &mut Self::Table,
+        range: KeyRange,
+        rows: &mut RowSink,
+    ) -> Result<ControlFlow<()>>;
+
+    /// Ends a snapshot whose tables have all been read.
+    fn release(&mut self, _view: Self::View) -> Result<()> {
+        Ok(())
+    }
+
+    /// Starts to read the log. A run does that once.
+    fn open_log(
+        &mut self,
+        position: Position<Self>,
+        capture: &mut Capture<Self::Table>,
+    ) -> Result<Self::Log>;
+
+    /// Sends each change that its table [needs](crate::TableState::needs), and marks the positions
+    /// between transactions with [`Capture::mark_at`]. It marks where it is before it returns.
+    fn follow(
+        &mut self,
+        log: Self::Log,
+        capture: &mut Capture<Self::Table>,
+    ) -> Result<Followed<Self::Log>>;
+}
+
+/// Whether the log holds every change since the checkpoint.
+pub enum Continuity<P> {
+    /// It does, and is to be read from this position.
+    From(P),
+    /// There is no position to go on from, or no table needs one. The log is to be read from the
+    /// next snapshot.
+    Afresh,
+    /// It does not. If the user accepts that, it is read from `rest`, or else from a new snapshot.
+    Gap { error: Error, rest: Option<P> },
+}
+
+pub struct Snapshot<V, P> {
+    pub view: V,
+    /// The view shows exactly the transactions before this position. `None` under `--load only`.
+    pub position: Option<P>,
+}
+
+/// The rows of a table that one scan reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KeyRange {
+    Whole,
+}
+
+/// Why the log reader has returned.
+pub enum Followed<L> {
+    /// A stop was requested, or `--once` has delivered all that it must.
+    Ended,
+    /// Tables may have appeared. The reader is to go on when they have been planned and loaded.
+    Paused(L),
+}

@@ -1,0 +1,208 @@
+//! The planner, which decides what becomes of each table. It is a pure function of the table
+//! states, the tables that the source has and the user's options.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use afterimage_engine::inspection::{Findings, ProposedRun};
+use afterimage_engine::{Load, Options};
+use afterimage_model::{Error, Result, TableName, TableSelection};
+
+use crate::{Phase, SourceTable, TableState, TableStates, gap, table_gap};
+
+/// A selected table, as the database finds it.
+pub struct Discovered<T: SourceTable> {
+    pub name: TableName,
+    pub condition: Condition<T>,
+}
+
+impl<T: SourceTable> Discovered<T> {
+    pub fn sound(name: TableName) -> Self {
+        Self { name, condition: Condition::Sound }
+    }
+}
+
+pub enum Condition<T: SourceTable> {
+    /// Nothing is known against it.
+    Sound,
+    /// It is new, and cannot be taken on until a later plan.
+    Deferred,
+    /// The table that the pipeline knows by this name still exists, but can no longer be carried
+    /// under it, as after a rename. Its rows stay at the target.
+    Departed,
+    /// It is followed, but the log may lack some of its changes. If the user accepts that, it goes
+    /// on in the state `resumed`, or with none from the next snapshot.
+    Gap { cause: String, resumed: Option<TableState<T>> },
+    /// It is followed, but has been altered in a way that only a reload can get past.
+    Unfollowable(Error),
+}
+
+/// The options that steer a plan.
+#[derive(Clone, Copy)]
+pub(crate) struct Request<'a> {
+    pub tables: &'a TableSelection,
+    pub load: Load,
+    pub reload: Option<&'a TableSelection>,
+    pub accepts_gaps: bool,
+    /// Whether the log goes on from a position. If not, every join point is void.
+    pub has_position: bool,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(options: &'a Options, has_position: bool) -> Self {
+        let Options { tables, load, reload, accept_gap, .. } = options;
+        Self {
+            tables,
+            load: *load,
+            reload: reload.as_ref(),
+            accepts_gaps: *accept_gap,
+            has_position,
+        }
+    }
+
+    fn reloads(&self, name: &TableName) -> bool {
+        self.reload.is_some_and(|reload| reload.includes(name))
+    }
+}
+
+/// A table that has no step goes on as it was.
+pub(crate) struct Plan<T: SourceTable> {
+    /// Tables that leave come first, and then the others in the order of their discovery.
+    pub steps: Vec<(TableName, Step<T>)>,
+    pub warnings: Vec<String>,
+}
+
+pub(crate) enum Step<T: SourceTable> {
+    /// Stop carrying the table, and leave its rows at the target.
+    Forget,
+    /// Drop the table at the target.
+    Drop,
+    /// Describe the table anew, and include it in the next snapshot in this phase.
+    Start(Phase<T::JoinPoint>),
+    /// Go on following it, in this state.
+    Resume(TableState<T>),
+}
+
+/// For `afterimage check`: reports what the run's first plan would refuse or warn of.
+pub fn check_plan<T: SourceTable>(
+    discovered: Vec<Discovered<T>>,
+    states: &TableStates<T>,
+    run: &ProposedRun,
+    findings: &mut Findings,
+) -> Result<()> {
+    let position = run.checkpoint.map(|checkpoint| checkpoint.read(&T::POSITION)).transpose()?;
+    let request = Request::new(run.options, position.flatten().is_some());
+    if let Some(plan) = findings.keep(plan(states, discovered, request)) {
+        plan.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    }
+    Ok(())
+}
+
+/// Fails, having decided nothing, if the options do not fit or a gap is not answered.
+pub(crate) fn plan<T: SourceTable>(
+    states: &TableStates<T>,
+    discovered: Vec<Discovered<T>>,
+    request: Request,
+) -> Result<Plan<T>> {
+    check_reload(states, &discovered, request)?;
+    let mut plan = Plan { steps: Vec::new(), warnings: Vec::new() };
+    let found: BTreeSet<_> = discovered.iter().map(|table| &table.name).collect();
+    for (name, state) in states.iter().filter(|(name, _)| !found.contains(name)) {
+        let step = plan.for_missing(name, state, request);
+        plan.steps.extend(step.map(|step| (name.clone(), step)));
+    }
+    for Discovered { name, condition } in discovered {
+        let step = plan.for_present(&name, states.get(&name), condition, request)?;
+        plan.steps.extend(step.map(|step| (name, step)));
+    }
+    Ok(plan)
+}
+
+/// `--reload --tables a` reads as "reload a", but would reload everything and stop carrying the
+/// rest. So a reload may not shrink the selection.
+fn check_reload<T: SourceTable>(
+    states: &TableStates<T>,
+    discovered: &[Discovered<T>],
+    request: Request,
+) -> Result<()> {
+    let Some(reload) = request.reload else { return Ok(()) };
+    let names = discovered.iter().map(|table| &table.name).chain(states.names());
+    if let Some(pattern) = reload.unmatched(names) {
+        return Err(Error::new(format!(
+            "--reload {pattern} matches none of the pipeline's tables"
+        ))
+        .fix("check its spelling, and --tables"));
+    }
+    let Some(name) = states.names().find(|name| !request.tables.includes(name)) else {
+        return Ok(());
+    };
+    Err(Error::new(format!("this --tables would also stop carrying {name}")).fix(
+        "name the tables to load again after --reload; to stop carrying some, run without it first",
+    ))
+}
+
+impl<T: SourceTable> Plan<T> {
+    /// For a carried table that was not discovered.
+    fn for_missing(
+        &mut self,
+        name: &TableName,
+        state: &TableState<T>,
+        request: Request,
+    ) -> Option<Step<T>> {
+        if !request.tables.includes(name) {
+            Some(self.forget(name, "is no longer carried"))
+        } else if state.awaits_load() || request.reloads(name) {
+            // Its load would find no table, and the target must not keep a part of one.
+            Some(Step::Drop)
+        } else if request.load == Load::Only || (state.is_followed() && request.has_position) {
+            // The log still holds its last changes, and then its end.
+            None
+        } else {
+            // It went during a gap, and what was missed in a gap is not applied.
+            Some(self.forget(name, "is gone from the source"))
+        }
+    }
+
+    fn for_present(
+        &mut self,
+        name: &TableName,
+        state: Option<&TableState<T>>,
+        condition: Condition<T>,
+        request: Request,
+    ) -> Result<Option<Step<T>>> {
+        let start = |phase| Ok(Some(Step::Start(phase)));
+        match (state.map(|state| &state.phase), condition) {
+            (None, Condition::Deferred | Condition::Departed) => Ok(None),
+            (Some(_), Condition::Departed) => Ok(Some(self.forget(name, "is no longer carried"))),
+            _ if request.reloads(name) => start(Phase::Loading),
+            (None | Some(Phase::Waiting), _) => start(Phase::Waiting),
+            (Some(Phase::Loading), _) => start(Phase::Loading),
+            _ if request.load == Load::Only => Ok(None),
+            (Some(Phase::Copied), _) => {
+                let cause = "was copied by --load only, which kept no log of later changes";
+                self.accept_gap(name, cause, request)?;
+                start(Phase::Joining)
+            }
+            (Some(Phase::Joining), _) => start(Phase::Joining),
+            (Some(Phase::Following(_)), _) if !request.has_position => start(Phase::Joining),
+            (Some(Phase::Following(_)), Condition::Sound | Condition::Deferred) => Ok(None),
+            (Some(Phase::Following(_)), Condition::Unfollowable(error)) => Err(error),
+            (Some(Phase::Following(_)), Condition::Gap { cause, resumed }) => {
+                self.accept_gap(name, &cause, request)?;
+                Ok(Some(resumed.map_or(Step::Start(Phase::Joining), Step::Resume)))
+            }
+        }
+    }
+
+    fn forget(&mut self, name: &TableName, why: &str) -> Step<T> {
+        self.warnings.push(format!("{name} {why}; its rows stay at the target"));
+        Step::Forget
+    }
+
+    fn accept_gap(&mut self, name: &TableName, cause: &str, request: Request) -> Result<()> {
+        self.warnings.push(gap::accept(table_gap(name, cause), request.accepts_gaps)?);
+        Ok(())
+    }
+}
