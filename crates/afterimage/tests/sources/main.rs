@@ -3,8 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-/// Runs each of the named functions as one test for each kind of source.
-macro_rules! on_every_source {
+/// Runs each of the named functions as one test for each kind of database.
+macro_rules! on_every_database {
     ($($rule:ident),* $(,)?) => {
         mod postgres {
             $(#[test] fn $rule() { super::$rule(&crate::origin::Origin::postgres()) })*
@@ -15,6 +15,13 @@ macro_rules! on_every_source {
         mod sqlite {
             $(#[test] fn $rule() { super::$rule(&crate::origin::Origin::sqlite()) })*
         }
+    };
+}
+
+/// The same, and for a trail too.
+macro_rules! on_every_source {
+    ($($rule:ident),* $(,)?) => {
+        on_every_database!($($rule),*);
         mod trail {
             $(#[test] fn $rule() { super::$rule(&crate::origin::Origin::trail()) })*
         }
@@ -23,4 +30,5 @@ macro_rules! on_every_source {
 
 mod definitions;
 mod delivery;
+mod loads;
 mod origin;

@@ -11,16 +11,20 @@ pub struct Origin {
 }
 
 impl Origin {
+    pub fn of(database: Store) -> Self {
+        Self { database, trail: None }
+    }
+
     pub fn postgres() -> Self {
-        Self { database: Store::postgres(), trail: None }
+        Self::of(Store::postgres())
     }
 
     pub fn mysql() -> Self {
-        Self { database: Store::mysql(), trail: None }
+        Self::of(Store::mysql())
     }
 
     pub fn sqlite() -> Self {
-        Self { database: Store::sqlite(), trail: None }
+        Self::of(Store::sqlite())
     }
 
     pub fn trail() -> Self {
