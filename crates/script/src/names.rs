@@ -42,7 +42,8 @@ impl Name {
         same_but_for_case(&self.text, word)
     }
 
-    /// Finds this name in `names`. `what` starts the error if it is not there: `there is no variable`.
+    /// Finds this name in `names`. `what` starts the error if it is not there: `there is no
+    /// variable`.
     pub fn among<'a>(
         &self,
         names: impl Iterator<Item = &'a str> + Clone,

@@ -12,7 +12,8 @@ pub enum Extent {
 /// Measures the object or array that starts `text`. `None` until more has been read.
 pub fn measure(text: &[u8], has_ended: bool) -> Option<Extent> {
     let (mut position, mut depth, mut previous) = (0, 0_usize, b':');
-    // The first `{` that begins a line. If the message proves to be cut short, the next starts there.
+    // The first `{` that begins a line. If the message proves to be cut short, the next starts
+    // there.
     let mut next_message = None;
     while let Some(&byte) = text.get(position) {
         match byte {

@@ -1,7 +1,7 @@
 //! Precisely SQData: one flat record for each change, in JSON or Avro.
 //!
-//! A record is the header tags, then `after_image` and `before_image`. `encoder` and `incoming` deal
-//! with what a record means, and `json` and `avro` with its bytes.
+//! A record is the header tags, then `after_image` and `before_image`. `encoder` and `incoming`
+//! deal with what a record means, and `json` and `avro` with its bytes.
 
 pub(crate) mod avro;
 mod clock;

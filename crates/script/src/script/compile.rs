@@ -254,8 +254,8 @@ impl Compiler<'_, ScriptScope<'_>> {
                 );
                 let diagnostic =
                     span.error(message, "assign to every field, if only NULL, and then APPLY");
-                // If nothing is mapped, this may be another table's branch, which is an error only if it
-                // is reached. If some fields are mapped, the rest were forgotten.
+                // If nothing is mapped, this may be another table's branch, which is an error only
+                // if it is reached. If some fields are mapped, the rest were forgotten.
                 let is_partial = is_mapped && lacking.len() < wanted.columns.len();
                 return if is_partial { Err(diagnostic) } else { Ok(Step::Fail(diagnostic)) };
             }

@@ -64,7 +64,8 @@ pub(crate) struct Memory {
     pub has_changed: bool,
 }
 
-/// The memory as a checkpoint holds it. Variables go by name, so that a script can be edited between runs.
+/// The memory as a checkpoint holds it. Variables go by name, so that a script can be edited
+/// between runs.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct SavedMemory {
     variables: BTreeMap<String, Option<String>>,

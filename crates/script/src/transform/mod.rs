@@ -130,7 +130,8 @@ impl Transformer {
         }
         open.position += 1;
         let plan = &mut plans[position];
-        // A whole row shows every column of a feed's table, so a name that is still missing is wrong.
+        // A whole row shows every column of a feed's table, so a name that is still missing is
+        // wrong.
         if let Some(column) = plan.missing.first()
             && !recipe.is_surveyed
             && (change.operation == Operation::Insert || change.whole_row)

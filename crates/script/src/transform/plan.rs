@@ -28,7 +28,8 @@ pub(crate) struct Plan {
 pub(crate) struct OutputPath {
     pub steps: Vec<Mapping>,
     pub table: Arc<Table>,
-    /// For a `FOR INSERT` datastore, where each change becomes an insert of a whole row of this table.
+    /// For a `FOR INSERT` datastore, where each change becomes an insert of a whole row of this
+    /// table.
     pub inserts: Option<Arc<Table>>,
     /// Whether other tables may feed it too.
     pub is_shared: bool,

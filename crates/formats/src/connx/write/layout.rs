@@ -65,7 +65,8 @@ impl Layout {
         Ok(())
     }
 
-    /// Writes tests of the old key or, for a table with no key, of all that is known of the old row.
+    /// Writes tests of the old key or, for a table with no key, of all that is known of the old
+    /// row.
     pub fn write_criteria(&self, out: &mut String, change: &Change) -> Result<()> {
         let key = &change.table.key;
         if !key.is_empty() && key.iter().all(|&position| !change.old_cell(position).is_absent()) {

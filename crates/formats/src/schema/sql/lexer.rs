@@ -43,7 +43,8 @@ pub fn fragment(text: &str) -> Parsed<Vec<Token>> {
     split(text, &Dump { is_mysql: false })
 }
 
-/// Blanks the lines that are not SQL: MySQL's `#` comments, psql's commands and the rows of a `COPY`.
+/// Blanks the lines that are not SQL: MySQL's `#` comments, psql's commands and the rows of a
+/// `COPY`.
 fn only_sql(text: &str, is_mysql: bool) -> String {
     let mut sql = String::new();
     let mut in_rows = false;
