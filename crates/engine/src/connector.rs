@@ -135,7 +135,7 @@ pub enum Framing {
 pub enum Sampling {
     /// Read the first rows of these tables.
     Tables(Vec<TableName>),
-    /// Run the pipeline for a while, into a target that keeps nothing.
+    /// RunState the pipeline for a while, into a target that keeps nothing.
     Feed,
     /// Take none, since reading the messages would remove them.
     Destructive,

@@ -8,6 +8,7 @@
 mod checkpoint;
 mod comparison;
 pub mod connector;
+mod election;
 pub mod inspection;
 mod lease;
 mod options;
@@ -29,7 +30,6 @@ mod target;
 mod ticker;
 mod transform;
 pub mod transport;
-mod turns;
 mod writer;
 
 pub use checkpoint::{

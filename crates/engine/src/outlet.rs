@@ -11,20 +11,20 @@ use afterimage_model::message::Message;
 use afterimage_model::{Error, Event, Result, Transform};
 
 use crate::checkpoint::TRANSFORM_STATE;
+use crate::election::Term;
 use crate::parking::{Heading, Line, RawMessage, Subject};
 use crate::queue::{Chunk, Ending, Queue, State};
 use crate::transport::Location;
-use crate::turns::Turn;
 use crate::{Checkpoint, EntryValue, Pipeline, PlainText, Report, Stop, TargetInfo, Update};
 
-/// Finding a refused transaction takes its chunk's transactions again, one at a time.
+/// Small, because a rejected transaction is found by applying its chunk again, one at a time.
 const CHUNK_BYTES_WHEN_PARKING: usize = 32 * 1024;
-const PATIENCE: Duration = Duration::from_millis(50);
+const POLL_TIMEOUT: Duration = Duration::from_millis(50);
 
 pub struct Outlet<'a> {
     queue: &'a Queue,
     stop: &'a Stop,
-    turn: &'a Turn,
+    term: &'a Term,
     report: &'a Report,
     chunk: Chunk,
     chunk_bytes: usize,
@@ -32,10 +32,11 @@ pub struct Outlet<'a> {
     marked: Option<usize>,
     last_sent: Ending,
     sent_chunks: u64,
-    /// Whether the queue may have filled up, or the writer failed, since we last looked.
-    must_look: bool,
+    /// Whether the queue may have filled up, or the writer failed, since it was last checked.
+    must_check_queue: bool,
     transform: Option<Box<dyn Transform>>,
-    /// The transform's. Nothing is taken after it, and the source meets it when it asks for room.
+    /// The transform's error. Later events are dropped, and the source gets the error when it next
+    /// asks for room.
     failure: Option<Error>,
 }
 
@@ -43,7 +44,7 @@ impl<'a> Outlet<'a> {
     pub(crate) fn new(
         queue: &'a Queue,
         &Pipeline { stop, report, options, .. }: &Pipeline<'a>,
-        turn: &'a Turn,
+        term: &'a Term,
         target: &TargetInfo,
         transform: Option<Box<dyn Transform>>,
     ) -> Self {
@@ -55,20 +56,20 @@ impl<'a> Outlet<'a> {
         Self {
             queue,
             stop,
-            turn,
+            term,
             report,
             chunk,
             chunk_bytes,
             marked: None,
             last_sent,
             sent_chunks: 0,
-            must_look: true,
+            must_check_queue: true,
             transform,
             failure: None,
         }
     }
 
-    /// Returns a failure that the source may have ended without meeting.
+    /// Returns the transform's error, in case the source ended before it next asked for room.
     pub(crate) fn close(mut self) -> Result<()> {
         self.failure.take().map_or(Ok(()), Err)
     }
@@ -78,7 +79,7 @@ impl<'a> Outlet<'a> {
         let chunk = &mut self.chunk;
         let mut add = |event: Event| {
             chunk.bytes += event.bytes();
-            chunk.redefines |= matches!(event, Event::Alter(_) | Event::Drop(_));
+            chunk.has_schema_change |= matches!(event, Event::Alter(_) | Event::Drop(_));
             chunk.events.push(event);
         };
         match &mut self.transform {
@@ -86,7 +87,7 @@ impl<'a> Outlet<'a> {
             Some(_) if self.failure.is_some() => return,
             Some(transform) => {
                 if let Err(error) = transform.apply(event, &mut add) {
-                    (self.failure, self.must_look) = (Some(error), true);
+                    (self.failure, self.must_check_queue) = (Some(error), true);
                     return;
                 }
             }
@@ -118,7 +119,7 @@ impl<'a> Outlet<'a> {
         }
         self.marked = Some(self.chunk.events.len());
         let is_full = self.chunk.bytes >= self.chunk_bytes;
-        if is_full || self.chunk.redefines || self.last_sent == Ending::Open {
+        if is_full || self.chunk.has_schema_change || self.last_sent == Ending::Open {
             self.send(Ending::Closed);
         }
     }
@@ -126,7 +127,7 @@ impl<'a> Outlet<'a> {
     /// Says that the source has nothing more for now, so that the target commits without
     /// waiting for a fuller batch. It does nothing inside a transaction.
     pub fn idle(&mut self) {
-        self.must_look = true;
+        self.must_check_queue = true;
         let is_due = match self.marked {
             Some(marked) => marked == self.chunk.events.len(),
             None => self.chunk.events.is_empty() && self.last_sent == Ending::Closed,
@@ -140,16 +141,16 @@ impl<'a> Outlet<'a> {
         let chunk = Chunk { ending, ..std::mem::take(&mut self.chunk) };
         self.queue.change(|state| state.push(chunk));
         self.sent_chunks += 1;
-        (self.marked, self.last_sent, self.must_look) = (None, ending, true);
+        (self.marked, self.last_sent, self.must_check_queue) = (None, ending, true);
     }
 
     /// Whether more may be pushed. It waits briefly before saying no.
     #[inline]
     pub fn has_room(&mut self) -> Result<bool> {
-        if self.must_look {
-            self.must_look = !self.wait_briefly(State::has_room)?;
+        if self.must_check_queue {
+            self.must_check_queue = !self.wait_briefly(State::has_room)?;
         }
-        Ok(!self.must_look)
+        Ok(!self.must_check_queue)
     }
 
     pub fn wait_for_room(&mut self) -> Result<()> {
@@ -174,7 +175,7 @@ impl<'a> Outlet<'a> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
-        let state = self.queue.wait(PATIENCE, |state| state.writer_ended || ready(state));
+        let state = self.queue.wait(POLL_TIMEOUT, |state| state.writer_ended || ready(state));
         if state.writer_ended {
             // Never shown: the writer's own error takes its place.
             return Err(Error::new("the target failed"));
@@ -195,7 +196,7 @@ impl<'a> Outlet<'a> {
 
     /// Whether the source should return at the next transaction boundary.
     pub fn stopping(&self) -> bool {
-        self.stop.is_requested() || self.turn.is_over(self.report)
+        self.stop.is_requested() || self.term.is_over(self.report)
     }
 
     pub fn report(&self) -> &Report {

@@ -1,6 +1,6 @@
-//! Whose name it is, and whose turn it is.
+//! Checks that a pipeline's name is its own at both endpoints, and takes the leases on it.
 //!
-//! A second *copy* of a pipeline (same name, source and target) waits for its turn. A second
+//! A second *copy* of a pipeline (same name, source and target) waits as a standby. A second
 //! *pipeline* under the same name is refused before it locks, fences or changes anything.
 
 use std::time::{Duration, Instant};
@@ -9,12 +9,12 @@ use afterimage_model::{Error, Result};
 
 use crate::{Checkpoint, Lease, Owner, Source, Target};
 
-pub(crate) struct Ends {
+pub(crate) struct Connections {
     pub source: Box<dyn Source>,
     pub target: Box<dyn Target>,
 }
 
-impl Ends {
+impl Connections {
     /// Fails unless the name is free, or this pipeline's, at both ends.
     pub fn check_name(&mut self, name: &str) -> Result<()> {
         let Some(owner) = self.foreign_owner(name)? else { return Ok(()) };
@@ -28,7 +28,7 @@ impl Ends {
         .fix("start afresh after `afterimage remove SOURCE TARGET`, or choose another --name"))
     }
 
-    /// As [`Ends::check_name`], but a pipeline whose target was wiped may still be removed.
+    /// As [`Connections::check_name`], but a pipeline whose target was wiped may still be removed.
     pub fn check_name_for_removal(&mut self, name: &str) -> Result<()> {
         match self.foreign_owner(name)? {
             Some(owner) if owner.target != self.target.describe().address => {
@@ -84,7 +84,7 @@ impl Ends {
     }
 }
 
-/// Says whether the lease was had. A server takes a moment to notice that its holder has gone.
+/// Tries for two seconds, since a server takes a moment to notice that the holder has gone.
 pub(crate) fn lease_patiently(mut lease: impl FnMut() -> Result<Lease>) -> Result<bool> {
     let give_up = Instant::now() + Duration::from_secs(2);
     while lease()? == Lease::Busy {

@@ -1,4 +1,4 @@
-//! A pipeline's life: connect, wait for its turn, run, and after a passing failure do so again.
+//! A pipeline's life: connect, wait to be the active copy, run, and after a transient error do so again.
 
 use std::time::{Duration, Instant};
 
@@ -7,11 +7,11 @@ use tracing::{info, warn};
 use uuid::Uuid;
 
 use crate::checkpoint::{FORMAT, IDENTITY, Identity, RUN};
-use crate::ownership::{Ends, lease_patiently, still_running};
+use crate::election::{Election, Term};
+use crate::ownership::{Connections, lease_patiently, still_running};
 use crate::parking::{self, Parker};
 use crate::queue::Queue;
 use crate::sink::{Counted, Sink};
-use crate::turns::{Turn, Turns};
 use crate::writer::Writer;
 use crate::{
     Checkpoint, Options, Outlet, Owner, Phase, PlainText, Report, ShareClaim, Source, Start, Stop,
@@ -21,7 +21,7 @@ use crate::{
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 /// A run that is meant to end does not wait for a server forever.
-const PATIENCE_WITH_ONCE: Duration = Duration::from_secs(60);
+const RETRY_LIMIT_WITH_ONCE: Duration = Duration::from_secs(60);
 
 /// Makes fresh connections.
 pub trait Endpoints: Sync {
@@ -37,12 +37,12 @@ pub trait Endpoints: Sync {
         Ok(None)
     }
 
-    /// The part of them that needs whole old and new rows, if one does.
+    /// The rule or statement that needs whole old and new rows, if one does.
     fn needs_whole_rows(&self) -> Option<&'static str> {
         None
     }
 
-    /// Whether what they make of a change can depend on the changes before it.
+    /// Whether the script's output for a change can depend on the changes before it.
     fn has_memory(&self) -> bool {
         false
     }
@@ -55,25 +55,25 @@ pub struct Pipeline<'a> {
     pub stop: &'a Stop,
 }
 
-/// What one attempt leaves for the next.
+/// What a process remembers from one connection attempt to the next.
 #[derive(Default)]
-struct Run {
+struct RunState {
     id: String,
     /// Both ends have answered once, and both can start again from a checkpoint.
     can_resume: bool,
     has_lease: bool,
-    turns: Turns,
+    election: Election,
 }
 
-enum Ending {
+enum AttemptEnd {
     Finished,
-    /// The process should wait for its next turn.
-    TurnIsOver,
+    /// The process is no longer the active copy, or its partitions have changed.
+    TermEnded,
 }
 
-impl Run {
+impl RunState {
     /// The one place that decides between another attempt and the end.
-    fn survives(&self, error: &Error) -> bool {
+    fn should_retry(&self, error: &Error) -> bool {
         self.can_resume
             && match error.kind() {
                 ErrorKind::Transient => true,
@@ -91,13 +91,13 @@ impl Run {
 
 impl Pipeline<'_> {
     pub fn replicate(&self) -> Result<()> {
-        let mut run = Run { id: Uuid::new_v4().to_string(), ..Run::default() };
+        let mut run = RunState { id: Uuid::new_v4().to_string(), ..RunState::default() };
         let (mut pause, mut failing_since) = (FIRST_PAUSE, None);
         while !self.stop.is_requested() {
             let (deliveries, began) = (self.report.deliveries(), Instant::now());
             let error = match self.attempt(&mut run) {
-                Ok(Ending::Finished) => break,
-                Ok(Ending::TurnIsOver) => continue,
+                Ok(AttemptEnd::Finished) => break,
+                Ok(AttemptEnd::TermEnded) => continue,
                 Err(error) => error,
             };
             if self.report.deliveries() > deliveries {
@@ -106,7 +106,9 @@ impl Pipeline<'_> {
                 pause = FIRST_PAUSE;
             }
             let failing_for = failing_since.get_or_insert_with(Instant::now).elapsed();
-            if !run.survives(&error) || (self.options.once && failing_for > PATIENCE_WITH_ONCE) {
+            if !run.should_retry(&error)
+                || (self.options.once && failing_for > RETRY_LIMIT_WITH_ONCE)
+            {
                 return Err(error);
             }
             self.report.record_failure(&error);
@@ -125,7 +127,7 @@ impl Pipeline<'_> {
             Some(how) => error.fix(format!("reach the target; if it is gone for good, {how}")),
             None => error,
         })?;
-        let mut ends = Ends { source, target };
+        let mut ends = Connections { source, target };
         ends.check_name_for_removal(name)?;
         if ends.target.describe().has_no_checkpoint {
             return Ok(Vec::new());
@@ -143,8 +145,9 @@ impl Pipeline<'_> {
         Ok(removed)
     }
 
-    fn attempt(&self, run: &mut Run) -> Result<Ending> {
-        let mut ends = Ends { source: self.endpoints.source()?, target: self.endpoints.target()? };
+    fn attempt(&self, run: &mut RunState) -> Result<AttemptEnd> {
+        let mut ends =
+            Connections { source: self.endpoints.source()?, target: self.endpoints.target()? };
         ends.source.check(self.options)?;
         if self.options.parks_transactions {
             parking::lot_of(&mut *ends.target)?;
@@ -152,27 +155,35 @@ impl Pipeline<'_> {
         run.can_resume =
             ends.source.describe().replayable && !ends.target.describe().has_no_checkpoint;
         ends.check_name(&self.options.name)?;
-        let Some(turn) = run.turns.wait(self, &mut ends)? else { return Ok(Ending::TurnIsOver) };
-        run.has_lease = turn.is_leased;
+        let Some(term) = run.election.wait(self, &mut ends)? else {
+            return Ok(AttemptEnd::TermEnded);
+        };
+        run.has_lease = term.is_leased;
 
-        let claim = match turn.partitions.as_ref().zip(ends.target.as_shared()) {
+        let claim = match term.partitions.as_ref().zip(ends.target.as_shared()) {
             Some((partitions, target)) => target.claim_share(partitions)?,
             None => ShareClaim::Granted(ends.target.claim()?),
         };
         match claim {
-            ShareClaim::Granted(stored) => self.carry(ends, stored, &turn, &run.id),
+            ShareClaim::Granted(stored) => self.stream(ends, stored, &term, &run.id),
             ShareClaim::Refused(reason) => {
-                run.turns.give_up_sharing(&reason);
-                Ok(Ending::TurnIsOver)
+                run.election.give_up_sharing(&reason);
+                Ok(AttemptEnd::TermEnded)
             }
         }
     }
 
-    fn carry(&self, mut ends: Ends, stored: Checkpoint, turn: &Turn, run: &str) -> Result<Ending> {
-        let (start, mut first_updates) = self.plan_start(&mut ends, stored.clone(), turn, run)?;
+    fn stream(
+        &self,
+        mut ends: Connections,
+        stored: Checkpoint,
+        term: &Term,
+        run: &str,
+    ) -> Result<AttemptEnd> {
+        let (start, mut first_updates) = self.plan_start(&mut ends, stored.clone(), term, run)?;
         let transform =
             transform::resume(self.endpoints, &stored, &start.options, &mut first_updates)?;
-        let Ends { mut source, target } = ends;
+        let Connections { mut source, target } = ends;
         let mut sink: Box<dyn Sink> = if self.options.parks_transactions {
             Box::new(Parker::new(self, target, &stored, first_updates.clone())?)
         } else {
@@ -184,21 +195,21 @@ impl Pipeline<'_> {
         let writer = Writer { sink: &mut *sink, queue: &queue, report, policy, first_updates };
         std::thread::scope(|scope| {
             let writing = scope.spawn(|| writer.run());
-            let mut outlet = Outlet::new(&queue, self, turn, &start.target, transform);
+            let mut outlet = Outlet::new(&queue, self, term, &start.target, transform);
             let read = source.read(&start, &mut outlet);
             let read = outlet.close().and(read);
             self.report.set_load(None);
             writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(read)
         })?;
-        Ok(if turn.is_over(self.report) { Ending::TurnIsOver } else { Ending::Finished })
+        Ok(if term.is_over(self.report) { AttemptEnd::TermEnded } else { AttemptEnd::Finished })
     }
 
     /// Works out where to start, and what the first commit must add.
     fn plan_start(
         &self,
-        ends: &mut Ends,
+        ends: &mut Connections,
         mut checkpoint: Checkpoint,
-        turn: &Turn,
+        term: &Term,
         run_id: &str,
     ) -> Result<(Start, Updates)> {
         ends.check_checkpoint(&self.options.name, &checkpoint)?;
@@ -206,9 +217,10 @@ impl Pipeline<'_> {
         target.needs_whole_rows = target.needs_whole_rows.or(self.endpoints.needs_whole_rows());
 
         let mut options = self.options.clone();
-        let partitions = turn.partitions.clone();
+        let partitions = term.partitions.clone();
         let run_id = PlainText(run_id.to_owned());
-        // The checkpoint knows of a commit whose reply was lost, but only until another has a turn.
+        // Either sign shows that this process has committed. The checkpoint also shows a commit whose
+        // reply was lost, and the report also shows one that another copy has since written over.
         let is_reconnection =
             checkpoint.read(&RUN)?.as_ref() == Some(&run_id) || self.report.commits() > 0;
         if is_reconnection {

@@ -20,7 +20,7 @@ pub(crate) struct Chunk {
     pub updates: Updates,
     pub ending: Ending,
     /// It alters or drops a table, which some targets can finish only after their next commit.
-    pub redefines: bool,
+    pub has_schema_change: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use afterimage_model::{Event, Result};
 
 use crate::queue::Chunk;
-use crate::report::Tally;
+use crate::report::BatchCounts;
 use crate::{Commit, CommitJob, Report, Target, Updates};
 
 pub(crate) trait Sink: Send {
@@ -11,8 +11,8 @@ pub(crate) trait Sink: Send {
 
     fn commit(&mut self, updates: Updates) -> Result<()>;
 
-    /// As [`Target::begin_commit`]. A job comes with what to report once it has succeeded.
-    fn begin_commit(&mut self, updates: Updates) -> Result<Option<(CommitJob, Tally)>> {
+    /// As [`Target::begin_commit`]. With a job come the counts to report once it has succeeded.
+    fn begin_commit(&mut self, updates: Updates) -> Result<Option<(CommitJob, BatchCounts)>> {
         self.commit(updates).map(|()| None)
     }
 
@@ -29,24 +29,24 @@ pub(crate) trait Sink: Send {
 pub(crate) struct Counted<'a> {
     pub target: Box<dyn Target>,
     report: &'a Report,
-    tally: Tally,
+    counts: BatchCounts,
 }
 
 impl<'a> Counted<'a> {
     pub fn new(target: Box<dyn Target>, report: &'a Report) -> Self {
-        Self { target, report, tally: Tally::default() }
+        Self { target, report, counts: BatchCounts::default() }
     }
 
     pub fn apply(&mut self, events: &[Event]) -> Result<()> {
         // Before the target is called, so that the lag grows if it stalls.
-        if !self.tally.has_begun() {
+        if !self.counts.has_begun() {
             let first = events.iter().find_map(|event| match event {
                 Event::Begin(transaction) => Some(transaction.committed_at),
                 _ => None,
             });
             self.report.record_arrival(first.flatten());
         }
-        self.tally.count(events);
+        self.counts.count(events);
         if events.is_empty() { Ok(()) } else { self.target.apply(events) }
     }
 }
@@ -58,19 +58,20 @@ impl Sink for Counted<'_> {
 
     fn commit(&mut self, updates: Updates) -> Result<()> {
         let mismatches = self.target.commit(updates)?;
-        self.report.record_commit(std::mem::take(&mut self.tally), mismatches);
+        self.report.record_commit(std::mem::take(&mut self.counts), mismatches);
         Ok(())
     }
 
-    fn begin_commit(&mut self, updates: Updates) -> Result<Option<(CommitJob, Tally)>> {
-        if self.tally.has_begun() {
+    fn begin_commit(&mut self, updates: Updates) -> Result<Option<(CommitJob, BatchCounts)>> {
+        if self.counts.has_begun() {
             // The last commit may have ended after this batch began, and said that nothing waits.
-            self.report.record_arrival(self.tally.newest);
+            self.report.record_arrival(self.counts.newest);
         }
-        let (commit, tally) = (self.target.begin_commit(updates)?, std::mem::take(&mut self.tally));
+        let (commit, counts) =
+            (self.target.begin_commit(updates)?, std::mem::take(&mut self.counts));
         match commit {
-            Commit::Begun(job) => return Ok(Some((job, tally))),
-            Commit::Done(mismatches) => self.report.record_commit(tally, mismatches),
+            Commit::Begun(job) => return Ok(Some((job, counts))),
+            Commit::Done(mismatches) => self.report.record_commit(counts, mismatches),
         }
         Ok(None)
     }

@@ -49,7 +49,7 @@ pub struct SourceInfo {
     pub address: String,
     /// What the checkpoint is tied to. It outlasts a change of host name or user.
     pub identity: String,
-    /// Standard input cannot be read again, so no failure is passing.
+    /// Standard input cannot be read again, so no failure is transient.
     pub replayable: bool,
 }
 
@@ -65,9 +65,9 @@ pub struct Start {
     pub checkpoint: Checkpoint,
     /// Whether the pipeline has never committed.
     pub is_new: bool,
-    /// Whether this process has committed before, and is starting again after a passing error.
+    /// Whether this process has committed before, and is starting again after a transient error.
     pub is_reconnection: bool,
-    /// This process's share, if it is not to read every lane.
+    /// This process's share, if it is not to read every partition.
     pub partitions: Option<Partitions>,
     pub owner: Owner,
     pub options: Options,

@@ -8,7 +8,7 @@ use crate::parking::ParkingLot;
 use crate::{Checkpoint, Group, Lease, Repairer, SharedTarget, Updates};
 
 /// A connection to a target. After any error it is dropped, which must abandon whatever was not
-/// committed, and the engine connects again if the error is passing.
+/// committed, and the engine connects again if the error is transient.
 pub trait Target: Send {
     fn describe(&self) -> TargetInfo;
 
@@ -22,7 +22,8 @@ pub trait Target: Send {
         None
     }
 
-    /// Where neither end has a lease, a group whose one share stands in for it.
+    /// A consumer group with one partition, which elects the active process when neither endpoint
+    /// can hold a lock.
     fn election_group(&mut self) -> Result<Option<Box<dyn Group>>> {
         Ok(None)
     }
@@ -55,7 +56,7 @@ pub trait Target: Send {
         Ok(())
     }
 
-    /// Raises now whatever the commit would raise against the changes applied so far.
+    /// Checks deferred constraints now, so that a violation is reported before the commit.
     fn check_deferred(&mut self) -> Result<()> {
         Ok(())
     }
@@ -85,8 +86,8 @@ pub type CommitJob = Box<dyn FnOnce() -> Result<()> + Send>;
 pub struct TargetInfo {
     /// Where the data goes, in full and with no password: a URL, or an absolute path.
     pub address: String,
-    /// What the checkpoint is tied to, where its own place does not settle that: the checkpoints
-    /// for all topics of a Kafka cluster look alike.
+    /// Names the destination, where the checkpoint's location does not: a broker keeps the
+    /// checkpoints for all its topics in one place.
     pub identity: String,
     /// Standard output keeps no checkpoint, so a source must leave nothing behind for it.
     pub has_no_checkpoint: bool,
@@ -119,7 +120,7 @@ impl Default for CommitPolicy {
     }
 }
 
-/// A change that did not find the target as its source had it, and was applied by the rules for that.
+/// Counts the changes that found the target's row missing, and so were skipped or made inserts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mismatch {
     pub table: TableName,

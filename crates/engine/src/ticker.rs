@@ -1,18 +1,18 @@
-//! A chore that is done at intervals, whatever the other threads are waiting for.
+//! A task that is done at intervals, whatever the other threads are waiting for.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-/// Dropping it waits until the chore, and all that the chore owns, has been dropped.
+/// Dropping it waits until the task, and all that the task owns, has been dropped.
 pub struct Ticker(Option<(Sender<()>, JoinHandle<()>)>);
 
 impl Ticker {
-    pub fn start(interval: Duration, mut chore: impl FnMut() + Send + 'static) -> Self {
+    pub fn start(interval: Duration, mut task: impl FnMut() + Send + 'static) -> Self {
         let (alive, dropped) = mpsc::channel();
         let thread = thread::spawn(move || {
             while dropped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-                chore();
+                task();
             }
         });
         Self(Some((alive, thread)))

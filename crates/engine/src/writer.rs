@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use afterimage_model::Result;
 
 use crate::queue::{Chunk, Ending, Queue, State};
-use crate::report::Tally;
+use crate::report::BatchCounts;
 use crate::sink::Sink;
 use crate::{CommitJob, CommitPolicy, Report, Updates};
 
@@ -26,11 +26,11 @@ struct Batch {
     bytes: usize,
     updates: Updates,
     ending: Ending,
-    redefines: bool,
+    has_schema_change: bool,
 }
 
 /// A commit that another thread waits for.
-type Begun = (CommitJob, Tally, Batch);
+type Begun = (CommitJob, BatchCounts, Batch);
 
 impl Writer<'_> {
     pub fn run(mut self) -> Result<()> {
@@ -38,9 +38,9 @@ impl Writer<'_> {
         let (begun, jobs) = mpsc::channel::<Begun>();
         std::thread::scope(|scope| {
             let finishing = scope.spawn(move || {
-                let outcome = jobs.iter().try_for_each(|(job, tally, batch)| {
+                let outcome = jobs.iter().try_for_each(|(job, counts, batch)| {
                     job()?;
-                    report.record_commit(tally, Vec::new());
+                    report.record_commit(counts, Vec::new());
                     batch.acknowledge(queue);
                     Ok(())
                 });
@@ -60,10 +60,10 @@ impl Writer<'_> {
                 break;
             }
             match self.sink.begin_commit(batch.updates.clone())? {
-                Some((job, tally)) => {
+                Some((job, counts)) => {
                     self.queue.state().is_committing = true;
                     // The other thread listens until a job fails.
-                    let _ = begun.send((job, tally, batch));
+                    let _ = begun.send((job, counts, batch));
                 }
                 None => batch.acknowledge(self.queue),
             }
@@ -81,44 +81,46 @@ impl Writer<'_> {
             bytes: 0,
             updates: std::mem::take(&mut self.first_updates),
             ending: first.ending,
-            redefines: false,
+            has_schema_change: false,
         };
         self.apply(first, &mut batch)?;
         loop {
             let time_left = self.policy.max_age.saturating_sub(batch.started.elapsed());
-            let patience = match batch.ending {
+            let timeout = match batch.ending {
                 Ending::Open => None,
                 _ if batch.bytes >= self.policy.max_bytes || time_left.is_zero() => {
                     return Ok(Some(batch));
                 }
-                _ if batch.redefines || self.sink.is_commit_due() => return Ok(Some(batch)),
+                _ if batch.has_schema_change || self.sink.is_commit_due() => {
+                    return Ok(Some(batch));
+                }
                 Ending::Closed => Some(time_left),
                 Ending::Idle
                     if !self.policy.commits_when_idle && !self.queue.state().is_awaited =>
                 {
-                    let has_news = |it: &State| {
+                    let should_wake = |it: &State| {
                         it.is_awaited || it.source_ended || it.commit_failed || !it.is_empty()
                     };
-                    drop(self.queue.wait(time_left, has_news));
+                    drop(self.queue.wait(time_left, should_wake));
                     Some(Duration::ZERO)
                 }
                 Ending::Idle if self.queue.state().is_committing => {
                     self.sink.flush()?;
-                    let has_news = |state: &State| !state.is_committing || !state.is_empty();
-                    drop(self.queue.wait(Duration::MAX, has_news));
+                    let should_wake = |state: &State| !state.is_committing || !state.is_empty();
+                    drop(self.queue.wait(Duration::MAX, should_wake));
                     Some(Duration::ZERO)
                 }
                 Ending::Idle => Some(Duration::ZERO),
             };
-            match self.next_chunk(patience) {
+            match self.next_chunk(timeout) {
                 Some(chunk) => self.apply(chunk, &mut batch)?,
                 None => return Ok((batch.ending != Ending::Open).then_some(batch)),
             }
         }
     }
 
-    fn next_chunk(&self, patience: Option<Duration>) -> Option<Chunk> {
-        let timeout = patience.unwrap_or(Duration::MAX);
+    fn next_chunk(&self, timeout: Option<Duration>) -> Option<Chunk> {
+        let timeout = timeout.unwrap_or(Duration::MAX);
         drop(
             self.queue.wait(timeout, |state| {
                 state.source_ended || state.commit_failed || !state.is_empty()
@@ -133,7 +135,7 @@ impl Writer<'_> {
         batch.bytes += chunk.bytes;
         batch.updates.extend(chunk.updates);
         batch.ending = chunk.ending;
-        batch.redefines |= chunk.redefines;
+        batch.has_schema_change |= chunk.has_schema_change;
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Stand-ins for a target, which say what it would refuse and write nothing.
+//! Dry runs of a target, which report what it would reject and write nothing.
 
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Event, Result, TableName};
@@ -6,7 +6,7 @@ use afterimage_model::{Event, Result, TableName};
 use super::{Finding, Findings};
 
 pub trait DryRun: Send {
-    /// `load` is what the event is part of, where the source is a database.
+    /// `load` describes the table load that the event belongs to, if the source is a database.
     fn take(
         &mut self,
         event: &Event,
@@ -14,7 +14,7 @@ pub trait DryRun: Send {
         findings: &mut Findings,
     ) -> Result<()>;
 
-    /// Adds what only the whole sample shows.
+    /// Adds the findings that need the whole sample.
     fn finish(&mut self, _findings: &mut Findings) {}
 }
 

@@ -1,4 +1,4 @@
-//! Questions about files, which make and alter none.
+//! Checks of files and folders. They create and change nothing.
 
 use std::fs::{File, TryLockError};
 use std::io::ErrorKind;
@@ -19,7 +19,7 @@ pub fn is_locked(path: &Path) -> Option<bool> {
     }
 }
 
-/// The file need not exist, and others are made beside it. Says whether its folder is there.
+/// Checks that the file, and others beside it, can be written. Returns whether its folder exists.
 pub fn check_file(path: &Path, findings: &mut Findings) -> bool {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
     let folder = path.parent().unwrap_or(&path);

@@ -12,7 +12,7 @@ pub struct Findings {
     pub unchecked: Vec<&'static str>,
 }
 
-/// Its commands work as they stand, and whatever cannot be put as one is advice.
+/// A problem and its remedy. The commands can be run as they are printed; the rest is advice.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Finding {
     pub message: String,
@@ -33,7 +33,7 @@ impl Findings {
         add(&mut self.warnings, finding.into());
     }
 
-    /// Takes an error for a problem, so that checking can go on.
+    /// Records an error as a problem, so that checking can go on.
     pub fn keep<T>(&mut self, outcome: Result<T>) -> Option<T> {
         outcome.map_err(|error| self.problem(error)).ok()
     }

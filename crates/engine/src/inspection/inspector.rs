@@ -1,19 +1,19 @@
-//! Both ends of a pipeline, for questions that take no lease.
+//! Reads a pipeline's state from both endpoints, without taking a lease.
 
 use afterimage_model::Result;
 
-use crate::ownership::Ends;
+use crate::ownership::Connections;
 use crate::parking::Records;
 use crate::{Checkpoint, Source, Target};
 
 pub struct Inspector<'a> {
-    ends: Ends,
+    ends: Connections,
     name: &'a str,
 }
 
 impl<'a> Inspector<'a> {
     pub fn new(source: Box<dyn Source>, target: Box<dyn Target>, name: &'a str) -> Self {
-        Self { ends: Ends { source, target }, name }
+        Self { ends: Connections { source, target }, name }
     }
 
     /// Fails if it belongs to a pipeline with other ends.

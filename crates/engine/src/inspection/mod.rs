@@ -1,4 +1,4 @@
-//! What `check` and `status` ask. Nothing here claims, fences or writes.
+//! What `check` and `status` need from a connector. Nothing here claims, fences or writes.
 
 mod dry_run;
 mod files;

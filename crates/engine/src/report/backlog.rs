@@ -13,7 +13,7 @@ const RECOVERY: Duration = Duration::from_secs(10);
 pub(super) struct Backlog {
     /// When the source committed the oldest transaction that the target has yet to commit.
     oldest: Option<Timestamp>,
-    /// The same for failed attempts. A commit of the checkpoint alone does not deliver it.
+    /// The oldest such time from attempts that failed. Only a commit with data clears it.
     left_over: Option<Timestamp>,
     failing_since: Option<Timestamp>,
     running_since: Option<Instant>,

@@ -1,7 +1,7 @@
 //! What a run has delivered so far.
 
 mod backlog;
-mod tally;
+mod batch_counts;
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -11,7 +11,7 @@ use jiff::Timestamp;
 
 use crate::{Mismatch, MismatchKind};
 use backlog::Backlog;
-pub(crate) use tally::Tally;
+pub(crate) use batch_counts::BatchCounts;
 
 /// Shared between the pipeline and whoever shows its progress. Only commits count.
 #[derive(Debug, Default)]
@@ -40,7 +40,7 @@ pub enum Phase {
     /// Another copy has the lease, or all of the partitions.
     Standby,
     Running,
-    /// A passing error ended the last attempt.
+    /// A transient error ended the last attempt.
     Retrying,
 }
 
@@ -155,24 +155,24 @@ impl Report {
         self.figures().commits
     }
 
-    pub(crate) fn record_commit(&self, tally: Tally, mismatches: Vec<Mismatch>) {
-        let mut news = Vec::new();
+    pub(crate) fn record_commit(&self, counts: BatchCounts, mismatches: Vec<Mismatch>) {
+        let mut first_seen = Vec::new();
         let mut figures = self.figures();
         figures.commits += 1;
-        figures.deliveries += u64::from(tally.has_begun());
-        figures.transactions += tally.transactions;
-        figures.backlog.commit(tally.has_begun(), tally.newest);
-        for (table, counts) in tally.tables.into_values() {
-            figures.tables.entry(table.name.clone()).or_default().add(counts);
+        figures.deliveries += u64::from(counts.has_begun());
+        figures.transactions += counts.transactions;
+        figures.backlog.commit(counts.has_begun(), counts.newest);
+        for (table, added) in counts.tables.into_values() {
+            figures.tables.entry(table.name.clone()).or_default().add(added);
         }
         for Mismatch { table, kind, count } in mismatches {
             *figures.mismatches.entry((table.clone(), kind)).or_insert_with(|| {
-                news.push((table, kind));
+                first_seen.push((table, kind));
                 0
             }) += count;
         }
         drop(figures);
-        for (table, kind) in news {
+        for (table, kind) in first_seen {
             tracing::warn!("{table} has {}; the closing summary counts them", kind.plural());
         }
     }

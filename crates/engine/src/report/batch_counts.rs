@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::Counts;
 
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct BatchCounts {
     /// By the definition's address, which is cheaper to hash than its name.
     pub(super) tables: HashMap<usize, (Arc<Table>, Counts)>,
     pub(super) transactions: u64,
@@ -18,7 +18,7 @@ pub(crate) struct Tally {
     in_bulk: bool,
 }
 
-impl Tally {
+impl BatchCounts {
     /// Whether it has met a transaction, or a run of loaded rows.
     pub fn has_begun(&self) -> bool {
         self.transactions > 0 || self.in_bulk
