@@ -123,9 +123,13 @@ mod stored_native_type {
     use super::NativeType;
 
     const SUFFIX: &str = "_type";
+    /// Readers of `parked export` and of trails find this member in every column, null or not.
+    const PUBLISHED_MEMBER: &str = "postgres_type";
 
     pub fn serialize<S: Serializer>(ty: &Option<NativeType>, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_map(ty.iter().map(|ty| (format!("{}{SUFFIX}", ty.dialect), &ty.name)))
+        let mut members = BTreeMap::from([(PUBLISHED_MEMBER.to_owned(), None)]);
+        members.extend(ty.iter().map(|ty| (format!("{}{SUFFIX}", ty.dialect), Some(&ty.name))));
+        to.collect_map(members)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<NativeType>, D::Error> {
