@@ -9,8 +9,9 @@ import org.xml.sax.InputSource;
  * A JMS application on each broker's own client and protocol.
  *
  * <p>Arguments: artemis|activemq URL text|bytes|receive queue/NAME|topic/NAME [FILE]. The first
- * two commands send each line of FILE. `receive` empties a queue, and prints a line for each
- * message, with tabs: table, operation, transaction, root element (or -) and text.
+ * two commands send each line of FILE, and print each message's id. `receive` empties a queue, and
+ * prints a line for each message, with tabs: table, operation, transaction, root element (or -) and
+ * text.
  */
 public class JmsClient {
     public static void main(String[] arguments) throws Exception {
@@ -36,13 +37,12 @@ public class JmsClient {
             throws Exception {
         MessageProducer producer = session.createProducer(destination);
         for (String line : java.nio.file.Files.readAllLines(java.nio.file.Path.of(file))) {
-            if (asBytes) {
-                BytesMessage message = session.createBytesMessage();
-                message.writeBytes(line.getBytes(UTF_8));
-                producer.send(message);
-            } else {
-                producer.send(session.createTextMessage(line));
+            Message message = asBytes ? session.createBytesMessage() : session.createTextMessage(line);
+            if (message instanceof BytesMessage bytes) {
+                bytes.writeBytes(line.getBytes(UTF_8));
             }
+            producer.send(message);
+            System.out.println(message.getJMSMessageID());
         }
     }
 

@@ -26,7 +26,7 @@ import org.apache.kafka.common.serialization.*;
  */
 public final class TestbedClient {
   private static final HexFormat HEX = HexFormat.of();
-  private static final Duration PATIENCE = Duration.ofSeconds(60);
+  private static final Duration TIMEOUT = Duration.ofSeconds(60);
   private static String brokers;
   private static Admin admin;
 
@@ -49,6 +49,7 @@ public final class TestbedClient {
     String command = request.text();
     switch (command) {
       case "list" -> topics().forEach(name -> row(name));
+      case "cluster-id" -> row(admin.describeCluster().clusterId().get());
       case "create" -> create(request.text(), request.integer(), request);
       case "delete" -> delete(request.text());
       case "partitions" -> row(partitions(request.text()).size());
@@ -161,7 +162,7 @@ public final class TestbedClient {
       consumer.assign(partitions);
       consumer.seekToBeginning(partitions);
       var ends = consumer.endOffsets(partitions);
-      long deadline = System.nanoTime() + PATIENCE.toNanos();
+      long deadline = System.nanoTime() + TIMEOUT.toNanos();
       while (partitions.stream().anyMatch(each -> consumer.position(each) < ends.get(each))) {
         if (System.nanoTime() > deadline) throw new IllegalStateException("never reached " + ends);
         for (var got : consumer.poll(Duration.ofMillis(20))) {
@@ -189,7 +190,7 @@ public final class TestbedClient {
   }
 
   private static void await(String what, Callable<Boolean> condition) throws Exception {
-    long deadline = System.nanoTime() + PATIENCE.toNanos();
+    long deadline = System.nanoTime() + TIMEOUT.toNanos();
     while (System.nanoTime() < deadline) {
       try {
         if (condition.call()) return;

@@ -103,7 +103,13 @@ impl Destination {
 
     #[track_caller]
     pub fn send_text(&self, lines: &[String]) {
-        self.ask("text", lines);
+        self.send_text_for_ids(lines);
+    }
+
+    /// Like [`send_text`](Self::send_text), and returns the id of each message.
+    #[track_caller]
+    pub fn send_text_for_ids(&self, lines: &[String]) -> Vec<String> {
+        self.ask("text", lines).lines().map(String::from).collect()
     }
 
     #[track_caller]

@@ -6,6 +6,7 @@
 
 pub mod chaos;
 pub mod debezium_readers;
+mod harness;
 pub mod host;
 pub mod jms;
 mod kafka;
@@ -18,7 +19,7 @@ pub mod xmllint;
 
 pub use crate::kafka::{
     Compression, Delivery, KafkaServer, Message, Record, SecureKafka, Topic, kafka_brokers,
-    kafka_topics,
+    kafka_cluster_id, kafka_topics,
 };
 pub use crate::mysql::{MysqlDatabase, MysqlServer, MysqlSession};
 pub use crate::postgres::{Database, PostgresServer};

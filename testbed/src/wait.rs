@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Polls `condition` until it holds. Panics, naming `what`, after 60 seconds.
 #[track_caller]
@@ -18,7 +18,7 @@ pub fn poll(what: &str, mut condition: impl FnMut() -> Result<bool>) -> Result<(
     let start = Instant::now();
     while !condition()? {
         let waited = start.elapsed();
-        ensure!(waited < PATIENCE, "timed out after {PATIENCE:?} waiting until {what}");
+        ensure!(waited < TIMEOUT, "timed out after {TIMEOUT:?} waiting until {what}");
         sleep((waited / 10).clamp(Duration::from_millis(10), Duration::from_millis(250)));
     }
     Ok(())

@@ -1,10 +1,8 @@
 //! Runs the pairs, several at a time, while their servers come and go.
 
 use std::fs;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Mutex, PoisonError};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
@@ -13,26 +11,28 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::log::Log;
-use super::scene::Scene;
 use super::servers::Servers;
+use super::setup::Setup;
 use super::tally::Tally;
 use super::trial::Trial;
-use super::{Counts, Fault, Kind, Pair, joined};
+use super::{Counts, Fault, Kind, Pair};
+use crate::harness::log::Log;
+use crate::harness::{catch_panic, in_parallel, panic_to_error};
 use crate::host::paths;
 use crate::jms::Broker;
 
 const PAIRS_AT_A_TIME: usize = 13;
-/// Well over a pipeline's longest pause between retries, or it might never find its server up.
-const CALM_FOR_A_DATABASE: Duration = Duration::from_secs(30);
-/// Longer, as a JVM's start takes much of the machine.
-const CALM_FOR_A_BROKER: Duration = Duration::from_secs(70);
+/// The time between a database's outages. It is well over a pipeline's longest pause between
+/// retries, or the pipeline might never find its server up.
+const DATABASE_UPTIME: Duration = Duration::from_secs(30);
+/// A broker's is longer, since a JVM's start takes much of the machine.
+const BROKER_UPTIME: Duration = Duration::from_secs(70);
 
 pub struct Campaign {
     pub binary: PathBuf,
     pub seed: u64,
     pub pairs: Vec<Pair>,
-    /// How long faults strike, shared among the pairs. Starting and judging come on top.
+    /// How long faults are injected, shared among the pairs. Starting and judging come on top.
     pub duration: Duration,
 }
 
@@ -49,58 +49,54 @@ impl Campaign {
         let prefix = format!("chaos-{}-", self.seed);
         let mut folder = tempfile::Builder::new().prefix(&prefix).tempdir_in(paths::logs())?;
         let (servers, tally) = (Servers::start(&self.pairs)?, Tally::default());
-        let stage = Stage { campaign: self, servers, tally, folder: folder.path() };
-        let mut failures = stage.run();
-        let counts = stage.tally.counts().clone();
+        let run = CampaignRun { campaign: self, servers, tally, folder: folder.path() };
+        let mut failures = run.run();
+        let counts = run.tally.counts().clone();
         if !failures.is_empty() {
-            stage.servers.copy_logs(folder.path())?;
+            run.servers.copy_logs(folder.path())?;
             failures.push(format!("the logs are in {}", folder.path().display()));
             folder.disable_cleanup(true);
         }
         Ok(Outcome { counts, failures })
     }
 
-    /// The same for a pair or a server, whichever others are chosen.
+    /// A generator for one pair or server, which does not depend on which others are chosen.
     fn random_for(&self, subject: impl ToString) -> StdRng {
         let mix = |seed: u64, byte| seed.wrapping_mul(257).wrapping_add(u64::from(byte));
         StdRng::seed_from_u64(subject.to_string().bytes().fold(self.seed, mix))
     }
 }
 
-struct Stage<'a> {
+struct CampaignRun<'a> {
     campaign: &'a Campaign,
     servers: Servers,
     tally: Tally,
     folder: &'a Path,
 }
 
-impl Stage<'_> {
+impl CampaignRun<'_> {
     fn run(&self) -> Vec<String> {
         let mut pairs = self.campaign.pairs.clone();
         pairs.shuffle(&mut self.campaign.random_for("pairs"));
         let rounds = pairs.len().div_ceil(PAIRS_AT_A_TIME);
-        let (lanes, turn) = (pairs.len().div_ceil(rounds), self.campaign.duration / rounds as u32);
-        let (waiting, is_over) = (Mutex::new(pairs), AtomicBool::new(false));
-        let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let lane = || -> Vec<_> {
-            std::iter::from_fn(next).filter_map(|pair| self.judge(pair, turn).err()).collect()
-        };
+        let (workers, turn) =
+            (pairs.len().div_ceil(rounds), self.campaign.duration / rounds as u32);
+        let is_over = &AtomicBool::new(false);
         thread::scope(|scope| {
-            let is_over = &is_over;
             let outages = |kind| scope.spawn(move || self.interrupt(kind, is_over));
             let outages: Vec<_> = self.servers.kinds().map(outages).collect();
-            let lanes: Vec<_> = (0..lanes).map(|_| scope.spawn(lane)).collect();
-            let mut failures: Vec<_> =
-                lanes.into_iter().flat_map(|it| it.join().expect("a lane's end")).collect();
+            let mut failures = in_parallel(pairs, workers, |pair| self.judge(pair, turn));
             is_over.store(true, SeqCst);
-            failures.extend(outages.into_iter().filter_map(|it| joined(it.join().map(Ok)).err()));
+            failures.extend(
+                outages.into_iter().filter_map(|it| panic_to_error(it.join().map(Ok)).err()),
+            );
             failures.iter().map(|error| format!("{error:#}")).collect()
         })
     }
 
     fn judge(&self, pair: Pair, turn: Duration) -> Result<()> {
         let folder = self.folder.join(pair.to_string());
-        let verdict = caught(|| self.try_pair(pair, &folder, turn));
+        let verdict = catch_panic(|| self.try_pair(pair, &folder, turn));
         self.tally.running().remove(&pair);
         match &verdict {
             Ok(transfers) => eprintln!("{pair}: {transfers} transfers arrived"),
@@ -118,22 +114,25 @@ impl Stage<'_> {
         if pair.uses(Kind::Jms) {
             log.note(format!("the JMS broker is {broker:?}"));
         }
-        let scene =
-            Scene::set(pair, &campaign.binary, folder, &log, &servers.steady(pair), broker)?;
-        Trial { scene: &scene, servers, tally, random }.run(turn)
+        let setup =
+            Setup::create(pair, &campaign.binary, folder, &log, &servers.hold(pair), broker)?;
+        Trial { setup: &setup, servers, tally, random }.run(turn)
     }
 
-    /// Crashes a server and stops it cleanly, by turns.
+    /// Until the campaign is over, alternately crashes a server and stops it cleanly.
     fn interrupt(&self, kind: Kind, is_over: &AtomicBool) {
         let mut random = self.campaign.random_for(kind);
         // Even a short campaign has one outage of each database.
-        let (mut calm, later_calm) = match kind {
-            Kind::Kafka | Kind::Jms => (CALM_FOR_A_BROKER, CALM_FOR_A_BROKER),
-            _ => (CALM_FOR_A_DATABASE.min(self.campaign.duration / 2), CALM_FOR_A_DATABASE),
+        let (mut uptime, later_uptime) = match kind {
+            Kind::Kafka | Kind::Jms => (BROKER_UPTIME, BROKER_UPTIME),
+            Kind::Postgres | Kind::Mysql => {
+                (DATABASE_UPTIME.min(self.campaign.duration / 2), DATABASE_UPTIME)
+            }
+            Kind::Sqlite | Kind::File | Kind::Trail => return,
         };
         for fault in [Fault::ServerCrash, Fault::ServerRestart].into_iter().cycle() {
-            let due = Instant::now() + calm.mul_f64(random.random_range(0.7..1.3));
-            calm = later_calm;
+            let due = Instant::now() + uptime.mul_f64(random.random_range(0.7..1.3));
+            uptime = later_uptime;
             while Instant::now() < due {
                 if is_over.load(SeqCst) {
                     return;
@@ -146,8 +145,4 @@ impl Stage<'_> {
             }
         }
     }
-}
-
-fn caught<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    joined(catch_unwind(AssertUnwindSafe(work)))
 }

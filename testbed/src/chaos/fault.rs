@@ -1,4 +1,4 @@
-//! The kinds of fault, and where each can strike.
+//! The kinds of fault, and the pairs that each applies to.
 
 use std::fmt;
 
@@ -10,7 +10,7 @@ pub enum Fault {
     Kill,
     KillAt(Moment),
     ShortPause,
-    /// With a standby, which takes over unless the lease is a lock on a file.
+    /// A pause past the lease's timeout. A standby takes over, unless the lease is a lock on a file.
     LongPause,
     Cut,
     CutAt(Moment),
@@ -39,8 +39,8 @@ impl Fault {
         Self::ServerCrash,
     ];
 
-    /// Whether it can strike `pair` alone. A server's outage strikes all who use the server.
-    pub(super) fn can_strike(self, pair: Pair) -> bool {
+    /// Whether it can be injected into `pair` alone. An outage affects every user of the server.
+    pub(super) fn applies_to(self, pair: Pair) -> bool {
         match self {
             Self::Kill | Self::ShortPause | Self::LongPause => true,
             Self::Cut | Self::Stall => pair.source.has_server() || pair.target.has_server(),

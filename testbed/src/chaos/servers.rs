@@ -1,7 +1,7 @@
 //! The campaign's own servers, and their outages.
 //!
-//! A server that cannot be reached at a process's start is an error by design, so a start holds
-//! its servers [`steady`](Servers::steady), and an outage waits for that.
+//! A server that cannot be reached at a process's start is an error by design, so each start
+//! [holds](Servers::hold) its servers up, and an outage waits until they are released.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{Fault, Kind, Pair, TIMEOUT, joined};
+use super::{Fault, Kind, Pair, TIMEOUT};
+use crate::harness::panic_to_error;
 use crate::jms::JmsServer;
 use crate::{KafkaServer, MysqlServer, PostgresServer};
 
@@ -26,16 +27,20 @@ pub enum Server {
 pub struct Servers(BTreeMap<Kind, RwLock<Server>>);
 
 /// Servers that stay up for as long as this lives.
-pub type Steady<'a> = BTreeMap<Kind, RwLockReadGuard<'a, Server>>;
+pub type HeldServers<'a> = BTreeMap<Kind, RwLockReadGuard<'a, Server>>;
 
 impl Servers {
-    /// Starts those that `pairs` need.
+    /// Starts the servers that `pairs` need.
     pub fn start(pairs: &[Pair]) -> Result<Self> {
         let is_needed = |kind: &Kind| kind.has_server() && pairs.iter().any(|it| it.uses(*kind));
         thread::scope(|scope| {
             let start = |kind| scope.spawn(move || Ok((kind, RwLock::new(Server::start(kind)))));
             let starts: Vec<_> = Kind::ALL.into_iter().filter(is_needed).map(start).collect();
-            starts.into_iter().map(|start| joined(start.join())).collect::<Result<_>>().map(Self)
+            starts
+                .into_iter()
+                .map(|start| panic_to_error(start.join()))
+                .collect::<Result<_>>()
+                .map(Self)
         })
     }
 
@@ -43,7 +48,7 @@ impl Servers {
         self.0.keys().copied()
     }
 
-    pub fn steady(&self, pair: Pair) -> Steady<'_> {
+    pub fn hold(&self, pair: Pair) -> HeldServers<'_> {
         let used = self.0.iter().filter(|(kind, _)| pair.uses(**kind));
         used.map(|(kind, it)| (*kind, it.read().unwrap_or_else(PoisonError::into_inner))).collect()
     }
@@ -87,7 +92,7 @@ impl Server {
     fn start(kind: Kind) -> Self {
         match kind {
             Kind::Postgres => Self::Postgres(PostgresServer::start(&[
-                // A vacuum would let later journal rows lie before earlier ones, and load so.
+                // After a vacuum, later journal rows could be stored, and loaded, before earlier ones.
                 ("autovacuum", "off"),
                 // A clean stop waits this long for a reader, or a login, that is stalled.
                 ("wal_sender_timeout", "15s"),

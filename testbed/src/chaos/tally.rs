@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::log::Log;
 use super::{Fault, Kind, Pair};
+use crate::harness::log::Log;
 
 #[derive(Clone, Default)]
 pub struct Counts {
     /// A server's outage counts once here.
     pub by_kind: BTreeMap<Fault, usize>,
-    /// A server's outage counts for every pair that it struck.
+    /// A server's outage counts for every pair that it affected.
     pub by_pair: BTreeMap<Pair, usize>,
     pub outages: BTreeMap<Kind, usize>,
-    /// Those that arrived, over all the pairs that passed.
+    /// The transfers that arrived, over all the pairs that passed.
     pub transfers: usize,
 }
 
@@ -29,7 +29,7 @@ impl Tally {
         self.counts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The pairs that an outage would strike now.
+    /// The pairs that an outage would affect at this moment.
     pub fn running(&self) -> MutexGuard<'_, BTreeMap<Pair, Log>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -1,5 +1,5 @@
-//! One pair's turn: the workload and the reader run while faults strike, and then the copy is
-//! judged.
+//! One pair's trial: the workload and the monitor run while faults are injected, and then the
+//! copy is judged.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
@@ -10,24 +10,27 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::check::{self, Watcher};
-use super::crew::Crew;
-use super::scene::Scene;
+use super::inject::Injection;
+use super::monitor::Monitor;
 use super::servers::Servers;
+use super::setup::Setup;
+use super::supervisor::Supervisor;
 use super::tally::Tally;
-use super::{Fault, bank, joined};
+use super::{Fault, workload};
+use crate::harness::check::{self, Books};
+use crate::harness::panic_to_error;
 
 pub struct Trial<'a> {
-    pub scene: &'a Scene,
+    pub setup: &'a Setup,
     pub servers: &'a Servers,
     pub tally: &'a Tally,
     pub random: StdRng,
 }
 
-/// Ends the workload and the reader, even in a panic.
-struct Closing<'a>(&'a AtomicBool);
+/// Sets the flag that ends the workload or the monitor, even in a panic.
+struct SetOnDrop<'a>(&'a AtomicBool);
 
-impl Drop for Closing<'_> {
+impl Drop for SetOnDrop<'_> {
     fn drop(&mut self) {
         self.0.store(true, SeqCst);
     }
@@ -36,61 +39,63 @@ impl Drop for Closing<'_> {
 impl Trial<'_> {
     /// Returns how many transfers arrived.
     pub fn run(mut self, duration: Duration) -> Result<usize> {
-        let (scene, bank) = (self.scene, self.scene.bank()?);
-        let (watcher, is_closed, is_over) = &<(Watcher, AtomicBool, AtomicBool)>::default();
+        let (setup, bank) = (self.setup, self.setup.bank()?);
+        let (monitor, is_closed, is_over) = &<(Monitor, AtomicBool, AtomicBool)>::default();
         let transfers = StdRng::from_rng(&mut self.random);
         thread::scope(|scope| {
-            let (closing, _ending) = (Closing(is_closed), Closing(is_over));
-            let teller = scope.spawn(|| bank::work(bank, transfers, is_closed));
-            if let Some(copy) = scene.target.store.ledger() {
-                scope.spawn(|| watcher.watch(copy, is_over));
+            let (closing, _ending) = (SetOnDrop(is_closed), SetOnDrop(is_over));
+            let workload = scope.spawn(|| workload::run(bank, transfers, is_closed));
+            if let Some(copy) = setup.target.store.ledger() {
+                scope.spawn(|| monitor.watch(copy, is_over));
             }
-            let mut crew = Crew::start(scene, self.servers, watcher)?;
-            self.tally.running().insert(scene.pair, scene.pipeline.log.clone());
-            self.strike(&mut crew, Instant::now() + duration)?;
-            self.tally.running().remove(&scene.pair);
-            crew.await_progress()?;
-            if scene.target.store.ledger().is_some() {
-                crew.until("the copy's total is right", || watcher.is_strict())?;
+            let mut supervisor = Supervisor::start(setup, self.servers, monitor)?;
+            self.tally.running().insert(setup.pair, setup.pipeline.log.clone());
+            self.inject_until(&mut supervisor, Instant::now() + duration)?;
+            self.tally.running().remove(&setup.pair);
+            supervisor.await_progress()?;
+            if setup.target.store.ledger().is_some() {
+                supervisor.until("the copy's total is right", || monitor.is_strict())?;
             }
 
-            let _steady = self.servers.steady(scene.pair);
+            let _held = self.servers.hold(setup.pair);
             drop(closing);
-            joined(teller.join().map(Ok))?;
-            crew.finish()?;
-            watcher.verdict()?;
-            check::compare(bank, &scene.target.store)
+            panic_to_error(workload.join().map(Ok))?;
+            supervisor.finish()?;
+            monitor.verdict()?;
+            check::compare(&Books::of_bank(bank)?, &setup.target.store)
         })
     }
 
-    /// Deals the faults like cards, so that every kind comes before any comes again.
-    fn strike(&mut self, crew: &mut Crew, deadline: Instant) -> Result<()> {
-        let pair = self.scene.pair;
-        let mut deck = Vec::new();
+    /// Injects faults in shuffled rounds, so that every kind comes once before any comes again.
+    fn inject_until(&mut self, supervisor: &mut Supervisor, deadline: Instant) -> Result<()> {
+        let pair = self.setup.pair;
+        let mut round = Vec::new();
         while Instant::now() < deadline {
-            let Some(fault) = deck.pop() else {
-                deck.extend(Fault::ALL.into_iter().filter(|fault| fault.can_strike(pair)));
-                deck.shuffle(&mut self.random);
+            let Some(fault) = round.pop() else {
+                round.extend(Fault::ALL.into_iter().filter(|fault| fault.applies_to(pair)));
+                round.shuffle(&mut self.random);
                 continue;
             };
-            self.inject(fault, crew).with_context(|| format!("at the fault \"{fault}\""))?;
+            self.inject(fault, supervisor).with_context(|| format!("at the fault \"{fault}\""))?;
         }
         Ok(())
     }
 
-    fn inject(&mut self, fault: Fault, crew: &mut Crew) -> Result<()> {
-        // Its own generator, so that what a fault meets does not change those that follow.
+    fn inject(&mut self, fault: Fault, supervisor: &mut Supervisor) -> Result<()> {
+        // Each fault has its own generator, so that what it meets does not change the later ones.
         let mut random = StdRng::from_rng(&mut self.random);
-        let log = &self.scene.pipeline.log;
-        crew.idle(Duration::from_millis(random.random_range(0..300)))?;
-        crew.await_process()?;
+        let log = &self.setup.pipeline.log;
+        supervisor.idle(Duration::from_millis(random.random_range(0..300)))?;
+        supervisor.await_process()?;
         log.note(format!("FAULT {fault}"));
-        let has_landed = fault.strike(crew, &mut random)?;
-        if has_landed {
-            self.tally.count(self.scene.pair, fault);
+        match fault.inject(supervisor, &mut random)? {
+            Injection::Landed => {
+                self.tally.count(self.setup.pair, fault);
+                log.note("FAULT is over");
+            }
+            Injection::Missed => log.note("FAULT missed"),
         }
-        log.note(if has_landed { "FAULT is over" } else { "FAULT missed" });
-        // Otherwise the next one strikes during the recovery.
-        if random.random_ratio(3, 4) { crew.await_progress() } else { Ok(()) }
+        // One time in four, the next fault comes during the recovery from this one.
+        if random.random_ratio(3, 4) { supervisor.await_progress() } else { Ok(()) }
     }
 }

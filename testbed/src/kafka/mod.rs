@@ -34,3 +34,9 @@ pub fn kafka_brokers() -> String {
 pub fn kafka_topics() -> Vec<String> {
     Request::new("list").send().into_iter().map(|mut row| row.parsed()).collect()
 }
+
+/// The id of the shared broker's cluster.
+#[track_caller]
+pub fn kafka_cluster_id() -> String {
+    Request::new("cluster-id").ask()
+}

@@ -69,6 +69,17 @@ impl Proxy {
         self.change(|state| state.trap = Some(moment));
     }
 
+    /// [Stalls](Self::stall) rather than pass more than `bytes` in reply to a request that holds
+    /// `text`.
+    pub fn stall_in_reply_to(&self, text: &'static [u8], bytes: usize) {
+        self.change(|state| state.reply_limit = Some((text, bytes)));
+    }
+
+    /// Neither counts nor catches a commit unless its connection has sent `payload` since the last.
+    pub fn ignore_commits_without(&self, payload: &'static [u8]) {
+        self.change(|state| state.payload = Some(payload));
+    }
+
     /// Whether the commit that [`stall_at`](Self::stall_at) waits for has come.
     pub fn holds_commit(&self) -> bool {
         self.0.state().holds_commit

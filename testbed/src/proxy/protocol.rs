@@ -69,7 +69,7 @@ impl Protocol {
     }
 }
 
-fn position(bytes: &[u8], wanted: &[u8]) -> Option<usize> {
+pub(super) fn position(bytes: &[u8], wanted: &[u8]) -> Option<usize> {
     bytes.windows(wanted.len()).position(|window| window[0] == wanted[0] && window == wanted)
 }
 

@@ -6,6 +6,7 @@ use std::net::{Ipv4Addr, Shutdown, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
+use super::protocol::position;
 use super::{Moment, Protocol};
 
 pub struct Relay {
@@ -23,6 +24,10 @@ pub struct State {
     /// A connection with a lower id passes nothing on, not even its end.
     pub stalled_below: u64,
     pub trap: Option<Moment>,
+    /// The text of a request, and how many bytes of its reply may pass before a stall.
+    pub reply_limit: Option<(&'static [u8], usize)>,
+    /// What a transaction must hold for its commit to be noted.
+    pub payload: Option<&'static [u8]>,
     pub holds_commit: bool,
     pub answered_commits: u64,
     pub is_closed: bool,
@@ -30,7 +35,10 @@ pub struct State {
 
 pub struct Connection {
     sockets: [TcpStream; 2],
+    has_sent_payload: bool,
     awaits_answer: bool,
+    /// How many more bytes may pass, while the reply is to a request that has a limit.
+    reply_bytes_left: Option<usize>,
 }
 
 impl Drop for Connection {
@@ -52,7 +60,13 @@ impl Relay {
         let mut state = self.state();
         let id = state.next_id;
         state.next_id += 1;
-        state.connections.insert(id, Connection { sockets, awaits_answer: false });
+        let connection = Connection {
+            sockets,
+            has_sent_payload: false,
+            awaits_answer: false,
+            reply_bytes_left: None,
+        };
+        state.connections.insert(id, connection);
         for (from, to, is_request) in [requests, (server, client, false)] {
             let relay = Arc::clone(self);
             thread::spawn(move || relay.carry(id, from, to, is_request));
@@ -64,9 +78,9 @@ impl Relay {
         while let Ok(mut piece) = self.protocol.read_piece(&mut from) {
             if !is_request {
                 self.protocol.redirect(&mut piece, self.server_port, self.proxy_port);
-                self.note_reply(id);
-            } else if self.protocol.is_commit(&piece) {
-                self.note_commit(id);
+                self.note_reply(id, piece.len());
+            } else {
+                self.note_request(id, &piece);
             }
             if !self.await_passage(id) || to.write_all(&piece).is_err() {
                 break;
@@ -76,16 +90,28 @@ impl Relay {
         self.state().connections.remove(&id);
     }
 
-    fn note_commit(&self, id: u64) {
-        let mut state = self.state();
+    fn note_request(&self, id: u64, piece: &[u8]) {
+        let is_commit = self.protocol.is_commit(piece);
+        let state = &mut *self.state();
         let Some(connection) = state.connections.get_mut(&id) else { return };
-        connection.awaits_answer = true;
-        state.spring(id, Moment::BeforeCommit);
+        let limit = state.reply_limit.filter(|(text, _)| position(piece, text).is_some());
+        connection.reply_bytes_left = limit.map(|(_, bytes)| bytes);
+        connection.has_sent_payload |= state.payload.is_none_or(|it| position(piece, it).is_some());
+        if is_commit && std::mem::take(&mut connection.has_sent_payload) {
+            connection.awaits_answer = true;
+            state.spring(id, Moment::BeforeCommit);
+        }
     }
 
-    fn note_reply(&self, id: u64) {
-        let mut state = self.state();
+    fn note_reply(&self, id: u64, bytes: usize) {
+        let state = &mut *self.state();
         let Some(connection) = state.connections.get_mut(&id) else { return };
+        if let Some(left) = connection.reply_bytes_left {
+            connection.reply_bytes_left = left.checked_sub(bytes);
+            if bytes > left {
+                state.stalled_below = u64::MAX;
+            }
+        }
         if std::mem::take(&mut connection.awaits_answer) && id >= state.stalled_below {
             state.answered_commits += 1;
             state.spring(id, Moment::AfterCommit);

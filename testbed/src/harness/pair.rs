@@ -24,11 +24,15 @@ impl Kind {
         Self::Trail,
     ];
 
-    pub(super) fn has_server(self) -> bool {
+    pub(crate) fn has_server(self) -> bool {
         matches!(self, Self::Postgres | Self::Mysql | Self::Kafka | Self::Jms)
     }
 
-    pub(super) fn holds_messages(self) -> bool {
+    pub(crate) fn is_database(self) -> bool {
+        matches!(self, Self::Postgres | Self::Mysql | Self::Sqlite)
+    }
+
+    pub(crate) fn holds_messages(self) -> bool {
         matches!(self, Self::Kafka | Self::Jms | Self::File)
     }
 }
@@ -50,12 +54,12 @@ impl Pair {
         Kind::ALL.into_iter().flat_map(|source| Kind::ALL.map(|target| Self { source, target }))
     }
 
-    pub(super) fn uses(self, kind: Kind) -> bool {
+    pub(crate) fn uses(self, kind: Kind) -> bool {
         self.source == kind || self.target == kind
     }
 
-    /// The lock on a file cannot be taken from a process that lives.
-    pub(super) fn keeps_lease_while_paused(self) -> bool {
+    /// Whether a lease is a lock on a file, which a paused process keeps.
+    pub(crate) fn keeps_lease_while_paused(self) -> bool {
         self.uses(Kind::Sqlite) || self.uses(Kind::Trail) || self.target == Kind::File
     }
 }

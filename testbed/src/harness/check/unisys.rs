@@ -6,11 +6,11 @@ use anyhow::{Context, Result, bail, ensure};
 use roxmltree::{Document, Node};
 use serde_json::Value;
 
-use super::replay::{Action, Unit};
+use super::replay::{Change, Transaction};
 
 /// Joins the parts of split batches, each of which must be there once and in its place.
-pub fn units<'a>(messages: impl Iterator<Item = &'a str>) -> Result<Vec<Unit>> {
-    let mut units: Vec<Unit> = Vec::new();
+pub fn transactions<'a>(messages: impl Iterator<Item = &'a str>) -> Result<Vec<Transaction>> {
+    let mut transactions: Vec<Transaction> = Vec::new();
     let (mut last_batch, mut is_open, mut last_transaction) = (0, false, None);
     for message in messages {
         let document = Document::parse(message)?;
@@ -26,21 +26,21 @@ pub fn units<'a>(messages: impl Iterator<Item = &'a str>) -> Result<Vec<Unit>> {
             let id = text(node, "SourceTransactionId");
             let transaction = Some((batch, id.map(str::to_owned)));
             if transaction != last_transaction {
-                units.push(Unit { is_load: id.is_none(), actions: Vec::new() });
+                transactions.push(Transaction { is_load: id.is_none(), changes: Vec::new() });
                 last_transaction = transaction;
             }
-            let actions = elements(node, "MessageUnit").map(action).collect::<Result<Vec<_>>>()?;
-            units.last_mut().context("no unit")?.actions.extend(actions);
+            let changes = elements(node, "MessageUnit").map(change).collect::<Result<Vec<_>>>()?;
+            transactions.last_mut().context("no transaction")?.changes.extend(changes);
         }
     }
     ensure!(!is_open, "batch {last_batch} has no end");
-    Ok(units)
+    Ok(transactions)
 }
 
-fn action(unit: Node) -> Result<Action> {
+fn change(unit: Node) -> Result<Change> {
     let table = text(unit, "ClassifierName").context("no ClassifierName")?.to_owned();
     match text(unit, "TargetOperation").or(text(unit, "SourceOperation")) {
-        Some("DeleteAll") => return Ok(Action { table, cells: None }),
+        Some("DeleteAll") => return Ok(Change { table, cells: None }),
         Some("Insert" | "Update") => {}
         other => bail!("the bank does no {other:?}"),
     }
@@ -50,7 +50,7 @@ fn action(unit: Node) -> Result<Action> {
             cells.insert(column, value.as_str().map_or_else(|| value.to_string(), str::to_owned));
         }
     }
-    Ok(Action { table, cells: Some(cells) })
+    Ok(Change { table, cells: Some(cells) })
 }
 
 fn elements<'a>(parent: Node<'a, 'a>, name: &'a str) -> impl Iterator<Item = Node<'a, 'a>> {

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 
-use super::replay::{Action, Unit};
+use super::replay::{Change, Transaction};
 
 const PREAMBLE_BYTES: usize = 12;
 const LOAD_FLAG: u8 = 1;
@@ -20,12 +20,12 @@ pub fn last_notification(folder: &Path) -> Result<u64> {
     Ok(index(folder)?.query_row(query, [], |row| row.get::<_, i64>(0))?.try_into()?)
 }
 
-pub fn units(folder: &Path) -> Result<Vec<Unit>> {
+pub fn transactions(folder: &Path) -> Result<Vec<Transaction>> {
     let index = index(folder)?;
     let query = "SELECT table_number, file, offset FROM transaction_notifications ORDER BY number";
     let mut notifications = index.prepare(query)?;
     let mut files = BTreeMap::new();
-    let mut transactions: Vec<Transaction> = Vec::new();
+    let mut transactions: Vec<TrailTransaction> = Vec::new();
     for notification in notifications.query_map([], |row| <(u32, u32, u32)>::try_from(row))? {
         let (table_number, file, offset) = notification?;
         let file = match files.entry(file) {
@@ -33,13 +33,15 @@ pub fn units(folder: &Path) -> Result<Vec<Unit>> {
             Entry::Vacant(new) => new.insert(SequenceFile::read(folder, file)?),
         };
         if table_number == 1 {
-            transactions.push(Transaction::default());
+            transactions.push(TrailTransaction::default());
         }
         file.add_segments(offset as usize, transactions.last_mut().context("no first table")?)?;
     }
-    let unit =
-        |it: Transaction| Unit { is_load: it.is_load, actions: it.actions.into_values().collect() };
-    Ok(transactions.into_iter().map(unit).collect())
+    let in_order = |TrailTransaction { is_load, actions }| Transaction {
+        is_load,
+        changes: actions.into_values().collect(),
+    };
+    Ok(transactions.into_iter().map(in_order).collect())
 }
 
 fn index(folder: &Path) -> Result<Connection> {
@@ -48,10 +50,10 @@ fn index(folder: &Path) -> Result<Connection> {
 }
 
 #[derive(Default)]
-struct Transaction {
+struct TrailTransaction {
     is_load: bool,
-    /// By their number, which runs across the tables.
-    actions: BTreeMap<usize, Action>,
+    /// Keyed by their numbers, which give their order across all the tables.
+    actions: BTreeMap<usize, Change>,
 }
 
 struct SequenceFile {
@@ -63,7 +65,7 @@ struct SequenceFile {
 impl SequenceFile {
     fn read(folder: &Path, number: u32) -> Result<Self> {
         let bytes = fs::read(folder.join(format!("{number:08}.seq")))?;
-        let header = Bytes(bytes.get(PREAMBLE_BYTES + 1..).context("no header")?).frame()?;
+        let header = Cursor(bytes.get(PREAMBLE_BYTES + 1..).context("no header")?).frame()?;
         let table = &serde_json::from_slice::<Value>(header.0)?["table"];
         let text = |value: &Value| value.as_str().map(str::to_owned).context("a name is missing");
         let columns = table["columns"].as_array().into_iter().flatten();
@@ -71,9 +73,9 @@ impl SequenceFile {
         Ok(Self { table: text(&table["name"]["table"])?, columns, bytes })
     }
 
-    /// Those from `offset` on that belong to the same transaction.
-    fn add_segments(&self, offset: usize, transaction: &mut Transaction) -> Result<()> {
-        let mut rest = Bytes(self.bytes.get(offset..).context("a notification has no segment")?);
+    /// Adds the segment at `offset`, and those after it that belong to the same transaction.
+    fn add_segments(&self, offset: usize, transaction: &mut TrailTransaction) -> Result<()> {
+        let mut rest = Cursor(self.bytes.get(offset..).context("a notification has no segment")?);
         let mut first_serial = None;
         while rest.take(1).is_ok_and(|kind| kind == b"S") {
             let mut segment = rest.frame()?;
@@ -87,7 +89,7 @@ impl SequenceFile {
         first_serial.map(drop).context("a notification points at no segment")
     }
 
-    fn add_actions(&self, mut segment: Bytes, transaction: &mut Transaction) -> Result<()> {
+    fn add_actions(&self, mut segment: Cursor, transaction: &mut TrailTransaction) -> Result<()> {
         let flags = segment.take(1)?[0];
         transaction.is_load = flags & LOAD_FLAG != 0;
         let (_id, _time) = (segment.text()?, segment.take(12)?);
@@ -102,13 +104,13 @@ impl SequenceFile {
                 b'i' | b'u' => Some(self.old_and_new_cells(&mut segment)?),
                 other => bail!("the bank does no {:?}", char::from(other)),
             };
-            let action = Action { table: self.table.clone(), cells };
+            let action = Change { table: self.table.clone(), cells };
             ensure!(transaction.actions.insert(number, action).is_none(), "action {number} twice");
         }
         Ok(())
     }
 
-    fn old_and_new_cells(&self, segment: &mut Bytes) -> Result<BTreeMap<String, String>> {
+    fn old_and_new_cells(&self, segment: &mut Cursor) -> Result<BTreeMap<String, String>> {
         let mut cells = BTreeMap::new();
         for _row in ["old", "new"] {
             for column in self.columns.iter().take(segment.number()?) {
@@ -121,9 +123,9 @@ impl SequenceFile {
     }
 }
 
-struct Bytes<'a>(&'a [u8]);
+struct Cursor<'a>(&'a [u8]);
 
-impl<'a> Bytes<'a> {
+impl<'a> Cursor<'a> {
     fn take(&mut self, length: usize) -> Result<&'a [u8]> {
         self.0.split_off(..length).context("a sequence file ends early")
     }

@@ -1,4 +1,4 @@
-//! One pair's faults and all that its processes say, in the order that they happened.
+//! One pair's log: what was done to its processes and all that they logged, in order.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -17,7 +17,7 @@ impl Log {
         Ok(Self(Arc::new(File::options().create(true).append(true).open(path)?)))
     }
 
-    /// With the time of day in UTC, to set beside the servers' logs.
+    /// Adds a line with the time of day in UTC, to compare with the servers' logs.
     pub fn note(&self, text: impl Display) {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let (seconds, milliseconds) = (now.as_secs(), now.subsec_millis());

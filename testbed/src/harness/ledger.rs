@@ -1,4 +1,4 @@
-//! The bank's tables in any of the three databases, reached around the proxies.
+//! The bank's tables in any of the three databases, reached directly and not through a proxy.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -21,7 +21,7 @@ pub enum Session {
 }
 
 impl Ledger {
-    /// Without TLS, so that a proxy can see the commits.
+    /// The URL turns TLS off, so that a proxy can see the commits.
     pub fn url(&self) -> String {
         match self {
             Self::Postgres(database) => database.url() + "?sslmode=disable",

@@ -1,7 +1,9 @@
-//! Reads a database target all along, to catch it showing part of a transaction.
+//! Reads a database target throughout a trial, to catch it showing part of a transaction.
 //!
-//! During a load the tables may be of different ages. One load can leave them agreeing, but only
-//! the stream can move them on together: so the second whole state seen proves the load done.
+//! During a load the tables may come from different snapshots, so nothing is required of them. A
+//! load may leave them consistent, but only the stream can advance them together. So the second
+//! consistent state that is seen proves that the load is done, and every later state must be
+//! consistent.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
@@ -10,34 +12,35 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
-use crate::chaos::bank::TOTAL_CENTS;
-use crate::chaos::ledger::{Ledger, Session};
+use crate::harness::bank::TOTAL_CENTS;
+use crate::harness::ledger::{Ledger, Session};
 
-/// One statement, and so one snapshot.
-const GLANCE: &str = "SELECT \
+/// This is one statement, so that it reads one snapshot.
+const SAMPLE: &str = "SELECT \
     (SELECT SUM(cents) FROM checking) + (SELECT SUM(cents) FROM savings), \
     (SELECT MAX(transfer) FROM checking), (SELECT MAX(transfer) FROM savings), \
     (SELECT MAX(transfer) FROM journal), (SELECT COUNT(*) FROM journal)";
 
 #[derive(Default)]
-pub struct Watcher {
+pub struct Monitor {
     last_transfer: AtomicU64,
     first_whole_transfer: OnceLock<i64>,
     is_strict: AtomicBool,
-    complaint: OnceLock<String>,
+    violation: OnceLock<String>,
 }
 
-impl Watcher {
-    /// An error means that the server is down, or that a table is not there yet.
+impl Monitor {
+    /// Samples `copy` until `is_over`. It connects again after any error, which means that the
+    /// server is down or that a table is not there yet.
     pub fn watch(&self, copy: &Ledger, is_over: &AtomicBool) {
-        let glance_on = |mut session: Session| {
+        let sample_with = |mut session: Session| {
             while !is_over.load(SeqCst) {
-                self.judge(session.row(GLANCE)?);
+                self.judge(session.row(SAMPLE)?);
                 sleep(Duration::from_millis(20));
             }
             Ok(())
         };
-        while !is_over.load(SeqCst) && copy.connect().and_then(glance_on).is_err() {
+        while !is_over.load(SeqCst) && copy.connect().and_then(sample_with).is_err() {
             sleep(Duration::from_millis(200));
         }
     }
@@ -52,14 +55,14 @@ impl Watcher {
     }
 
     pub fn verdict(&self) -> Result<()> {
-        self.complaint.get().map_or(Ok(()), |complaint| bail!("{complaint}"))
+        self.violation.get().map_or(Ok(()), |violation| bail!("{violation}"))
     }
 
     fn judge(&self, [total, checking, savings, journal, entries]: [i64; 5]) {
         let before = self.last_transfer.swap(journal.unsigned_abs(), SeqCst);
         let is_whole = total == TOTAL_CENTS && [checking, savings, entries] == [journal; 3];
         if self.is_strict() && (!is_whole || journal.unsigned_abs() < before) {
-            let _ = self.complaint.set(format!(
+            let _ = self.violation.set(format!(
                 "after transfer {before}, a reader saw {total} cents of {TOTAL_CENTS}, checking at \
                  transfer {checking}, savings at {savings}, and {entries} entries up to {journal}"
             ));
@@ -72,15 +75,15 @@ impl Watcher {
 
 #[cfg(test)]
 mod tests {
-    use super::{TOTAL_CENTS, Watcher};
+    use super::{Monitor, TOTAL_CENTS};
 
     const SPLIT: [i64; 5] = [TOTAL_CENTS - 9, 3, 2, 2, 2];
     const REPEAT: [i64; 5] = [TOTAL_CENTS, 3, 3, 3, 4];
 
-    fn accepts(glances: &[[i64; 5]]) -> bool {
-        let watcher = Watcher::default();
-        glances.iter().for_each(|&glance| watcher.judge(glance));
-        watcher.verdict().is_ok()
+    fn accepts(samples: &[[i64; 5]]) -> bool {
+        let monitor = Monitor::default();
+        samples.iter().for_each(|&sample| monitor.judge(sample));
+        monitor.verdict().is_ok()
     }
 
     #[test]

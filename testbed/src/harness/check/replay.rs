@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 
 use super::books::Books;
-use crate::chaos::bank::TOTAL_CENTS;
+use crate::harness::bank::TOTAL_CENTS;
 
 /// One transaction, or one run of a load's rows.
 #[derive(Default)]
-pub struct Unit {
+pub struct Transaction {
     pub is_load: bool,
-    pub actions: Vec<Action>,
+    pub changes: Vec<Change>,
 }
 
-pub struct Action {
+pub struct Change {
     pub table: String,
     /// The row's new cells over its old ones. `None` clears the table.
     pub cells: Option<BTreeMap<String, String>>,
@@ -23,21 +23,22 @@ pub struct Action {
 #[derive(Default)]
 struct Replay {
     books: Books,
-    /// Up to the newest snapshot, the stream carries only what each table's load lacked.
+    /// The newest transfer in any loaded row. Up to it, the stream carries only what each table's
+    /// load lacked, so the total may be wrong.
     last_loaded: i64,
     last_streamed: i64,
 }
 
-pub fn books(units: Vec<Unit>) -> Result<Books> {
+pub fn books(transactions: Vec<Transaction>) -> Result<Books> {
     let mut replay = Replay::default();
-    units.into_iter().try_for_each(|unit| replay.play(unit))?;
+    transactions.into_iter().try_for_each(|it| replay.play(it))?;
     Ok(replay.books)
 }
 
 impl Replay {
-    fn play(&mut self, unit: Unit) -> Result<()> {
+    fn play(&mut self, transaction: Transaction) -> Result<()> {
         let before = self.last_streamed;
-        for Action { table, cells } in unit.actions {
+        for Change { table, cells } in transaction.changes {
             let Some(cells) = cells else {
                 ensure!(before == 0, "{table} was cleared after transfer {before}");
                 self.books.accounts.retain(|(owner, _), _| *owner != table);
@@ -45,7 +46,7 @@ impl Replay {
                 continue;
             };
             let transfer = self.apply(table, &cells)?;
-            if unit.is_load {
+            if transaction.is_load {
                 ensure!(before == 0, "a row was loaded after transfer {before}");
                 self.last_loaded = self.last_loaded.max(transfer);
             } else {
@@ -62,7 +63,7 @@ impl Replay {
         Ok(())
     }
 
-    /// Returns the row's transfer.
+    /// Stores a row, and returns the number of its transfer.
     fn apply(&mut self, table: String, cells: &BTreeMap<String, String>) -> Result<i64> {
         let number = |column: &str| {
             let cell = cells.get(column).and_then(|cell| cell.parse::<i64>().ok());
@@ -74,8 +75,8 @@ impl Replay {
             return Ok(transfer);
         }
         let key = (table, number("id")?);
-        let is_news = self.books.accounts.get(&key).is_none_or(|old| old.transfer < transfer);
-        ensure!(is_news, "{key:?} got transfer {transfer} again, or late");
+        let is_newer = self.books.accounts.get(&key).is_none_or(|old| old.transfer < transfer);
+        ensure!(is_newer, "{key:?} got transfer {transfer} again, or late");
         let account = self.books.accounts.entry(key).or_default();
         (account.cents, account.transfer) = (cents, transfer);
         account.memo_bytes = cells.get("memo").map_or(account.memo_bytes, |it| it.len() as i64);
@@ -88,19 +89,19 @@ mod tests {
     use super::*;
 
     /// With one account in each table.
-    fn row(table: &str, transfer: i64) -> Action {
+    fn row(table: &str, transfer: i64) -> Change {
         let cents = TOTAL_CENTS / 2 + if table == "checking" { -transfer } else { transfer };
         let cells = [("id", 0), ("cents", cents), ("transfer", transfer)];
         let cells = cells.map(|(column, value)| (column.to_owned(), value.to_string()));
-        Action { table: table.to_owned(), cells: Some(cells.into()) }
+        Change { table: table.to_owned(), cells: Some(cells.into()) }
     }
 
     fn accepts(transactions: &[(i64, &[&str])]) -> bool {
-        let unit = |&(transfer, tables): &(i64, &[&str])| Unit {
+        let transaction = |&(transfer, tables): &(i64, &[&str])| Transaction {
             is_load: transfer == 0,
-            actions: tables.iter().map(|table| row(table, transfer)).collect(),
+            changes: tables.iter().map(|table| row(table, transfer)).collect(),
         };
-        books(transactions.iter().map(unit).collect()).is_ok()
+        books(transactions.iter().map(transaction).collect()).is_ok()
     }
 
     #[test]

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 
-use crate::chaos::bank::ACCOUNT_TABLES;
-use crate::chaos::ledger::Ledger;
+use crate::harness::bank::ACCOUNT_TABLES;
+use crate::harness::ledger::Ledger;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Account {
@@ -23,7 +23,12 @@ pub struct Books {
 }
 
 impl Books {
-    pub fn read(ledger: &Ledger, journal_order: &str) -> Result<Self> {
+    /// Reads the database where the transfers are made.
+    pub fn of_bank(bank: &Ledger) -> Result<Self> {
+        Self::read(bank, "transfer")
+    }
+
+    pub(super) fn read(ledger: &Ledger, journal_order: &str) -> Result<Self> {
         let (mut session, mut accounts) = (ledger.connect()?, BTreeMap::new());
         for table in ACCOUNT_TABLES {
             let query = format!("SELECT id, cents, transfer, LENGTH(memo) FROM {table}");
