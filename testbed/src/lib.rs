@@ -14,6 +14,7 @@ mod mysql;
 mod postgres;
 pub mod proxy;
 mod unique;
+pub mod upgrade;
 mod wait;
 pub mod xmllint;
 

@@ -7,6 +7,7 @@ mod dist;
 mod install;
 mod services;
 mod test;
+mod upgrade;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,6 +29,10 @@ enum Task {
     Bench(bench::Plan),
     /// Replicate a bank's transfers between every source and target under seeded faults
     Chaos(chaos::Plan),
+    /// Resume pipelines that the last release began, between every source and target
+    Upgrade(upgrade::Upgrade),
+    /// Save what a release stores, as fixtures for the tests
+    Freeze(upgrade::Freeze),
     /// Make a tarball and a Debian package in target/dist
     Dist {
         /// Package this binary instead of a release build
@@ -59,6 +64,8 @@ fn main() -> ExitCode {
         Task::Services(Services::Down) => services::down(),
         Task::Bench(plan) => plan.run(),
         Task::Chaos(plan) => plan.run(),
+        Task::Upgrade(upgrade) => upgrade.run(),
+        Task::Freeze(freeze) => freeze.run(),
         Task::Dist { binary } => dist::run(binary.as_deref()),
         Task::Fetch { server, version } => install::fetch(server, &version),
     };
@@ -83,6 +90,10 @@ fn the_documented_invocations_parse_and_wrong_ones_do_not() {
         "bench a --only Kafka --only trail --runs 5 --rows 200000 load",
         "chaos",
         "chaos --seed 7 --minutes 0.5 --only to-kafka --only mysql-to-trail --binary afterimage",
+        "upgrade",
+        "upgrade --release v0.1.0",
+        "upgrade --binary afterimage --current afterimage --only mid-load",
+        "freeze 0.1.0 --binary afterimage",
         "dist",
         "dist --binary afterimage",
         "fetch mysql 8.4",
@@ -97,6 +108,8 @@ fn the_documented_invocations_parse_and_wrong_ones_do_not() {
         "bench --rows 150000",
         "chaos --minutes=-1",
         "chaos --only oracle",
+        "upgrade --release v0.1.0 --binary afterimage",
+        "freeze",
         "fetch oracle 23",
     ] {
         assert!(!parses(line), "{line}");

@@ -1,0 +1,14 @@
+PRAGMA journal_mode = wal;
+BEGIN;
+CREATE TABLE checking (id bigint PRIMARY KEY, cents bigint, transfer bigint, memo text);
+INSERT INTO "checking" VALUES (0, 12500000, 0, '');
+INSERT INTO "checking" VALUES (1, 12499899, 1, 'm');
+CREATE TABLE savings (id bigint PRIMARY KEY, cents bigint, transfer bigint, memo text);
+INSERT INTO "savings" VALUES (0, 12500101, 1, 'm');
+INSERT INTO "savings" VALUES (1, 12500000, 0, '');
+CREATE TABLE journal (transfer bigint, cents bigint, note text);
+INSERT INTO "journal" VALUES (1, 101, NULL);
+COMMIT;
+PRAGMA application_id = 0;
+PRAGMA user_version = 0;
+PRAGMA schema_version = 3;
