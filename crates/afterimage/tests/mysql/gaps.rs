@@ -29,7 +29,7 @@ fn a_purged_or_reset_log_is_a_gap() {
     pair.source.execute("INSERT INTO entry VALUES (4, 'purged')");
     rotate_and_purge(&pair);
     pair.pipeline.refuses(&["gap", "purged", "--reload"]);
-    pair.assert_reload_mends();
+    pair.assert_reload_repairs();
 
     let reset = if pair.mysql().is_mariadb() { "MASTER" } else { "BINARY LOGS AND GTIDS" };
     pair.source.execute(&format!("INSERT INTO entry VALUES (5, 'lost'); RESET {reset}"));
@@ -68,7 +68,7 @@ fn a_session_that_logs_part_of_a_row_stops_the_run() {
         pair.source
             .execute(&format!("SET {setting}; UPDATE doc SET body = JSON_SET(body, '$.a', 2)"));
         pair.pipeline.refuses(&["doc", "part of its row", "--reload"]);
-        pair.assert_reload_mends();
+        pair.assert_reload_repairs();
     }
 }
 
@@ -85,7 +85,7 @@ fn what_a_session_keeps_from_the_log_stops_the_run() {
         let pair = Pair::new(ENTRIES).loaded();
         pair.source.execute(sql);
         pair.pipeline.refuses(&[why, "--reload"]);
-        pair.assert_reload_mends();
+        pair.assert_reload_repairs();
     }
 }
 

@@ -106,7 +106,7 @@ fn a_change_that_cannot_be_followed_stops_the_run_until_a_reload() {
             running.wait().fails_with(&[why, &format!("--reload {}.part", pair.mysql().name())]);
             assert_eq!(pair.target.rows("SELECT id FROM part WHERE id > 1"), rows(&["2"]));
             pair.target.execute("DROP TABLE part");
-            pair.assert_reload_mends();
+            pair.assert_reload_repairs();
         }
     }
 }
@@ -167,7 +167,7 @@ fn a_column_that_comes_back_never_keeps_its_old_type_in_mysql() {
     together.source.execute(&steps.concat());
     together.pipeline.refuses(&["price", "another type", "drop the table"]);
     together.target.execute("DROP TABLE part");
-    together.assert_reload_mends();
+    together.assert_reload_repairs();
 }
 
 #[test]

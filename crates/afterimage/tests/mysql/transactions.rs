@@ -97,5 +97,5 @@ fn a_cascade_is_named_on_the_first_run() {
     pair.source.execute("DELETE FROM entry WHERE id = 1");
     pair.pipeline.catch_up().says("`of_entry` cascades");
     assert_eq!(pair.target.rows("SELECT * FROM line"), rows(&["1|1"]));
-    pair.assert_reload_mends();
+    pair.assert_reload_repairs();
 }

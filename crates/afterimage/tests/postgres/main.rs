@@ -11,5 +11,5 @@ mod loads;
 mod logins;
 mod names;
 mod schema_changes;
-mod silent_changes;
+mod unlogged_changes;
 mod values;

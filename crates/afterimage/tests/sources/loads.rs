@@ -133,7 +133,12 @@ fn a_reload_replaces_the_tables_that_it_names(origin: &Origin) {
     assert_ids(&copy, ["1 9", "1 9"]);
 
     let outcome = pipeline.with(&["--reload", "a"]).catch_up().says("loading 1 table");
-    assert!(!outcome.stderr.contains("warning"), "a change came twice:\n{}", outcome.stderr);
+    // The insert that the reload's snapshot shows is not sent again from the log.
+    let summary = outcome.stderr.lines().map(|line| Vec::from_iter(line.split_whitespace()));
+    let counts: Vec<_> =
+        summary.filter(|row| row.len() == 6).map(|row| row[1..].join(" ")).collect();
+    let expected = ["loaded inserted updated deleted cleared", "2 0 0 0 1", "0 1 0 0 0"];
+    assert_eq!(counts[counts.len() - 3..], expected, "{}", outcome.stderr);
     assert_ids(&copy, ["1 2", "1 2 9"]);
     pipeline.with(&["--reload"]).catch_up().says("loading 2 tables");
     insert(origin, 3);

@@ -29,7 +29,7 @@ fn is_followed(setup: &str, steps: &[&str]) {
     let pair = Pair::loaded(setup);
     steps.iter().for_each(|step| pair.execute(step));
     pair.catch_up_to_equal();
-    // The tallies must have followed too.
+    // The checksums must have followed too.
     pair.execute("CREATE TABLE scratch (a); DROP TABLE scratch");
     pair.catch_up_to_equal();
 }

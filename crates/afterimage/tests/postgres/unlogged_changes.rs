@@ -34,7 +34,7 @@ fn rows_that_were_rewritten_are_sent_again() {
 }
 
 #[test]
-fn what_no_message_could_mend_is_a_gap() {
+fn what_no_message_could_repair_is_a_gap() {
     let attach = format!("{EXTRA}; INSERT INTO extra VALUES (31); {ATTACH}");
     let changes = [
         ("TRUNCATE early", "public.sale", "truncated"),
@@ -48,7 +48,7 @@ fn what_no_message_could_mend_is_a_gap() {
 }
 
 #[test]
-fn upkeep_that_changes_no_value_sends_nothing() {
+fn maintenance_that_changes_no_value_sends_nothing() {
     let attach = format!("{EXTRA}; {ATTACH}; INSERT INTO sale VALUES (31)");
     let changes: [&[&str]; 4] = [
         &["ALTER TABLE part ALTER price SET DEFAULT 1", "VACUUM FULL part, tally, sale"],
