@@ -11,15 +11,15 @@ use crate::syntax::{Clause, ColumnSpec, Generated, SqlMode};
 
 /// The session that ran the statement.
 #[derive(Clone, Copy)]
-pub(super) struct Session {
+pub(super) struct StatementSession {
     pub mode: SqlMode,
     pub time: u32,
 }
 
-/// An error is why a copy cannot follow.
-type Followed<T> = Result<T, String>;
+/// The error says why a copy cannot follow the statement.
+type Followable<T> = Result<T, String>;
 
-struct Alterer<'a> {
+struct TableEditor<'a> {
     old: &'a MysqlTable,
     new: MysqlTable,
     mode: SqlMode,
@@ -34,29 +34,30 @@ pub(super) fn apply(
     source: &mut MysqlSource,
     old: &MysqlTable,
     clauses: &[Clause],
-    session: Session,
-) -> Result<Followed<(MysqlTable, Row)>> {
+    session: StatementSession,
+) -> Result<Followable<(MysqlTable, Row)>> {
     let has_plain_timestamps =
         source.sql.row("SELECT @@global.explicit_defaults_for_timestamp + 0")?.text(0) == "1";
     let (new, mode, flavor) = (old.clone(), session.mode, source.sql.flavor);
-    let mut alterer = Alterer { old, new, mode, flavor, has_plain_timestamps, added: Vec::new() };
-    Ok(alterer.apply(clauses).and_then(|()| {
+    let mut editor =
+        TableEditor { old, new, mode, flavor, has_plain_timestamps, added: Vec::new() };
+    Ok(editor.apply(clauses).and_then(|()| {
         let mut filling = Row::default();
-        for field in &alterer.new.columns {
-            match alterer.added.iter().find(|column| column.name == field.name) {
+        for field in &editor.new.columns {
+            match editor.added.iter().find(|column| column.name == field.name) {
                 Some(column) => {
-                    filling::push(source, &mut filling, &alterer.new, field, column, session.time)?
+                    filling::push(source, &mut filling, &editor.new, field, column, session.time)?
                 }
                 None => filling.push(Cell::Absent),
             }
         }
-        Ok((alterer.new, filling))
+        Ok((editor.new, filling))
     }))
 }
 
-impl<'a> Alterer<'a> {
+impl<'a> TableEditor<'a> {
     /// The server does a statement's drops and options first, wherever they stand in it.
-    fn apply(&mut self, clauses: &'a [Clause]) -> Followed<()> {
+    fn apply(&mut self, clauses: &'a [Clause]) -> Followable<()> {
         for clause in clauses {
             match clause {
                 Clause::Obstacle(why) => return Err((*why).to_owned()),
@@ -101,7 +102,7 @@ impl<'a> Alterer<'a> {
         self.old.position_of(name).is_none() && clauses.iter().any(is_it)
     }
 
-    fn add(&mut self, column: &'a ColumnSpec) -> Followed<()> {
+    fn add(&mut self, column: &'a ColumnSpec) -> Followable<()> {
         let name = &column.name;
         if self.new.position_of(name).is_some() || self.is_omitted(name) {
             // Only `IF NOT EXISTS` gets this far.
@@ -126,7 +127,7 @@ impl<'a> Alterer<'a> {
         Ok(())
     }
 
-    fn redefine(&mut self, name: &str, column: &ColumnSpec) -> Followed<()> {
+    fn redefine(&mut self, name: &str, column: &ColumnSpec) -> Followable<()> {
         let position = self.new.position_of(name);
         if position.is_none() && !self.is_omitted(name) {
             // Only `IF EXISTS` gets this far.
@@ -153,7 +154,7 @@ impl<'a> Alterer<'a> {
         self.new.omitted.iter().any(|omitted| is_same_column(omitted, name))
     }
 
-    fn field(&self, column: &ColumnSpec) -> Followed<MysqlColumn> {
+    fn field(&self, column: &ColumnSpec) -> Followable<MysqlColumn> {
         if column.primary_key {
             return Err("its key has changed".to_owned());
         }
@@ -176,7 +177,7 @@ impl<'a> Alterer<'a> {
     }
 
     /// In a strict session, the statement would have failed rather than change some values.
-    fn check_values_are_kept(&self, was: &MysqlColumn, is: &MysqlColumn) -> Followed<()> {
+    fn check_values_are_kept(&self, was: &MysqlColumn, is: &MysqlColumn) -> Followable<()> {
         let is_strict = self.mode.has(SqlMode::STRICT);
         let is_binary = |field: &MysqlColumn| field.charset.as_deref() == Some("binary");
         // MariaDB does not convert labels, so a value may no longer match its own.

@@ -1,9 +1,9 @@
 //! The source's tables, as they are now.
 
-use afterimage_capture::ColumnIds;
+use afterimage_capture::{ColumnIds, user_key};
 use afterimage_model::{Error, Result, TableName, TableSelection};
 use afterimage_model::{Remedy, UnmatchedPattern};
-use afterimage_settings::{UserKey, UserKeys};
+use afterimage_settings::UserKeys;
 use afterimage_sql::OWN_TABLES;
 use jiff::Timestamp;
 
@@ -89,12 +89,10 @@ pub(super) fn describe(
             described.columns.push(column(name, &row)?);
         }
     }
-    if let (true, UserKey::Columns(key)) = (described.key.is_empty(), keys.find(name)) {
-        let own_name = |given: &String| match described.position_of(given) {
-            Some(position) => Ok(described.columns[position].name.clone()),
-            None => Err(Error::usage(format!("--key: {name} has no column {given}"))),
-        };
-        described.key = key.iter().map(own_name).collect::<Result<_>>()?;
+    if described.key.is_empty() {
+        let find =
+            |given: &str| Some(described.columns[described.position_of(given)?].name.clone());
+        described.key = user_key(keys, name, find)?;
     }
     Ok(described)
 }

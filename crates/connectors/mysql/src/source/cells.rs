@@ -8,7 +8,7 @@ use tracing::warn;
 use uuid::Uuid;
 
 use super::MysqlSource;
-use super::charsets::Charset;
+use super::charsets::{Charset, Decoded};
 use super::spelling::{inet6, without_trailing_zeros, without_zerofill};
 use super::state::{MysqlColumn, MysqlTable};
 use crate::binlog::Value;
@@ -21,8 +21,7 @@ pub(super) trait Server {
     fn flavor(&self) -> Flavor;
     fn charset_name(&mut self, collation: u64) -> Result<String>;
     fn charset(&mut self, name: &str) -> Charset;
-    /// Says whether all of `bytes` had a meaning.
-    fn decode(&mut self, charset: Charset, bytes: &[u8], text: &mut String) -> Result<bool>;
+    fn decode(&mut self, charset: Charset, bytes: &[u8], text: &mut String) -> Result<Decoded>;
     fn zero_dates(&mut self) -> &mut ZeroDates;
 }
 
@@ -40,7 +39,7 @@ impl Server for MysqlSource {
     }
 
     #[inline]
-    fn decode(&mut self, charset: Charset, bytes: &[u8], text: &mut String) -> Result<bool> {
+    fn decode(&mut self, charset: Charset, bytes: &[u8], text: &mut String) -> Result<Decoded> {
         self.charsets.decode(&mut self.sql, charset, bytes, text)
     }
 
@@ -65,7 +64,7 @@ pub(super) struct CellWriter {
     kind: Kind,
     is_key: bool,
     charset: Charset,
-    /// Of an enum or a set, as the log gives them.
+    /// The labels of an enum or a set, as the log gives them.
     pub labels: Vec<Vec<u8>>,
 }
 
@@ -200,7 +199,7 @@ impl CellWriter {
     #[inline]
     fn decode(&self, source: &mut impl Server, bytes: &[u8], text: &mut String) -> Result<()> {
         let start = text.len();
-        if source.decode(self.charset, bytes, text)? {
+        if source.decode(self.charset, bytes, text)? == Decoded::Exactly {
             return Ok(());
         }
         let (name, shown) = (&self.name, text[start..].chars().take(60).collect::<String>());

@@ -26,6 +26,15 @@ pub(super) enum Charset {
     Learned(usize),
 }
 
+/// Whether all of some bytes had a meaning in their character set.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Decoded {
+    Exactly,
+    /// U+FFFD stands for those that had none.
+    WithReplacements,
+}
+
+/// A character set whose characters are looked up on the server as they are met.
 struct Learned {
     name: String,
     /// The length of the character that some bytes start with.
@@ -69,7 +78,7 @@ impl Charsets {
         }
     }
 
-    /// Says whether all of `bytes` had a meaning. U+FFFD stands for what had none.
+    /// Appends `bytes` to `text`.
     #[inline]
     pub fn decode(
         &mut self,
@@ -77,8 +86,8 @@ impl Charsets {
         charset: Charset,
         bytes: &[u8],
         text: &mut String,
-    ) -> Result<bool> {
-        Ok(match charset {
+    ) -> Result<Decoded> {
+        let is_exact = match charset {
             Charset::Utf8 => {
                 let decoded = String::from_utf8_lossy(bytes);
                 text.push_str(&decoded);
@@ -100,7 +109,8 @@ impl Charsets {
                     set.decode(bytes, text)
                 }
             }
-        })
+        };
+        Ok(if is_exact { Decoded::Exactly } else { Decoded::WithReplacements })
     }
 }
 

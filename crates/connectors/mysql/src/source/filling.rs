@@ -41,7 +41,7 @@ pub(super) fn push(
     Ok(())
 }
 
-/// For a column that is NOT NULL and has no default.
+/// The value that the server gives a column that is NOT NULL and has no default.
 fn implied(kind: &Kind) -> Option<String> {
     match kind {
         Kind::Enum(labels) => labels.first().cloned(),
@@ -53,7 +53,8 @@ fn implied(kind: &Kind) -> Option<String> {
     }
 }
 
-/// `None` wherever the server may have made something else of it, as by rounding or a time zone.
+/// The value of a stated default. It is `None` wherever the server may have stored something else,
+/// as by rounding or a time zone.
 fn stated(kind: &Kind, default: &Fill, time: u32) -> Option<String> {
     let (ty, mut spelled) = (kind.ty(), String::new());
     let text = match (default, kind) {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use afterimage_model::{Change, Result, TableName};
 
 use super::cells::{Server, ZeroDates};
-use super::charsets::Charset;
+use super::charsets::{Charset, Decoded};
 use super::logged_rows::RowDecoder;
 use super::state::{MysqlColumn, MysqlTable};
 use crate::binlog::event::{self, Event};
@@ -132,9 +132,9 @@ impl Server for NoServer {
         Charset::Utf8
     }
 
-    fn decode(&mut self, _charset: Charset, bytes: &[u8], text: &mut String) -> Result<bool> {
+    fn decode(&mut self, _charset: Charset, bytes: &[u8], text: &mut String) -> Result<Decoded> {
         text.push_str(&String::from_utf8_lossy(bytes));
-        Ok(str::from_utf8(bytes).is_ok())
+        Ok(str::from_utf8(bytes).map_or(Decoded::WithReplacements, |_| Decoded::Exactly))
     }
 
     fn zero_dates(&mut self) -> &mut ZeroDates {

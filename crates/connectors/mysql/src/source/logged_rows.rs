@@ -55,7 +55,7 @@ impl RowDecoder {
     ) -> Result<()> {
         let name = &self.table.name;
         if !event.is_whole || event.width != self.columns.len() || event.width == 0 {
-            return Err(Error::new(format!("a change to {name} was logged with only a part of its row")).fix(format!(
+            return Err(Error::gap(format!("a change to {name} was logged with only a part of its row")).fix(format!(
                 "keep binlog_row_image at FULL and binlog_row_value_options empty in every session, \
                  then --reload {name}"
             )));
@@ -112,6 +112,6 @@ fn stores(storage: Storage, kind: &Kind) -> bool {
 
 fn unlogged_change(state: &MysqlTable, column: &str) -> Error {
     let name = &state.name;
-    Error::new(format!("the column {column} of {name} has changed, and the log does not say how"))
+    Error::gap(format!("the column {column} of {name} has changed, and the log does not say how"))
         .fix(format!("keep sql_log_bin on while altering tables, and load this one again with --reload {name}"))
 }

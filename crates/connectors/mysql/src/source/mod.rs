@@ -1,4 +1,4 @@
-//! MySQL and MariaDB as a source: a consistent load, then the binary log. [`database`] has the argument.
+//! MySQL and MariaDB as a source: a consistent load, then the binary log. Start with [`database`].
 
 mod alteration;
 mod catalog;

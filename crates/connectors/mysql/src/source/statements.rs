@@ -6,7 +6,7 @@ use afterimage_capture::Phase;
 use afterimage_model::{Alteration, Change, Error, Event, Result, TableName};
 use tracing::info;
 
-use super::alteration::{self, Session};
+use super::alteration::{self, StatementSession};
 use super::delivery::LogContext;
 use super::position::Commit;
 use super::preflight::warn_of_cascade;
@@ -39,7 +39,7 @@ pub(super) fn follow(
     match statement {
         Statement::Create { table, replaces } => follower.create(&table, replaces)?,
         Statement::Alter(table, clauses) => {
-            let session = Session { mode: query.mode, time: event.time };
+            let session = StatementSession { mode: query.mode, time: event.time };
             follower.alter(&table, &clauses, session)?;
         }
         Statement::Truncate(table) => follower.truncate(&table),
@@ -116,7 +116,12 @@ impl StatementFollower<'_, '_, '_, '_> {
             .try_for_each(|(from, to)| self.drop(from).and_then(|()| self.create(to, false)))
     }
 
-    fn alter(&mut self, table: &TableName, clauses: &[Clause], session: Session) -> Result<()> {
+    fn alter(
+        &mut self,
+        table: &TableName,
+        clauses: &[Clause],
+        session: StatementSession,
+    ) -> Result<()> {
         for clause in clauses {
             match clause {
                 Clause::RenameTable(to) if to != table => {

@@ -105,7 +105,7 @@ fn renumber(
     Ok(None)
 }
 
-/// The columns that have lost their NOT NULL, each once.
+/// Returns the columns that have lost their NOT NULL, and records that they have.
 fn loosen(state: &mut PostgresTable, now: &CatalogSnapshot) -> Vec<String> {
     let was_required = state.seen.attributes.iter_mut().filter(|column| column.is_required);
     let loosened =
@@ -169,7 +169,8 @@ fn filling(
         }
         let has_forgotten = (now.leaves())
             .any(|(oid, part)| part.file != state.seen.file_of(oid) && !keepers.contains(&oid));
-        // One that is older than the last snapshot was generated, and so left out, until now.
+        // A column that the last catalog snapshot did not list, though it existed then, was a
+        // generated one, whose values were never sent.
         let is_old = now.named(&column.name).map(|is| is.number <= state.seen.last_number);
         state.is_stale |= values.len() > 1 || has_forgotten || is_old.unwrap_or(true);
     }

@@ -164,7 +164,7 @@ pub(super) fn parents_first(
 }
 
 impl CatalogTable {
-    /// For `FROM` and the like: the table with its partitions, but not tables that inherit from it.
+    /// SQL for a `FROM` clause or the like: the table with its partitions, but not tables that inherit from it.
     pub fn relation(&self) -> String {
         let only = if self.members[0].is_partitioned { "" } else { "ONLY " };
         format!("{only}{}", qualified(&self.name))

@@ -1,4 +1,4 @@
-//! PostgreSQL as a source: a consistent load, then logical replication. [`database`] has the argument.
+//! PostgreSQL as a source: a consistent load, then logical replication. Start with [`database`].
 
 mod alterations;
 mod catalog;
@@ -27,13 +27,13 @@ mod stream;
 mod transactions;
 mod unlogged;
 
-use afterimage_capture::SourceTable;
+use afterimage_capture::{SourceTable, user_key};
 use afterimage_engine::{
     Lease, LeaseKeeper, Load, Options, Outlet, Owner, Source, SourceInfo, Start,
 };
 use afterimage_model::{Column, ColumnId, Table};
-use afterimage_model::{Error, Result, TableName};
-use afterimage_settings::{Settings, UserKey, UserKeys};
+use afterimage_model::{Result, TableName};
+use afterimage_settings::{Settings, UserKeys};
 
 use self::catalog::CatalogTable;
 use self::database::PostgresDatabase;
@@ -88,14 +88,8 @@ impl PostgresSource {
         let tables = catalog::describe(&mut self.sql, names)?;
         let mut tables = catalog::parents_first(&mut self.sql, tables)?;
         for table in tables.iter_mut().filter(|table| table.key.is_empty()) {
-            if let UserKey::Columns(key) = self.keys.find(&table.name) {
-                table.key = key;
-            }
-            if let Some(unknown) =
-                table.key.iter().find(|name| table.snapshot.named(name).is_none())
-            {
-                return Err(Error::usage(format!("--key: {} has no column {unknown}", table.name)));
-            }
+            let find = |name: &str| table.snapshot.named(name).map(|column| column.name.clone());
+            table.key = user_key(&self.keys, &table.name, find)?;
         }
         Ok(tables)
     }

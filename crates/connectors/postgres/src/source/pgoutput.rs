@@ -26,7 +26,7 @@ pub(super) enum Message<'a> {
     Truncate(Vec<u32>),
     /// What an application says of its own transaction.
     Label(&'a [u8]),
-    /// Someone waits for the checkpoint to pass this transaction.
+    /// A marker that one of our processes wrote. It waits for the checkpoint to pass this transaction.
     Marker,
     /// The name of a type, the server that a transaction came from, or a note for someone else.
     Remark,

@@ -1,4 +1,4 @@
-//! What the first rows of a table or partition tell of its past.
+//! Samples the first rows of a table or partition, whose `xmin` shows when they were written.
 
 use afterimage_model::Result;
 

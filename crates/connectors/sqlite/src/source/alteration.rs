@@ -55,7 +55,8 @@ impl SqliteTable {
         Ok(Some(Alteration { old, new: self.definition(), filling: Row::default() }))
     }
 
-    /// Adopts the new layout. Besides any alteration it returns, by slot, what the older rows hold in each added column.
+    /// Adopts the new layout. Besides any alteration it returns, by slot, what the older rows
+    /// hold in each added column.
     pub fn redefine(
         &mut self,
         Redefinition { layout, filling }: Redefinition,

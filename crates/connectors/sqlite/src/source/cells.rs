@@ -47,7 +47,7 @@ impl Typing {
         CarriedColumn { column, affinity, is_mixed, slot }
     }
 
-    /// For other targets, this reads the whole table.
+    /// Unless the target is SQLite, this reads the whole table to find values of other types.
     pub fn columns(self, connection: &Connection, shape: &Shape) -> Result<Vec<CarriedColumn>> {
         let columns = &shape.layout.columns;
         let mut strays = vec![false; columns.len()];

@@ -1,4 +1,4 @@
-//! SQLite as a source: triggers copy each change into a log table. [`database`] has the argument.
+//! SQLite as a source: triggers copy each change into a log table. Start with [`database`].
 
 mod alteration;
 mod batch;
@@ -175,7 +175,7 @@ fn begin_writing(connection: &Connection) -> Result<Transaction<'_>> {
     Transaction::new_unchecked(connection, TransactionBehavior::Immediate).map_err(explain)
 }
 
-/// It rises with each change to the schema.
+/// A counter that rises with each change to the schema.
 fn schema_version(connection: &Connection) -> Result<i64> {
     let sql = "SELECT schema_version FROM pragma_schema_version";
     let version =
@@ -184,8 +184,10 @@ fn schema_version(connection: &Connection) -> Result<i64> {
 }
 
 fn no_such_table(pattern: &str) -> Error {
-    Error::new(format!("--tables {pattern} matches no table at the source")).with_cause(UnmatchedPattern)
-        .fix("list them with: afterimage sql SOURCE \"SELECT name FROM sqlite_schema WHERE type = 'table'\"")
+    let query = "SELECT name FROM sqlite_schema WHERE type = 'table'";
+    Error::new(format!("--tables {pattern} matches no table at the source"))
+        .with_cause(UnmatchedPattern)
+        .fix(format!("list them with: afterimage sql SOURCE \"{query}\""))
 }
 
 fn join(parts: impl Iterator<Item = String>, separator: &str) -> String {

@@ -13,17 +13,17 @@ use crate::catalogue::rows;
 use crate::connection::explain;
 use crate::dialect::Sqlite;
 
-/// Of the three tables and all that they hold.
+/// The format of the three tables and all that they hold.
 const FORMAT: u32 = 1;
 const HEADER_KEY: &str = "header";
 const REGISTER: &str = "afterimage_capture_";
 
-/// No pipeline's name has a dot.
+/// The prefix of a temporary set's name. It cannot clash, as no pipeline's name has a dot.
 const TEMPORARY: &str = "temporary.";
 
 #[derive(Clone)]
 pub(super) struct CaptureObjects {
-    /// The pipeline's, in lower case, since SQLite ignores case in names.
+    /// The pipeline's name in lower case, since SQLite ignores case in names.
     pub name: String,
 }
 

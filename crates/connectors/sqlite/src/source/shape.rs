@@ -1,7 +1,8 @@
 //! The source's tables, as its catalog describes them.
 
+use afterimage_capture::user_key;
 use afterimage_model::{Affinity, Error, Result, TableName, TableSelection, Type};
-use afterimage_settings::{UserKey, UserKeys};
+use afterimage_settings::UserKeys;
 use afterimage_sql::Dialect;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
@@ -36,7 +37,7 @@ pub(super) struct Declared {
     pub suggests: Type,
     pub is_required: bool,
     pub is_rowid: bool,
-    /// As an expression.
+    /// The default, as an SQL expression.
     pub default: Option<String>,
 }
 
@@ -119,17 +120,11 @@ impl Shape {
     /// The primary key, else what `--key` says.
     pub fn key(&self, keys: &UserKeys) -> Result<Vec<String>> {
         let Layout { columns, primary_key } = &self.layout;
-        match keys.find(&table_name(&self.name)) {
-            UserKey::Columns(key) if primary_key.is_empty() => {
-                match key.iter().find(|name| !columns.iter().any(|column| column.name == **name)) {
-                    Some(name) => {
-                        Err(Error::usage(format!("--key: {} has no column {name}", self.name)))
-                    }
-                    None => Ok(key),
-                }
-            }
-            _ => Ok(primary_key.clone()),
+        if !primary_key.is_empty() {
+            return Ok(primary_key.clone());
         }
+        let find = |name: &str| Some(columns.iter().find(|it| it.name == name)?.name.clone());
+        user_key(keys, &table_name(&self.name), find)
     }
 
     pub fn relation(&self) -> String {

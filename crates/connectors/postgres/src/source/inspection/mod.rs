@@ -10,7 +10,7 @@ pub use status::status;
 
 use super::LEASE_CLASS;
 
-/// SQL. Trying for the lease instead could send a starting pipeline to standby.
+/// An SQL condition. Trying for the lease instead could send a starting pipeline to standby.
 fn is_leased(slot: &str) -> String {
     format!(
         "EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND granted

@@ -1,0 +1,16 @@
+//! The key of a table that declares none.
+
+use afterimage_model::{Error, Result, TableName};
+use afterimage_settings::{UserKey, UserKeys};
+
+/// The columns that `--key` names for this table, if any. `find` gives a column's name as the
+/// database spells it, or `None` if the table has no such column.
+pub fn user_key(
+    keys: &UserKeys,
+    table: &TableName,
+    find: impl Fn(&str) -> Option<String>,
+) -> Result<Vec<String>> {
+    let UserKey::Columns(key) = keys.find(table) else { return Ok(Vec::new()) };
+    let missing = |name| Error::usage(format!("--key: {table} has no column {name}"));
+    key.iter().map(|name| find(name).ok_or_else(|| missing(name))).collect()
+}
