@@ -34,7 +34,7 @@ impl TransactionRange {
     pub fn new(start: &Start) -> Result<Self> {
         let id = |bound: &Bound| match bound {
             Bound::Transaction(id) => Some(id.clone()),
-            _ => None,
+            Bound::Earliest | Bound::Latest | Bound::Time(_) | Bound::Offset(_) => None,
         };
         let awaited = id(&start.options.from).filter(|_| start.is_new);
         let last = start.options.until.as_ref().and_then(id);

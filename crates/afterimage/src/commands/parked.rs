@@ -72,7 +72,8 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
             let outcome = replay(Replayer::new(target, options, report)?, &wanted, job);
             summary::show(report, settings.switch(&JSON), false, outcome)
         }
-        _ => discard(Replayer::new(target, options, report)?, &wanted),
+        "discard" => discard(Replayer::new(target, options, report)?, &wanted),
+        other => Err(Error::usage(format!("parked has no action {other}"))),
     }
 }
 

@@ -74,7 +74,8 @@ pub fn run(matches: &ArgMatches, settings: &Settings) -> Result<()> {
     query(&mut table).and(table.flush())
 }
 
-/// It errs toward yes, which costs only the time to finish a query that nobody reads.
+/// Such SQL must run to its end even if the output is closed. A wrong yes costs only the time to
+/// finish a query that nobody reads.
 fn may_write_after_printing(sql: &str) -> bool {
     sql.trim_end().trim_end_matches(';').contains(';') || sql.to_lowercase().contains("returning")
 }
@@ -102,7 +103,7 @@ fn audit(matches: &ArgMatches, settings: &Settings) -> Result<Audit> {
 fn audited(connection: &AuditedConnection, sql: &str, out: &mut dyn RowSink) -> Result<()> {
     let ended = &mut |Outcome { transaction_id, status }| match status {
         Status::Committed => info!("committed transaction {transaction_id}"),
-        _ => info!("aborted transaction {transaction_id}"),
+        Status::Aborted | Status::Prepared => info!("aborted transaction {transaction_id}"),
     };
     let outcome = connection.run(sql, &mut |statement| run_statement(statement, out), ended);
     if !connection.in_transaction() {

@@ -81,7 +81,7 @@ fn a_file_that_ends_inside_a_message_is_continued_and_not_parked() {
 }
 
 #[test]
-fn a_file_that_was_mended_in_place_is_not_applied_again() {
+fn a_file_that_was_repaired_in_place_is_not_applied_again() {
     let bad = whole(2, &[unit("Insert", "", "{not json")]);
     let (reader, copy, folder) = reader_of(&[item(1), bad, item(3)]);
     reader.catch_up();

@@ -9,6 +9,6 @@ mod sharing;
 use support::Afterimage;
 
 /// So that a lease expires in seconds.
-fn impatient(pipeline: &Afterimage) -> Afterimage {
+fn with_short_timeouts(pipeline: &Afterimage) -> Afterimage {
     pipeline.set("timeout.seconds=3").set("kafka.session.timeout.ms=2000")
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 use afterimage_testbed::{Database, Topic};
 use rustix::process::Signal;
 
-use crate::impatient;
 use crate::support::unisys::{insert, whole};
 use crate::support::{Afterimage, Store, rows};
+use crate::with_short_timeouts;
 
 macro_rules! on_pairs {
     ($($name:ident = $source:ident $copy:ident,)*) => {$(
@@ -30,7 +30,7 @@ fn a_standby_takes_over_from_a_pause_inside_a_commit(source: Store, copy: Store)
                     INSERT INTO tally VALUES (1, 0)",
     );
     let pipeline = Afterimage::replicate(source.url(), copy.url());
-    let pipeline = impatient(&pipeline.set("postgres.replica_identity=full"));
+    let pipeline = with_short_timeouts(&pipeline.set("postgres.replica_identity=full"));
     let write = |n| {
         source.execute(&format!(
             "BEGIN; INSERT INTO entry VALUES ({n}); UPDATE tally SET n = {n}; COMMIT"
@@ -105,7 +105,7 @@ fn a_statement_that_outlasts_the_timeout_is_no_stall_and_costs_no_lease() {
 fn a_gap_is_not_accepted_again_after_a_standby_has_had_its_turn() {
     let (source, copy) = (Store::postgres(), Store::postgres());
     source.execute("CREATE TABLE entry (n int PRIMARY KEY)");
-    let pipeline = impatient(&Afterimage::replicate(source.url(), copy.url()));
+    let pipeline = with_short_timeouts(&Afterimage::replicate(source.url(), copy.url()));
     let has = |n| !copy.rows(&format!("SELECT 1 FROM entry WHERE n = {n}")).is_empty();
     pipeline.catch_up();
     let mut first = pipeline.with(&["--accept-gap"]).start();
@@ -134,7 +134,7 @@ fn a_relay_into_kafka_has_a_standby_too() {
     source.create(1, &[]);
     let send = |id| source.produce(0, &[whole(id, &[insert(id, "new")])]);
     let count = || if target.exists() { target.read_committed().len() } else { 0 };
-    let relay = impatient(&Afterimage::replicate(source.url(), target.url()));
+    let relay = with_short_timeouts(&Afterimage::replicate(source.url(), target.url()));
     send(1);
     let mut first = relay.start();
     first.until("the first message", || count() == 1);

@@ -11,8 +11,8 @@ use rand::{RngExt, SeedableRng};
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::impatient;
 use crate::support::{Afterimage, Running, Store, rows};
+use crate::with_short_timeouts;
 
 const PARTITIONS: i32 = 6;
 
@@ -28,7 +28,9 @@ fn topic_of_six() -> Topic {
 }
 
 fn sharer(source: &Topic, target: &str) -> Afterimage {
-    impatient(&Afterimage::command(&["replicate", &source.url(), target]).named(&unique("test")))
+    with_short_timeouts(
+        &Afterimage::command(&["replicate", &source.url(), target]).named(&unique("test")),
+    )
 }
 
 /// Sends the next ten numbers to each partition.

@@ -36,7 +36,7 @@ fn pump(path: &Path, limit: u64, sender: &SyncSender<io::Result<Vec<u8>>>) -> io
     }
 }
 
-/// By the first bytes rather than the name, so that it works on a pipe.
+/// The first bytes tell the compression, and not the name, so that it works on a pipe.
 fn decompressed(mut raw: impl Read + 'static) -> io::Result<Box<dyn Read>> {
     let mut magic = Vec::new();
     raw.by_ref().take(4).read_to_end(&mut magic)?;

@@ -23,7 +23,7 @@ pub(crate) struct MessageReader {
     framer: Box<dyn Framer>,
     buffer: Vec<u8>,
     has_ended: bool,
-    /// What is wrong just past `buffer`. It waits until the messages before it are read.
+    /// An error just past the end of `buffer`. It is returned once the messages before it are read.
     pending_error: Option<Error>,
     /// The current message, in `buffer`.
     message: Range<usize>,

@@ -19,7 +19,7 @@ const DRAFT_ENDING: &str = "afterimage-new";
 pub(crate) struct Sidecar {
     pub pipeline: String,
     pub length: u64,
-    /// Of the last committed bytes, to tell our file from another put in its place.
+    /// The hash of the last committed bytes, to tell our file from another put in its place.
     pub tail_hash: String,
     pub parked_length: u64,
     pub checkpoint: Checkpoint,

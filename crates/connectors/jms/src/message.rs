@@ -74,7 +74,7 @@ pub(crate) fn id_of(message: &JmsMessage) -> Option<String> {
 /// The bytes of a `TextMessage` or a `BytesMessage`, and whether it was the second.
 pub(crate) fn body_of(message: JmsMessage) -> Result<(Vec<u8>, bool)> {
     match message.body {
-        // The broker has decoded the text. The mark overrules whatever encoding it still declares.
+        // The broker has decoded the text. A byte order mark overrules the encoding that it declares.
         Body::Value(AmqpValue(Value::String(text))) if text.trim_start().starts_with("<?xml") => {
             Ok((format!("\u{feff}{}", text.trim_start()).into_bytes(), false))
         }

@@ -68,7 +68,7 @@ impl Assignment {
         self.options.once || self.options.until == Some(Bound::Latest)
     }
 
-    /// Takes on new topics and partitions, and notices when the time of `--until` has come.
+    /// Adds new topics and partitions, and notices when the time of `--until` has come.
     pub fn refresh(&mut self, cluster: &Cluster) -> Result<()> {
         if !self.ends_with_the_backlog() {
             self.discover(cluster, &Bound::Earliest)?;

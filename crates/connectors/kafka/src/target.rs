@@ -165,7 +165,8 @@ impl MessageTarget for KafkaTarget {
         Some(self)
     }
 
-    /// The checkpoint's topic has one partition, so only one member can have it.
+    /// When neither endpoint can hold a lock, a consumer group on the checkpoint's topic elects the
+    /// active process. That topic has one partition, so only one member is assigned it.
     fn election_group(&mut self) -> Result<Option<Box<dyn Group>>> {
         let properties = &self.cluster.properties;
         compacted::ensure(&self.cluster, &properties.checkpoint_topic)?;

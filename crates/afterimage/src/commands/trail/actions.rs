@@ -8,14 +8,14 @@ use crate::console::rows::TextTable;
 use crate::console::trail_action::{as_json, operation};
 use crate::console::{self, columns};
 
-pub struct Actions {
+pub struct ActionPrinter {
     json: bool,
     is_history: bool,
     table: TextTable,
     has_heading: bool,
 }
 
-impl Actions {
+impl ActionPrinter {
     pub fn of_transaction(json: bool) -> Self {
         Self { json, is_history: false, table: TextTable::default(), has_heading: false }
     }

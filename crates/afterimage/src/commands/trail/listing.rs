@@ -18,13 +18,13 @@ const COLUMNS: [&str; 9] = [
     "offset",
 ];
 
-pub struct Listing {
+pub struct NotificationPrinter {
     json: Option<JsonLines>,
     table: TextTable,
     is_empty: bool,
 }
 
-impl Listing {
+impl NotificationPrinter {
     pub fn new(json: bool) -> Self {
         Self { json: json.then(JsonLines::default), table: TextTable::default(), is_empty: true }
     }

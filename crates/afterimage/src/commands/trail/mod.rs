@@ -2,7 +2,7 @@
 
 mod actions;
 mod listing;
-mod upkeep;
+mod maintenance;
 
 use std::path::Path;
 use std::time::Duration;
@@ -16,8 +16,8 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use super::replicate::stop_on_signals;
 use crate::listen;
 use crate::settings::{self, JSON, LISTEN};
-use actions::Actions;
-use listing::Listing;
+use actions::ActionPrinter;
+use listing::NotificationPrinter;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -86,11 +86,11 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
             let (schema, user, session) = (given("in_schema"), given("user"), given("session"));
             let filter = Filter { tables, schema, user, session, from: Some(from), until };
             let list = if matches.get_flag("aborted") { Trail::list_aborted } else { Trail::list };
-            let mut out = Listing::new(json);
+            let mut out = NotificationPrinter::new(json);
             list(&trail, &filter, &mut |it| out.print(it)).and(out.finish())
         }
         "show" => {
-            let (id, mut out) = (text("id"), Actions::of_transaction(json));
+            let (id, mut out) = (text("id"), ActionPrinter::of_transaction(json));
             let id = id.strip_prefix("txn:").unwrap_or(&id);
             trail.show(id, &mut |it| out.print(&it)).and(out.finish())
         }
@@ -98,15 +98,16 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
             let unpaired = || Error::usage("a row is named as COL=VALUE").fix("for example id=7");
             let pairs = matches.get_many::<String>("row").into_iter().flatten();
             let row: Option<Vec<_>> = pairs.map(|pair| pair.split_once('=')).collect();
-            let (row, mut out) = (row.ok_or_else(unpaired)?, Actions::of_row(json));
+            let (row, mut out) = (row.ok_or_else(unpaired)?, ActionPrinter::of_row(json));
             trail.history(&text("table"), &row, &mut |it| out.print(&it)).and(out.finish())
         }
         "serve" => {
             drop(trail);
             serve(&settings, folder(&text("folder"))?)
         }
-        "check" => upkeep::check(&trail, json),
-        _ => upkeep::purge(&trail, &text("before"), matches.get_flag("force"), json),
+        "check" => maintenance::check(&trail, json),
+        "purge" => maintenance::purge(&trail, &text("before"), matches.get_flag("force"), json),
+        other => Err(Error::usage(format!("trail has no action {other}"))),
     }
 }
 
@@ -120,7 +121,7 @@ fn serve(settings: &Settings, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// With or without the `trail:` that an endpoint has.
+/// A trail's folder, which may be given with or without the `trail:` that an endpoint has.
 pub fn folder(text: &str) -> Result<&Path> {
     match text.strip_prefix("trail:").unwrap_or(text) {
         "" => Err(Error::usage("a trail needs a folder").fix("name one, such as audit")),

@@ -15,7 +15,7 @@ pub struct Checked {
     pub files: u64,
     pub transactions: u64,
     pub actions: u64,
-    /// The first in each file, so that one fault is not reported for each transaction after it.
+    /// Only the first in each file, so that one error is not reported for every later transaction.
     pub problems: Vec<String>,
     damaged_files: HashSet<u64>,
 }
@@ -81,7 +81,8 @@ impl Trail {
         Ok(())
     }
 
-    /// A run still marked Prepared was cut short of its mark, and its notifications decide.
+    /// Checks the status of a segment's run against the database. A crash may leave a committed run
+    /// marked Prepared, which is sound if its notifications exist.
     fn check_status(&self, segment: &Segment, run: (u64, Status), purged: u64) -> Result<()> {
         let (id, place) = (&segment.stamp.id, (segment.file, segment.offset));
         let leads_here = |it: Notification| (it.file, it.offset) <= place;

@@ -1,7 +1,7 @@
 //! Removes old files with their notifications.
 //!
-//! The database lets go of a file before it is deleted, so a crash leaves a file that nothing
-//! leads to, and the next purge deletes it.
+//! A file's rows leave the database before the file is deleted. So a crash leaves at worst a file
+//! that nothing refers to, and the next purge deletes it.
 
 use std::collections::HashSet;
 

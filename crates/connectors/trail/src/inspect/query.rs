@@ -51,8 +51,10 @@ impl Trail {
         let time = |bound: &Option<Bound>| match bound {
             None | Some(Bound::Earliest) => Ok(None),
             Some(Bound::Time(time)) => Ok(Some(format!("{time:.6}"))),
-            _ => Err(Error::usage("aborted transactions have no place in the commit order")
-                .fix("give --from and --until as times")),
+            Some(Bound::Latest | Bound::Offset(_) | Bound::Transaction(_)) => {
+                Err(Error::usage("aborted transactions have no place in the commit order")
+                    .fix("give --from and --until as times"))
+            }
         };
         let (from, until) = (time(&filter.from)?, time(&filter.until)?);
         self.select(&filter.tables)?;

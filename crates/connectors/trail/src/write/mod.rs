@@ -83,7 +83,7 @@ impl WriteBatch {
             Event::Begin(transaction) => self.begin(transaction),
             Event::End => self.end(),
             _ if self.open.is_some() => self.append(trail, event),
-            // Only a notification leads a reader anywhere, so a definition gets a transaction.
+            // Readers find actions only through notifications, so a lone definition gets a transaction.
             _ => {
                 self.begin(&Transaction::default())?;
                 self.append(trail, event)?;
@@ -185,7 +185,7 @@ impl WriteBatch {
         Ok(())
     }
 
-    /// Takes back what a failed write left, which on a full disk would leave no room to recover.
+    /// Removes what a failed write left, which on a full disk would leave no room to recover.
     /// Whatever stays is aborted by the next recovery.
     pub fn withdraw(self, trail: &Trail) {
         if !trail.index.in_transaction() {
