@@ -1,12 +1,15 @@
 //! `mysql://USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE`.
 
+use std::env;
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use afterimage_engine::ServerUrl;
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 use percent_encoding::percent_decode_str;
+use url::form_urlencoded;
 
 const FORM: &str = "write mysql://USER:PASSWORD@HOST:PORT/DATABASE, with %40 for @, %2F for / \
                     and %3F for ? in a password";
@@ -39,29 +42,30 @@ impl Address {
     }
 
     /// No error repeats any of the URL, as a misplaced password could be anywhere in it.
-    pub fn parse(url: &str) -> Result<Self> {
-        let (_, rest) = url.split_once("://").ok_or_else(|| malformed("lacks ://"))?;
+    pub fn parse(text: &str) -> Result<Self> {
+        let (_, rest) = text.split_once("://").ok_or_else(|| malformed("lacks ://"))?;
         let (rest, parameters) = rest.split_once('?').unwrap_or((rest, ""));
-        let (server, database) = rest.split_once('/').unwrap_or((rest, ""));
-        let (login, server) = server.rsplit_once('@').ok_or_else(|| malformed("names no user"))?;
-        let (user, password) = match login.split_once(':') {
-            Some((user, password)) => (user, Some(decode(password)?)),
-            None => (login, std::env::var("MYSQL_PWD").ok()),
-        };
-        let (host, port) = match server.rsplit_once(':').filter(|_| !server.ends_with(']')) {
-            Some((host, port)) => (host, port.parse().map_err(|_| malformed("has a bad port"))?),
-            None => (server, 3306),
-        };
-        if database.is_empty() || database.contains('@') {
-            return Err(malformed("names no database"));
+        let (login, rest) = rest.rsplit_once('@').ok_or_else(|| malformed("names no user"))?;
+        if login.contains('/') {
+            return Err(malformed("has a / before its @"));
         }
+        // A standard URL that has a user must have a host too.
+        let lacks_host = rest.is_empty() || rest.starts_with(['/', ':']) && !rest.starts_with("::");
+        let text = format!("mysql://{login}@{}{rest}", if lacks_host { "localhost" } else { "" });
+        let url = ServerUrl::parse(&text).ok_or_else(|| malformed("has a bad host or port"))?;
+        let database = url.path.strip_prefix('/').filter(|database| !database.is_empty());
+        let [user, password] = url.login.unwrap_or_default().map(text_of);
         let mut address = Self {
-            user: decode(user)?,
-            password,
-            host: if host.is_empty() { "localhost" } else { host }.to_owned(),
-            port,
+            user: user?,
+            password: if login.contains(':') {
+                Some(password?)
+            } else {
+                env::var("MYSQL_PWD").ok()
+            },
+            host: url.host,
+            port: url.port.unwrap_or(3306),
             socket: None,
-            database: decode(database)?,
+            database: decode(database.ok_or_else(|| malformed("names no database"))?)?,
             tls: Tls::Preferred,
             authority: None,
             timeout: afterimage_engine::timeout(&Settings::new(&[])),
@@ -71,12 +75,14 @@ impl Address {
     }
 
     fn take_parameters(&mut self, parameters: &str) -> Result<()> {
+        // A form's decoder would replace what is not UTF-8, and read a `+` in a path as a space.
+        decode(parameters)?;
         let mut tls = None;
-        for parameter in parameters.split('&').filter(|parameter| !parameter.is_empty()) {
-            match parameter.split_once('=') {
-                Some(("socket", path)) => self.socket = Some(decode(path)?),
-                Some(("ssl-ca", path)) => self.authority = Some(decode(path)?.into()),
-                Some(("ssl-mode", mode)) => tls = Some(Tls::parse(mode)?),
+        for (name, value) in form_urlencoded::parse(parameters.replace('+', "%2B").as_bytes()) {
+            match &*name {
+                "socket" => self.socket = Some(value.into()),
+                "ssl-ca" => self.authority = Some(PathBuf::from(&*value)),
+                "ssl-mode" => tls = Some(Tls::parse(&value)?),
                 _ => {
                     return Err(malformed("has an unknown parameter")
                         .fix("the parameters are socket, ssl-mode and ssl-ca"));
@@ -109,8 +115,11 @@ impl Tls {
 }
 
 fn decode(text: &str) -> Result<String> {
-    let decoded = percent_decode_str(text).decode_utf8();
-    decoded.map(Into::into).map_err(|_| malformed("has a % escape that is not UTF-8"))
+    text_of(percent_decode_str(text).collect())
+}
+
+fn text_of(decoded: Vec<u8>) -> Result<String> {
+    String::from_utf8(decoded).map_err(|_| malformed("has a % escape that is not UTF-8"))
 }
 
 fn malformed(problem: &str) -> Error {
@@ -133,6 +142,23 @@ mod tests {
     use super::Address;
 
     #[test]
+    fn each_part_means_what_is_written() {
+        for (url, password, shown) in [
+            ("mysql://ann:@db/shop", "", "mysql://ann@db:3306/shop"),
+            ("mysql://:p@DB.Example:+03307/shop", "p", "mysql://@DB.Example:3307/shop"),
+            ("mysql://a@b:c:d@e@:7/shop", "c:d@e", "mysql://a@b@localhost:7/shop"),
+            ("mysql://é: #+\t%zz[\\@bücher/a#b+ ", " #+\t%zz[\\", "mysql://é@bücher:3306/a#b+ "),
+            ("mysql://ann:p@[0:0::01]:1/.", "p", "mysql://ann@[0:0::01]:1/."),
+            ("mysql://ann:p@::1:3306/a/../b%40", "p", "mysql://ann@::1:3306/a/../b@"),
+            ("mysql://ann:p@/s?&socket=/a+b/#=?%26", "p", "mysql://ann@/s?socket=/a+b/#=?&"),
+        ] {
+            let address = Address::parse(url).unwrap();
+            assert_eq!(address.password.as_deref(), Some(password), "{url}");
+            assert_eq!(address.to_string(), shown);
+        }
+    }
+
+    #[test]
     fn a_password_is_decoded_and_never_shown() {
         let address = Address::parse("mariadb://ann:s%2Fe@cret@[::1]/shop").unwrap();
         assert_eq!(address.password.as_deref(), Some("s/e@cret"));
@@ -143,6 +169,9 @@ mod tests {
             "mysql://ann:s@e/cret@db/shop",
             "mysql://ann@db:cret/shop",
             "mysql://ann:cret@db",
+            "mysql://ann:cret@db:65536/shop",
+            "mysql://ann:cret%FF@db/shop",
+            "mysql://ann:cret@db/shop?socket=%FF",
             "mysql://ann@db/shop?password=cret",
         ] {
             let error = Address::parse(url).err().unwrap().to_string();
