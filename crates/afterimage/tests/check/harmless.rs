@@ -9,9 +9,9 @@ use afterimage_testbed::jms::Broker;
 use afterimage_testbed::{Database, MysqlDatabase, Topic, kafka_topics, unique};
 use tempfile::TempDir;
 
+use crate::checked::{CheckedPipeline, PASSWORD, as_user};
 use crate::support::registry;
 use crate::support::{Afterimage, Store};
-use crate::trial::{PASSWORD, Trial, as_user};
 
 const TABLE: &str = "CREATE TABLE item (id integer PRIMARY KEY); INSERT INTO item VALUES (1)";
 
@@ -52,13 +52,13 @@ fn nothing_is_made_at_either_end() {
         (at("trail:", "audit"), at("sqlite:", "copy.db")),
     ] {
         let options = ["--name", &name, "--set", "postgres.replica_identity=full"];
-        let trial = Trial::new(&source, &target).with(&options);
-        let outcome = trial.check();
+        let pipeline = CheckedPipeline::new(&source, &target).with(&options);
+        let outcome = pipeline.check();
         assert!(
             outcome.code == Some(0) && outcome.stdout.contains("all that they have"),
             "{outcome:?}"
         );
-        trial.command("status").run().succeeds();
+        pipeline.command("status").run().succeeds();
     }
     assert!(state() == before);
     assert!(!kafka_topics().iter().any(|it| it == topic.name() || it.contains(&name)));
@@ -68,12 +68,8 @@ fn nothing_is_made_at_either_end() {
 fn no_schema_is_registered() {
     let (source, registry, table) = (Store::sqlite(), registry::open(), unique("item"));
     source.execute(&TABLE.replace("item", &table));
-    let trial = Trial::new(&source.url(), &Broker::Artemis.unique_queue().url()).with(&[
-        "--format",
-        "sqdata-avro",
-        "--set",
-        &format!("sqdata.registry={registry}"),
-    ]);
+    let pipeline = CheckedPipeline::new(&source.url(), &Broker::Artemis.unique_queue().url())
+        .with(&["--format", "sqdata-avro", "--set", &format!("sqdata.registry={registry}")]);
     let is_registered = || {
         let mut socket = TcpStream::connect(registry.trim_start_matches("http://")).unwrap();
         let request =
@@ -83,10 +79,10 @@ fn no_schema_is_registered() {
         socket.read_exact(&mut status).unwrap();
         status.ends_with(b"200")
     };
-    let trial = trial.with(&["--set", "sqdata.subject=*"]);
-    assert!(trial.check().succeeds().stdout.contains("tried 1 row "));
+    let pipeline = pipeline.with(&["--set", "sqdata.subject=*"]);
+    assert!(pipeline.check().succeeds().stdout.contains("tried 1 row "));
     assert!(!is_registered());
-    trial.command("replicate").catch_up();
+    pipeline.command("replicate").catch_up();
     assert!(is_registered());
 }
 
@@ -95,13 +91,14 @@ fn no_password_is_shown() {
     let (postgres, mysql) = (Database::create(), MysqlDatabase::create());
     postgres.execute(TABLE);
     let secrets = [postgres.password(), mysql.password(), PASSWORD];
-    let working = Trial::new(&postgres.url(), &mysql.url());
+    let working = CheckedPipeline::new(&postgres.url(), &mysql.url());
     working.passes_and_replicates();
-    let refused = Trial::new(&as_user(&mysql.url(), "nobody"), &as_user(&postgres.url(), "nobody"));
-    let kafka = Trial::new(&postgres.url(), &Topic::unique().url())
+    let refused =
+        CheckedPipeline::new(&as_user(&mysql.url(), "nobody"), &as_user(&postgres.url(), "nobody"));
+    let kafka = CheckedPipeline::new(&postgres.url(), &Topic::unique().url())
         .with(&["--set", &format!("kafka.sasl.password={PASSWORD}")]);
-    for trial in [working, refused, kafka] {
-        for command in ["check", "status"].map(|verb| trial.command(verb)) {
+    for pipeline in [working, refused, kafka] {
+        for command in ["check", "status"].map(|verb| pipeline.command(verb)) {
             let said = format!("{:?}", [command.run(), command.with(&["--json"]).run()]);
             assert!(!secrets.iter().any(|secret| said.contains(secret)), "{said}");
         }

@@ -3,10 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod checked;
 mod harmless;
 mod messages;
 mod mysql;
 mod options;
 mod postgres;
 mod privileges;
-mod trial;

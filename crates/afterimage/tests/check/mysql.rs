@@ -2,7 +2,7 @@
 
 use afterimage_testbed::{Database, MysqlDatabase, MysqlServer, unique};
 
-use crate::trial::{PASSWORD, Trial, as_user};
+use crate::checked::{CheckedPipeline, PASSWORD, as_user};
 
 fn account(database: &MysqlDatabase) -> String {
     let user = unique("user");
@@ -22,7 +22,8 @@ fn a_source_with_the_wrong_log_no_rights_and_awkward_tables() {
          SET GLOBAL binlog_format = 'MIXED', GLOBAL binlog_row_image = 'MINIMAL',
              GLOBAL binlog_row_metadata = 'MINIMAL'",
     );
-    let mut trial = Trial::new(&as_user(&source.url(), &account(&source)), &target.url());
+    let mut pipeline =
+        CheckedPipeline::new(&as_user(&source.url(), &account(&source)), &target.url());
     let mut mistakes = vec![
         "binlog_format is MIXED",
         "binlog_row_image is MINIMAL",
@@ -32,9 +33,9 @@ fn a_source_with_the_wrong_log_no_rights_and_awkward_tables() {
         "lacks SELECT",
     ];
     mistakes.extend((!source.is_mariadb()).then_some("lacks FLUSH_TABLES"));
-    trial.repair(&mistakes, |_, sql| source.execute(sql));
-    trial.repair(&["is a MyISAM table", "0000-00-00"], |_, sql| source.execute(sql));
-    trial.passes_and_replicates();
+    pipeline.repair(&mistakes, |_, sql| source.execute(sql));
+    pipeline.repair(&["is a MyISAM table", "0000-00-00"], |_, sql| source.execute(sql));
+    pipeline.passes_and_replicates();
     assert_eq!(target.value("SELECT count(*) FROM shop.item WHERE due IS NULL"), "1");
 }
 
@@ -46,10 +47,10 @@ fn a_target_with_no_rights_and_no_type_for_a_value() {
          INSERT INTO item VALUES (1, 'NaN', 'infinity')",
     );
     let user = account(&target);
-    let mut trial = Trial::new(&source.url(), &as_user(&target.url(), &user));
-    trial.repair(&["lacks SELECT, INSERT"], |_, sql| target.execute(sql));
+    let mut pipeline = CheckedPipeline::new(&source.url(), &as_user(&target.url(), &user));
+    pipeline.repair(&["lacks SELECT, INSERT"], |_, sql| target.execute(sql));
     target.execute(&format!("REVOKE DELETE ON {}.* FROM {user}", target.name()));
-    trial.repair(&["lacks DELETE", "column price", "column due"], |_, sql| target.execute(sql));
-    trial.passes_and_replicates();
+    pipeline.repair(&["lacks DELETE", "column price", "column due"], |_, sql| target.execute(sql));
+    pipeline.passes_and_replicates();
     assert_eq!(target.value("SELECT concat(price, due) FROM item"), "NaNinfinity");
 }

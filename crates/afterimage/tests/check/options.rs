@@ -4,8 +4,8 @@ use afterimage_testbed::free_port;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::checked::{CheckedPipeline, PASSWORD, no_sql};
 use crate::support::Store;
-use crate::trial::{PASSWORD, Trial, no_sql};
 
 fn source() -> Store {
     let source = Store::sqlite();
@@ -19,10 +19,13 @@ fn source() -> Store {
 #[test]
 fn a_name_that_another_pipeline_has() {
     let (source, first, second) = (source(), Store::sqlite(), Store::sqlite());
-    Trial::new(&source.url(), &first.url()).with(&["--name", "nightly"]).passes_and_replicates();
-    let mut trial = Trial::new(&source.url(), &second.url()).with(&["--name", "nightly"]);
-    trial.repair(&["has a pipeline named nightly"], no_sql);
-    trial.passes_and_replicates();
+    CheckedPipeline::new(&source.url(), &first.url())
+        .with(&["--name", "nightly"])
+        .passes_and_replicates();
+    let mut pipeline =
+        CheckedPipeline::new(&source.url(), &second.url()).with(&["--name", "nightly"]);
+    pipeline.repair(&["has a pipeline named nightly"], no_sql);
+    pipeline.passes_and_replicates();
     second.assert_equals(&source);
 }
 
@@ -33,19 +36,19 @@ fn an_end_that_is_down_hides_no_other_problem() {
     std::fs::write(&script, "NONSENSE;").unwrap();
     let down = |scheme| format!("{scheme}://me:{PASSWORD}@127.0.0.1:{}/queue/x", free_port());
     let [postgres, mysql] = ["postgres", "mysql"].map(|it| down(it).replace("queue/", ""));
-    Trial::new(&source.url(), &postgres)
+    CheckedPipeline::new(&source.url(), &postgres)
         .with(&["--tables", "ordres,nothing*", "--script", script.to_str().unwrap()])
         .problems(&["cannot connect", "did you mean orders?", "nothing* matches no", "broken.sqd"]);
-    Trial::new(&mysql, &down("jms"))
+    CheckedPipeline::new(&mysql, &down("jms"))
         .problems(&["in the source: mysql://", "in the target: cannot reach"]);
 }
 
 #[test]
 fn rows_are_tried_as_the_rules_leave_them_and_as_far_as_asked() {
     let (source, target, folder) = (source(), Store::postgres(), TempDir::new().unwrap());
-    let trial = Trial::new(&source.url(), &target.url());
+    let pipeline = CheckedPipeline::new(&source.url(), &target.url());
     let report = |sample| -> Value {
-        let outcome = trial.command("check").with(&["--json", "--sample", sample]).run();
+        let outcome = pipeline.command("check").with(&["--json", "--sample", sample]).run();
         serde_json::from_str(&outcome.stdout).unwrap()
     };
     let sampled = json!([{"schema": "", "table": "orders", "rows": 2, "is_whole": false}]);
@@ -60,9 +63,9 @@ fn rows_are_tried_as_the_rules_leave_them_and_as_far_as_asked() {
     );
 
     let rules = folder.path().join("rules.toml");
-    let trial = trial.with(&["--config", rules.to_str().unwrap()]);
+    let pipeline = pipeline.with(&["--config", rules.to_str().unwrap()]);
     std::fs::write(&rules, "[[rules]]\ntable = \"orders\"\ndrop = [\"crad\"]").unwrap();
-    trial.problems(&["crad"]);
+    pipeline.problems(&["crad"]);
     std::fs::write(&rules, "[[rules]]\ntable = \"orders\"\ndrop = [\"card\"]").unwrap();
-    trial.passes_and_replicates();
+    pipeline.passes_and_replicates();
 }

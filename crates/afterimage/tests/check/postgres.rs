@@ -2,8 +2,8 @@
 
 use afterimage_testbed::{Database, PostgresServer, unique};
 
+use crate::checked::{CheckedPipeline, PASSWORD, as_user, no_sql};
 use crate::support::{SqliteFile, Store};
-use crate::trial::{PASSWORD, Trial, as_user, no_sql};
 
 /// A role whose name needs quotes.
 fn role(database: &Database) -> String {
@@ -19,16 +19,16 @@ fn a_server_that_is_not_set_up_for_replication() {
     let mut server = PostgresServer::start(&settings);
     let (source, copy) = (server.database(), SqliteFile::new());
     source.execute("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (1)");
-    let mut trial = Trial::new(&source.url(), &copy.url());
+    let mut pipeline = CheckedPipeline::new(&source.url(), &copy.url());
     let mistakes = ["wal_level = replica", "no replication slot is free", "no WAL sender is free"];
-    trial.repair(&mistakes, |_, sql| source.execute(sql));
+    pipeline.repair(&mistakes, |_, sql| source.execute(sql));
     server.stop();
     server.start_again();
-    trial.passes_and_replicates();
+    pipeline.passes_and_replicates();
 
     source.execute("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots");
-    trial.repair(&["there is a gap"], no_sql);
-    trial.passes_and_replicates();
+    pipeline.repair(&["there is a gap"], no_sql);
+    pipeline.passes_and_replicates();
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn a_source_role_with_no_rights_and_a_table_with_no_key() {
            INSERT INTO item VALUES (1);
            ALTER TABLE item OWNER TO "{owner}", ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"#
     ));
-    let mut trial = Trial::new(&as_user(&source.url(), &carrier), &copy.url());
+    let mut pipeline = CheckedPipeline::new(&as_user(&source.url(), &carrier), &copy.url());
     let mistakes = [
         "REPLICATION;",
         "lacks CREATE",
@@ -52,8 +52,8 @@ fn a_source_role_with_no_rights_and_a_table_with_no_key() {
         "row security",
         "has no primary key",
     ];
-    trial.repair(&mistakes, |_, sql| source.execute(sql));
-    trial.passes_and_replicates();
+    pipeline.repair(&mistakes, |_, sql| source.execute(sql));
+    pipeline.passes_and_replicates();
     assert_eq!(copy.rows("SELECT * FROM item").len(), 1);
 }
 
@@ -61,9 +61,9 @@ fn a_source_role_with_no_rights_and_a_table_with_no_key() {
 fn a_format_that_needs_whole_rows() {
     let source = Database::create();
     source.execute("CREATE TABLE item (id int PRIMARY KEY, name text)");
-    let mut trial = Trial::new(&source.url(), "-").with(&["--format", "connx"]);
-    trial.repair(&["does not log whole rows"], |_, sql| source.execute(sql));
-    trial.passes_and_replicates();
+    let mut pipeline = CheckedPipeline::new(&source.url(), "-").with(&["--format", "connx"]);
+    pipeline.repair(&["does not log whole rows"], |_, sql| source.execute(sql));
+    pipeline.passes_and_replicates();
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_target_with_no_rights_old_rows_and_columns_that_do_not_fit() {
                                  size smallint, own int NOT NULL);
          INSERT INTO \"It'em\" VALUES (9, '', '', 0, 0)",
     );
-    let mut trial = Trial::new(&source.url(), &as_user(&target.url(), &role(&target)));
+    let mut pipeline = CheckedPipeline::new(&source.url(), &as_user(&target.url(), &role(&target)));
     let mistakes = [
         "lacks CREATE on SCHEMA",
         "lacks SELECT, INSERT, UPDATE, DELETE",
@@ -90,8 +90,8 @@ fn a_target_with_no_rights_old_rows_and_columns_that_do_not_fit() {
         "(id=1): column extra: PostgreSQL cannot hold the NUL",
         "has no own",
     ];
-    trial.repair(&mistakes, |_, sql| target.execute(sql));
-    trial.repair(&["already has rows"], no_sql);
-    trial.passes_and_replicates();
+    pipeline.repair(&mistakes, |_, sql| target.execute(sql));
+    pipeline.repair(&["already has rows"], no_sql);
+    pipeline.passes_and_replicates();
     assert_eq!(target.value("SELECT name FROM \"It'em\""), "a long name");
 }

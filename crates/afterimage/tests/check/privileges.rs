@@ -2,8 +2,8 @@
 
 use afterimage_testbed::unique;
 
+use crate::checked::{CheckedPipeline, PASSWORD, as_user};
 use crate::support::Store;
-use crate::trial::{PASSWORD, Trial, as_user};
 
 const PAGE: &str = include_str!("../../../../docs/privileges.md");
 
@@ -48,17 +48,19 @@ fn the_page_is_exact(ends: [(&Store, &str); 2], owner: &str) {
         for lesser in (1..).map_while(|at| admit(store, heading, owner, Some(at))) {
             let mut urls = urls.clone();
             urls[end] = lesser;
-            let report =
-                Trial::new(&urls[0], &urls[1]).check().fails_with(&["found 1 problem"]).stdout;
+            let report = CheckedPipeline::new(&urls[0], &urls[1])
+                .check()
+                .fails_with(&["found 1 problem"])
+                .stdout;
             assert!(report.contains("\n  sql: GRANT "), "{report}");
         }
     }
-    let trial = Trial::new(&urls[0], &urls[1]).with(&["--on-error", "park"]);
-    trial.passes_and_replicates();
+    let pipeline = CheckedPipeline::new(&urls[0], &urls[1]).with(&["--on-error", "park"]);
+    pipeline.passes_and_replicates();
     source.execute("INSERT INTO item VALUES (2, 'b', 0), (3, 'c', 0)");
     source.execute("UPDATE item SET name = 'x'; DELETE FROM item WHERE id = 1");
     assert!(
-        trial
+        pipeline
             .command("status")
             .with(&["--json"])
             .run()
@@ -66,14 +68,14 @@ fn the_page_is_exact(ends: [(&Store, &str); 2], owner: &str) {
             .stdout
             .contains("\"is_behind\":true")
     );
-    trial.command("replicate").catch_up();
+    pipeline.command("replicate").catch_up();
     source.execute("ALTER TABLE item ADD COLUMN size integer, DROP COLUMN old");
     source.execute("UPDATE item SET size = id");
-    trial.command("replicate").catch_up();
+    pipeline.command("replicate").catch_up();
     target.assert_equals(source);
-    trial.command("replicate").with(&["--reload"]).catch_up();
-    trial.command("verify").run().succeeds();
-    trial.command("remove").run().succeeds();
+    pipeline.command("replicate").with(&["--reload"]).catch_up();
+    pipeline.command("verify").run().succeeds();
+    pipeline.command("remove").run().succeeds();
 }
 
 const COLUMNS: &str = "(id integer PRIMARY KEY, name text, old integer)";

@@ -1,9 +1,9 @@
-//! What is named, and what is mended.
+//! What is named, and what is repaired.
 
 use crate::support::{Afterimage, Store, rows};
 use crate::{Pair, on_pairs};
 
-on_pairs! { each_difference_is_named_and_mended:
+on_pairs! { each_difference_is_named_and_repaired:
     postgres_postgres = postgres postgres, postgres_mysql = postgres mysql,
     postgres_sqlite = postgres sqlite, mysql_postgres = mysql postgres, mysql_mysql = mysql mysql,
     mysql_sqlite = mysql sqlite, sqlite_postgres = sqlite postgres, sqlite_mysql = sqlite mysql,
@@ -16,7 +16,7 @@ const SHOP: &str = "
     CREATE TABLE visit (page varchar(20), n int);
     INSERT INTO visit VALUES ('home', 1), ('home', 1), ('home', 1), (NULL, 2), ('help', 3)";
 
-fn each_difference_is_named_and_mended(source: Store, copy: Store) {
+fn each_difference_is_named_and_repaired(source: Store, copy: Store) {
     let pair = Pair::loaded(source, copy, SHOP);
     pair.assert_agrees();
     pair.damage(
@@ -84,7 +84,7 @@ fn a_collation_that_ignores_case_hides_nothing() {
 }
 
 #[test]
-fn more_differences_than_fit_a_page_are_all_mended() {
+fn more_differences_than_fit_a_page_are_all_repaired() {
     let sql = "CREATE TABLE n (id int PRIMARY KEY); INSERT INTO n SELECT generate_series(1, 25000)";
     let pair = Pair::loaded(Store::postgres(), Store::sqlite(), sql);
     pair.damage("DELETE FROM n WHERE id > 9");

@@ -75,7 +75,7 @@ fn a_write_during_the_repair_is_left_to_the_stopped_pipeline() {
 }
 
 #[test]
-fn rows_that_the_target_refuses_are_reported_and_the_next_table_is_mended() {
+fn rows_that_the_target_refuses_are_reported_and_the_next_table_is_repaired() {
     let pair = loaded();
     pair.damage("UPDATE a SET code = 'z'; ALTER TABLE a ADD CHECK (code = 'z'); DELETE FROM b");
     let outcome = pair.pipeline.verb("verify").with(&["--repair"]).run();

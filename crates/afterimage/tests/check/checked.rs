@@ -1,4 +1,4 @@
-//! A pipeline that is checked, mended with what `check` printed, and run.
+//! A pipeline that is checked, repaired with what `check` printed, and run.
 
 use std::process::Command;
 
@@ -8,15 +8,15 @@ use crate::support::{Afterimage, Outcome};
 
 pub const PASSWORD: &str = "hunter2";
 
-pub struct Trial {
+pub struct CheckedPipeline {
     ends: [String; 2],
     options: Vec<String>,
 }
 
-impl Trial {
+impl CheckedPipeline {
     pub fn new(source: &str, target: &str) -> Self {
-        let trial = Self { ends: [source, target].map(String::from), options: Vec::new() };
-        trial.with(&["--name", &unique("test")])
+        let pipeline = Self { ends: [source, target].map(String::from), options: Vec::new() };
+        pipeline.with(&["--name", &unique("test")])
     }
 
     pub fn with(mut self, options: &[&str]) -> Self {
