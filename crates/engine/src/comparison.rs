@@ -7,15 +7,15 @@ use afterimage_model::{Change, Result, Row, Table, TableName, TableSelection};
 
 use crate::Checkpoint;
 
-/// Reads a database's rows as a load would spell them, and changes none. After an error, or a scan
-/// that was ended early, it is dropped.
+/// Reads a database's rows, with the same values as a load would give, and changes none. It must
+/// not be used again after an error, or after a scan that was ended early.
 pub trait TableReader: Send {
     fn tables(&mut self, selection: &TableSelection) -> Result<Vec<Arc<Table>>>;
 
     fn table(&mut self, name: &TableName) -> Result<Arc<Table>>;
 
     /// Visits the rows of a table that this reader described, for as long as `visit` says to.
-    /// It may visit more than those `among` the given ones.
+    /// The filter `among` is only a hint: rows that do not pass it may be visited too.
     fn scan(
         &mut self,
         table: &Table,
@@ -26,8 +26,7 @@ pub trait TableReader: Send {
     /// The tables of a pipeline that has this source, each with whether its load is done.
     fn replicated_tables(&self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>>;
 
-    /// A place in the log after all that is committed now, as a test of whether a pipeline's
-    /// checkpoint has come so far.
+    /// Notes the present end of the log, and returns a test of whether a checkpoint has reached it.
     fn watermark(&mut self) -> Result<Watermark>;
 }
 
@@ -43,21 +42,23 @@ pub struct ValueFilter<'a> {
 
 /// Writes to a database target beside its pipeline, with no claim and no checkpoint.
 pub trait Repairer {
-    /// The names of all that have written to this database.
+    /// The names of the pipelines that have a checkpoint in this database.
     fn pipelines(&mut self) -> Result<Vec<String>>;
 
-    /// Where a source's table lands, if it is there. It creates nothing.
+    /// The table that receives a source's table, if it exists. It creates nothing.
     fn target_table(&mut self, source: &Table) -> Result<Option<TargetTable>>;
 
     /// Applies the changes in a transaction, and leaves that open with their rows locked.
     fn repair(&mut self, changes: &[Change]) -> Result<()>;
 
-    fn finish_repair(&mut self, keep: bool) -> Result<()>;
+    fn commit_repair(&mut self) -> Result<()>;
+
+    fn roll_back_repair(&mut self) -> Result<()>;
 }
 
 pub struct TargetTable {
     pub name: TableName,
-    /// For each of the source's columns, the target's.
+    /// For each of the source's columns, the name of the target's column, if it has one.
     pub columns: Vec<Option<String>>,
     /// What the target gets in place of a NUL in text.
     pub nul: Option<&'static str>,

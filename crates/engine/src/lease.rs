@@ -9,7 +9,7 @@ use afterimage_model::Result;
 
 use crate::Ticker;
 
-/// The outcome of trying for one.
+/// The outcome of trying to take a lease.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lease {
     Held,
@@ -18,10 +18,16 @@ pub enum Lease {
     Unavailable,
 }
 
-/// A connection that serves for one lock, and that its server closes when it falls silent.
+impl Lease {
+    pub fn held_if(is_held: bool) -> Self {
+        if is_held { Self::Held } else { Self::Busy }
+    }
+}
+
+/// A connection that exists only to hold one lock. Its server closes it when it falls silent.
 pub trait LockSession: Send + Sized + 'static {
-    /// Tries without waiting.
-    fn lock(&mut self) -> Result<bool>;
+    /// Tries to take the lock, without waiting.
+    fn lock(&mut self) -> Result<Lease>;
 
     fn ping(&mut self) -> Result<()>;
 
@@ -36,7 +42,8 @@ pub enum LeaseKeeper<S> {
 }
 
 impl<S: LockSession> LeaseKeeper<S> {
-    /// The server must wait for `timeout` before it closes what `connect` opens.
+    /// Tries to take the lock, and once it has it, pings the server from another thread. The
+    /// server must allow the session that `connect` opens to be idle for `timeout`.
     pub fn lease(
         &mut self,
         timeout: Duration,
@@ -50,24 +57,24 @@ impl<S: LockSession> LeaseKeeper<S> {
                 return Ok(Lease::Held);
             }
         };
-        if !session.lock()? {
-            *self = Self::Trying(session);
-            return Ok(Lease::Busy);
-        }
-        let mut is_held = true;
-        *self = Self::Holding(Ticker::start(timeout / 5, move || {
-            is_held = renew(&mut session, is_held).unwrap_or(false);
-        }));
-        Ok(Lease::Held)
+        let mut lease = session.lock()?;
+        *self = if lease == Lease::Held {
+            Self::Holding(Ticker::start(timeout / 5, move || {
+                lease = renew(&mut session, lease).unwrap_or(Lease::Busy);
+            }))
+        } else {
+            Self::Trying(session)
+        };
+        Ok(lease)
     }
 }
 
-/// A lock that was lost, and that nobody has taken since, is taken again.
-fn renew(session: &mut impl LockSession, is_held: bool) -> Result<bool> {
+/// Keeps the session alive. If the lock was lost and nobody has taken it since, takes it again.
+fn renew(session: &mut impl LockSession, last: Lease) -> Result<Lease> {
     if session.ping().is_err() {
         *session = session.reconnect()?;
-    } else if is_held {
-        return Ok(true);
+    } else if last == Lease::Held {
+        return Ok(last);
     }
     session.lock()
 }

@@ -1,7 +1,7 @@
-//! Follows a table's alteration, or its end.
+//! Applies a source's `ALTER TABLE` and `DROP TABLE` at the target.
 //!
-//! Each step looks at the table as it stands, so it can be repeated on a database where a
-//! definition commits by itself. Nothing is dropped from a table that the pipeline did not make.
+//! Each step looks at the table as it stands, so it can be repeated after a crash on a database
+//! where DDL commits implicitly. Nothing is dropped from a table that the pipeline did not create.
 
 use std::sync::Arc;
 
@@ -13,64 +13,64 @@ use crate::settings::OnNul;
 use crate::tables::Tables;
 use crate::{Database, Dialect, Statement, StoredColumn, StoredTable, Writable, names, values};
 
-impl Tables {
-    pub fn alter<D: Database>(
-        &mut self,
-        database: &mut D,
-        alteration: &Alteration,
-        on_nul: OnNul,
-    ) -> Result<()> {
-        let Alteration { old, new, .. } = alteration;
-        self.bind_filled(database, new)?;
-        let Some(name) = self.owners.table_of(&new.name).cloned() else { return Ok(()) };
-        let stored = database.describe(&name)?;
-        let mut statements = Vec::new();
-        for (was, position) in old.columns.iter().zip(names::match_columns(old, &stored)?) {
-            let Some(column) = position.map(|position| &stored.columns[position]) else { continue };
-            match new.column(&was.name) {
-                Some(is) => {
-                    statements.extend(widening::<D::Dialect>(&stored, column, was, is, new)?);
-                }
-                None if self.owners.is_made_here(&name) => {
-                    statements.extend(self.drops.column::<D>(&stored, column));
-                }
-                None => warn!(
-                    "{} has lost {}; the target keeps it, as this pipeline did not make that table",
-                    new.name, was.name
-                ),
+pub(crate) fn alter<D: Database>(
+    tables: &mut Tables,
+    database: &mut D,
+    alteration: &Alteration,
+    on_nul: OnNul,
+) -> Result<()> {
+    let Alteration { old, new, .. } = alteration;
+    tables.bind_existing(database, new)?;
+    let Some(name) = tables.owners.table_of(&new.name).cloned() else { return Ok(()) };
+    let stored = database.describe(&name)?;
+    let mut statements = Vec::new();
+    for (was, position) in old.columns.iter().zip(names::match_columns(old, &stored)?) {
+        let Some(column) = position.map(|position| &stored.columns[position]) else { continue };
+        match new.column(&was.name) {
+            Some(is) => {
+                statements.extend(widening::<D::Dialect>(&stored, column, was, is, new)?);
             }
+            None if tables.owners.is_created_by_pipeline(&name) => {
+                statements.extend(tables.drops.column::<D>(&stored, column));
+            }
+            None => warn!(
+                "{} has lost {}; the target keeps it, as this pipeline did not make that table",
+                new.name, was.name
+            ),
         }
-        let alter = |sql: &String| database.define(sql);
-        statements.iter().try_for_each(alter).map_err(|error| {
-            error.at(&new.name).fix(format!(
-                "make the same change at the target, or drop the table there and use --reload {}",
-                new.name
-            ))
-        })?;
-        self.unbind(&new.name);
-        self.bind(database, new)?;
-        let Some(planner) = self.current(new) else { return Ok(()) };
-        fill(database, &planner.binding, alteration, on_nul).map_err(|error| error.at(&new.name))
     }
-
-    pub fn drop_table<D: Database>(&mut self, database: &mut D, source: &Arc<Table>) -> Result<()> {
-        let Some(name) = self.owners.table_of(&source.name).cloned() else { return Ok(()) };
-        if !self.owners.is_made_here(&name) {
-            warn!(
-                "{} is dropped; the target keeps it, as this pipeline did not make it",
-                source.name
-            );
-        } else if database.tables_like(&name)?.contains(&name) {
-            self.drops.table(database, &name)?;
-            info!("dropped {name} at the target, as the source did");
-        }
-        self.unbind(&source.name);
-        self.owners.release(&source.name);
-        Ok(())
-    }
+    let alter = |sql: &String| database.run_ddl(sql);
+    statements.iter().try_for_each(alter).map_err(|error| {
+        error.at(&new.name).fix(format!(
+            "make the same change at the target, or drop the table there and use --reload {}",
+            new.name
+        ))
+    })?;
+    tables.unbind(&new.name);
+    tables.bind(database, new)?;
+    let Some(planner) = tables.current(new) else { return Ok(()) };
+    backfill(database, &planner.binding, alteration, on_nul).map_err(|error| error.at(&new.name))
 }
 
-/// A column that the user gave a type of their own is left alone: each value is checked against it.
+pub(crate) fn drop_table<D: Database>(
+    tables: &mut Tables,
+    database: &mut D,
+    source: &Arc<Table>,
+) -> Result<()> {
+    let Some(name) = tables.owners.table_of(&source.name).cloned() else { return Ok(()) };
+    if !tables.owners.is_created_by_pipeline(&name) {
+        warn!("{} is dropped; the target keeps it, as this pipeline did not make it", source.name);
+    } else if database.tables_like(&name)?.contains(&name) {
+        tables.drops.table(database, &name)?;
+        info!("dropped {name} at the target, as the source did");
+    }
+    tables.unbind(&source.name);
+    tables.owners.release(&source.name);
+    Ok(())
+}
+
+/// The statements that widen a column or let it hold NULL. A column whose type the user chose keeps
+/// it, and each value is checked against it.
 fn widening<D: Dialect>(
     table: &StoredTable,
     stored: &StoredColumn,
@@ -91,8 +91,8 @@ fn widening<D: Dialect>(
     Ok(statements)
 }
 
-/// Gives the rows that are there what the source's hold in each added column.
-fn fill<D: Database>(
+/// Sets each added column of the existing rows to the value that the source's rows were given.
+fn backfill<D: Database>(
     database: &mut D,
     binding: &Binding,
     alteration: &Alteration,

@@ -13,20 +13,20 @@ use std::sync::Arc;
 
 use afterimage_model::Result;
 
-use crate::{Many, Parameter, Statement};
+use crate::{BulkForm, Parameter, Statement};
 
 #[derive(Default)]
 pub struct Batch<'a> {
     steps: Vec<Step>,
     parameters: Vec<Parameter<'a>>,
-    /// Rises on both sides of a step that nothing may pass.
+    /// It is raised before and after each step that no other may be moved past.
     stage: usize,
     tables: HashMap<usize, Waves>,
 }
 
 /// What a step may read or write.
 #[derive(Clone, Copy)]
-pub(crate) enum Reach {
+pub(crate) enum Footprint {
     /// A table, and a hash of the row's key. A collision only keeps two steps in order.
     Row(usize, u64),
     Table(usize),
@@ -34,15 +34,15 @@ pub(crate) enum Reach {
 }
 
 struct Step {
-    turn: Turn,
+    slot: Slot,
     statement: Arc<Statement>,
     parameters: Range<usize>,
     expected: u64,
 }
 
-/// Steps that share a turn are on different rows of one table, and may run in any order.
+/// Where a step is sorted to. Steps that share a slot are on different rows of one table, and may run in any order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
+struct Slot {
     stage: usize,
     table: usize,
     wave: usize,
@@ -51,14 +51,14 @@ struct Turn {
 /// Puts each step on a table in the first wave after all the steps that it must follow.
 #[derive(Default)]
 struct Waves {
-    /// The last wave that could reach any row.
+    /// The last wave that could touch any row.
     floor: usize,
     top: usize,
     last_for_row: HashMap<u64, usize>,
 }
 
-/// Neighbouring steps with one statement, which its [`Many`] form may run at once.
-pub struct Run<'b> {
+/// Neighbouring steps with one statement, which its [`BulkForm`] form may run at once.
+pub struct StatementRun<'b> {
     pub statement: &'b Arc<Statement>,
     steps: &'b [Step],
     parameters: &'b [Parameter<'b>],
@@ -70,15 +70,15 @@ impl<'a> Batch<'a> {
         statement: Arc<Statement>,
         parameters: impl IntoIterator<Item = Result<Parameter<'a>>>,
         expected: u64,
-        reach: impl FnOnce(&[Parameter]) -> Reach,
+        footprint: impl FnOnce(&[Parameter]) -> Footprint,
     ) -> Result<()> {
         let start = self.parameters.len();
         for parameter in parameters {
             self.parameters.push(parameter?);
         }
-        let turn = self.turn(reach(&self.parameters[start..]));
+        let slot = self.slot(footprint(&self.parameters[start..]));
         self.steps.push(Step {
-            turn,
+            slot,
             statement,
             parameters: start..self.parameters.len(),
             expected,
@@ -86,30 +86,32 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    fn turn(&mut self, reach: Reach) -> Turn {
-        let (table, wave) = match reach {
-            Reach::Row(table, row) => (table, self.tables.entry(table).or_default().for_row(row)),
-            Reach::Table(table) => (table, self.tables.entry(table).or_default().for_table()),
-            Reach::Anything => {
+    fn slot(&mut self, footprint: Footprint) -> Slot {
+        let (table, wave) = match footprint {
+            Footprint::Row(table, row) => {
+                (table, self.tables.entry(table).or_default().for_row(row))
+            }
+            Footprint::Table(table) => (table, self.tables.entry(table).or_default().for_table()),
+            Footprint::Anything => {
                 self.stage += 2;
-                return Turn { stage: self.stage - 1, table: 0, wave: 0 };
+                return Slot { stage: self.stage - 1, table: 0, wave: 0 };
             }
         };
-        Turn { stage: self.stage, table, wave }
+        Slot { stage: self.stage, table, wave }
     }
 
-    /// Brings like steps together.
+    /// Sorts the steps, so that those with the same statement are together where order allows.
     pub(crate) fn regroup(&mut self) {
-        self.steps.sort_by_key(|step| (step.turn, step.statement.id));
+        self.steps.sort_by_key(|step| (step.slot, step.statement.id));
     }
 
-    pub fn runs(&self) -> impl Iterator<Item = Run<'_>> {
+    pub fn runs(&self) -> impl Iterator<Item = StatementRun<'_>> {
         let together = |a: &Step, b: &Step| {
             a.statement.id == b.statement.id
-                && (a.turn == b.turn || matches!(a.statement.many, Some(Many::Copy(_))))
+                && (a.slot == b.slot || matches!(a.statement.bulk_form, Some(BulkForm::Copy(_))))
         };
         let runs = self.steps.chunk_by(together);
-        runs.map(|steps| Run {
+        runs.map(|steps| StatementRun {
             statement: &steps[0].statement,
             steps,
             parameters: &self.parameters,
@@ -132,9 +134,15 @@ impl Waves {
     }
 }
 
-impl<'b> Run<'b> {
+impl<'b> StatementRun<'b> {
     /// Each step's parameters, and the rows that it must match.
     pub fn steps(&self) -> impl ExactSizeIterator<Item = (&'b [Parameter<'b>], u64)> + Clone {
         self.steps.iter().map(|step| (&self.parameters[step.parameters.clone()], step.expected))
     }
+}
+
+/// Compares the rows that statements matched with those that they had to. `None` is any number.
+pub fn counts_are_as_expected(expected: &[Option<u64>], counts: &[u64]) -> bool {
+    let agrees = |(expected, count): (&Option<u64>, &u64)| expected.is_none_or(|it| it == *count);
+    expected.len() == counts.len() && expected.iter().zip(counts).all(agrees)
 }

@@ -20,8 +20,8 @@ pub(crate) struct Binding {
     /// Stored columns that are taken as absent from every change. A feed with no schema knows
     /// only the columns that it has seen lately, and the outcome must not depend on which.
     pub unseen: Vec<usize>,
-    /// The fields whose values only the database can say that it holds.
-    pub doubtful: Vec<usize>,
+    /// The fields for which the database must be asked whether it would round each value.
+    pub may_round: Vec<usize>,
 }
 
 /// Which of a change's two states a cell is taken from.
@@ -56,17 +56,14 @@ impl Binding {
             .filter(|position| schemaless && field_at(position).is_none())
             .filter(|&position| default_of(&stored, position).is_some())
             .collect();
-        let doubtful = (0..positions.len())
+        let may_round = (0..positions.len())
             .filter(|&field| {
                 let column = &stored.columns[positions[field]];
-                column.rounds_unseen
-                    && source.columns[field]
-                        .native_type
-                        .as_ref()
-                        .is_none_or(|ty| ty.name != column.declared)
+                let native_type = source.columns[field].native_type.as_ref();
+                column.may_round && native_type.is_none_or(|ty| ty.name != column.declared)
             })
             .collect();
-        Self { source, stored, positions, key, key_is_enforced, unseen, doubtful }
+        Self { source, stored, positions, key, key_is_enforced, unseen, may_round }
     }
 
     pub fn fields(&self) -> std::ops::Range<usize> {
@@ -98,8 +95,10 @@ impl Binding {
             Some(_) if self.source.key.is_empty() => Ok(false),
             Some(&field) => {
                 let name = &self.source.columns[field].name;
-                Err(Error::new(format!("the change identifies no row, as it lacks the key {name}"))
-                    .fix("have the source send every key column, or name another key with --key"))
+                Err(Error::rejected(format!(
+                    "the change identifies no row, as it lacks the key {name}"
+                ))
+                .fix("have the source send every key column, or name another key with --key"))
             }
         }
     }

@@ -5,28 +5,41 @@
 //! row before it reads the rest. So either the commit came first, and the claim waits for it and
 //! reads its checkpoint, or the claim came first and the commit matches no row and is abandoned.
 //!
-//! A writer that has only some partitions has a row of its own, which lists them, in the epoch's place.
-//! A claim deletes the rows of all whose partitions it takes, with the same effect.
+//! A writer that shares the pipeline, and has only some of the source's partitions, depends in the
+//! same way on a row of its own, which lists them. A claim deletes the row of each writer whose
+//! partitions it takes.
 
+use std::iter::once;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use afterimage_engine::{Checkpoint, Partitions, Updates, to_json};
+use afterimage_engine::{Checkpoint, Key, KeyFamily, KeyOwner, Partitions, Update, Updates};
 use afterimage_model::{Error, Result};
 
-use crate::batch::Reach;
+use crate::batch::Footprint;
 use crate::entries::EntryTable;
-use crate::{Batch, Database, Dialect, Statement};
+use crate::{Batch, BatchOutcome, Database, Dialect, Statement};
 
 pub const CHECKPOINT_TABLE: &str = "afterimage_checkpoint";
 
-/// The entries that are the target's own, and that the engine does not see.
-const OWN: &str = "database.";
-const EPOCH: &str = "database.epoch";
-const SHARE: &str = "database.share ";
+pub(crate) const TARGET: KeyOwner = KeyOwner { name: "the database target", version: 1 };
+/// All of the target's own keys start with this. The engine does not see their entries.
+const TARGET_PREFIX: &str = "database.";
+const EPOCH: Key<u128> = Key::new(TARGET, "database.epoch");
+/// The partitions of each writer that shares the pipeline, by the epoch of its claim.
+const SHARES: KeyFamily<Partitions> = KeyFamily::new(TARGET, "database.share ");
 
-/// The entry and value that a writer's commits depend on.
-type Guard = (String, String);
+/// The entry that must be unchanged for a writer to commit.
+struct Guard {
+    key: String,
+    value: String,
+}
+
+impl From<Update> for Guard {
+    fn from((key, value): Update) -> Self {
+        Self { key, value: value.unwrap_or_default() }
+    }
+}
 
 pub(crate) struct CheckpointTable {
     entries: EntryTable,
@@ -46,11 +59,12 @@ impl CheckpointTable {
         Self { entries, guard: None, check_epoch }
     }
 
+    /// Reads the engine's entries without claiming the pipeline.
     pub fn peek(&self, database: &mut impl Database) -> Result<Checkpoint> {
-        Ok(shown(&self.peek_all(database)?))
+        Ok(engine_entries(&self.peek_all(database)?))
     }
 
-    /// With the target's own entries.
+    /// As [`CheckpointTable::peek`], with the target's own entries too.
     pub fn peek_all(&self, database: &mut impl Database) -> Result<Checkpoint> {
         if self.entries.exists(database)? { self.read(database) } else { Ok(Checkpoint::default()) }
     }
@@ -61,61 +75,71 @@ impl CheckpointTable {
         }
         let (table, entry_is) = (&self.entries.table, D::Dialect::placeholder(1));
         let sql = format!("SELECT pipeline, value FROM {table} WHERE entry = {entry_is}");
-        Ok(database.pairs(&sql, EPOCH)?.into_iter().map(|(pipeline, _)| pipeline).collect())
+        Ok(database
+            .query_pairs(&sql, &EPOCH.stored())?
+            .into_iter()
+            .map(|(pipeline, _)| pipeline)
+            .collect())
     }
 
-    /// Ends the sessions of those that a claim would fence. One that is paused keeps its locks.
-    pub fn evict(
+    /// Ends the sessions of the writers that a claim would fence, since one that is paused would
+    /// otherwise keep its row locks.
+    pub fn terminate_writers(
         &self,
         database: &mut impl Database,
         partitions: Option<&Partitions>,
     ) -> Result<()> {
-        let rivals = rivals(&self.peek_all(database)?, partitions)?;
-        rivals.iter().try_for_each(|guard| database.evict(&self.badge(guard)))
+        let conflicting_writers = conflicting_writers(&self.peek_all(database)?, partitions)?;
+        conflicting_writers
+            .iter()
+            .try_for_each(|guard| database.terminate_session(&self.session_tag(guard)))
     }
 
-    /// Claims these partitions, or all. Returns the engine's entries, and then all of them.
+    /// Claims these partitions, or with `None` the whole pipeline. Returns the engine's entries,
+    /// and then all of the entries.
     pub fn claim(
         &mut self,
         database: &mut impl Database,
         partitions: Option<&Partitions>,
     ) -> Result<(Checkpoint, Checkpoint)> {
-        database.begin_alone()?;
-        self.entries.make_if_missing(database)?;
+        database.begin_exclusive()?;
+        self.entries.create_if_missing(database)?;
         let before = self.read(database)?;
-        let epoch = next_epoch(before.parse(EPOCH)?).to_string();
-        self.entries.put(database, EPOCH, Some(&epoch))?;
-        for (entry, _) in rivals(&before, partitions)?.iter().filter(|(entry, _)| entry != EPOCH) {
-            self.entries.put(database, entry, None)?;
+        let epoch = next_epoch(before.read(&EPOCH)?);
+        let mut guard = Guard::from(EPOCH.set(&epoch));
+        self.entries.put(database, &guard.key, Some(&guard.value))?;
+        for writer in conflicting_writers(&before, partitions)? {
+            if writer.key != guard.key {
+                self.entries.put(database, &writer.key, None)?;
+            }
         }
-        let share = partitions.map(|partitions| (format!("{SHARE}{epoch}"), to_json(partitions)));
-        if let Some((entry, value)) = &share {
-            self.entries.put(database, entry, Some(value))?;
+        if let Some(partitions) = partitions {
+            guard = SHARES.set(&epoch.to_string(), partitions).into();
+            self.entries.put(database, &guard.key, Some(&guard.value))?;
         }
         let entries = self.read(database)?;
         database.commit()?;
-        let guard = share.unwrap_or((EPOCH.to_owned(), epoch));
-        database.wear(&self.badge(&guard))?;
+        database.tag_session(&self.session_tag(&guard))?;
         self.guard = Some(guard);
-        Ok((shown(&entries), entries))
+        Ok((engine_entries(&entries), entries))
     }
 
-    fn badge(&self, (entry, value): &Guard) -> String {
-        format!("{} {entry} {value}", self.entries.pipeline)
+    fn session_tag(&self, Guard { key, value }: &Guard) -> String {
+        format!("{} {key} {value}", self.entries.pipeline)
     }
 
     /// Adds the updates to the open transaction, unless another writer has claimed the pipeline.
     pub fn write(&self, database: &mut impl Database, updates: &Updates) -> Result<()> {
         let (entries, guard) = (&self.entries, self.guard.as_ref().ok_or_else(Error::fenced)?);
-        let mut steps = vec![(&self.check_epoch, entries.row(&guard.0, &guard.1))];
+        let mut steps = vec![(&self.check_epoch, entries.row(&guard.key, &guard.value))];
         for (entry, value) in updates {
             steps.extend(value.iter().map(|value| (&entries.set, entries.row(entry, value))));
         }
         let mut batch = Batch::default();
         for (statement, row) in steps.clone() {
-            batch.push(statement.clone(), row.map(Ok), 1, |_| Reach::Anything)?;
+            batch.push(statement.clone(), row.map(Ok), 1, |_| Footprint::Anything)?;
         }
-        if !database.attempt(&batch)? {
+        if database.attempt(once(Some(batch)))? == BatchOutcome::NotApplied {
             for (statement, row) in steps {
                 if database.execute(statement, &row)? == 0 {
                     return Err(Error::fenced());
@@ -129,41 +153,44 @@ impl CheckpointTable {
     /// Whether another writer has claimed the pipeline, or removed it, since this one did.
     pub fn is_fenced(&self, database: &mut impl Database) -> Result<bool> {
         let entries = self.peek_all(database)?;
-        Ok(self.guard.as_ref().is_none_or(|(entry, value)| entries.get(entry) != Some(value)))
+        let is_stored = |it: &Guard| entries.entries().any(|entry| entry == (&it.key, &it.value));
+        Ok(!self.guard.as_ref().is_some_and(is_stored))
     }
 
     /// Gives up the claim, so that nothing can be committed on top of a failed transaction.
-    pub fn resign(&mut self) {
+    pub fn release_claim(&mut self) {
         self.guard = None;
     }
 
-    pub fn forget<D: Database>(&self, database: &mut D) -> Result<()> {
+    pub fn delete<D: Database>(&self, database: &mut D) -> Result<()> {
         if !self.entries.exists(database)? {
             return Ok(());
         }
-        database.begin_alone()?;
+        database.begin_exclusive()?;
         // The epoch goes first, to wait out a commit whose new entries the delete would not see.
-        self.entries.put(database, EPOCH, None)?;
+        self.entries.put(database, &EPOCH.stored(), None)?;
         self.entries.clear(database)?;
         database.commit()
     }
 
-    fn read(&self, database: &mut impl Database) -> Result<Checkpoint> {
-        Ok(self.entries.read(database, "")?.into_iter().collect())
+    fn read<D: Database>(&self, database: &mut D) -> Result<Checkpoint> {
+        let select = self.entries.select::<D::Dialect>();
+        Ok(database.query_pairs(&select, &self.entries.pipeline)?.into_iter().collect())
     }
 }
 
-/// The writers that have any of these partitions, or with `None` any lane.
-fn rivals(entries: &Checkpoint, partitions: Option<&Partitions>) -> Result<Vec<Guard>> {
-    let shares = entries.parse_all::<Partitions>(SHARE)?.into_iter();
-    let overlapping =
-        shares.filter(|(_, theirs)| partitions.is_none_or(|it| !it.is_disjoint(theirs)));
-    let guard = |entry: &str| Some((entry.to_owned(), entries.get(entry)?.to_owned()));
-    Ok(overlapping.map(|(entry, _)| entry).chain([EPOCH]).filter_map(guard).collect())
+/// The guards of the writers that have any of these partitions, or with `None` of all writers. A
+/// writer of the whole pipeline conflicts with every claim.
+fn conflicting_writers(entries: &Checkpoint, wanted: Option<&Partitions>) -> Result<Vec<Guard>> {
+    let shares = entries.read_all(&SHARES)?.into_iter();
+    let overlapping = shares.filter(|(_, theirs)| wanted.is_none_or(|it| !it.is_disjoint(theirs)));
+    let shares = overlapping.map(|(epoch, theirs)| SHARES.set(epoch, &theirs));
+    let whole = entries.read(&EPOCH)?.map(|epoch| EPOCH.set(&epoch));
+    Ok(shares.chain(whole).map(Guard::from).collect())
 }
 
-fn shown(entries: &Checkpoint) -> Checkpoint {
-    let entries = entries.entries().filter(|(entry, _)| !entry.starts_with(OWN));
+fn engine_entries(entries: &Checkpoint) -> Checkpoint {
+    let entries = entries.entries().filter(|(entry, _)| !entry.starts_with(TARGET_PREFIX));
     entries.map(|(entry, value)| (entry.to_owned(), value.to_owned())).collect()
 }
 

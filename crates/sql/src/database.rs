@@ -1,79 +1,91 @@
-//! What the rules ask of a connection.
+//! What [`SqlTarget`](crate::SqlTarget) needs from a connection.
 
 use afterimage_engine::Lease;
-use afterimage_model::{Result, TableName};
+use afterimage_model::{Error, Result, TableName};
 
 use crate::{Batch, Dialect, Parameter, Statement, StoredTable};
 
-/// A connection. Dropping it abandons its open transaction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BatchOutcome {
+    /// Every statement matched the number of rows that it expected to.
+    Applied,
+    /// The transaction is as it was before the attempt.
+    NotApplied,
+}
+
+/// A connection. Dropping it rolls back its open transaction.
 pub trait Database: Send {
     type Dialect: Dialect;
 
-    /// Whether [`Database::attempt`] is worth a try.
+    /// Whether the connection implements [`Database::attempt`].
     const BATCHES: bool = false;
 
-    /// Whether a definition commits by itself. Tables and columns are then dropped only after the
+    /// Whether the server works on one batch while the next is planned. Several batches are then
+    /// attempted together, before each is attempted alone.
+    const PIPELINES_BATCHES: bool = false;
+
+    /// Whether DDL commits implicitly. Tables and columns are then dropped only after the
     /// commit that leaves them out, since a drop could not be undone.
-    const DEFINITIONS_COMMIT: bool = false;
+    const DDL_COMMITS: bool = false;
 
     /// Whether several processes can write at once.
     const IS_SHAREABLE: bool = false;
 
-    /// Where the data goes, with no password.
+    /// The address of the database, with no password.
     fn address(&self) -> String;
 
-    /// Tries for a lock on the pipeline's name that ends with this connection. Several may hold
-    /// it if each says that it `is_shared`.
+    /// Tries to take a lock on the pipeline's name, which ends with this connection. Several
+    /// processes may hold it at once if each passes `is_shared`.
     fn lease(&mut self, pipeline: &str, is_shared: bool) -> Result<Lease>;
 
-    /// Marks this session, for [`Database::evict`].
-    fn wear(&mut self, _badge: &str) -> Result<()> {
+    /// Tags this session, so that another can find it with [`Database::terminate_session`].
+    fn tag_session(&mut self, _tag: &str) -> Result<()> {
         Ok(())
     }
 
-    /// Ends the session that has this mark, if there is one and we may.
-    fn evict(&mut self, _badge: &str) -> Result<()> {
+    /// Ends the session that has this tag, if there is one and we have the privilege.
+    fn terminate_session(&mut self, _tag: &str) -> Result<()> {
         Ok(())
     }
 
     /// The name that a source's table is given here.
-    fn place(&self, source: &TableName) -> TableName;
+    fn target_name(&self, source: &TableName) -> TableName;
 
-    /// The tables that have this name, letter case aside. It creates nothing, not even a file.
+    /// The tables that have this name, ignoring letter case. It creates nothing, not even a file.
     fn tables_like(&mut self, name: &TableName) -> Result<Vec<TableName>>;
 
     fn describe(&mut self, name: &TableName) -> Result<StoredTable>;
 
-    /// Makes whatever must be there before a table of this name can be created.
-    fn make_room(&mut self, _name: &TableName) -> Result<()> {
+    /// Creates the schema for a table of this name, if it is missing.
+    fn ensure_schema(&mut self, _name: &TableName) -> Result<()> {
         Ok(())
     }
 
     /// Changes a table's definition. The open transaction stays open, and none of it is committed.
-    fn define(&mut self, sql: &str) -> Result<()>;
+    fn run_ddl(&mut self, sql: &str) -> Result<()>;
 
-    /// As [`Database::define`], for a `CREATE TABLE`.
-    fn create(&mut self, sql: &str) -> Result<()> {
-        self.define(sql)
+    /// As [`Database::run_ddl`], for a `CREATE TABLE`.
+    fn create_table(&mut self, sql: &str) -> Result<()> {
+        self.run_ddl(sql)
     }
 
     /// Whether this pipeline created the table, in a transaction that never committed.
-    fn has_created(&mut self, _name: &TableName) -> Result<bool> {
+    fn was_created_by_pipeline(&mut self, _name: &TableName) -> Result<bool> {
         Ok(false)
     }
 
-    /// Drops a table or a column. With [`Database::DEFINITIONS_COMMIT`], it commits first.
-    fn discard(&mut self, sql: &str) -> Result<()> {
-        self.define(sql)
+    /// PendingDrops a table or a column. With [`Database::DDL_COMMITS`], it commits first.
+    fn run_drop(&mut self, sql: &str) -> Result<()> {
+        self.run_ddl(sql)
     }
 
     /// Starts a transaction in which each statement sees all that was committed before it.
     fn begin(&mut self) -> Result<()>;
 
     /// As [`Database::begin`], and waits until no other transaction begun this way is open.
-    fn begin_alone(&mut self) -> Result<()>;
+    fn begin_exclusive(&mut self) -> Result<()>;
 
-    /// Checks now the constraints that would wait for the commit.
+    /// Checks the deferred constraints, without waiting for the commit.
     fn check_deferred(&mut self) -> Result<()> {
         Ok(())
     }
@@ -86,18 +98,26 @@ pub trait Database: Send {
     /// Returns the number of rows that the statement matched.
     fn execute(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64>;
 
-    /// The rows of a query for two columns of text.
-    fn pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>>;
-
-    /// Runs the whole batch and returns true, if every run in it matches the rows that it expects
-    /// to. Otherwise it leaves the transaction as it was. Only a passing error is an error.
-    fn attempt(&mut self, _batch: &Batch) -> Result<bool> {
-        Ok(false)
+    /// `relation` is SQL for a table.
+    fn has_rows(&mut self, relation: &str) -> Result<bool> {
+        let any_row = Self::Dialect::limit(&format!("SELECT 1 FROM {relation}"), 1);
+        Ok(self.execute(&Statement::new(any_row), &[])? > 0)
     }
 
-    /// As [`Database::attempt`], for several batches as one. The server works on each while the
-    /// next is planned. `None` is a batch that could not be planned, and fails them all.
-    fn attempt_all<'a>(&mut self, _: impl Iterator<Item = Option<Batch<'a>>>) -> Result<bool> {
-        Ok(false)
+    /// Runs a query that takes one parameter and selects two columns of text.
+    fn query_pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>>;
+
+    /// Applies all of the batches or none. They fail if the server refuses a statement, if one
+    /// matches an unexpected number of rows, or if a batch is `None` because it could not be
+    /// planned. Only a transient error is returned: applying row by row finds any other again.
+    fn attempt<'a>(&mut self, _: impl Iterator<Item = Option<Batch<'a>>>) -> Result<BatchOutcome> {
+        Ok(BatchOutcome::NotApplied)
     }
+}
+
+/// For a server's error that a table or column exists, when several processes share the pipeline.
+/// The next attempt finds what the other process has created.
+pub fn lost_ddl_race(duplicate: Error) -> Error {
+    let error = Error::transient("another process has just made that table or column");
+    duplicate.code().into_iter().fold(error, Error::with_code).with_cause(duplicate)
 }

@@ -22,7 +22,7 @@ pub(crate) fn create_table<D: Dialect>(name: &TableName, source: &Table) -> Resu
 /// The column is nullable whatever the source says, since the rows that are there lack it.
 pub(crate) fn add_column<D: Dialect>(name: &TableName, column: &Column) -> Result<String> {
     let definition = column_definition::<D>(column, D::column_type(column))?;
-    Ok(format!("ALTER TABLE {} ADD COLUMN {definition}", D::qualified(name)))
+    Ok(D::add_column(name, &definition))
 }
 
 fn column_definition<D: Dialect>(column: &Column, ty: Result<String>) -> Result<String> {

@@ -1,4 +1,4 @@
-//! A statement before it is spelled, and its spelling for one row.
+//! The parts of a statement that changes one row, and the SQL that they make.
 
 use crate::{Dialect, StoredColumn, StoredTable};
 
@@ -8,7 +8,7 @@ pub struct Draft<'a> {
     pub table: &'a StoredTable,
     pub writes: Vec<(&'a StoredColumn, Term<'a>)>,
     pub tests: Vec<(&'a StoredColumn, Term<'a>)>,
-    /// The tests are no key, so several rows may pass them. Only one is to be touched.
+    /// The tests are not a key, so several rows may pass them. Only one is to be touched.
     pub keyless: bool,
 }
 
@@ -25,7 +25,7 @@ pub enum Verb {
 pub enum Term<'a> {
     Parameter(usize),
     Null,
-    /// SQL from the catalogue.
+    /// SQL from the catalog.
     Default(&'a str),
 }
 
@@ -92,18 +92,11 @@ impl<'a> Draft<'a> {
         }
         let tests = self.all_tests::<D>(|n, column| D::identical(column, &D::placeholder(n)));
         let preferences = self.tests.iter().filter_map(|&(column, term)| match term {
-            Term::Parameter(number) => D::spelled_alike(column, &D::placeholder(number)),
+            Term::Parameter(number) => D::same_spelling(column, &D::placeholder(number)),
             Term::Null | Term::Default(_) => None,
         });
-        let order = match join(preferences, " AND ") {
-            alike if alike.is_empty() => alike,
-            alike => format!(" ORDER BY ({alike}) DESC"),
-        };
-        let StoredTable { row_id, relation, .. } = self.table;
-        if row_id.is_empty() {
-            return format!("{tests}{order} LIMIT 1");
-        }
-        format!("({row_id}) = (SELECT {row_id} FROM {relation} WHERE {tests}{order} LIMIT 1)")
+        let preference = Some(join(preferences, " AND ")).filter(|tests| !tests.is_empty());
+        D::one_row(self.table, &tests, preference.as_deref())
     }
 }
 

@@ -1,57 +1,61 @@
-//! Drops tables and columns: at once, or after the commit where a definition commits by itself.
+//! Drops tables and columns.
 //!
-//! Those that wait are listed in the checkpoint, so a crash only leaves them to the next claim.
+//! Where DDL commits implicitly, a drop could not be rolled back with its transaction, so it waits
+//! until after the commit. The pending drops are listed in the checkpoint, and after a crash the
+//! next claim carries them out.
 
-use afterimage_engine::{Checkpoint, to_json};
-use afterimage_model::{Error, Result, TableName};
+use afterimage_engine::{Checkpoint, Key, Update};
+use afterimage_model::{Error, Remedy, Result, TableName};
 
 use crate::binding::Binding;
+use crate::checkpoint::TARGET;
 use crate::{Database, Dialect, Statement, StoredColumn, StoredTable};
 
-const ENTRY: &str = "database.drops";
+const PENDING: Key<Vec<PendingDrop>> = Key::new(TARGET, "database.drops");
 
-type Update = (String, Option<String>);
+/// A column of a table, or with `None` the whole table.
+type PendingDrop = (TableName, Option<String>);
 
-/// Each is a column of a table, or with `None` the whole table.
 #[derive(Default)]
-pub(crate) struct Drops(Vec<(TableName, Option<String>)>);
+pub(crate) struct PendingDrops(Vec<PendingDrop>);
 
-impl Drops {
+impl PendingDrops {
     pub fn read(entries: &Checkpoint) -> Result<Self> {
-        Ok(Self(entries.parse(ENTRY)?.unwrap_or_default()))
+        Ok(Self(entries.read(&PENDING)?.unwrap_or_default()))
     }
 
     pub fn entry(&self) -> Option<Update> {
-        (!self.0.is_empty()).then(|| (ENTRY.to_owned(), Some(to_json(&self.0))))
+        (!self.0.is_empty()).then(|| PENDING.set(&self.0))
     }
 
-    /// Returns the statement to run now. A column that waits must let new rows do without it.
+    /// Returns the statement to run at once. Until a pending column is dropped it must allow
+    /// NULL, because new rows have no value for it.
     pub fn column<D: Database>(
         &mut self,
         table: &StoredTable,
         column: &StoredColumn,
     ) -> Option<String> {
-        if !D::DEFINITIONS_COMMIT {
-            return Some(drop_column::<D::Dialect>(&table.name, &column.name));
+        if !D::DDL_COMMITS {
+            return Some(D::Dialect::drop_column(&table.name, &column.name));
         }
         self.0.push((table.name.clone(), Some(column.name.clone())));
         column.default.is_none().then(|| D::Dialect::allow_null(table, column))
     }
 
     pub fn table<D: Database>(&mut self, database: &mut D, name: &TableName) -> Result<()> {
-        if !D::DEFINITIONS_COMMIT {
-            return discard(database, name, None);
+        if !D::DDL_COMMITS {
+            return drop_now(database, name, None);
         }
         self.0.push((name.clone(), None));
         Ok(())
     }
 
-    /// Keeps the waiting columns whose names have come back, for the new ones to take over.
-    pub fn spare_columns<D: Dialect>(&mut self, binding: &Binding) -> Result<()> {
+    /// Cancels the drop of each column that the source has added again under the same name.
+    pub fn reuse_columns<D: Dialect>(&mut self, binding: &Binding) -> Result<()> {
         for field in binding.fields() {
             let (new, old) = (&binding.source.columns[field], binding.column(field));
-            let waiting = (binding.stored.name.clone(), Some(old.name.clone()));
-            let Some(index) = self.0.iter().position(|drop| *drop == waiting) else { continue };
+            let pending = (binding.stored.name.clone(), Some(old.name.clone()));
+            let Some(index) = self.0.iter().position(|drop| *drop == pending) else { continue };
             if D::stored_type(new.ty) != old.ty {
                 let (column, table) = (&new.name, &binding.source.name);
                 return Err(Error::new(format!(
@@ -64,41 +68,39 @@ impl Drops {
         Ok(())
     }
 
-    /// Empties a waiting table whose name has come back, and says whether it was one.
-    pub fn spare_table<D: Database>(&mut self, database: &mut D, name: &TableName) -> Result<bool> {
-        let whole = (name.clone(), None);
-        let Some(index) = self.0.iter().position(|drop| *drop == whole) else { return Ok(false) };
-        self.0.remove(index);
-        let clear = format!("DELETE FROM {}", D::Dialect::qualified(name));
-        database.execute(&Statement::new(clear), &[]).map(|_| true)
+    pub fn has_table(&self, name: &TableName) -> bool {
+        self.0.contains(&(name.clone(), None))
     }
 
-    /// Call it between transactions. Returns the update that says the list is done, if there was one.
+    /// Cancels the drop of a table that the source has created again, and empties it instead.
+    pub fn reuse_table<D: Database>(&mut self, database: &mut D, name: &TableName) -> Result<()> {
+        self.0.retain(|(table, column)| table != name || column.is_some());
+        let clear = format!("DELETE FROM {}", D::Dialect::qualified(name));
+        database.execute(&Statement::new(clear), &[]).map(drop)
+    }
+
+    /// Carries out the pending drops, between transactions. If there were any, it returns the
+    /// update that removes their list from the checkpoint.
     pub fn finish<D: Database>(&mut self, database: &mut D) -> Result<Option<Update>> {
-        let done = self.entry().map(|(entry, _)| (entry, None));
+        let done = (!self.0.is_empty()).then(|| PENDING.delete());
         for (table, column) in std::mem::take(&mut self.0) {
             if !database.tables_like(&table)?.contains(&table) {
                 continue;
             }
             let columns = database.describe(&table)?.columns;
             if column.as_ref().is_none_or(|name| columns.iter().any(|there| there.name == *name)) {
-                discard(database, &table, column.as_deref())?;
+                drop_now(database, &table, column.as_deref())?;
             }
         }
         Ok(done)
     }
 }
 
-fn discard<D: Database>(database: &mut D, table: &TableName, column: Option<&str>) -> Result<()> {
+fn drop_now<D: Database>(database: &mut D, table: &TableName, column: Option<&str>) -> Result<()> {
     let sql = match column {
-        Some(column) => drop_column::<D::Dialect>(table, column),
+        Some(column) => D::Dialect::drop_column(table, column),
         None => format!("DROP TABLE {}", D::Dialect::qualified(table)),
     };
-    let by_hand =
-        |error: Error| error.at(table).fix(format!("drop it at the target yourself: {sql};"));
-    database.discard(&sql).map_err(by_hand)
-}
-
-fn drop_column<D: Dialect>(table: &TableName, column: &str) -> String {
-    format!("ALTER TABLE {} DROP COLUMN {}", D::qualified(table), D::quote(column))
+    let by_hand = Remedy::sql_and(format!("{sql};"), "at the target, to drop it yourself");
+    database.run_drop(&sql).map_err(|error| error.at(table).fix(by_hand))
 }

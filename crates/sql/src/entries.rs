@@ -17,7 +17,7 @@ pub(crate) struct EntryTable {
 
 impl EntryTable {
     pub fn new<D: Database>(database: &D, name: &str, pipeline: &str) -> Self {
-        let name = database.place(&TableName::new("", name));
+        let name = database.target_name(&TableName::new("", name));
         let table = D::Dialect::qualified(&name);
         let [pipeline_is, entry_is, value_is] = [1, 2, 3].map(D::Dialect::placeholder);
         Self {
@@ -39,14 +39,14 @@ impl EntryTable {
         Ok(database.tables_like(&self.name)?.contains(&self.name))
     }
 
-    /// Call it after [`Database::begin_alone`].
-    pub fn make_if_missing<D: Database>(&self, database: &mut D) -> Result<()> {
+    /// Call it after [`Database::begin_exclusive`].
+    pub fn create_if_missing<D: Database>(&self, database: &mut D) -> Result<()> {
         if self.exists(database)? {
             return Ok(());
         }
-        database.make_room(&self.name)?;
+        database.ensure_schema(&self.name)?;
         let [pipeline, entry, value] = D::Dialect::ENTRY_TYPES;
-        database.create(&format!(
+        database.create_table(&format!(
             "CREATE TABLE {} (pipeline {pipeline} NOT NULL, entry {entry} NOT NULL, \
              value {value} NOT NULL, PRIMARY KEY (pipeline, entry))",
             self.table
@@ -66,25 +66,18 @@ impl EntryTable {
         changed.map(drop)
     }
 
-    /// `narrowing` is SQL that follows the test of the pipeline.
-    pub fn read<D: Database>(
-        &self,
-        database: &mut D,
-        narrowing: &str,
-    ) -> Result<Vec<(String, String)>> {
-        let (table, pipeline_is) = (&self.table, D::Dialect::placeholder(1));
-        let sql =
-            format!("SELECT entry, value FROM {table} WHERE pipeline = {pipeline_is} {narrowing}");
-        database.pairs(&sql, &self.pipeline)
+    /// The query for the pipeline's entries. Its one parameter is the pipeline's name.
+    pub fn select<D: Dialect>(&self) -> String {
+        format!("SELECT entry, value FROM {} WHERE pipeline = {}", self.table, D::placeholder(1))
     }
 
-    /// Deletes the pipeline's entries, and the table if no other's are left.
+    /// Deletes the pipeline's entries, and drops the table if that leaves it empty.
     pub fn clear<D: Database>(&self, database: &mut D) -> Result<()> {
         let (table, pipeline_is) = (&self.table, D::Dialect::placeholder(1));
         let delete = Statement::new(format!("DELETE FROM {table} WHERE pipeline = {pipeline_is}"));
         database.execute(&delete, &[self.pipeline.as_str().into()])?;
-        if database.execute(&Statement::new(format!("SELECT 1 FROM {table} LIMIT 1")), &[])? == 0 {
-            database.discard(&format!("DROP TABLE {table}"))?;
+        if !database.has_rows(table)? {
+            database.run_drop(&format!("DROP TABLE {table}"))?;
         }
         Ok(())
     }

@@ -1,12 +1,12 @@
 //! The rules that every database target applies changes by.
 //!
 //! [`SqlTarget`] holds them once. A connector supplies a [`Dialect`], which knows how its database
-//! spells things, and a [`Database`], which runs statements and reads the catalogue.
+//! spells things, and a [`Database`], which runs statements and reads the catalog.
 
 mod alteration;
 mod batch;
 mod binding;
-mod catalogue;
+mod catalog;
 mod checkpoint;
 mod database;
 mod definition;
@@ -15,7 +15,6 @@ mod draft;
 mod drops;
 mod entries;
 pub mod inspection;
-mod mending;
 mod names;
 mod owners;
 mod parked;
@@ -28,13 +27,13 @@ mod tables;
 mod target;
 mod values;
 
-pub use batch::{Batch, Run};
-pub use catalogue::{Effects, StoredColumn, StoredTable, Writable};
+pub use batch::{Batch, StatementRun, counts_are_as_expected};
+pub use catalog::{Effects, StoredColumn, StoredTable, Writable};
 pub use checkpoint::CHECKPOINT_TABLE;
-pub use database::Database;
+pub use database::{BatchOutcome, Database, lost_ddl_race};
 pub use dialect::Dialect;
 pub use draft::{Draft, Term, Verb};
 pub use names::OWN_TABLES;
 pub use settings::SETTINGS;
-pub use statement::{Many, Parameter, Statement};
+pub use statement::{BulkForm, Parameter, Statement};
 pub use target::SqlTarget;

@@ -1,10 +1,10 @@
-//! What is parked, as rows beside the checkpoint's.
+//! Parked transactions and rows, kept in a table beside the checkpoint.
 
 use afterimage_engine::parking::{PieceKey, Visitor};
 use afterimage_model::Result;
 
-use crate::Database;
 use crate::entries::EntryTable;
+use crate::{Database, Dialect};
 
 pub(crate) const PARKED_TABLE: &str = "afterimage_parked";
 
@@ -18,8 +18,8 @@ impl ParkedTable {
     }
 
     pub fn prepare(&self, database: &mut impl Database) -> Result<()> {
-        database.begin_alone()?;
-        self.0.make_if_missing(database)?;
+        database.begin_exclusive()?;
+        self.0.create_if_missing(database)?;
         // Any row keeps the table from being dropped when another pipeline is removed.
         self.0.put(database, &PieceKey::default().to_string(), Some("in use"))?;
         database.commit()
@@ -34,11 +34,13 @@ impl ParkedTable {
         self.0.put(database, &key.to_string(), text)
     }
 
-    pub fn read(&self, database: &mut impl Database, visit: &mut Visitor) -> Result<()> {
+    pub fn read<D: Database>(&self, database: &mut D, visit: &mut Visitor) -> Result<()> {
         let (mut last, mut has_more) = (PieceKey::default(), self.0.exists(database)?);
+        let select = self.0.select::<D::Dialect>();
         while has_more {
-            let page = format!("AND entry > '{last}' ORDER BY entry LIMIT {PIECES_AT_A_TIME}");
-            let pieces = self.0.read(database, &page)?;
+            let rest = format!("{select} AND entry > '{last}' ORDER BY entry");
+            let page = D::Dialect::limit(&rest, PIECES_AT_A_TIME);
+            let pieces = database.query_pairs(&page, &self.0.pipeline)?;
             has_more = pieces.len() == PIECES_AT_A_TIME;
             for (key, text) in pieces {
                 last = key.parse()?;
@@ -48,9 +50,9 @@ impl ParkedTable {
         Ok(())
     }
 
-    pub fn forget(&self, database: &mut impl Database) -> Result<()> {
+    pub fn delete(&self, database: &mut impl Database) -> Result<()> {
         if self.0.exists(database)? {
-            database.begin_alone()?;
+            database.begin_exclusive()?;
             self.0.clear(database)?;
             database.commit()?;
         }

@@ -33,7 +33,7 @@ impl Action {
     }
 }
 
-/// All about a change that its statement depends on.
+/// Everything about a change that its statement depends on.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Shape {
     action: Action,
@@ -159,7 +159,7 @@ impl Shape {
         let draft = Draft { verb, table: &binding.stored, writes, tests, keyless: !self.keyed };
         let statement = Statement {
             columns: draft.parameters().cloned().collect(),
-            many: D::many(&draft),
+            bulk_form: D::bulk_form(&draft),
             ..Statement::new(draft.sql::<D>())
         };
         let slot_of = |&field: &usize| slots.iter().position(|&slot| slot == (field, side));

@@ -1,20 +1,29 @@
 //! What each operation does to a table, including one that is not as the source had it.
 //!
-//! The rules are written once, against a [`Runner`]. A careful runner answers with what the
-//! database did. A hopeful one answers with what was expected, so it takes the rules down the path
-//! that a careful one takes when nothing is amiss, and the database later confirms every answer
-//! or undoes the lot. The two therefore cannot differ in their outcome.
+//! The rules are written once, against a [`Runner`]. Row by row, the runner reports how many rows
+//! each statement matched. In a batch, it reports the number that the statement would match if the
+//! target were in step with the source. The database checks all of those numbers when it runs the
+//! batch, and if any is wrong, the batch is rolled back and applied row by row. So the two ways
+//! cannot differ in their outcome.
 
 use afterimage_engine::MismatchKind;
-use afterimage_model::{Change, Error, Misfit, Operation, Result};
+use afterimage_model::{Change, Error, Misfit, Operation, Remedy, Result};
 
+use self::Presence::{Found, Missing};
 use crate::binding::Side;
 use crate::plan::{Action, Planner};
 use crate::runner::{Request, Runner};
 use crate::settings::{OnMissingRow, Policy};
 use crate::{Database, Dialect, Statement, Writable, values};
 
-/// The applying of one change.
+/// Whether a statement found its row.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Presence {
+    Found,
+    Missing,
+}
+
+/// Applies one change.
 pub(crate) struct Rules<'a, 'c, D> {
     pub runner: Runner<'a, 'c, D>,
     pub planner: &'a mut Planner,
@@ -34,25 +43,26 @@ impl<D: Database> Rules<'_, '_, D> {
     }
 
     fn insert(&mut self) -> Result<()> {
-        self.check_doubtful_values()?;
+        self.check_for_rounding()?;
         let binding = &self.planner.binding;
         let keyed = binding.is_keyed(self.change, Side::New)?;
         // Where the key is enforced, an insert that succeeds proves that there was no such row.
         let proven =
-            matches!(self.runner, Runner::Hopeful(_)) && binding.enforces(self.change, Side::New);
-        // Where a statement costs no round trip, a look is cheaper than an overwrite of nothing.
-        let is_new =
-            !keyed || proven || !(D::BATCHES || self.run(Action::Find(Side::New), keyed, 0)?);
-        if is_new || !self.rewrite(Action::Overwrite, keyed, 0)? {
+            matches!(self.runner, Runner::Batched(_)) && binding.enforces(self.change, Side::New);
+        // Where a statement costs no round trip, a SELECT is cheaper than an UPDATE of no row.
+        let is_new = !keyed
+            || proven
+            || (!D::BATCHES && self.run(Action::Find(Side::New), keyed, 0)? == Missing);
+        if is_new || self.rewrite(Action::Overwrite, keyed, 0)? == Missing {
             self.run(Action::Insert, keyed, 1)?;
         }
         Ok(())
     }
 
     fn update(&mut self) -> Result<Option<MismatchKind>> {
-        let keyed = self.finds_by_key()?;
-        self.check_doubtful_values()?;
-        if !self.rewrite(Action::Update, keyed, 1)? {
+        let keyed = self.is_found_by_key()?;
+        self.check_for_rounding()?;
+        if self.rewrite(Action::Update, keyed, 1)? == Missing {
             return self.update_missing_row();
         }
         let binding = &self.planner.binding;
@@ -70,7 +80,7 @@ impl<D: Database> Rules<'_, '_, D> {
                 OnMissingRow::Insert => {}
                 OnMissingRow::Skip => return Ok(Some(MismatchKind::UpdateSkipped)),
                 OnMissingRow::Stop => {
-                    return Err(Error::new("the target has no such row to update").fix(
+                    return Err(Error::rejected("the target has no such row to update").fix(
                         "load the table first; or --on-missing-row skip passes over such \
                          updates, and --on-missing-row insert makes rows of what they carry",
                     ));
@@ -86,14 +96,14 @@ impl<D: Database> Rules<'_, '_, D> {
     }
 
     fn delete(&mut self) -> Result<Option<MismatchKind>> {
-        let keyed = self.finds_by_key()?;
-        let found = self.run(Action::Delete, keyed, 1)?;
-        Ok((!found).then_some(MismatchKind::DeleteOfMissingRow))
+        let keyed = self.is_found_by_key()?;
+        let presence = self.run(Action::Delete, keyed, 1)?;
+        Ok((presence == Missing).then_some(MismatchKind::DeleteOfMissingRow))
     }
 
-    /// Not `TRUNCATE`, which shows an empty table to older snapshots and fails under foreign keys.
+    /// It does not use `TRUNCATE`, which shows an empty table to older snapshots and fails under foreign keys.
     fn clear(&mut self) -> Result<()> {
-        let Runner::Careful(database) = &mut self.runner else {
+        let Runner::RowByRow(database) = &mut self.runner else {
             return Err(Error::new("a clear matches any number of rows, so cannot be batched"));
         };
         let sql = format!("DELETE FROM {}", self.planner.binding.stored.relation);
@@ -101,21 +111,21 @@ impl<D: Database> Rules<'_, '_, D> {
     }
 
     /// Whether the old row is found by its key, rather than by its before image.
-    fn finds_by_key(&self) -> Result<bool> {
+    fn is_found_by_key(&self) -> Result<bool> {
         let (binding, before) = (&self.planner.binding, &self.change.before);
         let keyed = binding.is_keyed(self.change, Side::Old)?;
         let is_tested = |field| !binding.is_computed(field) && !before.get(field).is_absent();
         if keyed || binding.fields().any(is_tested) {
             return Ok(keyed);
         }
-        Err(Error::new("the change identifies no row, as it has no key and no before image")
+        Err(Error::rejected("the change identifies no row, as it has no key and no before image")
             .fix(format!("name the key with --key {}=COLUMN", binding.source.name)))
     }
 
-    /// Updates or overwrites a row, and says whether it was there.
-    fn rewrite(&mut self, action: Action, keyed: bool, expected: u64) -> Result<bool> {
-        if self.run(action, keyed, expected)? {
-            return Ok(true);
+    /// Updates or overwrites a row.
+    fn rewrite(&mut self, action: Action, keyed: bool, expected: u64) -> Result<Presence> {
+        if self.run(action, keyed, expected)? == Found {
+            return Ok(Found);
         }
         // A row whose identity column would have to change is not matched, yet is not missing.
         let binding = &self.planner.binding;
@@ -124,25 +134,21 @@ impl<D: Database> Rules<'_, '_, D> {
             let finds_row = keyed && binding.key.contains(&field) && old == new;
             binding.column(field).writable == Writable::OnInsert && !new.is_absent() && !finds_row
         };
-        let Some(identity) = binding.fields().find(may_change) else { return Ok(false) };
-        let table = D::Dialect::qualified(&binding.stored.name);
+        let Some(identity) = binding.fields().find(may_change) else { return Ok(Missing) };
         let name = binding.column(identity).name.clone();
-        if !self.run(Action::Find(action.side()), keyed, 0)? {
-            return Ok(false);
+        let remedy = D::Dialect::allow_identity_update(&binding.stored.name, &name) + ";";
+        if self.run(Action::Find(action.side()), keyed, 0)? == Missing {
+            return Ok(Missing);
         }
-        let column = D::Dialect::quote(&name);
-        Err(Error::new(format!("column {name} changes, but the target always generates it")).fix(
-            afterimage_model::Remedy::sql(format!(
-                "ALTER TABLE {table} ALTER {column} SET GENERATED BY DEFAULT;"
-            )),
-        ))
+        Err(Error::rejected(format!("column {name} changes, but the target always generates it"))
+            .fix(Remedy::sql(remedy)))
     }
 
-    fn check_doubtful_values(&mut self) -> Result<()> {
+    fn check_for_rounding(&mut self) -> Result<()> {
         let binding = &self.planner.binding;
-        for &field in &binding.doubtful {
+        for &field in &binding.may_round {
             if let Some(text) = self.change.new_cell(field).value()
-                && !self.runner.holds(binding, field, self.change, self.policy.nul)?
+                && !self.runner.is_kept_exactly(binding, field, self.change, self.policy.nul)?
             {
                 return Err(values::misfit(binding.column(field), text, Misfit::TooPrecise));
             }
@@ -150,13 +156,12 @@ impl<D: Database> Rules<'_, '_, D> {
         Ok(())
     }
 
-    /// Says whether the statement matched a row.
-    fn run(&mut self, action: Action, keyed: bool, expected: u64) -> Result<bool> {
+    fn run(&mut self, action: Action, keyed: bool, expected: u64) -> Result<Presence> {
         let request = Request { action, keyed, expected };
         match self.runner.run(self.planner, request, self.change, self.policy.nul)? {
-            0 => Ok(false),
-            1 => Ok(true),
-            rows => Err(Error::new(format!("{rows} rows at the target would have one key"))
+            0 => Ok(Missing),
+            1 => Ok(Found),
+            rows => Err(Error::rejected(format!("{rows} rows at the target would have one key"))
                 .fix("delete the extra rows, or name a key that is unique with --key")),
         }
     }

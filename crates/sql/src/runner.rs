@@ -1,11 +1,11 @@
-//! Runs a change's statements, or notes them down for later.
+//! Runs a change's statements at once, or adds them to a batch.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use afterimage_model::{Change, Result, Type};
 
-use crate::batch::Reach;
+use crate::batch::Footprint;
 use crate::binding::Binding;
 use crate::plan::{Action, Plan, Planner};
 use crate::settings::OnNul;
@@ -13,9 +13,9 @@ use crate::{Batch, Database, Dialect, Effects, Parameter, Statement, values};
 
 pub(crate) enum Runner<'a, 'c, D> {
     /// Runs each statement, and learns how many rows it matched.
-    Careful(&'a mut D),
-    /// Adds each statement to a batch, and supposes that it will match the rows expected.
-    Hopeful(&'a mut Batch<'c>),
+    RowByRow(&'a mut D),
+    /// Adds each statement to a batch, and assumes that it will match the rows expected.
+    Batched(&'a mut Batch<'c>),
 }
 
 /// One statement of a change.
@@ -41,21 +41,22 @@ impl<'c, D: Database> Runner<'_, 'c, D> {
             values::parameter::<D::Dialect>(binding, field, side.cell(change, field), on_nul)
         });
         match self {
-            Runner::Careful(database) => {
+            Runner::RowByRow(database) => {
                 let mut bound = Vec::with_capacity(plan.slots.len());
                 parameters.try_for_each(|parameter| parameter.map(|value| bound.push(value)))?;
                 database.execute(&plan.statement, &bound)
             }
-            Runner::Hopeful(batch) => {
-                let reach = |bound: &[Parameter]| reach(binding, &plan, request, change, bound);
-                batch.push(plan.statement.clone(), parameters, request.expected, reach)?;
+            Runner::Batched(batch) => {
+                let footprint =
+                    |bound: &[Parameter]| footprint(binding, &plan, request, change, bound);
+                batch.push(plan.statement.clone(), parameters, request.expected, footprint)?;
                 Ok(request.expected)
             }
         }
     }
 
     /// Asks the database whether a field's column would keep the new value as it is.
-    pub fn holds(
+    pub fn is_kept_exactly(
         &mut self,
         binding: &Binding,
         field: usize,
@@ -65,35 +66,34 @@ impl<'c, D: Database> Runner<'_, 'c, D> {
         let column = binding.column(field);
         let parameter =
             values::parameter::<D::Dialect>(binding, field, change.new_cell(field), on_nul)?;
-        let value = format!("CAST({} AS {})", D::Dialect::placeholder(1), column.unbounded);
-        let sql = format!("SELECT 1 WHERE {value} = CAST({value} AS {})", column.declared);
+        let sql = D::Dialect::rounding_test(column);
         let statement = Statement { columns: vec![column.clone()], ..Statement::new(sql) };
         match self {
-            Runner::Careful(database) => Ok(database.execute(&statement, &[parameter])? == 1),
-            Runner::Hopeful(batch) => {
-                batch.push(Arc::new(statement), [Ok(parameter)], 1, |_| Reach::Anything)?;
+            Runner::RowByRow(database) => Ok(database.execute(&statement, &[parameter])? == 1),
+            Runner::Batched(batch) => {
+                batch.push(Arc::new(statement), [Ok(parameter)], 1, |_| Footprint::Anything)?;
                 Ok(true)
             }
         }
     }
 }
 
-fn reach(
+fn footprint(
     binding: &Binding,
     plan: &Plan,
     request: Request,
     change: &Change,
     bound: &[Parameter],
-) -> Reach {
+) -> Footprint {
     if binding.stored.effects != Effects::None {
-        return Reach::Anything;
+        return Footprint::Anything;
     }
     let table = Arc::as_ptr(&binding.source).addr();
     let one_row = plan.key_slots.len() == binding.key.len()
         && binding.enforces(change, request.action.side())
         && !binding.changes_key(change);
     if !one_row {
-        return Reach::Table(table);
+        return Footprint::Table(table);
     }
     let mut hasher = DefaultHasher::new();
     for (&field, &slot) in binding.key.iter().zip(&plan.key_slots) {
@@ -105,7 +105,7 @@ fn reach(
             Parameter::Null | Parameter::Real(_) => {}
         }
     }
-    Reach::Row(table, hasher.finish())
+    Footprint::Row(table, hasher.finish())
 }
 
 /// Equal keys must hash alike, so a type that has both `1.0` and `1.00` is left out of the hash.

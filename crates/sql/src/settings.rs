@@ -20,20 +20,20 @@ const TEXT_NUL: Setting = Setting {
            U+FFFD in its place, or leave it out.",
 };
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Policy {
     pub missing_row: OnMissingRow,
     pub nul: OnNul,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum OnMissingRow {
     Stop,
     Skip,
     Insert,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum OnNul {
     Error,
     Replace,
@@ -53,5 +53,16 @@ impl Policy {
             _ => OnNul::Error,
         };
         Self { missing_row, nul }
+    }
+}
+
+impl OnNul {
+    /// What is written in place of a NUL, unless that is an error.
+    pub fn replacement(self) -> Option<&'static str> {
+        match self {
+            Self::Error => None,
+            Self::Replace => Some("\u{FFFD}"),
+            Self::Strip => Some(""),
+        }
     }
 }

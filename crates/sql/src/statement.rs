@@ -6,16 +6,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use crate::StoredColumn;
 
 pub struct Statement {
-    /// Never used twice, so a connection can keep its prepared form under this.
+    /// It is unique in the process, so a connection can cache the prepared statement by it.
     pub id: u64,
     pub sql: String,
     /// The column that each parameter is for, for errors.
     pub columns: Vec<StoredColumn>,
-    pub many: Option<Many>,
+    pub bulk_form: Option<BulkForm>,
 }
 
 /// SQL that does the work of a statement for many sets of parameters at once.
-pub enum Many {
+pub enum BulkForm {
     /// It is followed by the rows, and inserts them in order.
     Copy(String),
     /// Each parameter is an array. It works in no order, so no row may be named twice.
@@ -36,7 +36,7 @@ impl Statement {
     pub fn new(sql: String) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Self { id, sql, columns: Vec::new(), many: None }
+        Self { id, sql, columns: Vec::new(), bulk_form: None }
     }
 }
 

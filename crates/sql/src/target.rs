@@ -1,26 +1,27 @@
 //! A database as the engine's target.
 
 use std::collections::BTreeMap;
+use std::iter::once;
 use std::mem::take;
 use std::sync::Arc;
 
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::{
-    Checkpoint, Lease, Mismatch, MismatchKind, Partitions, Repairer, ShareClaim, SharedTarget,
-    Target, TargetInfo, Updates,
+    Checkpoint, CommitPolicy, Lease, Mismatch, MismatchKind, Partitions, Repairer, ShareClaim,
+    SharedTarget, Target, TargetInfo, TargetTable, Updates,
 };
 use afterimage_model::{Change, Error, Event, Occupancy, Operation, Result, Table, TableName};
 use afterimage_settings::Settings;
 
 use crate::checkpoint::CheckpointTable;
-use crate::drops::Drops;
+use crate::drops::PendingDrops;
 use crate::owners::Owners;
 use crate::parked::ParkedTable;
 use crate::rules::Rules;
 use crate::runner::Runner;
 use crate::settings::Policy;
 use crate::tables::Tables;
-use crate::{Batch, Database, Statement};
+use crate::{Batch, BatchOutcome, Database, Dialect, alteration, names};
 
 const CHANGES_IN_A_BATCH: usize = 1000;
 
@@ -32,7 +33,7 @@ pub struct SqlTarget<D> {
     parked: ParkedTable,
     pub(crate) tables: Tables,
     has_lease: bool,
-    pub(crate) in_transaction: bool,
+    in_transaction: bool,
     mismatches: BTreeMap<(TableName, MismatchKind), u64>,
 }
 
@@ -51,7 +52,7 @@ impl<D: Database> SqlTarget<D> {
         }
     }
 
-    pub(crate) fn begin(&mut self) -> Result<()> {
+    fn begin(&mut self) -> Result<()> {
         if !self.in_transaction {
             self.database.begin()?;
             self.in_transaction = true;
@@ -59,9 +60,9 @@ impl<D: Database> SqlTarget<D> {
         Ok(())
     }
 
-    /// Changes are gathered until a table has to be made, altered or cleared. That stays outside
-    /// any batch, so undoing a batch never undoes a definition that a plan rests on.
-    pub(crate) fn apply_events(&mut self, events: &[Event]) -> Result<()> {
+    /// Gathers changes until a table has to be created, altered or cleared. That is done outside
+    /// any batch, so rolling a batch back never undoes DDL that a cached plan depends on.
+    fn apply_events(&mut self, events: &[Event]) -> Result<()> {
         let mut gathered: Vec<&Change> = Vec::with_capacity(events.len());
         for event in events {
             match event {
@@ -70,18 +71,23 @@ impl<D: Database> SqlTarget<D> {
                     self.flush(&mut gathered)?;
                     self.create(table, *occupancy)?;
                 }
-                Event::Alter(alteration) => {
+                Event::Alter(change) => {
                     self.flush(&mut gathered)?;
-                    self.tables.alter(&mut self.database, alteration, self.policy.nul)?;
+                    alteration::alter(
+                        &mut self.tables,
+                        &mut self.database,
+                        change,
+                        self.policy.nul,
+                    )?;
                 }
                 Event::Drop(table) => {
                     self.flush(&mut gathered)?;
-                    self.tables.drop_table(&mut self.database, table)?;
+                    alteration::drop_table(&mut self.tables, &mut self.database, table)?;
                 }
                 Event::Change(change) if change.operation == Operation::Clear => {
                     self.flush(&mut gathered)?;
                     self.tables.bind(&mut self.database, &change.table)?;
-                    self.apply_carefully(change)?;
+                    self.apply_row(change)?;
                 }
                 Event::Change(change) => {
                     let is_bound =
@@ -89,7 +95,7 @@ impl<D: Database> SqlTarget<D> {
                             || self.tables.current(&change.table).is_some();
                     if !is_bound {
                         self.flush(&mut gathered)?;
-                        self.tables.bind_filled(&mut self.database, &change.table)?;
+                        self.tables.bind_existing(&mut self.database, &change.table)?;
                     }
                     gathered.push(change);
                 }
@@ -100,40 +106,42 @@ impl<D: Database> SqlTarget<D> {
 
     fn create(&mut self, table: &Arc<Table>, occupancy: Occupancy) -> Result<()> {
         self.tables.bind(&mut self.database, table)?;
-        self.tables.warn_of_former_shape(table);
+        self.tables.warn_if_definition_differs(table);
         let (Some(planner), Occupancy::MustBeEmpty) = (self.tables.current(table), occupancy)
         else {
             return Ok(());
         };
-        let any_row = format!("SELECT 1 FROM {} LIMIT 1", planner.binding.stored.relation);
-        let name = &table.name;
-        match self.database.execute(&Statement::new(any_row), &[]).map_err(|e| e.at(name))? {
-            0 => Ok(()),
-            _ => Err(Error::new(format!(
-                "{name} already has rows at the target, which this pipeline did not load"
-            ))
-            .fix(format!("--reload {name} replaces them, and --load skip keeps them"))),
+        let (name, relation) = (&table.name, &planner.binding.stored.relation);
+        if !self.database.has_rows(relation).map_err(|error| error.at(name))? {
+            return Ok(());
         }
+        Err(Error::new(format!(
+            "{name} already has rows at the target, which this pipeline did not load"
+        ))
+        .fix(format!("--reload {name} replaces them, and --load skip keeps them")))
     }
 
-    /// Hope applies all of its changes or none. What went wrong is for the careful path to say.
+    /// Tries the changes in batches. A batch that fails is rolled back and applied row by row, which
+    /// finds the row at fault or counts the mismatch.
     fn flush(&mut self, gathered: &mut Vec<&Change>) -> Result<()> {
         let (changes, policy) = (take(gathered), self.policy);
         let parts = changes.chunks(CHANGES_IN_A_BATCH);
-        let batches = parts.clone().map(|part| plan::<D>(&mut self.tables, policy, part));
-        if parts.len() > 1 && self.database.attempt_all(batches)? {
-            return Ok(());
+        if D::PIPELINES_BATCHES && parts.len() > 1 {
+            let batches = parts.clone().map(|part| plan::<D>(&mut self.tables, policy, part));
+            if self.database.attempt(batches)? == BatchOutcome::Applied {
+                return Ok(());
+            }
         }
         for part in parts {
             let batch = D::BATCHES.then(|| plan::<D>(&mut self.tables, policy, part)).flatten();
-            if !batch.map_or(Ok(false), |batch| self.database.attempt(&batch))? {
-                part.iter().try_for_each(|change| self.apply_carefully(change))?;
+            if batch.is_none() || self.database.attempt(once(batch))? == BatchOutcome::NotApplied {
+                part.iter().try_for_each(|change| self.apply_row(change))?;
             }
         }
         Ok(())
     }
 
-    fn apply_carefully(&mut self, change: &Change) -> Result<()> {
+    fn apply_row(&mut self, change: &Change) -> Result<()> {
         let name = &change.table.name;
         let Some(planner) = self.tables.current(&change.table) else {
             return match change.operation {
@@ -142,7 +150,7 @@ impl<D: Database> SqlTarget<D> {
                     .fix("create it at the target, or leave it out with --tables")),
             };
         };
-        let runner = Runner::Careful(&mut self.database);
+        let runner = Runner::RowByRow(&mut self.database);
         if let Some(kind) = (Rules { runner, planner, policy: self.policy, change }).apply()? {
             *self.mismatches.entry((name.clone(), kind)).or_default() += 1;
         }
@@ -155,12 +163,13 @@ impl<D: Database> SqlTarget<D> {
         Ok(lease)
     }
 
-    fn claim_lanes(&mut self, partitions: Option<&Partitions>) -> Result<Checkpoint> {
+    fn claim_partitions(&mut self, partitions: Option<&Partitions>) -> Result<Checkpoint> {
         if self.has_lease {
-            self.checkpoint.evict(&mut self.database, partitions)?;
+            self.checkpoint.terminate_writers(&mut self.database, partitions)?;
         }
         let (checkpoint, entries) = self.checkpoint.claim(&mut self.database, partitions)?;
-        (self.tables.owners, self.tables.drops) = (Owners::read(&entries)?, Drops::read(&entries)?);
+        (self.tables.owners, self.tables.drops) =
+            (Owners::read(&entries)?, PendingDrops::read(&entries)?);
         self.finish_drops()?;
         Ok(checkpoint)
     }
@@ -173,18 +182,20 @@ impl<D: Database> SqlTarget<D> {
         self.database.commit()
     }
 
-    /// A writer that has been replaced meets the rows of its successor. That is no fault in the
-    /// data, and must not be reported as one.
-    fn unless_fenced(&mut self, error: Error) -> Error {
+    /// Abandons the transaction and the claim, and returns the error to report. A writer that has
+    /// been replaced may fail on its successor's rows. That is reported as being fenced, since
+    /// nothing is wrong with the data.
+    fn roll_back_after(&mut self, error: Error) -> Error {
         let rolled_back = !error.is_transient() && self.database.rollback().is_ok();
         let fenced = rolled_back && self.checkpoint.is_fenced(&mut self.database) == Ok(true);
         self.in_transaction = !rolled_back;
-        self.checkpoint.resign();
+        self.checkpoint.release_claim();
         if fenced { Error::fenced() } else { error }
     }
 }
 
-/// Supposes that the target is as the source was.
+/// Plans a batch on the assumption that the target is in step with the source. It returns `None`
+/// if a change is refused, and applying row by row then reports why.
 fn plan<'c, D: Database>(
     tables: &mut Tables,
     policy: Policy,
@@ -194,7 +205,7 @@ fn plan<'c, D: Database>(
     for same_table in changes.chunk_by(|a, b| Arc::ptr_eq(&a.table, &b.table)) {
         let planner = tables.current(&same_table[0].table)?;
         for change in same_table {
-            let runner = Runner::<D>::Hopeful(&mut batch);
+            let runner = Runner::<D>::Batched(&mut batch);
             Rules { runner, planner, policy, change }.apply().ok()?;
         }
     }
@@ -204,18 +215,12 @@ fn plan<'c, D: Database>(
 
 impl<D: Database> Target for SqlTarget<D> {
     fn describe(&self) -> TargetInfo {
-        TargetInfo {
-            address: self.database.address(),
-            commit_policy: match D::BATCHES {
-                // Each chunk ends with a wait for the server, so fewer and larger ones are faster.
-                true => afterimage_engine::CommitPolicy {
-                    chunk_bytes: 1024 * 1024,
-                    ..Default::default()
-                },
-                false => Default::default(),
-            },
-            ..TargetInfo::default()
+        let mut commit_policy = CommitPolicy::default();
+        if D::BATCHES {
+            // Each chunk ends with a wait for the server, so fewer and larger ones are faster.
+            commit_policy.chunk_bytes = 1024 * 1024;
         }
+        TargetInfo { address: self.database.address(), commit_policy, ..TargetInfo::default() }
     }
 
     fn read_checkpoint(&mut self) -> Result<Checkpoint> {
@@ -231,12 +236,12 @@ impl<D: Database> Target for SqlTarget<D> {
     }
 
     fn claim(&mut self) -> Result<Checkpoint> {
-        self.claim_lanes(None)
+        self.claim_partitions(None)
     }
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {
         self.begin()?;
-        self.apply_events(events).map_err(|error| self.unless_fenced(error))
+        self.apply_events(events).map_err(|error| self.roll_back_after(error))
     }
 
     fn commit(&mut self, mut updates: Updates) -> Result<Vec<Mismatch>> {
@@ -244,7 +249,7 @@ impl<D: Database> Target for SqlTarget<D> {
         updates.append(&mut self.tables.owners.unsaved);
         updates.extend(self.tables.drops.entry());
         let written = self.checkpoint.write(&mut self.database, &updates);
-        written.map_err(|error| self.unless_fenced(error))?;
+        written.map_err(|error| self.roll_back_after(error))?;
         self.database.commit()?;
         self.in_transaction = false;
         self.finish_drops()?;
@@ -254,7 +259,7 @@ impl<D: Database> Target for SqlTarget<D> {
 
     fn check_deferred(&mut self) -> Result<()> {
         self.begin()?;
-        self.database.check_deferred().map_err(|error| self.unless_fenced(error))
+        self.database.check_deferred().map_err(|error| self.roll_back_after(error))
     }
 
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
@@ -266,8 +271,8 @@ impl<D: Database> Target for SqlTarget<D> {
     }
 
     fn delete_checkpoint(&mut self) -> Result<()> {
-        self.parked.forget(&mut self.database)?;
-        self.checkpoint.forget(&mut self.database)
+        self.parked.delete(&mut self.database)?;
+        self.checkpoint.delete(&mut self.database)
     }
 }
 
@@ -277,7 +282,7 @@ impl<D: Database> SharedTarget for SqlTarget<D> {
     }
 
     fn claim_share(&mut self, partitions: &Partitions) -> Result<ShareClaim> {
-        self.claim_lanes(Some(partitions)).map(ShareClaim::Granted)
+        self.claim_partitions(Some(partitions)).map(ShareClaim::Granted)
     }
 }
 
@@ -293,5 +298,36 @@ impl<D: Database> ParkingLot for SqlTarget<D> {
 
     fn read(&mut self, visit: &mut Visitor) -> Result<()> {
         self.parked.read(&mut self.database, visit)
+    }
+}
+
+impl<D: Database> Repairer for SqlTarget<D> {
+    fn pipelines(&mut self) -> Result<Vec<String>> {
+        self.checkpoint.pipelines(&mut self.database)
+    }
+
+    fn target_table(&mut self, source: &Table) -> Result<Option<TargetTable>> {
+        self.tables.owners = Owners::read(&self.checkpoint.peek_all(&mut self.database)?)?;
+        let Some(name) = self.tables.find(&mut self.database, source)? else { return Ok(None) };
+        let stored = self.database.describe(&name)?;
+        let positions = names::match_columns(source, &stored)?.into_iter();
+        let columns = positions.map(|at| Some(stored.columns[at?].name.clone())).collect();
+        let nul = self.policy.nul.replacement().filter(|_| !D::Dialect::HOLDS_NUL);
+        Ok(Some(TargetTable { name, columns, nul }))
+    }
+
+    fn repair(&mut self, changes: &[Change]) -> Result<()> {
+        self.begin()?;
+        self.apply_events(&Vec::from_iter(changes.iter().cloned().map(Event::Change)))
+    }
+
+    fn commit_repair(&mut self) -> Result<()> {
+        self.in_transaction = false;
+        self.database.commit()
+    }
+
+    fn roll_back_repair(&mut self) -> Result<()> {
+        self.in_transaction = false;
+        self.database.rollback()
     }
 }

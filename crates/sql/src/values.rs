@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use afterimage_model::{Cell, Error, Misfit, Result, Type};
+use afterimage_model::{Cell, Error, Misfit, Remedy, Result, Type};
 
 use crate::binding::Binding;
 use crate::settings::OnNul;
@@ -19,7 +19,7 @@ pub(crate) fn parameter<'a, D: Dialect>(
     match cell.value() {
         None if column.replaces_null => {
             let name = &column.name;
-            Err(Error::new(format!(
+            Err(Error::rejected(format!(
                 "column {name} cannot be NULL: the target would choose a value"
             ))
             .fix("let it hold NULL there; if it is the key, name another with --key"))
@@ -53,25 +53,18 @@ fn exact<'a, D: Dialect>(
 #[cold]
 pub(crate) fn misfit(column: &StoredColumn, text: &str, why: Misfit) -> Error {
     let StoredColumn { name, declared, .. } = column;
-    // The model has no name for some types, and the user knows each by the catalogue's.
+    // The model has no name for some types, and the user knows each by the catalog's.
     let explanation = why.explain(text, Type::Other);
     let verdict = explanation.strip_suffix(&Type::Other.to_string()).unwrap_or(&explanation);
-    Error::new(format!("column {name}: {verdict}{declared}"))
+    Error::rejected(format!("column {name}: {verdict}{declared}"))
         .fix(format!("give {name} a type at the target that holds the value, such as text"))
 }
 
 fn without_nul<D: Dialect>(text: &str, column: &StoredColumn, on_nul: OnNul) -> Result<String> {
-    match on_nul {
-        OnNul::Replace => Ok(text.replace('\0', "\u{FFFD}")),
-        OnNul::Strip => Ok(text.replace('\0', "")),
-        OnNul::Error => {
-            let (name, product) = (&column.name, D::PRODUCT);
-            Err(Error::new(format!("column {name}: {product} cannot hold the NUL in this text"))
-                .fix(afterimage_model::Remedy::Setting {
-                    key: "text.nul",
-                    value: "replace",
-                    effect: "writes U+FFFD for it, and text.nul=strip drops it",
-                }))
-        }
-    }
+    on_nul.replacement().map(|replacement| text.replace('\0', replacement)).ok_or_else(|| {
+        let (name, product) = (&column.name, D::PRODUCT);
+        let effect = "writes U+FFFD for it, and text.nul=strip drops it";
+        Error::rejected(format!("column {name}: {product} cannot hold the NUL in this text"))
+            .fix(Remedy::Setting { key: "text.nul", value: "replace", effect })
+    })
 }

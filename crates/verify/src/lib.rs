@@ -1,85 +1,97 @@
-//! Compares a copy with what a load of its source would give, and mends it.
+//! Compares a copy with what a load of its source would give, and repairs it.
 //!
-//! Nothing is sorted by either database, so no collation matters. Both tables are read once into
-//! sums of row hashes, one for each bucket of keys. Only if some sums differ are they read again,
-//! and the rows of those buckets matched in a temporary file. What differs there is a *suspect*,
-//! since a running pipeline may simply not have delivered it yet; [`trial`] decides.
+//! Neither database is asked to sort, so their collations do not matter. Each table goes through
+//! these steps:
+//!
+//! 1. Both sides are read into [`checksums`], one for each bucket of keys.
+//! 2. If any differ, both sides are read again, and the rows of those buckets are matched by key
+//!    in a temporary file. The rows that differ there are the [`candidates`].
+//! 3. A running pipeline may simply not have delivered a change yet, so [`recheck`] reads each
+//!    candidate again until it agrees or is confirmed as a difference.
+//! 4. With `--repair`, [`repair`] writes the source's version of each confirmed row.
 
-mod census;
-mod finding;
-mod flight;
+mod candidates;
+mod checksums;
+mod difference;
+mod normalize;
 mod pairing;
+mod pipeline;
+mod recheck;
 mod repair;
 mod sides;
-mod spelling;
-mod suspects;
-mod trial;
 
 use afterimage_engine::{Repairer, TableReader, Target};
 use afterimage_model::{Error, Result, TableSelection, Transform};
 
-pub use finding::{ColumnDifference, Finding, Kind, Tally};
-pub use flight::{Flight, Pipeline};
+pub use difference::{ColumnDifference, Difference, DifferenceKind, SkipReason, TableSummary};
+pub use pipeline::{PipelineProbe, PipelineState};
 
-use pairing::{Pairing, Plan};
+use candidates::Pass;
+use checksums::Checksums;
+use pairing::{Pairing, TablePlan};
 use sides::Sides;
-use suspects::Sweep;
 
 pub struct Comparison<'a> {
     pub source: Box<dyn TableReader>,
     pub copy: Box<dyn TableReader>,
-    /// The same database as `copy`.
+    /// The same database as `copy`, for its checkpoint and for repairs.
     pub target: Box<dyn Target>,
     pub transform: Option<Box<dyn Transform>>,
-    /// Whether the two are of one kind, and so spell each type alike.
+    /// Whether both databases are of one kind, and so print each type alike.
     pub are_alike: bool,
-    pub flight: Flight<'a>,
+    pub pipeline: PipelineState<'a>,
     pub repairs: bool,
 }
 
-pub type Findings<'a> = dyn FnMut(Finding) -> Result<()> + 'a;
+pub type DifferenceVisitor<'a> = dyn FnMut(Difference) -> Result<()> + 'a;
 
 impl Comparison<'_> {
-    pub fn run(&mut self, tables: &TableSelection, report: &mut Findings) -> Result<Vec<Tally>> {
+    pub fn run(
+        &mut self,
+        tables: &TableSelection,
+        report: &mut DifferenceVisitor,
+    ) -> Result<Vec<TableSummary>> {
         if self.repairs {
-            self.flight.allow_repair(&mut *self.target)?;
+            self.pipeline.check_repair_is_safe(&mut *self.target)?;
         }
-        let (plans, strays) = pairing::plan(self, tables)?;
-        let tallies = plans.into_iter().map(|plan| self.compare(plan, report));
-        tallies.chain(strays.into_iter().map(Ok)).collect()
+        let (plans, skipped) = pairing::plan(self, tables)?;
+        let summaries = plans.into_iter().map(|plan| self.compare(plan, report));
+        summaries.chain(skipped.into_iter().map(Ok)).collect()
     }
 
-    fn compare(&mut self, plan: Plan, report: &mut Findings) -> Result<Tally> {
-        if let Some(reason) = plan.obstacle {
-            return Ok(Tally::not_compared(plan.table.name.clone(), reason));
+    fn compare(&mut self, plan: TablePlan, report: &mut DifferenceVisitor) -> Result<TableSummary> {
+        if let Some(reason) = plan.skip_reason {
+            return Ok(TableSummary::not_compared(plan.table.name.clone(), reason));
         }
-        let mut tally = Tally::new(plan.table.name.clone());
+        let mut summary = TableSummary::new(plan.table.name.clone());
         match Pairing::new(self, plan)? {
-            Ok(pairing) => self.compare_rows(&pairing, &mut tally, report)?,
+            Ok(pairing) => self.compare_rows(&pairing, &mut summary, report)?,
             Err(lacks) => lacks.into_iter().try_for_each(|kind| {
-                report(tally.count(Finding::of_table(tally.table.clone(), kind)))
+                report(summary.count(Difference::of_table(summary.table.clone(), kind)))
             })?,
         }
-        Ok(tally)
+        Ok(summary)
     }
 
     fn compare_rows(
         &mut self,
         pairing: &Pairing,
-        tally: &mut Tally,
-        report: &mut Findings,
+        summary: &mut TableSummary,
+        report: &mut DifferenceVisitor,
     ) -> Result<()> {
-        let census = census::take(self.sides(pairing))?;
-        (tally.source_rows, tally.target_rows) = (census.source_rows, census.target_rows);
-        let Some(suspects) = census.suspects(self.sides(pairing))? else { return Ok(()) };
+        let checksums = Checksums::compute(self.sides(pairing))?;
+        (summary.source_rows, summary.target_rows) = (checksums.source_rows, checksums.target_rows);
+        let Some(candidates) = checksums.candidates(self.sides(pairing))? else { return Ok(()) };
         // Extra rows go first, as one may hold a unique value that a missing row needs.
-        for sweep in [Sweep::Extra, Sweep::Rest] {
-            suspects.each_page(sweep, |page| {
-                let mut guilty = trial::hold(self, pairing, page, &mut tally.unsettled)?;
+        for pass in [Pass::Extra, Pass::Rest] {
+            candidates.each_page(pass, |page| {
+                let mut confirmed = recheck::confirm(self, pairing, page, &mut summary.unsettled)?;
                 if self.repairs {
-                    repair::run(self, pairing, &mut guilty, &mut tally.unsettled)?;
+                    repair::run(self, pairing, &mut confirmed, &mut summary.unsettled)?;
                 }
-                guilty.iter().try_for_each(|it| report(tally.count(Finding::of_row(pairing, it))))
+                confirmed
+                    .iter()
+                    .try_for_each(|it| report(summary.count(Difference::of_row(pairing, it))))
             })?;
         }
         Ok(())

@@ -5,67 +5,72 @@ use std::sync::Arc;
 
 use afterimage_model::{Lineage, Result, Table, TableSelection};
 
-use crate::spelling::Spelling;
-use crate::{Comparison, Kind, Tally};
+use crate::normalize::Normalizer;
+use crate::{Comparison, DifferenceKind, SkipReason, TableSummary};
 
-/// A table as the target gets it.
-pub(crate) struct Plan {
+/// A table as it is after the rules, with the source's tables that its rows come from.
+pub(crate) struct TablePlan {
     pub table: Arc<Table>,
-    feeders: Vec<Feeder>,
+    inputs: Vec<SourceTable>,
     /// Why it cannot be compared.
-    pub obstacle: Option<&'static str>,
+    pub skip_reason: Option<SkipReason>,
 }
 
-pub(crate) struct Feeder {
+pub(crate) struct SourceTable {
     pub table: Arc<Table>,
     /// As [`Lineage::copies`].
     pub copies: Vec<Option<usize>>,
 }
 
+/// A planned table, paired with the target's table that holds it.
 pub(crate) struct Pairing {
     pub table: Arc<Table>,
-    pub feeders: Vec<Feeder>,
-    /// As the target's reader describes it.
+    pub inputs: Vec<SourceTable>,
+    /// The target's table, as its reader describes it.
     pub stored: Arc<Table>,
-    /// The key's first.
+    /// The columns to compare, with those of the key first.
     pub columns: Vec<PairedColumn>,
     /// How many of `columns` tell one row from another: the key's, or all.
     pub identifying: usize,
+    /// What the target gets in place of a NUL in text.
     pub nul: Option<&'static str>,
-    /// New for each run, so that no difference stays hidden behind a collision.
+    /// The seed of the row hashes. It is new for each run, so a collision cannot hide a difference twice.
     pub seed: u64,
 }
 
 pub(crate) struct PairedColumn {
+    /// Its position in [`Pairing::table`].
     pub field: usize,
+    /// Its position in [`Pairing::stored`].
     pub stored: usize,
-    pub spelling: Spelling,
+    pub normalizer: Normalizer,
 }
 
-pub(crate) const STILL_LOADING: &str = "its load is not finished";
-
-/// Returns too the tables that only one of the source and the pipeline has.
+/// Returns the plans, and a summary of each table that only the source or only the pipeline has.
 pub(crate) fn plan(
     comparison: &mut Comparison,
     selection: &TableSelection,
-) -> Result<(Vec<Plan>, Vec<Tally>)> {
-    let carried = comparison.flight.replicated_tables(&*comparison.source)?;
-    let (mut plans, mut strays) = (Vec::<Plan>::new(), Vec::new());
+) -> Result<(Vec<TablePlan>, Vec<TableSummary>)> {
+    let replicated = comparison.pipeline.replicated_tables(&*comparison.source)?;
+    let (mut plans, mut skipped) = (Vec::<TablePlan>::new(), Vec::new());
     let sources = comparison.source.tables(selection)?;
-    for (name, _) in carried.iter().flatten().filter(|(name, _)| selection.includes(name)) {
+    for (name, _) in replicated.iter().flatten().filter(|(name, _)| selection.includes(name)) {
         if sources.iter().all(|source| source.name != *name) {
-            strays.push(Tally::not_compared(name.clone(), "the source no longer has it"));
+            skipped.push(TableSummary::not_compared(name.clone(), SkipReason::DroppedAtSource));
         }
     }
     for source in sources {
-        let entry = carried.as_ref().map(|all| all.iter().find(|(name, _)| *name == source.name));
-        let obstacle = match entry {
+        let entry =
+            replicated.as_ref().map(|all| all.iter().find(|(name, _)| *name == source.name));
+        let skip_reason = match entry {
             Some(None) => {
-                let reason = "the pipeline does not carry it";
-                strays.push(Tally::not_compared(source.name.clone(), reason));
+                skipped.push(TableSummary::not_compared(
+                    source.name.clone(),
+                    SkipReason::NotReplicated,
+                ));
                 continue;
             }
-            Some(Some((_, false))) => Some(STILL_LOADING),
+            Some(Some((_, false))) => Some(SkipReason::StillLoading),
             _ => None,
         };
         let lineages = match &mut comparison.transform {
@@ -76,53 +81,56 @@ pub(crate) fn plan(
             }
         };
         for Lineage { table, copies, is_historical } in lineages {
-            let history = "the rules or script make it depend on past changes";
-            let obstacle = obstacle.or(is_historical.then_some(history));
-            let feeder = Feeder { table: source.clone(), copies };
+            let skip_reason = skip_reason.or(is_historical.then_some(SkipReason::DependsOnHistory));
+            let input = SourceTable { table: source.clone(), copies };
             match plans.iter_mut().find(|plan| plan.table.name == table.name) {
                 Some(plan) => {
-                    plan.feeders.push(feeder);
-                    plan.obstacle = plan.obstacle.or(obstacle);
+                    plan.inputs.push(input);
+                    plan.skip_reason = plan.skip_reason.or(skip_reason);
                 }
-                None => plans.push(Plan { table, feeders: vec![feeder], obstacle }),
+                None => plans.push(TablePlan { table, inputs: vec![input], skip_reason }),
             }
         }
     }
-    Ok((plans, strays))
+    Ok((plans, skipped))
 }
 
 impl Pairing {
     /// The inner error says what the target lacks.
-    pub fn new(comparison: &mut Comparison, plan: Plan) -> Result<Result<Self, Vec<Kind>>> {
-        let Plan { table, feeders, .. } = plan;
-        let Some(counterpart) = comparison.repairer()?.target_table(&table)? else {
-            return Ok(Err(vec![Kind::MissingTable]));
+    pub fn new(
+        comparison: &mut Comparison,
+        plan: TablePlan,
+    ) -> Result<Result<Self, Vec<DifferenceKind>>> {
+        let TablePlan { table, inputs, .. } = plan;
+        let Some(target_table) = comparison.repairer()?.target_table(&table)? else {
+            return Ok(Err(vec![DifferenceKind::MissingTable]));
         };
-        let stored = comparison.copy.table(&counterpart.name)?;
+        let stored = comparison.copy.table(&target_table.name)?;
         let (mut columns, mut lacks) = (Vec::new(), Vec::new());
         let others = (0..table.columns.len()).filter(|field| !table.key.contains(field));
         for field in table.key.iter().copied().chain(others) {
-            let (column, name) = (&table.columns[field], &counterpart.columns[field]);
+            let (column, name) = (&table.columns[field], &target_table.columns[field]);
             match name.as_ref().map(|name| stored.position_of(name)) {
                 Some(Some(at)) => {
-                    let spelling = Spelling::of(column, &stored.columns[at], comparison.are_alike);
-                    columns.push(PairedColumn { field, stored: at, spelling });
+                    let normalizer =
+                        Normalizer::of(column, &stored.columns[at], comparison.are_alike);
+                    columns.push(PairedColumn { field, stored: at, normalizer });
                 }
                 // The target computes it.
                 Some(None) if !table.key.contains(&field) => {}
-                _ => lacks.push(Kind::MissingColumn(column.name.clone())),
+                _ => lacks.push(DifferenceKind::MissingColumn(column.name.clone())),
             }
         }
         if !lacks.is_empty() {
             return Ok(Err(lacks));
         }
         let identifying = if table.key.is_empty() { columns.len() } else { table.key.len() };
-        let (nul, seed) = (counterpart.nul, RandomState::new().hash_one(()));
-        Ok(Ok(Self { table, feeders, stored, columns, identifying, nul, seed }))
+        let (nul, seed) = (target_table.nul, RandomState::new().hash_one(()));
+        Ok(Ok(Self { table, inputs, stored, columns, identifying, nul, seed }))
     }
 
-    /// A column by which a database can find a suspect again without reading the whole table.
-    pub fn landmark(&self) -> Option<&PairedColumn> {
-        self.columns[..self.identifying].iter().find(|column| column.spelling.is_searchable())
+    /// A column by which a database can find a candidate again without reading the whole table.
+    pub fn lookup_column(&self) -> Option<&PairedColumn> {
+        self.columns[..self.identifying].iter().find(|column| column.normalizer.is_searchable())
     }
 }

@@ -1,7 +1,6 @@
 //! Reads either side of a pairing, as rows that can be compared by their hashes.
 
 use std::borrow::Cow;
-
 use std::ops::ControlFlow;
 
 use afterimage_engine::{TableReader, ValueFilter};
@@ -16,15 +15,16 @@ pub(crate) enum Side {
     Target,
 }
 
-/// A row, as its own side has it.
-pub(crate) struct Sighting<'a> {
-    /// Its key, or all of it. Whole numbers from zero sort in their order.
+/// A row as one side has it, with the hash of its normalized values.
+pub(crate) struct HashedRow<'a> {
+    /// Its normalized key, or the whole row if it has none. Each value follows its length, so
+    /// integers that are not negative sort in numeric order.
     pub identity: &'a [u8],
     pub hash: u64,
     pub row: Row,
 }
 
-type Visitor<'a> = dyn FnMut(Sighting) -> Result<()> + 'a;
+type Visitor<'a> = dyn FnMut(HashedRow) -> Result<()> + 'a;
 
 pub(crate) struct Sides<'a> {
     pub source: SourceSide<'a>,
@@ -53,11 +53,11 @@ impl<'a> Sides<'a> {
         Self { source, target: TargetSide { pairing, reader: copy } }
     }
 
-    /// Reads both whole, at the same time.
+    /// Reads all the rows of both sides, at the same time.
     pub fn scan(
         mut self,
         at_source: &mut Visitor,
-        at_target: &mut (dyn FnMut(Sighting) -> Result<()> + Send),
+        at_target: &mut (dyn FnMut(HashedRow) -> Result<()> + Send),
     ) -> Result<()> {
         std::thread::scope(|scope| {
             let target = scope.spawn(|| self.target.scan(None, at_target));
@@ -68,24 +68,24 @@ impl<'a> Sides<'a> {
 }
 
 impl SourceSide<'_> {
-    /// With `landmarks`, it may pass over the rows that have none of them.
-    pub fn scan(&mut self, landmarks: Option<&[&str]>, visit: &mut Visitor) -> Result<()> {
+    /// With `lookup_values`, it may skip the rows whose lookup column has none of them.
+    pub fn scan(&mut self, lookup_values: Option<&[&str]>, visit: &mut Visitor) -> Result<()> {
         let (pairing, mut bytes, mut made) = (self.pairing, Vec::new(), Vec::new());
-        for feeder in &pairing.feeders {
-            let column = pairing.landmark().and_then(|it| feeder.copies[it.field]);
+        for input in &pairing.inputs {
+            let column = pairing.lookup_column().and_then(|it| input.copies[it.field]);
             let among =
-                column.zip(landmarks).map(|(column, values)| ValueFilter { column, values });
-            let mut take = |row| visit(pairing.sight(Side::Source, row, &mut bytes));
+                column.zip(lookup_values).map(|(column, values)| ValueFilter { column, values });
+            let mut take = |row| visit(pairing.hash_row(Side::Source, row, &mut bytes));
             let Some(transform) = self.transform else {
-                self.reader.scan(&feeder.table, among.as_ref(), &mut |it| {
+                self.reader.scan(&input.table, among.as_ref(), &mut |it| {
                     take(it).map(ControlFlow::Continue)
                 })?;
                 continue;
             };
             let begin = Event::Begin(Transaction { bulk: true, ..Transaction::default() });
             transform.apply(begin, &mut drop)?;
-            self.reader.scan(&feeder.table, among.as_ref(), &mut |row| {
-                let insert = Event::Change(Change::insert(feeder.table.clone(), row));
+            self.reader.scan(&input.table, among.as_ref(), &mut |row| {
+                let insert = Event::Change(Change::insert(input.table.clone(), row));
                 transform.apply(insert, &mut |event| match event {
                     Event::Change(it) if it.table.name == pairing.table.name => made.push(it.after),
                     _ => {}
@@ -99,12 +99,13 @@ impl SourceSide<'_> {
 }
 
 impl TargetSide<'_> {
-    pub fn scan(&mut self, landmarks: Option<&[&str]>, visit: &mut Visitor) -> Result<()> {
+    pub fn scan(&mut self, lookup_values: Option<&[&str]>, visit: &mut Visitor) -> Result<()> {
         let (pairing, mut bytes) = (self.pairing, Vec::new());
-        let column = pairing.landmark().map(|it| it.stored);
-        let among = column.zip(landmarks).map(|(column, values)| ValueFilter { column, values });
+        let column = pairing.lookup_column().map(|it| it.stored);
+        let among =
+            column.zip(lookup_values).map(|(column, values)| ValueFilter { column, values });
         self.reader.scan(&pairing.stored, among.as_ref(), &mut |row| {
-            visit(pairing.sight(Side::Target, row, &mut bytes)).map(ControlFlow::Continue)
+            visit(pairing.hash_row(Side::Target, row, &mut bytes)).map(ControlFlow::Continue)
         })
     }
 }
@@ -114,27 +115,32 @@ impl PairedColumn {
     pub fn value<'r>(&self, side: Side, row: &'r Row) -> Option<&'r str> {
         match side {
             Side::Source => row.get(self.field).value(),
-            Side::Target => row.get(self.stored).value().map(|text| self.spelling.unwrap(text)),
+            Side::Target => row.get(self.stored).value().map(|text| self.normalizer.unquote(text)),
         }
     }
 }
 
 impl Pairing {
-    /// The same on both sides for the same value.
+    /// A column's value in a form that is the same on both sides if the values are equal.
     #[inline]
-    pub fn spell<'r>(&self, it: &PairedColumn, side: Side, row: &'r Row) -> Option<Cow<'r, str>> {
-        let spelled = it.spelling.apply(it.value(side, row)?);
+    pub fn normalized<'r>(
+        &self,
+        it: &PairedColumn,
+        side: Side,
+        row: &'r Row,
+    ) -> Option<Cow<'r, str>> {
+        let normalized = it.normalizer.apply(it.value(side, row)?);
         Some(match self.nul {
-            Some(nul) if spelled.contains('\0') => spelled.replace('\0', nul).into(),
-            _ => spelled,
+            Some(nul) if normalized.contains('\0') => normalized.replace('\0', nul).into(),
+            _ => normalized,
         })
     }
 
-    fn sight<'b>(&self, side: Side, row: Row, bytes: &'b mut Vec<u8>) -> Sighting<'b> {
+    fn hash_row<'b>(&self, side: Side, row: Row, bytes: &'b mut Vec<u8>) -> HashedRow<'b> {
         let mut identity = 0;
         bytes.clear();
         for (number, column) in self.columns.iter().enumerate() {
-            match self.spell(column, side, &row) {
+            match self.normalized(column, side, &row) {
                 Some(text) => {
                     bytes.extend((text.len() as u32).to_be_bytes());
                     bytes.extend(text.as_bytes());
@@ -145,6 +151,6 @@ impl Pairing {
                 identity = bytes.len();
             }
         }
-        Sighting { identity: &bytes[..identity], hash: xxh3_64_with_seed(bytes, self.seed), row }
+        HashedRow { identity: &bytes[..identity], hash: xxh3_64_with_seed(bytes, self.seed), row }
     }
 }

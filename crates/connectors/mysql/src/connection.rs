@@ -125,13 +125,14 @@ impl Connection {
         self.rows(sql)?.pop().ok_or_else(|| Error::new(format!("MySQL has no answer to {sql}")))
     }
 
-    /// Tries for a lock, on a name within this database, that ends with the connection.
+    /// Tries to take a lock on a name within this database. It ends with the connection.
     pub fn lock(&mut self, name: &str, seconds: u32) -> Result<Lease> {
         let answer = self.row(&format!("SELECT GET_LOCK({}, {seconds})", lock_name(name)))?;
-        Ok(if answer.text(0) == "1" { Lease::Held } else { Lease::Busy })
+        Ok(Lease::held_if(answer.text(0) == "1"))
     }
 
-    /// Ends the session that holds a lock. Another account's must be waited for.
+    /// Ends the session that holds a lock. One that we lack the privilege to end is left alone, and
+    /// the caller has to wait for it.
     pub fn evict(&mut self, name: &str) -> Result<()> {
         let holder = self.row(&format!("SELECT IS_USED_LOCK({})", lock_name(name)))?;
         match holder.get::<u64>(0).map(|session| self.run(&format!("KILL {session}"))) {
@@ -146,12 +147,18 @@ impl Connection {
         Ok(self.run(&format!("SET wait_timeout = {seconds}")).map(drop)?)
     }
 
+    pub fn are_all_free(&mut self, locks: &[String]) -> Result<bool> {
+        let tests = locks.iter().map(|name| format!("IS_FREE_LOCK({})", lock_name(name)));
+        Ok(self.row(&format!("SELECT {}", Vec::from_iter(tests).join(" AND ")))?.text(0) == "1")
+    }
+
     pub fn unlock(&mut self, name: &str) -> Result<()> {
         Ok(self.run(&format!("DO RELEASE_LOCK({})", lock_name(name))).map(drop)?)
     }
 }
 
-/// Locks belong to the whole server, and their names to 64 characters.
+/// SQL for a lock's name. Locks are shared by the whole server and their names are limited to 64
+/// characters, so it is a hash of the database and the name.
 pub fn lock_name(name: &str) -> String {
     format!(
         "CONCAT('afterimage ', LEFT(SHA2(CONCAT(DATABASE(), '/', {}), 256), 40))",
@@ -167,7 +174,7 @@ fn watched<T>(watchdog: &Option<Watchdog>, wait: impl FnOnce() -> T) -> T {
     }
 }
 
-/// The library has no limit on a login alone, so one that stalls is left to its thread.
+/// The library has no timeout for the login alone, so it runs on a thread that we can abandon.
 fn connect(address: &Address, tls: Tls, silence: Option<Duration>) -> Result<Conn, Fault> {
     let (options, (done, outcome)) = (options(address, tls).read_timeout(silence), mpsc::channel());
     std::thread::spawn(move || done.send(Conn::new(options)));

@@ -2,10 +2,11 @@
 
 use afterimage_engine::connector::{Capabilities, Connector, Descriptor, Endpoint, Sampling};
 use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status};
-use afterimage_engine::{Checkpoint, Source, TableReader, Target};
+use afterimage_engine::{Checkpoint, Lease, Source, TableReader, Target};
 use afterimage_model::{Error, Result};
 
-use crate::same_database::is_same_database;
+use crate::address::Address;
+use crate::connection::Connection;
 use crate::{source, target};
 
 pub struct MySql;
@@ -33,8 +34,13 @@ impl Connector for MySql {
         target::target(at.address, &at.options.name, at.settings)
     }
 
+    /// A lock taken through one URL is busy through the other only if server and database match.
     fn overlaps(&self, source: &str, target: &str) -> Result<bool> {
-        is_same_database(source, target)
+        let mut first = Connection::open(&Address::parse(source)?)?;
+        let mut second = Connection::open(&Address::parse(target)?)?;
+        let name = uuid::Uuid::new_v4().to_string();
+        first.lock(&name, 0)?;
+        Ok(second.lock(&name, 0)? == Lease::Busy)
     }
 
     fn reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn TableReader>> {
@@ -61,7 +67,7 @@ impl Connector for MySql {
     }
 
     fn check_target(&self, at: &Endpoint, findings: &mut Findings) -> Option<Box<dyn Target>> {
-        let explain = |error| target::inspection::explain_refusal(at.address, at.settings, error);
+        let explain = |error| target::inspection::explain_login_error(at, error);
         self.target(at).map_err(|error| findings.problem(explain(error))).ok()
     }
 
@@ -71,7 +77,7 @@ impl Connector for MySql {
         run: &ProposedRun,
         findings: &mut Findings,
     ) -> Result<Box<dyn DryRun>> {
-        target::inspection::dry_run(at.address, run, findings)
+        target::inspection::dry_run(at, run, findings)
     }
 
     fn source_status(&self, at: &Endpoint, checkpoint: Option<&Checkpoint>) -> Result<Status> {
@@ -79,6 +85,6 @@ impl Connector for MySql {
     }
 
     fn is_target_leased(&self, at: &Endpoint) -> Result<Option<bool>> {
-        target::inspection::is_leased(at.address, &at.options.name, at.settings).map(Some)
+        target::inspection::is_leased(at).map(Some)
     }
 }

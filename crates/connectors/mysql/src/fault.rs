@@ -1,15 +1,18 @@
-//! What the client library reports, sorted by whether another attempt may succeed.
+//! Gives the client library's errors their kind, their code and a remedy.
 
 use afterimage_engine::inspection::Finding;
-use afterimage_model::Error;
+use afterimage_model::{Error, ErrorKind};
 use mysql::DriverError;
 
 use crate::connection::Flavor;
 
 /// Too many connections, shutdowns, broken or killed sessions, lock timeouts, deadlocks, and a
 /// table that was rebuilt after the snapshot.
-const PASSING: [u16; 14] =
+const TRANSIENT: [u16; 14] =
     [1040, 1053, 1158, 1159, 1160, 1161, 1203, 1205, 1213, 1317, 1412, 1927, 3169, 4031];
+
+/// Refused logins and hosts, locked accounts, expired passwords and missing privileges.
+const DENIED: [u16; 12] = [1044, 1045, 1130, 1142, 1143, 1227, 1370, 1698, 1820, 1862, 3118, 4151];
 
 #[derive(Debug)]
 pub struct Fault(Box<mysql::Error>);
@@ -25,8 +28,9 @@ impl Fault {
 
     pub fn is_transient(&self) -> bool {
         match &*self.0 {
-            mysql::Error::MySqlError(server) => PASSING.contains(&server.code),
+            mysql::Error::MySqlError(server) => TRANSIENT.contains(&server.code),
             mysql::Error::IoError(_) | mysql::Error::CodecError(_) => true,
+            // The TLS library tells of a certificate that it does not trust only in its text.
             mysql::Error::TlsError(error) => !error.to_string().contains("certificate"),
             mysql::Error::DriverError(driver) => {
                 matches!(driver, DriverError::ConnectTimeout | DriverError::CouldNotConnect(_))
@@ -78,10 +82,16 @@ impl From<mysql::Error> for Fault {
 
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
-        let message = fault.message();
-        let error =
-            if fault.is_transient() { Error::transient(message) } else { Error::new(message) };
-        fault.remedy().into_iter().fold(error, Error::fix)
+        let kind = match fault.code() {
+            _ if fault.is_transient() => ErrorKind::Transient,
+            code if DENIED.contains(&code) => ErrorKind::Denied,
+            _ => ErrorKind::Fatal,
+        };
+        let mut error = Error::new(fault.message()).with_kind(kind);
+        if fault.code() != 0 {
+            error = error.with_code(fault.code());
+        }
+        fault.remedy().into_iter().fold(error, Error::fix).with_cause(*fault.0)
     }
 }
 

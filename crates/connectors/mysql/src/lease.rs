@@ -1,15 +1,21 @@
 //! Leases, as named locks.
 //!
-//! MySQL has no shared named lock. So each sharer takes one of a number of seats and then sees that
-//! nobody has the whole, and a writer of the whole takes that and then sees that no seat is taken.
+//! MySQL has no shared named lock, so it is built from exclusive ones. A process that shares the
+//! pipeline takes any one of 64 numbered locks, and then checks that the pipeline's own lock is free.
+//! A process that runs alone takes the pipeline's lock, and then checks that all the others are free.
 
 use afterimage_engine::{Lease, LockSession};
 use afterimage_model::Result;
 
 use crate::address::Address;
-use crate::connection::{Connection, lock_name};
+use crate::connection::Connection;
 
-pub const SEATS: u32 = 64;
+const MOST_SHARERS: u32 = 64;
+
+/// The names of the numbered locks that stand for a shared hold on the lease `name`.
+pub fn shared_locks(name: &str) -> Vec<String> {
+    (0..MOST_SHARERS).map(|number| format!("{name} seat {number}")).collect()
+}
 
 pub struct LeaseSession {
     connection: Connection,
@@ -27,20 +33,21 @@ impl LeaseSession {
 }
 
 impl LockSession for LeaseSession {
-    fn lock(&mut self) -> Result<bool> {
-        let whole = vec![self.name.clone()];
-        let seats = (0..SEATS).map(|seat| format!("{} seat {seat}", self.name)).collect();
-        let (wanted, rivals) = if self.is_shared { (seats, whole) } else { (whole, seats) };
+    fn lock(&mut self) -> Result<Lease> {
+        let (exclusive, shared) = (vec![self.name.clone()], shared_locks(&self.name));
+        let (wanted, conflicting) =
+            if self.is_shared { (shared, exclusive) } else { (exclusive, shared) };
         for name in wanted {
             if self.connection.lock(&name, 0)? == Lease::Busy {
                 continue;
             }
-            let tests = rivals.iter().map(|rival| format!("IS_FREE_LOCK({})", lock_name(rival)));
-            let sql = format!("SELECT {}", Vec::from_iter(tests).join(" AND "));
-            let are_free = self.connection.row(&sql)?.text(0) == "1";
-            return if are_free { Ok(true) } else { self.connection.unlock(&name).map(|()| false) };
+            if self.connection.are_all_free(&conflicting)? {
+                return Ok(Lease::Held);
+            }
+            self.connection.unlock(&name)?;
+            break;
         }
-        Ok(false)
+        Ok(Lease::Busy)
     }
 
     fn ping(&mut self) -> Result<()> {

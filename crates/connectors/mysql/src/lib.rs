@@ -8,7 +8,6 @@ mod fault;
 mod kind;
 mod lease;
 mod quote;
-mod same_database;
 mod source;
 mod syntax;
 mod target;

@@ -15,15 +15,17 @@ use crate::address::Address;
 use crate::connection::Connection;
 
 const TICKS_IN_A_TIMEOUT: u32 = 4;
-/// The statement may have ended just before the question.
-const LAST_CHANCE: Duration = Duration::from_millis(200);
+/// How long to wait after the server calls the session idle, since the statement may have ended
+/// just before we asked.
+const GRACE: Duration = Duration::from_millis(200);
 
 pub struct Watchdog {
     waits: Arc<Waits>,
     _ticker: Ticker,
 }
 
-/// Rises as each wait begins and ends, so it is odd during one, when the socket is still ours.
+/// A counter that rises as each wait begins and ends. It is odd during a wait, which is the only
+/// time that the socket is certain to be open.
 #[derive(Default)]
 struct Waits(Mutex<u64>);
 
@@ -42,8 +44,8 @@ impl Watchdog {
             let wait = *watched.lock();
             let is_same = std::mem::replace(&mut last_seen, wait) == wait;
             ticks = if is_same && wait % 2 == 1 { ticks + 1 } else { 0 };
-            if ticks > 0 && ticks % TICKS_IN_A_TIMEOUT == 0 && !is_at_work(&address, session) {
-                std::thread::sleep(LAST_CHANCE);
+            if ticks > 0 && ticks % TICKS_IN_A_TIMEOUT == 0 && !is_session_busy(&address, session) {
+                std::thread::sleep(GRACE);
                 let now = watched.lock();
                 if *now == wait {
                     // The waiting thread reports what comes of it.
@@ -63,14 +65,14 @@ impl Watchdog {
     }
 }
 
-fn is_at_work(address: &Address, session: u32) -> bool {
+fn is_session_busy(address: &Address, session: u32) -> bool {
     let question = format!(
         "SELECT 1 FROM information_schema.processlist WHERE id = {session} AND command <> 'Sleep'
          AND IFNULL(state, '') NOT REGEXP ' (to|from) (net|client)$'"
     );
     match Connection::open_with_timeout(address, Some(address.timeout)) {
         Ok(mut connection) => connection.rows(&question).is_ok_and(|rows| !rows.is_empty()),
-        // With no connection to spare, it cannot say.
-        Err(error) => ["(1040)", "(1203)", "(1226)"].iter().any(|it| error.message().ends_with(it)),
+        // A server or an account that has too many connections cannot be asked, so we keep waiting.
+        Err(error) => matches!(error.code(), Some("1040" | "1203" | "1226")),
     }
 }

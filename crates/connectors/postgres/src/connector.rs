@@ -5,9 +5,16 @@ use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status};
 use afterimage_engine::{Checkpoint, Source, TableReader, Target};
 use afterimage_model::Result;
 
-use crate::same_database::is_same_database;
+use crate::address::Address;
 use crate::source::{self, PostgresSource};
+use crate::wire::{Connection, Mode};
 use crate::{DIALECT, target};
+
+/// Identifies a database, however its URL is spelled. A promoted clone has its origin's system
+/// identifier, but not its start time.
+const FINGERPRINT: &str = "
+    SELECT concat_ws(' ', system_identifier, pg_catalog.pg_postmaster_start_time(), current_database())
+    FROM pg_catalog.pg_control_system()";
 
 pub struct Postgres;
 
@@ -35,7 +42,11 @@ impl Connector for Postgres {
     }
 
     fn overlaps(&self, source: &str, target: &str) -> Result<bool> {
-        is_same_database(source, target)
+        let fingerprint = |url| -> Result<String> {
+            let rows = Connection::open(&Address::parse(url)?, Mode::Sql)?.execute(FINGERPRINT)?;
+            Ok(rows.iter().map(|row| row.text(0)).collect())
+        };
+        Ok(fingerprint(source)? == fingerprint(target)?)
     }
 
     fn reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn TableReader>> {
@@ -57,7 +68,7 @@ impl Connector for Postgres {
         run: &ProposedRun,
         findings: &mut Findings,
     ) -> Result<Box<dyn DryRun>> {
-        target::inspection::dry_run(at.address, run, findings)
+        target::inspection::dry_run(at, run, findings)
     }
 
     fn source_status(&self, at: &Endpoint, checkpoint: Option<&Checkpoint>) -> Result<Status> {
@@ -65,6 +76,6 @@ impl Connector for Postgres {
     }
 
     fn is_target_leased(&self, at: &Endpoint) -> Result<Option<bool>> {
-        target::inspection::is_leased(at.address, &at.options.name, at.settings).map(Some)
+        target::inspection::is_leased(at).map(Some)
     }
 }

@@ -2,7 +2,6 @@
 
 mod address;
 mod connector;
-mod same_database;
 mod source;
 mod target;
 mod types;

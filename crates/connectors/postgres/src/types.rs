@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use afterimage_model::{Column, Digits, Error, Result, Type};
+use afterimage_model::{Column, Digits, Error, NativeType, Result, Type};
 
 use crate::wire::Connection;
 
@@ -37,8 +37,8 @@ impl Types {
     /// A nullable column of this type.
     pub fn column(&mut self, sql: &mut Connection, name: &str, id: TypeId) -> Result<Column> {
         let resolved = self.resolve(sql, id)?;
-        let native_type = (!resolved.is_exact)
-            .then(|| afterimage_model::NativeType::new(crate::DIALECT, resolved.sql));
+        let native_type =
+            (!resolved.is_exact).then(|| NativeType::new(crate::DIALECT, resolved.sql));
         Ok(Column { native_type, ..Column::new(name, resolved.ty) })
     }
 

@@ -87,7 +87,7 @@ fn column(row: &Row) -> rusqlite::Result<StoredColumn> {
         unbounded: declared.clone(),
         declared,
         attributes: String::new(),
-        rounds_unseen: false,
+        may_round: false,
         writable: if generated { Writable::Never } else { Writable::Always },
         default: default.filter(|_| !generated),
         replaces_null: false,

@@ -1,8 +1,9 @@
-//! Opens a database file, and sorts SQLite's errors.
+//! Opens a database file, and gives SQLite's errors their kind, their code and a remedy.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use afterimage_model::ErrorKind::{Denied, Fatal, Rejected, Transient};
 use afterimage_model::{Error, Result};
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
@@ -10,7 +11,7 @@ pub(crate) const SCHEME: &str = "sqlite:";
 pub(crate) const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 const MOST_PREPARED_STATEMENTS: usize = 512;
 
-/// The one name of a file that may not be there yet. Being absolute, it is also never taken for
+/// The canonical path of a file that may not exist yet. Being absolute, it is also never taken for
 /// a URI or for `:memory:`.
 pub(crate) fn resolve(path: &Path) -> Result<PathBuf> {
     let resolved = path.canonicalize().or_else(|missing| {
@@ -43,25 +44,33 @@ pub(crate) fn open(path: &Path, extra_flags: OpenFlags) -> Result<Connection> {
     opened.map_err(|error| explain(error).at(path.display()))
 }
 
+/// The code is SQLite's extended result code.
 pub(crate) fn explain(error: rusqlite::Error) -> Error {
-    let message = error.to_string();
-    let fix = match error.sqlite_error_code() {
+    const CHECK_FILE: &str =
+        "check that this is a file, and that both it and its folder can be written";
+    let result = match &error {
+        rusqlite::Error::SqlInputError { error, .. } => Some(error),
+        other => other.sqlite_error(),
+    };
+    let (kind, advice) = match result.map(|result| result.code) {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-            return Error::transient(message)
-                .fix("end the other program's transaction on this file");
-        }
-        Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch) => {
-            "mend the target's rows or relax its constraint, then run again"
-        }
-        Some(ErrorCode::NotADatabase) => "name a SQLite database, or a file that is not there yet",
-        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
-            "check that this is a file, and that both it and its folder can be written"
+            (Transient, Some("end the other program's transaction on this file"))
         }
         // A quota shows as a failure to write.
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-            return Error::transient(message).fix("free some space, or check the disk");
+            (Transient, Some("free some space, or check the disk"))
         }
-        _ => return Error::new(message),
+        Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch) => {
+            (Rejected, Some("mend the target's rows or relax its constraint, then run again"))
+        }
+        Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => (Denied, Some(CHECK_FILE)),
+        Some(ErrorCode::CannotOpen) => (Fatal, Some(CHECK_FILE)),
+        Some(ErrorCode::NotADatabase) => {
+            (Fatal, Some("name a SQLite database, or a file that is not there yet"))
+        }
+        _ => (Fatal, None),
     };
-    Error::new(message).fix(fix)
+    let explained = advice.into_iter().fold(Error::new(error.to_string()), Error::fix);
+    let code = result.map(|result| result.extended_code);
+    code.into_iter().fold(explained, Error::with_code).with_kind(kind).with_cause(error)
 }

@@ -7,6 +7,7 @@ use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status, check
 use afterimage_engine::{Checkpoint, Source, TableReader, Target};
 use afterimage_model::{Error, Result};
 
+use crate::database::SqliteFile;
 use crate::{source, target_inspection};
 
 const NAME: &str = "sqlite";
@@ -71,7 +72,7 @@ impl Connector for Sqlite {
         run: &ProposedRun,
         findings: &mut Findings,
     ) -> Result<Box<dyn DryRun>> {
-        target_inspection::dry_run(path_in(at.address), run, findings)
+        afterimage_sql::inspection::dry_run(SqliteFile::new(path_in(at.address))?, run, findings)
     }
 
     fn source_status(&self, at: &Endpoint, checkpoint: Option<&Checkpoint>) -> Result<Status> {

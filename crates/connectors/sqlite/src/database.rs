@@ -14,7 +14,7 @@ use crate::{catalogue, values};
 
 pub(crate) struct SqliteFile {
     path: PathBuf,
-    // Before the lease, so that the transaction is abandoned before a standby can start.
+    // It is dropped before the lease, so the transaction ends before a standby can start.
     connection: Option<Connection>,
     lease: Option<LockFile>,
 }
@@ -50,10 +50,10 @@ impl Database for SqliteFile {
         if self.lease.is_none() {
             self.lease = LockFile::take(&self.path, pipeline)?;
         }
-        Ok(if self.lease.is_some() { Lease::Held } else { Lease::Busy })
+        Ok(Lease::held_if(self.lease.is_some()))
     }
 
-    fn place(&self, source: &TableName) -> TableName {
+    fn target_name(&self, source: &TableName) -> TableName {
         TableName::new("", &source.table)
     }
 
@@ -68,7 +68,7 @@ impl Database for SqliteFile {
         catalogue::describe(self.connection()?, name)
     }
 
-    fn define(&mut self, sql: &str) -> Result<()> {
+    fn run_ddl(&mut self, sql: &str) -> Result<()> {
         self.connection()?.execute(sql, []).map(drop).map_err(explain)
     }
 
@@ -76,7 +76,7 @@ impl Database for SqliteFile {
         self.run("BEGIN IMMEDIATE")
     }
 
-    fn begin_alone(&mut self) -> Result<()> {
+    fn begin_exclusive(&mut self) -> Result<()> {
         // WAL lets people read while we write. A database that has content keeps its own mode.
         if !self.path.metadata().is_ok_and(|file| file.len() > 0) {
             self.run("PRAGMA journal_mode = WAL")?;
@@ -101,10 +101,8 @@ impl Database for SqliteFile {
         execute(self.connection()?, &statement.sql, parameters).map_err(explain)
     }
 
-    fn pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {
-        let mut query = self.connection()?.prepare(sql).map_err(explain)?;
-        let rows = query.query_map([parameter], |row| row.try_into()).map_err(explain)?;
-        rows.collect::<Result<_, _>>().map_err(explain)
+    fn query_pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {
+        catalogue::rows(self.connection()?, sql, parameter, |row| row.try_into()).map_err(explain)
     }
 }
 

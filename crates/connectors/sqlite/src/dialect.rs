@@ -58,7 +58,7 @@ impl Dialect for Sqlite {
     }
 
     /// A column with no affinity may hold both `1` and `1.0`, which are equal.
-    fn spelled_alike(column: &StoredColumn, value: &str) -> Option<String> {
+    fn same_spelling(column: &StoredColumn, value: &str) -> Option<String> {
         matches!(column.ty, Type::Untyped | Type::Binary)
             .then(|| format!("typeof({}) = typeof({value})", Self::quote(&column.name)))
     }

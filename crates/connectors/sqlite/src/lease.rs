@@ -1,8 +1,8 @@
 //! The lease: a lock on an empty file beside the database.
 //!
 //! The database file itself will not do, since closing any handle to it drops the locks that
-//! SQLite holds. The holder deletes the side file while it still has the lock, so a rival may come
-//! to lock a file that no longer has a name. It sees that, and tries again.
+//! SQLite holds. The holder deletes the side file while it still has the lock, so another process may
+//! come to lock a file that has been deleted. It sees that, and tries again.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -19,9 +19,7 @@ pub(crate) struct LockFile {
 impl LockFile {
     /// `None` if another holds it.
     pub fn take(database: &Path, pipeline: &str) -> Result<Option<Self>> {
-        let mut path = database.as_os_str().to_owned();
-        path.push(format!("-{}.lock", as_file_name(pipeline)));
-        let path = PathBuf::from(path);
+        let path = lock_path(database, pipeline);
         Self::lock(&path).map_err(|error| {
             Error::new(format!("cannot lock {}: {error}", path.display()))
                 .fix("keep the database in a folder that can be written, on a local disk")
@@ -48,10 +46,12 @@ impl Drop for LockFile {
     }
 }
 
-pub(crate) fn as_file_name(pipeline: &str) -> String {
+pub(crate) fn lock_path(database: &Path, pipeline: &str) -> PathBuf {
     let spell = |byte: u8| match byte {
         b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-' => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),
     };
-    pipeline.bytes().map(spell).collect()
+    let mut path = database.as_os_str().to_owned();
+    path.push(format!("-{}.lock", String::from_iter(pipeline.bytes().map(spell))));
+    path.into()
 }

@@ -21,6 +21,7 @@ use afterimage_sql::SqlTarget;
 
 pub use connector::Sqlite;
 pub use query::{RowSink, Value, query, run_statement};
+pub use values::declared_type;
 
 /// The file is made when the pipeline is claimed, and not before.
 pub fn target(path: &Path, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {

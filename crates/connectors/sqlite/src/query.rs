@@ -60,16 +60,20 @@ pub fn run_statement(statement: &mut Statement, out: &mut dyn RowSink) -> Result
 }
 
 fn explain_query(error: rusqlite::Error) -> Error {
-    if error.sqlite_error_code() == Some(ErrorCode::ConstraintViolation) {
-        return Error::new(error.to_string())
-            .fix("change the statement, or the rows that refuse it");
-    }
-    match explain(error) {
-        error if error.message().starts_with("no such table") => {
-            error.fix("list the tables with: SELECT name FROM sqlite_schema WHERE type = 'table'")
+    // SQLite has no code for a missing table, so only its own text can tell.
+    let advice = match &error {
+        _ if error.sqlite_error_code() == Some(ErrorCode::ConstraintViolation) => {
+            "change the statement, or the rows that refuse it"
         }
-        error => error,
-    }
+        rusqlite::Error::SqliteFailure(_, Some(msg))
+        | rusqlite::Error::SqlInputError { msg, .. }
+            if msg.starts_with("no such table") =>
+        {
+            "list the tables with: SELECT name FROM sqlite_schema WHERE type = 'table'"
+        }
+        _ => return explain(error),
+    };
+    explain(error).fix(advice)
 }
 
 fn value(stored: ValueRef<'_>) -> Value<'_> {

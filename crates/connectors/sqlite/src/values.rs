@@ -28,7 +28,7 @@ pub(crate) fn natural_type(source: Type) -> Type {
 
 /// What a declared type stands for, by SQLite's rules for affinity. `Untyped` takes anything as it
 /// comes. `Other` has numeric affinity though its name is not a number's, as with `DATETIME`.
-pub(crate) fn declared_type(declared: &str) -> Type {
+pub fn declared_type(declared: &str) -> Type {
     let declared = declared.to_ascii_uppercase();
     let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
     match () {

@@ -14,7 +14,7 @@ on_every_database![
     a_removed_pipeline_does_not_revive_an_old_writer,
     nothing_commits_after_an_error,
     a_lease_ends_with_its_connection,
-    forgetting_leaves_the_data_and_other_pipelines,
+    deleting_the_checkpoint_leaves_the_data_and_other_pipelines,
 ];
 
 fn updates(entries: &[(&str, Option<&str>)]) -> Updates {
@@ -89,7 +89,7 @@ fn a_lease_ends_with_its_connection(bench: &Bench) {
     wait_until("the standby has the lease", || standby.lease() == Ok(Lease::Held));
 }
 
-fn forgetting_leaves_the_data_and_other_pipelines(bench: &Bench) {
+fn deleting_the_checkpoint_leaves_the_data_and_other_pipelines(bench: &Bench) {
     bench.apply(&[item().insert("1")]);
     let mut other = bench.connect("other", &[]);
     other.claim().unwrap();

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use afterimage_model::{
-    Alteration, Cell, Change, Column, Event, Occupancy, Operation, Row, Table, TableName, Type,
+    Alteration, Cell, Change, Column, Event, NativeType, Occupancy, Operation, Row, Table,
+    TableName, Type,
 };
 
 pub const INT: Type = Type::Integer;
@@ -78,7 +79,7 @@ impl Source {
 
 pub fn postgres_column(name: &str, ty: Type, postgres_type: &str) -> Column {
     Column {
-        native_type: Some(afterimage_model::NativeType::new("postgres", postgres_type)),
+        native_type: Some(NativeType::new("postgres", postgres_type)),
         ..Column::new(name, ty)
     }
 }

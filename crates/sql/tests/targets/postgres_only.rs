@@ -135,7 +135,8 @@ fn the_checkpoint_is_found_after_the_search_path_moves() {
     let mut target = bench.claimed(&[]);
     target.apply(&[users_own.insert("1")]).unwrap();
     target.commit(Updates::from([("a".into(), Some("1".into()))])).unwrap();
-    assert_eq!(bench.connect("default", &[]).claim().unwrap().get("a"), Some("1"));
+    let checkpoint = bench.connect("default", &[]).claim().unwrap();
+    assert_eq!(Vec::from_iter(checkpoint.entries()), [("a", "1")]);
 }
 
 #[test]
@@ -161,7 +162,7 @@ fn a_claim_waits_for_a_commit_in_flight() {
     wait_until("the claim waits", || bench.rows(waiting) == ["2"]);
     drop(gate);
     commit.join().unwrap().unwrap();
-    assert_eq!(claim.join().unwrap().unwrap().get("a"), Some("1"));
+    assert_eq!(Vec::from_iter(claim.join().unwrap().unwrap().entries()), [("a", "1")]);
 }
 
 #[test]
@@ -177,7 +178,7 @@ fn commits_are_durable_whatever_the_databases_default() {
 }
 
 #[test]
-fn a_lost_connection_is_passing_and_the_address_has_no_password() {
+fn a_lost_connection_is_transient_and_the_address_has_no_password() {
     let bench = Bench::postgres();
     let (mut target, t) = (bench.claimed(&[]), Source::new("t", &[("*id", INT)]));
     assert!(!target.describe().address.contains(bench.server().password()));

@@ -83,7 +83,7 @@ fn only_a_file_that_we_create_is_put_in_wal_mode() {
 }
 
 #[test]
-fn a_busy_file_is_a_passing_error() {
+fn a_busy_file_is_a_transient_error() {
     let bench = Bench::sqlite();
     let mut writer = bench.claimed(&[]);
     writer.apply(&[]).unwrap();

@@ -1,24 +1,31 @@
-//! What `--force` overrides. A repair that does not know the pipeline may undo its rules, or make
-//! a change that the pipeline will make again.
+//! The refusals that `--force` overrides. A repair that does not know the state of the pipeline may
+//! undo the work of its rules, or make a change that the pipeline will make again.
 
 use afterimage_engine::Target;
 use afterimage_engine::inspection::{LoadPhase, Status};
 use afterimage_model::{Error, Result};
-use afterimage_verify::Flight;
+use afterimage_verify::PipelineState;
 
 use crate::inspectors;
 use crate::job::Job;
 
-pub fn refuse_blind_repair(job: &Job, flight: &Flight, target: &mut dyn Target) -> Result<()> {
-    match flight {
-        Flight::Unconnected => refuse_other_pipelines(target),
-        Flight::Indirect => Err(Error::usage("the target's pipeline does not read this source").fix(
+pub fn refuse_blind_repair(
+    job: &Job,
+    pipeline: &PipelineState,
+    target: &mut dyn Target,
+) -> Result<()> {
+    match pipeline {
+        PipelineState::Absent => refuse_other_pipelines(target),
+        PipelineState::OtherSource => Err(Error::usage(
+            "the target's pipeline does not read this source",
+        )
+        .fix(
             "check the source. If it sends the pipeline's feed, stop writing to it, let the feed \
              drain, give the rules of both ends with --config, and add --force",
         )),
-        Flight::Followed(checkpoint, _) if !checkpoint.has_parked()? => Ok(()),
-        Flight::Followed(..) => refuse_parked(&inspectors::status(job)?),
-        Flight::Stopped(..) => {
+        PipelineState::Running(checkpoint, _) if !checkpoint.has_parked()? => Ok(()),
+        PipelineState::Running(..) => refuse_parked(&inspectors::status(job)?),
+        PipelineState::Stopped(..) => {
             let status = inspectors::status(job)?;
             refuse_parked(&status).and(refuse_unknown_lag(&status))
         }

@@ -5,7 +5,7 @@ mod report;
 
 use afterimage_engine::{Checkpoint, Endpoints, Lease};
 use afterimage_model::{Error, Result};
-use afterimage_verify::{Comparison, Flight, Pipeline, Tally};
+use afterimage_verify::{Comparison, PipelineProbe, PipelineState, TableSummary};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use tracing::{info, warn};
 
@@ -49,7 +49,7 @@ pub fn run(matches: &ArgMatches) -> Result<Outcome> {
     job.check_endpoints()?;
     job.bind_rules()?;
 
-    let (mut target, watched) = (job.target()?, Watched { job: &job });
+    let (mut target, probe) = (job.target()?, JobProbe { job: &job });
     let checkpoint = target.read_checkpoint()?;
     let state = checkpoint.transform_state()?;
     let transform = job.transform(state.as_deref(), &job.options)?;
@@ -58,55 +58,57 @@ pub fn run(matches: &ArgMatches) -> Result<Outcome> {
             .fix("give the same --config or --script"));
     }
     let (source, copy) = (job.reader(&SOURCE)?, job.reader(&TARGET)?);
-    let flight = watched.flight(checkpoint)?;
+    let pipeline = probe.state(checkpoint)?;
     if repairs && !matches.get_flag("force") {
-        guard::refuse_blind_repair(&job, &flight, &mut *target)?;
+        guard::refuse_blind_repair(&job, &pipeline, &mut *target)?;
     }
-    let mut comparison = Comparison { source, copy, target, transform, are_alike, flight, repairs };
+    let mut comparison =
+        Comparison { source, copy, target, transform, are_alike, pipeline, repairs };
     let mut report = Report::new(job.settings.switch(&JSON));
-    let tallies = comparison.run(&job.options.tables, &mut |finding| report.print(&finding))?;
-    report.finish(&tallies)?;
-    outcome(&tallies)
+    let summaries =
+        comparison.run(&job.options.tables, &mut |difference| report.print(&difference))?;
+    report.finish(&summaries)?;
+    outcome(&summaries)
 }
 
-struct Watched<'a> {
+struct JobProbe<'a> {
     job: &'a Job,
 }
 
-impl Watched<'_> {
-    fn flight(&self, checkpoint: Checkpoint) -> Result<Flight<'_>> {
+impl JobProbe<'_> {
+    fn state(&self, checkpoint: Checkpoint) -> Result<PipelineState<'_>> {
         let name = &self.job.options.name;
         let Some(identity) = checkpoint.source_identity()? else {
             info!("the target has no pipeline named {name}, so no change is taken to be in flight");
-            return Ok(Flight::Unconnected);
+            return Ok(PipelineState::Absent);
         };
         if identity != self.job.source()?.describe().identity {
             warn!("the pipeline {name} reads {identity}; a change is given seconds to arrive");
-            return Ok(Flight::Indirect);
+            return Ok(PipelineState::OtherSource);
         }
         if self.is_running()? {
-            return Ok(Flight::Followed(checkpoint, self));
+            return Ok(PipelineState::Running(checkpoint, self));
         }
         if self.is_behind()? == Some(true) {
             warn!("the pipeline {name} is stopped; its undelivered changes show as differences");
         }
-        Ok(Flight::Stopped(checkpoint, self))
+        Ok(PipelineState::Stopped(checkpoint, self))
     }
 }
 
-fn outcome(tallies: &[Tally]) -> Result<Outcome> {
-    if tallies.iter().any(|it| it.still_differs) {
+fn outcome(summaries: &[TableSummary]) -> Result<Outcome> {
+    if summaries.iter().any(|it| it.still_differs) {
         Ok(Outcome::Different)
-    } else if tallies.iter().any(Tally::is_still_loading) {
+    } else if summaries.iter().any(TableSummary::is_still_loading) {
         Err(Error::new("a load is not finished").fix("verify again when it is"))
-    } else if tallies.iter().all(|it| it.not_compared.is_some()) {
+    } else if summaries.iter().all(|it| it.not_compared.is_some()) {
         Err(Error::new("no table was compared").fix("check the source, --tables and the rules"))
     } else {
         Ok(Outcome::Done)
     }
 }
 
-impl Pipeline for Watched<'_> {
+impl PipelineProbe for JobProbe<'_> {
     fn is_running(&self) -> Result<bool> {
         Ok(self.job.source()?.lease()? == Lease::Busy)
     }

@@ -1,7 +1,7 @@
-//! Prints each finding as it comes, and then the counts.
+//! Prints each difference as it comes, and then the counts.
 
 use afterimage_model::Result;
-use afterimage_verify::{ColumnDifference, Finding, Kind, Tally};
+use afterimage_verify::{ColumnDifference, Difference, DifferenceKind, SkipReason, TableSummary};
 use serde_json::{Value, json};
 use tracing::warn;
 
@@ -20,81 +20,82 @@ impl Report {
     }
 
     /// The JSON is one document, though it is never in memory whole.
-    pub fn print(&mut self, finding: &Finding) -> Result<()> {
+    pub fn print(&mut self, difference: &Difference) -> Result<()> {
         if !self.in_json {
-            return console::print(&columns::printable(&sentence(finding)));
+            return console::print(&columns::printable(&sentence(difference)));
         }
         let has_begun = std::mem::replace(&mut self.has_begun, true);
         let opening = if has_begun { "," } else { r#"{"differences":["# };
-        console::print(&format!("{opening}{}", as_json(finding)))
+        console::print(&format!("{opening}{}", as_json(difference)))
     }
 
-    pub fn finish(self, tallies: &[Tally]) -> Result<()> {
-        for Tally { table, not_compared, .. } in tallies {
-            not_compared.inspect(|reason| warn!("{table} was not compared, as {reason}"));
+    pub fn finish(self, summaries: &[TableSummary]) -> Result<()> {
+        for TableSummary { table, not_compared, .. } in summaries {
+            not_compared.inspect(|reason| warn!("{table} was not compared, as {}", reason.text()));
         }
         if !self.in_json {
-            summary(tallies).inspect(|it| console::say(it));
+            summary_table(summaries).inspect(|it| console::say(it));
             return Ok(());
         }
-        let table = |tally: &Tally| {
-            let Tally { table, not_compared, .. } = tally;
-            let mut object =
-                json!({"schema": table.schema, "table": table.table, "not_compared": not_compared});
-            figures(tally).into_iter().for_each(|(name, count)| object[name] = count.into());
+        let table = |summary: &TableSummary| {
+            let TableSummary { table, not_compared, .. } = summary;
+            let mut object = json!({"schema": table.schema, "table": table.table, "not_compared": not_compared.map(SkipReason::text)});
+            figures(summary).into_iter().for_each(|(name, count)| object[name] = count.into());
             object
         };
         let opening = if self.has_begun { "" } else { r#"{"differences":["# };
-        let tables = Value::from_iter(tallies.iter().map(table));
+        let tables = Value::from_iter(summaries.iter().map(table));
         console::print(&format!(r#"{opening}],"tables":{tables}}}"#))
     }
 }
 
-fn figures(tally: &Tally) -> [(&'static str, u64); 7] {
+fn figures(summary: &TableSummary) -> [(&'static str, u64); 7] {
     [
-        ("source_rows", tally.source_rows),
-        ("target_rows", tally.target_rows),
-        ("missing", tally.missing),
-        ("extra", tally.extra),
-        ("different", tally.different),
-        ("repaired", tally.repaired),
-        ("unsettled", tally.unsettled),
+        ("source_rows", summary.source_rows),
+        ("target_rows", summary.target_rows),
+        ("missing", summary.missing),
+        ("extra", summary.extra),
+        ("different", summary.different),
+        ("repaired", summary.repaired),
+        ("unsettled", summary.unsettled),
     ]
 }
 
-fn summary(tallies: &[Tally]) -> Option<String> {
-    let compared: Vec<_> = tallies.iter().filter(|it| it.not_compared.is_none()).collect();
+fn summary_table(summaries: &[TableSummary]) -> Option<String> {
+    let compared: Vec<_> = summaries.iter().filter(|it| it.not_compared.is_none()).collect();
     let first = compared.first()?;
     let line = |name: String, cells: [String; 7]| {
         Vec::from_iter([(name, false)].into_iter().chain(cells.map(|text| (text, true))))
     };
     let mut lines = vec![line("table".into(), figures(first).map(|(name, _)| name.into()))];
-    lines.extend(compared.iter().map(|tally| {
-        let name = columns::printable(&tally.table.to_string());
-        line(name, figures(tally).map(|(_, count)| count.to_string()))
+    lines.extend(compared.iter().map(|summary| {
+        let name = columns::printable(&summary.table.to_string());
+        line(name, figures(summary).map(|(_, count)| count.to_string()))
     }));
     Some(columns::align(&lines, &mut Vec::new()))
 }
 
-fn sentence(Finding { table, kind, row, count, is_repaired }: &Finding) -> String {
+fn sentence(Difference { table, kind, row, count, is_repaired }: &Difference) -> String {
     let pair = |(name, value): &(_, Option<String>)| format!("{name}={}", shown(value, 0));
     let row = Vec::from_iter(row.iter().map(pair)).join(", ");
     let reload = "replicate with --reload loads it again";
     let what = match kind {
-        Kind::MissingTable => return format!("{table}: missing at the target; {reload}"),
-        Kind::MissingColumn(name) => {
+        DifferenceKind::MissingTable => return format!("{table}: missing at the target; {reload}"),
+        DifferenceKind::MissingColumn(name) => {
             return format!("{table}: the column {name} is missing at the target; {reload}");
         }
-        Kind::Missing => "missing at the target".to_owned(),
-        Kind::Extra => "extra at the target".to_owned(),
-        Kind::Different(columns) if columns.is_empty() => "different".to_owned(),
-        Kind::Different(columns) => Vec::from_iter(columns.iter().map(contrast)).join("; "),
+        DifferenceKind::Missing => "missing at the target".to_owned(),
+        DifferenceKind::Extra => "extra at the target".to_owned(),
+        DifferenceKind::Different(columns) if columns.is_empty() => "different".to_owned(),
+        DifferenceKind::Different(columns) => {
+            Vec::from_iter(columns.iter().map(contrast)).join("; ")
+        }
     };
     let times = if *count > 1 { format!(", {count} times") } else { String::new() };
     format!("{table} ({row}): {what}{times}{}", if *is_repaired { " (repaired)" } else { "" })
 }
 
-/// Of long values it shows the part where they first differ.
+/// Where the values are long, it shows the part where they first differ.
 fn contrast(ColumnDifference { name, source, target }: &ColumnDifference) -> String {
     let [ours, theirs] = [source, target].map(|it| it.as_deref().unwrap_or_default().chars());
     let alike = ours.zip(theirs).take_while(|(a, b)| a == b).count();
@@ -114,15 +115,15 @@ fn shown(value: &Option<String>, skipped: usize) -> String {
     format!("{}{part}{}", dots(skipped > 0), dots(rest.next().is_some()))
 }
 
-fn as_json(Finding { table, kind, row, count, is_repaired }: &Finding) -> Value {
+fn as_json(Difference { table, kind, row, count, is_repaired }: &Difference) -> Value {
     let column =
         |it: &ColumnDifference| json!({"name": it.name, "source": it.source, "target": it.target});
     let (kind, columns) = match kind {
-        Kind::Missing => ("missing", Vec::new()),
-        Kind::Extra => ("extra", Vec::new()),
-        Kind::Different(columns) => ("different", columns.iter().map(column).collect()),
-        Kind::MissingTable => ("missing_table", Vec::new()),
-        Kind::MissingColumn(name) => ("missing_column", vec![json!({"name": name})]),
+        DifferenceKind::Missing => ("missing", Vec::new()),
+        DifferenceKind::Extra => ("extra", Vec::new()),
+        DifferenceKind::Different(columns) => ("different", columns.iter().map(column).collect()),
+        DifferenceKind::MissingTable => ("missing_table", Vec::new()),
+        DifferenceKind::MissingColumn(name) => ("missing_column", vec![json!({"name": name})]),
     };
     json!({
         "schema": table.schema,

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use afterimage_model::{Error, Result};
-use mysql::binlog::events::Event as Framed;
+use afterimage_model::{Error, ErrorKind, Result};
+use mysql::binlog::events::Event as RawEvent;
 use mysql::binlog::{BinlogChecksumAlg, BinlogVersion};
 use mysql::{BinlogDumpFlags, BinlogRequest, BinlogStream};
 use mysql_common::packets::{GnoInterval, Sid};
@@ -22,7 +22,7 @@ const CANNOT_READ_LOG: u16 = 1236;
 
 pub struct Dump {
     stream: BinlogStream,
-    latest: Option<Framed>,
+    latest: Option<RawEvent>,
     has_format: bool,
     /// Where the latest event ends.
     pub file: String,
@@ -74,44 +74,37 @@ impl Dump {
 
     /// The next event, which is a heartbeat if the log is quiet.
     pub fn advance(&mut self) -> Result<Event<'_>> {
-        let framed =
-            self.stream.next().ok_or_else(|| Error::transient("the server ended the log"))?;
-        let framed = framed.map_err(explain)?;
-        self.verify(&framed)?;
-        let header = framed.header();
+        let raw = self.stream.next().ok_or_else(|| Error::transient("the server ended the log"))?;
+        let raw = raw.map_err(explain)?;
+        self.verify(&raw)?;
+        let header = raw.header();
         let (kind, time) = (header.event_type_raw(), header.timestamp());
         match kind {
-            event::ROTATE => self.rotate(&framed)?,
+            event::ROTATE => self.rotate(&raw)?,
             event::FORMAT => (self.has_format, self.file_time) = (true, Some(time)),
             _ => {}
         }
         if kind != event::ROTATE && header.log_pos() != 0 {
             self.reach(header.log_pos());
         }
-        Ok(Event {
-            kind,
-            time,
-            server: header.server_id(),
-            body: self.latest.insert(framed).data(),
-        })
+        Ok(Event { kind, time, server: header.server_id(), body: self.latest.insert(raw).data() })
     }
 
-    fn verify(&self, framed: &Framed) -> Result<()> {
+    fn verify(&self, raw: &RawEvent) -> Result<()> {
         let algorithm = BinlogChecksumAlg::BINLOG_CHECKSUM_ALG_CRC32;
-        let has_checksum = framed.footer().get_checksum_alg() == Ok(Some(algorithm));
-        if has_checksum && framed.checksum() != Some(framed.calc_checksum(algorithm).to_le_bytes())
-        {
+        let has_checksum = raw.footer().get_checksum_alg() == Ok(Some(algorithm));
+        if has_checksum && raw.checksum() != Some(raw.calc_checksum(algorithm).to_le_bytes()) {
             let place = format!("{}:{}", self.file, self.offset);
             return Err(malformed(&format!("an event with a wrong checksum after {place}")));
         }
         Ok(())
     }
 
-    fn rotate(&mut self, framed: &Framed) -> Result<()> {
-        let mut body = Bytes(framed.data());
+    fn rotate(&mut self, raw: &RawEvent) -> Result<()> {
+        let mut body = Bytes(raw.data());
         self.offset = body.little(8)?;
         // Until the first format event, the library does not know to take a checksum off.
-        let checksum_bytes = if !self.has_format && ends_in_checksum(framed) { 4 } else { 0 };
+        let checksum_bytes = if !self.has_format && ends_in_checksum(raw) { 4 } else { 0 };
         let file = text(body.take(body.0.len().saturating_sub(checksum_bytes))?);
         if file != self.file {
             (self.file, self.file_time) = (file, None);
@@ -128,9 +121,9 @@ impl Dump {
     }
 }
 
-fn ends_in_checksum(framed: &Framed) -> bool {
+fn ends_in_checksum(raw: &RawEvent) -> bool {
     let (mut whole, mut crc) = (Vec::new(), flate2::Crc::new());
-    let written = framed.write(BinlogVersion::Version4, &mut whole);
+    let written = raw.write(BinlogVersion::Version4, &mut whole);
     let Some((content, checksum)) = written.ok().and(whole.split_last_chunk()) else {
         return false;
     };
@@ -157,6 +150,7 @@ fn request<'a>() -> BinlogRequest<'a> {
 fn explain(error: mysql::Error) -> Error {
     match Fault::from(error) {
         fault if fault.code() == CANNOT_READ_LOG => Error::from(fault)
+            .with_kind(ErrorKind::Gap)
             .at("there is a gap, as the server cannot send its log")
             .fix("load everything again with --reload"),
         fault => fault.into(),

@@ -1,7 +1,7 @@
 //! The binary log: its events, and the transactions and rows in them.
 //!
-//! The client library brings the events. They are decoded here, because its decoder gets some
-//! values wrong and knows none of MariaDB's events.
+//! The client library fetches the events, but they are decoded by hand. Its decoder misreads a
+//! negative `MEDIUMINT`, the `YEAR` 0 and negative times, and knows none of MariaDB's events.
 
 mod bytes;
 mod compression;

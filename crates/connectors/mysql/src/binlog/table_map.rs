@@ -1,6 +1,6 @@
 //! The event that describes a table's columns before its rows.
 
-use afterimage_model::{Digits, Error, Result, TableName};
+use afterimage_model::{Digits, Error, Remedy, Result, TableName};
 
 use super::bytes::{Bytes, malformed, text};
 use super::value::Storage;
@@ -46,8 +46,9 @@ impl TableMap {
             map.add_metadata(kind, value, flavor)?;
         }
         if map.columns.iter().all(|column| column.name.is_empty()) {
-            return Err(Error::new("a change was logged without the names of its columns")
-                .fix("SET GLOBAL binlog_row_metadata = 'FULL'; and then --reload"));
+            return Err(Error::new("a change was logged without the names of its columns").fix(
+                Remedy::sql_and("SET GLOBAL binlog_row_metadata = 'FULL';", "and then --reload"),
+            ));
         }
         Ok(map)
     }

@@ -1,7 +1,7 @@
 //! How MySQL spells things.
 
 use afterimage_model::{Column, Misfit, Result, Table, TableName, Type};
-use afterimage_sql::{Dialect, Draft, Many, Parameter, StoredColumn, StoredTable, Verb};
+use afterimage_sql::{BulkForm, Dialect, Draft, Parameter, StoredColumn, StoredTable, Verb};
 
 use super::{column_type, script, values};
 use crate::quote::identifier;
@@ -48,6 +48,12 @@ impl Dialect for MySql {
         modify(table, column, &column.declared, &column.attributes.replacen("NOT NULL", "NULL", 1))
     }
 
+    /// A row has no id, but `UPDATE` and `DELETE` take a `LIMIT`. There is never a preference,
+    /// since [`Dialect::identical`] tells all values apart.
+    fn one_row(_: &StoredTable, tests: &str, _preference: Option<&str>) -> String {
+        format!("{tests} LIMIT 1")
+    }
+
     fn placeholder(number: usize) -> String {
         script::placeholder(number)
     }
@@ -82,10 +88,10 @@ impl Dialect for MySql {
         values::check(column, parameter)
     }
 
-    fn many(draft: &Draft) -> Option<Many> {
+    fn bulk_form(draft: &Draft) -> Option<BulkForm> {
         let (table, columns) = (&draft.table.relation, draft.written_columns::<Self>());
         (draft.verb == Verb::Insert)
-            .then(|| Many::Copy(format!("INSERT INTO {table} ({columns}) VALUES ")))
+            .then(|| BulkForm::Copy(format!("INSERT INTO {table} ({columns}) VALUES ")))
     }
 }
 

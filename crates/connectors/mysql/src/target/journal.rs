@@ -2,7 +2,7 @@
 
 use afterimage_model::{Error, Result};
 
-use super::faults::explain;
+use super::errors::explain;
 use crate::connection::Connection;
 use crate::spool::Spool;
 
@@ -26,7 +26,7 @@ impl Journal {
     }
 
     /// Begins a transaction, and brings it to where the last one was.
-    pub fn redo(&mut self, connection: &mut Connection) -> Result<()> {
+    pub fn replay(&mut self, connection: &mut Connection) -> Result<()> {
         connection.run("BEGIN")?;
         self.0.read(|matched: u64, sql| {
             let counts = connection.run(&String::from_utf8_lossy(sql)).map_err(explain)?;

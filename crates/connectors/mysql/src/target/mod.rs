@@ -1,9 +1,9 @@
 //! MySQL and MariaDB as a target.
 
-mod catalogue;
+mod catalog;
 mod column_type;
 mod dialect;
-mod faults;
+mod errors;
 pub mod inspection;
 mod journal;
 mod json;

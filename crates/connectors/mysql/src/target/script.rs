@@ -3,7 +3,9 @@
 
 use std::fmt::Write;
 
-use afterimage_sql::{Dialect, Many, Parameter, Run, Statement};
+use afterimage_sql::{
+    BulkForm, Dialect, Parameter, Statement, StatementRun, counts_are_as_expected,
+};
 
 use super::dialect::MySql;
 use crate::quote::push_literal;
@@ -33,7 +35,7 @@ impl Script {
     }
 
     /// Scripts of a size that a server takes.
-    pub fn of_runs<'b>(runs: impl Iterator<Item = Run<'b>>) -> Vec<Self> {
+    pub fn of_runs<'b>(runs: impl Iterator<Item = StatementRun<'b>>) -> Vec<Self> {
         let (mut scripts, mut script) = (Vec::new(), Self::default());
         for run in runs {
             let mut continues = false;
@@ -42,8 +44,8 @@ impl Script {
                     scripts.push(std::mem::take(&mut script));
                     continues = false;
                 }
-                match &run.statement.many {
-                    Some(Many::Copy(insert)) => {
+                match &run.statement.bulk_form {
+                    Some(BulkForm::Copy(insert)) => {
                         script.push_row((!continues).then_some(insert), run.statement, parameters);
                     }
                     _ => script.push(run.statement, parameters, expected),
@@ -55,9 +57,8 @@ impl Script {
         scripts
     }
 
-    pub fn is_borne_out_by(&self, counts: &[u64]) -> bool {
-        let agrees = |(expected, count): (&Option<u64>, &u64)| expected.is_none_or(|n| n == *count);
-        self.expected.len() == counts.len() && self.expected.iter().zip(counts).all(agrees)
+    pub fn expects(&self, counts: &[u64]) -> bool {
+        counts_are_as_expected(&self.expected, counts)
     }
 
     fn start(&mut self, expected: Option<u64>) {

@@ -1,27 +1,29 @@
 //! A session with the target.
 //!
-//! In MySQL a definition commits the open transaction, which would leave rows at the target with
-//! no checkpoint. So a table is created through another connection. An alteration cannot be, as it
-//! would wait for our own locks: the transaction is rolled back, and redone from a journal once the
-//! table is altered. That is sound because only additions and widenings come this way, and they can
-//! be found done after a crash. Drops wait until after the commit.
+//! In MySQL, DDL commits the open transaction, which would leave rows at the target with no
+//! checkpoint. So a table is created through another connection. An `ALTER TABLE` cannot go that
+//! way, as it would wait for our own locks. Instead the transaction is rolled back, the table is
+//! altered, and the transaction is replayed from a journal. That is safe because only additions and
+//! widenings come this way, and after a crash it does no harm that they are already done. Drops wait
+//! until after the commit.
 
 use std::mem::take;
 
 use afterimage_engine::{Lease, LeaseKeeper};
-use afterimage_model::{Error, Result, TableName};
-use afterimage_sql::{Batch, Database, Parameter, Statement, StoredTable};
+use afterimage_model::{Error, Remedy, Result, TableName};
+use afterimage_sql::{
+    Batch, BatchOutcome, Database, Parameter, Statement, StoredTable, lost_ddl_race,
+};
 
-use super::catalogue;
+use super::catalog;
 use super::dialect::MySql;
-use super::faults::{explain, too_large};
+use super::errors::{explain, too_large};
 use super::journal::Journal;
 use super::script::Script;
 use crate::address::Address;
 use crate::connection::{Connection, Flavor};
-use crate::fault::Fault;
 use crate::lease::LeaseSession;
-use crate::quote::literal;
+use crate::quote::{identifier, literal};
 
 const SESSION: &str = "
     SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
@@ -31,7 +33,12 @@ const SESSION: &str = "
 const CLAIM_LOCK: &str = "claim";
 const CLAIM_SECONDS: u32 = 60;
 /// A table or a column is there already.
-const DUPLICATES: [u16; 2] = [1050, 1060];
+const DUPLICATES: [&str; 2] = ["1050", "1060"];
+const UNKNOWN_DATABASE: &str = "1049";
+
+pub(super) fn lease_name(pipeline: &str) -> String {
+    format!("target {pipeline}")
+}
 
 pub(super) struct Session {
     pub connection: Connection,
@@ -40,23 +47,29 @@ pub(super) struct Session {
     signature: String,
     largest_packet: usize,
     journal: Option<Journal>,
-    must_redo: bool,
-    is_alone: bool,
+    must_replay: bool,
+    is_exclusive: bool,
     is_shared: bool,
     keeper: LeaseKeeper<LeaseSession>,
 }
 
 impl Session {
     pub fn open(address: Address, pipeline_name: &str) -> Result<Self> {
-        let mut connection = Connection::open(&address)?;
+        let mut connection = Connection::open(&address).map_err(|error| {
+            if error.code() != Some(UNKNOWN_DATABASE) {
+                return error;
+            }
+            let create = format!("CREATE DATABASE {};", identifier(&address.database));
+            error.fix(Remedy::sql_and(create, "or correct the URL's database"))
+        })?;
         Ok(Self {
             largest_packet: connection.row(SESSION)?.get(0)?,
             connection,
             address,
             signature: format!("Made by the afterimage pipeline {pipeline_name}"),
             journal: None,
-            must_redo: false,
-            is_alone: false,
+            must_replay: false,
+            is_exclusive: false,
             is_shared: false,
             keeper: LeaseKeeper::Idle,
         })
@@ -65,9 +78,9 @@ impl Session {
     /// The connection, with all of the open transaction in place.
     fn current(&mut self) -> Result<&mut Connection> {
         if let Some(journal) = &mut self.journal
-            && take(&mut self.must_redo)
+            && take(&mut self.must_replay)
         {
-            journal.redo(&mut self.connection)?;
+            journal.replay(&mut self.connection)?;
         }
         Ok(&mut self.connection)
     }
@@ -76,43 +89,55 @@ impl Session {
         self.journal.iter_mut().try_for_each(|journal| journal.record(&script.sql, counts))
     }
 
-    /// The server would close the connection, which looks like a passing failure.
-    fn check_size(&self, script: &Script) -> Result<()> {
-        let bytes = script.sql.len() + 2;
-        if bytes < self.largest_packet {
-            Ok(())
-        } else {
-            Err(too_large(bytes, self.largest_packet))
+    /// Stops at the first script that fails or matches an unexpected number of rows, and leaves the
+    /// rollback to the caller.
+    fn run_batches<'a>(
+        &mut self,
+        batches: impl Iterator<Item = Option<Batch<'a>>>,
+    ) -> Result<BatchOutcome> {
+        for batch in batches {
+            let Some(batch) = batch else { return Ok(BatchOutcome::NotApplied) };
+            for script in Script::of_runs(batch.runs()) {
+                let run = |()| Ok(self.connection.run(&script.sql)?);
+                match check_size(&script, self.largest_packet).and_then(run) {
+                    Ok(counts) if script.expects(&counts) => self.record(&script, &counts)?,
+                    Err(error) if error.is_transient() => return Err(error),
+                    Ok(_) | Err(_) => return Ok(BatchOutcome::NotApplied),
+                }
+            }
         }
+        Ok(BatchOutcome::Applied)
     }
 
-    fn runs_as_expected(&mut self, script: &Script) -> Result<bool> {
-        if self.check_size(script).is_err() {
-            return Ok(false);
-        }
-        match self.connection.run(&script.sql) {
-            Ok(counts) => self.record(script, &counts).map(|()| script.is_borne_out_by(&counts)),
-            Err(fault) if fault.is_transient() => Err(fault.into()),
-            Err(_) => Ok(false),
+    /// Text is compared byte by byte, with its trailing spaces, so that no two keys become one.
+    pub fn table_options(&self) -> &'static str {
+        match self.connection.flavor {
+            Flavor::MySql => "ENGINE InnoDB CHARSET utf8mb4 COLLATE utf8mb4_0900_bin",
+            Flavor::MariaDb => "ENGINE InnoDB CHARSET utf8mb4 COLLATE utf8mb4_nopad_bin",
         }
     }
 
     fn end(&mut self, sql: &str) -> Result<()> {
         self.journal = None;
         self.connection.run(sql).map_err(explain)?;
-        if take(&mut self.is_alone) {
+        if take(&mut self.is_exclusive) {
             self.connection.unlock(CLAIM_LOCK)?;
             self.connection.expire_when_idle(None)?;
         }
         Ok(())
     }
 
-    fn explain_definition(&self, fault: Fault) -> Error {
-        if self.is_shared && DUPLICATES.contains(&fault.code()) {
-            return Error::transient("another process has just made that table or column");
-        }
-        explain(fault)
+    fn explain_ddl(&self, error: impl Into<Error>) -> Error {
+        let error = explain(error);
+        let is_duplicate = error.code().is_some_and(|code| DUPLICATES.contains(&code));
+        if self.is_shared && is_duplicate { lost_ddl_race(error) } else { error }
     }
+}
+
+/// A server closes the connection on a packet that is too large, which would look transient.
+fn check_size(script: &Script, largest_packet: usize) -> Result<()> {
+    let bytes = script.sql.len() + 2;
+    if bytes < largest_packet { Ok(()) } else { Err(too_large(bytes, largest_packet)) }
 }
 
 impl Database for Session {
@@ -120,16 +145,16 @@ impl Database for Session {
 
     const BATCHES: bool = true;
     const IS_SHAREABLE: bool = true;
-    const DEFINITIONS_COMMIT: bool = true;
+    const DDL_COMMITS: bool = true;
 
     fn address(&self) -> String {
         self.address.to_string()
     }
 
     fn lease(&mut self, pipeline: &str, is_shared: bool) -> Result<Lease> {
-        let (address, name) = (&self.address, format!("target {pipeline}"));
+        let (address, name) = (&self.address, lease_name(pipeline));
         if is_shared && !std::mem::replace(&mut self.is_shared, true) {
-            // We may wait for a paused writer whose lanes are about to become ours.
+            // We may wait for a paused writer whose partitions are about to become ours.
             let limit = address.timeout.as_secs();
             let sql =
                 format!("SET lock_wait_timeout = {limit}, innodb_lock_wait_timeout = {limit}");
@@ -138,15 +163,15 @@ impl Database for Session {
         self.keeper.lease(address.timeout, || LeaseSession::open(address, name, is_shared))
     }
 
-    fn wear(&mut self, badge: &str) -> Result<()> {
-        self.connection.lock(badge, 0).map(drop)
+    fn tag_session(&mut self, tag: &str) -> Result<()> {
+        self.connection.lock(tag, 0).map(drop)
     }
 
-    fn evict(&mut self, badge: &str) -> Result<()> {
-        self.connection.evict(badge)
+    fn terminate_session(&mut self, tag: &str) -> Result<()> {
+        self.connection.evict(tag)
     }
 
-    fn place(&self, source: &TableName) -> TableName {
+    fn target_name(&self, source: &TableName) -> TableName {
         let table = &source.table;
         TableName::new(
             "",
@@ -155,56 +180,50 @@ impl Database for Session {
     }
 
     fn tables_like(&mut self, name: &TableName) -> Result<Vec<TableName>> {
-        catalogue::tables_like(&mut self.connection, name)
+        catalog::tables_like(&mut self.connection, name)
     }
 
     fn describe(&mut self, name: &TableName) -> Result<StoredTable> {
-        catalogue::describe(&mut self.connection, name)
+        catalog::describe(&mut self.connection, name)
     }
 
-    fn define(&mut self, sql: &str) -> Result<()> {
-        self.must_redo = true;
+    fn run_ddl(&mut self, sql: &str) -> Result<()> {
+        self.must_replay = true;
         self.connection.run("ROLLBACK")?;
-        self.connection.run(sql).map(drop).map_err(|fault| self.explain_definition(fault))
+        self.connection.run(sql).map(drop).map_err(|error| self.explain_ddl(error))
     }
 
-    /// Text is compared byte by byte, with its trailing spaces, so that no two keys become one.
-    fn create(&mut self, sql: &str) -> Result<()> {
-        let collation = match self.connection.flavor {
-            Flavor::MySql => "utf8mb4_0900_bin",
-            Flavor::MariaDb => "utf8mb4_nopad_bin",
-        };
-        let signature = literal(&self.signature);
-        let sql =
-            format!("{sql} ENGINE InnoDB CHARSET utf8mb4 COLLATE {collation} COMMENT {signature}");
+    fn create_table(&mut self, sql: &str) -> Result<()> {
+        let sql = format!("{sql} {} COMMENT {}", self.table_options(), literal(&self.signature));
         Connection::open(&self.address)?
             .run(&sql)
             .map(drop)
-            .map_err(|fault| self.explain_definition(fault))
+            .map_err(|error| self.explain_ddl(error))
     }
 
-    /// One with rows is the work of an earlier pipeline of this name, or a copy of ours.
-    fn has_created(&mut self, name: &TableName) -> Result<bool> {
-        let is_signed = catalogue::comment(&mut self.connection, name)? == self.signature;
-        Ok(is_signed && catalogue::is_empty(self.current()?, name)?)
+    /// A table that has our comment and also rows was left by an earlier pipeline of this name, or
+    /// is a copy of one of ours.
+    fn was_created_by_pipeline(&mut self, name: &TableName) -> Result<bool> {
+        let is_signed = catalog::comment(&mut self.connection, name)? == self.signature;
+        Ok(is_signed && catalog::is_empty(self.current()?, name)?)
     }
 
-    fn discard(&mut self, sql: &str) -> Result<()> {
+    fn run_drop(&mut self, sql: &str) -> Result<()> {
         self.current()?.run(sql).map(drop).map_err(explain)
     }
 
     fn begin(&mut self) -> Result<()> {
-        (self.journal, self.must_redo) = (Some(Journal::default()), true);
+        (self.journal, self.must_replay) = (Some(Journal::default()), true);
         Ok(())
     }
 
-    fn begin_alone(&mut self) -> Result<()> {
+    fn begin_exclusive(&mut self) -> Result<()> {
         // A pause in here would keep every pipeline from starting.
         self.connection.expire_when_idle(Some(self.address.timeout))?;
         if self.connection.lock(CLAIM_LOCK, CLAIM_SECONDS)? == Lease::Busy {
             return Err(Error::transient("another pipeline is slow to start on this target"));
         }
-        self.is_alone = true;
+        self.is_exclusive = true;
         self.begin()
     }
 
@@ -219,28 +238,29 @@ impl Database for Session {
 
     fn execute(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64> {
         let script = Script::of(statement, parameters);
-        self.check_size(&script)?;
+        check_size(&script, self.largest_packet)?;
         let counts = self.current()?.run(&script.sql).map_err(explain)?;
         self.record(&script, &counts)?;
         Ok(counts.iter().sum())
     }
 
-    fn pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {
+    fn query_pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {
         let script = Script::of(&Statement::new(sql.to_owned()), &[parameter.into()]);
         let rows = self.current()?.rows(&script.sql)?;
         Ok(rows.iter().map(|row| (row.text(0).to_owned(), row.text(1).to_owned())).collect())
     }
 
-    fn attempt(&mut self, batch: &Batch) -> Result<bool> {
+    fn attempt<'a>(
+        &mut self,
+        batches: impl Iterator<Item = Option<Batch<'a>>>,
+    ) -> Result<BatchOutcome> {
         self.current()?.run("SAVEPOINT attempt")?;
         let start = self.journal.as_ref().map_or(0, Journal::length);
-        for script in Script::of_runs(batch.runs()) {
-            if !self.runs_as_expected(&script)? {
-                self.connection.run("ROLLBACK TO attempt")?;
-                self.journal.iter_mut().try_for_each(|journal| journal.truncate(start))?;
-                return Ok(false);
-            }
+        let outcome = self.run_batches(batches)?;
+        if outcome == BatchOutcome::NotApplied {
+            self.connection.run("ROLLBACK TO attempt")?;
+            self.journal.iter_mut().try_for_each(|journal| journal.truncate(start))?;
         }
-        Ok(true)
+        Ok(outcome)
     }
 }

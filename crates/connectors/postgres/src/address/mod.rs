@@ -1,4 +1,7 @@
 //! Where and how to connect: libpq's URL, its `PG*` variables and its password file.
+//!
+//! The URL is split by hand, because it must mean what it means to `psql`. No library has libpq's
+//! parameters and defaults, and a general URL parser refuses forms such as `postgres://ann@/shop`.
 
 mod passfile;
 

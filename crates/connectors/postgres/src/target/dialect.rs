@@ -1,7 +1,9 @@
 //! How PostgreSQL spells things.
 
 use afterimage_model::{Column, Misfit, Result, TableName, Type};
-use afterimage_sql::{Dialect, Draft, Effects, Many, Parameter, StoredColumn, StoredTable, Verb};
+use afterimage_sql::{
+    BulkForm, Dialect, Draft, Effects, Parameter, StoredColumn, StoredTable, Verb,
+};
 
 use super::column_type::column_type;
 
@@ -59,7 +61,7 @@ impl Dialect for Postgres {
         }
     }
 
-    fn spelled_alike(column: &StoredColumn, value: &str) -> Option<String> {
+    fn same_spelling(column: &StoredColumn, value: &str) -> Option<String> {
         (column.ty == Type::Decimal(None)).then(|| prints_alike(column, value))
     }
 
@@ -69,7 +71,7 @@ impl Dialect for Postgres {
         Ok(if to == Type::Binary { Parameter::Hex(exact) } else { Parameter::Text(exact) })
     }
 
-    fn many(draft: &Draft) -> Option<Many> {
+    fn bulk_form(draft: &Draft) -> Option<BulkForm> {
         // A trigger could tell one statement from many, and COPY ignores rules.
         if draft.table.effects == Effects::Unknown || draft.parameters().next().is_none() {
             return None;
@@ -81,7 +83,7 @@ impl Dialect for Postgres {
         match draft.verb {
             Verb::Insert => {
                 let table = Self::qualified(&draft.table.name);
-                Some(Many::Copy(format!(
+                Some(BulkForm::Copy(format!(
                     "COPY {table} ({}) FROM STDIN",
                     draft.written_columns::<Self>()
                 )))
@@ -92,11 +94,13 @@ impl Dialect for Postgres {
                     format!("CAST({} AS {})", element(number), column.unbounded)
                 });
                 let rows = unnest(draft, element);
-                Some(Many::Arrays(format!("UPDATE {relation} SET {set} FROM {rows} WHERE {tests}")))
+                Some(BulkForm::Arrays(format!(
+                    "UPDATE {relation} SET {set} FROM {rows} WHERE {tests}"
+                )))
             }
             Verb::Delete => {
                 let rows = unnest(draft, element);
-                Some(Many::Arrays(format!("DELETE FROM {relation} USING {rows} WHERE {tests}")))
+                Some(BulkForm::Arrays(format!("DELETE FROM {relation} USING {rows} WHERE {tests}")))
             }
             Verb::Select => None,
         }

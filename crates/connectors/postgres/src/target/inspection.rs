@@ -1,32 +1,32 @@
 //! What `check` and `status` ask of a PostgreSQL target.
 
+use afterimage_engine::connector::Endpoint;
 use afterimage_engine::inspection::{DryRun, Finding, Findings, ProposedRun};
 use afterimage_model::{Result, TableName};
-use afterimage_settings::Settings;
-use afterimage_sql::inspection::{self, Inspected, Need};
+use afterimage_sql::inspection::{self, InspectableDatabase, Need, RequiredColumn};
 
-use super::database::{LEASE_LOCK, Session};
+use super::session::{LEASE_LOCK, Session};
 use crate::address::Address;
 use crate::wire::{Connection, Mode, TextRow, qualified};
 
-pub fn is_leased(url: &str, pipeline_name: &str, settings: &Settings) -> Result<bool> {
+pub fn is_leased(at: &Endpoint) -> Result<bool> {
     let sql = format!(
         "SELECT FROM pg_catalog.pg_locks JOIN pg_catalog.pg_database d ON d.oid = database
          WHERE locktype = 'advisory' AND granted AND datname = current_database()
            AND classid = {LEASE_LOCK} AND objid = pg_catalog.hashtext($1)::oid"
     );
-    let mut connection = Connection::open(&Address::new(url, settings)?, Mode::Sql)?;
-    Ok(!connection.query(&sql, &[pipeline_name])?.is_empty())
+    let mut connection = Connection::open(&Address::new(at.address, at.settings)?, Mode::Sql)?;
+    Ok(!connection.query(&sql, &[&at.options.name])?.is_empty())
 }
 
-/// The role, whether it may make schemas, the database, the schema, and the rights on that.
+/// The role, whether it may make schemas, the database, the schema, and the privileges on that.
 const SCHEMA: &str = "
     SELECT quote_ident(current_user), has_database_privilege(current_database(), 'CREATE'),
            quote_ident(current_database()), quote_ident(nspname),
            has_schema_privilege(n.oid, 'USAGE'), has_schema_privilege(n.oid, 'CREATE')
     FROM (SELECT) one LEFT JOIN pg_catalog.pg_namespace n ON nspname = $1";
 
-/// Its name, the rights that are lacking, whether we own it, and whether a foreign key is checked
+/// The table's name, the privileges that are lacking, whether we own it, and whether a foreign key is checked
 /// row by row.
 const TABLE: &str = "
     SELECT format('%I.%I', nspname, relname),
@@ -44,12 +44,11 @@ const REQUIRED_COLUMNS: &str = "
     WHERE attrelid = $1::regclass AND attnum > 0 AND attnotnull AND NOT attisdropped";
 
 pub fn dry_run(
-    url: &str,
-    proposal: &ProposedRun,
+    at: &Endpoint,
+    run: &ProposedRun,
     findings: &mut Findings,
 ) -> Result<Box<dyn DryRun>> {
-    let mut session =
-        Session::open(&Address::new(url, proposal.settings)?, &proposal.options.name)?;
+    let mut session = Session::open(&Address::new(at.address, at.settings)?, &at.options.name)?;
     let read_only = "SELECT pg_catalog.pg_is_in_recovery(), quote_ident(current_user),
                             quote_ident(current_database())
                      WHERE current_setting('transaction_read_only')::bool";
@@ -62,16 +61,16 @@ pub fn dry_run(
             )),
         });
     }
-    inspection::dry_run(session, proposal, findings)
+    inspection::dry_run(session, run, findings)
 }
 
-impl Inspected for Session {
-    fn check_rights(
+impl InspectableDatabase for Session {
+    fn missing_privileges(
         &mut self,
         need: Need,
         table: &TableName,
-        findings: &mut Findings,
-    ) -> Result<bool> {
+        warnings: &mut Findings,
+    ) -> Result<Vec<Finding>> {
         let row = self.query(SCHEMA, &[&table.schema])?.pop().unwrap_or(TextRow(Vec::new()));
         let (role, database, schema) = (row.text(0), row.text(2), row.text(3));
         let grant = |rights: &str, object: String| {
@@ -101,16 +100,18 @@ impl Inspected for Session {
                 let message =
                     "foreign keys are checked row by row, and may refuse the source's order";
                 let sql = format!("GRANT SET ON PARAMETER session_replication_role TO {role};");
-                findings.warning(Finding::new(message).sql(sql).advice("or make them DEFERRABLE"));
+                warnings.warning(Finding::new(message).sql(sql).advice("or make them DEFERRABLE"));
             }
         }
-        let may = lacking.is_empty();
-        lacking.into_iter().for_each(|finding| findings.problem(finding));
-        Ok(may)
+        Ok(lacking)
     }
 
-    fn required_columns(&mut self, table: &TableName) -> Result<Vec<(String, bool)>> {
+    fn required_columns(&mut self, table: &TableName) -> Result<Vec<RequiredColumn>> {
         let rows = self.query(REQUIRED_COLUMNS, &[&qualified(table)])?;
-        Ok(rows.iter().map(|row| (row.text(0).to_owned(), row.is_true(1))).collect())
+        let column = |row: &TextRow| RequiredColumn {
+            name: row.text(0).to_owned(),
+            has_default: row.is_true(1),
+        };
+        Ok(rows.iter().map(column).collect())
     }
 }

@@ -1,13 +1,13 @@
 //! PostgreSQL as a target.
 
-mod catalogue;
+mod catalog;
 mod column_type;
-mod database;
 mod dialect;
 mod encode;
-mod faults;
+mod errors;
 pub mod inspection;
 mod pipeline;
+mod session;
 
 use afterimage_engine::Target;
 use afterimage_model::Result;
@@ -18,6 +18,6 @@ use crate::address::Address;
 
 /// Connects, and changes nothing until the pipeline is claimed.
 pub fn target(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {
-    let session = database::Session::open(&Address::new(url, settings)?, pipeline_name)?;
+    let session = session::Session::open(&Address::new(url, settings)?, pipeline_name)?;
     Ok(Box::new(SqlTarget::new(session, pipeline_name, settings)))
 }

@@ -3,10 +3,12 @@
 //! Everything goes by the extended protocol, `COPY` too, so after an error the server passes over
 //! the rest of the round trip. Statements such as `BEGIN` wait in the queue for the next one.
 
-use std::borrow::Borrow;
 use std::collections::HashMap;
 
-use afterimage_sql::{Batch, Many, Parameter, Run, Statement};
+use afterimage_model::ErrorKind;
+use afterimage_sql::{
+    Batch, BatchOutcome, BulkForm, Parameter, Statement, StatementRun, counts_are_as_expected,
+};
 
 use super::encode;
 use crate::wire::{Connection, Fault};
@@ -15,7 +17,7 @@ use crate::wire::{Connection, Fault};
 const MOST_IN_FLIGHT: usize = 1000;
 const MOST_PREPARED: usize = 512;
 /// Below this, setting up a `COPY` or planning a join costs more than it saves.
-const FEWEST_FOR_MANY: usize = 16;
+const FEWEST_FOR_BULK: usize = 16;
 /// Sending this much at a time lets the server work while we encode.
 const COPY_CHUNK_BYTES: usize = 32 * 1024;
 
@@ -27,6 +29,19 @@ pub(super) struct Pipeline {
     prepared: HashMap<u64, String>,
 }
 
+/// Why batches were not applied.
+enum BatchError {
+    /// A batch could not be planned, or a statement matched an unexpected number of rows.
+    Unexpected,
+    Failed(Fault),
+}
+
+impl From<Fault> for BatchError {
+    fn from(error: Fault) -> Self {
+        Self::Failed(error)
+    }
+}
+
 impl Pipeline {
     pub fn new(connection: Connection) -> Self {
         Self { connection, expected: Vec::new(), prepared: HashMap::new() }
@@ -34,7 +49,7 @@ impl Pipeline {
 
     /// The connection, once all that was queued has run.
     pub fn idle(&mut self) -> Result<&mut Connection, Fault> {
-        self.confirm()?;
+        self.round_trip()?;
         Ok(&mut self.connection)
     }
 
@@ -52,72 +67,68 @@ impl Pipeline {
     /// Runs all of the batches, or none if the server objects or a count is unexpected.
     pub fn attempt<'a>(
         &mut self,
-        batches: impl IntoIterator<Item = Option<impl Borrow<Batch<'a>>>>,
-    ) -> Result<bool, Fault> {
+        batches: impl Iterator<Item = Option<Batch<'a>>>,
+    ) -> Result<BatchOutcome, Fault> {
         self.queue("SAVEPOINT batch")?;
-        let applied = match self.run_batches(batches) {
-            Ok(true) => true,
-            Ok(false) => {
+        let outcome = match self.run_batches(batches) {
+            Ok(()) => BatchOutcome::Applied,
+            Err(BatchError::Unexpected) => {
                 self.queue("ROLLBACK TO batch")?;
-                false
+                BatchOutcome::NotApplied
             }
-            Err(Fault::Server(error)) if !error.is_transient() => {
+            Err(BatchError::Failed(Fault::Server(error)))
+                if error.kind() != ErrorKind::Transient =>
+            {
                 self.queue("ROLLBACK TO batch")?;
                 // There is no telling which statements were prepared before the error.
                 self.forget_prepared()?;
-                false
+                BatchOutcome::NotApplied
             }
-            Err(fault) => return Err(fault),
+            Err(BatchError::Failed(error)) => return Err(error),
         };
         self.queue("RELEASE batch")?;
-        Ok(applied)
+        Ok(outcome)
     }
 
     fn run_batches<'a>(
         &mut self,
-        batches: impl IntoIterator<Item = Option<impl Borrow<Batch<'a>>>>,
-    ) -> Result<bool, Fault> {
+        batches: impl Iterator<Item = Option<Batch<'a>>>,
+    ) -> Result<(), BatchError> {
         for batch in batches {
             // What is under way may fail, and the server would then pass over our rollback.
-            let Some(batch) = batch else { return self.confirm().map(|_| false) };
-            if !self.send_batch(batch.borrow())? {
-                return Ok(false);
-            }
+            let Some(batch) = batch else { return self.confirm().and(Err(BatchError::Unexpected)) };
+            self.send_batch(&batch)?;
         }
         self.confirm()
     }
 
-    fn send_batch(&mut self, batch: &Batch) -> Result<bool, Fault> {
+    fn send_batch(&mut self, batch: &Batch) -> Result<(), BatchError> {
         for run in batch.runs() {
-            if let Some(many) = &run.statement.many
-                && run.steps().len() >= FEWEST_FOR_MANY
+            if let Some(form) = &run.statement.bulk_form
+                && run.steps().len() >= FEWEST_FOR_BULK
             {
-                self.queue_many(many, &run)?;
-                if !self.make_room()? {
-                    return Ok(false);
-                }
+                self.queue_bulk(form, &run)?;
+                self.confirm_if_full()?;
                 continue;
             }
             for (row, expected) in run.steps() {
                 self.queue_prepared(run.statement, row, Some(expected))?;
-                if !self.make_room()? {
-                    return Ok(false);
-                }
+                self.confirm_if_full()?;
             }
         }
-        self.connection.send().map(|()| true)
+        Ok(self.connection.send()?)
     }
 
     /// These are planned afresh each time, since the best join depends on the table's size.
-    fn queue_many(&mut self, many: &Many, run: &Run) -> Result<(), Fault> {
+    fn queue_bulk(&mut self, form: &BulkForm, run: &StatementRun) -> Result<(), Fault> {
         let rows = run.steps().map(|(row, _)| row);
         let expected = Some(run.steps().map(|(_, expected)| expected).sum());
-        match many {
-            Many::Copy(sql) => {
+        match form {
+            BulkForm::Copy(sql) => {
                 self.queue_once(sql, [], expected)?;
                 self.queue_copy_rows(rows)?;
             }
-            Many::Arrays(sql) => {
+            BulkForm::Arrays(sql) => {
                 let columns = 0..run.statement.columns.len();
                 let arrays = columns.map(|at| encode::array(rows.clone().map(|row| &row[at])));
                 self.queue_once(sql, arrays, expected)?;
@@ -178,18 +189,19 @@ impl Pipeline {
         self.queue("DEALLOCATE ALL")
     }
 
-    /// As [`Pipeline::confirm`], but only if the queue is full.
-    fn make_room(&mut self) -> Result<bool, Fault> {
-        Ok(self.expected.len() < MOST_IN_FLIGHT || self.confirm()?)
+    fn confirm_if_full(&mut self) -> Result<(), BatchError> {
+        if self.expected.len() < MOST_IN_FLIGHT { Ok(()) } else { self.confirm() }
     }
 
-    /// Runs what is queued, and says whether every count was as expected.
-    fn confirm(&mut self) -> Result<bool, Fault> {
+    /// Runs what is queued, and checks that each statement matched the rows that it expected to.
+    fn confirm(&mut self) -> Result<(), BatchError> {
         let expected = self.expected.clone();
         let counts = self.round_trip()?;
-        let as_expected =
-            |(expected, &count): (&Option<u64>, _)| expected.is_none_or(|e| e == count);
-        Ok(counts.len() == expected.len() && expected.iter().zip(&counts).all(as_expected))
+        if counts_are_as_expected(&expected, &counts) {
+            Ok(())
+        } else {
+            Err(BatchError::Unexpected)
+        }
     }
 
     fn round_trip(&mut self) -> Result<Vec<u64>, Fault> {

@@ -77,7 +77,8 @@ impl Connection {
     }
 
     pub(super) fn log_in(address: &Address, mode: Mode) -> Result<Self, Fault> {
-        let socket = Socket::connect(address).map_err(|e| Error::transient(e.to_string()))?;
+        let socket =
+            Socket::connect(address).map_err(|e| Error::transient(e.to_string()).with_cause(e))?;
         let stream = Stream::negotiate(socket, address)?;
         let mut frames = Frames::new(stream, Watchdog::new(address.timeout));
         login::log_in(&mut frames, address, mode)?;
@@ -119,7 +120,7 @@ impl Connection {
             Ok(IsNull::No)
         };
         frontend::bind("", name, [], parameters, write, [], out)
-            .map_err(|_| Error::new("the row is too large to send to PostgreSQL"))?;
+            .map_err(|_| Error::rejected("the row is too large to send to PostgreSQL"))?;
         Ok(frontend::execute("", 0, out)?)
     }
 
@@ -198,8 +199,8 @@ impl Connection {
     }
 
     /// Trades a millisecond of latency for far fewer and larger reads.
-    pub fn read_in_gulps(&mut self, gulping: bool) {
-        self.frames.stream.socket().gulping = gulping;
+    pub fn read_in_gulps(&mut self, coalesces_reads: bool) {
+        self.frames.stream.socket().coalesces_reads = coalesces_reads;
     }
 }
 

@@ -1,10 +1,13 @@
-//! Failures on a connection, and which of them are passing.
+//! Errors on a connection, and the kind of each.
 
+use std::fmt::{self, Display};
 use std::io;
 
-use afterimage_model::{Error, Remedy, Result};
+use afterimage_model::{Error, ErrorKind, Remedy, Result};
 
 use super::BytesReader;
+
+pub const INSUFFICIENT_PRIVILEGE: &str = "42501";
 
 #[derive(Debug)]
 pub enum Fault {
@@ -21,6 +24,10 @@ pub struct ServerError {
     pub message: String,
     pub detail: String,
     pub hint: Option<Remedy>,
+    /// The schema, table and column at fault. They are empty unless the server names them.
+    pub schema: String,
+    pub table: String,
+    pub column: String,
 }
 
 impl ServerError {
@@ -34,14 +41,17 @@ impl ServerError {
                 b'M' => error.message = text,
                 b'D' => error.detail = text,
                 b'H' => error.hint = Some(text.into()),
+                b's' => error.schema = text,
+                b't' => error.table = text,
+                b'c' => error.column = text,
                 _ => {}
             }
         }
         Ok(error)
     }
 
-    pub fn is_transient(&self) -> bool {
-        const PASSING: &[&str] = &[
+    pub fn kind(&self) -> ErrorKind {
+        const TRANSIENT: &[&str] = &[
             "0800",  // connection exceptions
             "25P03", // idle in a transaction for too long
             "40001", // serialization failure
@@ -53,9 +63,25 @@ impl ServerError {
             "57014", // cancelled
             "57P0",  // shutting down, or starting up
         ];
-        PASSING.iter().any(|prefix| self.code.starts_with(prefix))
+        match self.code.as_str() {
+            code if TRANSIENT.iter().any(|prefix| code.starts_with(prefix)) => ErrorKind::Transient,
+            "28000" | "28P01" | INSUFFICIENT_PRIVILEGE => ErrorKind::Denied,
+            _ => ErrorKind::Fatal,
+        }
     }
 }
+
+impl Display for ServerError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PostgreSQL says: {}", self.message)?;
+        match self.detail.as_str() {
+            "" => Ok(()),
+            detail => write!(f, " ({})", detail.trim_end_matches('.')),
+        }
+    }
+}
+
+impl std::error::Error for ServerError {}
 
 impl Fault {
     /// The SQLSTATE, if the server gave one.
@@ -73,12 +99,8 @@ impl From<Fault> for Error {
             Fault::Server(server) => server,
             Fault::Client(error) => return error,
         };
-        let mut text = format!("PostgreSQL says: {}", server.message);
-        if !server.detail.is_empty() {
-            text = format!("{text} ({})", server.detail.trim_end_matches('.'));
-        }
-        let error = if server.is_transient() { Error::transient(text) } else { Error::new(text) };
-        server.hint.into_iter().fold(error.with_code(server.code), Error::fix)
+        let error = Error::new(server.to_string()).with_kind(server.kind()).with_code(&server.code);
+        server.hint.clone().into_iter().fold(error, Error::fix).with_cause(*server)
     }
 }
 
@@ -90,12 +112,13 @@ impl From<Error> for Fault {
 
 impl From<io::Error> for Fault {
     fn from(error: io::Error) -> Self {
-        Fault::Client(match error.kind() {
-            // How the message builders refuse a NUL or an oversized value.
+        let converted = match error.kind() {
+            // This is how the message builders refuse a NUL or an oversized value.
             io::ErrorKind::InvalidInput => {
                 Error::new(format!("cannot send to PostgreSQL: {error}"))
             }
             _ => Error::transient(format!("lost the connection to PostgreSQL: {error}")),
-        })
+        };
+        Fault::Client(converted.with_cause(error))
     }
 }

@@ -60,7 +60,7 @@ impl Frames {
             }
             // A short write goes into the socket's buffer whether or not anything passes.
             if self.out.len() > BUFFER_BYTES / 16 {
-                self.watchdog.hear();
+                self.watchdog.reset();
             }
         }
         Ok(())
@@ -96,7 +96,7 @@ impl Frames {
             Ok(0) => Err(io::Error::other("the server closed it").into()),
             Ok(count) => {
                 self.end += count;
-                self.watchdog.hear();
+                self.watchdog.reset();
                 Ok(true)
             }
             Err(error) => match error.kind() {

@@ -1,12 +1,10 @@
-//! Advisory locks, as leases and as marks on sessions.
+//! Advisory locks, as leases and as tags on sessions.
 
-use afterimage_engine::LockSession;
+use afterimage_engine::{Lease, LockSession};
 use afterimage_model::Result;
 
-use super::{Connection, Fault, Mode, literal};
+use super::{Connection, Fault, INSUFFICIENT_PRIVILEGE, Mode, literal};
 use crate::address::Address;
-
-const INSUFFICIENT_PRIVILEGE: &str = "42501";
 
 #[derive(Clone)]
 pub struct AdvisoryLock {
@@ -20,17 +18,18 @@ impl AdvisoryLock {
         Self { class, hash: format!("pg_catalog.hashtext({})", literal(name)) }
     }
 
-    fn try_to_take(&self, connection: &mut Connection, is_shared: bool) -> Result<bool, Fault> {
+    fn try_to_take(&self, connection: &mut Connection, is_shared: bool) -> Result<Lease, Fault> {
         let (Self { class, hash }, mode) = (self, if is_shared { "_shared" } else { "" });
         let sql = format!("SELECT WHERE pg_catalog.pg_try_advisory_lock{mode}({class}, {hash})");
-        Ok(!connection.execute(&sql)?.is_empty())
+        Ok(Lease::held_if(!connection.execute(&sql)?.is_empty()))
     }
 
     pub fn mark(&self, connection: &mut Connection) -> Result<(), Fault> {
         self.try_to_take(connection, true).map(drop)
     }
 
-    /// Ends the marked sessions. Another role's must be waited for.
+    /// Ends the sessions that hold this lock. One that we lack the privilege to end is left alone,
+    /// and the caller has to wait for it.
     pub fn evict(&self, connection: &mut Connection) -> Result<(), Fault> {
         let Self { class, hash } = self;
         let ended = connection.execute(&format!(
@@ -66,7 +65,7 @@ impl LeaseSession {
 }
 
 impl LockSession for LeaseSession {
-    fn lock(&mut self) -> Result<bool> {
+    fn lock(&mut self) -> Result<Lease> {
         Ok(self.lock.try_to_take(&mut self.connection, self.is_shared)?)
     }
 

@@ -1,12 +1,12 @@
 //! The start of a connection, up to the first time that the server is ready.
 
-use afterimage_model::Error;
+use afterimage_model::{Error, Remedy};
 use postgres_protocol::authentication::md5_hash;
 use postgres_protocol::authentication::sasl::{self, ChannelBinding, ScramSha256};
 use postgres_protocol::message::frontend;
 
 use super::frames::Frames;
-use super::{BytesReader, Fault, Mode, ServerError};
+use super::{BytesReader, Fault, INSUFFICIENT_PRIVILEGE, Mode, ServerError, identifier};
 use crate::address::{Address, Preference};
 
 const OK: u32 = 0;
@@ -40,12 +40,12 @@ pub(super) fn log_in(frames: &mut Frames, address: &Address, mode: Mode) -> Resu
 fn authenticate(frames: &mut Frames, address: &Address) -> Result<(), Fault> {
     let (method, challenge) = exchange(frames, address)?;
     let password = || {
-        let missing = || Error::new("the server asks for a password").fix(PASSWORD_FIX);
+        let missing = || Error::denied("the server asks for a password").fix(PASSWORD_FIX);
         address.password.as_deref().map(str::as_bytes).ok_or_else(missing)
     };
     match method {
         SASL => scram(frames, address, password()?, &challenge)?,
-        _ if address.channel_binding == Preference::Require => return Err(unbound()),
+        _ if address.channel_binding == Preference::Require => return Err(no_channel_binding()),
         OK => return Ok(()),
         CLEARTEXT => frontend::password_message(password()?, &mut frames.out)?,
         MD5 => {
@@ -76,27 +76,27 @@ fn scram(
         Some(hash) if offers_binding => {
             (sasl::SCRAM_SHA_256_PLUS, ChannelBinding::tls_server_end_point(hash))
         }
-        _ if address.channel_binding == Preference::Require => return Err(unbound()),
+        _ if address.channel_binding == Preference::Require => return Err(no_channel_binding()),
         Some(_) => (sasl::SCRAM_SHA_256, ChannelBinding::unrequested()),
         None => (sasl::SCRAM_SHA_256, ChannelBinding::unsupported()),
     };
     let mut scram = ScramSha256::new(password, binding);
     frontend::sasl_initial_response(mechanism, scram.message(), &mut frames.out)?;
-    scram.update(&expect(frames, address, SASL_CONTINUE)?).map_err(|_| unproven())?;
+    scram.update(&expect(frames, address, SASL_CONTINUE)?).map_err(|_| unexpected_login_step())?;
     frontend::sasl_response(scram.message(), &mut frames.out)?;
     // This last step is the server's proof that it knows the password too.
-    scram.finish(&expect(frames, address, SASL_FINAL)?).map_err(|_| unproven())
+    scram.finish(&expect(frames, address, SASL_FINAL)?).map_err(|_| unexpected_login_step())
 }
 
 fn expect(frames: &mut Frames, address: &Address, step: u32) -> Result<Vec<u8>, Fault> {
     let (actual, data) = exchange(frames, address)?;
-    if actual == step { Ok(data) } else { Err(unproven()) }
+    if actual == step { Ok(data) } else { Err(unexpected_login_step()) }
 }
 
 /// Sends what is queued, and returns the server's next step with its data.
 fn exchange(frames: &mut Frames, address: &Address) -> Result<(u32, Vec<u8>), Fault> {
     frames.send()?;
-    let (b'R', body) = receive(frames, address)? else { return Err(unproven()) };
+    let (b'R', body) = receive(frames, address)? else { return Err(unexpected_login_step()) };
     let mut body = BytesReader(body);
     Ok((body.u32()?, body.0.to_vec()))
 }
@@ -107,29 +107,27 @@ fn receive<'a>(frames: &'a mut Frames, address: &Address) -> Result<(u8, &'a [u8
         return Ok((tag, body));
     }
     let mut error = ServerError::parse(body)?;
-    let user = super::identifier(&address.user);
+    let user = identifier(&address.user);
     error.hint = match error.code.as_str() {
         "28P01" => Some(PASSWORD_FIX.into()),
         "28000" => Some("check the user's name, and that pg_hba.conf lets it in from here".into()),
-        "3D000" => Some(afterimage_model::Remedy::sql(format!(
-            "CREATE DATABASE {};",
-            super::identifier(&address.database)
-        ))),
-        "42501" if error.message.contains("sender") => {
-            Some(afterimage_model::Remedy::sql(format!("ALTER ROLE {user} REPLICATION;")))
+        "3D000" => Some(Remedy::sql(format!("CREATE DATABASE {};", identifier(&address.database)))),
+        // A lack of CONNECT has the same SQLSTATE, so only the server's text tells them apart.
+        INSUFFICIENT_PRIVILEGE if error.message.contains("sender") => {
+            Some(Remedy::sql(format!("ALTER ROLE {user} REPLICATION;")))
         }
         _ => error.hint,
     };
     Err(Fault::Server(error.into()))
 }
 
-fn unbound() -> Fault {
+fn no_channel_binding() -> Fault {
     Error::new("the server does not bind the login to the TLS channel")
         .fix("turn on TLS and scram-sha-256 at the server, or leave out channel_binding=require")
         .into()
 }
 
-fn unproven() -> Fault {
+fn unexpected_login_step() -> Fault {
     Error::new("the server did not complete the login as PostgreSQL does")
         .fix("check that the URL leads to the right server")
         .into()

@@ -1,7 +1,8 @@
 //! A small blocking PostgreSQL client.
 //!
-//! The stock clients have no replication mode, so the login, TLS and framing have to be here
-//! anyway. Using them for plain SQL too gives one way to connect and one set of errors.
+//! It is written by hand because no client library has replication mode, which the source needs,
+//! so the login, TLS and framing have to be here anyway. Using them for plain SQL too gives one
+//! way to connect and one set of errors.
 
 mod bytes_reader;
 mod connection;
@@ -16,6 +17,6 @@ mod watchdog;
 
 pub use bytes_reader::BytesReader;
 pub use connection::{Connection, Mode, TextRow};
-pub use fault::{Fault, ServerError};
+pub use fault::{Fault, INSUFFICIENT_PRIVILEGE, ServerError};
 pub use locks::{AdvisoryLock, LeaseSession};
 pub use quote::{identifier, literal, qualified};

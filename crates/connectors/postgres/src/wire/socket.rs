@@ -13,15 +13,15 @@ use crate::address::Address;
 pub(super) const TICK: Duration = Duration::from_millis(50);
 
 const BUFFER_BYTES: usize = 256 * 1024;
-const GULP_BYTES: usize = 64 * 1024;
-const NAP: Duration = Duration::from_millis(1);
+const LARGE_READ_BYTES: usize = 64 * 1024;
+const PAUSE: Duration = Duration::from_millis(1);
 
 #[derive(Debug)]
 pub(super) struct Socket {
     reader: BufReader<socket2::Socket>,
-    /// Nap after each small read. A walsender writes every message on its own, and spends half
+    /// Whether to pause after each small read. A walsender writes every message on its own, and spends half
     /// its time waking a client that is always waiting.
-    pub gulping: bool,
+    pub coalesces_reads: bool,
     last_read_was_small: bool,
 }
 
@@ -33,7 +33,7 @@ impl Socket {
         };
         socket.set_read_timeout(Some(address.connect_timeout))?;
         let reader = BufReader::with_capacity(BUFFER_BYTES, socket);
-        Ok(Self { reader, gulping: false, last_read_was_small: false })
+        Ok(Self { reader, coalesces_reads: false, last_read_was_small: false })
     }
 
     pub fn start_ticking(&self) -> io::Result<()> {
@@ -57,11 +57,11 @@ fn connect_tcp(address: &Address) -> io::Result<socket2::Socket> {
 
 impl Read for Socket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.gulping && self.reader.buffer().is_empty() {
+        if self.coalesces_reads && self.reader.buffer().is_empty() {
             if self.last_read_was_small {
-                std::thread::sleep(NAP);
+                std::thread::sleep(PAUSE);
             }
-            self.last_read_was_small = self.reader.fill_buf()?.len() < GULP_BYTES;
+            self.last_read_was_small = self.reader.fill_buf()?.len() < LARGE_READ_BYTES;
         }
         self.reader.read(buffer)
     }

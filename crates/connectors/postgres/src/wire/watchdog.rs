@@ -13,9 +13,9 @@ use crate::address::Address;
 
 pub(super) struct Watchdog {
     timeout: Duration,
-    /// The server and the session's process id, for a connection that may ask after itself.
+    /// The server and the session's process id, once they are known.
     session: Option<(Address, u32)>,
-    /// Counted in ticks, so that a pause of our own process is no silence.
+    /// It is counted in ticks, so that a pause of our own process does not count.
     silence: Duration,
     has_given_up: bool,
 }
@@ -30,7 +30,7 @@ impl Watchdog {
         self.session = Some((Address { connect_timeout, ..address.clone() }, process));
     }
 
-    pub fn hear(&mut self) {
+    pub fn reset(&mut self) {
         (self.silence, self.has_given_up) = (Duration::ZERO, false);
     }
 
@@ -38,8 +38,8 @@ impl Watchdog {
         self.silence > self.timeout / 3
     }
 
-    /// Called after a tick in which nothing moved. It fails only on the tick after its verdict,
-    /// since the statement may have ended just before the question.
+    /// Called after a tick in which nothing moved. If the server says that the session is idle,
+    /// this fails only on the next tick, since the statement may have ended just before we asked.
     pub fn tick(&mut self) -> Result<(), Fault> {
         if self.has_given_up {
             let timeout = self.timeout;
@@ -49,12 +49,12 @@ impl Watchdog {
         }
         self.silence += TICK;
         if self.silence > self.timeout {
-            (self.silence, self.has_given_up) = (Duration::ZERO, !self.is_at_work());
+            (self.silence, self.has_given_up) = (Duration::ZERO, !self.is_session_busy());
         }
         Ok(())
     }
 
-    fn is_at_work(&self) -> bool {
+    fn is_session_busy(&self) -> bool {
         let Some((address, process)) = &self.session else { return false };
         let question = format!(
             "SELECT FROM pg_catalog.pg_stat_activity
@@ -62,7 +62,7 @@ impl Watchdog {
         );
         match Connection::log_in(address, Mode::Sql).and_then(|mut it| it.execute(&question)) {
             Ok(rows) => !rows.is_empty(),
-            // With no connection to spare, it cannot say.
+            // A server that has too many connections cannot be asked, so we keep waiting.
             Err(fault) => fault.code() == "53300",
         }
     }

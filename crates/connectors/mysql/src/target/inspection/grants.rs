@@ -7,6 +7,8 @@ use crate::address::Address;
 use crate::connection::Connection;
 use crate::quote::{identifier, literal};
 
+const DATABASE_ACCESS_DENIED: &str = "1044";
+
 pub(crate) struct Grants {
     /// As SQL.
     account: String,
@@ -17,19 +19,20 @@ pub(crate) struct Grants {
 
 struct Grant {
     privileges: Vec<String>,
-    reach: Reach,
+    level: Level,
 }
 
-enum Reach {
+enum Level {
     Server,
     Database,
     Table(String),
 }
 
-/// A session outside the database, if `error` says that the account may not enter that.
+/// Connects to `information_schema` instead, if `error` says that the account may log in but not use
+/// its database. Its grants can be read from there.
 pub(crate) fn outside(address: &Address, error: &Error) -> Option<Connection> {
-    let lobby = Address { database: "information_schema".to_owned(), ..address.clone() };
-    error.message().ends_with("(1044)").then(|| Connection::open(&lobby).ok())?
+    let elsewhere = Address { database: "information_schema".to_owned(), ..address.clone() };
+    (error.code() == Some(DATABASE_ACCESS_DENIED)).then(|| Connection::open(&elsewhere).ok())?
 }
 
 impl Grants {
@@ -49,33 +52,33 @@ impl Grants {
     /// It passes over the grants of roles, and those on other databases.
     fn add(&mut self, line: &str, database: &str) -> Option<()> {
         let (privileges, object) = line.strip_prefix("GRANT ")?.split_once(" ON ")?;
-        let reach = if object.starts_with("*.*") {
-            Reach::Server
+        let level = if object.starts_with("*.*") {
+            Level::Server
         } else {
             let (pattern, rest) = unquote(object)?;
             if pattern.replace('\\', "") == database && rest.starts_with(".*") {
                 self.database = identifier(&pattern);
             }
             match unquote(rest.strip_prefix('.')?) {
-                Some((table, _)) => (pattern == database).then_some(Reach::Table(table))?,
+                Some((table, _)) => (pattern == database).then_some(Level::Table(table))?,
                 None => {
-                    is_like(pattern.as_bytes(), database.as_bytes()).then_some(Reach::Database)?
+                    is_like(pattern.as_bytes(), database.as_bytes()).then_some(Level::Database)?
                 }
             }
         };
         let privileges = privileges.split(',').map(|it| it.trim().to_owned()).collect();
-        self.grants.push(Grant { privileges, reach });
+        self.grants.push(Grant { privileges, level });
         Some(())
     }
 
-    fn has(&self, privilege: &str, reaches: impl Fn(&Reach) -> bool) -> bool {
+    fn has(&self, privilege: &str, covers: impl Fn(&Level) -> bool) -> bool {
         let mut held =
-            self.grants.iter().filter(|it| reaches(&it.reach)).flat_map(|it| &it.privileges);
+            self.grants.iter().filter(|it| covers(&it.level)).flat_map(|it| &it.privileges);
         held.any(|held| held == privilege || held == "ALL PRIVILEGES")
     }
 
     pub fn has_on_server(&self, any_of: &[&str]) -> bool {
-        any_of.iter().any(|privilege| self.has(privilege, |reach| matches!(reach, Reach::Server)))
+        any_of.iter().any(|privilege| self.has(privilege, |level| matches!(level, Level::Server)))
     }
 
     /// The first of `any_of` is the one to grant.
@@ -85,8 +88,8 @@ impl Grants {
 
     /// On a table, or with `None` on the whole database, which is what the remedy grants.
     pub fn lacking(&self, all_of: &[&str], table: Option<&str>) -> Option<Finding> {
-        let reaches = |reach: &Reach| !matches!(reach, Reach::Table(it) if Some(&**it) != table);
-        let lacking = Vec::from_iter(all_of.iter().copied().filter(|it| !self.has(it, reaches)));
+        let covers = |level: &Level| !matches!(level, Level::Table(it) if Some(&**it) != table);
+        let lacking = Vec::from_iter(all_of.iter().copied().filter(|it| !self.has(it, covers)));
         (!lacking.is_empty()).then(|| self.lack(&lacking.join(", "), &self.database))
     }
 

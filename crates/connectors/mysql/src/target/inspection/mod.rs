@@ -2,38 +2,31 @@
 
 pub(crate) mod grants;
 
+use afterimage_engine::connector::Endpoint;
 use afterimage_engine::inspection::{DryRun, Finding, Findings, ProposedRun};
 use afterimage_model::{Error, Result, TableName};
-use afterimage_settings::Settings;
-use afterimage_sql::inspection::{self, Inspected, Need};
+use afterimage_sql::inspection::{self, InspectableDatabase, Need, RequiredColumn};
 
 use self::grants::Grants;
-use super::session::Session;
+use super::session::{Session, lease_name};
 use crate::address::Address;
-use crate::connection::{Connection, Flavor, lock_name};
+use crate::connection::{Connection, TextRow};
 use crate::fault::with_setting;
-use crate::lease::SEATS;
-use crate::quote::{identifier, literal};
+use crate::lease::shared_locks;
+use crate::quote::literal;
 
-pub fn is_leased(url: &str, pipeline_name: &str, settings: &Settings) -> Result<bool> {
-    let whole = format!("target {pipeline_name}");
-    let seats = (0..SEATS).map(|seat| format!("{whole} seat {seat}"));
-    let is_free = |name: String| format!("IS_FREE_LOCK({})", lock_name(&name));
-    let are_free = Vec::from_iter(seats.chain([whole.clone()]).map(is_free)).join(" AND ");
-    let mut connection = Connection::open(&Address::new(url, settings)?)?;
-    Ok(connection.row(&format!("SELECT {are_free}"))?.text(0) == "0")
+pub fn is_leased(at: &Endpoint) -> Result<bool> {
+    let name = lease_name(&at.options.name);
+    let locks = [shared_locks(&name), vec![name]].concat();
+    Ok(!Connection::open(&Address::new(at.address, at.settings)?)?.are_all_free(&locks)?)
 }
 
 const WRITING: [&str; 4] = ["SELECT", "INSERT", "UPDATE", "DELETE"];
 const DEFINING: [&str; 3] = ["CREATE", "ALTER", "DROP"];
 
-/// What to do about a login that failed.
-pub fn explain_refusal(url: &str, settings: &Settings, error: Error) -> Finding {
-    let Ok(address) = Address::new(url, settings) else { return error.into() };
-    if error.message().ends_with("(1049)") {
-        let creation = format!("CREATE DATABASE {};", identifier(&address.database));
-        return Finding::from(error).sql(creation).advice("or correct the URL's database");
-    }
+/// Names the missing grants, if a login failed because the account may not use the database.
+pub fn explain_login_error(at: &Endpoint, error: Error) -> Finding {
+    let Ok(address) = Address::new(at.address, at.settings) else { return error.into() };
     let grants = grants::outside(&address, &error)
         .and_then(|mut sql| Grants::read(&mut sql, &address.database).ok());
     let all = [&WRITING[..], &DEFINING].concat();
@@ -41,11 +34,11 @@ pub fn explain_refusal(url: &str, settings: &Settings, error: Error) -> Finding 
 }
 
 pub fn dry_run(
-    url: &str,
-    proposal: &ProposedRun,
+    at: &Endpoint,
+    run: &ProposedRun,
     findings: &mut Findings,
 ) -> Result<Box<dyn DryRun>> {
-    let mut session = Session::open(Address::new(url, proposal.settings)?, &proposal.options.name)?;
+    let mut session = Session::open(Address::new(at.address, at.settings)?, &at.options.name)?;
     let grants = Grants::read(&mut session.connection, &session.address.database)?;
     let server = session.connection.row(
         "SELECT CONCAT(@@read_only) NOT IN ('0', 'OFF'),
@@ -70,40 +63,40 @@ pub fn dry_run(
         findings
             .warning(finding.advice("they are needed to follow schema changes, and for `remove`"));
     }
-    inspection::dry_run(session, proposal, findings)
+    inspection::dry_run(session, run, findings)
 }
 
-impl Inspected for Session {
-    fn check_rights(
+impl InspectableDatabase for Session {
+    fn missing_privileges(
         &mut self,
         need: Need,
         table: &TableName,
-        findings: &mut Findings,
-    ) -> Result<bool> {
+        _: &mut Findings,
+    ) -> Result<Vec<Finding>> {
         let needed = match need {
             Need::Create => [&WRITING[..], &["CREATE"]].concat(),
             Need::Write => WRITING.to_vec(),
             Need::AddColumns => vec!["ALTER"],
         };
         let grants = Grants::read(&mut self.connection, &self.address.database)?;
-        Ok(grants.lacking(&needed, Some(&table.table)).map(|it| findings.problem(it)).is_none())
+        Ok(Vec::from_iter(grants.lacking(&needed, Some(&table.table))))
     }
 
-    fn required_columns(&mut self, table: &TableName) -> Result<Vec<(String, bool)>> {
+    fn required_columns(&mut self, table: &TableName) -> Result<Vec<RequiredColumn>> {
         let rows = self.connection.rows(&format!(
             "SELECT column_name, column_default IS NOT NULL OR extra <> '' OR data_type = 'enum'
              FROM information_schema.columns
              WHERE table_schema = DATABASE() AND table_name = {} AND is_nullable = 'NO'",
             literal(&table.table)
         ))?;
-        Ok(rows.iter().map(|row| (row.text(0).to_owned(), row.text(1) == "1")).collect())
+        let column = |row: &TextRow| RequiredColumn {
+            name: row.text(0).to_owned(),
+            has_default: row.text(1) == "1",
+        };
+        Ok(rows.iter().map(column).collect())
     }
 
-    fn creation_by_hand(&self, sql: &str) -> Option<String> {
-        let collation = match self.connection.flavor {
-            Flavor::MySql => "utf8mb4_0900_bin",
-            Flavor::MariaDb => "utf8mb4_nopad_bin",
-        };
-        Some(format!("{sql} ENGINE InnoDB CHARSET utf8mb4 COLLATE {collation};"))
+    fn create_table_by_hand(&self, sql: &str) -> Option<String> {
+        Some(format!("{sql} {};", self.table_options()))
     }
 }

@@ -4,18 +4,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use afterimage_engine::inspection::{Finding, Findings};
-use afterimage_model::{Cell, Change, Column, Operation, Result, Table, TableName, Type};
+use afterimage_model::{Cell, Change, Column, Error, Operation, Result, Table, TableName, Type};
 
-use super::Inspected;
+use super::{InspectableDatabase, RequiredColumn};
 use crate::binding::Binding;
 use crate::settings::OnNul;
 use crate::{Dialect, Effects, StoredColumn, StoredTable, Writable, definition, names, values};
 
-pub(super) struct Fitting {
+pub(super) struct TableCheck {
     pub binding: Binding,
     exists: bool,
-    /// As [`Inspected::required_columns`].
-    required: Vec<(String, bool)>,
+    required: Vec<RequiredColumn>,
     /// The first refusal of each kind in each field.
     refusals: BTreeMap<(usize, Refusal), String>,
 }
@@ -24,16 +23,17 @@ pub(super) struct Fitting {
 enum Refusal {
     Null,
     Nul,
-    ZeroDate,
+    /// A date that is not in the calendar, with the source's setting that keeps it from coming.
+    InvalidDate(&'static str),
     Type,
 }
 
-impl Fitting {
+impl TableCheck {
     pub fn new<D: Dialect>(
         source: &Arc<Table>,
         name: TableName,
         stored: Option<StoredTable>,
-        required: Vec<(String, bool)>,
+        required: Vec<RequiredColumn>,
     ) -> Result<Self> {
         let exists = stored.is_some();
         let mut stored = stored.unwrap_or_else(|| StoredTable {
@@ -57,13 +57,20 @@ impl Fitting {
         Ok(Self { binding, exists, required, refusals: BTreeMap::new() })
     }
 
-    pub fn try_values<D: Dialect>(&mut self, change: &Change, on_nul: OnNul) {
+    pub fn try_values<D: Dialect>(
+        &mut self,
+        change: &Change,
+        on_nul: OnNul,
+        invalid_date_setting: Option<&'static str>,
+    ) {
         if matches!(change.operation, Operation::Delete | Operation::Clear) {
             return;
         }
         for field in self.binding.fields() {
             let cell = change.after.get(field);
-            if let Some((refusal, why)) = self.refusal::<D>(field, cell, on_nul) {
+            if let Some((refusal, why)) =
+                self.refusal::<D>(field, cell, on_nul, invalid_date_setting)
+            {
                 let describe = || format!("{}: {why}", self.binding.describe(change));
                 self.refusals.entry((field, refusal)).or_insert_with(describe);
             }
@@ -75,6 +82,7 @@ impl Fitting {
         field: usize,
         cell: Cell,
         nul: OnNul,
+        invalid_date_setting: Option<&'static str>,
     ) -> Option<(Refusal, String)> {
         let column = self.binding.column(field);
         if cell.is_absent() || self.binding.is_computed(field) {
@@ -82,7 +90,7 @@ impl Fitting {
         }
         let tried = values::parameter::<D>(&self.binding, field, cell, nul);
         let Some(text) = cell.value() else {
-            let is_required = self.required.iter().any(|(name, _)| *name == column.name);
+            let is_required = self.required.iter().any(|it| it.name == column.name);
             return (is_required || tried.is_err())
                 .then(|| (Refusal::Null, format!("column {} cannot be NULL", column.name)));
         };
@@ -92,26 +100,27 @@ impl Fitting {
             Some(values::misfit(column, text, tried?.err()?))
         })?;
         let from = self.binding.source.columns[field].ty;
-        let refusal = match nul {
-            OnNul::Error if !D::HOLDS_NUL && text.contains('\0') => Refusal::Nul,
-            _ if is_date(from) && from.canonical(text).is_err() => Refusal::ZeroDate,
-            _ => Refusal::Type,
+        let refusal = if nul == OnNul::Error && !D::HOLDS_NUL && text.contains('\0') {
+            Refusal::Nul
+        } else if is_date(from) && from.canonical(text).is_err() {
+            invalid_date_setting.map_or(Refusal::Type, Refusal::InvalidDate)
+        } else {
+            Refusal::Type
         };
         Some((refusal, error.message().to_owned()))
     }
 
-    pub fn report<D: Inspected>(self, database: &D, findings: &mut Findings) {
+    pub fn report<D: InspectableDatabase>(self, database: &D, findings: &mut Findings) {
         let Binding { source, stored, .. } = &self.binding;
-        let allow_null = |finding: Finding, column| match D::Dialect::PRODUCT {
-            "SQLite" => finding.advice("make the table again at the target, without NOT NULL"),
-            _ => finding.sql(D::Dialect::allow_null(stored, column) + ";"),
+        let allow_null = |message: &str, column| {
+            Finding::from(Error::rejected(message).fix(D::allow_null_by_hand(stored, column)))
         };
-        for (name, _) in self.required.iter().filter(|(_, may_be_omitted)| !may_be_omitted) {
+        for RequiredColumn { name, .. } in self.required.iter().filter(|it| !it.has_default) {
             let is_sent = self.binding.fields().any(|at| self.binding.column(at).name == *name);
             let column = stored.columns.iter().find(|column| column.name == *name);
             if let Some(column) = column.filter(|_| !is_sent) {
                 let message = format!("{} has no {name}, which the target requires", source.name);
-                findings.problem(allow_null(Finding::new(message), column));
+                findings.problem(allow_null(&message, column));
             }
         }
         let mut creation = self.creation_with_text(database).filter(|_| !self.exists);
@@ -119,11 +128,11 @@ impl Fitting {
         for (&(field, refusal), message) in &self.refusals {
             let finding = Finding::new(message);
             findings.problem(match refusal {
-                Refusal::Null => allow_null(finding, self.binding.column(field)),
+                Refusal::Null => allow_null(message, self.binding.column(field)),
                 Refusal::Nul => finding
                     .option(&["--set", "text.nul=replace"])
                     .advice("that writes U+FFFD for it, and text.nul=strip drops it"),
-                Refusal::ZeroDate => finding.option(&["--set", "mysql.zero_dates=null"]),
+                Refusal::InvalidDate(setting) => finding.option(&["--set", setting]),
                 Refusal::Type if has_creation && creation.is_none() => {
                     finding.advice("the CREATE TABLE above makes this column text too")
                 }
@@ -140,7 +149,8 @@ impl Fitting {
         }
     }
 
-    /// To the source's type if the old values convert to that, and otherwise to text.
+    /// The statements that give a column the source's type if its values convert to that, and
+    /// otherwise text.
     fn widening<D: Dialect>(&self, field: usize) -> Vec<String> {
         let (Binding { source, stored, .. }, old) = (&self.binding, self.binding.column(field));
         let own = D::stored_type(source.columns[field].ty);
@@ -154,15 +164,15 @@ impl Fitting {
         statements.into_iter().flatten().map(|sql| format!("{};", sql.trim_end())).collect()
     }
 
-    /// The table with text for each column that cannot hold its values.
-    fn creation_with_text<D: Inspected>(&self, database: &D) -> Option<String> {
+    /// A `CREATE TABLE` that has text for each column that cannot hold its values.
+    fn creation_with_text<D: InspectableDatabase>(&self, database: &D) -> Option<String> {
         let (name, mut wider) = (&self.binding.stored.name, Table::clone(&self.binding.source));
         let usual = definition::create_table::<D::Dialect>(name, &wider).ok()?;
         for (field, _) in self.refusals.keys().filter(|(_, refusal)| *refusal == Refusal::Type) {
             wider.columns[*field] = Column::new(&wider.columns[*field].name, Type::Text(None));
         }
         let sql = definition::create_table::<D::Dialect>(name, &wider).ok()?;
-        database.creation_by_hand(&sql).filter(|_| sql != usual)
+        database.create_table_by_hand(&sql).filter(|_| sql != usual)
     }
 }
 
@@ -186,7 +196,7 @@ fn new_column<D: Dialect>(source: &Table, field: usize, may_be_key: bool) -> Res
         unbounded: declared.clone(),
         declared,
         attributes: String::new(),
-        rounds_unseen: false,
+        may_round: false,
         writable: Writable::Always,
         default: None,
         replaces_null: false,

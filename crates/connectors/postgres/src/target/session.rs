@@ -1,18 +1,22 @@
 //! A session with the target.
 
 use afterimage_engine::{Lease, LeaseKeeper};
-use afterimage_model::{Error, Result, TableName};
-use afterimage_sql::{Batch, Database, Parameter, Statement, StoredTable};
+use afterimage_model::{Result, TableName};
+use afterimage_sql::{
+    Batch, BatchOutcome, Database, Parameter, Statement, StoredTable, lost_ddl_race,
+};
 
-use super::catalogue;
+use super::catalog;
 use super::dialect::Postgres;
-use super::faults::{explain, explain_row};
+use super::errors::{add_row_details, explain};
 use super::pipeline::Pipeline;
 use crate::address::Address;
 use crate::types::Types;
-use crate::wire::{AdvisoryLock, Connection, Fault, LeaseSession, Mode, TextRow, identifier};
+use crate::wire::{
+    AdvisoryLock, Connection, INSUFFICIENT_PRIVILEGE, LeaseSession, Mode, TextRow, identifier,
+};
 
-/// The first halves of advisory locks. The source's lease is the one before these.
+/// The first halves of the keys of advisory locks. The source's lease has the number before these.
 pub(super) const LEASE_LOCK: u32 = 0x6166_7432;
 const CLAIM_LOCK: u32 = 0x6166_7433;
 const WRITER_LOCK: u32 = 0x6166_7434;
@@ -23,9 +27,9 @@ const WRITER_LOCK: u32 = 0x6166_7434;
 const SESSION: &str = "
     SET enable_seqscan = off;
     SELECT set_config('synchronous_commit',
-                      replace(current_setting('synchronous_commit'), 'off', 'on'), false)";
+                      replace(current_setting('synchronous_commit'), 'off', 'on'), false),
+           quote_ident(current_user)";
 
-const INSUFFICIENT_PRIVILEGE: &str = "42501";
 const OBJECT_IN_USE: &str = "55006";
 /// A table, schema, type or column is there already.
 const DUPLICATES: [&str; 5] = ["23505", "42P06", "42P07", "42701", "42710"];
@@ -37,36 +41,39 @@ pub(super) struct Session {
     address: Address,
     /// The schema of the checkpoint, and of the tables whose source names none.
     home: String,
+    /// The current role, as SQL.
+    role: String,
     types: Types,
 }
 
 impl Session {
     pub fn open(address: &Address, pipeline_name: &str) -> Result<Self> {
         let mut connection = Connection::open(address, Mode::Sql)?;
-        connection.execute(SESSION)?;
+        let role = connection.execute(SESSION)?.iter().map(|row| row.text(1)).collect();
         match connection.execute("SET session_replication_role = replica") {
             Err(fault) if fault.code() != INSUFFICIENT_PRIVILEGE => return Err(fault.into()),
             _ => {}
         }
         Ok(Self {
-            home: catalogue::home_schema(&mut connection, pipeline_name)?,
+            home: catalog::home_schema(&mut connection, pipeline_name)?,
             pipeline: Pipeline::new(connection),
             keeper: LeaseKeeper::Idle,
             is_shared: false,
             address: address.clone(),
+            role,
             types: Types::default(),
         })
     }
 
     pub(super) fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<TextRow>> {
         let rows = self.pipeline.idle().and_then(|connection| connection.query(sql, parameters));
-        rows.map_err(explain)
+        rows.map_err(|error| explain(error.into(), &self.role))
     }
 
     /// Runs the statements, with whatever was queued, in one round trip.
-    fn run(&mut self, statements: &[&str]) -> Result<(), Fault> {
+    fn run(&mut self, statements: &[&str]) -> Result<()> {
         statements.iter().try_for_each(|sql| self.pipeline.queue(sql))?;
-        self.pipeline.idle().map(drop)
+        self.pipeline.idle().map(drop).map_err(|error| explain(error.into(), &self.role))
     }
 }
 
@@ -74,6 +81,7 @@ impl Database for Session {
     type Dialect = Postgres;
 
     const BATCHES: bool = true;
+    const PIPELINES_BATCHES: bool = true;
     const IS_SHAREABLE: bool = true;
 
     fn address(&self) -> String {
@@ -82,59 +90,60 @@ impl Database for Session {
 
     fn lease(&mut self, pipeline: &str, is_shared: bool) -> Result<Lease> {
         if is_shared && !std::mem::replace(&mut self.is_shared, true) {
-            // We may wait for a paused writer whose lanes are about to become ours.
+            // We may wait for a paused writer whose partitions are about to become ours.
             self.run(&[&format!("SET lock_timeout = {}", self.address.timeout.as_millis())])?;
         }
         let (address, lock) = (&self.address, AdvisoryLock::new(LEASE_LOCK, pipeline));
         self.keeper.lease(address.timeout, || LeaseSession::open(address, lock, is_shared))
     }
 
-    fn wear(&mut self, badge: &str) -> Result<()> {
-        Ok(AdvisoryLock::new(WRITER_LOCK, badge).mark(self.pipeline.idle()?)?)
+    fn tag_session(&mut self, tag: &str) -> Result<()> {
+        Ok(AdvisoryLock::new(WRITER_LOCK, tag).mark(self.pipeline.idle()?)?)
     }
 
-    fn evict(&mut self, badge: &str) -> Result<()> {
-        Ok(AdvisoryLock::new(WRITER_LOCK, badge).evict(self.pipeline.idle()?)?)
+    fn terminate_session(&mut self, tag: &str) -> Result<()> {
+        Ok(AdvisoryLock::new(WRITER_LOCK, tag).evict(self.pipeline.idle()?)?)
     }
 
-    fn place(&self, source: &TableName) -> TableName {
+    fn target_name(&self, source: &TableName) -> TableName {
         let schema = if source.schema.is_empty() { &self.home } else { &source.schema };
         TableName::new(schema, &source.table)
     }
 
     fn tables_like(&mut self, name: &TableName) -> Result<Vec<TableName>> {
-        catalogue::tables_like(self.pipeline.idle()?, name)
+        catalog::tables_like(self.pipeline.idle()?, name)
     }
 
     fn describe(&mut self, name: &TableName) -> Result<StoredTable> {
-        catalogue::describe(self.pipeline.idle()?, &mut self.types, name)
+        catalog::describe(self.pipeline.idle()?, &mut self.types, name)
     }
 
     /// `IF NOT EXISTS` would ask for the right to create schemas even where there is no need.
-    fn make_room(&mut self, name: &TableName) -> Result<()> {
+    fn ensure_schema(&mut self, name: &TableName) -> Result<()> {
         let sql = "SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = $1";
         if self.query(sql, &[&name.schema])?.is_empty() {
-            self.define(&format!("CREATE SCHEMA {}", identifier(&name.schema)))?;
+            self.run_ddl(&format!("CREATE SCHEMA {}", identifier(&name.schema)))?;
         }
         Ok(())
     }
 
-    fn define(&mut self, sql: &str) -> Result<()> {
-        let outcome = match self.run(&["SAVEPOINT definition", sql, "RELEASE definition"]) {
+    fn run_ddl(&mut self, sql: &str) -> Result<()> {
+        match self.run(&["SAVEPOINT definition", sql, "RELEASE definition"]) {
             // A table cannot be altered while checks of its rows are still deferred.
-            Err(fault) if fault.code() == OBJECT_IN_USE => self.run(&[
+            Err(error) if error.code() == Some(OBJECT_IN_USE) => self.run(&[
                 "ROLLBACK TO definition",
                 "RELEASE definition",
                 "SET CONSTRAINTS ALL IMMEDIATE",
                 sql,
                 "SET CONSTRAINTS ALL DEFERRED",
             ]),
-            Err(fault) if self.is_shared && DUPLICATES.contains(&fault.code()) => {
-                return Err(Error::transient("another process has just made that table or column"));
+            Err(error)
+                if self.is_shared && error.code().is_some_and(|it| DUPLICATES.contains(&it)) =>
+            {
+                Err(lost_ddl_race(error))
             }
             outcome => outcome,
-        };
-        outcome.map_err(explain)
+        }
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -142,45 +151,43 @@ impl Database for Session {
         Ok(self.pipeline.queue("SET CONSTRAINTS ALL DEFERRED")?)
     }
 
-    fn begin_alone(&mut self) -> Result<()> {
+    fn begin_exclusive(&mut self) -> Result<()> {
         let lock = format!("SELECT pg_catalog.pg_advisory_xact_lock({CLAIM_LOCK}, 0)");
         // A pause in here would keep every pipeline from starting.
         let limit = self.address.timeout.as_millis();
         let limit = format!("SET LOCAL idle_in_transaction_session_timeout = {limit}");
-        self.run(&["BEGIN", &limit, &lock]).map_err(explain)
+        self.run(&["BEGIN", &limit, &lock])
     }
 
     fn check_deferred(&mut self) -> Result<()> {
         self.run(&["SET CONSTRAINTS ALL IMMEDIATE", "SET CONSTRAINTS ALL DEFERRED"])
-            .map_err(explain)
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.run(&["COMMIT"]).map_err(explain)
+        self.run(&["COMMIT"])
     }
 
     fn rollback(&mut self) -> Result<()> {
-        self.run(&["ROLLBACK"]).map_err(explain)
+        self.run(&["ROLLBACK"])
     }
 
     fn execute(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64> {
         let count = self.pipeline.execute(statement, parameters);
-        count.map_err(|fault| explain_row(fault, &mut self.pipeline, statement, parameters))
+        count.map_err(|error| {
+            let error = explain(error.into(), &self.role);
+            add_row_details(error, &mut self.pipeline, statement, parameters)
+        })
     }
 
-    fn pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {
+    fn query_pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {
         let rows = self.query(sql, &[parameter])?;
         Ok(rows.iter().map(|row| (row.text(0).to_owned(), row.text(1).to_owned())).collect())
     }
 
-    fn attempt(&mut self, batch: &Batch) -> Result<bool> {
-        Ok(self.pipeline.attempt([Some(batch)])?)
-    }
-
-    fn attempt_all<'a>(
+    fn attempt<'a>(
         &mut self,
         batches: impl Iterator<Item = Option<Batch<'a>>>,
-    ) -> Result<bool> {
+    ) -> Result<BatchOutcome> {
         Ok(self.pipeline.attempt(batches)?)
     }
 }

@@ -1,4 +1,4 @@
-//! Tables as the target's catalogue describes them.
+//! Tables as the target's catalog describes them.
 
 use afterimage_model::{TableName, Type};
 
@@ -13,7 +13,7 @@ pub struct StoredTable {
     pub indexed: Vec<usize>,
     /// SQL for the table's own rows, where a statement reads, updates or deletes them.
     pub relation: String,
-    /// SQL for the columns that tell two equal rows apart. Empty where `LIMIT` does that job.
+    /// SQL for the columns that tell two equal rows apart. See [`Dialect::one_row`](crate::Dialect).
     pub row_id: String,
     pub effects: Effects,
 }
@@ -24,7 +24,7 @@ pub enum Effects {
     None,
     /// A foreign key or a deferrable constraint is in force.
     Constraints,
-    /// A trigger, a rule or a policy is.
+    /// A trigger, a rule or a policy is in force, so anything may happen.
     Unknown,
 }
 
@@ -32,14 +32,14 @@ pub enum Effects {
 pub struct StoredColumn {
     pub name: String,
     pub ty: Type,
-    /// The type as the catalogue prints it.
+    /// The type as the catalog prints it.
     pub declared: String,
     /// The type with no length or precision, where the database has to be told it.
     pub unbounded: String,
-    /// What follows the type in its definition, where altering a column means restating that.
+    /// The rest of the column's definition, for a database whose `ALTER` must repeat it.
     pub attributes: String,
     /// The type may round in a way that `ty` does not tell, as `numeric(5,2)[]` does.
-    pub rounds_unseen: bool,
+    pub may_round: bool,
     pub writable: Writable,
     /// SQL that puts the default back. A column that has none to go back to, or that numbers
     /// its rows, keeps its value when its row is overwritten.

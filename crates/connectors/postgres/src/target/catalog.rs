@@ -152,7 +152,7 @@ fn column(connection: &mut Connection, types: &mut Types, row: &TextRow) -> Resu
         declared: row.text(4).to_owned(),
         unbounded: unbounded.to_owned(),
         attributes: String::new(),
-        rounds_unseen: modifier != -1 && matches!(ty, Type::Other | Type::Decimal(None)),
+        may_round: modifier != -1 && matches!(ty, Type::Other | Type::Decimal(None)),
         writable: match identity {
             _ if is_generated => Writable::Never,
             "a" => Writable::OnInsert,

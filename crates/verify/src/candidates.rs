@@ -3,41 +3,42 @@
 use afterimage_model::{Cell, Error, Result, Row};
 use rusqlite::Connection;
 
-use crate::sides::{Side, Sighting};
+use crate::sides::{HashedRow, Side};
 
 const PAGE_ROWS: usize = 20_000;
 const PAGE_BYTES: usize = 8 * 1024 * 1024;
 
-/// All that one side has under one identity.
+/// The rows that one side has under one identity: usually one or none.
 #[derive(Clone, Default)]
-pub(crate) struct Holding {
+pub(crate) struct RowGroup {
     pub count: u64,
+    /// The sum of their hashes.
     sum: u64,
     /// Any one of them.
     pub row: Row,
 }
 
-impl Holding {
+impl RowGroup {
     pub fn add(&mut self, hash: u64, row: Row) {
         *self = Self { count: self.count + 1, sum: self.sum.wrapping_add(hash), row };
     }
 }
 
-impl PartialEq for Holding {
+impl PartialEq for RowGroup {
     fn eq(&self, other: &Self) -> bool {
         (self.count, self.sum) == (other.count, other.sum)
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Suspect {
+pub(crate) struct Candidate {
     pub identity: Vec<u8>,
-    pub source: Holding,
-    pub target: Holding,
+    pub source: RowGroup,
+    pub target: RowGroup,
     pub is_repaired: bool,
 }
 
-impl Suspect {
+impl Candidate {
     /// One of its rows, from the source if that has any.
     pub fn sample(&self) -> (Side, &Row) {
         match self.source.count {
@@ -46,9 +47,9 @@ impl Suspect {
         }
     }
 
-    fn sweep(&self) -> Option<Sweep> {
-        let sweep = if self.source.count < self.target.count { Sweep::Extra } else { Sweep::Rest };
-        (self.source != self.target).then_some(sweep)
+    fn pass(&self) -> Option<Pass> {
+        let pass = if self.source.count < self.target.count { Pass::Extra } else { Pass::Rest };
+        (self.source != self.target).then_some(pass)
     }
 
     fn bytes(&self) -> usize {
@@ -56,47 +57,48 @@ impl Suspect {
     }
 }
 
+/// The candidates are gone through twice: first the target's extra rows, and then the rest.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Sweep {
+pub(crate) enum Pass {
     Extra,
     Rest,
 }
 
-pub(crate) struct Suspects(Connection);
+pub(crate) struct Candidates(Connection);
 
-impl Suspects {
+impl Candidates {
     pub fn new() -> Result<Self> {
         // A database with no name is a file that no other process can find.
-        let file = Connection::open("").map_err(failed)?;
+        let file = Connection::open("").map_err(scratch_error)?;
         let schema = "PRAGMA journal_mode = OFF; BEGIN;
-            CREATE TABLE sighting (identity BLOB, is_source INT, hash INT, cells TEXT)";
-        file.execute_batch(schema).map_err(failed)?;
+            CREATE TABLE hashed (identity BLOB, is_source INT, hash INT, cells TEXT)";
+        file.execute_batch(schema).map_err(scratch_error)?;
         Ok(Self(file))
     }
 
-    pub fn add(&self, side: Side, Sighting { identity, hash, row }: &Sighting) -> Result<()> {
+    pub fn add(&self, side: Side, HashedRow { identity, hash, row }: &HashedRow) -> Result<()> {
         let cells: Vec<_> = row.cells().map(Cell::value).collect();
-        let cells = serde_json::to_string(&cells).map_err(failed)?;
-        let insert = self.0.prepare_cached("INSERT INTO sighting VALUES (?, ?, ?, ?)");
+        let cells = serde_json::to_string(&cells).map_err(scratch_error)?;
+        let insert = self.0.prepare_cached("INSERT INTO hashed VALUES (?, ?, ?, ?)");
         let values = (identity, side == Side::Source, hash.cast_signed(), cells);
-        insert.and_then(|mut it| it.execute(values)).map(drop).map_err(failed)
+        insert.and_then(|mut it| it.execute(values)).map(drop).map_err(scratch_error)
     }
 
     /// Visits those that differ, in the order of their identities.
     pub fn each_page(
         &self,
-        sweep: Sweep,
-        mut visit: impl FnMut(Vec<Suspect>) -> Result<()>,
+        pass: Pass,
+        mut visit: impl FnMut(Vec<Candidate>) -> Result<()>,
     ) -> Result<()> {
-        let mut query = self.0.prepare("SELECT * FROM sighting ORDER BY 1").map_err(failed)?;
-        let mut sightings = query.query([]).map_err(failed)?;
-        let (mut page, mut bytes, mut current) = (Vec::new(), 0, Suspect::default());
+        let mut query = self.0.prepare("SELECT * FROM hashed ORDER BY 1").map_err(scratch_error)?;
+        let mut rows = query.query([]).map_err(scratch_error)?;
+        let (mut page, mut bytes, mut current) = (Vec::new(), 0, Candidate::default());
         loop {
-            let next = sightings.next().map_err(failed)?.map(TryFrom::try_from).transpose();
-            let next: Option<(Vec<u8>, bool, i64, String)> = next.map_err(failed)?;
+            let next = rows.next().map_err(scratch_error)?.map(TryFrom::try_from).transpose();
+            let next: Option<(Vec<u8>, bool, i64, String)> = next.map_err(scratch_error)?;
             if next.as_ref().is_none_or(|(identity, ..)| *identity != current.identity) {
                 let whole = std::mem::take(&mut current);
-                if whole.sweep() == Some(sweep) {
+                if whole.pass() == Some(pass) {
                     bytes += whole.bytes();
                     page.push(whole);
                 }
@@ -106,16 +108,17 @@ impl Suspects {
                 visit(std::mem::take(&mut page))?;
             }
             let Some((identity, is_source, hash, cells)) = next else { return Ok(()) };
-            let cells: Vec<Option<String>> = serde_json::from_str(&cells).map_err(failed)?;
+            let cells: Vec<Option<String>> = serde_json::from_str(&cells).map_err(scratch_error)?;
             let row = cells.iter().map(|it| it.as_deref().map_or(Cell::Null, Cell::Value));
-            let holding = if is_source { &mut current.source } else { &mut current.target };
-            holding.add(hash.cast_unsigned(), row.collect());
+            let group = if is_source { &mut current.source } else { &mut current.target };
+            group.add(hash.cast_unsigned(), row.collect());
             current.identity = identity;
         }
     }
 }
 
-fn failed(error: impl std::fmt::Display) -> Error {
+fn scratch_error(error: impl std::error::Error + Send + Sync + 'static) -> Error {
     Error::new(format!("cannot keep the differing rows in a temporary file: {error}"))
         .fix("set TMPDIR to a folder with room for them")
+        .with_cause(error)
 }

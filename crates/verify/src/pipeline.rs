@@ -1,4 +1,5 @@
-//! What may be on its way from the source to the target.
+//! The state of the pipeline that writes to the target, which decides whether changes may be on
+//! their way there.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -6,51 +7,54 @@ use std::time::{Duration, Instant};
 use afterimage_engine::{Checkpoint, TableReader, Target};
 use afterimage_model::{Error, Result, TableName};
 
-/// What is taken to be enough for a change to come by way of a feed.
+/// How long a change is given to arrive through a feed, whose progress cannot be seen.
 const FEED_DELAY: Duration = Duration::from_secs(1);
-const PATIENCE_FOR_RESTART: Duration = Duration::from_secs(30);
+/// How long a pipeline that has stopped during the comparison is given to start again.
+const RESTART_GRACE: Duration = Duration::from_secs(30);
 
-pub enum Flight<'a> {
+pub enum PipelineState<'a> {
     /// The target has no such pipeline.
-    Unconnected,
+    Absent,
     /// The target's pipeline has another source, such as a feed that this one sends.
-    Indirect,
-    Stopped(Checkpoint, &'a dyn Pipeline),
-    Followed(Checkpoint, &'a dyn Pipeline),
+    OtherSource,
+    Stopped(Checkpoint, &'a dyn PipelineProbe),
+    Running(Checkpoint, &'a dyn PipelineProbe),
 }
 
-pub trait Pipeline {
+/// Asks about the pipeline from outside its process.
+pub trait PipelineProbe {
     fn is_running(&self) -> Result<bool>;
 
     /// Whether it has yet to deliver something that is committed, if that is known.
     fn is_behind(&self) -> Result<Option<bool>>;
 }
 
-impl Flight<'_> {
-    pub(crate) fn is_still(&self) -> bool {
-        matches!(self, Self::Unconnected | Self::Stopped(..))
+impl PipelineState<'_> {
+    /// Whether nothing is being written to the target.
+    pub(crate) fn is_idle(&self) -> bool {
+        matches!(self, Self::Absent | Self::Stopped(..))
     }
 
-    pub(crate) fn is_followed(&self) -> bool {
-        matches!(self, Self::Followed(..))
+    pub(crate) fn is_running(&self) -> bool {
+        matches!(self, Self::Running(..))
     }
 
     pub(crate) fn replicated_tables(
         &self,
         source: &dyn TableReader,
     ) -> Result<Option<Vec<(TableName, bool)>>> {
-        let (Self::Stopped(checkpoint, _) | Self::Followed(checkpoint, _)) = self else {
+        let (Self::Stopped(checkpoint, _) | Self::Running(checkpoint, _)) = self else {
             return Ok(None);
         };
         source.replicated_tables(checkpoint).map(Some)
     }
 
     /// A repair must not make a change that a stopped pipeline will make again.
-    pub(crate) fn allow_repair(&self, target: &mut dyn Target) -> Result<()> {
-        let Self::Stopped(checkpoint, pipeline) = self else { return Ok(()) };
-        if pipeline.is_behind()? == Some(true) {
-            let news = "the pipeline is stopped, with changes that a repair would get ahead of";
-            return Err(Error::new(news)
+    pub(crate) fn check_repair_is_safe(&self, target: &mut dyn Target) -> Result<()> {
+        let Self::Stopped(checkpoint, probe) = self else { return Ok(()) };
+        if probe.is_behind()? == Some(true) {
+            let message = "the pipeline is stopped, with changes that a repair would get ahead of";
+            return Err(Error::new(message)
                 .fix("start it, or run `afterimage replicate` with --once, and then repair"));
         }
         if target.read_checkpoint()? != *checkpoint {
@@ -63,24 +67,25 @@ impl Flight<'_> {
 
     /// Returns when all that the source has committed so far is at the target.
     pub(crate) fn wait(&self, source: &mut dyn TableReader, target: &mut dyn Target) -> Result<()> {
-        let Self::Followed(_, pipeline) = self else {
+        let Self::Running(_, probe) = self else {
             sleep(FEED_DELAY);
             return Ok(());
         };
         let (is_reached, began) = (source.watermark()?, Instant::now());
-        let (mut next_look, mut last_seen) = (Duration::from_millis(200), Some(began));
+        let (mut next_probe, mut last_seen) = (Duration::from_millis(200), Some(began));
         let mut notice_due = Some(Duration::from_secs(5));
         while !is_reached(&target.read_checkpoint()?)? {
             let waited = began.elapsed();
-            // A checkpoint need not move past what the pipeline does not carry.
-            if waited > next_look {
-                if pipeline.is_behind()? == Some(false) {
+            // The checkpoint may never reach the watermark if the last changes in the log are to
+            // tables that the pipeline does not replicate.
+            if waited > next_probe {
+                if probe.is_behind()? == Some(false) {
                     break;
                 }
-                last_seen = pipeline.is_running()?.then(Instant::now).or(last_seen);
-                next_look = began.elapsed() + waited.min(Duration::from_secs(5));
+                last_seen = probe.is_running()?.then(Instant::now).or(last_seen);
+                next_probe = began.elapsed() + waited.min(Duration::from_secs(5));
             }
-            if last_seen.is_some_and(|time| time.elapsed() > PATIENCE_FOR_RESTART) {
+            if last_seen.is_some_and(|time| time.elapsed() > RESTART_GRACE) {
                 return Err(Error::new("the pipeline has stopped, with changes on their way")
                     .fix("start it, and verify again"));
             }

@@ -1,4 +1,4 @@
-//! One spelling for a value that two columns of different types may both hold.
+//! Gives a value one form, so that it can be compared between columns of different types.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -9,11 +9,13 @@ use serde_json::value::RawValue;
 const DEEPEST_JSON: usize = 100;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Spelling {
+pub(crate) struct Normalizer {
     form: Form,
-    /// The target is SQLite and the source is not, so only one side spells the storage class.
-    hides_class: bool,
+    /// The target's column is [`Type::Mixed`] and the source's is not, so only the target's values
+    /// are quoted to show their storage class.
+    has_storage_class: bool,
     is_binary: bool,
+    /// Both types are integers, text or others that a database can look up by their text.
     is_plain: bool,
 }
 
@@ -28,7 +30,7 @@ enum Form {
     Canonical(Type),
 }
 
-impl Spelling {
+impl Normalizer {
     /// `are_alike` if the two databases are of one kind.
     pub fn of(source: &Column, stored: &Column, are_alike: bool) -> Self {
         use Type::{Boolean, Char, Double, Json, Mixed, Real, Text};
@@ -56,29 +58,29 @@ impl Spelling {
         let is_plain = |ty: Type| ty.is_integer() || matches!(ty, Text(_) | Type::Uuid | Mixed(_));
         Self {
             form,
-            hides_class: matches!(to, Mixed(_)) && !matches!(from, Mixed(_)),
+            has_storage_class: matches!(to, Mixed(_)) && !matches!(from, Mixed(_)),
             is_binary: from == Type::Binary,
             is_plain: is_plain(from) && is_plain(to),
         }
     }
 
-    /// Whether both databases find the value by this spelling.
+    /// Whether both databases can find a row by the normalized value.
     pub fn is_searchable(self) -> bool {
         self.form == Form::Exact && self.is_plain
     }
 
-    /// A cell of the target's, as the source's would be if it had the same value.
+    /// Takes the quotes of a storage class off one of the target's values.
     #[inline]
-    pub fn unwrap(self, text: &str) -> &str {
+    pub fn unquote(self, text: &str) -> &str {
         let opening = if self.is_binary { "X'" } else { "'" };
         let inner = || text.strip_prefix(opening)?.strip_suffix('\'');
-        if self.hides_class { inner().unwrap_or(text) } else { text }
+        if self.has_storage_class { inner().unwrap_or(text) } else { text }
     }
 
-    /// What does not parse stays as it is, and so differs from all that does.
+    /// Text that does not parse stays as it is, and so differs from any that does.
     #[inline]
     pub fn apply(self, text: &str) -> Cow<'_, str> {
-        let respelled = match self.form {
+        let normalized = match self.form {
             Form::Exact => None,
             Form::Unpadded => Some(text.trim_end_matches(' ').into()),
             Form::Number => number(text),
@@ -88,7 +90,7 @@ impl Spelling {
             Form::Json => json(text, DEEPEST_JSON).map(Cow::Owned),
             Form::Canonical(ty) => ty.canonical(text).ok(),
         };
-        respelled.unwrap_or(text.into())
+        normalized.unwrap_or(text.into())
     }
 }
 
@@ -133,7 +135,7 @@ mod tests {
     #[test]
     fn a_value_is_the_same_in_another_type_and_its_neighbour_is_not() {
         let wide = Type::Decimal(Some(Digits { precision: 65, scale: 30 }));
-        let in_sqlite = Type::Mixed(Affinity::Blob);
+        let mixed = Type::Mixed(Affinity::Blob);
         for (from, to, source, same, other) in [
             (Type::Decimal(None), wide, "0.10", "0.1000", "0.1000000000000000000001"),
             (Type::BigInt, wide, "100", "100.00", "1.00"),
@@ -161,13 +163,13 @@ mod tests {
                 r#"{"a": ["e"], "b": 1}"#,
             ),
             (Type::Text(None), Type::Text(Some(9)), "ab", "ab", "ab "),
-            (Type::Text(None), in_sqlite, "5", "'5'", "'05'"),
-            (Type::Binary, in_sqlite, "AB", "X'AB'", "'AB'"),
+            (Type::Text(None), mixed, "5", "'5'", "'05'"),
+            (Type::Binary, mixed, "AB", "X'AB'", "'AB'"),
         ] {
-            let spelling = Spelling::of(&Column::new("c", from), &Column::new("c", to), false);
-            let at_target = |text| spelling.apply(spelling.unwrap(text));
-            assert_eq!(spelling.apply(source), at_target(same));
-            assert_ne!(spelling.apply(source), at_target(other));
+            let normalizer = Normalizer::of(&Column::new("c", from), &Column::new("c", to), false);
+            let at_target = |text| normalizer.apply(normalizer.unquote(text));
+            assert_eq!(normalizer.apply(source), at_target(same));
+            assert_ne!(normalizer.apply(source), at_target(other));
         }
     }
 }

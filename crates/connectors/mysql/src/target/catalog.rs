@@ -1,6 +1,6 @@
 //! Reads the target's tables from `information_schema`.
 
-use afterimage_model::{Error, Result, TableName, Type};
+use afterimage_model::{Error, Remedy, Result, TableName, Type};
 use afterimage_sql::{Effects, StoredColumn, StoredTable, Writable};
 
 use crate::connection::{Connection, TextRow};
@@ -8,7 +8,7 @@ use crate::kind::Kind;
 use crate::quote::{identifier, literal};
 use crate::syntax::kind_of;
 
-/// The one that has the very name comes first.
+/// The table that has exactly this name comes first.
 pub(super) fn tables_like(sql: &mut Connection, name: &TableName) -> Result<Vec<TableName>> {
     let folded = name.table.to_lowercase();
     let rows = sql.rows("SHOW TABLES")?;
@@ -19,7 +19,8 @@ pub(super) fn tables_like(sql: &mut Connection, name: &TableName) -> Result<Vec<
 }
 
 pub(super) fn comment(sql: &mut Connection, name: &TableName) -> Result<String> {
-    let query = format!("SELECT table_comment FROM information_schema.tables WHERE {}", is(name));
+    let query =
+        format!("SELECT table_comment FROM information_schema.tables WHERE {}", is_named(name));
     Ok(sql.rows(&query)?.iter().map(|row| row.text(0)).collect())
 }
 
@@ -28,7 +29,7 @@ pub(super) fn is_empty(sql: &mut Connection, name: &TableName) -> Result<bool> {
 }
 
 pub(super) fn describe(sql: &mut Connection, name: &TableName) -> Result<StoredTable> {
-    let (relation, is_table) = (identifier(&name.table), is(name));
+    let (relation, is_table) = (identifier(&name.table), is_named(name));
     check_kind(sql, name)?;
     let definition = sql.row(&format!("SHOW CREATE TABLE {relation}"))?;
     let rows = sql.rows(&format!(
@@ -60,7 +61,7 @@ pub(super) fn describe(sql: &mut Connection, name: &TableName) -> Result<StoredT
     Ok(table)
 }
 
-fn is(name: &TableName) -> String {
+fn is_named(name: &TableName) -> String {
     format!("table_schema = DATABASE() AND table_name = {}", literal(&name.table))
 }
 
@@ -69,7 +70,7 @@ fn check_kind(sql: &mut Connection, name: &TableName) -> Result<()> {
         "SELECT table_type, engine, (SELECT transactions FROM information_schema.engines e
                                      WHERE e.engine = t.engine)
          FROM information_schema.tables t WHERE {}",
-        is(name)
+        is_named(name)
     ))?;
     if !matches!(kind.text(0), "BASE TABLE" | "SYSTEM VERSIONED") {
         return Err(Error::new("it is not an ordinary table at the target")
@@ -80,10 +81,7 @@ fn check_kind(sql: &mut Connection, name: &TableName) -> Result<()> {
             "its engine at the target, {}, has no transactions",
             kind.text(1)
         ))
-        .fix(afterimage_model::Remedy::sql(format!(
-            "ALTER TABLE {} ENGINE = InnoDB;",
-            identifier(&name.table)
-        ))));
+        .fix(Remedy::sql(format!("ALTER TABLE {} ENGINE = InnoDB;", identifier(&name.table)))));
     }
     Ok(())
 }
@@ -106,7 +104,7 @@ fn column(row: &TextRow, table_definition: &str) -> StoredColumn {
         declared: declared.to_owned(),
         unbounded: String::new(),
         attributes: line.unwrap_or_default().trim_end_matches(',').to_owned(),
-        rounds_unseen: false,
+        may_round: false,
         writable: if is_computed { Writable::Never } else { Writable::Always },
         default: ((nullable || has_default) && !numbers_rows && !is_computed)
             .then(|| "DEFAULT".to_owned()),

@@ -1,0 +1,172 @@
+//! The dry run of a database target. It finds the table for each of the source's as a run would,
+//! but creates and changes nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use afterimage_engine::inspection::{DryRun, Finding, Findings, ProposedRun, TableLoad};
+use afterimage_model::{Event, Occupancy, Result, Table, TableName};
+
+use super::table_check::TableCheck;
+use super::{InspectableDatabase, Need};
+use crate::owners::Owners;
+use crate::parked::PARKED_TABLE;
+use crate::{CHECKPOINT_TABLE, Dialect, SqlTarget, tables};
+
+struct SqlDryRun<D> {
+    target: SqlTarget<D>,
+    invalid_date_setting: Option<&'static str>,
+    /// The version of each source table that was seen last, with its check unless that failed.
+    tables: BTreeMap<TableName, (Arc<Table>, Option<TableCheck>)>,
+}
+
+/// Checks the privileges on the pipeline's own tables at once, and on others as they come.
+pub fn dry_run<D: InspectableDatabase + 'static>(
+    database: D,
+    &ProposedRun { settings, options, .. }: &ProposedRun,
+    findings: &mut Findings,
+) -> Result<Box<dyn DryRun>> {
+    let mut target = SqlTarget::new(database, &options.name, settings);
+    let (database, mut may_read) = (&mut target.database, true);
+    for own in
+        [CHECKPOINT_TABLE].into_iter().chain(options.parks_transactions.then_some(PARKED_TABLE))
+    {
+        let name = database.target_name(&TableName::new("", own));
+        let exists = database.tables_like(&name)?.contains(&name);
+        let need = if exists { Need::Write } else { Need::Create };
+        may_read &= check_privileges(database, need, &name, findings)? == Access::Granted;
+    }
+    if may_read {
+        target.tables.owners = Owners::read(&target.checkpoint.peek_all(&mut target.database)?)?;
+    }
+    let invalid_date_setting = Some("mysql.zero_dates=null");
+    Ok(Box::new(SqlDryRun { target, invalid_date_setting, tables: BTreeMap::new() }))
+}
+
+impl<D: InspectableDatabase> DryRun for SqlDryRun<D> {
+    fn take(
+        &mut self,
+        event: &Event,
+        load: Option<&TableLoad>,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        let (table, occupancy) = match event {
+            Event::Create(table, occupancy) => (table, *occupancy),
+            Event::Change(change) => (&change.table, Occupancy::Any),
+            _ => return Ok(()),
+        };
+        if !self.tables.get(&table.name).is_some_and(|(seen, _)| Arc::ptr_eq(seen, table)) {
+            let check = self.examine(table, occupancy, load, findings);
+            let check = findings.keep(check.map_err(|error| error.at(&table.name))).flatten();
+            let former = self.tables.insert(table.name.clone(), (table.clone(), check));
+            if let Some((_, Some(former))) = former {
+                former.report(&self.target.database, findings);
+            }
+        }
+        if let (Event::Change(change), Some((_, Some(check)))) =
+            (event, self.tables.get_mut(&table.name))
+        {
+            check.try_values::<D::Dialect>(
+                change,
+                self.target.policy.nul,
+                self.invalid_date_setting,
+            );
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, findings: &mut Findings) {
+        for check in std::mem::take(&mut self.tables).into_values().filter_map(|it| it.1) {
+            check.report(&self.target.database, findings);
+        }
+    }
+}
+
+impl<D: InspectableDatabase> SqlDryRun<D> {
+    fn examine(
+        &mut self,
+        source: &Arc<Table>,
+        occupancy: Occupancy,
+        load: Option<&TableLoad>,
+        findings: &mut Findings,
+    ) -> Result<Option<TableCheck>> {
+        let SqlTarget { database, tables, .. } = &mut self.target;
+        let Some(name) = tables.find(database, source)? else {
+            return self.plan_creation(source, load, findings);
+        };
+        tables.owners.record(name.clone(), &source.name);
+        let may_write =
+            check_privileges(database, Need::Write, &name, findings)? == Access::Granted;
+        let stored = match database.describe(&name) {
+            Err(_) if !may_write => return Ok(None),
+            stored => stored?,
+        };
+        if may_write
+            && occupancy == Occupancy::MustBeEmpty
+            && database.has_rows(&stored.relation)?
+        {
+            findings.problem(Finding::occupied(&source.name, load));
+        }
+        let (required, width) = (database.required_columns(&name)?, stored.columns.len());
+        let check = TableCheck::new::<D::Dialect>(source, name.clone(), Some(stored), required)?;
+        if check.binding.stored.columns.len() > width {
+            check_privileges(database, Need::AddColumns, &name, findings)?;
+        }
+        warn_of_key::<D>(&check, findings);
+        Ok(Some(check))
+    }
+
+    fn plan_creation(
+        &mut self,
+        source: &Arc<Table>,
+        load: Option<&TableLoad>,
+        findings: &mut Findings,
+    ) -> Result<Option<TableCheck>> {
+        let (SqlTarget { database, tables, .. }, own) = (&mut self.target, &source.name);
+        let name = database.target_name(own);
+        if tables.owners.table_of(own).is_some() && !load.is_some_and(|load| load.is_reloaded) {
+            let gap = Finding::new(format!("there is a gap: {own} is gone from the target"));
+            findings
+                .problem(gap.reload(load).advice("from a feed, read it all under another --name"));
+        }
+        let shares_it = |other: &&TableName| {
+            let theirs = database.target_name(other);
+            *other != own
+                && theirs.schema == name.schema
+                && D::Dialect::same_name(&theirs.table, &name.table)
+        };
+        if let Some(other) = self.tables.keys().find(shares_it) {
+            let finding = Finding::new(format!("{own} and {other} would share the table {name}"));
+            findings
+                .problem(finding.advice("rename one with a rule, or leave it out with --tables"));
+        }
+        check_privileges(database, Need::Create, &name, findings)?;
+        let check = TableCheck::new::<D::Dialect>(source, name, None, Vec::new())?;
+        warn_of_key::<D>(&check, findings);
+        Ok(Some(check))
+    }
+}
+
+#[derive(PartialEq, Eq)]
+enum Access {
+    Granted,
+    Denied,
+}
+
+fn check_privileges(
+    database: &mut impl InspectableDatabase,
+    need: Need,
+    table: &TableName,
+    findings: &mut Findings,
+) -> Result<Access> {
+    let missing = database.missing_privileges(need, table, findings)?;
+    let access = if missing.is_empty() { Access::Granted } else { Access::Denied };
+    missing.into_iter().for_each(|finding| findings.problem(finding));
+    Ok(access)
+}
+
+fn warn_of_key<D: InspectableDatabase>(check: &TableCheck, findings: &mut Findings) {
+    if let Some(warning) = tables::key_warning::<D::Dialect>(&check.binding) {
+        findings.warning(warning);
+    }
+}
