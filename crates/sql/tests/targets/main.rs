@@ -21,6 +21,7 @@ macro_rules! on_every_database {
 mod alterations;
 mod changes;
 mod checkpoint;
+mod errors;
 mod history;
 mod mysql_only;
 mod postgres_only;
