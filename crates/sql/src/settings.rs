@@ -1,12 +1,12 @@
 //! The settings that all database targets share.
 
-use afterimage_settings::{Kind, Setting, Settings};
+use afterimage_settings::{Kind, Setting, Settings, choices};
 
 pub const SETTINGS: &[Setting] = &[ON_MISSING_ROW, TEXT_NUL];
 
 const ON_MISSING_ROW: Setting = Setting {
     key: "on_missing_row",
-    kind: Kind::Choice(&["stop", "skip", "insert"]),
+    kind: Kind::Choice(OnMissingRow::NAMES),
     default: "stop",
     help: "What to do with a partial update of a row that the target lacks, as when joining a \
            feed mid-stream. Skipped and inserted rows are counted and reported.",
@@ -14,45 +14,29 @@ const ON_MISSING_ROW: Setting = Setting {
 
 const TEXT_NUL: Setting = Setting {
     key: "text.nul",
-    kind: Kind::Choice(&["error", "replace", "strip"]),
+    kind: Kind::Choice(OnNul::NAMES),
     default: "error",
     help: "What to do with a NUL in text bound for a database that cannot hold one: stop, write \
            U+FFFD in its place, or leave it out.",
 };
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(crate) struct Policy {
     pub missing_row: OnMissingRow,
     pub nul: OnNul,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum OnMissingRow {
-    Stop,
-    Skip,
-    Insert,
+choices! {
+    pub(crate) enum OnMissingRow { Stop = "stop", Skip = "skip", Insert = "insert" }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum OnNul {
-    Error,
-    Replace,
-    Strip,
+choices! {
+    pub(crate) enum OnNul { Error = "error", Replace = "replace", Strip = "strip" }
 }
 
 impl Policy {
     pub fn new(settings: &Settings) -> Self {
-        let missing_row = match settings.text(&ON_MISSING_ROW) {
-            "skip" => OnMissingRow::Skip,
-            "insert" => OnMissingRow::Insert,
-            _ => OnMissingRow::Stop,
-        };
-        let nul = match settings.text(&TEXT_NUL) {
-            "replace" => OnNul::Replace,
-            "strip" => OnNul::Strip,
-            _ => OnNul::Error,
-        };
-        Self { missing_row, nul }
+        Self { missing_row: settings.choice(&ON_MISSING_ROW), nul: settings.choice(&TEXT_NUL) }
     }
 }
 
