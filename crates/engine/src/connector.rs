@@ -71,6 +71,12 @@ pub trait Connector: Sync {
         findings.problem(error);
     }
 
+    /// For a source that can hold dates which are not in the calendar: the `KEY=VALUE` for `--set`
+    /// that keeps it from sending them.
+    fn invalid_date_setting(&self) -> Option<&'static str> {
+        None
+    }
+
     /// As [`Connector::target`], but it lists every reason why there is no connection.
     fn check_target(&self, at: &Endpoint, findings: &mut Findings) -> Option<Box<dyn Target>> {
         findings.keep(self.target(at))

@@ -66,6 +66,10 @@ impl Connector for MySql {
         source::inspection::explain_refusal(at.address, run, error, findings);
     }
 
+    fn invalid_date_setting(&self) -> Option<&'static str> {
+        Some("mysql.zero_dates=null")
+    }
+
     fn check_target(&self, at: &Endpoint, findings: &mut Findings) -> Option<Box<dyn Target>> {
         let explain = |error| target::inspection::explain_login_error(at, error);
         self.target(at).map_err(|error| findings.problem(explain(error))).ok()

@@ -15,6 +15,7 @@ use crate::{CHECKPOINT_TABLE, Dialect, SqlTarget, tables};
 
 struct SqlDryRun<D> {
     target: SqlTarget<D>,
+    /// See [`ProposedRun::invalid_date_setting`].
     invalid_date_setting: Option<&'static str>,
     /// The version of each source table that was seen last, with its check unless that failed.
     tables: BTreeMap<TableName, (Arc<Table>, Option<TableCheck>)>,
@@ -23,7 +24,7 @@ struct SqlDryRun<D> {
 /// Checks the privileges on the pipeline's own tables at once, and on others as they come.
 pub fn dry_run<D: InspectableDatabase + 'static>(
     database: D,
-    &ProposedRun { settings, options, .. }: &ProposedRun,
+    &ProposedRun { settings, options, invalid_date_setting, .. }: &ProposedRun,
     findings: &mut Findings,
 ) -> Result<Box<dyn DryRun>> {
     let mut target = SqlTarget::new(database, &options.name, settings);
@@ -39,7 +40,6 @@ pub fn dry_run<D: InspectableDatabase + 'static>(
     if may_read {
         target.tables.owners = Owners::read(&target.checkpoint.peek_all(&mut target.database)?)?;
     }
-    let invalid_date_setting = Some("mysql.zero_dates=null");
     Ok(Box::new(SqlDryRun { target, invalid_date_setting, tables: BTreeMap::new() }))
 }
 
