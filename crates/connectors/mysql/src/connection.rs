@@ -1,6 +1,7 @@
 //! A session in which values read and write alike, whatever the server's defaults.
 
 use std::mem::ManuallyDrop;
+use std::ops::ControlFlow;
 use std::str::FromStr;
 use std::sync::mpsc;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use mysql::prelude::Queryable;
 use mysql::{Conn, DriverError, OptsBuilder, SslOpts, Value};
 
 use crate::address::{Address, Tls};
-use crate::fault::Fault;
+use crate::error::convert;
 use crate::quote::literal;
 use crate::watchdog::Watchdog;
 
@@ -55,12 +56,14 @@ impl Connection {
                 .fix("name the PEM certificate of the server's authority"));
         }
         let client = match connect(address, address.tls, silence) {
-            Err(fault) if fault.lacks_tls() && address.tls == Tls::Preferred => {
+            Err(mysql::Error::DriverError(DriverError::TlsNotSupported))
+                if address.tls == Tls::Preferred =>
+            {
                 connect(address, Tls::Disabled, silence)
             }
             outcome => outcome,
         };
-        let client = client.map_err(|fault| Error::from(fault).at(address))?;
+        let client = client.map_err(|error| convert(error).at(address))?;
         let watchdog = silence.is_none().then(|| Watchdog::start(address, &client));
         let mut connection = Self { watchdog, client, flavor: Flavor::MySql, folds_names: false };
         let server =
@@ -76,7 +79,7 @@ impl Connection {
     }
 
     /// Runs statements, and returns how many rows each matched or selected.
-    pub fn run(&mut self, sql: &str) -> Result<Vec<u64>, Fault> {
+    pub fn run(&mut self, sql: &str) -> Result<Vec<u64>> {
         watched(&self.watchdog, || {
             let (mut results, mut counts) = (self.client.query_iter(sql)?, Vec::new());
             while let Some(mut result) = results.iter() {
@@ -85,9 +88,10 @@ impl Connection {
             }
             Ok(counts)
         })
+        .map_err(convert)
     }
 
-    pub fn rows(&mut self, sql: &str) -> Result<Vec<TextRow>, Fault> {
+    pub fn rows(&mut self, sql: &str) -> Result<Vec<TextRow>> {
         let text = |value| match value {
             Value::Bytes(bytes) => Some(String::from_utf8_lossy(&bytes).into_owned()),
             _ => None,
@@ -101,24 +105,25 @@ impl Connection {
             }
             Ok(rows)
         })
+        .map_err(convert)
     }
 
-    /// Says whether it reached the end. If `visit` says to stop, the connection is of no more use.
+    /// Visits the rows of a query as they come. If `visit` breaks, the connection is of no more use.
     pub fn stream(
         &mut self,
         sql: &str,
-        mut visit: impl FnMut(&[Value]) -> Result<bool>,
-    ) -> Result<bool> {
+        mut visit: impl FnMut(&[Value]) -> Result<ControlFlow<()>>,
+    ) -> Result<ControlFlow<()>> {
         // Dropping a result reads it to its end, which a stop must not wait for.
         let rows = watched(&self.watchdog, || self.client.query_iter(sql));
-        let mut rows = ManuallyDrop::new(rows.map_err(Fault::from)?);
+        let mut rows = ManuallyDrop::new(rows.map_err(convert)?);
         while let Some(row) = watched(&self.watchdog, || rows.next()) {
-            if !visit(&row.map_err(Fault::from)?.unwrap())? {
-                return Ok(false);
+            if visit(&row.map_err(convert)?.unwrap())?.is_break() {
+                return Ok(ControlFlow::Break(()));
             }
         }
         drop(ManuallyDrop::into_inner(rows));
-        Ok(true)
+        Ok(ControlFlow::Continue(()))
     }
 
     pub fn row(&mut self, sql: &str) -> Result<TextRow> {
@@ -133,10 +138,10 @@ impl Connection {
 
     /// Ends the session that holds a lock. One that we lack the privilege to end is left alone, and
     /// the caller has to wait for it.
-    pub fn evict(&mut self, name: &str) -> Result<()> {
+    pub fn terminate_holder(&mut self, name: &str) -> Result<()> {
         let holder = self.row(&format!("SELECT IS_USED_LOCK({})", lock_name(name)))?;
         match holder.get::<u64>(0).map(|session| self.run(&format!("KILL {session}"))) {
-            Ok(Err(fault)) if fault.is_transient() => Err(fault.into()),
+            Ok(Err(error)) if error.is_transient() => Err(error),
             _ => Ok(()),
         }
     }
@@ -144,7 +149,7 @@ impl Connection {
     /// Has the server close the session after such a silence, so that a pause frees its locks.
     pub fn expire_when_idle(&mut self, silence: Option<Duration>) -> Result<()> {
         let seconds = silence.map_or(31_536_000, |silence| silence.as_secs());
-        Ok(self.run(&format!("SET wait_timeout = {seconds}")).map(drop)?)
+        self.run(&format!("SET wait_timeout = {seconds}")).map(drop)
     }
 
     pub fn are_all_free(&mut self, locks: &[String]) -> Result<bool> {
@@ -153,7 +158,7 @@ impl Connection {
     }
 
     pub fn unlock(&mut self, name: &str) -> Result<()> {
-        Ok(self.run(&format!("DO RELEASE_LOCK({})", lock_name(name))).map(drop)?)
+        self.run(&format!("DO RELEASE_LOCK({})", lock_name(name))).map(drop)
     }
 }
 
@@ -175,11 +180,11 @@ fn watched<T>(watchdog: &Option<Watchdog>, wait: impl FnOnce() -> T) -> T {
 }
 
 /// The library has no timeout for the login alone, so it runs on a thread that we can abandon.
-fn connect(address: &Address, tls: Tls, silence: Option<Duration>) -> Result<Conn, Fault> {
+fn connect(address: &Address, tls: Tls, silence: Option<Duration>) -> mysql::Result<Conn> {
     let (options, (done, outcome)) = (options(address, tls).read_timeout(silence), mpsc::channel());
     std::thread::spawn(move || done.send(Conn::new(options)));
     let too_slow = || Err(mysql::Error::DriverError(DriverError::ConnectTimeout));
-    Ok(outcome.recv_timeout(address.timeout).unwrap_or_else(|_| too_slow())?)
+    outcome.recv_timeout(address.timeout).unwrap_or_else(|_| too_slow())
 }
 
 fn options(address: &Address, tls: Tls) -> OptsBuilder {

@@ -51,7 +51,7 @@ impl LockSession for LeaseSession {
     }
 
     fn ping(&mut self) -> Result<()> {
-        Ok(self.connection.run("DO 0").map(drop)?)
+        self.connection.run("DO 0").map(drop)
     }
 
     fn reconnect(&self) -> Result<Self> {

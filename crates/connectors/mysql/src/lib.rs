@@ -4,7 +4,7 @@ mod address;
 mod binlog;
 mod connection;
 mod connector;
-mod fault;
+mod error;
 mod kind;
 mod lease;
 mod quote;

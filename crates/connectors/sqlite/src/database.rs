@@ -10,7 +10,7 @@ use rusqlite::{Connection, OpenFlags};
 use crate::connection::{self, explain};
 use crate::dialect::Sqlite;
 use crate::lease::LockFile;
-use crate::{catalogue, values};
+use crate::{catalog, values};
 
 pub(crate) struct SqliteFile {
     path: PathBuf,
@@ -61,11 +61,11 @@ impl Database for SqliteFile {
         if self.connection.is_none() && matches!(self.path.try_exists(), Ok(false)) {
             return Ok(Vec::new());
         }
-        catalogue::tables_like(self.connection()?, &name.table).map_err(explain)
+        catalog::tables_like(self.connection()?, &name.table).map_err(explain)
     }
 
     fn describe(&mut self, name: &TableName) -> Result<StoredTable> {
-        catalogue::describe(self.connection()?, name)
+        catalog::describe(self.connection()?, name)
     }
 
     fn run_ddl(&mut self, sql: &str) -> Result<()> {
@@ -102,7 +102,7 @@ impl Database for SqliteFile {
     }
 
     fn query_pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {
-        catalogue::rows(self.connection()?, sql, parameter, |row| row.try_into()).map_err(explain)
+        catalog::rows(self.connection()?, sql, parameter, |row| row.try_into()).map_err(explain)
     }
 }
 

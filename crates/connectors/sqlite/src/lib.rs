@@ -1,6 +1,6 @@
 //! SQLite as a source and a target, and ad hoc queries of what landed there.
 
-mod catalogue;
+mod catalog;
 mod connection;
 mod connector;
 mod database;

@@ -13,12 +13,12 @@ use super::bytes::{Bytes, malformed, text};
 use super::event::{self, Event};
 use crate::address::Address;
 use crate::connection::{Connection, Flavor};
-use crate::fault::Fault;
+use crate::error::convert;
 
 /// A read has no other way to learn that the log is quiet, so this bounds the latency.
 const HEARTBEAT: Duration = Duration::from_millis(20);
 const FIRST_OFFSET: u64 = 4;
-const CANNOT_READ_LOG: u16 = 1236;
+const CANNOT_READ_LOG: &str = "1236";
 
 pub struct Dump {
     stream: BinlogStream,
@@ -148,11 +148,11 @@ fn request<'a>() -> BinlogRequest<'a> {
 }
 
 fn explain(error: mysql::Error) -> Error {
-    match Fault::from(error) {
-        fault if fault.code() == CANNOT_READ_LOG => Error::from(fault)
+    match convert(error) {
+        error if error.code() == Some(CANNOT_READ_LOG) => error
             .with_kind(ErrorKind::Gap)
             .at("there is a gap, as the server cannot send its log")
             .fix("load everything again with --reload"),
-        fault => fault.into(),
+        error => error,
     }
 }

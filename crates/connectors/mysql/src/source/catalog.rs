@@ -123,11 +123,11 @@ fn information_schema(
     view: &str,
     rest: &str,
 ) -> Result<Vec<TextRow>> {
-    Ok(sql.rows(&format!(
+    sql.rows(&format!(
         "SELECT {columns} FROM information_schema.{view}
          WHERE table_schema = DATABASE() AND table_name = {} {rest}",
         literal(&name.table)
-    ))?)
+    ))
 }
 
 fn check_kind(name: &TableName, table: &TextRow) -> Result<()> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::binlog::{Dump, Gtid, GtidSet};
 use crate::connection::{Connection, Flavor, TextRow};
 
-const SYNTAX_ERROR: u16 = 1064;
+const SYNTAX_ERROR: &str = "1064";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Position {
@@ -119,7 +119,7 @@ pub(super) fn order(file: &str, offset: u64) -> (u64, u64) {
 /// The last file, its length, the databases that are logged and not, and MySQL's GTIDs.
 pub(super) fn log_status(sql: &mut Connection) -> Result<TextRow> {
     let mut rows = match sql.rows("SHOW MASTER STATUS") {
-        Err(error) if error.code() == SYNTAX_ERROR => sql.rows("SHOW BINARY LOG STATUS")?,
+        Err(error) if error.code() == Some(SYNTAX_ERROR) => sql.rows("SHOW BINARY LOG STATUS")?,
         rows => rows?,
     };
     rows.pop().ok_or_else(|| Error::new("the server keeps no binary log"))

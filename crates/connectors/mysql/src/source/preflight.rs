@@ -8,7 +8,7 @@ use super::catalog::{self, Scope};
 use super::position::log_status;
 use super::state::TableStates;
 use crate::connection::{Connection, Flavor};
-use crate::fault::with_setting;
+use crate::error::with_setting;
 
 const REQUIRED: [(&str, &str); 3] =
     [("binlog_format", "ROW"), ("binlog_row_image", "FULL"), ("binlog_row_metadata", "FULL")];

@@ -32,9 +32,8 @@ pub(super) fn select(
         columns.join(", "),
         identifier(&table.name.table)
     );
-    let has_ended =
-        connection.stream(&sql, |values| Ok(visit(row(source, &writers, values)?)?.is_continue()));
-    if !has_ended.map_err(|error| error.at(&table.name))? {
+    let scanned = connection.stream(&sql, |values| visit(row(source, &writers, values)?));
+    if scanned.map_err(|error| error.at(&table.name))?.is_break() {
         return Ok(ControlFlow::Break(()));
     }
     connection.run("SET character_set_results = utf8mb4")?;

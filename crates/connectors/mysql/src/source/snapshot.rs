@@ -15,8 +15,8 @@ use crate::quote::{identifier, literal};
 const SHORT_LOCK_TIMEOUT: &str = "SET lock_wait_timeout = 2";
 const BEGIN: &str = "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ;
                      START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY";
-const NO_SUCH_TABLE: u16 = 1146;
-const LOCK_TIMEOUT: u16 = 1205;
+const NO_SUCH_TABLE: &str = "1146";
+const LOCK_TIMEOUT: &str = "1205";
 
 /// The definitions of `tables` cannot change until the snapshot is dropped. The catalog has no
 /// snapshots, so a second connection holds their metadata locks from before ours until after it.
@@ -46,8 +46,10 @@ fn hold(connection: &mut Connection, tables: &[TableName]) -> Result<()> {
     for name in tables {
         let held = connection.run(&format!("SELECT * FROM {} LIMIT 0", identifier(&name.table)));
         held.map_err(|error| match error.code() {
-            NO_SUCH_TABLE | LOCK_TIMEOUT => Error::transient(format!("{name} is being altered")),
-            _ => Error::from(error).at(name),
+            Some(NO_SUCH_TABLE | LOCK_TIMEOUT) => {
+                Error::transient(format!("{name} is being altered"))
+            }
+            _ => error.at(name),
         })?;
     }
     Ok(())
@@ -71,7 +73,7 @@ fn begin_on_mariadb(connection: &mut Connection) -> Result<Position> {
 /// MySQL cannot say where a snapshot is in its log, so commits are paused while both are taken.
 fn begin_on_mysql(connection: &mut Connection, timeout: Duration) -> Result<Position> {
     connection.expire_when_idle(Some(timeout))?;
-    connection.run("FLUSH TABLES WITH READ LOCK").map_err(|error| match Error::from(error) {
+    connection.run("FLUSH TABLES WITH READ LOCK").map_err(|error| match error {
         error if error.is_transient() => error.at("cannot pause commits for a snapshot"),
         error => error,
     })?;

@@ -3,8 +3,7 @@
 use afterimage_model::ErrorKind::{Fatal, Rejected};
 use afterimage_model::{Error, Remedy};
 
-pub(super) fn explain(error: impl Into<Error>) -> Error {
-    let error = error.into();
+pub(super) fn explain(error: Error) -> Error {
     let (kind, advice) = match error.code().unwrap_or_default() {
         "1048" | "1364" => (
             Rejected,

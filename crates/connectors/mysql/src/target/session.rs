@@ -98,7 +98,7 @@ impl Session {
         for batch in batches {
             let Some(batch) = batch else { return Ok(BatchOutcome::NotApplied) };
             for script in Script::of_runs(batch.runs()) {
-                let run = |()| Ok(self.connection.run(&script.sql)?);
+                let run = |()| self.connection.run(&script.sql);
                 match check_size(&script, self.largest_packet).and_then(run) {
                     Ok(counts) if script.expects(&counts) => self.record(&script, &counts)?,
                     Err(error) if error.is_transient() => return Err(error),
@@ -127,7 +127,7 @@ impl Session {
         Ok(())
     }
 
-    fn explain_ddl(&self, error: impl Into<Error>) -> Error {
+    fn explain_ddl(&self, error: Error) -> Error {
         let error = explain(error);
         let is_duplicate = error.code().is_some_and(|code| DUPLICATES.contains(&code));
         if self.is_shared && is_duplicate { lost_ddl_race(error) } else { error }
@@ -168,7 +168,7 @@ impl Database for Session {
     }
 
     fn terminate_session(&mut self, tag: &str) -> Result<()> {
-        self.connection.evict(tag)
+        self.connection.terminate_holder(tag)
     }
 
     fn target_name(&self, source: &TableName) -> TableName {

@@ -17,9 +17,9 @@ pub(super) fn send(replication: &mut Connection, committed: Option<Lsn>) -> Resu
     let lsn = committed.unwrap_or_default().0;
     let now = (Timestamp::now().as_microsecond() - EPOCH_MICROS).cast_unsigned();
     let fields = [lsn, lsn, lsn, now].map(u64::to_be_bytes);
-    let wants_reply = [replication.is_uneasy().into()];
+    let wants_reply = [replication.is_reply_overdue().into()];
     replication.queue_copy_data(&[b"r", fields.as_flattened(), &wants_reply].concat())?;
-    Ok(replication.send()?)
+    replication.send()
 }
 
 /// Keeps the stream open, unread, for as long as `work` takes.

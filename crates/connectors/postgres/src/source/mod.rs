@@ -129,7 +129,7 @@ impl PostgresSource {
 
     fn connect_tagged(&self, mode: Mode) -> Result<Connection> {
         let mut connection = open(&self.address, mode)?;
-        AdvisoryLock::new(READER_CLASS, &self.name).mark(&mut connection)?;
+        AdvisoryLock::new(READER_CLASS, &self.name).tag_session(&mut connection)?;
         Ok(connection)
     }
 }
@@ -166,7 +166,7 @@ impl Source for PostgresSource {
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
         if !start.target.has_no_checkpoint {
             // A copy that lost its lease in a pause, or a connection that stalled, keeps the slot.
-            AdvisoryLock::new(READER_CLASS, &self.name).evict(&mut self.sql)?;
+            AdvisoryLock::new(READER_CLASS, &self.name).terminate_holders(&mut self.sql)?;
         }
         let run = |source: &mut Self, outlet| {
             afterimage_capture::run(&mut PostgresDatabase::new(source), start, outlet)

@@ -78,7 +78,7 @@ impl IdentityPolicy {
             for statement in statements {
                 // While it waits for its lock, the application's queries would queue behind it.
                 sql.execute(&format!("SET LOCAL lock_timeout = '250ms'; {statement}"))
-                    .map_err(|error| Error::from(error).at(statement.trim_end_matches(';')))?;
+                    .map_err(|error| error.at(statement.trim_end_matches(';')))?;
                 info!("ran {statement}");
             }
         } else if !problems.is_empty() {

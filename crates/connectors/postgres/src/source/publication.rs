@@ -102,8 +102,8 @@ fn relations(tables: &[&CatalogTable]) -> String {
     tables.iter().map(|table| table.relation()).collect::<Vec<_>>().join(", ")
 }
 
-fn explain(error: impl Into<Error>) -> Error {
-    let error = error.into().at("cannot publish the tables");
+fn explain(error: Error) -> Error {
+    let error = error.at("cannot publish the tables");
     match error.code() {
         Some("42P01") => {
             Error::transient("a table was dropped while it was being published").with_cause(error)

@@ -48,8 +48,7 @@ pub(super) fn copy(
     Ok(ControlFlow::Continue(()))
 }
 
-fn explain(error: impl Into<Error>) -> Error {
-    let error = error.into();
+fn explain(error: Error) -> Error {
     match error.code() {
         Some("42P01" | "42703") => {
             Error::transient("it was altered or dropped after the snapshot").with_cause(error)

@@ -69,8 +69,7 @@ impl Slot<'_> {
                 );
             }
         }
-        let reply =
-            replication.finish().map_err(|error| Error::from(error).at("cannot make a slot"))?;
+        let reply = replication.finish().map_err(|error| error.at("cannot make a slot"))?;
         reply.rows.first().ok_or_else(|| Error::new("PostgreSQL made no slot"))?.get(1).map(Some)
     }
 
@@ -78,7 +77,7 @@ impl Slot<'_> {
     pub fn remove(&self, sql: &mut Connection) -> Result<()> {
         let deadline = Instant::now() + Duration::from_secs(5);
         loop {
-            match sql.query("SELECT pg_drop_replication_slot($1)", &[self.0]).map_err(Error::from) {
+            match sql.query("SELECT pg_drop_replication_slot($1)", &[self.0]) {
                 Err(error) if error.code() == Some(OBJECT_IN_USE) && Instant::now() < deadline => {
                     std::thread::sleep(Duration::from_millis(50));
                 }

@@ -19,7 +19,7 @@ use super::resend::Resend;
 use super::state::{Capture, POSITION, Position};
 use super::transactions::Transactions;
 use super::{PostgresSource, heartbeat, pgoutput, slot};
-use crate::wire::{BytesReader, Connection};
+use crate::wire::{BytesReader, Connection, Input};
 
 /// A transaction sent this soon after its commit shows that there is no backlog.
 const FRESH: SignedDuration = SignedDuration::from_millis(50);
@@ -216,8 +216,8 @@ impl Stream {
         if self.is_caught_up {
             capture.outlet.idle();
         }
-        self.replication.read_in_gulps(!(self.is_caught_up && is_between));
-        if !self.replication.wait()? {
+        self.replication.coalesce_reads(!(self.is_caught_up && is_between));
+        if self.replication.wait()? == Input::Quiet {
             capture.outlet.idle();
         }
         Ok(())

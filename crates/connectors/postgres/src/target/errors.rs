@@ -53,7 +53,7 @@ pub(super) fn add_row_details(
     // The server does not name the column whose value it refused, so each value is tried alone.
     let is_refused = |(column, value): &(&StoredColumn, &[Parameter])| {
         let cast = Statement::new(format!("SELECT CAST($1 AS {})", column.declared));
-        pipeline.execute(&cast, value).is_err_and(|again| again.code() == server.code)
+        pipeline.execute(&cast, value).is_err_and(|again| again.code() == error.code())
     };
     match statement.columns.iter().zip(row.chunks(1)).find(is_refused) {
         Some((column, _)) => error.at(format_args!("column {}", column.name)),

@@ -5,13 +5,13 @@
 
 use std::collections::HashMap;
 
-use afterimage_model::ErrorKind;
+use afterimage_model::{Error, Result};
 use afterimage_sql::{
     Batch, BatchOutcome, BulkForm, Parameter, Statement, StatementRun, counts_are_as_expected,
 };
 
 use super::encode;
-use crate::wire::{Connection, Fault};
+use crate::wire::Connection;
 
 /// Their replies fit in the socket's buffers, so the server never waits for us to read.
 const MOST_IN_FLIGHT: usize = 1000;
@@ -33,11 +33,11 @@ pub(super) struct Pipeline {
 enum BatchError {
     /// A batch could not be planned, or a statement matched an unexpected number of rows.
     Unexpected,
-    Failed(Fault),
+    Failed(Error),
 }
 
-impl From<Fault> for BatchError {
-    fn from(error: Fault) -> Self {
+impl From<Error> for BatchError {
+    fn from(error: Error) -> Self {
         Self::Failed(error)
     }
 }
@@ -48,18 +48,18 @@ impl Pipeline {
     }
 
     /// The connection, once all that was queued has run.
-    pub fn idle(&mut self) -> Result<&mut Connection, Fault> {
+    pub fn idle(&mut self) -> Result<&mut Connection> {
         self.round_trip()?;
         Ok(&mut self.connection)
     }
 
     /// Queues a statement whose count is of no interest.
-    pub fn queue(&mut self, sql: &str) -> Result<(), Fault> {
+    pub fn queue(&mut self, sql: &str) -> Result<()> {
         self.queue_once(sql, [], None)
     }
 
     /// Runs one statement, and returns the rows that it matched.
-    pub fn execute(&mut self, statement: &Statement, row: &[Parameter]) -> Result<u64, Fault> {
+    pub fn execute(&mut self, statement: &Statement, row: &[Parameter]) -> Result<u64> {
         self.queue_prepared(statement, row, None)?;
         Ok(self.round_trip()?.last().copied().unwrap_or_default())
     }
@@ -68,7 +68,7 @@ impl Pipeline {
     pub fn attempt<'a>(
         &mut self,
         batches: impl Iterator<Item = Option<Batch<'a>>>,
-    ) -> Result<BatchOutcome, Fault> {
+    ) -> Result<BatchOutcome> {
         self.queue("SAVEPOINT batch")?;
         let outcome = match self.run_batches(batches) {
             Ok(()) => BatchOutcome::Applied,
@@ -76,9 +76,7 @@ impl Pipeline {
                 self.queue("ROLLBACK TO batch")?;
                 BatchOutcome::NotApplied
             }
-            Err(BatchError::Failed(Fault::Server(error)))
-                if error.kind() != ErrorKind::Transient =>
-            {
+            Err(BatchError::Failed(error)) if error.code().is_some() && !error.is_transient() => {
                 self.queue("ROLLBACK TO batch")?;
                 // There is no telling which statements were prepared before the error.
                 self.forget_prepared()?;
@@ -120,7 +118,7 @@ impl Pipeline {
     }
 
     /// These are planned afresh each time, since the best join depends on the table's size.
-    fn queue_bulk(&mut self, form: &BulkForm, run: &StatementRun) -> Result<(), Fault> {
+    fn queue_bulk(&mut self, form: &BulkForm, run: &StatementRun) -> Result<()> {
         let rows = run.steps().map(|(row, _)| row);
         let expected = Some(run.steps().map(|(_, expected)| expected).sum());
         match form {
@@ -140,7 +138,7 @@ impl Pipeline {
     fn queue_copy_rows<'a>(
         &mut self,
         rows: impl Iterator<Item = &'a [Parameter<'a>]>,
-    ) -> Result<(), Fault> {
+    ) -> Result<()> {
         let mut chunk = String::with_capacity(2 * COPY_CHUNK_BYTES);
         for row in rows {
             encode::copy_row(row, &mut chunk);
@@ -160,7 +158,7 @@ impl Pipeline {
         sql: &str,
         parameters: impl IntoIterator<Item = String>,
         expected: Option<u64>,
-    ) -> Result<(), Fault> {
+    ) -> Result<()> {
         self.expected.push(expected);
         self.connection.queue_prepare("", sql)?;
         self.connection.queue_execute("", parameters.into_iter().map(Some))
@@ -171,7 +169,7 @@ impl Pipeline {
         statement: &Statement,
         row: &[Parameter],
         expected: Option<u64>,
-    ) -> Result<(), Fault> {
+    ) -> Result<()> {
         if !self.prepared.contains_key(&statement.id) {
             if self.prepared.len() >= MOST_PREPARED {
                 self.forget_prepared()?;
@@ -184,7 +182,7 @@ impl Pipeline {
         self.connection.queue_execute(&self.prepared[&statement.id], row.iter().map(encode::text))
     }
 
-    fn forget_prepared(&mut self) -> Result<(), Fault> {
+    fn forget_prepared(&mut self) -> Result<()> {
         self.prepared.clear();
         self.queue("DEALLOCATE ALL")
     }
@@ -204,7 +202,7 @@ impl Pipeline {
         }
     }
 
-    fn round_trip(&mut self) -> Result<Vec<u64>, Fault> {
+    fn round_trip(&mut self) -> Result<Vec<u64>> {
         if self.expected.is_empty() {
             return Ok(Vec::new());
         }

@@ -51,7 +51,7 @@ impl Session {
         let mut connection = Connection::open(address, Mode::Sql)?;
         let role = connection.execute(SESSION)?.iter().map(|row| row.text(1)).collect();
         match connection.execute("SET session_replication_role = replica") {
-            Err(fault) if fault.code() != INSUFFICIENT_PRIVILEGE => return Err(fault.into()),
+            Err(error) if error.code() != Some(INSUFFICIENT_PRIVILEGE) => return Err(error),
             _ => {}
         }
         Ok(Self {
@@ -67,13 +67,13 @@ impl Session {
 
     pub(super) fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<TextRow>> {
         let rows = self.pipeline.idle().and_then(|connection| connection.query(sql, parameters));
-        rows.map_err(|error| explain(error.into(), &self.role))
+        rows.map_err(|error| explain(error, &self.role))
     }
 
     /// Runs the statements, with whatever was queued, in one round trip.
     fn run(&mut self, statements: &[&str]) -> Result<()> {
         statements.iter().try_for_each(|sql| self.pipeline.queue(sql))?;
-        self.pipeline.idle().map(drop).map_err(|error| explain(error.into(), &self.role))
+        self.pipeline.idle().map(drop).map_err(|error| explain(error, &self.role))
     }
 }
 
@@ -98,11 +98,11 @@ impl Database for Session {
     }
 
     fn tag_session(&mut self, tag: &str) -> Result<()> {
-        Ok(AdvisoryLock::new(WRITER_LOCK, tag).mark(self.pipeline.idle()?)?)
+        AdvisoryLock::new(WRITER_LOCK, tag).tag_session(self.pipeline.idle()?)
     }
 
     fn terminate_session(&mut self, tag: &str) -> Result<()> {
-        Ok(AdvisoryLock::new(WRITER_LOCK, tag).evict(self.pipeline.idle()?)?)
+        AdvisoryLock::new(WRITER_LOCK, tag).terminate_holders(self.pipeline.idle()?)
     }
 
     fn target_name(&self, source: &TableName) -> TableName {
@@ -148,7 +148,7 @@ impl Database for Session {
 
     fn begin(&mut self) -> Result<()> {
         self.pipeline.queue("BEGIN")?;
-        Ok(self.pipeline.queue("SET CONSTRAINTS ALL DEFERRED")?)
+        self.pipeline.queue("SET CONSTRAINTS ALL DEFERRED")
     }
 
     fn begin_exclusive(&mut self) -> Result<()> {
@@ -174,7 +174,7 @@ impl Database for Session {
     fn execute(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64> {
         let count = self.pipeline.execute(statement, parameters);
         count.map_err(|error| {
-            let error = explain(error.into(), &self.role);
+            let error = explain(error, &self.role);
             add_row_details(error, &mut self.pipeline, statement, parameters)
         })
     }
@@ -188,6 +188,6 @@ impl Database for Session {
         &mut self,
         batches: impl Iterator<Item = Option<Batch<'a>>>,
     ) -> Result<BatchOutcome> {
-        Ok(self.pipeline.attempt(batches)?)
+        self.pipeline.attempt(batches)
     }
 }

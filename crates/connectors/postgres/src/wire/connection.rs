@@ -11,11 +11,12 @@ use bytes::BufMut;
 use postgres_protocol::IsNull;
 use postgres_protocol::message::frontend;
 
-use super::frames::Frames;
+use super::error::io_error;
+use super::frames::{Frames, Input};
 use super::socket::Socket;
 use super::tls::Stream;
 use super::watchdog::Watchdog;
-use super::{BytesReader, Fault, ServerError, login};
+use super::{BytesReader, ServerError, login};
 use crate::address::Address;
 
 /// Makes values come out in one spelling, and keeps the server's own timeouts from ending a long
@@ -58,7 +59,7 @@ pub struct TextRow(pub Vec<Option<String>>);
 
 impl Connection {
     pub fn open(address: &Address, mode: Mode) -> Result<Self> {
-        let open = || -> Result<Self, Fault> {
+        let open = || -> Result<Self> {
             let mut connection = Self::log_in(address, mode)?;
             let rows =
                 connection.execute(&format!("{SESSION}; SELECT pg_catalog.pg_backend_pid()"))?;
@@ -67,8 +68,8 @@ impl Connection {
             }
             Ok(connection)
         };
-        open().map_err(|fault| {
-            let error = Error::from(fault).at(format_args!("cannot connect to {address}"));
+        open().map_err(|error| {
+            let error = error.at(format_args!("cannot connect to {address}"));
             match error.kind() {
                 ErrorKind::Transient => error.fix("start the server, or correct the host and port"),
                 _ => error,
@@ -76,7 +77,7 @@ impl Connection {
         })
     }
 
-    pub(super) fn log_in(address: &Address, mode: Mode) -> Result<Self, Fault> {
+    pub(super) fn log_in(address: &Address, mode: Mode) -> Result<Self> {
         let socket =
             Socket::connect(address).map_err(|e| Error::transient(e.to_string()).with_cause(e))?;
         let stream = Stream::negotiate(socket, address)?;
@@ -86,13 +87,13 @@ impl Connection {
     }
 
     /// Runs one or more statements that have no parameters, and returns their rows.
-    pub fn execute(&mut self, sql: &str) -> Result<Vec<TextRow>, Fault> {
+    pub fn execute(&mut self, sql: &str) -> Result<Vec<TextRow>> {
         self.queue_sql(sql)?;
         Ok(self.finish()?.rows)
     }
 
     /// Runs one statement with parameters in text form.
-    pub fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<TextRow>, Fault> {
+    pub fn query(&mut self, sql: &str, parameters: &[&str]) -> Result<Vec<TextRow>> {
         self.queue_prepare("", sql)?;
         self.queue_execute("", parameters.iter().map(Some))?;
         self.queue_sync();
@@ -100,19 +101,19 @@ impl Connection {
     }
 
     /// Needs no [`Connection::queue_sync`].
-    pub fn queue_sql(&mut self, sql: &str) -> Result<(), Fault> {
-        Ok(frontend::query(sql, &mut self.frames.out)?)
+    pub fn queue_sql(&mut self, sql: &str) -> Result<()> {
+        frontend::query(sql, &mut self.frames.out).map_err(io_error)
     }
 
-    pub fn queue_prepare(&mut self, name: &str, sql: &str) -> Result<(), Fault> {
-        Ok(frontend::parse(name, sql, [], &mut self.frames.out)?)
+    pub fn queue_prepare(&mut self, name: &str, sql: &str) -> Result<()> {
+        frontend::parse(name, sql, [], &mut self.frames.out).map_err(io_error)
     }
 
     pub fn queue_execute(
         &mut self,
         name: &str,
         parameters: impl IntoIterator<Item = Option<impl AsRef<str>>>,
-    ) -> Result<(), Fault> {
+    ) -> Result<()> {
         let out = &mut self.frames.out;
         let write = |parameter: Option<_>, out: &mut bytes::BytesMut| {
             let Some(text) = parameter else { return Ok(IsNull::Yes) };
@@ -121,7 +122,7 @@ impl Connection {
         };
         frontend::bind("", name, [], parameters, write, [], out)
             .map_err(|_| Error::rejected("the row is too large to send to PostgreSQL"))?;
-        Ok(frontend::execute("", 0, out)?)
+        frontend::execute("", 0, out).map_err(io_error)
     }
 
     /// Ends a run of prepared statements. After an error the server skips to here.
@@ -129,8 +130,8 @@ impl Connection {
         frontend::sync(&mut self.frames.out);
     }
 
-    pub fn queue_copy_data(&mut self, data: &[u8]) -> Result<(), Fault> {
-        frontend::CopyData::new(data)?.write(&mut self.frames.out);
+    pub fn queue_copy_data(&mut self, data: &[u8]) -> Result<()> {
+        frontend::CopyData::new(data).map_err(io_error)?.write(&mut self.frames.out);
         Ok(())
     }
 
@@ -139,12 +140,12 @@ impl Connection {
     }
 
     /// Sends what is queued without waiting for a reply.
-    pub fn send(&mut self) -> Result<(), Fault> {
+    pub fn send(&mut self) -> Result<()> {
         self.frames.send()
     }
 
     /// Sends what is queued, and reads the reply to one `queue_sql` or `queue_sync`.
-    pub fn finish(&mut self) -> Result<Reply, Fault> {
+    pub fn finish(&mut self) -> Result<Reply> {
         self.send()?;
         let mut reply = Reply::default();
         loop {
@@ -165,9 +166,9 @@ impl Connection {
     }
 
     /// Reads on to "ready", unless the error ended the connection.
-    fn recover_from(&mut self, error: ServerError) -> Fault {
+    fn recover_from(&mut self, error: ServerError) -> Error {
         while self.frames.receive().is_ok_and(|(tag, _)| tag != b'Z') {}
-        Fault::Server(error.into())
+        error.into()
     }
 
     /// Whether a message can be taken without waiting.
@@ -176,30 +177,30 @@ impl Connection {
         self.frames.has_message()
     }
 
-    /// Waits briefly for more input, and says whether any came.
-    pub fn wait(&mut self) -> Result<bool, Fault> {
+    /// Waits briefly for more input.
+    pub fn wait(&mut self) -> Result<Input> {
         self.frames.fill()
     }
 
     /// The next message of a `COPY … TO STDOUT` or a replication stream: its data, or nothing
     /// for a message that has none, or `None` at the end, when [`Connection::finish`] is due.
     #[inline]
-    pub fn copy_data(&mut self) -> Result<Option<&[u8]>, Fault> {
+    pub fn copy_data(&mut self) -> Result<Option<&[u8]>> {
         match self.frames.receive()? {
             (b'd', data) => Ok(Some(data)),
             (b'c' | b'C', _) => Ok(None),
-            (b'E', body) => Err(Fault::Server(ServerError::parse(body)?.into())),
+            (b'E', body) => Err(ServerError::parse(body)?.into()),
             _ => Ok(Some(&[])),
         }
     }
 
     /// Whether the server has been silent for so long that it should be asked to speak.
-    pub fn is_uneasy(&self) -> bool {
-        self.frames.watchdog.is_uneasy()
+    pub fn is_reply_overdue(&self) -> bool {
+        self.frames.watchdog.is_reply_overdue()
     }
 
     /// Trades a millisecond of latency for far fewer and larger reads.
-    pub fn read_in_gulps(&mut self, coalesces_reads: bool) {
+    pub fn coalesce_reads(&mut self, coalesces_reads: bool) {
         self.frames.stream.socket().coalesces_reads = coalesces_reads;
     }
 }

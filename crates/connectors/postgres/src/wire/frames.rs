@@ -2,10 +2,10 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 
-use afterimage_model::Error;
+use afterimage_model::{Error, Result};
 use bytes::BytesMut;
 
-use super::Fault;
+use super::error::io_error;
 use super::tls::Stream;
 use super::watchdog::Watchdog;
 
@@ -15,6 +15,13 @@ const BUFFER_BYTES: usize = 256 * 1024;
 const LOGIN_LIMIT: usize = 64 * 1024;
 /// PostgreSQL builds no longer message.
 const LIMIT: usize = 1 << 30;
+
+/// The outcome of a brief wait for the server.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Input {
+    Arrived,
+    Quiet,
+}
 
 pub(super) struct Frames {
     pub stream: Stream,
@@ -39,24 +46,24 @@ impl Frames {
         self.stream.socket().start_ticking()
     }
 
-    pub fn send(&mut self) -> Result<(), Fault> {
+    pub fn send(&mut self) -> Result<()> {
         let outcome = self.write_out();
         self.out.clear();
         outcome
     }
 
-    fn write_out(&mut self) -> Result<(), Fault> {
+    fn write_out(&mut self) -> Result<()> {
         let mut rest = &self.out[..];
         while !rest.is_empty() {
             match self.stream.write(rest) {
-                Ok(0) => return Err(io::Error::from(ErrorKind::WriteZero).into()),
+                Ok(0) => return Err(io_error(ErrorKind::WriteZero.into())),
                 Ok(count) => rest = &rest[count..],
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     self.watchdog.tick()?;
                     continue;
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(io_error(error)),
             }
             // A short write goes into the socket's buffer whether or not anything passes.
             if self.out.len() > BUFFER_BYTES / 16 {
@@ -78,13 +85,12 @@ impl Frames {
         self.next_length().is_some_and(|length| length <= self.end - self.start)
     }
 
-    /// Reads once. `false` means that nothing came in time.
-    pub fn fill(&mut self) -> Result<bool, Fault> {
+    /// Reads once, and waits no longer than a tick.
+    pub fn fill(&mut self) -> Result<Input> {
         let needed = self.next_length().unwrap_or(HEADER_BYTES);
         if needed > if self.logged_in { LIMIT } else { LOGIN_LIMIT } {
             return Err(Error::new(format!("the server announced a message of {needed} bytes"))
-                .fix("check that the URL leads to PostgreSQL")
-                .into());
+                .fix("check that the URL leads to PostgreSQL"));
         }
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
@@ -93,26 +99,26 @@ impl Frames {
         self.buffer.resize(needed.max(BUFFER_BYTES).max(self.end + 1), 0);
         self.buffer.shrink_to_fit();
         match self.stream.read(&mut self.buffer[self.end..]) {
-            Ok(0) => Err(io::Error::other("the server closed it").into()),
+            Ok(0) => Err(io_error(io::Error::other("the server closed it"))),
             Ok(count) => {
                 self.end += count;
                 self.watchdog.reset();
-                Ok(true)
+                Ok(Input::Arrived)
             }
             Err(error) => match error.kind() {
                 ErrorKind::WouldBlock if !self.logged_in => {
-                    Err(Error::transient("the server did not answer in time").into())
+                    Err(Error::transient("the server did not answer in time"))
                 }
-                ErrorKind::WouldBlock => self.watchdog.tick().map(|()| false),
-                ErrorKind::Interrupted => Ok(false),
-                _ => Err(error.into()),
+                ErrorKind::WouldBlock => self.watchdog.tick().map(|()| Input::Quiet),
+                ErrorKind::Interrupted => Ok(Input::Quiet),
+                _ => Err(io_error(error)),
             },
         }
     }
 
     /// Waits for the next message.
     #[inline]
-    pub fn receive(&mut self) -> Result<(u8, &[u8]), Fault> {
+    pub fn receive(&mut self) -> Result<(u8, &[u8])> {
         while !self.has_message() {
             self.fill()?;
         }

@@ -3,7 +3,7 @@
 use afterimage_engine::{Lease, LockSession};
 use afterimage_model::Result;
 
-use super::{Connection, Fault, INSUFFICIENT_PRIVILEGE, Mode, literal};
+use super::{Connection, INSUFFICIENT_PRIVILEGE, Mode, literal};
 use crate::address::Address;
 
 #[derive(Clone)]
@@ -18,19 +18,19 @@ impl AdvisoryLock {
         Self { class, hash: format!("pg_catalog.hashtext({})", literal(name)) }
     }
 
-    fn try_to_take(&self, connection: &mut Connection, is_shared: bool) -> Result<Lease, Fault> {
+    fn try_to_take(&self, connection: &mut Connection, is_shared: bool) -> Result<Lease> {
         let (Self { class, hash }, mode) = (self, if is_shared { "_shared" } else { "" });
         let sql = format!("SELECT WHERE pg_catalog.pg_try_advisory_lock{mode}({class}, {hash})");
         Ok(Lease::held_if(!connection.execute(&sql)?.is_empty()))
     }
 
-    pub fn mark(&self, connection: &mut Connection) -> Result<(), Fault> {
+    pub fn tag_session(&self, connection: &mut Connection) -> Result<()> {
         self.try_to_take(connection, true).map(drop)
     }
 
     /// Ends the sessions that hold this lock. One that we lack the privilege to end is left alone,
     /// and the caller has to wait for it.
-    pub fn evict(&self, connection: &mut Connection) -> Result<(), Fault> {
+    pub fn terminate_holders(&self, connection: &mut Connection) -> Result<()> {
         let Self { class, hash } = self;
         let ended = connection.execute(&format!(
             "SELECT pg_catalog.pg_terminate_backend(pid, 1000) FROM pg_catalog.pg_locks
@@ -39,7 +39,7 @@ impl AdvisoryLock {
                AND pid <> pg_catalog.pg_backend_pid()"
         ));
         match ended {
-            Err(fault) if fault.code() != INSUFFICIENT_PRIVILEGE => Err(fault),
+            Err(error) if error.code() != Some(INSUFFICIENT_PRIVILEGE) => Err(error),
             _ => Ok(()),
         }
     }
@@ -66,11 +66,11 @@ impl LeaseSession {
 
 impl LockSession for LeaseSession {
     fn lock(&mut self) -> Result<Lease> {
-        Ok(self.lock.try_to_take(&mut self.connection, self.is_shared)?)
+        self.lock.try_to_take(&mut self.connection, self.is_shared)
     }
 
     fn ping(&mut self) -> Result<()> {
-        Ok(self.connection.execute("").map(drop)?)
+        self.connection.execute("").map(drop)
     }
 
     fn reconnect(&self) -> Result<Self> {

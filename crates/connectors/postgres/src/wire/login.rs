@@ -1,12 +1,13 @@
 //! The start of a connection, up to the first time that the server is ready.
 
-use afterimage_model::{Error, Remedy};
+use afterimage_model::{Error, Remedy, Result};
 use postgres_protocol::authentication::md5_hash;
 use postgres_protocol::authentication::sasl::{self, ChannelBinding, ScramSha256};
 use postgres_protocol::message::frontend;
 
+use super::error::io_error;
 use super::frames::Frames;
-use super::{BytesReader, Fault, INSUFFICIENT_PRIVILEGE, Mode, ServerError, identifier};
+use super::{BytesReader, INSUFFICIENT_PRIVILEGE, Mode, ServerError, identifier};
 use crate::address::{Address, Preference};
 
 const OK: u32 = 0;
@@ -18,7 +19,7 @@ const SASL_FINAL: u32 = 12;
 
 const PASSWORD_FIX: &str = "give the right user and password in the URL, PGPASSWORD or ~/.pgpass";
 
-pub(super) fn log_in(frames: &mut Frames, address: &Address, mode: Mode) -> Result<(), Fault> {
+pub(super) fn log_in(frames: &mut Frames, address: &Address, mode: Mode) -> Result<()> {
     let mut parameters = vec![
         ("user", address.user.as_str()),
         ("database", &address.database),
@@ -31,13 +32,13 @@ pub(super) fn log_in(frames: &mut Frames, address: &Address, mode: Mode) -> Resu
     if mode == Mode::Replication {
         parameters.push(("replication", "database"));
     }
-    frontend::startup_message(parameters, &mut frames.out)?;
+    frontend::startup_message(parameters, &mut frames.out).map_err(io_error)?;
     authenticate(frames, address)?;
     while receive(frames, address)?.0 != b'Z' {}
-    Ok(frames.finish_login()?)
+    frames.finish_login().map_err(io_error)
 }
 
-fn authenticate(frames: &mut Frames, address: &Address) -> Result<(), Fault> {
+fn authenticate(frames: &mut Frames, address: &Address) -> Result<()> {
     let (method, challenge) = exchange(frames, address)?;
     let password = || {
         let missing = || Error::denied("the server asks for a password").fix(PASSWORD_FIX);
@@ -47,27 +48,21 @@ fn authenticate(frames: &mut Frames, address: &Address) -> Result<(), Fault> {
         SASL => scram(frames, address, password()?, &challenge)?,
         _ if address.channel_binding == Preference::Require => return Err(no_channel_binding()),
         OK => return Ok(()),
-        CLEARTEXT => frontend::password_message(password()?, &mut frames.out)?,
+        CLEARTEXT => frontend::password_message(password()?, &mut frames.out).map_err(io_error)?,
         MD5 => {
             let salt = BytesReader(&challenge).u32()?.to_be_bytes();
             let hash = md5_hash(address.user.as_bytes(), password()?, salt);
-            frontend::password_message(hash.as_bytes(), &mut frames.out)?;
+            frontend::password_message(hash.as_bytes(), &mut frames.out).map_err(io_error)?;
         }
         _ => {
             return Err(Error::new("the server asks for a kind of login that is not supported")
-                .fix("allow scram-sha-256 or cert for this user in pg_hba.conf")
-                .into());
+                .fix("allow scram-sha-256 or cert for this user in pg_hba.conf"));
         }
     }
     expect(frames, address, OK).map(drop)
 }
 
-fn scram(
-    frames: &mut Frames,
-    address: &Address,
-    password: &[u8],
-    mechanisms: &[u8],
-) -> Result<(), Fault> {
+fn scram(frames: &mut Frames, address: &Address, password: &[u8], mechanisms: &[u8]) -> Result<()> {
     let offers_binding =
         mechanisms.split(|&byte| byte == 0).any(|name| name == sasl::SCRAM_SHA_256_PLUS.as_bytes());
     let channel =
@@ -81,27 +76,28 @@ fn scram(
         None => (sasl::SCRAM_SHA_256, ChannelBinding::unsupported()),
     };
     let mut scram = ScramSha256::new(password, binding);
-    frontend::sasl_initial_response(mechanism, scram.message(), &mut frames.out)?;
+    frontend::sasl_initial_response(mechanism, scram.message(), &mut frames.out)
+        .map_err(io_error)?;
     scram.update(&expect(frames, address, SASL_CONTINUE)?).map_err(|_| unexpected_login_step())?;
-    frontend::sasl_response(scram.message(), &mut frames.out)?;
+    frontend::sasl_response(scram.message(), &mut frames.out).map_err(io_error)?;
     // This last step is the server's proof that it knows the password too.
     scram.finish(&expect(frames, address, SASL_FINAL)?).map_err(|_| unexpected_login_step())
 }
 
-fn expect(frames: &mut Frames, address: &Address, step: u32) -> Result<Vec<u8>, Fault> {
+fn expect(frames: &mut Frames, address: &Address, step: u32) -> Result<Vec<u8>> {
     let (actual, data) = exchange(frames, address)?;
     if actual == step { Ok(data) } else { Err(unexpected_login_step()) }
 }
 
 /// Sends what is queued, and returns the server's next step with its data.
-fn exchange(frames: &mut Frames, address: &Address) -> Result<(u32, Vec<u8>), Fault> {
+fn exchange(frames: &mut Frames, address: &Address) -> Result<(u32, Vec<u8>)> {
     frames.send()?;
     let (b'R', body) = receive(frames, address)? else { return Err(unexpected_login_step()) };
     let mut body = BytesReader(body);
     Ok((body.u32()?, body.0.to_vec()))
 }
 
-fn receive<'a>(frames: &'a mut Frames, address: &Address) -> Result<(u8, &'a [u8]), Fault> {
+fn receive<'a>(frames: &'a mut Frames, address: &Address) -> Result<(u8, &'a [u8])> {
     let (tag, body) = frames.receive()?;
     if tag != b'E' {
         return Ok((tag, body));
@@ -118,17 +114,15 @@ fn receive<'a>(frames: &'a mut Frames, address: &Address) -> Result<(u8, &'a [u8
         }
         _ => error.hint,
     };
-    Err(Fault::Server(error.into()))
+    Err(error.into())
 }
 
-fn no_channel_binding() -> Fault {
+fn no_channel_binding() -> Error {
     Error::new("the server does not bind the login to the TLS channel")
         .fix("turn on TLS and scram-sha-256 at the server, or leave out channel_binding=require")
-        .into()
 }
 
-fn unexpected_login_step() -> Fault {
+fn unexpected_login_step() -> Error {
     Error::new("the server did not complete the login as PostgreSQL does")
         .fix("check that the URL leads to the right server")
-        .into()
 }

@@ -6,7 +6,7 @@
 
 mod bytes_reader;
 mod connection;
-mod fault;
+mod error;
 mod frames;
 mod locks;
 mod login;
@@ -17,6 +17,7 @@ mod watchdog;
 
 pub use bytes_reader::BytesReader;
 pub use connection::{Connection, Mode, TextRow};
-pub use fault::{Fault, INSUFFICIENT_PRIVILEGE, ServerError};
+pub use error::{INSUFFICIENT_PRIVILEGE, ServerError};
+pub use frames::Input;
 pub use locks::{AdvisoryLock, LeaseSession};
 pub use quote::{identifier, literal, qualified};

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read, Write};
 
-use afterimage_model::Error;
+use afterimage_model::{Error, Result};
 use openssl::error::ErrorStack;
 use openssl::hash::MessageDigest;
 use openssl::nid::Nid;
@@ -10,7 +10,7 @@ use openssl::ssl::{self, HandshakeError, SslConnector, SslFiletype, SslStream, S
 use openssl::x509::X509VerifyResult;
 use openssl::x509::store::X509StoreBuilder;
 
-use super::Fault;
+use super::error::io_error;
 use super::socket::Socket;
 use crate::address::{Address, SslMode};
 
@@ -20,22 +20,21 @@ pub(super) enum Stream {
 }
 
 impl Stream {
-    pub fn negotiate(mut socket: Socket, address: &Address) -> Result<Self, Fault> {
+    pub fn negotiate(mut socket: Socket, address: &Address) -> Result<Self> {
         if address.ssl_mode == SslMode::Disable || address.socket().is_some() {
             return Ok(Stream::Plain(socket));
         }
         let mut request = bytes::BytesMut::new();
         postgres_protocol::message::frontend::ssl_request(&mut request);
-        socket.write_all(&request)?;
+        socket.write_all(&request).map_err(io_error)?;
         let mut answer = [0];
-        socket.read_exact(&mut answer)?;
+        socket.read_exact(&mut answer).map_err(io_error)?;
         match answer {
             [b'S'] => handshake(socket, address),
             [b'N'] if address.ssl_mode == SslMode::Prefer => Ok(Stream::Plain(socket)),
             [b'N'] => Err(Error::new("the server does not offer TLS")
-                .fix("set ssl = on in its postgresql.conf, or lower sslmode")
-                .into()),
-            _ => Err(Error::transient("the server does not answer as PostgreSQL does").into()),
+                .fix("set ssl = on in its postgresql.conf, or lower sslmode")),
+            _ => Err(Error::transient("the server does not answer as PostgreSQL does")),
         }
     }
 
@@ -59,7 +58,7 @@ impl Stream {
     }
 }
 
-fn handshake(socket: Socket, address: &Address) -> Result<Stream, Fault> {
+fn handshake(socket: Socket, address: &Address) -> Result<Stream> {
     let configuration = configure(address).map_err(|error| {
         Error::new(format!("cannot load the TLS certificates: {error}"))
             .fix("check the files that sslrootcert, sslcert and sslkey name")
@@ -70,13 +69,11 @@ fn handshake(socket: Socket, address: &Address) -> Result<Stream, Fault> {
             if failed.ssl().verify_result() != X509VerifyResult::OK =>
         {
             let reason = failed.ssl().verify_result();
-            Err(Error::new(format!("the server's certificate is not trusted: {reason}"))
-                .fix(
-                    "name its authority with sslrootcert=FILE, and use the host name that it holds",
-                )
-                .into())
+            Err(Error::new(format!("the server's certificate is not trusted: {reason}")).fix(
+                "name its authority with sslrootcert=FILE, and use the host name that it holds",
+            ))
         }
-        Err(error) => Err(Error::transient(format!("TLS failed: {error}")).into()),
+        Err(error) => Err(Error::transient(format!("TLS failed: {error}"))),
     }
 }
 

@@ -5,10 +5,10 @@
 
 use std::time::Duration;
 
-use afterimage_model::Error;
+use afterimage_model::{Error, Result};
 
 use super::socket::TICK;
-use super::{Connection, Fault, Mode};
+use super::{Connection, Mode};
 use crate::address::Address;
 
 pub(super) struct Watchdog {
@@ -34,18 +34,16 @@ impl Watchdog {
         (self.silence, self.has_given_up) = (Duration::ZERO, false);
     }
 
-    pub fn is_uneasy(&self) -> bool {
+    pub fn is_reply_overdue(&self) -> bool {
         self.silence > self.timeout / 3
     }
 
     /// Called after a tick in which nothing moved. If the server says that the session is idle,
     /// this fails only on the next tick, since the statement may have ended just before we asked.
-    pub fn tick(&mut self) -> Result<(), Fault> {
+    pub fn tick(&mut self) -> Result<()> {
         if self.has_given_up {
             let timeout = self.timeout;
-            return Err(
-                Error::transient(format!("PostgreSQL has been silent for {timeout:?}")).into()
-            );
+            return Err(Error::transient(format!("PostgreSQL has been silent for {timeout:?}")));
         }
         self.silence += TICK;
         if self.silence > self.timeout {
@@ -63,7 +61,7 @@ impl Watchdog {
         match Connection::log_in(address, Mode::Sql).and_then(|mut it| it.execute(&question)) {
             Ok(rows) => !rows.is_empty(),
             // A server that has too many connections cannot be asked, so we keep waiting.
-            Err(fault) => fault.code() == "53300",
+            Err(error) => error.code() == Some("53300"),
         }
     }
 }

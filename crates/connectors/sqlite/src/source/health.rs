@@ -5,7 +5,7 @@ use rusqlite::Connection;
 
 use super::objects::CapturedTable;
 use super::tokens;
-use crate::catalogue::rows;
+use crate::catalog::rows;
 use crate::connection::explain;
 
 #[derive(Clone, Debug, PartialEq)]

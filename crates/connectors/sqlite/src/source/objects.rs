@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::log::{ENTRY_COLUMNS, EntryKind, Log};
 use super::shape::Layout;
-use crate::catalogue::rows;
+use crate::catalog::rows;
 use crate::connection::explain;
 use crate::dialect::Sqlite;
 

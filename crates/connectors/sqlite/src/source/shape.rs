@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::unique::{self, UniqueIndex};
-use crate::catalogue::{self, rows};
+use crate::catalog::{self, rows};
 use crate::connection::explain;
 use crate::dialect::Sqlite;
 use crate::{mixed, values};
@@ -96,7 +96,7 @@ fn read(
             row.try_into()?;
         let is_any = is_strict && ty.eq_ignore_ascii_case("ANY");
         let suggests = if is_any { Type::Untyped } else { values::declared_type(&ty) };
-        let default = default.map(catalogue::expression);
+        let default = default.map(catalog::expression);
         let column = Declared { name, suggests, is_required, is_rowid: false, default };
         if is_virtual { &mut omitted } else { &mut columns }.push(column);
         Ok(())

@@ -9,7 +9,7 @@ use rusqlite::Connection;
 
 use super::shape::Declared;
 use super::tokens;
-use crate::catalogue::rows;
+use crate::catalog::rows;
 
 pub(super) struct UniqueIndex {
     pub is_primary: bool,

@@ -6,7 +6,7 @@ use afterimage_model::{Error, Result, TableName, TableSelection};
 
 use crate::address::Address;
 use crate::connection::{Connection, Flavor};
-use crate::fault::with_setting;
+use crate::error::with_setting;
 use crate::source::catalog::{self, Scope};
 use crate::source::state::TableStates;
 use crate::source::{MysqlSource, preflight};
@@ -18,7 +18,8 @@ const ADVISED_RETENTION_SECONDS: u64 = 3 * 86_400;
 /// After a login that failed. One that may not enter the database can still ask the server.
 pub fn explain_refusal(url: &str, proposal: &ProposedRun, error: Error, findings: &mut Findings) {
     let address = Address::new(url, proposal.settings).ok();
-    let outside = address.and_then(|it| Some((grants::outside(&it, &error)?, it.database)));
+    let outside =
+        address.and_then(|it| Some((grants::connect_outside_database(&it, &error)?, it.database)));
     let Some((mut sql, database)) = outside else { return findings.problem(error) };
     let grants = check_server(&mut sql, &database, proposal, findings);
     let lacking = findings.keep(grants).and_then(|grants| grants.lacking(&["SELECT"], None));

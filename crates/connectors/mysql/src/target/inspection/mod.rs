@@ -11,7 +11,7 @@ use self::grants::Grants;
 use super::session::{Session, lease_name};
 use crate::address::Address;
 use crate::connection::{Connection, TextRow};
-use crate::fault::with_setting;
+use crate::error::with_setting;
 use crate::lease::shared_locks;
 use crate::quote::literal;
 
@@ -27,7 +27,7 @@ const DEFINING: [&str; 3] = ["CREATE", "ALTER", "DROP"];
 /// Names the missing grants, if a login failed because the account may not use the database.
 pub fn explain_login_error(at: &Endpoint, error: Error) -> Finding {
     let Ok(address) = Address::new(at.address, at.settings) else { return error.into() };
-    let grants = grants::outside(&address, &error)
+    let grants = grants::connect_outside_database(&address, &error)
         .and_then(|mut sql| Grants::read(&mut sql, &address.database).ok());
     let all = [&WRITING[..], &DEFINING].concat();
     grants.and_then(|grants| grants.lacking(&all, None)).unwrap_or_else(|| error.into())

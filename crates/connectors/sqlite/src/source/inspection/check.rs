@@ -6,7 +6,7 @@ use afterimage_capture::{Discovered, check_plan};
 use afterimage_engine::inspection::{Finding, Findings, ProposedRun, check_file};
 use afterimage_model::{Result, TableName};
 
-use crate::catalogue::rows;
+use crate::catalog::rows;
 use crate::connection::explain;
 use crate::source::open;
 use crate::source::shape::{self, table_name};

@@ -1,4 +1,7 @@
 //! Errors on a connection, and the kind of each.
+//!
+//! An error that has a code came from the server, which refused a statement. After any other, the
+//! connection is of no further use.
 
 use std::fmt::{self, Display};
 use std::io;
@@ -8,14 +11,6 @@ use afterimage_model::{Error, ErrorKind, Remedy, Result};
 use super::BytesReader;
 
 pub const INSUFFICIENT_PRIVILEGE: &str = "42501";
-
-#[derive(Debug)]
-pub enum Fault {
-    /// The server refused a statement.
-    Server(Box<ServerError>),
-    /// Anything else. The connection is of no further use.
-    Client(Error),
-}
 
 #[derive(Debug, Default)]
 pub struct ServerError {
@@ -50,7 +45,7 @@ impl ServerError {
         Ok(error)
     }
 
-    pub fn kind(&self) -> ErrorKind {
+    fn kind(&self) -> ErrorKind {
         const TRANSIENT: &[&str] = &[
             "0800",  // connection exceptions
             "25P03", // idle in a transaction for too long
@@ -83,42 +78,18 @@ impl Display for ServerError {
 
 impl std::error::Error for ServerError {}
 
-impl Fault {
-    /// The SQLSTATE, if the server gave one.
-    pub fn code(&self) -> &str {
-        match self {
-            Fault::Server(error) => &error.code,
-            Fault::Client(_) => "",
-        }
-    }
-}
-
-impl From<Fault> for Error {
-    fn from(fault: Fault) -> Self {
-        let server = match fault {
-            Fault::Server(server) => server,
-            Fault::Client(error) => return error,
-        };
+impl From<ServerError> for Error {
+    fn from(server: ServerError) -> Self {
         let error = Error::new(server.to_string()).with_kind(server.kind()).with_code(&server.code);
-        server.hint.clone().into_iter().fold(error, Error::fix).with_cause(*server)
+        server.hint.clone().into_iter().fold(error, Error::fix).with_cause(server)
     }
 }
 
-impl From<Error> for Fault {
-    fn from(error: Error) -> Self {
-        Fault::Client(error)
-    }
-}
-
-impl From<io::Error> for Fault {
-    fn from(error: io::Error) -> Self {
-        let converted = match error.kind() {
-            // This is how the message builders refuse a NUL or an oversized value.
-            io::ErrorKind::InvalidInput => {
-                Error::new(format!("cannot send to PostgreSQL: {error}"))
-            }
-            _ => Error::transient(format!("lost the connection to PostgreSQL: {error}")),
-        };
-        Fault::Client(converted.with_cause(error))
-    }
+pub(super) fn io_error(error: io::Error) -> Error {
+    let converted = match error.kind() {
+        // This is how the message builders refuse a NUL or an oversized value.
+        io::ErrorKind::InvalidInput => Error::new(format!("cannot send to PostgreSQL: {error}")),
+        _ => Error::transient(format!("lost the connection to PostgreSQL: {error}")),
+    };
+    converted.with_cause(error)
 }
