@@ -18,6 +18,8 @@ const CONNECTORS: &[&dyn Connector] = &[
     &afterimage_jms::Jms,
     &afterimage_trail::AuditTrail,
     &afterimage_file::Files,
+    #[cfg(feature = "memory")]
+    &afterimage_memory::Memory,
 ];
 
 /// The cargo feature behind each scheme that a small build leaves out, to name in its error.

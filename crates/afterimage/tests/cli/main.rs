@@ -5,6 +5,7 @@ mod support;
 
 mod bank;
 mod command_line;
+mod connectors;
 mod crashes;
 mod files;
 mod shapes;
