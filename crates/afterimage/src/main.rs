@@ -29,7 +29,7 @@ fn main() -> ExitCode {
     let logs_json = arguments::ask_for_json_logs(&arguments);
     console::start_logging(logs_json);
     if let Err(error) = arguments::check_pairs(&arguments) {
-        console::complain(&error);
+        console::print_error(&error);
         return WRONG_USAGE.into();
     }
     let matches = match commands::definition().try_get_matches_from(arguments) {
@@ -37,7 +37,7 @@ fn main() -> ExitCode {
         Err(error) if error.use_stderr() => {
             let complaint = arguments::without_passwords(error.to_string().trim_end());
             match complaint.strip_prefix("error: ") {
-                Some(message) => console::complain(&Error::usage(message)),
+                Some(message) => console::print_error(&Error::usage(message)),
                 None => console::say(&complaint),
             }
             return WRONG_USAGE.into();
@@ -50,6 +50,6 @@ fn main() -> ExitCode {
         Err(error) if error.kind() == ErrorKind::OutputClosed => return ExitCode::SUCCESS,
         Err(error) => error,
     };
-    console::complain(&error);
+    console::print_error(&error);
     if error.kind() == ErrorKind::Usage { WRONG_USAGE } else { FAILED }.into()
 }

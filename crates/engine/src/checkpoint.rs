@@ -189,19 +189,6 @@ impl Checkpoint {
         }
     }
 
-    // TRANSITIONAL: get, parse and parse_all go when their last callers have typed keys.
-    pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(String::as_str)
-    }
-
-    pub fn parse<T: EntryValue>(&self, key: &str) -> Result<Option<T>> {
-        self.decode(key)
-    }
-
-    pub fn parse_all<T: EntryValue>(&self, prefix: &str) -> Result<Vec<(&str, T)>> {
-        self.starting_with(prefix).map(|(key, text)| Ok((key, decode(key, text)?))).collect()
-    }
-
     /// Every entry as it is stored, for a target to write.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &str)> {
         self.starting_with("")

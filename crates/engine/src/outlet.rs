@@ -15,7 +15,7 @@ use crate::election::Term;
 use crate::parking::{Heading, Line, RawMessage, Subject};
 use crate::queue::{Chunk, Ending, Queue, State};
 use crate::transport::Location;
-use crate::{Checkpoint, EntryValue, Pipeline, PlainText, Report, Stop, TargetInfo, Update};
+use crate::{Checkpoint, Pipeline, PlainText, Report, Stop, TargetInfo, Update};
 
 /// Small, because a rejected transaction is found by applying its chunk again, one at a time.
 const CHUNK_BYTES_WHEN_PARKING: usize = 32 * 1024;
@@ -187,11 +187,6 @@ impl<'a> Outlet<'a> {
     /// acknowledge: `outlet.committed(|it| it.read(&POSITION))`.
     pub fn committed<T>(&self, read: impl FnOnce(&Checkpoint) -> T) -> T {
         read(&self.queue.state().committed)
-    }
-
-    // TRANSITIONAL: it goes when its last callers have typed keys.
-    pub fn committed_untyped<T: EntryValue>(&self, key: &str) -> Result<Option<T>> {
-        self.queue.state().committed.parse(key)
     }
 
     /// Whether the source should return at the next transaction boundary.

@@ -85,15 +85,14 @@ impl Connections {
 }
 
 /// Tries for two seconds, since a server takes a moment to notice that the holder has gone.
-pub(crate) fn lease_patiently(mut lease: impl FnMut() -> Result<Lease>) -> Result<bool> {
+pub(crate) fn wait_for_lease(mut lease: impl FnMut() -> Result<Lease>) -> Result<Lease> {
     let give_up = Instant::now() + Duration::from_secs(2);
-    while lease()? == Lease::Busy {
-        if Instant::now() > give_up {
-            return Ok(false);
+    loop {
+        match lease()? {
+            Lease::Busy if Instant::now() < give_up => std::thread::sleep(Duration::from_millis(5)),
+            outcome => return Ok(outcome),
         }
-        std::thread::sleep(Duration::from_millis(5));
     }
-    Ok(true)
 }
 
 pub(crate) fn still_running(name: &str) -> Error {

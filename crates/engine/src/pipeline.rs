@@ -8,14 +8,14 @@ use uuid::Uuid;
 
 use crate::checkpoint::{FORMAT, IDENTITY, Identity, RUN};
 use crate::election::{Election, Term};
-use crate::ownership::{Connections, lease_patiently, still_running};
+use crate::ownership::{Connections, still_running, wait_for_lease};
 use crate::parking::{self, Parker};
 use crate::queue::Queue;
-use crate::sink::{Counted, Sink};
+use crate::sink::{CountingSink, Sink};
 use crate::writer::Writer;
 use crate::{
-    Checkpoint, Options, Outlet, Owner, Phase, PlainText, Report, ShareClaim, Source, Start, Stop,
-    Target, Updates, transform,
+    Checkpoint, Lease, Options, Outlet, Owner, Phase, PlainText, Report, ShareClaim, Source, Start,
+    Stop, Target, Updates, transform,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -132,7 +132,7 @@ impl Pipeline<'_> {
         if ends.target.describe().has_no_checkpoint {
             return Ok(Vec::new());
         }
-        if !lease_patiently(|| ends.lease())? {
+        if wait_for_lease(|| ends.lease())? == Lease::Busy {
             return Err(still_running(name));
         }
         parking::check_empty(&mut *ends.target)?;
@@ -187,7 +187,7 @@ impl Pipeline<'_> {
         let mut sink: Box<dyn Sink> = if self.options.parks_transactions {
             Box::new(Parker::new(self, target, &stored, first_updates.clone())?)
         } else {
-            Box::new(Counted::new(target, self.report))
+            Box::new(CountingSink::new(target, self.report))
         };
         self.report.set_phase(Phase::Running);
         let queue = Queue::new(start.checkpoint.clone());

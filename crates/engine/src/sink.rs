@@ -26,13 +26,13 @@ pub(crate) trait Sink: Send {
     }
 }
 
-pub(crate) struct Counted<'a> {
+pub(crate) struct CountingSink<'a> {
     pub target: Box<dyn Target>,
     report: &'a Report,
     counts: BatchCounts,
 }
 
-impl<'a> Counted<'a> {
+impl<'a> CountingSink<'a> {
     pub fn new(target: Box<dyn Target>, report: &'a Report) -> Self {
         Self { target, report, counts: BatchCounts::default() }
     }
@@ -51,7 +51,7 @@ impl<'a> Counted<'a> {
     }
 }
 
-impl Sink for Counted<'_> {
+impl Sink for CountingSink<'_> {
     fn take(&mut self, chunk: &Chunk) -> Result<()> {
         self.apply(&chunk.events)
     }

@@ -36,7 +36,7 @@ pub fn say(text: &str) {
 }
 
 /// Logs the error that ends the run, with its remedy.
-pub fn complain(error: &Error) {
+pub fn print_error(error: &Error) {
     write("error", "error: ", error.message(), error.remedy().map(ToString::to_string).as_deref());
 }
 

@@ -8,5 +8,5 @@ pub mod rows;
 pub mod summary;
 pub mod trail_action;
 
-pub use log::{complain, say, start_logging};
+pub use log::{print_error, say, start_logging};
 pub use output::{outlive_reader, print};

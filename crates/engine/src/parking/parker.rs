@@ -16,10 +16,10 @@ use super::journal::{Journal, JournalItem};
 use super::recorder::Recorder;
 use super::{Heading, Subject, lot_of};
 use crate::checkpoint::{LAST_PARKED, RUN};
-use crate::ownership::lease_patiently;
+use crate::ownership::wait_for_lease;
 use crate::queue::Chunk;
-use crate::sink::{Counted, Sink};
-use crate::{Checkpoint, Endpoints, Pipeline, PlainText, Report, Target, Updates};
+use crate::sink::{CountingSink, Sink};
+use crate::{Checkpoint, Endpoints, Lease, Pipeline, PlainText, Report, Target, Updates};
 
 const GROUP_BYTES: usize = 256 * 1024;
 
@@ -27,7 +27,7 @@ pub(crate) struct Parker<'a> {
     endpoints: &'a dyn Endpoints,
     report: &'a Report,
     /// `None` from a rejection until the next connection.
-    connection: Option<Counted<'a>>,
+    connection: Option<CountingSink<'a>>,
     first_updates: Updates,
     /// The run that committed last. If another has since, it has taken over.
     last_run: Option<PlainText>,
@@ -84,7 +84,7 @@ impl Batch {
     /// Events before `accepted_before` go in large groups. After that, each unit goes alone and has
     /// its deferred constraints checked, so that an error can be pinned on it. An error that belongs
     /// to no unit, or that is not fatal, is returned.
-    fn apply_again(&mut self, target: &mut Counted) -> Result<Applied> {
+    fn apply_again(&mut self, target: &mut CountingSink) -> Result<Applied> {
         let (mut units, mut group, mut bytes) = (UnitTracker::default(), Vec::new(), 0);
         let (last, mut transaction_id) = (self.journal.len().saturating_sub(1), None);
         let mut suspect = None;
@@ -112,7 +112,7 @@ impl Batch {
                 continue;
             }
             let is_whole = is_trial && suspect.is_some();
-            let check = |target: &mut Counted| {
+            let check = |target: &mut CountingSink| {
                 if is_whole { target.target.check_deferred() } else { Ok(()) }
             };
             match (target.apply(&group).and_then(|()| check(target)), suspect.take()) {
@@ -142,7 +142,7 @@ impl<'a> Parker<'a> {
         Ok(Self {
             endpoints: pipeline.endpoints,
             report: pipeline.report,
-            connection: Some(Counted::new(target, pipeline.report)),
+            connection: Some(CountingSink::new(target, pipeline.report)),
             first_updates,
             last_run: stored.read(&RUN)?,
             last_number: stored.read(&LAST_PARKED)?.unwrap_or(0),
@@ -150,9 +150,9 @@ impl<'a> Parker<'a> {
         })
     }
 
-    fn reconnect(&self) -> Result<Counted<'a>> {
+    fn reconnect(&self) -> Result<CountingSink<'a>> {
         let mut target = self.endpoints.target()?;
-        if !lease_patiently(|| target.lease())? {
+        if wait_for_lease(|| target.lease())? == Lease::Busy {
             return Err(Error::fenced());
         }
         let mut checkpoint = target.claim()?;
@@ -162,11 +162,11 @@ impl<'a> Parker<'a> {
         checkpoint.update(self.first_updates.clone());
         target.resume(&checkpoint)?;
         lot_of(&mut *target)?.prepare()?;
-        Ok(Counted::new(target, self.report))
+        Ok(CountingSink::new(target, self.report))
     }
 
     /// A connection on which the whole journal is applied, but for the rejected units.
-    fn connection(&mut self) -> Result<Counted<'a>> {
+    fn connection(&mut self) -> Result<CountingSink<'a>> {
         if let Some(connection) = self.connection.take() {
             return Ok(connection);
         }

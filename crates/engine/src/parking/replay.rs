@@ -9,15 +9,15 @@ use uuid::Uuid;
 use super::line::damaged;
 use super::{Line, Records, lot_of};
 use crate::checkpoint::RUN;
-use crate::ownership::{lease_patiently, still_running};
-use crate::sink::{Counted, Sink};
-use crate::{Options, PlainText, Report, Target, Updates};
+use crate::ownership::{still_running, wait_for_lease};
+use crate::sink::{CountingSink, Sink};
+use crate::{Lease, Options, PlainText, Report, Target, Updates};
 
 const GROUP_EVENTS: usize = 256;
 
 /// It takes the lease and claims the target, so the pipeline must be stopped.
 pub struct Replayer<'a> {
-    connection: Counted<'a>,
+    connection: CountingSink<'a>,
     options: &'a Options,
     pub records: Records,
 }
@@ -29,7 +29,7 @@ impl<'a> Replayer<'a> {
         report: &'a Report,
     ) -> Result<Self> {
         Records::check_pipeline(&mut *target, &options.name)?;
-        if !lease_patiently(|| target.lease())? {
+        if wait_for_lease(|| target.lease())? == Lease::Busy {
             return Err(still_running(&options.name));
         }
         let checkpoint = target.claim()?;
@@ -39,7 +39,7 @@ impl<'a> Replayer<'a> {
         if !records.numbers().is_empty() {
             lot.prepare()?;
         }
-        Ok(Self { connection: Counted::new(target, report), options, records })
+        Ok(Self { connection: CountingSink::new(target, report), options, records })
     }
 
     /// `decoder` reads the record if it holds messages. The record may empty a table only if it

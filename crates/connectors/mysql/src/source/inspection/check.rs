@@ -16,35 +16,30 @@ use crate::target::inspection::grants::{self, Grants};
 const ADVISED_RETENTION_SECONDS: u64 = 3 * 86_400;
 
 /// After a login that failed. One that may not enter the database can still ask the server.
-pub fn explain_refusal(url: &str, proposal: &ProposedRun, error: Error, findings: &mut Findings) {
-    let address = Address::new(url, proposal.settings).ok();
+pub fn explain_refusal(url: &str, run: &ProposedRun, error: Error, findings: &mut Findings) {
+    let address = Address::new(url, run.settings).ok();
     let outside =
         address.and_then(|it| Some((grants::connect_outside_database(&it, &error)?, it.database)));
     let Some((mut sql, database)) = outside else { return findings.problem(error) };
-    let grants = check_server(&mut sql, &database, proposal, findings);
+    let grants = check_server(&mut sql, &database, run, findings);
     let lacking = findings.keep(grants).and_then(|grants| grants.lacking(&["SELECT"], None));
     findings.problem(lacking.unwrap_or_else(|| error.into()));
 }
 
 /// Returns the selected tables that can be read.
-pub fn check(url: &str, proposal: &ProposedRun, findings: &mut Findings) -> Result<Vec<TableName>> {
-    let source = &mut MysqlSource::connect(url, &proposal.options.name, proposal.settings)?;
-    let grants = check_server(&mut source.sql, &source.address.database, proposal, findings)?;
+pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Vec<TableName>> {
+    let source = &mut MysqlSource::connect(url, &run.options.name, run.settings)?;
+    let grants = check_server(&mut source.sql, &source.address.database, run, findings)?;
     let everything = source.scope(&TableSelection::default());
     let mut names = catalog::list(&mut source.sql, &everything)?;
-    let states = proposal.checkpoint.map(TableStates::read).transpose()?.unwrap_or_default();
-    proposal.check_patterns(&Vec::from_iter(names.iter().chain(states.names()).cloned()), findings);
+    let states = run.checkpoint.map(TableStates::read).transpose()?.unwrap_or_default();
+    run.check_patterns(&Vec::from_iter(names.iter().chain(states.names()).cloned()), findings);
     if names.is_empty() {
         findings
             .warning(Finding::new("the account sees no table").advice("check the URL's database"));
     }
-    names.retain(|name| proposal.options.tables.includes(name));
-    check_plan(
-        names.iter().cloned().map(Discovered::sound).collect(),
-        &states,
-        proposal,
-        findings,
-    )?;
+    names.retain(|name| run.options.tables.includes(name));
+    check_plan(names.iter().cloned().map(Discovered::sound).collect(), &states, run, findings)?;
     let mut readable = Vec::new();
     for name in names {
         if let Some(lacking) = grants.lacking(&["SELECT"], Some(&name.table)) {
@@ -58,7 +53,7 @@ pub fn check(url: &str, proposal: &ProposedRun, findings: &mut Findings) -> Resu
             findings
                 .warning(Finding::new(format!("{name}: the virtual {columns} will be left out")));
         }
-        if proposal.follows_changes() {
+        if run.follows_changes() {
             for constraint in catalog::cascades(&mut source.sql, &name)? {
                 preflight::warn_of_cascade(&name, &format!("its foreign key {constraint}"));
             }
@@ -71,11 +66,11 @@ pub fn check(url: &str, proposal: &ProposedRun, findings: &mut Findings) -> Resu
 fn check_server(
     sql: &mut Connection,
     database: &str,
-    proposal: &ProposedRun,
+    run: &ProposedRun,
     findings: &mut Findings,
 ) -> Result<Grants> {
     let grants = Grants::read(sql, database)?;
-    if !proposal.follows_changes() {
+    if !run.follows_changes() {
         return Ok(grants);
     }
     let lacking = [

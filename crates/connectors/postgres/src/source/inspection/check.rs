@@ -11,17 +11,17 @@ use crate::source::state::{POSITION, TableStates};
 use crate::source::{PostgresSource, catalog, continuity, preflight};
 
 /// Returns the selected tables that can be read.
-pub fn check(url: &str, proposal: &ProposedRun, findings: &mut Findings) -> Result<Vec<TableName>> {
-    let ProposedRun { settings, options, checkpoint, .. } = *proposal;
+pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Vec<TableName>> {
+    let ProposedRun { settings, options, checkpoint, .. } = *run;
     let source = &mut PostgresSource::connect(url, &options.name, settings)?;
-    if proposal.follows_changes() {
+    if run.follows_changes() {
         findings.keep(preflight::check_server(&mut source.sql));
-        check_replication(source, proposal, findings)?;
+        check_replication(source, run, findings)?;
     }
     let states = checkpoint.map(TableStates::read).transpose()?.unwrap_or_default();
     let existing = catalog::list(&mut source.sql)?;
     let names = existing.iter().map(|(_, name, _)| name).chain(states.names());
-    proposal.check_patterns(&Vec::from_iter(names.clone().cloned()), findings);
+    run.check_patterns(&Vec::from_iter(names.clone().cloned()), findings);
     if options.tables.is_everything() {
         findings.keep(catalog::check_selection(&options.tables, names));
     }
@@ -34,29 +34,29 @@ pub fn check(url: &str, proposal: &ProposedRun, findings: &mut Findings) -> Resu
         let (name, columns) = (&table.name, table.omitted.join(", "));
         findings.warning(Finding::new(format!("{name}: the generated {columns} will be left out")));
     }
-    tables.iter().for_each(|table| check_renames(table, &states, proposal, findings));
+    tables.iter().for_each(|table| check_renames(table, &states, run, findings));
     let entries = Publication(&source.name).entries(&mut source.sql)?;
     afterimage_capture::check_plan(
         continuity::check_tables(source, &tables, &states)?,
         &states,
-        proposal,
+        run,
         findings,
     )?;
-    if proposal.follows_changes() {
-        source.identity_policy.inspect(&tables, proposal.needs_whole_rows, findings);
+    if run.follows_changes() {
+        source.identity_policy.inspect(&tables, run.needs_whole_rows, findings);
     }
-    let is_to_publish = |oid| proposal.follows_changes() && !entries.contains_key(&oid);
+    let is_to_publish = |oid| run.follows_changes() && !entries.contains_key(&oid);
     privileges::check_tables(&mut source.sql, &tables, is_to_publish, findings)
 }
 
 fn check_renames(
     table: &CatalogTable,
     states: &TableStates,
-    proposal: &ProposedRun,
+    run: &ProposedRun,
     findings: &mut Findings,
 ) {
     let name = &table.name;
-    let is_reloaded = proposal.options.reload.as_ref().is_some_and(|it| it.includes(name));
+    let is_reloaded = run.options.reload.as_ref().is_some_and(|it| it.includes(name));
     let state =
         states.get(name).filter(|it| it.oid == table.oid && !it.awaits_load() && !is_reloaded);
     for (was, number) in state.iter().flat_map(|state| &state.column_numbers) {
@@ -71,19 +71,19 @@ fn check_renames(
 
 fn check_replication(
     source: &mut PostgresSource,
-    proposal: &ProposedRun,
+    run: &ProposedRun,
     findings: &mut Findings,
 ) -> Result<()> {
     let PostgresSource { sql, name, .. } = source;
     let slot = Slot(name).status(sql)?;
     let is_published = matches!(Publication(name).owner(sql), Ok(Some(_)));
-    let may_have_position = match proposal.checkpoint {
+    let may_have_position = match run.checkpoint {
         Some(checkpoint) => checkpoint.read(&POSITION)?.is_some(),
         None => true,
     };
     let is_foreign = continuity::is_foreign(slot.as_ref(), is_published || may_have_position);
     if is_foreign {
-        findings.problem(Finding::from(Slot(name).taken()).another_name(&proposal.options.name));
+        findings.problem(Finding::from(Slot(name).taken()).another_name(&run.options.name));
     }
     if !is_published {
         privileges::check_database(sql, findings)?;

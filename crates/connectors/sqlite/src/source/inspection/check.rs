@@ -13,14 +13,10 @@ use crate::source::shape::{self, table_name};
 use crate::source::state::TableStates;
 
 /// Returns the selected tables that can be read.
-pub fn check(
-    path: &Path,
-    proposal: &ProposedRun,
-    findings: &mut Findings,
-) -> Result<Vec<TableName>> {
+pub fn check(path: &Path, run: &ProposedRun, findings: &mut Findings) -> Result<Vec<TableName>> {
     let (path, _, connection) = open(path)?;
     let mode = connection.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0));
-    if proposal.follows_changes() {
+    if run.follows_changes() {
         check_file(&path, findings);
         if mode.map_err(explain)? != "wal" {
             let finding =
@@ -32,11 +28,11 @@ pub fn check(
                 AND name NOT LIKE 'sqlite\_%' ESCAPE '\' AND name NOT LIKE 'afterimage\_%' ESCAPE '\'";
     let existing: Vec<String> =
         rows(&connection, sql, "main", |row| row.get(0)).map_err(explain)?;
-    let states = proposal.checkpoint.map(TableStates::read).transpose()?.unwrap_or_default();
+    let states = run.checkpoint.map(TableStates::read).transpose()?.unwrap_or_default();
     let names = existing.iter().map(|name| table_name(name)).chain(states.names().cloned());
-    proposal.check_patterns(&Vec::from_iter(names), findings);
+    run.check_patterns(&Vec::from_iter(names), findings);
 
-    let (shapes, virtual_tables) = shape::select(&connection, &proposal.options.tables)?;
+    let (shapes, virtual_tables) = shape::select(&connection, &run.options.tables)?;
     let virtual_columns = shapes
         .iter()
         .flat_map(|shape| shape.omitted.iter().map(|it| format!("{}.{}", shape.name, it.name)));
@@ -44,11 +40,6 @@ pub fn check(
         findings.warning(Finding::new(format!("{name} is virtual, and will be left out")));
     }
     let names: Vec<_> = shapes.iter().map(|shape| table_name(&shape.name)).collect();
-    check_plan(
-        names.iter().cloned().map(Discovered::sound).collect(),
-        &states,
-        proposal,
-        findings,
-    )?;
+    check_plan(names.iter().cloned().map(Discovered::sound).collect(), &states, run, findings)?;
     Ok(names)
 }
