@@ -14,15 +14,10 @@ use crate::format::put_cell;
 
 /// By SQLite's rules for affinity.
 pub(super) fn declared_type(declared: &str, is_strict: bool) -> Type {
-    let declared = declared.to_ascii_uppercase();
-    let has = |parts: &[&str]| parts.iter().any(|part| declared.contains(part));
-    match () {
-        () if has(&["INT"]) => Type::BigInt,
-        () if has(&["CHAR", "CLOB", "TEXT"]) => Type::Text(None),
-        () if has(&["BLOB"]) => Type::Binary,
-        () if has(&["REAL", "FLOA", "DOUB"]) => Type::Double,
-        () if declared.is_empty() || is_strict => Type::Mixed(Affinity::Blob),
-        () => Type::Mixed(Affinity::Numeric),
+    match afterimage_sqlite::declared_type(declared) {
+        ty @ (Type::BigInt | Type::Text(_) | Type::Binary | Type::Double) => ty,
+        ty if ty == Type::Untyped || is_strict => Type::Mixed(Affinity::Blob),
+        _ => Type::Mixed(Affinity::Numeric),
     }
 }
 
