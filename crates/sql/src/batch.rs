@@ -40,7 +40,8 @@ struct Step {
     expected: u64,
 }
 
-/// Where a step is sorted to. Steps that share a slot are on different rows of one table, and may run in any order.
+/// Where a step is sorted to. Steps that share a slot are on different rows of one table, and may
+/// run in any order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Slot {
     stage: usize,

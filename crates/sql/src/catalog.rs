@@ -13,7 +13,8 @@ pub struct StoredTable {
     pub indexed: Vec<usize>,
     /// SQL for the table's own rows, where a statement reads, updates or deletes them.
     pub relation: String,
-    /// SQL for the columns that tell two equal rows apart. See [`Dialect::one_row`](crate::Dialect).
+    /// SQL for the columns that tell two equal rows apart. See
+    /// [`Dialect::one_row`](crate::Dialect).
     pub row_id: String,
     pub effects: Effects,
 }

@@ -101,7 +101,8 @@ impl<D: Database> Rules<'_, '_, D> {
         Ok((presence == Missing).then_some(MismatchKind::DeleteOfMissingRow))
     }
 
-    /// It does not use `TRUNCATE`, which shows an empty table to older snapshots and fails under foreign keys.
+    /// It does not use `TRUNCATE`, which shows an empty table to older snapshots and fails under
+    /// foreign keys.
     fn clear(&mut self) -> Result<()> {
         let Runner::RowByRow(database) = &mut self.runner else {
             return Err(Error::new("a clear matches any number of rows, so cannot be batched"));

@@ -121,8 +121,8 @@ impl<D: Database> SqlTarget<D> {
         .fix(format!("--reload {name} replaces them, and --load skip keeps them")))
     }
 
-    /// Tries the changes in batches. A batch that fails is rolled back and applied row by row, which
-    /// finds the row at fault or counts the mismatch.
+    /// Tries the changes in batches. A batch that fails is rolled back and applied row by row,
+    /// which finds the row at fault or counts the mismatch.
     fn flush(&mut self, gathered: &mut Vec<&Change>) -> Result<()> {
         let (changes, policy) = (take(gathered), self.policy);
         let parts = changes.chunks(CHANGES_IN_A_BATCH);

@@ -34,7 +34,8 @@ pub(crate) struct Pairing {
     pub identifying: usize,
     /// What the target gets in place of a NUL in text.
     pub nul: Option<&'static str>,
-    /// The seed of the row hashes. It is new for each run, so a collision cannot hide a difference twice.
+    /// The seed of the row hashes. It is new for each run, so a collision cannot hide a difference
+    /// twice.
     pub seed: u64,
 }
 

@@ -108,7 +108,8 @@ impl Connection {
         .map_err(convert)
     }
 
-    /// Visits the rows of a query as they come. If `visit` breaks, the connection is of no more use.
+    /// Visits the rows of a query as they come. If `visit` breaks, the connection is of no more
+    /// use.
     pub fn stream(
         &mut self,
         sql: &str,

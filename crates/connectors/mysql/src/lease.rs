@@ -1,8 +1,9 @@
 //! Leases, as named locks.
 //!
 //! MySQL has no shared named lock, so it is built from exclusive ones. A process that shares the
-//! pipeline takes any one of 64 numbered locks, and then checks that the pipeline's own lock is free.
-//! A process that runs alone takes the pipeline's lock, and then checks that all the others are free.
+//! pipeline takes any one of 64 numbered locks, and then checks that the pipeline's own lock is
+//! free. A process that runs alone takes the pipeline's lock, and then checks that all the others
+//! are free.
 
 use afterimage_engine::{Lease, LockSession};
 use afterimage_model::Result;

@@ -1,8 +1,8 @@
 //! The lease: a lock on an empty file beside the database.
 //!
 //! The database file itself will not do, since closing any handle to it drops the locks that
-//! SQLite holds. The holder deletes the side file while it still has the lock, so another process may
-//! come to lock a file that has been deleted. It sees that, and tries again.
+//! SQLite holds. The holder deletes the side file while it still has the lock, so another process
+//! may come to lock a file that has been deleted. It sees that, and tries again.
 
 use std::fs::{self, File, TryLockError};
 use std::io;

@@ -80,7 +80,8 @@ impl Script {
         }
     }
 
-    /// Starts an `insert`, or with `None` adds to the last one. An insert writes all its rows or fails.
+    /// Starts an `insert`, or with `None` adds to the last one. An insert writes all its rows or
+    /// fails.
     fn push_row(&mut self, insert: Option<&String>, statement: &Statement, row: &[Parameter]) {
         match insert {
             Some(insert) => {

@@ -4,8 +4,8 @@
 //! checkpoint. So a table is created through another connection. An `ALTER TABLE` cannot go that
 //! way, as it would wait for our own locks. Instead the transaction is rolled back, the table is
 //! altered, and the transaction is replayed from a journal. That is safe because only additions and
-//! widenings come this way, and after a crash it does no harm that they are already done. Drops wait
-//! until after the commit.
+//! widenings come this way, and after a crash it does no harm that they are already done. Drops
+//! wait until after the commit.
 
 use std::mem::take;
 

@@ -12,7 +12,8 @@ pub(super) fn find(path: &Path, address: &Address) -> Option<String> {
     }
     let (text, port) = (std::fs::read_to_string(path).ok()?, address.port.to_string());
     let for_host = |host| first_match(&text, [host, &port, &address.database, &address.user]);
-    // libpq knows a socket by its folder, or as localhost if the folder is the one it was built for.
+    // libpq knows a socket by its folder, or as localhost if the folder is the one it was built
+    // for.
     if SOCKET_FOLDERS.contains(&address.host.as_str()) {
         for_host("localhost").or_else(|| for_host(&address.host))
     } else {

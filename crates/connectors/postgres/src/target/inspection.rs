@@ -26,8 +26,8 @@ const SCHEMA: &str = "
            has_schema_privilege(n.oid, 'USAGE'), has_schema_privilege(n.oid, 'CREATE')
     FROM (SELECT) one LEFT JOIN pg_catalog.pg_namespace n ON nspname = $1";
 
-/// The table's name, the privileges that are lacking, whether we own it, and whether a foreign key is checked
-/// row by row.
+/// The table's name, the privileges that are lacking, whether we own it, and whether a foreign key
+/// is checked row by row.
 const TABLE: &str = "
     SELECT format('%I.%I', nspname, relname),
            (SELECT string_agg(it, ', ') FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) it

@@ -19,8 +19,8 @@ const PAUSE: Duration = Duration::from_millis(1);
 #[derive(Debug)]
 pub(super) struct Socket {
     reader: BufReader<socket2::Socket>,
-    /// Whether to pause after each small read. A walsender writes every message on its own, and spends half
-    /// its time waking a client that is always waiting.
+    /// Whether to pause after each small read. A walsender writes every message on its own, and
+    /// spends half its time waking a client that is always waiting.
     pub coalesces_reads: bool,
     last_read_was_small: bool,
 }

@@ -28,8 +28,8 @@ enum Level {
     Table(String),
 }
 
-/// Connects to `information_schema` instead, if `error` says that the account may log in but not use
-/// its database. Its grants can be read from there.
+/// Connects to `information_schema` instead, if `error` says that the account may log in but not
+/// use its database. Its grants can be read from there.
 pub(crate) fn connect_outside_database(address: &Address, error: &Error) -> Option<Connection> {
     let elsewhere = Address { database: "information_schema".to_owned(), ..address.clone() };
     (error.code() == Some(DATABASE_ACCESS_DENIED)).then(|| Connection::open(&elsewhere).ok())?
