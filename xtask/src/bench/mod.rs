@@ -12,7 +12,7 @@ mod seeks;
 mod verifying;
 mod workload;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
@@ -36,6 +36,9 @@ pub struct Plan {
     /// Keep only the contenders whose titles have this word
     #[arg(long, value_name = "WORD")]
     only: Vec<String>,
+    /// Measure this binary, such as an earlier release, instead of a release build
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -69,7 +72,10 @@ fn row_count(text: &str) -> Result<u64> {
 impl Plan {
     pub fn run(&self) -> Result<()> {
         install::missing_packages()?;
-        let binary = cargo::release_binary()?;
+        let binary = match &self.binary {
+            Some(path) => std::path::absolute(path)?,
+            None => cargo::release_binary()?,
+        };
         let benchmarks =
             if self.benchmarks.is_empty() { Benchmark::value_variants() } else { &self.benchmarks };
         services::during(|| benchmarks.iter().try_for_each(|&it| self.run_one(it, &binary)))
