@@ -75,6 +75,7 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
         Request {
             reload: self.reload(),
             accepts_gaps: self.accepts_gaps,
+            is_starting: self.is_starting,
             ..Request::new(&self.start.options, self.position.is_some())
         }
     }

@@ -213,10 +213,10 @@ impl<T: SourceTable> TableStates<T> {
         let status = |(name, state): (&TableName, &TableState<T>)| TableStatus {
             name: name.clone(),
             phase: match state.phase {
-                Phase::Waiting => LoadPhase::Waiting,
+                Phase::Waiting | Phase::Joining => LoadPhase::Waiting,
                 Phase::Loading => LoadPhase::Loading,
                 Phase::Copied => LoadPhase::Copied,
-                Phase::Joining | Phase::Following(_) => LoadPhase::Following,
+                Phase::Following(_) => LoadPhase::Following,
             },
         };
         self.iter().map(status).collect()

@@ -128,3 +128,16 @@ fn a_full_vacuum_is_no_gap() {
     pair.source.execute("VACUUM FULL entry");
     pair.assert_catches_up(&["entry"]);
 }
+
+#[test]
+fn a_reload_keeps_the_copy_of_a_table_that_has_become_a_partition() {
+    let pair = Pair::loaded(ENTRIES);
+    let copied = pair.target.rows(IDS);
+    pair.source.execute(
+        "CREATE TABLE parent (id int PRIMARY KEY, note text) PARTITION BY RANGE (id);
+         ALTER TABLE parent ATTACH PARTITION entry DEFAULT",
+    );
+    pair.pipeline.with(&["--reload"]).catch_up().says("its rows stay at the target");
+    assert!(!copied.is_empty());
+    assert_eq!(pair.target.rows(IDS), copied);
+}

@@ -13,6 +13,7 @@ on_every_database!(
     following_a_copy_is_a_gap_that_may_be_accepted,
     a_reload_replaces_the_tables_that_it_names,
     a_reload_drops_a_table_that_the_source_has_lost,
+    a_repeated_copy_keeps_a_table_that_the_source_has_lost,
     a_newly_selected_table_is_loaded_under_every_option,
     a_deselected_table_keeps_its_rows_under_every_option,
     an_occupied_target_is_refused_unless_reloaded_or_skipped,
@@ -153,6 +154,15 @@ fn a_reload_drops_a_table_that_the_source_has_lost(origin: &Origin) {
     origin.execute("DROP TABLE b");
     pipeline.with(&["--reload", "b"]).catch_up().says("b is gone from the source");
     copy.assert_equals(&origin.database);
+}
+
+fn a_repeated_copy_keeps_a_table_that_the_source_has_lost(origin: &Origin) {
+    let (pipeline, copy) = two_tables(origin);
+    pipeline.with(ONLY).run().succeeds();
+    insert(origin, 2);
+    origin.execute("DROP TABLE b");
+    pipeline.with(ONLY).with(&["--reload"]).run().succeeds().says("its rows stay at the target");
+    assert_ids(&copy, ["1 2", "1"]);
 }
 
 fn a_newly_selected_table_is_loaded_under_every_option(origin: &Origin) {

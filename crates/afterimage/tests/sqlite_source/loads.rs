@@ -91,3 +91,16 @@ fn a_source_that_is_missing_or_no_database_or_the_target_is_refused() {
     std::fs::hard_link(pair.source.path(), pair.copy.path()).unwrap();
     pair.pipeline.run().shows_wrong_usage(&["are the same"]);
 }
+
+#[test]
+fn an_accepted_gap_does_not_cover_one_that_opens_during_a_load() {
+    let pair = Pair::loaded(ENTRIES);
+    pair.execute(MANY);
+    let mut running = pair.pipeline.with(&["--accept-gap", "--once"]).start();
+    running.until_it_says("loading");
+    pair.execute(
+        "BEGIN; CREATE TABLE rebuilt AS SELECT * FROM entry WHERE id > 1;
+         DROP TABLE entry; ALTER TABLE rebuilt RENAME TO entry; COMMIT",
+    );
+    running.wait().fails_with(&["gap", "entry"]);
+}

@@ -46,6 +46,8 @@ pub(crate) struct Request<'a> {
     pub load: Load,
     pub reload: Option<&'a TableSelection>,
     pub accepts_gaps: bool,
+    /// Whether this is the command's first plan, so that the states are an earlier command's.
+    pub is_starting: bool,
     /// Whether the log goes on from a position. If not, every join point is void.
     pub has_position: bool,
 }
@@ -58,6 +60,7 @@ impl<'a> Request<'a> {
             load: *load,
             reload: reload.as_ref(),
             accepts_gaps: *accept_gap,
+            is_starting: true,
             has_position,
         }
     }
@@ -151,16 +154,19 @@ impl<T: SourceTable> Plan<T> {
         state: &TableState<T>,
         request: Request,
     ) -> Option<Step<T>> {
+        let is_streamed = state.is_followed() && request.load != Load::Only;
         if !request.tables.includes(name) {
             Some(self.forget(name, "is no longer carried"))
-        } else if state.awaits_load() || request.reloads(name) {
+        } else if state.awaits_load() || (is_streamed && request.reloads(name)) {
             // Its load would find no table, and the target must not keep a part of one.
             Some(Step::Drop)
-        } else if request.load == Load::Only || (state.is_followed() && request.has_position) {
+        } else if is_streamed && request.has_position {
             // The log still holds its last changes, and then its end.
             None
+        } else if request.load == Load::Only && !request.reloads(name) {
+            None
         } else {
-            // It went during a gap, and what was missed in a gap is not applied.
+            // No log tells of its end, and what was missed in a gap is not applied.
             Some(self.forget(name, "is gone from the source"))
         }
     }
@@ -185,7 +191,13 @@ impl<T: SourceTable> Plan<T> {
                 self.accept_gap(name, cause, request)?;
                 start(Phase::Joining)
             }
-            (Some(Phase::Joining), _) => start(Phase::Joining),
+            (Some(Phase::Joining), _) => {
+                // The gap has grown since it was accepted, by all that was committed meanwhile.
+                if request.is_starting {
+                    self.accept_gap(name, "was not yet followed when the last run ended", request)?;
+                }
+                start(Phase::Joining)
+            }
             (Some(Phase::Following(_)), _) if !request.has_position => start(Phase::Joining),
             (Some(Phase::Following(_)), Condition::Sound | Condition::Deferred) => Ok(None),
             (Some(Phase::Following(_)), Condition::Unfollowable(error)) => Err(error),

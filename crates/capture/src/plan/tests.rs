@@ -32,7 +32,7 @@ impl SourceTable for Named {
 const PHASES: [&str; 6] = ["unknown", "waiting", "loading", "copied", "joining", "following"];
 const CONDITIONS: [&str; 7] =
     ["missing", "sound", "deferred", "departed", "gap", "resumable", "unfollowable"];
-const FLAGS: [&str; 6] = ["skip", "only", "reload", "accept", "afresh", "deselected"];
+const FLAGS: [&str; 7] = ["skip", "only", "reload", "accept", "afresh", "deselected", "later"];
 
 fn name(table: &str) -> TableName {
     TableName::new("", table)
@@ -70,7 +70,14 @@ fn discovered(table: &str, condition: &str) -> Option<Discovered<Named>> {
 }
 
 fn request(tables: &TableSelection) -> Request<'_> {
-    Request { tables, load: Load::Auto, reload: None, accepts_gaps: false, has_position: true }
+    Request {
+        tables,
+        load: Load::Auto,
+        reload: None,
+        accepts_gaps: false,
+        is_starting: true,
+        has_position: true,
+    }
 }
 
 fn word(step: &Step<Named>) -> &'static str {
@@ -95,6 +102,7 @@ fn decide(phase: &str, condition: &str, flags: &[&str]) -> (&'static str, bool) 
         load: loads.into_iter().find(|(flag, _)| has(flag)).map_or(Load::Auto, |(_, load)| load),
         reload: has("reload").then_some(&everything),
         accepts_gaps: has("accept"),
+        is_starting: !has("later"),
         has_position: !has("afresh"),
         ..request(&selection)
     };
@@ -134,8 +142,11 @@ fn each_case_has_its_documented_outcome() {
         ("copied", "sound", &["only", "reload"], "clear and load"),
         ("copied", "missing", &[], "forget"),
         ("copied", "missing", &["only"], "keep"),
-        ("copied", "missing", &["reload"], "drop"),
-        ("joining", "sound", &[], "join"),
+        ("copied", "missing", &["reload"], "forget"),
+        ("copied", "missing", &["only", "reload"], "forget"),
+        ("joining", "sound", &[], "gap"),
+        ("joining", "sound", &["accept"], "join"),
+        ("joining", "sound", &["later"], "join"),
         ("joining", "sound", &["only"], "keep"),
         ("joining", "missing", &[], "forget"),
         ("following", "sound", &[], "keep"),
@@ -176,12 +187,16 @@ fn no_combination_loses_changes_or_rows_unasked() {
             let is_safe = match decision {
                 "load" => matches!(phase, "unknown" | "waiting"),
                 "clear and load" => phase == "loading" || has("reload"),
-                "drop" => condition == "missing" && (is_unfinished || has("reload")),
+                "drop" => {
+                    condition == "missing" && (is_unfinished || (has("reload") && !has("only")))
+                }
                 "forget" => warns,
                 "resume" => has("accept") && warns && !has("afresh"),
                 // Otherwise the gap was answered earlier: in this run's check of the log, or before.
                 "join" if has("accept") && warns => !is_unfinished && !has("only"),
-                "join" => phase == "joining" || (phase == "following" && has("afresh")),
+                "join" => {
+                    (phase == "joining" && has("later")) || (phase == "following" && has("afresh"))
+                }
                 "gap" => !has("accept") && !has("reload") && !has("only"),
                 "refuse" => condition == "unfollowable" || (has("reload") && has("deselected")),
                 "keep" if phase == "unknown" => {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use afterimage_capture::{Condition, Continuity, Discovered, Phase, log_gap};
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, Result, TableName};
 
 use super::PostgresSource;
 use super::catalog::{self, CatalogTable};
@@ -71,6 +71,7 @@ pub(super) fn check_tables(
     PostgresSource { sql, name, .. }: &mut PostgresSource,
     selected: &[CatalogTable],
     states: &TableStates,
+    keeps_following: impl Fn(&TableName) -> bool,
 ) -> Result<Vec<Discovered<PostgresTable>>> {
     let existing: BTreeSet<_> = catalog::list(sql)?.into_iter().map(|(oid, ..)| oid).collect();
     let entries = Publication(name).entries(sql)?;
@@ -91,10 +92,18 @@ pub(super) fn check_tables(
         let condition = gap.unwrap_or(Condition::Sound);
         discovered.push(Discovered { name: table.name.clone(), condition });
     }
-    for (name, _) in unselected.into_iter().filter(|(_, state)| existing.contains(&state.oid)) {
-        discovered.push(Discovered { name: name.clone(), condition: Condition::Departed });
+    for (name, state) in unselected {
+        // The log reader deals with a table that has become a partition, after its last changes.
+        // If it will not, the planner must not take the table for dropped.
+        if existing.contains(&state.oid) || (!keeps_following(name) && exists(sql, state.oid)?) {
+            discovered.push(Discovered { name: name.clone(), condition: Condition::Departed });
+        }
     }
     Ok(discovered)
+}
+
+fn exists(sql: &mut Connection, oid: u32) -> Result<bool> {
+    Ok(!sql.query("SELECT 1 FROM pg_class WHERE oid = $1::oid", &[&oid.to_string()])?.is_empty())
 }
 
 /// Why a followed table may have changed without the log saying so. `oid` is that of the table

@@ -83,7 +83,8 @@ impl Database for PostgresDatabase<'_> {
             catalog::check_selection(&start.options.tables, selected.iter().map(|(_, name)| name))?;
         }
         let tables = self.source.describe_all(selected)?;
-        let discovered = continuity::check_tables(self.source, &tables, &capture.tables)?;
+        let is_kept = |name: &TableName| capture.keeps_following(name);
+        let discovered = continuity::check_tables(self.source, &tables, &capture.tables, is_kept)?;
         self.remember(tables);
         Ok(discovered)
     }

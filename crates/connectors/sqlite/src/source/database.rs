@@ -102,6 +102,7 @@ impl<'a> SqliteDatabase<'a> {
         }
         checksums.into_iter().try_for_each(|(name, found)| verify(&name, found, capture))?;
         self.unverified.clear();
+        capture.stop_accepting_gaps();
         self.drop_missing(capture);
         let (address, schema_version) = (self.source.address(), self.catalog.version);
         let position = Position { entry, address, schema_version };
@@ -249,7 +250,6 @@ impl<'a> Database for SqliteDatabase<'a> {
             {
                 return Ok(Followed::Paused(pruner));
             }
-            capture.stop_accepting_gaps();
             if capture.start.options.once {
                 break;
             }

@@ -37,7 +37,7 @@ pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Ve
     tables.iter().for_each(|table| check_renames(table, &states, run, findings));
     let entries = Publication(&source.name).entries(&mut source.sql)?;
     afterimage_capture::check_plan(
-        continuity::check_tables(source, &tables, &states)?,
+        continuity::check_tables(source, &tables, &states, |_| true)?,
         &states,
         run,
         findings,
