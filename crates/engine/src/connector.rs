@@ -120,6 +120,8 @@ pub struct Descriptor {
 pub struct Capabilities {
     /// It has tables whose rows can be read, with [`Connector::reader`].
     pub is_database: bool,
+    /// Its tables may have NULL in a key, which a load refuses.
+    pub allows_null_keys: bool,
     /// How it holds messages, if it does.
     pub framing: Option<Framing>,
     /// A standard stream, a pipe or a device, which keeps no checkpoint.

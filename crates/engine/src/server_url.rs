@@ -17,6 +17,8 @@ pub struct ServerUrl<'a> {
     /// As it was written, with any brackets.
     pub host: String,
     pub port: Option<u16>,
+    /// A colon with no port after it, as an unset `$PORT` leaves.
+    pub has_empty_port: bool,
     /// As it was written, since `..` is an ordinary part of a queue's name. It may be empty.
     pub path: &'a str,
 }
@@ -40,6 +42,7 @@ impl<'a> ServerUrl<'a> {
             login: (!login.is_empty()).then(|| parts.map(|it| percent_decode_str(it).collect())),
             host: percent_decode_str(url.host_str()?).decode_utf8().ok()?.into_owned(),
             port: url.port(),
+            has_empty_port: server.ends_with(':'),
             path,
         })
     }
@@ -77,6 +80,14 @@ mod tests {
             let url = ServerUrl::parse(&text).unwrap();
             assert_eq!((&*url.host, url.port, url.path), (host, port, "/queue/../é/."));
             assert_eq!((url.scheme, url.login), ("http", None));
+        }
+    }
+
+    #[test]
+    fn an_empty_port_is_told_from_none() {
+        for (server, is_empty) in [("h:", true), ("[::1]:", true), ("h", false), ("[::1]", false)] {
+            let text = format!("a://u:@{server}/b");
+            assert_eq!(ServerUrl::parse(&text).unwrap().has_empty_port, is_empty, "{server}");
         }
     }
 

@@ -9,6 +9,7 @@ pub struct Message<'a> {
     pub headers: &'a [Header],
     /// Empty in a tombstone. Text that we write holds no line break.
     pub body: &'a [u8],
+    /// A file gets the body as it is, with no line break after it.
     pub is_binary: bool,
     pub subject: Subject<'a>,
 }

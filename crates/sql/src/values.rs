@@ -54,9 +54,7 @@ fn exact<'a, D: Dialect>(
 pub(crate) fn misfit(column: &StoredColumn, text: &str, why: Misfit) -> Error {
     let StoredColumn { name, declared, .. } = column;
     // The model has no name for some types, and the user knows each by the catalog's.
-    let explanation = why.explain(text, Type::Other);
-    let verdict = explanation.strip_suffix(&Type::Other.to_string()).unwrap_or(&explanation);
-    Error::rejected(format!("column {name}: {verdict}{declared}"))
+    Error::rejected(format!("column {name}: {}", why.explain(text, declared)))
         .fix(format!("give {name} a type at the target that holds the value, such as text"))
 }
 

@@ -3,7 +3,7 @@
 use afterimage_testbed::{Database, PostgresServer, unique};
 
 use crate::checked::{CheckedPipeline, PASSWORD, as_user, no_sql};
-use crate::support::{SqliteFile, Store};
+use crate::support::{Afterimage, SqliteFile, Store};
 
 /// A role whose name needs quotes.
 fn role(database: &Database) -> String {
@@ -94,4 +94,14 @@ fn a_target_with_no_rights_old_rows_and_columns_that_do_not_fit() {
     pipeline.repair(&["already has rows"], no_sql);
     pipeline.passes_and_replicates();
     assert_eq!(target.value("SELECT name FROM \"It'em\""), "a long name");
+}
+
+#[test]
+fn null_in_a_key_that_the_user_chose_is_no_problem() {
+    let source = Database::create();
+    source.execute("CREATE TABLE k (code text, v int); INSERT INTO k VALUES (NULL, 1)");
+    let pipeline = Afterimage::replicate(source.url(), "-");
+    let pipeline = pipeline.with(&["--key", "k=code", "--load", "only"]);
+    pipeline.verb("check").run().succeeds();
+    pipeline.run().succeeds();
 }

@@ -47,7 +47,8 @@ impl Address {
     }
 
     fn parse(url: &str, ca_file: Option<String>, timeout: Duration) -> Option<Self> {
-        let ServerUrl { scheme, login, host, port, path } = ServerUrl::parse(url)?;
+        let ServerUrl { scheme, login, host, port, path, .. } =
+            ServerUrl::parse(url).filter(|url| !url.has_empty_port)?;
         let uses_tls = scheme == "jmss";
         let login = match login.map(|login| login.map(String::from_utf8)) {
             Some([user, password]) => Some((user.ok()?, password.ok()?)),

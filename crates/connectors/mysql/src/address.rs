@@ -52,7 +52,8 @@ impl Address {
         // A standard URL that has a user must have a host too.
         let lacks_host = rest.is_empty() || rest.starts_with(['/', ':']) && !rest.starts_with("::");
         let text = format!("mysql://{login}@{}{rest}", if lacks_host { "localhost" } else { "" });
-        let url = ServerUrl::parse(&text).ok_or_else(|| malformed("has a bad host or port"))?;
+        let url = ServerUrl::parse(&text).filter(|url| !url.has_empty_port);
+        let url = url.ok_or_else(|| malformed("has a bad host or port"))?;
         let database = url.path.strip_prefix('/').filter(|database| !database.is_empty());
         let [user, password] = url.login.unwrap_or_default().map(text_of);
         let mut address = Self {

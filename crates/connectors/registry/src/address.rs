@@ -22,7 +22,7 @@ impl Address {
             Error::usage(format!("{} is not a registry's URL", URL.key))
                 .fix("write http://HOST:PORT or https://USER:PASSWORD@HOST:PORT")
         };
-        let ServerUrl { scheme, login, host, port, path } =
+        let ServerUrl { scheme, login, host, port, path, .. } =
             ServerUrl::parse(settings.text(&URL)).ok_or_else(invalid)?;
         let port = port.map(|port| format!(":{port}")).unwrap_or_default();
         let base = format!("{scheme}://{host}{port}{}", path.trim_end_matches('/'));

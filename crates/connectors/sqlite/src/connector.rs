@@ -29,7 +29,7 @@ impl Connector for Sqlite {
         if matches!(address, "sqlite:" | "sqlite::memory:") {
             return Err(Error::usage("sqlite: needs a file").fix("write sqlite:copy.db"));
         }
-        Ok(Capabilities { is_database: true, ..Capabilities::default() })
+        Ok(Capabilities { is_database: true, allows_null_keys: true, ..Capabilities::default() })
     }
 
     fn source(&self, at: &Endpoint) -> Result<Box<dyn Source>> {

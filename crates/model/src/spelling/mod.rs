@@ -25,7 +25,7 @@ pub enum Misfit {
 
 impl Misfit {
     /// Such as `"1.234" would be rounded in numeric(5,2)`.
-    pub fn explain(self, text: &str, ty: Type) -> String {
+    pub fn explain(self, text: &str, ty: impl std::fmt::Display) -> String {
         const SHOWN_CHARACTERS: usize = 60;
         let shown: String = text.chars().take(SHOWN_CHARACTERS).collect();
         let cut = if shown.len() < text.len() { "…" } else { "" };

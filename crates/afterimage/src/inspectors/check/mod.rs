@@ -64,7 +64,9 @@ fn examine(job: &mut Job, unread: Option<Error>, limit: u64, report: &mut Report
         }
         None => {
             let sampling = from.connector.check_source(&from, &run, &mut report.source);
-            report.source.keep(sampling)
+            // With no tables to sample, the rules can still be checked against the checkpoint.
+            let no_tables = from.capabilities.is_database.then(|| Sampling::Tables(Vec::new()));
+            report.source.keep(sampling).or(no_tables)
         }
     };
     // Rows are not sampled without their rules, since the target would never get them so.

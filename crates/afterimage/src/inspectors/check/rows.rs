@@ -61,6 +61,7 @@ impl TableSampler<'_> {
             Event::clearing(&table).into_iter().for_each(|event| self.send(event, load));
         }
 
+        let [source, _] = self.job.endpoints()?;
         let (mut rows, mut is_whole) = (0, true);
         let committed_at = Some(jiff::Timestamp::now());
         self.send(
@@ -69,7 +70,9 @@ impl TableSampler<'_> {
         );
         let scanned = reader.scan(&table, None, &mut |row| {
             is_whole = rows < self.sampler.limit && self.transform_error.is_none();
-            if table.key.iter().any(|&column| row.get(column) == Cell::Null) {
+            if source.capabilities.allows_null_keys
+                && table.key.iter().any(|&column| row.get(column) == Cell::Null)
+            {
                 return Err(Error::new(format!("{name} has a row with NULL in its key"))
                     .fix("give that row a key, or delete it"));
             }

@@ -108,7 +108,8 @@ async function refresh() {
   if (status.pipeline === null) return;
 
   byId("pipeline").hidden = byId("metrics").hidden = false;
-  byId("about").textContent = `${KINDS[status.source]} → ${KINDS[status.target]} · up ${duration(status.uptime_seconds)}`;
+  const [source, target] = [status.source, status.target].map((kind) => KINDS[kind] ?? kind);
+  byId("about").textContent = `${source} → ${target} · up ${duration(status.uptime_seconds)}`;
   drawError(status);
   drawFigures(status);
   drawLoad(status.load);
