@@ -99,7 +99,8 @@ fn an_accepted_gap_does_not_cover_one_that_opens_during_a_load() {
     let mut running = pair.pipeline.with(&["--accept-gap", "--once"]).start();
     running.until_it_says("loading");
     pair.execute(
-        "BEGIN; CREATE TABLE rebuilt AS SELECT * FROM entry WHERE id > 1;
+        "BEGIN; CREATE TABLE rebuilt (id INTEGER PRIMARY KEY, note TEXT);
+         INSERT INTO rebuilt VALUES (7, 'new');
          DROP TABLE entry; ALTER TABLE rebuilt RENAME TO entry; COMMIT",
     );
     running.wait().fails_with(&["gap", "entry"]);

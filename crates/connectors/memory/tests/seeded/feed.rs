@@ -17,7 +17,7 @@ use crate::pipeline::{
 const TABLES: &[&str] = &["account", "journal"];
 /// Each writes a transfer as several messages.
 const FORMATS: [&[(&str, &str)]; 2] = [
-    &[("format", "unisys"), ("unisys.cdt_batch_size", "1")],
+    &[("format", "unisys"), ("unisys.message_bytes", "1")],
     &[("format", "debezium"), ("debezium.transactions", "true")],
 ];
 
