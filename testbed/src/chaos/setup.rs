@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::servers::{HeldServers, Server};
 use super::{Kind, Pair, TIMEOUT, workload};
@@ -12,6 +13,7 @@ use crate::harness::ledger::Ledger;
 use crate::harness::log::Log;
 use crate::harness::process::Launcher;
 use crate::harness::store::Store;
+use crate::host::paths;
 use crate::jms::Broker;
 use crate::proxy::Proxy;
 
@@ -49,6 +51,11 @@ impl Setup {
             anyhow::Ok(End::create(kind, &format!("{name}_{side}"), &folder, servers, broker))
         };
         let (source, target) = (end(pair.source, "source")?, end(pair.target, "target")?);
+        for (end, side) in [(&source, "source"), (&target, "target")] {
+            if let Store::Jms(_) = end.store {
+                warm_up(binary, &end.store, &format!("{name}_{side}_warm"))?;
+            }
+        }
         let launcher = |role, pair, [source, target]: [String; 2]| {
             let mut settings = settings(pair, &schema_file(folder));
             settings.push(format!("name={name}_{role}"));
@@ -109,6 +116,17 @@ impl End {
         let url = self.store.url();
         self.proxy.as_ref().map(|proxy| proxy.reroute(&url)).unwrap_or(url)
     }
+}
+
+/// A broker's JVM loads its AMQP classes at first use, which on a busy machine takes longer than the
+/// campaign's timeout. So a pipeline with the default timeout goes first, to a queue of its own.
+fn warm_up(binary: &Path, queue: &Store, name: &str) -> Result<()> {
+    let mut command = Command::new(binary);
+    command.arg("replicate").arg(paths::workspace().join("examples/parts.xml"));
+    command.args([&format!("{}.warm", queue.url()), "--format", "unisys", "--name", name]);
+    let output = command.output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    Ok(())
 }
 
 fn schema_file(folder: &Path) -> PathBuf {
