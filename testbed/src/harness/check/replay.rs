@@ -1,6 +1,6 @@
 //! Plays a topic, queue, file or trail from its start, and checks each transaction on the way.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 
@@ -27,10 +27,16 @@ struct Replay {
     /// load lacked, so the total may be wrong.
     last_loaded: i64,
     last_streamed: i64,
+    /// The tables that have had a change, and so must not be loaded again.
+    streamed_tables: BTreeSet<String>,
+    /// A resumed load from SQLite comes after the changes to the tables that had finished, and the
+    /// total is wrong until it ends.
+    load_runs_left: usize,
 }
 
 pub fn books(transactions: Vec<Transaction>) -> Result<Books> {
-    let mut replay = Replay::default();
+    let load_runs_left = transactions.iter().filter(|it| it.is_load).count();
+    let mut replay = Replay { load_runs_left, ..Replay::default() };
     transactions.into_iter().try_for_each(|it| replay.play(it))?;
     Ok(replay.books)
 }
@@ -38,25 +44,28 @@ pub fn books(transactions: Vec<Transaction>) -> Result<Books> {
 impl Replay {
     fn play(&mut self, transaction: Transaction) -> Result<()> {
         let before = self.last_streamed;
+        self.load_runs_left -= usize::from(transaction.is_load);
         for Change { table, cells } in transaction.changes {
+            let was_streamed = self.streamed_tables.contains(&table);
             let Some(cells) = cells else {
-                ensure!(before == 0, "{table} was cleared after transfer {before}");
+                ensure!(!was_streamed, "{table} was cleared after transfer {before}");
                 self.books.accounts.retain(|(owner, _), _| *owner != table);
                 self.books.journal.retain(|_| table != "journal");
                 continue;
             };
-            let transfer = self.apply(table, &cells)?;
+            let transfer = self.apply(table.clone(), &cells)?;
             if transaction.is_load {
-                ensure!(before == 0, "a row was loaded after transfer {before}");
+                ensure!(!was_streamed, "{table} was loaded after transfer {before}");
                 self.last_loaded = self.last_loaded.max(transfer);
             } else {
                 let last = self.last_streamed;
                 ensure!(transfer > before && transfer >= last, "{transfer} came after {last}");
                 self.last_streamed = transfer;
+                self.streamed_tables.insert(table);
             }
         }
         let last = self.last_streamed;
-        if last > self.last_loaded {
+        if last > self.last_loaded && self.load_runs_left == 0 {
             let total: i64 = self.books.accounts.values().map(|account| account.cents).sum();
             ensure!(total == TOTAL_CENTS, "transfer {last} left {total} cents of {TOTAL_CENTS}");
         }
@@ -110,6 +119,13 @@ mod tests {
         assert!(accepts(&[(0, both), (1, both), (2, both)]));
         assert!(!accepts(&[(0, both), (1, both), (1, both)]));
         assert!(!accepts(&[(0, both), (0, both)]));
+        assert!(!accepts(&[
+            (0, both),
+            (1, both),
+            (0, &["journal"]),
+            (2, &["journal"]),
+            (0, &["journal"])
+        ]));
         assert!(!accepts(&[(0, both), (2, both), (1, both)]));
         assert!(!accepts(&[(0, both), (1, &both[..1]), (1, &both[1..])]));
     }
