@@ -12,6 +12,7 @@ use jiff::Timestamp;
 
 use super::progress::{POSITION, ReadProgress};
 use super::{Actions, OpenFiles};
+use crate::error::transient_if_full;
 use crate::folder::{self, ReaderRecord};
 use crate::format::Status;
 use crate::{Notification, Trail};
@@ -93,6 +94,26 @@ impl TrailSource {
         }
         Ok(Some(position))
     }
+
+    fn stream(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
+        if !start.is_new && start.options.from != Bound::Earliest {
+            tracing::info!("--from is ignored: the pipeline resumes from its checkpoint");
+        }
+        let (mut progress, updates) = self.trail.index.transaction("BEGIN", || {
+            // A mistake in `--until` must not leave a pipeline behind.
+            start
+                .options
+                .until
+                .as_ref()
+                .map(|it| self.trail.index.position_until(it))
+                .transpose()?;
+            ReadProgress::resume(&self.trail, start)
+        })?;
+        // The checkpoint comes first: a known reader without one would be taken for a lost target.
+        outlet.mark(updates);
+        outlet.wait_until_committed()?;
+        self.follow(start, &mut progress, outlet)
+    }
 }
 
 /// Sends one transaction. It breaks off if the pipeline is stopping.
@@ -156,23 +177,8 @@ impl Source for TrailSource {
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
-        if !start.is_new && start.options.from != Bound::Earliest {
-            tracing::info!("--from is ignored: the pipeline resumes from its checkpoint");
-        }
-        let (mut progress, updates) = self.trail.index.transaction("BEGIN", || {
-            // A mistake in `--until` must not leave a pipeline behind.
-            start
-                .options
-                .until
-                .as_ref()
-                .map(|it| self.trail.index.position_until(it))
-                .transpose()?;
-            ReadProgress::resume(&self.trail, start)
-        })?;
-        // The checkpoint comes first: a known reader without one would be taken for a lost target.
-        outlet.mark(updates);
-        outlet.wait_until_committed()?;
-        self.follow(start, &mut progress, outlet)
+        // A reader writes too, when it records its position in the trail.
+        self.stream(start, outlet).map_err(transient_if_full)
     }
 
     fn removal_by_hand(&self) -> Option<String> {
