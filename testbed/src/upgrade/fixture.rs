@@ -62,9 +62,13 @@ pub fn restore(deployment: &mut Deployment, fixture: &Path) -> Result<()> {
     }
     if let Store::Database(Ledger::Postgres(database)) = &deployment.source {
         // No dump holds a slot. The release made one with each publication, and of the same name.
-        database.execute(
-            "SELECT pg_create_logical_replication_slot(pubname, 'pgoutput') FROM pg_publication",
-        );
+        // The name is read first: making a slot inside a table scan can fail on a busy server,
+        // when decoding another session's commit releases the scan's buffer.
+        for name in database.rows("SELECT pubname FROM pg_publication").concat().iter().flatten() {
+            database.execute(&format!(
+                "SELECT pg_create_logical_replication_slot('{name}', 'pgoutput')"
+            ));
+        }
     }
     placeholders.add_source(deployment)?;
     let target = EndFolder { path: fixture.join("target"), placeholders: &placeholders };
