@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 
 use afterimage_testbed::{Database, PostgresServer};
 use tempfile::TempDir;
@@ -46,6 +47,30 @@ fn tls_is_used_and_verified_as_sslmode_says() {
         (format!("{by_name}?sslmode=verify-full&{authority}.absent"), "sslrootcert"),
     ] {
         printing(&url).refuses(&[why]);
+    }
+}
+
+#[test]
+fn the_systems_authorities_vouch_for_a_name_and_yield_to_sslrootcert() {
+    let source = filled(Database::create());
+    let (by_address, by_name) = (source.url(), source.url().replace(source.host(), "localhost"));
+    let authority = source.ca_file();
+    let trusting =
+        |url: String| printing(&url).variable("SSL_CERT_FILE", authority.to_str().unwrap());
+    for mode in ["verify-ca", "verify-full"] {
+        assert_reads(&trusting(format!("{by_name}?sslmode={mode}")).with(&["--load", "only"]));
+        trusting(format!("{by_address}?sslmode={mode}")).refuses(&["not trusted"]);
+    }
+
+    let folder = TempDir::new().unwrap();
+    let stranger = folder.path().join("stranger.crt");
+    let mut openssl = Command::new("openssl");
+    openssl.args("req -x509 -newkey ed25519 -nodes -subj /CN=stranger -out".split(' '));
+    openssl.arg(&stranger).arg("-keyout").arg(folder.path().join("stranger.key"));
+    assert!(openssl.output().unwrap().status.success());
+    for mode in ["prefer", "require", "verify-ca", "verify-full"] {
+        let url = format!("{by_name}?sslmode={mode}&sslrootcert={}", stranger.display());
+        trusting(url).refuses(&["not trusted"]);
     }
 }
 

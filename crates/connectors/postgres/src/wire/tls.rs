@@ -1,18 +1,22 @@
 //! TLS by libpq's `sslmode`. It uses OpenSSL, as libpq does, so the same certificates work.
 
 use std::io::{self, Read, Write};
+use std::net::IpAddr;
 
 use afterimage_model::{Error, Result};
 use openssl::error::ErrorStack;
 use openssl::hash::MessageDigest;
 use openssl::nid::Nid;
-use openssl::ssl::{self, HandshakeError, SslConnector, SslFiletype, SslStream, SslVerifyMode};
+use openssl::ssl::{self, HandshakeError, Ssl, SslContext, SslFiletype, SslStream, SslVerifyMode};
 use openssl::x509::X509VerifyResult;
-use openssl::x509::store::X509StoreBuilder;
+use openssl::x509::verify::X509CheckFlags;
 
 use super::error::io_error;
 use super::socket::Socket;
 use crate::address::{Address, SslMode};
+
+/// The system's ciphers, less those that encrypt nothing, prove no identity or are broken.
+const CIPHERS: &str = "DEFAULT:!aNULL:!eNULL:!MD5:!RC4:!DES:!3DES";
 
 pub(super) enum Stream {
     Plain(Socket),
@@ -59,11 +63,11 @@ impl Stream {
 }
 
 fn handshake(socket: Socket, address: &Address) -> Result<Stream> {
-    let configuration = configure(address).map_err(|error| {
+    let session = session(address).map_err(|error| {
         Error::new(format!("cannot load the TLS certificates: {error}"))
             .fix("check the files that sslrootcert, sslcert and sslkey name")
     })?;
-    match configuration.connect(&address.host, socket) {
+    match session.connect(socket) {
         Ok(stream) => Ok(Stream::Encrypted(Box::new(stream))),
         Err(HandshakeError::Failure(failed))
             if failed.ssl().verify_result() != X509VerifyResult::OK =>
@@ -77,24 +81,44 @@ fn handshake(socket: Socket, address: &Address) -> Result<Stream> {
     }
 }
 
-fn configure(address: &Address) -> Result<ssl::ConnectConfiguration, ErrorStack> {
-    let mut builder = SslConnector::builder(ssl::SslMethod::tls_client())?;
-    match &address.root_certificate {
-        Some(path) => {
-            builder.set_cert_store(X509StoreBuilder::new()?.build());
-            builder.set_ca_file(path)?;
+fn session(address: &Address) -> Result<Ssl, ErrorStack> {
+    let context = context(address)?;
+    let mut session = Ssl::new(&context)?;
+    let ip_address = address.host.parse::<IpAddr>().ok();
+    if ip_address.is_none() {
+        session.set_hostname(&address.host)?;
+    }
+    // Anyone can get a certificate from the system's authorities, so there the name must match.
+    let public_roots = address.ssl_mode == SslMode::VerifyCa && address.root_certificate.is_none();
+    if address.ssl_mode == SslMode::VerifyFull || public_roots {
+        let expected = session.param_mut();
+        expected.set_hostflags(X509CheckFlags::NO_PARTIAL_WILDCARDS);
+        match ip_address {
+            Some(ip_address) => expected.set_ip(ip_address)?,
+            None => expected.set_host(&address.host)?,
         }
+    }
+    Ok(session)
+}
+
+/// `SslConnector` is not used because it always parses the system's authorities. With OpenSSL 3.0
+/// that costs more CPU than the rest of a login, and most connections have no use for them.
+fn context(address: &Address) -> Result<SslContext, ErrorStack> {
+    let mut builder = SslContext::builder(ssl::SslMethod::tls_client())?;
+    builder.set_cipher_list(CIPHERS)?;
+    // These give a write the meaning of `io::Write`, whose caller may retry with another buffer.
+    builder.set_mode(ssl::SslMode::ENABLE_PARTIAL_WRITE | ssl::SslMode::ACCEPT_MOVING_WRITE_BUFFER);
+    builder.set_verify(SslVerifyMode::PEER);
+    match &address.root_certificate {
+        Some(path) => builder.set_ca_file(path)?,
         None if address.ssl_mode < SslMode::VerifyCa => builder.set_verify(SslVerifyMode::NONE),
-        None => {}
+        None => builder.set_default_verify_paths()?,
     }
     if let Some((certificate, key)) = &address.client_certificate {
         builder.set_certificate_chain_file(certificate)?;
         builder.set_private_key_file(key, SslFiletype::PEM)?;
     }
-    // Anyone can get a certificate from the system's authorities, so there the name must match.
-    let public_roots = address.ssl_mode == SslMode::VerifyCa && address.root_certificate.is_none();
-    let check_name = address.ssl_mode == SslMode::VerifyFull || public_roots;
-    Ok(builder.build().configure()?.verify_hostname(check_name))
+    Ok(builder.build())
 }
 
 impl Read for Stream {
