@@ -30,8 +30,17 @@ pub struct Job {
 impl Job {
     /// It connects to nothing.
     pub fn read(matches: &ArgMatches) -> Result<Self> {
-        let job = Self::with_rules(matches, settings::gather(matches)?)?;
-        Ok(Self { formats: Formats::new(&job.settings)?, ..job })
+        Self::read_without_schemas(matches)?.with_schemas()
+    }
+
+    /// For a command that may find that it has no message to read or write.
+    pub fn read_without_schemas(matches: &ArgMatches) -> Result<Self> {
+        Self::with_rules(matches, settings::gather(matches)?)
+    }
+
+    /// Reads the `--schema` files.
+    pub fn with_schemas(self) -> Result<Self> {
+        Ok(Self { formats: Formats::new(&self.settings)?, ..self })
     }
 
     /// For a command that only prints, so that a script's datastores need no address.
@@ -78,7 +87,7 @@ impl Job {
         Ok([self.endpoint(&SOURCE)?, self.endpoint(&TARGET)?])
     }
 
-    fn endpoint(&self, setting: &Setting) -> Result<Endpoint<'_>> {
+    pub fn endpoint(&self, setting: &Setting) -> Result<Endpoint<'_>> {
         let Self { settings, options, formats: codec, topics, .. } = self;
         let address = settings.text(setting);
         if address.is_empty() {

@@ -25,7 +25,10 @@ pub fn definition() -> Command {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<()> {
-    let job = Job::read(matches)?;
+    let mut job = Job::read_without_schemas(matches)?;
+    if !job.endpoint(&TARGET)?.capabilities.is_stream {
+        job = job.with_schemas()?;
+    }
     let status = inspectors::status(&job)?;
     console::print(&match job.settings.switch(&JSON) {
         true => to_json(&status),

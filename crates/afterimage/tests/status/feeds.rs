@@ -103,3 +103,11 @@ fn a_file_shows_how_much_was_read_and_no_target_is_made() {
     let position = format!("{} bytes of messages, from 1 file", message(1).len());
     pipeline.shows(json!({"is_running": false, "position": position, "is_behind": null}));
 }
+
+#[test]
+fn standard_output_has_no_status_and_needs_no_schema_to_say_so() {
+    let folder = TempDir::new().unwrap();
+    let schema = format!("schema={}", folder.path().join("absent.sql").display());
+    let status = Afterimage::command(&["status", "-", "-", "--set", &schema]);
+    assert!(status.run().succeeds().stdout.contains("a stream keeps no checkpoint"));
+}
