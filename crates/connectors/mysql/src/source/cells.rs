@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::net::Ipv4Addr;
 
 use afterimage_model::{Cell, Error, Result, Row, Type, push_hex};
+use afterimage_settings::choices;
 use tracing::warn;
 use uuid::Uuid;
 
@@ -48,14 +49,16 @@ impl Server for MysqlSource {
     }
 }
 
+choices! { pub(super) enum ZeroDatePolicy { Keep = "keep", Null = "null" } }
+
 pub(super) struct ZeroDates {
-    as_null: bool,
+    policy: ZeroDatePolicy,
     has_warned: bool,
 }
 
 impl ZeroDates {
-    pub fn new(as_null: bool) -> Self {
-        Self { as_null, has_warned: false }
+    pub fn new(policy: ZeroDatePolicy) -> Self {
+        Self { policy, has_warned: false }
     }
 }
 
@@ -181,7 +184,7 @@ impl CellWriter {
     pub fn push_date(&self, source: &mut impl Server, row: &mut Row, date: &str) {
         let day = date.get(..10).unwrap_or(date);
         if day.starts_with("0000") || day.parse::<jiff::civil::Date>().is_err() {
-            if source.zero_dates().as_null && !self.is_key {
+            if source.zero_dates().policy == ZeroDatePolicy::Null && !self.is_key {
                 return row.push(Cell::Null);
             }
             if !std::mem::replace(&mut source.zero_dates().has_warned, true) {

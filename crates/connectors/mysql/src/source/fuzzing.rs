@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use afterimage_model::{Change, Result, TableName};
 
-use super::cells::{Server, ZeroDates};
+use super::cells::{Server, ZeroDatePolicy, ZeroDates};
 use super::charsets::{Charset, Decoded};
 use super::logged_rows::RowDecoder;
 use super::state::{MysqlColumn, MysqlTable};
@@ -22,7 +22,8 @@ pub fn read_log<'a>(
     mut emit: impl FnMut(Change),
 ) -> Result<()> {
     let flavor = if is_mariadb { Flavor::MariaDb } else { Flavor::MySql };
-    let mut server = NoServer { flavor, zero_dates: ZeroDates::new(is_mariadb) };
+    let policy = if is_mariadb { ZeroDatePolicy::Null } else { ZeroDatePolicy::Keep };
+    let mut server = NoServer { flavor, zero_dates: ZeroDates::new(policy) };
     let is_wanted = |name: &TableName| name.schema != "mysql";
     let (mut assembler, mut seen) = (Assembler::new(&is_wanted), GtidSet::default());
     for (kind, body) in events {

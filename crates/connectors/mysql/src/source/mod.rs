@@ -28,7 +28,7 @@ use afterimage_model::{Result, TableName, TableSelection};
 use afterimage_settings::{Kind, Setting, Settings, UserKeys};
 
 use self::catalog::Scope;
-use self::cells::ZeroDates;
+use self::cells::{ZeroDatePolicy, ZeroDates};
 use self::charsets::Charsets;
 use self::database::MysqlDatabase;
 pub use self::reader::reader;
@@ -42,7 +42,7 @@ pub const SETTINGS: &[Setting] = &[ZERO_DATES];
 
 const ZERO_DATES: Setting = Setting {
     key: "mysql.zero_dates",
-    kind: Kind::Choice(&["keep", "null"]),
+    kind: Kind::Choice(ZeroDatePolicy::NAMES),
     default: "keep",
     help: "What a MySQL source sends for a date that is not in the calendar, such as 0000-00-00. \
            A target that cannot hold one that is kept stops.",
@@ -72,7 +72,7 @@ impl MysqlSource {
             keys: UserKeys::new(settings)?,
             charsets: Charsets::default(),
             keeper: LeaseKeeper::Idle,
-            zero_dates: ZeroDates::new(settings.text(&ZERO_DATES) == "null"),
+            zero_dates: ZeroDates::new(settings.choice(&ZERO_DATES)),
         })
     }
 

@@ -20,9 +20,8 @@ impl Journal {
         self.0.bytes()
     }
 
-    pub fn truncate(&mut self, length: u64) -> Result<()> {
+    pub fn truncate(&mut self, length: u64) {
         self.0.truncate(length);
-        Ok(())
     }
 
     /// Begins a transaction, and brings it to where the last one was.

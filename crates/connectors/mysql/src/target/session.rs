@@ -259,7 +259,9 @@ impl Database for Session {
         let outcome = self.run_batches(batches)?;
         if outcome == BatchOutcome::NotApplied {
             self.connection.run("ROLLBACK TO attempt")?;
-            self.journal.iter_mut().try_for_each(|journal| journal.truncate(start))?;
+            if let Some(journal) = &mut self.journal {
+                journal.truncate(start);
+            }
         }
         Ok(outcome)
     }

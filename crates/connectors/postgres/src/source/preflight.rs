@@ -3,21 +3,24 @@
 use afterimage_engine::inspection::{Finding, Findings};
 use afterimage_model::Remedy;
 use afterimage_model::{Error, Result};
-use afterimage_settings::{Kind, Setting, Settings};
+use afterimage_settings::{Kind, Setting, Settings, choices};
 use tracing::info;
 
 use super::catalog::{CatalogTable, Member};
 use crate::wire::Connection;
 
+choices! { enum ReplicaIdentity { Keep = "keep", Full = "full" } }
+choices! { enum PartialRows { Refuse = "refuse", Allow = "allow" } }
+
 const REPLICA_IDENTITY: Setting = Setting {
     key: "postgres.replica_identity",
-    kind: Kind::Choice(&["keep", "full"]),
+    kind: Kind::Choice(ReplicaIdentity::NAMES),
     default: "keep",
     help: "`full` sets REPLICA IDENTITY FULL on the tables that need it, rather than asking you to.",
 };
 const PARTIAL_ROWS: Setting = Setting {
     key: "partial_rows",
-    kind: Kind::Choice(&["refuse", "allow"]),
+    kind: Kind::Choice(PartialRows::NAMES),
     default: "refuse",
     help: "`allow` sends what the source logs of a row to a format that wants whole rows.",
 };
@@ -57,8 +60,8 @@ pub(super) struct IdentityPolicy {
 impl IdentityPolicy {
     pub fn new(settings: &Settings) -> Self {
         Self {
-            may_alter: settings.text(&REPLICA_IDENTITY) == "full",
-            allows_partial_rows: settings.text(&PARTIAL_ROWS) == "allow",
+            may_alter: ReplicaIdentity::Full == settings.choice(&REPLICA_IDENTITY),
+            allows_partial_rows: PartialRows::Allow == settings.choice(&PARTIAL_ROWS),
         }
     }
 
