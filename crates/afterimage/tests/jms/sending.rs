@@ -62,7 +62,7 @@ fn a_second_copy_waits_as_a_standby(broker: Broker) {
     let mut first = pipeline.start();
     first.until_it_says("starting ");
     let mut second = pipeline.start();
-    second.until_it_says("standby");
+    second.until_standby();
     first.kill();
     second.until_it_says("ing the pipeline ");
     second.stop();

@@ -19,7 +19,7 @@ fn a_counter_only_rises_while_the_connection_is_cut_again_and_again() {
     let pipeline = Afterimage::command(&["replicate", &source.url(), &proxy.url(&topic)])
         .named(&unique("test"));
     let mut running = pipeline.start();
-    running.until_it_says("following changes");
+    running.until_following();
     for round in 0..10 {
         source.execute(
             "SET synchronous_commit = off;

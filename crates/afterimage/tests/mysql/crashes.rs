@@ -14,7 +14,7 @@ fn count(store: &Store, table: &str) -> u32 {
 fn assert_survives_kills(source: &Store, stages: &[Afterimage], target: &Store) {
     Shop::stock(source).trade(|| {
         let mut loading = stages[0].start();
-        loading.until_it_says("loading");
+        loading.until_loading();
         loading.kill();
         stages.iter().for_each(|stage| drop(stage.catch_up()));
         for _ in 0..4 {
@@ -78,7 +78,7 @@ fn a_second_copy_waits_and_takes_over() {
     let pair = Pair::between(Store::mysql(), Store::mysql(), ENTRIES);
     let first = pair.follow();
     let mut second = pair.pipeline.start();
-    second.until_it_says("standby");
+    second.until_standby();
     first.kill();
     pair.source.execute("INSERT INTO entry VALUES (3, 'three')");
     pair.await_delivery(&mut second);

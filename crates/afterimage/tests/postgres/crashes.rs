@@ -129,7 +129,7 @@ fn a_second_copy_waits_and_takes_over() {
     let pair = Pair::new(JOURNAL);
     let mut first = pair.follow();
     let mut second = pair.pipeline.start();
-    second.until_it_says("standby");
+    second.until_standby();
     pair.source.execute("INSERT INTO journal VALUES (1)");
     pair.await_delivery(&mut first);
     assert!(!second.stderr().contains("following"));

@@ -79,7 +79,7 @@ fn standard_output_leaves_nothing_behind_even_after_a_kill() {
     source.execute(ENTRIES);
     let pipeline = Afterimage::replicate(source.url(), "-");
     let mut running = pipeline.start();
-    running.until_it_says("following changes");
+    running.until_following();
     source.execute(THIRD);
     wait_until("the change is printed", || running.stdout().contains("three"));
     running.kill();

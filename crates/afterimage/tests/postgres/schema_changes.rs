@@ -171,7 +171,7 @@ fn odd_names_are_kept_exactly() {
 fn a_keyless_table_made_meanwhile_waits_for_its_key_across_a_reconnection() {
     let pair = Pair::loaded(ENTRIES);
     let mut running = pair.pipeline.start();
-    running.until_it_says("following");
+    running.until_following();
     pair.source.execute("CREATE TABLE scratch (n int)");
     let slot = pair.pipeline.slot();
     pair.source.execute(&format!(

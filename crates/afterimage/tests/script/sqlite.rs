@@ -37,7 +37,7 @@ fn neither_a_forgotten_rule_nor_a_rename_exposes_a_column() {
     it.unruled.set("char.padding=trim").refuses(&["a rule hid columns of t"]);
 
     let mut running = it.ruled.start();
-    running.until_it_says("following changes");
+    running.until_following();
     it.source.connect().execute_batch("ALTER TABLE t RENAME TO u").unwrap();
     running.wait().fails_with(&["t is dropped or renamed"]);
     assert!(it.copy.try_rows("SELECT pin FROM u").is_err());

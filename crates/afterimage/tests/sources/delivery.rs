@@ -118,7 +118,7 @@ fn a_second_copy_waits_and_takes_over(origin: &Origin) {
     origin.execute("INSERT INTO note VALUES (2, 'two')");
     origin.await_delivery(&mut first, &copy);
     let mut second = pipeline.start();
-    second.until_it_says("standby");
+    second.until_standby();
     first.kill();
     origin.execute("INSERT INTO note VALUES (3, 'three')");
     origin.await_delivery(&mut second, &copy);

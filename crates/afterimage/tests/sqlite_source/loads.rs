@@ -12,7 +12,7 @@ pub const MANY: &str = "
 fn a_killed_load_is_done_again_and_joins_the_log() {
     let pair = Pair::new(&format!("{ENTRIES} {MANY}"));
     let mut running = pair.pipeline.start();
-    running.until_it_says("loading");
+    running.until_loading();
     pair.execute("UPDATE entry SET note = 'changed'; DELETE FROM many WHERE id % 100 = 0");
     assert!(!running.kill().stderr.contains("following changes"));
     pair.execute("UPDATE many SET id = -id WHERE id % 50 = 0");
@@ -45,7 +45,7 @@ fn load_only_makes_nothing_at_the_source_so_following_it_is_a_gap() {
 fn load_skip_carries_only_later_changes_and_a_later_table_whole() {
     let pair = Pair::new(ENTRIES);
     let mut running = pair.pipeline.with(&["--load", "skip"]).start();
-    running.until_it_says("following changes");
+    running.until_following();
     pair.execute("INSERT INTO entry VALUES (3, 'three'); CREATE TABLE later AS SELECT 7 AS a");
     running.until("both arrive", || {
         pair.copy.try_rows("SELECT * FROM later").is_ok_and(|it| it.len() == 1)
@@ -97,7 +97,7 @@ fn an_accepted_gap_does_not_cover_one_that_opens_during_a_load() {
     let pair = Pair::loaded(ENTRIES);
     pair.execute(MANY);
     let mut running = pair.pipeline.with(&["--accept-gap", "--once"]).start();
-    running.until_it_says("loading");
+    running.until_loading();
     pair.execute(
         "BEGIN; CREATE TABLE rebuilt (id INTEGER PRIMARY KEY, note TEXT);
          INSERT INTO rebuilt VALUES (7, 'new');

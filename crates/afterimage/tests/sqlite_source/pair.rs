@@ -44,7 +44,7 @@ impl Pair {
     #[track_caller]
     pub fn follow(&self) -> Running {
         let mut running = self.pipeline.start();
-        running.until_it_says("following changes");
+        running.until_following();
         running
     }
 

@@ -37,7 +37,7 @@ fn two_pipelines_keep_their_own_pace_and_leave_the_schema_as_it_was() {
 fn a_running_pipeline_prunes_its_log_and_has_a_standby() {
     let pair = Pair::new(ENTRIES);
     let (mut running, mut standby) = (pair.follow(), pair.pipeline.start());
-    standby.until_it_says("standby");
+    standby.until_standby();
     pair.execute(
         "WITH RECURSIVE n (i) AS (SELECT 3 UNION ALL SELECT i + 1 FROM n WHERE i < 11000)
          INSERT INTO entry SELECT i, 'more' FROM n",
@@ -55,7 +55,7 @@ fn a_copy_may_be_the_source_of_another_under_the_same_name() {
     let _first = pair.follow();
     let mut second =
         Afterimage::replicate(pair.copy.url(), last.url()).named(&pair.pipeline.name).start();
-    second.until_it_says("following changes");
+    second.until_following();
     pair.execute("ALTER TABLE entry DROP COLUMN note; INSERT INTO entry VALUES (3)");
     second.until("it arrives", || contents(&last) == contents(&pair.source));
 }
@@ -65,9 +65,9 @@ fn standard_output_shows_a_change_and_leaves_nothing_behind() {
     let pair = Pair::new(ENTRIES);
     let before = schema(&pair);
     let mut killed = pair.printer().start();
-    killed.until_it_says("following changes");
+    killed.until_following();
     let mut running = pair.printer().with(&["--load", "skip"]).start();
-    running.until_it_says("following changes");
+    running.until_following();
     pair.execute("UPDATE entry SET note = 'uno' WHERE id = 1");
     for printer in [&killed, &running] {
         afterimage_testbed::wait_until("the message", || printer.stdout().contains("uno"));

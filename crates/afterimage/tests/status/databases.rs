@@ -64,7 +64,7 @@ fn a_running_pipeline_is_seen_and_left_alone(source: Store) {
     let copy = Store::sqlite();
     let pipeline = Watched::new(&source.url(), &copy.url());
     let mut running = pipeline.replicate.start();
-    running.until_it_says("following changes");
+    running.until_following();
     let said = running.stderr();
     for id in 2..6 {
         source.execute(&format!("INSERT INTO item VALUES ({id})"));

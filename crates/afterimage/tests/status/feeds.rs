@@ -45,7 +45,7 @@ fn a_kafka_target_is_read_without_fencing_its_writer() {
     source.execute("CREATE TABLE item (id integer PRIMARY KEY)");
     let pipeline = Watched::new(&source.url(), &Topic::unique().url());
     let mut running = pipeline.replicate.start();
-    running.until_it_says("following changes");
+    running.until_following();
     pipeline.shows(json!({"is_running": true, "is_behind": false}));
     source.execute("INSERT INTO item VALUES (1)");
     running.until("the lag is gone", || pipeline.json()["is_behind"] == false);
@@ -59,7 +59,7 @@ fn a_jms_checkpoint_is_read_unless_its_writer_holds_it() {
         source.execute("CREATE TABLE item (id integer PRIMARY KEY)");
         let pipeline = Watched::new(&source.url(), &broker.unique_queue().url());
         let mut running = pipeline.replicate.start();
-        running.until_it_says("following changes");
+        running.until_following();
         pipeline.shows(json!({"is_running": true, "position": null, "parked": 0}));
         source.execute("INSERT INTO item VALUES (1)");
         assert!(!running.stop().stderr.contains("trying again"));

@@ -157,6 +157,24 @@ impl Running {
         self.until(phrase, || fs::read_to_string(&log).is_ok_and(|said| said.contains(phrase)));
     }
 
+    /// Waits until a database source has begun to load tables.
+    #[track_caller]
+    pub fn until_loading(&mut self) {
+        self.until_it_says("loading");
+    }
+
+    /// Waits until a database source has opened its log.
+    #[track_caller]
+    pub fn until_following(&mut self) {
+        self.until_it_says("following changes");
+    }
+
+    /// Waits until the process has found that another copy holds the pipeline.
+    #[track_caller]
+    pub fn until_standby(&mut self) {
+        self.until_it_says("standby");
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

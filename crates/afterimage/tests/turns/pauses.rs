@@ -38,9 +38,9 @@ fn a_standby_takes_over_from_a_pause_inside_a_commit(source: Store, copy: Store)
     };
     let has = |n: &str| copy.rows("SELECT n FROM tally") == rows(&[n]);
     let mut first = pipeline.start();
-    first.until_it_says("following changes");
+    first.until_following();
     let mut second = pipeline.start();
-    second.until_it_says("standby");
+    second.until_standby();
 
     // The first is paused while it waits for a row, and so comes to hold that row's lock.
     let release = lock_tally(&source, &copy);
@@ -52,7 +52,7 @@ fn a_standby_takes_over_from_a_pause_inside_a_commit(source: Store, copy: Store)
     second.until("the standby has delivered", || has("2"));
 
     first.signal(Signal::CONT);
-    first.until_it_says("standby");
+    first.until_standby();
     second.kill();
     write(3);
     first.until("the first has taken over again", || has("3"));
@@ -88,9 +88,9 @@ fn a_statement_that_outlasts_the_timeout_is_no_stall_and_costs_no_lease() {
         );
         let pipeline = Afterimage::replicate(source.url(), copy.url()).set("timeout.seconds=2");
         let mut first = pipeline.start();
-        first.until_it_says("following changes");
+        first.until_following();
         let mut second = pipeline.start();
-        second.until_it_says("standby");
+        second.until_standby();
         let release = lock_tally(&source, &copy);
         source.execute("UPDATE tally SET n = 1");
         std::thread::sleep(Duration::from_secs(5));
@@ -112,7 +112,7 @@ fn a_gap_is_not_accepted_again_after_a_standby_has_had_its_turn() {
     source.execute("INSERT INTO entry VALUES (1)");
     first.until("the first row", || has(1));
     let mut second = pipeline.start();
-    second.until_it_says("standby");
+    second.until_standby();
     source.execute("INSERT INTO entry VALUES (2)");
     first.until("the second row", || has(2));
 
@@ -139,7 +139,7 @@ fn a_relay_into_kafka_has_a_standby_too() {
     let mut first = relay.start();
     first.until("the first message", || count() == 1);
     let mut second = relay.start();
-    second.until_it_says("standby");
+    second.until_standby();
     send(2);
     first.until("the second message", || count() == 2);
     assert!(!second.stderr().contains("resuming"));

@@ -33,7 +33,7 @@ fn only_the_damage_is_found_under_a_write_load(source: Store, copy: Store) {
     }
     let (pair, is_done) = (Pair::loaded(source, copy, BUSY), AtomicBool::new(false));
     let mut running = pair.pipeline.start();
-    running.until_it_says("following changes");
+    running.until_following();
     scope(|scope| {
         let _stop = StopOnDrop(&is_done);
         scope.spawn(|| {
@@ -85,7 +85,7 @@ fn a_repair_does_not_get_ahead_of_a_stopped_pipeline(source: Store, copy: Store)
 fn a_quiet_mysql_pipeline_into_its_own_server_is_not_waited_for() {
     let pair = Pair::loaded(Store::mysql(), Store::mysql(), BUSY);
     let mut running = pair.pipeline.start();
-    running.until_it_says("following changes");
+    running.until_following();
     pair.damage("DELETE FROM account WHERE id = 4");
     assert_eq!(pair.findings(&[], 3), ["account missing 4 [] x1"]);
 }

@@ -48,7 +48,7 @@ fn another_name_or_another_source_takes_force() {
 fn a_row_deleted_as_its_repair_commits_does_not_come_back() {
     let pair = loaded();
     let mut running = pair.pipeline.start();
-    running.until_it_says("following changes");
+    running.until_following();
     pair.damage("DELETE FROM a WHERE id = 1");
     hold_commits(&pair);
     let mut repairing = pair.pipeline.verb("verify").with(&["--repair"]).start();

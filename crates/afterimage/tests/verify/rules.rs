@@ -31,7 +31,7 @@ fn a_repair_filters_masks_and_renames_as_the_pipeline_does() {
     );
     pair.assert_agrees();
     let mut running = pair.pipeline.start();
-    running.until_it_says("following changes");
+    running.until_following();
     pair.damage("DELETE FROM client WHERE no = 101; INSERT INTO client VALUES (102, 'FR', '4444')");
     assert_eq!(
         pair.findings(&["--repair"], 0),
