@@ -61,6 +61,13 @@ fn the_systems_authorities_vouch_for_a_name_and_yield_to_sslrootcert() {
         assert_reads(&trusting(format!("{by_name}?sslmode={mode}")).with(&["--load", "only"]));
         trusting(format!("{by_address}?sslmode={mode}")).refuses(&["not trusted"]);
     }
+    for mode in ["", "&sslmode=prefer", "&sslmode=require", "&sslmode=verify-ca"] {
+        let [by_address, by_name] =
+            [&by_address, &by_name].map(|url| format!("{url}?sslrootcert=system{mode}"));
+        printing(&by_name).refuses(&["not trusted"]);
+        trusting(by_address).refuses(&["not trusted"]);
+        assert_reads(&trusting(by_name).with(&["--load", "only"]));
+    }
 
     let folder = TempDir::new().unwrap();
     let stranger = folder.path().join("stranger.crt");

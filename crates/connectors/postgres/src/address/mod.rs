@@ -44,7 +44,7 @@ pub struct Address {
     pub user: String,
     pub password: Option<String>,
     pub ssl_mode: SslMode,
-    pub root_certificate: Option<PathBuf>,
+    pub authorities: Authorities,
     /// A certificate and its key.
     pub client_certificate: Option<(PathBuf, PathBuf)>,
     pub channel_binding: Preference,
@@ -53,6 +53,15 @@ pub struct Address {
     pub timeout: Duration,
     pub application_name: String,
     pub options: String,
+}
+
+/// Who must have signed the server's certificate.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Authorities {
+    /// The certificate is not checked.
+    Any,
+    System,
+    File(PathBuf),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,14 +109,21 @@ impl Address {
         let seconds = seconds.map_err(|_| malformed("its connect_timeout is no number"))?;
         let system_roots = text("sslrootcert", "") == "system";
         let ssl_mode = text("sslmode", if system_roots { "verify-full" } else { "prefer" });
+        let ssl_mode = parse_ssl_mode(&ssl_mode)?;
+        let authorities = match file("sslrootcert", ".postgresql/root.crt") {
+            _ if system_roots => Authorities::System,
+            Some(path) => Authorities::File(path),
+            None if ssl_mode >= SslMode::VerifyCa => Authorities::System,
+            None => Authorities::Any,
+        };
         let mut address = Self {
             host: text("host", default_host(port)),
             port,
             database: text("dbname", &user),
             user,
             password: given.get("password").cloned(),
-            ssl_mode: parse_ssl_mode(&ssl_mode)?,
-            root_certificate: file("sslrootcert", ".postgresql/root.crt").filter(|_| !system_roots),
+            ssl_mode,
+            authorities,
             client_certificate: file("sslcert", ".postgresql/postgresql.crt")
                 .zip(file("sslkey", ".postgresql/postgresql.key")),
             channel_binding: parse_channel_binding(&text("channel_binding", "prefer"))?,

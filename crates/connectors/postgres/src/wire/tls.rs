@@ -13,10 +13,10 @@ use openssl::x509::verify::X509CheckFlags;
 
 use super::error::io_error;
 use super::socket::Socket;
-use crate::address::{Address, SslMode};
+use crate::address::{Address, Authorities, SslMode};
 
-/// The system's ciphers, less those that encrypt nothing, prove no identity or are broken.
-const CIPHERS: &str = "DEFAULT:!aNULL:!eNULL:!MD5:!RC4:!DES:!3DES";
+/// OpenSSL's default ciphers, less those that encrypt nothing, prove no identity or are obsolete.
+const CIPHERS: &str = "DEFAULT:!aNULL:!eNULL:!MD5:!RC4:!DES:!3DES:!IDEA:!SEED:!aDSS:!SRP:!PSK";
 
 pub(super) enum Stream {
     Plain(Socket),
@@ -89,8 +89,7 @@ fn session(address: &Address) -> Result<Ssl, ErrorStack> {
         session.set_hostname(&address.host)?;
     }
     // Anyone can get a certificate from the system's authorities, so there the name must match.
-    let public_roots = address.ssl_mode == SslMode::VerifyCa && address.root_certificate.is_none();
-    if address.ssl_mode == SslMode::VerifyFull || public_roots {
+    if address.ssl_mode == SslMode::VerifyFull || address.authorities == Authorities::System {
         let expected = session.param_mut();
         expected.set_hostflags(X509CheckFlags::NO_PARTIAL_WILDCARDS);
         match ip_address {
@@ -109,10 +108,10 @@ fn context(address: &Address) -> Result<SslContext, ErrorStack> {
     // These give a write the meaning of `io::Write`, whose caller may retry with another buffer.
     builder.set_mode(ssl::SslMode::ENABLE_PARTIAL_WRITE | ssl::SslMode::ACCEPT_MOVING_WRITE_BUFFER);
     builder.set_verify(SslVerifyMode::PEER);
-    match &address.root_certificate {
-        Some(path) => builder.set_ca_file(path)?,
-        None if address.ssl_mode < SslMode::VerifyCa => builder.set_verify(SslVerifyMode::NONE),
-        None => builder.set_default_verify_paths()?,
+    match &address.authorities {
+        Authorities::Any => builder.set_verify(SslVerifyMode::NONE),
+        Authorities::System => builder.set_default_verify_paths()?,
+        Authorities::File(path) => builder.set_ca_file(path)?,
     }
     if let Some((certificate, key)) = &address.client_certificate {
         builder.set_certificate_chain_file(certificate)?;
