@@ -81,6 +81,10 @@ impl Address {
         let mut tls = None;
         for (name, value) in form_urlencoded::parse(parameters.replace('+', "%2B").as_bytes()) {
             match &*name {
+                "socket" | "ssl-ca" if value.is_empty() => {
+                    return Err(malformed(&format!("gives its {name} no value"))
+                        .fix(format!("write {name}=PATH, or leave it out")));
+                }
                 "socket" => self.socket = Some(value.into()),
                 "ssl-ca" => self.authority = Some(PathBuf::from(&*value)),
                 "ssl-mode" => tls = Some(Tls::parse(&value)?),
@@ -173,6 +177,8 @@ mod tests {
             "mysql://ann:cret@db:65536/shop",
             "mysql://ann:cret%FF@db/shop",
             "mysql://ann:cret@db/shop?socket=%FF",
+            "mysql://ann:cret@db/shop?socket",
+            "mysql://ann:cret@db/shop?ssl-ca=",
             "mysql://ann@db/shop?password=cret",
         ] {
             let error = Address::parse(url).err().unwrap().to_string();
