@@ -118,7 +118,9 @@ impl<D: Database> SqlTarget<D> {
         Err(Error::new(format!(
             "{name} already has rows at the target, which this pipeline did not load"
         ))
-        .fix(format!("--reload {name} replaces them, and --load skip keeps them")))
+        .fix(format!(
+            "--reload {name} replaces them, and a new pipeline with --load skip keeps them"
+        )))
     }
 
     /// Tries the changes in batches. A batch that fails is rolled back and applied row by row,

@@ -14,6 +14,7 @@ on_every_database!(
     a_reload_replaces_the_tables_that_it_names,
     a_reload_drops_a_table_that_the_source_has_lost,
     a_repeated_copy_keeps_a_table_that_the_source_has_lost,
+    a_reload_that_follows_a_copy_drops_a_table_that_the_source_has_lost,
     a_newly_selected_table_is_loaded_under_every_option,
     a_deselected_table_keeps_its_rows_under_every_option,
     an_occupied_target_is_refused_unless_reloaded_or_skipped,
@@ -165,6 +166,15 @@ fn a_repeated_copy_keeps_a_table_that_the_source_has_lost(origin: &Origin) {
     assert_ids(&copy, ["1 2", "1"]);
 }
 
+fn a_reload_that_follows_a_copy_drops_a_table_that_the_source_has_lost(origin: &Origin) {
+    let (pipeline, copy) = two_tables(origin);
+    pipeline.with(ONLY).run().succeeds();
+    origin.execute("DROP TABLE b");
+    pipeline.with(&["--reload"]).catch_up().says("b is gone from the source");
+    copy.assert_equals(&origin.database);
+    assert!(copy.try_rows("SELECT id FROM b").is_err());
+}
+
 fn a_newly_selected_table_is_loaded_under_every_option(origin: &Origin) {
     let (pipeline, copy) = two_tables(origin);
     let mut selected = "a".to_owned();
@@ -202,7 +212,7 @@ fn a_deselected_table_keeps_its_rows_under_every_option(origin: &Origin) {
         assert_eq!(ids(&copy, "b"), before, "with {options:?}");
         assert_eq!(phases(&pipeline), ["following"]);
 
-        pipeline.with(options).refuses(&["already has rows", "--reload"]);
+        pipeline.with(options).refuses(&["already has rows", "--reload", "a new pipeline with"]);
         pipeline.with(&["--reload", "b"]).catch_up();
         copy.assert_equals(&origin.database);
     }

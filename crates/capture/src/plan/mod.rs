@@ -154,16 +154,16 @@ impl<T: SourceTable> Plan<T> {
         state: &TableState<T>,
         request: Request,
     ) -> Option<Step<T>> {
-        let is_streamed = state.is_followed() && request.load != Load::Only;
+        let follows_log = request.load != Load::Only;
         if !request.tables.includes(name) {
             Some(self.forget(name, "is no longer carried"))
-        } else if state.awaits_load() || (is_streamed && request.reloads(name)) {
+        } else if state.awaits_load() || (follows_log && request.reloads(name)) {
             // Its load would find no table, and the target must not keep a part of one.
             Some(Step::Drop)
-        } else if is_streamed && request.has_position {
+        } else if follows_log && state.is_followed() && request.has_position {
             // The log still holds its last changes, and then its end.
             None
-        } else if request.load == Load::Only && !request.reloads(name) {
+        } else if !follows_log && !request.reloads(name) {
             None
         } else {
             // No log tells of its end, and what was missed in a gap is not applied.

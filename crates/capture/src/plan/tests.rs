@@ -142,7 +142,7 @@ fn each_case_has_its_documented_outcome() {
         ("copied", "sound", &["only", "reload"], "clear and load"),
         ("copied", "missing", &[], "forget"),
         ("copied", "missing", &["only"], "keep"),
-        ("copied", "missing", &["reload"], "forget"),
+        ("copied", "missing", &["reload"], "drop"),
         ("copied", "missing", &["only", "reload"], "forget"),
         ("joining", "sound", &[], "gap"),
         ("joining", "sound", &["accept"], "join"),

@@ -68,7 +68,7 @@ impl Finding {
         ))
         .reload(load)
         .advice(
-            "for one run only, as a reload deletes them; --load skip keeps them, and loads nothing",
+            "for one run only, as a reload deletes them; a new pipeline with --load skip keeps them",
         )
     }
 }

@@ -118,7 +118,8 @@ impl WriteBatch {
         let (sequence, counters) = (&mut self.sequences[at], &mut self.counters);
         if matches!(event, Event::Create(_, Occupancy::MustBeEmpty)) && sequence.has_rows() {
             return Err(Error::new(format!("the trail has earlier rows of {}", table.name)).fix(
-                "--reload has its readers clear the table, and --load skip adds only changes",
+                "--reload has its readers clear the table, and a new pipeline with --load skip \
+                 adds only changes",
             ));
         }
         sequence.choose_file(trail, table, self.file_bytes, &mut counters.last_file)?;
