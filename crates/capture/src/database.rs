@@ -31,7 +31,8 @@ pub trait Database {
     /// remaining changes and then drop it.
     fn discover(&mut self, capture: &Capture<Self::Table>) -> Result<Vec<Discovered<Self::Table>>>;
 
-    /// The error for a pattern of `--tables` that matches nothing.
+    /// The error for a pattern of `--tables` that matches nothing. `check` knows it by its cause,
+    /// which must be [`UnmatchedPattern`](afterimage_model::UnmatchedPattern).
     fn no_such_table(&self, pattern: &str) -> Error;
 
     /// Describes these discovered tables, in this order, for the next snapshot. It is called for

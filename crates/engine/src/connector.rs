@@ -143,7 +143,7 @@ pub enum Framing {
 pub enum Sampling {
     /// Read the first rows of these tables.
     Tables(Vec<TableName>),
-    /// RunState the pipeline for a while, into a target that keeps nothing.
+    /// Run the pipeline for a while, into a target that keeps nothing.
     Feed,
     /// Take none, since reading the messages would remove them.
     Destructive,

@@ -74,7 +74,7 @@ pub trait Database: Send {
         Ok(false)
     }
 
-    /// PendingDrops a table or a column. With [`Database::DDL_COMMITS`], it commits first.
+    /// Drops a table or a column. With [`Database::DDL_COMMITS`], it commits first.
     fn run_drop(&mut self, sql: &str) -> Result<()> {
         self.run_ddl(sql)
     }
