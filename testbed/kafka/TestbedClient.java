@@ -117,6 +117,7 @@ public final class TestbedClient {
     // Leave it to the topic to refuse a large message.
     settings.put("max.request.size", 32 << 20);
     if (transactional) settings.put("transactional.id", "testbed-" + UUID.randomUUID());
+    if (delivery.equals("open")) settings.put("transaction.timeout.ms", 10_000);
     var bytes = new ByteArraySerializer();
     try (var producer = new KafkaProducer<>(settings, bytes, bytes)) {
       if (transactional) {
@@ -133,6 +134,8 @@ public final class TestbedClient {
       for (var receipt : sent) row(receipt.get().offset());
       if (delivery.equals("commit")) producer.commitTransaction();
       if (delivery.equals("abort")) producer.abortTransaction();
+      // An orderly close would abort it.
+      if (delivery.equals("open")) producer.close(Duration.ZERO);
     }
     if (transactional) awaitMarkers();
   }

@@ -24,6 +24,8 @@ pub enum Delivery {
     Plain,
     Committed,
     Aborted,
+    /// In a transaction that stays open until the broker times it out, after ten seconds or so.
+    Open,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -94,6 +94,7 @@ impl Topic {
             Delivery::Plain => "plain",
             Delivery::Committed => "commit",
             Delivery::Aborted => "abort",
+            Delivery::Open => "open",
         };
         let codec = match compression {
             Compression::None => "none",

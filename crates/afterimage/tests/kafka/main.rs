@@ -9,6 +9,7 @@ mod fixtures;
 mod gaps;
 mod interruptions;
 mod joining;
+mod open_transactions;
 mod ownership;
 mod proxy;
 mod sizes;

@@ -177,10 +177,8 @@ impl MessageTarget for KafkaTarget {
         let topic = &self.cluster.address.topic;
         let was_missing = !topic.contains('*') && !self.cluster.has_topic(topic)?;
         self.start_producer(&self.cluster.properties.transactional_id.clone())?;
-        let mut checkpoint = compacted::read_checkpoint(&self.cluster)?;
-        if !checkpoint.read_all(&writers::WRITERS)?.is_empty() {
-            (checkpoint, self.fenced_writers) = writers::take_over(&self.cluster, None)?;
-        }
+        let checkpoint;
+        (checkpoint, self.fenced_writers) = writers::take_over(&self.cluster, None)?;
         self.is_new = checkpoint.pipeline_id()?.is_none();
         if was_missing && !self.is_new {
             tracing::warn!(

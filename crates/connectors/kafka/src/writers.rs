@@ -43,12 +43,13 @@ pub(crate) fn take_over(
         return Err(Error::fenced());
     }
     rivals.iter().try_for_each(|id| fence(cluster, id))?;
-    // Waits until every transaction that has written to the topic so far has ended.
+    // Waits until every transaction that has written to the topic so far has ended. Until then, a
+    // reader of committed records would find an older checkpoint than the last.
     let settle = || {
         let (end, began) = (uncommitted.watermarks(topic, 0)?.high, Instant::now());
         while cluster.watermarks(topic, 0)?.high < end {
             if began.elapsed() > timeout {
-                return Err(Error::transient(format!("a transaction is still open on {topic}")));
+                return Err(still_open(topic));
             }
             std::thread::sleep(Duration::from_millis(10));
         }
@@ -62,6 +63,11 @@ pub(crate) fn take_over(
     }
     settle()?;
     Ok((compacted::read_checkpoint(cluster)?, rivals.iter().map(|id| WRITERS.delete(id)).collect()))
+}
+
+fn still_open(topic: &str) -> Error {
+    Error::transient(format!("a transaction is still open on {topic}, and hides the checkpoint"))
+        .fix("if that lasts, use Kafka's kafka-transactions.sh to find-hanging and abort it")
 }
 
 fn fence(cluster: &Cluster, id: &str) -> Result<()> {
