@@ -47,7 +47,7 @@ fn kills_lose_and_repeat_nothing(broker: Broker) {
         for _ in 0..20 {
             let before = copy.numbers().len();
             let mut running = [sender.start(), receiver.start()];
-            running[0].until_it_says("following ");
+            running[0].until_following();
             running[1].until("more has arrived", || copy.numbers().len() > before);
             for process in running {
                 std::thread::sleep(Duration::from_millis(random.random_range(0..60)));
