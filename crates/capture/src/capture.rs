@@ -15,6 +15,8 @@ pub struct Capture<'a, 'o, T: SourceTable> {
     /// Whether the first plan of the user's command is still to be committed. A reconnection has
     /// no such plan.
     pub(crate) is_starting: bool,
+    /// Whether a plan has been committed since the connection was made.
+    pub(crate) has_planned: bool,
     /// `--load skip`, until the pipeline has its first position.
     pub(crate) skips_load: bool,
     accepts_gaps: bool,
@@ -29,6 +31,7 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
             outlet,
             tables: TableStates::read(&start.checkpoint)?,
             is_starting: !start.is_reconnection,
+            has_planned: false,
             skips_load: start.options.load == Load::Skip && position.is_none(),
             position,
             accepts_gaps: start.options.accept_gap,
@@ -68,7 +71,7 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
 
     /// `--reload` applies to the first plan. It is no consent to clear a table that appears later.
     pub(crate) fn reload(&self) -> Option<&'a TableSelection> {
-        self.start.options.reload.as_ref().filter(|_| self.is_starting)
+        self.start.options.reload.as_ref().filter(|_| !self.has_planned)
     }
 
     pub(crate) fn request(&self) -> Request<'a> {

@@ -117,6 +117,6 @@ fn commit_plan<D: Database>(
         capture.tables.insert(state);
     }
     capture.commit()?;
-    capture.is_starting = false;
+    (capture.is_starting, capture.has_planned) = (false, true);
     Ok(pending)
 }

@@ -218,6 +218,8 @@ impl<T: SourceTable> TableStates<T> {
                 Phase::Copied => LoadPhase::Copied,
                 Phase::Following(_) => LoadPhase::Following,
             },
+            rows_read: None,
+            rows_expected: None,
         };
         self.iter().map(status).collect()
     }

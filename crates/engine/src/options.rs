@@ -30,6 +30,14 @@ const LOAD: Setting = Setting {
     default: "auto",
     help: "`skip` starts a new pipeline with no bulk load. `only` loads and follows no changes.",
 };
+const LOAD_WORKERS: Setting = Setting {
+    key: "load.workers",
+    kind: Kind::Count,
+    default: "4",
+    help: "How many connections read a load at once, and write it where the target allows.",
+};
+/// Each has connections and buffers of its own.
+const MOST_LOAD_WORKERS: usize = 64;
 pub const RELOAD: Setting = Setting {
     key: "reload",
     kind: Kind::List("TABLES"),
@@ -76,7 +84,7 @@ pub fn timeout(settings: &Settings) -> Duration {
 }
 
 pub const SETTINGS: &[Setting] =
-    &[NAME, TABLES, ONCE, LOAD, RELOAD, FROM, UNTIL, ACCEPT_GAP, ON_ERROR, TIMEOUT];
+    &[NAME, TABLES, ONCE, LOAD, LOAD_WORKERS, RELOAD, FROM, UNTIL, ACCEPT_GAP, ON_ERROR, TIMEOUT];
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -84,6 +92,7 @@ pub struct Options {
     pub tables: TableSelection,
     pub once: bool,
     pub load: Load,
+    pub load_workers: usize,
     pub reload: Option<TableSelection>,
     pub from: Bound,
     pub until: Option<Bound>,
@@ -113,6 +122,7 @@ impl Options {
             tables: TableSelection::new(settings.list(&TABLES)),
             once: settings.switch(&ONCE),
             load: settings.choice(&LOAD),
+            load_workers: settings.count(&LOAD_WORKERS),
             reload: settings.is_given(&RELOAD).then(|| TableSelection::new(settings.list(&RELOAD))),
             from: Bound::parse(settings, &FROM)?,
             until: settings.is_given(&UNTIL).then(|| Bound::parse(settings, &UNTIL)).transpose()?,
@@ -122,6 +132,10 @@ impl Options {
         };
         if options.until == Some(Bound::Earliest) {
             return Err(Error::usage("--until earliest would read nothing").fix(UNTIL.help));
+        }
+        if options.load_workers > MOST_LOAD_WORKERS {
+            return Err(Error::usage(format!("load.workers cannot be {}", options.load_workers))
+                .fix(format!("use at most {MOST_LOAD_WORKERS}")));
         }
         Ok(options)
     }

@@ -189,6 +189,11 @@ impl<'a> Outlet<'a> {
         read(&self.queue.state().committed)
     }
 
+    /// As [`Target::enforces_foreign_keys`](crate::Target::enforces_foreign_keys).
+    pub fn target_enforces_foreign_keys(&self) -> bool {
+        self.queue.state().enforces_foreign_keys
+    }
+
     /// Whether the source should return at the next transaction boundary.
     pub fn stopping(&self) -> bool {
         self.stop.is_requested() || self.term.is_over(self.report)

@@ -49,6 +49,8 @@ pub(crate) struct State {
     pub is_committing: bool,
     /// The source is waiting for all that it has sent to be committed.
     pub is_awaited: bool,
+    /// What the target said after its last commit.
+    pub enforces_foreign_keys: bool,
     pub commit_failed: bool,
     pub source_ended: bool,
     pub writer_ended: bool,

@@ -20,6 +20,9 @@ pub(crate) trait Sink: Send {
         Ok(())
     }
 
+    /// As [`Target::enforces_foreign_keys`].
+    fn enforces_foreign_keys(&self) -> bool;
+
     /// Whether a longer batch would cost more than it saves.
     fn is_commit_due(&self) -> bool {
         false
@@ -78,5 +81,9 @@ impl Sink for CountingSink<'_> {
 
     fn flush(&mut self) -> Result<()> {
         self.target.flush()
+    }
+
+    fn enforces_foreign_keys(&self) -> bool {
+        self.target.enforces_foreign_keys()
     }
 }

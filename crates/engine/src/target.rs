@@ -61,6 +61,12 @@ pub trait Target: Send {
         Ok(())
     }
 
+    /// Whether it enforces foreign keys on a table that it has been told to create, so that a part
+    /// of a load may not be fit to commit. It is asked after each commit.
+    fn enforces_foreign_keys(&self) -> bool {
+        false
+    }
+
     /// Where `--on-error park` keeps things, if this target can.
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
         None
@@ -93,6 +99,9 @@ pub struct TargetInfo {
     pub has_no_checkpoint: bool,
     /// The setting that makes the target need whole old and new rows, if one does.
     pub needs_whole_rows: Option<&'static str>,
+    /// It knows the rows that it holds, and takes [`Event::Load`]: a reload then changes only the
+    /// rows that differ. Any other target is sent a clear, and every row.
+    pub reconciles: bool,
     pub commit_policy: CommitPolicy,
 }
 

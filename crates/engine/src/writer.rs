@@ -59,7 +59,9 @@ impl Writer<'_> {
             if self.queue.wait(Duration::MAX, |state| !state.is_committing).commit_failed {
                 break;
             }
-            match self.sink.begin_commit(batch.updates.clone())? {
+            let commit = self.sink.begin_commit(batch.updates.clone())?;
+            self.queue.state().enforces_foreign_keys = self.sink.enforces_foreign_keys();
+            match commit {
                 Some((job, counts)) => {
                     self.queue.state().is_committing = true;
                     // The other thread listens until a job fails.

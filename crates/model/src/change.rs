@@ -16,6 +16,9 @@ pub enum Event {
     Alter(Arc<Alteration>),
     /// The table is gone from the source. It lies between transactions.
     Drop(Arc<Table>),
+    /// A load of the table begins or ends. It lies between transactions, and is sent only to a
+    /// target that reconciles.
+    Load(Arc<Table>, LoadStage),
     Begin(Transaction),
     Change(Change),
     End,
@@ -26,8 +29,25 @@ pub enum Event {
 pub enum Occupancy {
     /// No rows: any that are there belong to someone else, and are an error.
     MustBeEmpty,
-    /// Anything: a clear precedes the load, or there is no load.
+    /// Anything: the load clears or reconciles it, or there is no load.
     Any,
+}
+
+/// The bounds of a load that cannot simply insert its rows.
+///
+/// Between its start and its end, which may be many commits and several runs apart, the table's rows
+/// come as bulk merges, mixed with the changes that the source goes on making. Each merge is the
+/// row as it stands at that point among the changes, and a row may be merged more than once. The
+/// target's other rows may be missing or out of date, so a change that finds no row is no error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoadStage {
+    /// Every row that the target has is one of the source's, and the rest are to come.
+    Fill,
+    /// The target's rows may be anything. It notes the key of each row that is merged, inserted or
+    /// updated from here on. A table with no key is cleared. Sent again, this starts afresh.
+    Reconcile,
+    /// Every row has been sent. After `Reconcile`, the rows that were not noted are deleted.
+    Done,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -150,7 +170,7 @@ impl Event {
     /// The table that it is about, in its latest definition.
     pub fn table(&self) -> Option<&Arc<Table>> {
         match self {
-            Event::Create(table, _) | Event::Drop(table) => Some(table),
+            Event::Create(table, _) | Event::Drop(table) | Event::Load(table, _) => Some(table),
             Event::Alter(alteration) => Some(&alteration.new),
             Event::Change(change) => Some(&change.table),
             Event::Begin(_) | Event::End => None,

@@ -14,7 +14,7 @@ mod table;
 mod types;
 
 pub use alteration::Alteration;
-pub use change::{Change, Event, Occupancy, Operation, Origin, Transaction};
+pub use change::{Change, Event, LoadStage, Occupancy, Operation, Origin, Transaction};
 pub use envelope::{Address, Envelope, Lineage, MessageKey, Topic, Transform};
 pub use error::{Error, ErrorKind, Remedy, Result, UnmatchedPattern};
 pub use pattern::{TableSelection, matches_wildcard};

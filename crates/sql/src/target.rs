@@ -66,7 +66,7 @@ impl<D: Database> SqlTarget<D> {
         let mut gathered: Vec<&Change> = Vec::with_capacity(events.len());
         for event in events {
             match event {
-                Event::Begin(_) | Event::End => {}
+                Event::Begin(_) | Event::End | Event::Load(..) => {}
                 Event::Create(table, occupancy) => {
                     self.flush(&mut gathered)?;
                     self.create(table, *occupancy)?;

@@ -54,7 +54,7 @@ impl Tables {
 
     pub fn apply(&mut self, event: &Event) -> Result<()> {
         match event {
-            Event::Begin(_) | Event::End => Ok(()),
+            Event::Begin(_) | Event::End | Event::Load(..) => Ok(()),
             Event::Create(table, occupancy) => {
                 if !self.create(table).rows.is_empty() && *occupancy == Occupancy::MustBeEmpty {
                     return Err(Error::rejected(format!("{} already has rows", table.name)));

@@ -37,6 +37,9 @@ pub struct TableStatus {
     #[serde(flatten)]
     pub name: TableName,
     pub phase: LoadPhase,
+    /// How many rows an unfinished load has read, and the source's estimate of them all.
+    pub rows_read: Option<u64>,
+    pub rows_expected: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]

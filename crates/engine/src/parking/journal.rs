@@ -70,7 +70,7 @@ impl Journal {
                 let rows = [before, after].map(spooled_row);
                 Spooled::Change(table, *operation, rows, *whole_row, envelope.clone())
             }
-            Event::Create(..) | Event::Alter(_) | Event::Drop(_) => {
+            Event::Create(..) | Event::Alter(_) | Event::Drop(_) | Event::Load(..) => {
                 self.definitions.push(event.clone());
                 Spooled::Definition(self.definitions.len() - 1)
             }

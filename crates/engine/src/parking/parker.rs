@@ -67,7 +67,7 @@ impl UnitTracker {
             (self.began_at, self.is_bulk) = (position, transaction.bulk);
         }
         match event {
-            Event::Create(..) | Event::Alter(_) | Event::Drop(_) => None,
+            Event::Create(..) | Event::Alter(_) | Event::Drop(_) | Event::Load(..) => None,
             Event::Change(change) if self.is_bulk => {
                 (change.operation != Operation::Clear).then_some(position)
             }
@@ -214,6 +214,10 @@ impl Sink for Parker<'_> {
             Applied::Rejected => *accepted_before = known_good,
         }
         Ok(())
+    }
+
+    fn enforces_foreign_keys(&self) -> bool {
+        self.connection.as_ref().is_some_and(Sink::enforces_foreign_keys)
     }
 
     fn commit(&mut self, mut updates: Updates) -> Result<()> {

@@ -43,7 +43,7 @@ impl BatchCounts {
                         Operation::Clear => &mut counts.cleared,
                     } += 1;
                 }
-                Event::Alter(_) | Event::Drop(_) | Event::End => {}
+                Event::Alter(_) | Event::Drop(_) | Event::Load(..) | Event::End => {}
             }
         }
     }

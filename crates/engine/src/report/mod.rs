@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use afterimage_model::{Error, TableName};
 use jiff::Timestamp;
 
+use crate::inspection::{LoadPhase, TableStatus};
 use crate::{Mismatch, MismatchKind};
 use backlog::Backlog;
 pub(crate) use batch_counts::BatchCounts;
@@ -92,6 +93,15 @@ impl Report {
 
     pub fn set_load(&self, progress: Option<LoadProgress>) {
         self.figures().load = progress;
+    }
+
+    /// Records how far one table's load has come. A source reports each table that it plans to
+    /// load, then each stretch of its rows, and last the phase in which the load leaves it.
+    pub fn record_load(&self, table: TableStatus) {
+        let TableStatus { name: table, phase, rows_read, rows_expected } = table;
+        let (rows_read, rows_expected) = (rows_read.unwrap_or(0), rows_expected.unwrap_or(0));
+        let progress = LoadProgress { table, rows_read, rows_expected };
+        self.set_load((phase == LoadPhase::Loading).then_some(progress));
     }
 
     pub fn phase(&self) -> Phase {

@@ -135,7 +135,7 @@ impl<S: Syntax> Encoder for SqdataEncoder<S> {
             Event::Drop(table) => {
                 tracing::warn!("{} is dropped, which SQData has no record for", table.name);
             }
-            Event::Create(..) | Event::Alter(_) | Event::End => {}
+            Event::Create(..) | Event::Alter(_) | Event::Load(..) | Event::End => {}
         }
         Ok(())
     }

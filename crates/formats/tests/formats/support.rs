@@ -176,6 +176,7 @@ pub fn show(change: &Change) -> String {
 /// Transactions as `id(rows)`, with each row's first cell.
 pub fn outline(events: &[Event]) -> String {
     let piece = |event: &Event| match event {
+        Event::Load(..) => panic!("a format has no message for the bounds of a load"),
         Event::Begin(Transaction { bulk: true, .. }) => "bulk(".to_owned(),
         Event::Begin(Transaction { id, .. }) => format!("{}(", id.as_deref().unwrap_or_default()),
         Event::Change(change) => change.old_cell(0).value().unwrap_or("*").to_owned(),

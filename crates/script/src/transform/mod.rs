@@ -270,7 +270,7 @@ impl Transform for Transformer {
             Event::Begin(next) => self.open.begin(next),
             Event::Change(change) => self.change(change, emit)?,
             Event::End if std::mem::take(&mut self.open.has_begun) => emit(Event::End),
-            Event::End => {}
+            Event::End | Event::Load(..) => {}
             Event::Create(table, occupancy) => self.create(&table, occupancy, emit)?,
             Event::Alter(alteration) => self.alter(&alteration, emit)?,
             Event::Drop(table) => self.drop_table(&table, emit)?,

@@ -48,7 +48,7 @@ pub(crate) fn put_action(buffer: &mut Vec<u8>, number: u64, event: &Event) {
             put_row(buffer, &alteration.filling);
         }
         Event::Drop(_) => buffer.extend([b'x', 0]),
-        Event::Begin(_) | Event::End => unreachable!("these have no table to be written to"),
+        Event::Begin(_) | Event::End | Event::Load(..) => unreachable!("these are not actions"),
     }
 }
 
