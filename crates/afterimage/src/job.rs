@@ -5,8 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use afterimage_engine::connector::Endpoint;
-use afterimage_engine::{Endpoints, Options, Source, TableReader, Target};
-use afterimage_model::{Error, Result, Table, TableSelection, Topic, Transform};
+use afterimage_engine::reload::OpenMailbox;
+use afterimage_engine::{Checkpoint, Endpoints, Options, Source, TableReader, Target};
+use afterimage_model::{Error, Result, Table, TableName, TableSelection, Topic, Transform};
 use afterimage_script::settings::{OUTPUT_SCHEMA, SCRIPT};
 use afterimage_script::{Recipe, Rules, Script, Survey};
 use afterimage_settings::{Setting, Settings};
@@ -80,6 +81,11 @@ impl Job {
 
     pub fn has_rules(&self) -> bool {
         self.recipe.is_some()
+    }
+
+    /// It changes when the rules or the script are edited.
+    pub fn rules_fingerprint(&self) -> Option<&str> {
+        self.recipe.as_deref().map(Recipe::fingerprint)
     }
 
     /// The source and the target.
@@ -179,6 +185,16 @@ impl Endpoints for Job {
 
     fn needs_whole_rows(&self) -> Option<&'static str> {
         self.needs_whole_rows
+    }
+
+    fn mailbox(&self) -> Result<Option<OpenMailbox>> {
+        let [source, target] = self.endpoints()?;
+        if source.capabilities.is_database { target.connector.mailbox(&target) } else { Ok(None) }
+    }
+
+    fn carried_tables(&self, checkpoint: &Checkpoint) -> Result<Vec<TableName>> {
+        let tables = self.reader(&SOURCE)?.replicated_tables(checkpoint)?;
+        Ok(tables.into_iter().map(|(name, _)| name).collect())
     }
 }
 

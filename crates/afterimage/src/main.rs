@@ -5,6 +5,7 @@ mod commands;
 mod connectors;
 mod console;
 mod formats;
+mod hangup;
 mod inspectors;
 mod job;
 mod listen;

@@ -17,6 +17,9 @@ use afterimage_model::{Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::LoadTotals;
+use crate::reload::Answers;
+
 /// An entry to set, or with `None` to delete. No entry is empty.
 pub type Update = (String, Option<String>);
 pub type Updates = BTreeMap<String, Option<String>>;
@@ -137,6 +140,10 @@ pub(crate) const IDENTITY: Key<Identity> = Key::new(ENGINE, "pipeline");
 pub(crate) const RUN: Key<PlainText> = Key::new(ENGINE, "run");
 /// The number of the last record that was parked.
 pub(crate) const LAST_PARKED: Key<u64> = Key::new(ENGINE, "parked");
+/// The answers to the reload requests that may still be in the mailbox.
+pub(crate) const RELOAD_ANSWERS: Key<Answers> = Key::new(ENGINE, "reloads");
+/// How far an unfinished load has come, for `status`. Nothing resumes from it.
+pub(crate) const LOAD_TOTALS: Key<LoadTotals> = Key::new(ENGINE, "load");
 /// What the rules and script last committed. It is there whenever the pipeline has any.
 pub(crate) const TRANSFORM_STATE: Key<PlainText> = Key::new(ENGINE, "transform");
 
@@ -216,6 +223,11 @@ impl Checkpoint {
     /// What the rules and script last committed, if the pipeline has any.
     pub fn transform_state(&self) -> Result<Option<String>> {
         Ok(self.read(&TRANSFORM_STATE)?.map(|state| state.0))
+    }
+
+    /// The progress of the load that was unfinished at the last commit.
+    pub fn load_totals(&self) -> Result<Option<LoadTotals>> {
+        self.read(&LOAD_TOTALS)
     }
 
     /// Whether anything has ever been parked.

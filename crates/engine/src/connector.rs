@@ -10,13 +10,15 @@ use afterimage_model::{Error, Result, Table, TableName, TableSelection, Topic};
 use afterimage_settings::{Setting, Settings};
 
 use crate::inspection::{DryRun, DryRunSink, Findings, ProposedRun, Status};
+use crate::reload::OpenMailbox;
 use crate::transport::{MessageSource, MessageTarget};
 use crate::{Checkpoint, Options, Source, TableReader, Target};
 
 /// A kind of database, broker or file, as a source and as a target.
 ///
-/// Only [`Connector::source`] and [`Connector::target`] may lead to a change at the endpoint. The
-/// other methods serve `check`, `status`, `verify` and `schema`, beside a running pipeline.
+/// Only [`Connector::source`], [`Connector::target`] and [`Connector::mailbox`] may lead to a change
+/// at the endpoint. The other methods
+/// serve `check`, `status`, `verify` and `schema`, beside a running pipeline.
 pub trait Connector: Sync {
     fn descriptor(&self) -> Descriptor;
 
@@ -26,6 +28,11 @@ pub trait Connector: Sync {
     fn source(&self, at: &Endpoint) -> Result<Box<dyn Source>>;
 
     fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>>;
+
+    /// Where this target keeps the pipeline's reload requests, if it can. It connects to nothing.
+    fn mailbox(&self, _at: &Endpoint) -> Result<Option<OpenMailbox>> {
+        Ok(None)
+    }
 
     /// Whether writing to `target` would change `source`. Both addresses are this connector's.
     fn overlaps(&self, source: &str, target: &str) -> Result<bool> {

@@ -19,12 +19,15 @@ use afterimage_model::Result;
 use tracing::{info, warn};
 
 use crate::ownership::Connections;
-use crate::{Bound, Group, Lease, Membership, Partitions, Phase, Pipeline, Report, Share};
+use crate::{
+    Bound, Group, HeldLease, Lease, Membership, Partitions, Phase, Pipeline, Report, Share,
+};
 
 const PAUSE: Duration = Duration::from_millis(100);
 const PAUSES_BETWEEN_CHECKS: u64 = 30;
-/// Joining a group takes a moment even when nobody else is in it.
-const PAUSES_FOR_A_GROUP: u64 = 10;
+/// Joining a group takes a moment even when nobody else is in it, and so does a target's release of
+/// the lease that our own last attempt held.
+const PAUSES_OF_GRACE: u64 = 10;
 
 /// The group memberships, which outlast a reconnection so that it causes no rebalance.
 #[derive(Default)]
@@ -32,6 +35,8 @@ pub(crate) struct Election {
     /// The source's consumer group, with the id of the pipeline that it was joined for.
     source_group: Option<(String, Box<dyn Group>)>,
     target_group: Option<Box<dyn Group>>,
+    /// The source's lease. While it is kept between two attempts, no standby gets a turn.
+    source_lease: Option<HeldLease>,
     is_sharing_denied: bool,
     is_group_denied: bool,
 }
@@ -42,6 +47,8 @@ pub(crate) struct Term {
     /// Whether another copy would have to wait. If not, it would fence this one.
     pub is_leased: bool,
     end: TermEnd,
+    /// Set to end the attempt, and not the process's turn.
+    pub interruption: Arc<AtomicBool>,
 }
 
 enum TermEnd {
@@ -52,7 +59,16 @@ enum TermEnd {
 }
 
 impl Term {
+    fn new(partitions: Option<Partitions>, is_leased: bool, end: TermEnd) -> Self {
+        Self { partitions, is_leased, end, interruption: Arc::default() }
+    }
+
+    /// Whether the attempt should end.
     pub fn is_over(&self, report: &Report) -> bool {
+        self.interruption.load(Ordering::Relaxed) || self.has_lapsed(report)
+    }
+
+    pub fn has_lapsed(&self, report: &Report) -> bool {
         match &self.end {
             TermEnd::Never => false,
             TermEnd::Revocation(is_revoked) => is_revoked.load(Ordering::Relaxed),
@@ -92,7 +108,8 @@ impl Election {
                 }));
             }
             let is_in_group = self.source_group.is_some() || self.target_group.is_some();
-            if pauses == if is_in_group { PAUSES_FOR_A_GROUP } else { 0 } {
+            let has_grace = is_in_group || self.source_lease.is_some();
+            if pauses == if has_grace { PAUSES_OF_GRACE } else { 0 } {
                 let rival = if is_in_group { "may be" } else { "is" };
                 info!("another copy of the pipeline {name} {rival} running; waiting as a standby");
                 pipeline.report.set_phase(Phase::Standby);
@@ -100,6 +117,10 @@ impl Election {
             pipeline.stop.sleep(PAUSE);
         }
         Ok(None)
+    }
+
+    pub fn release_lease(&mut self) {
+        self.source_lease = None;
     }
 
     pub fn give_up_sharing(&mut self, reason: &str) {
@@ -121,7 +142,7 @@ impl Election {
                 if target.lease_share()? != Lease::Busy =>
             {
                 let end = TermEnd::Revocation(is_revoked);
-                return Ok(Some(Term { partitions: Some(partitions), is_leased: true, end }));
+                return Ok(Some(Term::new(Some(partitions), true, end)));
             }
             Membership::Refused(reason) => self.give_up_sharing(&reason),
             Membership::Assigned(_) | Membership::Waiting => {}
@@ -130,9 +151,16 @@ impl Election {
     }
 
     fn try_for_all(&mut self, ends: &mut Connections) -> Result<Option<Term>> {
-        let whole = |is_leased, end| Ok(Some(Term { partitions: None, is_leased, end }));
-        match ends.lease()? {
-            Lease::Held => return whole(true, TermEnd::Never),
+        let whole = |is_leased, end| Ok(Some(Term::new(None, is_leased, end)));
+        let lease = match &self.source_lease {
+            Some(_) => Lease::held_if(ends.target.lease()? != Lease::Busy),
+            None => ends.lease()?,
+        };
+        match lease {
+            Lease::Held => {
+                self.source_lease = self.source_lease.take().or_else(|| ends.source.detach_lease());
+                return whole(true, TermEnd::Never);
+            }
             Lease::Busy => return Ok(None),
             Lease::Unavailable => {}
         }

@@ -24,6 +24,9 @@ impl Lease {
     }
 }
 
+/// A lease that is held until this is dropped.
+pub type HeldLease = Box<dyn Send>;
+
 /// A connection that exists only to hold one lock. Its server closes it when it falls silent.
 pub trait LockSession: Send + Sized + 'static {
     /// Tries to take the lock, without waiting.
@@ -66,6 +69,14 @@ impl<S: LockSession> LeaseKeeper<S> {
             Self::Trying(session)
         };
         Ok(lease)
+    }
+
+    /// As [`Source::detach_lease`](crate::Source::detach_lease).
+    pub fn detach(&mut self) -> Option<HeldLease> {
+        match std::mem::replace(self, Self::Idle) {
+            Self::Holding(renewal) => Some(Box::new(renewal)),
+            Self::Idle | Self::Trying(_) => None,
+        }
     }
 }
 

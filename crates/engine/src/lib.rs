@@ -8,6 +8,7 @@
 mod checkpoint;
 mod comparison;
 pub mod connector;
+mod control;
 mod election;
 pub mod inspection;
 mod lease;
@@ -17,6 +18,7 @@ mod ownership;
 pub mod parking;
 mod pipeline;
 mod queue;
+pub mod reload;
 mod report;
 mod scratch;
 mod server_url;
@@ -36,11 +38,12 @@ pub use checkpoint::{
     Checkpoint, EntryValue, Key, KeyFamily, KeyOwner, PlainText, Update, Updates, to_json,
 };
 pub use comparison::{Repairer, RowVisitor, TableReader, TargetTable, ValueFilter, Watermark};
-pub use lease::{Lease, LeaseKeeper, LockSession};
+pub use control::{Configuration, Control};
+pub use lease::{HeldLease, Lease, LeaseKeeper, LockSession};
 pub use options::{Bound, Load, Options, RELOAD, SETTINGS, TABLES, timeout};
 pub use outlet::Outlet;
 pub use pipeline::{Endpoints, Pipeline};
-pub use report::{Counts, LoadProgress, Phase, Report};
+pub use report::{Counts, LoadProgress, LoadTotals, Phase, Report};
 pub use scratch::is_out_of_room;
 pub use server_url::ServerUrl;
 pub use sharing::{

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use afterimage_model::{Error, ErrorKind, Result, Transform};
+use afterimage_model::{Error, ErrorKind, Result, TableName, Transform};
 use tracing::{info, warn};
 use uuid::Uuid;
 
@@ -11,11 +11,12 @@ use crate::election::{Election, Term};
 use crate::ownership::{Connections, still_running, wait_for_lease};
 use crate::parking::{self, Parker};
 use crate::queue::Queue;
+use crate::reload::{Intake, OpenMailbox, Requests, Watcher};
 use crate::sink::{CountingSink, Sink};
 use crate::writer::Writer;
 use crate::{
-    Checkpoint, Lease, Options, Outlet, Owner, Phase, PlainText, Report, ShareClaim, Source, Start,
-    Stop, Target, Updates, transform,
+    Checkpoint, Configuration, Control, Lease, Options, Outlet, Owner, Phase, PlainText, Report,
+    ShareClaim, Source, Start, Stop, Target, Updates, transform,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -46,8 +47,19 @@ pub trait Endpoints: Sync {
     fn has_memory(&self) -> bool {
         false
     }
+
+    /// The target's mailbox, if it has one and the source can load a table again.
+    fn mailbox(&self) -> Result<Option<OpenMailbox>> {
+        Ok(None)
+    }
+
+    /// The tables that the checkpoint lists. Only endpoints with a mailbox are asked.
+    fn carried_tables(&self, _checkpoint: &Checkpoint) -> Result<Vec<TableName>> {
+        Ok(Vec::new())
+    }
 }
 
+#[derive(Clone, Copy)]
 pub struct Pipeline<'a> {
     pub endpoints: &'a dyn Endpoints,
     pub options: &'a Options,
@@ -62,13 +74,18 @@ struct RunState {
     /// Both ends have answered once, and both can start again from a checkpoint.
     can_resume: bool,
     has_lease: bool,
+    /// The attempt is the first with another selection of tables.
+    has_new_tables: bool,
     election: Election,
+    intake: Intake,
 }
 
 enum AttemptEnd {
     Finished,
     /// The process is no longer the active copy, or its partitions have changed.
     TermEnded,
+    /// The process keeps its turn, and starts again for a reload or with other tables.
+    Interrupted,
 }
 
 impl RunState {
@@ -91,13 +108,22 @@ impl RunState {
 
 impl Pipeline<'_> {
     pub fn replicate(&self) -> Result<()> {
+        self.replicate_under(&Control::default())
+    }
+
+    /// As [`Pipeline::replicate`], and it takes on the configurations that `control` is given.
+    pub fn replicate_under(&self, control: &Control) -> Result<()> {
         let mut run = RunState { id: Uuid::new_v4().to_string(), ..RunState::default() };
         let (mut pause, mut failing_since) = (FIRST_PAUSE, None);
         while !self.stop.is_requested() {
             let (deliveries, began) = (self.report.deliveries(), Instant::now());
-            let error = match self.attempt(&mut run) {
+            let outcome = self.attempt_or_refuse(&mut run, control);
+            if !matches!(outcome, Ok(AttemptEnd::Interrupted)) {
+                run.election.release_lease();
+            }
+            let error = match outcome {
                 Ok(AttemptEnd::Finished) => break,
-                Ok(AttemptEnd::TermEnded) => continue,
+                Ok(AttemptEnd::TermEnded | AttemptEnd::Interrupted) => continue,
                 Err(error) => error,
             };
             if self.report.deliveries() > deliveries {
@@ -141,11 +167,41 @@ impl Pipeline<'_> {
         if ends.target.read_checkpoint()?.identity()?.is_some() {
             removed.push(format!("the checkpoint at {}", ends.target.describe().address));
         }
+        match self.endpoints.mailbox()?.map_or(Ok(()), |open| open()?.delete()) {
+            // The pipeline ran without the right to its mailbox.
+            Err(error) if error.kind() == ErrorKind::Denied => {}
+            deleted => deleted?,
+        }
         ends.target.delete_checkpoint()?;
         Ok(removed)
     }
 
-    fn attempt(&self, run: &mut RunState) -> Result<AttemptEnd> {
+    /// Makes an attempt. If it fails for good before its first commit, and it had new tables or a
+    /// requested reload, that change is refused in place of ending the run.
+    fn attempt_or_refuse(&self, run: &mut RunState, control: &Control) -> Result<AttemptEnd> {
+        let (commits, (configuration, is_on_trial)) =
+            (self.report.commits(), control.begin_attempt());
+        run.has_new_tables = is_on_trial;
+        run.intake.begin_attempt();
+        let pipeline =
+            configuration.as_ref().map_or(*self, |Configuration { endpoints, options }| Pipeline {
+                endpoints: &**endpoints,
+                options,
+                ..*self
+            });
+        let outcome = pipeline.attempt(run, control);
+        if self.report.commits() > commits {
+            control.adopt();
+        } else if let Err(error) = &outcome
+            && !matches!(error.kind(), ErrorKind::Transient | ErrorKind::Fenced)
+            && (control.blame(error) || run.intake.blame(error))
+        {
+            return Ok(AttemptEnd::Interrupted);
+        }
+        outcome
+    }
+
+    fn attempt(&self, run: &mut RunState, control: &Control) -> Result<AttemptEnd> {
         let mut ends =
             Connections { source: self.endpoints.source()?, target: self.endpoints.target()? };
         ends.source.check(self.options)?;
@@ -155,17 +211,21 @@ impl Pipeline<'_> {
         run.can_resume =
             ends.source.describe().replayable && !ends.target.describe().has_no_checkpoint;
         ends.check_name(&self.options.name)?;
-        let Some(term) = run.election.wait(self, &mut ends)? else {
+        let Some(mut term) = run.election.wait(self, &mut ends)? else {
             return Ok(AttemptEnd::TermEnded);
         };
-        run.has_lease = term.is_leased;
+        (run.has_lease, term.interruption) = (term.is_leased, control.interruption.clone());
+        // A standby that was given other tables must not start with its old ones.
+        if control.is_interrupted() {
+            return Ok(AttemptEnd::Interrupted);
+        }
 
         let claim = match term.partitions.as_ref().zip(ends.target.as_shared()) {
             Some((partitions, target)) => target.claim_share(partitions)?,
             None => ShareClaim::Granted(ends.target.claim()?),
         };
         match claim {
-            ShareClaim::Granted(stored) => self.stream(ends, stored, &term, &run.id),
+            ShareClaim::Granted(stored) => self.stream(ends, stored, &term, run),
             ShareClaim::Refused(reason) => {
                 run.election.give_up_sharing(&reason);
                 Ok(AttemptEnd::TermEnded)
@@ -178,11 +238,30 @@ impl Pipeline<'_> {
         mut ends: Connections,
         stored: Checkpoint,
         term: &Term,
-        run: &str,
+        run: &mut RunState,
     ) -> Result<AttemptEnd> {
-        let (start, mut first_updates) = self.plan_start(&mut ends, stored.clone(), term, run)?;
-        let transform =
+        let (mut start, mut first_updates) =
+            self.plan_start(&mut ends, stored.clone(), term, run)?;
+        // This comes before any request is taken, since `--reload` is also consent to go on without
+        // a rule, and a request is not.
+        let mut transform =
             transform::resume(self.endpoints, &stored, &start.options, &mut first_updates)?;
+        let mut _watcher = None;
+        if let Some(open) = self.endpoints.mailbox()? {
+            let mut requests = Requests::new(open, start.owner.pipeline_id.clone());
+            let is_busy = run.has_new_tables || start.options.reload.is_some();
+            let decision = run.intake.decide(self, &mut requests, &stored, is_busy)?;
+            first_updates.extend(decision.update);
+            if decision.reload.is_some() {
+                start.options.reload = decision.reload;
+                transform = transform::resume_for_request(self.endpoints, &stored, &start.options)?;
+            }
+            let interruption = term.interruption.clone();
+            _watcher = Some(Watcher::start(requests, decision.answers, self.report, interruption));
+        }
+        if start.options.reload.is_some() {
+            ends.target.expect_reload();
+        }
         let Connections { mut source, target } = ends;
         let mut sink: Box<dyn Sink> = if self.options.parks_transactions {
             Box::new(Parker::new(self, target, &stored, first_updates.clone())?)
@@ -190,6 +269,7 @@ impl Pipeline<'_> {
             Box::new(CountingSink::new(target, self.report))
         };
         self.report.set_phase(Phase::Running);
+        self.report.begin_loads(stored.load_totals()?.is_some());
         let queue = Queue::new(start.checkpoint.clone());
         let (report, policy) = (self.report, start.target.commit_policy);
         let writer = Writer { sink: &mut *sink, queue: &queue, report, policy, first_updates };
@@ -198,10 +278,16 @@ impl Pipeline<'_> {
             let mut outlet = Outlet::new(&queue, self, term, &start.target, transform);
             let read = source.read(&start, &mut outlet);
             let read = outlet.close().and(read);
-            self.report.set_load(None);
+            self.report.interrupt_loads();
             writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(read)
         })?;
-        Ok(if term.is_over(self.report) { AttemptEnd::TermEnded } else { AttemptEnd::Finished })
+        Ok(if term.has_lapsed(self.report) {
+            AttemptEnd::TermEnded
+        } else if term.is_over(self.report) || run.intake.has_postponed() {
+            AttemptEnd::Interrupted
+        } else {
+            AttemptEnd::Finished
+        })
     }
 
     /// Works out where to start, and what the first commit must add.
@@ -210,7 +296,7 @@ impl Pipeline<'_> {
         ends: &mut Connections,
         mut checkpoint: Checkpoint,
         term: &Term,
-        run_id: &str,
+        run: &RunState,
     ) -> Result<(Start, Updates)> {
         ends.check_checkpoint(&self.options.name, &checkpoint)?;
         let (source, mut target) = (ends.source.describe(), ends.target.describe());
@@ -218,15 +304,17 @@ impl Pipeline<'_> {
 
         let mut options = self.options.clone();
         let partitions = term.partitions.clone();
-        let run_id = PlainText(run_id.to_owned());
+        let run_id = PlainText(run.id.clone());
         // Either sign shows that this process has committed. The checkpoint also shows a commit whose
         // reply was lost, and the report also shows one that another copy has since written over.
-        let is_reconnection =
+        let has_committed =
             checkpoint.read(&RUN)?.as_ref() == Some(&run_id) || self.report.commits() > 0;
-        if is_reconnection {
+        if has_committed {
             // These answer what was wrong when the user started the run, not what went wrong since.
             (options.reload, options.accept_gap) = (None, false);
         }
+        // New tables are checked as at a start, while a refusal still does no harm.
+        let is_reconnection = has_committed && !run.has_new_tables;
         let known = checkpoint.identity()?;
         let is_new = known.is_none();
         if is_new && partitions.is_some() {

@@ -59,13 +59,15 @@ impl Sink for CountingSink<'_> {
         self.apply(&chunk.events)
     }
 
-    fn commit(&mut self, updates: Updates) -> Result<()> {
+    fn commit(&mut self, mut updates: Updates) -> Result<()> {
+        updates.extend(self.report.load_update());
         let mismatches = self.target.commit(updates)?;
         self.report.record_commit(std::mem::take(&mut self.counts), mismatches);
         Ok(())
     }
 
-    fn begin_commit(&mut self, updates: Updates) -> Result<Option<(CommitJob, BatchCounts)>> {
+    fn begin_commit(&mut self, mut updates: Updates) -> Result<Option<(CommitJob, BatchCounts)>> {
+        updates.extend(self.report.load_update());
         if self.counts.has_begun() {
             // The last commit may have ended after this batch began, and said that nothing waits.
             self.report.record_arrival(self.counts.newest);

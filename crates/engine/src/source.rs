@@ -3,7 +3,9 @@
 use afterimage_model::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{Checkpoint, Lease, Options, Outlet, PartitionedSource, Partitions, TargetInfo};
+use crate::{
+    Checkpoint, HeldLease, Lease, Options, Outlet, PartitionedSource, Partitions, TargetInfo,
+};
 
 /// A connection to a source. After any error it is dropped.
 pub trait Source: Send {
@@ -20,6 +22,12 @@ pub trait Source: Send {
     /// Tries, without waiting, for a lock on the pipeline's name that ends with this connection.
     fn lease(&mut self) -> Result<Lease> {
         Ok(Lease::Unavailable)
+    }
+
+    /// Gives up the lease that it holds to the caller, so that it can outlast this connection. The
+    /// source that next reads under that lease is not asked for [`Source::lease`].
+    fn detach_lease(&mut self) -> Option<HeldLease> {
+        None
     }
 
     fn as_partitioned(&mut self) -> Option<&mut dyn PartitionedSource> {
@@ -65,7 +73,8 @@ pub struct Start {
     pub checkpoint: Checkpoint,
     /// Whether the pipeline has never committed.
     pub is_new: bool,
-    /// Whether this process has committed before, and is starting again after a transient error.
+    /// Whether this process has committed before, and is starting again after a transient error or
+    /// for a requested reload.
     pub is_reconnection: bool,
     /// This process's share, if it is not to read every partition.
     pub partitions: Option<Partitions>,

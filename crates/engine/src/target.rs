@@ -36,6 +36,9 @@ pub trait Target: Send {
         Ok(())
     }
 
+    /// Called after [`Target::resume`] if the run begins with a reload, by `--reload` or by request.
+    fn expect_reload(&mut self) {}
+
     /// Adds events to the open target transaction, starting one if need be. They may stop in the
     /// middle of a source transaction.
     fn apply(&mut self, events: &[Event]) -> Result<()>;

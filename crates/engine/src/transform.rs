@@ -26,3 +26,13 @@ pub(crate) fn resume(
     }
     Ok(transform)
 }
+
+/// Sets them up again, for a reload that was requested. [`resume`] has passed without that reload,
+/// so it excuses nothing here, and only tells a script which tables start afresh.
+pub(crate) fn resume_for_request(
+    endpoints: &dyn Endpoints,
+    checkpoint: &Checkpoint,
+    options: &Options,
+) -> Result<Option<Box<dyn Transform>>> {
+    endpoints.transform(checkpoint.transform_state()?.as_deref(), options)
+}

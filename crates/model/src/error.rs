@@ -165,6 +165,12 @@ impl Error {
         &self.0.message
     }
 
+    /// The message and the remedy, for a warning in the log.
+    pub fn on_one_line(&self) -> String {
+        let fix = self.remedy().map(|remedy| format!(" (fix: {remedy})"));
+        format!("{}{}", self.message(), fix.unwrap_or_default())
+    }
+
     pub fn code(&self) -> Option<&str> {
         self.0.code.as_deref()
     }

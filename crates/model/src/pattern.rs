@@ -1,5 +1,7 @@
 //! Choosing tables by name, as `--tables` and `--reload` do.
 
+use std::collections::BTreeSet;
+
 use crate::TableName;
 
 /// Patterns such as `orders`, `sales.*` or `inv*`, in any letter case.
@@ -7,19 +9,28 @@ use crate::TableName;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TableSelection {
     patterns: Vec<String>,
+    /// The only tables that it selects, if it was made from names.
+    names: Option<BTreeSet<TableName>>,
 }
 
 impl TableSelection {
     pub fn new(patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { patterns: patterns.into_iter().map(Into::into).collect() }
+        Self { patterns: patterns.into_iter().map(Into::into).collect(), names: None }
+    }
+
+    /// These tables, and none that differs in letter case or that a `*` in a name would match.
+    pub fn exactly(names: BTreeSet<TableName>) -> Self {
+        Self { patterns: Vec::new(), names: Some(names) }
     }
 
     pub fn is_everything(&self) -> bool {
-        self.patterns.is_empty()
+        self.patterns.is_empty() && self.names.is_none()
     }
 
     pub fn includes(&self, name: &TableName) -> bool {
-        self.is_everything() || self.patterns.iter().any(|pattern| selects(pattern, name))
+        self.is_everything()
+            || self.names.as_ref().is_some_and(|names| names.contains(name))
+            || self.patterns.iter().any(|pattern| selects(pattern, name))
     }
 
     /// The first pattern that selects none of `names`.

@@ -130,6 +130,10 @@ impl Recipe {
         Ok(selected)
     }
 
+    pub fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+
     /// Whether what becomes of a change can depend on the changes before it.
     pub fn has_memory(&self) -> bool {
         self.script.as_ref().is_some_and(Script::has_variables)

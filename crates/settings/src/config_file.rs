@@ -16,11 +16,30 @@ impl Settings {
             // The library's own report quotes the line, which may hold a password.
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             let line = before.matches('\n').count() + 1;
-            Error::usage(format!("line {line}: {}", error.message()))
-                .fix("write each setting as KEY = \"VALUE\"")
+            let fix = match self.colliding_key(text) {
+                Some((outer, key)) => format!(
+                    "TOML cannot make {outer} both a value and a table, so quote the longer key: \
+                     \"{key}\" = …"
+                ),
+                None => "write each setting as KEY = \"VALUE\"".to_owned(),
+            };
+            Error::usage(format!("line {line}: {}", error.message())).fix(fix)
         })?;
         let mut settings = table.iter().filter(|(key, _)| *key != RULES);
         settings.try_for_each(|(key, value)| self.add_value(key, value, variable))
+    }
+
+    /// A setting such as `load` that `text` gives, and one below it, such as `load.workers`, that
+    /// `text` gives too and does not quote.
+    fn colliding_key(&self, text: &str) -> Option<(&'static str, &'static str)> {
+        let starts: Vec<_> =
+            text.lines().filter_map(|line| line.split(['=', '#']).next()).map(str::trim).collect();
+        self.known.iter().find_map(|setting| {
+            let (outer, _) = setting.key.split_once('.')?;
+            let is_table =
+                starts.contains(&setting.key) || starts.contains(&&*format!("[{outer}]"));
+            (is_table && starts.contains(&outer)).then_some((outer, setting.key))
+        })
     }
 
     fn add_value(&mut self, key: &str, value: &Value, variable: Variables) -> Result<()> {
@@ -89,6 +108,25 @@ mod tests {
         settings.override_with(Settings::from_pairs(&[TABLES], &[("tables", "c")]).unwrap());
         assert_eq!(settings.list(&TABLES), ["c"]);
         assert_eq!(settings.count(&SIZE), 5);
+    }
+
+    #[test]
+    fn a_key_below_another_setting_is_quoted() {
+        let known = [setting("load", Kind::Text("X")), setting("load.workers", Kind::Count)];
+        let read = |text| {
+            let mut settings = Settings::new(&known);
+            settings.add_toml(text, &|_| None).map(|()| settings)
+        };
+        let both = read("load = 'skip'\n\"load.workers\" = 8").unwrap();
+        assert_eq!((both.text(&known[0]), both.count(&known[1])), ("skip", 8));
+        assert_eq!(read("load.workers = 8").unwrap().count(&known[1]), 8);
+        for text in [
+            "load = 'skip'\nload.workers = 8",
+            "load.workers = 8\nload = 'skip'",
+            "load = 'skip'\n[load]\nworkers = 8",
+        ] {
+            assert!(read(text).err().unwrap().to_string().contains("\"load.workers\" ="), "{text}");
+        }
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The values that a user gave.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use afterimage_model::{Error, Result};
 
@@ -9,7 +9,7 @@ use crate::{Choice, Kind, Setting};
 /// Checked values. It has no `Debug`, because some are passwords.
 #[derive(Clone)]
 pub struct Settings {
-    known: Vec<Setting>,
+    pub(crate) known: Vec<Setting>,
     given: BTreeMap<String, Vec<String>>,
 }
 
@@ -52,6 +52,20 @@ impl Settings {
     /// Lets each setting given in `stronger` replace the same one here.
     pub fn override_with(&mut self, stronger: Settings) {
         self.given.extend(stronger.given);
+    }
+
+    /// The keys whose values are not the same in `other`, counting a default as its value.
+    pub fn differences<'a>(&'a self, other: &'a Settings) -> Vec<&'a str> {
+        let keys: BTreeSet<_> = self.given.keys().chain(other.given.keys()).collect();
+        let differs = |key: &&String| match (self.given.get(*key), other.given.get(*key)) {
+            (Some(ours), Some(theirs)) => ours != theirs,
+            (Some(given), None) | (None, Some(given)) => {
+                let default = self.definition(key).map_or("", |setting| setting.default);
+                default.is_empty() || given.join(",") != default
+            }
+            (None, None) => false,
+        };
+        keys.into_iter().filter(differs).map(String::as_str).collect()
     }
 
     pub(crate) fn definition(&self, key: &str) -> Result<Setting> {

@@ -6,6 +6,7 @@ mod examples;
 mod man;
 mod outcome;
 mod parked;
+mod reload;
 mod remove;
 mod replicate;
 mod schema;
@@ -43,6 +44,7 @@ pub fn definition() -> Command {
             check::definition(),
             verify::definition(),
             status::definition(),
+            reload::definition(),
             remove::definition(),
             parked::definition(),
             schema::definition(),
@@ -56,14 +58,15 @@ pub fn definition() -> Command {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Outcome> {
-    if let Some("check" | "verify") = matches.subcommand_name() {
+    if let Some("check" | "verify" | "reload") = matches.subcommand_name() {
         console::outlive_reader();
     }
     let done = match matches.subcommand() {
-        Some(("replicate", matches)) => replicate::run(Job::read(matches)?),
+        Some(("replicate", matches)) => replicate::run(matches),
         Some(("check", matches)) => check::run(matches),
         Some(("verify", matches)) => return verify::run(matches),
         Some(("status", matches)) => status::run(matches),
+        Some(("reload", matches)) => reload::run(matches),
         Some(("remove", matches)) => remove::run(Job::read(matches)?.settings),
         Some(("parked", matches)) => parked::run(matches),
         Some(("schema", matches)) => schema::run(matches, Job::read_without_target(matches)?),

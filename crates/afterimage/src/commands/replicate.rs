@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use afterimage_engine::{Pipeline, Report, Stop};
+use afterimage_engine::{Control, Pipeline, Report, Stop};
 use afterimage_model::{Error, Result};
-use clap::Command;
+use clap::{ArgMatches, Command};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::console::{progress, summary};
+use crate::hangup::Hangups;
 use crate::job::Job;
 use crate::listen;
 use crate::settings::{self, JSON, SOURCE, TARGET};
@@ -27,7 +28,9 @@ pub fn definition() -> Command {
         .after_help(EXAMPLES)
 }
 
-pub fn run(mut job: Job) -> Result<()> {
+pub fn run(matches: &ArgMatches) -> Result<()> {
+    let hangups = Hangups::catch(matches)?;
+    let mut job = Job::read(matches)?;
     job.check_endpoints()?;
     job.bind_rules()?;
     let job = Arc::new(job);
@@ -35,8 +38,12 @@ pub fn run(mut job: Job) -> Result<()> {
     let [_, target] = job.endpoints()?;
     let (report, stop) = (Arc::new(Report::default()), stop_on_signals()?);
     listen::serve_pipeline(&job, &report)?;
+    let control = Arc::new(Control::default());
+    if let Some(hangups) = hangups {
+        hangups.serve(job.clone(), control.clone());
+    }
     let pipeline = Pipeline { endpoints: &*job, options, report: &report, stop: &stop };
-    let outcome = progress::show_loads(&report, || pipeline.replicate());
+    let outcome = progress::show_loads(&report, || pipeline.replicate_under(&control));
     summary::show(&report, settings.switch(&JSON), target.capabilities.is_standard_stream, outcome)
 }
 

@@ -1,12 +1,13 @@
 //! `afterimage status SOURCE TARGET`
 
-use afterimage_engine::inspection::{IdleSlot, Status};
+use afterimage_engine::inspection::{IdleSlot, Status, TableStatus};
+use afterimage_engine::reload::Request;
 use afterimage_engine::to_json;
-use afterimage_model::Result;
+use afterimage_model::{Error, Result};
 use clap::{ArgMatches, Command};
 use indicatif::HumanBytes;
 
-use crate::console::{self, columns};
+use crate::console::{self, columns, progress};
 use crate::inspectors;
 use crate::job::Job;
 use crate::settings::{self, JSON, SOURCE, TARGET};
@@ -29,7 +30,7 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
     if !job.endpoint(&TARGET)?.capabilities.is_stream {
         job = job.with_schemas()?;
     }
-    let status = inspectors::status(&job)?;
+    let status = inspectors::full_status(&job)?;
     console::print(&match job.settings.switch(&JSON) {
         true => to_json(&status),
         false => for_people(&job.options.name, &status),
@@ -48,16 +49,18 @@ fn for_people(name: &str, status: &Status) -> String {
         ("pipeline", Some(format!("{name} {state}"))),
         ("position", status.position.clone()),
         ("lag", lag(status)),
+        ("load", status.load.as_ref().map(progress::describe)),
         ("retained", status.retained_bytes.map(|it| format!("{} at the source", HumanBytes(it)))),
         ("parked", status.parked.map(|count| count.to_string())),
         ("warning", status.gap.clone()),
     ];
     let notes = status.notes.iter().map(|note| ("note", Some(note.clone())));
-    let facts = facts.into_iter().chain(notes);
+    let reloads = status.reloads.iter().map(|request| ("reload", Some(reload(request))));
+    let facts = facts.into_iter().chain(reloads).chain(notes);
     let mut parts = vec![table(facts.filter_map(|(label, fact)| Some([label.into(), fact?])))];
     if !status.tables.is_empty() {
-        let rows = status.tables.iter().map(|it| [it.name.to_string(), it.phase.name().into()]);
-        parts.push(table([["table".into(), "phase".into()]].into_iter().chain(rows)));
+        let heading = ["table", "phase", ""].map(String::from);
+        parts.push(table([heading].into_iter().chain(status.tables.iter().map(table_row))));
     }
     if status.exists == Some(false) && !status.idle_slots.is_empty() {
         parts
@@ -65,6 +68,20 @@ fn for_people(name: &str, status: &Status) -> String {
     }
     parts.extend(status.idle_slots.iter().map(idle_slot));
     parts.join("\n\n")
+}
+
+fn table_row(TableStatus { name, phase, rows_read, rows_expected }: &TableStatus) -> [String; 3] {
+    let is_known = phase.is_unfinished() && rows_read.or(*rows_expected).is_some();
+    let rows = is_known.then(|| progress::rows(rows_read.unwrap_or(0), *rows_expected));
+    [name.to_string(), phase.name().into(), rows.unwrap_or_default()]
+}
+
+fn reload(Request { tables, requested_at, refusal, .. }: &Request) -> String {
+    let state = match refusal.clone() {
+        Some(refusal) => format!("was refused: {}", Error::from(refusal).on_one_line()),
+        None => "is waiting".to_owned(),
+    };
+    format!("{}, requested at {requested_at:.0}, {state}", tables.join(", "))
 }
 
 fn lag(status: &Status) -> Option<String> {
@@ -83,8 +100,7 @@ fn lag(status: &Status) -> Option<String> {
 fn duration(seconds: f64) -> String {
     match seconds as u64 {
         ..60 => format!("{seconds:.1} s"),
-        whole @ ..3600 => format!("{} min {} s", whole / 60, whole % 60),
-        whole => format!("{} h {} min", whole / 3600, whole % 3600 / 60),
+        whole => progress::whole_duration(whole),
     }
 }
 
@@ -96,7 +112,7 @@ fn idle_slot(IdleSlot { name, database, retained_bytes, removal }: &IdleSlot) ->
     )
 }
 
-fn table(rows: impl Iterator<Item = [String; 2]>) -> String {
-    let cells = |row: [String; 2]| row.map(|text| (columns::printable(&text), false)).to_vec();
+fn table<const N: usize>(rows: impl Iterator<Item = [String; N]>) -> String {
+    let cells = |row: [String; N]| row.map(|text| (columns::printable(&text), false)).to_vec();
     columns::align(&rows.map(cells).collect::<Vec<_>>(), &mut Vec::new())
 }

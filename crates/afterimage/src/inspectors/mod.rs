@@ -5,4 +5,4 @@ mod status;
 
 pub use check::check;
 pub use check::report::{Report, Sample};
-pub use status::status;
+pub use status::{full_status, status};

@@ -6,6 +6,7 @@
 
 use std::fmt;
 
+use afterimage_engine::inspection::TableStatus;
 use afterimage_model::TableName;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeGaugeValue, MetricEncoder, text};
@@ -71,20 +72,49 @@ impl Collector for Snapshot {
             }
         }
 
-        let Some(load) = &self.load else { return Ok(()) };
-        for (name, help, rows) in [
-            ("load_read_rows", "Rows read of the table that is being loaded.", load.rows_read),
-            (
-                "load_expected_rows",
-                "The source's estimate of that table's rows, or 0.",
-                load.rows_expected,
-            ),
+        self.encode_load(&mut out)
+    }
+}
+
+impl Snapshot {
+    fn encode_load(&self, out: &mut DescriptorEncoder) -> fmt::Result {
+        let Some(totals) = &self.load_totals else { return Ok(()) };
+        for (name, help, figure) in [
+            ("load_tables", "The tables of the unfinished load.", Some(totals.tables_total)),
+            ("load_done_tables", "Those of them that are loaded.", Some(totals.tables_done)),
+            ("load_overall_read_rows", "Rows read of all those tables.", Some(totals.rows_read)),
+            ("load_overall_expected_rows", "An estimate of all their rows.", totals.rows_expected),
+            ("load_remaining_seconds", "An estimate of the time left.", totals.seconds_left),
         ] {
-            let mut gauge = out.encode_descriptor(name, help, None, Gauge)?;
-            sample(&mut gauge, &table_labels(&load.table), rows)?;
+            if let Some(figure) = figure {
+                out.encode_descriptor(name, help, None, Gauge)?.encode_gauge(&gauge(figure))?;
+            }
+        }
+
+        let help = "1 for the phase of each table of the unfinished load.";
+        let mut phases = out.encode_descriptor("load_phase", help, None, Gauge)?;
+        for TableStatus { name, phase, .. } in &self.load_tables {
+            let [schema, table] = table_labels(name);
+            sample(&mut phases, &[schema, table, ("phase", phase.name())], 1)?;
+        }
+
+        let help = "Rows read of each table that is being loaded.";
+        let mut read = out.encode_descriptor("load_read_rows", help, None, Gauge)?;
+        for load in &self.loads {
+            sample(&mut read, &table_labels(&load.table), gauge(load.rows_read))?;
+        }
+        let help = "The source's estimate of that table's rows, or 0.";
+        let mut expected = out.encode_descriptor("load_expected_rows", help, None, Gauge)?;
+        for load in &self.loads {
+            sample(&mut expected, &table_labels(&load.table), gauge(load.rows_expected))?;
         }
         Ok(())
     }
+}
+
+/// The library refuses a number above this, and a source's estimate may be anything.
+fn gauge(figure: u64) -> i64 {
+    figure.try_into().unwrap_or(i64::MAX)
 }
 
 fn table_labels(name: &TableName) -> [(&str, &str); 2] {

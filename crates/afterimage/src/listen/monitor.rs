@@ -77,12 +77,12 @@ impl Monitor {
 
     pub fn snapshot(&self) -> Snapshot {
         let report = &self.report;
-        let (poll, load) =
-            (self.poll().filter(|it| it.ended.elapsed() < POLL_LIFETIME), report.load());
+        let (poll, loads) =
+            (self.poll().filter(|it| it.ended.elapsed() < POLL_LIFETIME), report.loads());
         let state = match report.phase() {
             Phase::Starting => PipelineState::Starting,
             Phase::Standby => PipelineState::Standby,
-            Phase::Running if load.is_some() => PipelineState::Loading,
+            Phase::Running if !loads.is_empty() => PipelineState::Loading,
             Phase::Running => PipelineState::Running,
             Phase::Retrying => PipelineState::Retrying,
         };
@@ -99,7 +99,9 @@ impl Monitor {
             retries: report.retries(),
             parked: report.parked(),
             tables: report.tables(),
-            load,
+            loads,
+            load_totals: report.load_totals(),
+            load_tables: report.load_tables(),
             last_error: report.last_error().zip(report.last_failure_time()),
         }
     }

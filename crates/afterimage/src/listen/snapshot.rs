@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use afterimage_engine::{Counts, LoadProgress};
+use afterimage_engine::inspection::TableStatus;
+use afterimage_engine::{Counts, LoadProgress, LoadTotals};
 use afterimage_model::{Error, TableName};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -24,7 +25,11 @@ pub struct Snapshot {
     pub retries: u64,
     pub parked: u64,
     pub tables: BTreeMap<TableName, Counts>,
-    pub load: Option<LoadProgress>,
+    /// The tables that are being read.
+    pub loads: Vec<LoadProgress>,
+    pub load_totals: Option<LoadTotals>,
+    /// All the tables of an unfinished load.
+    pub load_tables: Vec<TableStatus>,
     pub last_error: Option<(Error, Timestamp)>,
 }
 
@@ -59,7 +64,7 @@ impl Snapshot {
 
     pub fn to_json(&self, with_row_data: bool) -> Value {
         let tables = self.tables.iter().map(|(name, counts)| table_as_json(name, *counts));
-        let load = self.load.as_ref().map(|LoadProgress { table, rows_read, rows_expected }| {
+        let load = self.loads.first().map(|LoadProgress { table, rows_read, rows_expected }| {
             json!({
                 "schema": table.schema, "table": table.table,
                 "rows_read": rows_read, "rows_expected": rows_expected,
@@ -79,7 +84,9 @@ impl Snapshot {
             "lag_seconds": self.lag_seconds, "retained_bytes": self.retained_bytes,
             "commits": self.commits, "transactions": self.transactions,
             "retries": self.retries, "parked": self.parked,
-            "tables": tables.collect::<Vec<_>>(), "load": load, "last_error": last_error,
+            "tables": tables.collect::<Vec<_>>(), "load": load,
+            "load_totals": self.load_totals, "load_tables": self.load_tables,
+            "last_error": last_error,
         })
     }
 }

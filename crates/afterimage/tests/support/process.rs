@@ -72,6 +72,13 @@ impl Afterimage {
         self.verb("remove")
     }
 
+    /// `reload TABLES`, for the same pipeline.
+    pub fn reload(&self, tables: &str) -> Self {
+        let mut reload = self.verb("reload");
+        reload.arguments.insert(1, tables.to_owned());
+        reload
+    }
+
     /// `parked ACTION`, for the same pipeline.
     pub fn parked(&self, action: &str) -> Self {
         let mut parked = self.clone();

@@ -8,11 +8,13 @@ use afterimage_engine::connector::{
 use afterimage_engine::inspection::{
     DryRun, Findings, ProposedRun, SingleRoute, Status, check_file, is_locked,
 };
+use afterimage_engine::reload::{FolderMailbox, OpenMailbox};
 use afterimage_engine::transport::MessageTarget;
 use afterimage_engine::{Checkpoint, Source, Target};
 use afterimage_model::message::Route;
 use afterimage_model::{Error, Result};
 
+use crate::sidecar::REQUESTS_ENDING;
 use crate::source::FileSource;
 use crate::stream_target::StreamTarget;
 use crate::target::FileTarget;
@@ -54,6 +56,15 @@ impl Connector for Files {
             Box::new(FileTarget::new(path, &at.options.name, route)?)
         };
         at.codec.target(file, Framing::File)
+    }
+
+    fn mailbox(&self, at: &Endpoint) -> Result<Option<OpenMailbox>> {
+        if at.capabilities.is_stream {
+            return Ok(None);
+        }
+        let path = Path::new(at.address);
+        let file = std::path::absolute(path).map_err(|error| file_error("find", path, error))?;
+        Ok(Some(FolderMailbox::opener(file.with_added_extension(REQUESTS_ENDING), file)))
     }
 
     fn overlaps(&self, source: &str, target: &str) -> Result<bool> {

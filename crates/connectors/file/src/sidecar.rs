@@ -13,6 +13,8 @@ use crate::{file_error, parked};
 
 const ENDING: &str = "afterimage";
 const DRAFT_ENDING: &str = "afterimage-new";
+/// The folder of reload requests.
+pub(crate) const REQUESTS_ENDING: &str = "afterimage-requests";
 
 /// Its format's version is the checkpoint's.
 #[derive(Clone, Serialize, Deserialize)]
@@ -32,7 +34,7 @@ impl Sidecar {
 
     pub fn is_one(path: &Path) -> bool {
         path.extension().is_some_and(|ending| {
-            [ENDING, DRAFT_ENDING, parked::ENDING].iter().any(|own| ending == *own)
+            [ENDING, DRAFT_ENDING, REQUESTS_ENDING, parked::ENDING].iter().any(|own| ending == *own)
         })
     }
 

@@ -4,13 +4,14 @@ use afterimage_engine::connector::{
     Capabilities, Connector, Descriptor, Endpoint, Framing, Sampling,
 };
 use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, SingleRoute, Status};
+use afterimage_engine::reload::OpenMailbox;
 use afterimage_engine::transport::MessageTarget;
 use afterimage_engine::{Checkpoint, Lease, Source, Target};
 use afterimage_model::Result;
 
-use crate::address;
 use crate::source::JmsSource;
 use crate::target::{JmsTarget, ROUTE};
+use crate::{address, mailbox};
 
 pub struct Jms;
 
@@ -41,6 +42,10 @@ impl Connector for Jms {
 
     fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
         at.codec.target(Box::new(JmsTarget::connect(at)?), Framing::Broker)
+    }
+
+    fn mailbox(&self, at: &Endpoint) -> Result<Option<OpenMailbox>> {
+        mailbox::opener(at).map(Some)
     }
 
     fn check_source(&self, _: &Endpoint, _: &ProposedRun, _: &mut Findings) -> Result<Sampling> {

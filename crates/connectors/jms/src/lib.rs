@@ -5,6 +5,7 @@ mod connection;
 mod connector;
 mod error;
 mod links;
+mod mailbox;
 mod message;
 mod receipts;
 mod side_queues;

@@ -163,7 +163,7 @@ impl HeldCheckpoint {
     }
 }
 
-fn browse(
+pub(crate) fn browse(
     connection: &mut Connection,
     queue: &Destination,
     mut visit: impl FnMut(JmsMessage) -> Result<()>,
@@ -178,7 +178,7 @@ fn browse(
         if message::id_of(&found) == end_id {
             break;
         }
-        if !found.application_properties.as_ref().is_some_and(|all| all.contains_key("probe")) {
+        if !is_probe(&found) {
             visit(found)?;
         }
     }
@@ -190,8 +190,12 @@ fn browse(
     connection.executor.wait(consumer.close())
 }
 
+pub(crate) fn is_probe(message: &JmsMessage) -> bool {
+    message.application_properties.as_ref().is_some_and(|all| all.contains_key("probe"))
+}
+
 /// Returns the message's id.
-fn send_alone(
+pub(crate) fn send_alone(
     connection: &mut Connection,
     queue: &Destination,
     message: JmsMessage,
@@ -212,7 +216,7 @@ fn next(executor: &Executor, consumer: &mut Receiver) -> Result<(DeliveryInfo, J
     Ok(executor.wait(consumer.recv::<Content>())?.into_parts())
 }
 
-fn parse<T: DeserializeOwned>(found: JmsMessage, queue: &Destination) -> Result<T> {
+pub(crate) fn parse<T: DeserializeOwned>(found: JmsMessage, queue: &Destination) -> Result<T> {
     let body = message::body_of(found).ok();
     body.and_then(|(body, _)| serde_json::from_slice(&body).ok()).ok_or_else(|| {
         Error::new(format!("{queue} holds a message that the pipeline did not put there"))

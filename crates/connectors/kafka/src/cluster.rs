@@ -40,6 +40,10 @@ impl Cluster {
     pub fn connect(at: &Endpoint, side: &Setting) -> Result<Self> {
         let address = Address::parse(at.address)?;
         let properties = Properties::new(&address, &at.options.name, at.settings, side)?;
+        Self::open(address, properties)
+    }
+
+    pub fn open(address: Address, properties: Properties) -> Result<Self> {
         let consumer: BaseConsumer<Callbacks> =
             properties.consumer().create_with_context(Callbacks::default()).map_err(kafka_error)?;
         let id = await_cluster_id(&consumer).map_err(|error| {

@@ -4,12 +4,13 @@ use afterimage_engine::connector::{
     Capabilities, Connector, Descriptor, Endpoint, Framing, Sampling,
 };
 use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status};
+use afterimage_engine::reload::OpenMailbox;
 use afterimage_engine::{Checkpoint, Source, Target};
 use afterimage_model::Result;
 
 use crate::source::KafkaSource;
 use crate::target::KafkaTarget;
-use crate::{inspection, properties};
+use crate::{inspection, mailbox, properties};
 
 pub struct Kafka;
 
@@ -34,6 +35,10 @@ impl Connector for Kafka {
 
     fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
         at.codec.target(Box::new(KafkaTarget::connect(at)?), Framing::Broker)
+    }
+
+    fn mailbox(&self, at: &Endpoint) -> Result<Option<OpenMailbox>> {
+        mailbox::opener(at).map(Some)
     }
 
     fn check_source(

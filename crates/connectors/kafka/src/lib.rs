@@ -9,6 +9,7 @@ mod connector;
 mod error;
 mod group;
 mod inspection;
+mod mailbox;
 mod partition;
 mod producer;
 mod properties;

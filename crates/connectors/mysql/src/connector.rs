@@ -2,6 +2,7 @@
 
 use afterimage_engine::connector::{Capabilities, Connector, Descriptor, Endpoint, Sampling};
 use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status};
+use afterimage_engine::reload::OpenMailbox;
 use afterimage_engine::{Checkpoint, Lease, Source, TableReader, Target};
 use afterimage_model::{Error, Result};
 
@@ -32,6 +33,10 @@ impl Connector for MySql {
 
     fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
         target::target(at.address, &at.options.name, at.settings)
+    }
+
+    fn mailbox(&self, at: &Endpoint) -> Result<Option<OpenMailbox>> {
+        Ok(Some(target::mailbox(Address::new(at.address, at.settings)?, at.options.name.clone())))
     }
 
     /// A lock taken through one URL is busy through the other only if server and database match.

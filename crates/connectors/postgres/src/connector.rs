@@ -2,6 +2,7 @@
 
 use afterimage_engine::connector::{Capabilities, Connector, Descriptor, Endpoint, Sampling};
 use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status};
+use afterimage_engine::reload::OpenMailbox;
 use afterimage_engine::{Checkpoint, Source, TableReader, Target};
 use afterimage_model::Result;
 
@@ -39,6 +40,10 @@ impl Connector for Postgres {
 
     fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
         target::target(at.address, &at.options.name, at.settings)
+    }
+
+    fn mailbox(&self, at: &Endpoint) -> Result<Option<OpenMailbox>> {
+        Ok(Some(target::mailbox(Address::new(at.address, at.settings)?, at.options.name.clone())))
     }
 
     fn overlaps(&self, source: &str, target: &str) -> Result<bool> {

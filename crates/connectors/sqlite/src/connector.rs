@@ -4,10 +4,13 @@ use afterimage_engine::connector::{
     Capabilities, Connector, Descriptor, Endpoint, Sampling, path_in,
 };
 use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status, check_file};
+use afterimage_engine::reload::{FolderMailbox, OpenMailbox};
 use afterimage_engine::{Checkpoint, Source, TableReader, Target};
 use afterimage_model::{Error, Result};
 
+use crate::connection::resolve;
 use crate::database::SqliteFile;
+use crate::lease::lock_path;
 use crate::{source, target_inspection};
 
 const NAME: &str = "sqlite";
@@ -38,6 +41,13 @@ impl Connector for Sqlite {
 
     fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
         crate::target(path_in(at.address), &at.options.name, at.settings)
+    }
+
+    /// A row would have to wait for the write lock, which a busy pipeline seldom lets go of.
+    fn mailbox(&self, at: &Endpoint) -> Result<Option<OpenMailbox>> {
+        let database = resolve(path_in(at.address))?;
+        let folder = lock_path(&database, &at.options.name).with_extension("requests");
+        Ok(Some(FolderMailbox::opener(folder, database)))
     }
 
     fn overlaps(&self, source: &str, target: &str) -> Result<bool> {

@@ -8,7 +8,8 @@ use afterimage_engine::connector::{
 use afterimage_engine::inspection::{
     DryRun, Findings, ProposedRun, Status, check_folder, is_locked,
 };
-use afterimage_engine::{Checkpoint, RELOAD, Source, Target};
+use afterimage_engine::reload::{FolderMailbox, OpenMailbox};
+use afterimage_engine::{Checkpoint, Source, Target};
 use afterimage_model::{Error, Result, Table, TableSelection};
 
 use crate::folder::Folder;
@@ -43,10 +44,14 @@ impl Connector for AuditTrail {
 
     /// The trail is made when the pipeline claims it, and not before.
     fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {
-        let mut target =
-            TrailTarget::new(path_in(at.address), &at.options.name, file_bytes(at.settings))?;
-        target.is_reloading = at.settings.is_given(&RELOAD);
-        Ok(Box::new(target))
+        let (folder, name) = (path_in(at.address), &at.options.name);
+        Ok(Box::new(TrailTarget::new(folder, name, file_bytes(at.settings))?))
+    }
+
+    fn mailbox(&self, at: &Endpoint) -> Result<Option<OpenMailbox>> {
+        let folder = Folder::new(path_in(at.address))?;
+        let requests = folder.writer_lock_path(&at.options.name).with_extension("requests");
+        Ok(Some(FolderMailbox::opener(requests, folder.0)))
     }
 
     fn overlaps(&self, source: &str, target: &str) -> Result<bool> {

@@ -21,7 +21,7 @@ pub(crate) struct TrailTarget {
     folder: Folder,
     pipeline: String,
     file_bytes: u64,
-    pub is_reloading: bool,
+    is_reloading: bool,
     epoch: u64,
     batch: Option<WriteBatch>,
     // It is dropped before the lease, so its transaction ends before a standby can start.
@@ -131,6 +131,10 @@ impl Target for TrailTarget {
 
     fn claim(&mut self) -> Result<Checkpoint> {
         self.raise_epoch().map_err(transient_if_full)
+    }
+
+    fn expect_reload(&mut self) {
+        self.is_reloading = true;
     }
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {

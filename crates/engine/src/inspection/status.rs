@@ -4,6 +4,9 @@ use afterimage_model::{Error, TableName};
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
+use crate::LoadTotals;
+use crate::reload::Request;
+
 /// `None` is what cannot be known, or does not apply. As JSON, it is `status --json`.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Status {
@@ -24,6 +27,11 @@ pub struct Status {
     /// Why the source cannot go on from the checkpoint.
     pub gap: Option<String>,
     pub tables: Vec<TableStatus>,
+    /// The progress of the load, if one is unfinished.
+    pub load: Option<LoadTotals>,
+    /// The reloads that were requested, and wait or were refused.
+    #[serde(serialize_with = "as_states")]
+    pub reloads: Vec<Request>,
     pub idle_slots: Vec<IdleSlot>,
     /// Why something is not known.
     pub notes: Vec<String>,
@@ -38,7 +46,9 @@ pub struct TableStatus {
     pub name: TableName,
     pub phase: LoadPhase,
     /// How many rows an unfinished load has read, and the source's estimate of them all.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub rows_read: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub rows_expected: Option<u64>,
 }
 
@@ -74,11 +84,15 @@ impl Status {
     }
 
     pub fn is_loading(&self) -> bool {
-        self.tables.iter().any(|it| matches!(it.phase, LoadPhase::Waiting | LoadPhase::Loading))
+        self.tables.iter().any(|it| it.phase.is_unfinished())
     }
 }
 
 impl LoadPhase {
+    pub fn is_unfinished(self) -> bool {
+        matches!(self, Self::Waiting | Self::Loading)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Waiting => "waiting",
@@ -87,6 +101,18 @@ impl LoadPhase {
             Self::Following => "following",
         }
     }
+}
+
+fn as_states<S: Serializer>(requests: &[Request], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(requests.iter().map(
+        |Request { tables, requested_at, refusal, .. }| {
+            let state = if refusal.is_some() { "refused" } else { "waiting" };
+            serde_json::json!({
+                "tables": tables, "requested_at": format!("{requested_at:.0}"),
+                "state": state, "refusal": refusal,
+            })
+        },
+    ))
 }
 
 fn as_message<S: Serializer>(error: &Option<Error>, serializer: S) -> Result<S::Ok, S::Error> {

@@ -2,21 +2,27 @@
 
 mod backlog;
 mod batch_counts;
+mod loads;
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use afterimage_model::{Error, TableName};
 use jiff::Timestamp;
 
+use crate::checkpoint::LOAD_TOTALS;
 use crate::inspection::{LoadPhase, TableStatus};
-use crate::{Mismatch, MismatchKind};
+use crate::{Mismatch, MismatchKind, Update};
 use backlog::Backlog;
 pub(crate) use batch_counts::BatchCounts;
+use loads::Loads;
+pub use loads::{LoadProgress, LoadTotals};
 
-/// Shared between the pipeline and whoever shows its progress. Only commits count.
-#[derive(Debug, Default)]
-pub struct Report(Mutex<Figures>);
+/// Shared between the pipeline and whoever shows its progress. Only commits count, but for the
+/// progress of a load.
+#[derive(Clone, Debug, Default)]
+pub struct Report(Arc<Mutex<Figures>>);
 
 #[derive(Debug, Default)]
 struct Figures {
@@ -28,7 +34,9 @@ struct Figures {
     backlog: Backlog,
     tables: BTreeMap<TableName, Counts>,
     mismatches: BTreeMap<(TableName, MismatchKind), u64>,
-    load: Option<LoadProgress>,
+    loads: Loads,
+    /// Whether the checkpoint has an entry for the load.
+    has_stored_totals: bool,
     phase: Phase,
     last_error: Option<Error>,
     last_failure_time: Option<Timestamp>,
@@ -55,14 +63,6 @@ pub struct Counts {
     pub cleared: u64,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LoadProgress {
-    pub table: TableName,
-    pub rows_read: u64,
-    /// The source's estimate, which may be wrong or zero.
-    pub rows_expected: u64,
-}
-
 impl Report {
     fn figures(&self) -> MutexGuard<'_, Figures> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
@@ -86,22 +86,60 @@ impl Report {
         self.figures().parked += count;
     }
 
-    /// The table that is being loaded now.
-    pub fn load(&self) -> Option<LoadProgress> {
-        self.figures().load.clone()
+    /// The tables that are being read now, in the order of their names.
+    pub fn loads(&self) -> Vec<LoadProgress> {
+        self.figures().loads.reading().collect()
     }
 
+    /// `None` unless a load is unfinished.
+    pub fn load_totals(&self) -> Option<LoadTotals> {
+        self.figures().loads.totals(Instant::now())
+    }
+
+    /// Every table of the unfinished load, in the order of their names.
+    pub fn load_tables(&self) -> Vec<TableStatus> {
+        let mut tables = self.figures().loads.tables();
+        tables.sort_by(|a, b| a.name.cmp(&b.name));
+        tables
+    }
+
+    /// For a source that loads one table at a time, and names none ahead.
     pub fn set_load(&self, progress: Option<LoadProgress>) {
-        self.figures().load = progress;
+        let status = |it: LoadProgress, phase| TableStatus {
+            name: it.table,
+            phase,
+            rows_read: Some(it.rows_read),
+            rows_expected: Some(it.rows_expected),
+        };
+        match progress {
+            Some(progress) => self.record_load(status(progress, LoadPhase::Loading)),
+            None => {
+                self.loads()
+                    .into_iter()
+                    .for_each(|it| self.record_load(status(it, LoadPhase::Following)));
+            }
+        }
     }
 
     /// Records how far one table's load has come. A source reports each table that it plans to
     /// load, then each stretch of its rows, and last the phase in which the load leaves it.
     pub fn record_load(&self, table: TableStatus) {
-        let TableStatus { name: table, phase, rows_read, rows_expected } = table;
-        let (rows_read, rows_expected) = (rows_read.unwrap_or(0), rows_expected.unwrap_or(0));
-        let progress = LoadProgress { table, rows_read, rows_expected };
-        self.set_load((phase == LoadPhase::Loading).then_some(progress));
+        self.figures().loads.record(table, Instant::now());
+    }
+
+    pub(crate) fn begin_loads(&self, has_stored_totals: bool) {
+        self.figures().has_stored_totals = has_stored_totals;
+    }
+
+    pub(crate) fn interrupt_loads(&self) {
+        self.figures().loads.end_attempt();
+    }
+
+    /// What the next commit adds to the checkpoint, so that `status` sees the load from anywhere.
+    pub(crate) fn load_update(&self) -> Option<Update> {
+        let (totals, mut figures) = (self.load_totals(), self.figures());
+        let was_stored = std::mem::replace(&mut figures.has_stored_totals, totals.is_some());
+        totals.map(|it| LOAD_TOTALS.set(&it)).or_else(|| was_stored.then(|| LOAD_TOTALS.delete()))
     }
 
     pub fn phase(&self) -> Phase {

@@ -55,14 +55,19 @@ function drawCharts({ lag_seconds: lag }, history) {
   draw("throughput", count(Math.round(rates.at(-1)?.[1] ?? 0)), "changes a second", rates, compact, 10);
 }
 
-function drawLoad(load) {
-  byId("load").hidden = !load;
-  if (!load) return;
-  const { rows_read: read, rows_expected: expected } = load;
+function drawLoad({ load, load_totals: totals }) {
+  byId("load").hidden = !totals;
+  if (!totals) return;
+  const { rows_read: read, rows_expected: expected, seconds_left: left } = totals;
   const bar = element("progress", "");
-  if (expected > 0) bar.value = Math.min(read / expected, 1);
-  const rows = `${count(read)}${expected > 0 ? ` of about ${count(expected)}` : ""} rows`;
-  byId("load").replaceChildren(element("h2", "", "Loading ", tableName(load), quiet(rows)), bar);
+  if (expected > read) bar.value = read / expected;
+  const figures = [
+    `${count(totals.tables_done)} of ${count(totals.tables_total)} tables`,
+    `${count(read)}${expected > read ? ` of about ${count(expected)}` : ""} rows`,
+    ...(left === null ? [] : [`${duration(left)} left`]),
+  ];
+  const heading = element("h2", "", "Loading ", load ? tableName(load) : "", quiet(figures.join(", ")));
+  byId("load").replaceChildren(heading, bar);
 }
 
 function drawError({ last_error: error, state }) {
@@ -112,7 +117,7 @@ async function refresh() {
   byId("about").textContent = `${source} → ${target} · up ${duration(status.uptime_seconds)}`;
   drawError(status);
   drawFigures(status);
-  drawLoad(status.load);
+  drawLoad(status);
   drawTables(status.tables);
   drawCharts(status, await get("history.json"));
 }

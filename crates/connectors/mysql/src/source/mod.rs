@@ -23,7 +23,9 @@ mod state;
 mod statements;
 mod stream;
 
-use afterimage_engine::{Lease, LeaseKeeper, Options, Outlet, Source, SourceInfo, Start};
+use afterimage_engine::{
+    HeldLease, Lease, LeaseKeeper, Options, Outlet, Source, SourceInfo, Start,
+};
 use afterimage_model::{Result, TableName, TableSelection};
 use afterimage_settings::{Kind, Setting, Settings, UserKeys};
 
@@ -109,6 +111,10 @@ impl Source for MysqlSource {
     fn lease(&mut self) -> Result<Lease> {
         let (address, name) = (&self.address, format!("source {}", self.pipeline));
         self.keeper.lease(address.timeout, || LeaseSession::open(address, name, false))
+    }
+
+    fn detach_lease(&mut self) -> Option<HeldLease> {
+        self.keeper.detach()
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {

@@ -29,7 +29,7 @@ mod unlogged;
 
 use afterimage_capture::{SourceTable, user_key};
 use afterimage_engine::{
-    Lease, LeaseKeeper, Load, Options, Outlet, Owner, Source, SourceInfo, Start,
+    HeldLease, Lease, LeaseKeeper, Load, Options, Outlet, Owner, Source, SourceInfo, Start,
 };
 use afterimage_model::{Column, ColumnId, Table};
 use afterimage_model::{Result, TableName};
@@ -161,6 +161,10 @@ impl Source for PostgresSource {
     fn lease(&mut self) -> Result<Lease> {
         let lock = AdvisoryLock::new(LEASE_CLASS, &self.name);
         self.keeper.lease(self.address.timeout, || LeaseSession::open(&self.address, lock, false))
+    }
+
+    fn detach_lease(&mut self) -> Option<HeldLease> {
+        self.keeper.detach()
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {

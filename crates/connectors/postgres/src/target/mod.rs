@@ -10,9 +10,10 @@ mod pipeline;
 mod session;
 
 use afterimage_engine::Target;
+use afterimage_engine::reload::OpenMailbox;
 use afterimage_model::Result;
 use afterimage_settings::Settings;
-use afterimage_sql::SqlTarget;
+use afterimage_sql::{SqlMailbox, SqlTarget};
 
 use crate::address::Address;
 
@@ -20,4 +21,11 @@ use crate::address::Address;
 pub fn target(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {
     let session = session::Session::open(&Address::new(url, settings)?, pipeline_name)?;
     Ok(Box::new(SqlTarget::new(session, pipeline_name, settings)))
+}
+
+pub(crate) fn mailbox(address: Address, pipeline_name: String) -> OpenMailbox {
+    Box::new(move || {
+        let session = session::Session::open(&address, &pipeline_name)?;
+        Ok(Box::new(SqlMailbox::new(session, &pipeline_name)))
+    })
 }

@@ -23,7 +23,9 @@ mod unique;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use afterimage_engine::{Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start};
+use afterimage_engine::{
+    HeldLease, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start,
+};
 use afterimage_model::{Error, Result, UnmatchedPattern};
 use afterimage_settings::{Settings, UserKeys};
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
@@ -139,6 +141,10 @@ impl Source for SqliteSource {
             self.lease = self.lock(&self.objects)?;
         }
         Ok(if self.lease.is_some() { Lease::Held } else { Lease::Busy })
+    }
+
+    fn detach_lease(&mut self) -> Option<HeldLease> {
+        Some(Box::new(self.lease.take()?))
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {

@@ -1,0 +1,11 @@
+//! What a running pipeline can be asked, by `afterimage reload` and by SIGHUP, and what it tells of
+//! its loads.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod fixtures;
+mod hangup;
+mod refusals;
+mod requests;
+mod terminal;

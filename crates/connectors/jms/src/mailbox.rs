@@ -1,0 +1,91 @@
+//! Reload requests, as messages on a queue of their own. They are browsed, and each is taken off
+//! the queue by a selector on its key.
+
+use std::time::Duration;
+
+use afterimage_engine::connector::Endpoint;
+use afterimage_engine::reload::{Mailbox, OpenMailbox};
+use afterimage_engine::to_json;
+use afterimage_model::Result;
+
+use crate::address::{Address, Destination};
+use crate::connection::Connection;
+use crate::message::{self, Content};
+use crate::side_queues::{browse, is_probe, parse, send_alone};
+use crate::transaction::JmsTransaction;
+
+/// A poll takes this much silence for the end of the queue.
+const POLL_TIMEOUT: Duration = Duration::from_millis(250);
+const REMOVAL_TIMEOUT: Duration = Duration::from_secs(5);
+
+struct JmsMailbox {
+    connection: Connection,
+    queue: Destination,
+}
+
+/// A key and its text.
+type Entry = (String, String);
+
+pub(crate) fn opener(at: &Endpoint) -> Result<OpenMailbox> {
+    let address = Address::new(at.address, at.settings)?;
+    let queue = Destination::queue(format!("afterimage.requests.{}", at.options.name));
+    Ok(Box::new(move || {
+        Ok(Box::new(JmsMailbox { connection: Connection::open(&address)?, queue: queue.clone() }))
+    }))
+}
+
+impl JmsMailbox {
+    fn entries(&mut self) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        browse(&mut self.connection, &self.queue, |found| {
+            entries.push(parse(found, &self.queue)?);
+            Ok(())
+        })?;
+        Ok(entries)
+    }
+}
+
+impl Mailbox for JmsMailbox {
+    fn read(&mut self) -> Result<Vec<String>> {
+        Ok(self.entries()?.into_iter().map(|(_, text)| text).collect())
+    }
+
+    /// It sends no probe, which would be a write to the broker's disk every second.
+    fn poll(&mut self) -> Result<Vec<String>> {
+        let (mut browser, mut texts) = (self.connection.browser(&self.queue)?, Vec::new());
+        let executor = &self.connection.executor;
+        loop {
+            executor.wait(browser.set_credit(1))?;
+            let found = executor.wait_for(POLL_TIMEOUT, browser.recv::<Content>())?;
+            let Some((_, found)) = found.map(|it| it.into_parts()) else { break };
+            if !is_probe(&found) {
+                texts.push(parse::<Entry>(found, &self.queue)?.1);
+            }
+        }
+        executor.wait(browser.close()).map(|()| texts)
+    }
+
+    fn add(&mut self, key: &str, text: &str) -> Result<()> {
+        let entry = message::text(to_json(&(key, text)), [("entry", key.to_owned())]);
+        send_alone(&mut self.connection, &self.queue, entry).map(drop)
+    }
+
+    /// In a transaction, so that the broker says when the removal is durable.
+    fn remove(&mut self, key: &str) -> Result<()> {
+        let selector = format!("entry = '{}'", key.replace('\'', "''"));
+        let mut consumer = self.connection.selective_consumer(&self.queue, selector)?;
+        let executor = &self.connection.executor;
+        executor.wait(consumer.set_credit(1))?;
+        if let Some(found) = executor.wait_for(REMOVAL_TIMEOUT, consumer.recv::<Content>())? {
+            let transaction = JmsTransaction::begin(&mut self.connection)?;
+            let executor = &self.connection.executor;
+            transaction.acknowledge(executor, &mut consumer, found.into_parts().0)?;
+            transaction.commit(executor)?;
+        }
+        self.connection.executor.wait(consumer.close())
+    }
+
+    fn delete(&mut self) -> Result<()> {
+        self.entries()?.iter().try_for_each(|(key, _)| self.remove(key))
+    }
+}
