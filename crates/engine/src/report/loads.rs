@@ -51,6 +51,8 @@ pub(super) struct Loads {
     tables: HashMap<TableName, TableStatus>,
     /// Those that are being read, which are about as many as there are workers.
     reading: BTreeSet<TableName>,
+    /// The one that rows were last read of.
+    latest: Option<TableName>,
     sums: Sums,
     /// When this attempt began to read, and how many rows it has read since.
     pace: Option<(Instant, u64)>,
@@ -126,14 +128,15 @@ impl Loads {
         if !table.phase.is_unfinished() {
             table.rows_read = table.rows_read.or(rows_before);
         }
-        // A table's first count while loading may be what an earlier run had read.
-        if let Some((_, rows)) = &mut self.pace
-            && self.reading.contains(&table.name)
-        {
-            *rows += table.rows_read.unwrap_or(0).saturating_sub(rows_before.unwrap_or(0));
+        // A table's first count is what an earlier run had read.
+        if let Some(rows_read) = table.rows_read {
+            let added = rows_read.saturating_sub(rows_before.unwrap_or(rows_read));
+            self.pace.get_or_insert((now, 0)).1 += added;
+            if added > 0 {
+                self.latest = Some(table.name.clone());
+            }
         }
         if table.phase == LoadPhase::Loading {
-            self.pace.get_or_insert((now, 0));
             self.reading.insert(table.name.clone());
         } else {
             self.reading.remove(&table.name);
@@ -152,18 +155,22 @@ impl Loads {
             self.sums.subtract(&table);
             self.interrupted.get_or_insert_default().insert(name);
         }
-        (self.reading, self.pace) = Default::default();
+        (self.reading, self.latest, self.pace) = Default::default();
     }
 
     fn is_unfinished(&self) -> bool {
         self.sums.done < self.sums.tables
     }
 
+    /// Between two tables it gives the last, so that a load of small ones is seen to be at work.
     pub fn reading(&self) -> impl Iterator<Item = LoadProgress> {
-        self.reading.iter().filter_map(|name| self.tables.get(name)).map(|table| LoadProgress {
-            table: table.name.clone(),
-            rows_read: table.rows_read.unwrap_or(0),
-            rows_expected: table.rows_expected.unwrap_or(0),
+        let latest = self.latest.iter().filter(|_| self.reading.is_empty());
+        self.reading.iter().chain(latest).filter_map(|name| self.tables.get(name)).map(|table| {
+            LoadProgress {
+                table: table.name.clone(),
+                rows_read: table.rows_read.unwrap_or(0),
+                rows_expected: table.rows_expected.unwrap_or(0),
+            }
         })
     }
 
@@ -213,7 +220,7 @@ mod tests {
     #[test]
     fn the_time_left_goes_by_the_rows_that_this_attempt_has_read() {
         let mut load = Clocked::new();
-        load.record("resumed", Waiting, 0, Some(1000));
+        load.record("resumed", Waiting, 900, Some(1000));
         load.record("new", Waiting, 0, Some(500));
         load.record("resumed", Loading, 900, Some(1000));
         load.record("new", Loading, 0, Some(500));
@@ -228,6 +235,17 @@ mod tests {
         assert_eq!(load.totals(), None);
         load.record("new", Waiting, 0, None);
         assert_eq!(load.totals(), Some((0, 1, 0, None, None)));
+    }
+
+    #[test]
+    fn a_table_that_is_read_in_one_stretch_counts_too() {
+        let mut load = Clocked::new();
+        ["a", "b", "c"].into_iter().for_each(|name| load.record(name, Waiting, 0, Some(10)));
+        assert_eq!(load.0.reading().count(), 0);
+        load.1 += Duration::from_secs(1);
+        load.record("a", Following, 10, Some(10));
+        assert_eq!(load.totals(), Some((1, 3, 10, Some(30), Some(2))));
+        assert_eq!(load.0.reading().next().unwrap().table.table, "a");
     }
 
     #[test]
