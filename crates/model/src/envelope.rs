@@ -67,6 +67,12 @@ pub trait Transform: Send {
     /// What becomes of a source's table.
     fn lineage(&mut self, source: &Arc<Table>) -> Result<Vec<Lineage>>;
 
+    /// Whether a load of the source's table can go on among its changes, as merges. It cannot if
+    /// the rows are sent to a table that has no key, or that keeps each change as a row.
+    fn takes_merges(&mut self, source: &Arc<Table>) -> Result<bool> {
+        Ok(self.lineage(source)?.iter().all(|output| !output.table.key.is_empty()))
+    }
+
     /// What must survive a restart, if that has changed since the last call. Called between
     /// transactions.
     fn changed_state(&mut self) -> Option<String>;

@@ -11,7 +11,9 @@ use tracing::{info, warn};
 use crate::binding::Binding;
 use crate::settings::OnNul;
 use crate::tables::Tables;
-use crate::{Database, Dialect, Statement, StoredColumn, StoredTable, Writable, names, values};
+use crate::{
+    Database, Dialect, Statement, StoredColumn, StoredTable, Writable, names, reload, values,
+};
 
 pub(crate) fn alter<D: Database>(
     tables: &mut Tables,
@@ -20,6 +22,7 @@ pub(crate) fn alter<D: Database>(
     on_nul: OnNul,
 ) -> Result<()> {
     let Alteration { old, new, .. } = alteration;
+    tables.loads.rename(&old.name, &new.name);
     tables.bind_existing(database, new)?;
     let Some(name) = tables.owners.table_of(&new.name).cloned() else { return Ok(()) };
     let stored = database.describe(&name)?;
@@ -57,10 +60,11 @@ pub(crate) fn drop_table<D: Database>(
     database: &mut D,
     source: &Arc<Table>,
 ) -> Result<()> {
+    reload::abandon(tables, database, &source.name)?;
     let Some(name) = tables.owners.table_of(&source.name).cloned() else { return Ok(()) };
     if !tables.owners.is_created_by_pipeline(&name) {
         warn!("{} is dropped; the target keeps it, as this pipeline did not make it", source.name);
-    } else if database.tables_like(&name)?.contains(&name) {
+    } else if database.has_table(&name)? {
         tables.drops.table(database, &name)?;
         info!("dropped {name} at the target, as the source did");
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use afterimage_model::{Cell, Change, Error, Result, Table, Type};
 
-use crate::{StoredColumn, StoredTable, Writable};
+use crate::{Dialect, StoredColumn, StoredTable, Writable};
 
 pub(crate) struct Binding {
     pub source: Arc<Table>,
@@ -72,6 +72,22 @@ impl Binding {
 
     pub fn column(&self, field: usize) -> &StoredColumn {
         &self.stored.columns[self.positions[field]]
+    }
+
+    /// The field that is stored at this position, if one is.
+    pub fn field_at(&self, position: usize) -> Option<usize> {
+        self.positions.iter().position(|&at| at == position)
+    }
+
+    /// Whether a row that this field of the key finds may yet spell it otherwise, as `A` for `a`.
+    pub fn may_respell_key(&self, field: usize) -> bool {
+        let StoredColumn { ty, writable, .. } = self.column(field);
+        *writable == Writable::Always && !ty.is_integer() && *ty != Type::Uuid
+    }
+
+    /// SQL for the [mark](Dialect::mark) of a row.
+    pub fn mark<D: Dialect>(&self) -> String {
+        D::mark(&Vec::from_iter(self.key.iter().map(|&field| self.column(field))))
     }
 
     /// What an overwrite puts in a field that the insert lacks.

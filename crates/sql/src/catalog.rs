@@ -17,6 +17,31 @@ pub struct StoredTable {
     /// [`Dialect::one_row`](crate::Dialect).
     pub row_id: String,
     pub effects: Effects,
+    /// Whether a foreign key of its own is in force.
+    pub has_foreign_keys: bool,
+}
+
+/// A foreign key that is in force, as the table that it refers to sees it.
+pub struct Referrer {
+    pub table: TableName,
+    /// Whether deleting a row deletes or changes those that refer to it.
+    pub cascades: bool,
+    /// SQL that holds for a row that is referred to.
+    pub test: String,
+}
+
+pub struct UniqueIndex {
+    pub name: String,
+    /// The positions of the columns that it reads.
+    pub columns: Vec<usize>,
+    /// SQL that holds for a row that conflicts with a new one. Its parameters are the new row's
+    /// values in `columns`.
+    pub test: String,
+    /// Those of `columns` that may be set to NULL, to end a conflict, with no effect on another
+    /// table. They matter only where there are [`Referrer`]s.
+    pub clearable: Vec<usize>,
+    /// Whether it is checked only at the commit.
+    pub is_deferred: bool,
 }
 
 /// What writing a row does, beyond that row.

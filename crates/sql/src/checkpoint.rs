@@ -13,8 +13,10 @@ use std::iter::once;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use afterimage_engine::{Checkpoint, Key, KeyFamily, KeyOwner, Partitions, Update, Updates};
-use afterimage_model::{Error, Result};
+use afterimage_engine::{
+    Checkpoint, Key, KeyFamily, KeyOwner, Partitions, Update, Updates, to_json,
+};
+use afterimage_model::{Error, Result, TableName};
 
 use crate::batch::Footprint;
 use crate::entries::EntryTable;
@@ -146,8 +148,8 @@ impl CheckpointTable {
                 }
             }
         }
-        let mut deleted = updates.iter().filter(|(_, value)| value.is_none());
-        deleted.try_for_each(|(entry, _)| entries.put(database, entry, None))
+        let deleted = updates.iter().filter(|(_, value)| value.is_none());
+        entries.delete_all(database, &Vec::from_iter(deleted.map(|(entry, _)| entry.as_str())))
     }
 
     /// Whether another writer has claimed the pipeline, or removed it, since this one did.
@@ -187,6 +189,11 @@ fn conflicting_writers(entries: &Checkpoint, wanted: Option<&Partitions>) -> Res
     let shares = overlapping.map(|(epoch, theirs)| SHARES.set(epoch, &theirs));
     let whole = entries.read(&EPOCH)?.map(|epoch| EPOCH.set(&epoch));
     Ok(shares.chain(whole).map(Guard::from).collect())
+}
+
+/// A table's id in a [`KeyFamily`].
+pub(crate) fn table_id(table: &TableName) -> String {
+    to_json(&[&table.schema, &table.table])
 }
 
 fn engine_entries(entries: &Checkpoint) -> Checkpoint {

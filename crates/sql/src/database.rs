@@ -1,9 +1,11 @@
 //! What [`SqlTarget`](crate::SqlTarget) needs from a connection.
 
 use afterimage_engine::Lease;
-use afterimage_model::{Error, Result, TableName};
+use afterimage_model::{Error, Remedy, Result, TableName};
 
-use crate::{Batch, Dialect, Parameter, Statement, StoredTable};
+use crate::{
+    Batch, Dialect, Lookup, Match, Parameter, Referrer, Statement, StoredTable, UniqueIndex,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BatchOutcome {
@@ -54,7 +56,24 @@ pub trait Database: Send {
     /// The tables that have this name, ignoring letter case. It creates nothing, not even a file.
     fn tables_like(&mut self, name: &TableName) -> Result<Vec<TableName>>;
 
+    fn has_table(&mut self, name: &TableName) -> Result<bool> {
+        Ok(self.tables_like(name)?.contains(name))
+    }
+
     fn describe(&mut self, name: &TableName) -> Result<StoredTable>;
+
+    /// The unique indexes whose conflicts a query can find.
+    fn unique_indexes(&mut self, table: &StoredTable) -> Result<Vec<UniqueIndex>>;
+
+    /// The foreign keys that refer to the table, if this session is bound by them.
+    fn referrers(&mut self, _name: &TableName) -> Result<Vec<Referrer>> {
+        Ok(Vec::new())
+    }
+
+    /// If row security may hide some of the table's rows from a delete, what would end that.
+    fn row_security(&mut self, _name: &TableName) -> Result<Option<Remedy>> {
+        Ok(None)
+    }
 
     /// Creates the schema for a table of this name, if it is missing.
     fn ensure_schema(&mut self, _name: &TableName) -> Result<()> {
@@ -97,6 +116,19 @@ pub trait Database: Send {
 
     /// Returns the number of rows that the statement matched.
     fn execute(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64>;
+
+    /// As [`Database::execute`], for a statement that joins whole tables.
+    fn execute_join(&mut self, sql: &str) -> Result<u64> {
+        self.execute(&Statement::new(sql.to_owned()), &[])
+    }
+
+    /// Finds the table's rows for each of `rows`, which have different keys. An error that is not
+    /// transient leaves the transaction as it was.
+    fn compare(&mut self, lookup: &Lookup, rows: &[Vec<Parameter>]) -> Result<Vec<Match>>;
+
+    /// Adds to `marks` the mark of each row that has one of these keys. An error that is not
+    /// transient leaves the transaction usable.
+    fn note(&mut self, lookup: &Lookup, marks: &TableName, keys: &[Vec<Parameter>]) -> Result<()>;
 
     /// `relation` is SQL for a table.
     fn has_rows(&mut self, relation: &str) -> Result<bool> {

@@ -22,6 +22,9 @@ pub trait Dialect {
     /// What makes the insert of an entry replace the value of one that is there.
     const REPLACE_ENTRY: &str =
         "ON CONFLICT (pipeline, entry) DO UPDATE SET value = excluded.value";
+    /// What follows the name in the `CREATE TABLE` for a reload's marks. The one column is
+    /// [`MARK`](crate::MARK).
+    const MARKS_DEFINITION: &str;
 
     fn quote(name: &str) -> String {
         format!("\"{}\"", name.replace('"', "\"\""))
@@ -114,6 +117,18 @@ pub trait Dialect {
 
     /// A finer test, to choose among the rows that pass [`Dialect::identical`].
     fn same_spelling(_column: &StoredColumn, _value: &str) -> Option<String> {
+        None
+    }
+
+    /// The test that writing `value`, which may be NULL, would leave the column exactly as it is.
+    /// It is never NULL itself.
+    fn holds(column: &StoredColumn, value: &str) -> String;
+
+    /// SQL for a row's key as one value, which differs for any two keys that are not identical.
+    fn mark(key: &[&StoredColumn]) -> String;
+
+    /// The statement that indexes a table of marks, if its definition does not. It may be repeated.
+    fn index_marks(_marks: &TableName) -> Option<String> {
         None
     }
 

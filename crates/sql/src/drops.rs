@@ -4,6 +4,8 @@
 //! until after the commit. The pending drops are listed in the checkpoint, and after a crash the
 //! next claim carries them out.
 
+use std::collections::BTreeSet;
+
 use afterimage_engine::{Checkpoint, Key, Update};
 use afterimage_model::{Error, Remedy, Result, TableName};
 
@@ -11,13 +13,13 @@ use crate::binding::Binding;
 use crate::checkpoint::TARGET;
 use crate::{Database, Dialect, Statement, StoredColumn, StoredTable};
 
-const PENDING: Key<Vec<PendingDrop>> = Key::new(TARGET, "database.drops");
+const PENDING: Key<BTreeSet<PendingDrop>> = Key::new(TARGET, "database.drops");
 
 /// A column of a table, or with `None` the whole table.
 type PendingDrop = (TableName, Option<String>);
 
 #[derive(Default)]
-pub(crate) struct PendingDrops(Vec<PendingDrop>);
+pub(crate) struct PendingDrops(BTreeSet<PendingDrop>);
 
 impl PendingDrops {
     pub fn read(entries: &Checkpoint) -> Result<Self> {
@@ -38,7 +40,7 @@ impl PendingDrops {
         if !D::DDL_COMMITS {
             return Some(D::Dialect::drop_column(&table.name, &column.name));
         }
-        self.0.push((table.name.clone(), Some(column.name.clone())));
+        self.0.insert((table.name.clone(), Some(column.name.clone())));
         column.default.is_none().then(|| D::Dialect::allow_null(table, column))
     }
 
@@ -46,7 +48,7 @@ impl PendingDrops {
         if !D::DDL_COMMITS {
             return drop_now(database, name, None);
         }
-        self.0.push((name.clone(), None));
+        self.0.insert((name.clone(), None));
         Ok(())
     }
 
@@ -55,15 +57,13 @@ impl PendingDrops {
         for field in binding.fields() {
             let (new, old) = (&binding.source.columns[field], binding.column(field));
             let pending = (binding.stored.name.clone(), Some(old.name.clone()));
-            let Some(index) = self.0.iter().position(|drop| *drop == pending) else { continue };
-            if D::stored_type(new.ty) != old.ty {
+            if self.0.remove(&pending) && D::stored_type(new.ty) != old.ty {
                 let (column, table) = (&new.name, &binding.source.name);
                 return Err(Error::new(format!(
                     "one transaction dropped the column {column} and added it with another type"
                 ))
                 .fix(format!("drop the table at the target, and use --reload {table}")));
             }
-            self.0.remove(index);
         }
         Ok(())
     }
@@ -74,7 +74,7 @@ impl PendingDrops {
 
     /// Cancels the drop of a table that the source has created again, and empties it instead.
     pub fn reuse_table<D: Database>(&mut self, database: &mut D, name: &TableName) -> Result<()> {
-        self.0.retain(|(table, column)| table != name || column.is_some());
+        self.0.remove(&(name.clone(), None));
         let clear = format!("DELETE FROM {}", D::Dialect::qualified(name));
         database.execute(&Statement::new(clear), &[]).map(drop)
     }
@@ -84,11 +84,14 @@ impl PendingDrops {
     pub fn finish<D: Database>(&mut self, database: &mut D) -> Result<Option<Update>> {
         let done = (!self.0.is_empty()).then(|| PENDING.delete());
         for (table, column) in std::mem::take(&mut self.0) {
-            if !database.tables_like(&table)?.contains(&table) {
+            if !database.has_table(&table)? {
                 continue;
             }
-            let columns = database.describe(&table)?.columns;
-            if column.as_ref().is_none_or(|name| columns.iter().any(|there| there.name == *name)) {
+            let is_there = match &column {
+                Some(name) => database.describe(&table)?.columns.iter().any(|it| it.name == *name),
+                None => true,
+            };
+            if is_there {
                 drop_now(database, &table, column.as_deref())?;
             }
         }

@@ -1,10 +1,14 @@
 //! A table of text entries, which the pipelines of one database share.
 
+use std::iter::once;
 use std::sync::Arc;
 
 use afterimage_model::{Result, TableName};
 
+use crate::draft::join;
 use crate::{Database, Dialect, Parameter, Statement};
+
+const ENTRIES_IN_A_DELETE: usize = 500;
 
 pub(crate) struct EntryTable {
     pub pipeline: String,
@@ -36,7 +40,7 @@ impl EntryTable {
     }
 
     pub fn exists(&self, database: &mut impl Database) -> Result<bool> {
-        Ok(database.tables_like(&self.name)?.contains(&self.name))
+        database.has_table(&self.name)
     }
 
     /// Call it after [`Database::begin_exclusive`].
@@ -64,6 +68,22 @@ impl EntryTable {
             None => database.execute(&self.delete, &self.row(entry, "")[..2]),
         };
         changed.map(drop)
+    }
+
+    pub fn delete_all<D: Database>(&self, database: &mut D, entries: &[&str]) -> Result<()> {
+        if let [entry] = entries {
+            return self.put(database, entry, None);
+        }
+        for part in entries.chunks(ENTRIES_IN_A_DELETE) {
+            let (table, pipeline_is) = (&self.table, D::Dialect::placeholder(1));
+            let list = join((2..part.len() + 2).map(D::Dialect::placeholder), ", ");
+            let sql =
+                format!("DELETE FROM {table} WHERE pipeline = {pipeline_is} AND entry IN ({list})");
+            let parameters = once(self.pipeline.as_str()).chain(part.iter().copied());
+            database
+                .execute(&Statement::new(sql), &Vec::from_iter(parameters.map(Parameter::from)))?;
+        }
+        Ok(())
     }
 
     /// The query for the pipeline's entries. Its one parameter is the pipeline's name.

@@ -4,22 +4,29 @@
 //! spells things, and a [`Database`], which runs statements and reads the catalog.
 
 mod alteration;
+mod applier;
 mod batch;
 mod binding;
 mod catalog;
 mod checkpoint;
 mod database;
 mod definition;
+mod deletion;
 mod dialect;
 mod draft;
 mod drops;
 mod entries;
+mod eviction;
 pub mod inspection;
+mod loads;
+mod lookup;
 mod mailbox;
+mod marks;
 mod names;
 mod owners;
 mod parked;
 mod plan;
+mod reload;
 mod rules;
 mod runner;
 mod settings;
@@ -29,13 +36,15 @@ mod target;
 mod values;
 
 pub use batch::{Batch, StatementRun, counts_are_as_expected};
-pub use catalog::{Effects, StoredColumn, StoredTable, Writable};
+pub use catalog::{Effects, Referrer, StoredColumn, StoredTable, UniqueIndex, Writable};
 pub use checkpoint::CHECKPOINT_TABLE;
 pub use database::{BatchOutcome, Database, lost_ddl_race};
 pub use dialect::Dialect;
 pub use draft::{Draft, Term, Verb};
+pub use lookup::{Lookup, Match};
 pub use mailbox::SqlMailbox;
-pub use names::OWN_TABLES;
+pub use marks::MARK;
+pub use names::{OWN_TABLES, is_own_table};
 pub use settings::SETTINGS;
 pub use statement::{BulkForm, Parameter, Statement};
 pub use target::SqlTarget;

@@ -2,15 +2,21 @@
 
 use afterimage_model::{Error, Result, Table, TableName};
 
+use crate::marks::MARKS_PREFIX;
 use crate::parked::PARKED_TABLE;
 use crate::{CHECKPOINT_TABLE, Dialect, StoredTable};
 
 /// What a pipeline keeps at its target. No source carries these.
 pub const OWN_TABLES: [&str; 2] = [CHECKPOINT_TABLE, PARKED_TABLE];
 
+/// Whether it is one of [`OWN_TABLES`], or a table that a pipeline keeps during a reload.
+pub fn is_own_table(table: &str) -> bool {
+    OWN_TABLES.contains(&table) || table.starts_with(MARKS_PREFIX)
+}
+
 /// Refuses a table that would land on one that is not a source's to write.
 pub(crate) fn check_table<D: Dialect>(name: &TableName) -> Result<()> {
-    if D::is_system(name) || OWN_TABLES.iter().any(|own| name.table.eq_ignore_ascii_case(own)) {
+    if D::is_system(name) || is_own_table(&name.table.to_ascii_lowercase()) {
         return Err(Error::new("this name is reserved at the target").fix(LEAVE_OUT));
     }
     if !name.schema.is_empty() {

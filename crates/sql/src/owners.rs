@@ -3,10 +3,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use afterimage_engine::{Checkpoint, KeyFamily, Updates, to_json};
+use afterimage_engine::{Checkpoint, KeyFamily, Updates};
 use afterimage_model::{Result, TableName};
 
-use crate::checkpoint::TARGET;
+use crate::checkpoint::{TARGET, table_id};
 
 /// The schema and name of a target's table, and then those of the source's.
 const OWNERS: KeyFamily<[String; 4]> = KeyFamily::new(TARGET, "database.table ");
@@ -15,6 +15,7 @@ const CREATED: KeyFamily<TableName> = KeyFamily::new(TARGET, "database.made ");
 #[derive(Default)]
 pub(crate) struct Owners {
     by_table: HashMap<TableName, TableName>,
+    by_source: HashMap<TableName, TableName>,
     created: HashSet<TableName>,
     pub unsaved: Updates,
 }
@@ -26,7 +27,10 @@ impl Owners {
             (TableName::new(schema, table), TableName::new(source_schema, source_table))
         });
         let created = entries.read_all(&CREATED)?.into_iter().map(|(_, table)| table).collect();
-        Ok(Self { by_table: by_table.collect(), created, unsaved: Updates::new() })
+        let by_table: HashMap<_, _> = by_table.collect();
+        let by_source =
+            by_table.iter().map(|(table, source)| (source.clone(), table.clone())).collect();
+        Ok(Self { by_table, by_source, created, unsaved: Updates::new() })
     }
 
     pub fn of(&self, table: &TableName) -> Option<&TableName> {
@@ -34,7 +38,11 @@ impl Owners {
     }
 
     pub fn table_of(&self, source: &TableName) -> Option<&TableName> {
-        self.by_table.iter().find(|(_, owner)| *owner == source).map(|(table, _)| table)
+        self.by_source.get(source)
+    }
+
+    pub fn sources(&self) -> impl Iterator<Item = &TableName> {
+        self.by_source.keys()
     }
 
     pub fn is_created_by_pipeline(&self, table: &TableName) -> bool {
@@ -45,24 +53,25 @@ impl Owners {
         if self.of(&table) != Some(source) {
             self.release(source);
             let names = [&table.schema, &table.table, &source.schema, &source.table];
-            self.unsaved.extend([OWNERS.set(&id(&table), &names.map(String::clone))]);
-            self.by_table.insert(table, source.clone());
+            self.unsaved.extend([OWNERS.set(&table_id(&table), &names.map(String::clone))]);
+            if let Some(former) = self.by_table.insert(table.clone(), source.clone()) {
+                self.by_source.remove(&former);
+            }
+            self.by_source.insert(source.clone(), table);
         }
     }
 
     pub fn record_creation(&mut self, table: &TableName) {
-        self.unsaved.extend([CREATED.set(&id(table), table)]);
+        self.unsaved.extend([CREATED.set(&table_id(table), table)]);
         self.created.insert(table.clone());
     }
 
     pub fn release(&mut self, source: &TableName) {
-        for (former, _) in self.by_table.extract_if(|_, owner| owner == source) {
-            self.unsaved.extend([OWNERS.delete(&id(&former)), CREATED.delete(&id(&former))]);
+        if let Some(former) = self.by_source.remove(source) {
+            self.by_table.remove(&former);
+            self.unsaved
+                .extend([OWNERS.delete(&table_id(&former)), CREATED.delete(&table_id(&former))]);
             self.created.remove(&former);
         }
     }
-}
-
-fn id(table: &TableName) -> String {
-    to_json(&[&table.schema, &table.table])
 }

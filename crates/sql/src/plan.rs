@@ -7,6 +7,7 @@ use std::sync::Arc;
 use afterimage_model::{Cell, Change};
 
 use crate::binding::{Binding, Side};
+use crate::eviction::Evictor;
 use crate::{Dialect, Draft, Statement, Term, Verb, Writable};
 
 /// A feed that sends only the changed columns can have any number of shapes.
@@ -18,6 +19,8 @@ pub(crate) enum Action {
     /// Makes the row that has the new key what an insert would have made it.
     Overwrite,
     Update,
+    /// An update that also gives the key the spelling that it has in the change.
+    Replace,
     Delete,
     Find(Side),
 }
@@ -26,7 +29,7 @@ impl Action {
     /// The side of the change that names the row.
     pub fn side(self) -> Side {
         match self {
-            Action::Insert | Action::Overwrite => Side::New,
+            Action::Insert | Action::Overwrite | Action::Replace => Side::New,
             Action::Update | Action::Delete => Side::Old,
             Action::Find(side) => side,
         }
@@ -59,6 +62,8 @@ pub(crate) struct Plan {
 
 pub(crate) struct Planner {
     pub binding: Binding,
+    /// Made when a reload first writes to the table.
+    pub evictor: Option<Arc<Evictor>>,
     plans: HashMap<Shape, Arc<Plan>>,
     /// Reused, so that finding a plan allocates nothing.
     shape: Shape,
@@ -67,11 +72,11 @@ pub(crate) struct Planner {
 impl Planner {
     pub fn new(binding: Binding) -> Self {
         let shape = Shape { action: Action::Insert, keyed: false, parts: Vec::new() };
-        Self { binding, plans: HashMap::new(), shape }
+        Self { binding, evictor: None, plans: HashMap::new(), shape }
     }
 
     pub fn plan<D: Dialect>(&mut self, action: Action, keyed: bool, change: &Change) -> Arc<Plan> {
-        let Self { binding, plans, shape } = self;
+        let Self { binding, plans, shape, .. } = self;
         (shape.action, shape.keyed) = (action, keyed);
         shape.parts.clear();
         shape.parts.extend(binding.fields().map(|field| {
@@ -114,7 +119,8 @@ fn write_part(
         Action::Delete | Action::Find(_) => return 0,
         Action::Overwrite if is_key => return 0,
         Action::Update if is_key && change.old_cell(field) == change.new_cell(field) => return 0,
-        Action::Update => change.after.get(field),
+        Action::Replace if is_key && !binding.may_respell_key(field) => return 0,
+        Action::Update | Action::Replace => change.after.get(field),
         Action::Insert | Action::Overwrite => change.new_cell(field),
     };
     match (binding.column(field).writable, cell) {

@@ -14,7 +14,7 @@ use crate::binding::Side;
 use crate::plan::{Action, Planner};
 use crate::runner::{Request, Runner};
 use crate::settings::{OnMissingRow, Policy};
-use crate::{Database, Dialect, Statement, Writable, values};
+use crate::{Database, Dialect, Effects, Writable, deletion, values};
 
 /// Whether a statement found its row.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,21 +23,41 @@ enum Presence {
     Missing,
 }
 
+/// What is known of a change's row before the change is applied.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Expectation {
+    /// It is as the source had it.
+    InStep,
+    /// Its table is being loaded, so it may be missing or out of date.
+    Loading,
+    /// The rest are for the merges of a load. This one has been found to have no row.
+    Missing,
+    Differs,
+    /// So many rows have its key.
+    Repeated(u64),
+    /// The source has no key to look for.
+    Unkeyed,
+}
+
 /// Applies one change.
 pub(crate) struct Rules<'a, 'c, D> {
     pub runner: Runner<'a, 'c, D>,
     pub planner: &'a mut Planner,
     pub policy: Policy,
     pub change: &'c Change,
+    pub expectation: Expectation,
 }
 
 impl<D: Database> Rules<'_, '_, D> {
     pub fn apply(mut self) -> Result<Option<MismatchKind>> {
-        let outcome = match self.change.operation {
-            Operation::Insert => self.insert().map(|()| None),
-            Operation::Update | Operation::Merge => self.update(),
-            Operation::Delete => self.delete(),
-            Operation::Clear => self.clear().map(|()| None),
+        let outcome = match (self.expectation, self.change.operation) {
+            (Expectation::Missing | Expectation::Differs | Expectation::Repeated(_), _) => {
+                self.load().map(|()| None)
+            }
+            (Expectation::Unkeyed, _) | (_, Operation::Insert) => self.insert().map(|()| None),
+            (_, Operation::Update | Operation::Merge) => self.update(),
+            (_, Operation::Delete) => self.delete(),
+            (_, Operation::Clear) => Err(Error::new("a clear is not a change to one row")),
         };
         outcome.map_err(|error| error.at(self.planner.binding.describe(self.change)))
     }
@@ -59,6 +79,22 @@ impl<D: Database> Rules<'_, '_, D> {
         Ok(())
     }
 
+    /// Writes a merge that has been compared with the table.
+    fn load(&mut self) -> Result<()> {
+        self.check_for_rounding()?;
+        let keyed = self.planner.binding.is_keyed(self.change, Side::New)?;
+        if let Expectation::Repeated(expected) = self.expectation {
+            let request = Request { action: Action::Delete, keyed, expected };
+            self.runner.run(self.planner, request, self.change, self.policy.nul)?;
+        }
+        if self.expectation != Expectation::Differs
+            || self.rewrite(Action::Replace, keyed, 1)? == Missing
+        {
+            self.run(Action::Insert, keyed, 1)?;
+        }
+        Ok(())
+    }
+
     fn update(&mut self) -> Result<Option<MismatchKind>> {
         let keyed = self.is_found_by_key()?;
         self.check_for_rounding()?;
@@ -74,7 +110,14 @@ impl<D: Database> Rules<'_, '_, D> {
     }
 
     fn update_missing_row(&mut self) -> Result<Option<MismatchKind>> {
-        let change = self.change;
+        let (change, binding) = (self.change, &self.planner.binding);
+        let lacks = |field| !binding.is_computed(field) && change.new_cell(field).is_absent();
+        let partial =
+            binding.fields().any(lacks) || !(change.whole_row || binding.unseen.is_empty());
+        if self.expectation == Expectation::Loading {
+            // The load sends the whole of a row that it could not carry here.
+            return if partial { Ok(None) } else { self.insert().map(|()| None) };
+        }
         if change.operation == Operation::Update && !change.whole_row {
             match self.policy.missing_row {
                 OnMissingRow::Insert => {}
@@ -88,27 +131,19 @@ impl<D: Database> Rules<'_, '_, D> {
             }
         }
         self.insert()?;
-        let binding = &self.planner.binding;
-        let lacks = |field| !binding.is_computed(field) && change.new_cell(field).is_absent();
-        let partial =
-            binding.fields().any(lacks) || !(change.whole_row || binding.unseen.is_empty());
         Ok(partial.then_some(MismatchKind::PartialRowInserted))
     }
 
     fn delete(&mut self) -> Result<Option<MismatchKind>> {
         let keyed = self.is_found_by_key()?;
-        let presence = self.run(Action::Delete, keyed, 1)?;
-        Ok((presence == Missing).then_some(MismatchKind::DeleteOfMissingRow))
-    }
-
-    /// It does not use `TRUNCATE`, which shows an empty table to older snapshots and fails under
-    /// foreign keys.
-    fn clear(&mut self) -> Result<()> {
-        let Runner::RowByRow(database) = &mut self.runner else {
-            return Err(Error::new("a clear matches any number of rows, so cannot be batched"));
-        };
-        let sql = format!("DELETE FROM {}", self.planner.binding.stored.relation);
-        database.execute(&Statement::new(sql), &[]).map(drop)
+        if self.run(Action::Delete, keyed, 1)? == Found {
+            return Ok(None);
+        }
+        let table = &self.planner.binding.stored;
+        if let (Runner::RowByRow(database), Effects::Unknown) = (&mut self.runner, table.effects) {
+            deletion::check_row_security(*database, table)?;
+        }
+        Ok((self.expectation == Expectation::InStep).then_some(MismatchKind::DeleteOfMissingRow))
     }
 
     /// Whether the old row is found by its key, rather than by its before image.

@@ -9,6 +9,7 @@ use afterimage_model::{Error, Result, Table, TableName};
 use crate::binding::Binding;
 use crate::draft::join;
 use crate::drops::PendingDrops;
+use crate::loads::Loads;
 use crate::owners::Owners;
 use crate::plan::Planner;
 use crate::{Database, Dialect, definition, names};
@@ -17,7 +18,8 @@ use crate::{Database, Dialect, definition, names};
 pub(crate) struct Tables {
     pub owners: Owners,
     pub drops: PendingDrops,
-    planners: HashMap<TableName, Planner>,
+    pub loads: Loads,
+    pub planners: HashMap<TableName, Planner>,
     warnings: HashSet<String>,
 }
 
@@ -37,7 +39,7 @@ impl Tables {
     ) -> Result<()> {
         let name = &source.name;
         if let Some(table) = self.owners.table_of(name)
-            && !database.tables_like(table)?.contains(table)
+            && !database.has_table(table)?
         {
             return Err(Error::gap(format!("there is a gap: {name} is gone from the target")).fix(format!(
                 "load it again with --reload {name}; from a feed, read it all again under another --name"
@@ -130,7 +132,7 @@ impl Tables {
     }
 }
 
-/// Adds the columns that the table lacks, and query_pairs it with the source's.
+/// Adds the columns that the table lacks, and pairs it with the source's.
 fn add_missing_columns<D: Database>(
     database: &mut D,
     source: &Arc<Table>,

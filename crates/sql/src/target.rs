@@ -1,29 +1,28 @@
 //! A database as the engine's target.
 
-use std::collections::BTreeMap;
-use std::iter::once;
 use std::mem::take;
 use std::sync::Arc;
 
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::{
-    Checkpoint, CommitPolicy, Lease, Mismatch, MismatchKind, Partitions, Repairer, ShareClaim,
-    SharedTarget, Target, TargetInfo, TargetTable, Updates,
+    Checkpoint, CommitPolicy, Lease, Mismatch, Partitions, Repairer, ShareClaim, SharedTarget,
+    Target, TargetInfo, TargetTable, Updates,
 };
-use afterimage_model::{Change, Error, Event, Occupancy, Operation, Result, Table, TableName};
+use afterimage_model::{
+    Change, Error, ErrorKind, Event, LoadStage, Occupancy, Operation, Result, Table,
+};
 use afterimage_settings::Settings;
 
+use crate::applier::{Applier, Mismatches};
 use crate::checkpoint::CheckpointTable;
 use crate::drops::PendingDrops;
+use crate::loads::Loads;
+use crate::marks::Marks;
 use crate::owners::Owners;
 use crate::parked::ParkedTable;
-use crate::rules::Rules;
-use crate::runner::Runner;
 use crate::settings::Policy;
 use crate::tables::Tables;
-use crate::{Batch, BatchOutcome, Database, Dialect, alteration, names};
-
-const CHANGES_IN_A_BATCH: usize = 1000;
+use crate::{Database, Dialect, alteration, deletion, names, reload};
 
 pub struct SqlTarget<D> {
     pub(crate) database: D,
@@ -34,7 +33,10 @@ pub struct SqlTarget<D> {
     pub(crate) tables: Tables,
     has_lease: bool,
     in_transaction: bool,
-    mismatches: BTreeMap<(TableName, MismatchKind), u64>,
+    /// Whether the changes that are coming are the rows of a load.
+    in_bulk: bool,
+    enforces_foreign_keys: bool,
+    mismatches: Mismatches,
 }
 
 impl<D: Database> SqlTarget<D> {
@@ -48,7 +50,9 @@ impl<D: Database> SqlTarget<D> {
             tables: Tables::default(),
             has_lease: false,
             in_transaction: false,
-            mismatches: BTreeMap::new(),
+            in_bulk: false,
+            enforces_foreign_keys: false,
+            mismatches: Mismatches::new(),
         }
     }
 
@@ -64,9 +68,30 @@ impl<D: Database> SqlTarget<D> {
     /// any batch, so rolling a batch back never undoes DDL that a cached plan depends on.
     fn apply_events(&mut self, events: &[Event]) -> Result<()> {
         let mut gathered: Vec<&Change> = Vec::with_capacity(events.len());
-        for event in events {
-            match event {
-                Event::Begin(_) | Event::End | Event::Load(..) => {}
+        let is_done = |event: &Event| matches!(event, Event::Load(_, LoadStage::Done));
+        for run in events.chunk_by(|a, b| is_done(a) && is_done(b)) {
+            match &run[0] {
+                Event::Begin(transaction) => {
+                    if transaction.bulk != self.in_bulk && !self.tables.loads.is_empty() {
+                        self.flush(&mut gathered)?;
+                    }
+                    self.in_bulk = transaction.bulk;
+                }
+                Event::End => {}
+                Event::Load(table, stage) => {
+                    self.flush(&mut gathered)?;
+                    let Self { tables, database, pipeline, .. } = self;
+                    match stage {
+                        LoadStage::Fill => reload::fill(tables, database, &table.name)?,
+                        LoadStage::Reconcile => {
+                            reload::reconcile(tables, database, pipeline, table)?
+                        }
+                        LoadStage::Done => {
+                            let done = Vec::from_iter(run.iter().filter_map(Event::table));
+                            reload::finish(tables, database, &done)?;
+                        }
+                    }
+                }
                 Event::Create(table, occupancy) => {
                     self.flush(&mut gathered)?;
                     self.create(table, *occupancy)?;
@@ -86,8 +111,7 @@ impl<D: Database> SqlTarget<D> {
                 }
                 Event::Change(change) if change.operation == Operation::Clear => {
                     self.flush(&mut gathered)?;
-                    self.tables.bind(&mut self.database, &change.table)?;
-                    self.apply_row(change)?;
+                    self.clear(&change.table)?;
                 }
                 Event::Change(change) => {
                     let is_bound =
@@ -106,11 +130,11 @@ impl<D: Database> SqlTarget<D> {
 
     fn create(&mut self, table: &Arc<Table>, occupancy: Occupancy) -> Result<()> {
         self.tables.bind(&mut self.database, table)?;
-        self.tables.warn_if_definition_differs(table);
-        let (Some(planner), Occupancy::MustBeEmpty) = (self.tables.current(table), occupancy)
-        else {
+        let Some(planner) = self.tables.current(table) else { return Ok(()) };
+        self.enforces_foreign_keys |= planner.binding.stored.has_foreign_keys;
+        if occupancy == Occupancy::Any {
             return Ok(());
-        };
+        }
         let (name, relation) = (&table.name, &planner.binding.stored.relation);
         if !self.database.has_rows(relation).map_err(|error| error.at(name))? {
             return Ok(());
@@ -123,40 +147,27 @@ impl<D: Database> SqlTarget<D> {
         )))
     }
 
-    /// Tries the changes in batches. A batch that fails is rolled back and applied row by row,
-    /// which finds the row at fault or counts the mismatch.
-    fn flush(&mut self, gathered: &mut Vec<&Change>) -> Result<()> {
-        let (changes, policy) = (take(gathered), self.policy);
-        let parts = changes.chunks(CHANGES_IN_A_BATCH);
-        if D::PIPELINES_BATCHES && parts.len() > 1 {
-            let batches = parts.clone().map(|part| plan::<D>(&mut self.tables, policy, part));
-            if self.database.attempt(batches)? == BatchOutcome::Applied {
-                return Ok(());
-            }
+    fn clear(&mut self, table: &Arc<Table>) -> Result<()> {
+        self.tables.bind(&mut self.database, table)?;
+        if self.in_bulk {
+            self.tables.warn_if_definition_differs(table);
         }
-        for part in parts {
-            let batch = D::BATCHES.then(|| plan::<D>(&mut self.tables, policy, part)).flatten();
-            if batch.is_none() || self.database.attempt(once(batch))? == BatchOutcome::NotApplied {
-                part.iter().try_for_each(|change| self.apply_row(change))?;
-            }
+        let Some(planner) = self.tables.current(table) else { return Ok(()) };
+        let (stored, at_table) = (&planner.binding.stored, |error: Error| error.at(&table.name));
+        if self.in_bulk {
+            deletion::check_clear(&mut self.database, stored).map_err(at_table)?;
         }
-        Ok(())
+        deletion::clear(&mut self.database, stored).map_err(at_table)
     }
 
-    fn apply_row(&mut self, change: &Change) -> Result<()> {
-        let name = &change.table.name;
-        let Some(planner) = self.tables.current(&change.table) else {
-            return match change.operation {
-                Operation::Clear => Ok(()),
-                _ => Err(Error::new(format!("{name}: a table cannot be made with no columns"))
-                    .fix("create it at the target, or leave it out with --tables")),
-            };
-        };
-        let runner = Runner::RowByRow(&mut self.database);
-        if let Some(kind) = (Rules { runner, planner, policy: self.policy, change }).apply()? {
-            *self.mismatches.entry((name.clone(), kind)).or_default() += 1;
-        }
-        Ok(())
+    fn flush(&mut self, gathered: &mut Vec<&Change>) -> Result<()> {
+        let in_bulk = self.in_bulk;
+        self.applier(Vec::new()).apply(&take(gathered), in_bulk)
+    }
+
+    fn applier<'c>(&mut self, unnoted: Vec<&'c Change>) -> Applier<'_, 'c, D> {
+        let Self { database, tables, policy, mismatches, .. } = self;
+        Applier { database, tables, policy: *policy, mismatches, unnoted }
     }
 
     fn lease_as(&mut self, is_shared: bool) -> Result<Lease> {
@@ -172,6 +183,7 @@ impl<D: Database> SqlTarget<D> {
         let (checkpoint, entries) = self.checkpoint.claim(&mut self.database, partitions)?;
         (self.tables.owners, self.tables.drops) =
             (Owners::read(&entries)?, PendingDrops::read(&entries)?);
+        self.tables.loads = Loads::read(&entries)?;
         self.finish_drops()?;
         Ok(checkpoint)
     }
@@ -196,25 +208,6 @@ impl<D: Database> SqlTarget<D> {
     }
 }
 
-/// Plans a batch on the assumption that the target is in step with the source. It returns `None`
-/// if a change is refused, and applying row by row then reports why.
-fn plan<'c, D: Database>(
-    tables: &mut Tables,
-    policy: Policy,
-    changes: &[&'c Change],
-) -> Option<Batch<'c>> {
-    let mut batch = Batch::default();
-    for same_table in changes.chunk_by(|a, b| Arc::ptr_eq(&a.table, &b.table)) {
-        let planner = tables.current(&same_table[0].table)?;
-        for change in same_table {
-            let runner = Runner::<D>::Batched(&mut batch);
-            Rules { runner, planner, policy, change }.apply().ok()?;
-        }
-    }
-    batch.regroup();
-    Some(batch)
-}
-
 impl<D: Database> Target for SqlTarget<D> {
     fn describe(&self) -> TargetInfo {
         let mut commit_policy = CommitPolicy::default();
@@ -222,7 +215,8 @@ impl<D: Database> Target for SqlTarget<D> {
             // Each chunk ends with a wait for the server, so fewer and larger ones are faster.
             commit_policy.chunk_bytes = 1024 * 1024;
         }
-        TargetInfo { address: self.database.address(), commit_policy, ..TargetInfo::default() }
+        let address = self.database.address();
+        TargetInfo { address, reconciles: true, commit_policy, ..TargetInfo::default() }
     }
 
     fn read_checkpoint(&mut self) -> Result<Checkpoint> {
@@ -249,6 +243,7 @@ impl<D: Database> Target for SqlTarget<D> {
     fn commit(&mut self, mut updates: Updates) -> Result<Vec<Mismatch>> {
         self.begin()?;
         updates.append(&mut self.tables.owners.unsaved);
+        updates.append(&mut self.tables.loads.unsaved);
         updates.extend(self.tables.drops.entry());
         let written = self.checkpoint.write(&mut self.database, &updates);
         written.map_err(|error| self.roll_back_after(error))?;
@@ -264,6 +259,10 @@ impl<D: Database> Target for SqlTarget<D> {
         self.database.check_deferred().map_err(|error| self.roll_back_after(error))
     }
 
+    fn enforces_foreign_keys(&self) -> bool {
+        self.enforces_foreign_keys
+    }
+
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
         Some(self)
     }
@@ -273,6 +272,19 @@ impl<D: Database> Target for SqlTarget<D> {
     }
 
     fn delete_checkpoint(&mut self) -> Result<()> {
+        let entries = self.checkpoint.peek_all(&mut self.database)?;
+        // A damaged checkpoint can be deleted too.
+        let (loads, owners) =
+            (Loads::read(&entries).unwrap_or_default(), Owners::read(&entries).unwrap_or_default());
+        // Where DDL commits implicitly, a crash may have left marks that no load lists.
+        for source in loads.sources().chain(owners.sources().filter(|_| D::DDL_COMMITS)) {
+            let marks = Marks::table_for(&self.database, &self.pipeline, source);
+            if self.database.has_table(&marks)? {
+                self.database.begin()?;
+                self.database.run_drop(&format!("DROP TABLE {}", D::Dialect::qualified(&marks)))?;
+                self.database.commit()?;
+            }
+        }
         self.parked.delete(&mut self.database)?;
         self.checkpoint.delete(&mut self.database)
     }
@@ -298,6 +310,19 @@ impl<D: Database> ParkingLot for SqlTarget<D> {
         self.parked.put(&mut self.database, key, text)
     }
 
+    fn spare_row(&mut self, change: &Change) -> Result<()> {
+        if self.tables.loads.marks(&change.table.name).is_none() {
+            return Ok(());
+        }
+        self.begin()?;
+        self.tables.bind_existing(&mut self.database, &change.table)?;
+        match self.applier(vec![change]).note() {
+            // No row can have a key that the target refuses.
+            Err(error) if error.kind() == ErrorKind::Rejected => Ok(()),
+            outcome => outcome,
+        }
+    }
+
     fn read(&mut self, visit: &mut Visitor) -> Result<()> {
         self.parked.read(&mut self.database, visit)
     }
@@ -309,7 +334,8 @@ impl<D: Database> Repairer for SqlTarget<D> {
     }
 
     fn target_table(&mut self, source: &Table) -> Result<Option<TargetTable>> {
-        self.tables.owners = Owners::read(&self.checkpoint.peek_all(&mut self.database)?)?;
+        let entries = self.checkpoint.peek_all(&mut self.database)?;
+        (self.tables.owners, self.tables.loads) = (Owners::read(&entries)?, Loads::read(&entries)?);
         let Some(name) = self.tables.find(&mut self.database, source)? else { return Ok(None) };
         let stored = self.database.describe(&name)?;
         let positions = names::match_columns(source, &stored)?.into_iter();

@@ -1,7 +1,7 @@
 //! Reads the definitions of tables.
 
 use afterimage_model::{Error, Result, TableName};
-use afterimage_sql::{Dialect, Effects, StoredColumn, StoredTable, Writable};
+use afterimage_sql::{Dialect, Effects, StoredColumn, StoredTable, UniqueIndex, Writable};
 use rusqlite::{Connection, Row};
 
 use crate::connection::explain;
@@ -74,7 +74,35 @@ fn read(connection: &Connection, name: &TableName) -> rusqlite::Result<StoredTab
         relation: Sqlite::qualified(name),
         row_id: String::new(),
         effects: Effects::Unknown,
+        has_foreign_keys: false,
     })
+}
+
+/// The catalog does not give an index's expressions or its `WHERE`, so those are left out.
+pub(crate) fn unique_indexes(
+    connection: &Connection,
+    table: &StoredTable,
+) -> rusqlite::Result<Vec<UniqueIndex>> {
+    let index = |name, parts: Vec<(usize, String)>| {
+        let tests = parts.iter().zip(1..).map(|((position, collation), number)| {
+            let column = Sqlite::quote(&table.columns[*position].name);
+            format!("{column} = ?{number} COLLATE {}", Sqlite::quote(collation))
+        });
+        let test = Vec::from_iter(tests).join(" AND ");
+        let columns = parts.into_iter().map(|(position, _)| position).collect();
+        UniqueIndex { name, columns, test, clearable: Vec::new(), is_deferred: false }
+    };
+    let rowid = table.columns.iter().position(|column| column.replaces_null);
+    let rowid = rowid.map(|position| index("rowid".to_owned(), vec![(position, "BINARY".into())]));
+    let mut indexes = Vec::from_iter(rowid);
+    let sql = r#"SELECT name FROM pragma_index_list(?1) WHERE "unique" AND NOT partial"#;
+    for name in rows(connection, sql, &table.name.table, |row| row.get::<_, String>(0))? {
+        let sql = "SELECT cid, coll FROM pragma_index_xinfo(?1) WHERE key";
+        let part = |row: &Row| Ok(usize::try_from(row.get::<_, i64>(0)?).ok().zip(row.get(1)?));
+        let parts: Option<_> = rows(connection, sql, &name, part)?.into_iter().collect();
+        indexes.extend(parts.map(|parts| index(name, parts)));
+    }
+    Ok(indexes)
 }
 
 fn column(row: &Row) -> rusqlite::Result<StoredColumn> {

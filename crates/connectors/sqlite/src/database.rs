@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use afterimage_engine::Lease;
 use afterimage_model::{Error, Result, TableName};
-use afterimage_sql::{Database, Parameter, Statement, StoredTable};
+use afterimage_sql::{
+    Database, Dialect, Lookup, Match, Parameter, Statement, StoredTable, UniqueIndex,
+};
 use rusqlite::{Connection, OpenFlags};
 
 use crate::connection::{self, explain};
@@ -68,6 +70,10 @@ impl Database for SqliteFile {
         catalog::describe(self.connection()?, name)
     }
 
+    fn unique_indexes(&mut self, table: &StoredTable) -> Result<Vec<UniqueIndex>> {
+        catalog::unique_indexes(self.connection()?, table).map_err(explain)
+    }
+
     fn run_ddl(&mut self, sql: &str) -> Result<()> {
         self.connection()?.execute(sql, []).map(drop).map_err(explain)
     }
@@ -101,9 +107,48 @@ impl Database for SqliteFile {
         execute(self.connection()?, &statement.sql, parameters).map_err(explain)
     }
 
+    fn compare(&mut self, lookup: &Lookup, rows: &[Vec<Parameter>]) -> Result<Vec<Match>> {
+        let (is_same, finds) = (
+            lookup.is_same::<Sqlite>(Sqlite::placeholder),
+            lookup.finds::<Sqlite>(Sqlite::placeholder),
+        );
+        let sql = format!("SELECT {is_same} FROM {} WHERE {finds}", lookup.table.relation);
+        compare(self.connection()?, &sql, rows).map_err(explain)
+    }
+
+    fn note(&mut self, lookup: &Lookup, marks: &TableName, keys: &[Vec<Parameter>]) -> Result<()> {
+        let sql = format!(
+            "INSERT OR IGNORE INTO {} SELECT {} FROM {} WHERE {}",
+            Sqlite::qualified(marks),
+            lookup.mark::<Sqlite>(),
+            lookup.table.relation,
+            lookup.finds::<Sqlite>(Sqlite::placeholder)
+        );
+        let connection = self.connection()?;
+        keys.iter().try_for_each(|key| execute(connection, &sql, key).map(drop)).map_err(explain)
+    }
+
     fn query_pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {
         catalog::rows(self.connection()?, sql, parameter, |row| row.try_into()).map_err(explain)
     }
+}
+
+fn compare(
+    connection: &Connection,
+    sql: &str,
+    rows: &[Vec<Parameter>],
+) -> rusqlite::Result<Vec<Match>> {
+    let (mut prepared, mut matches) = (connection.prepare_cached(sql)?, Vec::new());
+    for (row, parameters) in rows.iter().enumerate() {
+        for (index, parameter) in parameters.iter().enumerate() {
+            values::bind(&mut prepared, index + 1, parameter)?;
+        }
+        let mut found = prepared.raw_query();
+        while let Some(answer) = found.next()? {
+            matches.push(Match { row, is_same: answer.get(0)? });
+        }
+    }
+    Ok(matches)
 }
 
 fn execute(connection: &Connection, sql: &str, parameters: &[Parameter]) -> rusqlite::Result<u64> {

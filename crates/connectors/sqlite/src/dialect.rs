@@ -10,6 +10,7 @@ pub(crate) struct Sqlite;
 impl Dialect for Sqlite {
     const PRODUCT: &str = "SQLite";
     const HOLDS_NUL: bool = true;
+    const MARKS_DEFINITION: &str = "(afterimage_mark TEXT PRIMARY KEY) WITHOUT ROWID";
 
     fn same_name(a: &str, b: &str) -> bool {
         a.eq_ignore_ascii_case(b)
@@ -61,6 +62,20 @@ impl Dialect for Sqlite {
     fn same_spelling(column: &StoredColumn, value: &str) -> Option<String> {
         matches!(column.ty, Type::Untyped | Type::Binary)
             .then(|| format!("typeof({}) = typeof({value})", Self::quote(&column.name)))
+    }
+
+    fn holds(column: &StoredColumn, value: &str) -> String {
+        let is_equal = format!("{} IS {value} COLLATE BINARY", Self::quote(&column.name));
+        Self::same_spelling(column, value).iter().fold(is_equal, |it, test| it + " AND " + test)
+    }
+
+    /// `quote` would end text at a NUL.
+    fn mark(key: &[&StoredColumn]) -> String {
+        let part = |column: &&StoredColumn| {
+            let name = Self::quote(&column.name);
+            format!("iif(typeof({name}) = 'text', 't' || hex({name}), quote({name}))")
+        };
+        format!("({})", Vec::from_iter(key.iter().map(part)).join(" || ',' || "))
     }
 
     fn parameter(from: Type, to: Type, text: &str) -> Result<Parameter<'_>, Misfit> {

@@ -14,7 +14,7 @@ mod replay;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use afterimage_model::{Error, Result};
+use afterimage_model::{Change, Error, Result};
 pub use line::{Heading, Subject};
 pub(crate) use line::{Line, RawMessage};
 pub(crate) use parker::Parker;
@@ -30,6 +30,12 @@ pub trait ParkingLot {
 
     /// Adds a piece, or with `None` removes one, in the open target transaction.
     fn put(&mut self, key: PieceKey, text: Option<&str>) -> Result<()>;
+
+    /// Told of each change that is parked, so that a reload does not take its row for one that the
+    /// source lacks.
+    fn spare_row(&mut self, _change: &Change) -> Result<()> {
+        Ok(())
+    }
 
     /// Visits the committed pieces in the order that they were put. A lot that cannot delete visits
     /// the removals too. It needs no claim.

@@ -101,6 +101,10 @@ impl Batch {
                     suspect = unit.filter(|_| position >= self.accepted_before);
                     bytes += event.bytes();
                     group.push(event);
+                } else if let Event::Change(change) = &event {
+                    // What is gathered is known to be accepted, and may begin this row's reload.
+                    target.apply(&std::mem::take(&mut group))?;
+                    lot_of(&mut *target.target)?.spare_row(change)?;
                 }
             }
             let is_trial = position >= self.accepted_before && (ends_unit || units.is_bulk);
@@ -204,6 +208,11 @@ impl Sink for Parker<'_> {
             })
             .collect();
         let outcome = if is_wanted.contains(&false) {
+            for (event, is_wanted) in chunk.events.iter().zip(&is_wanted) {
+                if let (Event::Change(change), false) = (event, is_wanted) {
+                    lot_of(&mut *connection.target)?.spare_row(change)?;
+                }
+            }
             let wanted = chunk.events.iter().zip(is_wanted).filter(|(_, is_wanted)| *is_wanted);
             connection.apply(&wanted.map(|(event, _)| event.clone()).collect::<Vec<_>>())
         } else {

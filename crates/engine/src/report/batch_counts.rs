@@ -36,7 +36,7 @@ impl BatchCounts {
                     let in_bulk = self.in_bulk;
                     let counts = self.counts(&change.table);
                     *match change.operation {
-                        Operation::Insert if in_bulk => &mut counts.loaded,
+                        Operation::Insert | Operation::Merge if in_bulk => &mut counts.loaded,
                         Operation::Insert => &mut counts.inserted,
                         Operation::Update | Operation::Merge => &mut counts.updated,
                         Operation::Delete => &mut counts.deleted,

@@ -12,9 +12,14 @@ pub struct Operations {
 }
 
 impl Operations {
-    /// The clear that starts a reload is never ignored, since it is not a truncate at the source.
+    /// The clear that starts a reload is not a truncate at the source, and is judged later.
     pub fn ignores(&self, operation: Operation, is_bulk: bool) -> bool {
         self.ignored.contains(&operation) && !(is_bulk && operation == Operation::Clear)
+    }
+
+    /// Whether the target may have rows that a load does not bring, and is meant to.
+    pub fn keeps_rows(&self) -> bool {
+        self.ignored.iter().any(|it| !matches!(it, Operation::Update | Operation::Merge))
     }
 
     /// An insert overwrites, so one made from part of a row would wipe out the rest.

@@ -3,6 +3,7 @@
 mod concealment;
 mod outputs;
 mod plan;
+mod shared_load;
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
@@ -10,8 +11,8 @@ use std::sync::Arc;
 
 use afterimage_formats::sqdata::header::continues;
 use afterimage_model::{
-    Address, Alteration, Cell, Change, Envelope, Error, ErrorKind, Event, Lineage, Occupancy,
-    Operation, Result, Row, Table, TableName, TableSelection, Transaction, Transform,
+    Address, Alteration, Cell, Change, Envelope, Error, ErrorKind, Event, Lineage, LoadStage,
+    Occupancy, Operation, Result, Row, Table, TableName, TableSelection, Transaction, Transform,
 };
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,7 @@ use self::outputs::Feeders;
 pub(crate) use self::outputs::Outputs;
 use self::plan::OutputPath;
 pub(crate) use self::plan::Plan;
+use self::shared_load::SharedLoads;
 use crate::Recipe;
 use crate::mapping::{Image, Mapping, Side, Verdict};
 use crate::script::{Content, Interpreter, Memory, Record, SavedMemory};
@@ -55,6 +57,10 @@ struct State {
     fingerprint: String,
     script: SavedMemory,
     feeders: Feeders,
+    #[serde(skip_serializing_if = "Feeders::is_empty")]
+    histories: Feeders,
+    #[serde(skip_serializing_if = "SharedLoads::is_empty")]
+    loads: SharedLoads,
     concealed: Concealed,
 }
 
@@ -78,7 +84,7 @@ impl Transformer {
         let interpreter = (recipe.script.as_ref())
             .map(|script| Interpreter::new(script, Memory::restore(script, &state.script)));
         let (plans, by_name, by_address, open) = Default::default();
-        let outputs = Outputs::resume(state.feeders, reload)?;
+        let outputs = Outputs::resume(state.feeders, state.histories, state.loads, reload)?;
         let everything = &TableSelection::default();
         let concealed =
             state.concealed.resume(&recipe, if accept_gap { Some(everything) } else { reload })?;
@@ -130,6 +136,11 @@ impl Transformer {
         }
         open.position += 1;
         let plan = &mut plans[position];
+        // Rules and scripts see every row of a load as an insert.
+        let is_merge = is_load && change.operation == Operation::Merge && change.before.is_empty();
+        if is_merge {
+            change.operation = Operation::Insert;
+        }
         // A whole row shows every column of a feed's table, so a name that is still missing is
         // wrong.
         if let Some(column) = plan.missing.first()
@@ -146,8 +157,14 @@ impl Transformer {
         if is_skipped || apply_steps(&plan.steps, &mut change, open)? == Verdict::Discard {
             return Ok(());
         }
-        let mut emitter =
-            Emitter { source: &plan.source, is_surveyed: recipe.is_surveyed, open, outputs, emit };
+        let mut emitter = Emitter {
+            source: &plan.source,
+            is_surveyed: recipe.is_surveyed,
+            is_merge,
+            open,
+            outputs,
+            emit,
+        };
         let (Some(program), Some(script), Some(interpreter)) =
             (&plan.program, &recipe.script, interpreter)
         else {
@@ -204,6 +221,27 @@ impl Transformer {
         Ok(())
     }
 
+    /// Passes the bounds of a load on to each table that its rows may reach.
+    fn load(&mut self, table: &Arc<Table>, stage: LoadStage, emit: Emit) -> Result<()> {
+        let position = self.plan(table)?;
+        let (plan, source) = (&mut self.plans[position], &table.name);
+        plan.paths.iter_mut().for_each(|path| path.is_fed = false);
+        for path in plan.distinct_paths().filter(|path| path.inserts.is_none()) {
+            let stage = if stage == LoadStage::Reconcile && path.keeps_history {
+                warn_of_history(table, path);
+                LoadStage::Fill
+            } else {
+                stage
+            };
+            let stage = match path.is_shared || path.keeps_history {
+                true => self.outputs.load(&path.table, source, stage)?,
+                false => Some(stage),
+            };
+            stage.into_iter().for_each(|stage| emit(Event::Load(path.table.clone(), stage)));
+        }
+        Ok(())
+    }
+
     fn alter(&mut self, alteration: &Alteration, emit: Emit) -> Result<()> {
         let old = Plan::new(&self.recipe, &alteration.old, &mut self.outputs)?;
         let position = self.plan(&alteration.new)?;
@@ -255,6 +293,8 @@ impl Transformer {
                     table.name,
                     path.table.name
                 );
+                let ending = self.outputs.abandon_load(&path.table.name, &table.name);
+                ending.iter().for_each(|&stage| emit(Event::Load(path.table.clone(), stage)));
             } else {
                 self.outputs.release(&path.table.name);
                 emit(Event::Drop(path.table.clone()));
@@ -270,7 +310,8 @@ impl Transform for Transformer {
             Event::Begin(next) => self.open.begin(next),
             Event::Change(change) => self.change(change, emit)?,
             Event::End if std::mem::take(&mut self.open.has_begun) => emit(Event::End),
-            Event::End | Event::Load(..) => {}
+            Event::End => {}
+            Event::Load(table, stage) => self.load(&table, stage, emit)?,
             Event::Create(table, occupancy) => self.create(&table, occupancy, emit)?,
             Event::Alter(alteration) => self.alter(&alteration, emit)?,
             Event::Drop(table) => self.drop_table(&table, emit)?,
@@ -281,6 +322,11 @@ impl Transform for Transformer {
     fn lineage(&mut self, source: &Arc<Table>) -> Result<Vec<Lineage>> {
         let position = self.plan(source)?;
         Ok(self.plans[position].lineage(&self.recipe))
+    }
+
+    fn takes_merges(&mut self, source: &Arc<Table>) -> Result<bool> {
+        let position = self.plan(source)?;
+        Ok(self.plans[position].paths.iter().all(OutputPath::takes_merges))
     }
 
     fn changed_state(&mut self) -> Option<String> {
@@ -296,6 +342,8 @@ impl Transform for Transformer {
                 .map(|(interpreter, script)| interpreter.memory.save(script))
                 .unwrap_or_default(),
             feeders: self.outputs.feeders.clone(),
+            histories: self.outputs.histories.clone(),
+            loads: self.outputs.loads.clone(),
             concealed: self.concealed.clone(),
         };
         Some(serde_json::to_string(&state).expect("the state has no map keys but text"))
@@ -307,6 +355,14 @@ impl OpenTransaction {
         let position = if continues(&self.transaction, &next) { self.position } else { 0 };
         *self = Self { transaction: next, has_begun: false, position };
     }
+}
+
+fn warn_of_history(source: &Table, path: &OutputPath) {
+    tracing::warn!(
+        "{} keeps a history, so the reload of {} deletes none of its rows",
+        path.table.name,
+        source.name
+    );
 }
 
 fn apply_steps(steps: &[Mapping], change: &mut Change, open: &OpenTransaction) -> Result<Verdict> {
@@ -334,6 +390,8 @@ impl Display for RowName<'_> {
 struct Emitter<'a> {
     source: &'a Table,
     is_surveyed: bool,
+    /// Whether the change came as one of a load's merges.
+    is_merge: bool,
     open: &'a mut OpenTransaction,
     outputs: &'a mut Outputs,
     emit: Emit<'a>,
@@ -348,12 +406,16 @@ impl Emitter<'_> {
     ) -> Result<()> {
         let is_clear = change.operation == Operation::Clear;
         match &path.inserts {
-            Some(_) if is_clear && !self.open.transaction.bulk => return Ok(()),
-            Some(table) if !is_clear => {
+            Some(_) if is_clear => return Ok(()),
+            None if is_clear && self.open.transaction.bulk && path.keeps_history => {
+                warn_of_history(self.source, path);
+                return Ok(());
+            }
+            Some(table) => {
                 change.after = Image::new(&change, table, Side::New).to_row();
                 (change.operation, change.before) = (Operation::Insert, Row::default());
             }
-            _ => {}
+            None => {}
         }
         if path.is_shared && is_clear {
             path.is_fed = false;
@@ -361,9 +423,12 @@ impl Emitter<'_> {
                 return Ok(());
             }
         } else if path.is_shared && !std::mem::replace(&mut path.is_fed, true) {
-            self.outputs.record_feeding(&path.table.name, &self.source.name);
+            self.outputs.record_feeding(path, &self.source.name);
         }
         apply_steps(&path.steps, &mut change, self.open)?;
+        if self.is_merge && path.takes_merges() {
+            change.operation = Operation::Merge;
+        }
         if !Arc::ptr_eq(&change.table, &path.table) {
             change.table = path.table.clone();
         }

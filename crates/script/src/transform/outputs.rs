@@ -6,8 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use afterimage_model::{Error, Result, Table, TableName, TableSelection};
+use afterimage_model::{Error, LoadStage, Result, Table, TableName, TableSelection};
 
+use super::plan::OutputPath;
+use super::shared_load::SharedLoads;
 use crate::mapping::Verdict;
 
 /// For each shared table, the source's tables whose rows it holds.
@@ -18,14 +20,22 @@ pub(crate) struct Outputs {
     /// The latest version of each, with the table that it was first made from.
     tables: HashMap<TableName, (Arc<Table>, TableName)>,
     pub(super) feeders: Feeders,
+    /// Those of the feeders whose rows are a history, which no reload may delete.
+    pub(super) histories: Feeders,
+    pub(super) loads: SharedLoads,
     pub(super) has_changed: bool,
 }
 
 impl Outputs {
-    /// If all of a shared table's feeders are reloaded, they are forgotten, so that the first of
-    /// their clears empties it. Reloading only some of them is an error.
-    pub(super) fn resume(mut feeders: Feeders, reload: Option<&TableSelection>) -> Result<Self> {
-        for (table, sources) in &mut feeders {
+    /// If all of a shared table's feeders are reloaded, they are forgotten, so that their
+    /// reloads replace all its rows. Reloading only some of them is an error.
+    pub(super) fn resume(
+        mut feeders: Feeders,
+        histories: Feeders,
+        loads: SharedLoads,
+        reload: Option<&TableSelection>,
+    ) -> Result<Self> {
+        for (table, sources) in feeders.iter_mut().filter(|(it, _)| !histories.contains_key(*it)) {
             let reloaded =
                 sources.iter().filter(|it| reload.is_some_and(|reload| reload.includes(it)));
             match reloaded.count() {
@@ -34,7 +44,7 @@ impl Outputs {
                 _ => return Err(inseparable(table, sources)),
             }
         }
-        Ok(Self { tables: HashMap::new(), feeders, has_changed: true })
+        Ok(Self { tables: HashMap::new(), feeders, histories, loads, has_changed: true })
     }
 
     /// Targets prepare once for each `Arc`, so equal definitions share one.
@@ -67,9 +77,62 @@ impl Outputs {
         self.feeders.get(&table.to_string()).is_some_and(|sources| !sources.is_empty())
     }
 
-    pub(super) fn record_feeding(&mut self, table: &TableName, source: &TableName) {
+    pub(super) fn record_feeding(&mut self, path: &OutputPath, source: &TableName) {
+        let table = &path.table.name;
         self.has_changed |=
             self.feeders.entry(table.to_string()).or_default().insert(source.clone());
+        let histories = self.histories.entry(table.to_string()).or_default();
+        self.has_changed |= match path.keeps_history {
+            true => histories.insert(source.clone()),
+            false => histories.remove(source),
+        };
+        if histories.is_empty() {
+            self.histories.remove(&table.to_string());
+        }
+        if let Some(load) = self.loads.get_mut(&table.to_string()) {
+            load.record_feeding(source);
+        }
+    }
+
+    /// What the target is told of `table`, when the load of one of its feeders begins or ends.
+    pub(super) fn load(
+        &mut self,
+        table: &Table,
+        source: &TableName,
+        stage: LoadStage,
+    ) -> Result<Option<LoadStage>> {
+        let name = table.name.to_string();
+        if stage == LoadStage::Done && !self.loads.contains_key(&name) {
+            return Ok(None);
+        }
+        self.has_changed = true;
+        // With no key, to reconcile is to clear.
+        let is_cleared = stage == LoadStage::Reconcile
+            && table.key.is_empty()
+            && self.clear(&table.name, source)? == Verdict::Keep;
+        let feeders = self.feeders.get(&name).cloned().unwrap_or_default();
+        let load = self.loads.entry(name.clone()).or_default();
+        Ok(match stage {
+            LoadStage::Reconcile if is_cleared || !table.key.is_empty() => {
+                load.reconcile(source, &feeders)
+            }
+            LoadStage::Reconcile | LoadStage::Fill => load.fill(source),
+            LoadStage::Done => {
+                load.finish(&name, source, &feeders).inspect(|_| _ = self.loads.remove(&name))
+            }
+        })
+    }
+
+    /// What the target is told of `table`, when a feeder is dropped and its rows are to stay.
+    pub(super) fn abandon_load(&mut self, table: &TableName, source: &TableName) -> &[LoadStage] {
+        let name = table.to_string();
+        let Some(load) = self.loads.get_mut(&name) else { return &[] };
+        self.has_changed = true;
+        let stages = load.abandon(source);
+        if stages.contains(&LoadStage::Done) {
+            self.loads.remove(&name);
+        }
+        stages
     }
 
     /// Decides whether a clear of `source` goes on to the shared `table`.

@@ -31,10 +31,19 @@ pub(crate) struct OutputPath {
     /// For a `FOR INSERT` datastore, where each change becomes an insert of a whole row of this
     /// table.
     pub inserts: Option<Arc<Table>>,
+    /// Whether the table has rows that a load would not bring back, so that a reload must not delete
+    /// any.
+    pub keeps_history: bool,
     /// Whether other tables may feed it too.
     pub is_shared: bool,
     /// Whether [`Outputs`] has recorded that it holds rows of this plan's source.
     pub is_fed: bool,
+}
+
+impl OutputPath {
+    pub fn takes_merges(&self) -> bool {
+        self.inserts.is_none() && !self.table.key.is_empty()
+    }
 }
 
 impl Plan {
@@ -54,7 +63,10 @@ impl Plan {
             Some(script) => plan.add_script(recipe, script)?,
             None => plan.add_path(recipe, plan.record().clone(), Vec::new())?,
         }
+        let keeps_rows = recipe.script.as_ref().is_some_and(Script::depends_on_history)
+            || plan.steps.iter().any(|step| step.operations.keeps_rows());
         for path in &mut plan.paths {
+            path.keeps_history = keeps_rows || path.inserts.is_some();
             path.table = outputs.register(&path.table, &source.name, path.is_shared)?;
         }
         Ok(plan)
@@ -78,6 +90,7 @@ impl Plan {
             steps,
             table,
             inserts: None,
+            keeps_history: false,
             is_shared: false,
             is_fed: false,
         });

@@ -3,6 +3,7 @@
 mod errors;
 mod expressions;
 mod fingerprint;
+mod loads;
 mod properties;
 mod statements;
 mod support;

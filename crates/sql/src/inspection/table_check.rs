@@ -45,6 +45,7 @@ impl TableCheck {
             indexed: source.key.clone(),
             row_id: String::new(),
             effects: Effects::None,
+            has_foreign_keys: false,
         });
         let mut positions = Vec::new();
         for (field, found) in names::match_columns(source, &stored)?.into_iter().enumerate() {

@@ -69,6 +69,15 @@ impl Bench {
         target
     }
 
+    /// A claimed PostgreSQL target whose session has the rights of a role that is no superuser.
+    pub fn unprivileged(&self) -> Box<dyn Target> {
+        let url = format!("{}?options=-crole%3Dpg_database_owner", self.server().url());
+        let settings = Settings::new(afterimage_sql::SETTINGS);
+        let mut target = afterimage_postgres::target(&url, "default", &settings).unwrap();
+        target.claim().unwrap();
+        target
+    }
+
     /// Commits the events in a run of their own.
     pub fn try_apply(&self, settings: &[(&str, &str)], events: &[Event]) -> Result<Counts> {
         commit(&mut *self.claimed(settings), events)

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use afterimage_model::{
-    Alteration, Cell, Change, Column, Event, NativeType, Occupancy, Operation, Row, Table,
-    TableName, Type,
+    Alteration, Cell, Change, Column, Event, LoadStage, NativeType, Occupancy, Operation, Row,
+    Table, TableName, Transaction, Type,
 };
 
 pub const INT: Type = Type::Integer;
@@ -36,6 +36,24 @@ impl Source {
 
     pub fn create(&self, occupancy: Occupancy) -> Event {
         Event::Create(self.0.clone(), occupancy)
+    }
+
+    pub fn load(&self, stage: LoadStage) -> Event {
+        Event::Load(self.0.clone(), stage)
+    }
+
+    /// A run of a load's merges.
+    pub fn rows(&self, rows: &[impl AsRef<str>]) -> Vec<Event> {
+        let merges = rows.iter().map(|it| self.change(Operation::Merge, "_", it.as_ref(), true));
+        let begin = Event::Begin(Transaction { bulk: true, ..Transaction::default() });
+        [vec![begin], merges.collect(), vec![Event::End, Event::Begin(Transaction::default())]]
+            .concat()
+    }
+
+    /// A whole reload.
+    pub fn reload(&self, rows: &[impl AsRef<str>]) -> Vec<Event> {
+        let start = vec![self.create(Occupancy::Any), self.load(LoadStage::Reconcile)];
+        [start, self.rows(rows), vec![self.load(LoadStage::Done)]].concat()
     }
 
     pub fn alter(&self, new: &Source, filling: &str) -> Event {

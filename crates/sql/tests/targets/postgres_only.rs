@@ -2,22 +2,12 @@
 
 use std::thread;
 
-use afterimage_engine::{Target, Updates};
+use afterimage_engine::Updates;
 use afterimage_model::ErrorKind;
-use afterimage_settings::Settings;
 use afterimage_testbed::wait_until;
 
 use crate::bench::{Bench, commit};
 use crate::events::{INT, Source, TEXT};
-
-/// A claimed target whose session has the rights of a role that is no superuser.
-fn unprivileged(bench: &Bench) -> Box<dyn Target> {
-    let url = format!("{}?options=-crole%3Dpg_database_owner", bench.server().url());
-    let settings = Settings::new(afterimage_sql::SETTINGS);
-    let mut target = afterimage_postgres::target(&url, "default", &settings).unwrap();
-    target.claim().unwrap();
-    target
-}
 
 #[test]
 fn a_role_that_cannot_be_a_replica_keeps_order_and_defers_constraints() {
@@ -32,7 +22,7 @@ fn a_role_that_cannot_be_a_replica_keeps_order_and_defers_constraints() {
     let parent = Source::new("parent", &[("*id", INT)]);
     let child = Source::new("child", &[("*id", INT), ("parent", INT), ("twin", INT)]);
     let wider = Source::new("child", &[("*id", INT), ("name", TEXT)]);
-    let mut target = unprivileged(&bench);
+    let mut target = bench.unprivileged();
     let moved = [parent.insert("2"), child.update("1", "_|2|2"), parent.delete("1")];
     target.apply(&moved).unwrap();
     commit(&mut *target, &[child.insert("2|2"), wider.update("2", "_|b")]).unwrap();

@@ -4,7 +4,7 @@ use afterimage_capture::{ColumnIds, user_key};
 use afterimage_model::{Error, Result, TableName, TableSelection};
 use afterimage_model::{Remedy, UnmatchedPattern};
 use afterimage_settings::UserKeys;
-use afterimage_sql::OWN_TABLES;
+use afterimage_sql::is_own_table;
 use jiff::Timestamp;
 
 use super::state::{MysqlColumn, MysqlTable};
@@ -34,7 +34,7 @@ impl Scope {
 
     /// The name by which the pipeline knows a table, if it carries it.
     pub fn select(&self, name: &TableName) -> Option<TableName> {
-        if !self.is_database(&name.schema) || OWN_TABLES.contains(&name.table.as_str()) {
+        if !self.is_database(&name.schema) || is_own_table(&name.table) {
             return None;
         }
         let table = if self.folds_names { name.table.to_lowercase() } else { name.table.clone() };

@@ -1,8 +1,9 @@
 //! Reads the target's tables from `information_schema`.
 
 use afterimage_model::{Error, Remedy, Result, TableName, Type};
-use afterimage_sql::{Effects, StoredColumn, StoredTable, Writable};
+use afterimage_sql::{Effects, StoredColumn, StoredTable, UniqueIndex, Writable};
 
+use super::script::placeholder;
 use crate::connection::{Connection, TextRow};
 use crate::kind::Kind;
 use crate::quote::{identifier, literal};
@@ -50,6 +51,7 @@ pub(super) fn describe(sql: &mut Connection, name: &TableName) -> Result<StoredT
         relation,
         row_id: String::new(),
         effects: if triggers.is_empty() { Effects::None } else { Effects::Unknown },
+        has_foreign_keys: false,
     };
     let parts = sql.rows(&format!(
         "SELECT index_name, non_unique, column_name FROM information_schema.statistics
@@ -59,6 +61,36 @@ pub(super) fn describe(sql: &mut Connection, name: &TableName) -> Result<StoredT
         add_index(&mut table, index);
     }
     Ok(table)
+}
+
+/// An index on an expression is left out.
+pub(super) fn unique_indexes(
+    sql: &mut Connection,
+    table: &StoredTable,
+) -> Result<Vec<UniqueIndex>> {
+    let parts = sql.rows(&format!(
+        "SELECT index_name, column_name, sub_part FROM information_schema.statistics
+         WHERE {} AND non_unique = 0 ORDER BY index_name, seq_in_index",
+        is_named(&table.name)
+    ))?;
+    let index = |parts: &[TextRow]| {
+        let position = |part: &TextRow| table.columns.iter().position(|it| it.name == part.text(1));
+        let tests = parts.iter().zip(1..).map(|(part, number)| {
+            let (column, value) = (identifier(part.text(1)), placeholder(number));
+            match part.text(2) {
+                "" => format!("{column} = {value}"),
+                length => format!("LEFT({column}, {length}) = LEFT({value}, {length})"),
+            }
+        });
+        Some(UniqueIndex {
+            name: parts[0].text(0).to_owned(),
+            columns: parts.iter().map(position).collect::<Option<_>>()?,
+            test: Vec::from_iter(tests).join(" AND "),
+            clearable: Vec::new(),
+            is_deferred: false,
+        })
+    };
+    Ok(parts.chunk_by(|a, b| a.text(0) == b.text(0)).filter_map(index).collect())
 }
 
 fn is_named(name: &TableName) -> String {

@@ -14,6 +14,7 @@ impl Dialect for MySql {
     const INSERT_DEFAULTS: &str = "() VALUES ()";
     const ENTRY_TYPES: [&str; 3] = ["varchar(64)", "varchar(700)", "longtext"];
     const REPLACE_ENTRY: &str = "ON DUPLICATE KEY UPDATE value = VALUES(value)";
+    const MARKS_DEFINITION: &str = "(afterimage_mark varbinary(255) PRIMARY KEY)";
 
     fn quote(name: &str) -> String {
         identifier(name)
@@ -76,6 +77,33 @@ impl Dialect for MySql {
             Type::Binary => format!("CAST({} AS BINARY) = {value}", identifier(&column.name)),
             _ => Self::equals(column, value),
         }
+    }
+
+    fn holds(column: &StoredColumn, value: &str) -> String {
+        let name = identifier(&column.name);
+        match column.ty {
+            Type::Text(_) | Type::Char(_) => {
+                format!("CAST(CONVERT({name} USING utf8mb4) AS BINARY) <=> CAST({value} AS BINARY)")
+            }
+            Type::Binary => format!("CAST({name} AS BINARY) <=> {value}"),
+            // As JSON, `1` and `1.0` would be equal.
+            Type::Json => {
+                format!("CAST({name} AS BINARY) <=> CAST(CAST({value} AS JSON) AS BINARY)")
+            }
+            _ => format!("{name} <=> {value}"),
+        }
+    }
+
+    /// A short key is not hashed, so that marks are added in about the order of their index.
+    fn mark(key: &[&StoredColumn]) -> String {
+        let part = |column: &&StoredColumn| {
+            let name = identifier(&column.name);
+            // A FLOAT prints only six digits.
+            let value = if column.ty == Type::Real { format!("{name} + 0e0") } else { name };
+            format!("QUOTE(CAST({value} AS BINARY))")
+        };
+        let whole = format!("CONCAT_WS(',', {})", Vec::from_iter(key.iter().map(part)).join(", "));
+        format!("CAST(IF(LENGTH({whole}) > 255, SHA2({whole}, 256), {whole}) AS BINARY)")
     }
 
     #[inline]

@@ -7,6 +7,7 @@ mod errors;
 pub mod inspection;
 mod journal;
 mod json;
+mod lookup;
 mod script;
 mod session;
 mod values;

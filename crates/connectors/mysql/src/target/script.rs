@@ -11,7 +11,7 @@ use super::dialect::MySql;
 use crate::quote::push_literal;
 
 /// Well below any server's `max_allowed_packet`.
-const SCRIPT_BYTES: usize = 512 * 1024;
+pub(super) const SCRIPT_BYTES: usize = 512 * 1024;
 
 /// No name can hold a NUL, so none can be taken for a placeholder.
 const MARK: char = '\0';
@@ -71,6 +71,11 @@ impl Script {
     fn push(&mut self, statement: &Statement, parameters: &[Parameter], expected: u64) {
         // MySQL counts a replaced row twice.
         self.start((!statement.sql.ends_with(MySql::REPLACE_ENTRY)).then_some(expected));
+        self.write(statement, parameters);
+    }
+
+    /// Appends a statement, or a part of one.
+    pub fn write(&mut self, statement: &Statement, parameters: &[Parameter]) {
         let mut pieces = statement.sql.split(MARK);
         while let Some(sql) = pieces.next() {
             self.sql.push_str(sql);

@@ -12,14 +12,15 @@ use std::mem::take;
 use afterimage_engine::{Lease, LeaseKeeper};
 use afterimage_model::{Error, Remedy, Result, TableName};
 use afterimage_sql::{
-    Batch, BatchOutcome, Database, Parameter, Statement, StoredTable, lost_ddl_race,
+    Batch, BatchOutcome, Database, Lookup, Match, Parameter, Statement, StoredTable, UniqueIndex,
+    lost_ddl_race,
 };
 
-use super::catalog;
 use super::dialect::MySql;
 use super::errors::{explain, too_large};
 use super::journal::Journal;
 use super::script::Script;
+use super::{catalog, lookup};
 use crate::address::Address;
 use crate::connection::{Connection, Flavor};
 use crate::lease::LeaseSession;
@@ -87,6 +88,13 @@ impl Session {
 
     fn record(&mut self, script: &Script, counts: &[u64]) -> Result<()> {
         self.journal.iter_mut().try_for_each(|journal| journal.record(&script.sql, counts))
+    }
+
+    fn run_script(&mut self, script: &Script) -> Result<u64> {
+        check_size(script, self.largest_packet)?;
+        let counts = self.current()?.run(&script.sql).map_err(explain)?;
+        self.record(script, &counts)?;
+        Ok(counts.iter().sum())
     }
 
     /// Stops at the first script that fails or matches an unexpected number of rows, and leaves the
@@ -187,6 +195,10 @@ impl Database for Session {
         catalog::describe(&mut self.connection, name)
     }
 
+    fn unique_indexes(&mut self, table: &StoredTable) -> Result<Vec<UniqueIndex>> {
+        catalog::unique_indexes(&mut self.connection, table)
+    }
+
     fn run_ddl(&mut self, sql: &str) -> Result<()> {
         self.must_replay = true;
         self.connection.run("ROLLBACK")?;
@@ -237,11 +249,23 @@ impl Database for Session {
     }
 
     fn execute(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64> {
-        let script = Script::of(statement, parameters);
-        check_size(&script, self.largest_packet)?;
-        let counts = self.current()?.run(&script.sql).map_err(explain)?;
-        self.record(&script, &counts)?;
-        Ok(counts.iter().sum())
+        self.run_script(&Script::of(statement, parameters))
+    }
+
+    fn compare(&mut self, lookup: &Lookup, rows: &[Vec<Parameter>]) -> Result<Vec<Match>> {
+        let mut matches = Vec::new();
+        for script in lookup::comparisons(lookup, rows) {
+            check_size(&script, self.largest_packet)?;
+            for answer in self.current()?.rows(&script.sql).map_err(explain)? {
+                let number: usize = answer.get(0)?;
+                matches.push(Match { row: number / 2, is_same: number % 2 == 1 });
+            }
+        }
+        Ok(matches)
+    }
+
+    fn note(&mut self, lookup: &Lookup, marks: &TableName, keys: &[Vec<Parameter>]) -> Result<()> {
+        lookup::notes(lookup, marks, keys).iter().try_for_each(|it| self.run_script(it).map(drop))
     }
 
     fn query_pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {

@@ -47,7 +47,7 @@ pub(super) fn list(sql: &mut Connection) -> Result<Vec<(u32, TableName, bool)>> 
          ORDER BY nspname, relname",
         &afterimage_sql::OWN_TABLES,
     )?;
-    let rows = rows.iter();
+    let rows = rows.iter().filter(|row| !afterimage_sql::is_own_table(row.text(2)));
     rows.map(|row| Ok((row.get(0)?, TableName::new(row.text(1), row.text(2)), row.is_true(3))))
         .collect()
 }

@@ -22,7 +22,7 @@ const TABLES_LIKE: &str = r#"
     ORDER BY 1, 2"#;
 
 /// The table's kind; whether a user's trigger, rule or policy is in force on it or a partition;
-/// and whether any trigger is.
+/// whether any trigger is; and whether one checks a foreign key of its own.
 const TABLE: &str = "
     WITH family AS (
         SELECT $1::regclass AS member UNION SELECT relid FROM pg_catalog.pg_partition_tree($1)
@@ -30,13 +30,14 @@ const TABLE: &str = "
         SELECT unnest(CASE current_setting('session_replication_role')
                       WHEN 'replica' THEN '{A,R}' ELSE '{A,O}' END::\"char\"[]) AS state
     ), triggers AS (
-        SELECT tgisinternal FROM pg_catalog.pg_trigger
-        WHERE tgrelid IN (TABLE family) AND tgenabled IN (TABLE firing)
+        SELECT tgisinternal, tgfoid FROM pg_catalog.pg_trigger
+        WHERE tgrelid = ANY (ARRAY(TABLE family)) AND tgenabled IN (TABLE firing)
     )
     SELECT relkind,
            relhasrules OR row_security_active(oid)
                OR EXISTS (SELECT FROM triggers WHERE NOT tgisinternal),
-           EXISTS (TABLE triggers)
+           EXISTS (TABLE triggers),
+           EXISTS (SELECT FROM triggers WHERE tgfoid = 'pg_catalog.\"RI_FKey_check_ins\"'::regproc)
     FROM pg_catalog.pg_class WHERE oid = $1::regclass";
 
 /// Each column, with the type that lies under its domains.
@@ -134,7 +135,18 @@ pub(super) fn describe(
         }
     }
     let (name, row_id) = (name.clone(), "tableoid, ctid".to_owned());
-    Ok(StoredTable { name, columns, primary_key, unique_keys, indexed, relation, row_id, effects })
+    let has_foreign_keys = facts.is_true(3);
+    Ok(StoredTable {
+        name,
+        columns,
+        primary_key,
+        unique_keys,
+        indexed,
+        relation,
+        row_id,
+        effects,
+        has_foreign_keys,
+    })
 }
 
 fn column(connection: &mut Connection, types: &mut Types, row: &TextRow) -> Result<StoredColumn> {

@@ -2,7 +2,7 @@
 
 use afterimage_model::{Column, Misfit, Result, TableName, Type};
 use afterimage_sql::{
-    BulkForm, Dialect, Draft, Effects, Parameter, StoredColumn, StoredTable, Verb,
+    BulkForm, Dialect, Draft, Effects, MARK, Parameter, StoredColumn, StoredTable, Verb,
 };
 
 use super::column_type::column_type;
@@ -13,6 +13,8 @@ impl Dialect for Postgres {
     const PRODUCT: &str = "PostgreSQL";
     const HOLDS_NUL: bool = false;
     const INSERT_OPTIONS: &str = " OVERRIDING SYSTEM VALUE";
+    /// Marks are only appended and then read whole, so an index is made only if one is sought.
+    const MARKS_DEFINITION: &str = "(afterimage_mark text NOT NULL)";
 
     fn same_name(a: &str, b: &str) -> bool {
         a == b
@@ -63,6 +65,44 @@ impl Dialect for Postgres {
 
     fn same_spelling(column: &StoredColumn, value: &str) -> Option<String> {
         (column.ty == Type::Decimal(None)).then(|| prints_alike(column, value))
+    }
+
+    /// `format` prints a value as it is stored, where a cast to text would trim it. And unlike
+    /// `IS NULL`, `num_nulls` tells NULL from a composite of NULLs.
+    fn holds(column: &StoredColumn, value: &str) -> String {
+        let name = Self::quote(&column.name);
+        let prints_alike = format!(
+            "format('%s', {name}) COLLATE \"C\" = format('%s', CAST({value} AS {}))",
+            column.declared
+        );
+        let is_same = match column.ty {
+            // The cast to the declared type may round the value, which a write would refuse.
+            _ if column.may_round => {
+                let (exact, declared) = (&column.unbounded, &column.declared);
+                format!("{prints_alike} AND CAST({value} AS {exact}) = CAST({value} AS {declared})")
+            }
+            Type::Real | Type::Double | Type::Json | Type::Other | Type::Decimal(None) => {
+                prints_alike
+            }
+            Type::Text(_) if column.unbounded == "bpchar" => prints_alike,
+            _ => Self::equals(column, value),
+        };
+        format!(
+            "CASE WHEN {value} IS NULL THEN num_nulls({name}) = 1 \
+             ELSE num_nulls({name}) = 0 AND {is_same} END"
+        )
+    }
+
+    fn mark(key: &[&StoredColumn]) -> String {
+        let columns = Vec::from_iter(key.iter().map(|column| Self::quote(&column.name)));
+        format!("CAST(ROW({}) AS text)", columns.join(", "))
+    }
+
+    /// A hash index takes a key of any length.
+    fn index_marks(marks: &TableName) -> Option<String> {
+        let (index, table) =
+            (Self::quote(&format!("{}_index", marks.table)), Self::qualified(marks));
+        Some(format!("CREATE INDEX IF NOT EXISTS {index} ON {table} USING hash ({MARK})"))
     }
 
     #[inline]

@@ -2,10 +2,12 @@
 
 mod catalog;
 mod column_type;
+mod constraints;
 mod dialect;
 mod encode;
 mod errors;
 pub mod inspection;
+mod lookup;
 mod pipeline;
 mod session;
 

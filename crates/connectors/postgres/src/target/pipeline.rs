@@ -11,7 +11,7 @@ use afterimage_sql::{
 };
 
 use super::encode;
-use crate::wire::Connection;
+use crate::wire::{Connection, TextRow};
 
 /// Their replies fit in the socket's buffers, so the server never waits for us to read.
 const MOST_IN_FLIGHT: usize = 1000;
@@ -62,6 +62,20 @@ impl Pipeline {
     pub fn execute(&mut self, statement: &Statement, row: &[Parameter]) -> Result<u64> {
         self.queue_prepared(statement, row, None)?;
         Ok(self.round_trip()?.last().copied().unwrap_or_default())
+    }
+
+    /// Runs one statement, and returns its rows. If the server refuses it, the transaction goes on.
+    pub fn try_query(&mut self, sql: &str, parameters: Vec<String>) -> Result<Vec<TextRow>> {
+        self.queue("SAVEPOINT query")?;
+        self.queue_once(sql, parameters, None)?;
+        self.expected.clear();
+        self.connection.queue_sync();
+        let reply = self.connection.finish();
+        if reply.is_err() {
+            self.queue("ROLLBACK TO query")?;
+        }
+        self.queue("RELEASE query")?;
+        Ok(reply?.rows)
     }
 
     /// Runs all of the batches, or none if the server objects or a count is unexpected.

@@ -1,15 +1,16 @@
 //! A session with the target.
 
 use afterimage_engine::{Lease, LeaseKeeper};
-use afterimage_model::{Result, TableName};
+use afterimage_model::{Remedy, Result, TableName};
 use afterimage_sql::{
-    Batch, BatchOutcome, Database, Parameter, Statement, StoredTable, lost_ddl_race,
+    Batch, BatchOutcome, Database, Lookup, Match, Parameter, Referrer, Statement, StoredTable,
+    UniqueIndex, lost_ddl_race,
 };
 
-use super::catalog;
 use super::dialect::Postgres;
 use super::errors::{add_row_details, explain};
 use super::pipeline::Pipeline;
+use super::{catalog, constraints, lookup};
 use crate::address::Address;
 use crate::types::Types;
 use crate::wire::{
@@ -118,6 +119,18 @@ impl Database for Session {
         catalog::describe(self.pipeline.idle()?, &mut self.types, name)
     }
 
+    fn unique_indexes(&mut self, table: &StoredTable) -> Result<Vec<UniqueIndex>> {
+        constraints::unique_indexes(self.pipeline.idle()?, table)
+    }
+
+    fn referrers(&mut self, name: &TableName) -> Result<Vec<Referrer>> {
+        constraints::referrers(self.pipeline.idle()?, name)
+    }
+
+    fn row_security(&mut self, name: &TableName) -> Result<Option<Remedy>> {
+        constraints::row_security(self.pipeline.idle()?, name, &self.role)
+    }
+
     /// `IF NOT EXISTS` would ask for the right to create schemas even where there is no need.
     fn ensure_schema(&mut self, name: &TableName) -> Result<()> {
         let sql = "SELECT 1 FROM pg_catalog.pg_namespace WHERE nspname = $1";
@@ -177,6 +190,30 @@ impl Database for Session {
             let error = explain(error, &self.role);
             add_row_details(error, &mut self.pipeline, statement, parameters)
         })
+    }
+
+    /// The tables have often just been filled, and a nested loop chosen by their old statistics
+    /// would take quadratic time.
+    fn execute_join(&mut self, sql: &str) -> Result<u64> {
+        self.pipeline.queue("SET LOCAL enable_seqscan = on")?;
+        self.pipeline.queue("SET LOCAL enable_nestloop = off")?;
+        let count = self.execute(&Statement::new(sql.to_owned()), &[])?;
+        self.pipeline.queue("SET LOCAL enable_seqscan = off")?;
+        self.pipeline.queue("SET LOCAL enable_nestloop TO DEFAULT")?;
+        Ok(count)
+    }
+
+    fn compare(&mut self, lookup: &Lookup, rows: &[Vec<Parameter>]) -> Result<Vec<Match>> {
+        let found =
+            self.pipeline.try_query(&lookup::comparison(lookup), lookup::arrays(lookup, rows));
+        let found = found.map_err(|error| explain(error, &self.role))?;
+        found.iter().map(|it| Ok(Match { row: it.get(0)?, is_same: it.is_true(1) })).collect()
+    }
+
+    fn note(&mut self, lookup: &Lookup, marks: &TableName, keys: &[Vec<Parameter>]) -> Result<()> {
+        let noted =
+            self.pipeline.try_query(&lookup::note(lookup, marks), lookup::arrays(lookup, keys));
+        noted.map(drop).map_err(|error| explain(error, &self.role))
     }
 
     fn query_pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {

@@ -1,0 +1,73 @@
+//! Deletes rows wholesale: all of a table's, or those that a reload has not noted.
+//!
+//! The catalog is asked afresh each time, since a mistake here would go unnoticed.
+
+use afterimage_model::{Error, Result};
+
+use crate::binding::Binding;
+use crate::marks::Marks;
+use crate::{Database, Dialect, Statement, StoredTable};
+
+/// It does not use `TRUNCATE`, which shows an empty table to older snapshots and fails under
+/// foreign keys.
+pub(crate) fn clear<D: Database>(database: &mut D, table: &StoredTable) -> Result<()> {
+    check_row_security(database, table)?;
+    database.execute(&Statement::new(format!("DELETE FROM {}", table.relation)), &[]).map(drop)
+}
+
+/// Refuses to clear a table for a reload if that would change another.
+pub(crate) fn check_clear<D: Database>(database: &mut D, table: &StoredTable) -> Result<()> {
+    let Some(child) = cascade(database, table, "1 = 1")? else { return Ok(()) };
+    Err(Error::new(format!("this reload must empty it, which would change the rows of {child}"))
+        .fix(format!("drop the foreign key of {child} for the reload; {AS_A_REPLICA}")))
+}
+
+pub(crate) const AS_A_REPLICA: &str =
+    "or let the role write as a replica, as docs/privileges.md describes";
+
+/// Deletes the rows that have not been noted, and returns their number.
+pub(crate) fn sweep<D: Database>(
+    database: &mut D,
+    binding: &Binding,
+    marks: &Marks,
+) -> Result<u64> {
+    let (table, is_stale) = (&binding.stored, marks.lacks::<D::Dialect>(binding));
+    marks.check_key(binding)?;
+    check_row_security(database, table)?;
+    if let Some(child) = cascade(database, table, &is_stale)? {
+        return Err(Error::new(format!(
+            "it has rows that the source lacks, and deleting them would change the rows of {child}"
+        ))
+        .fix(format!(
+            "reload {child} together with it, or delete the rows there that refer to them; {AS_A_REPLICA}"
+        )));
+    }
+    let delete = format!("DELETE FROM {} WHERE {is_stale}", table.relation);
+    database.execute_join(&delete).map_err(|error| marks.explain(error, binding))
+}
+
+/// Refuses a table in which a delete may pass over rows with no error.
+pub(crate) fn check_row_security<D: Database>(database: &mut D, table: &StoredTable) -> Result<()> {
+    database.row_security(&table.name)?.map_or(Ok(()), |remedy| {
+        Err(Error::denied("row security at the target may keep its rows from being deleted")
+            .fix(remedy))
+    })
+}
+
+/// Another table whose rows would change, if the rows that pass `test` were deleted.
+fn cascade<D: Database>(
+    database: &mut D,
+    table: &StoredTable,
+    test: &str,
+) -> Result<Option<String>> {
+    for referrer in database.referrers(&table.name)? {
+        if referrer.cascades && referrer.table != table.name {
+            let (relation, is_referred_to) = (&table.relation, &referrer.test);
+            let select = format!("SELECT 1 FROM {relation} WHERE {test} AND {is_referred_to}");
+            if database.execute_join(&D::Dialect::limit(&select, 1))? > 0 {
+                return Ok(Some(referrer.table.to_string()));
+            }
+        }
+    }
+    Ok(None)
+}
