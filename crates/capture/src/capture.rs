@@ -1,10 +1,11 @@
 //! The state of a run, which the engine shares with the database's log reader.
 
 use afterimage_engine::{Load, Outlet, Start, Update};
-use afterimage_model::{Error, Result, TableName, TableSelection};
+use afterimage_model::{Change, Error, Event, Result, TableName, TableSelection};
 
+use crate::load::{self, Windows};
 use crate::plan::Request;
-use crate::{Phase, SourceTable, TableState, TableStates, gap};
+use crate::{KeyComparison, Phase, SourceTable, TableState, TableStates, gap};
 
 pub struct Capture<'a, 'o, T: SourceTable> {
     pub start: &'a Start,
@@ -19,6 +20,11 @@ pub struct Capture<'a, 'o, T: SourceTable> {
     pub(crate) has_planned: bool,
     /// `--load skip`, until the pipeline has its first position.
     pub(crate) skips_load: bool,
+    /// The tables that wait for a snapshot to join at.
+    pub(crate) pending: Vec<TableName>,
+    pub(crate) windows: Windows<T>,
+    /// The start of the transaction that is being read, until a change of it is sent.
+    unsent_begin: Option<Event>,
     accepts_gaps: bool,
     staged: Vec<Update>,
 }
@@ -34,6 +40,9 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
             has_planned: false,
             skips_load: start.options.load == Load::Skip && position.is_none(),
             position,
+            pending: Vec::new(),
+            windows: Windows::default(),
+            unsent_begin: None,
             accepts_gaps: start.options.accept_gap,
             staged: Vec::new(),
         })
@@ -64,9 +73,12 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
 
     /// Whether a table is followed, and neither `--tables` nor `--reload` is about to end that.
     pub fn keeps_following(&self, name: &TableName) -> bool {
-        self.tables.get(name).is_some_and(TableState::is_followed)
-            && self.start.options.tables.includes(name)
-            && !self.reload().is_some_and(|reload| reload.includes(name))
+        let request = self.request();
+        self.tables.get(name).is_some_and(|state| {
+            state.is_followed()
+                && request.tables.includes(name)
+                && (!request.reloads(name) || request.rereads(state))
+        })
     }
 
     /// `--reload` applies to the first plan. It is no consent to clear a table that appears later.
@@ -92,6 +104,56 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
     /// `--accept-gap` answers a gap that the user has seen, and covers none after that.
     pub fn stop_accepting_gaps(&mut self) {
         self.accepts_gaps = false;
+    }
+
+    /// Starts a transaction with this [`Event::Begin`], which is sent only if one of its changes is.
+    pub fn begin(&mut self, begin: Event) {
+        self.unsent_begin = Some(begin);
+    }
+
+    /// Sends a change that its table [needs](TableState::needs), or leaves it to the table's load.
+    #[inline]
+    pub fn send(&mut self, change: Change, is_at_most: &mut KeyComparison<T>) -> Result<()> {
+        let change = match self.tables.is_loading(&change.table.name) {
+            true => load::admit(change, self, is_at_most)?,
+            false => Some(change),
+        };
+        if let Some(change) = change {
+            if let Some(begin) = self.unsent_begin.take() {
+                self.outlet.push(begin);
+            }
+            self.outlet.push(Event::Change(change));
+        }
+        Ok(())
+    }
+
+    /// Ends the transaction that [`Capture::begin`] started.
+    pub fn end(&mut self) {
+        if self.unsent_begin.take().is_none() {
+            self.outlet.push(Event::End);
+        }
+    }
+
+    /// Whether any table has yet to be loaded, or to join the log. `--once` waits for that.
+    pub fn is_loading(&self) -> bool {
+        self.tables.has_loads() || !self.pending.is_empty()
+    }
+
+    /// Whether the log reader, which stands between two transactions at `position`, is to mark that
+    /// and [yield](crate::Followed::Yielded) to the loads.
+    #[inline]
+    pub fn is_load_due(&self, position: &T::Position) -> bool {
+        self.is_loading() && self.windows.is_due(position)
+    }
+
+    /// Says that the table has been altered, so that what its load has read ahead is read again.
+    pub fn note_alteration(&mut self, name: &TableName) {
+        self.windows.discard(name);
+    }
+
+    /// Has the table's load start again, since the rows that it has sent are out of date.
+    pub fn restart_load(&mut self, name: &TableName) {
+        self.tables.edit_load(name).into_iter().for_each(|load| load.restart());
     }
 
     /// Adds an entry of the connector's own to the next mark.

@@ -1,11 +1,10 @@
 //! What the engine asks of a database.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use afterimage_model::{Error, Result, Table, TableName};
 
-use crate::{Capture, Discovered, RowSink, SourceTable};
+use crate::{Capture, Discovered, RangeReader, SourceTable, Survey, Worker};
 
 type Position<D> = <<D as Database>::Table as SourceTable>::Position;
 
@@ -13,11 +12,11 @@ type Position<D> = <<D as Database>::Table as SourceTable>::Position;
 /// they are listed. After any error the value is dropped.
 ///
 /// Under `--load only` nothing may be created at the source, and the methods that concern the log
-/// (`resume`, `prepare`, `join_point`, `open_log` and `follow`) are not called.
+/// (`resume`, `prepare`, `join_point`, `window`, `survey`, `open_log` and `follow`) are not called.
 pub trait Database {
     type Table: SourceTable;
     /// An open snapshot, such as a connection inside its transaction.
-    type View;
+    type View: RangeReader<Self::Table>;
     /// The log reader, between calls of [`Database::follow`].
     type Log;
 
@@ -52,6 +51,12 @@ pub trait Database {
         Ok(())
     }
 
+    /// Whether a snapshot of these tables could be taken now that shows every transaction before
+    /// [`Capture::position`]. If not, the log is followed for a while and this is asked again.
+    fn can_snapshot(&mut self, _names: &[TableName], _: &Capture<Self::Table>) -> Result<bool> {
+        Ok(true)
+    }
+
     /// Takes a snapshot of the tables that were last described. It returns `None` if a stop came
     /// first, or if their definitions have changed and the plan must be made again.
     fn snapshot(
@@ -63,24 +68,38 @@ pub trait Database {
     fn join_point(
         &self,
         table: &Self::Table,
+        view: &Self::View,
         position: &Position<Self>,
     ) -> Result<<Self::Table as SourceTable>::JoinPoint>;
 
-    /// Readies a table to be scanned, and estimates its rows. If its definition can have changed
-    /// since it was described, this brings `table` up to date with the snapshot.
-    fn open_table(&mut self, view: &mut Self::View, table: &mut Self::Table) -> Result<u64>;
-
-    /// Sends a range of the table's rows. It breaks off when `rows` does, and the view is then
-    /// dropped unused.
-    fn scan(
+    /// Surveys the tables that are to be loaded from the snapshot. If their definitions can have
+    /// changed since they were described, this brings them up to date with it.
+    fn open_tables(
         &mut self,
         view: &mut Self::View,
-        table: &mut Self::Table,
-        range: KeyRange,
-        rows: &mut RowSink,
-    ) -> Result<ControlFlow<()>>;
+        tables: &mut [Self::Table],
+        capture: &Capture<Self::Table>,
+    ) -> Result<Vec<Survey>>;
 
-    /// Ends a snapshot whose tables have all been read.
+    /// Up to `count` more readers of exactly the same snapshot. With none, `view` reads it all.
+    fn workers(&mut self, _: &mut Self::View, _count: usize) -> Result<Vec<Worker<Self::Table>>> {
+        Ok(Vec::new())
+    }
+
+    /// Takes a short snapshot of tables that are being followed, or returns `None` to be asked
+    /// later. It must show every transaction before [`Capture::position`], and none after its own
+    /// position, which the log reader must be sure to reach.
+    fn window(
+        &mut self,
+        names: &[TableName],
+        capture: &Capture<Self::Table>,
+    ) -> Result<Option<Snapshot<Self::View, Position<Self>>>>;
+
+    /// Surveys a table in a window. It returns `None` if the table has been altered in a way that
+    /// the log reader may not have sent by the time that it reaches the window's position.
+    fn survey(&mut self, view: &mut Self::View, table: &Self::Table) -> Result<Option<Survey>>;
+
+    /// Ends a snapshot, unless a read from it has failed or broken off.
     fn release(&mut self, _view: Self::View) -> Result<()> {
         Ok(())
     }
@@ -92,8 +111,9 @@ pub trait Database {
         capture: &mut Capture<Self::Table>,
     ) -> Result<Self::Log>;
 
-    /// Sends each change that its table [needs](crate::TableState::needs), and marks the positions
-    /// between transactions with [`Capture::mark_at`]. It marks where it is before it returns.
+    /// Gives [`Capture::send`] each change that its table [needs](crate::TableState::needs), and
+    /// marks the positions between transactions with [`Capture::mark_at`]. It marks where it is
+    /// before it returns.
     fn follow(
         &mut self,
         log: Self::Log,
@@ -118,16 +138,12 @@ pub struct Snapshot<V, P> {
     pub position: Option<P>,
 }
 
-/// The rows of a table that one scan reads.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum KeyRange {
-    Whole,
-}
-
 /// Why the log reader has returned.
 pub enum Followed<L> {
     /// A stop was requested, or `--once` has delivered all that it must.
     Ended,
     /// Tables may have appeared. The reader is to go on when they have been planned and loaded.
     Paused(L),
+    /// [`Capture::is_load_due`]. The reader is to go on when the loads have had their turn.
+    Yielded(L),
 }

@@ -1,7 +1,15 @@
-//! The key of a table that declares none.
+//! The key of a row, and of a table that declares none.
 
-use afterimage_model::{Error, Result, TableName};
+use afterimage_model::{Cell, Error, Result, Table, TableName};
 use afterimage_settings::{UserKey, UserKeys};
+
+/// The cells of a row's key, in the key's order.
+pub type RowKey = Vec<String>;
+
+/// The key of the row that has these cells.
+pub fn key_of<'a>(table: &Table, cell: impl Fn(usize) -> Cell<'a>) -> RowKey {
+    table.key.iter().map(|&column| cell(column).value().unwrap_or_default().to_owned()).collect()
+}
 
 /// The columns that `--key` names for this table, if any. `find` gives a column's name as the
 /// database spells it, or `None` if the table has no such column.

@@ -7,28 +7,29 @@
 //! committing while the snapshot is read, and the difficulty is to apply exactly those logged
 //! changes that the snapshot does not already show.
 //!
-//! A database solves half of that by giving us a snapshot together with its position in the log:
-//! the snapshot shows every transaction that committed before that position, and no other. When a
-//! table has been read to its end, its [`TableState`] records the position as the table's
-//! [`JoinPoint`]. The log reader then asks [`TableState::needs`] about each change. A change to a
-//! table that is not loaded yet is discarded, since the snapshot that will load the table is
-//! still to be taken, and will show it. A change from before the table's join point is discarded
-//! too, since the load has delivered its effect. Every other change is sent.
+//! A database solves half of that by giving us a snapshot together with a way to tell which of the
+//! log's transactions it shows. A table's [`TableState`] records that as its [`JoinPoint`], and the
+//! log reader asks [`TableState::needs`] about each change. A change to a table that has not joined
+//! yet is discarded, since its snapshot is still to be taken, and will show it. A change from
+//! before the table's join point is discarded too, since the load delivers its effect. Every other
+//! change goes to [`Capture::send`].
 //!
 //! The pipeline has one position in the log, which starts at its first snapshot and only moves
 //! forward. Later snapshots therefore never lie behind it, and each table can have a join point of
-//! its own. That makes a first load, the rest of an interrupted load, a new table and `--reload`
-//! the same operation: take a snapshot, load the tables that need it, and go on reading the log
-//! from where it was. The target is transactionally consistent across tables once the log reader
-//! has passed the latest join point.
+//! its own. That makes a first load, a new table and `--reload` the same operation: take a
+//! snapshot, join the tables that need it, and go on reading the log from where it was.
+//!
+//! A table is read in ranges of its key. While no other table is followed, they all come from the
+//! snapshot that it joined at. Otherwise, and after a crash, they come from short snapshots between
+//! the log's transactions; see the `load` module. The target is transactionally consistent across
+//! tables once every load has ended and the log reader has passed the latest join point.
 //!
 //! # Crashes
 //!
 //! Table states and the position are entries of the checkpoint, which the target commits together
-//! with the rows. A table's state becomes [`Phase::Loading`] no later than its first row, and
-//! [`Phase::Following`] no earlier than its last. After a crash, a table that is `Loading` is
-//! cleared and read again from a new snapshot, and the tables that had finished keep their join
-//! points.
+//! with the rows. A table with a key is [`Phase::Following`] from its first range, and each range is
+//! committed with the key that it ends at, from which the load goes on after a crash. A table with
+//! no key is [`Phase::Loading`] until its last row, and after a crash is read again.
 //!
 //! # A run
 //!
@@ -40,8 +41,8 @@
 //!    what becomes of each. It does no I/O.
 //! 3. **Commit the plan** at the target, which may refuse a table, for instance one that already
 //!    has rows. Only then may the database create anything at the source.
-//! 4. **Load** the tables that need it, from one snapshot.
-//! 5. **Follow** the log.
+//! 4. **Join** the tables that need it at one snapshot, and begin their loads.
+//! 5. **Follow** the log, in turns with the loads that have not ended.
 //!
 //! A connector implements [`Database`] for the parts that differ: discovery, snapshots, scans and
 //! the log.
@@ -49,19 +50,22 @@
 mod capture;
 mod columns;
 mod database;
+mod entry;
 mod gap;
 mod key;
 mod load;
 mod plan;
+mod reader;
 mod run;
 mod state;
 
 pub use capture::Capture;
 pub use columns::ColumnIds;
-pub use database::{Continuity, Database, Followed, KeyRange, Snapshot};
+pub use database::{Continuity, Database, Followed, Snapshot};
 pub use gap::{log_gap, table_gap};
-pub use key::user_key;
-pub use load::RowSink;
+pub use key::{RowKey, key_of, user_key};
+pub use load::{KeyComparison, RowSink};
 pub use plan::{Condition, Discovered, check_plan};
+pub use reader::{KeySet, RangeReader, Survey, Worker};
 pub use run::run;
 pub use state::{JoinPoint, Phase, SourceTable, TableState, TableStates};

@@ -1,9 +1,10 @@
 //! The loop of a run: plan, load and follow.
 
 use afterimage_engine::{Outlet, Start};
-use afterimage_model::{Event, Occupancy, Result, TableName, TableSelection};
+use afterimage_model::{Event, Occupancy, Result, TableSelection};
 use tracing::{info, warn};
 
+use crate::load::{Cursor, Mode, Progress};
 use crate::plan::{Step, plan};
 use crate::{Capture, Continuity, Database, Followed, Phase, SourceTable, TableState, load};
 
@@ -13,34 +14,55 @@ pub fn run<D: Database>(database: &mut D, start: &Start, outlet: &mut Outlet) ->
     if capture.follows_log() {
         resume(database, capture)?;
     }
-    let mut paused_log = None;
+    let (mut paused_log, mut is_planned) = (None, false);
     while !capture.outlet.stopping() {
-        let pending = commit_plan(database, capture)?;
-        if capture.follows_log() {
-            database.prepare(capture)?;
+        if !std::mem::replace(&mut is_planned, true) {
+            commit_plan(database, capture)?;
+            if capture.follows_log() {
+                database.prepare(capture)?;
+            }
+            if capture.tables.has_changes() {
+                capture.commit()?;
+            }
         }
-        if capture.tables.has_changes() {
-            capture.commit()?;
-        }
-        if !pending.is_empty() || (capture.follows_log() && capture.position.is_none()) {
-            let Some(snapshot) = database.snapshot(capture)? else { continue };
-            if load::load_tables(database, snapshot, &pending, capture)?.is_break() {
-                break;
+        capture.pending.retain(|name| capture.tables.contains(name));
+        if is_snapshot_due(database, capture)? {
+            let Some(snapshot) = database.snapshot(capture)? else {
+                is_planned = false;
+                continue;
+            };
+            let pending = std::mem::take(&mut capture.pending);
+            if load::join(database, snapshot, &pending, capture)?.is_break() {
+                return Ok(());
             }
         }
         let Some(position) = capture.position.clone().filter(|_| capture.follows_log()) else {
             break;
         };
+        if load::take_turn(database, capture)?.is_break() {
+            return Ok(());
+        }
         let log = match paused_log.take() {
             Some(log) => log,
             None => database.open_log(position, capture)?,
         };
         match database.follow(log, capture)? {
-            Followed::Paused(log) => paused_log = Some(log),
+            Followed::Paused(log) => (paused_log, is_planned) = (Some(log), false),
+            Followed::Yielded(log) => paused_log = Some(log),
             Followed::Ended => break,
         }
     }
     capture.outlet.wait_until_committed()
+}
+
+/// Tables that can have no snapshot yet stay pending, and the others are followed meanwhile.
+fn is_snapshot_due<D: Database>(database: &mut D, capture: &Capture<D::Table>) -> Result<bool> {
+    Ok(match (capture.follows_log(), &capture.position) {
+        (true, None) => true,
+        _ if capture.pending.is_empty() => false,
+        (true, Some(_)) => database.can_snapshot(&capture.pending, capture)?,
+        (false, _) => true,
+    })
 }
 
 /// Decides where the log is read from, or fails with a gap that the user has not answered.
@@ -49,10 +71,14 @@ pub fn run<D: Database>(database: &mut D, start: &Start, outlet: &mut Outlet) ->
 /// replaces it. The first plan leaves no table `Following`, so if the run is cut short in between,
 /// the next one finds the same gap and no table that it could harm.
 fn resume<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -> Result<()> {
+    let is_loaded = |(name, state): (_, &TableState<D::Table>)| {
+        state.is_followed() && !capture.tables.is_loading(name)
+    };
+    let has_loaded_table = capture.tables.iter().any(is_loaded);
     capture.position = match database.resume(capture)? {
         Continuity::From(position) => Some(position),
         Continuity::Afresh => None,
-        Continuity::Gap { .. } if !capture.tables.values().any(TableState::is_followed) => None,
+        Continuity::Gap { .. } if !has_loaded_table => None,
         Continuity::Gap { error, .. }
             if capture.reload().is_some_and(TableSelection::is_everything) =>
         {
@@ -68,11 +94,8 @@ fn resume<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -> Res
     Ok(())
 }
 
-/// Makes a plan and has the target commit it. Returns the tables that wait for a snapshot.
-fn commit_plan<D: Database>(
-    database: &mut D,
-    capture: &mut Capture<D::Table>,
-) -> Result<Vec<TableName>> {
+/// Makes a plan and has the target commit it. The tables that need a snapshot are left pending.
+fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -> Result<()> {
     let discovered = database.discover(capture)?;
     let names = || discovered.iter().map(|table| &table.name).chain(capture.tables.names());
     if capture.is_starting
@@ -84,12 +107,23 @@ fn commit_plan<D: Database>(
     plan.warnings.iter().for_each(|warning| warn!("{warning}"));
 
     let (mut pending, mut phases, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut abandoned, mut reread) = (Vec::new(), Vec::new());
     for (name, step) in plan.steps {
         match step {
-            Step::Forget => _ = capture.tables.remove(&name),
+            Step::Forget => {
+                let was_loading = capture.tables.is_loading(&name);
+                abandoned.extend(capture.tables.remove(&name).filter(|_| was_loading));
+            }
             Step::Drop => dropped.extend(capture.tables.remove(&name)),
             Step::Resume(state) => capture.tables.insert(state),
+            Step::Reread => reread.push(name),
+            Step::Continue => {
+                pending.push(name);
+                phases.push(Phase::Loading);
+            }
             Step::Start(phase) => {
+                capture.tables.end_load(&name);
+                capture.windows.discard(&name);
                 match capture.tables.edit(&name) {
                     Some(state) => state.phase = phase.clone(),
                     None if capture.start.is_new && capture.is_starting => {}
@@ -109,6 +143,15 @@ fn commit_plan<D: Database>(
         info!("{} is gone from the source", state.name());
         capture.outlet.push(Event::Drop(database.definition(&state)?));
     }
+    for state in abandoned {
+        load::abandon(&database.definition(&state)?, capture);
+    }
+    for (rank, name) in reread.iter().enumerate() {
+        let Some(state) = capture.tables.get(name) else { continue };
+        capture.outlet.push(Event::Create(database.definition(state)?, Occupancy::Any));
+        let mode = Mode::new(capture.start.target.reconciles, false);
+        capture.tables.set_load(name, Progress::new(mode, Cursor::Void, rank, false));
+    }
     for (table, phase) in described.into_iter().zip(phases) {
         let state = TableState { phase, table };
         let is_first_load = matches!(state.phase, Phase::Waiting) && capture.will_load(&state);
@@ -117,6 +160,11 @@ fn commit_plan<D: Database>(
         capture.tables.insert(state);
     }
     capture.commit()?;
-    (capture.is_starting, capture.has_planned) = (false, true);
-    Ok(pending)
+
+    let will_load = |name: &&_| capture.tables.get(name).is_some_and(|it| capture.will_load(it));
+    let resumed = capture.tables.loads().map(|(name, _)| name).filter(|name| !will_load(name));
+    let resumed = resumed.filter(|_| !capture.has_planned);
+    load::announce(&Vec::from_iter(resumed.chain(pending.iter().filter(will_load))), capture);
+    (capture.is_starting, capture.has_planned, capture.pending) = (false, true, pending);
+    Ok(())
 }

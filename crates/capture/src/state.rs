@@ -6,12 +6,15 @@ use std::ops::{Deref, DerefMut};
 use afterimage_engine::inspection::{LoadPhase, TableStatus};
 use afterimage_engine::{Checkpoint, Key, KeyFamily, KeyOwner, Update, to_json};
 use afterimage_model::{Result, TableName};
-use serde::de::{DeserializeOwned, Error as _};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::entry::Entry;
+use crate::load::Progress;
 
 /// A connector's own record of a table, such as its columns and key. It is stored as a JSON
-/// object, to which the engine adds the fields `phase` and `is_joining`.
-pub trait SourceTable: Clone + Serialize + DeserializeOwned {
+/// object, to which the engine adds the fields `phase`, `is_joining`, `joined` and `load`.
+pub trait SourceTable: Clone + Sync + Serialize + DeserializeOwned {
     /// The owner of the checkpoint's `position` and `table/…` entries.
     const OWNER: KeyOwner;
     const POSITION: Key<Self::Position> = Key::new(Self::OWNER, "position");
@@ -26,6 +29,13 @@ pub trait SourceTable: Clone + Serialize + DeserializeOwned {
         + Into<Phase<Self::JoinPoint>>;
 
     fn name(&self) -> TableName;
+
+    /// Whether it has a key that the source keeps unique and can sort by. Only then is it read in
+    /// ranges, so that its load can resume, and can go on while other tables are followed.
+    fn has_ordered_key(&self) -> bool;
+
+    /// Whether every transaction before `other` lies before `position` too.
+    fn has_reached(position: &Self::Position, other: &Self::Position) -> bool;
 
     /// What follows `table/` in the key of a table's entry.
     fn entry_id(name: &TableName) -> String {
@@ -47,13 +57,13 @@ pub trait JoinPoint: Clone {
 pub enum Phase<J> {
     /// The target has none of the table's rows.
     Waiting,
-    /// The target may have some of its rows, so its load starts with a clear.
+    /// The target may have any rows, which its load is to replace.
     Loading,
     /// It was loaded by `--load only`, from a snapshot that has no place in the log.
     Copied,
     /// The user has accepted a gap, so it is to be followed from the next snapshot with no load.
     Joining,
-    /// The target has its load, and gets its changes from this join point on.
+    /// The target gets its changes from this join point on. Its load may still be going on.
     Following(J),
 }
 
@@ -99,63 +109,34 @@ impl<T: SourceTable> DerefMut for TableState<T> {
     }
 }
 
-/// Not every connector's version 1 has a spelling for [`Phase::Joining`]. It is stored as `copied`
-/// with a flag, so that a reader that ignores the flag reports a gap, which is true.
-#[derive(Serialize, Deserialize)]
-struct PhaseFields<P> {
-    phase: P,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    is_joining: bool,
-}
-
-impl<T: SourceTable> Serialize for TableState<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Entry<'a, T, P> {
-            #[serde(flatten)]
-            table: &'a T,
-            #[serde(flatten)]
-            phase: PhaseFields<P>,
-        }
-        let is_joining = matches!(self.phase, Phase::Joining);
-        let phase =
-            T::StoredPhase::from(if is_joining { Phase::Copied } else { self.phase.clone() });
-        Entry { table: &self.table, phase: PhaseFields { phase, is_joining } }.serialize(serializer)
-    }
-}
-
-/// This reads the object twice, because `#[serde(flatten)]` cannot read maps with numeric keys.
-impl<'de, T: SourceTable> Deserialize<'de> for TableState<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let entry = serde_json::Value::deserialize(deserializer)?;
-        let table = T::deserialize(&entry).map_err(D::Error::custom)?;
-        let stored =
-            PhaseFields::<T::StoredPhase>::deserialize(&entry).map_err(D::Error::custom)?;
-        let phase = if stored.is_joining { Phase::Joining } else { stored.phase.into() };
-        Ok(Self { phase, table })
-    }
-}
-
 /// The state of every table that the pipeline carries. It notes which ones change, so that a
 /// commit writes only those.
 pub struct TableStates<T: SourceTable> {
     states: BTreeMap<TableName, TableState<T>>,
+    /// The loads that have begun and not ended.
+    loads: BTreeMap<TableName, Progress>,
     changed: BTreeSet<TableName>,
+    /// Whether anything but a load has changed.
+    has_changed_state: bool,
 }
 
 impl<T: SourceTable> Default for TableStates<T> {
     fn default() -> Self {
-        Self { states: BTreeMap::new(), changed: BTreeSet::new() }
+        let (states, loads, changed, has_changed_state) = Default::default();
+        Self { states, loads, changed, has_changed_state }
     }
 }
 
 impl<T: SourceTable> TableStates<T> {
-    const ENTRIES: KeyFamily<TableState<T>> = KeyFamily::new(T::OWNER, "table/");
+    const ENTRIES: KeyFamily<Entry<T>> = KeyFamily::new(T::OWNER, "table/");
 
     pub fn read(checkpoint: &Checkpoint) -> Result<Self> {
-        let entries = checkpoint.read_all(&Self::ENTRIES)?.into_iter();
-        let states = entries.map(|(_, state)| (state.name(), state)).collect();
-        Ok(Self { states, changed: BTreeSet::new() })
+        let mut tables = Self::default();
+        for (_, Entry { state, load }) in checkpoint.read_all(&Self::ENTRIES)? {
+            tables.loads.extend(load.map(|load| (state.name(), load)));
+            tables.states.insert(state.name(), state);
+        }
+        Ok(tables)
     }
 
     pub fn get(&self, name: &TableName) -> Option<&TableState<T>> {
@@ -182,50 +163,97 @@ impl<T: SourceTable> TableStates<T> {
     pub fn edit(&mut self, name: &TableName) -> Option<&mut TableState<T>> {
         let state = self.states.get_mut(name)?;
         self.changed.insert(name.clone());
+        self.has_changed_state = true;
         Some(state)
     }
 
     pub fn insert(&mut self, state: TableState<T>) {
         self.changed.insert(state.name());
+        self.has_changed_state = true;
         self.states.insert(state.name(), state);
     }
 
     pub fn remove(&mut self, name: &TableName) -> Option<TableState<T>> {
         let (name, state) = self.states.remove_entry(name)?;
+        self.loads.remove(&name);
         self.changed.insert(name);
+        self.has_changed_state = true;
         Some(state)
+    }
+
+    /// Whether the table's load has begun and not ended.
+    #[inline]
+    pub fn is_loading(&self, name: &TableName) -> bool {
+        self.loads.contains_key(name)
+    }
+
+    pub(crate) fn has_loads(&self) -> bool {
+        !self.loads.is_empty()
+    }
+
+    pub(crate) fn loads(&self) -> impl Iterator<Item = (&TableName, &Progress)> + Clone {
+        self.loads.iter()
+    }
+
+    pub(crate) fn load(&self, name: &TableName) -> Option<&Progress> {
+        self.loads.get(name)
+    }
+
+    pub(crate) fn edit_load(&mut self, name: &TableName) -> Option<&mut Progress> {
+        let load = self.loads.get_mut(name)?;
+        self.changed.insert(name.clone());
+        Some(load)
+    }
+
+    pub(crate) fn set_load(&mut self, name: &TableName, load: Progress) {
+        self.changed.insert(name.clone());
+        self.loads.insert(name.clone(), load);
+    }
+
+    pub(crate) fn end_load(&mut self, name: &TableName) -> Option<Progress> {
+        let load = self.loads.remove(name)?;
+        self.changed.insert(name.clone());
+        Some(load)
     }
 
     /// Whether any state has changed since the last mark.
     pub fn has_changes(&self) -> bool {
-        !self.changed.is_empty()
+        self.has_changed_state
     }
 
     pub(crate) fn take_updates(&mut self) -> impl Iterator<Item = Update> {
+        self.has_changed_state = false;
         std::mem::take(&mut self.changed).into_iter().map(|name| match self.states.get(&name) {
-            Some(state) => Self::ENTRIES.set(&T::entry_id(&name), state),
+            Some(state) => {
+                let entry = Entry { state: state.clone(), load: self.loads.get(&name).cloned() };
+                Self::ENTRIES.set(&T::entry_id(&name), &entry)
+            }
             None => Self::ENTRIES.delete(&T::entry_id(&name)),
         })
     }
 
     /// Each table as `afterimage status` shows it.
     pub fn statuses(&self) -> Vec<TableStatus> {
-        let status = |(name, state): (&TableName, &TableState<T>)| TableStatus {
-            name: name.clone(),
-            phase: match state.phase {
+        let status = |(name, state): (&TableName, &TableState<T>)| {
+            let phase = match state.phase {
                 Phase::Waiting | Phase::Joining => LoadPhase::Waiting,
                 Phase::Loading => LoadPhase::Loading,
                 Phase::Copied => LoadPhase::Copied,
                 Phase::Following(_) => LoadPhase::Following,
-            },
-            rows_read: None,
-            rows_expected: None,
+            };
+            match self.load(name) {
+                Some(load) => load.status(name, LoadPhase::Loading),
+                None => {
+                    TableStatus { name: name.clone(), phase, rows_read: None, rows_expected: None }
+                }
+            }
         };
         self.iter().map(status).collect()
     }
 
     /// Each table with whether its load is done, as `afterimage verify` asks.
     pub fn carried(&self) -> Vec<(TableName, bool)> {
-        self.iter().map(|(name, state)| (name.clone(), !state.awaits_load())).collect()
+        let is_done = |name, state: &TableState<T>| !state.awaits_load() && !self.is_loading(name);
+        self.iter().map(|(name, state)| (name.clone(), is_done(name, state))).collect()
     }
 }

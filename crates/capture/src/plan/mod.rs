@@ -65,8 +65,18 @@ impl<'a> Request<'a> {
         }
     }
 
-    fn reloads(&self, name: &TableName) -> bool {
+    pub fn reloads(&self, name: &TableName) -> bool {
         self.reload.is_some_and(|reload| reload.includes(name))
+    }
+
+    /// Whether a reload of this table would keep its join point, so that none of its changes is
+    /// passed over. One that starts a run does not, as it must get past whatever stopped the last.
+    pub fn rereads<T: SourceTable>(&self, state: &TableState<T>) -> bool {
+        !self.is_starting && self.follows(state) && state.has_ordered_key()
+    }
+
+    fn follows<T: SourceTable>(&self, state: &TableState<T>) -> bool {
+        self.load != Load::Only && self.has_position && state.is_followed()
     }
 }
 
@@ -84,6 +94,10 @@ pub(crate) enum Step<T: SourceTable> {
     Drop,
     /// Describe the table anew, and include it in the next snapshot in this phase.
     Start(Phase<T::JoinPoint>),
+    /// Describe it anew, and under `--load only` go on from where its load stopped.
+    Continue,
+    /// Go on following it, and load it again meanwhile.
+    Reread,
     /// Go on following it, in this state.
     Resume(TableState<T>),
 }
@@ -113,11 +127,11 @@ pub(crate) fn plan<T: SourceTable>(
     let mut plan = Plan { steps: Vec::new(), warnings: Vec::new() };
     let found: BTreeSet<_> = discovered.iter().map(|table| &table.name).collect();
     for (name, state) in states.iter().filter(|(name, _)| !found.contains(name)) {
-        let step = plan.for_missing(name, state, request);
+        let step = plan.for_missing(name, state, states.is_loading(name), request);
         plan.steps.extend(step.map(|step| (name.clone(), step)));
     }
     for Discovered { name, condition } in discovered {
-        let step = plan.for_present(&name, states.get(&name), condition, request)?;
+        let step = plan.for_present(&name, states, condition, request)?;
         plan.steps.extend(step.map(|step| (name, step)));
     }
     Ok(plan)
@@ -152,15 +166,16 @@ impl<T: SourceTable> Plan<T> {
         &mut self,
         name: &TableName,
         state: &TableState<T>,
+        is_loading: bool,
         request: Request,
     ) -> Option<Step<T>> {
         let follows_log = request.load != Load::Only;
         if !request.tables.includes(name) {
             Some(self.forget(name, "is no longer carried"))
-        } else if state.awaits_load() || (follows_log && request.reloads(name)) {
+        } else if state.awaits_load() || is_loading || (follows_log && request.reloads(name)) {
             // Its load would find no table, and the target must not keep a part of one.
             Some(Step::Drop)
-        } else if follows_log && state.is_followed() && request.has_position {
+        } else if request.follows(state) {
             // The log still holds its last changes, and then its end.
             None
         } else if !follows_log && !request.reloads(name) {
@@ -174,17 +189,30 @@ impl<T: SourceTable> Plan<T> {
     fn for_present(
         &mut self,
         name: &TableName,
-        state: Option<&TableState<T>>,
+        states: &TableStates<T>,
         condition: Condition<T>,
         request: Request,
     ) -> Result<Option<Step<T>>> {
         let start = |phase| Ok(Some(Step::Start(phase)));
+        let (state, is_loading) = (states.get(name), states.is_loading(name));
+        let is_sound = matches!(condition, Condition::Sound | Condition::Deferred);
+        let sound = state.filter(|_| is_sound);
         match (state.map(|state| &state.phase), condition) {
             (None, Condition::Deferred | Condition::Departed) => Ok(None),
             (Some(_), Condition::Departed) => Ok(Some(self.forget(name, "is no longer carried"))),
-            _ if request.reloads(name) => start(Phase::Loading),
+            _ if request.reloads(name) => match sound.is_some_and(|it| request.rereads(it)) {
+                true => Ok(Some(Step::Reread)),
+                false => start(Phase::Loading),
+            },
             (None | Some(Phase::Waiting), _) => start(Phase::Waiting),
+            (Some(Phase::Loading), _) if is_loading && request.load == Load::Only => {
+                Ok(Some(Step::Continue))
+            }
             (Some(Phase::Loading), _) => start(Phase::Loading),
+            // Only the log can bring the rows that it has sent up to those that it has not.
+            _ if is_loading && !sound.is_some_and(|it| request.follows(it)) => {
+                start(Phase::Loading)
+            }
             _ if request.load == Load::Only => Ok(None),
             (Some(Phase::Copied), _) => {
                 let cause = "was copied by --load only, which kept no log of later changes";

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::*;
 use crate::JoinPoint;
+use crate::load::{Cursor, Mode, Progress};
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Named {
@@ -26,6 +27,14 @@ impl SourceTable for Named {
 
     fn name(&self) -> TableName {
         name(&self.name)
+    }
+
+    fn has_ordered_key(&self) -> bool {
+        true
+    }
+
+    fn has_reached(position: &u64, other: &u64) -> bool {
+        position >= other
     }
 }
 
@@ -85,6 +94,8 @@ fn word(step: &Step<Named>) -> &'static str {
         Step::Forget => "forget",
         Step::Drop => "drop",
         Step::Resume(_) => "resume",
+        Step::Continue => "continue",
+        Step::Reread => "reread",
         Step::Start(Phase::Waiting) => "load",
         Step::Start(Phase::Loading) => "clear and load",
         Step::Start(Phase::Joining) => "join",
@@ -152,6 +163,8 @@ fn each_case_has_its_documented_outcome() {
         ("following", "sound", &[], "keep"),
         ("following", "sound", &["afresh"], "join"),
         ("following", "sound", &["reload"], "clear and load"),
+        ("following", "sound", &["reload", "later"], "reread"),
+        ("following", "gap", &["reload", "later"], "clear and load"),
         ("following", "sound", &["deselected"], "forget"),
         ("following", "sound", &["deselected", "reload"], "refuse"),
         ("following", "missing", &[], "keep"),
@@ -190,6 +203,13 @@ fn no_combination_loses_changes_or_rows_unasked() {
                 "drop" => {
                     condition == "missing" && (is_unfinished || (has("reload") && !has("only")))
                 }
+                "reread" => {
+                    phase == "following"
+                        && has("reload")
+                        && has("later")
+                        && !has("afresh")
+                        && !has("only")
+                }
                 "forget" => warns,
                 "resume" => has("accept") && warns && !has("afresh"),
                 // Otherwise the gap was answered earlier: in this run's check of the log, or before.
@@ -211,6 +231,30 @@ fn no_combination_loses_changes_or_rows_unasked() {
             };
             assert!(is_safe, "{decision} for {phase}, {condition}, {flags:?}");
         }
+    }
+}
+
+#[test]
+fn an_unfinished_load_goes_on_only_where_its_rows_can_be_kept_up_to_date() {
+    let everything = TableSelection::default();
+    let (auto, only) = (request(&everything), Request { load: Load::Only, ..request(&everything) });
+    for (phase, condition, request, expected) in [
+        ("following", "sound", auto, None),
+        ("following", "sound", only, Some("clear and load")),
+        ("following", "sound", Request { has_position: false, ..auto }, Some("clear and load")),
+        ("following", "gap", auto, Some("clear and load")),
+        ("following", "missing", auto, Some("drop")),
+        ("loading", "sound", only, Some("continue")),
+        ("loading", "sound", auto, Some("clear and load")),
+    ] {
+        let mut states = states(&[("t", phase)]);
+        states.set_load(&name("t"), Progress::new(Mode::Fill, Cursor::Start, 0, false));
+        let plan = plan(&states, Vec::from_iter(discovered("t", condition)), request).unwrap();
+        assert_eq!(
+            plan.steps.first().map(|(_, step)| word(step)),
+            expected,
+            "{phase}, {condition}"
+        );
     }
 }
 

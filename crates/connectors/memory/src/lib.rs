@@ -12,6 +12,7 @@ mod server;
 mod source;
 mod target;
 mod topic;
+mod view;
 
 pub use connector::Memory;
 pub use database::{Database, Tables};

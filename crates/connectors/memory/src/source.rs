@@ -1,12 +1,11 @@
 //! The database as a source, on the capture engine.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
 use afterimage_capture::{
-    self as capture, Capture, Continuity, Discovered, Followed, JoinPoint, KeyRange, Phase,
-    RowSink, Snapshot, SourceTable, TableStates, log_gap,
+    self as capture, Capture, Continuity, Discovered, Followed, JoinPoint, Phase, Snapshot,
+    SourceTable, Survey, TableStates, Worker, log_gap,
 };
 use afterimage_engine::{
     Checkpoint, KeyOwner, Options, Outlet, RowVisitor, Source, SourceInfo, Start, TableReader,
@@ -17,8 +16,9 @@ use afterimage_model::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::database::{Database, Tables};
+use crate::database::Database;
 use crate::server::{Call, Server};
+use crate::view::{View, is_at_most};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -42,6 +42,14 @@ impl SourceTable for MemoryTable {
     fn name(&self) -> TableName {
         self.definition.name.clone()
     }
+
+    fn has_ordered_key(&self) -> bool {
+        !self.definition.key.is_empty()
+    }
+
+    fn has_reached(position: &Position, other: &Position) -> bool {
+        position.0 >= other.0
+    }
 }
 
 impl JoinPoint for Position {
@@ -56,6 +64,13 @@ impl JoinPoint for Position {
 impl MemorySource {
     pub fn connect(server: &Server<Database>) -> Result<Self> {
         server.connect().map(Self)
+    }
+
+    fn take_snapshot(&self, capture: &Capture<MemoryTable>) -> Result<Snapshot<View, Position>> {
+        self.0.call(Call::Snapshot, |state| {
+            let position = capture.follows_log().then_some(Position(state.data.log.len()));
+            Ok(Snapshot { view: View::new(&self.0, state.data.tables.clone()), position })
+        })
     }
 }
 
@@ -75,7 +90,7 @@ impl Source for MemorySource {
 
 impl capture::Database for MemorySource {
     type Table = MemoryTable;
-    type View = Tables;
+    type View = View;
     type Log = Position;
 
     fn resume(&mut self, capture: &Capture<MemoryTable>) -> Result<Continuity<Position>> {
@@ -114,34 +129,37 @@ impl capture::Database for MemorySource {
     fn snapshot(
         &mut self,
         capture: &mut Capture<MemoryTable>,
-    ) -> Result<Option<Snapshot<Tables, Position>>> {
-        self.0.call(Call::Snapshot, |state| {
-            let position = capture.follows_log().then_some(Position(state.data.log.len()));
-            Ok(Some(Snapshot { view: state.data.tables.clone(), position }))
-        })
+    ) -> Result<Option<Snapshot<View, Position>>> {
+        self.take_snapshot(capture).map(Some)
     }
 
-    fn join_point(&self, _: &MemoryTable, position: &Position) -> Result<Position> {
+    fn join_point(&self, _: &MemoryTable, _: &View, position: &Position) -> Result<Position> {
         Ok(*position)
     }
 
-    fn open_table(&mut self, view: &mut Tables, table: &mut MemoryTable) -> Result<u64> {
-        Ok(view.rows(&table.name()).count() as u64)
+    fn open_tables(
+        &mut self,
+        view: &mut View,
+        tables: &mut [MemoryTable],
+        _: &Capture<MemoryTable>,
+    ) -> Result<Vec<Survey>> {
+        Ok(tables.iter().map(|table| view.survey(&table.name())).collect())
     }
 
-    fn scan(
+    fn workers(&mut self, view: &mut View, count: usize) -> Result<Vec<Worker<MemoryTable>>> {
+        Ok((0..count).map(|_| Box::new(view.clone()) as Worker<_>).collect())
+    }
+
+    fn window(
         &mut self,
-        view: &mut Tables,
-        table: &mut MemoryTable,
-        KeyRange::Whole: KeyRange,
-        rows: &mut RowSink,
-    ) -> Result<ControlFlow<()>> {
-        for row in view.rows(&table.name()) {
-            if rows.send(self.0.call(Call::Scan, |_| Ok(row.clone()))?)?.is_break() {
-                return Ok(ControlFlow::Break(()));
-            }
-        }
-        Ok(ControlFlow::Continue(()))
+        _: &[TableName],
+        capture: &Capture<MemoryTable>,
+    ) -> Result<Option<Snapshot<View, Position>>> {
+        self.take_snapshot(capture).map(Some)
+    }
+
+    fn survey(&mut self, view: &mut View, table: &MemoryTable) -> Result<Option<Survey>> {
+        Ok(Some(view.survey(&table.name())))
     }
 
     fn open_log(&mut self, position: Position, _: &mut Capture<MemoryTable>) -> Result<Position> {
@@ -155,6 +173,9 @@ impl capture::Database for MemorySource {
     ) -> Result<Followed<Position>> {
         let options = &capture.start.options;
         while !capture.outlet.stopping() {
+            if capture.is_load_due(&Position(next)) {
+                return Ok(Followed::Yielded(Position(next)));
+            }
             capture.outlet.wait_for_room()?;
             let committed = capture.outlet.committed(|it| it.read(&MemoryTable::POSITION))?;
             let (commit, tables) = self.0.call(Call::Read, |state| {
@@ -170,14 +191,14 @@ impl capture::Database for MemorySource {
             }
             let Some(events) = commit else {
                 capture.stop_accepting_gaps();
-                if options.once {
+                if options.once && !capture.is_loading() {
                     break;
                 }
                 capture.outlet.idle();
                 std::thread::sleep(POLL_INTERVAL);
                 continue;
             };
-            send(events, next, capture);
+            send(events, next, capture)?;
             next += 1;
             capture.mark_at(Position(next));
         }
@@ -186,18 +207,19 @@ impl capture::Database for MemorySource {
 }
 
 /// Sends the changes of one commit that the tables' loads do not already show.
-fn send(mut events: Vec<Event>, commit: usize, capture: &mut Capture<MemoryTable>) {
-    let needs = |table: &Table| capture.tables.get(&table.name).is_some_and(|it| it.needs(commit));
-    events.retain(|event| matches!(event, Event::Change(change) if needs(&change.table)));
-    if !events.is_empty() {
-        let begin =
-            Event::Begin(Transaction { id: Some(commit.to_string()), ..Default::default() });
-        [begin]
-            .into_iter()
-            .chain(events)
-            .chain([Event::End])
-            .for_each(|it| capture.outlet.push(it));
+fn send(events: Vec<Event>, commit: usize, capture: &mut Capture<MemoryTable>) -> Result<()> {
+    capture.begin(Event::Begin(Transaction { id: Some(commit.to_string()), ..Default::default() }));
+    for event in events {
+        if let Event::Change(change) = event
+            && capture.tables.get(&change.table.name).is_some_and(|state| state.needs(commit))
+        {
+            capture.send(change, &mut |table, key, bound| {
+                Ok(is_at_most(&table.definition, key, bound))
+            })?;
+        }
     }
+    capture.end();
+    Ok(())
 }
 
 impl TableReader for MemorySource {

@@ -1,6 +1,6 @@
 //! The source's tables, as they are now.
 
-use afterimage_capture::{ColumnIds, user_key};
+use afterimage_capture::{ColumnIds, Survey, user_key};
 use afterimage_model::{Error, Result, TableName, TableSelection};
 use afterimage_model::{Remedy, UnmatchedPattern};
 use afterimage_settings::UserKeys;
@@ -78,6 +78,7 @@ pub(super) fn describe(
         columns: Vec::new(),
         omitted: Vec::new(),
         key: key.iter().map(|row| row.text(0).to_owned()).collect(),
+        key_is_primary: !key.is_empty(),
         charset: charset(table.text(2)),
         defined_at: Timestamp::now(),
     };
@@ -97,11 +98,20 @@ pub(super) fn describe(
     Ok(described)
 }
 
-pub(super) fn estimated_rows(sql: &mut Connection, name: &TableName) -> Result<u64> {
-    Ok(information_schema(sql, name, "table_rows", "tables", "")?
-        .iter()
-        .flat_map(|row| row.get::<u64>(0))
-        .sum())
+pub(super) fn survey(sql: &mut Connection, table: &MysqlTable) -> Result<Survey> {
+    let name = &table.name;
+    let estimate = information_schema(sql, name, "table_rows", "tables", "")?.pop();
+    let order = information_schema(
+        sql,
+        name,
+        "CONCAT_WS(' ', IF(data_type = 'enum', column_type, data_type), collation_name)",
+        "columns",
+        "AND column_key = 'PRI' ORDER BY column_name",
+    )?;
+    Ok(Survey {
+        rows_expected: estimate.and_then(|row| row.get(0).ok()),
+        order: Vec::from_iter(order.iter().map(|row| row.text(0))).join(", "),
+    })
 }
 
 /// The table's foreign keys whose actions change its rows. `information_schema` would hide them

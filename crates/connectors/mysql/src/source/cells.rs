@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use afterimage_model::{Cell, Error, Result, Row, Type, push_hex};
 use afterimage_settings::choices;
@@ -41,7 +43,7 @@ impl Server for MysqlSource {
 
     #[inline]
     fn decode(&mut self, charset: Charset, bytes: &[u8], text: &mut String) -> Result<Decoded> {
-        self.charsets.decode(&mut self.sql, charset, bytes, text)
+        self.charsets.decode(|| Ok(&mut self.sql), charset, bytes, text)
     }
 
     fn zero_dates(&mut self) -> &mut ZeroDates {
@@ -51,14 +53,16 @@ impl Server for MysqlSource {
 
 choices! { pub(super) enum ZeroDatePolicy { Keep = "keep", Null = "null" } }
 
+/// Its clones warn once between them.
+#[derive(Clone)]
 pub(super) struct ZeroDates {
     policy: ZeroDatePolicy,
-    has_warned: bool,
+    has_warned: Arc<AtomicBool>,
 }
 
 impl ZeroDates {
     pub fn new(policy: ZeroDatePolicy) -> Self {
-        Self { policy, has_warned: false }
+        Self { policy, has_warned: Arc::default() }
     }
 }
 
@@ -187,7 +191,7 @@ impl CellWriter {
             if source.zero_dates().policy == ZeroDatePolicy::Null && !self.is_key {
                 return row.push(Cell::Null);
             }
-            if !std::mem::replace(&mut source.zero_dates().has_warned, true) {
+            if !source.zero_dates().has_warned.swap(true, Ordering::Relaxed) {
                 warn!(
                     "the column {} holds {day}, which is not in the calendar; if the target \
                      refuses it, --set mysql.zero_dates=null sends NULL instead, outside keys",

@@ -78,11 +78,11 @@ impl Charsets {
         }
     }
 
-    /// Appends `bytes` to `text`.
+    /// Appends `bytes` to `text`. It connects only to ask about a character that is new to it.
     #[inline]
-    pub fn decode(
+    pub fn decode<'a>(
         &mut self,
-        sql: &mut Connection,
+        connect: impl FnOnce() -> Result<&'a mut Connection>,
         charset: Charset,
         bytes: &[u8],
         text: &mut String,
@@ -105,7 +105,7 @@ impl Charsets {
                 let (set, start) = (&mut self.learned[index], text.len());
                 set.decode(bytes, text) || {
                     text.truncate(start);
-                    set.learn(sql, bytes)?;
+                    set.learn(connect()?, bytes)?;
                     set.decode(bytes, text)
                 }
             }

@@ -4,10 +4,10 @@
 //! holds their metadata locks. From then on a table's definition follows the statements in the
 //! log, so a pipeline that is behind never sees a later one.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use afterimage_capture::{Continuity, Database, Discovered, Followed, KeyRange, RowSink, Snapshot};
+use afterimage_capture::{Continuity, Database, Discovered, Followed, Snapshot, Survey, Worker};
 use afterimage_model::{Error, ErrorKind, Result, Table, TableName};
 use tracing::{info, warn};
 
@@ -16,20 +16,55 @@ use super::delivery::LogContext;
 use super::position::Position;
 use super::state::{Capture, MysqlTable, SnapshotPlace};
 use super::stream::Stream;
-use super::{MysqlSource, continuity, preflight, scan, snapshot};
-use crate::connection::Connection;
+use super::view::View;
+use super::{MysqlSource, continuity, preflight, snapshot};
 
 pub(super) struct MysqlDatabase<'a> {
     pub source: &'a mut MysqlSource,
     pub scope: &'a Scope,
     pub is_wanted: &'a dyn Fn(&TableName) -> bool,
     /// The snapshot that the tables were last described in, until the engine asks for it.
-    pub described_in: Option<Snapshot<Connection, Position>>,
+    pub described_in: Option<Snapshot<View, Position>>,
+    /// The position of the latest snapshot.
+    pub taken_at: Option<Position>,
+}
+
+impl MysqlDatabase<'_> {
+    fn take(
+        &mut self,
+        names: &[TableName],
+        needs_position: bool,
+    ) -> Result<Snapshot<View, Position>> {
+        let Snapshot { view, position } = snapshot::take(self.source, names, needs_position)?;
+        Ok(Snapshot { view: View::new(view, self.source), position })
+    }
+
+    /// A commit is in the log a moment before a snapshot can show it, so the stream may be ahead.
+    fn take_after(
+        &mut self,
+        names: &[TableName],
+        capture: &Capture,
+    ) -> Result<Snapshot<View, Position>> {
+        let deadline = Instant::now() + self.source.address.timeout;
+        loop {
+            let snapshot = self.take(names, capture.follows_log())?;
+            let positions = snapshot.position.as_ref().zip(capture.position());
+            if positions.is_none_or(|(taken_at, streamed)| taken_at.has_reached(streamed)) {
+                self.taken_at.clone_from(&snapshot.position);
+                return Ok(snapshot);
+            } else if Instant::now() > deadline {
+                return Err(Error::transient(
+                    "the server does not show the last commits in its log",
+                ));
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+    }
 }
 
 impl<'a> Database for MysqlDatabase<'a> {
     type Table = MysqlTable;
-    type View = Connection;
+    type View = View;
     type Log = Stream<'a>;
 
     fn resume(&mut self, capture: &Capture) -> Result<Continuity<Position>> {
@@ -60,8 +95,8 @@ impl<'a> Database for MysqlDatabase<'a> {
         if names.is_empty() {
             return Ok(Vec::new());
         }
-        let snapshot = snapshot::take(self.source, names, capture.follows_log())?;
-        let connection = &mut self.described_in.insert(snapshot).view;
+        let snapshot = self.take_after(names, capture)?;
+        let connection = &mut self.described_in.insert(snapshot).view.connection;
         let describe = |name| {
             let mut table = catalog::describe(connection, name, &self.source.keys)?;
             if let Some(earlier) = capture.tables.get(name) {
@@ -79,30 +114,49 @@ impl<'a> Database for MysqlDatabase<'a> {
         Ok(table.definition())
     }
 
-    fn snapshot(
-        &mut self,
-        capture: &mut Capture,
-    ) -> Result<Option<Snapshot<Connection, Position>>> {
-        let of_no_table = || snapshot::take(self.source, &[], capture.follows_log());
-        self.described_in.take().map_or_else(of_no_table, Ok).map(Some)
+    fn snapshot(&mut self, capture: &mut Capture) -> Result<Option<Snapshot<View, Position>>> {
+        self.described_in.take().map_or_else(|| self.take_after(&[], capture), Ok).map(Some)
     }
 
-    fn join_point(&self, _: &MysqlTable, position: &Position) -> Result<SnapshotPlace> {
+    fn join_point(&self, _: &MysqlTable, _: &View, position: &Position) -> Result<SnapshotPlace> {
         Ok(SnapshotPlace::Ahead { snapshot: position.clone(), is_loaded: true })
     }
 
-    fn open_table(&mut self, view: &mut Connection, table: &mut MysqlTable) -> Result<u64> {
-        catalog::estimated_rows(view, &table.name).map_err(|error| error.at(&table.name))
+    fn open_tables(
+        &mut self,
+        view: &mut View,
+        tables: &mut [MysqlTable],
+        _: &Capture,
+    ) -> Result<Vec<Survey>> {
+        tables.iter().map(|table| catalog::survey(&mut view.connection, table)).collect()
     }
 
-    fn scan(
+    /// A snapshot cannot be shared, but others show the same rows if nothing has committed since.
+    fn workers(&mut self, _: &mut View, count: usize) -> Result<Vec<Worker<MysqlTable>>> {
+        let mut workers = Vec::<Worker<_>>::new();
+        while workers.len() < count
+            && let Some(first) = self.taken_at.clone()
+        {
+            match self.take(&[], true) {
+                Ok(Snapshot { view, position: Some(at) }) if first.has_reached(&at) => {
+                    workers.push(Box::new(view))
+                }
+                _ => break,
+            }
+        }
+        Ok(workers)
+    }
+
+    fn window(
         &mut self,
-        view: &mut Connection,
-        table: &mut MysqlTable,
-        KeyRange::Whole: KeyRange,
-        rows: &mut RowSink,
-    ) -> Result<ControlFlow<()>> {
-        scan::select(self.source, view, table, "", &mut |row| rows.send(row))
+        names: &[TableName],
+        capture: &Capture,
+    ) -> Result<Option<Snapshot<View, Position>>> {
+        self.take_after(names, capture).map(Some)
+    }
+
+    fn survey(&mut self, view: &mut View, table: &MysqlTable) -> Result<Option<Survey>> {
+        catalog::survey(&mut view.connection, table).map(Some)
     }
 
     fn open_log(&mut self, position: Position, capture: &mut Capture) -> Result<Stream<'a>> {

@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use afterimage_model::{Event, Result, TableName};
+use afterimage_model::{Change, Result, TableName};
 
 use super::catalog::Scope;
 use super::logged_rows::RowDecoder;
 use super::position::Commit;
 use super::state::Capture;
-use super::{MysqlSource, statements};
+use super::{MysqlSource, key_order, statements};
 use crate::binlog::{self, RowsEvent, TableMap, event};
 use crate::spool::Spool;
 
@@ -17,6 +17,14 @@ pub(super) struct LogContext<'a, 'c, 'o> {
     pub source: &'a mut MysqlSource,
     pub scope: &'a Scope,
     pub capture: &'a mut Capture<'c, 'o>,
+}
+
+impl LogContext<'_, '_, '_> {
+    pub fn send(&mut self, change: Change) -> Result<()> {
+        self.capture.send(change, &mut |table, key, bound| {
+            key_order::is_at_most(&mut self.source.sql, table, [key, bound])
+        })
+    }
 }
 
 #[derive(Default)]
@@ -40,7 +48,7 @@ impl Delivery {
         commit: &Commit,
         mut events: Spool,
     ) -> Result<()> {
-        let (mut tables, mut has_begun) = (HashMap::new(), false);
+        let (mut tables, mut changes, mut has_begun) = (HashMap::new(), Vec::new(), false);
         events.read(|tag, body| {
             let event = binlog::event::Event::tagged(tag, body);
             if event.kind == event::TABLE_MAP {
@@ -55,16 +63,16 @@ impl Delivery {
                 && let Some(decoder) = self.decoders.get(name)
             {
                 if !std::mem::replace(&mut has_begun, true) {
-                    context.capture.outlet.push(commit.begin());
+                    context.capture.begin(commit.begin());
                 }
-                let emit = |change| context.capture.outlet.push(Event::Change(change));
-                decoder.decode(context.source, &RowsEvent::parse(event)?, emit)?;
+                decoder.decode(context.source, &RowsEvent::parse(event)?, |it| changes.push(it))?;
+                changes.drain(..).try_for_each(|change| context.send(change))?;
                 context.capture.outlet.wait_for_room()?;
             }
             Ok(())
         })?;
         if has_begun {
-            context.capture.outlet.push(Event::End);
+            context.capture.end();
         }
         self.has_sent |= has_begun;
         Ok(())

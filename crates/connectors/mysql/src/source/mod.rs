@@ -11,6 +11,7 @@ mod filling;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 pub mod inspection;
+mod key_order;
 mod log_reader;
 mod logged_rows;
 mod position;
@@ -22,6 +23,7 @@ mod spelling;
 mod state;
 mod statements;
 mod stream;
+mod view;
 
 use afterimage_engine::{
     HeldLease, Lease, LeaseKeeper, Options, Outlet, Source, SourceInfo, Start,
@@ -84,7 +86,7 @@ impl MysqlSource {
         let charset = query.collation.map(|id| charsets.name_of(sql, id)).transpose()?;
         let (charset, mut text) =
             (charsets.named(charset.as_deref().unwrap_or("utf8")), String::new());
-        charsets.decode(sql, charset, &query.sql, &mut text)?;
+        charsets.decode(|| Ok(sql), charset, &query.sql, &mut text)?;
         Ok(Statement::parse(&text, &query.database, query.mode))
     }
 
@@ -120,7 +122,13 @@ impl Source for MysqlSource {
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
         let scope = &self.scope(&start.options.tables);
         let is_wanted = &|name: &TableName| scope.select(name).is_some();
-        let database = &mut MysqlDatabase { source: self, scope, is_wanted, described_in: None };
+        let database = &mut MysqlDatabase {
+            source: self,
+            scope,
+            is_wanted,
+            described_in: None,
+            taken_at: None,
+        };
         afterimage_capture::run(database, start, outlet)
     }
 }

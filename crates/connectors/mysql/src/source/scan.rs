@@ -6,8 +6,7 @@ use afterimage_engine::RowVisitor;
 use afterimage_model::{Cell, Result, Row};
 use mysql::Value;
 
-use super::MysqlSource;
-use super::cells::CellWriter;
+use super::cells::{CellWriter, Server};
 use super::state::{MysqlColumn, MysqlTable};
 use crate::connection::Connection;
 use crate::kind::Kind;
@@ -15,7 +14,7 @@ use crate::quote::identifier;
 
 /// Visits the rows that pass `where_clause`. If `visit` breaks, the connection is of no more use.
 pub(super) fn select(
-    source: &mut MysqlSource,
+    source: &mut impl Server,
     connection: &mut Connection,
     table: &MysqlTable,
     where_clause: &str,
@@ -40,7 +39,7 @@ pub(super) fn select(
     Ok(ControlFlow::Continue(()))
 }
 
-fn row(source: &mut MysqlSource, writers: &[CellWriter], values: &[Value]) -> Result<Row> {
+fn row(source: &mut impl Server, writers: &[CellWriter], values: &[Value]) -> Result<Row> {
     let bytes = values.iter().map(|it| if let Value::Bytes(bytes) = it { bytes.len() } else { 0 });
     let mut row = Row::with_capacity(values.len(), bytes.sum());
     for (writer, value) in writers.iter().zip(values) {

@@ -8,6 +8,7 @@ use afterimage_model::{Column, NativeType, Table, TableName};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::key_order;
 use super::position::{Commit, Position};
 use crate::kind::Kind;
 
@@ -28,6 +29,9 @@ pub(super) struct MysqlTable {
     /// Virtual columns, which are not carried.
     pub omitted: Vec<String>,
     pub key: Vec<String>,
+    /// Whether the key is the table's primary key, and not one that `--key` gave.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub key_is_primary: bool,
     /// The character set of the columns that name none.
     pub charset: String,
     pub defined_at: Timestamp,
@@ -115,9 +119,21 @@ impl SourceTable for MysqlTable {
     fn name(&self) -> TableName {
         self.name.clone()
     }
+
+    fn has_ordered_key(&self) -> bool {
+        self.key_is_primary && self.key_columns().all(|column| key_order::is_ordered(&column.kind))
+    }
+
+    fn has_reached(position: &Position, other: &Position) -> bool {
+        position.has_reached(other)
+    }
 }
 
 impl MysqlTable {
+    pub fn key_columns(&self) -> impl Iterator<Item = &MysqlColumn> {
+        self.key.iter().filter_map(|name| self.position_of(name)).map(|at| &self.columns[at])
+    }
+
     pub fn position_of(&self, name: &str) -> Option<usize> {
         self.columns.iter().position(|column| is_same_column(&column.name, name))
     }

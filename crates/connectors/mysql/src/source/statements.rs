@@ -42,7 +42,7 @@ pub(super) fn follow(
             let session = StatementSession { mode: query.mode, time: event.time };
             follower.alter(&table, &clauses, session)?;
         }
-        Statement::Truncate(table) => follower.truncate(&table),
+        Statement::Truncate(table) => follower.truncate(&table)?,
         Statement::Rename(pairs) => follower.rename(&pairs)?,
         Statement::Drop(tables) => tables.iter().try_for_each(|table| follower.drop(table))?,
         Statement::DropDatabase(name) if follower.concerns(&name) => {
@@ -88,12 +88,15 @@ impl StatementFollower<'_, '_, '_, '_> {
         Ok(())
     }
 
-    fn truncate(&mut self, table: &TableName) {
-        let Some(table) = self.affected(table).map(|state| state.definition()) else { return };
-        for event in [self.commit.begin(), Event::Change(Change::clear(table)), Event::End] {
-            self.context.capture.outlet.push(event);
-        }
+    fn truncate(&mut self, table: &TableName) -> Result<()> {
+        let Some(table) = self.affected(table).map(|state| state.definition()) else {
+            return Ok(());
+        };
+        self.context.capture.begin(self.commit.begin());
+        self.context.send(Change::clear(table))?;
+        self.context.capture.end();
         self.outcome.has_sent = true;
+        Ok(())
     }
 
     fn drop(&mut self, table: &TableName) -> Result<()> {
@@ -155,6 +158,7 @@ impl StatementFollower<'_, '_, '_, '_> {
             }
             self.redefine(&old.name, Event::Alter(Arc::new(alteration)))?;
         }
+        self.context.capture.note_alteration(&old.name);
         self.outcome.redefined.push(old.table.name);
         self.context.capture.tables.insert(TableState { phase: old.phase, table: new });
         Ok(())

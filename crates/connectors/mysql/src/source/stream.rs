@@ -51,6 +51,10 @@ impl<'a> Stream<'a> {
         self.delivery.forget_decoders();
         self.note_progress(context.capture);
         while !context.capture.outlet.stopping() && !self.is_done(context.capture) {
+            if context.capture.is_load_due(&self.reader.position) {
+                self.mark(context.capture);
+                return Ok(Followed::Yielded(self));
+            }
             let item = self.reader.advance(context.source)?;
             let is_quiet = matches!(item, LogItem::Heartbeat { .. });
             let has_moved =
@@ -85,7 +89,10 @@ impl<'a> Stream<'a> {
 
     /// The copy is not consistent while one table is at a later snapshot than the others.
     fn is_done(&self, capture: &Capture) -> bool {
-        capture.start.options.once && self.backlog_end.is_none() && !self.has_snapshot_ahead
+        capture.start.options.once
+            && self.backlog_end.is_none()
+            && !self.has_snapshot_ahead
+            && !capture.is_loading()
     }
 
     fn end_transaction(&mut self, capture: &mut Capture) -> Result<()> {

@@ -3,8 +3,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use afterimage_capture::Survey;
+use afterimage_engine::to_json;
 use afterimage_model::{Error, Result, TableName, TableSelection};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::catalog_snapshot::CatalogSnapshot;
 use super::state::PostgresTable;
@@ -34,7 +37,18 @@ pub(super) struct Member {
     pub identity: char,
     /// The columns of the identity index, else of the primary key unless that is deferrable.
     pub key: Vec<String>,
-    pub estimated_rows: u64,
+    pub key_order: Vec<KeyColumnOrder>,
+    /// `None` if it has never been analyzed.
+    pub estimated_rows: Option<u64>,
+}
+
+/// How one column of a key sorts.
+#[derive(Serialize, Deserialize)]
+pub(super) struct KeyColumnOrder {
+    /// The schema of its operators, or `None` if they take no untyped literal.
+    operators: Option<String>,
+    type_id: String,
+    collation: String,
 }
 
 /// Every table that could be carried, with whether it is logged.
@@ -101,27 +115,36 @@ pub(super) fn describe(
     ))? {
         omitted.entry(row.get::<u32>(0)?).or_insert_with(Vec::new).push(row.text(1).to_owned());
     }
+    let parts = snapshots.iter().flat_map(|(root, it)| it.parts.keys().map(|part| (*root, *part)));
+    let (roots, parts) = (oid_list(parts.clone().map(|it| it.0)), oid_list(parts.map(|it| it.1)));
     for row in sql.execute(&format!(
         "SELECT root, c.oid::regclass, relkind = 'p', relpersistence = 'p' AND relkind <> 'f',
-                relreplident, greatest(reltuples, 0)::bigint,
-                (SELECT coalesce(json_agg(attname ORDER BY place), '[]')
-                 FROM pg_index, unnest(indkey) WITH ORDINALITY AS k (number, place), pg_attribute
-                 WHERE indrelid = c.oid AND indimmediate AND place <= indnkeyatts
-                   AND attrelid = c.oid AND attnum = number
-                   AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END)
-         FROM unnest({oids}) AS root,
-              LATERAL (SELECT root UNION SELECT relid FROM pg_partition_tree(root)) AS m (oid)
-              JOIN pg_class c USING (oid)
+                relreplident, reltuples::bigint, coalesce(names, '[]'), coalesce(orders, '[]')
+         FROM ROWS FROM (unnest({roots}), unnest({parts})) AS m (root, oid)
+              JOIN pg_class c USING (oid),
+              LATERAL (
+                SELECT json_agg(attname ORDER BY place) AS names, json_agg(json_build_object(
+                    'type_id', atttypid::text, 'collation', attcollation::text,
+                    'operators', (SELECT nspname FROM pg_opclass o, pg_namespace n, pg_type t
+                                  WHERE o.oid = indclass[place - 1] AND n.oid = opcnamespace
+                                    AND t.oid = atttypid AND typcategory <> 'C'
+                                    AND (typtype, typcategory) <> ('d', 'E'))
+                  ) ORDER BY place) AS orders
+                FROM pg_index, unnest(indkey) WITH ORDINALITY AS k (number, place), pg_attribute
+                WHERE indrelid = c.oid AND indimmediate AND place <= indnkeyatts
+                  AND attrelid = c.oid AND attnum = number
+                  AND CASE relreplident WHEN 'i' THEN indisreplident ELSE indisprimary END) AS key
          ORDER BY c.oid <> root, relname"
     ))? {
+        let odd = |error: serde_json::Error| Error::new(error.to_string());
         members.entry(row.get::<u32>(0)?).or_insert_with(Vec::new).push(Member {
             name: row.text(1).to_owned(),
             is_partitioned: row.is_true(2),
             is_logged: row.is_true(3),
             identity: row.get(4)?,
-            estimated_rows: row.get(5)?,
-            key: serde_json::from_str(row.text(6))
-                .map_err(|error| Error::new(error.to_string()))?,
+            estimated_rows: row.get::<i64>(5)?.try_into().ok(),
+            key: serde_json::from_str(row.text(6)).map_err(odd)?,
+            key_order: serde_json::from_str(row.text(7)).map_err(odd)?,
         });
     }
     let assemble = |(oid, name): (u32, TableName)| {
@@ -170,14 +193,20 @@ impl CatalogTable {
         format!("{only}{}", qualified(&self.name))
     }
 
-    pub fn estimated_rows(&self) -> u64 {
-        self.members.iter().filter(|m| !m.is_partitioned).map(|m| m.estimated_rows).sum()
+    pub fn survey(&self) -> Survey {
+        let leaves = self.members.iter().filter(|member| !member.is_partitioned);
+        Survey {
+            rows_expected: leaves.filter_map(|leaf| leaf.estimated_rows).reduce(|a, b| a + b),
+            order: to_json(&self.members[0].key_order),
+        }
     }
 
     /// What the checkpoint is to hold about it.
     pub fn record(&self) -> PostgresTable {
         let attributes = self.snapshot.attributes.iter();
         let leaves = self.snapshot.leaves().map(|(oid, _)| oid);
+        let key_is_enforced = !self.key.is_empty() && self.key == self.members[0].key;
+        let operators = self.members[0].key_order.iter().map(|it| it.operators.clone());
         PostgresTable {
             schema: self.name.schema.clone(),
             table: self.name.table.clone(),
@@ -186,7 +215,8 @@ impl CatalogTable {
             columns: self.snapshot.columns(),
             column_numbers: attributes.map(|column| (column.name.clone(), column.number)).collect(),
             key: self.key.clone(),
-            key_is_enforced: !self.key.is_empty() && self.key == self.members[0].key,
+            key_is_enforced,
+            key_operators: operators.collect::<Option<_>>().filter(|_| key_is_enforced),
             defined_at: Timestamp::now(),
             seen: self.snapshot.clone(),
             filled: leaves.filter(|oid| *oid != self.oid).collect(),

@@ -3,6 +3,13 @@
 
 use afterimage_model::{Cell, Column, Error, Result, Row, Type};
 
+pub(super) const NOT_UTF8: &str = "mend the value at the source, then --reload the table";
+
+/// Only a database whose encoding is `SQL_ASCII` can hold such text.
+pub(super) fn not_utf8(column: &Column) -> Error {
+    Error::new(format!("column {} holds text that is not UTF-8", column.name)).fix(NOT_UTF8)
+}
+
 #[inline]
 pub(super) fn push_value(row: &mut Row, ty: Type, text: &str) {
     match ty {
@@ -19,7 +26,10 @@ pub(super) fn push_value(row: &mut Row, ty: Type, text: &str) {
 /// One line of `COPY`'s text format.
 pub(super) fn copied_row(line: &[u8], columns: &[Column]) -> Result<Row> {
     let malformed = || Error::new("COPY sent a malformed row");
-    let line = str::from_utf8(line).map_err(|_| malformed())?;
+    let line = str::from_utf8(line).map_err(|error| {
+        let field = memchr::memchr_iter(b'\t', &line[..error.valid_up_to()]).count();
+        columns.get(field).map_or_else(malformed, not_utf8)
+    })?;
     let mut row = Row::with_capacity(columns.len(), line.len());
     let has_escapes = memchr::memchr(b'\\', line.as_bytes()).is_some();
     let mut ends = memchr::memchr2_iter(b'\t', b'\n', line.as_bytes());

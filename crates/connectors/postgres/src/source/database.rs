@@ -1,15 +1,14 @@
 //! PostgreSQL's part in a capture.
 //!
 //! A logical slot is created together with a snapshot, which shows exactly the transactions that
-//! the slot will not send. The pipeline's own slot gives the first snapshot, and each later one
-//! comes from a temporary slot that is dropped after the load.
+//! the slot will not send. The pipeline's own slot gives the first snapshot. Later ones are
+//! ordinary snapshots, which are joined to the stream by their [visibility](super::visibility).
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use afterimage_capture::{
-    Continuity, Database, Discovered, Followed, KeyRange, Phase, RowSink, Snapshot, SourceTable,
+    Continuity, Database, Discovered, Followed, Phase, Snapshot, SourceTable, Survey, Worker,
 };
 use afterimage_model::{Error, Result, Table, TableName};
 use tracing::warn;
@@ -17,9 +16,10 @@ use tracing::warn;
 use super::catalog::{self, CatalogTable};
 use super::publication::Publication;
 use super::slot::{self, Slot};
+use super::snapshot::SnapshotSession;
 use super::state::{Capture, ConsistentPoint, Position, PostgresTable};
-use super::stream::{PausedStream, Stream};
-use super::{PostgresSource, continuity, preflight, sampling, scan};
+use super::stream::{Interruption, PausedStream, Stream};
+use super::{PostgresSource, continuity, preflight, sampling};
 use crate::wire::Connection;
 
 pub(super) struct PostgresDatabase<'a> {
@@ -29,28 +29,32 @@ pub(super) struct PostgresDatabase<'a> {
     described: BTreeMap<TableName, CatalogTable>,
     /// One connection serves the first snapshot and then the stream, as a temporary slot needs.
     replication: Option<Connection>,
+    /// The connection of the last ordinary snapshot, while a load may need another.
+    spare: Option<Connection>,
     is_streaming: bool,
-}
-
-pub(super) struct SnapshotSession {
-    connection: Connection,
-    /// The slot that was made only for this snapshot, if one was.
-    temporary_slot: Option<String>,
 }
 
 impl<'a> PostgresDatabase<'a> {
     pub fn new(source: &'a mut PostgresSource) -> Self {
         let (discovered, described) = Default::default();
-        Self { source, discovered, described, replication: None, is_streaming: false }
+        Self { source, discovered, described, replication: None, spare: None, is_streaming: false }
     }
 
     fn remember(&mut self, tables: Vec<CatalogTable>) {
         self.discovered = tables.iter().map(|table| table.name.clone()).collect();
-        self.described = tables.into_iter().map(|table| (table.name.clone(), table)).collect();
+        self.described.extend(tables.into_iter().map(|table| (table.name.clone(), table)));
     }
 
     fn described(&self, name: &TableName) -> Result<&CatalogTable> {
         self.described.get(name).ok_or_else(|| catalog::changed_meanwhile(name))
+    }
+
+    /// The marker lies after every commit that the snapshot shows.
+    fn ordinary_snapshot(&mut self, from: Position) -> Result<Snapshot<SnapshotSession, Position>> {
+        let connection = self.spare.take().map_or_else(|| self.source.connect_for_sql(), Ok)?;
+        let view = SnapshotSession::begin(connection)?;
+        let position = Position { lsn: slot::marker(&mut self.source.sql)?, ..from };
+        Ok(Snapshot { view, position: Some(position) })
     }
 
     fn take_replication(&mut self) -> Result<Connection> {
@@ -71,7 +75,13 @@ impl Database for PostgresDatabase<'_> {
 
     fn discover(&mut self, capture: &Capture) -> Result<Vec<Discovered<PostgresTable>>> {
         if self.is_streaming {
-            return Ok(self.discovered.iter().cloned().map(Discovered::sound).collect());
+            // The plan would take an unfinished table that is not listed for one that is gone.
+            let unfinished = capture
+                .tables
+                .iter()
+                .filter(|(name, state)| !state.is_followed() || capture.tables.is_loading(name));
+            let names = unfinished.map(|(name, _)| name).chain(&self.discovered);
+            return Ok(names.cloned().map(Discovered::sound).collect());
         }
         let (start, sql) = (capture.start, &mut self.source.sql);
         let mut selected = catalog::select(sql, &start.options.tables)?;
@@ -114,7 +124,12 @@ impl Database for PostgresDatabase<'_> {
             });
             Ok(match was_followed {
                 Some(state) => PostgresTable { gap: None, ..state.table.clone() },
-                None => table.record(),
+                // One that still waits for its snapshot keeps its entry.
+                None => PostgresTable {
+                    publication_entry: (capture.tables.get(name).filter(|_| self.is_streaming))
+                        .map_or(0, |state| state.publication_entry),
+                    ..table.record()
+                },
             })
         };
         names.iter().map(describe).collect()
@@ -133,7 +148,7 @@ impl Database for PostgresDatabase<'_> {
             // A slot cannot read through the time before its publication was made.
             Slot(name).remove(sql)?;
         }
-        let tables = Vec::from_iter(self.described.values());
+        let tables = Vec::from_iter(self.discovered.iter().map(|name| &self.described[name]));
         let entries = match self.is_streaming {
             true => Publication(name).add(sql, &tables)?,
             false => Publication(name).publish(sql, &tables, &capture.start.owner)?,
@@ -149,66 +164,97 @@ impl Database for PostgresDatabase<'_> {
         Ok(())
     }
 
+    fn can_snapshot(&mut self, names: &[TableName], capture: &Capture) -> Result<bool> {
+        let states = names.iter().filter_map(|name| capture.tables.get(name));
+        let tables = Vec::from_iter(states.map(|state| &state.table));
+        self.source.unsettled.is_clear(&tables, &mut self.source.sql)
+    }
+
     fn snapshot(
         &mut self,
         capture: &mut Capture,
     ) -> Result<Option<Snapshot<SnapshotSession, Position>>> {
         if !capture.follows_log() {
-            let mut connection = self.source.connect_for_sql()?;
-            connection.execute("BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ; SELECT")?;
-            let view = SnapshotSession { connection, temporary_slot: None };
+            let view = SnapshotSession::begin(self.source.connect_for_sql()?)?;
             return Ok(Some(Snapshot { view, position: None }));
+        }
+        if let Some(&position) = capture.position() {
+            return self.ordinary_snapshot(position).map(Some);
         }
         let mut connection = self.take_replication()?;
         let timeline = slot::end_of_log(&mut connection)?.timeline;
-        let temporary_slot = capture.position().map(|_| slot::temporary_name());
-        let is_temporary = temporary_slot.is_some() || capture.start.target.has_no_checkpoint;
-        let slot = Slot(temporary_slot.as_ref().unwrap_or(&self.source.name));
+        let (slot, is_temporary) =
+            (Slot(&self.source.name), capture.start.target.has_no_checkpoint);
         Ok(slot.create(&mut connection, is_temporary, capture.outlet)?.map(|lsn| Snapshot {
-            view: SnapshotSession { connection, temporary_slot },
+            view: SnapshotSession::of_slot(connection),
             position: Some(Position { lsn, timeline }),
         }))
     }
 
-    fn join_point(&self, _: &PostgresTable, position: &Position) -> Result<ConsistentPoint> {
-        Ok(ConsistentPoint { snapshot: position.lsn })
+    fn join_point(
+        &self,
+        _: &PostgresTable,
+        view: &SnapshotSession,
+        position: &Position,
+    ) -> Result<ConsistentPoint> {
+        Ok(ConsistentPoint { snapshot: position.lsn, visibility: view.visibility.clone() })
     }
 
-    fn open_table(&mut self, view: &mut SnapshotSession, table: &mut PostgresTable) -> Result<u64> {
-        let planned = self.described(&table.name())?;
-        let held = scan::lock(&mut view.connection, planned)?;
-        let has_users_key = held.key.is_empty() && planned.members[0].key.is_empty();
-        *table = PostgresTable {
-            publication_entry: table.publication_entry,
-            key: if has_users_key { &planned.key } else { &held.key }.clone(),
-            ..held.record()
-        };
-        for partition in table.filled.clone() {
-            if !sampling::has_rows(&mut view.connection, partition)? {
-                table.filled.remove(&partition);
-            }
-        }
-        Ok(held.estimated_rows())
-    }
-
-    fn scan(
+    fn open_tables(
         &mut self,
         view: &mut SnapshotSession,
-        table: &mut PostgresTable,
-        KeyRange::Whole: KeyRange,
-        rows: &mut RowSink,
-    ) -> Result<ControlFlow<()>> {
-        let (relation, table) = (self.described(&table.name())?.relation(), rows.table().clone());
-        let copied = scan::copy(&mut view.connection, &table, &relation, |row| rows.send(row));
-        copied.map_err(|error| error.at(&table.name))
+        tables: &mut [PostgresTable],
+        capture: &Capture,
+    ) -> Result<Vec<Survey>> {
+        let names = tables.iter().map(|table| (table.oid, table.name())).collect();
+        let described = catalog::describe(&mut view.connection, names)?;
+        let open = |(table, held): (&mut PostgresTable, CatalogTable)| {
+            let has_users_key = held.key.is_empty() && !table.key_is_enforced;
+            *table = PostgresTable {
+                publication_entry: table.publication_entry,
+                key: if has_users_key { &table.key } else { &held.key }.clone(),
+                ..held.record()
+            };
+            // Only the stream needs to know, and `--load only` may have no right to a partition.
+            for partition in table.filled.clone().into_iter().filter(|_| capture.follows_log()) {
+                if !sampling::has_rows(&mut view.connection, partition)? {
+                    table.filled.remove(&partition);
+                }
+            }
+            Ok(held.survey())
+        };
+        tables.iter_mut().zip(described).map(open).collect()
     }
 
-    fn release(&mut self, mut view: SnapshotSession) -> Result<()> {
-        view.connection.execute("COMMIT")?;
-        if let Some(slot) = view.temporary_slot {
-            view.connection.execute(&format!("DROP_REPLICATION_SLOT {slot}"))?;
-        }
-        self.replication = Some(view.connection).filter(|_| !self.is_streaming);
+    fn workers(
+        &mut self,
+        view: &mut SnapshotSession,
+        count: usize,
+    ) -> Result<Vec<Worker<PostgresTable>>> {
+        view.share(self.source, count)
+    }
+
+    fn window(
+        &mut self,
+        _: &[TableName],
+        capture: &Capture,
+    ) -> Result<Option<Snapshot<SnapshotSession, Position>>> {
+        capture.position().map(|&position| self.ordinary_snapshot(position)).transpose()
+    }
+
+    fn survey(
+        &mut self,
+        view: &mut SnapshotSession,
+        table: &PostgresTable,
+    ) -> Result<Option<Survey>> {
+        let held = catalog::describe(&mut view.connection, vec![(table.oid, table.name())])?.pop();
+        // An alteration is in the log only once a row changes, and a rewrite never is.
+        Ok(held.filter(|held| held.snapshot.columns() == table.columns).map(|held| held.survey()))
+    }
+
+    fn release(&mut self, view: SnapshotSession) -> Result<()> {
+        let is_of_slot = view.visibility.is_none();
+        *if is_of_slot { &mut self.replication } else { &mut self.spare } = Some(view.end()?);
         Ok(())
     }
 
@@ -224,11 +270,14 @@ impl Database for PostgresDatabase<'_> {
         capture: &mut Capture,
     ) -> Result<Followed<PausedStream>> {
         let mut stream = log.resume();
-        let new_tables = stream.follow(self.source, capture)?;
-        if new_tables.is_empty() {
-            return stream.close(capture).map(|()| Followed::Ended);
+        self.spare.take_if(|_| !capture.is_loading());
+        match stream.follow(self.source, capture)? {
+            Interruption::End => stream.close(capture).map(|()| Followed::Ended),
+            Interruption::LoadIsDue => Ok(Followed::Yielded(stream.pause())),
+            Interruption::NewTables(tables) => {
+                self.remember(tables);
+                Ok(Followed::Paused(stream.pause()))
+            }
         }
-        self.remember(new_tables);
-        Ok(Followed::Paused(stream.pause()))
     }
 }

@@ -11,6 +11,7 @@ mod database;
 pub mod fuzzing;
 mod heartbeat;
 pub mod inspection;
+mod key_order;
 mod label;
 mod lsn;
 mod pgoutput;
@@ -22,10 +23,12 @@ mod resend;
 mod sampling;
 mod scan;
 mod slot;
+mod snapshot;
 mod state;
 mod stream;
 mod transactions;
 mod unlogged;
+mod visibility;
 
 use afterimage_capture::{SourceTable, user_key};
 use afterimage_engine::{
@@ -42,6 +45,7 @@ pub use self::preflight::SETTINGS;
 use self::publication::Publication;
 use self::slot::Slot;
 use self::state::PostgresTable;
+use self::visibility::Unsettled;
 use crate::address::Address;
 use crate::types::Types;
 use crate::wire::{AdvisoryLock, Connection, LeaseSession, Mode};
@@ -60,6 +64,7 @@ pub struct PostgresSource {
     identity_policy: IdentityPolicy,
     keys: UserKeys,
     types: Types,
+    unsettled: Unsettled,
     keeper: LeaseKeeper<LeaseSession>,
 }
 
@@ -79,6 +84,7 @@ impl PostgresSource {
             identity_policy: IdentityPolicy::new(settings),
             keys: UserKeys::new(settings)?,
             types: Types::default(),
+            unsettled: Unsettled::default(),
             keeper: LeaseKeeper::Idle,
         })
     }
@@ -128,16 +134,28 @@ impl PostgresSource {
     }
 
     fn connect_tagged(&self, mode: Mode) -> Result<Connection> {
-        let mut connection = open(&self.address, mode)?;
-        AdvisoryLock::new(READER_CLASS, &self.name).tag_session(&mut connection)?;
-        Ok(connection)
+        open_tagged(&self.address, &self.name, mode)
     }
+}
+
+fn open_tagged(address: &Address, name: &str, mode: Mode) -> Result<Connection> {
+    let mut connection = open(address, mode)?;
+    AdvisoryLock::new(READER_CLASS, name).tag_session(&mut connection)?;
+    Ok(connection)
 }
 
 /// With row security off, a policy that would hide rows from the load is an error instead.
 fn open(address: &Address, mode: Mode) -> Result<Connection> {
     let mut connection = Connection::open(address, mode)?;
     connection.execute("SET search_path = pg_catalog; SET row_security = off")?;
+    if mode == Mode::Replication {
+        // The server would end the stream at any text that is not UTF-8, even in a change that a
+        // reload has made needless, and would not say in which table.
+        connection.execute(
+            "SELECT set_config('client_encoding', 'SQL_ASCII', false)
+             WHERE current_setting('server_encoding') = 'SQL_ASCII'",
+        )?;
+    }
     Ok(connection)
 }
 

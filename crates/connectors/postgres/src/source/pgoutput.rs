@@ -3,7 +3,7 @@
 use afterimage_model::{Cell, Column, Error, Operation, Result, Row};
 use jiff::Timestamp;
 
-use super::cells::push_value;
+use super::cells::{not_utf8, push_value};
 use super::lsn::Lsn;
 use crate::types::TypeId;
 use crate::wire::BytesReader;
@@ -130,7 +130,8 @@ impl Images<'_> {
             match self.0.u8()? {
                 b't' => {
                     let length = self.0.u32()? as usize;
-                    let text = self.0.text(length)?;
+                    let text =
+                        str::from_utf8(self.0.bytes(length)?).map_err(|_| not_utf8(column))?;
                     if is_kept {
                         push_value(&mut row, column.ty, text)
                     } else {

@@ -7,7 +7,6 @@ use afterimage_model::{Error, Event, Result, Table, TableName};
 use jiff::Timestamp;
 
 use super::catalog_snapshot::{CatalogSnapshot, RecentSnapshots};
-use super::lsn::Lsn;
 use super::pgoutput::{Commit, Relation};
 use super::state::{Capture, TableState, TableStates};
 use super::{PostgresSource, alterations};
@@ -25,8 +24,10 @@ struct FollowedRelation {
     /// The log's latest description, until a change needs it. It is not applied sooner, because
     /// one from before the table's snapshot may be long out of date.
     pending: Option<Relation>,
-    /// It is there once the stream has passed the table's join point.
+    /// It is there once a change has been sent.
     layout: Option<Layout>,
+    /// Whether the stream has passed the table's join point, so that it needs every change.
+    has_joined: bool,
     has_partition_with_keys_only: bool,
 }
 
@@ -42,6 +43,7 @@ impl Relations {
                 name: name.clone(),
                 pending: None,
                 layout: None,
+                has_joined: false,
                 has_partition_with_keys_only: false,
             });
         }
@@ -52,7 +54,7 @@ impl Relations {
     }
 
     /// `commit` ends the transaction that the description is part of.
-    pub fn describe(&mut self, relation: Relation, commit: Lsn, tables: &mut TableStates) {
+    pub fn describe(&mut self, relation: Relation, commit: &Commit, tables: &mut TableStates) {
         let (parent, oid) = (self.just_described.take(), relation.oid);
         if let Some(followed) = self.followed.get_mut(&oid) {
             self.just_described = Some(oid);
@@ -84,10 +86,12 @@ impl Relations {
     ) -> Result<Option<&Layout>> {
         self.just_described = None;
         let Some(followed) = self.followed.get_mut(&oid) else { return Ok(None) };
-        if followed.layout.is_none()
-            && !capture.tables.get(&followed.name).is_some_and(|state| state.needs(commit.lsn))
-        {
-            return Ok(None);
+        if !followed.has_joined {
+            let state = capture.tables.get(&followed.name).filter(|state| state.needs(commit));
+            let Some(join_point) = state.and_then(|state| state.join_point()) else {
+                return Ok(None);
+            };
+            followed.has_joined = join_point.snapshot <= commit.lsn;
         }
         if let Some(relation) = followed.pending.take() {
             let recent = self.recent.take(oid, commit.xid);
@@ -134,7 +138,7 @@ impl FollowedRelation {
                 layout.table = alteration.new.clone();
             }
             capture.outlet.push(Event::Alter(Arc::new(alteration)));
-            capture.tables.insert(TableState { phase: state.phase, table });
+            capture.tables.insert(TableState { phase: state.phase.clone(), table });
         }
         Ok(())
     }

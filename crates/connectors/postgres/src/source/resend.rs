@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
-use afterimage_capture::RowSink;
+use afterimage_capture::{KeySet, RangeReader, RowSink};
 use afterimage_engine::Outlet;
 use afterimage_model::{Result, TableName};
 use jiff::Timestamp;
 
 use super::lsn::Lsn;
 use super::slot::{self, Slot};
+use super::snapshot::SnapshotSession;
 use super::state::Capture;
-use super::{PostgresSource, catalog, scan};
-use crate::wire::Connection;
+use super::{PostgresSource, catalog};
 
 /// A snapshot of stale tables. Their rows are sent when the stream stands exactly where it was
 /// taken, so they overwrite the same rows at the target, and no change is skipped.
 pub(super) struct Resend {
     pub snapshot: Lsn,
-    connection: Connection,
+    reader: SnapshotSession,
     tables: Vec<TableName>,
 }
 
@@ -30,33 +30,36 @@ impl Resend {
     ) -> Result<Option<Self>> {
         let mut connection = source.connect_for_replication()?;
         let snapshot = Slot(&slot::temporary_name()).create(&mut connection, true, outlet)?;
-        Ok(snapshot.map(|snapshot| Self { snapshot, connection, tables }))
+        Ok(snapshot.map(|snapshot| Self {
+            snapshot,
+            reader: SnapshotSession::of_slot(connection),
+            tables,
+        }))
     }
 
     pub fn send(mut self, source: &mut PostgresSource, capture: &mut Capture) -> Result<()> {
         for name in self.tables {
             let Some(state) = capture.tables.get(&name) else { continue };
             let mut described =
-                catalog::describe(&mut self.connection, vec![(state.oid, name.clone())])?;
+                catalog::describe(&mut self.reader.connection, vec![(state.oid, name.clone())])?;
             // A table that has been altered again stays stale until the next poll.
             let Some(described) = described.pop_if(|it| it.snapshot.columns() == state.columns)
             else {
                 continue;
             };
             tracing::info!("{name} was rewritten, which the log does not show; sending it again");
-            scan::lock(&mut self.connection, &described)?;
-            let (table, from) = (Arc::new(source.definition(state)?), described.relation());
-            let mut rows = RowSink::new(
-                table.clone(),
-                Timestamp::now(),
-                described.estimated_rows(),
-                capture.outlet,
-            );
-            let copied = scan::copy(&mut self.connection, &table, &from, |row| rows.send(row));
-            if copied.map_err(|error| error.at(&name))?.is_break() {
-                break;
+            if capture.tables.is_loading(&name) {
+                capture.restart_load(&name);
+            } else {
+                let table = Arc::new(source.definition(state)?);
+                let mut rows = RowSink::new(table.clone(), Timestamp::now(), capture.outlet);
+                let whole = KeySet::Range { after: None, through: None };
+                let visit = &mut |row| rows.send(row);
+                if self.reader.read(&described.record(), &table, whole, visit)?.is_break() {
+                    break;
+                }
+                rows.finish()?;
             }
-            rows.finish()?;
             if let Some(state) = capture.tables.edit(&name) {
                 state.is_stale = false;
             }

@@ -1,31 +1,90 @@
-//! Reads a table's rows with `COPY`.
+//! Reads a table's rows with `COPY`, whole or by ranges of its key.
 
 use std::ops::ControlFlow;
 
+use afterimage_capture::{KeySet, RangeReader, RowKey, SourceTable, key_of};
+use afterimage_engine::RowVisitor;
 use afterimage_model::{Error, Result, Row, Table};
 
-use super::catalog::{self, CatalogTable};
-use super::cells::copied_row;
+use super::cells::{NOT_UTF8, copied_row, push_value};
+use super::snapshot::SnapshotSession;
+use super::state::PostgresTable;
+use super::{catalog, key_order};
 use crate::wire::{Connection, identifier, literal, qualified};
 
-/// Locks the table, and describes it as the snapshot sees it. A table that was rewritten after the
-/// snapshot would read as empty, so that is a transient error, and the retry takes a new snapshot.
-pub(super) fn lock(snapshot: &mut Connection, planned: &CatalogTable) -> Result<CatalogTable> {
-    let (oid, name) = (planned.oid, &planned.name);
-    let rewritten = snapshot.execute(&format!(
+/// Rolling back to it releases the locks of a read, so that an `ALTER` waits for one range at most.
+const BEGIN_READ: &str = "SAVEPOINT reading";
+const END_READ: &str = "ROLLBACK TO reading; RELEASE reading";
+/// The planner knows nothing of a table that has not been analyzed.
+const USE_THE_KEY: &str = "SET LOCAL enable_seqscan = off";
+
+impl RangeReader<PostgresTable> for SnapshotSession {
+    fn nth_key(
+        &mut self,
+        table: &PostgresTable,
+        definition: &Table,
+        after: Option<&RowKey>,
+        rows: u64,
+    ) -> Result<Option<RowKey>> {
+        let (key, relation) = (key_order::columns(table), table.relation());
+        let rest = where_clause(table, definition, KeySet::Range { after, through: None });
+        let found = self.connection.execute(&format!(
+            "{BEGIN_READ}; {USE_THE_KEY};
+             SELECT {key} FROM {relation}{rest} ORDER BY {key} OFFSET {} LIMIT 1; {END_READ}",
+            rows - 1
+        ));
+        let found = found.map_err(|error| explain(error).at(table.name()))?;
+        Ok(found.first().map(|found| {
+            let mut row = Row::default();
+            for (at, column) in definition.columns.iter().enumerate() {
+                let place = definition.key.iter().position(|&key| key == at);
+                push_value(&mut row, column.ty, place.map_or("", |place| found.text(place)));
+            }
+            key_of(definition, |column| row.get(column))
+        }))
+    }
+
+    fn read(
+        &mut self,
+        table: &PostgresTable,
+        definition: &Table,
+        keys: KeySet,
+        visit: &mut RowVisitor,
+    ) -> Result<ControlFlow<()>> {
+        let (connection, name) = (&mut self.connection, table.name());
+        let filter = where_clause(table, definition, keys);
+        let plan = if filter.is_empty() { "" } else { USE_THE_KEY };
+        connection.queue_sql(&format!("{BEGIN_READ}; {plan}; {}", lock_and_check(table)))?;
+        queue_copy(connection, definition, &(table.relation() + &filter))?;
+        connection.queue_sql(END_READ)?;
+        if !connection.finish().map_err(|error| explain(error).at(&name))?.rows.is_empty() {
+            return Err(catalog::changed_meanwhile(&name));
+        }
+        let flow = receive_copy(connection, definition, visit).map_err(|error| error.at(&name))?;
+        if flow.is_continue() {
+            connection.finish()?;
+        }
+        Ok(flow)
+    }
+}
+
+fn where_clause(table: &PostgresTable, definition: &Table, keys: KeySet) -> String {
+    keys.where_clause(|operator, key| key_order::test(table, definition, operator, key))
+}
+
+/// SQL that returns a row if the table was rewritten or replaced after the snapshot, and so would
+/// read as empty. That is a transient error, and the retry takes a new snapshot.
+fn lock_and_check(table: &PostgresTable) -> String {
+    format!(
         "LOCK TABLE {} IN ACCESS SHARE MODE;
          SELECT FROM pg_class
-         WHERE (oid = {oid} OR oid IN (SELECT relid FROM pg_partition_tree({oid})))
-           AND nullif(relfilenode, 0) IS DISTINCT FROM pg_relation_filenode(oid)
-         UNION ALL SELECT WHERE {}::regclass <> {oid}",
-        planned.relation(),
-        literal(&qualified(name)),
-    ));
-    if !rewritten.map_err(|error| explain(error).at(name))?.is_empty() {
-        return Err(catalog::changed_meanwhile(name));
-    }
-    let described = catalog::describe(snapshot, vec![(oid, name.clone())])?;
-    described.into_iter().next().ok_or_else(|| catalog::changed_meanwhile(name))
+         WHERE oid = ANY({}) AND nullif(relfilenode, 0) IS DISTINCT FROM pg_relation_filenode(oid)
+         UNION ALL SELECT WHERE {}::regclass <> {}",
+        table.relation(),
+        catalog::oid_list(table.seen.parts.keys().copied()),
+        literal(&qualified(&table.name())),
+        table.oid,
+    )
 }
 
 /// Visits the rows of `SELECT … FROM {from}`. If `visit` breaks, the connection is left inside the
@@ -34,11 +93,23 @@ pub(super) fn copy(
     connection: &mut Connection,
     table: &Table,
     from: &str,
-    mut visit: impl FnMut(Row) -> Result<ControlFlow<()>>,
+    visit: &mut RowVisitor,
 ) -> Result<ControlFlow<()>> {
-    let columns: Vec<_> = table.columns.iter().map(|column| identifier(&column.name)).collect();
-    connection.queue_sql(&format!("COPY (SELECT {} FROM {from}) TO STDOUT", columns.join(", ")))?;
+    queue_copy(connection, table, from)?;
     connection.send()?;
+    receive_copy(connection, table, visit)
+}
+
+fn queue_copy(connection: &mut Connection, table: &Table, from: &str) -> Result<()> {
+    let columns: Vec<_> = table.columns.iter().map(|column| identifier(&column.name)).collect();
+    connection.queue_sql(&format!("COPY (SELECT {} FROM {from}) TO STDOUT", columns.join(", ")))
+}
+
+fn receive_copy(
+    connection: &mut Connection,
+    table: &Table,
+    visit: &mut RowVisitor,
+) -> Result<ControlFlow<()>> {
     while let Some(line) = connection.copy_data().map_err(explain)? {
         if !line.is_empty() && visit(copied_row(line, &table.columns)?)?.is_break() {
             return Ok(ControlFlow::Break(()));
@@ -48,11 +119,12 @@ pub(super) fn copy(
     Ok(ControlFlow::Continue(()))
 }
 
-fn explain(error: Error) -> Error {
+pub(super) fn explain(error: Error) -> Error {
     match error.code() {
         Some("42P01" | "42703") => {
             Error::transient("it was altered or dropped after the snapshot").with_cause(error)
         }
+        Some("22021") => error.fix(NOT_UTF8),
         Some("42501") => error
             .fix("GRANT SELECT on it to this user, who needs BYPASSRLS too if it has row security"),
         _ => error,

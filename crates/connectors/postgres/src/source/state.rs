@@ -10,7 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::catalog_snapshot::{CatalogSnapshot, Xid};
 use super::lsn::Lsn;
+use super::pgoutput::Commit;
+use super::visibility::Visibility;
 use crate::types::TypeId;
+use crate::wire::qualified;
 
 pub(super) const POSITION: Key<Position> = PostgresTable::POSITION;
 /// The next transaction's id, when every table last had the files that its state records.
@@ -28,17 +31,22 @@ pub(super) struct Position {
     pub timeline: u32,
 }
 
-/// The consistent point of the slot whose snapshot a table was loaded from.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+/// Where the snapshot that a table joined at lies in the log.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct ConsistentPoint {
+    /// It shows no commit from here on. A slot's snapshot shows every earlier one.
     pub snapshot: Lsn,
+    /// Which of the earlier ones an ordinary snapshot shows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub visibility: Option<Visibility>,
 }
 
 impl JoinPoint for ConsistentPoint {
-    type Commit<'a> = Lsn;
+    type Commit<'a> = &'a Commit;
 
-    fn precedes(&self, commit: Lsn) -> bool {
-        self.snapshot <= commit
+    fn precedes(&self, commit: &Commit) -> bool {
+        self.snapshot <= commit.lsn
+            || self.visibility.as_ref().is_some_and(|it| !it.shows(commit.xid))
     }
 }
 
@@ -56,6 +64,9 @@ pub(super) struct PostgresTable {
     pub key: Vec<String>,
     /// The source enforced the key when the table was loaded, which it does not for a `--key`.
     pub key_is_enforced: bool,
+    /// For each column of a key that can be sorted by, the schema of its operators.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_operators: Option<Vec<String>>,
     pub defined_at: Timestamp,
     /// The catalog, when the target was last known to agree with it.
     pub seen: CatalogSnapshot,
@@ -78,9 +89,23 @@ impl SourceTable for PostgresTable {
     fn name(&self) -> TableName {
         TableName::new(&self.schema, &self.table)
     }
+
+    fn has_ordered_key(&self) -> bool {
+        self.key_operators.is_some()
+    }
+
+    fn has_reached(position: &Position, other: &Position) -> bool {
+        position.lsn >= other.lsn
+    }
 }
 
 impl PostgresTable {
+    /// SQL for a `FROM` clause: the table with its partitions, but not tables that inherit from it.
+    pub fn relation(&self) -> String {
+        let is_partitioned = self.seen.parts.get(&self.oid).is_some_and(|part| part.file == 0);
+        format!("{}{}", if is_partitioned { "" } else { "ONLY " }, qualified(&self.name()))
+    }
+
     pub fn truncate(&mut self, xid: Xid) {
         self.filled.clear();
         (self.truncated_by, self.is_stale) = (Some(xid), false);

@@ -40,6 +40,13 @@ pub(super) struct Stream {
     last_idle_mark: Instant,
 }
 
+pub(super) enum Interruption {
+    /// A stop was requested, or `--once` has dealt with all that was there at its start.
+    End,
+    NewTables(Vec<CatalogTable>),
+    LoadIsDue,
+}
+
 /// A stream that is not being read, as during a load. A thread keeps it from timing out.
 pub(super) struct PausedStream {
     pause: Sender<()>,
@@ -90,23 +97,31 @@ impl Stream {
         PausedStream { pause, thread }
     }
 
-    /// Reads until new tables appear, and returns them. It returns none after a stop or, with
-    /// `--once`, when all that was there at the start has been dealt with.
+    /// Reads until there is something else to do.
     pub fn follow(
         &mut self,
         source: &mut PostgresSource,
         capture: &mut Capture,
-    ) -> Result<Vec<CatalogTable>> {
+    ) -> Result<Interruption> {
         self.transactions.relations.add_missing(&capture.tables);
         let mut new_tables = Vec::new();
         if !self.watch.has_polled() {
             new_tables = self.poll_catalog(source, capture)?;
         }
-        if capture.start.options.once && self.end.is_none() && new_tables.is_empty() {
-            self.end = Some(slot::marker(&mut source.sql)?);
-        }
-        while new_tables.is_empty() && !self.is_done(capture) {
-            if !capture.outlet.has_room()? {
+        let interruption = loop {
+            if !new_tables.is_empty() {
+                break Interruption::NewTables(new_tables);
+            } else if self.is_done(capture) {
+                break Interruption::End;
+            } else if self.is_load_due(capture) {
+                // The load may be waiting for an alteration that only a poll can find.
+                if !self.is_poll_due(capture) {
+                    break Interruption::LoadIsDue;
+                }
+                new_tables = self.poll_catalog(source, capture)?;
+            } else if capture.start.options.once && self.end.is_none() && !capture.is_loading() {
+                self.end = Some(slot::marker(&mut source.sql)?);
+            } else if !capture.outlet.has_room()? {
                 self.acknowledge_if_due(capture)?;
             } else if self.replication.has_message() {
                 self.receive(source, capture)?;
@@ -116,13 +131,20 @@ impl Stream {
             } else {
                 self.wait(capture)?;
             }
-        }
+        };
         self.transactions.mark(capture);
-        Ok(new_tables)
+        self.acknowledge_if_due(capture)?;
+        Ok(interruption)
+    }
+
+    #[inline]
+    fn is_load_due(&self, capture: &Capture) -> bool {
+        self.transactions.position().is_some_and(|position| capture.is_load_due(&position))
     }
 
     fn is_done(&self, capture: &Capture) -> bool {
-        let is_past = |end| self.transactions.read >= end && self.resend.is_none();
+        let is_past =
+            |end| self.transactions.read >= end && self.resend.is_none() && !capture.is_loading();
         self.transactions.is_between()
             && (capture.outlet.stopping() || self.end.is_some_and(is_past))
     }
@@ -187,7 +209,7 @@ impl Stream {
     }
 
     fn is_poll_due(&self, capture: &Capture) -> bool {
-        !capture.start.options.once
+        (!capture.start.options.once || capture.is_loading())
             && self.resend.is_none()
             && self.transactions.is_between()
             && self.watch.is_due()

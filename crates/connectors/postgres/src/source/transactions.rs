@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use afterimage_engine::Outlet;
-use afterimage_model::{Change, Error, Event, Operation, Origin, Result, Transaction};
+use afterimage_model::{Change, Error, Event, Operation, Origin, Result, Table, Transaction};
 use jiff::Timestamp;
 
 use super::lsn::Lsn;
 use super::pgoutput::{Commit, Message};
 use super::relations::Relations;
 use super::state::{Capture, Position};
-use super::{PostgresSource, label};
+use super::{PostgresSource, key_order, label};
 
 pub(super) struct Transactions {
     pub relations: Relations,
@@ -51,6 +50,11 @@ impl Transactions {
         }
     }
 
+    /// How far the log has been read, if that is between two transactions.
+    pub fn position(&self) -> Option<Position> {
+        self.is_between().then_some(Position { lsn: self.read, ..self.marked })
+    }
+
     /// Moves the checkpoint up to what has been read.
     pub fn mark(&mut self, capture: &mut Capture) {
         self.marked.lsn = self.read;
@@ -68,6 +72,9 @@ impl Transactions {
         let out_of_turn = || Error::new("PostgreSQL sent a change outside a transaction");
         match message {
             Message::Begin(commit) => {
+                if capture.is_loading() {
+                    source.unsettled.add(commit.xid, &mut source.sql)?;
+                }
                 self.open = Some(OpenTransaction {
                     commit,
                     has_begun: false,
@@ -81,20 +88,19 @@ impl Transactions {
             }
             Message::Relation(relation) => {
                 let open = self.open.as_ref().ok_or_else(out_of_turn)?;
-                self.relations.describe(relation, open.commit.lsn, &mut capture.tables);
+                self.relations.describe(relation, &open.commit, &mut capture.tables);
             }
             Message::Change { oid, operation, images } => {
                 let open = self.open.as_mut().ok_or_else(out_of_turn)?;
                 if let Some(layout) = self.relations.layout(oid, &open.commit, source, capture)? {
                     let table = layout.table.clone();
                     let key = (!layout.logs_whole_rows).then_some(&table.key[..]);
-                    let (before, after) = images.read(&table.columns, key)?;
+                    let (before, after) =
+                        images.read(&table.columns, key).map_err(|error| error.at(&table.name))?;
                     let whole_row =
                         operation != Operation::Delete && !after.cells().any(|c| c.is_absent());
-                    open.send(
-                        Change::new(table, operation, before, after, whole_row),
-                        capture.outlet,
-                    );
+                    let change = Change::new(table, operation, before, after, whole_row);
+                    open.send(change, &layout.table, source, capture)?;
                 }
             }
             Message::Truncate(oids) => {
@@ -103,7 +109,12 @@ impl Transactions {
                     if let Some(layout) =
                         self.relations.layout(oid, &open.commit, source, capture)?
                     {
-                        open.send(Change::clear(layout.table.clone()), capture.outlet);
+                        open.send(
+                            Change::clear(layout.table.clone()),
+                            &layout.table,
+                            source,
+                            capture,
+                        )?;
                         if let Some(state) = capture.tables.edit(&layout.table.name) {
                             state.truncate(open.commit.xid);
                         }
@@ -114,7 +125,7 @@ impl Transactions {
                 let open = self.open.take().ok_or_else(out_of_turn)?;
                 self.reach(end);
                 if open.has_begun {
-                    capture.outlet.push(Event::End);
+                    capture.end();
                 }
                 if open.has_begun || open.has_marker {
                     self.mark(capture);
@@ -130,17 +141,25 @@ impl Transactions {
 
 impl OpenTransaction {
     #[inline]
-    fn send(&mut self, change: Change, outlet: &mut Outlet) {
+    fn send(
+        &mut self,
+        change: Change,
+        definition: &Table,
+        source: &mut PostgresSource,
+        capture: &mut Capture,
+    ) -> Result<()> {
         if !std::mem::replace(&mut self.has_begun, true) {
             // An xid comes round again; the commit's LSN does not.
             let id = Some(self.commit.lsn.to_string());
-            outlet.push(Event::Begin(Transaction {
+            capture.begin(Event::Begin(Transaction {
                 id,
                 committed_at: Some(self.commit.at),
                 bulk: false,
                 origin: self.origin.take(),
             }));
         }
-        outlet.push(Event::Change(change));
+        capture.send(change, &mut |table, key, bound| {
+            key_order::is_at_most(&mut source.sql, table, definition, [key, bound])
+        })
     }
 }

@@ -1,16 +1,14 @@
 //! Turns a table's new layout into an alteration for the target.
 
 use afterimage_model::{Affinity, Alteration, Cell, Result, Row};
-use afterimage_sql::Parameter;
 use jiff::Timestamp;
 use rusqlite::types::{Value, ValueRef};
 
-use super::cells::{CarriedColumn, Typing, as_stored};
+use super::cells::{CarriedColumn, Typing, as_stored, mixed_value};
 use super::checksums::Checksums;
 use super::log::{GONE, Redefinition};
 use super::shape::{Declared, Layout};
 use super::state::{SqliteTable, cannot_follow};
-use crate::{mixed, values};
 
 /// Why rows that were delivered under one layout may not be what the other holds.
 pub(super) fn obstacle(state: &SqliteTable, old: &Layout, new: &Layout) -> Option<String> {
@@ -80,7 +78,8 @@ impl SqliteTable {
                 let why = format!("its column {} was dropped and added again", declared.name);
                 return Err(cannot_follow(&self.name, &why));
             }
-            let owned = filling.as_deref().map_or(Value::Null, value);
+            let owned =
+                filling.as_deref().map_or(Value::Null, |it| mixed_value(Affinity::Blob, it));
             let filling = as_stored(declared.affinity(), (&owned).into());
             let is_stray = typing.carried(declared, slot, false).push(filling, &mut Row::default());
             let mut carried = typing.carried(declared, slot, is_stray.is_err());
@@ -98,15 +97,5 @@ impl SqliteTable {
         }
         self.defined_at = Timestamp::now();
         Ok((Some(Alteration { old, new: self.definition(), filling: cells }), added))
-    }
-}
-
-fn value(spelled: &str) -> Value {
-    match mixed::read(Affinity::Blob, spelled) {
-        Parameter::Null => Value::Null,
-        Parameter::Integer(whole) => Value::Integer(whole),
-        Parameter::Real(real) => Value::Real(real),
-        Parameter::Text(text) => Value::Text(text.into_owned()),
-        Parameter::Hex(hex) => Value::Blob(values::bytes(&hex)),
     }
 }

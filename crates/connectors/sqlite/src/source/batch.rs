@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use rusqlite::types::{Value, ValueRef};
 
 use super::cells::Typing;
+use super::key_order;
 use super::log::{self, Entry, EntryKind, Log};
 use super::state::{Capture, TableState};
 use crate::connection::explain;
@@ -29,8 +30,6 @@ pub(super) struct Batch<'a, 'c, 'o> {
     /// By the numbers met so far. A table that is yet to be loaded gets its changes from its
     /// snapshot, and has `None`.
     tables: HashMap<i64, Option<ChangedTable>>,
-    /// It is held until the first change, since a batch with nothing for the target is not sent.
-    unsent_begin: Option<Event>,
     /// The first half of an update.
     old: Option<Row>,
 }
@@ -50,15 +49,8 @@ impl<'a, 'c, 'o> Batch<'a, 'c, 'o> {
         (head, committed_at): (Entry, Option<Timestamp>),
     ) -> Self {
         let id = Some(head.seq.to_string());
-        let begin = Event::Begin(Transaction { id, committed_at, ..Transaction::default() });
-        Self {
-            capture,
-            definitions,
-            typing,
-            tables: HashMap::new(),
-            unsent_begin: Some(begin),
-            old: None,
-        }
+        capture.begin(Event::Begin(Transaction { id, committed_at, ..Transaction::default() }));
+        Self { capture, definitions, typing, tables: HashMap::new(), old: None }
     }
 
     /// Sends the entries after `from`, through `to`. It leaves the marking to the caller.
@@ -76,12 +68,10 @@ impl<'a, 'c, 'o> Batch<'a, 'c, 'o> {
                 let row = rows.next().map_err(explain)?.ok_or_else(|| log::damaged(last))?;
                 let values = (0..row.as_ref().column_count()).map(|at| row.get_ref(at));
                 bytes +=
-                    self.take(last, &values.collect::<Result<Vec<_>, _>>().map_err(explain)?)?;
+                    self.take(log, last, &values.collect::<Result<Vec<_>, _>>().map_err(explain)?)?;
             }
         }
-        if self.unsent_begin.is_none() {
-            self.capture.outlet.push(Event::End);
-        }
+        self.capture.end();
         for ChangedTable { state, definition, .. } in self.tables.into_values().flatten() {
             self.definitions.insert(state.name.clone(), definition);
             self.capture.tables.insert(state);
@@ -90,7 +80,7 @@ impl<'a, 'c, 'o> Batch<'a, 'c, 'o> {
     }
 
     /// Returns the size of what it sent.
-    fn take(&mut self, seq: i64, entry: &[ValueRef]) -> Result<usize> {
+    fn take(&mut self, log: &Log, seq: i64, entry: &[ValueRef]) -> Result<usize> {
         use ValueRef::Integer;
         let damaged = || log::damaged(seq);
         let Some((&[Integer(found), _, _, Integer(number), Integer(kind)], values)) =
@@ -141,13 +131,11 @@ impl<'a, 'c, 'o> Batch<'a, 'c, 'o> {
         };
         let table = table.definition.clone();
         let whole_row = operation != Operation::Delete;
-        let event = Event::Change(Change::new(table, operation, before, after, whole_row));
-        let bytes = event.bytes();
-        self.unsent_begin
-            .take()
-            .into_iter()
-            .chain([event])
-            .for_each(|it| self.capture.outlet.push(it));
+        let bytes = size_of::<Event>() + before.heap_bytes() + after.heap_bytes();
+        let change = Change::new(table, operation, before, after, whole_row);
+        self.capture.send(change, &mut |table, key, bound| {
+            key_order::is_at_most(log.connection, table, [key, bound])
+        })?;
         Ok(bytes)
     }
 }

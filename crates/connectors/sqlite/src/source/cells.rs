@@ -7,15 +7,15 @@
 use std::fmt::Write;
 
 use afterimage_model::{Affinity, Cell, Column, Result, Row, Type, push_hex};
-use afterimage_sql::Dialect;
+use afterimage_sql::{Dialect, Parameter};
 use rusqlite::Connection;
-use rusqlite::types::ValueRef;
+use rusqlite::types::{Value, ValueRef};
 use serde::{Deserialize, Serialize};
 
 use super::shape::{Declared, Shape};
 use crate::connection::explain;
 use crate::dialect::Sqlite;
-use crate::mixed;
+use crate::{mixed, values};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct CarriedColumn {
@@ -87,6 +87,11 @@ pub(super) fn as_stored(affinity: Affinity, value: ValueRef<'_>) -> ValueRef<'_>
 }
 
 impl CarriedColumn {
+    /// Its value among a row's, which are given by slot.
+    pub fn value_in<'a>(&self, values: &[ValueRef<'a>]) -> ValueRef<'a> {
+        as_stored(self.affinity, values.get(self.slot).copied().unwrap_or(ValueRef::Null))
+    }
+
     pub fn push(&self, value: ValueRef, row: &mut Row) -> Result<(), Misfit> {
         if value == ValueRef::Null {
             row.push(Cell::Null);
@@ -112,6 +117,17 @@ pub(super) fn write_mixed(
         ValueRef::Blob(bytes) => mixed::write_blob(bytes, out),
     }
     Ok(())
+}
+
+/// The value that [`write_mixed`] spells so.
+pub(super) fn mixed_value(affinity: Affinity, spelled: &str) -> Value {
+    match mixed::read(affinity, spelled) {
+        Parameter::Null => Value::Null,
+        Parameter::Integer(whole) => Value::Integer(whole),
+        Parameter::Real(real) => Value::Real(real),
+        Parameter::Text(text) => Value::Text(text.into_owned()),
+        Parameter::Hex(hex) => Value::Blob(values::bytes(&hex)),
+    }
 }
 
 fn write_typed(ty: Type, value: ValueRef, out: &mut String) -> Result<(), Misfit> {

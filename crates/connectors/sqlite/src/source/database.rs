@@ -2,32 +2,30 @@
 //!
 //! The source is read in rounds. A round takes one snapshot, in which every table has the triggers
 //! that fit it, and sends the log up to that snapshot for the tables that are followed. Any other
-//! table is then loaded from the same snapshot. So all tables stand at one position, and a table's
-//! join point need only say which entries of the log are its own. A table whose load is cut short
-//! is loaded again in a later round, which passes over its entries until then.
+//! table then joins at the same snapshot. So all tables stand at one position, and a table's
+//! join point need only say which entries of the log are its own.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::ControlFlow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use afterimage_capture::{
-    Continuity, Database, Discovered, Followed, KeyRange, RowSink, Snapshot, SourceTable, log_gap,
-    table_gap,
+    Continuity, Database, Discovered, Followed, Snapshot, SourceTable, Survey, log_gap, table_gap,
 };
+use afterimage_engine::to_json;
 use afterimage_model::{Error, Event, Result, Table, TableName};
-use rusqlite::Transaction;
 use tracing::{info, warn};
 
 use super::batch::{Batch, Definitions};
 use super::catalog::Catalog;
 use super::cells::Typing;
 use super::checksums::Checksums;
+use super::log::Entry;
 use super::pruner::Pruner;
-use super::scan::TableScan;
+use super::scan::View;
 use super::state::{Capture, POSITION, Position, SqliteTable, TableNumber, cannot_follow};
 use super::{SqliteSource, install, log, no_such_table, schema_version};
-use crate::connection::{SCHEME, explain};
+use crate::connection::SCHEME;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -42,12 +40,6 @@ pub(super) struct SqliteDatabase<'a> {
     /// The tables to compare with their checksums in the next round.
     unverified: BTreeSet<TableName>,
     has_caught_up: bool,
-}
-
-pub(super) struct Round<'a> {
-    /// It is held only while some scan reads from it.
-    _snapshot: Option<Transaction<'a>>,
-    scans: BTreeMap<TableName, TableScan>,
 }
 
 impl<'a> SqliteDatabase<'a> {
@@ -65,31 +57,33 @@ impl<'a> SqliteDatabase<'a> {
 
     /// Begins a round, and sends the log up to its snapshot. It returns `None` if the schema has
     /// changed since the plan.
-    fn round(&mut self, capture: &mut Capture) -> Result<Option<Snapshot<Round<'a>, Position>>> {
+    fn round(&mut self, capture: &mut Capture) -> Result<Option<Snapshot<View<'a>, Position>>> {
         let (log, connection) = (self.source.log(), &self.source.connection);
-        let snapshot = connection.unchecked_transaction().map_err(explain)?;
+        let mut view = View::begin(connection)?;
         if schema_version(connection)? != self.catalog.version {
             return Ok(None);
         }
-        let emptied = || log_gap("the source's log was emptied");
         let head = capture.follows_log().then(|| log.head()?.ok_or_else(emptied)).transpose()?;
         let from = capture.position().filter(|_| head.is_some()).map(|position| position.entry);
         from.map_or(Ok(()), |entry| log.check_holds(entry))?;
 
-        let (mut scans, mut checksums) = (BTreeMap::new(), Vec::new());
+        let (mut is_needed, mut checksums) = (false, Vec::new());
         for (name, state) in capture.tables.iter() {
             let Some(shape) = self.catalog.shapes.get(name) else { continue };
-            if capture.will_load(state) {
-                scans.insert(name.clone(), TableScan::new(self.source, shape, scans.len())?);
-            } else if head.is_some() && (!state.is_followed() || self.unverified.contains(name)) {
+            if head.is_some() && (!state.is_followed() || self.unverified.contains(name)) {
                 checksums.push((name.clone(), Checksums::of_table(connection, shape)?));
             }
+            if capture.will_load(state) {
+                // Without WAL a snapshot keeps writers out, so it must not wait for the target.
+                match self.source.is_in_wal_mode()? {
+                    true => is_needed = true,
+                    false => view.spool(state)?,
+                }
+            }
         }
-        let _snapshot = match scans.values().any(TableScan::needs_snapshot) {
-            true => Some(snapshot),
-            false => snapshot.commit().map(|()| None).map_err(explain)?,
-        };
-        let view = Round { _snapshot, scans };
+        if !is_needed {
+            view.let_go()?;
+        }
         let Some(head @ (entry, _)) = head else {
             return Ok(Some(Snapshot { view, position: None }));
         };
@@ -104,12 +98,15 @@ impl<'a> SqliteDatabase<'a> {
         self.unverified.clear();
         capture.stop_accepting_gaps();
         self.drop_missing(capture);
-        let (address, schema_version) = (self.source.address(), self.catalog.version);
-        let position = Position { entry, address, schema_version };
+        let position = self.position(entry);
         if capture.position().is_some_and(|old| *old != position || capture.tables.has_changes()) {
             capture.mark_at(position.clone());
         }
         Ok(Some(Snapshot { view, position: Some(position) }))
+    }
+
+    fn position(&self, entry: Entry) -> Position {
+        Position { entry, address: self.source.address(), schema_version: self.catalog.version }
     }
 
     /// Drops the tables that the source no longer has, whose last changes have been sent.
@@ -122,6 +119,10 @@ impl<'a> SqliteDatabase<'a> {
             }
         }
     }
+}
+
+fn emptied() -> Error {
+    log_gap("the source's log was emptied")
 }
 
 /// Compares what a table held at the snapshot with what the log has brought the target to. A table
@@ -142,7 +143,7 @@ fn verify(name: &TableName, found: Checksums, capture: &mut Capture) -> Result<(
 
 impl<'a> Database for SqliteDatabase<'a> {
     type Table = SqliteTable;
-    type View = Round<'a>;
+    type View = View<'a>;
     type Log = Pruner;
 
     fn resume(&mut self, capture: &Capture) -> Result<Continuity<Position>> {
@@ -212,29 +213,54 @@ impl<'a> Database for SqliteDatabase<'a> {
         Ok(())
     }
 
-    fn snapshot(&mut self, capture: &mut Capture) -> Result<Option<Snapshot<Round<'a>, Position>>> {
+    fn snapshot(&mut self, capture: &mut Capture) -> Result<Option<Snapshot<View<'a>, Position>>> {
         self.round(capture)
     }
 
-    fn join_point(&self, table: &SqliteTable, _: &Position) -> Result<TableNumber> {
+    fn join_point(&self, table: &SqliteTable, _: &View, _: &Position) -> Result<TableNumber> {
         let captured = self.catalog.captured.iter().find(|captured| captured.name == table.name);
         let untriggered = || Error::transient(format!("{} has no triggers", table.name));
         captured.map(|captured| TableNumber(captured.number)).ok_or_else(untriggered)
     }
 
-    fn open_table(&mut self, round: &mut Round<'a>, table: &mut SqliteTable) -> Result<u64> {
-        Ok(round.scans.get(&table.name()).map_or(0, |scan| scan.row_count))
+    fn open_tables(
+        &mut self,
+        view: &mut View,
+        tables: &mut [SqliteTable],
+        _: &Capture,
+    ) -> Result<Vec<Survey>> {
+        let survey = |table: &SqliteTable| {
+            Ok(Survey {
+                rows_expected: Some(view.count(table)?),
+                order: to_json(&table.key_collations),
+            })
+        };
+        tables.iter().map(survey).collect()
     }
 
-    fn scan(
+    fn window(
         &mut self,
-        round: &mut Round<'a>,
-        table: &mut SqliteTable,
-        KeyRange::Whole: KeyRange,
-        rows: &mut RowSink,
-    ) -> Result<ControlFlow<()>> {
-        let scan = round.scans.remove(&table.name()).ok_or_else(|| no_such_table(&table.name))?;
-        scan.send(&self.source.connection, table, rows)
+        _: &[TableName],
+        _: &Capture,
+    ) -> Result<Option<Snapshot<View<'a>, Position>>> {
+        let view = View::begin(&self.source.connection)?;
+        if schema_version(&self.source.connection)? != self.catalog.version {
+            return Ok(None);
+        }
+        let (head, _) = self.source.log().head()?.ok_or_else(emptied)?;
+        Ok(Some(Snapshot { view, position: Some(self.position(head)) }))
+    }
+
+    fn survey(&mut self, _: &mut View, table: &SqliteTable) -> Result<Option<Survey>> {
+        let shape = self.catalog.shapes.get(&table.name());
+        Ok(shape.filter(|shape| shape.layout == table.layout).map(|_| Survey {
+            rows_expected: table.checksums.rows.try_into().ok(),
+            order: to_json(&table.key_collations),
+        }))
+    }
+
+    fn release(&mut self, view: View) -> Result<()> {
+        view.end()
     }
 
     fn open_log(&mut self, position: Position, _: &mut Capture) -> Result<Pruner> {
@@ -250,7 +276,7 @@ impl<'a> Database for SqliteDatabase<'a> {
             {
                 return Ok(Followed::Paused(pruner));
             }
-            if capture.start.options.once {
+            if capture.start.options.once && !capture.is_loading() {
                 break;
             }
             capture.outlet.idle();
@@ -261,6 +287,9 @@ impl<'a> Database for SqliteDatabase<'a> {
             }
             if let Some(committed) = committed(capture)? {
                 pruner.prune_if_due(&self.source.log(), committed.entry)?;
+            }
+            if capture.position().is_some_and(|position| capture.is_load_due(position)) {
+                return Ok(Followed::Yielded(pruner));
             }
             std::thread::sleep(POLL_INTERVAL);
         }

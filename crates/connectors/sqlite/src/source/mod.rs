@@ -9,6 +9,7 @@ mod database;
 mod health;
 pub mod inspection;
 mod install;
+mod key_order;
 mod log;
 mod objects;
 mod pruner;

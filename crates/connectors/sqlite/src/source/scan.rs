@@ -1,68 +1,138 @@
 //! Reads a table's rows for its load.
 
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
-use afterimage_capture::RowSink;
-use afterimage_model::Result;
-use rusqlite::Connection;
+use afterimage_capture::{KeySet, RangeReader, RowKey, SourceTable, key_of};
+use afterimage_engine::RowVisitor;
+use afterimage_model::{Result, Table};
+use afterimage_sql::Dialect;
+use rusqlite::{Connection, Transaction, params_from_iter};
 
-use super::SqliteSource;
-use super::shape::Shape;
 use super::state::SqliteTable;
+use super::{join, key_order};
 use crate::connection::explain;
+use crate::dialect::Sqlite;
 
-/// Where a table's rows can be read as they were at a snapshot.
-pub(super) struct TableScan {
-    query: String,
-    /// The temporary table that holds them, if one does.
-    spool: Option<String>,
-    pub row_count: u64,
+/// The tables as they were at a snapshot.
+pub(super) struct View<'a> {
+    connection: &'a Connection,
+    snapshot: Option<Transaction<'a>>,
+    /// By table, the temporary table that holds its rows, if one does.
+    spools: BTreeMap<String, String>,
 }
 
-impl TableScan {
-    /// Without WAL a snapshot keeps writers out, so it must not wait for the target. The rows are
-    /// then copied to a temporary table, which `serial` tells from the snapshot's others.
-    pub fn new(source: &SqliteSource, shape: &Shape, serial: usize) -> Result<Self> {
-        let (connection, table) = (&source.connection, shape.relation());
-        let count =
-            connection.query_row(&format!("SELECT count(*) FROM {table}"), [], |r| r.get(0));
-        let row_count = count.map(i64::unsigned_abs).map_err(explain)?;
-        let query = format!("SELECT {} FROM {table}", shape.column_list());
-        if source.is_in_wal_mode()? {
-            return Ok(Self { query, spool: None, row_count });
+impl<'a> View<'a> {
+    pub fn begin(connection: &'a Connection) -> Result<Self> {
+        let snapshot = Some(connection.unchecked_transaction().map_err(explain)?);
+        Ok(Self { connection, snapshot, spools: BTreeMap::new() })
+    }
+
+    /// Copies a table, so that it can still be read after [`View::let_go`].
+    pub fn spool(&mut self, table: &SqliteTable) -> Result<()> {
+        let (spool, columns) =
+            (format!("afterimage_spool_{}", self.spools.len()), column_list(table));
+        let mut sql = format!(
+            "CREATE TABLE temp.{spool} ({columns}); INSERT INTO temp.{spool} SELECT {columns} FROM {};",
+            self.relation(table)
+        );
+        if table.has_ordered_key() {
+            sql += &format!(
+                "CREATE INDEX temp.{spool}_key ON {spool} ({})",
+                key_order::columns(table)
+            );
         }
-        let spool = format!("temp.afterimage_spool_{serial}");
-        let slots = super::log::slots(shape.layout.columns.len());
-        let sql = format!("CREATE TABLE {spool} ({slots}); INSERT INTO {spool} {query}");
-        connection.execute_batch(&sql).map_err(|error| explain(error).at(&shape.name))?;
-        Ok(Self { query: format!("SELECT * FROM {spool}"), spool: Some(spool), row_count })
+        self.connection.execute_batch(&sql).map_err(|error| explain(error).at(&table.name))?;
+        self.spools.insert(table.name.clone(), format!("temp.{spool}"));
+        Ok(())
     }
 
-    pub fn needs_snapshot(&self) -> bool {
-        self.spool.is_none()
+    /// Ends the snapshot, and keeps the copies.
+    pub fn let_go(&mut self) -> Result<()> {
+        self.snapshot.take().map_or(Ok(()), Transaction::commit).map_err(explain)
     }
 
-    /// Adds each row that it sends to the table's checksums.
-    pub fn send(
-        self,
-        connection: &Connection,
-        table: &mut SqliteTable,
-        sink: &mut RowSink,
+    pub fn end(mut self) -> Result<()> {
+        self.let_go()?;
+        let drop = |spool| self.connection.execute_batch(&format!("DROP TABLE {spool}"));
+        self.spools.values().try_for_each(drop).map_err(explain)
+    }
+
+    pub fn count(&self, table: &SqliteTable) -> Result<u64> {
+        let sql = format!("SELECT count(*) FROM {}", self.relation(table));
+        self.connection
+            .query_row(&sql, [], |row| row.get(0))
+            .map(i64::unsigned_abs)
+            .map_err(explain)
+    }
+
+    fn relation(&self, table: &SqliteTable) -> String {
+        let own = || format!("main.{}", Sqlite::quote(&table.name));
+        self.spools.get(&table.name).cloned().unwrap_or_else(own)
+    }
+
+    fn select(
+        &self,
+        table: &SqliteTable,
+        keys: KeySet,
+        rest: &str,
+        visit: &mut RowVisitor,
     ) -> Result<ControlFlow<()>> {
-        let name = table.name.clone();
-        let failed = |error| explain(error).at(&name);
-        let mut query = connection.prepare(&self.query).map_err(failed)?;
-        let mut rows = query.raw_query();
+        let failed = |error| explain(error).at(&table.name);
+        let mut parameters = Vec::new();
+        let filter = keys
+            .where_clause(|operator, key| key_order::test(table, operator, key, &mut parameters));
+        let sql =
+            format!("SELECT {} FROM {}{filter} {rest}", column_list(table), self.relation(table));
+        let mut query = self.connection.prepare(&sql).map_err(failed)?;
+        let mut rows = query.query(params_from_iter(parameters)).map_err(failed)?;
         while let Some(row) = rows.next().map_err(failed)? {
             let values: Result<Vec<_>, _> =
-                (0..table.columns.len()).map(|at| row.get_ref(at)).collect();
-            if sink.send(table.row(&values.map_err(failed)?, 1)?)?.is_break() {
+                (0..table.layout.columns.len()).map(|at| row.get_ref(at)).collect();
+            if visit(table.spell(&values.map_err(failed)?)?)?.is_break() {
                 return Ok(ControlFlow::Break(()));
             }
         }
-        if let Some(spool) = &self.spool {
-            connection.execute_batch(&format!("DROP TABLE {spool}")).map_err(explain)?;
-        }
         Ok(ControlFlow::Continue(()))
+    }
+}
+
+fn column_list(table: &SqliteTable) -> String {
+    join(table.layout.columns.iter().map(|column| Sqlite::quote(&column.name)), ", ")
+}
+
+impl RangeReader<SqliteTable> for View<'_> {
+    fn nth_key(
+        &mut self,
+        table: &SqliteTable,
+        definition: &Table,
+        after: Option<&RowKey>,
+        rows: u64,
+    ) -> Result<Option<RowKey>> {
+        let (range, mut key) = (KeySet::Range { after, through: None }, None);
+        let mut rests =
+            vec![format!("ORDER BY {} LIMIT 1 OFFSET {}", key_order::columns(table), rows - 1)];
+        if after.is_none() {
+            // No range has a row with NULL in its key, so this finds one to be refused.
+            let tests = table.key.iter().map(|name| format!("{} IS NULL", Sqlite::quote(name)));
+            rests.push(format!("WHERE {}", join(tests, " OR ")));
+        }
+        for rest in rests {
+            let _ = self.select(table, range, &rest, &mut |row| {
+                key = Some(key_of(definition, |column| row.get(column)));
+                Ok(ControlFlow::Break(()))
+            })?;
+        }
+        Ok(key)
+    }
+
+    fn read(
+        &mut self,
+        table: &SqliteTable,
+        _: &Table,
+        keys: KeySet,
+        visit: &mut RowVisitor,
+    ) -> Result<ControlFlow<()>> {
+        self.select(table, keys, "", visit)
     }
 }

@@ -11,8 +11,9 @@ use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 
-use super::cells::{CarriedColumn, Misfit, Typing, as_stored};
+use super::cells::{CarriedColumn, Misfit, Typing};
 use super::checksums::Checksums;
+use super::key_order;
 use super::log::Entry;
 use super::shape::{Layout, Shape, table_name};
 
@@ -54,6 +55,9 @@ pub(super) struct SqliteTable {
     #[serde(default, skip_serializing_if = "ColumnIds::is_by_position")]
     pub column_ids: ColumnIds,
     pub key: Vec<String>,
+    /// For each column of a primary key that we can sort by, its collation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_collations: Option<Vec<String>>,
     /// As the source declared it, when the log reached the position.
     pub layout: Layout,
     #[serde(rename = "tally")]
@@ -69,6 +73,14 @@ impl SourceTable for SqliteTable {
 
     fn name(&self) -> TableName {
         table_name(&self.name)
+    }
+
+    fn has_ordered_key(&self) -> bool {
+        self.key_collations.is_some()
+    }
+
+    fn has_reached(position: &Position, other: &Position) -> bool {
+        position.entry.seq >= other.entry.seq
     }
 
     fn entry_id(name: &TableName) -> String {
@@ -90,6 +102,7 @@ impl SqliteTable {
             columns,
             column_ids: ColumnIds::default(),
             key,
+            key_collations: key_order::collations(shape),
             layout: shape.layout.clone(),
             defined_at: Timestamp::now(),
         })
@@ -114,15 +127,25 @@ impl SqliteTable {
         Arc::new(Table { name: self.name(), columns, key, defined_at: self.defined_at })
     }
 
-    /// Spells a row whose values are given by slot, and counts it as coming (1) or going (-1).
+    pub fn key_columns(&self) -> impl Iterator<Item = &CarriedColumn> {
+        self.key.iter().filter_map(|name| self.columns.iter().find(|it| it.column.name == *name))
+    }
+
+    /// Spells a row of the log, and counts it as coming (1) or going (-1).
     pub fn row(&mut self, values: &[ValueRef], sign: i64) -> Result<Row> {
-        let mut row = Row::with_capacity(self.columns.len(), 16 * self.columns.len());
-        let mut misfit = None;
         self.checksums.rows += sign;
         for (at, carried) in self.columns.iter().enumerate() {
-            let value = values.get(carried.slot).copied().unwrap_or(ValueRef::Null);
-            let value = as_stored(carried.affinity, value);
-            self.checksums.add(at, value, sign);
+            self.checksums.add(at, carried.value_in(values), sign);
+        }
+        self.spell(values)
+    }
+
+    /// Spells a row whose values are given by slot.
+    pub fn spell(&self, values: &[ValueRef]) -> Result<Row> {
+        let mut row = Row::with_capacity(self.columns.len(), 16 * self.columns.len());
+        let mut misfit = None;
+        for carried in &self.columns {
+            let value = carried.value_in(values);
             if value == ValueRef::Null && self.key.contains(&carried.column.name) {
                 return Err(self.null_key(carried));
             }

@@ -132,7 +132,7 @@ impl Backlog<'_> {
     /// A change from before its table's snapshot came with the load.
     fn is_needed(&self, commit: &Commit, tables: &[u32]) -> bool {
         self.states.is_none_or(|states| {
-            states.values().any(|state| tables.contains(&state.oid) && state.needs(commit.lsn))
+            states.values().any(|state| tables.contains(&state.oid) && state.needs(commit))
         })
     }
 }

@@ -1,0 +1,81 @@
+//! Compares a table's keys in SQL, in the order of its primary key.
+
+use afterimage_capture::RowKey;
+use afterimage_model::{Error, Result, Type};
+
+use super::state::{MysqlColumn, MysqlTable};
+use crate::connection::Connection;
+use crate::kind::Kind;
+use crate::quote::{identifier, literal};
+
+const NO_SUCH_TABLE: &str = "1146";
+
+/// Whether a cell of this kind can be written as a literal that sorts as the column does.
+pub(super) fn is_ordered(kind: &Kind) -> bool {
+    match kind {
+        Kind::Float(_) | Kind::Double(_) | Kind::Opaque | Kind::Set(_) | Kind::Json => false,
+        // The catalog shows a character that it cannot hold as a question mark.
+        Kind::Enum(labels) => !labels.iter().any(|label| label.contains('?')),
+        _ => true,
+    }
+}
+
+fn value(column: &MysqlColumn, cell: &str) -> String {
+    let cast = |ty| format!("CAST({} AS {ty})", literal(cell));
+    match &column.kind {
+        // It sorts by its labels' numbers, and compares by them with a number.
+        Kind::Enum(labels) => {
+            labels.iter().position(|it| it == cell).map_or(0, |at| at + 1).to_string()
+        }
+        Kind::Time(_) => cast("TIME(6)"),
+        Kind::Uuid => cast("UUID"),
+        Kind::Inet4 => cast("INET4"),
+        Kind::Inet6 => cast("INET6"),
+        Kind::Timestamp(_) => literal(cell.trim_end_matches("+00")),
+        kind if kind.ty() == Type::Binary => format!("X{}", literal(cell)),
+        kind if kind.ty().is_number() && kind.ty().canonical(cell).is_ok() => cell.to_owned(),
+        _ => literal(cell),
+    }
+}
+
+/// SQL that tests a row's key against `key`, with `>`, `<=` or `=`. It is written out column by
+/// column, because a comparison of rows would not use the index.
+pub(super) fn test(table: &MysqlTable, operator: &str, key: &RowKey) -> String {
+    let terms = table.key_columns().zip(key).map(|(column, cell)| {
+        move |operator: &str| {
+            format!("{} {operator} {}", identifier(&column.name), value(column, cell))
+        }
+    });
+    let mut terms = Vec::from_iter(terms).into_iter().rev();
+    let last = terms.next().map(|term| term(operator)).unwrap_or_default();
+    terms.fold(last, |rest, term| match operator {
+        "=" => format!("({} AND {rest})", term("=")),
+        ">" => format!("({} OR ({} AND {rest}))", term(">"), term("=")),
+        _ => format!("({} OR ({} AND {rest}))", term("<"), term("=")),
+    })
+}
+
+/// The union gives `key` the collations of the table's columns.
+pub(super) fn is_at_most(
+    sql: &mut Connection,
+    table: &MysqlTable,
+    [key, bound]: [&RowKey; 2],
+) -> Result<bool> {
+    let column = |column: &MysqlColumn| match (identifier(&column.name), &column.kind) {
+        (name, Kind::Enum(_) | Kind::Bit(_) | Kind::Year) => format!("{name} + 0 AS {name}"),
+        (name, _) => name,
+    };
+    let values = table.key_columns().zip(key).map(|(column, cell)| value(column, cell));
+    let found = sql.rows(&format!(
+        "SELECT 1 FROM (SELECT {} FROM {} WHERE FALSE UNION ALL SELECT {}) AS given WHERE {}",
+        Vec::from_iter(table.key_columns().map(column)).join(", "),
+        identifier(&table.name.table),
+        Vec::from_iter(values).join(", "),
+        test(table, "<=", bound),
+    ));
+    let explain = |error: Error| match error.code() {
+        Some(NO_SUCH_TABLE) => Error::transient("it was dropped while it was being loaded"),
+        _ => error,
+    };
+    Ok(!found.map_err(|error| explain(error).at(&table.name))?.is_empty())
+}
