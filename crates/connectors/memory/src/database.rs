@@ -1,10 +1,11 @@
 //! Tables of rows, and the log of their transactions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use afterimage_model::{
-    Cell, Change, Error, Event, Occupancy, Operation, Result, Row, Table, TableName, TableSelection,
+    Cell, Change, Error, Event, LoadStage, Occupancy, Operation, Result, Row, Table, TableName,
+    TableSelection,
 };
 
 #[derive(Default)]
@@ -33,8 +34,12 @@ pub struct Tables(BTreeMap<TableName, Stored>);
 #[derive(Clone)]
 struct Stored {
     definition: Arc<Table>,
-    rows: BTreeMap<Vec<Option<String>>, Row>,
+    rows: BTreeMap<Key, Row>,
+    /// While it is being loaded, the rows that are to be deleted unless they are sent.
+    unconfirmed: Option<BTreeSet<Key>>,
 }
+
+type Key = Vec<Option<String>>;
 
 impl Tables {
     pub fn definitions(&self, selection: &TableSelection) -> Vec<Arc<Table>> {
@@ -54,7 +59,11 @@ impl Tables {
 
     pub fn apply(&mut self, event: &Event) -> Result<()> {
         match event {
-            Event::Begin(_) | Event::End | Event::Load(..) => Ok(()),
+            Event::Begin(_) | Event::End => Ok(()),
+            Event::Load(table, stage) => {
+                self.create(table).enter(*stage);
+                Ok(())
+            }
             Event::Create(table, occupancy) => {
                 if !self.create(table).rows.is_empty() && *occupancy == Occupancy::MustBeEmpty {
                     return Err(Error::rejected(format!("{} already has rows", table.name)));
@@ -73,12 +82,21 @@ impl Tables {
     }
 
     fn create(&mut self, table: &Arc<Table>) -> &mut Stored {
-        let new = || Stored { definition: table.clone(), rows: BTreeMap::new() };
+        let new = || Stored { definition: table.clone(), rows: BTreeMap::new(), unconfirmed: None };
         self.0.entry(table.name.clone()).or_insert_with(new)
     }
 }
 
 impl Stored {
+    fn enter(&mut self, stage: LoadStage) {
+        let unconfirmed = self.unconfirmed.take().unwrap_or_default();
+        match stage {
+            LoadStage::Fill => self.unconfirmed = Some(BTreeSet::new()),
+            LoadStage::Reconcile => self.unconfirmed = Some(self.rows.keys().cloned().collect()),
+            LoadStage::Done => self.rows.retain(|key, _| !unconfirmed.contains(key)),
+        }
+    }
+
     fn change(&mut self, change: &Change) -> Result<()> {
         let (table, operation) = (&change.table, change.operation);
         let rejected = |why: &str| Err(Error::rejected(why).at(change.describe()));
@@ -89,7 +107,11 @@ impl Stored {
         if table.key.is_empty() {
             return rejected("a table in memory needs a key");
         }
+        let is_loading = self.unconfirmed.is_some();
         let old = match (operation, self.rows.remove(&key(table, |at| change.old_cell(at)))) {
+            (Operation::Delete, _) if is_loading => return Ok(()),
+            (Operation::Update, None) if is_loading && !change.whole_row => return Ok(()),
+            (_, old) if is_loading => old.unwrap_or_default(),
             (Operation::Insert, Some(_)) => return rejected("the row is there already"),
             (Operation::Update | Operation::Delete, None) => return rejected("the row is missing"),
             (Operation::Delete, Some(_)) => return Ok(()),
@@ -106,13 +128,15 @@ impl Stored {
             sent.unwrap_or(Cell::Absent).or(old.get(at))
         });
         let row: Row = cells.collect();
-        match self.rows.insert(key(&self.definition, |at| row.get(at)), row) {
-            Some(_) => rejected("another row has its new key"),
-            None => Ok(()),
+        let key = key(&self.definition, |at| row.get(at));
+        self.unconfirmed.iter_mut().for_each(|keys| _ = keys.remove(&key));
+        match self.rows.insert(key, row) {
+            Some(_) if !is_loading => rejected("another row has its new key"),
+            _ => Ok(()),
         }
     }
 }
 
-fn key<'a>(table: &Table, cell: impl Fn(usize) -> Cell<'a>) -> Vec<Option<String>> {
+fn key<'a>(table: &Table, cell: impl Fn(usize) -> Cell<'a>) -> Key {
     table.key.iter().map(|&column| cell(column).value().map(String::from)).collect()
 }

@@ -47,6 +47,8 @@ pub struct State<T> {
     pub data: T,
     pub checkpoint: Checkpoint,
     pub commit_policy: CommitPolicy,
+    /// As [`TargetInfo::reconciles`].
+    pub reconciles: bool,
     epoch: u64,
     /// It is free when the session that holds it has been dropped.
     lease: Weak<()>,
@@ -125,8 +127,9 @@ impl<T> Session<T> {
     }
 
     pub fn describe(&self) -> TargetInfo {
-        let (address, commit_policy) = (self.server.address(), self.server.state().commit_policy);
-        TargetInfo { address, commit_policy, ..TargetInfo::default() }
+        let address = self.server.address();
+        let State { commit_policy, reconciles, .. } = *self.server.state();
+        TargetInfo { address, commit_policy, reconciles, ..TargetInfo::default() }
     }
 
     pub fn read_checkpoint(&self) -> Result<Checkpoint> {

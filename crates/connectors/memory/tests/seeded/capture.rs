@@ -71,14 +71,14 @@ fn seeded_runs_with_new_tables_reloads_and_faults_end_equal() {
 }
 
 #[test]
-fn an_interrupted_load_keeps_the_tables_that_it_had_finished() {
+fn an_interrupted_load_keeps_the_rows_that_it_had_sent() {
     let (mut bank, copy) = (Bank::open(3), eager("copy"));
     bank.transfer();
     let script = OneFault::at(&bank.server, ACCOUNTS, Fault::Fail, |call| call == Call::Scan);
     run_once(&Databases(&bank.server, &copy), &[]).unwrap();
     assert!(script.has_struck());
     assert_equal(&bank.server, &copy, TABLES);
-    assert_eq!((clears(&copy, "account"), clears(&copy, "journal")), (0, 1));
+    assert_eq!((clears(&copy, "account"), clears(&copy, "journal")), (0, 0));
 }
 
 /// A copy that lacks one row of the journal, which the log has lost, and one that it still has.

@@ -5,3 +5,4 @@ mod capture;
 mod engine;
 mod feed;
 mod pipeline;
+mod ranges;
