@@ -53,7 +53,7 @@ fn a_table_rewritten_after_the_snapshot_is_not_loaded_as_empty() {
         .execute("INSERT INTO bulky SELECT n, repeat('x', 100000) FROM generate_series(1, 500) n");
     pair.target.execute(bulky);
     let gate = Gate::before(&pair.target, "bulky", 1);
-    let mut running = pair.pipeline.with(&["--once"]).start();
+    let mut running = pair.pipeline.with(&["--once"]).set("load.workers=1").start();
     gate.await_arrival(&mut running);
     pair.source.execute("SET lock_timeout = '30s'; ALTER TABLE entry ALTER id TYPE bigint");
     drop(gate);
