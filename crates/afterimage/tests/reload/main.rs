@@ -6,6 +6,7 @@ mod support;
 
 mod fixtures;
 mod hangup;
+mod progress;
 mod refusals;
 mod requests;
 mod terminal;

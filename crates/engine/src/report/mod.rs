@@ -12,7 +12,7 @@ use afterimage_model::{Error, TableName};
 use jiff::Timestamp;
 
 use crate::checkpoint::LOAD_TOTALS;
-use crate::inspection::{LoadPhase, TableStatus};
+use crate::inspection::TableStatus;
 use crate::{Mismatch, MismatchKind, Update};
 use backlog::Backlog;
 pub(crate) use batch_counts::BatchCounts;
@@ -101,24 +101,6 @@ impl Report {
         let mut tables = self.figures().loads.tables();
         tables.sort_by(|a, b| a.name.cmp(&b.name));
         tables
-    }
-
-    /// For a source that loads one table at a time, and names none ahead.
-    pub fn set_load(&self, progress: Option<LoadProgress>) {
-        let status = |it: LoadProgress, phase| TableStatus {
-            name: it.table,
-            phase,
-            rows_read: Some(it.rows_read),
-            rows_expected: Some(it.rows_expected),
-        };
-        match progress {
-            Some(progress) => self.record_load(status(progress, LoadPhase::Loading)),
-            None => {
-                self.loads()
-                    .into_iter()
-                    .for_each(|it| self.record_load(status(it, LoadPhase::Following)));
-            }
-        }
     }
 
     /// Records how far one table's load has come. A source reports each table that it plans to
