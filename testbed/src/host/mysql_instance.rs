@@ -60,6 +60,10 @@ pub struct MysqlInstance {
 impl MysqlInstance {
     /// Initialises the data directory that every instance copies, as that takes seconds.
     pub fn make_template(binaries: &Path) -> Result<()> {
+        Self::make_data(binaries, &template())
+    }
+
+    fn make_data(binaries: &Path, data: &Path) -> Result<()> {
         let mut initialise = if binaries.join("mariadbd").is_file() {
             let mut script = command(binaries.join("../bin/mariadb-install-db"));
             script.args([
@@ -74,20 +78,32 @@ impl MysqlInstance {
             server.arg("--initialize-insecure");
             server
         };
-        output_of(initialise.arg(option("datadir", &template())).args(STORAGE))?;
+        output_of(initialise.arg(option("datadir", data)).args(STORAGE))?;
         // Without the file, each copy makes a UUID of its own.
-        let _ = fs::remove_file(template().join("auto.cnf"));
+        let _ = fs::remove_file(data.join("auto.cnf"));
         Ok(())
     }
 
     /// `options` override the testbed's own.
     pub fn create(binaries: &Path, options: &[&str]) -> Result<Self> {
+        let instance = Self::without_data(binaries, options)?;
+        output_of(command("cp").arg("-R").arg(template()).arg(instance.directory().join("data")))?;
+        Ok(instance)
+    }
+
+    /// As [`MysqlInstance::create`], for other binaries than made the template.
+    pub fn initialise(binaries: &Path, options: &[&str]) -> Result<Self> {
+        let instance = Self::without_data(binaries, options)?;
+        Self::make_data(binaries, &instance.directory().join("data"))?;
+        Ok(instance)
+    }
+
+    fn without_data(binaries: &Path, options: &[&str]) -> Result<Self> {
         let parent = [paths::run(), std::env::temp_dir(), PathBuf::from("/tmp")]
             .into_iter()
             .find(|parent| parent.as_os_str().len() <= LONGEST_PARENT)
             .context("no directory has a path short enough for a socket")?;
         let directory = tempfile::Builder::new().prefix("mysql-").tempdir_in(parent)?;
-        output_of(command("cp").arg("-R").arg(template()).arg(directory.path().join("data")))?;
         let (port, password) = (free_port(), unique("secret"));
         let accounts = format!(
             "SET sql_log_bin = 0;

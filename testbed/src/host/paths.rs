@@ -41,6 +41,11 @@ pub fn fetched(package: &str, version: &str) -> PathBuf {
     state().join("servers").join(format!("{package}-{version}"))
 }
 
+/// The MySQL that some tests start for themselves where the shared server is MariaDB.
+pub fn real_mysql() -> PathBuf {
+    fetched("mysql-server", "8.4")
+}
+
 /// The conda prefix for compilers and C libraries that the system lacks.
 pub fn build_tools() -> PathBuf {
     state().join("build-tools")

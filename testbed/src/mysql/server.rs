@@ -7,7 +7,7 @@ use anyhow::Result;
 use rustix::process::Signal;
 
 use super::MysqlDatabase;
-use crate::host::{MysqlInstance, end_process, env_file};
+use crate::host::{MysqlInstance, end_process, env_file, paths};
 use crate::or_panic;
 
 /// A throwaway server, for a test that reconfigures one, purges its log or crashes it. Stopped
@@ -22,7 +22,23 @@ impl MysqlServer {
     #[track_caller]
     pub fn start(options: &[&str]) -> Self {
         let binaries = or_panic(env_file::get("MYSQL_BIN"));
-        let instance = or_panic(MysqlInstance::create(Path::new(&binaries), options));
+        Self::of(or_panic(MysqlInstance::create(Path::new(&binaries), options)))
+    }
+
+    /// As [`MysqlServer::start`], but MySQL even where the shared server is MariaDB, provided that
+    /// `cargo xtask` could fetch it.
+    #[track_caller]
+    pub fn start_mysql(options: &[&str]) -> Self {
+        let (shared, fetched) = (or_panic(env_file::get("MYSQL_BIN")), paths::real_mysql());
+        if Path::new(&shared).join("mariadbd").is_file() && fetched.join("bin").is_dir() {
+            Self::of(or_panic(MysqlInstance::initialise(&fetched.join("bin"), options)))
+        } else {
+            Self::start(options)
+        }
+    }
+
+    #[track_caller]
+    fn of(instance: MysqlInstance) -> Self {
         let mut server = Self { instance, process: None };
         server.start_again();
         server

@@ -16,6 +16,18 @@ pub use needs::{
 };
 
 pub fn missing_packages() -> Result<()> {
+    install_needs()?;
+    if !needs::is_mariadb(&mysql_binaries()?) || paths::real_mysql().join("bin").is_dir() {
+        return Ok(());
+    }
+    if find_program("micromamba").is_none() {
+        eprintln!("warning: without micromamba to fetch MySQL, its own tests run on MariaDB");
+        return Ok(());
+    }
+    install_from_conda_forge(&["mysql-server=8.4"], &paths::real_mysql())
+}
+
+fn install_needs() -> Result<()> {
     chosen_postgres_binaries()?;
     chosen_mysql_binaries()?;
     let packages = missing_debian_packages();

@@ -91,7 +91,7 @@ pub fn mysql_binaries() -> Result<PathBuf> {
         .context("neither MariaDB nor MySQL is installed")
 }
 
-fn is_mariadb(binaries: &Path) -> bool {
+pub fn is_mariadb(binaries: &Path) -> bool {
     binaries.join("mariadbd").is_file()
 }
 

@@ -24,7 +24,7 @@ fn a_source_with_the_wrong_log_no_rights_and_awkward_tables() {
     );
     let mut pipeline =
         CheckedPipeline::new(&as_user(&source.url(), &account(&source)), &target.url());
-    let mut mistakes = vec![
+    let mistakes = [
         "binlog_format is MIXED",
         "binlog_row_image is MINIMAL",
         "binlog_row_metadata is MINIMAL",
@@ -32,7 +32,6 @@ fn a_source_with_the_wrong_log_no_rights_and_awkward_tables() {
         "lacks REPLICATION CLIENT",
         "lacks SELECT",
     ];
-    mistakes.extend((!source.is_mariadb()).then_some("lacks FLUSH_TABLES"));
     pipeline.repair(&mistakes, |_, sql| source.execute(sql));
     pipeline.repair(&["is a MyISAM table", "0000-00-00"], |_, sql| source.execute(sql));
     pipeline.passes_and_replicates();

@@ -12,13 +12,12 @@ const PAGE: &str = include_str!("../../../../docs/privileges.md");
 fn admit(store: &Store, heading: &str, owner: &str, but_for: Option<usize>) -> Option<String> {
     let section = PAGE.split_once(&format!("## {heading}\n")).unwrap().1;
     let block = section.split_once("```sql\n").unwrap().1.split_once("```").unwrap().0;
-    let (database, is_mariadb) = match store {
-        Store::Postgres(database) => (database.name(), false),
-        Store::Mysql(database) => (database.name(), database.is_mariadb()),
+    let database = match store {
+        Store::Postgres(database) => database.name(),
+        Store::Mysql(database) => database.name(),
         Store::Sqlite(_) => unreachable!(),
     };
-    let mut statements =
-        Vec::from_iter(block.lines().filter(|it| !(is_mariadb && it.ends_with("MySQL only"))));
+    let mut statements = Vec::from_iter(block.lines());
     if let Some(at) = but_for {
         statements.get(at)?;
         statements.remove(at);

@@ -13,7 +13,6 @@ fn load_from(url: &str) -> Afterimage {
 fn the_documented_privileges_are_enough_over_tls() {
     let (pair, user) = (Pair::between(Store::mysql(), Store::mysql(), ENTRIES), unique("u"));
     let (source, Store::Mysql(target)) = (pair.mysql(), &pair.target) else { unreachable!() };
-    let pause = if source.is_mariadb() { "" } else { ", FLUSH_TABLES" };
     source.execute(&format!(
         "CREATE USER {user} IDENTIFIED BY 'p@ss' REQUIRE SSL;
          GRANT SELECT ON {}.* TO {user};
@@ -27,7 +26,7 @@ fn the_documented_privileges_are_enough_over_tls() {
     };
     let pipeline = Afterimage::replicate(url(source), url(target));
     pipeline.refuses(&["privilege"]);
-    source.execute(&format!("GRANT REPLICATION SLAVE, REPLICATION CLIENT{pause} ON *.* TO {user}"));
+    source.execute(&format!("GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {user}"));
     pipeline.catch_up();
     source.execute("ALTER TABLE entry DROP note; INSERT INTO entry VALUES (3)");
     pipeline.catch_up();

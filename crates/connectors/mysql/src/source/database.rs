@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use afterimage_capture::{Continuity, Database, Discovered, Followed, Snapshot, Survey, Worker};
+use afterimage_engine::Load;
 use afterimage_model::{Error, ErrorKind, Result, Table, TableName};
 use tracing::{info, warn};
 
@@ -62,6 +63,12 @@ impl MysqlDatabase<'_> {
     }
 }
 
+/// It is asked before the plan has given the table its new state.
+fn will_read(name: &TableName, capture: &Capture) -> bool {
+    let skips_load = capture.start.options.load == Load::Skip && capture.position().is_none();
+    !skips_load || capture.tables.contains(name) || capture.start.options.reload.is_some()
+}
+
 impl<'a> Database for MysqlDatabase<'a> {
     type Table = MysqlTable;
     type View = View;
@@ -95,7 +102,12 @@ impl<'a> Database for MysqlDatabase<'a> {
         if names.is_empty() {
             return Ok(Vec::new());
         }
-        let snapshot = self.take_after(names, capture)?;
+        let snapshot = if names.iter().any(|name| will_read(name, capture)) {
+            self.take_after(names, capture)?
+        } else {
+            let Snapshot { view, position } = snapshot::take_unread(self.source, names)?;
+            Snapshot { view: View::new(view, self.source), position }
+        };
         let connection = &mut self.described_in.insert(snapshot).view.connection;
         let describe = |name| {
             let mut table = catalog::describe(connection, name, &self.source.keys)?;

@@ -60,6 +60,8 @@ struct MysqlSource {
     charsets: Charsets,
     zero_dates: ZeroDates,
     keeper: LeaseKeeper<LeaseSession>,
+    /// The log file of the latest snapshot, and when that file was begun.
+    file_time: Option<(String, u32)>,
 }
 
 pub fn source(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Source>> {
@@ -76,6 +78,7 @@ impl MysqlSource {
             keys: UserKeys::new(settings)?,
             charsets: Charsets::default(),
             keeper: LeaseKeeper::Idle,
+            file_time: None,
             zero_dates: ZeroDates::new(settings.choice(&ZERO_DATES)),
         })
     }

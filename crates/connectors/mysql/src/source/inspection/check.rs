@@ -54,6 +54,14 @@ pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Ve
                 .warning(Finding::new(format!("{name}: the virtual {columns} will be left out")));
         }
         if run.follows_changes() {
+            let may_lock = source.sql.flavor == Flavor::MySql && table.key.is_empty();
+            if let Some(lacking) = grants.lacking(&["LOCK TABLES"], None).filter(|_| may_lock) {
+                let message = format!(
+                    "{name} has no key, so its load waits for a pause in its writes while {}",
+                    lacking.message
+                );
+                findings.warning(Finding { message, ..lacking });
+            }
             for constraint in catalog::cascades(&mut source.sql, &name)? {
                 preflight::warn_of_cascade(&name, &format!("its foreign key {constraint}"));
             }
@@ -76,9 +84,6 @@ fn check_server(
     let lacking = [
         grants.lacking_on_server(&["REPLICATION SLAVE", "REPLICATION REPLICA"]),
         grants.lacking_on_server(&["REPLICATION CLIENT", "BINLOG MONITOR", "SUPER"]),
-        grants
-            .lacking_on_server(&["FLUSH_TABLES", "RELOAD"])
-            .filter(|_| sql.flavor == Flavor::MySql),
     ];
     let scope = Scope::new(database, &TableSelection::default(), sql.folds_names);
     let settings = preflight::wrong_settings(sql, Some(&scope).filter(|_| lacking[1].is_none()))?;
