@@ -8,6 +8,7 @@ use afterimage_engine::connector::Endpoint;
 use afterimage_engine::reload::OpenMailbox;
 use afterimage_engine::{Checkpoint, Endpoints, Options, Source, TableReader, Target};
 use afterimage_model::{Error, Result, Table, TableName, TableSelection, Topic, Transform};
+use afterimage_rows::{Config, RowStoreTarget};
 use afterimage_script::settings::{OUTPUT_SCHEMA, SCRIPT};
 use afterimage_script::{Recipe, Rules, Script, Survey};
 use afterimage_settings::{Setting, Settings};
@@ -116,6 +117,7 @@ impl Job {
         if let Some(framing) = target.capabilities.framing {
             self.formats.encoder(framing)?;
         }
+        Config::of(&target)?;
         source.connector.require_source(&source)
     }
 
@@ -167,7 +169,12 @@ impl Endpoints for Job {
     }
 
     fn target(&self) -> Result<Box<dyn Target>> {
-        self.endpoint(&TARGET).and_then(|target| target.connector.target(&target))
+        let at = self.endpoint(&TARGET)?;
+        let (config, target) = (Config::of(&at)?, at.connector.target(&at)?);
+        Ok(match config {
+            Some(config) => Box::new(RowStoreTarget::new(target, config)),
+            None => target,
+        })
     }
 
     fn transform(

@@ -42,6 +42,7 @@ pub fn all() -> Vec<Setting> {
         #[cfg(feature = "registry")]
         afterimage_registry::SETTINGS,
         afterimage_sql::SETTINGS,
+        afterimage_rows::SETTINGS,
     ];
     let of_connectors = connectors::descriptors().flat_map(|it| it.settings).copied();
     shared.concat().into_iter().chain(of_connectors).chain([LISTEN, TOKEN, JSON]).collect()

@@ -220,6 +220,11 @@ impl Checkpoint {
         Ok(self.identity()?.map(|identity| identity.source))
     }
 
+    /// The id of the run that committed last.
+    pub fn run_id(&self) -> Result<Option<String>> {
+        Ok(self.read(&RUN)?.map(|id| id.0))
+    }
+
     /// What the rules and script last committed, if the pipeline has any.
     pub fn transform_state(&self) -> Result<Option<String>> {
         Ok(self.read(&TRANSFORM_STATE)?.map(|state| state.0))

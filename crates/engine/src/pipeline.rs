@@ -264,7 +264,8 @@ impl Pipeline<'_> {
         }
         let Connections { mut source, target } = ends;
         let mut sink: Box<dyn Sink> = if self.options.parks_transactions {
-            Box::new(Parker::new(self, target, &stored, first_updates.clone())?)
+            let reloads = start.options.reload.is_some();
+            Box::new(Parker::new(self, target, &stored, first_updates.clone(), reloads)?)
         } else {
             Box::new(CountingSink::new(target, self.report))
         };

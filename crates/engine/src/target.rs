@@ -70,6 +70,12 @@ pub trait Target: Send {
         false
     }
 
+    /// Why a clear of this table would be refused, if it would: a clause such as "the topic
+    /// orders is compacted". It is asked only after [`Target::claim`].
+    fn obstacle_to_clearing(&mut self, _table: &TableName) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Where `--on-error park` keeps things, if this target can.
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
         None

@@ -107,6 +107,11 @@ pub trait MessageTarget: MessageSink + Send {
         None
     }
 
+    /// One of the table's topics that takes only messages with a key, if there is one.
+    fn compacted_topic(&mut self, _table: &TableName) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Whether the table's destination holds messages from before this pipeline.
     fn has_earlier_messages(&mut self, _table: &TableName) -> Result<bool> {
         Ok(false)

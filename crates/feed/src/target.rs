@@ -8,7 +8,7 @@ use afterimage_engine::{
     Checkpoint, Commit, Group, Key, Lease, Mismatch, PlainText, SharedTarget, Target, TargetInfo,
     Updates,
 };
-use afterimage_model::message::Encoder;
+use afterimage_model::message::{Clearing, Encoder};
 use afterimage_model::{Alteration, Change, Error, Event, Occupancy, Operation, Result, TableName};
 
 use crate::OWNER;
@@ -19,11 +19,18 @@ pub struct FeedTarget {
     encoder: Box<dyn Encoder>,
     transport: Box<dyn MessageTarget>,
     tables_with_partial_rows: HashSet<TableName>,
+    /// Until the commit that records a reload, which announces each of its tables.
+    is_planning_reload: bool,
 }
 
 impl FeedTarget {
     pub fn new(encoder: Box<dyn Encoder>, transport: Box<dyn MessageTarget>) -> Self {
-        Self { encoder, transport, tables_with_partial_rows: HashSet::new() }
+        Self {
+            encoder,
+            transport,
+            tables_with_partial_rows: HashSet::new(),
+            is_planning_reload: false,
+        }
     }
 
     /// A database source is checked for whole rows at the start. A feed cannot be, so it gets a warning.
@@ -41,6 +48,7 @@ impl FeedTarget {
     }
 
     fn with_encoders_state(&mut self, mut updates: Updates) -> Result<Updates> {
+        self.is_planning_reload = false;
         self.encoder.flush(&mut *self.transport)?;
         let state = PlainText(self.encoder.state());
         updates.extend([if state.0.is_empty() {
@@ -49,6 +57,13 @@ impl FeedTarget {
             ENCODER_STATE.set(&state)
         }]);
         Ok(updates)
+    }
+
+    /// Once the reload was in the checkpoint, every later run would fail on its clear.
+    fn check_reloadable(&mut self, table: &TableName) -> Result<()> {
+        let Some(obstacle) = self.obstacle_to_clearing(table)? else { return Ok(()) };
+        Err(Error::new(format!("a reload must clear {table}, and {obstacle}"))
+            .fix("with --set rows.store=PATH a reload needs no clear; or run without --reload"))
     }
 
     fn check_unused(&mut self, table: &TableName) -> Result<()> {
@@ -109,10 +124,17 @@ impl Target for FeedTarget {
         self.encoder.resume(&pipeline_id, state.as_deref())
     }
 
+    fn expect_reload(&mut self) {
+        self.is_planning_reload = true;
+    }
+
     fn apply(&mut self, events: &[Event]) -> Result<()> {
         for event in events {
             match event {
                 Event::Create(table, Occupancy::MustBeEmpty) => self.check_unused(&table.name)?,
+                Event::Create(table, Occupancy::Any) if self.is_planning_reload => {
+                    self.check_reloadable(&table.name)?;
+                }
                 Event::Alter(alteration) => warn_of_defaults(alteration),
                 Event::Change(change) if !change.whole_row => self.warn_of_partial_row(change),
                 _ => {}
@@ -135,6 +157,15 @@ impl Target for FeedTarget {
     fn flush(&mut self) -> Result<()> {
         self.encoder.flush(&mut *self.transport)?;
         self.transport.flush()
+    }
+
+    fn obstacle_to_clearing(&mut self, table: &TableName) -> Result<Option<String>> {
+        Ok(match self.encoder.clearing() {
+            Clearing::Skipped => None,
+            Clearing::Refused(reason) => Some(reason.to_owned()),
+            Clearing::Sent => (self.transport.compacted_topic(table)?)
+                .map(|topic| format!("the compacted topic {topic} takes no clear")),
+        })
     }
 
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {

@@ -118,6 +118,11 @@ impl Change {
         Self::new(table, Operation::Clear, Row::default(), Row::default(), false)
     }
 
+    /// Whether it gives a whole row, to replace any that has its key, as a load's merge does.
+    pub fn is_upsert(&self) -> bool {
+        self.operation == Operation::Merge && self.whole_row && self.before.is_empty()
+    }
+
     pub fn address(&self) -> Option<&Address> {
         self.envelope.address.as_deref()
     }

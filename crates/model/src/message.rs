@@ -41,6 +41,11 @@ pub trait Encoder: Send {
         false
     }
 
+    /// What it does with a clear.
+    fn clearing(&self) -> Clearing {
+        Clearing::Sent
+    }
+
     /// Called first. `pipeline_id` is a lower-case GUID that is stable for the pipeline, and
     /// `state` is what [`Encoder::state`] returned at the last commit.
     fn resume(&mut self, pipeline_id: &str, state: Option<&str>) -> Result<()>;
@@ -55,6 +60,15 @@ pub trait Encoder: Send {
 
     /// What must survive a restart. Called after [`Encoder::flush`].
     fn state(&self) -> String;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clearing {
+    /// As a message with no key.
+    Sent,
+    Skipped,
+    /// With the reason, as a clause.
+    Refused(&'static str),
 }
 
 /// A destination within a transport, such as a topic. They are numbered from 0, without holes.

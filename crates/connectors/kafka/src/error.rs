@@ -55,9 +55,11 @@ pub(crate) fn error_for_code(code: Code, reason: &str) -> Error {
         Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => {
             (Rejected, "raise the topic's max.message.bytes, or lower kafka.batch.size below it")
         }
-        Code::InvalidRecord => {
-            (Rejected, "use a topic that is not compacted, as these messages have no key")
-        }
+        Code::InvalidRecord => (
+            Rejected,
+            "use a topic that is not compacted, as these messages have no key; if they \
+                        are clears, set rows.store and --reload the table",
+        ),
         Code::InvalidTopic
         | Code::InvalidReplicationFactor
         | Code::PolicyViolation

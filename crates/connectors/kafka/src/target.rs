@@ -182,7 +182,8 @@ impl MessageTarget for KafkaTarget {
         self.is_new = checkpoint.pipeline_id()?.is_none();
         if was_missing && !self.is_new {
             tracing::warn!(
-                "{} was deleted with all that was sent to it; --reload sends the rows again",
+                "{} was deleted with all that was sent to it; --reload sends the rows again, \
+                 once any rows.store is deleted",
                 self.cluster.address.topic
             );
         }
@@ -197,6 +198,17 @@ impl MessageTarget for KafkaTarget {
             send_entry(producer, topic, key, value.as_deref())?;
         }
         producer.commit()
+    }
+
+    fn compacted_topic(&mut self, table: &TableName) -> Result<Option<String>> {
+        for topic in topics_of(&self.cluster, &self.script_topics, table) {
+            let route = self.route_to(table, &topic)?;
+            let name = &self.routes.topic(route).name;
+            if self.cluster.is_compacted(name)? {
+                return Ok(Some(name.clone()));
+            }
+        }
+        Ok(None)
     }
 
     fn has_earlier_messages(&mut self, table: &TableName) -> Result<bool> {

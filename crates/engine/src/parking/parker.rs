@@ -32,6 +32,8 @@ pub(crate) struct Parker<'a> {
     /// The run that committed last. If another has since, it has taken over.
     last_run: Option<PlainText>,
     last_number: u64,
+    /// Whether a new connection is to expect a reload, as it is until the first commit.
+    expects_reload: bool,
     batch: Batch,
 }
 
@@ -141,6 +143,7 @@ impl<'a> Parker<'a> {
         mut target: Box<dyn Target>,
         stored: &Checkpoint,
         first_updates: Updates,
+        expects_reload: bool,
     ) -> Result<Self> {
         lot_of(&mut *target)?.prepare()?;
         Ok(Self {
@@ -150,6 +153,7 @@ impl<'a> Parker<'a> {
             first_updates,
             last_run: stored.read(&RUN)?,
             last_number: stored.read(&LAST_PARKED)?.unwrap_or(0),
+            expects_reload,
             batch: Batch::default(),
         })
     }
@@ -165,6 +169,9 @@ impl<'a> Parker<'a> {
         }
         checkpoint.update(self.first_updates.clone());
         target.resume(&checkpoint)?;
+        if self.expects_reload {
+            target.expect_reload();
+        }
         lot_of(&mut *target)?.prepare()?;
         Ok(CountingSink::new(target, self.report))
     }
@@ -247,6 +254,7 @@ impl Sink for Parker<'_> {
             updates.extend([LAST_PARKED.set(&last.number)]);
         }
         connection.commit(updates)?;
+        self.expects_reload = false;
         self.last_run = self.first_updates.get(&RUN.stored()).cloned().flatten().map(PlainText);
         self.report.record_parking(parked.len() as u64);
         for Heading { number, reason, .. } in parked {

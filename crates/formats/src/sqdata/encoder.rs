@@ -1,6 +1,6 @@
 //! Turns each change into a keyed message.
 
-use afterimage_model::message::{Encoder, Message, MessageSink, Route, Subject};
+use afterimage_model::message::{Clearing, Encoder, Message, MessageSink, Route, Subject};
 use afterimage_model::{Change, Error, Event, MessageKey, Operation, Result};
 use afterimage_settings::Settings;
 
@@ -111,6 +111,16 @@ fn changes_key(change: &Change) -> bool {
 impl<S: Syntax> Encoder for SqdataEncoder<S> {
     fn needs_whole_rows(&self) -> Option<&'static str> {
         Some(S::OPTION)
+    }
+
+    fn clearing(&self) -> Clearing {
+        match self.truncates {
+            Truncates::Emit => Clearing::Sent,
+            Truncates::Skip => Clearing::Skipped,
+            Truncates::Stop => {
+                Clearing::Refused("SQData has no record for that without sqdata.truncate=emit")
+            }
+        }
     }
 
     fn resume(&mut self, pipeline_id: &str, state: Option<&str>) -> Result<()> {

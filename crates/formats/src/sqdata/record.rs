@@ -52,9 +52,16 @@ impl Record<'_> {
         field(self.change.address()?).as_deref()
     }
 
+    /// An update has both images, so a row that a load may have sent before is its own old row.
+    fn is_loaded_again(&self) -> bool {
+        self.unit.transaction.bulk && self.change.is_upsert()
+    }
+
     pub fn has_image(&self, side: Side) -> bool {
         match (self.operation, side) {
-            (Operation::Update | Operation::Merge, Side::Before) => !self.change.before.is_empty(),
+            (Operation::Update | Operation::Merge, Side::Before) => {
+                !self.change.before.is_empty() || self.is_loaded_again()
+            }
             (Operation::Insert | Operation::Update | Operation::Merge, Side::After)
             | (Operation::Delete, Side::Before) => true,
             _ => false,
@@ -64,7 +71,9 @@ impl Record<'_> {
     pub fn cell(&self, side: Side, column: usize) -> Cell<'_> {
         match side {
             Side::After => self.change.new_cell(column),
-            Side::Before if self.change.operation == Operation::Delete => {
+            Side::Before
+                if self.change.operation == Operation::Delete || self.is_loaded_again() =>
+            {
                 self.change.old_cell(column)
             }
             Side::Before => self.change.before.get(column),

@@ -5,6 +5,7 @@ mod dumps;
 mod errors;
 mod framing;
 mod keys;
+mod merges;
 mod properties;
 mod reading;
 mod schemas;

@@ -58,6 +58,9 @@ impl ChangeDecoder {
         let old_key = envelope.old_key(message).filter(|_| is_partial);
         let operation = match &*envelope.op {
             "c" if old_key.is_some() => Ok(Operation::Update),
+            "r" if source.connector == "afterimage" && !before.is_empty() && !is_partial => {
+                operation("r", false, envelope.after.is_some()).map(|_| Operation::Merge)
+            }
             op => operation(op, is_partial, envelope.after.is_some()),
         };
         let operation = operation.map_err(|error| place(table, error))?;

@@ -42,6 +42,7 @@ impl ChangeEncoder {
             Operation::Update | Operation::Merge if change.table.key.iter().any(moves) => {
                 return self.change_key(change, layout, sink);
             }
+            Operation::Merge if self.transaction.bulk && change.is_upsert() => 'r',
             Operation::Update | Operation::Merge => 'u',
             Operation::Insert if self.transaction.bulk => 'r',
             Operation::Insert => 'c',
@@ -87,7 +88,10 @@ impl ChangeEncoder {
         layout: &Layout,
         absent: Absent,
     ) -> Result<()> {
-        let (has_before, has_after) = (matches!(op, 'u' | 'd'), !matches!(op, 'd' | 't'));
+        // A row that may have been sent before names its key, as a file has no other place for it.
+        let has_before =
+            matches!(op, 'u' | 'd') || change.operation == Operation::Merge && op == 'r';
+        let has_after = !matches!(op, 'd' | 't');
         // The columns of a missing image are visited only if its schema must be written.
         let columns = |has_image| {
             0..if has_image || layout.has_schemas { change.table.columns.len() } else { 0 }

@@ -1,0 +1,252 @@
+//! A target with a row store before it.
+
+use std::path::{Path, PathBuf};
+
+use afterimage_engine::connector::Endpoint;
+use afterimage_engine::inspection::{Findings, check_file};
+use afterimage_engine::parking::ParkingLot;
+use afterimage_engine::{
+    Checkpoint, Commit, Group, Lease, Mismatch, PlainText, SharedTarget, Target, TargetInfo,
+    Updates,
+};
+use afterimage_model::{Error, ErrorKind, Event, Result, TableName, TableSelection};
+use tracing::warn;
+
+use crate::STORE;
+use crate::recovery::{self, COMMIT, Recovery};
+use crate::store::{Lock, Owner, Store};
+use crate::tracker::Tracker;
+
+#[derive(Clone, Default)]
+pub struct Config {
+    /// With none, the wrapper only sees to it that the pipeline has not been using a store.
+    pub path: Option<PathBuf>,
+    pub pipeline: String,
+    /// The run was started with `--accept-gap`, or with a `--reload` of every table.
+    pub answers_gap: bool,
+    /// The target's readers make their tables from the definitions that it is sent.
+    pub carries_definitions: bool,
+}
+
+impl Config {
+    /// `None` for a database, which knows its own rows.
+    pub fn of(target: &Endpoint) -> Result<Option<Self>> {
+        let Endpoint { settings, options, capabilities, address, .. } = target;
+        let given = Some(settings.text(&STORE)).filter(|path| !path.is_empty());
+        if capabilities.is_database {
+            return match given {
+                None => Ok(None),
+                Some(_) => Err(Error::usage("rows.store is for a target that takes messages")
+                    .fix("leave it out, as a database is asked for its own rows")),
+            };
+        }
+        let path = given.map(std::path::absolute).transpose();
+        let path = path.map_err(|error| Error::usage(format!("rows.store: {error}")))?;
+        if path.as_ref().is_some_and(|path| {
+            path.is_dir() || std::path::absolute(address).is_ok_and(|target| target == *path)
+        }) {
+            return Err(Error::usage("rows.store names a folder, or the target")
+                .fix("name a file of its own, such as rows.store=shop.rows"));
+        }
+        let reloads_all = options.reload.as_ref().is_some_and(TableSelection::is_everything);
+        Ok(Some(Self {
+            path,
+            pipeline: options.name.clone(),
+            answers_gap: options.accept_gap || reloads_all,
+            carries_definitions: capabilities.framing.is_none(),
+        }))
+    }
+
+    /// Lists what would stop a run. It changes nothing.
+    pub fn check(&self, target: &TargetInfo, checkpoint: &Checkpoint, findings: &mut Findings) {
+        let Some(path) = &self.path else {
+            if !self.answers_gap {
+                findings.keep(recovery::check_unneeded(checkpoint));
+            }
+            return;
+        };
+        // A running pipeline may have moved on since its checkpoint was read.
+        if check_file(path, findings)
+            && let Some(Recovery::Gap(gap)) = findings.keep(self.assess(path, target, checkpoint))
+            && !self.answers_gap
+            && !Lock::is_held(path)
+        {
+            findings.problem(gap);
+        }
+    }
+
+    fn assess(&self, path: &Path, to: &TargetInfo, checkpoint: &Checkpoint) -> Result<Recovery> {
+        recovery::assess(path, Store::read_head(path)?, &self.owner(to, checkpoint)?, checkpoint)
+    }
+
+    fn owner(&self, target: &TargetInfo, checkpoint: &Checkpoint) -> Result<Owner> {
+        let id = checkpoint.pipeline_id()?.unwrap_or_default();
+        Ok(Owner { id, name: self.pipeline.clone(), target: target.address.clone() })
+    }
+}
+
+pub struct RowStoreTarget {
+    target: Box<dyn Target>,
+    config: Config,
+    /// What the claim read, until the run resumes from it.
+    claimed: Checkpoint,
+    /// The run goes on without the store that the checkpoint names.
+    abandons_store: bool,
+    tracker: Option<Tracker>,
+    // It is dropped last, so that nothing is still open when a standby starts.
+    lock: Option<Lock>,
+}
+
+impl RowStoreTarget {
+    /// It opens nothing until the target is leased or claimed.
+    pub fn new(target: Box<dyn Target>, config: Config) -> Self {
+        let claimed = Checkpoint::default();
+        Self { target, config, claimed, abandons_store: false, tracker: None, lock: None }
+    }
+
+    /// One process has the store at a time, so one that has been replaced cannot write to it.
+    fn lock(&mut self) -> Result<Lease> {
+        let Some(path) = self.config.path.as_ref().filter(|_| self.lock.is_none()) else {
+            return Ok(Lease::Held);
+        };
+        self.lock = Lock::take(path)?;
+        // Another pipeline's lock is not worth waiting for. The holder may be remaking the file.
+        if self.lock.is_none()
+            && let Ok(Some(head)) = Store::read_head(path)
+            && head.owner.name != self.config.pipeline
+        {
+            let owner = self.config.owner(&self.target.describe(), &self.claimed)?;
+            recovery::check_owner(path, &head, &owner)?;
+        }
+        Ok(Lease::held_if(self.lock.is_some()))
+    }
+
+    fn open_store(&self, path: &Path, checkpoint: &Checkpoint, answers_gap: bool) -> Result<Store> {
+        let info = self.target.describe();
+        match self.config.assess(path, &info, checkpoint)? {
+            Recovery::InStep(head) => return Store::open(path, head),
+            Recovery::Ahead(head) => {
+                let mut store = Store::open(path, head)?;
+                return store.undo_last_commit().map(|()| store);
+            }
+            Recovery::Gap(gap) if !answers_gap => return Err(gap),
+            Recovery::Gap(gap) => warn!("{}; starting an empty one", gap.message()),
+            Recovery::Unused if self.claimed.pipeline_id()?.is_some() && !answers_gap => warn!(
+                "the row store {} is new, and lacks the rows sent so far; --reload fills it",
+                path.display()
+            ),
+            Recovery::Unused => {}
+        }
+        Store::create(path, self.config.owner(&info, checkpoint)?)
+    }
+
+    /// The store commits first. No commit begins until the target has confirmed the one before, so
+    /// the store is never more than one ahead.
+    fn commit_store(&mut self, mut updates: Updates) -> Result<Updates> {
+        if let Some(tracker) = &mut self.tracker {
+            updates.extend(tracker.commit()?.map(|id| COMMIT.set(&PlainText(id))));
+        } else if std::mem::take(&mut self.abandons_store) {
+            updates.extend([COMMIT.delete()]);
+        }
+        Ok(updates)
+    }
+}
+
+impl Target for RowStoreTarget {
+    fn describe(&self) -> TargetInfo {
+        TargetInfo { reconciles: self.config.path.is_some(), ..self.target.describe() }
+    }
+
+    fn read_checkpoint(&mut self) -> Result<Checkpoint> {
+        self.target.read_checkpoint()
+    }
+
+    fn lease(&mut self) -> Result<Lease> {
+        match self.lock()? {
+            Lease::Busy => Ok(Lease::Busy),
+            Lease::Held | Lease::Unavailable => self.target.lease(),
+        }
+    }
+
+    fn as_shared(&mut self) -> Option<&mut dyn SharedTarget> {
+        self.target.as_shared().filter(|_| self.config.path.is_none())
+    }
+
+    fn election_group(&mut self) -> Result<Option<Box<dyn Group>>> {
+        self.target.election_group()
+    }
+
+    fn claim(&mut self) -> Result<Checkpoint> {
+        if self.lock()? == Lease::Busy {
+            return Err(Error::new("another process is using the row store")
+                .fix("stop it, or give this one its own rows.store"));
+        }
+        self.claimed = self.target.claim()?;
+        Ok(self.claimed.clone())
+    }
+
+    fn resume(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        // The options answer what was wrong when the run began, and not what went wrong since.
+        let is_reconnection = self.claimed.run_id()? == checkpoint.run_id()?;
+        let answers_gap = self.config.answers_gap && !is_reconnection;
+        match &self.config.path {
+            Some(path) => {
+                let store = self.open_store(path, checkpoint, answers_gap)?;
+                self.tracker = Some(Tracker::new(store, self.config.carries_definitions));
+            }
+            None => match recovery::check_unneeded(checkpoint) {
+                Err(gap) if gap.kind() == ErrorKind::Gap && answers_gap => {
+                    self.abandons_store = true;
+                }
+                outcome => outcome?,
+            },
+        }
+        self.claimed = Checkpoint::default();
+        self.target.resume(checkpoint)
+    }
+
+    /// Behind a store, a target sees a reload only as changes, and perhaps a new definition.
+    fn expect_reload(&mut self) {
+        if self.tracker.is_none() || self.config.carries_definitions {
+            self.target.expect_reload();
+        }
+    }
+
+    fn apply(&mut self, events: &[Event]) -> Result<()> {
+        match &mut self.tracker {
+            Some(tracker) => tracker.apply(events, &mut *self.target),
+            None => self.target.apply(events),
+        }
+    }
+
+    fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>> {
+        let updates = self.commit_store(updates)?;
+        self.target.commit(updates)
+    }
+
+    fn begin_commit(&mut self, updates: Updates) -> Result<Commit> {
+        let updates = self.commit_store(updates)?;
+        self.target.begin_commit(updates)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.target.flush()
+    }
+
+    fn obstacle_to_clearing(&mut self, table: &TableName) -> Result<Option<String>> {
+        self.target.obstacle_to_clearing(table)
+    }
+
+    fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
+        self.target.parking_lot()
+    }
+
+    fn delete_checkpoint(&mut self) -> Result<()> {
+        let Some(path) = &self.config.path else { return self.target.delete_checkpoint() };
+        let owner = self.config.owner(&self.target.describe(), &self.target.read_checkpoint()?)?;
+        let head = Store::read_head(path)?;
+        head.iter().try_for_each(|head| recovery::check_owner(path, head, &owner))?;
+        self.target.delete_checkpoint()?;
+        Store::remove(path)
+    }
+}
