@@ -122,7 +122,9 @@ impl TableEvents<'_, '_> {
                 self.state.forget_rows(self.store, true)
             }
             Event::Load(_, LoadStage::Fill) => {
-                self.state.load.get_or_insert_default();
+                // This also calls off a reload, whose end then deletes nothing.
+                let load = self.state.end_load(self.store)?.unwrap_or_default();
+                self.state.load = Some(Load { seen: None, ..load });
                 Ok(())
             }
             Event::Load(table, LoadStage::Reconcile) => self.begin_reload(table),

@@ -83,6 +83,13 @@ fn a_reload_that_starts_again_forgets_what_it_had_seen() {
 }
 
 #[test]
+fn a_reload_that_is_called_off_deletes_nothing() {
+    let item = &item();
+    let bench = Bench::loaded(item, &["1|a|x", "2|b|x"]);
+    assert_eq!(bench.send([reconcile(item), stage(item, Fill), stage(item, Done)]), "");
+}
+
+#[test]
 fn a_table_with_no_key_is_a_multiset() {
     let log = &table(&["name", "note"], &[]);
     let bench = Bench::loaded(log, &["a|x", "a|x", "a|x", "b|x", "c|x"]);
