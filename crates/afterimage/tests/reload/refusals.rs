@@ -57,6 +57,23 @@ fn a_pipeline_that_refuses_a_request_says_why_and_streams_on() {
 }
 
 #[test]
+fn a_compacted_topic_that_cannot_take_a_reload_goes_on_getting_changes() {
+    let (source, topic) = (shop(Store::sqlite()), Topic::unique());
+    topic.create(1, &[("cleanup.policy", "compact")]);
+    let pipeline = Afterimage::replicate(source.url(), topic.url());
+    let pipeline = pipeline.with(&["--format", "debezium"]);
+    let mut running = pipeline.start();
+    running.until_following();
+    pipeline.reload("part").run().fails_with(&["refuses", "compacted"]);
+    source.execute("INSERT INTO part VALUES (3, 'pin')");
+    running.until("the change arrives", || {
+        topic.read_committed().iter().any(|record| record.text().contains("pin"))
+    });
+    running.stop();
+    pipeline.catch_up();
+}
+
+#[test]
 fn of_several_requests_only_the_one_at_fault_is_refused_and_status_shows_it() {
     let (_source, copy, pipeline) = spoiled();
     tamper(&copy, "sale");
