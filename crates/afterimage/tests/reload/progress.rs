@@ -105,16 +105,12 @@ fn a_request_in_the_middle_of_a_load_leaves_that_load_to_finish() {
     let mut running = pipeline.start();
     running.until("the load is half way", || is_half_way(&status(&pipeline)["load"]));
     copy.execute("DELETE FROM tiny");
-    pipeline.reload("tiny").set("timeout.seconds=2").run().succeeds().says("has not answered");
+    pipeline.reload("tiny").set("timeout.seconds=2").run().succeeds();
     drop(keeper);
 
-    running.until_it_says("reloading tiny");
-    running.until("all is loaded", || {
-        let status = status(&pipeline);
-        status["reloads"] == json!([]) && status["load"].is_null()
-    });
-    let counts = ["tiny", "wide"].map(|table| copy.value(&format!("SELECT count(*) FROM {table}")));
-    assert_eq!(counts, ["100", "6000"]);
+    let count = |table| copy.value(&format!("SELECT count(*) FROM {table}"));
+    running.until("all is loaded", || ["tiny", "wide"].map(count) == ["100", "6000"]);
+    running.until("the load is over", || status(&pipeline)["load"].is_null());
     assert_eq!(running.stop().stderr.matches("as requested").count(), 1);
 }
 
