@@ -26,9 +26,13 @@ pub(crate) fn alter<D: Database>(
     tables.bind_existing(database, new)?;
     let Some(name) = tables.owners.table_of(&new.name).cloned() else { return Ok(()) };
     let stored = database.describe(&name)?;
-    let mut statements = Vec::new();
+    let (mut statements, mut sent) = (Vec::new(), tables.owners.sent(&name).cloned());
     for (was, position) in old.columns.iter().zip(names::match_columns(old, &stored)?) {
         let Some(column) = position.map(|position| &stored.columns[position]) else { continue };
+        if let Some(sent) = sent.as_mut().filter(|_| new.column(&was.name) != Some(was)) {
+            // A column that stays is recorded again when the table is bound.
+            sent.columns.remove(&column.name);
+        }
         match new.column(&was.name) {
             Some(is) => {
                 statements.extend(widening::<D::Dialect>(&stored, column, was, is, new)?);
@@ -49,6 +53,7 @@ pub(crate) fn alter<D: Database>(
             new.name
         ))
     })?;
+    sent.into_iter().for_each(|sent| tables.owners.record_sent(&name, sent));
     tables.unbind(&new.name);
     tables.bind(database, new)?;
     let Some(planner) = tables.current(new) else { return Ok(()) };

@@ -74,6 +74,10 @@ impl Binding {
         &self.stored.columns[self.positions[field]]
     }
 
+    pub fn position(&self, field: usize) -> usize {
+        self.positions[field]
+    }
+
     /// The field that is stored at this position, if one is.
     pub fn field_at(&self, position: usize) -> Option<usize> {
         self.positions.iter().position(|&at| at == position)

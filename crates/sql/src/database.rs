@@ -4,7 +4,8 @@ use afterimage_engine::Lease;
 use afterimage_model::{Error, Remedy, Result, TableName};
 
 use crate::{
-    Batch, Dialect, Lookup, Match, Parameter, Referrer, Statement, StoredTable, UniqueIndex,
+    Batch, Dialect, Lookup, Match, Parameter, Redefinition, Referrer, Statement, StoredTable,
+    UniqueIndex,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,14 +54,23 @@ pub trait Database: Send {
     /// The name that a source's table is given here.
     fn target_name(&self, source: &TableName) -> TableName;
 
-    /// The tables that have this name, ignoring letter case. It creates nothing, not even a file.
+    /// The tables that have this name, ignoring letter case. If one has exactly this name, the
+    /// others may be left out. It creates nothing, not even a file.
     fn tables_like(&mut self, name: &TableName) -> Result<Vec<TableName>>;
+
+    /// All that [`Database::tables_like`] could find.
+    fn list_tables(&mut self) -> Result<Vec<TableName>>;
 
     fn has_table(&mut self, name: &TableName) -> Result<bool> {
         Ok(self.tables_like(name)?.contains(name))
     }
 
     fn describe(&mut self, name: &TableName) -> Result<StoredTable>;
+
+    /// As [`Database::describe`] for each, in fewer round trips.
+    fn describe_each(&mut self, names: &[&TableName]) -> Result<Vec<Result<StoredTable>>> {
+        Ok(names.iter().map(|name| self.describe(name)).collect())
+    }
 
     /// The unique indexes whose conflicts a query can find.
     fn unique_indexes(&mut self, table: &StoredTable) -> Result<Vec<UniqueIndex>>;
@@ -87,6 +97,19 @@ pub trait Database: Send {
     fn create_table(&mut self, sql: &str) -> Result<()> {
         self.run_ddl(sql)
     }
+
+    /// As [`Database::run_ddl`] for each. If the database refuses one, the transaction goes on
+    /// without any of them.
+    fn try_ddl(&mut self, statements: &[String]) -> Result<()>;
+
+    /// As [`Database::try_ddl`], for `CREATE TABLE`s. With [`Database::DDL_COMMITS`], a failure may
+    /// leave some of the tables.
+    fn create_tables(&mut self, statements: &[String]) -> Result<()> {
+        self.try_ddl(statements)
+    }
+
+    /// The statements that make the change, for [`Database::try_ddl`]. They convert the values.
+    fn redefinition(&mut self, change: &Redefinition) -> Result<Vec<String>>;
 
     /// Whether this pipeline created the table, in a transaction that never committed.
     fn was_created_by_pipeline(&mut self, _name: &TableName) -> Result<bool> {

@@ -1,9 +1,56 @@
-//! The statements that create tables and add columns.
+//! The statements that create tables and add columns, and a record of what they were made for.
+
+use std::collections::BTreeMap;
 
 use afterimage_model::{Column, Result, Table, TableName};
+use serde::{Deserialize, Serialize};
 
 use crate::Dialect;
+use crate::binding::Binding;
 use crate::draft::join;
+
+/// What the source has sent to a table, by the target's names. It tells the source's changes to a
+/// definition from those that a user has made at the target.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SentDefinition {
+    /// Each with the type that a new column would have been given.
+    pub columns: BTreeMap<String, String>,
+    pub key: Vec<String>,
+}
+
+impl SentDefinition {
+    /// With no `earlier` record, a source that has a key is taken to have had the table's.
+    pub fn adding<D: Dialect>(earlier: Option<&Self>, binding: &Binding) -> Self {
+        let Binding { source, stored, .. } = binding;
+        let mut sent = earlier.cloned().unwrap_or_else(|| {
+            let key = stored.primary_key.iter().filter(|_| !source.key.is_empty());
+            Self {
+                key: key.map(|&at| stored.columns[at].name.clone()).collect(),
+                ..Self::default()
+            }
+        });
+        for (field, column) in source.columns.iter().enumerate() {
+            // A type that cannot be created is no obstacle in a table that has the column.
+            let ty = || D::column_type(column).unwrap_or_default();
+            sent.columns.entry(binding.column(field).name.clone()).or_insert_with(ty);
+        }
+        sent
+    }
+
+    pub fn key_of(binding: &Binding) -> Vec<String> {
+        binding.source.key.iter().map(|&field| binding.column(field).name.clone()).collect()
+    }
+
+    pub fn has_key_of(&self, binding: &Binding) -> bool {
+        self.key == Self::key_of(binding)
+    }
+
+    pub fn rename(&mut self, old: &str, new: &str) {
+        let ty = self.columns.remove(old);
+        self.columns.extend(ty.map(|ty| (new.to_owned(), ty)));
+        self.key.iter_mut().filter(|name| *name == old).for_each(|name| new.clone_into(name));
+    }
+}
 
 pub(crate) fn create_table<D: Dialect>(name: &TableName, source: &Table) -> Result<String> {
     let mut parts = Vec::new();

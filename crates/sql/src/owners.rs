@@ -7,16 +7,19 @@ use afterimage_engine::{Checkpoint, KeyFamily, Updates};
 use afterimage_model::{Result, TableName};
 
 use crate::checkpoint::{TARGET, table_id};
+use crate::definition::SentDefinition;
 
 /// The schema and name of a target's table, and then those of the source's.
 const OWNERS: KeyFamily<[String; 4]> = KeyFamily::new(TARGET, "database.table ");
 const CREATED: KeyFamily<TableName> = KeyFamily::new(TARGET, "database.made ");
+const SENT: KeyFamily<(TableName, SentDefinition)> = KeyFamily::new(TARGET, "database.sent ");
 
 #[derive(Default)]
 pub(crate) struct Owners {
     by_table: HashMap<TableName, TableName>,
     by_source: HashMap<TableName, TableName>,
     created: HashSet<TableName>,
+    sent: HashMap<TableName, SentDefinition>,
     pub unsaved: Updates,
 }
 
@@ -30,7 +33,8 @@ impl Owners {
         let by_table: HashMap<_, _> = by_table.collect();
         let by_source =
             by_table.iter().map(|(table, source)| (source.clone(), table.clone())).collect();
-        Ok(Self { by_table, by_source, created, unsaved: Updates::new() })
+        let sent = entries.read_all(&SENT)?.into_iter().map(|(_, sent)| sent).collect();
+        Ok(Self { by_table, by_source, created, sent, unsaved: Updates::new() })
     }
 
     pub fn of(&self, table: &TableName) -> Option<&TableName> {
@@ -64,6 +68,18 @@ impl Owners {
     pub fn record_creation(&mut self, table: &TableName) {
         self.unsaved.extend([CREATED.set(&table_id(table), table)]);
         self.created.insert(table.clone());
+        self.forget_sent(table);
+    }
+
+    pub fn sent(&self, table: &TableName) -> Option<&SentDefinition> {
+        self.sent.get(table)
+    }
+
+    pub fn record_sent(&mut self, table: &TableName, sent: SentDefinition) {
+        if self.sent(table) != Some(&sent) {
+            self.unsaved.extend([SENT.set(&table_id(table), &(table.clone(), sent.clone()))]);
+            self.sent.insert(table.clone(), sent);
+        }
     }
 
     pub fn release(&mut self, source: &TableName) {
@@ -72,6 +88,13 @@ impl Owners {
             self.unsaved
                 .extend([OWNERS.delete(&table_id(&former)), CREATED.delete(&table_id(&former))]);
             self.created.remove(&former);
+            self.forget_sent(&former);
+        }
+    }
+
+    fn forget_sent(&mut self, table: &TableName) {
+        if self.sent.remove(table).is_some() {
+            self.unsaved.extend([SENT.delete(&table_id(table))]);
         }
     }
 }

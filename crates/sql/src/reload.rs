@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use afterimage_model::{Result, Table, TableName};
+use afterimage_model::{Error, Result, Table, TableName};
 
 use crate::marks::Marks;
 use crate::tables::Tables;
-use crate::{Database, deletion};
+use crate::{Database, deletion, redefinition};
 
 pub(crate) fn fill<D: Database>(
     tables: &mut Tables,
@@ -25,10 +25,9 @@ pub(crate) fn reconcile<D: Database>(
     pipeline: &str,
     source: &Arc<Table>,
 ) -> Result<()> {
-    let at_table = |error: afterimage_model::Error| error.at(&source.name);
+    let at_table = |error: Error| error.at(&source.name);
     abandon(tables, database, &source.name)?;
-    tables.unbind(&source.name);
-    tables.bind(database, source)?;
+    redefinition::bring_up_to_date(tables, database, source)?;
     let Tables { planners, loads, drops, .. } = tables;
     let Some(binding) = planners.get(&source.name).map(|it| &it.binding) else { return Ok(()) };
     let marks = if source.key.is_empty() {

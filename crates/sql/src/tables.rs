@@ -7,12 +7,13 @@ use afterimage_engine::inspection::Finding;
 use afterimage_model::{Error, Result, Table, TableName};
 
 use crate::binding::Binding;
+use crate::definition::SentDefinition;
 use crate::draft::join;
 use crate::drops::PendingDrops;
 use crate::loads::Loads;
 use crate::owners::Owners;
 use crate::plan::Planner;
-use crate::{Database, Dialect, definition, names};
+use crate::{Database, Dialect, StoredTable, definition, names};
 
 #[derive(Default)]
 pub(crate) struct Tables {
@@ -20,6 +21,7 @@ pub(crate) struct Tables {
     pub drops: PendingDrops,
     pub loads: Loads,
     pub planners: HashMap<TableName, Planner>,
+    unindexed: Vec<TableName>,
     warnings: HashSet<String>,
 }
 
@@ -58,17 +60,97 @@ impl Tables {
         let Some(name) = self.find_or_create(database, source).map_err(at_table)? else {
             return Ok(());
         };
-        let binding = add_missing_columns(database, source, &name).map_err(at_table)?;
-        self.drops.reuse_columns::<D::Dialect>(&binding).map_err(at_table)?;
-        self.owners.record(name, &source.name);
-        if let Some(Finding { message, sql, .. }) = key_warning::<D::Dialect>(&binding) {
-            self.warn_once(sql.iter().fold(message, |text, sql| text + "; add one with: " + sql));
+        let stored = database.describe(&name).map_err(at_table)?;
+        self.bind_to(database, source, stored).map_err(at_table)
+    }
+
+    /// Binds many tables in a few round trips. It leaves out any that [`Tables::bind`] would refuse
+    /// or needs to think about, so call that for each afterwards.
+    pub fn bind_ahead<D: Database>(
+        &mut self,
+        database: &mut D,
+        sources: &[&Arc<Table>],
+    ) -> Result<()> {
+        let fold = |name: &TableName| (name.schema.to_lowercase(), name.table.to_lowercase());
+        let (mut alike, mut taken) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+        for name in database.list_tables()? {
+            alike.entry(fold(&name)).or_default().push(name);
         }
+        let (mut bound, mut absent, mut creations) = (Vec::new(), Vec::new(), Vec::new());
+        for &source in sources {
+            let wanted = database.target_name(&source.name);
+            if !taken.insert(fold(&wanted)) || self.current(source).is_some() {
+                continue;
+            }
+            let like = alike.remove(&fold(&wanted)).unwrap_or_default();
+            match self.choose::<D::Dialect>(source, &wanted, like) {
+                Ok(Some(name)) => {
+                    self.adopt(database, &name).map_err(|error| error.at(&source.name))?;
+                    bound.push((source, name));
+                }
+                Ok(None) if !source.columns.is_empty() => {
+                    if let Ok(sql) = definition::create_table::<D::Dialect>(&wanted, source) {
+                        creations.push(sql);
+                        absent.push((source, wanted));
+                    }
+                }
+                Ok(None) | Err(_) => {}
+            }
+        }
+        let mut schemas = HashSet::new();
+        for (source, name) in absent.iter().filter(|(_, name)| schemas.insert(name.schema.clone()))
+        {
+            database.ensure_schema(name).map_err(|error| error.at(&source.name))?;
+        }
+        match database.create_tables(&creations) {
+            Ok(()) => {
+                absent.iter().for_each(|(_, name)| self.owners.record_creation(name));
+                bound.append(&mut absent);
+            }
+            Err(error) if error.is_transient() => return Err(error),
+            Err(_) => {}
+        }
+        let described =
+            database.describe_each(&Vec::from_iter(bound.iter().map(|(_, name)| name)))?;
+        for ((source, _), stored) in bound.into_iter().zip(described) {
+            let bound = stored.and_then(|stored| self.bind_to(database, source, stored));
+            bound.map_err(|error| error.at(&source.name))?;
+        }
+        Ok(())
+    }
+
+    fn bind_to<D: Database>(
+        &mut self,
+        database: &mut D,
+        source: &Arc<Table>,
+        stored: StoredTable,
+    ) -> Result<()> {
+        let binding = add_missing_columns(database, source, stored)?;
+        let name = &binding.stored.name;
+        self.drops.reuse_columns::<D::Dialect>(&binding)?;
+        self.owners.record(name.clone(), &source.name);
+        let sent = SentDefinition::adding::<D::Dialect>(self.owners.sent(name), &binding);
+        self.owners.record_sent(name, sent);
+        self.unindexed.extend(key_warning::<D::Dialect>(&binding).map(|_| source.name.clone()));
         self.planners.insert(source.name.clone(), Planner::new(binding));
         Ok(())
     }
 
-    /// A load keeps the table that it finds, which may have been made for an earlier definition.
+    /// Warns of the tables bound since the last call whose keys have no index. It is not done as
+    /// they are bound, since the start of a reload may yet give them one.
+    pub fn warn_of_keys<D: Dialect>(&mut self) {
+        for name in std::mem::take(&mut self.unindexed) {
+            let finding = self.planners.get(&name).and_then(|it| key_warning::<D>(&it.binding));
+            if let Some(Finding { message, sql, .. }) = finding {
+                self.warn_once(
+                    sql.iter().fold(message, |text, sql| text + "; add one with: " + sql),
+                );
+            }
+        }
+    }
+
+    /// A load that starts with a clear keeps the table that it finds, which may have been made for
+    /// an earlier definition.
     pub fn warn_if_definition_differs(&mut self, source: &Table) {
         let Some(Planner { binding, .. }) = self.planners.get(&source.name) else { return };
         let Binding { stored, .. } = binding;
@@ -101,10 +183,36 @@ impl Tables {
 
     pub fn find<D: Database>(&self, database: &mut D, source: &Table) -> Result<Option<TableName>> {
         let wanted = database.target_name(&source.name);
+        // The database may not even take the name as a parameter.
         names::check_table::<D::Dialect>(&wanted)?;
-        names::check_columns::<D::Dialect>(source)?;
+        self.choose::<D::Dialect>(source, &wanted, database.tables_like(&wanted)?)
+    }
+
+    /// Which of the tables named `like` the wanted one is the source's, if any.
+    fn choose<D: Dialect>(
+        &self,
+        source: &Table,
+        wanted: &TableName,
+        like: Vec<TableName>,
+    ) -> Result<Option<TableName>> {
+        names::check_table::<D>(wanted)?;
+        names::check_columns::<D>(source)?;
         let rival = |name: &TableName| self.owners.of(name).filter(|&owner| *owner != source.name);
-        names::match_table::<D::Dialect>(&wanted, database.tables_like(&wanted)?, rival)
+        names::match_table::<D>(wanted, like, rival)
+    }
+
+    /// Recognises a table that the pipeline made, and has no committed record of.
+    fn adopt<D: Database>(&mut self, database: &mut D, name: &TableName) -> Result<()> {
+        if self.owners.is_created_by_pipeline(name) {
+            return Ok(());
+        }
+        if self.drops.has_table(name) {
+            self.drops.reuse_table(database, name)?;
+            self.owners.record_creation(name);
+        } else if database.was_created_by_pipeline(name)? {
+            self.owners.record_creation(name);
+        }
+        Ok(())
     }
 
     fn find_or_create<D: Database>(
@@ -113,14 +221,7 @@ impl Tables {
         source: &Table,
     ) -> Result<Option<TableName>> {
         let (wanted, found) = (database.target_name(&source.name), self.find(database, source)?);
-        if let Some(name) = found.as_ref().filter(|it| !self.owners.is_created_by_pipeline(it)) {
-            if self.drops.has_table(name) {
-                self.drops.reuse_table(database, name)?;
-                self.owners.record_creation(name);
-            } else if database.was_created_by_pipeline(name)? {
-                self.owners.record_creation(name);
-            }
-        }
+        found.iter().try_for_each(|name| self.adopt(database, name))?;
         if found.is_some() || source.columns.is_empty() {
             return Ok(found);
         }
@@ -136,9 +237,9 @@ impl Tables {
 fn add_missing_columns<D: Database>(
     database: &mut D,
     source: &Arc<Table>,
-    name: &TableName,
+    mut stored: StoredTable,
 ) -> Result<Binding> {
-    let mut stored = database.describe(name)?;
+    let name = &stored.name.clone();
     let mut positions = names::match_columns(source, &stored)?;
     if positions.contains(&None) {
         for (column, _) in source.columns.iter().zip(positions).filter(|(_, at)| at.is_none()) {

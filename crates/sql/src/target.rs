@@ -1,5 +1,6 @@
 //! A database as the engine's target.
 
+use std::iter::once;
 use std::mem::take;
 use std::sync::Arc;
 
@@ -9,11 +10,12 @@ use afterimage_engine::{
     Target, TargetInfo, TargetTable, Updates,
 };
 use afterimage_model::{
-    Change, Error, ErrorKind, Event, LoadStage, Occupancy, Operation, Result, Table,
+    Change, Error, ErrorKind, Event, LoadStage, Occupancy, Operation, Result, Table, TableName,
 };
 use afterimage_settings::Settings;
 
 use crate::applier::{Applier, Mismatches};
+use crate::batch::Footprint;
 use crate::checkpoint::CheckpointTable;
 use crate::drops::PendingDrops;
 use crate::loads::Loads;
@@ -22,7 +24,9 @@ use crate::owners::Owners;
 use crate::parked::ParkedTable;
 use crate::settings::Policy;
 use crate::tables::Tables;
-use crate::{Database, Dialect, alteration, deletion, names, reload};
+use crate::{
+    Batch, BatchOutcome, Database, Dialect, Statement, alteration, deletion, names, reload,
+};
 
 pub struct SqlTarget<D> {
     pub(crate) database: D,
@@ -68,8 +72,12 @@ impl<D: Database> SqlTarget<D> {
     /// any batch, so rolling a batch back never undoes DDL that a cached plan depends on.
     fn apply_events(&mut self, events: &[Event]) -> Result<()> {
         let mut gathered: Vec<&Change> = Vec::with_capacity(events.len());
-        let is_done = |event: &Event| matches!(event, Event::Load(_, LoadStage::Done));
-        for run in events.chunk_by(|a, b| is_done(a) && is_done(b)) {
+        let go_together = |a: &Event, b: &Event| match (a, b) {
+            (Event::Create(..), Event::Create(..)) => true,
+            (Event::Load(_, a), Event::Load(_, b)) => [*a, *b] == [LoadStage::Done; 2],
+            _ => false,
+        };
+        for run in events.chunk_by(go_together) {
             match &run[0] {
                 Event::Begin(transaction) => {
                     if transaction.bulk != self.in_bulk && !self.tables.loads.is_empty() {
@@ -92,9 +100,9 @@ impl<D: Database> SqlTarget<D> {
                         }
                     }
                 }
-                Event::Create(table, occupancy) => {
+                Event::Create(..) => {
                     self.flush(&mut gathered)?;
-                    self.create(table, *occupancy)?;
+                    self.create(run)?;
                 }
                 Event::Alter(change) => {
                     self.flush(&mut gathered)?;
@@ -128,23 +136,46 @@ impl<D: Database> SqlTarget<D> {
         self.flush(&mut gathered)
     }
 
-    fn create(&mut self, table: &Arc<Table>, occupancy: Occupancy) -> Result<()> {
-        self.tables.bind(&mut self.database, table)?;
-        let Some(planner) = self.tables.current(table) else { return Ok(()) };
-        self.enforces_foreign_keys |= planner.binding.stored.has_foreign_keys;
-        if occupancy == Occupancy::Any {
+    /// Takes a run of [`Event::Create`]s.
+    fn create(&mut self, events: &[Event]) -> Result<()> {
+        if events.len() > 1 {
+            let sources = Vec::from_iter(events.iter().filter_map(Event::table));
+            self.tables.bind_ahead(&mut self.database, &sources)?;
+        }
+        let mut must_be_empty = Vec::new();
+        for event in events {
+            let Event::Create(table, occupancy) = event else { continue };
+            self.tables.bind(&mut self.database, table)?;
+            let Some(planner) = self.tables.current(table) else { continue };
+            self.enforces_foreign_keys |= planner.binding.stored.has_foreign_keys;
+            if *occupancy == Occupancy::MustBeEmpty {
+                must_be_empty.push((&table.name, planner.binding.stored.relation.clone()));
+            }
+        }
+        self.check_empty(&must_be_empty)
+    }
+
+    /// Each source table comes with the SQL for its table here.
+    fn check_empty(&mut self, tables: &[(&TableName, String)]) -> Result<()> {
+        let mut batch = Batch::default();
+        for (_, relation) in tables {
+            let any_row = D::Dialect::limit(&format!("SELECT 1 FROM {relation}"), 1);
+            batch.push(Statement::new(any_row).into(), [], 0, |_| Footprint::Anything)?;
+        }
+        if tables.len() > 1 && self.database.attempt(once(Some(batch)))? == BatchOutcome::Applied {
             return Ok(());
         }
-        let (name, relation) = (&table.name, &planner.binding.stored.relation);
-        if !self.database.has_rows(relation).map_err(|error| error.at(name))? {
-            return Ok(());
+        for (name, relation) in tables {
+            if self.database.has_rows(relation).map_err(|error| error.at(name))? {
+                return Err(Error::new(format!(
+                    "{name} already has rows at the target, which this pipeline did not load"
+                ))
+                .fix(format!(
+                    "--reload {name} replaces them, and a new pipeline with --load skip keeps them"
+                )));
+            }
         }
-        Err(Error::new(format!(
-            "{name} already has rows at the target, which this pipeline did not load"
-        ))
-        .fix(format!(
-            "--reload {name} replaces them, and a new pipeline with --load skip keeps them"
-        )))
+        Ok(())
     }
 
     fn clear(&mut self, table: &Arc<Table>) -> Result<()> {
@@ -161,6 +192,10 @@ impl<D: Database> SqlTarget<D> {
     }
 
     fn flush(&mut self, gathered: &mut Vec<&Change>) -> Result<()> {
+        if gathered.is_empty() {
+            return Ok(());
+        }
+        self.tables.warn_of_keys::<D::Dialect>();
         let in_bulk = self.in_bulk;
         self.applier(Vec::new()).apply(&take(gathered), in_bulk)
     }

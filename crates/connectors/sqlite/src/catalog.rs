@@ -1,5 +1,7 @@
 //! Reads the definitions of tables.
 
+use std::collections::HashMap;
+
 use afterimage_model::{Error, Result, TableName};
 use afterimage_sql::{Dialect, Effects, StoredColumn, StoredTable, UniqueIndex, Writable};
 use rusqlite::{Connection, Row};
@@ -8,13 +10,36 @@ use crate::connection::explain;
 use crate::dialect::Sqlite;
 use crate::values;
 
-pub(crate) fn tables_like(connection: &Connection, name: &str) -> rusqlite::Result<Vec<TableName>> {
+/// The names of the tables and views. SQLite has no index on them, so they are read once for each
+/// version of the schema.
+#[derive(Default)]
+pub(crate) struct Names {
+    version: Option<i64>,
+    by_lower_case: HashMap<String, Vec<TableName>>,
+}
+
+impl Names {
+    pub fn like(
+        &mut self,
+        connection: &Connection,
+        name: &str,
+    ) -> rusqlite::Result<Vec<TableName>> {
+        let version = connection.query_row("PRAGMA schema_version", [], |row| row.get(0))?;
+        if self.version != Some(version) {
+            *self = Self::default();
+            for name in list_tables(connection)? {
+                self.by_lower_case.entry(name.table.to_lowercase()).or_default().push(name);
+            }
+            self.version = Some(version);
+        }
+        Ok(self.by_lower_case.get(&name.to_lowercase()).cloned().unwrap_or_default())
+    }
+}
+
+pub(crate) fn list_tables(connection: &Connection) -> rusqlite::Result<Vec<TableName>> {
     let sql = "SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')";
-    let names: Vec<String> =
-        connection.prepare(sql)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?;
-    let folded = name.to_lowercase();
-    let alike = names.into_iter().filter(|name| name.to_lowercase() == folded);
-    Ok(alike.map(|name| TableName::new("", name)).collect())
+    let name = |row: &Row| Ok(TableName::new("", row.get::<_, String>(0)?));
+    connection.prepare(sql)?.query_map([], name)?.collect()
 }
 
 pub(crate) fn describe(connection: &Connection, name: &TableName) -> Result<StoredTable> {

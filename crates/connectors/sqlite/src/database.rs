@@ -5,25 +5,32 @@ use std::path::{Path, PathBuf};
 use afterimage_engine::Lease;
 use afterimage_model::{Error, Result, TableName};
 use afterimage_sql::{
-    Database, Dialect, Lookup, Match, Parameter, Statement, StoredTable, UniqueIndex,
+    Database, Dialect, Lookup, Match, Parameter, Redefinition, Statement, StoredTable, UniqueIndex,
 };
 use rusqlite::{Connection, OpenFlags};
 
+use crate::catalog::Names;
 use crate::connection::{self, explain};
 use crate::dialect::Sqlite;
 use crate::lease::LockFile;
-use crate::{catalog, values};
+use crate::{catalog, rebuild, values};
 
 pub(crate) struct SqliteFile {
     path: PathBuf,
     // It is dropped before the lease, so the transaction ends before a standby can start.
     connection: Option<Connection>,
     lease: Option<LockFile>,
+    names: Names,
 }
 
 impl SqliteFile {
     pub fn new(path: &Path) -> Result<Self> {
-        Ok(Self { path: connection::resolve(path)?, connection: None, lease: None })
+        Ok(Self {
+            path: connection::resolve(path)?,
+            connection: None,
+            lease: None,
+            names: Names::default(),
+        })
     }
 
     /// Creates the file if need be.
@@ -63,7 +70,14 @@ impl Database for SqliteFile {
         if self.connection.is_none() && matches!(self.path.try_exists(), Ok(false)) {
             return Ok(Vec::new());
         }
-        catalog::tables_like(self.connection()?, &name.table).map_err(explain)
+        let mut names = std::mem::take(&mut self.names);
+        let like = names.like(self.connection()?, &name.table).map_err(explain);
+        self.names = names;
+        like
+    }
+
+    fn list_tables(&mut self) -> Result<Vec<TableName>> {
+        catalog::list_tables(self.connection()?).map_err(explain)
     }
 
     fn describe(&mut self, name: &TableName) -> Result<StoredTable> {
@@ -76,6 +90,22 @@ impl Database for SqliteFile {
 
     fn run_ddl(&mut self, sql: &str) -> Result<()> {
         self.connection()?.execute(sql, []).map(drop).map_err(explain)
+    }
+
+    fn try_ddl(&mut self, statements: &[String]) -> Result<()> {
+        self.run("SAVEPOINT definition")?;
+        let outcome = statements.iter().try_for_each(|sql| self.run_ddl(sql));
+        if outcome.as_ref().is_err_and(Error::is_transient) {
+            return outcome;
+        }
+        if outcome.is_err() {
+            self.run("ROLLBACK TO definition")?;
+        }
+        self.run("RELEASE definition").and(outcome)
+    }
+
+    fn redefinition(&mut self, change: &Redefinition) -> Result<Vec<String>> {
+        rebuild::statements(self.connection()?, change)
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -100,6 +130,8 @@ impl Database for SqliteFile {
     }
 
     fn rollback(&mut self) -> Result<()> {
+        // The schema's version goes back too, and will be used again.
+        self.names = Names::default();
         self.run("ROLLBACK")
     }
 

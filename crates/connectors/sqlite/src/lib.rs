@@ -8,6 +8,7 @@ mod dialect;
 mod lease;
 pub mod mixed;
 mod query;
+mod rebuild;
 mod source;
 mod target_inspection;
 mod values;

@@ -1,17 +1,19 @@
 //! The dry run of a database target. It finds the table for each of the source's as a run would,
 //! but creates and changes nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use afterimage_engine::inspection::{DryRun, Finding, Findings, ProposedRun, TableLoad};
-use afterimage_model::{Event, Occupancy, Result, Table, TableName};
+use afterimage_model::{Error, Event, Occupancy, Result, Table, TableName};
 
 use super::table_check::TableCheck;
 use super::{InspectableDatabase, Need};
+use crate::definition::SentDefinition;
+use crate::marks::Marks;
 use crate::owners::Owners;
 use crate::parked::PARKED_TABLE;
-use crate::{CHECKPOINT_TABLE, Dialect, SqlTarget, tables};
+use crate::{CHECKPOINT_TABLE, Dialect, SqlTarget, StoredColumn, StoredTable, tables};
 
 struct SqlDryRun<D> {
     target: SqlTarget<D>,
@@ -19,6 +21,9 @@ struct SqlDryRun<D> {
     invalid_date_setting: Option<&'static str>,
     /// The version of each source table that was seen last, with its check unless that failed.
     tables: BTreeMap<TableName, (Arc<Table>, Option<TableCheck>)>,
+    /// The same tables, by their names at the target in lower case.
+    alike: HashMap<String, Vec<TableName>>,
+    pipeline: String,
 }
 
 /// Checks the privileges on the pipeline's own tables at once, and on others as they come.
@@ -40,7 +45,13 @@ pub fn dry_run<D: InspectableDatabase + 'static>(
     if may_read {
         target.tables.owners = Owners::read(&target.checkpoint.peek_all(&mut target.database)?)?;
     }
-    Ok(Box::new(SqlDryRun { target, invalid_date_setting, tables: BTreeMap::new() }))
+    Ok(Box::new(SqlDryRun {
+        target,
+        invalid_date_setting,
+        tables: BTreeMap::new(),
+        alike: HashMap::new(),
+        pipeline: options.name.clone(),
+    }))
 }
 
 impl<D: InspectableDatabase> DryRun for SqlDryRun<D> {
@@ -59,6 +70,10 @@ impl<D: InspectableDatabase> DryRun for SqlDryRun<D> {
             let check = self.examine(table, occupancy, load, findings);
             let check = findings.keep(check.map_err(|error| error.at(&table.name))).flatten();
             let former = self.tables.insert(table.name.clone(), (table.clone(), check));
+            if former.is_none() {
+                let name = self.target.database.target_name(&table.name).to_string();
+                self.alike.entry(name.to_lowercase()).or_default().push(table.name.clone());
+            }
             if let Some((_, Some(former))) = former {
                 former.report(&self.target.database, findings);
             }
@@ -107,6 +122,23 @@ impl<D: InspectableDatabase> SqlDryRun<D> {
         {
             findings.problem(Finding::occupied(&source.name, load));
         }
+        if let Some(remedy) = database.row_security(&name)?.filter(|_| may_write) {
+            let message = format!(
+                "row security may hide rows of {name}, so a truncate or a reload would be refused"
+            );
+            findings.warning(Error::new(message).fix(remedy));
+        }
+        if load.is_some_and(|load| load.is_reloaded) {
+            if !source.key.is_empty() {
+                let marks = Marks::table_for(database, &self.pipeline, &source.name);
+                check_privileges(database, Need::Create, &marks, findings)?;
+            }
+        }
+        if load.is_some_and(|load| load.is_reloaded) && tables.owners.is_created_by_pipeline(&name)
+        {
+            let stored = as_reloaded::<D::Dialect>(stored, source, tables.owners.sent(&name));
+            return TableCheck::new::<D::Dialect>(source, name, Some(stored), Vec::new()).map(Some);
+        }
         let (required, width) = (database.required_columns(&name)?, stored.columns.len());
         let check = TableCheck::new::<D::Dialect>(source, name.clone(), Some(stored), required)?;
         if check.binding.stored.columns.len() > width {
@@ -135,7 +167,8 @@ impl<D: InspectableDatabase> SqlDryRun<D> {
                 && theirs.schema == name.schema
                 && D::Dialect::same_name(&theirs.table, &name.table)
         };
-        if let Some(other) = self.tables.keys().find(shares_it) {
+        let alike = self.alike.get(&name.to_string().to_lowercase());
+        if let Some(other) = alike.into_iter().flatten().find(shares_it) {
             let finding = Finding::new(format!("{own} and {other} would share the table {name}"));
             findings
                 .problem(finding.advice("rename one with a rule, or leave it out with --tables"));
@@ -145,6 +178,22 @@ impl<D: InspectableDatabase> SqlDryRun<D> {
         warn_of_key::<D>(&check, findings);
         Ok(Some(check))
     }
+}
+
+/// Leaves out the columns whose type a reload would change, so that they are judged as new ones.
+fn as_reloaded<D: Dialect>(
+    stored: StoredTable,
+    source: &Table,
+    sent: Option<&SentDefinition>,
+) -> StoredTable {
+    let keeps_its_type = |column: &StoredColumn| {
+        let was = sent.and_then(|sent| sent.columns.get(&column.name));
+        let is = source.column(&column.name).and_then(|column| D::column_type(column).ok());
+        was.zip(is).is_none_or(|(was, is)| *was == is)
+    };
+    let columns = stored.columns.iter().filter(|it| keeps_its_type(it)).cloned().collect();
+    let (primary_key, unique_keys, indexed) = Default::default();
+    StoredTable { columns, primary_key, unique_keys, indexed, ..stored }
 }
 
 #[derive(PartialEq, Eq)]

@@ -28,5 +28,6 @@ mod mysql_only;
 mod postgres_loads;
 mod postgres_only;
 mod postgres_values;
+mod redefinitions;
 mod sqlite_only;
 mod tables;

@@ -1,7 +1,12 @@
 //! Loads under the foreign keys, policies and indexes that only PostgreSQL holds us to.
 
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::thread::{self, JoinHandle};
+
 use afterimage_model::LoadStage::{Done, Reconcile};
 use afterimage_model::{Event, Occupancy, Type};
+use afterimage_settings::Settings;
 
 use crate::bench::{Bench, commit};
 use crate::events::{INT, Source, TEXT, postgres_column};
@@ -137,7 +142,55 @@ fn foreign_keys_are_enforced_only_on_a_role_that_is_no_replica() {
     assert!(!target.enforces_foreign_keys());
     commit(&mut *target, &[child.create(Occupancy::Any)]).unwrap();
     assert!(target.enforces_foreign_keys());
+    drop(target);
+    let words = ["GRANT SET ON PARAMETER", "make the foreign key DEFERRABLE"];
+    refuses(&bench, &[child.insert("7|7"), parent.insert("7|g")], &words);
+    bench.execute("ALTER TABLE child ALTER CONSTRAINT child_parent_fkey DEFERRABLE");
+    apply(&bench, &[child.insert("7|7"), parent.insert("7|g")]);
+    refuses(&bench, &[child.insert("8|8")], &["GRANT SET ON PARAMETER", "reload the two together"]);
+
     let mut replica = bench.claimed(&[]);
     commit(&mut *replica, &[child.create(Occupancy::Any)]).unwrap();
     assert!(!replica.enforces_foreign_keys());
+}
+
+/// Relays one connection, and counts the times that the server says it is ready for a query.
+fn count_round_trips(server_port: u16) -> (u16, JoinHandle<usize>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let relay = move || {
+        let (client, _) = listener.accept().unwrap();
+        let server = TcpStream::connect(("127.0.0.1", server_port)).unwrap();
+        let (mut replies, mut buffer) = (Vec::<u8>::new(), [0; 8192]);
+        thread::scope(|scope| {
+            scope.spawn(|| io::copy(&mut &client, &mut &server));
+            while let Ok(length @ 1..) = (&server).read(&mut buffer) {
+                replies.extend(&buffer[..length]);
+                (&client).write_all(&buffer[..length]).unwrap();
+            }
+        });
+        replies.windows(5).filter(|bytes| bytes == b"Z\0\0\0\x05").count()
+    };
+    (port, thread::spawn(relay))
+}
+
+#[test]
+fn small_tables_are_created_and_loaded_in_a_few_round_trips() {
+    let bench = Bench::postgres();
+    let (url, server_port) = (bench.server().url(), bench.server().port());
+    let (port, round_trips) = count_round_trips(server_port);
+    let url = url.replace(&format!(":{server_port}/"), &format!(":{port}/")) + "?sslmode=disable";
+    let settings = Settings::new(afterimage_sql::SETTINGS);
+    let mut target = afterimage_postgres::target(&url, "default", &settings).unwrap();
+    target.claim().unwrap();
+    let table = |at| Source::new(&format!("t{at}"), &[("*id", INT), ("name", TEXT)]);
+    let tables = Vec::from_iter((0..200).map(table));
+    let creations = tables.iter().map(|table| table.create(Occupancy::MustBeEmpty));
+    commit(&mut *target, &Vec::from_iter(creations)).unwrap();
+    let rows = tables.iter().flat_map(|table| ["1|a", "2|b"].map(|row| table.insert(row)));
+    commit(&mut *target, &Vec::from_iter(rows)).unwrap();
+    drop(target);
+    assert_eq!(bench.table("t199"), ["1|a", "2|b"]);
+    let round_trips = round_trips.join().unwrap();
+    assert!((10..80).contains(&round_trips), "{round_trips}");
 }

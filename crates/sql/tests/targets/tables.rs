@@ -3,9 +3,10 @@
 use afterimage_model::{Occupancy, Type};
 
 use crate::bench::Bench;
-use crate::events::{INT, Source};
+use crate::events::{INT, Source, TEXT};
 
 on_every_database![
+    many_tables_are_created_together_and_a_bad_one_is_named,
     a_load_makes_its_table_and_wants_it_empty,
     columns_and_the_key_may_be_learned_late,
     a_clear_needs_no_columns,
@@ -106,4 +107,28 @@ fn a_value_that_the_column_would_change_is_refused(bench: &Bench) {
     bench.refuses(&[t.insert("2|1|9007199254740993")], &["item (id=2): column x", "rounded"]);
     bench.apply(&[t.insert("3|9007199254740993.00|~")]);
     assert_eq!(bench.table("item"), ["3|9007199254740993|~"]);
+}
+
+fn many_tables_are_created_together_and_a_bad_one_is_named(bench: &Bench) {
+    let table = |name: &str| Source::new(name, &[("*id", INT), ("name", TEXT)]);
+    let create = |sources: &[&Source]| {
+        Vec::from_iter(sources.iter().map(|source| source.create(Occupancy::MustBeEmpty)))
+    };
+    bench.execute(
+        "CREATE TABLE t7 (id int PRIMARY KEY); CREATE TABLE filled (id int);
+         INSERT INTO filled VALUES (1); CREATE VIEW shown AS SELECT id FROM filled",
+    );
+    let columns = Vec::from_iter((0..2100).map(|at| format!("c{at}")));
+    let wide = Source::new("wide", &Vec::from_iter(columns.iter().map(|it| (it.as_str(), INT))));
+    bench.refuses(&create(&[&table("t0"), &wide]), &["wide: "]);
+    bench.refuses(&create(&[&table("t0"), &table("shown")]), &["shown: ", "not an ordinary table"]);
+    bench.refuses(&create(&[&table("t0"), &table("filled")]), &["filled already has rows"]);
+
+    let sources = Vec::from_iter((0..120).map(|at| table(&format!("t{at}"))));
+    let rows = sources.iter().zip(0..).map(|(source, at)| source.insert(&format!("{at}|a")));
+    bench.apply(&[create(&Vec::from_iter(&sources)), rows.collect()].concat());
+    assert_eq!(["t0", "t7", "t119"].map(|it| bench.table(it)), [["0|a"], ["7|a"], ["119|a"]]);
+    bench.apply(&Vec::from_iter(sources.iter().map(Source::drop_table)));
+    let left = bench.table_names().into_iter().filter(|name| name.starts_with('t'));
+    assert_eq!(Vec::from_iter(left), ["t7"]);
 }

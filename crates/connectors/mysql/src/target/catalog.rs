@@ -9,14 +9,30 @@ use crate::kind::Kind;
 use crate::quote::{identifier, literal};
 use crate::syntax::kind_of;
 
-/// The table that has exactly this name comes first.
+/// How many tables are described in one round trip.
+pub(super) const TABLES_AT_A_TIME: usize = 100;
+
+/// The server finds an exact name at once, and any other only by going through them all.
 pub(super) fn tables_like(sql: &mut Connection, name: &TableName) -> Result<Vec<TableName>> {
+    if has_table(sql, name)? {
+        return Ok(vec![name.clone()]);
+    }
     let folded = name.table.to_lowercase();
-    let rows = sql.rows("SHOW TABLES")?;
-    let mut like: Vec<_> =
-        rows.iter().map(|row| row.text(0)).filter(|table| table.to_lowercase() == folded).collect();
-    like.sort_by_key(|table| *table != name.table);
-    Ok(like.into_iter().map(|table| TableName::new("", table)).collect())
+    Ok(list_tables(sql)?.into_iter().filter(|it| it.table.to_lowercase() == folded).collect())
+}
+
+pub(super) fn has_table(sql: &mut Connection, name: &TableName) -> Result<bool> {
+    // No name has a character beyond these, and the server would refuse to compare one.
+    if name.table.chars().any(|character| character > '\u{FFFF}') {
+        return Ok(false);
+    }
+    let query =
+        format!("SELECT table_name FROM information_schema.tables WHERE {}", is_named(name));
+    Ok(sql.rows(&query)?.iter().any(|row| row.text(0) == name.table))
+}
+
+pub(super) fn list_tables(sql: &mut Connection) -> Result<Vec<TableName>> {
+    Ok(sql.rows("SHOW TABLES")?.iter().map(|row| TableName::new("", row.text(0))).collect())
 }
 
 pub(super) fn comment(sql: &mut Connection, name: &TableName) -> Result<String> {
@@ -25,38 +41,65 @@ pub(super) fn comment(sql: &mut Connection, name: &TableName) -> Result<String> 
     Ok(sql.rows(&query)?.iter().map(|row| row.text(0)).collect())
 }
 
-pub(super) fn is_empty(sql: &mut Connection, name: &TableName) -> Result<bool> {
-    Ok(sql.rows(&format!("SELECT 1 FROM {} LIMIT 1", identifier(&name.table)))?.is_empty())
+pub(super) fn describe(sql: &mut Connection, name: &TableName) -> Result<StoredTable> {
+    let described = describe_each(sql, &[name]).and_then(|mut tables| tables.remove(0));
+    if described.as_ref().is_err_and(|error| error.code().is_some() && !error.is_transient()) {
+        // The server may refuse to show a view, which is better refused for what it is.
+        check_kind(&sql.row(&kind_query(name))?, name)?;
+    }
+    described
 }
 
-pub(super) fn describe(sql: &mut Connection, name: &TableName) -> Result<StoredTable> {
-    let (relation, is_table) = (identifier(&name.table), is_named(name));
-    check_kind(sql, name)?;
-    let definition = sql.row(&format!("SHOW CREATE TABLE {relation}"))?;
-    let rows = sql.rows(&format!(
-        "SELECT column_name, column_type, is_nullable = 'YES', column_default IS NOT NULL, extra
-         FROM information_schema.columns WHERE {is_table} ORDER BY ordinal_position"
-    ))?;
-    let triggers = sql.rows(&format!(
-        "SELECT 1 FROM information_schema.triggers
-         WHERE event_object_schema = DATABASE() AND event_object_table = {}",
-        literal(&name.table)
-    ))?;
+/// One round trip. Each answer is ended by a row of empty text, which none of them can start with.
+pub(super) fn describe_each(
+    sql: &mut Connection,
+    names: &[&TableName],
+) -> Result<Vec<Result<StoredTable>>> {
+    let script: String =
+        names.iter().flat_map(|name| queries(name)).map(|it| it + "; SELECT '';").collect();
+    let rows = sql.rows(script.trim_end_matches(';'))?;
+    let mut answers = rows.split(|row| row.text(0).is_empty());
+    let mut next = |name| table(name, std::array::from_fn(|_| answers.next().unwrap_or_default()));
+    Ok(names.iter().map(|&name| next(name)).collect())
+}
+
+fn queries(name: &TableName) -> [String; 5] {
+    let is_table = is_named(name);
+    [
+        kind_query(name),
+        format!("SHOW CREATE TABLE {}", identifier(&name.table)),
+        format!(
+            "SELECT column_name, column_type, is_nullable = 'YES', column_default IS NOT NULL, extra
+             FROM information_schema.columns WHERE {is_table} ORDER BY ordinal_position"
+        ),
+        format!(
+            "SELECT 1 FROM information_schema.triggers
+             WHERE event_object_schema = DATABASE() AND event_object_table = {}",
+            literal(&name.table)
+        ),
+        format!(
+            "SELECT index_name, non_unique, column_name FROM information_schema.statistics
+             WHERE {is_table} ORDER BY index_name, seq_in_index"
+        ),
+    ]
+}
+
+fn table(name: &TableName, answers: [&[TextRow]; 5]) -> Result<StoredTable> {
+    let [[kind, ..], [definition], columns, triggers, parts] = answers else {
+        return Err(Error::transient("the table went away as it was described"));
+    };
+    check_kind(kind, name)?;
     let mut table = StoredTable {
         name: name.clone(),
-        columns: rows.iter().map(|row| column(row, definition.text(1))).collect(),
+        columns: columns.iter().map(|row| column(row, definition.text(1))).collect(),
         primary_key: Vec::new(),
         unique_keys: Vec::new(),
         indexed: Vec::new(),
-        relation,
+        relation: identifier(&name.table),
         row_id: String::new(),
         effects: if triggers.is_empty() { Effects::None } else { Effects::Unknown },
         has_foreign_keys: false,
     };
-    let parts = sql.rows(&format!(
-        "SELECT index_name, non_unique, column_name FROM information_schema.statistics
-         WHERE {is_table} ORDER BY index_name, seq_in_index"
-    ))?;
     for index in parts.chunk_by(|a, b| a.text(0) == b.text(0)) {
         add_index(&mut table, index);
     }
@@ -97,13 +140,16 @@ fn is_named(name: &TableName) -> String {
     format!("table_schema = DATABASE() AND table_name = {}", literal(&name.table))
 }
 
-fn check_kind(sql: &mut Connection, name: &TableName) -> Result<()> {
-    let kind = sql.row(&format!(
+fn kind_query(name: &TableName) -> String {
+    format!(
         "SELECT table_type, engine, (SELECT transactions FROM information_schema.engines e
                                      WHERE e.engine = t.engine)
          FROM information_schema.tables t WHERE {}",
         is_named(name)
-    ))?;
+    )
+}
+
+fn check_kind(kind: &TextRow, name: &TableName) -> Result<()> {
     if !matches!(kind.text(0), "BASE TABLE" | "SYSTEM VERSIONED") {
         return Err(Error::new("it is not an ordinary table at the target")
             .fix("rename it there, or leave it out with --tables"));

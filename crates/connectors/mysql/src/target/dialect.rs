@@ -1,7 +1,9 @@
 //! How MySQL spells things.
 
 use afterimage_model::{Column, Misfit, Result, Table, TableName, Type};
-use afterimage_sql::{BulkForm, Dialect, Draft, Parameter, StoredColumn, StoredTable, Verb};
+use afterimage_sql::{
+    BulkForm, Dialect, Draft, Parameter, Redefinition, StoredColumn, StoredTable, Verb,
+};
 
 use super::{column_type, script, values};
 use crate::quote::identifier;
@@ -129,4 +131,20 @@ fn same_text(name: &str, value: &str) -> String {
 
 fn modify(table: &StoredTable, column: &StoredColumn, ty: &str, attributes: &str) -> String {
     format!("ALTER TABLE {} MODIFY {} {ty} {attributes}", table.relation, identifier(&column.name))
+}
+
+/// It is one statement, so it takes effect whole or not at all.
+pub(super) fn redefinition(change: &Redefinition) -> String {
+    let table = change.table;
+    let mut clauses = Vec::from_iter(change.types.iter().map(|new| {
+        let column = &table.columns[new.position];
+        let is_required = column.default.is_none() || change.primary_key().contains(&new.position);
+        let required = if is_required { " NOT NULL" } else { "" };
+        format!("MODIFY {} {}{required}", identifier(&column.name), new.declared)
+    }));
+    if change.key.is_some() {
+        clauses.extend((!table.primary_key.is_empty()).then(|| "DROP PRIMARY KEY".to_owned()));
+        clauses.extend(change.key_definition::<MySql>().map(|key| format!("ADD {key}")));
+    }
+    format!("ALTER TABLE {} {}", table.relation, clauses.join(", "))
 }

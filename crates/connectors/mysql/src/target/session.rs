@@ -3,20 +3,20 @@
 //! In MySQL, DDL commits the open transaction, which would leave rows at the target with no
 //! checkpoint. So a table is created through another connection. An `ALTER TABLE` cannot go that
 //! way, as it would wait for our own locks. Instead the transaction is rolled back, the table is
-//! altered, and the transaction is replayed from a journal. That is safe because only additions and
-//! widenings come this way, and after a crash it does no harm that they are already done. Drops
-//! wait until after the commit.
+//! altered, and the transaction is replayed from a journal. That is safe because only additions,
+//! widenings and the start of a reload come this way, and after a crash it does no harm that they
+//! are already done. Drops wait until after the commit.
 
 use std::mem::take;
 
 use afterimage_engine::{Lease, LeaseKeeper};
 use afterimage_model::{Error, Remedy, Result, TableName};
 use afterimage_sql::{
-    Batch, BatchOutcome, Database, Lookup, Match, Parameter, Statement, StoredTable, UniqueIndex,
-    lost_ddl_race,
+    Batch, BatchOutcome, Database, Lookup, Match, Parameter, Redefinition, Statement, StoredTable,
+    UniqueIndex, lost_ddl_race,
 };
 
-use super::dialect::MySql;
+use super::dialect::{self, MySql};
 use super::errors::{explain, too_large};
 use super::journal::Journal;
 use super::script::Script;
@@ -191,6 +191,26 @@ impl Database for Session {
         catalog::tables_like(&mut self.connection, name)
     }
 
+    fn list_tables(&mut self) -> Result<Vec<TableName>> {
+        catalog::list_tables(&mut self.connection)
+    }
+
+    fn has_table(&mut self, name: &TableName) -> Result<bool> {
+        catalog::has_table(&mut self.connection, name)
+    }
+
+    fn describe_each(&mut self, names: &[&TableName]) -> Result<Vec<Result<StoredTable>>> {
+        let mut tables = Vec::new();
+        for names in names.chunks(catalog::TABLES_AT_A_TIME) {
+            match catalog::describe_each(&mut self.connection, names) {
+                Ok(described) => tables.extend(described),
+                Err(error) if error.is_transient() => return Err(error),
+                Err(_) => tables.extend(names.iter().map(|name| self.describe(name))),
+            }
+        }
+        Ok(tables)
+    }
+
     fn describe(&mut self, name: &TableName) -> Result<StoredTable> {
         catalog::describe(&mut self.connection, name)
     }
@@ -205,19 +225,36 @@ impl Database for Session {
         self.connection.run(sql).map(drop).map_err(|error| self.explain_ddl(error))
     }
 
+    fn try_ddl(&mut self, statements: &[String]) -> Result<()> {
+        statements.iter().try_for_each(|sql| self.run_ddl(sql))
+    }
+
+    fn redefinition(&mut self, change: &Redefinition) -> Result<Vec<String>> {
+        Ok(vec![dialect::redefinition(change)])
+    }
+
     fn create_table(&mut self, sql: &str) -> Result<()> {
-        let sql = format!("{sql} {} COMMENT {}", self.table_options(), literal(&self.signature));
-        Connection::open(&self.address)?
-            .run(&sql)
-            .map(drop)
-            .map_err(|error| self.explain_ddl(error))
+        self.create_tables(&[sql.to_owned()])
+    }
+
+    fn create_tables(&mut self, statements: &[String]) -> Result<()> {
+        if statements.is_empty() {
+            return Ok(());
+        }
+        let options = format!("{} COMMENT {}", self.table_options(), literal(&self.signature));
+        let mut other = Connection::open(&self.address)?;
+        for statements in statements.chunks(catalog::TABLES_AT_A_TIME) {
+            let script = Vec::from_iter(statements.iter().map(|sql| format!("{sql} {options}")));
+            other.run(&script.join(";")).map_err(|error| self.explain_ddl(error))?;
+        }
+        Ok(())
     }
 
     /// A table that has our comment and also rows was left by an earlier pipeline of this name, or
     /// is a copy of one of ours.
     fn was_created_by_pipeline(&mut self, name: &TableName) -> Result<bool> {
         let is_signed = catalog::comment(&mut self.connection, name)? == self.signature;
-        Ok(is_signed && catalog::is_empty(self.current()?, name)?)
+        Ok(is_signed && !self.has_rows(&identifier(&name.table))?)
     }
 
     fn run_drop(&mut self, sql: &str) -> Result<()> {
@@ -250,6 +287,12 @@ impl Database for Session {
 
     fn execute(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64> {
         self.run_script(&Script::of(statement, parameters))
+    }
+
+    /// It stays out of the journal, since the answer may well lead to an alteration that changes it.
+    fn has_rows(&mut self, relation: &str) -> Result<bool> {
+        let rows = self.current()?.rows(&format!("SELECT 1 FROM {relation} LIMIT 1"));
+        Ok(!rows.map_err(explain)?.is_empty())
     }
 
     fn compare(&mut self, lookup: &Lookup, rows: &[Vec<Parameter>]) -> Result<Vec<Match>> {

@@ -13,13 +13,31 @@ const READABLE_CHECKPOINTS: &str = "
       AND has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')
     ORDER BY 1";
 
+/// An index finds an exact name. Any other is found only by going through them all.
 const TABLES_LIKE: &str = r#"
+    WITH tables AS NOT MATERIALIZED (
+        SELECT nspname, relname
+        FROM pg_catalog.pg_class JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+        WHERE relkind IN ('r', 'p', 'v', 'm', 'f')
+    ), exact AS (
+        SELECT * FROM tables WHERE nspname = $1::text::name AND relname = $2::text::name
+    )
+    SELECT * FROM exact
+    UNION ALL
+    SELECT * FROM tables
+    WHERE $3 AND NOT EXISTS (TABLE exact)
+      AND lower(nspname::text COLLATE "default") = lower($1)
+      AND lower(relname::text COLLATE "default") = lower($2)
+    ORDER BY 1, 2"#;
+
+const ALL_TABLES: &str = "
     SELECT nspname, relname
     FROM pg_catalog.pg_class JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
-    WHERE lower(nspname::text COLLATE "default") = lower($1)
-      AND lower(relname::text COLLATE "default") = lower($2)
-      AND relkind IN ('r', 'p', 'v', 'm', 'f')
-    ORDER BY 1, 2"#;
+    WHERE relkind IN ('r', 'p', 'v', 'm', 'f')
+    ORDER BY 1, 2";
+
+/// The requests for so many fit in the socket's buffers, so the server never waits for us to read.
+const TABLES_AT_A_TIME: usize = 100;
 
 /// The table's kind; whether a user's trigger, rule or policy is in force on it or a partition;
 /// whether any trigger is; and whether one checks a foreign key of its own.
@@ -92,17 +110,61 @@ pub(super) fn home_schema(connection: &mut Connection, pipeline: &str) -> Result
 }
 
 pub(super) fn tables_like(connection: &mut Connection, name: &TableName) -> Result<Vec<TableName>> {
-    let rows = connection.query(TABLES_LIKE, &[&name.schema, &name.table])?;
-    Ok(rows.iter().map(|row| TableName::new(row.text(0), row.text(1))).collect())
+    Ok(table_names(connection.query(TABLES_LIKE, &[&name.schema, &name.table, "true"])?))
 }
 
-pub(super) fn describe(
+pub(super) fn has_table(connection: &mut Connection, name: &TableName) -> Result<bool> {
+    let exact = connection.query(TABLES_LIKE, &[&name.schema, &name.table, "false"])?;
+    Ok(table_names(exact).contains(name))
+}
+
+pub(super) fn list_tables(connection: &mut Connection) -> Result<Vec<TableName>> {
+    Ok(table_names(connection.query(ALL_TABLES, &[])?))
+}
+
+fn table_names(rows: Vec<TextRow>) -> Vec<TableName> {
+    rows.iter().map(|row| TableName::new(row.text(0), row.text(1))).collect()
+}
+
+/// It takes a round trip for each [`TABLES_AT_A_TIME`], and one for each type that is new to us.
+pub(super) fn describe_each(
+    connection: &mut Connection,
+    types: &mut Types,
+    names: &[&TableName],
+) -> Result<Vec<Result<StoredTable>>> {
+    let mut tables = Vec::new();
+    for names in names.chunks(TABLES_AT_A_TIME) {
+        for query in [TABLE, COLUMNS, INDEXES] {
+            connection.queue_prepare("", query)?;
+            for name in names {
+                connection.queue_execute("", [Some(qualified(name))])?;
+            }
+        }
+        connection.queue_sync();
+        let reply = connection.finish()?;
+        let mut rows = reply.rows.into_iter();
+        let answers =
+            reply.counts.iter().map(|&count| rows.by_ref().take(count as usize).collect());
+        let answers: Vec<Vec<_>> = answers.collect();
+        for (at, name) in names.iter().enumerate() {
+            let answer =
+                |query: usize| answers.get(query * names.len() + at).map_or(&[][..], |it| it);
+            tables.push(table(connection, types, name, [0, 1, 2].map(answer)));
+        }
+    }
+    Ok(tables)
+}
+
+fn table(
     connection: &mut Connection,
     types: &mut Types,
     name: &TableName,
+    answers: [&[TextRow]; 3],
 ) -> Result<StoredTable> {
+    let [[facts], rows, indexes] = answers else {
+        return Err(Error::transient("the table went away as it was described"));
+    };
     let table = qualified(name);
-    let facts = connection.query(TABLE, &[&table])?.pop().unwrap_or(TextRow(Vec::new()));
     let relation = match facts.text(0) {
         // The tables that inherit from this one have changes of their own.
         "r" => format!("ONLY {table}"),
@@ -117,11 +179,10 @@ pub(super) fn describe(
         (false, true) => Effects::Constraints,
         (false, false) => Effects::None,
     };
-    let rows = connection.query(COLUMNS, &[&table])?;
     let columns = rows.iter().map(|row| column(connection, types, row)).collect::<Result<_>>()?;
 
     let (mut primary_key, mut unique_keys, mut indexed) = (Vec::new(), Vec::new(), Vec::new());
-    for index in connection.query(INDEXES, &[&table])? {
+    for index in indexes {
         // An expression has the number 0, which no column has.
         let position = |number| rows.iter().position(|row| row.text(0) == number);
         let parts: Vec<_> = index.text(0).split(' ').take(index.get(1)?).map(position).collect();

@@ -65,6 +65,17 @@ const ROW_SECURITY: &str = "
         OR EXISTS (SELECT FROM unnest('{r,d}'::text[]) needed WHERE NOT EXISTS (
             SELECT FROM policies WHERE permits AND test = 'true' AND command IN ('*', needed))))";
 
+const PRIMARY_KEY: &str = "
+    SELECT conname FROM pg_catalog.pg_constraint WHERE conrelid = $1::regclass AND contype = 'p'";
+
+/// The name of the table's primary key, if it has one.
+pub(super) fn primary_key(connection: &mut Connection, name: &TableName) -> Result<Option<String>> {
+    Ok(connection
+        .query(PRIMARY_KEY, &[&qualified(name)])?
+        .first()
+        .map(|row| row.text(0).to_owned()))
+}
+
 /// Each part is worked out for the new row by selecting it from a row of the parameters, which
 /// serves for expressions as well as columns.
 pub(super) fn unique_indexes(

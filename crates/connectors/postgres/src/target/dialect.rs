@@ -2,7 +2,8 @@
 
 use afterimage_model::{Column, Misfit, Result, TableName, Type};
 use afterimage_sql::{
-    BulkForm, Dialect, Draft, Effects, MARK, Parameter, StoredColumn, StoredTable, Verb,
+    BulkForm, Dialect, Draft, Effects, MARK, Parameter, Redefinition, StoredColumn, StoredTable,
+    Verb,
 };
 
 use super::column_type::column_type;
@@ -145,6 +146,22 @@ impl Dialect for Postgres {
             Verb::Select => None,
         }
     }
+}
+
+/// `primary_key` is the name of the one that the table has.
+pub(super) fn redefinition(change: &Redefinition, primary_key: Option<&str>) -> String {
+    let mut clauses = Vec::from_iter(change.types.iter().map(|new| {
+        let (name, ty) = (Postgres::quote(&change.table.columns[new.position].name), &new.declared);
+        // Any type can be read from text, but that rewrites the table.
+        let using = format!(" USING CAST(CAST({name} AS text) AS {ty})");
+        format!("ALTER COLUMN {name} TYPE {ty}{}", if new.is_wider { "" } else { &using })
+    }));
+    if change.key.is_some() {
+        clauses
+            .extend(primary_key.map(|name| format!("DROP CONSTRAINT {}", Postgres::quote(name))));
+        clauses.extend(change.key_definition::<Postgres>().map(|key| format!("ADD {key}")));
+    }
+    format!("ALTER TABLE {} {}", Postgres::qualified(&change.table.name), clauses.join(", "))
 }
 
 fn prints_alike(column: &StoredColumn, value: &str) -> String {

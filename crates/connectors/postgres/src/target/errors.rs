@@ -12,6 +12,7 @@ const CONSTRAINT_VIOLATION: &str = "23";
 /// A trigger has run `RAISE EXCEPTION`.
 const RAISED: &str = "P0001";
 const NOT_NULL_VIOLATION: &str = "23502";
+const FOREIGN_KEY_VIOLATION: &str = "23503";
 
 const PARTITION_ROOT: &str = "
     SELECT nspname, relname
@@ -26,6 +27,20 @@ pub(super) fn explain(mut error: Error, role: &str) -> Error {
         error = error.with_kind(ErrorKind::Rejected);
     }
     remedy.into_iter().fold(error, Error::fix)
+}
+
+/// For an error at the end of a transaction, where deferring a foreign key has not helped.
+pub(super) fn explain_deferred(error: Error, role: &str) -> Error {
+    if error.code() != Some(FOREIGN_KEY_VIOLATION) {
+        return error;
+    }
+    let advice = "lets this role write as a replica; or carry the table that is referred to as well, \
+                  and reload the two together; or drop the foreign key";
+    error.fix(Remedy::sql_and(grant_replica(role), advice))
+}
+
+pub(super) fn grant_replica(role: &str) -> String {
+    format!("GRANT SET ON PARAMETER session_replication_role TO {role};")
 }
 
 /// Asks the server for what its error about one row leaves out. That ends the transaction, which
@@ -68,9 +83,9 @@ fn partition_root(pipeline: &mut Pipeline, table: &TableName) -> Option<TableNam
 
 fn remedy(code: &str, role: &str) -> Option<Remedy> {
     let advice = match code {
-        "23503" => {
+        FOREIGN_KEY_VIOLATION => {
             return Some(Remedy::sql_and(
-                format!("GRANT SET ON PARAMETER session_replication_role TO {role};"),
+                grant_replica(role),
                 "lets this role write as a replica; or make the foreign key DEFERRABLE",
             ));
         }

@@ -1,14 +1,14 @@
 //! A session with the target.
 
 use afterimage_engine::{Lease, LeaseKeeper};
-use afterimage_model::{Remedy, Result, TableName};
+use afterimage_model::{Error, Remedy, Result, TableName};
 use afterimage_sql::{
-    Batch, BatchOutcome, Database, Lookup, Match, Parameter, Referrer, Statement, StoredTable,
-    UniqueIndex, lost_ddl_race,
+    Batch, BatchOutcome, Database, Lookup, Match, Parameter, Redefinition, Referrer, Statement,
+    StoredTable, UniqueIndex, lost_ddl_race,
 };
 
-use super::dialect::Postgres;
-use super::errors::{add_row_details, explain};
+use super::dialect::{self, Postgres};
+use super::errors::{add_row_details, explain, explain_deferred};
 use super::pipeline::Pipeline;
 use super::{catalog, constraints, lookup};
 use crate::address::Address;
@@ -30,6 +30,9 @@ const SESSION: &str = "
     SELECT set_config('synchronous_commit',
                       replace(current_setting('synchronous_commit'), 'off', 'on'), false),
            quote_ident(current_user)";
+
+/// Their replies fit in the socket's buffers.
+const CREATIONS_AT_A_TIME: usize = 500;
 
 const OBJECT_IN_USE: &str = "55006";
 /// A table, schema, type or column is there already.
@@ -76,6 +79,19 @@ impl Session {
         statements.iter().try_for_each(|sql| self.pipeline.queue(sql))?;
         self.pipeline.idle().map(drop).map_err(|error| explain(error, &self.role))
     }
+
+    /// Undoes all of `work` if the server refuses any of it.
+    fn atomically(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.pipeline.queue("SAVEPOINT whole")?;
+        let outcome = work(self);
+        if outcome.as_ref().is_err_and(Error::is_transient) {
+            return outcome;
+        }
+        if outcome.is_err() {
+            self.pipeline.queue("ROLLBACK TO whole")?;
+        }
+        self.pipeline.queue("RELEASE whole").and(outcome)
+    }
 }
 
 impl Database for Session {
@@ -116,7 +132,19 @@ impl Database for Session {
     }
 
     fn describe(&mut self, name: &TableName) -> Result<StoredTable> {
-        catalog::describe(self.pipeline.idle()?, &mut self.types, name)
+        self.describe_each(&[name])?.remove(0)
+    }
+
+    fn describe_each(&mut self, names: &[&TableName]) -> Result<Vec<Result<StoredTable>>> {
+        catalog::describe_each(self.pipeline.idle()?, &mut self.types, names)
+    }
+
+    fn list_tables(&mut self) -> Result<Vec<TableName>> {
+        catalog::list_tables(self.pipeline.idle()?)
+    }
+
+    fn has_table(&mut self, name: &TableName) -> Result<bool> {
+        catalog::has_table(self.pipeline.idle()?, name)
     }
 
     fn unique_indexes(&mut self, table: &StoredTable) -> Result<Vec<UniqueIndex>> {
@@ -159,6 +187,21 @@ impl Database for Session {
         }
     }
 
+    fn try_ddl(&mut self, statements: &[String]) -> Result<()> {
+        self.atomically(|session| statements.iter().try_for_each(|sql| session.run_ddl(sql)))
+    }
+
+    fn create_tables(&mut self, statements: &[String]) -> Result<()> {
+        let statements = Vec::from_iter(statements.iter().map(String::as_str));
+        let mut parts = statements.chunks(CREATIONS_AT_A_TIME);
+        self.atomically(|session| parts.try_for_each(|part| session.run(part)))
+    }
+
+    fn redefinition(&mut self, change: &Redefinition) -> Result<Vec<String>> {
+        let key = constraints::primary_key(self.pipeline.idle()?, &change.table.name)?;
+        Ok(vec![dialect::redefinition(change, key.as_deref())])
+    }
+
     fn begin(&mut self) -> Result<()> {
         self.pipeline.queue("BEGIN")?;
         self.pipeline.queue("SET CONSTRAINTS ALL DEFERRED")
@@ -173,11 +216,12 @@ impl Database for Session {
     }
 
     fn check_deferred(&mut self) -> Result<()> {
-        self.run(&["SET CONSTRAINTS ALL IMMEDIATE", "SET CONSTRAINTS ALL DEFERRED"])
+        let checked = self.run(&["SET CONSTRAINTS ALL IMMEDIATE", "SET CONSTRAINTS ALL DEFERRED"]);
+        checked.map_err(|error| explain_deferred(error, &self.role))
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.run(&["COMMIT"])
+        self.run(&["COMMIT"]).map_err(|error| explain_deferred(error, &self.role))
     }
 
     fn rollback(&mut self) -> Result<()> {

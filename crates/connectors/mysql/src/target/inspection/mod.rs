@@ -61,7 +61,7 @@ pub fn dry_run(
     }
     if let Some(finding) = grants.lacking(&["ALTER", "DROP"], None) {
         findings
-            .warning(finding.advice("they are needed to follow schema changes, and for `remove`"));
+            .warning(finding.advice("they are needed to follow schema changes, to end a reload, and for `remove`"));
     }
     inspection::dry_run(session, run, findings)
 }

@@ -1,0 +1,247 @@
+//! Brings a table that the pipeline made up to date with its source, as a reload begins.
+//!
+//! The reload is about to compare every row, so values need not survive. They are kept wherever
+//! the database can convert them, so that readers lose nothing. Only what the source has changed
+//! is changed: a column that a user added, or gave another type, stays as it is. Each step looks at
+//! the table as it stands, so it can be repeated where DDL commits implicitly.
+
+use std::sync::Arc;
+
+use afterimage_model::{Error, ErrorKind, Result, Table};
+
+use crate::binding::Binding;
+use crate::definition::SentDefinition;
+use crate::drops::PendingDrops;
+use crate::tables::Tables;
+use crate::{Database, Dialect, StoredTable, Writable, deletion};
+
+/// What is to change in a table's definition.
+pub struct Redefinition<'a> {
+    pub table: &'a StoredTable,
+    pub types: Vec<NewType>,
+    /// The positions of the columns of the primary key, if that changes. It may be empty.
+    pub key: Option<Vec<usize>>,
+}
+
+pub struct NewType {
+    pub position: usize,
+    pub declared: String,
+    /// Whether it holds every value of the old type as it is.
+    pub is_wider: bool,
+}
+
+impl Redefinition<'_> {
+    /// The primary key as it is to be.
+    pub fn primary_key(&self) -> &[usize] {
+        self.key.as_deref().unwrap_or(&self.table.primary_key)
+    }
+
+    /// `PRIMARY KEY ("a", "b")`, unless there is to be none.
+    pub fn key_definition<D: Dialect>(&self) -> Option<String> {
+        let names = self.primary_key().iter().map(|&at| D::quote(&self.table.columns[at].name));
+        let names = Vec::from_iter(names);
+        (!names.is_empty()).then(|| format!("PRIMARY KEY ({})", names.join(", ")))
+    }
+}
+
+/// Leaves the table bound.
+pub(crate) fn bring_up_to_date<D: Database>(
+    tables: &mut Tables,
+    database: &mut D,
+    source: &Arc<Table>,
+) -> Result<()> {
+    tables.unbind(&source.name);
+    tables.bind(database, source)?;
+    let Some(name) = tables.owners.table_of(&source.name).cloned() else { return Ok(()) };
+    let mut sent = tables.owners.sent(&name).cloned().unwrap_or_default();
+    let steps: &[Step<D>] = match tables.owners.is_created_by_pipeline(&name) {
+        true => &[rename_key, change_types_and_key, loosen_and_drop],
+        false => &[warn_of_unsent_columns],
+    };
+    for step in steps {
+        let Some(planner) = tables.planners.get(&source.name) else { break };
+        let outcome = step(database, &planner.binding, &mut sent, &mut tables.drops);
+        if outcome.map_err(|error| explain(error, source))? == Outcome::Altered {
+            tables.unbind(&source.name);
+            tables.bind(database, source)?;
+        }
+    }
+    tables.owners.record_sent(&name, sent);
+    Ok(())
+}
+
+type Step<D> = fn(&mut D, &Binding, &mut SentDefinition, &mut PendingDrops) -> Result<Outcome>;
+
+#[derive(PartialEq)]
+enum Outcome {
+    Altered,
+    Unchanged,
+}
+
+fn explain(error: Error, Table { name, .. }: &Table) -> Error {
+    let error =
+        error.at(format_args!("{name} has changed at the source, and the target cannot follow"));
+    if error.is_transient() {
+        return error;
+    }
+    error.fix(format!(
+        "make the same change at the target, or drop the table there and use --reload {name}"
+    ))
+}
+
+/// A key column that has gone, where an empty one has come, is taken to be renamed. The table would
+/// otherwise have to be emptied. If the guess is wrong, the reload still corrects every row.
+fn rename_key<D: Database>(
+    database: &mut D,
+    binding: &Binding,
+    sent: &mut SentDefinition,
+    _: &mut PendingDrops,
+) -> Result<Outcome> {
+    let (Binding { source, stored, .. }, mut outcome) = (binding, Outcome::Unchanged);
+    for (&position, &field) in stored.primary_key.iter().zip(&source.key) {
+        let (old, new) = (&stored.columns[position].name, &binding.column(field).name);
+        let filled = format!("{} WHERE {} IS NOT NULL", stored.relation, D::Dialect::quote(new));
+        if binding.field_at(position).is_some()
+            || !sent.columns.contains_key(old)
+            || database.has_rows(&filled)?
+        {
+            continue;
+        }
+        let (table, from, to) =
+            (D::Dialect::qualified(&stored.name), D::Dialect::quote(old), D::Dialect::quote(new));
+        database.run_ddl(&D::Dialect::drop_column(&stored.name, new))?;
+        database.run_ddl(&format!("ALTER TABLE {table} RENAME COLUMN {from} TO {to}"))?;
+        sent.rename(old, new);
+        outcome = Outcome::Altered;
+    }
+    Ok(outcome)
+}
+
+fn change_types_and_key<D: Database>(
+    database: &mut D,
+    binding: &Binding,
+    sent: &mut SentDefinition,
+    _: &mut PendingDrops,
+) -> Result<Outcome> {
+    let Binding { source, stored, .. } = binding;
+    let key = Vec::from_iter(source.key.iter().map(|&field| binding.position(field)));
+    let is_rekeyed = !sent.has_key_of(binding) && key != stored.primary_key;
+    let mut change =
+        Redefinition { table: stored, types: Vec::new(), key: is_rekeyed.then_some(key) };
+    for (field, column) in source.columns.iter().enumerate() {
+        let (position, old) = (binding.position(field), binding.column(field));
+        let usual = D::Dialect::column_type(column)?;
+        let is_key = source.key.contains(&field);
+        let declared = if is_key { D::Dialect::key_type(column, source)? } else { usual.clone() };
+        let is_wider = old.ty != D::Dialect::stored_type(column.ty)
+            && old.ty.fits_in(D::Dialect::stored_type(column.ty));
+        // A database may give a column a narrower type while it is in the key.
+        let follows_key = is_rekeyed
+            && (declared != usual || (is_wider && stored.primary_key.contains(&position)));
+        if follows_key || sent.columns.get(&old.name) != Some(&usual) {
+            change.types.push(NewType { position, declared, is_wider });
+        }
+        sent.columns.insert(old.name.clone(), usual);
+    }
+    sent.key = SentDefinition::key_of(binding);
+    if change.types.is_empty() && !is_rekeyed {
+        return Ok(Outcome::Unchanged);
+    }
+    let statements = database.redefinition(&change)?;
+    let mut has_null_key = false;
+    for &position in change.key.iter().flatten() {
+        let column = D::Dialect::quote(&stored.columns[position].name);
+        has_null_key |=
+            database.has_rows(&format!("{} WHERE {column} IS NULL", stored.relation))?;
+    }
+    if !has_null_key {
+        match database.try_ddl(&statements) {
+            Err(error) if error.kind() == ErrorKind::Rejected => {}
+            outcome => return outcome.map(|()| Outcome::Altered),
+        }
+    }
+    discard_misfits(database, binding, &change)?;
+    let table = database.describe(&stored.name)?;
+    let statements = database.redefinition(&Redefinition { table: &table, ..change })?;
+    database.try_ddl(&statements).map(|()| Outcome::Altered)
+}
+
+/// Empties the columns whose types change, or the whole table if its key is among the changes. It
+/// goes as DDL, so that it is not undone where an alteration rolls the transaction back.
+fn discard_misfits<D: Database>(
+    database: &mut D,
+    Binding { source, stored, .. }: &Binding,
+    change: &Redefinition,
+) -> Result<()> {
+    let (name, relation) = (&source.name, &stored.relation);
+    if change.key.is_some()
+        || change.types.iter().any(|it| stored.primary_key.contains(&it.position))
+    {
+        deletion::check_clear(database, stored)?;
+        deletion::check_row_security(database, stored)?;
+        tracing::warn!("{name} is emptied at the target, as its rows do not fit its new key");
+        return database.run_ddl(&format!("DELETE FROM {relation}"));
+    }
+    for NewType { position, .. } in change.types.iter().filter(|it| !it.is_wider) {
+        let column = &stored.columns[*position];
+        tracing::warn!(
+            "{name}: {} is NULL until it is reloaded, as its type has changed",
+            column.name
+        );
+        if column.default.is_none() {
+            database.run_ddl(&D::Dialect::allow_null(stored, column))?;
+        }
+        database.run_ddl(&format!(
+            "UPDATE {relation} SET {} = NULL",
+            D::Dialect::quote(&column.name)
+        ))?;
+    }
+    Ok(())
+}
+
+fn loosen_and_drop<D: Database>(
+    database: &mut D,
+    binding: &Binding,
+    sent: &mut SentDefinition,
+    drops: &mut PendingDrops,
+) -> Result<Outcome> {
+    let (Binding { source, stored, .. }, mut statements) = (binding, Vec::new());
+    for (position, column) in stored.columns.iter().enumerate() {
+        let field = binding.field_at(position);
+        if field.is_none() && sent.columns.remove(&column.name).is_some() {
+            statements.extend(drops.column::<D>(stored, column));
+        } else if field.is_none() && column.writable == Writable::Always {
+            warn_of_kept_column(source, &column.name);
+        } else if field.is_some_and(|field| source.columns[field].nullable)
+            && column.default.is_none()
+            && column.writable == Writable::Always
+            && !stored.primary_key.contains(&position)
+        {
+            statements.push(D::Dialect::allow_null(stored, column));
+        }
+    }
+    statements.iter().try_for_each(|sql| database.run_ddl(sql))?;
+    Ok(if statements.is_empty() { Outcome::Unchanged } else { Outcome::Altered })
+}
+
+/// A rule may now hide such a column, and the user may count on the reload to remove its values.
+fn warn_of_unsent_columns<D>(
+    _: &mut D,
+    binding: &Binding,
+    sent: &mut SentDefinition,
+    _: &mut PendingDrops,
+) -> Result<Outcome> {
+    for (position, column) in binding.stored.columns.iter().enumerate() {
+        if binding.field_at(position).is_none() && sent.columns.remove(&column.name).is_some() {
+            warn_of_kept_column(&binding.source, &column.name);
+        }
+    }
+    Ok(Outcome::Unchanged)
+}
+
+fn warn_of_kept_column(source: &Table, column: &str) {
+    tracing::warn!(
+        "{} has no {column}; the reload leaves that column at the target as it is",
+        source.name
+    );
+}
