@@ -41,7 +41,8 @@ pub enum Occupancy {
 /// target's other rows may be missing or out of date, so a change that finds no row is no error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LoadStage {
-    /// Every row that the target has is one of the source's, and the rest are to come.
+    /// Every row that the target has is one of the source's, and the rest are to come. After
+    /// `Reconcile`, it gives that up, so that `Done` deletes nothing.
     Fill,
     /// The target's rows may be anything. It notes the key of each row that is merged, inserted or
     /// updated from here on. A table with no key is cleared. Sent again, this starts afresh.

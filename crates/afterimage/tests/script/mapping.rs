@@ -47,4 +47,10 @@ fn a_datastore_for_insert_keeps_a_history() {
     pipeline.catch_up();
     let history = copy.rows("SELECT * FROM log ORDER BY rowid");
     assert_eq!(history, rows(&["I|NULL|120.50", "U|120.50|3.00", "D|3.00|3.00"]));
+
+    source.execute("INSERT INTO payment VALUES (7, 2, 5)");
+    pipeline.catch_up();
+    pipeline.with(&["--reload"]).catch_up();
+    let added = rows(&["I|NULL|5.00", "I|NULL|5.00"]);
+    assert_eq!(copy.rows("SELECT * FROM log ORDER BY rowid"), [history, added].concat());
 }

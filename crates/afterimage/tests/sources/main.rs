@@ -32,3 +32,4 @@ mod definitions;
 mod delivery;
 mod loads;
 mod origin;
+mod reloaded_targets;

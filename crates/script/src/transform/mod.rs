@@ -293,8 +293,12 @@ impl Transformer {
                     table.name,
                     path.table.name
                 );
-                let ending = self.outputs.abandon_load(&path.table.name, &table.name);
-                ending.iter().for_each(|&stage| emit(Event::Load(path.table.clone(), stage)));
+                if self.outputs.is_loading(&path.table.name, &table.name) {
+                    for stage in [LoadStage::Fill, LoadStage::Done] {
+                        let stage = self.outputs.load(&path.table, &table.name, stage)?;
+                        stage.into_iter().for_each(|it| emit(Event::Load(path.table.clone(), it)));
+                    }
+                }
             } else {
                 self.outputs.release(&path.table.name);
                 emit(Event::Drop(path.table.clone()));

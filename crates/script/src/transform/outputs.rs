@@ -123,16 +123,8 @@ impl Outputs {
         })
     }
 
-    /// What the target is told of `table`, when a feeder is dropped and its rows are to stay.
-    pub(super) fn abandon_load(&mut self, table: &TableName, source: &TableName) -> &[LoadStage] {
-        let name = table.to_string();
-        let Some(load) = self.loads.get_mut(&name) else { return &[] };
-        self.has_changed = true;
-        let stages = load.abandon(source);
-        if stages.contains(&LoadStage::Done) {
-            self.loads.remove(&name);
-        }
-        stages
+    pub(super) fn is_loading(&self, table: &TableName, source: &TableName) -> bool {
+        self.loads.get(&table.to_string()).is_some_and(|load| load.is_open(source))
     }
 
     /// Decides whether a clear of `source` goes on to the shared `table`.

@@ -16,6 +16,8 @@ pub(super) type SharedLoads = BTreeMap<String, SharedLoad>;
 pub(super) struct SharedLoad {
     /// The feeders whose loads are open.
     open: BTreeSet<TableName>,
+    /// Those of them that are reloads.
+    reloading: BTreeSet<TableName>,
     is_reconciled: bool,
     /// The reloaded feeders whose stale rows will stay.
     unswept: BTreeSet<TableName>,
@@ -25,9 +27,22 @@ pub(super) struct SharedLoad {
 }
 
 impl SharedLoad {
+    /// If this gives up a reload, the rest of its rows will never be noted, so there can be no sweep.
     pub fn fill(&mut self, source: &TableName) -> Option<LoadStage> {
+        self.unstarted.remove(source);
+        if self.reloading.remove(source) && std::mem::take(&mut self.is_reconciled) {
+            self.unswept.clone_from(&self.reloading);
+        }
+        self.join(source)
+    }
+
+    fn join(&mut self, source: &TableName) -> Option<LoadStage> {
         self.open.insert(source.clone());
         (!self.is_reconciled).then_some(LoadStage::Fill)
+    }
+
+    pub fn is_open(&self, source: &TableName) -> bool {
+        self.open.contains(source)
     }
 
     /// `feeders` are the tables whose rows the target's table holds.
@@ -36,10 +51,11 @@ impl SharedLoad {
         source: &TableName,
         feeders: &BTreeSet<TableName>,
     ) -> Option<LoadStage> {
+        self.reloading.insert(source.clone());
         self.unstarted.insert(source.clone());
         if !feeders.is_subset(&self.unstarted) {
             self.unswept.extend(feeders.get(source).cloned());
-            return self.fill(source);
+            return self.join(source);
         }
         self.open.insert(source.clone());
         self.unswept.clear();
@@ -59,6 +75,7 @@ impl SharedLoad {
         feeders: &BTreeSet<TableName>,
     ) -> Option<LoadStage> {
         self.open.remove(source);
+        self.reloading.remove(source);
         if !self.open.is_empty() {
             return None;
         }
@@ -70,16 +87,5 @@ impl SharedLoad {
             );
         }
         Some(LoadStage::Done)
-    }
-
-    /// The rest of this feeder's rows will never be noted, so there can be no sweep.
-    pub fn abandon(&mut self, source: &TableName) -> &'static [LoadStage] {
-        if !self.open.remove(source) {
-            return &[];
-        }
-        if std::mem::take(&mut self.is_reconciled) {
-            self.unswept.clone_from(&self.open);
-        }
-        if self.open.is_empty() { &[LoadStage::Fill, LoadStage::Done] } else { &[LoadStage::Fill] }
     }
 }

@@ -144,7 +144,6 @@ fn a_shared_output_is_swept_only_when_all_its_feeders_are_reloaded() {
 
     assert_eq!(pipeline.load(&["a", "b"], Reconcile), "fill keyed, reconcile keyed");
     pipeline.restart(None);
-    assert_eq!(pipeline.load(&["a"], Fill), "");
     assert_eq!(pipeline.load(&["a"], Done), "");
     assert_eq!(pipeline.load(&["b", "b"], Done), "done keyed");
 
@@ -154,6 +153,10 @@ fn a_shared_output_is_swept_only_when_all_its_feeders_are_reloaded() {
     assert_eq!(pipeline.load(&["b"], Reconcile), "fill keyed");
     assert_eq!(pipeline.load(&["a", "b"], Done), "done keyed");
 
+    // A reload that is given up must not end in a sweep.
+    pipeline.load(&["a", "b"], Reconcile);
+    pipeline.restart(None);
+    assert_eq!(pipeline.load(&["a"], Fill), "fill keyed");
     pipeline.load(&["a", "b"], Reconcile);
     assert_eq!(pipeline.send([Event::Drop(table("b"))]), "fill keyed");
 }

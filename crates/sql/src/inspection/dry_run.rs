@@ -128,14 +128,12 @@ impl<D: InspectableDatabase> SqlDryRun<D> {
             );
             findings.warning(Error::new(message).fix(remedy));
         }
-        if load.is_some_and(|load| load.is_reloaded) {
-            if !source.key.is_empty() {
-                let marks = Marks::table_for(database, &self.pipeline, &source.name);
-                check_privileges(database, Need::Create, &marks, findings)?;
-            }
+        let is_reloaded = load.is_some_and(|load| load.is_reloaded);
+        if is_reloaded && !source.key.is_empty() {
+            let marks = Marks::table_for(database, &self.pipeline, &source.name);
+            check_privileges(database, Need::Create, &marks, findings)?;
         }
-        if load.is_some_and(|load| load.is_reloaded) && tables.owners.is_created_by_pipeline(&name)
-        {
+        if is_reloaded && tables.owners.is_created_by_pipeline(&name) {
             let stored = as_reloaded::<D::Dialect>(stored, source, tables.owners.sent(&name));
             return TableCheck::new::<D::Dialect>(source, name, Some(stored), Vec::new()).map(Some);
         }

@@ -60,8 +60,11 @@ pub fn dry_run(
         findings.warning(with_setting(finding, flavor, "innodb_flush_log_at_trx_commit", "1"));
     }
     if let Some(finding) = grants.lacking(&["ALTER", "DROP"], None) {
-        findings
-            .warning(finding.advice("they are needed to follow schema changes, to end a reload, and for `remove`"));
+        findings.warning(
+            finding.advice(
+                "they are needed to follow schema changes, to end a reload, and for `remove`",
+            ),
+        );
     }
     inspection::dry_run(session, run, findings)
 }
