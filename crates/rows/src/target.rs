@@ -161,8 +161,12 @@ impl Target for RowStoreTarget {
         self.target.read_checkpoint()
     }
 
+    /// Only the claim keeps the store's lock. A standby that kept it while it waited for a consumer
+    /// group would shut out the process that the group has chosen.
     fn lease(&mut self) -> Result<Lease> {
-        match self.lock()? {
+        let lease = self.lock()?;
+        self.lock.take_if(|_| self.tracker.is_none());
+        match lease {
             Lease::Busy => Ok(Lease::Busy),
             Lease::Held | Lease::Unavailable => self.target.lease(),
         }
@@ -178,7 +182,7 @@ impl Target for RowStoreTarget {
 
     fn claim(&mut self) -> Result<Checkpoint> {
         if self.lock()? == Lease::Busy {
-            return Err(Error::new("another process is using the row store")
+            return Err(Error::transient("another process is using the row store")
                 .fix("stop it, or give this one its own rows.store"));
         }
         self.claimed = self.target.claim()?;

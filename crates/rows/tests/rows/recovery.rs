@@ -74,6 +74,7 @@ fn a_second_copy_waits_for_the_store() {
     assert!(second.claim().is_err());
     drop(first);
     assert_eq!(second.lease(), Ok(Lease::Unavailable));
+    assert!(bench.start().is_ok(), "a copy that has only asked for the lease holds the store");
 }
 
 #[test]
