@@ -137,3 +137,22 @@ fn a_row_too_large_for_a_packet_names_the_setting() {
     let row = t.insert(&format!("1|{}", "x".repeat(limit)));
     bench.refuses(&[row], &["item (id=1)", "SET GLOBAL max_allowed_packet"]);
 }
+
+#[test]
+fn a_reload_compares_mysqls_own_types_and_evicts_by_a_prefix() {
+    let bench = Bench::mysql();
+    bench.execute(
+        "CREATE TABLE t (id int PRIMARY KEY, code text, size enum('s', 'm'), tags set('a', 'b'),
+                         doc json, year year, at timestamp NULL, padded char(3), writes int DEFAULT 0,
+                         UNIQUE (code(2)));
+         CREATE TRIGGER counted BEFORE UPDATE ON t FOR EACH ROW SET NEW.writes = OLD.writes + 1",
+    );
+    let t = Source::untyped("t", &["*id", "code", "size", "tags", "doc", "year", "at", "padded"]);
+    let rest = "2024|2024-01-01 00:00:00|a";
+    let row = |start: &str| format!("{start}|{rest}");
+    let old = ["1|aa|s|a|[1]", "2|bb|s|a|[1]", "3|cc|s|a|[1]", "4|dd|s|a|[1]", "5|ee1|s|a|[1]"];
+    bench.apply(&old.map(|it| t.insert(&row(it))));
+    let new = ["1|aa|s|a|[1]", "2|bb|m|a|[1]", "3|cc|s|a,b|[1]", "4|dd|s|a|[1.0]", "6|ee2|s|a|~"];
+    bench.apply(&t.reload(&new.map(row)));
+    assert_eq!(bench.rows("SELECT id, writes FROM t"), ["1|0", "2|1", "3|1", "4|1", "6|0"]);
+}

@@ -102,7 +102,7 @@ impl Dialect for MySql {
             let name = identifier(&column.name);
             // A FLOAT prints only six digits.
             let value = if column.ty == Type::Real { format!("{name} + 0e0") } else { name };
-            format!("QUOTE(CAST({value} AS BINARY))")
+            format!("IFNULL(HEX(CAST({value} AS BINARY)), '-')")
         };
         let whole = format!("CONCAT_WS(',', {})", Vec::from_iter(key.iter().map(part)).join(", "));
         format!("CAST(IF(LENGTH({whole}) > 255, SHA2({whole}, 256), {whole}) AS BINARY)")
