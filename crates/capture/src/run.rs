@@ -108,7 +108,13 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
 
     let (mut pending, mut phases, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
     let (mut abandoned, mut reread) = (Vec::new(), Vec::new());
-    for (name, step) in plan.steps {
+    for (name, mut step) in plan.steps {
+        if let (Step::Reread, Some(state)) = (&step, capture.tables.get(&name)) {
+            let (definition, target) = (database.definition(state)?, &capture.start.target);
+            if !load::is_resumable(&state.table, &definition, capture.outlet, target)? {
+                step = Step::Start(Phase::Loading);
+            }
+        }
         match step {
             Step::Forget => {
                 let was_loading = capture.tables.is_loading(&name);

@@ -5,10 +5,11 @@
 //!
 //! Rules and scripts run here, so that what they hide reaches neither the queue nor a parking lot.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use afterimage_model::message::Message;
-use afterimage_model::{Error, Event, Result, Transform};
+use afterimage_model::{Error, Event, Result, Table, Transform};
 
 use crate::checkpoint::TRANSFORM_STATE;
 use crate::election::Term;
@@ -192,6 +193,15 @@ impl<'a> Outlet<'a> {
     /// As [`Target::enforces_foreign_keys`](crate::Target::enforces_foreign_keys).
     pub fn target_enforces_foreign_keys(&self) -> bool {
         self.queue.state().enforces_foreign_keys
+    }
+
+    pub fn has_transform(&self) -> bool {
+        self.transform.is_some()
+    }
+
+    /// As [`Transform::takes_merges`].
+    pub fn takes_merges(&mut self, table: &Arc<Table>) -> Result<bool> {
+        self.transform.as_mut().map_or(Ok(true), |transform| transform.takes_merges(table))
     }
 
     /// Whether the source should return at the next transaction boundary.

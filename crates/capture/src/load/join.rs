@@ -19,6 +19,7 @@ struct Joiner<T: SourceTable> {
     /// `Following` from the snapshot, or `Copied`.
     phase: Phase<T::JoinPoint>,
     progress: Progress,
+    is_begun: bool,
 }
 
 struct Round<'c, 'a, 'o, T: SourceTable> {
@@ -26,8 +27,9 @@ struct Round<'c, 'a, 'o, T: SourceTable> {
     taken_at: Timestamp,
     /// What is left of the budget, if there is one.
     budget: Option<usize>,
-    /// The target has foreign keys, which hold only once every table is whole.
-    is_one_commit: bool,
+    /// How many of the first tables must share a commit. That is all of them if the target has
+    /// foreign keys, which hold only once every table is whole.
+    uncommittable: usize,
 }
 
 /// Brings the `pending` tables to the snapshot. It breaks off if a stop is requested.
@@ -69,18 +71,20 @@ pub(crate) fn join<D: Database>(
     let surveys = database.open_tables(&mut view, &mut loaded, capture)?;
     let (mut scans, mut joiners) = (Vec::new(), Vec::new());
     for (rank, (table, survey)) in loaded.into_iter().zip(surveys).enumerate() {
-        let progress =
-            Progress { rank, is_tied, is_first, ..starting_point(&table, survey, capture) };
-        let (phase, definition) =
-            (final_phase(database, &view, &table)?, database.definition(&table)?);
-        let mut scan = Scan::new(table, definition, progress.cursor.clone(), RANGE_BYTES);
+        let (phase, definition) = (final_phase(database, &view, &table)?, database.definition(&table)?);
+        let is_resumable = super::is_resumable(&table, &definition, capture.outlet, &capture.start.target)?;
+        let start = starting_point(&table.name(), is_resumable, survey, capture);
+        let progress = Progress { rank, is_tied, is_first, ..start };
+        let from = progress.cursor.key().cloned().map_or(Cursor::Start, Cursor::After);
+        let mut scan = Scan::new(table, definition, from, RANGE_BYTES);
+        scan.is_resumable = is_resumable;
         scan.rows_expected = progress.rows_expected;
         capture
             .outlet
             .report()
             .record_load(progress.status(&scan.table.name(), LoadPhase::Waiting));
         scans.push(scan);
-        joiners.push(Joiner { phase, progress });
+        joiners.push(Joiner { phase, progress, is_begun: false });
     }
 
     let budget = (!is_first && !is_tied).then_some(ONLINE_BUDGET_BYTES);
@@ -88,7 +92,8 @@ pub(crate) fn join<D: Database>(
         count @ 2.. if budget.is_none() => database.workers(&mut view, count)?,
         _ => Vec::new(),
     };
-    let mut round = Round { capture, taken_at, budget, is_one_commit: is_tied };
+    let uncommittable = if is_tied { usize::MAX } else { 0 };
+    let mut round = Round { capture, taken_at, budget, uncommittable };
     let send = |ranges: &mut dyn Ranges| round.send_tables(&scans, joiners, ranges);
     let flow = match workers.is_empty() {
         true => send(&mut OneReader { reader: &mut view, scans: &scans })?,
@@ -110,11 +115,11 @@ pub(crate) fn join<D: Database>(
 }
 
 /// Where a table's load starts. Only `--load only`, which has no log, goes on from a cursor here.
-fn starting_point<T: SourceTable>(table: &T, survey: Survey, capture: &Capture<T>) -> Progress {
-    let (name, order) = (table.name(), Some(survey.order));
-    let is_empty = capture.tables.get(&name).is_some_and(|it| matches!(it.phase, Phase::Waiting));
+fn starting_point<T: SourceTable>(name: &TableName, is_resumable: bool, survey: Survey, capture: &Capture<T>) -> Progress {
+    let order = Some(survey.order);
+    let is_empty = capture.tables.get(name).is_some_and(|it| matches!(it.phase, Phase::Waiting));
     let mode = Mode::new(capture.start.target.reconciles, is_empty);
-    match capture.tables.load(&name) {
+    match capture.tables.load(name).filter(|_| is_resumable) {
         Some(load)
             if load.order == order
                 && load.cursor.key().is_some()
@@ -139,9 +144,21 @@ impl<T: SourceTable> Round<'_, '_, '_, T> {
     fn send_tables(
         &mut self,
         scans: &[Scan<T>],
-        joiners: Vec<Joiner<T>>,
+        mut joiners: Vec<Joiner<T>>,
         ranges: &mut dyn Ranges,
     ) -> Result<ControlFlow<()>> {
+        // A script may send several tables to one, which can lose its stale rows only if all their
+        // loads begin before any row of them comes.
+        let is_scripted = self.capture.outlet.has_transform();
+        for (at, (scan, joiner)) in scans.iter().zip(&mut joiners).enumerate() {
+            if is_scripted && joiner.progress.mode == Mode::Reconcile {
+                self.begin_table(scan, &mut joiner.progress);
+                joiner.is_begun = true;
+                if !scan.is_resumable {
+                    self.uncommittable = self.uncommittable.max(at + 1);
+                }
+            }
+        }
         for (at, (scan, joiner)) in scans.iter().zip(joiners).enumerate() {
             if self.capture.outlet.stopping()
                 || self.send_table(at, scan, joiner, ranges)?.is_break()
@@ -152,19 +169,25 @@ impl<T: SourceTable> Round<'_, '_, '_, T> {
         Ok(ControlFlow::Continue(()))
     }
 
+    fn begin_table(&mut self, scan: &Scan<T>, progress: &mut Progress) {
+        self.capture.outlet.push(Event::Create(scan.definition.clone(), Occupancy::Any));
+        if progress.cursor == Cursor::Void {
+            super::replace_rows(&scan.definition, progress.mode, self.capture);
+            progress.cursor = Cursor::Start;
+        }
+    }
+
     fn send_table(
         &mut self,
         at: usize,
         scan: &Scan<T>,
-        Joiner { phase, mut progress }: Joiner<T>,
+        Joiner { phase, mut progress, is_begun }: Joiner<T>,
         ranges: &mut dyn Ranges,
     ) -> Result<ControlFlow<()>> {
         let (table, mode) = (&scan.definition, progress.mode);
-        let is_resumable = scan.table.has_ordered_key();
-        self.capture.outlet.push(Event::Create(table.clone(), Occupancy::Any));
-        if progress.cursor == Cursor::Void {
-            super::replace_rows(table, mode, self.capture);
-            progress.cursor = Cursor::Start;
+        let is_resumable = scan.is_resumable;
+        if !is_begun {
+            self.begin_table(scan, &mut progress);
         }
         // A table that stays `Loading` has no join point, and after a crash it starts again.
         let is_joined = is_resumable && self.capture.follows_log();
@@ -173,7 +196,7 @@ impl<T: SourceTable> Round<'_, '_, '_, T> {
         self.capture.tables.set_load(&table.name, progress.clone());
         super::report(&table.name, self.capture);
         // A table with no key is replaced in one transaction, so that nobody sees it half full.
-        let marks_chunks = !is_resumable && mode != Mode::Reconcile && !self.is_one_commit;
+        let marks_chunks = !is_resumable && mode != Mode::Reconcile && at >= self.uncommittable;
         if marks_chunks {
             self.capture.mark();
         }
@@ -181,7 +204,7 @@ impl<T: SourceTable> Round<'_, '_, '_, T> {
         while progress.cursor != Cursor::End {
             if is_resumable && self.budget == Some(0) {
                 super::go_online(table, mode, self.capture);
-                self.mark();
+                self.mark(at);
                 return Ok(ControlFlow::Continue(()));
             }
             let mut rows = RowSink::new(table.clone(), self.taken_at, self.capture.outlet);
@@ -205,19 +228,19 @@ impl<T: SourceTable> Round<'_, '_, '_, T> {
             self.budget = self.budget.map(|budget| budget.saturating_sub(cost));
             self.capture.tables.set_load(&table.name, progress.clone());
             if progress.cursor != Cursor::End {
-                self.mark();
+                self.mark(at);
             }
         }
         self.capture.tables.insert(TableState { phase, table: scan.table.clone() });
         if !(progress.is_tied && mode == Mode::Reconcile) {
             super::finish(table, mode == Mode::Reconcile, self.capture);
         }
-        self.mark();
+        self.mark(at);
         Ok(ControlFlow::Continue(()))
     }
 
-    fn mark(&mut self) {
-        if !self.is_one_commit {
+    fn mark(&mut self, at: usize) {
+        if at >= self.uncommittable {
             self.capture.mark();
         }
     }

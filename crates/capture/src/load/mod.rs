@@ -18,6 +18,7 @@ mod workers;
 use std::sync::Arc;
 
 use afterimage_engine::inspection::{LoadPhase, TableStatus};
+use afterimage_engine::{Outlet, TargetInfo};
 use afterimage_model::{Change, Event, LoadStage, Result, Table, TableName};
 use jiff::Timestamp;
 
@@ -29,6 +30,16 @@ pub(crate) use progress::{Cursor, Mode, Progress};
 pub(crate) use window::{Windows, take_turn};
 
 use crate::{Capture, Database, SourceTable};
+
+/// Whether a table's load can stop between two ranges, and go on among its changes.
+pub(crate) fn is_resumable<T: SourceTable>(
+    table: &T,
+    definition: &Arc<Table>,
+    outlet: &mut Outlet,
+    target: &TargetInfo,
+) -> Result<bool> {
+    Ok(table.has_ordered_key() && !target.keeps_history && outlet.takes_merges(definition)?)
+}
 
 /// Tells the target that the table's rows, which may be anything, are about to be replaced.
 fn replace_rows<T: SourceTable>(table: &Arc<Table>, mode: Mode, capture: &mut Capture<T>) {

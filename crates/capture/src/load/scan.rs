@@ -27,6 +27,8 @@ pub(super) struct Scan<T> {
     pub definition: Arc<Table>,
     pub from: Cursor,
     pub rows_expected: Option<u64>,
+    /// Otherwise it is read as one range.
+    pub is_resumable: bool,
     range_bytes: usize,
     range_rows: AtomicU64,
 }
@@ -34,7 +36,7 @@ pub(super) struct Scan<T> {
 impl<T: SourceTable> Scan<T> {
     pub fn new(table: T, definition: Arc<Table>, from: Cursor, range_bytes: usize) -> Self {
         let range_rows = AtomicU64::new(FIRST_RANGE_ROWS);
-        Self { table, definition, from, rows_expected: None, range_bytes, range_rows }
+        Self { table, definition, from, rows_expected: None, is_resumable: true, range_bytes, range_rows }
     }
 
     pub fn range_rows(&self) -> u64 {
@@ -47,7 +49,7 @@ impl<T: SourceTable> Scan<T> {
 
     /// Where the range that starts at `from` ends.
     pub fn end_of_range(&self, reader: &mut dyn RangeReader<T>, from: &Cursor) -> Result<Cursor> {
-        if !self.table.has_ordered_key() {
+        if !self.is_resumable {
             return Ok(Cursor::End);
         }
         let key = reader.nth_key(&self.table, &self.definition, from.key(), self.range_rows())?;

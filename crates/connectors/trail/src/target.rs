@@ -113,7 +113,7 @@ fn stored_epoch(trail: &Trail, pipeline: &str) -> Result<u64> {
 
 impl Target for TrailTarget {
     fn describe(&self) -> TargetInfo {
-        TargetInfo { address: self.folder.address(), ..Default::default() }
+        TargetInfo { address: self.folder.address(), keeps_history: true, ..Default::default() }
     }
 
     fn read_checkpoint(&mut self) -> Result<Checkpoint> {
