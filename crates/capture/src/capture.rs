@@ -1,5 +1,6 @@
 //! The state of a run, which the engine shares with the database's log reader.
 
+use afterimage_engine::inspection::{LoadPhase, TableStatus};
 use afterimage_engine::{Load, Outlet, Start, Update};
 use afterimage_model::{Change, Error, Event, Result, TableName, TableSelection};
 
@@ -170,6 +171,10 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
 
     /// Marks a place where the target may commit, with the table states that have changed.
     pub(crate) fn mark(&mut self) {
+        for name in self.tables.gone_unloaded.drain(..) {
+            let (phase, rows_read, rows_expected) = (LoadPhase::Following, None, None);
+            self.outlet.report().record_load(TableStatus { name, phase, rows_read, rows_expected });
+        }
         self.outlet.mark(self.tables.take_updates().chain(self.staged.drain(..)));
     }
 

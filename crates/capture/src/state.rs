@@ -118,12 +118,14 @@ pub struct TableStates<T: SourceTable> {
     changed: BTreeSet<TableName>,
     /// Whether anything but a load has changed.
     has_changed_state: bool,
+    /// The tables that have gone before their loads ended.
+    pub(crate) gone_unloaded: Vec<TableName>,
 }
 
 impl<T: SourceTable> Default for TableStates<T> {
     fn default() -> Self {
-        let (states, loads, changed, has_changed_state) = Default::default();
-        Self { states, loads, changed, has_changed_state }
+        let (states, loads, changed, has_changed_state, gone_unloaded) = Default::default();
+        Self { states, loads, changed, has_changed_state, gone_unloaded }
     }
 }
 
@@ -175,7 +177,9 @@ impl<T: SourceTable> TableStates<T> {
 
     pub fn remove(&mut self, name: &TableName) -> Option<TableState<T>> {
         let (name, state) = self.states.remove_entry(name)?;
-        self.loads.remove(&name);
+        if self.loads.remove(&name).is_some() || state.awaits_load() {
+            self.gone_unloaded.push(name.clone());
+        }
         self.changed.insert(name);
         self.has_changed_state = true;
         Some(state)

@@ -17,12 +17,14 @@ pub enum Fault {
     Stall,
     StallAt(Moment),
     FullDisk,
+    /// Some tables are reloaded, so that the next faults meet that.
+    Reload,
     ServerRestart,
     ServerCrash,
 }
 
 impl Fault {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 15] = [
         Self::Kill,
         Self::KillAt(BeforeCommit),
         Self::KillAt(AfterCommit),
@@ -35,6 +37,7 @@ impl Fault {
         Self::StallAt(BeforeCommit),
         Self::StallAt(AfterCommit),
         Self::FullDisk,
+        Self::Reload,
         Self::ServerRestart,
         Self::ServerCrash,
     ];
@@ -46,6 +49,7 @@ impl Fault {
             Self::Cut | Self::Stall => pair.source.has_server() || pair.target.has_server(),
             Self::KillAt(_) | Self::CutAt(_) | Self::StallAt(_) => pair.target.has_server(),
             Self::FullDisk => !pair.target.has_server(),
+            Self::Reload => pair.source.is_database() && pair.target.is_database(),
             Self::ServerRestart | Self::ServerCrash => false,
         }
     }
@@ -63,6 +67,7 @@ impl fmt::Display for Fault {
             Self::Stall => ("stall", None),
             Self::StallAt(moment) => ("stall", Some(moment)),
             Self::FullDisk => ("full disk", None),
+            Self::Reload => ("reload", None),
             Self::ServerRestart => ("server restart", None),
             Self::ServerCrash => ("server crash", None),
         };

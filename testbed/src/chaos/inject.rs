@@ -9,7 +9,8 @@ use rand::seq::IndexedRandom;
 use rustix::process::Signal;
 
 use super::supervisor::{Supervisor, Wait};
-use super::{Fault, TIMEOUT};
+use super::{Fault, TIMEOUT, archive};
+use crate::harness::bank::ACCOUNT_TABLES;
 use crate::harness::process::Signalled;
 use crate::proxy::{Moment, Proxy};
 
@@ -83,6 +84,7 @@ impl Fault {
                 recover_from_stall(supervisor, proxy, random)
             }),
             Self::FullDisk => fill_disk(supervisor, random),
+            Self::Reload => reload(supervisor, random),
             Self::ServerRestart | Self::ServerCrash => bail!("{self} is not one pipeline's fault"),
         }
     }
@@ -168,6 +170,19 @@ fn fill_disk(supervisor: &mut Supervisor, random: &mut StdRng) -> Result<Injecti
     supervisor.idle(up_to(Duration::from_secs(1), random))?;
     supervisor.current.as_mut().map_or(Ok(()), |process| process.limit_files(None))?;
     Ok(injection)
+}
+
+/// Spoils the copy of the archive, and asks for a reload of that and of some account tables. They
+/// are followed throughout, so the monitor's total must hold even for them.
+fn reload(supervisor: &mut Supervisor, random: &mut StdRng) -> Result<Injection> {
+    let (setup, monitor) = (supervisor.setup, supervisor.monitor);
+    let accounts = ACCOUNT_TABLES.into_iter().filter(|_| random.random());
+    let tables = Vec::from_iter(accounts.chain([archive::TABLE])).join(",");
+    supervisor.until("the first load is done", || monitor.is_strict())?;
+    let _held = supervisor.servers.hold(setup.pair);
+    archive::spoil(setup.target.store.ledger().context("the target is no database")?, random)?;
+    setup.pipeline.run(&["reload", &tables])?;
+    Ok(Injection::Landed)
 }
 
 fn up_to(longest: Duration, random: &mut StdRng) -> Duration {

@@ -4,6 +4,7 @@
 //! The seed fixes the faults and their order in each pair. It cannot fix what they hit, which
 //! depends on timing.
 
+mod archive;
 mod campaign;
 mod fault;
 mod inject;

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::servers::{HeldServers, Server};
-use super::{Kind, Pair, TIMEOUT, workload};
+use super::{Fault, Kind, Pair, TIMEOUT, archive, workload};
 use crate::harness::bank;
 use crate::harness::ledger::Ledger;
 use crate::harness::log::Log;
@@ -73,6 +73,9 @@ impl Setup {
 
         fs::write(schema_file(folder), bank::SCHEMA)?;
         bank::open(setup.bank()?, workload::ACCOUNTS)?;
+        if Fault::Reload.applies_to(pair) {
+            archive::create(setup.bank()?)?;
+        }
         if let Some(copy) = setup.target.store.ledger() {
             bank::prepare_copy(copy, setup.bank()?)?;
         }

@@ -24,8 +24,8 @@ pub struct Supervisor<'a> {
     /// The process that gets the faults. Only with a file source is there none for long.
     pub current: Option<Process>,
     feeder: Option<Process>,
-    servers: &'a Servers,
-    monitor: &'a Monitor,
+    pub servers: &'a Servers,
+    pub monitor: &'a Monitor,
     next_start: Instant,
 }
 

@@ -16,7 +16,7 @@ use super::servers::Servers;
 use super::setup::Setup;
 use super::supervisor::Supervisor;
 use super::tally::Tally;
-use super::{Fault, workload};
+use super::{Fault, archive, workload};
 use crate::harness::check::{self, Books};
 use crate::harness::panic_to_error;
 
@@ -62,6 +62,11 @@ impl Trial<'_> {
             panic_to_error(workload.join().map(Ok))?;
             supervisor.finish()?;
             monitor.verdict()?;
+            if let Some(copy) =
+                setup.target.store.ledger().filter(|_| Fault::Reload.applies_to(setup.pair))
+            {
+                archive::check(copy)?;
+            }
             check::compare(&Books::of_bank(bank)?, &setup.target.store)
         })
     }

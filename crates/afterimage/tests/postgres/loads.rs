@@ -1,9 +1,10 @@
 //! The bulk load, and how it joins the stream.
 
-use afterimage_testbed::PostgresServer;
+use afterimage_testbed::{Database, PostgresServer, unique, wait_until};
+use rustix::process::Signal;
 
 use crate::fixtures::{ENTRIES, Gate, Pair, footprint};
-use crate::support::rows;
+use crate::support::{Afterimage, Store, rows};
 
 const OTHERS: &str = "CREATE TABLE other (id int PRIMARY KEY); INSERT INTO other VALUES (1);";
 
@@ -60,6 +61,91 @@ fn a_table_rewritten_after_the_snapshot_is_not_loaded_as_empty() {
     running.wait().succeeds().says("public.entry was altered");
     pair.assert_equal(&["entry"]);
     assert_eq!(pair.target.value("SELECT count(*) FROM bulky"), "500");
+}
+
+#[test]
+fn a_new_table_waits_only_for_the_transactions_that_write_to_it() {
+    let (pair, elsewhere) = (Pair::new(ENTRIES), Database::create());
+    let mut running = pair.pipeline.start();
+    running.until_following();
+    let mut bystander = elsewhere.client();
+    bystander.batch_execute("BEGIN; CREATE TABLE held (id int)").unwrap();
+    let has = |table: &str, count: i64| {
+        let counted = pair.target.client().query_one(&format!("SELECT count(*) FROM {table}"), &[]);
+        counted.is_ok_and(|row| row.get::<_, i64>(0) == count)
+    };
+    pair.source.execute(OTHERS);
+    running.until("the new table is loaded", || has("other", 1));
+
+    // This row is written before its table is published, so the log will never have it.
+    running.signal(Signal::STOP);
+    pair.source.execute("CREATE TABLE busy (id int PRIMARY KEY)");
+    let mut writer = pair.source.client();
+    writer.batch_execute("BEGIN; INSERT INTO busy VALUES (1)").unwrap();
+    running.signal(Signal::CONT);
+    running.until_it_says("the load of public.busy waits for a transaction");
+    pair.source.execute("INSERT INTO other VALUES (2)");
+    running.until("the other tables flow", || has("other", 2));
+    writer
+        .batch_execute("INSERT INTO busy VALUES (2); COMMIT; INSERT INTO busy VALUES (3)")
+        .unwrap();
+    running.until("the busy table is loaded", || has("busy", 3));
+    running.stop().succeeds();
+}
+
+#[test]
+fn the_work_at_the_source_grows_in_step_with_the_number_of_tables() {
+    let rows_read_for = |tables: u32| {
+        let (source, copy) = (Database::create(), Store::sqlite());
+        let table =
+            |at| format!("CREATE TABLE t{at} (id int PRIMARY KEY); INSERT INTO t{at} VALUES (1);");
+        source.execute(&String::from_iter((0..tables).map(table)));
+        Afterimage::replicate(source.url(), copy.url()).with(&["--load", "only"]).run().succeeds();
+        let others = "SELECT FROM pg_stat_activity
+                      WHERE datname = current_database() AND pid <> pg_backend_pid()";
+        wait_until("the sessions have reported", || source.rows(others).is_empty());
+        let read = "SELECT tup_returned FROM pg_stat_database WHERE datname = current_database()";
+        source.value(read).parse::<u64>().unwrap()
+    };
+    let [few, many] = [100, 800].map(rows_read_for);
+    assert!(many < 10 * few, "{few} rows were read for 100 tables, and {many} for 800");
+}
+
+#[test]
+fn a_copy_needs_select_on_a_partitioned_table_and_not_on_its_partitions() {
+    let (source, copy, role) = (Database::create(), Store::sqlite(), unique("reader"));
+    source.execute(&format!(
+        "CREATE TABLE sale (id int PRIMARY KEY) PARTITION BY HASH (id);
+         CREATE TABLE even PARTITION OF sale FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+         CREATE TABLE odd PARTITION OF sale FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+         INSERT INTO sale SELECT generate_series(1, 3000);
+         CREATE ROLE {role} LOGIN PASSWORD 'secret'; GRANT SELECT ON sale TO {role}"
+    ));
+    let url =
+        format!("postgres://{role}:secret@{}:{}/{}", source.host(), source.port(), source.name());
+    Afterimage::replicate(url, copy.url()).with(&["--load", "only"]).run().succeeds();
+    assert_eq!(copy.rows("SELECT count(*) FROM sale"), rows(&["3000"]));
+}
+
+#[test]
+fn text_that_is_not_utf8_is_named_and_a_reload_gets_past_it() {
+    let source = Database::create_with("ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0");
+    let copy = Store::sqlite();
+    let pipeline = Afterimage::replicate(source.url(), copy.url());
+    source.execute(OTHERS);
+    source.execute(
+        r"CREATE TABLE menu (id int PRIMARY KEY, dish text); INSERT INTO menu VALUES (1, E'caf\xe9')",
+    );
+    pipeline.refuses(&["public.menu", "--reload"]);
+    source.execute("UPDATE menu SET dish = 'café'");
+    pipeline.catch_up();
+
+    source.execute(r"INSERT INTO other VALUES (2); INSERT INTO menu VALUES (2, E'th\xe9')");
+    pipeline.refuses(&["public.menu", "column dish", "not UTF-8", "--reload"]);
+    source.execute("UPDATE menu SET dish = 'thé' WHERE id = 2; INSERT INTO other VALUES (3)");
+    pipeline.with(&["--reload", "menu"]).catch_up();
+    assert_eq!(copy.rows("SELECT dish FROM menu ORDER BY id"), rows(&["café", "thé"]));
+    assert_eq!(copy.rows("SELECT count(*) FROM other"), rows(&["3"]));
 }
 
 #[test]

@@ -30,6 +30,8 @@ macro_rules! on_every_source {
 
 mod definitions;
 mod delivery;
+mod key_ranges;
 mod loads;
 mod origin;
 mod reloaded_targets;
+mod resumed_loads;

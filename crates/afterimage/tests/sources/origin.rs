@@ -1,5 +1,7 @@
 //! A database, and the way that its changes reach a pipeline.
 
+use std::time::Duration;
+
 use tempfile::TempDir;
 
 use crate::support::{Afterimage, Running, Store};
@@ -36,6 +38,33 @@ impl Origin {
         let Some(folder) = &self.trail else { return self.database.execute(sql) };
         let (url, folder) = (self.database.url(), folder.path().to_str().unwrap());
         Afterimage::command(&["sql", &url, "--trail", folder, sql]).run().succeeds();
+    }
+
+    /// Makes the table `number`, whose column `n` counts from 1 to `count`, for tables to be filled
+    /// from.
+    pub fn count_to(&self, count: u32) {
+        let doubling = |power| {
+            format!(
+                "INSERT INTO number SELECT n + {0} FROM number WHERE n + {0} <= {count};",
+                1 << power
+            )
+        };
+        self.execute(&format!(
+            "CREATE TABLE number (n int PRIMARY KEY); INSERT INTO number VALUES (1); {}",
+            String::from_iter((0..=count.ilog2()).map(doubling))
+        ));
+    }
+
+    /// Commits what `write` gives for each round, one after another, while `test` runs.
+    pub fn while_writing(&self, write: impl Fn(u32) -> String, test: impl FnOnce() + Send) {
+        std::thread::scope(|scope| {
+            let test = scope.spawn(test);
+            for round in (1..).take_while(|_| !test.is_finished()) {
+                self.execute(&format!("BEGIN; {}; COMMIT", write(round)));
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            test.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
     }
 
     pub fn pipeline_to(&self, target: &str) -> Afterimage {

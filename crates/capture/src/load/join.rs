@@ -71,8 +71,10 @@ pub(crate) fn join<D: Database>(
     let surveys = database.open_tables(&mut view, &mut loaded, capture)?;
     let (mut scans, mut joiners) = (Vec::new(), Vec::new());
     for (rank, (table, survey)) in loaded.into_iter().zip(surveys).enumerate() {
-        let (phase, definition) = (final_phase(database, &view, &table)?, database.definition(&table)?);
-        let is_resumable = super::is_resumable(&table, &definition, capture.outlet, &capture.start.target)?;
+        let (phase, definition) =
+            (final_phase(database, &view, &table)?, database.definition(&table)?);
+        let is_resumable =
+            super::is_resumable(&table, &definition, capture.outlet, &capture.start.target)?;
         let start = starting_point(&table.name(), is_resumable, survey, capture);
         let progress = Progress { rank, is_tied, is_first, ..start };
         let from = progress.cursor.key().cloned().map_or(Cursor::Start, Cursor::After);
@@ -115,7 +117,12 @@ pub(crate) fn join<D: Database>(
 }
 
 /// Where a table's load starts. Only `--load only`, which has no log, goes on from a cursor here.
-fn starting_point<T: SourceTable>(name: &TableName, is_resumable: bool, survey: Survey, capture: &Capture<T>) -> Progress {
+fn starting_point<T: SourceTable>(
+    name: &TableName,
+    is_resumable: bool,
+    survey: Survey,
+    capture: &Capture<T>,
+) -> Progress {
     let order = Some(survey.order);
     let is_empty = capture.tables.get(name).is_some_and(|it| matches!(it.phase, Phase::Waiting));
     let mode = Mode::new(capture.start.target.reconciles, is_empty);

@@ -36,7 +36,15 @@ pub(super) struct Scan<T> {
 impl<T: SourceTable> Scan<T> {
     pub fn new(table: T, definition: Arc<Table>, from: Cursor, range_bytes: usize) -> Self {
         let range_rows = AtomicU64::new(FIRST_RANGE_ROWS);
-        Self { table, definition, from, rows_expected: None, is_resumable: true, range_bytes, range_rows }
+        Self {
+            table,
+            definition,
+            from,
+            rows_expected: None,
+            is_resumable: true,
+            range_bytes,
+            range_rows,
+        }
     }
 
     pub fn range_rows(&self) -> u64 {
