@@ -17,6 +17,7 @@ const SETTINGS: &[(&str, &str)] = &[
     ("max_wal_size", "20GB"),
     ("checkpoint_timeout", "1h"),
     ("max_replication_slots", "200"),
+    ("track_commit_timestamp", "on"),
     ("wal_sender_timeout", "0"),
     ("wal_retrieve_retry_interval", "10ms"),
 ];

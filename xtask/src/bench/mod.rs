@@ -3,11 +3,13 @@
 mod arena;
 mod backlogs;
 mod counter;
+mod distance;
 mod latency;
 mod loads;
 mod measure;
 mod memory;
 mod race;
+mod reloads;
 mod seeks;
 mod verifying;
 mod workload;
@@ -49,6 +51,10 @@ enum Benchmark {
     B,
     /// The first load of a table
     Load,
+    /// The first load of 200 small tables, with both servers 20 ms away
+    Distance,
+    /// The lag of one table while another is reloaded
+    Reload,
     /// A file of Unisys messages into SQLite
     Feed,
     /// Backlog A, spread over 1,000 tables
@@ -93,6 +99,8 @@ impl Plan {
                 backlogs::run(&arena()?, &race("Backlog B", small.changes), tables, small)
             }
             Benchmark::Load => loads::run(&arena()?, &race("Load", rows)),
+            Benchmark::Distance => distance::run(&arena()?, &race("Distant load", distance::TABLES.rows)),
+            Benchmark::Reload => reloads::run(&arena()?, rows, runs),
             Benchmark::Feed => {
                 loads::run_feed(&arena()?, &race("Unisys file", rows), tables, large)
             }

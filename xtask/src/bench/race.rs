@@ -104,5 +104,5 @@ pub fn median(sorted: &[f64]) -> Option<f64> {
 }
 
 fn thousands(rate: f64) -> String {
-    format!("{:.0}k", rate / 1000.0)
+    format!("{:.*}k", usize::from(rate < 10_000.0), rate / 1000.0)
 }
