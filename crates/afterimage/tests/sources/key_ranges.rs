@@ -19,7 +19,7 @@ fn each_row_comes_once(origin: &Origin, keys: &[(&str, &str)]) {
     origin.execute("CREATE TABLE first (id int PRIMARY KEY)");
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("changes.jsonl");
-    let pipeline = origin.pipeline_to(file.to_str().unwrap());
+    let pipeline = origin.pipeline_to(file.to_str().unwrap()).with(&["--format", "debezium"]);
     pipeline.with(&["--tables", "first"]).catch_up();
     for (at, (columns, values)) in keys.iter().enumerate() {
         let key = if columns.contains(", b ") { "a, b" } else { "a" };

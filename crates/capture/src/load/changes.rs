@@ -150,10 +150,12 @@ impl<'a> Meeting<'a> {
                 _ => ask(key, bound),
             },
         };
-        let stretch = self.stretch.as_deref_mut();
+        let mut stretch = self.stretch.as_deref_mut();
         Ok(if self.load.missing.contains(key) {
             let is_held = stretch.is_some_and(|stretch| stretch.requested.contains(key));
             if is_held { Place::Held } else { Place::Unread }
+        } else if stretch.as_mut().is_some_and(|stretch| stretch.contains(key)) {
+            Place::Held
         } else if is_within(&self.load.cursor)? {
             Place::Loaded
         } else if stretch.map_or(Ok(false), |stretch| is_within(&stretch.end))? {

@@ -56,6 +56,10 @@ impl Stretch {
         }
     }
 
+    pub fn contains(&mut self, key: &RowKey) -> bool {
+        self.places().contains_key(key)
+    }
+
     pub fn remove(&mut self, key: &RowKey) {
         if let Some(place) = self.places().remove(key) {
             self.rows[place] = None;

@@ -55,7 +55,8 @@ pub(super) fn test(table: &MysqlTable, operator: &str, key: &RowKey) -> String {
     })
 }
 
-/// The union gives `key` the collations of the table's columns.
+/// The union gives `key` the collations of the table's columns. The test is not in a `WHERE`, which
+/// the server would push down into the union, and apply to the bare literals.
 pub(super) fn is_at_most(
     sql: &mut Connection,
     table: &MysqlTable,
@@ -66,16 +67,16 @@ pub(super) fn is_at_most(
         (name, _) => name,
     };
     let values = table.key_columns().zip(key).map(|(column, cell)| value(column, cell));
-    let found = sql.rows(&format!(
-        "SELECT 1 FROM (SELECT {} FROM {} WHERE FALSE UNION ALL SELECT {}) AS given WHERE {}",
+    let found = sql.row(&format!(
+        "SELECT {} FROM (SELECT {} FROM {} WHERE FALSE UNION ALL SELECT {}) AS given",
+        test(table, "<=", bound),
         Vec::from_iter(table.key_columns().map(column)).join(", "),
         identifier(&table.name.table),
         Vec::from_iter(values).join(", "),
-        test(table, "<=", bound),
     ));
     let explain = |error: Error| match error.code() {
         Some(NO_SUCH_TABLE) => Error::transient("it was dropped while it was being loaded"),
         _ => error,
     };
-    Ok(!found.map_err(|error| explain(error).at(&table.name))?.is_empty())
+    Ok(found.map_err(|error| explain(error).at(&table.name))?.get::<u8>(0)? == 1)
 }

@@ -48,6 +48,15 @@ pub(super) fn test(
     })
 }
 
+/// A key of integers and UUIDs sorts as these do, which saves asking the server.
+fn as_numbers(definition: &Table, key: &RowKey) -> Option<Vec<(i64, u128)>> {
+    let number = |(&column, value): (&usize, &String)| match definition.columns[column].ty {
+        Type::Uuid => Some((0, value.parse::<uuid::Uuid>().ok()?.as_u128())),
+        ty => Some((value.parse().ok().filter(|_| ty.is_integer())?, 0)),
+    };
+    definition.key.iter().zip(key).map(number).collect()
+}
+
 /// The union gives `key` the types and collations of the table's columns.
 pub(super) fn is_at_most(
     sql: &mut Connection,
@@ -55,6 +64,9 @@ pub(super) fn is_at_most(
     definition: &Table,
     [key, bound]: [&RowKey; 2],
 ) -> Result<bool> {
+    if let Some((key, bound)) = as_numbers(definition, key).zip(as_numbers(definition, bound)) {
+        return Ok(key <= bound);
+    }
     let found = sql.execute(&format!(
         "SELECT FROM (SELECT {} FROM {} WHERE false UNION ALL SELECT {}) AS given WHERE {}",
         columns(table),
