@@ -11,6 +11,7 @@ pub mod connector;
 mod control;
 mod election;
 pub mod inspection;
+mod lanes;
 mod lease;
 mod options;
 mod outlet;

@@ -120,8 +120,20 @@ impl<'a> Outlet<'a> {
         }
         self.marked = Some(self.chunk.events.len());
         let is_full = self.chunk.bytes >= self.chunk_bytes;
-        if is_full || self.chunk.has_schema_change || self.last_sent == Ending::Open {
+        let is_alone = self.chunk.has_schema_change || self.chunk.is_detached;
+        if is_full || is_alone || self.last_sent == Ending::Open {
             self.send(Ending::Closed);
+        }
+    }
+
+    /// Says, just after a mark, that all up to the next mark is inserts of new rows whose order does
+    /// not matter, so that another connection may write them.
+    pub fn detach(&mut self) {
+        if self.transform.is_none() && self.marked.unwrap_or(0) == self.chunk.events.len() {
+            if self.marked.is_some() {
+                self.send(Ending::Closed);
+            }
+            self.chunk.is_detached = self.last_sent != Ending::Open;
         }
     }
 
@@ -140,6 +152,7 @@ impl<'a> Outlet<'a> {
 
     fn send(&mut self, ending: Ending) {
         let chunk = Chunk { ending, ..std::mem::take(&mut self.chunk) };
+        self.chunk.is_detached = chunk.is_detached && ending == Ending::Open;
         self.queue.change(|state| state.push(chunk));
         self.sent_chunks += 1;
         (self.marked, self.last_sent, self.must_check_queue) = (None, ending, true);

@@ -13,7 +13,7 @@ use crate::parking::{self, Parker};
 use crate::queue::Queue;
 use crate::reload::{Intake, OpenMailbox, Requests, Watcher};
 use crate::sink::{CountingSink, Sink};
-use crate::writer::Writer;
+use crate::writer::{Lanes, Writer};
 use crate::{
     Checkpoint, Configuration, Control, Lease, Options, Outlet, Owner, Phase, PlainText, Report,
     ShareClaim, Source, Start, Stop, Target, Updates, transform,
@@ -273,7 +273,9 @@ impl Pipeline<'_> {
         self.report.begin_loads(stored.load_totals()?.is_some());
         let queue = Queue::new(start.checkpoint.clone());
         let (report, policy) = (self.report, start.target.commit_policy);
-        let writer = Writer { sink: &mut *sink, queue: &queue, report, policy, first_updates };
+        let lanes = Lanes::new(self.options.load_workers);
+        let writer =
+            Writer { sink: &mut *sink, queue: &queue, report, policy, first_updates, lanes };
         std::thread::scope(|scope| {
             let writing = scope.spawn(|| writer.run());
             let mut outlet = Outlet::new(&queue, self, term, &start.target, transform);

@@ -21,6 +21,8 @@ pub(crate) struct Chunk {
     pub ending: Ending,
     /// It alters or drops a table, which some targets can finish only after their next commit.
     pub has_schema_change: bool,
+    /// It is part of a range that may be written on a [lane](crate::lanes).
+    pub is_detached: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -91,6 +93,23 @@ impl Queue {
         let outcome = change(&mut self.state());
         self.changed.notify_all();
         outcome
+    }
+
+    /// `None` after `timeout`, or once the source has ended or a commit has failed.
+    pub fn next_chunk(&self, timeout: Option<Duration>) -> Option<Chunk> {
+        let is_ready =
+            |state: &State| state.source_ended || state.commit_failed || !state.is_empty();
+        drop(self.wait(timeout.unwrap_or(Duration::MAX), is_ready));
+        self.change(|state| state.pop())
+    }
+
+    /// Records that the target has committed so many more chunks.
+    pub fn acknowledge(&self, updates: Updates, chunks: u64) {
+        self.change(|state| {
+            state.committed.update(updates);
+            state.committed_chunks += chunks;
+            (state.is_committing, state.is_awaited) = (false, false);
+        });
     }
 
     /// The state once `ready` holds, or as it is after `timeout`.

@@ -23,6 +23,11 @@ pub(crate) trait Sink: Send {
     /// As [`Target::enforces_foreign_keys`].
     fn enforces_foreign_keys(&self) -> bool;
 
+    /// As [`Target::open_lane`].
+    fn open_lane(&mut self) -> Result<Option<Box<dyn Target>>> {
+        Ok(None)
+    }
+
     /// Whether a longer batch would cost more than it saves.
     fn is_commit_due(&self) -> bool {
         false
@@ -83,6 +88,10 @@ impl Sink for CountingSink<'_> {
 
     fn flush(&mut self) -> Result<()> {
         self.target.flush()
+    }
+
+    fn open_lane(&mut self) -> Result<Option<Box<dyn Target>>> {
+        self.target.open_lane()
     }
 
     fn enforces_foreign_keys(&self) -> bool {

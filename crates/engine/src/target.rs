@@ -76,6 +76,13 @@ pub trait Target: Send {
         Ok(None)
     }
 
+    /// Another connection under the same claim, if the target can write a load's ranges on several
+    /// at once. A lane gets only inserts into tables that exist, and must not wait long for a lock,
+    /// which another lane may hold until this one has committed.
+    fn open_lane(&mut self) -> Result<Option<Box<dyn Target>>> {
+        Ok(None)
+    }
+
     /// Where `--on-error park` keeps things, if this target can.
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
         None

@@ -7,8 +7,8 @@ use afterimage_model::Result;
 
 use crate::queue::{Chunk, Ending, Queue, State};
 use crate::report::BatchCounts;
-use crate::sink::Sink;
-use crate::{CommitJob, CommitPolicy, Report, Updates};
+use crate::sink::{CountingSink, Sink};
+use crate::{CommitJob, CommitPolicy, Report, Updates, lanes};
 
 pub(crate) struct Writer<'a> {
     pub sink: &'a mut dyn Sink,
@@ -17,6 +17,26 @@ pub(crate) struct Writer<'a> {
     pub policy: CommitPolicy,
     /// The engine's own entries, which ride with the first commit.
     pub first_updates: Updates,
+    pub lanes: Lanes<'a>,
+}
+
+#[derive(Default)]
+pub(crate) struct Lanes<'a> {
+    /// How many to open when a load could use them.
+    count: usize,
+    open: Vec<CountingSink<'a>>,
+    /// The chunk at which the writer turned from its own connection to the lanes, or back.
+    held: Option<Chunk>,
+}
+
+impl Lanes<'_> {
+    pub fn new(load_workers: usize) -> Self {
+        Self { count: load_workers.min(lanes::MOST_LANES), ..Self::default() }
+    }
+
+    fn take(&self, chunk: &Chunk) -> bool {
+        chunk.is_detached && self.count > 1
+    }
 }
 
 /// What has been applied since the last commit.
@@ -41,7 +61,7 @@ impl Writer<'_> {
                 let outcome = jobs.iter().try_for_each(|(job, counts, batch)| {
                     job()?;
                     report.record_commit(counts, Vec::new());
-                    batch.acknowledge(queue);
+                    queue.acknowledge(batch.updates, batch.chunks);
                     Ok(())
                 });
                 queue.change(|state| {
@@ -67,7 +87,7 @@ impl Writer<'_> {
                     // The other thread listens until a job fails.
                     let _ = begun.send((job, counts, batch));
                 }
-                None => batch.acknowledge(self.queue),
+                None => self.queue.acknowledge(batch.updates, batch.chunks),
             }
         }
         Ok(())
@@ -76,7 +96,7 @@ impl Writer<'_> {
     /// `None` once the source has ended. If that was inside a transaction, dropping the target
     /// abandons what was applied.
     fn fill_batch(&mut self) -> Result<Option<Batch>> {
-        let Some(first) = self.next_chunk(None) else { return Ok(None) };
+        let Some(first) = self.first_chunk()? else { return Ok(None) };
         let mut batch = Batch {
             started: Instant::now(),
             chunks: 0,
@@ -114,24 +134,43 @@ impl Writer<'_> {
                 }
                 Ending::Idle => Some(Duration::ZERO),
             };
-            match self.next_chunk(timeout) {
+            match self.queue.next_chunk(timeout) {
+                Some(chunk) if self.lanes.take(&chunk) => {
+                    self.lanes.held = Some(chunk);
+                    return Ok(Some(batch));
+                }
                 Some(chunk) => self.apply(chunk, &mut batch)?,
                 None => return Ok((batch.ending != Ending::Open).then_some(batch)),
             }
         }
     }
 
-    fn next_chunk(&self, timeout: Option<Duration>) -> Option<Chunk> {
-        let timeout = timeout.unwrap_or(Duration::MAX);
-        drop(
-            self.queue.wait(timeout, |state| {
-                state.source_ended || state.commit_failed || !state.is_empty()
-            }),
-        );
-        self.queue.change(|state| state.pop())
+    /// The first chunk of a batch, once the lanes have written any that come before it.
+    fn first_chunk(&mut self) -> Result<Option<Chunk>> {
+        let Some(chunk) = self.lanes.held.take().or_else(|| self.queue.next_chunk(None)) else {
+            return Ok(None);
+        };
+        while self.lanes.take(&chunk) && self.lanes.open.len() < self.lanes.count {
+            match self.sink.open_lane() {
+                Ok(Some(lane)) => self.lanes.open.push(CountingSink::new(lane, self.report)),
+                refusal => {
+                    if let Err(error) = refusal {
+                        tracing::warn!("loading with fewer writers: {}", error.message());
+                    }
+                    self.lanes.count = self.lanes.open.len();
+                }
+            }
+        }
+        match self.lanes.take(&chunk) {
+            true => lanes::write(&mut self.lanes.open, chunk, self.queue),
+            false => Ok(Some(chunk)),
+        }
     }
 
     fn apply(&mut self, chunk: Chunk, batch: &mut Batch) -> Result<()> {
+        if chunk.ending == Ending::Idle {
+            self.lanes.open.clear();
+        }
         self.sink.take(&chunk)?;
         batch.chunks += 1;
         batch.bytes += chunk.bytes;
@@ -139,16 +178,6 @@ impl Writer<'_> {
         batch.ending = chunk.ending;
         batch.has_schema_change |= chunk.has_schema_change;
         Ok(())
-    }
-}
-
-impl Batch {
-    fn acknowledge(self, queue: &Queue) {
-        queue.change(|state| {
-            state.committed.update(self.updates);
-            state.committed_chunks += self.chunks;
-            (state.is_committing, state.is_awaited) = (false, false);
-        });
     }
 }
 

@@ -39,7 +39,9 @@ pub fn run(arena: &Arena, race: &Race) -> Result<()> {
 /// The database's URL through a relay that delays every byte, and lasts as long as this process.
 fn from_afar(database: &Database) -> Result<String> {
     let (listener, port) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, database.port());
-    let url = database.url().replace(&format!(":{port}/"), &format!(":{}/", listener.local_addr()?.port()));
+    let url = database
+        .url()
+        .replace(&format!(":{port}/"), &format!(":{}/", listener.local_addr()?.port()));
     thread::spawn(move || -> Result<()> {
         for client in listener.incoming() {
             let (client, server) = (client?, TcpStream::connect((Ipv4Addr::LOCALHOST, port))?);
@@ -58,7 +60,8 @@ fn delay(mut from: TcpStream, mut to: TcpStream) -> Result<()> {
         let mut buffer = vec![0; 64 * 1024];
         while let Ok(length @ 1..) = from.read(&mut buffer)
             && sent.send((Instant::now() + ROUND_TRIP / 2, buffer[..length].to_vec())).is_ok()
-        {}
+        {
+        }
     });
     thread::spawn(move || {
         for (due, bytes) in on_the_way {

@@ -99,7 +99,9 @@ impl Plan {
                 backlogs::run(&arena()?, &race("Backlog B", small.changes), tables, small)
             }
             Benchmark::Load => loads::run(&arena()?, &race("Load", rows)),
-            Benchmark::Distance => distance::run(&arena()?, &race("Distant load", distance::TABLES.rows)),
+            Benchmark::Distance => {
+                distance::run(&arena()?, &race("Distant load", distance::TABLES.rows))
+            }
             Benchmark::Reload => reloads::run(&arena()?, rows, runs),
             Benchmark::Feed => {
                 loads::run_feed(&arena()?, &race("Unisys file", rows), tables, large)

@@ -15,7 +15,8 @@ use super::workload::{self, Tables};
 const PAUSE: Duration = Duration::from_millis(10);
 const QUIET_TIME: Duration = Duration::from_secs(5);
 /// Both servers are on this machine, so they have one clock.
-const LAGS: &str = "SELECT extract(epoch FROM pg_xact_commit_timestamp(xmin) - at) * 1000 FROM tick";
+const LAGS: &str =
+    "SELECT extract(epoch FROM pg_xact_commit_timestamp(xmin) - at) * 1000 FROM tick";
 
 pub fn run(arena: &Arena, rows: u64, runs: usize) -> Result<()> {
     let (source, copy, name) = (arena.source.database(), arena.target.database(), unique("bench"));
@@ -29,15 +30,21 @@ pub fn run(arena: &Arena, rows: u64, runs: usize) -> Result<()> {
     output_of(&mut command(&["replicate", "--once"]))?;
     let mut pipeline = command(&["replicate"]).stderr(Stdio::null()).spawn()?;
     let measure = || -> Result<()> {
-        println!("\n| Lag of another table | Seconds | Median, ms | Worst, ms | Rows written | Fewest rows seen |");
+        println!(
+            "\n| Lag of another table | Seconds | Median, ms | Worst, ms | Rows written | Fewest rows seen |"
+        );
         println!("|---|---|---|---|---|---|");
         let show = |title, work: &(dyn Fn() -> Result<u64> + Sync)| -> Result<()> {
             let (newest, began) = (copy.value("SELECT txid_current()::text::xid"), Instant::now());
             let (fewest, lags) = lags_during(&source, &copy, work)?;
-            let written = format!("SELECT count(*) FROM client0 WHERE age(xmin) < age('{newest}'::xid)");
+            let written =
+                format!("SELECT count(*) FROM client0 WHERE age(xmin) < age('{newest}'::xid)");
             let (seconds, written) = (began.elapsed().as_secs_f64(), copy.value(&written));
-            let [median, worst] = [median(&lags), lags.last().copied()].map(Option::unwrap_or_default);
-            println!("| {title} | {seconds:.1} | {median:.0} | {worst:.0} | {written} | {fewest} |");
+            let [median, worst] =
+                [median(&lags), lags.last().copied()].map(Option::unwrap_or_default);
+            println!(
+                "| {title} | {seconds:.1} | {median:.0} | {worst:.0} | {written} | {fewest} |"
+            );
             Ok(())
         };
         let count = || copy.value("SELECT count(*) FROM client0").parse::<u64>();

@@ -208,12 +208,18 @@ impl<T: SourceTable> Round<'_, '_, '_, T> {
             self.capture.mark();
         }
 
+        let mut ranges_sent = 0;
         while progress.cursor != Cursor::End {
             if is_resumable && self.budget == Some(0) {
                 super::go_online(table, mode, self.capture);
                 self.mark(at);
                 return Ok(ControlFlow::Continue(()));
             }
+            // A smaller table is not worth another connection.
+            if mode == Mode::Fill && ranges_sent >= 2 && at >= self.uncommittable {
+                self.capture.outlet.detach();
+            }
+            ranges_sent += 1;
             let mut rows = RowSink::new(table.clone(), self.taken_at, self.capture.outlet);
             (rows.rows_read, rows.rows_expected) = (progress.rows_read, progress.rows_expected);
             (rows.marks_chunks, rows.is_reported) = (marks_chunks, true);
