@@ -1,8 +1,10 @@
 //! The state of a run, which the engine shares with the database's log reader.
 
+use std::sync::Arc;
+
 use afterimage_engine::inspection::{LoadPhase, TableStatus};
 use afterimage_engine::{Load, Outlet, Start, Update};
-use afterimage_model::{Change, Error, Event, Result, TableName, TableSelection};
+use afterimage_model::{Change, Error, Event, Result, Table, TableName, TableSelection};
 
 use crate::load::{self, Windows};
 use crate::plan::Request;
@@ -21,8 +23,8 @@ pub struct Capture<'a, 'o, T: SourceTable> {
     pub(crate) has_planned: bool,
     /// `--load skip`, until the pipeline has its first position.
     pub(crate) skips_load: bool,
-    /// The tables that wait for a snapshot to join at.
-    pub(crate) pending: Vec<TableName>,
+    /// The tables that wait for a snapshot to join at, as the target was told of them.
+    pub(crate) pending: Vec<Arc<Table>>,
     pub(crate) windows: Windows<T>,
     /// The start of the transaction that is being read, until a change of it is sent.
     unsent_begin: Option<Event>,

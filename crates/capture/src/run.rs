@@ -25,7 +25,7 @@ pub fn run<D: Database>(database: &mut D, start: &Start, outlet: &mut Outlet) ->
                 capture.commit()?;
             }
         }
-        capture.pending.retain(|name| capture.tables.contains(name));
+        capture.pending.retain(|table| capture.tables.contains(&table.name));
         if is_snapshot_due(database, capture)? {
             let Some(snapshot) = database.snapshot(capture)? else {
                 is_planned = false;
@@ -60,7 +60,10 @@ fn is_snapshot_due<D: Database>(database: &mut D, capture: &Capture<D::Table>) -
     Ok(match (capture.follows_log(), &capture.position) {
         (true, None) => true,
         _ if capture.pending.is_empty() => false,
-        (true, Some(_)) => database.can_snapshot(&capture.pending, capture)?,
+        (true, Some(_)) => {
+            let names = Vec::from_iter(capture.pending.iter().map(|table| table.name.clone()));
+            database.can_snapshot(&names, capture)?
+        }
         (false, _) => true,
     })
 }
@@ -158,11 +161,14 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
         let mode = Mode::new(capture.start.target.reconciles, false);
         capture.tables.set_load(name, Progress::new(mode, Cursor::Void, rank, false));
     }
+    capture.pending.clear();
     for (table, phase) in described.into_iter().zip(phases) {
         let state = TableState { phase, table };
         let is_first_load = matches!(state.phase, Phase::Waiting) && capture.will_load(&state);
         let occupancy = if is_first_load { Occupancy::MustBeEmpty } else { Occupancy::Any };
-        capture.outlet.push(Event::Create(database.definition(&state)?, occupancy));
+        let definition = database.definition(&state)?;
+        capture.outlet.push(Event::Create(definition.clone(), occupancy));
+        capture.pending.push(definition);
         capture.tables.insert(state);
     }
     capture.commit()?;
@@ -171,6 +177,6 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
     let resumed = capture.tables.loads().map(|(name, _)| name).filter(|name| !will_load(name));
     let resumed = resumed.filter(|_| !capture.has_planned);
     load::announce(&Vec::from_iter(resumed.chain(pending.iter().filter(will_load))), capture);
-    (capture.is_starting, capture.has_planned, capture.pending) = (false, true, pending);
+    (capture.is_starting, capture.has_planned) = (false, true);
     Ok(())
 }

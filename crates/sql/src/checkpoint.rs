@@ -32,6 +32,7 @@ const EPOCH: Key<u128> = Key::new(TARGET, "database.epoch");
 const SHARES: KeyFamily<Partitions> = KeyFamily::new(TARGET, "database.share ");
 
 /// The entry that must be unchanged for a writer to commit.
+#[derive(Clone)]
 struct Guard {
     key: String,
     value: String,
@@ -124,6 +125,18 @@ impl CheckpointTable {
         database.tag_session(&self.session_tag(&guard))?;
         self.guard = Some(guard);
         Ok((engine_entries(&entries), entries))
+    }
+
+    /// Has this connection commit under `other`'s claim, and returns all of the entries.
+    pub fn share_claim(
+        &mut self,
+        database: &mut impl Database,
+        other: &Self,
+    ) -> Result<Checkpoint> {
+        let guard = other.guard.clone().ok_or_else(Error::fenced)?;
+        database.tag_session(&self.session_tag(&guard))?;
+        self.guard = Some(guard);
+        self.read(database)
     }
 
     fn session_tag(&self, Guard { key, value }: &Guard) -> String {

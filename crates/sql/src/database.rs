@@ -17,7 +17,7 @@ pub enum BatchOutcome {
 }
 
 /// A connection. Dropping it rolls back its open transaction.
-pub trait Database: Send {
+pub trait Database: Send + Sized + 'static {
     type Dialect: Dialect;
 
     /// Whether the connection implements [`Database::attempt`].
@@ -49,6 +49,11 @@ pub trait Database: Send {
     /// Ends the session that has this tag, if there is one and we have the privilege.
     fn terminate_session(&mut self, _tag: &str) -> Result<()> {
         Ok(())
+    }
+
+    /// Another session for [a lane](afterimage_engine::Target::open_lane), if several can share a tag.
+    fn open_lane(&self, _pipeline: &str) -> Result<Option<Self>> {
+        Ok(None)
     }
 
     /// The name that a source's table is given here.

@@ -26,6 +26,11 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
+    /// For another connection, which is not to repeat this one's warnings.
+    pub fn for_lane(&self, owners: Owners) -> Self {
+        Self { owners, warnings: self.warnings.clone(), ..Self::default() }
+    }
+
     /// The planner for this very version of the table, if [`Tables::bind`] last saw that one.
     pub fn current(&mut self, source: &Arc<Table>) -> Option<&mut Planner> {
         let planner = self.planners.get_mut(&source.name)?;

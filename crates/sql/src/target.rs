@@ -45,12 +45,16 @@ pub struct SqlTarget<D> {
 
 impl<D: Database> SqlTarget<D> {
     pub fn new(database: D, pipeline: &str, settings: &Settings) -> Self {
+        Self::with_policy(database, pipeline, Policy::new(settings))
+    }
+
+    fn with_policy(database: D, pipeline: &str, policy: Policy) -> Self {
         Self {
             checkpoint: CheckpointTable::new(&database, pipeline),
             parked: ParkedTable::new(&database, pipeline),
             database,
             pipeline: pipeline.to_owned(),
-            policy: Policy::new(settings),
+            policy,
             tables: Tables::default(),
             has_lease: false,
             in_transaction: false,
@@ -100,6 +104,9 @@ impl<D: Database> SqlTarget<D> {
                         }
                     }
                 }
+                // A load repeats its table's definition, which need not end the batch.
+                Event::Create(table, Occupancy::Any)
+                    if run.len() == 1 && self.is_ready_for(table) => {}
                 Event::Create(..) => {
                     self.flush(&mut gathered)?;
                     self.create(run)?;
@@ -134,6 +141,10 @@ impl<D: Database> SqlTarget<D> {
             }
         }
         self.flush(&mut gathered)
+    }
+
+    fn is_ready_for(&mut self, table: &Arc<Table>) -> bool {
+        self.tables.current(table).is_some_and(|planner| !planner.binding.stored.has_foreign_keys)
     }
 
     /// Takes a run of [`Event::Create`]s.
@@ -296,6 +307,14 @@ impl<D: Database> Target for SqlTarget<D> {
 
     fn enforces_foreign_keys(&self) -> bool {
         self.enforces_foreign_keys
+    }
+
+    fn open_lane(&mut self) -> Result<Option<Box<dyn Target>>> {
+        let Some(database) = self.database.open_lane(&self.pipeline)? else { return Ok(None) };
+        let mut lane = Self::with_policy(database, &self.pipeline, self.policy);
+        let entries = lane.checkpoint.share_claim(&mut lane.database, &self.checkpoint)?;
+        lane.tables = self.tables.for_lane(Owners::read(&entries)?);
+        Ok(Some(Box::new(lane)))
     }
 
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {

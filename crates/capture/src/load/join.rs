@@ -1,9 +1,10 @@
 //! Joins tables to the log at one snapshot, and reads from it what can be read at once.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use afterimage_engine::inspection::LoadPhase;
-use afterimage_model::{Event, Occupancy, Operation, Result, TableName};
+use afterimage_model::{Event, Occupancy, Operation, Result, Table, TableName};
 use jiff::Timestamp;
 
 use super::scan::{OneReader, Ranges, Scan, weight};
@@ -36,7 +37,7 @@ struct Round<'c, 'a, 'o, T: SourceTable> {
 pub(crate) fn join<D: Database>(
     database: &mut D,
     Snapshot { mut view, position }: Snapshot<D::View, <D::Table as SourceTable>::Position>,
-    pending: &[TableName],
+    pending: &[Arc<Table>],
     capture: &mut Capture<D::Table>,
 ) -> Result<ControlFlow<()>> {
     let taken_at = Timestamp::now();
@@ -51,10 +52,13 @@ pub(crate) fn join<D: Database>(
 
     // The tables that are not loaded join in the same commit as the pipeline's first position,
     // because `--load skip` applies only to a pipeline that has none.
-    let mut loaded = Vec::new();
-    for name in pending {
-        match capture.tables.get(name).cloned() {
-            Some(state) if capture.will_load(&state) => loaded.push(state.table),
+    let (mut loaded, mut planned) = (Vec::new(), Vec::new());
+    for definition in pending {
+        match capture.tables.get(&definition.name).cloned() {
+            Some(state) if capture.will_load(&state) => {
+                loaded.push(state.table);
+                planned.push(definition);
+            }
             Some(TableState { table, .. }) => {
                 let phase = final_phase(database, &view, &table)?;
                 capture.tables.insert(TableState { phase, table });
@@ -73,6 +77,9 @@ pub(crate) fn join<D: Database>(
     for (rank, (table, survey)) in loaded.into_iter().zip(surveys).enumerate() {
         let (phase, definition) =
             (final_phase(database, &view, &table)?, database.definition(&table)?);
+        // The target keeps what it has prepared for a table only for the very same definition.
+        let definition =
+            if definition == *planned[rank] { planned[rank].clone() } else { definition };
         let is_resumable =
             super::is_resumable(&table, &definition, capture.outlet, &capture.start.target)?;
         let start = starting_point(&table.name(), is_resumable, survey, capture);

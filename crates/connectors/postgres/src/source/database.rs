@@ -210,10 +210,16 @@ impl Database for PostgresDatabase<'_> {
         let described = catalog::describe(&mut view.connection, names)?;
         let open = |(table, held): (&mut PostgresTable, CatalogTable)| {
             let has_users_key = held.key.is_empty() && !table.key_is_enforced;
+            let record = held.record();
             *table = PostgresTable {
                 publication_entry: table.publication_entry,
+                defined_at: if record.columns == table.columns {
+                    table.defined_at
+                } else {
+                    record.defined_at
+                },
                 key: if has_users_key { &table.key } else { &held.key }.clone(),
-                ..held.record()
+                ..record
             };
             // Only the stream needs to know, and `--load only` may have no right to a partition.
             for partition in table.filled.clone().into_iter().filter(|_| capture.follows_log()) {

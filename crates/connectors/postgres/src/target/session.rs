@@ -122,6 +122,12 @@ impl Database for Session {
         AdvisoryLock::new(WRITER_LOCK, tag).terminate_holders(self.pipeline.idle()?)
     }
 
+    fn open_lane(&self, pipeline: &str) -> Result<Option<Self>> {
+        let mut lane = Self::open(&self.address, pipeline)?;
+        lane.run(&[&format!("SET lock_timeout = {}", self.address.timeout.as_millis())])?;
+        Ok(Some(lane))
+    }
+
     fn target_name(&self, source: &TableName) -> TableName {
         let schema = if source.schema.is_empty() { &self.home } else { &source.schema };
         TableName::new(schema, &source.table)
