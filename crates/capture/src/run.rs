@@ -4,7 +4,6 @@ use afterimage_engine::{Outlet, Start};
 use afterimage_model::{Event, Occupancy, Result, TableSelection};
 use tracing::{info, warn};
 
-use crate::load::{Cursor, Mode, Progress};
 use crate::plan::{Step, plan};
 use crate::{Capture, Continuity, Database, Followed, Phase, SourceTable, TableState, load};
 
@@ -125,7 +124,10 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
             }
             Step::Drop => dropped.extend(capture.tables.remove(&name)),
             Step::Resume(state) => capture.tables.insert(state),
-            Step::Reread => reread.push(name),
+            Step::Reread => {
+                let definition = capture.tables.get(&name).map(|it| database.definition(it));
+                reread.extend(definition.transpose()?);
+            }
             Step::Continue => {
                 pending.push(name);
                 phases.push(Phase::Loading);
@@ -155,12 +157,7 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
     for state in abandoned {
         load::abandon(&database.definition(&state)?, capture);
     }
-    for (rank, name) in reread.iter().enumerate() {
-        let Some(state) = capture.tables.get(name) else { continue };
-        capture.outlet.push(Event::Create(database.definition(state)?, Occupancy::Any));
-        let mode = Mode::new(capture.start.target.reconciles, false);
-        capture.tables.set_load(name, Progress::new(mode, Cursor::Void, rank, false));
-    }
+    load::begin_reloads(&reread, capture);
     capture.pending.clear();
     for (table, phase) in described.into_iter().zip(phases) {
         let state = TableState { phase, table };

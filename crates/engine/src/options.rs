@@ -42,7 +42,7 @@ pub const RELOAD: Setting = Setting {
     key: "reload",
     kind: Kind::List("TABLES"),
     default: "",
-    help: "Clear these tables at the target and load them again; all of them if none is named.",
+    help: "Load these tables again, in place of their rows at the target; all if none is named.",
 };
 const FROM: Setting = Setting {
     key: "from",

@@ -25,7 +25,7 @@ use crate::parked::ParkedTable;
 use crate::settings::Policy;
 use crate::tables::Tables;
 use crate::{
-    Batch, BatchOutcome, Database, Dialect, Statement, alteration, deletion, names, reload,
+    Batch, BatchOutcome, Database, Dialect, Effects, Statement, alteration, deletion, names, reload,
 };
 
 pub struct SqlTarget<D> {
@@ -310,6 +310,10 @@ impl<D: Database> Target for SqlTarget<D> {
     }
 
     fn open_lane(&mut self) -> Result<Option<Box<dyn Target>>> {
+        // A trigger may lock one row for all of them, and a lane would hold that until its turn.
+        if self.tables.planners.values().any(|it| it.binding.stored.effects != Effects::None) {
+            return Ok(None);
+        }
         let Some(database) = self.database.open_lane(&self.pipeline)? else { return Ok(None) };
         let mut lane = Self::with_policy(database, &self.pipeline, self.policy);
         let entries = lane.checkpoint.share_claim(&mut lane.database, &self.checkpoint)?;

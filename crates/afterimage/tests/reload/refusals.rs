@@ -57,6 +57,22 @@ fn a_pipeline_that_refuses_a_request_says_why_and_streams_on() {
 }
 
 #[test]
+fn a_reload_that_the_target_s_role_may_not_begin_is_refused() {
+    let (source, copy) = (shop(Store::sqlite()), Store::postgres());
+    let target = format!("{}?options=-crole%3Dpg_database_owner", copy.url());
+    let pipeline = Afterimage::replicate(source.url(), target);
+    let mut running = pipeline.start();
+    running.until_following();
+    copy.execute("REVOKE CREATE ON SCHEMA public FROM pg_database_owner, public");
+
+    pipeline.reload("part").run().fails_with(&["refuses", "permission denied"]);
+    source.execute("INSERT INTO part VALUES (3, 'pin')");
+    until_labels(&mut running, &copy, "part", &["bolt", "nut", "pin"]);
+    running.stop();
+    pipeline.catch_up();
+}
+
+#[test]
 fn a_compacted_topic_that_cannot_take_a_reload_goes_on_getting_changes() {
     let (source, topic) = (shop(Store::sqlite()), Topic::unique());
     topic.create(1, &[("cleanup.policy", "compact")]);

@@ -33,5 +33,6 @@ mod delivery;
 mod key_ranges;
 mod loads;
 mod origin;
+mod parallel_loads;
 mod reloaded_targets;
 mod resumed_loads;

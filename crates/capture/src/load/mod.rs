@@ -8,7 +8,6 @@
 mod bulk;
 mod changes;
 mod join;
-
 mod progress;
 mod scan;
 mod stretch;
@@ -19,7 +18,7 @@ use std::sync::Arc;
 
 use afterimage_engine::inspection::{LoadPhase, TableStatus};
 use afterimage_engine::{Outlet, TargetInfo};
-use afterimage_model::{Change, Event, LoadStage, Result, Table, TableName};
+use afterimage_model::{Change, Event, LoadStage, Occupancy, Result, Table, TableName};
 use jiff::Timestamp;
 
 pub use bulk::RowSink;
@@ -39,6 +38,23 @@ pub(crate) fn is_resumable<T: SourceTable>(
     target: &TargetInfo,
 ) -> Result<bool> {
     Ok(table.has_ordered_key() && !target.keeps_history && outlet.takes_merges(definition)?)
+}
+
+/// Begins to read tables again that stay followed. A target that reconciles is told in the plan's
+/// commit, so that if it cannot, the request is refused and nothing has changed.
+pub(crate) fn begin_reloads<T: SourceTable>(tables: &[Arc<Table>], capture: &mut Capture<T>) {
+    let mode = Mode::new(capture.start.target.reconciles, false);
+    for table in tables {
+        capture.outlet.push(Event::Create(table.clone(), Occupancy::Any));
+    }
+    for (rank, table) in tables.iter().enumerate() {
+        let mut cursor = Cursor::Void;
+        if mode == Mode::Reconcile {
+            replace_rows(table, mode, capture);
+            cursor = Cursor::Start;
+        }
+        capture.tables.set_load(&table.name, Progress::new(mode, cursor, rank, false));
+    }
 }
 
 /// Tells the target that the table's rows, which may be anything, are about to be replaced.

@@ -103,18 +103,22 @@ fn begin_loads<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
     let is_void = |load: &Progress| load.cursor == Cursor::Void || !load.mode.suits(target);
     let due = capture.tables.loads().filter(|(_, load)| !is_resumed || is_void(load));
     let due = Vec::from_iter(due.map(|(name, load)| (name.clone(), load.clone())));
+    // A reload may alter its table, and MySQL would then replay uncommitted changes against that.
+    if target.reconciles && due.iter().any(|(_, load)| is_void(load)) {
+        capture.commit()?;
+    }
     for (name, load) in &due {
         let Some(state) = capture.tables.get(name) else { continue };
         let table = database.definition(state)?;
+        let is_tied = load.is_tied || capture.outlet.target_enforces_foreign_keys();
         if is_void(load) {
             let mode = Mode::new(target.reconciles, false);
             super::replace_rows(&table, mode, capture);
             capture.windows.discard(name);
-            let is_tied = load.is_tied || capture.outlet.target_enforces_foreign_keys();
             capture.tables.set_load(name, Progress::new(mode, Cursor::Start, load.rank, is_tied));
         } else {
             super::go_online(&table, load.mode, capture);
-            capture.tables.set_load(name, Progress { is_first: false, ..load.clone() });
+            capture.tables.set_load(name, Progress { is_first: false, is_tied, ..load.clone() });
         }
     }
     if !due.is_empty() {
