@@ -44,7 +44,7 @@ pub(crate) fn no_checkpoint_topic(topic: &str) -> Error {
         .fix("name an empty topic of one partition with kafka.checkpoint_topic")
 }
 
-/// Reads to the last committed record. Until earlier writers are fenced, more may follow it.
+/// Reads the records that are committed now. Until earlier writers are fenced, more may follow.
 /// `foreign` is the error for a topic that has another shape.
 pub(crate) fn read(
     cluster: &Cluster,
@@ -57,8 +57,10 @@ pub(crate) fn read(
         [(_, 1)] => {}
         _ => return Err(foreign(topic)),
     }
+    // A busy writer may never let the reader see the partition's end.
+    let end = cluster.watermarks(topic, 0)?.high;
     cluster.assign(topic, 0, Offset::Beginning)?;
-    while let Some(record) = cluster.next_record(topic)? {
+    while let Some(record) = cluster.next_record(topic)?.filter(|record| record.offset() < end) {
         let (key, value) = entry(&record).ok_or_else(|| foreign(topic))?;
         visit(key, value)?;
     }
