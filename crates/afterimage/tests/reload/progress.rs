@@ -4,7 +4,7 @@ use afterimage_testbed::{Database, PostgresServer, free_port, wait_until};
 use serde_json::{Value, json};
 
 use crate::fixtures::status;
-use crate::support::{Afterimage, Store};
+use crate::support::{Afterimage, Store, get};
 use crate::terminal::{AFTERIMAGE, HungUp};
 
 /// `wide` is larger than the pipeline's queue and than one commit.
@@ -31,12 +31,6 @@ fn gated(server: &PostgresServer) -> (Store, Database, postgres::Client) {
     let mut keeper = copy.client();
     keeper.batch_execute("SELECT pg_advisory_lock(7)").unwrap();
     (source, copy, keeper)
-}
-
-fn get(port: u16, path: &str) -> String {
-    let client = ureq::Agent::config_builder().proxy(None).build().new_agent();
-    let response = client.get(format!("http://127.0.0.1:{port}{path}")).call();
-    response.and_then(|mut it| it.body_mut().read_to_string()).unwrap_or_default()
 }
 
 fn is_half_way(totals: &Value) -> bool {

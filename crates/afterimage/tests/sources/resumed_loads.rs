@@ -4,11 +4,11 @@
 
 use std::time::Duration;
 
-use afterimage_testbed::Topic;
+use afterimage_testbed::{Topic, free_port};
 use serde_json::Value;
 
 use crate::origin::Origin;
-use crate::support::{Afterimage, Running, Store};
+use crate::support::{Afterimage, Running, Store, get};
 
 on_every_database!(
     a_killed_load_reads_only_what_the_target_lacks,
@@ -43,7 +43,8 @@ fn create_stock(origin: &Origin) {
     ));
 }
 
-fn fill_stock(origin: &Origin) {
+/// The other rows have so many `words`.
+fn fill_stock(origin: &Origin, words: u32) {
     origin.count_to(size().0);
     origin.execute(&format!(
         "INSERT INTO stock
@@ -51,7 +52,7 @@ fn fill_stock(origin: &Origin) {
              n, n, 0, CASE n % 50 WHEN 0 THEN '{}' ELSE '{}' END FROM number;
          DROP TABLE number",
         "large".repeat(600),
-        "small".repeat(40),
+        "small".repeat(words as usize),
     ));
 }
 
@@ -63,7 +64,7 @@ fn prepared(origin: &Origin) -> (Afterimage, Store) {
     pipeline.with(&["--load", "only"]).run().succeeds();
     pipeline.removal().run().succeeds();
     copy.rows("CREATE UNIQUE INDEX ON stock (code)");
-    fill_stock(origin);
+    fill_stock(origin, 40);
     (pipeline, copy)
 }
 
@@ -169,18 +170,32 @@ fn churn(round: u32) -> String {
     )
 }
 
+/// Whether this process has committed so many rows of its load, or has finished it.
+fn has_loaded(port: u16, rows: u32) -> bool {
+    let Ok(status) = serde_json::from_str::<Value>(&get(port, "/status.json")) else {
+        return false;
+    };
+    let loaded = status["tables"].as_array().unwrap().iter().map(|it| it["loaded"].as_u64());
+    status["load_totals"].is_null() || loaded.flatten().sum::<u64>() > u64::from(rows)
+}
+
 fn kill_again_and_again(origin: &Origin, pipeline: &Afterimage) {
     let (rows, kills) = size();
     origin.while_writing(churn, || {
-        for kill in 1..=kills {
-            let mut running = pipeline.start();
-            running.until_it_says("the pipeline");
-            let due = Some(rows / (kills + 3) * kill);
-            running.until("the load has come further", || rows_read(pipeline) >= due);
+        let (mut read, mut unfinished) = (None, 0);
+        for kill in 0..kills {
+            let port = free_port();
+            let mut running = pipeline.with(&["--listen", &port.to_string()]).start();
+            let due = (rows / (kills + 3) * (kill + 1)).saturating_sub(read.unwrap_or(0));
+            running.until_it_says(if read == Some(u32::MAX) { "following" } else { "loading" });
+            running.until("the load has come further", || has_loaded(port, due));
             std::thread::sleep(Duration::from_millis(u64::from(kill * 37 % 100)));
             running.kill();
-            println!("killed with {:?} rows read", rows_read(pipeline));
+            read = rows_read(pipeline);
+            println!("killed with {read:?} rows read");
+            unfinished += u32::from(read.is_some_and(|rows| rows > 0 && rows < u32::MAX));
         }
+        assert!(unfinished > 0, "the load was over before the first kill");
         pipeline.catch_up();
     });
     pipeline.catch_up();
@@ -194,7 +209,8 @@ fn a_load_into_a_database_ends_equal_after_many_kills_under_writes(origin: &Orig
 
 fn a_load_through_kafka_ends_equal_after_many_kills_under_writes(origin: &Origin) {
     create_stock(origin);
-    fill_stock(origin);
+    // Kafka would take a smaller table in one commit.
+    fill_stock(origin, 40.max(9_000_000 / size().0));
     let (topic, copy) = (Topic::unique(), Store::sqlite());
     kill_again_and_again(origin, &origin.pipeline_to(&topic.url()));
     copy.execute(
