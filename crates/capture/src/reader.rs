@@ -30,6 +30,17 @@ pub trait RangeReader<T> {
         keys: KeySet,
         visit: &mut RowVisitor,
     ) -> Result<ControlFlow<()>>;
+
+    /// The places among `tables` of those with fewer than `rows` rows. It may leave out any.
+    fn find_small(&mut self, _tables: &[&T], _rows: u64) -> Result<Vec<usize>> {
+        Ok(Vec::new())
+    }
+
+    /// The next reads will be of these tables, whole and in this order, so it may ask for them
+    /// all at once.
+    fn expect_reads(&mut self, _tables: &[(&T, &Table)]) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// A reader on a thread of its own.

@@ -101,6 +101,9 @@ pub(crate) fn join<D: Database>(
         count @ 2.. if budget.is_none() => database.workers(&mut view, count)?,
         _ => Vec::new(),
     };
+    if !workers.is_empty() {
+        workers::mark_small(&mut view, &mut scans)?;
+    }
     let uncommittable = if is_tied { usize::MAX } else { 0 };
     let mut round = Round { capture, taken_at, budget, uncommittable };
     let send = |ranges: &mut dyn Ranges| round.send_tables(&scans, joiners, ranges);

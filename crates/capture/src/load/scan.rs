@@ -29,8 +29,17 @@ pub(super) struct Scan<T> {
     pub rows_expected: Option<u64>,
     /// Otherwise it is read as one range.
     pub is_resumable: bool,
+    /// Whether it is known to fit in its first range.
+    pub is_small: bool,
     range_bytes: usize,
     range_rows: AtomicU64,
+}
+
+impl<T> Scan<T> {
+    /// Whether nothing says that it takes more than its first range.
+    pub fn may_be_small(&self) -> bool {
+        self.rows_expected.is_none_or(|rows| rows < FIRST_RANGE_ROWS)
+    }
 }
 
 impl<T: SourceTable> Scan<T> {
@@ -42,6 +51,7 @@ impl<T: SourceTable> Scan<T> {
             from,
             rows_expected: None,
             is_resumable: true,
+            is_small: false,
             range_bytes,
             range_rows,
         }
@@ -57,7 +67,7 @@ impl<T: SourceTable> Scan<T> {
 
     /// Where the range that starts at `from` ends.
     pub fn end_of_range(&self, reader: &mut dyn RangeReader<T>, from: &Cursor) -> Result<Cursor> {
-        if !self.is_resumable {
+        if self.is_small || !self.is_resumable {
             return Ok(Cursor::End);
         }
         let key = reader.nth_key(&self.table, &self.definition, from.key(), self.range_rows())?;

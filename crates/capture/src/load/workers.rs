@@ -2,9 +2,11 @@
 //!
 //! The ranges are still sent in order, so one cursor says how far a table has come. A worker takes
 //! the earliest range that is free, and no other until that one has been sent. So the range that is
-//! wanted next always has a worker, and memory holds at most a part of one range for each.
+//! wanted next always has a worker, and memory holds at most a part of one range for each. Small
+//! tables are taken several at a time, which saves round trips, but are still read one by one.
 
 use std::collections::VecDeque;
+use std::iter::once;
 use std::ops::ControlFlow;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -20,6 +22,7 @@ use crate::{RangeReader, SourceTable, Worker};
 const BATCH_BYTES: usize = 128 * 1024;
 /// How much all the workers together may have read ahead.
 const READ_AHEAD_BYTES: usize = 16 * 1024 * 1024;
+const SMALL_TABLES_AT_A_TIME: usize = 8;
 
 enum Piece {
     Rows(Vec<Row>),
@@ -30,6 +33,14 @@ enum Piece {
 struct Reading {
     pieces: Receiver<Piece>,
     _is_wanted: Sender<()>,
+}
+
+/// The worker's end of a [`Reading`].
+struct Assignment {
+    at: usize,
+    from: Cursor,
+    pieces: SyncSender<Piece>,
+    is_wanted: Receiver<()>,
 }
 
 struct Turn {
@@ -59,6 +70,16 @@ pub(super) fn useful_count<T>(scans: &[Scan<T>], most: usize) -> usize {
         None => most,
     });
     ranges.sum::<usize>().min(most)
+}
+
+pub(super) fn mark_small<T>(reader: &mut dyn RangeReader<T>, scans: &mut [Scan<T>]) -> Result<()> {
+    let likely = scans.iter_mut().filter(|scan| scan.from == Cursor::Start && scan.may_be_small());
+    let mut likely = Vec::from_iter(likely);
+    let tables = Vec::from_iter(likely.iter().map(|scan| &scan.table));
+    for at in reader.find_small(&tables, FIRST_RANGE_ROWS)? {
+        likely[at].is_small = true;
+    }
+    Ok(())
 }
 
 /// Runs `send` with the ranges that `workers` read.
@@ -107,11 +128,28 @@ impl<T> Pool<'_, T> {
             match turn.next.take_if(|next| *next != Cursor::End) {
                 Some(from) => return Some((at, from)),
                 None if turn.next.is_some() => {}
-                None if self.scans[at].rows_expected.is_none_or(|it| it < FIRST_RANGE_ROWS) => {}
+                None if self.scans[at].may_be_small() => {}
                 None => break,
             }
         }
         None
+    }
+
+    /// The earliest range that is free and, if that is a small table, the small tables after it.
+    fn assign(&self, turns: &mut Turns) -> Option<Vec<Assignment>> {
+        let (first, from) = self.free_range(turns)?;
+        let following = (first + 1..self.scans.len())
+            .take(SMALL_TABLES_AT_A_TIME - 1)
+            .take_while(|&at| self.scans[first].is_small && self.scans[at].is_small)
+            .map_while(|at| Some((at, turns.tables[at].next.take_if(|it| *it == Cursor::Start)?)));
+        let ranges = Vec::from_iter(once((first, from)).chain(following));
+        let assign = |(at, from): (usize, Cursor)| {
+            let (pieces, receiver) = mpsc::sync_channel(self.batches_ahead);
+            let (_is_wanted, is_wanted) = mpsc::channel();
+            turns.tables[at].readings.push_back(Reading { pieces: receiver, _is_wanted });
+            Assignment { at, from, pieces, is_wanted }
+        };
+        Some(ranges.into_iter().map(assign).collect())
     }
 }
 
@@ -130,24 +168,20 @@ impl<T> Drop for Shift<'_, '_, T> {
 impl<T: SourceTable> Shift<'_, '_, T> {
     fn work(self, reader: &mut dyn RangeReader<T>) {
         let pool = self.0;
-        loop {
-            let (pieces, receiver) = mpsc::sync_channel(pool.batches_ahead);
-            let (_is_wanted, is_wanted) = mpsc::channel();
-            let mut reading = Some(Reading { pieces: receiver, _is_wanted });
-            let Some((at, from)) = pool.wait(|turns| {
-                let (at, from) = pool.free_range(turns)?;
-                turns.tables[at].readings.extend(reading.take());
-                Some((at, from))
-            }) else {
-                return;
-            };
-            let outcome = self.read_range(reader, at, &from, &pieces);
-            let has_failed = outcome.is_err();
-            let is_sent = pieces.send(Piece::End(outcome)).is_ok();
-            // This returns when the range has been sent on, or given up.
-            let _ = is_wanted.recv();
-            if has_failed || !is_sent {
-                return;
+        while let Some(assignments) = pool.wait(|turns| pool.assign(turns)) {
+            let scans = assignments.iter().map(|assignment| &pool.scans[assignment.at]);
+            let small = scans.filter(|it| it.is_small).map(|it| (&it.table, &*it.definition));
+            let mut expected = Some(reader.expect_reads(&Vec::from_iter(small)));
+            for Assignment { at, from, pieces, is_wanted } in assignments {
+                let outcome = (expected.take().unwrap_or(Ok(())))
+                    .and_then(|()| self.read_range(reader, at, &from, &pieces));
+                let has_failed = outcome.is_err();
+                let is_sent = pieces.send(Piece::End(outcome)).is_ok();
+                // This returns when the range has been sent on, or given up.
+                let _ = is_wanted.recv();
+                if has_failed || !is_sent {
+                    return;
+                }
             }
         }
     }

@@ -1,5 +1,7 @@
 //! PostgreSQL, as the command line sees it.
 
+use std::thread;
+
 use afterimage_engine::connector::{Capabilities, Connector, Descriptor, Endpoint, Sampling};
 use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status};
 use afterimage_engine::reload::OpenMailbox;
@@ -51,7 +53,10 @@ impl Connector for Postgres {
             let rows = Connection::open(&Address::parse(url)?, Mode::Sql)?.execute(FINGERPRINT)?;
             Ok(rows.iter().map(|row| row.text(0)).collect())
         };
-        Ok(fingerprint(source)? == fingerprint(target)?)
+        thread::scope(|scope| {
+            let (asking, source) = (scope.spawn(|| fingerprint(target)), fingerprint(source)?);
+            Ok(source == asking.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
+        })
     }
 
     fn reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn TableReader>> {

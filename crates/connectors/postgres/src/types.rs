@@ -36,6 +36,9 @@ const LOOK_UP: &str = "
 impl Types {
     /// A nullable column of this type.
     pub fn column(&mut self, sql: &mut Connection, name: &str, id: TypeId) -> Result<Column> {
+        if let (ty, true) = built_in(id) {
+            return Ok(Column::new(name, ty));
+        }
         let resolved = self.resolve(sql, id)?;
         let native_type =
             (!resolved.is_exact).then(|| NativeType::new(crate::DIALECT, resolved.sql));

@@ -17,6 +17,8 @@ const BEGIN_READ: &str = "SAVEPOINT reading";
 const END_READ: &str = "ROLLBACK TO reading; RELEASE reading";
 /// The planner knows nothing of a table that has not been analyzed.
 const USE_THE_KEY: &str = "SET LOCAL enable_seqscan = off";
+/// The server takes no more queries while its rows wait, so they must fit in the socket's buffers.
+const MOST_QUEUED_BYTES: usize = 16 * 1024;
 
 impl RangeReader<PostgresTable> for SnapshotSession {
     fn nth_key(
@@ -52,11 +54,10 @@ impl RangeReader<PostgresTable> for SnapshotSession {
         visit: &mut RowVisitor,
     ) -> Result<ControlFlow<()>> {
         let (connection, name) = (&mut self.connection, table.name());
-        let filter = where_clause(table, definition, keys);
-        let plan = if filter.is_empty() { "" } else { USE_THE_KEY };
-        connection.queue_sql(&format!("{BEGIN_READ}; {plan}; {}", lock_and_check(table)))?;
-        queue_copy(connection, definition, &(table.relation() + &filter))?;
-        connection.queue_sql(END_READ)?;
+        match self.reads_queued {
+            0 => queue_read(connection, table, definition, &where_clause(table, definition, keys))?,
+            _ => self.reads_queued -= 1,
+        }
         if !connection.finish().map_err(|error| explain(error).at(&name))?.rows.is_empty() {
             return Err(catalog::changed_meanwhile(&name));
         }
@@ -66,6 +67,42 @@ impl RangeReader<PostgresTable> for SnapshotSession {
         }
         Ok(flow)
     }
+
+    fn find_small(&mut self, tables: &[&PostgresTable], rows: u64) -> Result<Vec<usize>> {
+        let test = |(at, table): (usize, &&PostgresTable)| {
+            let last_row = format!("SELECT FROM {} OFFSET {}", table.relation(), rows - 1);
+            format!("{BEGIN_READ}; SELECT {at} WHERE NOT EXISTS ({last_row}); {END_READ};")
+        };
+        let tests = String::from_iter(tables.iter().enumerate().map(test));
+        match self.connection.execute(&tests) {
+            Ok(small) => small.iter().map(|row| row.get(0)).collect(),
+            Err(error) if error.is_transient() => Err(error),
+            // The read will meet it again, and can say which table it concerns.
+            Err(_) => self.connection.execute(END_READ).map(|_| Vec::new()),
+        }
+    }
+
+    fn expect_reads(&mut self, tables: &[(&PostgresTable, &Table)]) -> Result<()> {
+        for (table, definition) in tables {
+            if self.connection.queued_bytes() < MOST_QUEUED_BYTES {
+                queue_read(&mut self.connection, table, definition, "")?;
+                self.reads_queued += 1;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn queue_read(
+    connection: &mut Connection,
+    table: &PostgresTable,
+    definition: &Table,
+    filter: &str,
+) -> Result<()> {
+    let plan = if filter.is_empty() { "" } else { USE_THE_KEY };
+    connection.queue_sql(&format!("{BEGIN_READ}; {plan}; {}", lock_and_check(table)))?;
+    queue_copy(connection, definition, &(table.relation() + filter))?;
+    connection.queue_sql(END_READ)
 }
 
 fn where_clause(table: &PostgresTable, definition: &Table, keys: KeySet) -> String {

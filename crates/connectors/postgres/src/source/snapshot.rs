@@ -19,17 +19,19 @@ pub(super) struct SnapshotSession {
     pub connection: Connection,
     /// Only an ordinary snapshot needs it, and only in the session that took it.
     pub visibility: Option<Visibility>,
+    /// How many of the coming reads have been asked for already.
+    pub reads_queued: usize,
 }
 
 impl SnapshotSession {
     pub fn begin(mut connection: Connection) -> Result<Self> {
         connection.execute(BEGIN)?;
         let visibility = Some(Visibility::of(&mut connection)?);
-        Ok(Self { connection, visibility })
+        Ok(Self { connection, visibility, reads_queued: 0 })
     }
 
     pub fn of_slot(replication: Connection) -> Self {
-        Self { connection: replication, visibility: None }
+        Self { connection: replication, visibility: None, reads_queued: 0 }
     }
 
     /// As many workers as the server lets us connect, up to `count`.
@@ -49,7 +51,7 @@ impl SnapshotSession {
         let connect = || -> Result<Worker<PostgresTable>> {
             let mut connection = open_tagged(address, name, Mode::Sql)?;
             connection.execute(&adopt)?;
-            Ok(Box::new(Self { connection, visibility: None }))
+            Ok(Box::new(Self { connection, visibility: None, reads_queued: 0 }))
         };
         let (mut workers, mut refusal) = (Vec::new(), None);
         thread::scope(|scope| {

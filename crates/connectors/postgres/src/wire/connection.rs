@@ -139,6 +139,10 @@ impl Connection {
         frontend::copy_done(&mut self.frames.out);
     }
 
+    pub fn queued_bytes(&self) -> usize {
+        self.frames.out.len()
+    }
+
     /// Sends what is queued without waiting for a reply.
     pub fn send(&mut self) -> Result<()> {
         self.frames.send()
