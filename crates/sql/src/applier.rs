@@ -270,6 +270,7 @@ fn plan<'c, D: Database>(
     let mut batch = Batch::default();
     for same_table in work.chunk_by(|a, b| Arc::ptr_eq(&a.0.table, &b.0.table)) {
         let planner = tables.current(&same_table[0].0.table)?;
+        batch.reserve(same_table.len(), planner.binding.source.columns.len());
         for &(change, expectation) in same_table {
             let runner = Runner::<D>::Batched(&mut batch);
             Rules { runner, planner, policy, change, expectation }.apply().ok()?;

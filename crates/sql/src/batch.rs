@@ -7,11 +7,11 @@
 //! That is an error, not a wrong outcome, and after any error the changes are redone one by one in
 //! the source's order.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use afterimage_model::Result;
+use foldhash::HashMap;
 
 use crate::{BulkForm, Parameter, Statement};
 
@@ -66,6 +66,11 @@ pub struct StatementRun<'b> {
 }
 
 impl<'a> Batch<'a> {
+    pub(crate) fn reserve(&mut self, steps: usize, parameters_each: usize) {
+        self.steps.reserve(steps);
+        self.parameters.reserve(steps * parameters_each);
+    }
+
     pub(crate) fn push(
         &mut self,
         statement: Arc<Statement>,

@@ -1,10 +1,10 @@
 //! Chooses the statement for a change. Changes of one shape, which is to say with the same cells
 //! absent, share a statement.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use afterimage_model::{Cell, Change};
+use foldhash::HashMap;
 
 use crate::binding::{Binding, Side};
 use crate::eviction::Evictor;
@@ -72,7 +72,7 @@ pub(crate) struct Planner {
 impl Planner {
     pub fn new(binding: Binding) -> Self {
         let shape = Shape { action: Action::Insert, keyed: false, parts: Vec::new() };
-        Self { binding, evictor: None, plans: HashMap::new(), shape }
+        Self { binding, evictor: None, plans: HashMap::default(), shape }
     }
 
     pub fn plan<D: Dialect>(&mut self, action: Action, keyed: bool, change: &Change) -> Arc<Plan> {

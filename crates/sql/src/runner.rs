@@ -1,9 +1,9 @@
 //! Runs a change's statements at once, or adds them to a batch.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use afterimage_model::{Change, Result, Type};
+use afterimage_model::{Change, Result, Row, Type};
 
 use crate::batch::Footprint;
 use crate::binding::Binding;
@@ -37,9 +37,14 @@ impl<'c, D: Database> Runner<'_, 'c, D> {
     ) -> Result<u64> {
         let plan = planner.plan::<D::Dialect>(request.action, request.keyed, change);
         let binding = &planner.binding;
-        let mut parameters = plan.slots.iter().map(|&(field, side)| {
-            values::parameter::<D::Dialect>(binding, field, side.cell(change, field), on_nul)
-        });
+        let has_nul = |row: &Row| memchr::memchr(0, row.text().as_bytes()).is_some();
+        let is_plain =
+            D::Dialect::HOLDS_NUL || !(has_nul(&change.before) || has_nul(&change.after));
+        let mut parameters =
+            plan.slots.iter().map(|&(field, side)| match side.cell(change, field) {
+                cell if is_plain => values::parameter_as_it_is::<D::Dialect>(binding, field, cell),
+                cell => values::parameter::<D::Dialect>(binding, field, cell, on_nul),
+            });
         match self {
             Runner::RowByRow(database) => {
                 let mut bound = Vec::with_capacity(plan.slots.len());
@@ -95,7 +100,7 @@ fn footprint(
     if !one_row {
         return Footprint::Table(table);
     }
-    let mut hasher = DefaultHasher::new();
+    let mut hasher = foldhash::fast::FixedState::default().build_hasher();
     for (&field, &slot) in binding.key.iter().zip(&plan.key_slots) {
         match &bound[slot] {
             _ if !has_one_spelling(binding.column(field).ty) => {}

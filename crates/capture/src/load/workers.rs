@@ -21,7 +21,7 @@ use crate::{RangeReader, SourceTable, Worker};
 
 const BATCH_BYTES: usize = 128 * 1024;
 /// How much all the workers together may have read ahead.
-const READ_AHEAD_BYTES: usize = 16 * 1024 * 1024;
+const READ_AHEAD_BYTES: usize = 8 * 1024 * 1024;
 const SMALL_TABLES_AT_A_TIME: usize = 8;
 
 enum Piece {

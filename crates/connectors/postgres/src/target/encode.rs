@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use afterimage_sql::Parameter;
 
-#[inline]
+#[inline(always)]
 pub(super) fn text<'a>(parameter: &'a Parameter) -> Option<Cow<'a, str>> {
     Some(match parameter {
         Parameter::Null => return None,
@@ -15,22 +15,44 @@ pub(super) fn text<'a>(parameter: &'a Parameter) -> Option<Cow<'a, str>> {
     })
 }
 
+/// Few rows need an escape, and one test of the whole line is far faster than one of each value.
 pub(super) fn copy_row(row: &[Parameter], out: &mut String) {
-    for parameter in row {
-        match text(parameter) {
-            None => out.push_str("\\N"),
-            Some(text) => escape(&text, out, |byte| match byte {
+    let start = out.len();
+    let marks = write_line(row, out, |text, out| out.push_str(text));
+    // Counting in bytes, a part at a time, lets the compiler test many at once.
+    let count = |part: &[u8]| part.iter().map(|&it| u8::from(it < b' ' || it == b'\\')).sum::<u8>();
+    let found = out.as_bytes()[start..].chunks(224).map(|part| usize::from(count(part)));
+    if found.sum::<usize>() != marks {
+        out.truncate(start);
+        write_line(row, out, |text, out| {
+            escape(text, out, |byte| match byte {
                 b'\\' => Some("\\\\"),
                 b'\t' => Some("\\t"),
                 b'\n' => Some("\\n"),
                 b'\r' => Some("\\r"),
                 _ => None,
-            }),
+            })
+        });
+    }
+}
+
+/// Returns how many controls and backslashes it wrote that are no part of a value.
+#[inline]
+fn write_line(row: &[Parameter], out: &mut String, write: impl Fn(&str, &mut String)) -> usize {
+    let mut marks = row.len();
+    for parameter in row {
+        match text(parameter) {
+            Some(text) => write(&text, out),
+            None => {
+                out.push_str("\\N");
+                marks += 1;
+            }
         }
         out.push('\t');
     }
     out.pop();
     out.push('\n');
+    marks
 }
 
 pub(super) fn array<'a>(elements: impl Iterator<Item = &'a Parameter<'a>>) -> String {

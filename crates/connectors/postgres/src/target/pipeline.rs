@@ -27,6 +27,8 @@ pub(super) struct Pipeline {
     expected: Vec<Option<u64>>,
     /// The server's name for each statement that it has prepared.
     prepared: HashMap<u64, String>,
+    /// The statement whose `COPY` was queued last. The next batch may add rows to it.
+    open_copy: Option<u64>,
 }
 
 /// Why batches were not applied.
@@ -44,7 +46,7 @@ impl From<Error> for BatchError {
 
 impl Pipeline {
     pub fn new(connection: Connection) -> Self {
-        Self { connection, expected: Vec::new(), prepared: HashMap::new() }
+        Self { connection, expected: Vec::new(), prepared: HashMap::new(), open_copy: None }
     }
 
     /// The connection, once all that was queued has run.
@@ -134,16 +136,20 @@ impl Pipeline {
     /// These are planned afresh each time, since the best join depends on the table's size.
     fn queue_bulk(&mut self, form: &BulkForm, run: &StatementRun) -> Result<()> {
         let rows = run.steps().map(|(row, _)| row);
-        let expected = Some(run.steps().map(|(_, expected)| expected).sum());
+        let expected = run.steps().map(|(_, expected)| expected).sum();
         match form {
             BulkForm::Copy(sql) => {
-                self.queue_once(sql, [], expected)?;
+                match self.expected.last_mut() {
+                    Some(Some(sum)) if self.open_copy == Some(run.statement.id) => *sum += expected,
+                    _ => self.queue_once(sql, [], Some(expected))?,
+                }
+                self.open_copy = Some(run.statement.id);
                 self.queue_copy_rows(rows)?;
             }
             BulkForm::Arrays(sql) => {
                 let columns = 0..run.statement.columns.len();
                 let arrays = columns.map(|at| encode::array(rows.clone().map(|row| &row[at])));
-                self.queue_once(sql, arrays, expected)?;
+                self.queue_once(sql, arrays, Some(expected))?;
             }
         }
         self.connection.send()
@@ -162,9 +168,13 @@ impl Pipeline {
                 chunk.clear();
             }
         }
-        self.connection.queue_copy_data(chunk.as_bytes())?;
-        self.connection.queue_copy_done();
-        Ok(())
+        self.connection.queue_copy_data(chunk.as_bytes())
+    }
+
+    fn end_copy(&mut self) {
+        if self.open_copy.take().is_some() {
+            self.connection.queue_copy_done();
+        }
     }
 
     fn queue_once(
@@ -173,6 +183,7 @@ impl Pipeline {
         parameters: impl IntoIterator<Item = String>,
         expected: Option<u64>,
     ) -> Result<()> {
+        self.end_copy();
         self.expected.push(expected);
         self.connection.queue_prepare("", sql)?;
         self.connection.queue_execute("", parameters.into_iter().map(Some))
@@ -184,6 +195,7 @@ impl Pipeline {
         row: &[Parameter],
         expected: Option<u64>,
     ) -> Result<()> {
+        self.end_copy();
         if !self.prepared.contains_key(&statement.id) {
             if self.prepared.len() >= MOST_PREPARED {
                 self.forget_prepared()?;
@@ -220,6 +232,7 @@ impl Pipeline {
         if self.expected.is_empty() {
             return Ok(Vec::new());
         }
+        self.end_copy();
         self.expected.clear();
         self.connection.queue_sync();
         Ok(self.connection.finish()?.counts)
