@@ -54,7 +54,7 @@ impl Row {
         Self { text: String::with_capacity(text_bytes), ends: Vec::with_capacity(cells) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, cell: Cell<'_>) {
         match cell {
             Cell::Absent => self.end_cell(ABSENT),

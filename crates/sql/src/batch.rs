@@ -78,10 +78,22 @@ impl<'a> Batch<'a> {
         expected: u64,
         footprint: impl FnOnce(&[Parameter]) -> Footprint,
     ) -> Result<()> {
+        let bind = |bound: &mut Vec<_>| {
+            parameters.into_iter().try_for_each(|parameter| parameter.map(|it| bound.push(it)))
+        };
+        self.push_with(statement, bind, expected, footprint)
+    }
+
+    /// `bind` appends the step's parameters.
+    pub(crate) fn push_with(
+        &mut self,
+        statement: Arc<Statement>,
+        bind: impl FnOnce(&mut Vec<Parameter<'a>>) -> Result<()>,
+        expected: u64,
+        footprint: impl FnOnce(&[Parameter]) -> Footprint,
+    ) -> Result<()> {
         let start = self.parameters.len();
-        for parameter in parameters {
-            self.parameters.push(parameter?);
-        }
+        bind(&mut self.parameters)?;
         let slot = self.slot(footprint(&self.parameters[start..]));
         self.steps.push(Step {
             slot,

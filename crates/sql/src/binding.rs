@@ -32,7 +32,7 @@ pub(crate) enum Side {
 }
 
 impl Side {
-    #[inline]
+    #[inline(always)]
     pub fn cell(self, change: &Change, field: usize) -> Cell<'_> {
         match self {
             Side::Old => change.old_cell(field),

@@ -140,6 +140,11 @@ pub trait Dialect {
         Ok(())
     }
 
+    /// Whether every value is sent as its text, and passes every check.
+    fn takes_unchanged(_from: Type, _to: Type) -> bool {
+        false
+    }
+
     /// A way to run the statement for many rows at once, if there is one.
     fn bulk_form(_draft: &Draft) -> Option<BulkForm> {
         None

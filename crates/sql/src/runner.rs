@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use afterimage_model::{Change, Result, Row, Type};
+use afterimage_model::{Change, Result, Type};
 
 use crate::batch::Footprint;
 use crate::binding::Binding;
@@ -37,24 +37,19 @@ impl<'c, D: Database> Runner<'_, 'c, D> {
     ) -> Result<u64> {
         let plan = planner.plan::<D::Dialect>(request.action, request.keyed, change);
         let binding = &planner.binding;
-        let has_nul = |row: &Row| memchr::memchr(0, row.text().as_bytes()).is_some();
-        let is_plain =
-            D::Dialect::HOLDS_NUL || !(has_nul(&change.before) || has_nul(&change.after));
-        let mut parameters =
-            plan.slots.iter().map(|&(field, side)| match side.cell(change, field) {
-                cell if is_plain => values::parameter_as_it_is::<D::Dialect>(binding, field, cell),
-                cell => values::parameter::<D::Dialect>(binding, field, cell, on_nul),
-            });
+        let bind = |bound: &mut Vec<Parameter<'c>>| {
+            values::bind::<D::Dialect>(binding, &plan.slots, change, on_nul, bound)
+        };
         match self {
             Runner::RowByRow(database) => {
                 let mut bound = Vec::with_capacity(plan.slots.len());
-                parameters.try_for_each(|parameter| parameter.map(|value| bound.push(value)))?;
+                bind(&mut bound)?;
                 database.execute(&plan.statement, &bound)
             }
             Runner::Batched(batch) => {
                 let footprint =
                     |bound: &[Parameter]| footprint(binding, &plan, request, change, bound);
-                batch.push(plan.statement.clone(), parameters, request.expected, footprint)?;
+                batch.push_with(plan.statement.clone(), bind, request.expected, footprint)?;
                 Ok(request.expected)
             }
         }

@@ -2,53 +2,67 @@
 
 use std::borrow::Cow;
 
-use afterimage_model::{Cell, Error, Misfit, Remedy, Result, Type};
+use afterimage_model::{Cell, Change, Error, Misfit, Remedy, Result, Row, Type};
 
-use crate::binding::Binding;
+use crate::binding::{Binding, Side};
 use crate::settings::OnNul;
 use crate::{Dialect, Parameter, StoredColumn};
 
+/// Adds a parameter for each of a plan's slots. Most values need no look, and this is a load's
+/// innermost loop.
+pub(crate) fn bind<'a, D: Dialect>(
+    binding: &Binding,
+    slots: &[(usize, Side)],
+    change: &'a Change,
+    on_nul: OnNul,
+    bound: &mut Vec<Parameter<'a>>,
+) -> Result<()> {
+    let has_nul = |row: &Row| memchr::memchr(0, row.text().as_bytes()).is_some();
+    let is_plain = D::HOLDS_NUL || !(has_nul(&change.before) || has_nul(&change.after));
+    for &(field, side) in slots {
+        let (from, to) = (binding.source.columns[field].ty, binding.column(field).ty);
+        match side.cell(change, field) {
+            Cell::Value(text) if is_plain && D::takes_unchanged(from, to) => {
+                bound.push(Parameter::Text(Cow::Borrowed(text)));
+            }
+            cell => bound.push(parameter::<D>(binding, field, cell, on_nul)?),
+        }
+    }
+    Ok(())
+}
+
+#[inline]
 pub(crate) fn parameter<'a, D: Dialect>(
     binding: &Binding,
     field: usize,
     cell: Cell<'a>,
     on_nul: OnNul,
 ) -> Result<Parameter<'a>> {
-    let Some(text) = cell.value().filter(|text| !D::HOLDS_NUL && text.contains('\0')) else {
-        return parameter_as_it_is::<D>(binding, field, cell);
-    };
-    let text = without_nul::<D>(text, binding.column(field), on_nul)?;
-    Ok(match parameter_as_it_is::<D>(binding, field, Cell::Value(&text))? {
-        Parameter::Null => Parameter::Null,
-        Parameter::Integer(number) => Parameter::Integer(number),
-        Parameter::Real(number) => Parameter::Real(number),
-        Parameter::Text(text) => Parameter::Text(Cow::Owned(text.into_owned())),
-        Parameter::Hex(hex) => Parameter::Hex(Cow::Owned(hex.into_owned())),
-    })
-}
-
-/// For a cell with no NUL that the database cannot hold.
-#[inline(always)]
-pub(crate) fn parameter_as_it_is<'a, D: Dialect>(
-    binding: &Binding,
-    field: usize,
-    cell: Cell<'a>,
-) -> Result<Parameter<'a>> {
     let (from, column) = (binding.source.columns[field].ty, binding.column(field));
     match cell.value() {
-        None if column.replaces_null => Err(null_is_replaced(column)),
+        None if column.replaces_null => {
+            let name = &column.name;
+            Err(Error::rejected(format!(
+                "column {name} cannot be NULL: the target would choose a value"
+            ))
+            .fix("let it hold NULL there; if it is the key, name another with --key"))
+        }
         None => Ok(Parameter::Null),
+        Some(text) if !D::HOLDS_NUL && text.contains('\0') => {
+            let text = without_nul::<D>(text, column, on_nul)?;
+            Ok(match exact::<D>(from, column, &text)? {
+                Parameter::Null => Parameter::Null,
+                Parameter::Integer(number) => Parameter::Integer(number),
+                Parameter::Real(number) => Parameter::Real(number),
+                Parameter::Text(text) => Parameter::Text(Cow::Owned(text.into_owned())),
+                Parameter::Hex(hex) => Parameter::Hex(Cow::Owned(hex.into_owned())),
+            })
+        }
         Some(text) => exact::<D>(from, column, text),
     }
 }
 
-#[cold]
-fn null_is_replaced(StoredColumn { name, .. }: &StoredColumn) -> Error {
-    Error::rejected(format!("column {name} cannot be NULL: the target would choose a value"))
-        .fix("let it hold NULL there; if it is the key, name another with --key")
-}
-
-#[inline(always)]
+#[inline]
 fn exact<'a, D: Dialect>(
     from: Type,
     column: &StoredColumn,

@@ -10,7 +10,7 @@ pub(super) fn not_utf8(column: &Column) -> Error {
     Error::new(format!("column {} holds text that is not UTF-8", column.name)).fix(NOT_UTF8)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn push_value(row: &mut Row, ty: Type, text: &str) {
     match ty {
         Type::Boolean => row.push(Cell::Value(if text == "t" { "true" } else { "false" })),

@@ -112,6 +112,11 @@ impl Dialect for Postgres {
         Ok(if to == Type::Binary { Parameter::Hex(exact) } else { Parameter::Text(exact) })
     }
 
+    #[inline]
+    fn takes_unchanged(from: Type, to: Type) -> bool {
+        from == to && to != Type::Binary
+    }
+
     fn bulk_form(draft: &Draft) -> Option<BulkForm> {
         // A trigger could tell one statement from many, and COPY ignores rules.
         if draft.table.effects == Effects::Unknown || draft.parameters().next().is_none() {

@@ -96,3 +96,20 @@ fn escape(text: &str, out: &mut String, replacement: impl Fn(u8) -> Option<&'sta
     }
     out.push_str(&text[copied..]);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_is_escaped_wherever_its_one_odd_character_lies() {
+        for (odd, escaped) in [("\t", "\\t"), ("\n", "\\n"), ("\\N", "\\\\N"), ("\u{1}", "\u{1}")] {
+            for length in [0, 223, 224, 1000] {
+                let (plain, mut out) = ("é".repeat(length), "before\n".to_owned());
+                let text = Parameter::Text(format!("{plain}{odd}").into());
+                copy_row(&[Parameter::Null, text, Parameter::Integer(7)], &mut out);
+                assert_eq!(out, format!("before\n\\N\t{plain}{escaped}\t7\n"));
+            }
+        }
+    }
+}
