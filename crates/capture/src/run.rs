@@ -120,7 +120,14 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
         match step {
             Step::Forget => {
                 let was_loading = capture.tables.is_loading(&name);
-                abandoned.extend(capture.tables.remove(&name).filter(|_| was_loading));
+                let state = capture.tables.remove(&name);
+                let has_rows = state.as_ref().is_some_and(|it| !matches!(it.phase, Phase::Waiting));
+                capture
+                    .tables
+                    .set_left(&name, has_rows)
+                    .into_iter()
+                    .for_each(|it| capture.stage(it));
+                abandoned.extend(state.filter(|_| was_loading));
             }
             Step::Drop => dropped.extend(capture.tables.remove(&name)),
             Step::Resume(state) => capture.tables.insert(state),
@@ -160,11 +167,17 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
     load::begin_reloads(&reread, capture);
     capture.pending.clear();
     for (table, phase) in described.into_iter().zip(phases) {
-        let state = TableState { phase, table };
+        let mut state = TableState { phase, table };
         let is_first_load = matches!(state.phase, Phase::Waiting) && capture.will_load(&state);
         let occupancy = if is_first_load { Occupancy::MustBeEmpty } else { Occupancy::Any };
         let definition = database.definition(&state)?;
         capture.outlet.push(Event::Create(definition.clone(), occupancy));
+        if let Some(update) = capture.tables.set_left(&definition.name, false) {
+            capture.stage(update);
+            if is_first_load {
+                state.phase = load::replace_left_rows(&definition, capture);
+            }
+        }
         capture.pending.push(definition);
         capture.tables.insert(state);
     }

@@ -116,6 +116,8 @@ pub struct TableStates<T: SourceTable> {
     /// The loads that have begun and not ended.
     loads: BTreeMap<TableName, Progress>,
     changed: BTreeSet<TableName>,
+    /// The tables that are no longer carried, and whose rows were left at the target.
+    left: BTreeSet<TableName>,
     /// Whether anything but a load has changed.
     has_changed_state: bool,
     /// The tables that have gone before their loads ended.
@@ -124,13 +126,14 @@ pub struct TableStates<T: SourceTable> {
 
 impl<T: SourceTable> Default for TableStates<T> {
     fn default() -> Self {
-        let (states, loads, changed, has_changed_state, gone_unloaded) = Default::default();
-        Self { states, loads, changed, has_changed_state, gone_unloaded }
+        let (states, loads, changed, left, has_changed_state, gone_unloaded) = Default::default();
+        Self { states, loads, changed, left, has_changed_state, gone_unloaded }
     }
 }
 
 impl<T: SourceTable> TableStates<T> {
     const ENTRIES: KeyFamily<Entry<T>> = KeyFamily::new(T::OWNER, "table/");
+    const LEFT: KeyFamily<TableName> = KeyFamily::new(T::OWNER, "left/");
 
     pub fn read(checkpoint: &Checkpoint) -> Result<Self> {
         let mut tables = Self::default();
@@ -138,6 +141,7 @@ impl<T: SourceTable> TableStates<T> {
             tables.loads.extend(load.map(|load| (state.name(), load)));
             tables.states.insert(state.name(), state);
         }
+        tables.left.extend(checkpoint.read_all(&Self::LEFT)?.into_iter().map(|(_, name)| name));
         Ok(tables)
     }
 
@@ -183,6 +187,15 @@ impl<T: SourceTable> TableStates<T> {
         self.changed.insert(name);
         self.has_changed_state = true;
         Some(state)
+    }
+
+    /// Notes whether the target has rows of a table that is not carried, if that is news.
+    pub(crate) fn set_left(&mut self, name: &TableName, is_left: bool) -> Option<Update> {
+        let id = T::entry_id(name);
+        match is_left {
+            true => self.left.insert(name.clone()).then(|| Self::LEFT.set(&id, name)),
+            false => self.left.remove(name).then(|| Self::LEFT.delete(&id)),
+        }
     }
 
     /// Whether the table's load has begun and not ended.

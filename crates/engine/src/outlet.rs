@@ -217,6 +217,11 @@ impl<'a> Outlet<'a> {
         self.transform.as_mut().map_or(Ok(true), |transform| transform.takes_merges(table))
     }
 
+    /// As [`Transform::keeps_history`].
+    pub fn keeps_history(&mut self, table: &Arc<Table>) -> Result<bool> {
+        self.transform.as_mut().map_or(Ok(false), |transform| transform.keeps_history(table))
+    }
+
     /// Whether the source should return at the next transaction boundary.
     pub fn stopping(&self) -> bool {
         self.stop.is_requested() || self.term.is_over(self.report)

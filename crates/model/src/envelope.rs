@@ -73,6 +73,11 @@ pub trait Transform: Send {
         Ok(self.lineage(source)?.iter().all(|output| !output.table.key.is_empty()))
     }
 
+    /// Whether a reload of the source's table would leave the rows that were sent before.
+    fn keeps_history(&mut self, _source: &Arc<Table>) -> Result<bool> {
+        Ok(false)
+    }
+
     /// What must survive a restart, if that has changed since the last call. Called between
     /// transactions.
     fn changed_state(&mut self) -> Option<String>;

@@ -38,8 +38,8 @@ pub fn assess(
     };
     let message = format!("there is a gap, as the row store {} {state}", path.display());
     Ok(Recovery::Gap(Error::gap(message).fix(
-        "put back the store that this pipeline last used; or --reload fills a new one, and \
-         --accept-gap goes on with an empty one",
+        "put back the store that this pipeline last used; or --reload, with no names, fills a new \
+         one, and --accept-gap goes on with an empty one",
     )))
 }
 

@@ -313,8 +313,9 @@ fn file_error(path: &Path, error: io::Error) -> Error {
 }
 
 fn no_store(path: &Path) -> Error {
-    Error::new(format!("{} is no row store", path.display()))
-        .fix("set rows.store to a file that is not there yet")
+    Error::new(format!("{} is no row store", path.display())).fix(
+        "set rows.store to a file that is not there yet; if it was one, delete it and --reload",
+    )
 }
 
 fn damaged(path: &Path, cause: impl std::fmt::Display) -> Error {

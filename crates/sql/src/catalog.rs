@@ -38,7 +38,7 @@ pub struct UniqueIndex {
     /// values in `columns`.
     pub test: String,
     /// Those of `columns` that may be set to NULL, to end a conflict, with no effect on another
-    /// table. They matter only where there are [`Referrer`]s.
+    /// table.
     pub clearable: Vec<usize>,
     /// Whether it is checked only at the commit.
     pub is_deferred: bool,

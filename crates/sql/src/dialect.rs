@@ -112,6 +112,11 @@ pub trait Dialect {
         format!("{} = {value}", Self::quote(&column.name))
     }
 
+    /// A further test, if [`Dialect::equals`] may take other text for `value`, as `A` for `a`.
+    fn same_text(_column: &StoredColumn, _value: &str) -> Option<String> {
+        None
+    }
+
     /// The test that a column of any type has `value`, for a table with no key.
     fn identical(column: &StoredColumn, value: &str) -> String;
 

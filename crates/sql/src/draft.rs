@@ -10,6 +10,8 @@ pub struct Draft<'a> {
     pub tests: Vec<(&'a StoredColumn, Term<'a>)>,
     /// The tests are not a key, so several rows may pass them. Only one is to be touched.
     pub keyless: bool,
+    /// A row whose key is other text, that the collation takes for this key, is not to be found.
+    pub is_exact: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +77,10 @@ impl<'a> Draft<'a> {
         join(tests, " AND ")
     }
 
+    pub fn key_test<D: Dialect>(&self, column: &StoredColumn, value: &str) -> String {
+        if self.is_exact { equals_exactly::<D>(column, value) } else { D::equals(column, value) }
+    }
+
     fn insert<D: Dialect>(&self) -> String {
         let table = D::qualified(&self.table.name);
         if self.writes.is_empty() {
@@ -87,8 +93,9 @@ impl<'a> Draft<'a> {
 
     fn condition<D: Dialect>(&self) -> String {
         if !self.keyless {
-            return self
-                .all_tests::<D>(|number, column| D::equals(column, &D::placeholder(number)));
+            return self.all_tests::<D>(|number, column| {
+                self.key_test::<D>(column, &D::placeholder(number))
+            });
         }
         let tests = self.all_tests::<D>(|n, column| D::identical(column, &D::placeholder(n)));
         let preferences = self.tests.iter().filter_map(|&(column, term)| match term {
@@ -112,4 +119,8 @@ impl Term<'_> {
 
 pub(crate) fn join(parts: impl Iterator<Item = String>, separator: &str) -> String {
     parts.collect::<Vec<_>>().join(separator)
+}
+
+pub(crate) fn equals_exactly<D: Dialect>(column: &StoredColumn, value: &str) -> String {
+    join([D::equals(column, value)].into_iter().chain(D::same_text(column, value)), " AND ")
 }

@@ -9,11 +9,13 @@ use afterimage_model::{Change, Error, Operation, Result};
 
 use crate::binding::{Binding, Side};
 use crate::deletion::AS_A_REPLICA;
-use crate::draft::join;
+use crate::draft::{equals_exactly, join};
 use crate::lookup::Lookup;
 use crate::marks::Marks;
 use crate::settings::OnNul;
-use crate::{Database, Dialect, Parameter, Referrer, Statement, UniqueIndex, values};
+use crate::{
+    Database, Dialect, Parameter, Referrer, Statement, StoredColumn, UniqueIndex, Writable, values,
+};
 
 /// A table's unique indexes, leaving out those on columns that the source does not send.
 pub(crate) struct Evictor(Vec<Index>);
@@ -39,7 +41,7 @@ impl Evictor {
             let fields = definition.columns.iter().map(|&position| binding.field_at(position));
             let fields: Vec<_> = fields.collect::<Option<_>>()?;
             let is_itself = binding.key.iter().zip(fields.len() + 1..).map(|(&field, at)| {
-                D::Dialect::equals(binding.column(field), &D::Dialect::placeholder(at))
+                equals_exactly::<D::Dialect>(binding.column(field), &D::Dialect::placeholder(at))
             });
             let is_holder =
                 format!("{} AND ({}) IS NOT TRUE", definition.test, join(is_itself, " AND "));
@@ -96,8 +98,8 @@ impl Evictor {
 }
 
 impl Collision<'_> {
-    /// Deletes the holder, unless it has been noted. If a foreign key refers to it, it stays, and
-    /// gives up the value for NULL until it is merged.
+    /// Deletes the holder, unless it has been noted. If a foreign key refers to it, or it has
+    /// values that a merge would not bring back, it stays and gives up the value for NULL.
     pub fn evict<D: Database>(
         &self,
         database: &mut D,
@@ -115,7 +117,16 @@ impl Collision<'_> {
         };
         let relation = &binding.stored.relation;
         let is_stale = format!("{is_holder} AND {}", marks.lacks::<D::Dialect>(binding));
-        for Referrer { table, test, .. } in &referrers {
+        let referred = referrers.iter().map(|Referrer { table, test, .. }| {
+            (test.clone(), format!("{table} refers to it"), format!("; {AS_A_REPLICA}"))
+        });
+        let own_columns = (binding.stored.columns.iter().enumerate())
+            .filter(|(at, it)| binding.field_at(*at).is_none() && it.writable != Writable::Never);
+        let filled = own_columns.map(|(_, StoredColumn { name, .. })| {
+            let test = format!("{} IS NOT NULL", D::Dialect::quote(name));
+            (test, format!("it has a value in {name}, which only the target has"), String::new())
+        });
+        for (test, obstacle, other_remedy) in referred.chain(filled) {
             if run(format!("SELECT 1 FROM {relation} WHERE {is_stale} AND {test}"))? == 0 {
                 continue;
             }
@@ -124,10 +135,10 @@ impl Collision<'_> {
             let Some(&position) = definition.clearable.iter().find(|&&it| !is_key(it)) else {
                 return Err(Error::rejected(format!(
                     "an out-of-date row holds its value in the index {}, and cannot be deleted \
-                     while {table} refers to it",
+                     while {obstacle}",
                     definition.name
                 ))
-                .fix(format!("give that row another value at the target; {AS_A_REPLICA}")));
+                .fix(format!("give that row another value at the target{other_remedy}")));
             };
             let column = D::Dialect::quote(&binding.stored.columns[position].name);
             return run(format!("UPDATE {relation} SET {column} = NULL WHERE {is_stale}"))

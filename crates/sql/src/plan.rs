@@ -162,7 +162,11 @@ impl Shape {
             _ if writes.is_empty() => Verb::Select,
             _ => Verb::Update,
         };
-        let draft = Draft { verb, table: &binding.stored, writes, tests, keyless: !self.keyed };
+        // A new row must collide with such a row, and not take its place.
+        let is_exact =
+            matches!(self.action, Action::Overwrite | Action::Replace) && binding.key_is_enforced;
+        let (table, keyless) = (&binding.stored, !self.keyed);
+        let draft = Draft { verb, table, writes, tests, keyless, is_exact };
         let statement = Statement {
             columns: draft.parameters().cloned().collect(),
             bulk_form: D::bulk_form(&draft),

@@ -8,5 +8,6 @@ mod fixtures;
 mod hangup;
 mod progress;
 mod refusals;
+mod repeats;
 mod requests;
 mod terminal;

@@ -6,10 +6,12 @@
 use std::collections::BTreeMap;
 use std::fs;
 
+use afterimage_testbed::MysqlServer;
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::origin::Origin;
+use crate::support::Store;
 
 const ROWS: u32 = 2_500;
 
@@ -59,7 +61,8 @@ fn each_row_comes_once(origin: &Origin, keys: &[(&str, &str)]) {
 fn postgres() {
     let origin = Origin::postgres();
     origin.execute(
-        "CREATE EXTENSION citext; CREATE EXTENSION ltree; CREATE TYPE mood AS ENUM ('z', 'a', 'm');
+        "CREATE EXTENSION citext; CREATE EXTENSION ltree; CREATE EXTENSION hstore;
+         CREATE TYPE mood AS ENUM ('z', 'a', 'm');
          CREATE TYPE pair AS (x int, y int); CREATE DOMAIN code AS text COLLATE \"C\"",
     );
     let text = r"(ARRAY['é', 'E', 'f''', 'A\', '_z'])[n % 5 + 1] || n";
@@ -79,6 +82,8 @@ fn postgres() {
             ("a boolean, b citext", &format!("n % 9 = 0, {text}")),
             ("a ltree", "('x' || n % 11 || '.' || n)::ltree"),
             ("a pair", "(n % 3, n)::pair"),
+            ("a regclass, b int", "'pg_class', n"),
+            ("a hstore", "hstore('n', n::text)"),
         ],
     );
 }
@@ -93,6 +98,8 @@ fn mysql() {
             ("a varchar(20) COLLATE utf8mb4_bin", text),
             ("a char(20) CHARACTER SET latin1", text),
             ("a varchar(20) CHARACTER SET utf16", text),
+            ("a varchar(20) CHARACTER SET cp932", "CONCAT(_cp932 x'8790', n)"),
+            ("a varchar(20) CHARACTER SET cp932", "CONCAT(_cp932 x'EEE0', n)"),
             ("a binary(16)", "UNHEX(MD5(n))"),
             ("a bigint unsigned", "18446744073709551615 - n"),
             ("a decimal(30,5)", "(n - 900) / 7"),
@@ -104,6 +111,20 @@ fn mysql() {
             ("a year, b time", "1990 + n % 4, SEC_TO_TIME(n * 30)"),
         ],
     );
+}
+
+/// With NO PAD a tab sorts after the end of the text, and with padding before it.
+#[test]
+fn mysql_fixed_text_that_is_not_padded() {
+    let values = r"CONCAT(n DIV 3, ELT(n % 3 + 1, '', '\t', 'a'))";
+    let (server, shared) = (MysqlServer::start_mysql(&[]), Origin::mysql());
+    for origin in [Origin::of(Store::Mysql(server.database("shop"))), shared] {
+        let is_mariadb = matches!(&origin.database, Store::Mysql(it) if it.is_mariadb());
+        let collation = if is_mariadb { "utf8mb4_nopad_bin" } else { "utf8mb4_0900_ai_ci" };
+        let column = format!("a char(20) COLLATE {collation}");
+        let shifted = [0, 1, 2].map(|by| values.replace("(n ", &format!("((n + {by}) ")));
+        each_row_comes_once(&origin, &shifted.each_ref().map(|values| (&*column, &**values)));
+    }
 }
 
 #[test]

@@ -139,7 +139,7 @@ fn a_reload_replaces_the_tables_that_it_names(origin: &Origin) {
     let summary = outcome.stderr.lines().map(|line| Vec::from_iter(line.split_whitespace()));
     let counts: Vec<_> =
         summary.filter(|row| row.len() == 6).map(|row| row[1..].join(" ")).collect();
-    let expected = ["loaded inserted updated deleted cleared", "2 0 0 0 1", "0 1 0 0 0"];
+    let expected = ["loaded inserted updated deleted cleared", "2 0 0 0 0", "0 1 0 0 0"];
     assert_eq!(counts[counts.len() - 3..], expected, "{}", outcome.stderr);
     assert_ids(&copy, ["1 2", "1 2 9"]);
     pipeline.with(&["--reload"]).catch_up().says("loading 2 tables");
@@ -278,6 +278,7 @@ fn an_interrupted_load_keeps_its_finished_tables(origin: &Origin) {
     let (pipeline, copy) = interrupted(origin);
     for (options, id) in [&[][..], SKIP].into_iter().zip(2..) {
         if options == SKIP {
+            copy.rows("DELETE FROM large");
             interrupt(&pipeline.with(&["--reload", "large"]), &copy);
         }
         origin.execute(&format!("INSERT INTO a VALUES ({id}); DELETE FROM large WHERE id = {id}"));

@@ -213,7 +213,9 @@ impl<T: SourceTable> Round<'_, '_, '_, T> {
         self.capture.tables.set_load(&table.name, progress.clone());
         super::report(&table.name, self.capture);
         // A table with no key is replaced in one transaction, so that nobody sees it half full.
-        let marks_chunks = !is_resumable && mode != Mode::Reconcile && at >= self.uncommittable;
+        // So is a history loaded, since a part of it could not be cleared after a crash.
+        let is_atomic = mode == Mode::Reconcile || self.capture.outlet.keeps_history(table)?;
+        let marks_chunks = !is_resumable && !is_atomic && at >= self.uncommittable;
         if marks_chunks {
             self.capture.mark();
         }

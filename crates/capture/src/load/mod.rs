@@ -28,7 +28,7 @@ pub(crate) use join::join;
 pub(crate) use progress::{Cursor, Mode, Progress};
 pub(crate) use window::{Windows, take_turn};
 
-use crate::{Capture, Database, SourceTable};
+use crate::{Capture, Database, Phase, SourceTable};
 
 /// Whether a table's load can stop between two ranges, and go on among its changes.
 pub(crate) fn is_resumable<T: SourceTable>(
@@ -55,6 +55,19 @@ pub(crate) fn begin_reloads<T: SourceTable>(tables: &[Arc<Table>], capture: &mut
         }
         capture.tables.set_load(&table.name, Progress::new(mode, cursor, rank, false));
     }
+}
+
+/// For a table that is carried again, whose old rows the consumers of messages still hold. It
+/// returns the phase to load it in. A clear goes with the plan, so that it can be refused.
+pub(crate) fn replace_left_rows<T: SourceTable>(
+    table: &Arc<Table>,
+    capture: &mut Capture<T>,
+) -> Phase<T::JoinPoint> {
+    if capture.start.target.reconciles {
+        return Phase::Loading;
+    }
+    replace_rows(table, Mode::Insert, capture);
+    Phase::Waiting
 }
 
 /// Tells the target that the table's rows, which may be anything, are about to be replaced.

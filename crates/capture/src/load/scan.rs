@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use afterimage_engine::RowVisitor;
-use afterimage_model::{Event, Result, Row, Table};
+use afterimage_model::{Error, Event, Result, Row, Table};
 
 use super::Cursor;
 use crate::{KeySet, RangeReader, SourceTable};
@@ -71,6 +71,11 @@ impl<T: SourceTable> Scan<T> {
             return Ok(Cursor::End);
         }
         let key = reader.nth_key(&self.table, &self.definition, from.key(), self.range_rows())?;
+        if key.is_some() && key.as_ref() == from.key() {
+            return Err(Error::new("its key does not sort as its values are written")
+                .at(self.table.name())
+                .fix("give the key another type or collation, or leave the table out"));
+        }
         Ok(key.map_or(Cursor::End, Cursor::After))
     }
 

@@ -108,14 +108,20 @@ pub(crate) fn unique_indexes(
     connection: &Connection,
     table: &StoredTable,
 ) -> rusqlite::Result<Vec<UniqueIndex>> {
+    let sql = r#"SELECT name FROM pragma_table_info(?1) WHERE NOT "notnull""#;
+    let nullable = rows(connection, sql, &table.name.table, |row| row.get::<_, String>(0))?;
     let index = |name, parts: Vec<(usize, String)>| {
         let tests = parts.iter().zip(1..).map(|((position, collation), number)| {
             let column = Sqlite::quote(&table.columns[*position].name);
             format!("{column} = ?{number} COLLATE {}", Sqlite::quote(collation))
         });
         let test = Vec::from_iter(tests).join(" AND ");
-        let columns = parts.into_iter().map(|(position, _)| position).collect();
-        UniqueIndex { name, columns, test, clearable: Vec::new(), is_deferred: false }
+        let columns = Vec::from_iter(parts.into_iter().map(|(position, _)| position));
+        let may_be_null = |&at: &usize| {
+            nullable.contains(&table.columns[at].name) && !table.columns[at].replaces_null
+        };
+        let clearable = columns.iter().copied().filter(may_be_null).collect();
+        UniqueIndex { name, columns, test, clearable, is_deferred: false }
     };
     let rowid = table.columns.iter().position(|column| column.replaces_null);
     let rowid = rowid.map(|position| index("rowid".to_owned(), vec![(position, "BINARY".into())]));

@@ -54,6 +54,10 @@ impl Dialect for Sqlite {
         format!("?{number}")
     }
 
+    fn same_text(column: &StoredColumn, value: &str) -> Option<String> {
+        (!column.ty.is_integer()).then(|| Self::identical(column, value))
+    }
+
     fn identical(column: &StoredColumn, value: &str) -> String {
         format!("{} = {value} COLLATE BINARY", Self::quote(&column.name))
     }

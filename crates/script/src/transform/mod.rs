@@ -333,6 +333,11 @@ impl Transform for Transformer {
         Ok(self.plans[position].paths.iter().all(OutputPath::takes_merges))
     }
 
+    fn keeps_history(&mut self, source: &Arc<Table>) -> Result<bool> {
+        let position = self.plan(source)?;
+        Ok(self.plans[position].paths.iter().any(|path| path.keeps_history))
+    }
+
     fn changed_state(&mut self) -> Option<String> {
         let memory =
             self.interpreter.as_mut().map(|interpreter| &mut interpreter.memory.has_changed);
@@ -362,8 +367,9 @@ impl OpenTransaction {
 }
 
 fn warn_of_history(source: &Table, path: &OutputPath) {
+    let repeats = if path.takes_merges() { "" } else { ", and adds each of the source's again" };
     tracing::warn!(
-        "{} keeps a history, so the reload of {} deletes none of its rows",
+        "{} keeps a history, so the reload of {} deletes none of its rows{repeats}",
         path.table.name,
         source.name
     );

@@ -18,6 +18,7 @@ on_every_database![
     a_load_outlasts_restarts_and_a_missing_row_is_no_mismatch,
     a_reload_that_starts_afresh_forgets_what_it_had_noted,
     a_unique_value_moves_out_of_a_stale_row,
+    a_stale_row_keeps_what_only_the_target_has,
     a_table_with_no_key_is_replaced_in_one_commit,
     a_key_with_no_index_may_be_null_or_repeated,
     a_reload_goes_on_through_an_alteration_and_a_clear,
@@ -136,6 +137,11 @@ fn a_difference_that_the_collation_ignores_is_a_difference(bench: &Bench) {
 fn two_source_keys_that_the_target_takes_for_one_are_refused(bench: &Bench) {
     let word = create_with_loose_collation(bench);
     bench.refuses(&word.reload(&["a|x", "A|y"]), &["word (id=A)"]);
+    bench.apply(&[word.insert("a|x")]);
+    bench.refuses(&[word.insert("A|y")], &["word (id=A)"]);
+    bench.refuses(&word.reload(&["a|x", "A|y"]), &["word (id=A)"]);
+    bench.refuses(&word.reload(&["A|y", "a|x"]), &["word (id="]);
+    assert_eq!(bench.table("word"), ["a|x"]);
 }
 
 /// Each call of `apply` is a run of its own.
@@ -184,6 +190,20 @@ fn a_unique_value_moves_out_of_a_stale_row(bench: &Bench) {
     bench.refuses(&item.rows(&["2|z", "9|z"]), &["item (id=9)"]);
     bench.apply(&[item.rows(&["2|a"]), vec![item.load(Done)]].concat());
     assert_eq!(bench.table("item"), ["1|b", "2|a", "5|f", "8|d"]);
+}
+
+fn a_stale_row_keeps_what_only_the_target_has(bench: &Bench) {
+    let swapped = |name, constraint| {
+        bench.execute(&format!(
+            "CREATE TABLE {name} (id int PRIMARY KEY, name varchar(9) {constraint}, note text);
+             INSERT INTO {name} VALUES (1, 'a', 'mine'), (2, 'b', 'ours')"
+        ));
+        Source::new(name, &[("*id", INT), ("name", TEXT)]).reload(&["1|b", "2|a"])
+    };
+    bench.apply(&swapped("item", "UNIQUE"));
+    assert_eq!(bench.table("item"), ["1|b|mine", "2|a|ours"]);
+    bench.refuses(&swapped("firm", "NOT NULL UNIQUE"), &["a value in note"]);
+    assert_eq!(bench.table("firm"), ["1|a|mine", "2|b|ours"]);
 }
 
 fn a_table_with_no_key_is_replaced_in_one_commit(bench: &Bench) {

@@ -7,6 +7,7 @@ use afterimage_settings::UserKeys;
 use afterimage_sql::is_own_table;
 use jiff::Timestamp;
 
+use super::key_order;
 use super::state::{MysqlColumn, MysqlTable};
 use crate::connection::{Connection, TextRow};
 use crate::kind::Kind;
@@ -78,7 +79,7 @@ pub(super) fn describe(
         columns: Vec::new(),
         omitted: Vec::new(),
         key: key.iter().map(|row| row.text(0).to_owned()).collect(),
-        key_is_primary: !key.is_empty(),
+        key_is_ordered: !key.is_empty() && key_order_of(sql, name)?.1,
         charset: charset(table.text(2)),
         defined_at: Timestamp::now(),
     };
@@ -101,17 +102,26 @@ pub(super) fn describe(
 pub(super) fn survey(sql: &mut Connection, table: &MysqlTable) -> Result<Survey> {
     let name = &table.name;
     let estimate = information_schema(sql, name, "table_rows", "tables", "")?.pop();
-    let order = information_schema(
+    let (order, is_ordered) = key_order_of(sql, name)?;
+    if table.key_is_ordered && !is_ordered {
+        return Err(Error::new(format!("the key of {name} can no longer be read in ranges"))
+            .fix(format!("--reload {name} loads it whole")));
+    }
+    Ok(Survey { rows_expected: estimate.and_then(|row| row.get(0).ok()), order })
+}
+
+/// The types and collations of the primary key, and whether its text can bound a range.
+fn key_order_of(sql: &mut Connection, name: &TableName) -> Result<(String, bool)> {
+    let columns = information_schema(
         sql,
         name,
-        "CONCAT_WS(' ', IF(data_type = 'enum', column_type, data_type), collation_name)",
+        "IF(data_type = 'enum', column_type, data_type), collation_name",
         "columns",
         "AND column_key = 'PRI' ORDER BY column_name",
     )?;
-    Ok(Survey {
-        rows_expected: estimate.and_then(|row| row.get(0).ok()),
-        order: Vec::from_iter(order.iter().map(|row| row.text(0))).join(", "),
-    })
+    let order = Vec::from_iter(columns.iter().map(|it| format!("{} {}", it.text(0), it.text(1))));
+    let is_ordered = |it: &TextRow| key_order::is_text_ordered(it.text(0), it.text(1), sql.flavor);
+    Ok((order.join(", "), columns.iter().all(is_ordered)))
 }
 
 /// The table's foreign keys whose actions change its rows. `information_schema` would hide them

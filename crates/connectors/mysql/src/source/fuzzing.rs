@@ -78,7 +78,7 @@ fn state(name: TableName, map: &TableMap) -> MysqlTable {
         computed: false,
     };
     MysqlTable {
-        key_is_primary: false,
+        key_is_ordered: false,
         name,
         column_ids: Default::default(),
         columns: map.columns.iter().map(field).collect(),

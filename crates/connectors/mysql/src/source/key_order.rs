@@ -4,7 +4,7 @@ use afterimage_capture::RowKey;
 use afterimage_model::{Error, Result, Type};
 
 use super::state::{MysqlColumn, MysqlTable};
-use crate::connection::Connection;
+use crate::connection::{Connection, Flavor};
 use crate::kind::Kind;
 use crate::quote::{identifier, literal};
 
@@ -18,6 +18,17 @@ pub(super) fn is_ordered(kind: &Kind) -> bool {
         Kind::Enum(labels) => !labels.iter().any(|label| label.contains('?')),
         _ => true,
     }
+}
+
+/// The same, for a column with this collation, or none.
+pub(super) fn is_text_ordered(data_type: &str, collation: &str, flavor: Flavor) -> bool {
+    // In others, two characters may come back from Unicode as one.
+    let character_sets = ["utf", "ucs2", "ascii", "latin1"];
+    let round_trips =
+        collation.is_empty() || character_sets.iter().any(|it| collation.starts_with(it));
+    // MariaDB pads these in an index but not in a comparison, so a row can fall between two ranges.
+    let is_unpadded = collation.contains("nopad") || collation.contains("_0900_");
+    round_trips && !(flavor == Flavor::MariaDb && data_type == "char" && is_unpadded)
 }
 
 fn value(column: &MysqlColumn, cell: &str) -> String {

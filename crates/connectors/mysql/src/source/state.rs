@@ -29,9 +29,9 @@ pub(super) struct MysqlTable {
     /// Virtual columns, which are not carried.
     pub omitted: Vec<String>,
     pub key: Vec<String>,
-    /// Whether the key is the table's primary key, and not one that `--key` gave.
+    /// Whether the key is the primary key, and its text is [ordered](key_order::is_text_ordered).
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub key_is_primary: bool,
+    pub key_is_ordered: bool,
     /// The character set of the columns that name none.
     pub charset: String,
     pub defined_at: Timestamp,
@@ -121,7 +121,7 @@ impl SourceTable for MysqlTable {
     }
 
     fn has_ordered_key(&self) -> bool {
-        self.key_is_primary && self.key_columns().all(|column| key_order::is_ordered(&column.kind))
+        self.key_is_ordered && self.key_columns().all(|column| key_order::is_ordered(&column.kind))
     }
 
     fn has_reached(position: &Position, other: &Position) -> bool {

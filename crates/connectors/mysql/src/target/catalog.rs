@@ -112,7 +112,7 @@ pub(super) fn unique_indexes(
     table: &StoredTable,
 ) -> Result<Vec<UniqueIndex>> {
     let parts = sql.rows(&format!(
-        "SELECT index_name, column_name, sub_part FROM information_schema.statistics
+        "SELECT index_name, column_name, sub_part, nullable FROM information_schema.statistics
          WHERE {} AND non_unique = 0 ORDER BY index_name, seq_in_index",
         is_named(&table.name)
     ))?;
@@ -129,7 +129,7 @@ pub(super) fn unique_indexes(
             name: parts[0].text(0).to_owned(),
             columns: parts.iter().map(position).collect::<Option<_>>()?,
             test: Vec::from_iter(tests).join(" AND "),
-            clearable: Vec::new(),
+            clearable: parts.iter().filter(|it| it.text(3) == "YES").filter_map(position).collect(),
             is_deferred: false,
         })
     };

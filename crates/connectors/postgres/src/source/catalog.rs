@@ -128,7 +128,11 @@ pub(super) fn describe(
                     'operators', (SELECT nspname FROM pg_opclass o, pg_namespace n, pg_type t
                                   WHERE o.oid = indclass[place - 1] AND n.oid = opcnamespace
                                     AND t.oid = atttypid AND typcategory <> 'C'
-                                    AND (typtype, typcategory) <> ('d', 'E'))
+                                    AND (typtype, typcategory) <> ('d', 'E')
+                                    AND (opcintype <> 'oid'::regtype OR t.oid = opcintype)
+                                    AND EXISTS (
+                                      SELECT FROM pg_amop JOIN pg_operator p ON p.oid = amopopr
+                                      WHERE amopfamily = opcfamily AND oprname = '<='))
                   ) ORDER BY place) AS orders
                 FROM pg_index, unnest(indkey) WITH ORDINALITY AS k (number, place), pg_attribute
                 WHERE indrelid = c.oid AND indimmediate AND place <= indnkeyatts

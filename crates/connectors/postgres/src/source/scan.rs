@@ -161,6 +161,7 @@ pub(super) fn explain(error: Error) -> Error {
         Some("42P01" | "42703") => {
             Error::transient("it was altered or dropped after the snapshot").with_cause(error)
         }
+        Some("22P02") => error.fix("if a label in its key was renamed, --reload the table"),
         Some("22021") => error.fix(NOT_UTF8),
         Some("42501") => error
             .fix("GRANT SELECT on it to this user, who needs BYPASSRLS too if it has row security"),

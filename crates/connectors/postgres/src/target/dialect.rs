@@ -56,6 +56,12 @@ impl Dialect for Postgres {
         }
     }
 
+    fn same_text(column: &StoredColumn, value: &str) -> Option<String> {
+        let name = column.unbounded.rsplit('.').next();
+        let is_text = matches!(name, Some("text" | "character varying" | "bpchar" | "citext"));
+        (is_text && column.ty == Type::Other).then(|| prints_alike(column, value))
+    }
+
     /// Some types have no `=`, and for others it passes values that differ, such as 0 and -0.
     fn identical(column: &StoredColumn, value: &str) -> String {
         match column.ty {
@@ -124,8 +130,8 @@ impl Dialect for Postgres {
         }
         let relation = &draft.table.relation;
         let element = |number: usize| format!("\"${number}\"");
-        let tests =
-            draft.all_tests::<Self>(|number, column| Self::equals(column, &element(number)));
+        let tests = draft
+            .all_tests::<Self>(|number, column| draft.key_test::<Self>(column, &element(number)));
         match draft.verb {
             Verb::Insert => {
                 let table = Self::qualified(&draft.table.name);
