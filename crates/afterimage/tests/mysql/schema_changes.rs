@@ -147,10 +147,10 @@ fn an_alteration_that_may_change_values_unlogged_stops_the_run() {
 }
 
 #[test]
-fn a_reload_tells_of_a_table_that_keeps_its_former_shape() {
+fn a_reload_gives_a_table_its_new_shape() {
     let pair = Pair::new(&PART.replace("$t", "part")).loaded();
     pair.source.execute("ALTER TABLE part RENAME COLUMN price TO cost");
-    pair.pipeline.with(&["--reload"]).catch_up().says("to have it made anew");
+    pair.assert_reload_repairs();
 }
 
 #[test]

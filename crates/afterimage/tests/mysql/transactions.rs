@@ -1,21 +1,28 @@
 //! The log holds work that was never committed, and holds some work in other forms.
 
-use afterimage_testbed::{MysqlServer, unique};
+use afterimage_testbed::{MysqlServer, unique, wait_until};
 
 use crate::fixtures::{ENTRIES, Pair};
-use crate::support::rows;
+use crate::support::{Store, rows};
 
 fn prepare(pair: &Pair, id: u32) -> String {
     let xid = format!("'{}'", unique("xa"));
-    pair.source.execute(&format!(
+    let Store::Mysql(database) = &pair.source else { panic!("the source is MySQL") };
+    let mut session = database.session();
+    let own = session.rows("SELECT CONNECTION_ID()").remove(0).remove(0).unwrap();
+    session.execute(&format!(
         "XA START {xid}; INSERT INTO entry VALUES ({id}, 'xa'); XA END {xid}; XA PREPARE {xid}"
     ));
+    drop(session);
+    // MariaDB logs a commit that comes while the session is going, and yet does not make it.
+    let holder = format!("SELECT 1 FROM information_schema.processlist WHERE id = {own}");
+    wait_until("its session has gone", || database.rows(&holder).is_empty());
     xid
 }
 
 /// A prepared transaction is free for another session once its own has gone.
 fn finish(pair: &Pair, sql: &str) {
-    afterimage_testbed::wait_until(sql, || pair.source.try_rows(sql).is_ok());
+    wait_until(sql, || pair.source.try_rows(sql).is_ok());
 }
 
 #[test]
