@@ -173,15 +173,22 @@ fn fill_disk(supervisor: &mut Supervisor, random: &mut StdRng) -> Result<Injecti
 }
 
 /// Spoils the copy of the archive, and asks for a reload of that and of some account tables. They
-/// are followed throughout, so the monitor's total must hold even for them.
+/// are followed throughout, so the monitor's total must hold even for them. That takes a process
+/// that has committed already, since one that starts with a reload passes over the table's backlog.
 fn reload(supervisor: &mut Supervisor, random: &mut StdRng) -> Result<Injection> {
     let (setup, monitor) = (supervisor.setup, supervisor.monitor);
     let accounts = ACCOUNT_TABLES.into_iter().filter(|_| random.random());
     let tables = Vec::from_iter(accounts.chain([archive::TABLE])).join(",");
     supervisor.until("the first load is done", || monitor.is_strict())?;
-    let _held = supervisor.servers.hold(setup.pair);
+    supervisor.await_progress()?;
+    let held = supervisor.servers.hold(setup.pair);
     archive::spoil(setup.target.store.ledger().context("the target is no database")?, random)?;
     setup.pipeline.run(&["reload", &tables])?;
+    drop(held);
+    supervisor.until("the request is taken", || {
+        let printed = setup.pipeline.json(&["status"]).unwrap_or_default();
+        printed.last().is_some_and(|it| it["reloads"].as_array().is_some_and(Vec::is_empty))
+    })?;
     Ok(Injection::Landed)
 }
 
