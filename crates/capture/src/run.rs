@@ -122,11 +122,9 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
                 let was_loading = capture.tables.is_loading(&name);
                 let state = capture.tables.remove(&name);
                 let has_rows = state.as_ref().is_some_and(|it| !matches!(it.phase, Phase::Waiting));
-                capture
-                    .tables
-                    .set_left(&name, has_rows)
-                    .into_iter()
-                    .for_each(|it| capture.stage(it));
+                if let Some(update) = capture.tables.set_left(&name, has_rows) {
+                    capture.stage(update);
+                }
                 abandoned.extend(state.filter(|_| was_loading));
             }
             Step::Drop => dropped.extend(capture.tables.remove(&name)),
