@@ -113,8 +113,9 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
     for (name, mut step) in plan.steps {
         if let (Step::Reread, Some(state)) = (&step, capture.tables.get(&name)) {
             let (definition, target) = (database.definition(state)?, &capture.start.target);
-            if !load::is_resumable(&state.table, &definition, capture.outlet, target)? {
-                step = Step::Start(Phase::Loading);
+            match load::is_resumable(&state.table, &definition, capture.outlet, target)? {
+                true => reread.push(definition),
+                false => step = Step::Start(Phase::Loading),
             }
         }
         match step {
@@ -129,10 +130,7 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
             }
             Step::Drop => dropped.extend(capture.tables.remove(&name)),
             Step::Resume(state) => capture.tables.insert(state),
-            Step::Reread => {
-                let definition = capture.tables.get(&name).map(|it| database.definition(it));
-                reread.extend(definition.transpose()?);
-            }
+            Step::Reread => {}
             Step::Continue => {
                 pending.push(name);
                 phases.push(Phase::Loading);

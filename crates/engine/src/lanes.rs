@@ -9,54 +9,90 @@ use std::thread::{self, ScopedJoinHandle};
 
 use afterimage_model::Result;
 
+use crate::Report;
 use crate::queue::{Chunk, Ending, Queue};
 use crate::sink::{CountingSink, Sink};
 
 /// More would hold more ranges in memory than they would gain.
-pub(crate) const MOST_LANES: usize = 8;
+const MOST_LANES: usize = 8;
 /// A range is about two chunks.
 const CHUNKS_AHEAD: usize = 2;
 
 /// A lane that has committed its range, or `None` if the range was abandoned.
 type Freed<'s, 'r> = Option<&'s mut CountingSink<'r>>;
 
-/// Writes `first` and the detached chunks after it. It returns the next chunk, or `None` once the
-/// source has ended.
-pub(crate) fn write(
-    lanes: &mut [CountingSink],
-    first: Chunk,
-    queue: &Queue,
-) -> Result<Option<Chunk>> {
-    let mut free = Vec::from_iter(lanes);
-    thread::scope(|scope| {
-        let (mut busy, mut next) = (VecDeque::new(), Some(first));
-        let (has_committed, mut earlier) = mpsc::channel();
-        let _ = has_committed.send(());
-        while let Some(mut chunk) = next.take_if(|chunk| chunk.is_detached) {
-            if free.is_empty()
-                && let Some(oldest) = busy.pop_front()
-            {
-                free.extend(join(oldest)?);
-            }
-            let Some(lane) = free.pop() else { break };
-            let (chunks, range) = mpsc::sync_channel(CHUNKS_AHEAD);
-            let (has_committed, turn) = mpsc::channel();
-            let earlier = std::mem::replace(&mut earlier, turn);
-            busy.push_back(scope.spawn(|| write_range(lane, range, earlier, has_committed, queue)));
-            loop {
-                let is_last = chunk.ending != Ending::Open;
-                if chunks.send(chunk).is_err() {
-                    break;
-                }
-                match queue.next_chunk(None) {
-                    Some(following) if !is_last => chunk = following,
-                    following => break next = following,
-                }
+#[derive(Default)]
+pub(crate) struct Lanes<'a> {
+    /// How many to open when a load could use them.
+    count: usize,
+    open: Vec<CountingSink<'a>>,
+    /// The chunk at which the writer turned from its own connection to the lanes.
+    pub held: Option<Chunk>,
+}
+
+impl<'a> Lanes<'a> {
+    pub fn new(load_workers: usize) -> Self {
+        Self { count: load_workers.min(MOST_LANES), ..Self::default() }
+    }
+
+    pub fn would_write(&self, chunk: &Chunk) -> bool {
+        chunk.is_detached && self.count > 1
+    }
+
+    /// Opens those that are missing, and makes do with as many as the target gives.
+    pub fn open(&mut self, sink: &mut dyn Sink, report: &'a Report) {
+        while self.open.len() < self.count {
+            let lane = sink.open_lane().unwrap_or_else(|error| {
+                tracing::warn!("loading with fewer writers: {}", error.message());
+                None
+            });
+            match lane {
+                Some(lane) => self.open.push(CountingSink::new(lane, report)),
+                None => self.count = self.open.len(),
             }
         }
-        busy.into_iter().try_for_each(|lane| join(lane).map(drop))?;
-        Ok(next)
-    })
+    }
+
+    pub fn close(&mut self) {
+        self.open.clear();
+    }
+
+    /// Writes `first` and the detached chunks after it. It returns the next chunk, or `None` once the
+    /// source has ended.
+    pub fn write(&mut self, first: Chunk, queue: &Queue) -> Result<Option<Chunk>> {
+        let mut free = Vec::from_iter(&mut self.open);
+        thread::scope(|scope| {
+            let (mut busy, mut next) = (VecDeque::new(), Some(first));
+            let (has_committed, mut earlier) = mpsc::channel();
+            let _ = has_committed.send(());
+            while let Some(mut chunk) = next.take_if(|chunk| chunk.is_detached) {
+                if free.is_empty()
+                    && let Some(oldest) = busy.pop_front()
+                {
+                    free.extend(join(oldest)?);
+                }
+                let Some(lane) = free.pop() else { break };
+                let (chunks, range) = mpsc::sync_channel(CHUNKS_AHEAD);
+                let (has_committed, turn) = mpsc::channel();
+                let earlier = std::mem::replace(&mut earlier, turn);
+                busy.push_back(
+                    scope.spawn(|| write_range(lane, range, earlier, has_committed, queue)),
+                );
+                loop {
+                    let is_last = chunk.ending != Ending::Open;
+                    if chunks.send(chunk).is_err() {
+                        break;
+                    }
+                    match queue.next_chunk(None) {
+                        Some(following) if !is_last => chunk = following,
+                        following => break next = following,
+                    }
+                }
+            }
+            busy.into_iter().try_for_each(|lane| join(lane).map(drop))?;
+            Ok(next)
+        })
+    }
 }
 
 fn join<T>(lane: ScopedJoinHandle<T>) -> T {

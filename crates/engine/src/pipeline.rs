@@ -8,12 +8,13 @@ use uuid::Uuid;
 
 use crate::checkpoint::{FORMAT, IDENTITY, Identity, RUN};
 use crate::election::{Election, Term};
+use crate::lanes::Lanes;
 use crate::ownership::{Connections, still_running, wait_for_lease};
 use crate::parking::{self, Parker};
 use crate::queue::Queue;
 use crate::reload::{Intake, OpenMailbox, Requests, Watcher};
 use crate::sink::{CountingSink, Sink};
-use crate::writer::{Lanes, Writer};
+use crate::writer::Writer;
 use crate::{
     Checkpoint, Configuration, Control, Lease, Options, Outlet, Owner, Phase, PlainText, Report,
     ShareClaim, Source, Start, Stop, Target, Updates, transform,

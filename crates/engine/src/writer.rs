@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use afterimage_model::Result;
 
+use crate::lanes::Lanes;
 use crate::queue::{Chunk, Ending, Queue, State};
 use crate::report::BatchCounts;
-use crate::sink::{CountingSink, Sink};
-use crate::{CommitJob, CommitPolicy, Report, Updates, lanes};
+use crate::sink::Sink;
+use crate::{CommitJob, CommitPolicy, Report, Updates};
 
 pub(crate) struct Writer<'a> {
     pub sink: &'a mut dyn Sink,
@@ -18,25 +19,6 @@ pub(crate) struct Writer<'a> {
     /// The engine's own entries, which ride with the first commit.
     pub first_updates: Updates,
     pub lanes: Lanes<'a>,
-}
-
-#[derive(Default)]
-pub(crate) struct Lanes<'a> {
-    /// How many to open when a load could use them.
-    count: usize,
-    open: Vec<CountingSink<'a>>,
-    /// The chunk at which the writer turned from its own connection to the lanes, or back.
-    held: Option<Chunk>,
-}
-
-impl Lanes<'_> {
-    pub fn new(load_workers: usize) -> Self {
-        Self { count: load_workers.min(lanes::MOST_LANES), ..Self::default() }
-    }
-
-    fn take(&self, chunk: &Chunk) -> bool {
-        chunk.is_detached && self.count > 1
-    }
 }
 
 /// What has been applied since the last commit.
@@ -135,7 +117,7 @@ impl Writer<'_> {
                 Ending::Idle => Some(Duration::ZERO),
             };
             match self.queue.next_chunk(timeout) {
-                Some(chunk) if self.lanes.take(&chunk) => {
+                Some(chunk) if self.lanes.would_write(&chunk) => {
                     self.lanes.held = Some(chunk);
                     return Ok(Some(batch));
                 }
@@ -150,26 +132,19 @@ impl Writer<'_> {
         let Some(chunk) = self.lanes.held.take().or_else(|| self.queue.next_chunk(None)) else {
             return Ok(None);
         };
-        while self.lanes.take(&chunk) && self.lanes.open.len() < self.lanes.count {
-            match self.sink.open_lane() {
-                Ok(Some(lane)) => self.lanes.open.push(CountingSink::new(lane, self.report)),
-                refusal => {
-                    if let Err(error) = refusal {
-                        tracing::warn!("loading with fewer writers: {}", error.message());
-                    }
-                    self.lanes.count = self.lanes.open.len();
-                }
-            }
+        if self.lanes.would_write(&chunk) {
+            self.lanes.open(self.sink, self.report);
         }
-        match self.lanes.take(&chunk) {
-            true => lanes::write(&mut self.lanes.open, chunk, self.queue),
+        // The target may have given none.
+        match self.lanes.would_write(&chunk) {
+            true => self.lanes.write(chunk, self.queue),
             false => Ok(Some(chunk)),
         }
     }
 
     fn apply(&mut self, chunk: Chunk, batch: &mut Batch) -> Result<()> {
         if chunk.ending == Ending::Idle {
-            self.lanes.open.clear();
+            self.lanes.close();
         }
         self.sink.take(&chunk)?;
         batch.chunks += 1;

@@ -20,7 +20,6 @@ struct Joiner<T: SourceTable> {
     /// `Following` from the snapshot, or `Copied`.
     phase: Phase<T::JoinPoint>,
     progress: Progress,
-    is_begun: bool,
 }
 
 struct Round<'c, 'a, 'o, T: SourceTable> {
@@ -93,7 +92,7 @@ pub(crate) fn join<D: Database>(
             .report()
             .record_load(progress.status(&scan.table.name(), LoadPhase::Waiting));
         scans.push(scan);
-        joiners.push(Joiner { phase, progress, is_begun: false });
+        joiners.push(Joiner { phase, progress });
     }
 
     let budget = (!is_first && !is_tied).then_some(ONLINE_BUDGET_BYTES);
@@ -164,13 +163,9 @@ impl<T: SourceTable> Round<'_, '_, '_, T> {
         mut joiners: Vec<Joiner<T>>,
         ranges: &mut dyn Ranges,
     ) -> Result<ControlFlow<()>> {
-        // A script may send several tables to one, which can lose its stale rows only if all their
-        // loads begin before any row of them comes.
-        let is_scripted = self.capture.outlet.has_transform();
         for (at, (scan, joiner)) in scans.iter().zip(&mut joiners).enumerate() {
-            if is_scripted && joiner.progress.mode == Mode::Reconcile {
+            if self.begins_early(joiner.progress.mode) {
                 self.begin_table(scan, &mut joiner.progress);
-                joiner.is_begun = true;
                 if !scan.is_resumable {
                     self.uncommittable = self.uncommittable.max(at + 1);
                 }
@@ -186,6 +181,12 @@ impl<T: SourceTable> Round<'_, '_, '_, T> {
         Ok(ControlFlow::Continue(()))
     }
 
+    /// A script may send several tables to one, which can lose its stale rows only if all their
+    /// loads begin before any row of them comes.
+    fn begins_early(&self, mode: Mode) -> bool {
+        mode == Mode::Reconcile && self.capture.outlet.has_transform()
+    }
+
     fn begin_table(&mut self, scan: &Scan<T>, progress: &mut Progress) {
         self.capture.outlet.push(Event::Create(scan.definition.clone(), Occupancy::Any));
         if progress.cursor == Cursor::Void {
@@ -198,12 +199,12 @@ impl<T: SourceTable> Round<'_, '_, '_, T> {
         &mut self,
         at: usize,
         scan: &Scan<T>,
-        Joiner { phase, mut progress, is_begun }: Joiner<T>,
+        Joiner { phase, mut progress }: Joiner<T>,
         ranges: &mut dyn Ranges,
     ) -> Result<ControlFlow<()>> {
         let (table, mode) = (&scan.definition, progress.mode);
         let is_resumable = scan.is_resumable;
-        if !is_begun {
+        if !self.begins_early(mode) {
             self.begin_table(scan, &mut progress);
         }
         // A table that stays `Loading` has no join point, and after a crash it starts again.

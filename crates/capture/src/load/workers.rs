@@ -171,10 +171,10 @@ impl<T: SourceTable> Shift<'_, '_, T> {
         while let Some(assignments) = pool.wait(|turns| pool.assign(turns)) {
             let scans = assignments.iter().map(|assignment| &pool.scans[assignment.at]);
             let small = scans.filter(|it| it.is_small).map(|it| (&it.table, &*it.definition));
-            let mut expected = Some(reader.expect_reads(&Vec::from_iter(small)));
+            let asked = reader.expect_reads(&Vec::from_iter(small));
             for Assignment { at, from, pieces, is_wanted } in assignments {
-                let outcome = (expected.take().unwrap_or(Ok(())))
-                    .and_then(|()| self.read_range(reader, at, &from, &pieces));
+                let outcome =
+                    asked.clone().and_then(|()| self.read_range(reader, at, &from, &pieces));
                 let has_failed = outcome.is_err();
                 let is_sent = pieces.send(Piece::End(outcome)).is_ok();
                 // This returns when the range has been sent on, or given up.
