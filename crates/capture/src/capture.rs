@@ -1,11 +1,13 @@
 //! The state of a run, which the engine shares with the database's log reader.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use afterimage_engine::inspection::{LoadPhase, TableStatus};
 use afterimage_engine::{Load, Outlet, Start, Update};
-use afterimage_model::{Change, Error, Event, Result, Table, TableName, TableSelection};
+use afterimage_model::{Change, Error, Event, OutOfStep, Result, Table, TableName, TableSelection};
 
+use crate::doubt::Healing;
 use crate::load::{self, Windows};
 use crate::plan::Request;
 use crate::{KeyComparison, Phase, SourceTable, TableState, TableStates, gap};
@@ -26,6 +28,8 @@ pub struct Capture<'a, 'o, T: SourceTable> {
     /// The tables that wait for a snapshot to join at, as the target was told of them.
     pub(crate) pending: Vec<Arc<Table>>,
     pub(crate) windows: Windows<T>,
+    /// The tables that the last attempts' errors ask to have reloaded, each with its error's message.
+    pub(crate) out_of_step: BTreeMap<TableName, String>,
     /// The start of the transaction that is being read, until a change of it is sent.
     unsent_begin: Option<Event>,
     accepts_gaps: bool,
@@ -35,10 +39,20 @@ pub struct Capture<'a, 'o, T: SourceTable> {
 impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
     pub(crate) fn new(start: &'a Start, outlet: &'a mut Outlet<'o>) -> Result<Self> {
         let position = start.checkpoint.read(&T::POSITION)?;
+        let tables = TableStates::read(&start.checkpoint)?;
+        let errors = start.out_of_step.iter().filter(|_| Healing::of(start) == Healing::Allowed);
+        let out_of_step = errors.filter_map(|error| {
+            let table = match error.cause_as()? {
+                OutOfStep::Certain(table) => table,
+                OutOfStep::Possible(table) => tables.due_doubt(table).map(|_| table)?,
+            };
+            Some((table.clone(), error.message().to_owned()))
+        });
         Ok(Self {
             start,
             outlet,
-            tables: TableStates::read(&start.checkpoint)?,
+            out_of_step: out_of_step.collect(),
+            tables,
             is_starting: !start.is_reconnection,
             has_planned: false,
             skips_load: start.options.load == Load::Skip && position.is_none(),
@@ -80,8 +94,27 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
         self.tables.get(name).is_some_and(|state| {
             state.is_followed()
                 && request.tables.includes(name)
+                && !self.out_of_step.contains_key(name)
                 && (!request.reloads(name) || request.rereads(state))
         })
+    }
+
+    /// Whether a table is followed, and the target has not just failed to follow a rename of it.
+    pub fn keeps_identity(&self, name: &TableName) -> bool {
+        self.tables.get(name).is_some_and(TableState::is_followed)
+            && !self.out_of_step.contains_key(name)
+    }
+
+    /// Whether the target has just failed to find a row of the table, which an unlogged change
+    /// would explain.
+    pub fn has_missed_a_row(&self, name: &TableName) -> bool {
+        let missed = OutOfStep::Possible(name.clone());
+        !self.has_planned && self.start.out_of_step.iter().any(|it| it.cause_as() == Some(&missed))
+    }
+
+    /// Whether the user has asked for the plan that is being made to reload this table.
+    pub fn is_reloaded(&self, name: &TableName) -> bool {
+        self.request().reloads(name)
     }
 
     /// `--reload` applies to the first plan. It is no consent to clear a table that appears later.
@@ -89,12 +122,13 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
         self.start.options.reload.as_ref().filter(|_| !self.has_planned)
     }
 
-    pub(crate) fn request(&self) -> Request<'a> {
+    pub(crate) fn request(&self) -> Request<'_> {
         Request {
             reload: self.reload(),
             accepts_gaps: self.accepts_gaps,
             is_starting: self.is_starting,
-            ..Request::new(&self.start.options, self.position.is_some())
+            out_of_step: Some(&self.out_of_step),
+            ..Request::new(&self.start.options, self.position.is_some(), Healing::of(self.start))
         }
     }
 
@@ -119,15 +153,19 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
     pub fn send(&mut self, change: Change, is_at_most: &mut KeyComparison<T>) -> Result<()> {
         let change = match self.tables.is_loading(&change.table.name) {
             true => load::admit(change, self, is_at_most)?,
-            false => Some(change),
+            false => (!self.tables.is_suspended(&change.table.name)).then_some(change),
         };
-        if let Some(change) = change {
-            if let Some(begin) = self.unsent_begin.take() {
-                self.outlet.push(begin);
-            }
-            self.outlet.push(Event::Change(change));
-        }
+        change.into_iter().for_each(|change| self.push(Event::Change(change)));
         Ok(())
+    }
+
+    /// Sends an event as a part of the open transaction.
+    #[inline]
+    pub fn push(&mut self, event: Event) {
+        if let Some(begin) = self.unsent_begin.take() {
+            self.outlet.push(begin);
+        }
+        self.outlet.push(event);
     }
 
     /// Ends the transaction that [`Capture::begin`] started.
@@ -137,9 +175,9 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
         }
     }
 
-    /// Whether any table has yet to be loaded, or to join the log. `--once` waits for that.
+    /// Whether any table has yet to be loaded, healed or joined to the log. `--once` waits for that.
     pub fn is_loading(&self) -> bool {
-        self.tables.has_loads() || !self.pending.is_empty()
+        self.tables.has_loads() || self.tables.has_doubts() || !self.pending.is_empty()
     }
 
     /// Whether the log reader, which stands between two transactions at `position`, is to mark that
@@ -149,14 +187,9 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
         self.is_loading() && self.windows.is_due(position)
     }
 
-    /// Says that the table has been altered, so that what its load has read ahead is read again.
-    pub fn note_alteration(&mut self, name: &TableName) {
+    /// Says that the table has changed outside its own log, so that what its load has read ahead is read again.
+    pub fn discard_read_ahead(&mut self, name: &TableName) {
         self.windows.discard(name);
-    }
-
-    /// Has the table's load start again, since the rows that it has sent are out of date.
-    pub fn restart_load(&mut self, name: &TableName) {
-        self.tables.edit_load(name).into_iter().for_each(|load| load.restart());
     }
 
     /// Adds an entry of the connector's own to the next mark.
@@ -181,7 +214,7 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
     }
 
     /// Marks, and waits until the target has committed.
-    pub(crate) fn commit(&mut self) -> Result<()> {
+    pub fn commit(&mut self) -> Result<()> {
         self.mark();
         self.outlet.wait_until_committed()
     }

@@ -23,6 +23,15 @@ impl ColumnIds {
         self.by_name.get(name).copied().unwrap_or(ColumnId(position as u32 + 1))
     }
 
+    /// The ids after the columns named `old` have been given the names `new`, in the same order.
+    #[must_use]
+    pub fn renamed(&self, old: &[&str], new: &[&str]) -> Self {
+        let entry =
+            |(at, (old, new)): (usize, (&&str, &&str))| ((*new).to_owned(), self.get(at, old));
+        let by_name = old.iter().zip(new).enumerate().map(entry).collect();
+        Self { by_name, last: self.last.max(old.len() as u32) }
+    }
+
     /// The ids after the table's columns have changed from `old` to `new`. A column that stays
     /// keeps its id, and one that is added gets a new one.
     #[must_use]

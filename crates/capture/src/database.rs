@@ -12,7 +12,7 @@ type Position<D> = <<D as Database>::Table as SourceTable>::Position;
 /// they are listed. After any error the value is dropped.
 ///
 /// Under `--load only` nothing may be created at the source, and the methods that concern the log
-/// (`resume`, `prepare`, `join_point`, `window`, `survey`, `open_log` and `follow`) are not called.
+/// (`resume`, `follow_renames`, `prepare`, `join_point`, `window`, `survey`, `open_log` and `follow`) are not called.
 pub trait Database {
     type Table: SourceTable;
     /// An open snapshot, such as a connection inside its transaction.
@@ -23,6 +23,12 @@ pub trait Database {
     /// Checks that the server can be followed, and whether its log continues from
     /// [`Capture::position`].
     fn resume(&mut self, capture: &Capture<Self::Table>) -> Result<Continuity<Position<Self>>>;
+
+    /// [Renames](Capture::rename) what the catalog shows to have been renamed. It is for a database
+    /// whose log tells tables and columns by something other than their names.
+    fn follow_renames(&mut self, _capture: &mut Capture<Self::Table>) -> Result<()> {
+        Ok(())
+    }
 
     /// Lists the tables that `--tables` selects, in the order in which to load them.
     ///
@@ -142,7 +148,7 @@ pub struct Snapshot<V, P> {
 pub enum Followed<L> {
     /// A stop was requested, or `--once` has delivered all that it must.
     Ended,
-    /// Tables may have appeared. The reader is to go on when they have been planned and loaded.
+    /// Tables may have appeared, or be doubted. The reader is to go on when they have been planned and loaded.
     Paused(L),
     /// [`Capture::is_load_due`]. The reader is to go on when the loads have had their turn.
     Yielded(L),

@@ -6,11 +6,12 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::load::Progress;
-use crate::{Phase, SourceTable, TableState};
+use crate::{Doubt, Phase, SourceTable, TableState};
 
 pub(crate) struct Entry<T: SourceTable> {
     pub state: TableState<T>,
     pub load: Option<Progress>,
+    pub doubt: Option<Doubt>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -19,11 +20,13 @@ struct PhaseFields<P> {
     /// [`Phase::Joining`] is stored as `copied`, which is a gap, with this flag.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_joining: bool,
-    /// A table that is followed while it is loaded is stored as `loading`, with its phase here.
+    /// A table that is followed while it is loaded or doubted is stored as `loading`, with its phase here.
     #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
     joined: Option<P>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     load: Option<Progress>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    doubt: Option<Doubt>,
 }
 
 impl<T: SourceTable> Serialize for Entry<T> {
@@ -37,7 +40,9 @@ impl<T: SourceTable> Serialize for Entry<T> {
         }
         let (phase, joined) = match self.state.phase.clone() {
             Phase::Joining => (Phase::Copied, None),
-            phase @ Phase::Following(_) if self.load.is_some() => (Phase::Loading, Some(phase)),
+            phase @ Phase::Following(_) if self.load.is_some() || self.doubt.is_some() => {
+                (Phase::Loading, Some(phase))
+            }
             phase => (phase, None),
         };
         let phase = PhaseFields {
@@ -45,6 +50,7 @@ impl<T: SourceTable> Serialize for Entry<T> {
             is_joining: matches!(self.state.phase, Phase::Joining),
             joined: joined.map(T::StoredPhase::from),
             load: self.load.clone(),
+            doubt: self.doubt.clone(),
         };
         Fields { table: &self.state.table, phase }.serialize(serializer)
     }
@@ -55,9 +61,9 @@ impl<'de, T: SourceTable> Deserialize<'de> for Entry<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let entry = serde_json::Value::deserialize(deserializer)?;
         let table = T::deserialize(&entry).map_err(D::Error::custom)?;
-        let PhaseFields { phase, is_joining, joined, load } =
+        let PhaseFields { phase, is_joining, joined, load, doubt } =
             PhaseFields::<T::StoredPhase>::deserialize(&entry).map_err(D::Error::custom)?;
         let phase = if is_joining { Phase::Joining } else { joined.unwrap_or(phase).into() };
-        Ok(Self { state: TableState { phase, table }, load })
+        Ok(Self { state: TableState { phase, table }, load, doubt })
     }
 }

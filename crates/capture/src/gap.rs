@@ -1,19 +1,12 @@
 //! The errors for changes that the source can no longer supply.
 
-use afterimage_model::{Error, TableName};
+use afterimage_model::Error;
 
 /// The log lacks changes that may belong to any table.
 pub fn log_gap(cause: &str) -> Error {
     Error::gap(format!("there is a gap: {cause}")).fix(
         "load every table again with --reload, or go on without what was missed with --accept-gap",
     )
-}
-
-/// The log lacks changes to one table. `cause` continues a sentence that starts with its name.
-pub fn table_gap(name: &TableName, cause: &str) -> Error {
-    Error::gap(format!("there is a gap: {name} {cause}")).fix(format!(
-        "load it again with --reload {name}, or go on without what was missed with --accept-gap"
-    ))
 }
 
 /// Returns the warning to log if gaps are accepted, and otherwise fails with the gap.

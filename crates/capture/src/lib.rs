@@ -24,6 +24,11 @@
 //! the log's transactions; see the `load` module. The target is transactionally consistent across
 //! tables once every load has ended and the log reader has passed the latest join point.
 //!
+//! # Changes that the log leaves out
+//!
+//! A migration can change rows with no trace in the log. A connector need not prove that one did:
+//! it reports a [`Doubt`], and the table is reloaded in the same way.
+//!
 //! # Crashes
 //!
 //! Table states and the position are entries of the checkpoint, which the target commits together
@@ -34,7 +39,7 @@
 //! # A run
 //!
 //! [`run`] checks that the log still continues from the checkpoint, and then repeats these steps
-//! each time that the log reader finds a change to the set of tables:
+//! each time that the log reader finds a change to the set of tables, or has a doubt to heal:
 //!
 //! 1. **Discover** the selected tables.
 //! 2. **Plan**: the planner compares them with the table states and the user's options, and decides
@@ -47,25 +52,31 @@
 //! A connector implements [`Database`] for the parts that differ: discovery, snapshots, scans and
 //! the log.
 
+mod alteration;
 mod capture;
 mod columns;
 mod database;
+mod doubt;
 mod entry;
 mod gap;
+mod heal;
 mod key;
 mod load;
 mod plan;
 mod reader;
 mod run;
+mod selection;
 mod state;
 
 pub use capture::Capture;
 pub use columns::ColumnIds;
 pub use database::{Continuity, Database, Followed, Snapshot};
-pub use gap::{log_gap, table_gap};
+pub use doubt::Doubt;
+pub use gap::log_gap;
 pub use key::{RowKey, key_of, user_key};
 pub use load::{KeyComparison, RowSink};
 pub use plan::{Condition, Discovered, check_plan};
 pub use reader::{KeySet, RangeReader, Survey, Worker};
 pub use run::run;
+pub use selection::Refusals;
 pub use state::{JoinPoint, Phase, SourceTable, TableState, TableStates};

@@ -1,9 +1,12 @@
 //! The loop of a run: plan, load and follow.
 
-use afterimage_engine::{Outlet, Start};
-use afterimage_model::{Event, Occupancy, Result, TableSelection};
+use std::collections::BTreeMap;
+
+use afterimage_engine::{Outlet, Start, TargetInfo};
+use afterimage_model::{Event, Occupancy, Result, Table, TableSelection};
 use tracing::{info, warn};
 
+use crate::heal::{self, Cure};
 use crate::plan::{Step, plan};
 use crate::{Capture, Continuity, Database, Followed, Phase, SourceTable, TableState, load};
 
@@ -74,7 +77,7 @@ fn is_snapshot_due<D: Database>(database: &mut D, capture: &Capture<D::Table>) -
 /// the next one finds the same gap and no table that it could harm.
 fn resume<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -> Result<()> {
     let is_loaded = |(name, state): (_, &TableState<D::Table>)| {
-        state.is_followed() && !capture.tables.is_loading(name)
+        state.is_followed() && !capture.tables.is_incomplete(name)
     };
     let has_loaded_table = capture.tables.iter().any(is_loaded);
     capture.position = match database.resume(capture)? {
@@ -98,6 +101,9 @@ fn resume<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -> Res
 
 /// Makes a plan and has the target commit it. The tables that need a snapshot are left pending.
 fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -> Result<()> {
+    if capture.follows_log() && capture.position.is_some() {
+        database.follow_renames(capture)?;
+    }
     let discovered = database.discover(capture)?;
     let names = || discovered.iter().map(|table| &table.name).chain(capture.tables.names());
     if capture.is_starting
@@ -109,12 +115,23 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
     plan.warnings.iter().for_each(|warning| warn!("{warning}"));
 
     let (mut pending, mut phases, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut abandoned, mut reread) = (Vec::new(), Vec::new());
+    let (mut abandoned, mut reread, mut resent) = (Vec::new(), Vec::new(), Vec::new());
+    let mut healed = BTreeMap::new();
     for (name, mut step) in plan.steps {
+        capture.out_of_step.remove(&name);
+        if let Step::Heal(doubt) = &step {
+            let cure = heal::choose(database, &name, doubt, capture)?;
+            healed.insert(name.clone(), (doubt.cause.clone(), cure.is_partial()));
+            match cure {
+                Cure::Reread(table, slice) => reread.push((table, slice)),
+                Cure::Resend(table, slice) => resent.push((table, slice)),
+                Cure::Restart => step = Step::Start(Phase::Loading),
+            }
+        }
         if let (Step::Reread, Some(state)) = (&step, capture.tables.get(&name)) {
             let (definition, target) = (database.definition(state)?, &capture.start.target);
             match load::is_resumable(&state.table, &definition, capture.outlet, target)? {
-                true => reread.push(definition),
+                true => reread.push((definition, None)),
                 false => step = Step::Start(Phase::Loading),
             }
         }
@@ -130,12 +147,15 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
             }
             Step::Drop => dropped.extend(capture.tables.remove(&name)),
             Step::Resume(state) => capture.tables.insert(state),
-            Step::Reread => {}
+            Step::Reread | Step::Heal(_) => _ = capture.tables.take_doubt(&name),
             Step::Continue => {
                 pending.push(name);
                 phases.push(Phase::Loading);
             }
             Step::Start(phase) => {
+                if matches!(phase, Phase::Loading) {
+                    capture.tables.take_doubt(&name);
+                }
                 capture.tables.end_load(&name);
                 capture.windows.discard(&name);
                 match capture.tables.edit(&name) {
@@ -160,13 +180,20 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
     for state in abandoned {
         load::abandon(&database.definition(&state)?, capture);
     }
-    load::begin_reloads(&reread, capture);
+    load::begin_reloads(reread, capture);
+    load::begin_resends(resent, capture);
     capture.pending.clear();
     for (table, phase) in described.into_iter().zip(phases) {
         let mut state = TableState { phase, table };
-        let is_first_load = matches!(state.phase, Phase::Waiting) && capture.will_load(&state);
-        let occupancy = if is_first_load { Occupancy::MustBeEmpty } else { Occupancy::Any };
         let definition = database.definition(&state)?;
+        let mut is_first_load = matches!(state.phase, Phase::Waiting) && capture.will_load(&state);
+        if is_first_load && needs_reconciling(database, &definition, capture)? {
+            (state.phase, is_first_load) = (Phase::Loading, false);
+        }
+        let occupancy = if is_first_load { Occupancy::MustBeEmpty } else { Occupancy::Any };
+        if healed.contains_key(&definition.name) {
+            drop_if_outdated(database, &definition, capture)?;
+        }
         capture.outlet.push(Event::Create(definition.clone(), occupancy));
         if let Some(update) = capture.tables.set_left(&definition.name, false) {
             capture.stage(update);
@@ -178,11 +205,48 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
         capture.tables.insert(state);
     }
     capture.commit()?;
+    for (name, (cause, is_partial)) in &healed {
+        heal::announce(name, cause, *is_partial, capture);
+    }
 
     let will_load = |name: &&_| capture.tables.get(name).is_some_and(|it| capture.will_load(it));
     let resumed = capture.tables.loads().map(|(name, _)| name).filter(|name| !will_load(name));
-    let resumed = resumed.filter(|_| !capture.has_planned);
+    let resumed = resumed.filter(|name| !capture.has_planned || healed.contains_key(name));
     load::announce(&Vec::from_iter(resumed.chain(pending.iter().filter(will_load))), capture);
     (capture.is_starting, capture.has_planned) = (false, true);
+    Ok(())
+}
+
+/// Whether a database has a table for this first load that is ours, and is not as the load needs it:
+/// one that an earlier plan made for another definition, or whose name has come back by itself.
+fn needs_reconciling<D: Database>(
+    database: &mut D,
+    new: &Table,
+    capture: &Capture<D::Table>,
+) -> Result<bool> {
+    let has_returned = capture.tables.is_left(&new.name) && !capture.is_starting && capture.heals();
+    let planned = capture.tables.get(&new.name).map(|it| database.definition(it)).transpose()?;
+    let is_outdated = planned.is_some_and(|planned| !planned.is_like(new));
+    Ok(capture.start.target.is_database && (has_returned || is_outdated))
+}
+
+/// A trail's readers would put a healed table's rows in the one that they made for its old
+/// definition. A row store sees to this itself, and rules may refuse a drop.
+fn drop_if_outdated<D: Database>(
+    database: &mut D,
+    new: &Table,
+    capture: &mut Capture<D::Table>,
+) -> Result<()> {
+    let TargetInfo { keeps_history, reconciles, .. } = capture.start.target;
+    if let Some(state) = capture.tables.get(&new.name)
+        && keeps_history
+        && !reconciles
+        && !capture.outlet.has_transform()
+    {
+        let old = database.definition(state)?;
+        if !old.is_like(new) {
+            capture.outlet.push(Event::Drop(old));
+        }
+    }
     Ok(())
 }

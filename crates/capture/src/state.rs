@@ -5,15 +5,16 @@ use std::ops::{Deref, DerefMut};
 
 use afterimage_engine::inspection::{LoadPhase, TableStatus};
 use afterimage_engine::{Checkpoint, Key, KeyFamily, KeyOwner, Update, to_json};
-use afterimage_model::{Result, TableName};
+use afterimage_model::{Result, Slice, TableName};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::Doubt;
 use crate::entry::Entry;
-use crate::load::Progress;
+use crate::load::{Mode, Progress};
 
 /// A connector's own record of a table, such as its columns and key. It is stored as a JSON
-/// object, to which the engine adds the fields `phase`, `is_joining`, `joined` and `load`.
+/// object, to which the engine adds the fields `phase`, `is_joining`, `joined`, `load` and `doubt`.
 pub trait SourceTable: Clone + Sync + Serialize + DeserializeOwned {
     /// The owner of the checkpoint's `position` and `table/…` entries.
     const OWNER: KeyOwner;
@@ -36,6 +37,10 @@ pub trait SourceTable: Clone + Sync + Serialize + DeserializeOwned {
 
     /// Whether every transaction before `other` lies before `position` too.
     fn has_reached(position: &Self::Position, other: &Self::Position) -> bool;
+
+    /// Has a [`RangeReader`](crate::RangeReader) read only the rows of this slice from this copy of
+    /// the record. It does no harm to read more.
+    fn restrict(&mut self, _slice: &Slice) {}
 
     /// What follows `table/` in the key of a table's entry.
     fn entry_id(name: &TableName) -> String {
@@ -115,6 +120,7 @@ pub struct TableStates<T: SourceTable> {
     states: BTreeMap<TableName, TableState<T>>,
     /// The loads that have begun and not ended.
     loads: BTreeMap<TableName, Progress>,
+    doubts: BTreeMap<TableName, Doubt>,
     changed: BTreeSet<TableName>,
     /// The tables that are no longer carried, and whose rows were left at the target.
     left: BTreeSet<TableName>,
@@ -126,8 +132,9 @@ pub struct TableStates<T: SourceTable> {
 
 impl<T: SourceTable> Default for TableStates<T> {
     fn default() -> Self {
-        let (states, loads, changed, left, has_changed_state, gone_unloaded) = Default::default();
-        Self { states, loads, changed, left, has_changed_state, gone_unloaded }
+        let (states, loads, doubts, changed, left, has_changed_state, gone_unloaded) =
+            Default::default();
+        Self { states, loads, doubts, changed, left, has_changed_state, gone_unloaded }
     }
 }
 
@@ -137,8 +144,9 @@ impl<T: SourceTable> TableStates<T> {
 
     pub fn read(checkpoint: &Checkpoint) -> Result<Self> {
         let mut tables = Self::default();
-        for (_, Entry { state, load }) in checkpoint.read_all(&Self::ENTRIES)? {
+        for (_, Entry { state, load, doubt }) in checkpoint.read_all(&Self::ENTRIES)? {
             tables.loads.extend(load.map(|load| (state.name(), load)));
+            tables.doubts.extend(doubt.map(|doubt| (state.name(), doubt)));
             tables.states.insert(state.name(), state);
         }
         tables.left.extend(checkpoint.read_all(&Self::LEFT)?.into_iter().map(|(_, name)| name));
@@ -181,12 +189,66 @@ impl<T: SourceTable> TableStates<T> {
 
     pub fn remove(&mut self, name: &TableName) -> Option<TableState<T>> {
         let (name, state) = self.states.remove_entry(name)?;
-        if self.loads.remove(&name).is_some() || state.awaits_load() {
+        let was_doubted = self.doubts.remove(&name).is_some();
+        if self.loads.remove(&name).is_some() || was_doubted || state.awaits_load() {
             self.gone_unloaded.push(name.clone());
         }
         self.changed.insert(name);
         self.has_changed_state = true;
         Some(state)
+    }
+
+    /// Gives a table a new record, which may have another name. All else goes with it.
+    pub(crate) fn replace(&mut self, name: &TableName, table: T) {
+        let Some(TableState { phase, .. }) = self.states.remove(name) else { return };
+        let (load, doubt) = (self.loads.remove(name), self.doubts.remove(name));
+        if table.name() != *name && (load.is_some() || doubt.is_some()) {
+            self.gone_unloaded.push(name.clone());
+        }
+        self.loads.extend(load.map(|load| (table.name(), load)));
+        self.doubts.extend(doubt.map(|doubt| (table.name(), doubt)));
+        self.changed.insert(name.clone());
+        self.insert(TableState { phase, table });
+    }
+
+    pub(crate) fn add_doubt(&mut self, name: &TableName, doubt: Doubt) {
+        let doubt = match self.take_doubt(name) {
+            Some(earlier) => earlier.merge(doubt),
+            None => doubt,
+        };
+        self.doubts.insert(name.clone(), doubt);
+        self.edit(name);
+    }
+
+    pub(crate) fn take_doubt(&mut self, name: &TableName) -> Option<Doubt> {
+        let doubt = self.doubts.remove(name)?;
+        self.edit(name);
+        Some(doubt)
+    }
+
+    pub(crate) fn has_doubts(&self) -> bool {
+        !self.doubts.is_empty()
+    }
+
+    /// The table's doubt, if the next plan is to heal it. Consumers that are getting their first
+    /// load hold only a part of the table, so that must end first.
+    pub fn due_doubt(&self, name: &TableName) -> Option<&Doubt> {
+        self.doubts.get(name).filter(|_| self.load(name).is_none_or(|it| it.mode != Mode::Insert))
+    }
+
+    /// The tables that have a [due doubt](Self::due_doubt).
+    pub fn doubted(&self) -> impl Iterator<Item = &TableName> {
+        self.doubts.keys().filter(|name| self.due_doubt(name).is_some())
+    }
+
+    /// Whether its changes are passed over until it has been described and loaded anew.
+    #[inline]
+    pub fn is_suspended(&self, name: &TableName) -> bool {
+        self.doubts.get(name).is_some_and(Doubt::suspends)
+    }
+
+    pub(crate) fn is_left(&self, name: &TableName) -> bool {
+        self.left.contains(name)
     }
 
     /// Notes whether the target has rows of a table that is not carried, if that is news.
@@ -202,6 +264,11 @@ impl<T: SourceTable> TableStates<T> {
     #[inline]
     pub fn is_loading(&self, name: &TableName) -> bool {
         self.loads.contains_key(name)
+    }
+
+    /// Whether it is being loaded, other than by sending again rows that the target has.
+    pub(crate) fn is_incomplete(&self, name: &TableName) -> bool {
+        self.load(name).is_some_and(|load| load.mode != Mode::Resend)
     }
 
     pub(crate) fn has_loads(&self) -> bool {
@@ -242,7 +309,11 @@ impl<T: SourceTable> TableStates<T> {
         self.has_changed_state = false;
         std::mem::take(&mut self.changed).into_iter().map(|name| match self.states.get(&name) {
             Some(state) => {
-                let entry = Entry { state: state.clone(), load: self.loads.get(&name).cloned() };
+                let entry = Entry {
+                    state: state.clone(),
+                    load: self.loads.get(&name).cloned(),
+                    doubt: self.doubts.get(&name).cloned(),
+                };
                 Self::ENTRIES.set(&T::entry_id(&name), &entry)
             }
             None => Self::ENTRIES.delete(&T::entry_id(&name)),
@@ -256,6 +327,7 @@ impl<T: SourceTable> TableStates<T> {
                 Phase::Waiting | Phase::Joining => LoadPhase::Waiting,
                 Phase::Loading => LoadPhase::Loading,
                 Phase::Copied => LoadPhase::Copied,
+                Phase::Following(_) if self.doubts.contains_key(name) => LoadPhase::Waiting,
                 Phase::Following(_) => LoadPhase::Following,
             };
             match self.load(name) {
@@ -270,7 +342,9 @@ impl<T: SourceTable> TableStates<T> {
 
     /// Each table with whether its load is done, as `afterimage verify` asks.
     pub fn carried(&self) -> Vec<(TableName, bool)> {
-        let is_done = |name, state: &TableState<T>| !state.awaits_load() && !self.is_loading(name);
+        let is_done = |name, state: &TableState<T>| {
+            !state.awaits_load() && !self.is_loading(name) && !self.doubts.contains_key(name)
+        };
         self.iter().map(|(name, state)| (name.clone(), is_done(name, state))).collect()
     }
 }

@@ -70,6 +70,21 @@ const ON_ERROR: Setting = Setting {
     help: "`park` keeps a refused transaction or an unreadable message in the target, and goes on.",
 };
 
+const ON_DOUBT: Setting = Setting {
+    key: "on_doubt",
+    kind: Kind::Choice(OnDoubt::NAMES),
+    default: "reload",
+    help: "What to do when a table's rows may have changed without the source's log saying how.",
+};
+
+const ON_NEW_COLUMN: Setting = Setting {
+    key: "on_new_column",
+    kind: Kind::Choice(OnNewColumn::NAMES),
+    default: "resend",
+    help: "Whether older rows are sent again as messages when a column is renamed, or added with \
+           a default.",
+};
+
 const TIMEOUT: Setting = Setting {
     key: "timeout.seconds",
     kind: Kind::Count,
@@ -83,8 +98,21 @@ pub fn timeout(settings: &Settings) -> Duration {
     Duration::from_secs(settings.count(&TIMEOUT).min(DAY) as u64)
 }
 
-pub const SETTINGS: &[Setting] =
-    &[NAME, TABLES, ONCE, LOAD, LOAD_WORKERS, RELOAD, FROM, UNTIL, ACCEPT_GAP, ON_ERROR, TIMEOUT];
+pub const SETTINGS: &[Setting] = &[
+    NAME,
+    TABLES,
+    ONCE,
+    LOAD,
+    LOAD_WORKERS,
+    RELOAD,
+    FROM,
+    UNTIL,
+    ACCEPT_GAP,
+    ON_ERROR,
+    ON_DOUBT,
+    ON_NEW_COLUMN,
+    TIMEOUT,
+];
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -97,12 +125,16 @@ pub struct Options {
     pub from: Bound,
     pub until: Option<Bound>,
     pub accept_gap: bool,
+    pub reloads_on_doubt: bool,
+    pub resends_for_new_columns: bool,
     pub parks_transactions: bool,
     pub parks_messages: bool,
 }
 
 choices! { pub enum Load { Auto = "auto", Skip = "skip", Only = "only" } }
 choices! { enum OnError { Stop = "stop", Park = "park" } }
+choices! { enum OnDoubt { Reload = "reload", Stop = "stop" } }
+choices! { enum OnNewColumn { Resend = "resend", Warn = "warn" } }
 
 /// A place in a log. What lies at it is included, whether it starts a run or ends one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -127,6 +159,8 @@ impl Options {
             from: Bound::parse(settings, &FROM)?,
             until: settings.is_given(&UNTIL).then(|| Bound::parse(settings, &UNTIL)).transpose()?,
             accept_gap: settings.switch(&ACCEPT_GAP),
+            reloads_on_doubt: OnDoubt::Reload == settings.choice(&ON_DOUBT),
+            resends_for_new_columns: OnNewColumn::Resend == settings.choice(&ON_NEW_COLUMN),
             parks_transactions: parks,
             parks_messages: parks,
         };

@@ -222,6 +222,11 @@ impl<'a> Outlet<'a> {
         self.transform.as_mut().map_or(Ok(false), |transform| transform.keeps_history(table))
     }
 
+    /// As [`Transform::keeps_slices_apart`].
+    pub fn keeps_slices_apart(&mut self, table: &Arc<Table>, column: &str) -> Result<bool> {
+        self.transform.as_mut().map_or(Ok(true), |it| it.keeps_slices_apart(table, column))
+    }
+
     /// Whether the source should return at the next transaction boundary.
     pub fn stopping(&self) -> bool {
         self.stop.is_requested() || self.term.is_over(self.report)

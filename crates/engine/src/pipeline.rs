@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use afterimage_model::{Error, ErrorKind, Result, TableName, Transform};
+use afterimage_model::{Error, ErrorKind, OutOfStep, Result, TableName, Transform};
 use tracing::{info, warn};
 use uuid::Uuid;
 
@@ -77,6 +77,8 @@ struct RunState {
     has_lease: bool,
     /// The attempt is the first with another selection of tables.
     has_new_tables: bool,
+    /// See [`Start::out_of_step`]. One that comes again, with no reload in between, ends the run.
+    out_of_step: Vec<Error>,
     election: Election,
     intake: Intake,
 }
@@ -118,7 +120,12 @@ impl Pipeline<'_> {
         let (mut pause, mut failing_since) = (FIRST_PAUSE, None);
         while !self.stop.is_requested() {
             let (deliveries, began) = (self.report.deliveries(), Instant::now());
+            let healed = self.report.healing_reloads();
             let outcome = self.attempt_or_refuse(&mut run, control);
+            if self.report.healing_reloads() != healed {
+                run.out_of_step.clear();
+            }
+            let outcome = outcome.or_else(|error| self.offer_to_source(error, &mut run));
             if !matches!(outcome, Ok(AttemptEnd::Interrupted)) {
                 run.election.release_lease();
             }
@@ -144,6 +151,19 @@ impl Pipeline<'_> {
             pause = LONGEST_PAUSE.min(pause * 2);
         }
         Ok(())
+    }
+
+    /// Has the next attempt's source consider a reload, if that may get past the target's error.
+    fn offer_to_source(&self, error: Error, run: &mut RunState) -> Result<AttemptEnd> {
+        if error.cause_as::<OutOfStep>().is_none()
+            || run.out_of_step.contains(&error)
+            || !(run.can_resume && self.options.reloads_on_doubt)
+            || self.endpoints.mailbox()?.is_none()
+        {
+            return Err(error);
+        }
+        run.out_of_step.push(error);
+        Ok(AttemptEnd::Interrupted)
     }
 
     /// Removes the pipeline at both ends, and names what there was to remove.
@@ -337,8 +357,18 @@ impl Pipeline<'_> {
         let verb = if is_new { "starting" } else { "resuming" };
         info!("{verb} the pipeline {}: {} -> {}", options.name, source.address, target.address);
         let owner = Owner { pipeline_id: identity.id, target: target.address.clone() };
+        let out_of_step = run.out_of_step.clone();
         Ok((
-            Start { checkpoint, is_new, is_reconnection, partitions, owner, options, target },
+            Start {
+                checkpoint,
+                is_new,
+                is_reconnection,
+                out_of_step,
+                partitions,
+                owner,
+                options,
+                target,
+            },
             first_updates,
         ))
     }

@@ -1,6 +1,6 @@
 //! What the engine asks of a source.
 
-use afterimage_model::Result;
+use afterimage_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -76,6 +76,9 @@ pub struct Start {
     /// Whether this process has committed before, and is starting again after a transient error or
     /// for a requested reload.
     pub is_reconnection: bool,
+    /// The errors that ended the last attempts, if their cause is
+    /// [`OutOfStep`](afterimage_model::OutOfStep). The source may get past them with a reload.
+    pub out_of_step: Vec<Error>,
     /// This process's share, if it is not to read every partition.
     pub partitions: Option<Partitions>,
     pub owner: Owner,

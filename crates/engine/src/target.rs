@@ -118,6 +118,8 @@ pub struct TargetInfo {
     /// It knows the rows that it holds, and takes [`Event::Load`]: a reload then changes only the
     /// rows that differ. Any other target is sent a clear, and every row.
     pub reconciles: bool,
+    /// It holds the rows in tables, which it can rename, and takes [`Event::Cascade`].
+    pub is_database: bool,
     /// It is a record of every change, so a load may not stand in for those that are made while it
     /// goes on. Each table is then loaded whole, from one snapshot.
     pub keeps_history: bool,

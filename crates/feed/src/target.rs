@@ -77,6 +77,7 @@ impl FeedTarget {
     }
 }
 
+/// A source that sends the older rows again leaves the default out of its alteration.
 fn warn_of_defaults(alteration: &Alteration) {
     let table = &alteration.new.name;
     for (_, column) in

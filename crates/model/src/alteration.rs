@@ -31,30 +31,53 @@ impl Alteration {
         self.old.columns.iter().filter_map(|was| Some((was, was.counterpart_in(&self.new)?)))
     }
 
+    /// Each column that stays under another name, as it was and as it is.
+    pub fn renamed(&self) -> impl Iterator<Item = (&Column, &Column)> {
+        self.kept().filter(|(was, is)| was.name != is.name)
+    }
+
+    /// The table once only its renames have been made.
+    pub fn old_with_new_names(&self) -> Table {
+        let mut table = Table { name: self.new.name.clone(), ..Table::clone(&self.old) };
+        for column in &mut table.columns {
+            if let Some(is) = column.counterpart_in(&self.new) {
+                column.name.clone_from(&is.name);
+            }
+        }
+        table
+    }
+
     /// Why the rows already delivered may differ from the source's now, as far as the definitions
     /// tell. Without ids, only the source can tell a drop and an add from a rename.
     pub fn obstacle(&self) -> Option<String> {
-        if let Some((was, is)) = self.kept().find(|(was, is)| was.name != is.name) {
-            return Some(format!("its column {} is renamed to {}", was.name, is.name));
-        }
-        if let Some(was) = self.dropped().find(|was| self.new.column(&was.name).is_some()) {
+        let mut replaced = self.dropped().chain(self.renamed().map(|(was, _)| was));
+        if let Some(was) = replaced.find(|was| self.new.column(&was.name).is_some()) {
             return Some(format!("its column {} is replaced by another of that name", was.name));
         }
-        if !self.old.key_names().eq(self.new.key_names()) {
+        self.obstacle_to_finding_rows().or_else(|| self.kept().find_map(new_type))
+    }
+
+    /// Why a later change may not find the row that was delivered.
+    pub fn obstacle_to_finding_rows(&self) -> Option<String> {
+        let key = self.old.key.iter().map(|&at| self.old.columns[at].counterpart_in(&self.new));
+        if !key.map(|column| column.map(|it| &*it.name)).eq(self.new.key_names().map(Some)) {
             return Some("its key has changed".to_owned());
         }
-        self.kept().find_map(|(was, is)| {
-            let (name, from, to) = (&is.name, was.type_name(), is.type_name());
-            let finds_rows = self.new.key.is_empty() || self.new.key_names().any(|key| key == name);
-            if !was.fits_in(is) {
-                Some(format!("the type of its column {name} has changed from {from} to {to}"))
-            } else if finds_rows && was.ty.is_respelled_in(is.ty) {
-                Some(format!("rows are found by its column {name}, whose scale has changed"))
-            } else {
-                None
-            }
+        let finds_rows =
+            |name: &str| self.new.key.is_empty() || self.new.key_names().any(|key| key == name);
+        self.kept().filter(|(_, is)| finds_rows(&is.name)).find_map(|(was, is)| {
+            let respelled =
+                || format!("rows are found by its column {}, whose scale has changed", is.name);
+            new_type((was, is)).or_else(|| was.ty.is_respelled_in(is.ty).then(respelled))
         })
     }
+}
+
+/// Describes a change of type that is no widening.
+fn new_type((was, is): (&Column, &Column)) -> Option<String> {
+    let (name, from, to) = (&is.name, was.type_name(), is.type_name());
+    (!was.fits_in(is))
+        .then(|| format!("the type of its column {name} has changed from {from} to {to}"))
 }
 
 impl Column {
@@ -153,13 +176,13 @@ mod tests {
     }
 
     #[test]
-    fn a_renamed_or_replaced_column_is_an_obstacle() {
+    fn a_rename_is_an_obstacle_only_if_another_column_takes_the_name() {
         for (new, obstacle) in [
-            (["a1", "c2"], "its column b is renamed to c"),
-            (["b1", "a2"], "its column a is renamed to b"),
-            (["a1", "b3"], "its column b is replaced by another of that name"),
+            (["a1", "c2"], None),
+            (["b1", "a2"], Some("its column a is replaced by another of that name")),
+            (["a1", "b3"], Some("its column b is replaced by another of that name")),
         ] {
-            assert_eq!(altered(&["a1", "b2"], &new).obstacle().as_deref(), Some(obstacle));
+            assert_eq!(altered(&["a1", "b2"], &new).obstacle().as_deref(), obstacle);
         }
     }
 

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Address, Alteration, Cell, Envelope, MessageKey, Row, Table};
+use crate::{Address, Alteration, Cascade, Cell, Envelope, MessageKey, Row, Slice, Table};
 
 /// What a source says, in order. Every [`Change`] lies between a `Begin` and an `End`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Event {
     /// The table is about to be loaded, perhaps with no rows. A target makes it if need be.
     Create(Arc<Table>, Occupancy),
-    /// The table has a new definition from here on. It may lie inside a transaction.
+    /// The table has a new definition from here on. It may lie inside a transaction, unless it
+    /// renames something at a target that keeps definitions: that comes first in its commit.
     Alter(Arc<Alteration>),
     /// The table is gone from the source. It lies between transactions.
     Drop(Arc<Table>),
@@ -21,6 +22,8 @@ pub enum Event {
     Load(Arc<Table>, LoadStage),
     Begin(Transaction),
     Change(Change),
+    /// It lies inside a transaction, and is sent only to a database.
+    Cascade(Arc<Cascade>),
     End,
 }
 
@@ -39,7 +42,7 @@ pub enum Occupancy {
 /// come as bulk merges, mixed with the changes that the source goes on making. Each merge is the
 /// row as it stands at that point among the changes, and a row may be merged more than once. The
 /// target's other rows may be missing or out of date, so a change that finds no row is no error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LoadStage {
     /// Every row that the target has is one of the source's, and the rest are to come. After
     /// `Reconcile`, it gives that up, so that `Done` deletes nothing.
@@ -47,6 +50,8 @@ pub enum LoadStage {
     /// The target's rows may be anything. It notes the key of each row that is merged, inserted or
     /// updated from here on. A table with no key is cleared. Sent again, this starts afresh.
     Reconcile,
+    /// As `Reconcile`, but only the rows of this slice are to come, and no other is deleted.
+    ReconcileSlice(Arc<Slice>),
     /// Every row has been sent. After `Reconcile`, the rows that were not noted are deleted.
     Done,
 }
@@ -179,6 +184,7 @@ impl Event {
             Event::Create(table, _) | Event::Drop(table) | Event::Load(table, _) => Some(table),
             Event::Alter(alteration) => Some(&alteration.new),
             Event::Change(change) => Some(&change.table),
+            Event::Cascade(cascade) => Some(&cascade.table),
             Event::Begin(_) | Event::End => None,
         }
     }
@@ -194,6 +200,10 @@ impl Event {
         size_of::<Self>()
             + match self {
                 Event::Change(change) => change.before.heap_bytes() + change.after.heap_bytes(),
+                Event::Cascade(cascade) => {
+                    let bytes = |it: &Change| it.before.heap_bytes() + it.after.heap_bytes();
+                    cascade.changes.iter().map(|it| size_of::<Change>() + bytes(it)).sum()
+                }
                 _ => 0,
             }
     }

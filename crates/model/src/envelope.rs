@@ -78,6 +78,12 @@ pub trait Transform: Send {
         Ok(false)
     }
 
+    /// Whether the rows that it makes of a slice of the source's table can still be found by the
+    /// slice's column.
+    fn keeps_slices_apart(&mut self, _source: &Arc<Table>, _column: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     /// What must survive a restart, if that has changed since the last call. Called between
     /// transactions.
     fn changed_state(&mut self) -> Option<String>;

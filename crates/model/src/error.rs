@@ -6,6 +6,8 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
+use crate::TableName;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +71,23 @@ impl Display for UnmatchedPattern {
 }
 
 impl std::error::Error for UnmatchedPattern {}
+
+/// The cause of an error that a reload of this table of the source's may get past.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum OutOfStep {
+    Certain(TableName),
+    /// Only if the source finds that the table has changed outside its log.
+    Possible(TableName),
+}
+
+impl Display for OutOfStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Certain(table) | Self::Possible(table)) = self;
+        write!(f, "{table} is out of step with the source")
+    }
+}
+
+impl std::error::Error for OutOfStep {}
 
 impl Error {
     /// A fatal error.

@@ -3,22 +3,26 @@
 //! Targets store the serialised forms of these types, so a release must read what earlier ones wrote.
 
 mod alteration;
+mod cascade;
 mod change;
 mod envelope;
 mod error;
 pub mod message;
 mod pattern;
 mod row;
+mod slice;
 mod spelling;
 mod table;
 mod types;
 
 pub use alteration::Alteration;
+pub use cascade::{Cascade, ForeignKey, ReferentialAction};
 pub use change::{Change, Event, LoadStage, Occupancy, Operation, Origin, Transaction};
 pub use envelope::{Address, Envelope, Lineage, MessageKey, Topic, Transform};
-pub use error::{Error, ErrorKind, Remedy, Result, UnmatchedPattern};
+pub use error::{Error, ErrorKind, OutOfStep, Remedy, Result, UnmatchedPattern};
 pub use pattern::{TableSelection, matches_wildcard};
 pub use row::{Cell, Row};
+pub use slice::{Slice, SlicePart};
 pub use spelling::{Misfit, in_hex, push_hex};
 pub use table::{Column, ColumnId, NativeType, Table, TableName};
 pub use types::{Affinity, Digits, Type};

@@ -33,6 +33,11 @@ impl TableSelection {
             || self.patterns.iter().any(|pattern| selects(pattern, name))
     }
 
+    /// Whether it selects the table by its very name, with no `*`.
+    pub fn names(&self, name: &TableName) -> bool {
+        self.patterns.iter().any(|pattern| !pattern.contains('*') && selects(pattern, name))
+    }
+
     /// The first pattern that selects none of `names`.
     pub fn unmatched<'a>(
         &self,

@@ -52,6 +52,11 @@ impl Table {
         self.columns.iter().find(|column| column.name == name)
     }
 
+    /// Whether the two have the same columns and key.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (&self.columns, &self.key) == (&other.columns, &other.key)
+    }
+
     pub fn key_names(&self) -> impl Iterator<Item = &str> {
         self.key.iter().map(|&position| self.columns[position].name.as_str())
     }
@@ -71,6 +76,10 @@ pub struct Column {
     /// The type that holds this column exactly, where `ty` does not say it all.
     #[serde(flatten, with = "stored_native_type")]
     pub native_type: Option<NativeType>,
+    /// The tables whose whole rows its values may hold, so that what a rule hides of those is not
+    /// sent through it. Like `id`, it is neither compared nor stored.
+    #[serde(skip)]
+    pub embeds: Vec<TableName>,
 }
 
 /// Unique within a table. It outlasts a rename, and is never given to another column.
@@ -89,7 +98,14 @@ pub struct NativeType {
 impl Column {
     /// A nullable column.
     pub fn new(name: impl Into<String>, ty: Type) -> Self {
-        Self { id: None, name: name.into(), ty, nullable: true, native_type: None }
+        Self {
+            id: None,
+            name: name.into(),
+            ty,
+            nullable: true,
+            native_type: None,
+            embeds: Vec::new(),
+        }
     }
 
     /// The name of its native type, if that belongs to this dialect.
@@ -100,7 +116,7 @@ impl Column {
 
 impl PartialEq for Column {
     fn eq(&self, other: &Self) -> bool {
-        let Self { id: _, name, ty, nullable, native_type } = self;
+        let Self { id: _, name, ty, nullable, native_type, embeds: _ } = self;
         (name, ty, nullable, native_type)
             == (&other.name, &other.ty, &other.nullable, &other.native_type)
     }

@@ -77,11 +77,13 @@ impl Layout {
         layout.adopt(table, None)
     }
 
+    /// A renamed column gets a new slot, since consumers have no values under its new name.
     pub fn altered(&self, alteration: &Alteration) -> Self {
         let mut layout = self.clone();
         for slot in &mut layout.slots {
-            let kept = alteration.kept().find(|(was, _)| slot.name.as_ref() == Some(&was.name));
-            slot.name = kept.map(|(_, is)| is.name.clone());
+            let stays =
+                |name: &str| alteration.kept().any(|(was, is)| was.name == name && is.name == name);
+            slot.name.take_if(|name| !stays(name));
         }
         layout.adopt(&alteration.new, Some(&alteration.filling))
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use afterimage_model::{Change, Envelope, Operation, Result, Row, Table, Topic};
+use afterimage_model::{Change, Envelope, Operation, Result, Row, Slice, Table, Topic};
 use serde::{Deserialize, Serialize};
 
 use crate::layout::{Layout, SentRow, encode};
@@ -26,6 +26,9 @@ pub struct TableState {
 pub struct Load {
     /// In a reload, how many copies of each row the source has been seen to have.
     pub seen: Option<Space>,
+    /// The only rows that the reload concerns, if it is not of the whole table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slice: Option<Slice>,
     /// The consumers hold an earlier copy of the table, which the store knows.
     pub sends_differences: bool,
     /// If the load began with a clear, the script's topics that have had one of their own.
@@ -112,11 +115,13 @@ impl TableState {
         Ok(load)
     }
 
-    /// Sends a delete for each row that is not in `seen`, and returns how many there were.
+    /// Sends a delete for each row of `slice`, or of the table, that is not in `seen`. It returns
+    /// how many there were.
     pub fn delete_unseen(
         &self,
         store: &Store,
         seen: Option<Space>,
+        slice: Option<&Slice>,
         output: &mut Output,
     ) -> Result<u64> {
         let Some(rows) = self.rows else { return Ok(0) };
@@ -127,6 +132,9 @@ impl TableState {
             after.clone_from(&last.key);
             for Paired { key, value, partner } in page {
                 let mut row = decode(store, &value)?;
+                if slice.is_some_and(|slice| !self.lies_in(slice, &row)) {
+                    continue;
+                }
                 let kept = row.copies.min(decode_count(store, partner.as_deref())?);
                 for _ in kept..row.copies {
                     output.change(self.deletion(&row), Manner::AsDifference)?;
@@ -138,6 +146,13 @@ impl TableState {
             }
             output.end_own();
         }
+    }
+
+    fn lies_in(&self, slice: &Slice, row: &SentRow) -> bool {
+        let table = &self.layout.table;
+        table.position_of(&slice.column).is_some_and(|at| {
+            slice.contains(table.columns[at].ty, self.layout.columns_of(row).get(at))
+        })
     }
 
     pub fn deletion(&self, row: &SentRow) -> Change {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use afterimage_engine::{Target, to_json};
 use afterimage_model::{
-    Address, Change, Envelope, Event, LoadStage, MessageKey, Occupancy, Operation, Result, Table,
-    TableName, Transaction,
+    Address, Change, Envelope, Error, Event, LoadStage, MessageKey, Occupancy, Operation,
+    OutOfStep, Result, Slice, Table, TableName, Transaction,
 };
 use jiff::Timestamp;
 use tracing::{info, warn};
@@ -128,8 +128,9 @@ impl TableEvents<'_, '_> {
                 Ok(())
             }
             Event::Load(table, LoadStage::Reconcile) => self.begin_reload(table),
+            Event::Load(table, LoadStage::ReconcileSlice(slice)) => self.begin_slice(table, slice),
             Event::Load(table, LoadStage::Done) => self.end_load(table),
-            Event::Begin(_) | Event::End => Ok(()),
+            Event::Begin(_) | Event::Cascade(_) | Event::End => Ok(()),
         }
     }
 
@@ -144,7 +145,7 @@ impl TableEvents<'_, '_> {
     /// The definition is read afresh, and may differ in any way.
     fn redefine(&mut self, table: &Arc<Table>) -> Result<()> {
         let (old, layout) = (&self.state.layout.table, self.state.layout.redefined(table));
-        self.state.is_redefined |= (&old.columns, &old.key) != (&table.columns, &table.key);
+        self.state.is_redefined |= !old.is_like(table);
         if !layout.finds_rows_as(&self.state.layout) && self.delete_instead_of_clearing()? {
             self.state.forget_rows(self.store, true)?;
         }
@@ -158,7 +159,7 @@ impl TableEvents<'_, '_> {
         if !self.state.is_complete || self.output.target.obstacle_to_clearing(name)?.is_none() {
             return Ok(false);
         }
-        self.state.delete_unseen(self.store, None, self.output).map(|_| true)
+        self.state.delete_unseen(self.store, None, None, self.output).map(|_| true)
     }
 
     fn begin_reload(&mut self, table: &Arc<Table>) -> Result<()> {
@@ -190,6 +191,22 @@ impl TableEvents<'_, '_> {
         Ok(())
     }
 
+    fn begin_slice(&mut self, table: &Arc<Table>, slice: &Slice) -> Result<()> {
+        self.state.end_load(self.store)?;
+        self.redefine(table)?;
+        let name = &table.name;
+        if !self.state.is_complete {
+            return Err(Error::new(format!(
+                "the row store lacks rows of {name} that were sent before"
+            ))
+            .with_cause(OutOfStep::Certain(name.clone()))
+            .fix(format!("load all of it again with --reload {name}")));
+        }
+        let (seen, slice) = (Some(self.store.new_space()?), Some(slice.clone()));
+        self.state.load = Some(Load { seen, slice, sends_differences: true, ..Load::default() });
+        Ok(())
+    }
+
     /// Only its changes tell which topics a script sends a table to. So where a reload has cleared
     /// the table, each topic gets a clear before its first.
     fn clear_topic_of(&mut self, change: &Change) -> Result<()> {
@@ -207,7 +224,7 @@ impl TableEvents<'_, '_> {
     }
 
     fn end_load(&mut self, table: &Arc<Table>) -> Result<()> {
-        let Some(Load { seen: seen @ Some(_), has_lost_track, .. }) =
+        let Some(Load { seen: seen @ Some(_), has_lost_track, slice, .. }) =
             self.state.end_load(self.store)?
         else {
             return Ok(());
@@ -217,7 +234,9 @@ impl TableEvents<'_, '_> {
             warn!("the key of {name} changed during its reload; --reload {name} finishes that");
             return Ok(());
         }
-        if let deleted @ 1.. = self.state.delete_unseen(self.store, seen, self.output)? {
+        if let deleted @ 1.. =
+            self.state.delete_unseen(self.store, seen, slice.as_ref(), self.output)?
+        {
             let rows = if deleted == 1 { "row" } else { "rows" };
             info!("deleting {deleted} {rows} of {} that the source no longer has", table.name);
         }

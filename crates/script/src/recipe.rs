@@ -1,5 +1,6 @@
 //! A pipeline's rules, script and spelling, together.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use afterimage_formats::Schemas;
@@ -24,6 +25,8 @@ pub struct Recipe {
     pub(crate) fingerprint: String,
     /// Whether its names were checked against the source's tables as they are now.
     pub(crate) is_surveyed: bool,
+    /// The names of those tables.
+    pub(crate) surveyed: BTreeSet<TableName>,
 }
 
 /// What a recipe makes of a source.
@@ -57,7 +60,16 @@ impl Recipe {
         wording.extend(output_schema.tables().map(|table| fingerprint_of_columns(&table)));
         let fingerprint = hmac_hex(&hash_key, &wording)[..16].to_owned();
         let header = Header::new(settings)?;
-        Ok(Some(Self { rules, script, shape, header, hash_key, fingerprint, is_surveyed: false }))
+        Ok(Some(Self {
+            rules,
+            script,
+            shape,
+            header,
+            hash_key,
+            fingerprint,
+            is_surveyed: false,
+            surveyed: BTreeSet::new(),
+        }))
     }
 
     /// A rule for a misspelled table would let through all that it is meant to hide.
@@ -92,6 +104,7 @@ impl Recipe {
             }
         }
         self.is_surveyed = true;
+        self.surveyed = tables.iter().map(|table| table.name.clone()).collect();
         Ok(survey)
     }
 

@@ -12,7 +12,8 @@ use crate::binding::Binding;
 use crate::settings::OnNul;
 use crate::tables::Tables;
 use crate::{
-    Database, Dialect, Statement, StoredColumn, StoredTable, Writable, names, reload, values,
+    Database, Dialect, Statement, StoredColumn, StoredTable, Writable, names, reload, rename,
+    values,
 };
 
 pub(crate) fn alter<D: Database>(
@@ -22,7 +23,11 @@ pub(crate) fn alter<D: Database>(
     on_nul: OnNul,
 ) -> Result<()> {
     let Alteration { old, new, .. } = alteration;
-    tables.loads.rename(&old.name, &new.name);
+    if old.name != new.name {
+        rename::table(tables, database, alteration).map_err(|error| error.at(&old.name))?;
+    }
+    rename::columns(tables, database, alteration).map_err(|error| error.at(&new.name))?;
+    let old = &alteration.old_with_new_names();
     tables.bind_existing(database, new)?;
     let Some(name) = tables.owners.table_of(&new.name).cloned() else { return Ok(()) };
     let stored = database.describe(&name)?;
@@ -33,6 +38,9 @@ pub(crate) fn alter<D: Database>(
             // A column that stays is recorded again when the table is bound.
             sent.columns.remove(&column.name);
         }
+        if new.column(&was.name) != Some(was) {
+            database.drop_own_index(&name, &column.name)?;
+        }
         match new.column(&was.name) {
             Some(is) => {
                 statements.extend(widening::<D::Dialect>(&stored, column, was, is, new)?);
@@ -41,8 +49,11 @@ pub(crate) fn alter<D: Database>(
                 statements.extend(tables.drops.column::<D>(&stored, column));
             }
             None => warn!(
-                "{} has lost {}; the target keeps it, as this pipeline did not make that table",
-                new.name, was.name
+                "{} has lost {}; the target keeps it, as this pipeline did not make that table; \
+                 to drop it there: {};",
+                new.name,
+                was.name,
+                D::Dialect::drop_column(&name, &column.name)
             ),
         }
     }
@@ -69,6 +80,7 @@ pub(crate) fn drop_table<D: Database>(
     let Some(name) = tables.owners.table_of(&source.name).cloned() else { return Ok(()) };
     if !tables.owners.is_created_by_pipeline(&name) {
         warn!("{} is dropped; the target keeps it, as this pipeline did not make it", source.name);
+        tables.owners.record_kept(&source.name);
     } else if database.has_table(&name)? {
         tables.drops.table(database, &name)?;
         info!("dropped {name} at the target, as the source did");

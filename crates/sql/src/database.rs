@@ -121,6 +121,12 @@ pub trait Database: Send + Sized + 'static {
         Ok(false)
     }
 
+    /// Drops the index that was made for a cascade on this column, if that would be in the way of
+    /// dropping the column.
+    fn drop_own_index(&mut self, _table: &TableName, _column: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Drops a table or a column. With [`Database::DDL_COMMITS`], it commits first.
     fn run_drop(&mut self, sql: &str) -> Result<()> {
         self.run_ddl(sql)
@@ -146,8 +152,8 @@ pub trait Database: Send + Sized + 'static {
     fn execute(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64>;
 
     /// As [`Database::execute`], for a statement that joins whole tables.
-    fn execute_join(&mut self, sql: &str) -> Result<u64> {
-        self.execute(&Statement::new(sql.to_owned()), &[])
+    fn execute_join(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64> {
+        self.execute(statement, parameters)
     }
 
     /// Finds the table's rows for each of `rows`, which have different keys. An error that is not

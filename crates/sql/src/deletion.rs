@@ -5,19 +5,29 @@
 use afterimage_model::{Error, Result};
 
 use crate::binding::Binding;
+use crate::condition::Condition;
 use crate::marks::Marks;
-use crate::{Database, Dialect, Statement, StoredTable};
+use crate::{Database, Dialect, StoredTable};
 
 /// It does not use `TRUNCATE`, which shows an empty table to older snapshots and fails under
 /// foreign keys.
-pub(crate) fn clear<D: Database>(database: &mut D, table: &StoredTable) -> Result<()> {
+pub(crate) fn clear<D: Database>(
+    database: &mut D,
+    table: &StoredTable,
+    rows: &Condition,
+) -> Result<()> {
     check_row_security(database, table)?;
-    database.execute(&Statement::new(format!("DELETE FROM {}", table.relation)), &[]).map(drop)
+    let delete = format!("DELETE FROM {} WHERE {}", table.relation, rows.sql);
+    database.execute(&rows.statement(delete), &rows.parameters).map(drop)
 }
 
 /// Refuses to clear a table for a reload if that would change another.
-pub(crate) fn check_clear<D: Database>(database: &mut D, table: &StoredTable) -> Result<()> {
-    let Some(child) = cascade(database, table, "1 = 1")? else { return Ok(()) };
+pub(crate) fn check_clear<D: Database>(
+    database: &mut D,
+    table: &StoredTable,
+    rows: &Condition,
+) -> Result<()> {
+    let Some(child) = cascade(database, table, rows)? else { return Ok(()) };
     Err(Error::new(format!("this reload must empty it, which would change the rows of {child}"))
         .fix(format!("drop the foreign key of {child} for the reload; {AS_A_REPLICA}")))
 }
@@ -31,10 +41,12 @@ pub(crate) fn sweep<D: Database>(
     binding: &Binding,
     marks: &Marks,
 ) -> Result<u64> {
-    let (table, is_stale) = (&binding.stored, marks.lacks::<D::Dialect>(binding));
+    let table = &binding.stored;
+    let mut stale = Condition::of_slice::<D::Dialect>(binding, marks.slice.as_ref())?;
+    stale.sql = format!("{} AND {}", stale.sql, marks.lacks::<D::Dialect>(binding));
     marks.check_key(binding)?;
     check_row_security(database, table)?;
-    if let Some(child) = cascade(database, table, &is_stale)? {
+    if let Some(child) = cascade(database, table, &stale)? {
         return Err(Error::new(format!(
             "it has rows that the source lacks, and deleting them would change the rows of {child}"
         ))
@@ -42,8 +54,8 @@ pub(crate) fn sweep<D: Database>(
             "reload {child} together with it, or delete the rows there that refer to them; {AS_A_REPLICA}"
         )));
     }
-    let delete = format!("DELETE FROM {} WHERE {is_stale}", table.relation);
-    database.execute_join(&delete).map_err(|error| marks.explain(error, binding))
+    let delete = stale.statement(format!("DELETE FROM {} WHERE {}", table.relation, stale.sql));
+    database.execute_join(&delete, &stale.parameters).map_err(|error| marks.explain(error, binding))
 }
 
 /// Refuses a table in which a delete may pass over rows with no error.
@@ -54,17 +66,18 @@ pub(crate) fn check_row_security<D: Database>(database: &mut D, table: &StoredTa
     })
 }
 
-/// Another table whose rows would change, if the rows that pass `test` were deleted.
+/// Another table whose rows would change, if these `rows` were deleted.
 fn cascade<D: Database>(
     database: &mut D,
     table: &StoredTable,
-    test: &str,
+    rows: &Condition,
 ) -> Result<Option<String>> {
     for referrer in database.referrers(&table.name)? {
         if referrer.cascades && referrer.table != table.name {
-            let (relation, is_referred_to) = (&table.relation, &referrer.test);
+            let (relation, test, is_referred_to) = (&table.relation, &rows.sql, &referrer.test);
             let select = format!("SELECT 1 FROM {relation} WHERE {test} AND {is_referred_to}");
-            if database.execute_join(&D::Dialect::limit(&select, 1))? > 0 {
+            let any_row = rows.statement(D::Dialect::limit(&select, 1));
+            if database.execute_join(&any_row, &rows.parameters)? > 0 {
                 return Ok(Some(referrer.table.to_string()));
             }
         }

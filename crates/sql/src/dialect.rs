@@ -68,6 +68,24 @@ pub trait Dialect {
         format!("ALTER TABLE {} DROP COLUMN {}", Self::qualified(table), Self::quote(column))
     }
 
+    fn rename_column(table: &TableName, from: &str, to: &str) -> String {
+        let (table, from, to) = (Self::qualified(table), Self::quote(from), Self::quote(to));
+        format!("ALTER TABLE {table} RENAME COLUMN {from} TO {to}")
+    }
+
+    fn rename_table(from: &TableName, to: &TableName) -> Vec<String> {
+        let moved = TableName::new(&to.schema, &from.table);
+        let (schema, table) = (Self::quote(&to.schema), Self::quote(&to.table));
+        let steps = [
+            (*from != moved, format!("ALTER TABLE {} SET SCHEMA {schema}", Self::qualified(from))),
+            (moved != *to, format!("ALTER TABLE {} RENAME TO {table}", Self::qualified(&moved))),
+        ];
+        steps.into_iter().filter_map(|(is_needed, sql)| is_needed.then_some(sql)).collect()
+    }
+
+    /// The statement that makes an index on one column, under a name that no other has.
+    fn create_index(table: &TableName, column: &StoredColumn) -> String;
+
     /// The statements that give a column a wider type, and keep its values.
     fn retype(table: &StoredTable, column: &StoredColumn, ty: &str) -> Vec<String>;
 
@@ -111,6 +129,10 @@ pub trait Dialect {
     fn equals(column: &StoredColumn, value: &str) -> String {
         format!("{} = {value}", Self::quote(&column.name))
     }
+
+    /// SQL for a column that holds values of `ty`, which compares with them as a
+    /// [`Slice`](afterimage_model::Slice) requires.
+    fn comparable(column: &StoredColumn, ty: Type) -> String;
 
     /// A further test, if [`Dialect::equals`] may take other text for `value`, as `A` for `a`.
     fn same_text(_column: &StoredColumn, _value: &str) -> Option<String> {

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use afterimage_engine::{Checkpoint, Key, Update};
-use afterimage_model::{Error, Remedy, Result, TableName};
+use afterimage_model::{Error, OutOfStep, Remedy, Result, TableName};
 
 use crate::binding::Binding;
 use crate::checkpoint::TARGET;
@@ -62,6 +62,7 @@ impl PendingDrops {
                 return Err(Error::new(format!(
                     "one transaction dropped the column {column} and added it with another type"
                 ))
+                .with_cause(OutOfStep::Certain(table.clone()))
                 .fix(format!("drop the table at the target, and use --reload {table}")));
             }
         }

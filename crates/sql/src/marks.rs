@@ -4,7 +4,7 @@
 //! row. So marks compare byte by byte whatever the key's types and collations are, and a row always
 //! has the same mark however the source spelled its key.
 
-use afterimage_model::{Change, Error, Result, TableName, Type};
+use afterimage_model::{Change, Error, OutOfStep, Result, Slice, TableName, Type};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -25,6 +25,9 @@ pub(crate) struct Marks {
     pub table: TableName,
     /// The key that the marks are made of, as the target had it when the reload began.
     key: Vec<(String, Type)>,
+    /// The only rows that the reload concerns, if it is not of the whole table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slice: Option<Slice>,
 }
 
 impl Marks {
@@ -50,7 +53,7 @@ impl Marks {
                 error.at(format_args!("a reload keeps its progress in the table {table}"))
             })?;
         }
-        Ok(Self { table, key: key_of(binding) })
+        Ok(Self { table, key: key_of(binding), slice: None })
     }
 
     /// Notes the row that has each change's new key, if there is one.
@@ -89,6 +92,7 @@ impl Marks {
             return Ok(());
         }
         Err(Error::new("its key changed at the target while it was being reloaded")
+            .with_cause(OutOfStep::Certain(binding.source.name.clone()))
             .fix(start_again(binding)))
     }
 

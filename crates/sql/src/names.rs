@@ -54,7 +54,7 @@ pub(crate) fn match_table<'a, D: Dialect>(
         return match owner(name) {
             None => Ok(Some(name.clone())),
             Some(other) => Err(Error::new(format!("it and {other} would share the table {name}"))
-                .fix("give one a target of its own, with --tables; if one is the other renamed, use --reload")),
+                .fix("give one a target of its own, with --tables")),
         };
     }
     only(like.into_iter().filter(|name| owner(name).is_none()), TableName::to_string)

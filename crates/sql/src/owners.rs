@@ -13,6 +13,8 @@ use crate::definition::SentDefinition;
 const OWNERS: KeyFamily<[String; 4]> = KeyFamily::new(TARGET, "database.table ");
 const CREATED: KeyFamily<TableName> = KeyFamily::new(TARGET, "database.made ");
 const SENT: KeyFamily<(TableName, SentDefinition)> = KeyFamily::new(TARGET, "database.sent ");
+/// The source's tables that were dropped, and whose rows stayed in a table that the user made.
+const KEPT: KeyFamily<TableName> = KeyFamily::new(TARGET, "database.kept ");
 
 #[derive(Default)]
 pub(crate) struct Owners {
@@ -20,6 +22,7 @@ pub(crate) struct Owners {
     by_source: HashMap<TableName, TableName>,
     created: HashSet<TableName>,
     sent: HashMap<TableName, SentDefinition>,
+    kept: HashSet<TableName>,
     pub unsaved: Updates,
 }
 
@@ -34,7 +37,8 @@ impl Owners {
         let by_source =
             by_table.iter().map(|(table, source)| (source.clone(), table.clone())).collect();
         let sent = entries.read_all(&SENT)?.into_iter().map(|(_, sent)| sent).collect();
-        Ok(Self { by_table, by_source, created, sent, unsaved: Updates::new() })
+        let kept = entries.read_all(&KEPT)?.into_iter().map(|(_, source)| source).collect();
+        Ok(Self { by_table, by_source, created, sent, kept, unsaved: Updates::new() })
     }
 
     pub fn of(&self, table: &TableName) -> Option<&TableName> {
@@ -89,6 +93,21 @@ impl Owners {
                 .extend([OWNERS.delete(&table_id(&former)), CREATED.delete(&table_id(&former))]);
             self.created.remove(&former);
             self.forget_sent(&former);
+        }
+    }
+
+    pub fn is_kept(&self, source: &TableName) -> bool {
+        self.kept.contains(source)
+    }
+
+    pub fn record_kept(&mut self, source: &TableName) {
+        self.unsaved.extend([KEPT.set(&table_id(source), source)]);
+        self.kept.insert(source.clone());
+    }
+
+    pub fn forget_kept(&mut self, source: &TableName) {
+        if self.kept.remove(source) {
+            self.unsaved.extend([KEPT.delete(&table_id(source))]);
         }
     }
 

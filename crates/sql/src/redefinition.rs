@@ -1,4 +1,5 @@
-//! Brings a table that the pipeline made up to date with its source, as a reload begins.
+//! Brings a table that the pipeline made up to date with its source, as a reload begins. For a
+//! table that the user made, it says which statement would.
 //!
 //! The reload is about to compare every row, so values need not survive. They are kept wherever
 //! the database can convert them, so that readers lose nothing. Only what the source has changed
@@ -7,9 +8,10 @@
 
 use std::sync::Arc;
 
-use afterimage_model::{Error, ErrorKind, Result, Table};
+use afterimage_model::{Error, ErrorKind, Remedy, Result, Table, Type};
 
 use crate::binding::Binding;
+use crate::condition::Condition;
 use crate::definition::SentDefinition;
 use crate::drops::PendingDrops;
 use crate::tables::Tables;
@@ -56,7 +58,7 @@ pub(crate) fn bring_up_to_date<D: Database>(
     let mut sent = tables.owners.sent(&name).cloned().unwrap_or_default();
     let steps: &[Step<D>] = match tables.owners.is_created_by_pipeline(&name) {
         true => &[rename_key, change_types_and_key, loosen_and_drop],
-        false => &[warn_of_unsent_columns],
+        false => &[ask_for_same_change, warn_of_unsent_columns],
     };
     for step in steps {
         let Some(planner) = tables.planners.get(&source.name) else { break };
@@ -81,7 +83,7 @@ enum Outcome {
 fn explain(error: Error, Table { name, .. }: &Table) -> Error {
     let error =
         error.at(format_args!("{name} has changed at the source, and the target cannot follow"));
-    if error.is_transient() {
+    if error.is_transient() || matches!(error.remedy(), Some(Remedy::Sql { .. })) {
         return error;
     }
     error.fix(format!(
@@ -107,10 +109,8 @@ fn rename_key<D: Database>(
         {
             continue;
         }
-        let (table, from, to) =
-            (D::Dialect::qualified(&stored.name), D::Dialect::quote(old), D::Dialect::quote(new));
         database.run_ddl(&D::Dialect::drop_column(&stored.name, new))?;
-        database.run_ddl(&format!("ALTER TABLE {table} RENAME COLUMN {from} TO {to}"))?;
+        database.run_ddl(&D::Dialect::rename_column(&stored.name, old, new))?;
         sent.rename(old, new);
         outcome = Outcome::Altered;
     }
@@ -177,7 +177,7 @@ fn discard_misfits<D: Database>(
     if change.key.is_some()
         || change.types.iter().any(|it| stored.primary_key.contains(&it.position))
     {
-        deletion::check_clear(database, stored)?;
+        deletion::check_clear(database, stored, &Condition::always())?;
         deletion::check_row_security(database, stored)?;
         tracing::warn!("{name} is emptied at the target, as its rows do not fit its new key");
         return database.run_ddl(&format!("DELETE FROM {relation}"));
@@ -209,6 +209,7 @@ fn loosen_and_drop<D: Database>(
     for (position, column) in stored.columns.iter().enumerate() {
         let field = binding.field_at(position);
         if field.is_none() && sent.columns.remove(&column.name).is_some() {
+            database.drop_own_index(&stored.name, &column.name)?;
             statements.extend(drops.column::<D>(stored, column));
         } else if field.is_none() && column.writable == Writable::Always {
             warn_of_kept_column(source, &column.name);
@@ -222,6 +223,46 @@ fn loosen_and_drop<D: Database>(
     }
     statements.iter().try_for_each(|sql| database.run_ddl(sql))?;
     Ok(if statements.is_empty() { Outcome::Unchanged } else { Outcome::Altered })
+}
+
+/// Fails if the source has changed a type to one that the table's column cannot hold, or has
+/// changed the key that the table had too.
+fn ask_for_same_change<D: Database>(
+    database: &mut D,
+    binding: &Binding,
+    sent: &mut SentDefinition,
+    _: &mut PendingDrops,
+) -> Result<Outcome> {
+    let Binding { source, stored, .. } = binding;
+    let primary_key = stored.primary_key.iter().map(|&at| &stored.columns[at].name);
+    let is_rekeyed = !sent.has_key_of(binding) && !sent.key.is_empty() && primary_key.eq(&sent.key);
+    let key = is_rekeyed.then(|| source.key.iter().map(|&it| binding.position(it)).collect());
+    let mut change = Redefinition { table: stored, types: Vec::new(), key };
+    for (field, column) in source.columns.iter().enumerate() {
+        let (old, wanted) = (binding.column(field), D::Dialect::stored_type(column.ty));
+        let usual = D::Dialect::column_type(column).unwrap_or_default();
+        let holds_it = match old.ty {
+            Type::Text(None) | Type::Untyped => true,
+            Type::Other if wanted == Type::Other => old.declared == usual,
+            ty => wanted.fits_in(ty),
+        };
+        if sent.columns.insert(old.name.clone(), usual.clone()).as_ref() != Some(&usual)
+            && !holds_it
+        {
+            let is_key = source.key.contains(&field);
+            let declared = if is_key { D::Dialect::key_type(column, source)? } else { usual };
+            let (position, is_wider) = (binding.position(field), old.ty.fits_in(wanted));
+            change.types.push(NewType { position, declared, is_wider });
+        }
+    }
+    sent.key = SentDefinition::key_of(binding);
+    if change.types.is_empty() && !is_rekeyed {
+        return Ok(Outcome::Unchanged);
+    }
+    let statements = database.redefinition(&change)?.into_iter().map(|sql| sql + ";").collect();
+    let advice = Some("at the target, and run again".to_owned());
+    Err(Error::new("this pipeline did not make its table there, and so does not alter it")
+        .fix(Remedy::Sql { statements, advice }))
 }
 
 /// A rule may now hide such a column, and the user may count on the reload to remove its values.

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use afterimage_model::{Error, Result, Table, TableName};
+use afterimage_model::{Error, Result, Slice, Table, TableName};
 
+use crate::condition::Condition;
 use crate::marks::Marks;
 use crate::tables::Tables;
 use crate::{Database, deletion, redefinition};
@@ -24,20 +25,28 @@ pub(crate) fn reconcile<D: Database>(
     database: &mut D,
     pipeline: &str,
     source: &Arc<Table>,
+    slice: Option<&Slice>,
 ) -> Result<()> {
     let at_table = |error: Error| error.at(&source.name);
     abandon(tables, database, &source.name)?;
-    redefinition::bring_up_to_date(tables, database, source)?;
+    match slice {
+        Some(_) => tables.bind_existing(database, source)?,
+        None => redefinition::bring_up_to_date(tables, database, source)?,
+    }
+    tables.owners.forget_kept(&source.name);
     let Tables { planners, loads, drops, .. } = tables;
     let Some(binding) = planners.get(&source.name).map(|it| &it.binding) else { return Ok(()) };
+    let rows = Condition::of_slice::<D::Dialect>(binding, slice).map_err(at_table)?;
     let marks = if source.key.is_empty() {
-        deletion::check_clear(database, &binding.stored).map_err(at_table)?;
-        deletion::clear(database, &binding.stored).map_err(at_table)?;
+        deletion::check_clear(database, &binding.stored, &rows).map_err(at_table)?;
+        deletion::clear(database, &binding.stored, &rows).map_err(at_table)?;
         None
     } else {
         deletion::check_row_security(database, &binding.stored).map_err(at_table)?;
         let table = Marks::table_for(database, pipeline, &source.name);
-        Some(Marks::create(database, drops, table, binding).map_err(at_table)?)
+        let mut marks = Marks::create(database, drops, table, binding).map_err(at_table)?;
+        marks.slice = slice.cloned();
+        Some(marks)
     };
     loads.open(&source.name, marks);
     Ok(())

@@ -7,7 +7,7 @@
 //! cannot differ in their outcome.
 
 use afterimage_engine::MismatchKind;
-use afterimage_model::{Change, Error, Misfit, Operation, Remedy, Result};
+use afterimage_model::{Change, Error, Misfit, Operation, OutOfStep, Remedy, Result};
 
 use self::Presence::{Found, Missing};
 use crate::binding::Side;
@@ -123,10 +123,13 @@ impl<D: Database> Rules<'_, '_, D> {
                 OnMissingRow::Insert => {}
                 OnMissingRow::Skip => return Ok(Some(MismatchKind::UpdateSkipped)),
                 OnMissingRow::Stop => {
-                    return Err(Error::rejected("the target has no such row to update").fix(
-                        "load the table first; or --on-missing-row skip passes over such \
+                    let cause = OutOfStep::Possible(change.table.name.clone());
+                    return Err(Error::rejected("the target has no such row to update")
+                        .with_cause(cause)
+                        .fix(
+                            "load the table first; or --on-missing-row skip passes over such \
                          updates, and --on-missing-row insert makes rows of what they carry",
-                    ));
+                        ));
                 }
             }
         }

@@ -40,6 +40,18 @@ impl Statement {
     }
 }
 
+impl Parameter<'_> {
+    pub(crate) fn into_owned(self) -> Parameter<'static> {
+        match self {
+            Self::Null => Parameter::Null,
+            Self::Integer(number) => Parameter::Integer(number),
+            Self::Real(number) => Parameter::Real(number),
+            Self::Text(text) => Parameter::Text(Cow::Owned(text.into_owned())),
+            Self::Hex(hex) => Parameter::Hex(Cow::Owned(hex.into_owned())),
+        }
+    }
+}
+
 impl<'a> From<&'a str> for Parameter<'a> {
     fn from(text: &'a str) -> Self {
         Parameter::Text(text.into())

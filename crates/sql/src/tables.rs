@@ -134,7 +134,10 @@ impl Tables {
         let name = &binding.stored.name;
         self.drops.reuse_columns::<D::Dialect>(&binding)?;
         self.owners.record(name.clone(), &source.name);
-        let sent = SentDefinition::adding::<D::Dialect>(self.owners.sent(name), &binding);
+        let mut sent = SentDefinition::adding::<D::Dialect>(self.owners.sent(name), &binding);
+        if self.owners.sent(name).is_none() && !self.owners.is_created_by_pipeline(name) {
+            sent.key = SentDefinition::key_of(&binding);
+        }
         self.owners.record_sent(name, sent);
         self.unindexed.extend(key_warning::<D::Dialect>(&binding).map(|_| source.name.clone()));
         self.planners.insert(source.name.clone(), Planner::new(binding));

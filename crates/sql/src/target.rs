@@ -10,13 +10,15 @@ use afterimage_engine::{
     Target, TargetInfo, TargetTable, Updates,
 };
 use afterimage_model::{
-    Change, Error, ErrorKind, Event, LoadStage, Occupancy, Operation, Result, Table, TableName,
+    Change, Error, ErrorKind, Event, LoadStage, Occupancy, Operation, OutOfStep, Result, Table,
+    TableName,
 };
 use afterimage_settings::Settings;
 
 use crate::applier::{Applier, Mismatches};
 use crate::batch::Footprint;
 use crate::checkpoint::CheckpointTable;
+use crate::condition::Condition;
 use crate::drops::PendingDrops;
 use crate::loads::Loads;
 use crate::marks::Marks;
@@ -25,7 +27,8 @@ use crate::parked::ParkedTable;
 use crate::settings::Policy;
 use crate::tables::Tables;
 use crate::{
-    Batch, BatchOutcome, Database, Dialect, Effects, Statement, alteration, deletion, names, reload,
+    Batch, BatchOutcome, Database, Dialect, Effects, Statement, alteration, cascade, deletion,
+    names, reload,
 };
 
 pub struct SqlTarget<D> {
@@ -78,7 +81,7 @@ impl<D: Database> SqlTarget<D> {
         let mut gathered: Vec<&Change> = Vec::with_capacity(events.len());
         let go_together = |a: &Event, b: &Event| match (a, b) {
             (Event::Create(..), Event::Create(..)) => true,
-            (Event::Load(_, a), Event::Load(_, b)) => [*a, *b] == [LoadStage::Done; 2],
+            (Event::Load(_, a), Event::Load(_, b)) => [a, b] == [&LoadStage::Done; 2],
             _ => false,
         };
         for run in events.chunk_by(go_together) {
@@ -96,7 +99,10 @@ impl<D: Database> SqlTarget<D> {
                     match stage {
                         LoadStage::Fill => reload::fill(tables, database, &table.name)?,
                         LoadStage::Reconcile => {
-                            reload::reconcile(tables, database, pipeline, table)?
+                            reload::reconcile(tables, database, pipeline, table, None)?
+                        }
+                        LoadStage::ReconcileSlice(slice) => {
+                            reload::reconcile(tables, database, pipeline, table, Some(slice))?
                         }
                         LoadStage::Done => {
                             let done = Vec::from_iter(run.iter().filter_map(Event::table));
@@ -119,6 +125,10 @@ impl<D: Database> SqlTarget<D> {
                         change,
                         self.policy.nul,
                     )?;
+                }
+                Event::Cascade(changes) => {
+                    self.flush(&mut gathered)?;
+                    cascade::apply(&mut self.tables, &mut self.database, changes, self.policy.nul)?;
                 }
                 Event::Drop(table) => {
                     self.flush(&mut gathered)?;
@@ -178,10 +188,14 @@ impl<D: Database> SqlTarget<D> {
         }
         for (name, relation) in tables {
             if self.database.has_rows(relation).map_err(|error| error.at(name))? {
-                return Err(Error::new(format!(
-                    "{name} already has rows at the target, which this pipeline did not load"
-                ))
-                .fix(format!(
+                let error = match self.tables.owners.is_kept(name) {
+                    true => Error::new(format!("the target has the rows of an earlier {name}"))
+                        .with_cause(OutOfStep::Certain((*name).clone())),
+                    false => Error::new(format!(
+                        "{name} already has rows at the target, which this pipeline did not load"
+                    )),
+                };
+                return Err(error.fix(format!(
                     "--reload {name} replaces them, and a new pipeline with --load skip keeps them"
                 )));
             }
@@ -197,9 +211,10 @@ impl<D: Database> SqlTarget<D> {
         let Some(planner) = self.tables.current(table) else { return Ok(()) };
         let (stored, at_table) = (&planner.binding.stored, |error: Error| error.at(&table.name));
         if self.in_bulk {
-            deletion::check_clear(&mut self.database, stored).map_err(at_table)?;
+            deletion::check_clear(&mut self.database, stored, &Condition::always())
+                .map_err(at_table)?;
         }
-        deletion::clear(&mut self.database, stored).map_err(at_table)
+        deletion::clear(&mut self.database, stored, &Condition::always()).map_err(at_table)
     }
 
     fn flush(&mut self, gathered: &mut Vec<&Change>) -> Result<()> {
@@ -262,7 +277,13 @@ impl<D: Database> Target for SqlTarget<D> {
             commit_policy.chunk_bytes = 1024 * 1024;
         }
         let address = self.database.address();
-        TargetInfo { address, reconciles: true, commit_policy, ..TargetInfo::default() }
+        TargetInfo {
+            address,
+            reconciles: true,
+            is_database: true,
+            commit_policy,
+            ..TargetInfo::default()
+        }
     }
 
     fn read_checkpoint(&mut self) -> Result<Checkpoint> {

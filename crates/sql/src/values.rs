@@ -50,13 +50,7 @@ pub(crate) fn parameter<'a, D: Dialect>(
         None => Ok(Parameter::Null),
         Some(text) if !D::HOLDS_NUL && text.contains('\0') => {
             let text = without_nul::<D>(text, column, on_nul)?;
-            Ok(match exact::<D>(from, column, &text)? {
-                Parameter::Null => Parameter::Null,
-                Parameter::Integer(number) => Parameter::Integer(number),
-                Parameter::Real(number) => Parameter::Real(number),
-                Parameter::Text(text) => Parameter::Text(Cow::Owned(text.into_owned())),
-                Parameter::Hex(hex) => Parameter::Hex(Cow::Owned(hex.into_owned())),
-            })
+            exact::<D>(from, column, &text).map(Parameter::into_owned)
         }
         Some(text) => exact::<D>(from, column, text),
     }

@@ -4,6 +4,7 @@
 //! A reader of 0.0.4 would take that counter for untyped. So a counter is declared here under its
 //! full name, and its samples are written as a gauge's, to which the library adds no suffix.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use afterimage_engine::inspection::TableStatus;
@@ -70,6 +71,13 @@ impl Collector for Snapshot {
             ] {
                 sample(&mut changes, &[schema, table, ("operation", operation)], count)?;
             }
+        }
+
+        let help = "Reloads that the pipeline began by itself, after a change that was not logged.";
+        let mut reloads = out.encode_descriptor("healing_reloads_total", help, None, Counter)?;
+        for name in BTreeSet::from_iter(self.tables.keys().chain(self.healing_reloads.keys())) {
+            let count = self.healing_reloads.get(name).copied().unwrap_or(0);
+            sample(&mut reloads, &table_labels(name), count)?;
         }
 
         self.encode_load(&mut out)

@@ -99,6 +99,7 @@ impl Monitor {
             retries: report.retries(),
             parked: report.parked(),
             tables: report.tables(),
+            healing_reloads: report.healing_reloads(),
             loads,
             load_totals: report.load_totals(),
             load_tables: report.load_tables(),

@@ -25,6 +25,7 @@ pub struct Snapshot {
     pub retries: u64,
     pub parked: u64,
     pub tables: BTreeMap<TableName, Counts>,
+    pub healing_reloads: BTreeMap<TableName, u64>,
     /// The tables that are being read.
     pub loads: Vec<LoadProgress>,
     pub load_totals: Option<LoadTotals>,

@@ -1,6 +1,6 @@
 //! What becomes of the log's changes to a table that is being loaded.
 
-use afterimage_model::{Change, Operation, Result, Row, Table};
+use afterimage_model::{Change, Event, Operation, Result, Row, Table};
 
 use super::stretch::Stretch;
 use super::window::MOST_STRETCH_BYTES;
@@ -49,8 +49,11 @@ pub(crate) fn admit<T: SourceTable>(
     let mut meeting = Meeting::new(&change, load, stretch);
     let sent = match load.mode {
         Mode::Insert => meeting.filter(change, &mut |key, bound| is_at_most(state, key, bound))?,
-        Mode::Fill | Mode::Reconcile => Some(meeting.pass(change)),
+        Mode::Fill | Mode::Reconcile | Mode::Resend => Some(meeting.pass(change)),
     };
+    // A table that cannot be read in ranges was sent ahead of the log, so the target may have this
+    // row under its new key already.
+    let may_collide = load.mode == Mode::Resend && !state.has_ordered_key() && meeting.moves_row();
     let Meeting { missing, stretch, .. } = meeting;
     if stretch.is_some_and(|stretch| stretch.bytes_received > MOST_STRETCH_BYTES) {
         capture.windows.discard(name);
@@ -60,7 +63,15 @@ pub(crate) fn admit<T: SourceTable>(
     {
         load.note_missing(key);
     }
-    Ok(sent)
+    Ok(match sent {
+        Some(Change { table, before, after, whole_row: true, .. }) if may_collide => {
+            let delete =
+                Change::new(table.clone(), Operation::Delete, before, Row::default(), false);
+            capture.push(Event::Change(delete));
+            Some(Change::insert(table, after))
+        }
+        sent => sent,
+    })
 }
 
 /// One change, and the load that it meets.
@@ -82,6 +93,10 @@ impl<'a> Meeting<'a> {
         let old = (operation != Operation::Insert).then(|| key_of(table, |at| change.old_cell(at)));
         let new = (operation != Operation::Delete).then(|| key_of(table, |at| change.new_cell(at)));
         Self { load, stretch, old, new, missing: None }
+    }
+
+    fn moves_row(&self) -> bool {
+        self.old.as_ref().zip(self.new.as_ref()).is_some_and(|(old, new)| old != new)
     }
 
     /// For a target that takes any change during a load. A row that comes or goes is the target's

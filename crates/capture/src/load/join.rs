@@ -79,6 +79,10 @@ pub(crate) fn join<D: Database>(
         // The target keeps what it has prepared for a table only for the very same definition.
         let definition =
             if definition == *planned[rank] { planned[rank].clone() } else { definition };
+        // The target's table was made for the plan's definition, and only a reload alters it.
+        if capture.start.target.is_database && !definition.is_like(planned[rank]) {
+            capture.tables.edit(&table.name()).into_iter().for_each(|it| it.phase = Phase::Loading);
+        }
         let is_resumable =
             super::is_resumable(&table, &definition, capture.outlet, &capture.start.target)?;
         let start = starting_point(&table.name(), is_resumable, survey, capture);

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use afterimage_engine::inspection::{LoadPhase, TableStatus};
 use afterimage_engine::{Outlet, TargetInfo};
-use afterimage_model::{Change, Event, LoadStage, Occupancy, Result, Table, TableName};
+use afterimage_model::{Change, Event, LoadStage, Occupancy, Result, Slice, Table, TableName};
 use jiff::Timestamp;
 
 pub use bulk::RowSink;
@@ -42,18 +42,37 @@ pub(crate) fn is_resumable<T: SourceTable>(
 
 /// Begins to read tables again that stay followed. A target that reconciles is told in the plan's
 /// commit, so that if it cannot, the request is refused and nothing has changed.
-pub(crate) fn begin_reloads<T: SourceTable>(tables: &[Arc<Table>], capture: &mut Capture<T>) {
+pub(crate) fn begin_reloads<T: SourceTable>(
+    tables: Vec<(Arc<Table>, Option<Slice>)>,
+    capture: &mut Capture<T>,
+) {
     let mode = Mode::new(capture.start.target.reconciles, false);
-    for table in tables {
+    for (table, _) in &tables {
         capture.outlet.push(Event::Create(table.clone(), Occupancy::Any));
     }
-    for (rank, table) in tables.iter().enumerate() {
+    for (rank, (table, slice)) in tables.into_iter().enumerate() {
         let mut cursor = Cursor::Void;
         if mode == Mode::Reconcile {
-            replace_rows(table, mode, capture);
+            let stage = slice.clone().map(|slice| LoadStage::ReconcileSlice(slice.into()));
+            capture.outlet.push(Event::Load(table.clone(), stage.unwrap_or(LoadStage::Reconcile)));
             cursor = Cursor::Start;
         }
-        capture.tables.set_load(&table.name, Progress::new(mode, cursor, rank, false));
+        capture.windows.discard(&table.name);
+        let progress = Progress { slice, ..Progress::new(mode, cursor, rank, false) };
+        capture.tables.set_load(&table.name, progress);
+    }
+}
+
+/// Begins to send rows again to a target that has them, and that is told nothing else.
+pub(crate) fn begin_resends<T: SourceTable>(
+    tables: Vec<(Arc<Table>, Option<Slice>)>,
+    capture: &mut Capture<T>,
+) {
+    for (rank, (table, slice)) in tables.into_iter().enumerate() {
+        capture.windows.discard(&table.name);
+        let progress =
+            Progress { slice, ..Progress::new(Mode::Resend, Cursor::Start, rank, false) };
+        capture.tables.set_load(&table.name, progress);
     }
 }
 
@@ -74,6 +93,7 @@ pub(crate) fn replace_left_rows<T: SourceTable>(
 fn replace_rows<T: SourceTable>(table: &Arc<Table>, mode: Mode, capture: &mut Capture<T>) {
     match mode {
         Mode::Reconcile => capture.outlet.push(Event::Load(table.clone(), LoadStage::Reconcile)),
+        Mode::Resend => {}
         Mode::Insert | Mode::Fill => {
             let clear = Event::Change(Change::clear(table.clone()));
             for event in [bulk::begin(Timestamp::now()), clear, Event::End] {
@@ -101,7 +121,7 @@ fn finish_complete<D: Database>(database: &mut D, capture: &mut Capture<D::Table
     for (_, name) in ending.into_iter().rev() {
         let Some(state) = capture.tables.get(&name) else { continue };
         let table = database.definition(state)?;
-        let is_announced = capture.tables.load(&name).is_some_and(|it| it.mode != Mode::Insert);
+        let is_announced = capture.tables.load(&name).is_some_and(|it| it.mode.reconciles());
         finish(&table, is_announced, capture);
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use afterimage_engine::TargetInfo;
 use afterimage_engine::inspection::{LoadPhase, TableStatus};
-use afterimage_model::{Operation, TableName};
+use afterimage_model::{Operation, Slice, TableName};
 use serde::{Deserialize, Serialize};
 
 use crate::RowKey;
@@ -22,6 +22,9 @@ pub(crate) struct Progress {
     /// that left out a large value.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub missing: BTreeSet<RowKey>,
+    /// The only rows to read, if it is not of the whole table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slice: Option<Slice>,
     pub rows_read: u64,
     pub rows_expected: Option<u64>,
     /// Its place in the plan, which has each table before those that refer to it.
@@ -43,6 +46,9 @@ pub(crate) enum Mode {
     Fill,
     /// As `Fill`, but the target began with any rows, and at the end deletes those it was not sent.
     Reconcile,
+    /// The target cannot be asked, but has no row that the source lacks. It is sent every change,
+    /// and the rows as inserts, which replace their earlier selves.
+    Resend,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,12 +73,17 @@ impl Mode {
 
     /// It does not if the target has gained or lost a row store since the load began.
     pub fn suits(self, target: &TargetInfo) -> bool {
-        (self != Self::Insert) == target.reconciles
+        self.reconciles() == target.reconciles
+    }
+
+    /// Whether the target is told of the load's start and end.
+    pub fn reconciles(self) -> bool {
+        matches!(self, Self::Fill | Self::Reconcile)
     }
 
     /// What a row is sent as while the log is being followed.
     pub fn operation(self) -> Operation {
-        if self == Self::Insert { Operation::Insert } else { Operation::Merge }
+        if self.reconciles() { Operation::Merge } else { Operation::Insert }
     }
 }
 
@@ -89,6 +100,7 @@ impl Progress {
             cursor,
             order: None,
             missing: BTreeSet::new(),
+            slice: None,
             rows_read: 0,
             rows_expected: None,
             rank,

@@ -112,7 +112,10 @@ fn begin_loads<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
         let table = database.definition(state)?;
         let is_tied = load.is_tied || capture.outlet.target_enforces_foreign_keys();
         if is_void(load) {
-            let mode = Mode::new(target.reconciles, false);
+            let mode = match load.mode {
+                Mode::Resend if !target.reconciles => Mode::Resend,
+                _ => Mode::new(target.reconciles, false),
+            };
             super::replace_rows(&table, mode, capture);
             capture.windows.discard(name);
             capture.tables.set_load(name, Progress::new(mode, Cursor::Start, load.rank, is_tied));
@@ -149,11 +152,16 @@ fn open<D: Database>(
     for name in &names {
         let Some(state) = capture.tables.get(name) else { continue };
         let Some(survey) = database.survey(&mut view, state)? else { continue };
-        let (table, definition) = (state.table.clone(), database.definition(state)?);
+        let (mut table, definition) = (state.table.clone(), database.definition(state)?);
         let Some(load) = surveyed(name, survey, capture) else { continue };
+        load.slice.iter().for_each(|slice| table.restrict(slice));
         let scan = Scan::new(table, definition, load.cursor.clone(), WINDOW_BYTES);
         let mut stretch = Stretch::new(scan.definition.clone(), load.cursor.clone());
-        match read(&mut view, &scan, &load.missing, &mut stretch, &mut capture.windows) {
+        let outcome = match scan.table.has_ordered_key() || load.mode != Mode::Resend {
+            true => read(&mut view, &scan, &load.missing, &mut stretch, &mut capture.windows),
+            false => send_ahead(&mut view, &scan, &load, &mut stretch, capture),
+        };
+        match outcome {
             Ok(ControlFlow::Continue(())) => {}
             Ok(ControlFlow::Break(())) => return Ok(Some(window)),
             Err(error) if error.is_transient() => return Err(error),
@@ -229,6 +237,23 @@ fn read<T: SourceTable>(
     };
     stretch.requested.extend(keys);
     Ok(flow)
+}
+
+/// Sends at once all the rows of a table that cannot be read in ranges. The changes up to the
+/// window are then applied to rows that show them already, which ends with the same rows.
+fn send_ahead<T: SourceTable>(
+    view: &mut dyn RangeReader<T>,
+    scan: &Scan<T>,
+    load: &Progress,
+    stretch: &mut Stretch,
+    capture: &mut Capture<T>,
+) -> Result<ControlFlow<()>> {
+    let mut rows = RowSink::new(scan.definition.clone(), Timestamp::now(), capture.outlet);
+    let flow = scan.read(view, [&Cursor::Start, &Cursor::End], &mut |row| rows.send(row));
+    rows.finish()?;
+    capture.mark();
+    (stretch.end, stretch.requested) = (Cursor::End, load.missing.clone());
+    flow
 }
 
 fn send<D: Database>(

@@ -4,13 +4,14 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use afterimage_engine::inspection::{Findings, ProposedRun};
 use afterimage_engine::{Load, Options};
 use afterimage_model::{Error, Result, TableName, TableSelection};
 
-use crate::{Phase, SourceTable, TableState, TableStates, gap, table_gap};
+use crate::doubt::Healing;
+use crate::{Doubt, Phase, SourceTable, TableState, TableStates, gap};
 
 /// A selected table, as the database finds it.
 pub struct Discovered<T: SourceTable> {
@@ -27,16 +28,16 @@ impl<T: SourceTable> Discovered<T> {
 pub enum Condition<T: SourceTable> {
     /// Nothing is known against it.
     Sound,
-    /// It is new, and cannot be taken on until a later plan.
+    /// It is to be loaded, and is left as it is until a later plan.
     Deferred,
     /// The table that the pipeline knows by this name still exists, but can no longer be carried
     /// under it, as after a rename. Its rows stay at the target.
     Departed,
-    /// It is followed, but the log may lack some of its changes. If the user accepts that, it goes
-    /// on in the state `resumed`, or with none from the next snapshot.
+    /// It is followed, but the log may lack some of its changes. If it cannot be healed and the
+    /// user accepts that, it goes on in the state `resumed`, or with none from the next snapshot.
     Gap { cause: String, resumed: Option<TableState<T>> },
     /// It is followed, but has been altered in a way that only a reload can get past.
-    Unfollowable(Error),
+    Unfollowable(String),
 }
 
 /// The options that steer a plan.
@@ -50,10 +51,13 @@ pub(crate) struct Request<'a> {
     pub is_starting: bool,
     /// Whether the log goes on from a position. If not, every join point is void.
     pub has_position: bool,
+    pub healing: Healing,
+    /// The tables that the target asks to have reloaded, and why.
+    pub out_of_step: Option<&'a BTreeMap<TableName, String>>,
 }
 
 impl<'a> Request<'a> {
-    pub fn new(options: &'a Options, has_position: bool) -> Self {
+    pub fn new(options: &'a Options, has_position: bool, healing: Healing) -> Self {
         let Options { tables, load, reload, accept_gap, .. } = options;
         Self {
             tables,
@@ -62,6 +66,8 @@ impl<'a> Request<'a> {
             accepts_gaps: *accept_gap,
             is_starting: true,
             has_position,
+            healing,
+            out_of_step: None,
         }
     }
 
@@ -73,6 +79,10 @@ impl<'a> Request<'a> {
     /// passed over. One that starts a run does not, as it must get past whatever stopped the last.
     pub fn rereads<T: SourceTable>(&self, state: &TableState<T>) -> bool {
         !self.is_starting && self.follows(state) && state.has_ordered_key()
+    }
+
+    fn out_of_step(&self, name: &TableName) -> Option<&String> {
+        self.out_of_step?.get(name)
     }
 
     fn follows<T: SourceTable>(&self, state: &TableState<T>) -> bool {
@@ -98,6 +108,8 @@ pub(crate) enum Step<T: SourceTable> {
     Continue,
     /// Go on following it, and load it again meanwhile.
     Reread,
+    /// Load it again, or some of it, though nobody has asked.
+    Heal(Doubt),
     /// Go on following it, in this state.
     Resume(TableState<T>),
 }
@@ -110,11 +122,15 @@ pub fn check_plan<T: SourceTable>(
     findings: &mut Findings,
 ) -> Result<()> {
     let position = run.checkpoint.map(|checkpoint| checkpoint.read(&T::POSITION)).transpose()?;
-    let request = Request::new(run.options, position.flatten().is_some());
+    let request = Request::new(run.options, position.flatten().is_some(), healing(run));
     if let Some(plan) = findings.keep(plan(states, discovered, request)) {
         plan.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     }
     Ok(())
+}
+
+fn healing(run: &ProposedRun) -> Healing {
+    Healing::new(run.options.reloads_on_doubt, run.target_can_heal)
 }
 
 /// Fails, having decided nothing, if the options do not fit or a gap is not answered.
@@ -127,7 +143,7 @@ pub(crate) fn plan<T: SourceTable>(
     let mut plan = Plan { steps: Vec::new(), warnings: Vec::new() };
     let found: BTreeSet<_> = discovered.iter().map(|table| &table.name).collect();
     for (name, state) in states.iter().filter(|(name, _)| !found.contains(name)) {
-        let step = plan.for_missing(name, state, states.is_loading(name), request);
+        let step = plan.for_missing(name, state, states.is_incomplete(name), request);
         plan.steps.extend(step.map(|step| (name.clone(), step)));
     }
     for Discovered { name, condition } in discovered {
@@ -172,7 +188,11 @@ impl<T: SourceTable> Plan<T> {
         let follows_log = request.load != Load::Only;
         if !request.tables.includes(name) {
             Some(self.forget(name, "is no longer carried"))
-        } else if state.awaits_load() || is_loading || (follows_log && request.reloads(name)) {
+        } else if state.awaits_load()
+            || is_loading
+            || request.out_of_step(name).is_some()
+            || (follows_log && request.reloads(name))
+        {
             // Its load would find no table, and the target must not keep a part of one.
             Some(Step::Drop)
         } else if request.follows(state) {
@@ -194,8 +214,12 @@ impl<T: SourceTable> Plan<T> {
         request: Request,
     ) -> Result<Option<Step<T>>> {
         let start = |phase| Ok(Some(Step::Start(phase)));
-        let (state, is_loading) = (states.get(name), states.is_loading(name));
-        let is_sound = matches!(condition, Condition::Sound | Condition::Deferred);
+        let (state, is_loading) = (states.get(name), states.is_incomplete(name));
+        let is_suspended = states.is_suspended(name);
+        let is_sound = matches!(condition, Condition::Sound | Condition::Deferred) && !is_suspended;
+        let heal = |cause: &str| Ok(Some(Step::Heal(Doubt::definition(cause))));
+        let (may_heal, out_of_step) =
+            (request.healing == Healing::Allowed, request.out_of_step(name));
         let sound = state.filter(|_| is_sound);
         match (state.map(|state| &state.phase), condition) {
             (None, Condition::Deferred | Condition::Departed) => Ok(None),
@@ -204,6 +228,8 @@ impl<T: SourceTable> Plan<T> {
                 true => Ok(Some(Step::Reread)),
                 false => start(Phase::Loading),
             },
+            _ if out_of_step.is_some() => out_of_step.map_or(Ok(None), |cause| heal(cause)),
+            (Some(Phase::Waiting | Phase::Loading), Condition::Deferred) => Ok(None),
             (None | Some(Phase::Waiting), _) => start(Phase::Waiting),
             (Some(Phase::Loading), _) if is_loading && request.load == Load::Only => {
                 Ok(Some(Step::Continue))
@@ -215,20 +241,33 @@ impl<T: SourceTable> Plan<T> {
             }
             _ if request.load == Load::Only => Ok(None),
             (Some(Phase::Copied), _) => {
-                let cause = "was copied by --load only, which kept no log of later changes";
+                let cause = "it was copied by --load only, which kept no log of later changes";
                 self.accept_gap(name, cause, request)?;
                 start(Phase::Joining)
             }
             (Some(Phase::Joining), _) => {
                 // The gap has grown since it was accepted, by all that was committed meanwhile.
                 if request.is_starting {
-                    self.accept_gap(name, "was not yet followed when the last run ended", request)?;
+                    self.accept_gap(
+                        name,
+                        "it was not yet followed when the last run ended",
+                        request,
+                    )?;
                 }
                 start(Phase::Joining)
             }
+            (Some(Phase::Following(_)), Condition::Deferred) if request.has_position => Ok(None),
+            (Some(Phase::Following(_)), _) if is_suspended => {
+                Ok(states.due_doubt(name).cloned().map(Step::Heal))
+            }
             (Some(Phase::Following(_)), _) if !request.has_position => start(Phase::Joining),
-            (Some(Phase::Following(_)), Condition::Sound | Condition::Deferred) => Ok(None),
-            (Some(Phase::Following(_)), Condition::Unfollowable(error)) => Err(error),
+            (Some(Phase::Following(_)), Condition::Sound | Condition::Deferred) => {
+                Ok(states.due_doubt(name).cloned().map(Step::Heal))
+            }
+            (_, Condition::Unfollowable(cause) | Condition::Gap { cause, .. }) if may_heal => {
+                heal(&cause)
+            }
+            (_, Condition::Unfollowable(cause)) => Err(request.healing.unfollowable(name, &cause)),
             (Some(Phase::Following(_)), Condition::Gap { cause, resumed }) => {
                 self.accept_gap(name, &cause, request)?;
                 Ok(Some(resumed.map_or(Step::Start(Phase::Joining), Step::Resume)))
@@ -242,7 +281,7 @@ impl<T: SourceTable> Plan<T> {
     }
 
     fn accept_gap(&mut self, name: &TableName, cause: &str, request: Request) -> Result<()> {
-        self.warnings.push(gap::accept(table_gap(name, cause), request.accepts_gaps)?);
+        self.warnings.push(gap::accept(request.healing.gap(name, cause), request.accepts_gaps)?);
         Ok(())
     }
 }

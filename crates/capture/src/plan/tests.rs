@@ -41,7 +41,8 @@ impl SourceTable for Named {
 const PHASES: [&str; 6] = ["unknown", "waiting", "loading", "copied", "joining", "following"];
 const CONDITIONS: [&str; 7] =
     ["missing", "sound", "deferred", "departed", "gap", "resumable", "unfollowable"];
-const FLAGS: [&str; 7] = ["skip", "only", "reload", "accept", "afresh", "deselected", "later"];
+const FLAGS: [&str; 8] =
+    ["skip", "only", "reload", "accept", "afresh", "deselected", "later", "heal"];
 
 fn name(table: &str) -> TableName {
     TableName::new("", table)
@@ -64,7 +65,7 @@ fn states(tables: &[(&str, &str)]) -> TableStates<Named> {
 }
 
 fn discovered(table: &str, condition: &str) -> Option<Discovered<Named>> {
-    let gap = |resumed| Condition::Gap { cause: "was tampered with".to_owned(), resumed };
+    let gap = |resumed| Condition::Gap { cause: "it was tampered with".to_owned(), resumed };
     let condition = match condition {
         "missing" => return None,
         "sound" => Condition::Sound,
@@ -72,7 +73,7 @@ fn discovered(table: &str, condition: &str) -> Option<Discovered<Named>> {
         "departed" => Condition::Departed,
         "gap" => gap(None),
         "resumable" => gap(Some(state(table, Phase::Following(0)))),
-        "unfollowable" => Condition::Unfollowable(Error::new("it has another key")),
+        "unfollowable" => Condition::Unfollowable("it has another key".to_owned()),
         other => panic!("no condition is called {other}"),
     };
     Some(Discovered { name: name(table), condition })
@@ -86,6 +87,8 @@ fn request(tables: &TableSelection) -> Request<'_> {
         accepts_gaps: false,
         is_starting: true,
         has_position: true,
+        healing: Healing::Declined,
+        out_of_step: None,
     }
 }
 
@@ -96,6 +99,7 @@ fn word(step: &Step<Named>) -> &'static str {
         Step::Resume(_) => "resume",
         Step::Continue => "continue",
         Step::Reread => "reread",
+        Step::Heal(_) => "heal",
         Step::Start(Phase::Waiting) => "load",
         Step::Start(Phase::Loading) => "clear and load",
         Step::Start(Phase::Joining) => "join",
@@ -115,6 +119,7 @@ fn decide(phase: &str, condition: &str, flags: &[&str]) -> (&'static str, bool) 
         accepts_gaps: has("accept"),
         is_starting: !has("later"),
         has_position: !has("afresh"),
+        healing: if has("heal") { Healing::Allowed } else { Healing::Declined },
         ..request(&selection)
     };
     let found = discovered("t", condition).filter(|_| !has("deselected"));
@@ -179,6 +184,9 @@ fn each_case_has_its_documented_outcome() {
         ("following", "resumable", &[], "gap"),
         ("following", "resumable", &["accept"], "resume"),
         ("following", "resumable", &["accept", "afresh"], "join"),
+        ("following", "gap", &["heal"], "heal"),
+        ("following", "resumable", &["heal", "accept"], "heal"),
+        ("following", "unfollowable", &["heal"], "heal"),
         ("following", "unfollowable", &[], "refuse"),
         ("following", "unfollowable", &["accept"], "refuse"),
         ("following", "unfollowable", &["reload"], "clear and load"),
@@ -210,6 +218,7 @@ fn no_combination_loses_changes_or_rows_unasked() {
                         && !has("afresh")
                         && !has("only")
                 }
+                "heal" => phase == "following" && has("heal") && !has("only"),
                 "forget" => warns,
                 "resume" => has("accept") && warns && !has("afresh"),
                 // Otherwise the gap was answered earlier: in this run's check of the log, or before.
@@ -222,6 +231,7 @@ fn no_combination_loses_changes_or_rows_unasked() {
                 "keep" if phase == "unknown" => {
                     has("deselected") || matches!(condition, "missing" | "deferred" | "departed")
                 }
+                "keep" if is_unfinished => condition == "deferred" && !has("reload"),
                 "keep" if has("only") => !is_unfinished && !has("reload"),
                 "keep" => {
                     let is_whole = matches!(condition, "missing" | "sound" | "deferred");
@@ -259,6 +269,21 @@ fn an_unfinished_load_goes_on_only_where_its_rows_can_be_kept_up_to_date() {
 }
 
 #[test]
+fn a_doubt_outlasts_a_restart_and_is_healed_unless_its_table_is_deferred() {
+    let (everything, mut checkpoint) = (TableSelection::default(), Checkpoint::default());
+    let mut written = states(&[("t", "following")]);
+    written.add_doubt(&name("t"), Doubt::definition("it has another key"));
+    checkpoint.update(written.take_updates());
+    let states = TableStates::<Named>::read(&checkpoint).unwrap();
+    assert!(states.is_suspended(&name("t")));
+    for (condition, expected) in [("sound", Some("heal")), ("deferred", None), ("missing", None)] {
+        let found = Vec::from_iter(discovered("t", condition));
+        let plan = plan(&states, found, request(&everything)).unwrap();
+        assert_eq!(plan.steps.first().map(|(_, step)| word(step)), expected, "{condition}");
+    }
+}
+
+#[test]
 fn tables_leave_first_and_the_rest_keep_the_order_of_their_discovery() {
     let states = states(&[("child", "following"), ("lost", "loading"), ("other", "following")]);
     let found = ["parent", "other", "child"].map(|table| Discovered::sound(name(table)));
@@ -273,7 +298,7 @@ fn tables_leave_first_and_the_rest_keep_the_order_of_their_discovery() {
 fn a_reload_must_match_a_table_and_answers_only_its_own_gap() {
     let states = states(&[("a", "copied"), ("b", "copied")]);
     let everything = TableSelection::default();
-    for (pattern, message) in [("c", "--reload c matches none"), ("a", "gap: b was copied")] {
+    for (pattern, message) in [("c", "--reload c matches none"), ("a", "gap in b: it was copied")] {
         let found = ["a", "b"].map(|table| Discovered::sound(name(table)));
         let reload = TableSelection::new([pattern]);
         let request = Request { reload: Some(&reload), ..request(&everything) };

@@ -61,7 +61,7 @@ impl Tables {
         match event {
             Event::Begin(_) | Event::End => Ok(()),
             Event::Load(table, stage) => {
-                self.create(table).enter(*stage);
+                self.create(table).enter(stage);
                 Ok(())
             }
             Event::Create(table, occupancy) => {
@@ -73,6 +73,10 @@ impl Tables {
             Event::Alter(alteration) => {
                 Err(Error::rejected(format!("{} cannot be altered in memory", alteration.new.name)))
             }
+            Event::Cascade(cascade) => Err(Error::rejected(format!(
+                "{} has no foreign keys in memory",
+                cascade.table.name
+            ))),
             Event::Drop(table) => {
                 self.0.remove(&table.name);
                 Ok(())
@@ -88,11 +92,21 @@ impl Tables {
 }
 
 impl Stored {
-    fn enter(&mut self, stage: LoadStage) {
+    fn enter(&mut self, stage: &LoadStage) {
         let unconfirmed = self.unconfirmed.take().unwrap_or_default();
         match stage {
             LoadStage::Fill => self.unconfirmed = Some(BTreeSet::new()),
             LoadStage::Reconcile => self.unconfirmed = Some(self.rows.keys().cloned().collect()),
+            LoadStage::ReconcileSlice(slice) => {
+                let column = self.definition.position_of(&slice.column);
+                let is_in = |row: &Row| {
+                    column.is_some_and(|at| {
+                        slice.contains(self.definition.columns[at].ty, row.get(at))
+                    })
+                };
+                let rows = self.rows.iter().filter(|(_, row)| is_in(row));
+                self.unconfirmed = Some(rows.map(|(key, _)| key.clone()).collect());
+            }
             LoadStage::Done => self.rows.retain(|key, _| !unconfirmed.contains(key)),
         }
     }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use afterimage_model::{Column, Digits, Error, NativeType, Result, Type};
+use afterimage_model::{Column, Digits, NativeType, Result, TableName, Type};
 
 use crate::wire::Connection;
 
@@ -25,7 +25,28 @@ struct Resolved {
     sql: String,
     /// Whether `ty` says as much as `sql`.
     is_exact: bool,
+    /// Whether it had been dropped when it was looked up, so that it is taken for text.
+    is_dropped: bool,
+    /// The tables whose row types it is made of.
+    embeds: Vec<TableName>,
 }
+
+/// For each type in `root (oid)`, itself and every type that it is made of, as `part (root, oid,
+/// is_whole)`. A part is whole if it is the root, or the base of a domain that is.
+pub const TYPES_WITHIN: &str = "
+    WITH RECURSIVE part (root, oid, is_whole) AS (
+        SELECT oid, oid, true FROM root
+        UNION
+        SELECT root, inside.oid, is_whole AND typtype = 'd'
+        FROM part JOIN pg_catalog.pg_type t USING (oid), LATERAL (
+            SELECT typbasetype UNION ALL SELECT typelem
+            UNION ALL SELECT atttypid FROM pg_catalog.pg_attribute WHERE attrelid = typrelid AND attnum > 0
+            UNION ALL SELECT rngsubtype FROM pg_catalog.pg_range r
+                      WHERE t.oid::text IN (rngtypid::text, to_jsonb(r) ->> 'rngmultitypid')
+        ) AS inside (oid) WHERE inside.oid >= 16384)";
+
+/// Lower OIDs are those of the types that PostgreSQL comes with.
+pub const FIRST_USER_OID: u32 = 16384;
 
 const LOOK_UP: &str = "
     SELECT typtype = 'd', typbasetype, typtypmod, typcategory = 'A' AND typelem <> 0, typelem,
@@ -42,7 +63,12 @@ impl Types {
         let resolved = self.resolve(sql, id)?;
         let native_type =
             (!resolved.is_exact).then(|| NativeType::new(crate::DIALECT, resolved.sql));
-        Ok(Column { native_type, ..Column::new(name, resolved.ty) })
+        Ok(Column { native_type, embeds: resolved.embeds, ..Column::new(name, resolved.ty) })
+    }
+
+    /// Whether a type was already gone when [`Types::column`] first looked for it.
+    pub fn is_dropped(&self, id: TypeId) -> bool {
+        self.known.get(&id).is_some_and(|known| known.is_dropped)
     }
 
     fn resolve(&mut self, sql: &mut Connection, id: TypeId) -> Result<Resolved> {
@@ -50,26 +76,55 @@ impl Types {
             return Ok(known.clone());
         }
         let rows = sql.query(LOOK_UP, &[&id.0.to_string(), &id.1.to_string()])?;
-        let row = rows.first().ok_or_else(|| {
-            Error::new(format!("the type with OID {} has been dropped", id.0))
-                .fix("load the table that used it again with --reload")
-        })?;
+        let Some(row) = rows.first() else {
+            let dropped = Resolved { is_dropped: true, ..Resolved::text() };
+            return Ok(self.known.entry(id).or_insert(dropped).clone());
+        };
         let (is_domain, is_array, is_built_in) = (row.is_true(0), row.is_true(3), row.is_true(5));
-        let resolved = if is_domain {
+        let mut resolved = if is_domain {
             self.resolve(sql, (row.get(1)?, row.get(2)?))?
         } else if is_array && row.text(6).ends_with("[]") {
             let element = self.resolve(sql, (row.get(4)?, id.1))?.sql;
             let element = if element.ends_with("[]") { "text" } else { &element };
-            Resolved { ty: Type::Other, sql: format!("{element}[]"), is_exact: false }
+            Resolved {
+                ty: Type::Other,
+                sql: format!("{element}[]"),
+                is_exact: false,
+                ..Resolved::text()
+            }
         } else if is_built_in {
             let (ty, is_exact) = built_in(id);
-            Resolved { ty, sql: row.text(6).to_owned(), is_exact }
+            Resolved { ty, sql: row.text(6).to_owned(), is_exact, ..Resolved::text() }
         } else {
-            Resolved { ty: Type::Text(None), sql: "text".to_owned(), is_exact: true }
+            Resolved::text()
         };
+        if id.0 >= FIRST_USER_OID {
+            resolved.embeds = embedded_tables(sql, id.0)?;
+        }
         self.known.insert(id, resolved.clone());
         Ok(resolved)
     }
+}
+
+impl Resolved {
+    fn text() -> Self {
+        let (ty, sql, embeds) = (Type::Text(None), "text".to_owned(), Vec::new());
+        Self { ty, sql, is_exact: true, is_dropped: false, embeds }
+    }
+}
+
+/// A partition's rows are those of the table at the top.
+fn embedded_tables(sql: &mut Connection, oid: u32) -> Result<Vec<TableName>> {
+    let rows = sql.query(
+        &format!(
+            "WITH root (oid) AS (SELECT $1::oid), within AS ({TYPES_WITHIN} SELECT * FROM part)
+             SELECT nspname, c.relname FROM within JOIN pg_catalog.pg_type t USING (oid)
+             JOIN pg_catalog.pg_class c ON c.oid = coalesce(pg_catalog.pg_partition_root(typrelid), typrelid)
+             JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace WHERE c.relkind IN ('r', 'p')"
+        ),
+        &[&oid.to_string()],
+    )?;
+    Ok(rows.iter().map(|row| TableName::new(row.text(0), row.text(1))).collect())
 }
 
 fn built_in((oid, modifier): TypeId) -> (Type, bool) {

@@ -139,6 +139,14 @@ impl Database for SqliteFile {
         execute(self.connection()?, &statement.sql, parameters).map_err(explain)
     }
 
+    fn drop_own_index(&mut self, table: &TableName, column: &str) -> Result<()> {
+        let sql = "SELECT list.name, info.name FROM pragma_index_list(?1) AS list,
+                   pragma_index_info(list.name) AS info WHERE list.name GLOB 'afterimage_index_*'";
+        let indexes = self.query_pairs(sql, &table.table)?;
+        let mut own = indexes.iter().filter(|(_, indexed)| indexed == column);
+        own.try_for_each(|(index, _)| self.run_ddl(&format!("DROP INDEX {}", Sqlite::quote(index))))
+    }
+
     fn compare(&mut self, lookup: &Lookup, rows: &[Vec<Parameter>]) -> Result<Vec<Match>> {
         let (is_same, finds) = (
             lookup.is_same::<Sqlite>(Sqlite::placeholder),

@@ -50,6 +50,22 @@ impl Dialect for Sqlite {
         ]
     }
 
+    fn create_index(table: &TableName, column: &StoredColumn) -> String {
+        let (index, column) = (uuid::Uuid::new_v4().simple(), Self::quote(&column.name));
+        format!("CREATE INDEX afterimage_index_{index} ON {} ({column})", Self::qualified(table))
+    }
+
+    /// Dates are text, which sorts as they do only from year 1 to year 9999.
+    fn comparable(column: &StoredColumn, ty: Type) -> String {
+        let name = Self::quote(&column.name);
+        match ty {
+            Type::Date | Type::Timestamp(_) | Type::TimestampTz(_) => format!(
+                "CASE WHEN {name} GLOB '* BC' THEN '-' WHEN instr({name}, '-') > 5 THEN 'i' ELSE {name} END"
+            ),
+            _ => format!("{name} COLLATE BINARY"),
+        }
+    }
+
     fn placeholder(number: usize) -> String {
         format!("?{number}")
     }

@@ -103,7 +103,7 @@ impl TrailTarget {
 fn outdated_table(trail: &Trail, event: &Event) -> Result<Option<Event>> {
     let Event::Create(new, Occupancy::Any) = event else { return Ok(None) };
     let old = trail.index.table(&new.name)?.definition;
-    Ok(old.filter(|old| (&old.columns, &old.key) != (&new.columns, &new.key)).map(Event::Drop))
+    Ok(old.filter(|old| !old.is_like(new)).map(Event::Drop))
 }
 
 fn stored_epoch(trail: &Trail, pipeline: &str) -> Result<u64> {

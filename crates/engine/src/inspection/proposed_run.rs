@@ -14,6 +14,8 @@ pub struct ProposedRun<'a> {
     pub checkpoint: Option<&'a Checkpoint>,
     /// The setting that needs whole old and new rows, if one does.
     pub needs_whole_rows: Option<&'static str>,
+    /// Whether the target can have a table reloaded with no clear to consumers.
+    pub target_can_heal: bool,
     /// The source's [`invalid_date_setting`](crate::connector::Connector::invalid_date_setting).
     pub invalid_date_setting: Option<&'static str>,
 }

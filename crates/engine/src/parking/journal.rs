@@ -70,7 +70,11 @@ impl Journal {
                 let rows = [before, after].map(spooled_row);
                 Spooled::Change(table, *operation, rows, *whole_row, envelope.clone())
             }
-            Event::Create(..) | Event::Alter(_) | Event::Drop(_) | Event::Load(..) => {
+            Event::Create(..)
+            | Event::Alter(_)
+            | Event::Drop(_)
+            | Event::Load(..)
+            | Event::Cascade(_) => {
                 self.definitions.push(event.clone());
                 Spooled::Definition(self.definitions.len() - 1)
             }

@@ -73,7 +73,7 @@ impl UnitTracker {
             Event::Change(change) if self.is_bulk => {
                 (change.operation != Operation::Clear).then_some(position)
             }
-            Event::Begin(_) | Event::Change(_) | Event::End => {
+            Event::Begin(_) | Event::Change(_) | Event::Cascade(_) | Event::End => {
                 (!self.is_bulk).then_some(self.began_at)
             }
         }

@@ -43,7 +43,11 @@ impl BatchCounts {
                         Operation::Clear => &mut counts.cleared,
                     } += 1;
                 }
-                Event::Alter(_) | Event::Drop(_) | Event::Load(..) | Event::End => {}
+                Event::Alter(_)
+                | Event::Drop(_)
+                | Event::Load(..)
+                | Event::Cascade(_)
+                | Event::End => {}
             }
         }
     }

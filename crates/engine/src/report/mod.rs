@@ -34,6 +34,7 @@ struct Figures {
     backlog: Backlog,
     tables: BTreeMap<TableName, Counts>,
     mismatches: BTreeMap<(TableName, MismatchKind), u64>,
+    healing_reloads: BTreeMap<TableName, u64>,
     loads: Loads,
     /// Whether the checkpoint has an entry for the load.
     has_stored_totals: bool,
@@ -84,6 +85,15 @@ impl Report {
 
     pub(crate) fn record_parking(&self, count: u64) {
         self.figures().parked += count;
+    }
+
+    /// How often each table has been reloaded, wholly or in part, without being asked for.
+    pub fn healing_reloads(&self) -> BTreeMap<TableName, u64> {
+        self.figures().healing_reloads.clone()
+    }
+
+    pub fn record_healing_reload(&self, table: &TableName) {
+        *self.figures().healing_reloads.entry(table.clone()).or_default() += 1;
     }
 
     /// The tables that are being read now, in the order of their names.

@@ -145,7 +145,11 @@ impl<S: Syntax> Encoder for SqdataEncoder<S> {
             Event::Drop(table) => {
                 tracing::warn!("{} is dropped, which SQData has no record for", table.name);
             }
-            Event::Create(..) | Event::Alter(_) | Event::Load(..) | Event::End => {}
+            Event::Create(..)
+            | Event::Alter(_)
+            | Event::Load(..)
+            | Event::Cascade(_)
+            | Event::End => {}
         }
         Ok(())
     }

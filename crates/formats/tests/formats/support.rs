@@ -183,6 +183,7 @@ pub fn outline(events: &[Event]) -> String {
         Event::End => ")".to_owned(),
         Event::Create(..) => "create".to_owned(),
         Event::Alter(_) => "alter".to_owned(),
+        Event::Cascade(_) => "cascade".to_owned(),
         Event::Drop(_) => "drop".to_owned(),
     };
     events.iter().map(piece).collect()

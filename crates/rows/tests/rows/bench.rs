@@ -218,6 +218,7 @@ fn show(event: &Event) -> String {
         }
         Event::Create(..) => "create".to_owned(),
         Event::Alter(_) => "alter".to_owned(),
+        Event::Cascade(_) => "cascade".to_owned(),
         Event::Drop(_) => "drop".to_owned(),
         Event::Load(..) => panic!("the bounds of a load were passed on"),
     }

@@ -71,6 +71,7 @@ impl Rule {
             let Some(position) = compiler.column(name) else { continue };
             let Column { name: spelled, ty, .. } = &table.columns[position];
             fields[position] = compiler.field(spelled, written, *ty)?;
+            fields[position].iter_mut().for_each(|it| it.column.id = table.columns[position].id);
             let is_hash = matches!(&written.form, Form::Call(function, _) if function.is("HASH"));
             if table.key.contains(&position) && self.key.is_none() && !is_hash {
                 return Err(name.span.error(

@@ -12,11 +12,12 @@ use std::sync::Arc;
 use afterimage_formats::sqdata::header::continues;
 use afterimage_model::{
     Address, Alteration, Cell, Change, Envelope, Error, ErrorKind, Event, Lineage, LoadStage,
-    Occupancy, Operation, Result, Row, Table, TableName, TableSelection, Transaction, Transform,
+    Occupancy, Operation, Result, Row, Slice, Table, TableName, TableSelection, Transaction,
+    Transform,
 };
 use serde::{Deserialize, Serialize};
 
-use self::concealment::Concealed;
+use self::concealment::{Concealed, HiddenColumns};
 use self::outputs::Feeders;
 pub(crate) use self::outputs::Outputs;
 use self::plan::OutputPath;
@@ -38,6 +39,7 @@ pub(crate) struct Transformer {
     last_used: usize,
     outputs: Outputs,
     concealed: Concealed,
+    hidden: HiddenColumns,
     interpreter: Option<Interpreter>,
     open: OpenTransaction,
     changes_read: u64,
@@ -62,6 +64,8 @@ struct State {
     #[serde(skip_serializing_if = "SharedLoads::is_empty")]
     loads: SharedLoads,
     concealed: Concealed,
+    #[serde(skip_serializing_if = "HiddenColumns::is_empty")]
+    hidden: HiddenColumns,
 }
 
 impl Transformer {
@@ -91,6 +95,7 @@ impl Transformer {
         Ok(Self {
             recipe,
             concealed,
+            hidden: state.hidden.resume(reload),
             plans,
             by_name,
             by_address,
@@ -111,7 +116,11 @@ impl Transformer {
         if let Some(&position) = self.by_address.get(&address(table)) {
             return Ok(position);
         }
-        let plan = Plan::new(&self.recipe, table, &mut self.outputs)?;
+        let mut plan = Plan::new(&self.recipe, table, &mut self.outputs)?;
+        match self.hidden.follow(&self.recipe, &plan) {
+            Ok(has_changed) => self.outputs.has_changed |= has_changed,
+            Err(error) => plan.exposure = Some(error),
+        }
         let position = *self.by_name.entry(table.name.clone()).or_insert(self.plans.len());
         if let Some(old) = self.plans.get_mut(position) {
             self.by_address.remove(&address(&old.source));
@@ -136,6 +145,7 @@ impl Transformer {
         }
         open.position += 1;
         let plan = &mut plans[position];
+        plan.check_exposure()?;
         // Rules and scripts see every row of a load as an insert.
         let is_merge = is_load && change.operation == Operation::Merge && change.before.is_empty();
         if is_merge {
@@ -211,6 +221,7 @@ impl Transformer {
         let position = self.plan(table)?;
         let plan = &self.plans[position];
         plan.check_complete()?;
+        plan.check_exposure()?;
         for path in plan.distinct_paths() {
             let is_ours = path.is_shared && self.outputs.holds_rows(&path.table.name);
             emit(Event::Create(
@@ -225,13 +236,21 @@ impl Transformer {
     fn load(&mut self, table: &Arc<Table>, stage: LoadStage, emit: Emit) -> Result<()> {
         let position = self.plan(table)?;
         let (plan, source) = (&mut self.plans[position], &table.name);
+        if let LoadStage::ReconcileSlice(slice) = &stage {
+            let names = plan.names_of(&self.recipe, &slice.column).unwrap_or_default();
+            for (path, column) in plan.distinct_paths().zip(names) {
+                let slice = Slice { column, parts: slice.parts.clone() };
+                emit(Event::Load(path.table.clone(), LoadStage::ReconcileSlice(slice.into())));
+            }
+            return Ok(());
+        }
         plan.paths.iter_mut().for_each(|path| path.is_fed = false);
         for path in plan.distinct_paths().filter(|path| path.inserts.is_none()) {
             let stage = if stage == LoadStage::Reconcile && path.keeps_history {
                 warn_of_history(table, path);
                 LoadStage::Fill
             } else {
-                stage
+                stage.clone()
             };
             let stage = match path.is_shared || path.keeps_history {
                 true => self.outputs.load(&path.table, source, stage)?,
@@ -244,6 +263,9 @@ impl Transformer {
 
     fn alter(&mut self, alteration: &Alteration, emit: Emit) -> Result<()> {
         let old = Plan::new(&self.recipe, &alteration.old, &mut self.outputs)?;
+        if alteration.old.name != alteration.new.name {
+            self.rename_table(&old, &alteration.new.name)?;
+        }
         let position = self.plan(&alteration.new)?;
         let (new, name) = (&self.plans[position], &alteration.new.name);
         // A masked column that is renamed would otherwise be sent in the clear.
@@ -256,6 +278,7 @@ impl Transformer {
                 .at(format_args!("{name} was altered"))
                 .fix("make this name the table's columns as they are now"));
         }
+        new.check_exposure()?;
         let filling = fill(&new.steps, alteration.filling.clone())?;
         if let Some((program, script)) = new.program.as_ref().zip(self.recipe.script.as_ref())
             && let Some((_, span)) =
@@ -267,8 +290,11 @@ impl Transformer {
             return Err(script.file.row_error(diagnostic, name));
         }
         for path in new.distinct_paths() {
-            let Some(was) = old.tables().find(|it| it.name == path.table.name) else { continue };
-            if was.columns != path.table.columns {
+            // Without a script there is one path, which may have been renamed with its source.
+            let is_it =
+                |it: &&Arc<Table>| it.name == path.table.name || self.recipe.script.is_none();
+            let Some(was) = old.tables().find(is_it) else { continue };
+            if (&was.name, &was.columns) != (&path.table.name, &path.table.columns) {
                 let filling = fill(&path.steps, filling.clone())?;
                 let is_added = |at: usize| was.column(&path.table.columns[at].name).is_none();
                 let cells = filling.cells().enumerate();
@@ -281,9 +307,30 @@ impl Transformer {
         Ok(())
     }
 
+    /// Refuses a new name under which the table would be treated otherwise than it was.
+    fn rename_table(&mut self, old: &Plan, new: &TableName) -> Result<()> {
+        let (name, rules) = (&old.source.name, &self.recipe.rules.0);
+        if rules.iter().any(|rule| rule.matches(name) && !rule.matches(new)) {
+            return Err(Error::new(format!("{name} is renamed to {new}, and a rule names it"))
+                .fix("give the rule the new name, then run with --accept-gap"));
+        }
+        if self.recipe.script.is_some() && !old.paths.is_empty() {
+            return Err(Error::new(format!("{name} is renamed to {new}, and a script reads it"))
+                .fix(format!(
+                    "give the script the new name, then run with --reload {name},{new}"
+                )));
+        }
+        old.tables().for_each(|table| self.outputs.release(&table.name));
+        self.concealed.forget(name);
+        self.hidden.rename(name, new);
+        self.outputs.has_changed = true;
+        Ok(())
+    }
+
     fn drop_table(&mut self, table: &Arc<Table>, emit: Emit) -> Result<()> {
         concealment::check_drop(&self.recipe, &table.name)?;
         let position = self.plan(table)?;
+        self.outputs.has_changed |= self.hidden.forget(&table.name);
         let plan = &self.plans[position];
         let keeps_rows = plan.steps.iter().any(|it| it.operations.ignores(Operation::Clear, false));
         for path in plan.distinct_paths() {
@@ -319,6 +366,9 @@ impl Transform for Transformer {
             Event::Create(table, occupancy) => self.create(&table, occupancy, emit)?,
             Event::Alter(alteration) => self.alter(&alteration, emit)?,
             Event::Drop(table) => self.drop_table(&table, emit)?,
+            Event::Cascade(cascade) => {
+                return Err(Error::new("rules cannot apply to a cascade").at(&cascade.table.name));
+            }
         }
         Ok(())
     }
@@ -338,6 +388,11 @@ impl Transform for Transformer {
         Ok(self.plans[position].paths.iter().any(|path| path.keeps_history))
     }
 
+    fn keeps_slices_apart(&mut self, source: &Arc<Table>, column: &str) -> Result<bool> {
+        let position = self.plan(source)?;
+        Ok(self.plans[position].names_of(&self.recipe, column).is_some())
+    }
+
     fn changed_state(&mut self) -> Option<String> {
         let memory =
             self.interpreter.as_mut().map(|interpreter| &mut interpreter.memory.has_changed);
@@ -354,6 +409,7 @@ impl Transform for Transformer {
             histories: self.outputs.histories.clone(),
             loads: self.outputs.loads.clone(),
             concealed: self.concealed.clone(),
+            hidden: self.hidden.clone(),
         };
         Some(serde_json::to_string(&state).expect("the state has no map keys but text"))
     }

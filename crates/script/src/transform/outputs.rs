@@ -116,7 +116,9 @@ impl Outputs {
             LoadStage::Reconcile if is_cleared || !table.key.is_empty() => {
                 load.reconcile(source, &feeders)
             }
-            LoadStage::Reconcile | LoadStage::Fill => load.fill(source),
+            LoadStage::Reconcile | LoadStage::ReconcileSlice(_) | LoadStage::Fill => {
+                load.fill(source)
+            }
             LoadStage::Done => {
                 load.finish(&name, source, &feeders).inspect(|_| _ = self.loads.remove(&name))
             }

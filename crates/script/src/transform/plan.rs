@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use afterimage_model::{Address, Lineage, Result, Table};
+use afterimage_model::{Address, Column, Error, Lineage, Result, Table};
 
 use super::Outputs;
 use crate::mapping::{Draft, Mapping, Operations};
@@ -21,6 +21,8 @@ pub(crate) struct Plan {
     /// For each exit, if there is a program.
     pub addresses: Vec<Arc<Address>>,
     pub missing: Vec<MissingColumn>,
+    /// Why nothing of it may be sent, if that would show what a rule is meant to hide.
+    pub exposure: Option<Error>,
     rule_count: usize,
 }
 
@@ -49,9 +51,17 @@ impl OutputPath {
 impl Plan {
     pub fn new(recipe: &Recipe, source: &Arc<Table>, outputs: &mut Outputs) -> Result<Self> {
         let (steps, paths, addresses, missing) = Default::default();
-        let (program, rule_count) = (None, 0);
-        let mut plan =
-            Self { source: source.clone(), steps, program, paths, addresses, missing, rule_count };
+        let (program, exposure, rule_count) = (None, None, 0);
+        let mut plan = Self {
+            source: source.clone(),
+            steps,
+            program,
+            paths,
+            addresses,
+            missing,
+            exposure,
+            rule_count,
+        };
         for rule in recipe.rules.0.iter().filter(|rule| rule.matches(&source.name)) {
             let mut missing = MissingNames::default();
             let step = rule.bind(plan.record(), &recipe.hash_key, &mut missing);
@@ -158,6 +168,31 @@ impl Plan {
 
     pub fn check_complete(&self) -> Result<()> {
         self.missing.first().map_or(Ok(()), |column| Err(column.error.clone()))
+    }
+
+    pub fn check_exposure(&self) -> Result<()> {
+        self.exposure.as_ref().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// The source's columns that the rules mask or drop.
+    pub fn hidden_columns(&self) -> impl Iterator<Item = &Column> {
+        let rules = &self.steps[..self.rule_count];
+        let width = rules.last().map_or(&self.source, |rule| &rule.output).columns.len();
+        let origin = |column| rules.iter().rev().try_fold(column, |at, rule| rule.copy_of(at));
+        let shown = Vec::from_iter((0..width).filter_map(origin));
+        let columns = self.source.columns.iter().enumerate();
+        columns.filter(move |(at, _)| !shown.contains(at)).map(|(_, column)| column)
+    }
+
+    /// For each path, the name that a column of the source has at its end, if each sends an exact
+    /// copy of it to a table that holds nothing but the source's present rows.
+    pub fn names_of(&self, recipe: &Recipe, column: &str) -> Option<Vec<String>> {
+        let position = self.source.position_of(column);
+        let name = |(path, lineage): (&OutputPath, Lineage)| {
+            let at = lineage.copies.iter().position(|copy| copy.is_some() && *copy == position)?;
+            (!path.is_shared && !path.keeps_history).then(|| lineage.table.columns[at].name.clone())
+        };
+        self.distinct_paths().zip(self.lineage(recipe)).map(name).collect()
     }
 
     pub fn warn_of_own_key(&self) {

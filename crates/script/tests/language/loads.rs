@@ -69,7 +69,7 @@ impl Pipeline {
     }
 
     fn load(&mut self, names: &[&str], stage: LoadStage) -> String {
-        self.send(names.iter().map(|name| Event::Load(table(name), stage)))
+        self.send(names.iter().map(|name| Event::Load(table(name), stage.clone())))
     }
 
     fn bulk(&mut self, name: &str, operation: Operation) -> String {

@@ -37,8 +37,16 @@ fn examine(job: &mut Job, unread: Option<Error>, limit: u64, report: &mut Report
     let needs_whole_rows =
         info.as_ref().and_then(|it| it.needs_whole_rows).or(job.needs_whole_rows());
     let invalid_date_setting = from.connector.invalid_date_setting();
-    let mut run =
-        ProposedRun { settings, options, checkpoint: None, needs_whole_rows, invalid_date_setting };
+    let target_can_heal = info.as_ref().is_none_or(|it| it.reconciles || it.keeps_history)
+        || settings.is_given(&afterimage_rows::STORE);
+    let mut run = ProposedRun {
+        settings,
+        options,
+        checkpoint: None,
+        needs_whole_rows,
+        target_can_heal,
+        invalid_date_setting,
+    };
     let dry_run = info.as_ref().map(|_| to.connector.dry_run(&to, &run, &mut report.target));
     let mut sampler = Sampler::new(dry_run.and_then(|it| report.target.keep(it)), limit);
 

@@ -14,6 +14,8 @@ pub struct RowsEvent<'a> {
     pub width: usize,
     /// Whether each image has every column, and each column its whole value.
     pub is_whole: bool,
+    /// Whether its session had `foreign_key_checks` on, without which nothing cascades.
+    pub checks_foreign_keys: bool,
     images: Cow<'a, [u8]>,
 }
 
@@ -32,7 +34,8 @@ impl<'a> RowsEvent<'a> {
             _ => Operation::Update,
         };
         let mut body = Bytes(event.body);
-        body.skip(8)?;
+        body.skip(6)?;
+        let checks_foreign_keys = body.little(2)? & 2 == 0;
         if matches!(event.kind, 30..=39 | 169..) {
             let extra = body.little(2)?;
             body.skip(extra.saturating_sub(2) as usize)?;
@@ -44,7 +47,7 @@ impl<'a> RowsEvent<'a> {
             is_whole &= (0..width).all(|column| bit(present, column));
         }
         let images = if event.kind >= 166 { inflate(body.0)?.into() } else { body.0.into() };
-        Ok(Self { operation, width, is_whole, images })
+        Ok(Self { operation, width, is_whole, checks_foreign_keys, images })
     }
 
     pub fn images(&self) -> Images<'_> {

@@ -1,5 +1,6 @@
 //! Works out what an `ALTER TABLE` makes of a table, and whether its rows stay as they were.
 
+use afterimage_capture::Doubt;
 use afterimage_model::{Cell, Result, Row};
 use tracing::warn;
 
@@ -7,13 +8,22 @@ use super::state::{MysqlColumn, MysqlTable, is_same_column};
 use super::{MysqlSource, filling};
 use crate::connection::Flavor;
 use crate::kind::Kind;
-use crate::syntax::{Clause, ColumnSpec, Generated, SqlMode};
+use crate::syntax::{Clause, ColumnSpec, Generated, Reference, SqlMode};
 
 /// The session that ran the statement.
 #[derive(Clone, Copy)]
 pub(super) struct StatementSession {
     pub mode: SqlMode,
     pub time: u32,
+}
+
+/// A table after a statement.
+pub(super) struct Altered {
+    pub table: MysqlTable,
+    /// What its older rows hold in the added columns, where that is known.
+    pub filling: Row,
+    /// Why its rows may have changed.
+    pub doubts: Vec<Doubt>,
 }
 
 /// The error says why a copy cannot follow the statement.
@@ -26,32 +36,50 @@ struct TableEditor<'a> {
     flavor: Flavor,
     /// Whether a `TIMESTAMP` is like other columns when it says nothing of NULL and defaults.
     has_plain_timestamps: bool,
+    follows_cascades: bool,
+    /// The added columns whose defaults are as the statement gives them.
     added: Vec<&'a ColumnSpec>,
+    doubts: Vec<Doubt>,
 }
 
-/// Returns the new table, and what its older rows hold in the added columns.
+/// `old` has the names that the statement gives its columns.
 pub(super) fn apply(
     source: &mut MysqlSource,
     old: &MysqlTable,
     clauses: &[Clause],
     session: StatementSession,
-) -> Result<Followable<(MysqlTable, Row)>> {
+    follows_cascades: bool,
+) -> Result<Followable<Altered>> {
     let has_plain_timestamps =
         source.sql.row("SELECT @@global.explicit_defaults_for_timestamp + 0")?.text(0) == "1";
     let (new, mode, flavor) = (old.clone(), session.mode, source.sql.flavor);
-    let mut editor =
-        TableEditor { old, new, mode, flavor, has_plain_timestamps, added: Vec::new() };
-    Ok(editor.apply(clauses).and_then(|()| {
+    let (added, doubts) = Default::default();
+    let mut editor = TableEditor {
+        old,
+        new,
+        mode,
+        flavor,
+        has_plain_timestamps,
+        follows_cascades,
+        added,
+        doubts,
+    };
+    Ok(editor.apply(clauses).map(|()| {
+        let TableEditor { new: table, added, mut doubts, .. } = editor;
         let mut filling = Row::default();
-        for field in &editor.new.columns {
-            match editor.added.iter().find(|column| column.name == field.name) {
-                Some(column) => {
-                    filling::push(source, &mut filling, &editor.new, field, column, session.time)?
-                }
-                None => filling.push(Cell::Absent),
+        for field in &table.columns {
+            let column = added.iter().find(|column| column.name == field.name);
+            let is_filled = column.is_some_and(|column| {
+                filling::push(source, &mut filling, &table, field, column, session.time).is_some()
+            });
+            if !is_filled {
+                filling.push(Cell::Absent);
+            }
+            if !is_filled && old.position_of(&field.name).is_none() {
+                doubts.push(Doubt::values(filling::unknown(&field.name)));
             }
         }
-        Ok((editor.new, filling))
+        Altered { table, filling, doubts }
     }))
 }
 
@@ -65,6 +93,7 @@ impl<'a> TableEditor<'a> {
                     self.new.columns.retain(|field| !is_same_column(&field.name, name));
                     self.new.omitted.retain(|omitted| !is_same_column(omitted, name));
                 }
+                Clause::DropConstraint(name) => self.drop_reference(name)?,
                 Clause::DefaultCharset(charset) | Clause::ConvertCharset(charset) => {
                     self.new.charset.clone_from(charset);
                 }
@@ -74,12 +103,13 @@ impl<'a> TableEditor<'a> {
         for clause in clauses {
             match clause {
                 Clause::Add(column) => self.add(column)?,
-                Clause::Redefine(name, _) | Clause::NewDefault(name)
-                    if self.adds(clauses, name) =>
-                {
+                Clause::Redefine(name, _) if self.adds(clauses, name) => {
                     return Err(filling::unknown(name));
                 }
-                Clause::Redefine(name, column) => self.redefine(name, column)?,
+                Clause::Redefine(_, column) => self.redefine(column)?,
+                Clause::AddReference(reference) => {
+                    self.new.references.get_or_insert_default().push(reference.clone());
+                }
                 Clause::ConvertCharset(charset) => {
                     let texts =
                         self.new.columns.iter_mut().filter_map(|field| field.charset.as_mut());
@@ -88,18 +118,35 @@ impl<'a> TableEditor<'a> {
                 _ => {}
             }
         }
-        let kept = self
-            .new
-            .columns
-            .iter()
-            .filter_map(|is| Some((&self.old.columns[self.old.position_of(&is.name)?], is)));
-        kept.into_iter().try_for_each(|(was, is)| self.check_values_are_kept(was, is))
+        let has_new_default = |column: &&ColumnSpec| {
+            let is_it = |it: &Clause| matches!(it, Clause::NewDefault(name) if is_same_column(name, &column.name));
+            clauses.iter().any(is_it)
+        };
+        self.added.retain(|column| !has_new_default(column));
+        let old = |is: &MysqlColumn| Some(&self.old.columns[self.old.position_of(&is.name)?]);
+        let doubts = self.new.columns.iter().filter_map(|is| self.doubt_values(old(is)?, is));
+        self.doubts.extend(Vec::from_iter(doubts));
+        Ok(())
+    }
+
+    fn drop_reference(&mut self, name: &str) -> Followable<()> {
+        let Some(references) = &mut self.new.references else { return Ok(()) };
+        let is_it = |it: &Reference| it.name.as_ref().is_some_and(|it| is_same_column(it, name));
+        if let Some(at) = references.iter().position(is_it) {
+            references.remove(at);
+        } else if self.follows_cascades && references.iter().any(|it| it.name.is_none()) {
+            return Err(
+                "it may have lost a foreign key whose name the log does not give".to_owned()
+            );
+        }
+        Ok(())
     }
 
     fn adds(&self, clauses: &[Clause], name: &str) -> bool {
         let is_it =
             |clause: &Clause| matches!(clause, Clause::Add(it) if is_same_column(&it.name, name));
-        self.old.position_of(name).is_none() && clauses.iter().any(is_it)
+        let is_renamed = clauses.iter().filter_map(Clause::rename).any(|(old, _)| old == name);
+        self.old.position_of(name).is_none() && !is_renamed && clauses.iter().any(is_it)
     }
 
     fn add(&mut self, column: &'a ColumnSpec) -> Followable<()> {
@@ -119,22 +166,18 @@ impl<'a> TableEditor<'a> {
         let field = self.field(column)?;
         let has_implied_default =
             !self.has_plain_timestamps && !field.nullable && column.default.is_none();
-        if has_implied_default && matches!(field.kind, Kind::Timestamp(_)) {
-            return Err(filling::unknown(name));
+        if !(has_implied_default && matches!(field.kind, Kind::Timestamp(_))) {
+            self.added.push(column);
         }
         self.new.columns.push(field);
-        self.added.push(column);
         Ok(())
     }
 
-    fn redefine(&mut self, name: &str, column: &ColumnSpec) -> Followable<()> {
-        let position = self.new.position_of(name);
+    fn redefine(&mut self, column: &ColumnSpec) -> Followable<()> {
+        let (name, position) = (&column.name, self.new.position_of(&column.name));
         if position.is_none() && !self.is_omitted(name) {
             // Only `IF EXISTS` gets this far.
             return Ok(());
-        }
-        if !is_same_column(name, &column.name) {
-            return Err(format!("its column {name} is renamed to {}", column.name));
         }
         match (position, column.generated) {
             (None, Some(Generated::Virtual)) => Ok(()),
@@ -170,6 +213,7 @@ impl<'a> TableEditor<'a> {
             name: column.name.clone(),
             charset: kind.has_charset().then(|| charset.to_owned()),
             kind,
+            is_case_sensitive: column.is_case_sensitive,
             nullable: column.nullable.unwrap_or(!is_required),
             auto_increment: column.auto_increment,
             computed: column.generated.is_some(),
@@ -177,7 +221,7 @@ impl<'a> TableEditor<'a> {
     }
 
     /// In a strict session, the statement would have failed rather than change some values.
-    fn check_values_are_kept(&self, was: &MysqlColumn, is: &MysqlColumn) -> Followable<()> {
+    fn doubt_values(&self, was: &MysqlColumn, is: &MysqlColumn) -> Option<Doubt> {
         let is_strict = self.mode.has(SqlMode::STRICT);
         let is_binary = |field: &MysqlColumn| field.charset.as_deref() == Some("binary");
         // MariaDB does not convert labels, so a value may no longer match its own.
@@ -201,9 +245,15 @@ impl<'a> TableEditor<'a> {
         } else if self.new.columns.iter().any(|field| field.computed) && !computes_alike(was, is) {
             "has a new type, which may have changed a stored generated column, unlogged"
         } else {
-            return Ok(());
+            return None;
         };
-        Err(format!("its column {} {change}", is.name))
+        let cause = format!("its column {} {change}", is.name);
+        let has_computed_key = self.new.key_columns().any(|column| column.computed);
+        Some(if self.new.is_key(is) || has_computed_key {
+            Doubt::rows(cause)
+        } else {
+            Doubt::values(cause)
+        })
     }
 }
 

@@ -2,18 +2,21 @@
 
 use afterimage_capture::{ColumnIds, Survey, user_key};
 use afterimage_model::{Error, Result, TableName, TableSelection};
-use afterimage_model::{Remedy, UnmatchedPattern};
+use afterimage_model::{OutOfStep, Remedy, UnmatchedPattern};
 use afterimage_settings::UserKeys;
 use afterimage_sql::is_own_table;
 use jiff::Timestamp;
 
 use super::key_order;
 use super::state::{MysqlColumn, MysqlTable};
-use crate::connection::{Connection, TextRow};
+use crate::connection::{Connection, Flavor, TextRow};
 use crate::kind::Kind;
 use crate::quote::{identifier, literal};
-use crate::syntax::kind_of;
+use crate::syntax::{TableExtras, is_case_sensitive, kind_of};
 
+const GENERATED_KEY: &str = "my_row_id";
+const NO_SUCH_COLUMN: &str = "1054";
+const NO_SUCH_TABLE: &str = "1146";
 const LEAVE_OUT: &str = "leave it out with --tables";
 
 /// Which tables a pipeline carries.
@@ -39,7 +42,12 @@ impl Scope {
             return None;
         }
         let table = if self.folds_names { name.table.to_lowercase() } else { name.table.clone() };
-        Some(TableName::new(&self.database, table)).filter(|name| self.selection.includes(name))
+        Some(TableName::new(&self.database, table)).filter(|name| {
+            match is_work_table(&name.table) {
+                true => self.selection.names(name),
+                false => self.selection.includes(name),
+            }
+        })
     }
 
     pub fn no_such_table(&self, pattern: &str) -> Error {
@@ -47,6 +55,15 @@ impl Scope {
             .with_cause(UnmatchedPattern)
             .fix("check its spelling, and that this account has SELECT on it")
     }
+}
+
+/// gh-ost, pt-online-schema-change and LHM fill a copy of a table, whose rows no rule would
+/// recognise. Such a table is selected only by its own name.
+fn is_work_table(name: &str) -> bool {
+    let endings = ["_gho", "_ghc", "_del", "_new", "_old"];
+    (name.starts_with('_') && endings.iter().any(|ending| name.ends_with(ending)))
+        || name.starts_with("lhmn_")
+        || name.starts_with("lhma_")
 }
 
 pub(super) fn list(sql: &mut Connection, scope: &Scope) -> Result<Vec<TableName>> {
@@ -64,7 +81,7 @@ pub(super) fn describe(
 ) -> Result<MysqlTable> {
     let table =
         information_schema(sql, name, "table_type, engine, table_collation", "tables", "")?.pop();
-    let table = table.ok_or_else(|| Error::transient(format!("{name} was dropped meanwhile")))?;
+    let table = table.ok_or_else(|| dropped_meanwhile(name))?;
     check_kind(name, &table)?;
     let key = information_schema(
         sql,
@@ -73,6 +90,7 @@ pub(super) fn describe(
         "statistics",
         "AND index_name = 'PRIMARY' ORDER BY seq_in_index",
     )?;
+    let TableExtras { references, partitioning } = extras(sql, name)?;
     let mut described = MysqlTable {
         name: name.clone(),
         column_ids: ColumnIds::default(),
@@ -82,14 +100,22 @@ pub(super) fn describe(
         key_is_ordered: !key.is_empty() && key_order_of(sql, name)?.1,
         charset: charset(table.text(2)),
         defined_at: Timestamp::now(),
+        references: Some(references),
+        partitioning,
+        slice: None,
     };
-    let columns = "column_name, column_type, character_set_name, is_nullable, extra";
+    let columns =
+        "column_name, column_type, character_set_name, is_nullable, extra, collation_name";
     for row in information_schema(sql, name, columns, "columns", "ORDER BY ordinal_position")? {
         if row.text(4).contains("VIRTUAL GENERATED") {
             described.omitted.push(row.text(0).to_owned());
         } else {
             described.columns.push(column(name, &row)?);
         }
+    }
+    if described.key.is_empty() && has_hidden_key(sql, &described)? {
+        described.columns.insert(0, generated_key());
+        (described.key, described.key_is_ordered) = (vec![GENERATED_KEY.to_owned()], true);
     }
     if described.key.is_empty() {
         let find =
@@ -99,12 +125,37 @@ pub(super) fn describe(
     Ok(described)
 }
 
+/// MySQL can give a table a key of its own, and leave that out of `information_schema`.
+fn has_hidden_key(sql: &mut Connection, table: &MysqlTable) -> Result<bool> {
+    if sql.flavor != Flavor::MySql || table.position_of(GENERATED_KEY).is_some() {
+        return Ok(false);
+    }
+    match sql.run(&format!("SELECT {GENERATED_KEY} FROM {} LIMIT 0", identifier(&table.name.table)))
+    {
+        Err(error) if error.code() == Some(NO_SUCH_COLUMN) => Ok(false),
+        outcome => outcome.map(|_| true),
+    }
+}
+
+fn generated_key() -> MysqlColumn {
+    MysqlColumn {
+        name: GENERATED_KEY.to_owned(),
+        kind: Kind::Unsigned { bits: 64 },
+        charset: None,
+        is_case_sensitive: false,
+        nullable: false,
+        auto_increment: true,
+        computed: false,
+    }
+}
+
 pub(super) fn survey(sql: &mut Connection, table: &MysqlTable) -> Result<Survey> {
     let name = &table.name;
     let estimate = information_schema(sql, name, "table_rows", "tables", "")?.pop();
     let (order, is_ordered) = key_order_of(sql, name)?;
     if table.key_is_ordered && !is_ordered {
         return Err(Error::new(format!("the key of {name} can no longer be read in ranges"))
+            .with_cause(OutOfStep::Certain(name.clone()))
             .fix(format!("--reload {name} loads it whole")));
     }
     Ok(Survey { rows_expected: estimate.and_then(|row| row.get(0).ok()), order })
@@ -124,16 +175,16 @@ fn key_order_of(sql: &mut Connection, name: &TableName) -> Result<(String, bool)
     Ok((order.join(", "), columns.iter().all(is_ordered)))
 }
 
-/// The table's foreign keys whose actions change its rows. `information_schema` would hide them
-/// from an account that has only `SELECT`.
-pub(super) fn cascades(sql: &mut Connection, name: &TableName) -> Result<Vec<String>> {
-    let definition = sql.row(&format!("SHOW CREATE TABLE {}", identifier(&name.table)))?;
-    let constraints = definition.text(1).lines().filter_map(|line| {
-        let (constraint, rest) = line.strip_prefix("  CONSTRAINT ")?.split_once(" FOREIGN KEY ")?;
-        let (_, actions) = rest.rsplit_once(')')?;
-        (actions.contains("CASCADE") || actions.contains("SET NULL")).then(|| constraint.to_owned())
-    });
-    Ok(constraints.collect())
+pub(super) fn extras(sql: &mut Connection, name: &TableName) -> Result<TableExtras> {
+    match sql.row(&format!("SHOW CREATE TABLE {}", identifier(&name.table))) {
+        Ok(definition) => Ok(TableExtras::parse(definition.text(1), &name.schema)),
+        Err(error) if error.code() == Some(NO_SUCH_TABLE) => Err(dropped_meanwhile(name)),
+        Err(error) => Err(error),
+    }
+}
+
+fn dropped_meanwhile(name: &TableName) -> Error {
+    Error::transient(format!("{name} was dropped meanwhile"))
 }
 
 fn information_schema(
@@ -184,6 +235,7 @@ fn column(table: &TableName, row: &TextRow) -> Result<MysqlColumn> {
         name: name.to_owned(),
         charset: Kind::has_charset(&kind).then(|| charset(row.text(2))),
         kind,
+        is_case_sensitive: !row.text(5).is_empty() && is_case_sensitive(row.text(5)),
         nullable: row.text(3) == "YES",
         auto_increment: row.text(4).contains("auto_increment"),
         computed: row.text(4).contains("STORED GENERATED"),

@@ -4,10 +4,13 @@
 //! holds their metadata locks. From then on a table's definition follows the statements in the
 //! log, so a pipeline that is behind never sees a later one.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use afterimage_capture::{Continuity, Database, Discovered, Followed, Snapshot, Survey, Worker};
+use afterimage_capture::{
+    Condition, Continuity, Database, Discovered, Followed, Refusals, Snapshot, Survey, Worker,
+};
 use afterimage_engine::Load;
 use afterimage_model::{Error, ErrorKind, Result, Table, TableName};
 use tracing::{info, warn};
@@ -18,7 +21,7 @@ use super::position::Position;
 use super::state::{Capture, MysqlTable, SnapshotPlace};
 use super::stream::Stream;
 use super::view::View;
-use super::{MysqlSource, continuity, preflight, snapshot};
+use super::{MysqlSource, cascades, continuity, preflight, snapshot};
 
 pub(super) struct MysqlDatabase<'a> {
     pub source: &'a mut MysqlSource,
@@ -28,6 +31,9 @@ pub(super) struct MysqlDatabase<'a> {
     pub described_in: Option<Snapshot<View, Position>>,
     /// The position of the latest snapshot.
     pub taken_at: Option<Position>,
+    pub refusals: Refusals,
+    /// Whether the stream has asked for the plan that is being made, having read its backlog.
+    pub has_caught_up: bool,
 }
 
 impl MysqlDatabase<'_> {
@@ -38,6 +44,11 @@ impl MysqlDatabase<'_> {
     ) -> Result<Snapshot<View, Position>> {
         let Snapshot { view, position } = snapshot::take(self.source, names, needs_position)?;
         Ok(Snapshot { view: View::new(view, self.source), position })
+    }
+
+    fn admit(&mut self, name: &TableName, capture: &Capture) -> Result<bool> {
+        let check = catalog::describe(&mut self.source.sql, name, &self.source.keys);
+        self.refusals.admit(name, check.map(drop), capture)
     }
 
     /// A commit is in the log a moment before a snapshot can show it, so the stream may be ahead.
@@ -89,9 +100,28 @@ impl<'a> Database for MysqlDatabase<'a> {
         }
     }
 
-    fn discover(&mut self, _: &Capture) -> Result<Vec<Discovered<MysqlTable>>> {
+    fn discover(&mut self, capture: &Capture) -> Result<Vec<Discovered<MysqlTable>>> {
         let names = catalog::list(&mut self.source.sql, self.scope)?;
-        Ok(names.into_iter().map(Discovered::sound).collect())
+        let is_behind = !std::mem::take(&mut self.has_caught_up)
+            && capture.follows_log()
+            && capture.position().is_some();
+        let listed = BTreeSet::from_iter(&names);
+        let is_gone = |name| capture.keeps_following(name) && !listed.contains(name);
+        let may_be_renamed = is_behind && capture.tables.names().any(is_gone);
+        let mut discovered = Vec::new();
+        for name in &names {
+            let (is_new, is_doubted) =
+                (!capture.tables.contains(name), capture.tables.due_doubt(name).is_some());
+            let is_reloaded = capture.is_reloaded(name);
+            let waits = !is_reloaded && ((is_new && may_be_renamed) || (is_doubted && is_behind));
+            // A new pipeline refuses a table as it describes it.
+            let is_unchecked = (is_new || capture.tables.is_suspended(name))
+                && !(capture.start.is_new && capture.is_starting());
+            let is_ready = !waits && (!is_unchecked || self.admit(name, capture)?);
+            let condition = if is_ready { Condition::Sound } else { Condition::Deferred };
+            discovered.push(Discovered { name: name.clone(), condition });
+        }
+        Ok(discovered)
     }
 
     fn no_such_table(&self, pattern: &str) -> Error {
@@ -172,9 +202,25 @@ impl<'a> Database for MysqlDatabase<'a> {
     }
 
     fn open_log(&mut self, position: Position, capture: &mut Capture) -> Result<Stream<'a>> {
-        if !capture.start.is_reconnection {
-            let existing = catalog::list(&mut self.source.sql, self.scope)?;
-            preflight::warn_of_cascades(&mut self.source.sql, &capture.tables, &existing)?;
+        // Version 0.1.0 kept no foreign keys, and the catalog is the best that is known of them.
+        for name in catalog::list(&mut self.source.sql, self.scope)? {
+            if capture.tables.get(&name).is_some_and(|state| state.references.is_none()) {
+                let references = catalog::extras(&mut self.source.sql, &name)?.references;
+                capture
+                    .tables
+                    .edit(&name)
+                    .into_iter()
+                    .for_each(|it| it.references = Some(references.clone()));
+            }
+        }
+        for (name, state) in capture.tables.iter().filter(|_| !capture.start.is_reconnection) {
+            for reference in state.references.iter().flatten() {
+                if !cascades::are_followed(capture)
+                    || self.scope.select(&reference.parent).is_none()
+                {
+                    preflight::warn_of_cascade(name, reference);
+                }
+            }
         }
         let stream = Stream::open(self.source, position.clone(), self.is_wanted)?;
         info!("following changes from {}:{}", position.file, position.offset);
@@ -188,9 +234,12 @@ impl<'a> Database for MysqlDatabase<'a> {
     ) -> Result<Followed<Stream<'a>>> {
         // The stream will not tell of a table that was made between the plan and the first snapshot.
         let existing = catalog::list(&mut self.source.sql, self.scope)?;
-        if !existing.iter().all(|name| capture.tables.contains(name)) {
-            return Ok(Followed::Paused(stream));
-        }
-        stream.follow(&mut LogContext { source: self.source, scope: self.scope, capture })
+        let is_new = |name| !capture.tables.contains(name) && !self.refusals.contains(name);
+        let has_new_table = existing.iter().any(is_new);
+        let (scope, refusals) = (self.scope, &self.refusals);
+        let context = &mut LogContext { source: self.source, scope, refusals, capture };
+        let followed = stream.follow(context, has_new_table)?;
+        self.has_caught_up = matches!(followed, Followed::Paused(_));
+        Ok(followed)
     }
 }

@@ -2,8 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use afterimage_model::{Change, Result, TableName};
+use afterimage_capture::Refusals;
+use afterimage_model::{Change, Operation, Result, TableName};
 
+use super::cascades::Cascades;
 use super::catalog::Scope;
 use super::logged_rows::RowDecoder;
 use super::position::Commit;
@@ -16,6 +18,7 @@ use crate::spool::Spool;
 pub(super) struct LogContext<'a, 'c, 'o> {
     pub source: &'a mut MysqlSource,
     pub scope: &'a Scope,
+    pub refusals: &'a Refusals,
     pub capture: &'a mut Capture<'c, 'o>,
 }
 
@@ -30,6 +33,7 @@ impl LogContext<'_, '_, '_> {
 #[derive(Default)]
 pub(super) struct Delivery {
     decoders: HashMap<TableName, RowDecoder>,
+    cascades: Cascades,
     /// Tables whose rows came though no statement made them. Each is looked for once.
     unknown_tables: HashSet<TableName>,
     /// Whether a table has appeared, and whether a change has been sent. The stream resets both.
@@ -38,8 +42,13 @@ pub(super) struct Delivery {
 }
 
 impl Delivery {
-    pub fn forget_decoders(&mut self) {
-        self.decoders.clear();
+    /// Starts again from the tables' states, which have changed.
+    pub fn renew(&mut self, LogContext { scope, capture, .. }: &LogContext) {
+        self.cascades = Cascades::new(scope, capture);
+        self.decoders.retain(|name, decoder| {
+            capture.tables.get(name).is_some_and(|state| decoder.is_for(state))
+        });
+        self.decoders.values().for_each(|decoder| self.cascades.share(&decoder.table));
     }
 
     pub fn deliver(
@@ -53,20 +62,44 @@ impl Delivery {
             let event = binlog::event::Event::tagged(tag, body);
             if event.kind == event::TABLE_MAP {
                 let (id, name) = TableMap::identify(body)?;
-                tables.insert(id, self.map_table(context, commit, &name, body)?);
+                let name = context.scope.select(&name);
+                let is_sent = match &name {
+                    Some(name) => self.map_table(context, commit, name, body)?,
+                    None => false,
+                };
+                tables.insert(id, name.map(|name| (name, is_sent)));
             } else if event.is_query() {
                 let outcome = statements::follow(context, commit, event)?;
                 self.has_new_table |= outcome.has_new_table;
                 self.has_sent |= outcome.has_sent;
-                self.decoders.retain(|name, _| !outcome.redefined.contains(name));
-            } else if let Some(Some(name)) = tables.get(&RowsEvent::table_id(event)?)
-                && let Some(decoder) = self.decoders.get(name)
+                if context.capture.tables.has_changes() {
+                    self.renew(context);
+                }
+            } else if let Some(Some((name, is_sent))) = tables.get(&RowsEvent::table_id(event)?)
+                && (*is_sent || self.cascades.has_children(name))
             {
+                let rows = RowsEvent::parse(event)?;
+                let cascades = rows.checks_foreign_keys
+                    && rows.operation != Operation::Insert
+                    && self.cascades.has_children(name);
+                let Some(decoder) = self.decoders.get(name).filter(|_| *is_sent) else {
+                    let doubt = || {
+                        self.cascades.doubt_children(
+                            (name, rows.operation),
+                            commit,
+                            context.capture,
+                        )
+                    };
+                    return cascades.then(doubt).unwrap_or(Ok(()));
+                };
                 if !std::mem::replace(&mut has_begun, true) {
                     context.capture.begin(commit.begin());
                 }
-                decoder.decode(context.source, &RowsEvent::parse(event)?, |it| changes.push(it))?;
-                changes.drain(..).try_for_each(|change| context.send(change))?;
+                decoder.decode(context.source, &rows, |it| changes.push(it))?;
+                match cascades {
+                    true => self.send_cascading(std::mem::take(&mut changes), context, commit)?,
+                    false => changes.drain(..).try_for_each(|change| context.send(change))?,
+                }
                 context.capture.outlet.wait_for_room()?;
             }
             Ok(())
@@ -78,27 +111,41 @@ impl Delivery {
         Ok(())
     }
 
-    /// Returns the table's name if its rows are to be sent.
+    /// Deletes can cascade together, in any order. Each update must before the next.
+    fn send_cascading(
+        &mut self,
+        changes: Vec<Change>,
+        context: &mut LogContext,
+        commit: &Commit,
+    ) -> Result<()> {
+        for together in changes.chunk_by(|change, _| change.operation == Operation::Delete) {
+            together.iter().try_for_each(|change| context.send(change.clone()))?;
+            self.cascades.follow(together, commit, context.capture)?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether the table's rows are to be sent.
     fn map_table(
         &mut self,
         context: &mut LogContext,
         commit: &Commit,
         name: &TableName,
         map: &[u8],
-    ) -> Result<Option<TableName>> {
-        let Some(name) = context.scope.select(name) else { return Ok(None) };
-        let Some(state) = context.capture.tables.get(&name) else {
-            self.has_new_table |= self.unknown_tables.insert(name);
-            return Ok(None);
+    ) -> Result<bool> {
+        let Some(state) = context.capture.tables.get(name) else {
+            self.has_new_table |= self.unknown_tables.insert(name.clone());
+            return Ok(false);
         };
-        if !state.needs(commit) {
-            return Ok(None);
+        if !state.needs(commit) || context.capture.tables.is_suspended(name) {
+            return Ok(false);
         }
-        if self.decoders.get(&name).is_none_or(|decoder| decoder.map != map) {
+        if self.decoders.get(name).is_none_or(|decoder| decoder.map != map) {
             let decoder = RowDecoder::new(context.source, state, map)
                 .map_err(|error| error.at(commit.id()))?;
+            self.cascades.share(&decoder.table);
             self.decoders.insert(name.clone(), decoder);
         }
-        Ok(Some(name))
+        Ok(true)
     }
 }

@@ -14,7 +14,7 @@ pub(super) fn unknown(column: &str) -> String {
     format!("the log does not say what its older rows hold in the new column {column}")
 }
 
-/// `time` is when the statement began.
+/// Pushes nothing, and returns `None`, if that is not known. `time` is when the statement began.
 pub(super) fn push(
     source: &mut MysqlSource,
     row: &mut Row,
@@ -22,23 +22,23 @@ pub(super) fn push(
     field: &MysqlColumn,
     column: &ColumnSpec,
     time: u32,
-) -> Result<(), String> {
+) -> Option<()> {
     let value = match &column.default {
         _ if column.auto_increment || column.generated.is_some() => None,
         None | Some(Fill::Null) if field.nullable => {
             row.push(Cell::Null);
-            return Ok(());
+            return Some(());
         }
         None => implied(&field.kind),
         Some(default) => stated(&field.kind, default, time),
     };
-    let value = value.ok_or_else(|| unknown(&field.name))?;
+    let value = value?;
     if field.kind.has_date() {
         CellWriter::new(source, table, field, None).push_date(source, row, &value);
     } else {
         row.push(Cell::Value(&value));
     }
-    Ok(())
+    Some(())
 }
 
 /// The value that the server gives a column that is NOT NULL and has no default.

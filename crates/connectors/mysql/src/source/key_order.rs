@@ -31,7 +31,8 @@ pub(super) fn is_text_ordered(data_type: &str, collation: &str, flavor: Flavor) 
     round_trips && !(flavor == Flavor::MariaDb && data_type == "char" && is_unpadded)
 }
 
-fn value(column: &MysqlColumn, cell: &str) -> String {
+/// SQL for a value of the column.
+pub(super) fn value(column: &MysqlColumn, cell: &str) -> String {
     let cast = |ty| format!("CAST({} AS {ty})", literal(cell));
     match &column.kind {
         // It sorts by its labels' numbers, and compares by them with a number.

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use afterimage_model::{Cell, Change, Error, Operation, Result, Row, Table};
+use afterimage_model::{Cell, Change, Error, Operation, OutOfStep, Result, Row, Table};
 
 use super::cells::{CellWriter, Server};
-use super::state::{MysqlTable, is_same_column};
+use super::state::{MysqlColumn, MysqlTable, is_same_column};
 use crate::binlog::{LoggedColumn, RowsEvent, Storage, TableMap, Value};
 use crate::kind::Kind;
 
@@ -13,7 +13,9 @@ use crate::kind::Kind;
 pub(super) struct RowDecoder {
     /// The event that it was made from.
     pub map: Vec<u8>,
-    table: Arc<Table>,
+    pub table: Arc<Table>,
+    /// The columns that it was made for, as the table's state had them.
+    fields: Vec<MysqlColumn>,
     columns: Vec<LoggedColumn>,
     /// For each of the table's columns, its position in the log's.
     writers: Vec<(usize, CellWriter)>,
@@ -44,7 +46,17 @@ impl RowDecoder {
             writer.labels = std::mem::take(&mut columns[position].labels);
             writers.push((position, writer));
         }
-        Ok(Self { map: map.to_vec(), table: state.definition(), columns, writers })
+        Ok(Self {
+            map: map.to_vec(),
+            table: state.definition(),
+            fields: state.columns.clone(),
+            columns,
+            writers,
+        })
+    }
+
+    pub fn is_for(&self, state: &MysqlTable) -> bool {
+        self.fields == state.columns && self.table == state.definition()
     }
 
     pub fn decode(
@@ -55,7 +67,7 @@ impl RowDecoder {
     ) -> Result<()> {
         let name = &self.table.name;
         if !event.is_whole || event.width != self.columns.len() || event.width == 0 {
-            return Err(Error::gap(format!("a change to {name} was logged with only a part of its row")).fix(format!(
+            return Err(Error::gap(format!("a change to {name} was logged with only a part of its row")).with_cause(OutOfStep::Certain(name.clone())).fix(format!(
                 "keep binlog_row_image at FULL and binlog_row_value_options empty in every session, \
                  then --reload {name}"
             )));
@@ -113,5 +125,6 @@ fn stores(storage: Storage, kind: &Kind) -> bool {
 fn unlogged_change(state: &MysqlTable, column: &str) -> Error {
     let name = &state.name;
     Error::gap(format!("the column {column} of {name} has changed, and the log does not say how"))
+        .with_cause(OutOfStep::Certain(name.clone()))
         .fix(format!("keep sql_log_bin on while altering tables, and load this one again with --reload {name}"))
 }

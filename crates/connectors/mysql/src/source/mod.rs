@@ -1,6 +1,7 @@
 //! MySQL and MariaDB as a source: a consistent load, then the binary log. Start with [`database`].
 
 mod alteration;
+mod cascades;
 mod catalog;
 mod cells;
 mod charsets;
@@ -14,9 +15,11 @@ pub mod inspection;
 mod key_order;
 mod log_reader;
 mod logged_rows;
+mod partitions;
 mod position;
 mod preflight;
 mod reader;
+mod renames;
 mod scan;
 mod snapshot;
 mod spelling;
@@ -25,6 +28,7 @@ mod statements;
 mod stream;
 mod view;
 
+use afterimage_capture::Refusals;
 use afterimage_engine::{
     HeldLease, Lease, LeaseKeeper, Options, Outlet, Source, SourceInfo, Start,
 };
@@ -131,6 +135,8 @@ impl Source for MysqlSource {
             is_wanted,
             described_in: None,
             taken_at: None,
+            refusals: Refusals::default(),
+            has_caught_up: false,
         };
         afterimage_capture::run(database, start, outlet)
     }

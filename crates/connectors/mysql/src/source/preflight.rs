@@ -4,11 +4,11 @@ use afterimage_engine::inspection::Finding;
 use afterimage_model::{Error, Result, TableName};
 use tracing::warn;
 
-use super::catalog::{self, Scope};
+use super::catalog::Scope;
 use super::position::log_status;
-use super::state::TableStates;
 use crate::connection::{Connection, Flavor};
 use crate::error::with_setting;
+use crate::syntax::Reference;
 
 const REQUIRED: [(&str, &str); 3] =
     [("binlog_format", "ROW"), ("binlog_row_image", "FULL"), ("binlog_row_metadata", "FULL")];
@@ -63,22 +63,12 @@ fn is_filtered_out(sql: &mut Connection, scope: &Scope) -> Result<bool> {
     Ok(if status.text(2).is_empty() { lists_us(3) } else { !lists_us(2) })
 }
 
-pub(super) fn warn_of_cascades(
-    sql: &mut Connection,
-    states: &TableStates,
-    existing: &[TableName],
-) -> Result<()> {
-    for name in existing.iter().filter(|name| states.contains(name)) {
-        for constraint in catalog::cascades(sql, name)? {
-            warn_of_cascade(name, &format!("its foreign key {constraint}"));
-        }
-    }
-    Ok(())
-}
-
-pub(super) fn warn_of_cascade(table: &TableName, constraint: &str) {
+/// Warns of a foreign key whose changes to the table will not reach the target.
+pub(super) fn warn_of_cascade(table: &TableName, Reference { name, parent, .. }: &Reference) {
+    let name = name.as_ref().map(|name| format!(" {name}")).unwrap_or_default();
     warn!(
-        "{table} will miss the deletes and updates that {constraint} cascades, as the server does \
-         not log them; have the application make them, or use --reload {table} afterwards"
+        "{table} will miss the deletes and updates that its foreign key{name} cascades from \
+         {parent}, as the server does not log them; they are followed only from a table that is \
+         carried, and to a database or with rows.store; or use --reload {table} afterwards"
     );
 }

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use afterimage_capture::{ColumnIds, JoinPoint, Phase, SourceTable};
 use afterimage_engine::{Key, KeyOwner};
-use afterimage_model::{Column, NativeType, Table, TableName};
+use afterimage_model::{Column, NativeType, Slice, Table, TableName};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::key_order;
 use super::position::{Commit, Position};
 use crate::kind::Kind;
+use crate::syntax::{Partitioning, Reference};
 
 pub(super) const POSITION: Key<Position> = MysqlTable::POSITION;
 
@@ -35,6 +36,15 @@ pub(super) struct MysqlTable {
     /// The character set of the columns that name none.
     pub charset: String,
     pub defined_at: Timestamp,
+    /// Its foreign keys that cascade. It is `None` only in a checkpoint of version 0.1.0.
+    #[serde(default)]
+    pub references: Option<Vec<Reference>>,
+    /// `None` if it has no partitions, or none whose rows can be told by their values.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partitioning: Option<Partitioning>,
+    /// The only rows to read from this copy of the record.
+    #[serde(skip)]
+    pub slice: Option<Slice>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +52,8 @@ pub(super) struct MysqlColumn {
     pub name: String,
     pub kind: Kind,
     pub charset: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_case_sensitive: bool,
     pub nullable: bool,
     pub auto_increment: bool,
     /// A stored generated column, which the server computes anew whenever it rebuilds the table.
@@ -124,6 +136,10 @@ impl SourceTable for MysqlTable {
         self.key_is_ordered && self.key_columns().all(|column| key_order::is_ordered(&column.kind))
     }
 
+    fn restrict(&mut self, slice: &Slice) {
+        self.slice = Some(slice.clone());
+    }
+
     fn has_reached(position: &Position, other: &Position) -> bool {
         position.has_reached(other)
     }
@@ -158,6 +174,7 @@ impl MysqlTable {
             nullable: column.nullable || (column.kind.has_date() && !self.is_key(column)),
             native_type: matches!(column.kind, Kind::Inet4 | Kind::Inet6)
                 .then(|| NativeType::new("postgres", "inet")),
+            embeds: Vec::new(),
         };
         Arc::new(Table {
             name: self.name.clone(),

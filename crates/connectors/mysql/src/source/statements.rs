@@ -1,29 +1,28 @@
 //! Follows the statements in the log that make, alter, empty, rename and drop tables.
 
-use std::sync::Arc;
-
-use afterimage_capture::Phase;
-use afterimage_model::{Alteration, Change, Error, Event, Result, TableName};
+use afterimage_capture::{Doubt, Phase};
+use afterimage_model::{Alteration, Change, Event, Result, TableName};
 use tracing::info;
 
-use super::alteration::{self, StatementSession};
+use super::alteration::{self, Altered, StatementSession};
 use super::delivery::LogContext;
+use super::partitions::{self, Effect};
 use super::position::Commit;
 use super::preflight::warn_of_cascade;
-use super::state::{SnapshotPlace, TableState};
+use super::state::{MysqlTable, SnapshotPlace, TableState};
+use super::{cascades, renames};
 use crate::binlog::{self, Query};
-use crate::syntax::{Clause, Statement};
+use crate::syntax::{Clause, PartitionChange, Statement};
 
 #[derive(Default)]
 pub(super) struct Outcome {
     pub has_sent: bool,
     pub has_new_table: bool,
-    pub redefined: Vec<TableName>,
 }
 
-struct StatementFollower<'a, 'r, 'c, 'o> {
-    context: &'a mut LogContext<'r, 'c, 'o>,
-    commit: &'a Commit<'a>,
+pub(super) struct StatementFollower<'a, 'r, 'c, 'o> {
+    pub context: &'a mut LogContext<'r, 'c, 'o>,
+    pub commit: &'a Commit<'a>,
     outcome: Outcome,
 }
 
@@ -43,7 +42,7 @@ pub(super) fn follow(
             follower.alter(&table, &clauses, session)?;
         }
         Statement::Truncate(table) => follower.truncate(&table)?,
-        Statement::Rename(pairs) => follower.rename(&pairs)?,
+        Statement::Rename(pairs) => renames::tables(&mut follower, &pairs)?,
         Statement::Drop(tables) => tables.iter().try_for_each(|table| follower.drop(table))?,
         Statement::DropDatabase(name) if follower.concerns(&name) => {
             let gap = commit.gap(&format!("the database {name} was dropped"));
@@ -66,12 +65,12 @@ impl StatementFollower<'_, '_, '_, '_> {
     }
 
     /// The table, if it is carried and the target has yet to follow this statement.
-    fn affected(&self, table: &TableName) -> Option<&TableState> {
+    pub fn affected(&self, table: &TableName) -> Option<&TableState> {
         let state = self.context.capture.tables.get(&self.context.scope.select(table)?)?;
         Some(state).filter(|state| state.needs(self.commit))
     }
 
-    fn create(&mut self, table: &TableName, replaces: bool) -> Result<()> {
+    pub fn create(&mut self, table: &TableName, replaces: bool) -> Result<()> {
         if replaces {
             self.drop(table)?;
         }
@@ -99,24 +98,13 @@ impl StatementFollower<'_, '_, '_, '_> {
         Ok(())
     }
 
-    fn drop(&mut self, table: &TableName) -> Result<()> {
+    pub fn drop(&mut self, table: &TableName) -> Result<()> {
         let Some(state) = self.affected(table).cloned() else { return Ok(()) };
         info!("{} is gone from the source", state.name);
-        self.redefine(&state.name, Event::Drop(state.definition()))?;
+        self.commit_earlier()?;
+        self.context.capture.outlet.push(Event::Drop(state.definition()));
         self.context.capture.tables.remove(&state.name);
-
         Ok(())
-    }
-
-    /// A rename is followed as a drop and a create. One that puts another table in the place of a
-    /// carried one stops the run, as following it would empty the target without being asked to.
-    fn rename(&mut self, pairs: &[(TableName, TableName)]) -> Result<()> {
-        if let Some(state) = pairs.iter().find_map(|(_, to)| self.affected(to)) {
-            return Err(self.obstacle(state, "another table was renamed to take its place"));
-        }
-        pairs
-            .iter()
-            .try_for_each(|(from, to)| self.drop(from).and_then(|()| self.create(to, false)))
     }
 
     fn alter(
@@ -125,61 +113,119 @@ impl StatementFollower<'_, '_, '_, '_> {
         clauses: &[Clause],
         session: StatementSession,
     ) -> Result<()> {
+        let mut table = table;
+        // The target can rename a table only before it has changed any of its rows.
+        for clause in clauses {
+            if let Clause::RenameTable(to) = clause {
+                renames::tables(self, &[(table.clone(), to.clone())])?;
+                table = to;
+            }
+        }
+        renames::referred_columns(self, table, clauses);
+        match self.affected(table).map(|state| state.table.clone()) {
+            Some(old) => self.alter_columns(old, clauses, session)?,
+            // It may have become one that can be carried.
+            None => self.create(table, false)?,
+        }
         for clause in clauses {
             match clause {
-                Clause::RenameTable(to) if to != table => {
-                    return self.rename(&[(table.clone(), to.clone())]);
-                }
-                Clause::TradeRows(other) => match self.affected(table).or(self.affected(other)) {
-                    Some(state) => {
-                        return Err(
-                            self.obstacle(state, "it traded rows with a partition, unlogged")
-                        );
+                Clause::Partition(change) => self.alter_partitions(table, change.as_ref())?,
+                Clause::Absorb(other) => self.drop(other)?,
+                Clause::TradeRows(other) => match self.affected(other).map(|it| it.definition()) {
+                    Some(other) => {
+                        self.context
+                            .capture
+                            .doubt(&other, Doubt::rows("it traded rows with a partition"))?;
                     }
                     None => self.create(other, false)?,
                 },
                 _ => {}
             }
         }
-        let Some(old) = self.affected(table).cloned() else { return Ok(()) };
-        let altered = alteration::apply(self.context.source, &old, clauses, session)?;
-        let (mut new, filling) = altered.map_err(|why| self.obstacle(&old, &why))?;
-        if clauses.contains(&Clause::Cascade) {
-            warn_of_cascade(&old.name, "its new foreign key");
+        Ok(())
+    }
+
+    fn alter_columns(
+        &mut self,
+        old: MysqlTable,
+        clauses: &[Clause],
+        session: StatementSession,
+    ) -> Result<()> {
+        let renamed = renames::columns(self, &old, clauses)?;
+        let LogContext { source, capture, scope, .. } = &mut *self.context;
+        if capture.tables.is_suspended(&old.name) {
+            // If it was refused, it may now be fit to load.
+            self.outcome.has_new_table = true;
+            return Ok(());
         }
-        new.inherit_column_ids(&old);
-        if new.definition() != old.definition() {
+        let follows_cascades = cascades::are_followed(capture);
+        let Altered { table: mut new, filling, doubts } =
+            match alteration::apply(source, &renamed, clauses, session, follows_cascades)? {
+                Ok(altered) => altered,
+                Err(cause) => return capture.doubt(&old.definition(), Doubt::definition(cause)),
+            };
+        for clause in clauses {
+            if let Clause::AddReference(reference) = clause
+                && (!follows_cascades || scope.select(&reference.parent).is_none())
+            {
+                warn_of_cascade(&old.name, reference);
+            }
+        }
+        new.inherit_column_ids(&renamed);
+        // A target that keeps definitions has been sent the renames.
+        let sent = if capture.target_keeps_definitions() { renamed } else { old };
+        if new.definition() == sent.definition() {
+            capture.discard_read_ahead(&new.name);
+            capture.tables.edit(&new.name).into_iter().for_each(|state| state.table = new.clone());
+        } else {
             // Some formats tell versions apart by the second in which they were defined.
             new.defined_at =
-                self.commit.timestamp().max(old.defined_at + jiff::SignedDuration::from_secs(1));
-            let alteration = Alteration { old: old.definition(), new: new.definition(), filling };
-            if let Some(why) = alteration.obstacle() {
-                return Err(self.obstacle(&old, &why));
-            }
-            self.redefine(&old.name, Event::Alter(Arc::new(alteration)))?;
+                self.commit.timestamp().max(sent.defined_at + jiff::SignedDuration::from_secs(1));
+            let alteration = Alteration { old: sent.definition(), new: new.definition(), filling };
+            self.commit_earlier()?;
+            self.context.capture.alter(alteration, new.clone())?;
         }
-        self.context.capture.note_alteration(&old.name);
-        self.outcome.redefined.push(old.table.name);
-        self.context.capture.tables.insert(TableState { phase: old.phase, table: new });
-        Ok(())
+        let table = new.definition();
+        doubts.into_iter().try_for_each(|doubt| self.context.capture.doubt(&table, doubt))
+    }
+
+    fn alter_partitions(
+        &mut self,
+        name: &TableName,
+        change: Option<&PartitionChange>,
+    ) -> Result<()> {
+        let Some(mut table) = self.affected(name).map(|state| state.table.clone()) else {
+            return Ok(());
+        };
+        let effect = match change {
+            Some(PartitionChange::Truncate(names)) if names.is_empty() => {
+                return self.truncate(name);
+            }
+            Some(change) => partitions::apply(&mut table, change),
+            None => {
+                table.partitioning = None;
+                Effect::Changed(None)
+            }
+        };
+        let (capture, definition) = (&mut *self.context.capture, table.definition());
+        let is_unknown = table.partitioning.is_none() && capture.start.target.is_database;
+        capture.tables.edit(&definition.name).into_iter().for_each(|it| it.table = table.clone());
+        let cause = "a partition was dropped, truncated, exchanged or reorganized";
+        match effect {
+            Effect::Nothing => Ok(()),
+            Effect::Emptied(slice) => capture.delete_slice(&definition, slice, cause),
+            // Describing it anew may find partitions that can be followed from there on.
+            Effect::Changed(None) if is_unknown && capture.heals() => {
+                capture.doubt(&definition, Doubt::definition(cause))
+            }
+            Effect::Changed(slice) => capture.doubt(&definition, Doubt::rows(cause).within(slice)),
+            Effect::Gained(slice) => capture
+                .doubt(&definition, Doubt::values("a table became its partition").within(slice)),
+        }
     }
 
     /// The target first commits what came before, as some could not alter a table otherwise.
-    fn redefine(&mut self, name: &TableName, event: Event) -> Result<()> {
-        if !self.context.capture.tables.has_changes() {
-            self.context.capture.outlet.wait_until_committed()?;
-        }
-        self.context.capture.outlet.push(event);
-        self.outcome.redefined.push(name.clone());
-        Ok(())
-    }
-
-    fn obstacle(&self, state: &TableState, why: &str) -> Error {
-        let name = &state.name;
-        Error::new(format!("{name} cannot be followed past {}: {why}", self.commit.id())).fix(
-            format!(
-                "make the same change at the target or drop the table there, then --reload {name}"
-            ),
-        )
+    fn commit_earlier(&mut self) -> Result<()> {
+        self.context.capture.outlet.wait_until_committed()
     }
 }

@@ -21,6 +21,9 @@ pub(super) struct Stream<'a> {
     delivery: Delivery,
     /// The end of the log when the stream began, until the stream has reached it.
     backlog_end: Option<Position>,
+    /// The end of the log when a table was found to be new or doubted. It is planned only there,
+    /// as the log may yet show that it is another one renamed, or is altered again.
+    plan_at: Option<Position>,
     /// Whether the stream has yet to reach some table's snapshot.
     has_snapshot_ahead: bool,
     /// Whether the position has moved since the last mark.
@@ -39,6 +42,7 @@ impl<'a> Stream<'a> {
             reader: LogReader::open(source, position, is_wanted)?,
             delivery: Delivery::default(),
             backlog_end: Some(Position::end_of_log(&mut source.sql)?),
+            plan_at: None,
             has_snapshot_ahead: true,
             is_unmarked: true,
             marked_at: Instant::now(),
@@ -46,11 +50,21 @@ impl<'a> Stream<'a> {
         })
     }
 
-    pub fn follow(mut self, context: &mut LogContext) -> Result<Followed<Self>> {
-        self.has_snapshot_ahead = true;
-        self.delivery.forget_decoders();
+    /// `has_new_table` says whether the source has one that is still to be taken on.
+    pub fn follow(
+        mut self,
+        context: &mut LogContext,
+        has_new_table: bool,
+    ) -> Result<Followed<Self>> {
+        (self.has_snapshot_ahead, self.delivery.has_new_table) = (true, has_new_table);
+        self.delivery.renew(context);
         self.note_progress(context.capture);
+        self.note_need_for_plan(context)?;
         while !context.capture.outlet.stopping() && !self.is_done(context.capture) {
+            if self.plan_at.take_if(|at| self.reader.position.has_reached(at)).is_some() {
+                self.mark(context.capture);
+                return Ok(Followed::Paused(self));
+            }
             if context.capture.is_load_due(&self.reader.position) {
                 self.mark(context.capture);
                 return Ok(Followed::Yielded(self));
@@ -66,14 +80,11 @@ impl<'a> Stream<'a> {
             } else if let LogItem::Lost(commit, cause) = item {
                 context.capture.accept_gap(commit.gap(&cause))?;
             }
-            let capture = &mut *context.capture;
             if has_moved {
-                self.end_transaction(capture)?;
+                self.end_transaction(context.capture)?;
+                self.note_need_for_plan(context)?;
             }
-            if std::mem::take(&mut self.delivery.has_new_table) {
-                self.mark(capture);
-                return Ok(Followed::Paused(self));
-            }
+            let capture = &mut *context.capture;
             if self.is_unmarked && self.marked_at.elapsed() >= IDLE_PROGRESS {
                 self.mark(capture);
             }
@@ -87,10 +98,22 @@ impl<'a> Stream<'a> {
         Ok(Followed::Ended)
     }
 
+    fn note_need_for_plan(&mut self, context: &mut LogContext) -> Result<()> {
+        let LogContext { source, capture, refusals, .. } = context;
+        let is_doubted = capture.tables.doubted().any(|name| !refusals.contains(name));
+        if (std::mem::take(&mut self.delivery.has_new_table) || is_doubted)
+            && self.plan_at.is_none()
+        {
+            self.plan_at = Some(Position::end_of_log(&mut source.sql)?);
+        }
+        Ok(())
+    }
+
     /// The copy is not consistent while one table is at a later snapshot than the others.
     fn is_done(&self, capture: &Capture) -> bool {
         capture.start.options.once
             && self.backlog_end.is_none()
+            && self.plan_at.is_none()
             && !self.has_snapshot_ahead
             && !capture.is_loading()
     }

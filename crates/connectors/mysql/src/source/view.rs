@@ -43,7 +43,14 @@ impl View {
 }
 
 fn where_clause(table: &MysqlTable, keys: KeySet) -> String {
-    keys.where_clause(|operator, key| key_order::test(table, operator, key))
+    let clause = keys.where_clause(|operator, key| key_order::test(table, operator, key));
+    let slice = table.slice.as_ref().filter(|_| matches!(keys, KeySet::Range { .. }));
+    let Some((slice, at)) = slice.and_then(|it| Some((it, table.position_of(&it.column)?))) else {
+        return clause;
+    };
+    let test =
+        slice.test(&identifier(&slice.column), |it| key_order::value(&table.columns[at], it));
+    format!("{clause} {} {test}", if clause.is_empty() { "WHERE" } else { "AND" })
 }
 
 impl RangeReader<MysqlTable> for View {

@@ -6,13 +6,17 @@
 
 mod alter;
 mod column;
+mod constraint;
 mod data_type;
 mod lexer;
+mod partition;
 mod statement;
 mod tokens;
 
 pub use alter::Clause;
-pub use column::{ColumnSpec, Fill, Generated};
+pub use column::{ColumnSpec, Fill, Generated, is_case_sensitive};
+pub use constraint::Reference;
 pub use data_type::kind_of;
 pub use lexer::SqlMode;
-pub use statement::{Control, Statement};
+pub use partition::{Bound, Constant, Partition, PartitionChange, Partitioning};
+pub use statement::{Control, Statement, TableExtras};

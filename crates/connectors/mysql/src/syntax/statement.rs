@@ -3,7 +3,9 @@
 use afterimage_model::TableName;
 
 use super::alter::{Clause, NEW_KEY, clauses};
+use super::constraint::Reference;
 use super::lexer::{Lexer, SqlMode, Token};
+use super::partition::Partitioning;
 use super::tokens::{Names, Tokens};
 
 /// The first words of statements that write rows. A stored function is logged as a `SELECT`.
@@ -39,6 +41,27 @@ pub enum Statement {
     /// It writes rows that the log lacks, perhaps in these databases.
     Write(Vec<String>),
     Harmless,
+}
+
+/// What only `SHOW CREATE TABLE` shows of a table to an account that has no more than `SELECT`.
+#[derive(Default)]
+pub struct TableExtras {
+    pub references: Vec<Reference>,
+    pub partitioning: Option<Partitioning>,
+}
+
+impl TableExtras {
+    pub fn parse(create_table: &str, database: &str) -> Self {
+        let all: Vec<_> = Lexer::new(create_table, SqlMode::default()).collect();
+        let mut tokens = Tokens::new(&all);
+        tokens.take("create table");
+        tokens.table(database);
+        let items = tokens.parentheses().map(Tokens::items).unwrap_or_default().into_iter();
+        Self {
+            references: items.filter_map(|item| Reference::parse(item, database)).collect(),
+            partitioning: tokens.after("partition by").and_then(Partitioning::parse),
+        }
+    }
 }
 
 impl Control {
@@ -88,10 +111,14 @@ fn definition(mut tokens: Tokens, database: &str, mode: SqlMode) -> Option<State
     } else if tokens.take_any(&["create table", "create or replace table"]) {
         Statement::Create { table: table(&mut tokens)?, replaces }
     } else if tokens.take_any(&["alter table", "alter online table"]) {
-        Statement::Alter(table(&mut tokens)?, clauses(tokens, database, mode))
+        let table = table(&mut tokens)?;
+        let clauses = clauses(tokens, [database, &table.schema], mode);
+        Statement::Alter(table, clauses)
     } else if tokens.take_any(&["alter ignore table", "alter online ignore table"]) {
-        let lossy = Clause::Obstacle("ALTER IGNORE may have deleted rows, unlogged");
-        Statement::Alter(table(&mut tokens)?, vec![lossy])
+        let table = table(&mut tokens)?;
+        let mut clauses = clauses(tokens, [database, &table.schema], mode);
+        clauses.push(Clause::Obstacle("ALTER IGNORE may have deleted rows, unlogged"));
+        Statement::Alter(table, clauses)
     } else if tokens.take_any(&["truncate table", "truncate"]) {
         Statement::Truncate(table(&mut tokens)?)
     } else if tokens.take_any(&["rename table", "rename tables"]) {

@@ -57,6 +57,21 @@ impl Dialect for MySql {
         format!("{tests} LIMIT 1")
     }
 
+    /// An index holds only the start of a long value.
+    fn create_index(table: &TableName, column: &StoredColumn) -> String {
+        let is_long = ["text", "blob"].iter().any(|ty| column.declared.ends_with(ty));
+        let (name, length) = (identifier(&column.name), if is_long { "(64)" } else { "" });
+        format!("ALTER TABLE {} ADD INDEX ({name}{length})", Self::qualified(table))
+    }
+
+    fn comparable(column: &StoredColumn, ty: Type) -> String {
+        let name = identifier(&column.name);
+        match ty {
+            Type::Text(_) => format!("CAST(CONVERT({name} USING utf8mb4) AS BINARY)"),
+            _ => name,
+        }
+    }
+
     fn placeholder(number: usize) -> String {
         script::placeholder(number)
     }

@@ -69,15 +69,26 @@ pub(super) fn list(sql: &mut Connection) -> Result<Vec<(u32, TableName, bool)>> 
 pub(super) fn select(
     sql: &mut Connection,
     selection: &TableSelection,
+    warns: bool,
 ) -> Result<Vec<(u32, TableName)>> {
     let selected = list(sql)?.into_iter().filter(|(_, name, is_logged)| {
         if !is_logged && selection.is_everything() {
-            tracing::warn!("{name} is left out, because it is UNLOGGED");
+            if warns && is_selected(selection, name) {
+                tracing::warn!("{name} is left out, because it is UNLOGGED");
+            }
             return false;
         }
-        selection.includes(name)
+        is_selected(selection, name)
     });
     Ok(selected.map(|(oid, name, _)| (oid, name)).collect())
+}
+
+/// The work tables of pg_repack, pg_squeeze and pg-osc hold copies of other tables' rows, which
+/// rules would not recognise. They are selected only by their own names.
+pub(super) fn is_selected(selection: &TableSelection, name: &TableName) -> bool {
+    let is_work_table =
+        matches!(&*name.schema, "repack" | "squeeze") || name.table.starts_with("pgosc_");
+    if is_work_table { selection.names(name) } else { selection.includes(name) }
 }
 
 pub(super) fn check_selection<'a>(
@@ -105,6 +116,9 @@ pub(super) fn describe(
     sql: &mut Connection,
     names: Vec<(u32, TableName)>,
 ) -> Result<Vec<CatalogTable>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
     let oids = oid_list(names.iter().map(|(oid, _)| *oid));
     let mut snapshots = CatalogSnapshot::of_all(sql, names.iter().map(|(oid, _)| *oid))?;
     let (mut omitted, mut members) = (BTreeMap::new(), BTreeMap::new());
@@ -171,6 +185,9 @@ pub(super) fn parents_first(
     sql: &mut Connection,
     mut waiting: Vec<CatalogTable>,
 ) -> Result<Vec<CatalogTable>> {
+    if waiting.len() < 2 {
+        return Ok(waiting);
+    }
     let mut references = BTreeSet::<(u32, u32)>::new();
     for row in sql.execute("SELECT conrelid, confrelid FROM pg_constraint WHERE contype = 'f'")? {
         references.insert((row.get(0)?, row.get(1)?));
@@ -218,6 +235,7 @@ impl CatalogTable {
             publication_entry: 0,
             columns: self.snapshot.columns(),
             column_numbers: attributes.map(|column| (column.name.clone(), column.number)).collect(),
+            last_number: 0,
             key: self.key.clone(),
             key_is_enforced,
             key_operators: operators.collect::<Option<_>>().filter(|_| key_is_enforced),
@@ -225,8 +243,11 @@ impl CatalogTable {
             seen: self.snapshot.clone(),
             filled: leaves.filter(|oid| *oid != self.oid).collect(),
             truncated_by: None,
+            is_refilled: false,
+            new_labels: BTreeSet::new(),
             is_stale: false,
             gap: None,
+            slice: None,
         }
     }
 }

@@ -4,55 +4,70 @@
 //! to the log, and check again when the stream has reached it. A table that is the same both times
 //! was so at the stream's position, and its change takes its place there.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use afterimage_capture::table_gap;
 use afterimage_engine::Checkpoint;
 use afterimage_model::{Error, Event, Result, TableName};
 use tracing::{info, warn};
 
-use super::catalog::{self, CatalogTable};
 use super::catalog_snapshot::{CatalogSnapshot, RecentSnapshots, Xid};
 use super::lsn::Lsn;
-use super::pgoutput::Relation;
 use super::publication::Publication;
 use super::relations::Relations;
 use super::state::{Capture, HORIZON};
-use super::unlogged::{self, UnloggedChange};
-use super::{PostgresSource, continuity, slot};
+use super::{PostgresSource, catalog, continuity, slot, unlogged};
 
 const INTERVAL: Duration = Duration::from_secs(5);
+/// While something waits for the next poll.
+const SHORT_INTERVAL: Duration = Duration::from_millis(100);
+/// How many polls in a row are hastened for a table that keeps changing.
+const MOST_UNSETTLED_POLLS: u32 = 20;
 
 pub(super) struct CatalogWatch {
     last_poll: Option<Instant>,
     /// See [`HORIZON`].
     horizon: Option<Xid>,
     deferred: Option<DeferredCheck>,
-    /// New tables that cannot be published safely. They are tried at each poll, and reported once.
-    refused: BTreeSet<u32>,
+    /// How many checks in a row have found a table changed again since its poll.
+    unsettled_polls: u32,
 }
 
 struct DeferredCheck {
     marker: Lsn,
     horizon: Xid,
     /// The tables that differ from their states. One that is gone has no snapshot.
-    tables: BTreeMap<u32, (TableName, Option<CatalogSnapshot>)>,
+    tables: BTreeMap<u32, Option<CatalogSnapshot>>,
+    /// Whether a table is new, renamed or replaced, which is for a plan to deal with.
+    needs_plan: bool,
+}
+
+#[derive(PartialEq)]
+pub(super) enum Confirmed {
+    GoOn,
+    NeedsPlan,
 }
 
 impl CatalogWatch {
     pub fn new(checkpoint: &Checkpoint) -> Result<Self> {
         let horizon = checkpoint.read(&HORIZON)?;
-        Ok(Self { last_poll: None, horizon, deferred: None, refused: BTreeSet::new() })
+        Ok(Self { last_poll: None, horizon, deferred: None, unsettled_polls: 0 })
     }
 
     pub fn has_polled(&self) -> bool {
         self.last_poll.is_some()
     }
 
-    pub fn is_due(&self) -> bool {
-        self.deferred.is_none() && self.last_poll.is_none_or(|last| last.elapsed() >= INTERVAL)
+    /// Whether all that the last poll found has been dealt with.
+    pub fn is_settled(&self) -> bool {
+        self.deferred.is_none() && !(1..MOST_UNSETTLED_POLLS).contains(&self.unsettled_polls)
+    }
+
+    pub fn is_due(&self, source: &PostgresSource, capture: &Capture) -> bool {
+        let is_awaited = !self.is_settled() || has_doubt_to_heal(source, capture);
+        let interval = if is_awaited { SHORT_INTERVAL } else { INTERVAL };
+        self.deferred.is_none() && self.last_poll.is_none_or(|last| last.elapsed() >= interval)
     }
 
     /// The position at which to call [`CatalogWatch::confirm`].
@@ -60,147 +75,104 @@ impl CatalogWatch {
         self.deferred.as_ref().map(|check| check.marker)
     }
 
-    /// Compares the followed tables with the catalog, and returns the new ones to take on.
+    /// Compares the carried tables with the catalog.
     pub fn poll(
         &mut self,
         source: &mut PostgresSource,
         relations: &mut Relations,
         capture: &mut Capture,
-    ) -> Result<Vec<CatalogTable>> {
-        if self.last_poll.replace(Instant::now()).is_some() {
+    ) -> Result<()> {
+        if self.last_poll.is_some() && self.unsettled_polls == 0 {
             capture.stop_accepting_gaps();
         }
+        self.last_poll = Some(Instant::now());
+        let needs_plan = needs_plan(source, capture)?;
         let sql = &mut source.sql;
-        // In this order, a table that is dropped between the two does not look unpublished.
-        let entries = Publication(&source.name).entries(sql)?;
-        let listed = catalog::list(sql)?;
-        let oids: BTreeMap<_, _> = listed.iter().map(|(oid, name, _)| (name, *oid)).collect();
-        for (name, state) in capture.tables.iter() {
-            if let Some(&oid) = oids.get(name) {
-                let cause = continuity::cause_of_table_gap(state, oid, &entries);
-                cause.map_or(Ok(()), |cause| Err(table_gap(name, cause)))?;
-            } else if let Some((_, now, _)) = listed.iter().find(|(oid, ..)| *oid == state.oid) {
-                return Err(Error::new(format!("{name} has been renamed to {now}"))
-                    .fix("run again, which loads it under its new name if --tables selects that"));
-            }
-        }
-
+        // Only a transaction of this database can write a row of it.
         let ends = sql.execute(
-            "SELECT pg_snapshot_xmin(it)::xid, pg_snapshot_xmax(it)::xid FROM pg_current_snapshot() it",
+            "WITH now AS MATERIALIZED (SELECT pg_snapshot_xmax(pg_current_snapshot())::xid AS next)
+             SELECT xid FROM (
+                 SELECT next FROM now
+                 UNION ALL SELECT backend_xid FROM now, pg_stat_activity WHERE datname = current_database()
+                 UNION ALL SELECT transaction FROM now, pg_prepared_xacts WHERE database = current_database()
+             ) AS open (xid) WHERE xid IS NOT NULL ORDER BY age(xid) DESC LIMIT 1",
         )?;
-        let ends = ends.first().ok_or_else(|| Error::new("PostgreSQL took no snapshot"))?;
-        let (oldest_open, horizon) = (ends.get(0)?, ends.get(1)?);
+        let horizon =
+            ends.first().ok_or_else(|| Error::new("PostgreSQL took no snapshot"))?.get(0)?;
         let snapshots = CatalogSnapshot::of_all(sql, capture.tables.values().map(|it| it.oid))?;
         let mut tables = BTreeMap::new();
         for (name, state) in capture.tables.iter() {
             let now = snapshots.get(&state.oid);
-            if state.is_stale || now != Some(&state.seen) || !oids.contains_key(name) {
-                tables.insert(state.oid, (name.clone(), now.cloned()));
+            let is_waiting = capture.tables.is_suspended(name) && now.is_some();
+            if !is_waiting && !now.is_some_and(|now| state.agrees_with(now)) {
+                tables.insert(state.oid, now.cloned());
             }
         }
-        relations.recent = RecentSnapshots { oldest_open, tables: snapshots };
-        if tables.is_empty() {
+        relations.recent = RecentSnapshots { oldest_open: horizon, tables: snapshots };
+        if tables.is_empty() && !needs_plan {
+            self.unsettled_polls = 0;
             self.advance(horizon, capture);
         } else {
-            self.deferred = Some(DeferredCheck { marker: slot::marker(sql)?, horizon, tables });
+            let marker = slot::marker(sql)?;
+            self.deferred = Some(DeferredCheck { marker, horizon, tables, needs_plan });
         }
-        let new = listed.into_iter().filter(|(_, name, is_logged)| {
-            *is_logged
-                && !capture.tables.contains(name)
-                && capture.start.options.tables.includes(name)
-        });
-        self.publishable(new.map(|(oid, name, _)| (oid, name)).collect(), source, capture)
+        Ok(())
     }
 
-    fn publishable(
-        &mut self,
-        new: Vec<(u32, TableName)>,
-        source: &mut PostgresSource,
-        capture: &Capture,
-    ) -> Result<Vec<CatalogTable>> {
-        if new.is_empty() {
-            return Ok(Vec::new());
-        }
-        let (mut tables, whole_rows) = (Vec::new(), capture.start.target.needs_whole_rows);
-        for table in source.describe_all(new)? {
-            match source.identity_policy.enforce(&mut source.sql, &[&table], whole_rows) {
-                Ok(()) => tables.push(table),
-                Err(error) if error.is_transient() => return Err(error),
-                Err(error) if self.refused.insert(table.oid) => {
-                    warn!("{} is new, and is not carried yet: {error}", table.name);
-                }
-                Err(_) => {}
-            }
-        }
-        Ok(tables)
-    }
-
-    /// Acts on the differences that the last poll found and that still hold, and returns the
-    /// tables whose rows must be sent again. A gap is only recorded in its table's state.
+    /// Acts on the differences that the last poll found and that still hold.
     pub fn confirm(
         &mut self,
         source: &mut PostgresSource,
         relations: &mut Relations,
         capture: &mut Capture,
-    ) -> Result<Vec<TableName>> {
-        let Some(check) = self.deferred.take() else { return Ok(Vec::new()) };
+    ) -> Result<Confirmed> {
+        let Some(mut check) = self.deferred.take() else { return Ok(Confirmed::GoOn) };
         let listed = catalog::list(&mut source.sql)?;
         let mut snapshots = CatalogSnapshot::of_all(&mut source.sql, check.tables.keys().copied())?;
-        let (mut stale, mut are_all_settled) = (Vec::new(), true);
-        for (oid, (name, earlier)) in check.tables {
-            match snapshots.remove(&oid) {
-                now if now != earlier => are_all_settled = false,
-                None => {
-                    info!("{name} has been dropped");
-                    if let Some(state) = relations.remove(oid, &mut capture.tables) {
-                        let table = source.definition(&state).unwrap_or_else(|_| state.outline());
-                        capture.outlet.push(Event::Drop(Arc::new(table)));
-                    }
-                }
-                Some(_) if listed.iter().all(|(listed, ..)| *listed != oid) => {
-                    warn!("{name} has become a partition; its rows stay at the target");
-                    relations.remove(oid, &mut capture.tables);
-                }
-                Some(now) => {
-                    let (columns, identity) = (now.columns(), Vec::new());
-                    let relation = Relation { oid, logs_whole_rows: true, columns, identity };
-                    relations.alter(&relation, source, capture)?;
-                    match self.adopt(&name, now, source, capture)? {
-                        UnloggedChange::None => {}
-                        UnloggedChange::Rewritten => stale.push(name),
-                        UnloggedChange::Gap(_) => are_all_settled = false,
-                    }
-                }
+        let names = capture.tables.iter().map(|(name, state)| (state.oid, name.clone()));
+        let (names, mut unsettled) = (BTreeMap::from_iter(names), None);
+        for (oid, earlier) in check.tables {
+            let (Some(name), now) = (names.get(&oid), snapshots.remove(&oid)) else { continue };
+            let is_replaced = listed.iter().any(|(other, it, _)| it == name && *other != oid);
+            if is_replaced || !capture.tables.get(name).is_some_and(|it| it.is_followed()) {
+                check.needs_plan = true;
+            } else if now != earlier {
+                unsettled = Some(name);
+            } else if let Some(now) = now {
+                self.adopt(name, now, source, relations, capture)?;
+            } else {
+                drop_table(name, source, capture)?;
             }
         }
-        if are_all_settled {
-            self.advance(check.horizon, capture);
+        match unsettled {
+            None => self.advance(check.horizon, capture),
+            Some(name) if self.unsettled_polls + 1 == MOST_UNSETTLED_POLLS => {
+                warn!("{name} keeps being altered, so what that does to its rows is not known yet");
+            }
+            Some(_) => {}
         }
-        Ok(stale)
+        self.unsettled_polls = if unsettled.is_some() { self.unsettled_polls + 1 } else { 0 };
+        let needs_plan = check.needs_plan || has_doubt_to_heal(source, capture);
+        Ok(if needs_plan { Confirmed::NeedsPlan } else { Confirmed::GoOn })
     }
 
-    /// Records `now` as the catalog that the target agrees with, and what became of the rows.
     fn adopt(
         &self,
         name: &TableName,
         now: CatalogSnapshot,
         source: &mut PostgresSource,
+        relations: &mut Relations,
         capture: &mut Capture,
-    ) -> Result<UnloggedChange> {
-        let Some(mut state) = capture.tables.get(name).cloned() else {
-            return Ok(UnloggedChange::None);
+    ) -> Result<()> {
+        relations.alter(name, &now, source, capture)?;
+        let Some(state) = capture.tables.get(name).filter(|_| capture.sends_changes_of(name))
+        else {
+            return Ok(());
         };
-        let change = unlogged::examine(&mut source.sql, &state, &now, self.horizon)?;
-        state.filled.retain(|part| now.parts.contains_key(part));
-        (state.seen, state.truncated_by) = (now, None);
-        state.is_stale = matches!(change, UnloggedChange::Rewritten);
-        if let UnloggedChange::Gap(cause) = change
-            && capture.accept_gap(table_gap(name, cause)).is_err()
-        {
-            state.gap = Some(cause.to_owned());
+        if now.parts.keys().any(|part| !state.seen.parts.contains_key(part)) {
+            source.check_partitions(state, capture)?;
         }
-        capture.tables.insert(state);
-        Ok(change)
+        unlogged::adopt(source, name, now, self.horizon, capture)
     }
 
     fn advance(&mut self, horizon: Xid, capture: &mut Capture) {
@@ -208,4 +180,42 @@ impl CatalogWatch {
             capture.stage(HORIZON.set(&horizon));
         }
     }
+}
+
+fn has_doubt_to_heal(source: &PostgresSource, capture: &Capture) -> bool {
+    capture.tables.doubted().any(|name| !source.refusals.contains(name))
+}
+
+/// Whether a carried table has been renamed, replaced or unpublished, or another can be taken on.
+fn needs_plan(source: &mut PostgresSource, capture: &Capture) -> Result<bool> {
+    // In this order, a table that is dropped between the two does not look unpublished.
+    let entries = Publication(&source.name).entries(&mut source.sql)?;
+    let listed = catalog::list(&mut source.sql)?;
+    let oids = BTreeMap::from_iter(listed.iter().map(|(oid, name, _)| (name, *oid)));
+    let mut has_moved = false;
+    for (name, state) in capture.tables.iter().filter(|(it, _)| !source.refusals.contains(it)) {
+        has_moved |= match oids.get(name) {
+            Some(&oid) => continuity::cause_of_table_gap(state, oid, &entries).is_some(),
+            None => continuity::exists(&mut source.sql, state.oid)?,
+        };
+    }
+    let waiting =
+        listed.iter().filter(|(_, name, is_logged)| match capture.tables.contains(name) {
+            true => source.refusals.contains(name),
+            false => *is_logged && catalog::is_selected(&capture.start.options.tables, name),
+        });
+    let waiting = Vec::from_iter(waiting.map(|(oid, name, _)| (*oid, name.clone())));
+    let mut can_take_on = false;
+    for table in source.describe_all(waiting)? {
+        can_take_on |= source.admit(&table, capture)?;
+    }
+    Ok(has_moved || can_take_on || has_doubt_to_heal(source, capture))
+}
+
+fn drop_table(name: &TableName, source: &mut PostgresSource, capture: &mut Capture) -> Result<()> {
+    info!("{name} has been dropped");
+    if let Some(state) = capture.tables.remove(name) {
+        capture.outlet.push(Event::Drop(Arc::new(source.definition(&state)?)));
+    }
+    Ok(())
 }

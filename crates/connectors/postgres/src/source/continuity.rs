@@ -1,12 +1,12 @@
 //! Whether the stream can go on from the checkpoint with nothing missing.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use afterimage_capture::{Condition, Continuity, Discovered, Phase, log_gap};
-use afterimage_model::{Error, Result, TableName};
+use afterimage_model::{Error, Result};
 
 use super::PostgresSource;
-use super::catalog::{self, CatalogTable};
+use super::catalog::CatalogTable;
 use super::lsn::Lsn;
 use super::publication::{Entries, Publication};
 use super::slot::{self, Slot, SlotStatus};
@@ -71,16 +71,14 @@ pub(super) fn check_tables(
     PostgresSource { sql, name, .. }: &mut PostgresSource,
     selected: &[CatalogTable],
     states: &TableStates,
-    keeps_following: impl Fn(&TableName) -> bool,
 ) -> Result<Vec<Discovered<PostgresTable>>> {
-    let existing: BTreeSet<_> = catalog::list(sql)?.into_iter().map(|(oid, ..)| oid).collect();
     let entries = Publication(name).entries(sql)?;
     let mut unselected: BTreeMap<_, _> = states.iter().collect();
     let mut discovered = Vec::new();
     for table in selected {
         let state = unselected.remove(&table.name);
         let gap = state.and_then(|state| {
-            let cause = cause_of_table_gap(state, table.oid, &entries)?.to_owned();
+            let cause = format!("it {}", cause_of_table_gap(state, table.oid, &entries)?);
             // Whatever the slot still has for the table is sent.
             let mut resumed = state.clone();
             if resumed.gap.take().is_none() {
@@ -93,16 +91,15 @@ pub(super) fn check_tables(
         discovered.push(Discovered { name: table.name.clone(), condition });
     }
     for (name, state) in unselected {
-        // The log reader deals with a table that has become a partition, after its last changes.
-        // If it will not, the planner must not take the table for dropped.
-        if existing.contains(&state.oid) || (!keeps_following(name) && exists(sql, state.oid)?) {
+        // It has become a partition, or has a name that is not selected.
+        if exists(sql, state.oid)? {
             discovered.push(Discovered { name: name.clone(), condition: Condition::Departed });
         }
     }
     Ok(discovered)
 }
 
-fn exists(sql: &mut Connection, oid: u32) -> Result<bool> {
+pub(super) fn exists(sql: &mut Connection, oid: u32) -> Result<bool> {
     Ok(!sql.query("SELECT 1 FROM pg_class WHERE oid = $1::oid", &[&oid.to_string()])?.is_empty())
 }
 

@@ -4,11 +4,12 @@
 //! the slot will not send. The pipeline's own slot gives the first snapshot. Later ones are
 //! ordinary snapshots, which are joined to the stream by their [visibility](super::visibility).
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use afterimage_capture::{
-    Continuity, Database, Discovered, Followed, Phase, Snapshot, SourceTable, Survey, Worker,
+    Condition, Continuity, Database, Discovered, Followed, Phase, Snapshot, SourceTable, Survey,
+    Worker,
 };
 use afterimage_model::{Error, Result, Table, TableName};
 use tracing::warn;
@@ -19,13 +20,12 @@ use super::slot::{self, Slot};
 use super::snapshot::SnapshotSession;
 use super::state::{Capture, ConsistentPoint, Position, PostgresTable};
 use super::stream::{Interruption, PausedStream, Stream};
-use super::{PostgresSource, continuity, preflight, sampling};
+use super::{PostgresSource, continuity, preflight, renames, sampling};
 use crate::wire::Connection;
 
 pub(super) struct PostgresDatabase<'a> {
     source: &'a mut PostgresSource,
-    /// The selected tables or, once the stream is open, the new ones that it has paused for.
-    discovered: Vec<TableName>,
+    /// The selected tables that can be carried, as the last plan found them.
     described: BTreeMap<TableName, CatalogTable>,
     /// One connection serves the first snapshot and then the stream, as a temporary slot needs.
     replication: Option<Connection>,
@@ -36,13 +36,34 @@ pub(super) struct PostgresDatabase<'a> {
 
 impl<'a> PostgresDatabase<'a> {
     pub fn new(source: &'a mut PostgresSource) -> Self {
-        let (discovered, described) = Default::default();
-        Self { source, discovered, described, replication: None, spare: None, is_streaming: false }
+        let described = BTreeMap::new();
+        Self { source, described, replication: None, spare: None, is_streaming: false }
     }
 
-    fn remember(&mut self, tables: Vec<CatalogTable>) {
-        self.discovered = tables.iter().map(|table| table.name.clone()).collect();
-        self.described.extend(tables.into_iter().map(|table| (table.name.clone(), table)));
+    /// The condition of a table as the plan is to see it, given the one that its state shows.
+    fn admit(
+        &mut self,
+        table: &CatalogTable,
+        condition: Condition<PostgresTable>,
+        capture: &Capture,
+    ) -> Result<Condition<PostgresTable>> {
+        let (name, state) = (&table.name, capture.tables.get(&table.name));
+        let is_sound = matches!(condition, Condition::Sound);
+        if is_sound
+            && capture.has_missed_a_row(name)
+            && state.is_some_and(|state| !state.agrees_with(&table.snapshot))
+        {
+            return Ok(Condition::Unfollowable("it has changed outside the log".to_owned()));
+        }
+        // A new pipeline's tables are checked together, so that one error lists all that is wrong.
+        let is_checked = (capture.start.is_new && capture.is_starting()) || !capture.follows_log();
+        let is_described = state.is_none_or(|state| state.awaits_load())
+            || capture.tables.is_suspended(name)
+            || (!is_sound && capture.heals());
+        Ok(match is_checked || !is_described || self.source.admit(table, capture)? {
+            true => condition,
+            false => Condition::Deferred,
+        })
     }
 
     fn described(&self, name: &TableName) -> Result<&CatalogTable> {
@@ -73,29 +94,28 @@ impl Database for PostgresDatabase<'_> {
         continuity::check(self.source, replication, capture.position().copied())
     }
 
+    fn follow_renames(&mut self, capture: &mut Capture) -> Result<()> {
+        renames::follow_all(self.source, capture)
+    }
+
     fn discover(&mut self, capture: &Capture) -> Result<Vec<Discovered<PostgresTable>>> {
-        if self.is_streaming {
-            // The plan would take an unfinished table that is not listed for one that is gone.
-            let unfinished = capture
-                .tables
-                .iter()
-                .filter(|(name, state)| !state.is_followed() || capture.tables.is_loading(name));
-            let names = unfinished.map(|(name, _)| name).chain(&self.discovered);
-            return Ok(names.cloned().map(Discovered::sound).collect());
+        let (selection, sql) = (&capture.start.options.tables, &mut self.source.sql);
+        let selected = catalog::select(sql, selection, capture.is_starting())?;
+        if capture.start.is_new && capture.is_starting() {
+            catalog::check_selection(selection, selected.iter().map(|(_, name)| name))?;
         }
-        let (start, sql) = (capture.start, &mut self.source.sql);
-        let mut selected = catalog::select(sql, &start.options.tables)?;
-        if start.is_reconnection {
-            // The stream takes on a table made since the start, or warns of it. Refusing it here
-            // would stop a pipeline that nobody is watching.
-            selected.retain(|(_, name)| capture.tables.contains(name));
-        } else if start.is_new {
-            catalog::check_selection(&start.options.tables, selected.iter().map(|(_, name)| name))?;
-        }
+        self.source.unsettled.ask_again();
         let tables = self.source.describe_all(selected)?;
-        let is_kept = |name: &TableName| capture.keeps_following(name);
-        let discovered = continuity::check_tables(self.source, &tables, &capture.tables, is_kept)?;
-        self.remember(tables);
+        let mut discovered = continuity::check_tables(self.source, &tables, &capture.tables)?;
+        self.described.clear();
+        // The selected tables come first, in the same order.
+        for (table, Discovered { name, condition }) in tables.into_iter().zip(&mut discovered) {
+            *condition =
+                self.admit(&table, std::mem::replace(condition, Condition::Sound), capture)?;
+            if !matches!(condition, Condition::Deferred) {
+                self.described.insert(name.clone(), table);
+            }
+        }
         Ok(discovered)
     }
 
@@ -104,7 +124,7 @@ impl Database for PostgresDatabase<'_> {
     }
 
     fn describe(&mut self, names: &[TableName], capture: &Capture) -> Result<Vec<PostgresTable>> {
-        if capture.follows_log() && !self.is_streaming {
+        if capture.follows_log() && capture.is_starting() {
             let PostgresSource { sql, identity_policy, .. } = self.source;
             let tables = Vec::from_iter(self.described.values());
             identity_policy.enforce(sql, &tables, capture.start.target.needs_whole_rows)?;
@@ -124,22 +144,14 @@ impl Database for PostgresDatabase<'_> {
             });
             Ok(match was_followed {
                 Some(state) => PostgresTable { gap: None, ..state.table.clone() },
-                // One that still waits for its snapshot keeps its entry.
-                None => PostgresTable {
-                    publication_entry: (capture.tables.get(name).filter(|_| self.is_streaming))
-                        .map_or(0, |state| state.publication_entry),
-                    ..table.record()
-                },
+                None => table.record(),
             })
         };
         names.iter().map(describe).collect()
     }
 
     fn definition(&mut self, table: &PostgresTable) -> Result<Arc<Table>> {
-        Ok(Arc::new(match self.source.declared_definition(table) {
-            Err(_) if !self.described.contains_key(&table.name()) => table.outline(),
-            definition => definition?,
-        }))
+        self.source.declared_definition(table).map(Arc::new)
     }
 
     fn prepare(&mut self, capture: &mut Capture) -> Result<()> {
@@ -148,12 +160,15 @@ impl Database for PostgresDatabase<'_> {
             // A slot cannot read through the time before its publication was made.
             Slot(name).remove(sql)?;
         }
-        let tables = Vec::from_iter(self.discovered.iter().map(|name| &self.described[name]));
-        let entries = match self.is_streaming {
-            true => Publication(name).add(sql, &tables)?,
-            false => Publication(name).publish(sql, &tables, &capture.start.owner)?,
+        let (tables, owner) = (Vec::from_iter(self.described.values()), &capture.start.owner);
+        let carried = BTreeSet::from_iter(capture.tables.values().map(|state| state.oid));
+        let entries = match self.is_streaming
+            || (capture.start.is_reconnection && capture.position().is_some())
+        {
+            true => Publication(name).amend(sql, &tables, owner, |oid| carried.contains(&oid))?,
+            false => Publication(name).publish(sql, &tables, owner)?,
         };
-        for name in &self.discovered {
+        for name in self.described.keys() {
             let state = capture.tables.get(name);
             if state.is_some_and(|state| state.publication_entry == 0 || !state.is_followed())
                 && let Some(state) = capture.tables.edit(name)
@@ -255,7 +270,18 @@ impl Database for PostgresDatabase<'_> {
     ) -> Result<Option<Survey>> {
         let held = catalog::describe(&mut view.connection, vec![(table.oid, table.name())])?.pop();
         // An alteration is in the log only once a row changes, and a rewrite never is.
-        Ok(held.filter(|held| held.snapshot.columns() == table.columns).map(|held| held.survey()))
+        let is_known = |CatalogTable { snapshot, .. }: &CatalogTable| {
+            table.has_columns_of(snapshot)
+                && (table.seen.user_types.is_none() || table.seen.user_types == snapshot.user_types)
+                && table.seen.key.as_ref().is_none_or(|key| snapshot.key.as_ref() == Some(key))
+                && table
+                    .seen
+                    .attributes
+                    .iter()
+                    .map(|it| it.is_required)
+                    .eq(snapshot.attributes.iter().map(|it| it.is_required))
+        };
+        Ok(held.filter(is_known).map(|held| held.survey()))
     }
 
     fn release(&mut self, view: SnapshotSession) -> Result<()> {
@@ -280,10 +306,7 @@ impl Database for PostgresDatabase<'_> {
         match stream.follow(self.source, capture)? {
             Interruption::End => stream.close(capture).map(|()| Followed::Ended),
             Interruption::LoadIsDue => Ok(Followed::Yielded(stream.pause())),
-            Interruption::NewTables(tables) => {
-                self.remember(tables);
-                Ok(Followed::Paused(stream.pause()))
-            }
+            Interruption::NeedsPlan => Ok(Followed::Paused(stream.pause())),
         }
     }
 }

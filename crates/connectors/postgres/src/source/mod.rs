@@ -13,13 +13,16 @@ mod heartbeat;
 pub mod inspection;
 mod key_order;
 mod label;
+mod layout;
 mod lsn;
+mod numbering;
+mod partitions;
 mod pgoutput;
 mod preflight;
 mod publication;
 mod reader;
 mod relations;
-mod resend;
+mod renames;
 mod sampling;
 mod scan;
 mod slot;
@@ -28,9 +31,10 @@ mod state;
 mod stream;
 mod transactions;
 mod unlogged;
+mod user_types;
 mod visibility;
 
-use afterimage_capture::{SourceTable, user_key};
+use afterimage_capture::{Refusals, SourceTable, user_key};
 use afterimage_engine::{
     HeldLease, Lease, LeaseKeeper, Load, Options, Outlet, Owner, Source, SourceInfo, Start,
 };
@@ -44,7 +48,7 @@ use self::preflight::IdentityPolicy;
 pub use self::preflight::SETTINGS;
 use self::publication::Publication;
 use self::slot::Slot;
-use self::state::PostgresTable;
+use self::state::{Capture, PostgresTable};
 use self::visibility::Unsettled;
 use crate::address::Address;
 use crate::types::Types;
@@ -65,6 +69,7 @@ pub struct PostgresSource {
     keys: UserKeys,
     types: Types,
     unsettled: Unsettled,
+    refusals: Refusals,
     keeper: LeaseKeeper<LeaseSession>,
 }
 
@@ -85,6 +90,7 @@ impl PostgresSource {
             keys: UserKeys::new(settings)?,
             types: Types::default(),
             unsettled: Unsettled::default(),
+            refusals: Refusals::default(),
             keeper: LeaseKeeper::Idle,
         })
     }
@@ -100,10 +106,32 @@ impl PostgresSource {
         Ok(tables)
     }
 
+    /// Whether a table that is new, or is to be described anew, can be published and read.
+    fn admit(&mut self, table: &CatalogTable, capture: &Capture) -> Result<bool> {
+        let (sql, whole_rows) = (&mut self.sql, capture.start.target.needs_whole_rows);
+        let check = preflight::check_rights(sql, table, &self.name)
+            .and_then(|()| self.identity_policy.enforce(sql, &[table], whole_rows));
+        self.refusals.admit(&table.name, check, capture)
+    }
+
+    /// A new partition does not inherit its table's replica identity.
+    fn check_partitions(&mut self, table: &PostgresTable, capture: &Capture) -> Result<()> {
+        let described = self.describe_all(vec![(table.oid, table.name())])?;
+        let (tables, whole_rows) =
+            (Vec::from_iter(&described), capture.start.target.needs_whole_rows);
+        match self.identity_policy.enforce(&mut self.sql, &tables, whole_rows) {
+            Err(error) if !error.is_transient() => tracing::warn!("{error}"),
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+
     /// The log does not say which columns are NOT NULL, so here all are nullable.
     fn definition(&mut self, table: &PostgresTable) -> Result<Table> {
         let column = |(name, ty): &(String, _)| {
-            let id = table.column_numbers.get(name).map(|it| ColumnId(it.unsigned_abs().into()));
+            // A table that takes the place of another has none of its columns.
+            let id = |number: i16| ColumnId(table.oid << 11 | u32::from(number.unsigned_abs()));
+            let id = table.number_of(name).map(id);
             Ok(Column { id, ..self.types.column(&mut self.sql, name, *ty)? })
         };
         let columns = table.columns.iter().map(column).collect::<Result<_>>();
@@ -119,8 +147,8 @@ impl PostgresSource {
     /// The definition with the NOT NULL constraints that the catalog last showed.
     fn declared_definition(&mut self, table: &PostgresTable) -> Result<Table> {
         let mut definition = self.definition(table)?;
-        for column in &mut definition.columns {
-            column.nullable = !table.seen.named(&column.name).is_some_and(|it| it.is_required);
+        for (column, number) in definition.columns.iter_mut().zip(table.numbers()) {
+            column.nullable = !table.seen.numbered(number).is_some_and(|it| it.is_required);
         }
         Ok(definition)
     }

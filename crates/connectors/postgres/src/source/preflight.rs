@@ -50,6 +50,36 @@ pub(super) fn check_server(sql: &mut Connection) -> Result<()> {
     }
 }
 
+/// Refuses a table that the role could not add to its `publication`, or could not read whole.
+pub(super) fn check_rights(
+    sql: &mut Connection,
+    table: &CatalogTable,
+    publication: &str,
+) -> Result<()> {
+    let rows = sql.query(
+        "SELECT pg_has_role(relowner, 'USAGE') OR EXISTS (
+                    SELECT FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid
+                    WHERE prrelid = c.oid AND pubname = $2),
+                has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(oid, 'SELECT')
+                    AND NOT row_security_active(oid),
+                relowner::regrole
+         FROM pg_class c WHERE oid = $1::oid",
+        &[&table.oid.to_string(), publication],
+    )?;
+    let (name, fix) =
+        (&table.name, "`afterimage check` lists what to grant; or leave it out with --tables");
+    match rows.first() {
+        Some(row) if !row.is_true(0) => {
+            Err(Error::denied(format!("cannot publish {name}, which {} owns", row.text(2)))
+                .fix(fix))
+        }
+        Some(row) if !row.is_true(1) => {
+            Err(Error::denied(format!("this role may not read all of {name}")).fix(fix))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// How much of an old row the log must hold.
 #[derive(Clone, Copy)]
 pub(super) struct IdentityPolicy {

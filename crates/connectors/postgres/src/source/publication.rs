@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use afterimage_engine::{Owner, to_json};
 use afterimage_model::{Error, Result};
 
-use super::catalog::CatalogTable;
+use super::catalog::{CatalogTable, oid_list};
 use crate::wire::{Connection, literal};
 
 /// The start of the names of publications made for standard output. No `--name` leads to it.
@@ -86,9 +86,32 @@ impl Publication<'_> {
         self.entries(sql)
     }
 
-    pub fn add(&self, sql: &mut Connection, tables: &[&CatalogTable]) -> Result<Entries> {
-        sql.execute(&format!("ALTER PUBLICATION {} ADD TABLE {}", self.0, relations(tables)))
-            .map_err(explain)?;
+    /// As [`Publication::publish`], but it locks only the tables that come or go. Those that
+    /// `is_carried` accepts stay in it.
+    pub fn amend(
+        &self,
+        sql: &mut Connection,
+        tables: &[&CatalogTable],
+        owner: &Owner,
+        is_carried: impl Fn(u32) -> bool,
+    ) -> Result<Entries> {
+        let (name, entries) = (self.0, self.entries(sql)?);
+        if entries.is_empty() {
+            return self.publish(sql, tables, owner);
+        }
+        let unwanted = oid_list(entries.keys().copied().filter(|oid| !is_carried(*oid)));
+        for row in
+            sql.execute(&format!("SELECT oid::regclass FROM pg_class WHERE oid = ANY({unwanted})"))?
+        {
+            let drop = format!("ALTER PUBLICATION {name} DROP TABLE ONLY {}", row.text(0));
+            sql.execute(&drop).map_err(explain)?;
+        }
+        let new =
+            Vec::from_iter(tables.iter().copied().filter(|it| !entries.contains_key(&it.oid)));
+        if !new.is_empty() {
+            let add = format!("ALTER PUBLICATION {name} ADD TABLE {}", relations(&new));
+            sql.execute(&add).map_err(explain)?;
+        }
         self.entries(sql)
     }
 
@@ -105,8 +128,9 @@ fn relations(tables: &[&CatalogTable]) -> String {
 fn explain(error: Error) -> Error {
     let error = error.at("cannot publish the tables");
     match error.code() {
-        Some("42P01") => {
-            Error::transient("a table was dropped while it was being published").with_cause(error)
+        Some("42P01" | "42704" | "42710") => {
+            Error::transient("a table was dropped or renamed while it was being published")
+                .with_cause(error)
         }
         Some("42501") => error.fix("connect as the tables' owner, with CREATE on the database"),
         _ => error,

@@ -1,15 +1,18 @@
 //! The followed tables, as the log describes them at the point being read.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use afterimage_model::{Error, Event, Result, Table, TableName};
+use afterimage_capture::Doubt;
+use afterimage_model::{Error, Result, Table, TableName};
 use jiff::Timestamp;
 
+use super::alterations::{self, Description};
 use super::catalog_snapshot::{CatalogSnapshot, RecentSnapshots};
+use super::layout::Layout;
 use super::pgoutput::{Commit, Relation};
-use super::state::{Capture, TableState, TableStates};
-use super::{PostgresSource, alterations};
+use super::state::{Capture, TableStates};
+use super::{PostgresSource, renames, visibility};
 
 #[derive(Default)]
 pub(super) struct Relations {
@@ -19,38 +22,53 @@ pub(super) struct Relations {
     pub recent: RecentSnapshots,
 }
 
+/// The server describes a table or partition once on a connection, and again after any change to it.
 struct FollowedRelation {
     name: TableName,
-    /// The log's latest description, until a change needs it. It is not applied sooner, because
-    /// one from before the table's snapshot may be long out of date.
-    pending: Option<Relation>,
-    /// It is there once a change has been sent.
+    /// The log's latest description. It is applied only when a change needs it, because one from
+    /// before the table's snapshot may be long out of date.
+    relation: Option<Relation>,
+    /// The definition that its last change was sent with.
+    table: Option<Arc<Table>>,
+    /// It is there once the description has been applied.
     layout: Option<Layout>,
     /// Whether the stream has passed the table's join point, so that it needs every change.
     has_joined: bool,
-    has_partition_with_keys_only: bool,
-}
-
-pub(super) struct Layout {
-    pub table: Arc<Table>,
-    pub logs_whole_rows: bool,
+    /// The partitions that changes have gone to.
+    written: BTreeSet<u32>,
+    /// Those of them that do not log whole rows, each with the columns that it does. A new partition
+    /// does not inherit REPLICA IDENTITY FULL, yet its keys arrive labelled as its parent's whole rows.
+    keys_only: HashMap<u32, Vec<String>>,
 }
 
 impl Relations {
-    pub fn add_missing(&mut self, tables: &TableStates) {
+    /// Starts again from the tables' states, which a plan or a load may have replaced.
+    pub fn renew(&mut self, tables: &mut TableStates) {
+        let mut earlier = std::mem::take(&mut self.followed);
         for (name, state) in tables.iter() {
-            self.followed.entry(state.oid).or_insert_with(|| FollowedRelation {
-                name: name.clone(),
-                pending: None,
-                layout: None,
-                has_joined: false,
-                has_partition_with_keys_only: false,
-            });
+            let (relation, written, keys_only) = (earlier.remove(&state.oid))
+                .map_or_else(Default::default, |it| (it.relation, it.written, it.keys_only));
+            let (name, table, layout, has_joined) = (name.clone(), None, None, false);
+            let followed =
+                FollowedRelation { name, relation, table, layout, has_joined, written, keys_only };
+            self.followed.insert(state.oid, followed);
         }
+        self.restore_filled(tables);
     }
 
-    pub fn remove(&mut self, oid: u32, tables: &mut TableStates) -> Option<TableState> {
-        tables.remove(&self.followed.remove(&oid)?.name)
+    /// A load finds a partition empty that the server will not describe again when it is written.
+    pub fn restore_filled(&self, tables: &mut TableStates) {
+        for FollowedRelation { name, written, .. } in self.followed.values() {
+            let Some(state) = tables.get(name) else { continue };
+            let lacks =
+                |oid: &&u32| state.seen.parts.contains_key(oid) && !state.filled.contains(oid);
+            let lacking = Vec::from_iter(written.iter().filter(lacks));
+            if !lacking.is_empty()
+                && let Some(state) = tables.edit(name)
+            {
+                state.filled.extend(lacking);
+            }
+        }
     }
 
     /// `commit` ends the transaction that the description is part of.
@@ -58,32 +76,40 @@ impl Relations {
         let (parent, oid) = (self.just_described.take(), relation.oid);
         if let Some(followed) = self.followed.get_mut(&oid) {
             self.just_described = Some(oid);
-            followed.pending = Some(relation);
-        } else if let Some(parent) = parent.and_then(|oid| self.followed.get_mut(&oid)) {
-            // A new partition does not inherit REPLICA IDENTITY FULL, yet its keys arrive
-            // labelled as its parent's whole rows.
-            parent.has_partition_with_keys_only |= !relation.logs_whole_rows;
+            (followed.relation, followed.layout) = (Some(relation), None);
+        } else if let Some(parent) = parent.and_then(|oid| self.followed.get_mut(&oid))
+            && let Some(state) = tables.get(&parent.name).filter(|state| state.is_partitioned())
+        {
+            parent.written.insert(oid);
+            match relation.logs_whole_rows {
+                true => parent.keys_only.remove(&oid),
+                false => parent.keys_only.insert(oid, relation.identity),
+            };
             // It is described only once, so this may stand for changes after the snapshot too.
-            let is_newly_filled = tables.get(&parent.name).is_some_and(|state| {
-                !state.filled.contains(&oid)
-                    && (state.needs(commit) || state.seen.parts.contains_key(&oid))
-            });
+            let is_newly_filled = !state.filled.contains(&oid)
+                && (state.needs(commit) || state.seen.parts.contains_key(&oid));
             if is_newly_filled && let Some(state) = tables.edit(&parent.name) {
                 state.filled.insert(oid);
+                state.is_refilled |= state.truncated_by == Some(commit.xid);
             }
         }
     }
 
+    pub fn note_truncate(&mut self, oid: u32) {
+        self.followed.get_mut(&oid).into_iter().for_each(|it| it.written.clear());
+    }
+
     /// Returns `None` if the change is not to be sent, because its table's load includes it or the
     /// table has left the pipeline. Any alteration that precedes the change is sent first.
+    /// `has_begun` says whether anything of its transaction has been sent.
     #[inline]
     pub fn layout(
         &mut self,
         oid: u32,
-        commit: &Commit,
+        (commit, has_begun): (&Commit, bool),
         source: &mut PostgresSource,
         capture: &mut Capture,
-    ) -> Result<Option<&Layout>> {
+    ) -> Result<Option<&mut Layout>> {
         self.just_described = None;
         let Some(followed) = self.followed.get_mut(&oid) else { return Ok(None) };
         if !followed.has_joined {
@@ -93,52 +119,88 @@ impl Relations {
             };
             followed.has_joined = join_point.snapshot <= commit.lsn;
         }
-        if let Some(relation) = followed.pending.take() {
+        if followed.layout.is_none() && capture.sends_changes_of(&followed.name) {
             let recent = self.recent.take(oid, commit.xid);
-            followed.alter(&relation, recent, commit.at, source, capture)?;
-            let table = match (followed.layout.take(), capture.tables.get(&followed.name)) {
-                (Some(layout), _) => layout.table,
-                (None, Some(state)) => Arc::new(source.definition(state)?),
-                (None, None) => return Ok(None),
-            };
-            let keys_only = followed.has_partition_with_keys_only && !table.key.is_empty();
-            followed.layout =
-                Some(Layout { table, logs_whole_rows: relation.logs_whole_rows && !keys_only });
+            followed.apply_description(recent, (commit, has_begun), source, capture)?;
         }
-        let undescribed = || Error::new("PostgreSQL sent a change before its table's description");
-        followed.layout.as_ref().ok_or_else(undescribed).map(Some)
+        if capture.tables.is_suspended(&followed.name) {
+            // Every partition is checked before the table is loaded again.
+            followed.keys_only.clear();
+            return Ok(None);
+        }
+        Ok(followed.layout.as_mut())
     }
 
-    /// Follows an alteration that no change to a row has brought into the log.
+    /// Brings a table up to the catalog, which the stream has reached.
     pub fn alter(
         &mut self,
-        relation: &Relation,
+        name: &TableName,
+        now: &CatalogSnapshot,
         source: &mut PostgresSource,
         capture: &mut Capture,
     ) -> Result<()> {
-        let Some(followed) = self.followed.get_mut(&relation.oid) else { return Ok(()) };
-        followed.alter(relation, None, Timestamp::now(), source, capture)
+        let Some(oid) = capture.tables.get(name).map(|state| state.oid) else { return Ok(()) };
+        if let Some(followed) = self.followed.get_mut(&oid) {
+            followed.layout = None;
+            followed.written.retain(|part| now.parts.contains_key(part));
+            followed.keys_only.retain(|part, _| now.parts.contains_key(part));
+        }
+        let (columns, identity) = (now.columns(), Vec::new());
+        let relation = &Relation { oid, logs_whole_rows: true, columns, identity };
+        let at = Timestamp::now();
+        // A rename may free a name for a new column, and a drop one for a rename.
+        capture.commit()?;
+        renames::follow_columns(source, name, now, capture)?;
+        if capture.sends_changes_of(name) {
+            let description = Description { relation, now: Some(now), is_current: true, at };
+            alterations::follow(source, name, &description, capture)?;
+            capture.commit()?;
+            renames::follow_columns(source, name, now, capture)?;
+        }
+        match capture.tables.get(name).filter(|state| state.columns != relation.columns) {
+            Some(state) => {
+                let table = source.definition(state)?.into();
+                capture.doubt(&table, Doubt::definition("its columns have swapped their names"))
+            }
+            None => Ok(()),
+        }
     }
 }
 
 impl FollowedRelation {
-    fn alter(
+    fn apply_description(
         &mut self,
-        relation: &Relation,
         recent: Option<CatalogSnapshot>,
-        at: Timestamp,
+        (commit, has_begun): (&Commit, bool),
         source: &mut PostgresSource,
         capture: &mut Capture,
     ) -> Result<()> {
-        let Some(state) = capture.tables.get(&self.name) else { return Ok(()) };
-        if let Some((table, alteration)) = alterations::follow(source, state, relation, recent, at)?
-        {
-            tracing::info!("{} has been altered", self.name);
-            if let Some(layout) = &mut self.layout {
-                layout.table = alteration.new.clone();
+        let undescribed = || Error::new("PostgreSQL sent a change before its table's description");
+        let (name, relation) = (&self.name, self.relation.as_ref().ok_or_else(undescribed)?);
+        let Some(state) = capture.tables.get(name) else { return Ok(()) };
+        let is_alike = state.columns == relation.columns;
+        let now = match recent.filter(|recent| is_alike && state.has_columns_of(recent)) {
+            None => {
+                if !is_alike {
+                    visibility::await_commit(&mut source.sql, commit.xid)?;
+                }
+                CatalogSnapshot::of(&mut source.sql, relation.oid)?
             }
-            capture.outlet.push(Event::Alter(Arc::new(alteration)));
-            capture.tables.insert(TableState { phase: state.phase.clone(), table });
+            recent => recent,
+        };
+        if let Some(now) = now.as_ref().filter(|_| !has_begun) {
+            renames::follow_columns(source, name, now, capture)?;
+        }
+        let description =
+            Description { relation, now: now.as_ref(), is_current: false, at: commit.at };
+        alterations::follow(source, name, &description, capture)?;
+        if let Some(state) = capture.tables.get(name).filter(|_| capture.sends_changes_of(name)) {
+            let table = Arc::new(source.definition(state)?);
+            // A target keeps what it has prepared for a table only for the very same definition.
+            let table = self.table.take().filter(|sent| *sent == table).unwrap_or(table);
+            self.table = Some(table.clone());
+            self.layout =
+                Some(Layout::new(table, state, &description, self.keys_only.values(), capture));
         }
         Ok(())
     }

@@ -1,38 +1,40 @@
-//! Samples the first rows of a table or partition, whose `xmin` shows when they were written.
+//! Asks what a table or partition holds, reading no more than its first rows.
 
 use afterimage_model::Result;
 
-use super::catalog_snapshot::{Part, Xid};
+use super::catalog_snapshot::Xid;
 use crate::wire::Connection;
 
-/// A rewrite keeps the order of rows, so the oldest come first.
+/// A compaction keeps the order of rows, so the oldest come first.
 const SAMPLE: u32 = 10_000;
 
 pub(super) fn has_rows(sql: &mut Connection, oid: u32) -> Result<bool> {
     any_sampled(sql, oid, "")
 }
 
-/// Whether a row has survived from before `horizon`, and so from before the part's present file.
-/// `VACUUM FULL` and `CLUSTER` keep each row's `xmin`; a truncate or an `ALTER` leaves none.
-pub(super) fn has_rows_from_before(
-    sql: &mut Connection,
-    oid: u32,
-    part: &Part,
-    horizon: Xid,
-) -> Result<bool> {
-    let newest = format!("greatest(age('{horizon}'::xid), age('{}'::xid))", part.changed_by);
-    any_sampled(sql, oid, &format!("WHERE age(made_by) > {newest}"))
+/// Whether it has no row, not even one whose commit is in the log and cannot be seen yet.
+pub(super) fn is_empty_and_idle(sql: &mut Connection, oid: u32) -> Result<bool> {
+    let writers = sql.execute(&format!(
+        "SELECT FROM pg_locks WHERE relation = {oid} AND mode = 'RowExclusiveLock'"
+    ))?;
+    Ok(writers.is_empty() && !has_rows(sql, oid)?)
 }
 
-/// Whether a partition had rows when it was attached, which the log never sent.
-pub(super) fn had_rows_when_attached(sql: &mut Connection, oid: u32) -> Result<bool> {
-    // A table's row type is made with it, so `t.xmin` is the transaction that created it.
-    let test = format!(
-        ", pg_inherits i JOIN pg_type t ON typrelid = inhrelid WHERE inhrelid = {oid} AND
-         CASE WHEN made_by = i.xmin THEN made_at::text::bigint < i.cmin::text::bigint
-              ELSE t.xmin <> i.xmin AND age(made_by) NOT BETWEEN 0 AND age(i.xmin) END"
-    );
-    any_sampled(sql, oid, &test)
+/// Whether a row has survived from before `horizon`. `VACUUM FULL` and `CLUSTER` keep each row's
+/// `xmin`; a truncate or an `ALTER` leaves none.
+pub(super) fn has_rows_from_before(sql: &mut Connection, oid: u32, horizon: Xid) -> Result<bool> {
+    any_sampled(sql, oid, &format!("WHERE age(made_by) > age('{horizon}'::xid)"))
+}
+
+/// Whether it was made by `PARTITION OF`, and so began empty. `ATTACH PARTITION` updates the catalog
+/// row of every column, so that none is still from the command that made the system columns.
+pub(super) fn was_created_as_partition(sql: &mut Connection, oid: u32) -> Result<bool> {
+    let untouched = sql.execute(&format!(
+        "SELECT FROM pg_attribute own JOIN pg_attribute system USING (attrelid)
+         WHERE attrelid = {oid} AND own.attnum > 0 AND system.attnum = -1 AND own.attinhcount > 0
+           AND own.xmin = system.xmin AND own.cmin = system.cmin LIMIT 1"
+    ))?;
+    Ok(!untouched.is_empty())
 }
 
 fn any_sampled(sql: &mut Connection, oid: u32, test: &str) -> Result<bool> {
@@ -43,8 +45,7 @@ fn any_sampled(sql: &mut Connection, oid: u32, test: &str) -> Result<bool> {
     let Some(name) = named.first().map(|row| row.text(0)) else { return Ok(false) };
     let found = sql.execute(&format!(
         "SET LOCAL lock_timeout = '5s';
-         SELECT FROM (SELECT xmin, cmin FROM {name} LIMIT {SAMPLE}) AS sample (made_by, made_at)
-         {test} LIMIT 1"
-    ))?;
-    Ok(!found.is_empty())
+         SELECT FROM (SELECT xmin FROM {name} LIMIT {SAMPLE}) AS sample (made_by) {test} LIMIT 1"
+    ));
+    Ok(!found.map_err(super::scan::explain)?.is_empty())
 }

@@ -106,7 +106,15 @@ fn queue_read(
 }
 
 fn where_clause(table: &PostgresTable, definition: &Table, keys: KeySet) -> String {
-    keys.where_clause(|operator, key| key_order::test(table, definition, operator, key))
+    let clause =
+        keys.where_clause(|operator, key| key_order::test(table, definition, operator, key));
+    match (&table.slice, keys) {
+        (Some(slice), KeySet::Range { .. }) => {
+            let joint = if clause.is_empty() { " WHERE" } else { " AND" };
+            format!("{clause}{joint} {}", slice.test(&identifier(&slice.column), literal))
+        }
+        _ => clause,
+    }
 }
 
 /// SQL that returns a row if the table was rewritten or replaced after the snapshot, and so would
@@ -161,7 +169,7 @@ pub(super) fn explain(error: Error) -> Error {
         Some("42P01" | "42703") => {
             Error::transient("it was altered or dropped after the snapshot").with_cause(error)
         }
-        Some("22P02") => error.fix("if a label in its key was renamed, --reload the table"),
+        Some("22P02") => Error::transient("a label in its key was renamed").with_cause(error),
         Some("22021") => error.fix(NOT_UTF8),
         Some("42501") => error
             .fix("GRANT SELECT on it to this user, who needs BYPASSRLS too if it has row security"),

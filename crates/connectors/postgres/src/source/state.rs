@@ -1,23 +1,25 @@
 //! What the source keeps in the checkpoint.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use afterimage_capture::{JoinPoint, Phase, SourceTable};
 use afterimage_engine::{Key, KeyOwner};
-use afterimage_model::{Column, Table, TableName, Type};
+use afterimage_model::{Slice, TableName};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::catalog_snapshot::{CatalogSnapshot, Xid};
 use super::lsn::Lsn;
+use super::numbering::UNKNOWN;
 use super::pgoutput::Commit;
 use super::visibility::Visibility;
 use crate::types::TypeId;
 use crate::wire::qualified;
 
 pub(super) const POSITION: Key<Position> = PostgresTable::POSITION;
-/// The next transaction's id, when every table last had the files that its state records.
-pub(super) const HORIZON: Key<Xid> = Key::new(PostgresTable::OWNER, "horizon");
+/// Every transaction before this one had ended, at a time when every table had the files that its
+/// state records. A row that is older and is still there has been through no truncate or rewrite.
+pub(super) const HORIZON: Key<Xid> = Key::new(PostgresTable::OWNER, "oldest_open");
 
 pub(super) type TableState = afterimage_capture::TableState<PostgresTable>;
 pub(super) type TableStates = afterimage_capture::TableStates<PostgresTable>;
@@ -61,6 +63,9 @@ pub(super) struct PostgresTable {
     pub columns: Vec<(String, TypeId)>,
     /// Each column's `attnum`, which tells it from another that takes its name.
     pub column_numbers: BTreeMap<String, i16>,
+    /// The highest number that the stream has met, if that is above those of `seen` and the columns.
+    #[serde(default)]
+    pub last_number: i16,
     pub key: Vec<String>,
     /// The source enforced the key when the table was loaded, which it does not for a `--key`.
     pub key_is_enforced: bool,
@@ -74,10 +79,18 @@ pub(super) struct PostgresTable {
     pub filled: BTreeSet<u32>,
     /// The last truncate in the log since `seen`.
     pub truncated_by: Option<Xid>,
-    /// Its rows may hold values that the log did not bring.
+    /// Whether that transaction also wrote rows afterwards.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_refilled: bool,
+    /// The labels that have been sent and that `seen` lacks, each with its column's type.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub new_labels: BTreeSet<(u32, String)>,
+    /// These two hold the doubts of version 0.1.0: that it was rewritten, and the cause of a gap.
     pub is_stale: bool,
-    /// The cause of a gap that was found while streaming. It stays until the user has answered it.
     pub gap: Option<String>,
+    /// The only rows to read from this copy of the record.
+    #[serde(skip)]
+    pub slice: Option<Slice>,
 }
 
 impl SourceTable for PostgresTable {
@@ -94,6 +107,10 @@ impl SourceTable for PostgresTable {
         self.key_operators.is_some()
     }
 
+    fn restrict(&mut self, slice: &Slice) {
+        self.slice = Some(slice.clone());
+    }
+
     fn has_reached(position: &Position, other: &Position) -> bool {
         position.lsn >= other.lsn
     }
@@ -102,19 +119,72 @@ impl SourceTable for PostgresTable {
 impl PostgresTable {
     /// SQL for a `FROM` clause: the table with its partitions, but not tables that inherit from it.
     pub fn relation(&self) -> String {
-        let is_partitioned = self.seen.parts.get(&self.oid).is_some_and(|part| part.file == 0);
-        format!("{}{}", if is_partitioned { "" } else { "ONLY " }, qualified(&self.name()))
+        format!("{}{}", if self.is_partitioned() { "" } else { "ONLY " }, qualified(&self.name()))
+    }
+
+    pub fn is_partitioned(&self) -> bool {
+        self.seen.parts.get(&self.oid).is_some_and(|part| part.file == 0)
     }
 
     pub fn truncate(&mut self, xid: Xid) {
         self.filled.clear();
-        (self.truncated_by, self.is_stale) = (Some(xid), false);
+        (self.truncated_by, self.is_refilled, self.is_stale) = (Some(xid), false, false);
     }
 
-    /// Its name and columns, for when their types have been dropped with it.
-    pub fn outline(&self) -> Table {
-        let columns = self.columns.iter().map(|(name, _)| Column::new(name, Type::Text(None)));
-        let (name, defined_at) = (self.name(), self.defined_at);
-        Table { name, columns: columns.collect(), key: Vec::new(), defined_at }
+    pub fn number_of(&self, column: &str) -> Option<i16> {
+        self.column_numbers.get(column).copied()
+    }
+
+    pub fn name_of(&self, number: i16) -> Option<&String> {
+        self.column_numbers.iter().find(|(_, it)| **it == number).map(|(name, _)| name)
+    }
+
+    /// The columns' numbers, in their order.
+    pub fn numbers(&self) -> Vec<i16> {
+        self.columns.iter().map(|(name, _)| self.number_of(name).unwrap_or(UNKNOWN)).collect()
+    }
+
+    pub fn last_known_number(&self) -> i16 {
+        let numbers = self.column_numbers.values().copied();
+        numbers.fold(self.last_number.max(self.seen.last_number), i16::max)
+    }
+
+    pub fn has_columns_of(&self, snapshot: &CatalogSnapshot) -> bool {
+        let numbers = snapshot.attributes.iter().map(|it| it.number);
+        self.columns == snapshot.columns() && numbers.eq(self.numbers())
+    }
+
+    /// Whether nothing has happened to it that the catalog, as it is `now`, would have to explain.
+    pub fn agrees_with(&self, now: &CatalogSnapshot) -> bool {
+        self.seen == *now
+            && self.has_columns_of(now)
+            && self.filled.iter().all(|part| now.parts.contains_key(part))
+            && self.new_labels.is_empty()
+            && !self.is_stale
+    }
+
+    /// Records that these columns may hold NULL, and returns those of them that could not before.
+    pub fn loosen(&mut self, allows_null: impl Fn(i16) -> bool) -> Vec<i16> {
+        let required = self.seen.attributes.iter_mut().filter(|column| column.is_required);
+        let loosened = required.filter(|column| allows_null(column.number));
+        loosened
+            .map(|column| {
+                column.is_required = false;
+                column.number
+            })
+            .collect()
+    }
+
+    /// The labels that `seen` gives the type of the column at this position.
+    pub fn known_labels(&self, position: usize) -> HashSet<String> {
+        let ty = self.seen.user_types.as_ref().and_then(|it| it.get(&self.columns[position].1.0));
+        ty.iter().flat_map(|ty| ty.labels()).map(str::to_owned).collect()
+    }
+
+    /// Notes a label that has been sent, in case it is renamed before the catalog shows it.
+    pub fn note_label(&mut self, position: usize, label: &str) {
+        if !self.known_labels(position).contains(label) {
+            self.new_labels.insert((self.columns[position].1.0, label.to_owned()));
+        }
     }
 }

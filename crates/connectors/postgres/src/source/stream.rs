@@ -8,14 +8,11 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use afterimage_capture::table_gap;
 use afterimage_model::{Error, Result};
 use jiff::SignedDuration;
 
-use super::catalog::CatalogTable;
-use super::catalog_watch::CatalogWatch;
+use super::catalog_watch::{CatalogWatch, Confirmed};
 use super::lsn::Lsn;
-use super::resend::Resend;
 use super::state::{Capture, POSITION, Position};
 use super::transactions::Transactions;
 use super::{PostgresSource, heartbeat, pgoutput, slot};
@@ -32,7 +29,8 @@ pub(super) struct Stream {
     replication: Connection,
     transactions: Transactions,
     watch: CatalogWatch,
-    resend: Option<Resend>,
+    /// Whether a plan has been made since the stream was last read.
+    is_replanned: bool,
     /// Where `--once` ends.
     end: Option<Lsn>,
     is_caught_up: bool,
@@ -43,7 +41,7 @@ pub(super) struct Stream {
 pub(super) enum Interruption {
     /// A stop was requested, or `--once` has dealt with all that was there at its start.
     End,
-    NewTables(Vec<CatalogTable>),
+    NeedsPlan,
     LoadIsDue,
 }
 
@@ -80,7 +78,7 @@ impl Stream {
             replication,
             transactions: Transactions::new(position),
             watch: CatalogWatch::new(&capture.start.checkpoint)?,
-            resend: None,
+            is_replanned: true,
             end: None,
             is_caught_up: false,
             last_heartbeat: Instant::now(),
@@ -103,31 +101,35 @@ impl Stream {
         source: &mut PostgresSource,
         capture: &mut Capture,
     ) -> Result<Interruption> {
-        self.transactions.relations.add_missing(&capture.tables);
-        let mut new_tables = Vec::new();
+        match std::mem::take(&mut self.is_replanned) {
+            true => self.transactions.relations.renew(&mut capture.tables),
+            false => self.transactions.relations.restore_filled(&mut capture.tables),
+        }
         if !self.watch.has_polled() {
-            new_tables = self.poll_catalog(source, capture)?;
+            self.poll_catalog(source, capture)?;
         }
         let interruption = loop {
-            if !new_tables.is_empty() {
-                break Interruption::NewTables(new_tables);
-            } else if self.is_done(capture) {
+            if self.is_done(capture) {
                 break Interruption::End;
+            } else if self.is_check_due() {
+                if self.confirm_catalog(source, capture)? == Confirmed::NeedsPlan {
+                    (self.is_replanned, self.end) = (true, None);
+                    break Interruption::NeedsPlan;
+                }
             } else if self.is_load_due(capture) {
                 // The load may be waiting for an alteration that only a poll can find.
-                if !self.is_poll_due(capture) {
+                if !self.is_poll_due(source, capture) {
                     break Interruption::LoadIsDue;
                 }
-                new_tables = self.poll_catalog(source, capture)?;
+                self.poll_catalog(source, capture)?;
             } else if capture.start.options.once && self.end.is_none() && !capture.is_loading() {
                 self.end = Some(slot::marker(&mut source.sql)?);
             } else if !capture.outlet.has_room()? {
                 self.acknowledge_if_due(capture)?;
             } else if self.replication.has_message() {
                 self.receive(source, capture)?;
-                self.run_deferred_checks(source, capture)?;
-            } else if self.is_poll_due(capture) {
-                new_tables = self.poll_catalog(source, capture)?;
+            } else if self.is_poll_due(source, capture) {
+                self.poll_catalog(source, capture)?;
             } else {
                 self.wait(capture)?;
             }
@@ -144,7 +146,7 @@ impl Stream {
 
     fn is_done(&self, capture: &Capture) -> bool {
         let is_past =
-            |end| self.transactions.read >= end && self.resend.is_none() && !capture.is_loading();
+            |end| self.transactions.read >= end && self.watch.is_settled() && !capture.is_loading();
         self.transactions.is_between()
             && (capture.outlet.stopping() || self.end.is_some_and(is_past))
     }
@@ -179,47 +181,32 @@ impl Stream {
         Ok(())
     }
 
-    /// Does the work that was waiting for the stream to reach its present position.
+    /// Whether the stream has reached the place where the last poll was made.
     #[inline]
-    fn run_deferred_checks(
+    fn is_check_due(&self) -> bool {
+        self.watch.marker().zip(self.transactions.position()).is_some_and(|(it, at)| at.lsn >= it)
+    }
+
+    fn confirm_catalog(
         &mut self,
         source: &mut PostgresSource,
         capture: &mut Capture,
-    ) -> Result<()> {
+    ) -> Result<Confirmed> {
         let Self { replication, transactions, watch, .. } = self;
-        if let Some(resend) = self.resend.take_if(|it| transactions.stands_at(it.snapshot)) {
-            heartbeat::during(replication, || resend.send(source, capture))?;
-            transactions.mark(capture);
-        }
-        if !watch.marker().is_some_and(|it| transactions.read >= it && transactions.is_between()) {
-            return Ok(());
-        }
         heartbeat::during(replication, || {
-            let stale = watch.confirm(source, &mut transactions.relations, capture)?;
             transactions.mark(capture);
-            capture.outlet.wait_until_committed()?;
-            for (name, state) in capture.tables.iter() {
-                state.gap.as_ref().map_or(Ok(()), |cause| Err(table_gap(name, cause)))?;
-            }
-            if !stale.is_empty() {
-                self.resend = Resend::begin(stale, source, capture.outlet)?;
-            }
-            Ok(())
+            let confirmed = watch.confirm(source, &mut transactions.relations, capture)?;
+            capture.commit().map(|()| confirmed)
         })
     }
 
-    fn is_poll_due(&self, capture: &Capture) -> bool {
-        (!capture.start.options.once || capture.is_loading())
-            && self.resend.is_none()
+    fn is_poll_due(&self, source: &PostgresSource, capture: &Capture) -> bool {
+        (!capture.start.options.once || capture.is_loading() || !self.watch.is_settled())
             && self.transactions.is_between()
-            && self.watch.is_due()
+            && self.watch.is_due(source, capture)
     }
 
-    fn poll_catalog(
-        &mut self,
-        source: &mut PostgresSource,
-        capture: &mut Capture,
-    ) -> Result<Vec<CatalogTable>> {
+    fn poll_catalog(&mut self, source: &mut PostgresSource, capture: &mut Capture) -> Result<()> {
         let Self { replication, transactions, watch, .. } = self;
         heartbeat::during(replication, || watch.poll(source, &mut transactions.relations, capture))
     }

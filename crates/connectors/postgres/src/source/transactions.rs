@@ -37,12 +37,6 @@ impl Transactions {
         self.open.is_none()
     }
 
-    /// Whether every transaction before `lsn` has been sent, and nothing of a later one, provided
-    /// that this is asked after each message.
-    pub fn stands_at(&self, lsn: Lsn) -> bool {
-        self.open.as_ref().map_or(self.read, |open| open.commit.lsn) >= lsn
-    }
-
     /// The server has sent every transaction that committed before `lsn`.
     pub fn reach(&mut self, lsn: Lsn) {
         if self.is_between() {
@@ -92,7 +86,9 @@ impl Transactions {
             }
             Message::Change { oid, operation, images } => {
                 let open = self.open.as_mut().ok_or_else(out_of_turn)?;
-                if let Some(layout) = self.relations.layout(oid, &open.commit, source, capture)? {
+                if let Some(layout) =
+                    self.relations.layout(oid, (&open.commit, open.has_begun), source, capture)?
+                {
                     let table = layout.table.clone();
                     let key = (!layout.logs_whole_rows).then_some(&table.key[..]);
                     let (before, after) =
@@ -100,15 +96,19 @@ impl Transactions {
                     let whole_row =
                         operation != Operation::Delete && !after.cells().any(|c| c.is_absent());
                     let change = Change::new(table, operation, before, after, whole_row);
+                    layout.examine(&change, source, capture)?;
                     open.send(change, &layout.table, source, capture)?;
                 }
             }
             Message::Truncate(oids) => {
                 let open = self.open.as_mut().ok_or_else(out_of_turn)?;
                 for oid in oids {
-                    if let Some(layout) =
-                        self.relations.layout(oid, &open.commit, source, capture)?
-                    {
+                    if let Some(layout) = self.relations.layout(
+                        oid,
+                        (&open.commit, open.has_begun),
+                        source,
+                        capture,
+                    )? {
                         open.send(
                             Change::clear(layout.table.clone()),
                             &layout.table,
@@ -118,6 +118,7 @@ impl Transactions {
                         if let Some(state) = capture.tables.edit(&layout.table.name) {
                             state.truncate(open.commit.xid);
                         }
+                        self.relations.note_truncate(oid);
                     }
                 }
             }
@@ -127,7 +128,7 @@ impl Transactions {
                 if open.has_begun {
                     capture.end();
                 }
-                if open.has_begun || open.has_marker {
+                if open.has_begun || open.has_marker || capture.tables.has_changes() {
                     self.mark(capture);
                 }
                 return Ok(Some(open.commit.at));

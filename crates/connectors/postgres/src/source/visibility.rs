@@ -45,6 +45,18 @@ impl Visibility {
     }
 }
 
+/// Waits until a transaction that is in the log can be seen, with what it did to the catalog.
+pub(super) fn await_commit(sql: &mut Connection, xid: Xid) -> Result<()> {
+    let began = Instant::now();
+    while !Visibility::of(sql)?.shows(xid) {
+        if began.elapsed() > PATIENCE {
+            return Err(Error::transient("the catalog does not yet show an alteration in the log"));
+        }
+        std::thread::sleep(PAUSE);
+    }
+    Ok(())
+}
+
 /// The transactions that a snapshot must show, and perhaps does not yet.
 #[derive(Default)]
 pub(super) struct Unsettled {
@@ -64,6 +76,11 @@ impl Unsettled {
             self.forget_visible(sql)?;
         }
         Ok(())
+    }
+
+    /// For loads that begin. The stream has noted no transaction since the last one ended.
+    pub fn ask_again(&mut self) {
+        self.writers.clear();
     }
 
     /// Whether any snapshot from now on is fit for these tables, until the stream is read again.

@@ -43,6 +43,15 @@ impl Dialect for Postgres {
         vec![format!("ALTER TABLE {table} ALTER COLUMN {column} TYPE {ty}")]
     }
 
+    fn create_index(table: &TableName, column: &StoredColumn) -> String {
+        format!("CREATE INDEX ON {} ({})", Self::qualified(table), Self::quote(&column.name))
+    }
+
+    fn comparable(column: &StoredColumn, ty: Type) -> String {
+        let name = Self::quote(&column.name);
+        if let Type::Text(_) = ty { format!("CAST({name} AS text) COLLATE \"C\"") } else { name }
+    }
+
     fn placeholder(number: usize) -> String {
         format!("${number}")
     }

@@ -244,10 +244,10 @@ impl Database for Session {
 
     /// The tables have often just been filled, and a nested loop chosen by their old statistics
     /// would take quadratic time.
-    fn execute_join(&mut self, sql: &str) -> Result<u64> {
+    fn execute_join(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64> {
         self.pipeline.queue("SET LOCAL enable_seqscan = on")?;
         self.pipeline.queue("SET LOCAL enable_nestloop = off")?;
-        let count = self.execute(&Statement::new(sql.to_owned()), &[])?;
+        let count = self.execute(statement, parameters)?;
         self.pipeline.queue("SET LOCAL enable_seqscan = off")?;
         self.pipeline.queue("SET LOCAL enable_nestloop TO DEFAULT")?;
         Ok(count)

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use afterimage_capture::SourceTable;
 use afterimage_model::{Alteration, Change, Event, Operation, Result, Row, Table, Transaction};
 use jiff::Timestamp;
 use rusqlite::types::{Value, ValueRef};
@@ -90,7 +91,8 @@ impl<'a, 'c, 'o> Batch<'a, 'c, 'o> {
         };
         let kind = EntryKind::from_code(kind).filter(|_| found == seq).ok_or_else(damaged)?;
         let table = self.tables.entry(number).or_insert_with(|| {
-            let state = self.capture.tables.values().find(|state| state.needs(number))?.clone();
+            let state = self.capture.tables.values().find(|state| state.needs(number));
+            let state = state.filter(|it| !self.capture.tables.is_suspended(&it.name()))?.clone();
             let definition =
                 self.definitions.remove(&state.name).unwrap_or_else(|| state.definition());
             Some(ChangedTable { state, definition, filling: Vec::new() })
@@ -109,7 +111,7 @@ impl<'a, 'c, 'o> Batch<'a, 'c, 'o> {
         if let Some(alteration) = alteration {
             announce(&alteration);
             table.definition = alteration.new.clone();
-            self.capture.outlet.push(Event::Alter(Arc::new(alteration)));
+            self.capture.alter(alteration, state.table.clone())?;
         }
         let (operation, before, after) = match kind {
             EntryKind::Start | EntryKind::Redefine => return Ok(0),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use afterimage_capture::{
-    Continuity, Database, Discovered, Followed, Snapshot, SourceTable, Survey, log_gap, table_gap,
+    Continuity, Database, Discovered, Doubt, Followed, Snapshot, SourceTable, Survey, log_gap,
 };
 use afterimage_engine::to_json;
 use afterimage_model::{Error, Event, Result, Table, TableName};
@@ -23,8 +23,9 @@ use super::checksums::Checksums;
 use super::log::Entry;
 use super::pruner::Pruner;
 use super::scan::View;
-use super::state::{Capture, POSITION, Position, SqliteTable, TableNumber, cannot_follow};
-use super::{SqliteSource, install, log, no_such_table, schema_version};
+use super::shape::{Shape, table_name};
+use super::state::{Capture, POSITION, Position, SqliteTable, TableNumber};
+use super::{SqliteSource, install, log, no_such_table, renames, schema_version};
 use crate::connection::SCHEME;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
@@ -35,6 +36,8 @@ pub(super) struct SqliteDatabase<'a> {
     definitions: Definitions,
     /// The schema that the last plan was made for.
     catalog: Catalog,
+    /// Whether it has just been read, for the plan that is being made.
+    is_catalog_fresh: bool,
     /// The last version of the schema that this run has looked into.
     schema_version: Option<i64>,
     /// The tables to compare with their checksums in the next round.
@@ -49,6 +52,7 @@ impl<'a> SqliteDatabase<'a> {
             typing: if target.starts_with(SCHEME) { Typing::ForSqlite } else { Typing::ForOthers },
             definitions: Definitions::new(),
             catalog: Catalog::default(),
+            is_catalog_fresh: false,
             schema_version: None,
             unverified: BTreeSet::new(),
             has_caught_up: false,
@@ -94,7 +98,9 @@ impl<'a> SqliteDatabase<'a> {
             // The pages were read after the snapshot, so the file may have been restored since.
             log.check_holds(entry)?;
         }
-        checksums.into_iter().try_for_each(|(name, found)| verify(&name, found, capture))?;
+        for (name, found) in checksums {
+            verify(&self.catalog.shapes[&name], found, capture)?;
+        }
         self.unverified.clear();
         capture.stop_accepting_gaps();
         self.drop_missing(capture);
@@ -127,14 +133,19 @@ fn emptied() -> Error {
 
 /// Compares what a table held at the snapshot with what the log has brought the target to. A table
 /// that joins with no load has nothing to be compared with, and starts from what was `found`.
-fn verify(name: &TableName, found: Checksums, capture: &mut Capture) -> Result<()> {
+fn verify(shape: &Shape, found: Checksums, capture: &mut Capture) -> Result<()> {
+    let name = &table_name(&shape.name);
     let Some(mut state) = capture.tables.get(name).cloned() else { return Ok(()) };
-    if state.columns.len() != found.sums.len() {
-        return Err(cannot_follow(&name.table, "a column was dropped and added again"));
+    let (table, sent) = (state.definition(), &state.checksums);
+    if !table.columns.iter().map(|it| &it.name).eq(shape.layout.columns.iter().map(|it| &it.name)) {
+        return capture.doubt(&table, Doubt::definition("a column was dropped and added again"));
     }
-    if state.is_followed() && state.checksums != found {
+    if state.is_followed() && *sent != found {
+        let has_same_keys =
+            sent.rows == found.rows && table.key.iter().all(|&at| sent.sums[at] == found.sums[at]);
+        let cause = "it has changed in a way that its triggers did not see";
         capture
-            .accept_gap(table_gap(name, "has changed in a way that its triggers did not see"))?;
+            .doubt(&table, if has_same_keys { Doubt::values(cause) } else { Doubt::rows(cause) })?;
     }
     state.checksums = found;
     capture.tables.insert(state);
@@ -166,8 +177,19 @@ impl<'a> Database for SqliteDatabase<'a> {
         })
     }
 
+    fn follow_renames(&mut self, capture: &mut Capture) -> Result<()> {
+        (self.catalog, self.is_catalog_fresh) = (Catalog::read(self.source, capture)?, true);
+        renames::follow(&self.catalog, capture)?;
+        self.definitions.retain(|name, sent| {
+            capture.tables.get(&table_name(name)).is_some_and(|state| state.definition() == *sent)
+        });
+        Ok(())
+    }
+
     fn discover(&mut self, capture: &Capture) -> Result<Vec<Discovered<SqliteTable>>> {
-        self.catalog = Catalog::read(self.source, capture)?;
+        if !std::mem::take(&mut self.is_catalog_fresh) {
+            self.catalog = Catalog::read(self.source, capture)?;
+        }
         for name in self.catalog.virtual_tables.iter().filter(|_| capture.is_starting()) {
             warn!("leaving out {name}, as a virtual table takes no triggers");
         }
@@ -205,6 +227,10 @@ impl<'a> Database for SqliteDatabase<'a> {
         let known = self.schema_version.or(capture.position().map(|it| it.schema_version));
         if known.is_some_and(|known| !(0..=1).contains(&(self.catalog.version - known))) {
             self.unverified.extend(capture.tables.names().cloned());
+        }
+        self.catalog.doubt_triggers(capture)?;
+        if capture.tables.has_changes() {
+            capture.commit()?;
         }
         if let Some(renewed) = install::reconcile(self.source, &mut self.catalog, capture)? {
             self.unverified.extend(renewed);
@@ -272,8 +298,9 @@ impl<'a> Database for SqliteDatabase<'a> {
         while !capture.outlet.stopping() {
             self.source.check_file()?;
             let is_current = self.round(capture)?.is_some();
-            if !is_current || !self.catalog.shapes.keys().all(|name| capture.tables.contains(name))
-            {
+            let has_new_table =
+                !self.catalog.shapes.keys().all(|name| capture.tables.contains(name));
+            if !is_current || has_new_table || capture.tables.doubted().next().is_some() {
                 return Ok(Followed::Paused(pruner));
             }
             if capture.start.options.once && !capture.is_loading() {

@@ -11,9 +11,9 @@ use crate::connection::explain;
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum TriggerHealth {
     Sound,
-    /// The table was dropped or renamed, or someone dropped a trigger.
+    /// The table was dropped or replaced, or someone dropped a trigger.
     Missing,
-    /// A trigger's statement has changed, as it does with `RENAME COLUMN`.
+    /// A trigger's statement has changed, other than by a rename.
     Rewritten,
     /// SQLite fires the newest trigger first. If one of the application's changes the row again
     /// before ours has logged it, the two changes are logged in the wrong order.
@@ -30,6 +30,11 @@ impl Triggers {
     pub fn read(connection: &Connection) -> Result<Self> {
         let sql = "SELECT name, tbl_name, sql FROM sqlite_schema WHERE type = ?1 ORDER BY rowid";
         rows(connection, sql, "trigger", |row| row.try_into()).map(Self).map_err(explain)
+    }
+
+    /// The table that a trigger is on, and its statement.
+    pub fn named(&self, name: &str) -> Option<(&str, &str)> {
+        self.0.iter().find(|(found, ..)| found == name).map(|(_, on, sql)| (&**on, &**sql))
     }
 
     pub fn health(&self, captured: &CapturedTable) -> TriggerHealth {

@@ -1,19 +1,19 @@
 //! Brings the triggers in line with the tables, inside a write transaction.
 
-use afterimage_capture::{SourceTable, table_gap};
+use afterimage_capture::SourceTable;
 use afterimage_engine::to_json;
 use afterimage_model::{Affinity, Result, TableName};
 use afterimage_sql::Dialect;
 use rusqlite::types::Value;
 use rusqlite::{Connection, params_from_iter};
 
-use super::catalog::Catalog;
+use super::catalog::{Catalog, out_of_order};
 use super::cells::write_mixed;
 use super::health::TriggerHealth;
 use super::log::{ENTRY_COLUMNS, EntryKind, Log, Redefinition, slots};
 use super::objects::CapturedTable;
-use super::shape::{Declared, Shape, table_name};
-use super::state::Capture;
+use super::shape::{Declared, Shape};
+use super::state::{Capture, SqliteTable};
 use super::{SqliteSource, begin_writing, join, schema_version, triggers};
 use crate::connection::explain;
 use crate::dialect::Sqlite;
@@ -25,20 +25,25 @@ use crate::mixed;
 pub(super) fn reconcile(
     source: &SqliteSource,
     catalog: &mut Catalog,
-    capture: &Capture,
+    capture: &mut Capture,
 ) -> Result<Option<Vec<TableName>>> {
     let log = &source.log();
     let is_current = |captured: &CapturedTable, shape: &Shape| {
         captured.name == shape.name
+            && !catalog.renames.contains_key(&captured.number)
             && *captured == wanted(log, shape, captured.number)
             && catalog.triggers.health(captured) == TriggerHealth::Sound
     };
+    let carried = catalog.shapes.iter();
     let carried =
-        catalog.shapes.iter().filter_map(|(name, shape)| Some((capture.tables.get(name)?, shape)));
-    let is_ready = |(_, shape)| catalog.captured.iter().any(|captured| is_current(captured, shape));
+        carried.filter_map(|(name, shape)| Some((capture.tables.get(name)?.clone(), shape)));
+    let carried = Vec::from_iter(carried);
+    let is_ready = |(_, shape): &(_, &Shape)| {
+        catalog.captured.iter().any(|captured| is_current(captured, shape))
+    };
     if capture.position().is_some()
-        && carried.clone().count() == catalog.captured.len()
-        && carried.clone().all(is_ready)
+        && carried.len() == catalog.captured.len()
+        && carried.iter().all(is_ready)
     {
         return Ok(Some(Vec::new()));
     }
@@ -62,7 +67,7 @@ pub(super) fn reconcile(
         captured.push(match old.iter().position(goes_on).map(|at| old.swap_remove(at)) {
             Some(old) if is_current(old, shape) => old.clone(),
             Some(old) => {
-                check_order(log, old, catalog, capture)?;
+                check_order(log, (old, &state), catalog, capture)?;
                 renewed.push(state.name());
                 renew(log, shape, old)?
             }
@@ -76,6 +81,7 @@ pub(super) fn reconcile(
     let version = schema_version(log.connection)?;
     writing.commit().map_err(explain)?;
     (catalog.captured, catalog.version) = (captured, version);
+    catalog.renames.clear();
     if begun > 0 {
         let (log, tables) = (log.objects.log(), if begun == 1 { "table" } else { "tables" });
         let is_temporary = capture.start.target.has_no_checkpoint;
@@ -90,16 +96,15 @@ pub(super) fn reconcile(
 /// Entries that were logged while an application's trigger fired before ours may be out of order.
 fn check_order(
     log: &Log,
-    table: &CapturedTable,
+    (table, state): (&CapturedTable, &SqliteTable),
     catalog: &Catalog,
-    capture: &Capture,
+    capture: &mut Capture,
 ) -> Result<()> {
     if let TriggerHealth::Overtaken { by_a_writer: Some(trigger) } = catalog.triggers.health(table)
         && let Some(position) = capture.position()
         && log.has_changes_after(position.entry, table.number)?
     {
-        let cause = format!("has a new trigger, {trigger}, that may have put its log out of order");
-        return capture.accept_gap(table_gap(&table_name(&table.name), &cause));
+        return capture.doubt(&state.definition(), out_of_order(&trigger));
     }
     Ok(())
 }

@@ -14,6 +14,7 @@ mod log;
 mod objects;
 mod pruner;
 mod reader;
+mod renames;
 mod scan;
 mod shape;
 mod state;

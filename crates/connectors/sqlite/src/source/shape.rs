@@ -51,6 +51,15 @@ pub(super) fn table_name(name: &str) -> TableName {
     TableName::new("", name)
 }
 
+/// Django and Alembic rebuild a table by way of a copy, whose rows no rule would recognise. Such a
+/// table is selected only by its own name.
+fn is_selected(selection: &TableSelection, name: &str) -> bool {
+    match name.starts_with("new__") || name.starts_with("_alembic_tmp_") {
+        true => selection.names(&table_name(name)),
+        false => selection.includes(&table_name(name)),
+    }
+}
+
 /// The selected tables, and the names of the virtual ones, which take no triggers.
 pub(super) fn select(
     connection: &Connection,
@@ -65,7 +74,7 @@ pub(super) fn select(
         rows(connection, sql, "main", |row| row.try_into()).map_err(explain)?;
     let (mut shapes, mut virtual_tables) = (Vec::new(), Vec::new());
     for (name, is_virtual, without_rowid, is_strict) in listed {
-        if !selection.includes(&table_name(&name)) {
+        if !is_selected(selection, &name) {
             continue;
         } else if is_virtual {
             virtual_tables.push(name);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use afterimage_capture::{ColumnIds, JoinPoint, Phase, SourceTable};
 use afterimage_engine::{Key, KeyOwner};
-use afterimage_model::{Change, Column, Error, Result, Row, Table, TableName};
+use afterimage_model::{Change, Column, Error, OutOfStep, Result, Row, Table, TableName};
 use afterimage_settings::UserKeys;
 use jiff::Timestamp;
 use rusqlite::Connection;
@@ -177,14 +177,16 @@ impl SqliteTable {
                 ),
             );
         };
-        Error::new(format!("column {column} is carried as {ty}, but holds {what}")).fix(format!(
-            "--reload {table} carries the column as text, unless you mend the value first"
-        ))
+        Error::new(format!("column {column} is carried as {ty}, but holds {what}"))
+            .with_cause(OutOfStep::Certain(self.name()))
+            .fix(format!(
+                "--reload {table} carries the column as text, unless you mend the value first"
+            ))
     }
 }
 
 pub(super) fn cannot_follow(table: &str, why: &str) -> Error {
-    Error::new(format!("cannot follow {table}: {why}")).fix(format!(
-        "make the same change to the copy, or drop the table there, then use --reload {table}"
-    ))
+    Error::new(format!("cannot follow {table}: {why}"))
+        .with_cause(OutOfStep::Certain(table_name(table)))
+        .fix(format!("load it again with --reload {table}"))
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use afterimage_engine::to_json;
-use afterimage_model::{Alteration, Cell, Change, Event, Occupancy, Operation, Row, Table};
+use afterimage_model::{
+    Alteration, Cell, Change, ColumnId, Event, Occupancy, Operation, Row, Table,
+};
 
 use super::bytes::{Bytes, put_number, put_text};
 
@@ -43,12 +45,19 @@ pub(crate) fn put_action(buffer: &mut Vec<u8>, number: u64, event: &Event) {
             buffer.extend([b'c', (*occupancy == Occupancy::MustBeEmpty).into()]);
         }
         Event::Alter(alteration) => {
-            buffer.extend([b'a', 0]);
+            let renamed =
+                Vec::from_iter(alteration.renamed().map(|(was, is)| (&was.name, &is.name)));
+            buffer.extend([b'a', (!renamed.is_empty()).into()]);
             put_text(buffer, &to_json(&alteration.old));
             put_row(buffer, &alteration.filling);
+            if !renamed.is_empty() {
+                put_text(buffer, &to_json(&renamed));
+            }
         }
         Event::Drop(_) => buffer.extend([b'x', 0]),
-        Event::Begin(_) | Event::End | Event::Load(..) => unreachable!("these are not actions"),
+        Event::Begin(_) | Event::End | Event::Load(..) | Event::Cascade(_) => {
+            unreachable!("these are not actions")
+        }
     }
 }
 
@@ -67,8 +76,11 @@ pub(super) fn take_action(bytes: &mut Bytes, table: &Arc<Table>) -> Option<(u64,
         }
         b'a' => {
             let old = serde_json::from_str(bytes.text()?).ok().filter(is_sound)?;
-            let alteration =
+            let mut alteration =
                 Alteration { old, filling: take_counted_row(bytes, &table)?, new: table };
+            if flag {
+                pair_columns(&mut alteration, serde_json::from_str(bytes.text()?).ok()?)?;
+            }
             return Some((number, Event::Alter(Arc::new(alteration))));
         }
         b'x' => return Some((number, Event::Drop(table))),
@@ -76,6 +88,17 @@ pub(super) fn take_action(bytes: &mut Bytes, table: &Arc<Table>) -> Option<(u64,
     };
     let (before, after) = (take_counted_row(bytes, &table)?, take_counted_row(bytes, &table)?);
     Some((number, Event::Change(Change::new(table, operation, before, after, flag))))
+}
+
+/// Gives the two names of each renamed column one id.
+fn pair_columns(alteration: &mut Alteration, renamed: Vec<(String, String)>) -> Option<()> {
+    for ((was, is), id) in renamed.iter().zip(0..) {
+        for (table, name) in [(&mut alteration.old, was), (&mut alteration.new, is)] {
+            let position = table.position_of(name)?;
+            Arc::make_mut(table).columns[position].id = Some(ColumnId(id));
+        }
+    }
+    Some(())
 }
 
 pub(super) fn is_sound(table: &Arc<Table>) -> bool {

@@ -67,6 +67,10 @@ impl TrackedRow<'_> {
             Event::Change(_) | Event::Drop(_) => self.known.take().is_some(),
             Event::Alter(alteration) => {
                 if let Some(known) = &mut self.known {
+                    for (was, is) in alteration.renamed() {
+                        let value = known.remove(&was.name);
+                        known.extend(value.map(|value| (is.name.clone(), value)));
+                    }
                     known.retain(|name, _| alteration.new.column(name).is_some());
                     remember(known, &alteration.new, |at| alteration.filling.get(at));
                 }

@@ -131,6 +131,10 @@ fn send(mut actions: Actions, outlet: &mut Outlet) -> Result<ControlFlow<()>> {
             Event::Alter(_) => has_begun,
             _ => true,
         };
+        // A rename is a transaction of its own, and must come first in the target's commit.
+        if matches!(&action.event, Event::Alter(it) if it.renamed().next().is_some()) {
+            outlet.wait_until_committed()?;
+        }
         match (std::mem::replace(&mut has_begun, is_inside), is_inside) {
             (false, true) => outlet.push(Event::Begin(actions.stamp.transaction())),
             (true, false) => outlet.push(Event::End),

@@ -186,7 +186,7 @@ impl FileAppender {
     /// A feed dates a definition anew in each run, which is no reason for a new file.
     fn takes(&mut self, table: &Arc<Table>) -> bool {
         if !Arc::ptr_eq(&self.table, table) {
-            if (&self.table.columns, &self.table.key) != (&table.columns, &table.key) {
+            if !self.table.is_like(table) {
                 return false;
             }
             self.table = table.clone();

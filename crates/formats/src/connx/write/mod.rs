@@ -164,7 +164,7 @@ impl Encoder for ConnxEncoder {
     fn encode(&mut self, event: &Event, sink: &mut dyn MessageSink) -> Result<()> {
         match event {
             Event::Create(table, _) => self.announce(table, sink)?,
-            Event::Load(..) => {}
+            Event::Load(..) | Event::Cascade(_) => {}
             Event::Begin(transaction) => self.begin(transaction),
             Event::Change(change) => self.change(change, sink)?,
             Event::Drop(table) => self.drop_table(table, sink)?,

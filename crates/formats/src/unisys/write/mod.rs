@@ -80,7 +80,7 @@ impl Encoder for UnisysEncoder {
 
     fn encode(&mut self, event: &Event, sink: &mut dyn MessageSink) -> Result<()> {
         match event {
-            Event::Create(..) | Event::Alter(_) | Event::Load(..) => Ok(()),
+            Event::Create(..) | Event::Alter(_) | Event::Load(..) | Event::Cascade(_) => Ok(()),
             Event::Drop(table) => {
                 Event::clearing(table).iter().try_for_each(|it| self.encode(it, sink))
             }

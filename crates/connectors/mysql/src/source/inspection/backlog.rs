@@ -87,8 +87,11 @@ impl Backlog<'_> {
         Ok(match statement {
             Statement::Create { table, replaces } => replaces && lacks(&table),
             Statement::Alter(table, clauses) => clauses.iter().any(|clause| match clause {
-                Clause::NewDefault(_) | Clause::DefaultCharset(_) | Clause::Cascade => false,
-                Clause::TradeRows(other) => lacks(&table) || lacks(other),
+                Clause::NewDefault(_)
+                | Clause::DefaultCharset(_)
+                | Clause::AddReference(_)
+                | Clause::DropConstraint(_) => false,
+                Clause::TradeRows(other) | Clause::Absorb(other) => lacks(&table) || lacks(other),
                 _ => lacks(&table),
             }),
             Statement::Truncate(table) => lacks(&table),

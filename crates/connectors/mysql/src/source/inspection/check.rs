@@ -31,14 +31,15 @@ pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Ve
     let source = &mut MysqlSource::connect(url, &run.options.name, run.settings)?;
     let grants = check_server(&mut source.sql, &source.address.database, run, findings)?;
     let everything = source.scope(&TableSelection::default());
-    let mut names = catalog::list(&mut source.sql, &everything)?;
+    let selected = source.scope(&run.options.tables);
+    let names = catalog::list(&mut source.sql, &everything)?;
     let states = run.checkpoint.map(TableStates::read).transpose()?.unwrap_or_default();
     run.check_patterns(&Vec::from_iter(names.iter().chain(states.names()).cloned()), findings);
     if names.is_empty() {
         findings
             .warning(Finding::new("the account sees no table").advice("check the URL's database"));
     }
-    names.retain(|name| run.options.tables.includes(name));
+    let names = catalog::list(&mut source.sql, &selected)?;
     check_plan(names.iter().cloned().map(Discovered::sound).collect(), &states, run, findings)?;
     let mut readable = Vec::new();
     for name in names {
@@ -62,8 +63,10 @@ pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Ve
                 );
                 findings.warning(Finding { message, ..lacking });
             }
-            for constraint in catalog::cascades(&mut source.sql, &name)? {
-                preflight::warn_of_cascade(&name, &format!("its foreign key {constraint}"));
+            for reference in table.references.iter().flatten() {
+                if !run.target_can_heal || !run.options.tables.includes(&reference.parent) {
+                    preflight::warn_of_cascade(&name, reference);
+                }
             }
         }
         readable.push(name);

@@ -4,7 +4,6 @@ use afterimage_engine::inspection::{Finding, Findings, ProposedRun};
 use afterimage_model::{Result, TableName};
 
 use super::{is_leased, privileges};
-use crate::source::catalog::CatalogTable;
 use crate::source::publication::Publication;
 use crate::source::slot::Slot;
 use crate::source::state::{POSITION, TableStates};
@@ -25,7 +24,7 @@ pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Ve
     if options.tables.is_everything() {
         findings.keep(catalog::check_selection(&options.tables, names));
     }
-    let selected = catalog::select(&mut source.sql, &options.tables)?;
+    let selected = catalog::select(&mut source.sql, &options.tables, true)?;
     let tables = match findings.keep(source.describe_all(selected.clone())) {
         Some(tables) => tables,
         None => catalog::describe(&mut source.sql, selected)?,
@@ -34,10 +33,9 @@ pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Ve
         let (name, columns) = (&table.name, table.omitted.join(", "));
         findings.warning(Finding::new(format!("{name}: the generated {columns} will be left out")));
     }
-    tables.iter().for_each(|table| check_renames(table, &states, run, findings));
     let entries = Publication(&source.name).entries(&mut source.sql)?;
     afterimage_capture::check_plan(
-        continuity::check_tables(source, &tables, &states, |_| true)?,
+        continuity::check_tables(source, &tables, &states)?,
         &states,
         run,
         findings,
@@ -47,26 +45,6 @@ pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Ve
     }
     let is_to_publish = |oid| run.follows_changes() && !entries.contains_key(&oid);
     privileges::check_tables(&mut source.sql, &tables, is_to_publish, findings)
-}
-
-fn check_renames(
-    table: &CatalogTable,
-    states: &TableStates,
-    run: &ProposedRun,
-    findings: &mut Findings,
-) {
-    let name = &table.name;
-    let is_reloaded = run.options.reload.as_ref().is_some_and(|it| it.includes(name));
-    let state =
-        states.get(name).filter(|it| it.oid == table.oid && !it.awaits_load() && !is_reloaded);
-    for (was, number) in state.iter().flat_map(|state| &state.column_numbers) {
-        if let Some(now) = table.snapshot.numbered(*number).filter(|now| now.name != *was) {
-            let message =
-                format!("cannot follow {name}: its column {was} has been renamed to {}", now.name);
-            let advice = format!("rename it in the copy too, then run once with --reload {name}");
-            findings.problem(Finding::new(message).advice(advice));
-        }
-    }
 }
 
 fn check_replication(

@@ -1,6 +1,5 @@
 //! Where a pipeline stands, by its checkpoint and its slot.
 
-use afterimage_capture::table_gap;
 use afterimage_engine::inspection::{IdleSlot, Status};
 use afterimage_engine::{Checkpoint, timeout};
 use afterimage_model::{Error, Result};
@@ -55,7 +54,7 @@ pub fn status(
         return Ok(status);
     }
     status.gap = (states.iter().flat_map(TableStates::iter))
-        .find_map(|(name, state)| Some(table_gap(name, state.gap.as_ref()?).message().to_owned()));
+        .find_map(|(name, state)| Some(format!("there is a gap: {name} {}", state.gap.as_ref()?)));
     status.lag_bytes = Some(end.0 - position.0);
     let backlog = Backlog { slot: name, position, states: states.as_ref(), is_running };
     match backlog.find_oldest(sql, timeout(settings))? {
