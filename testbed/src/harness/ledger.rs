@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use postgres::{Client, SimpleQueryMessage};
+use rusqlite::types::Value;
 
 use crate::{Database, MysqlDatabase, MysqlSession};
 
@@ -76,6 +77,37 @@ impl Session {
             }
         };
         Ok(cells?.as_chunks().0.to_vec())
+    }
+
+    /// The rows of a query, with each value as text. NULL is `None`.
+    pub fn text_rows(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {
+        match self {
+            Self::Postgres(client) => {
+                let messages = client.simple_query(sql)?;
+                let rows = messages.iter().filter_map(|message| match message {
+                    SimpleQueryMessage::Row(row) => {
+                        Some((0..row.len()).map(|at| row.get(at).map(str::to_owned)).collect())
+                    }
+                    _ => None,
+                });
+                Ok(rows.collect())
+            }
+            Self::Mysql(session) => session.try_rows(sql),
+            Self::Sqlite(connection) => {
+                let text = |value| match value {
+                    Value::Null => None,
+                    Value::Integer(number) => Some(number.to_string()),
+                    Value::Real(number) => Some(format!("{number:?}")),
+                    Value::Text(text) => Some(text),
+                    Value::Blob(bytes) => Some(format!("{bytes:?}")),
+                };
+                let mut statement = connection.prepare(sql)?;
+                let width = statement.column_count();
+                let row =
+                    |row: &rusqlite::Row| (0..width).map(|at| row.get(at).map(text)).collect();
+                Ok(statement.query_map([], row)?.collect::<Result<_, _>>()?)
+            }
+        }
     }
 
     pub fn row<const N: usize>(&mut self, sql: &str) -> Result<[i64; N]> {

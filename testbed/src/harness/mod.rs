@@ -1,4 +1,4 @@
-//! What the fault campaign and the upgrade tests share: a bank as the workload, an endpoint of each
+//! What the campaigns and the upgrade tests share: a bank as the workload, an endpoint of each
 //! kind, the product's processes, and readers that judge a copy of the bank.
 
 pub mod bank;

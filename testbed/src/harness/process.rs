@@ -1,5 +1,5 @@
 //! Runs the product. A process is judged by its exit status, its `--json` output and its
-//! `/status.json`. What it logs is only copied to the pair's log, for a person to read.
+//! `/status.json`. What it logs is copied to the pair's log, each line after its role and pid.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -98,7 +98,8 @@ impl Launcher {
         launcher
     }
 
-    fn spawn(&self, arguments: &[&str]) -> Result<Process> {
+    /// Starts a command, and does not wait for anything.
+    pub fn spawn(&self, arguments: &[&str]) -> Result<Process> {
         let mut shell = command("sh");
         shell.args(["-c", IGNORING_SIGXFSZ, "sh"]).arg(&self.binary).args(arguments);
         shell.args(self.settings.iter().map(|setting| format!("--set={setting}")));
@@ -169,6 +170,17 @@ impl Process {
     pub fn stop(mut self) -> Result<()> {
         self.signal(Signal::TERM)?;
         self.await_finish()
+    }
+
+    /// Sends SIGKILL, and returns once all that the process wrote is in the log. The status is
+    /// the process's own if it had already ended.
+    pub fn kill(mut self) -> Result<ExitStatus> {
+        self.child.kill()?;
+        let status = self.child.wait()?;
+        if let Some(logger) = self.logger.take() {
+            let _ = logger.join();
+        }
+        Ok(status)
     }
 
     fn await_finish(&mut self) -> Result<()> {
