@@ -10,6 +10,7 @@ mod harness;
 pub mod host;
 pub mod jms;
 mod kafka;
+pub mod migrations;
 mod mysql;
 mod postgres;
 pub mod proxy;
