@@ -1,9 +1,11 @@
-//! `cargo xtask chaos`: the fault campaign.
+//! `cargo xtask chaos`: the fault campaign, and with `--schema` the schema campaign.
 
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use afterimage_testbed::chaos::{Campaign, Outcome, Pair};
+use afterimage_testbed::migrations;
 use anyhow::{Result, ensure};
 use clap::Args;
 
@@ -11,9 +13,15 @@ use crate::{cargo, install, services};
 
 #[derive(Args)]
 pub struct Plan {
-    /// Fixes each pair's faults and their order [default: the time]
+    /// Run generated DML and DDL on each source database, while its pipeline is killed
+    #[arg(long, conflicts_with = "duration")]
+    schema: bool,
+    /// Fixes each pair's faults and their order, or is the first seed of --schema [default: the time]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// How many seeds --schema tries on each source
+    #[arg(long, value_name = "COUNT", default_value = "30", requires = "schema")]
+    seeds: NonZeroU64,
     /// The time under faults, which the pairs share
     #[arg(long = "minutes", value_name = "M", default_value = "10", value_parser = minutes)]
     duration: Duration,
@@ -27,7 +35,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn run(self) -> Result<()> {
-        let Self { seed, duration, only, binary } = self;
+        let Self { schema, seed, seeds, duration, only, binary } = self;
         let seed = seed.unwrap_or(UNIX_EPOCH.elapsed()?.as_secs());
         let is_chosen = |pair: &Pair| {
             only.is_empty() || only.iter().any(|word| pair.to_string().contains(word))
@@ -37,7 +45,12 @@ impl Plan {
         install::missing_packages()?;
         let binary =
             binary.map_or_else(cargo::debug_binary, |path| Ok(std::path::absolute(path)?))?;
-        services::during(|| report(&Campaign { binary, seed, pairs, duration }))
+        if schema {
+            let seeds = seed..seed.saturating_add(seeds.get());
+            services::during(|| report_migrations(&migrations::Campaign { binary, seeds, pairs }))
+        } else {
+            services::during(|| report(&Campaign { binary, seed, pairs, duration }))
+        }
     }
 }
 
@@ -58,6 +71,15 @@ fn report(campaign: &Campaign) -> Result<()> {
     eprintln!("Running the campaign with --seed {seed}");
     let Outcome { counts, failures } = campaign.run()?;
     println!("\n{counts}\nseed {seed}, {} seconds", started.elapsed().as_secs());
+    ensure!(failures.is_empty(), "the campaign failed:\n  {}", failures.join("\n  "));
+    Ok(())
+}
+
+fn report_migrations(campaign: &migrations::Campaign) -> Result<()> {
+    let (first, last, started) = (campaign.seeds.start, campaign.seeds.end - 1, Instant::now());
+    eprintln!("Running the schema campaign with seeds {first} to {last}");
+    let migrations::Outcome { counts, failures } = campaign.run()?;
+    println!("\n{counts}\nseeds {first} to {last}, {} seconds", started.elapsed().as_secs());
     ensure!(failures.is_empty(), "the campaign failed:\n  {}", failures.join("\n  "));
     Ok(())
 }

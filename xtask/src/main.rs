@@ -27,7 +27,8 @@ enum Task {
     Services(Services),
     /// Compare the release binary's speed and memory with its peers'
     Bench(bench::Plan),
-    /// Replicate a bank's transfers between every source and target under seeded faults
+    /// Replicate a bank's transfers between every source and target under seeded faults, or
+    /// with --schema, generated migrations between the databases
     Chaos(chaos::Plan),
     /// Resume pipelines that the last release began, between every source and target
     Upgrade(upgrade::Upgrade),
@@ -90,6 +91,8 @@ fn the_documented_invocations_parse_and_wrong_ones_do_not() {
         "bench a --only Kafka --only trail --runs 5 --rows 200000 load",
         "chaos",
         "chaos --seed 7 --minutes 0.5 --only to-kafka --only mysql-to-trail --binary afterimage",
+        "chaos --schema",
+        "chaos --schema --seed 1 --seeds 200 --only postgres-to-sqlite --binary afterimage",
         "upgrade",
         "upgrade --release v0.1.0",
         "upgrade --binary afterimage --current afterimage --only mid-load",
@@ -108,6 +111,9 @@ fn the_documented_invocations_parse_and_wrong_ones_do_not() {
         "bench --rows 150000",
         "chaos --minutes=-1",
         "chaos --only oracle",
+        "chaos --seeds 5",
+        "chaos --schema --seeds 0",
+        "chaos --schema --minutes 1",
         "upgrade --release v0.1.0 --binary afterimage",
         "freeze",
         "fetch oracle 23",
