@@ -1,5 +1,7 @@
 //! A short run of the campaign that `cargo xtask chaos` runs at length.
 
+mod migrations;
+
 use std::time::Duration;
 
 use afterimage_testbed::chaos::{Campaign, Kind, Outcome, Pair};
