@@ -28,7 +28,7 @@ pub use target::{Config, RowStoreTarget};
 
 pub const SETTINGS: &[Setting] = &[STORE];
 
-const STORE: Setting = Setting {
+pub const STORE: Setting = Setting {
     key: "rows.store",
     kind: Kind::Text("PATH"),
     default: "",

@@ -46,6 +46,11 @@ pub fn real_mysql() -> PathBuf {
     fetched("mysql-server", "8.4")
 }
 
+/// The PostgreSQL that some tests start for themselves, for what only its version can do.
+pub fn newest_postgres() -> PathBuf {
+    fetched("postgresql", "18")
+}
+
 /// The conda prefix for compilers and C libraries that the system lacks.
 pub fn build_tools() -> PathBuf {
     state().join("build-tools")

@@ -23,8 +23,21 @@ impl PostgresServer {
     /// at `minimal`, set `max_wal_senders` to 0 as well.
     #[track_caller]
     pub fn start(settings: &[(&str, &str)]) -> Self {
-        let binaries = or_panic(env_file::get("POSTGRES_BIN"));
-        let cluster = or_panic(Cluster::create(Path::new(&binaries), settings));
+        Self::start_from(Path::new(&or_panic(env_file::get("POSTGRES_BIN"))), settings)
+    }
+
+    /// As [`PostgresServer::start`], but version 18, provided that `cargo xtask` could fetch it.
+    #[track_caller]
+    pub fn start_newest(settings: &[(&str, &str)]) -> Self {
+        match crate::host::paths::newest_postgres().join("bin") {
+            binaries if binaries.is_dir() => Self::start_from(&binaries, settings),
+            _ => Self::start(settings),
+        }
+    }
+
+    #[track_caller]
+    fn start_from(binaries: &Path, settings: &[(&str, &str)]) -> Self {
+        let cluster = or_panic(Cluster::create(binaries, settings));
         let mut server = Self { cluster, process: None };
         server.start_again();
         server

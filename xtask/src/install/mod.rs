@@ -17,14 +17,21 @@ pub use needs::{
 
 pub fn missing_packages() -> Result<()> {
     install_needs()?;
-    if !needs::is_mariadb(&mysql_binaries()?) || paths::real_mysql().join("bin").is_dir() {
-        return Ok(());
+    let needs_mysql = needs::is_mariadb(&mysql_binaries()?);
+    let mysql = needs_mysql.then(|| ("mysql-server=8.4", paths::real_mysql()));
+    for (package, prefix) in mysql.into_iter().chain([("postgresql=18", paths::newest_postgres())])
+    {
+        if prefix.join("bin").is_dir() {
+            continue;
+        }
+        match find_program("micromamba") {
+            Some(_) => install_from_conda_forge(&[package], &prefix)?,
+            None => eprintln!(
+                "warning: without micromamba to fetch {package}, the tests of its own features fail"
+            ),
+        }
     }
-    if find_program("micromamba").is_none() {
-        eprintln!("warning: without micromamba to fetch MySQL, its own tests run on MariaDB");
-        return Ok(());
-    }
-    install_from_conda_forge(&["mysql-server=8.4"], &paths::real_mysql())
+    Ok(())
 }
 
 fn install_needs() -> Result<()> {

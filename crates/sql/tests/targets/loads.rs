@@ -148,7 +148,12 @@ fn two_source_keys_that_the_target_takes_for_one_are_refused(bench: &Bench) {
 fn a_load_outlasts_restarts_and_a_missing_row_is_no_mismatch(bench: &Bench) {
     for (name, stage) in [("filled", Fill), ("reconciled", Reconcile)] {
         let t = Source::new(name, &[("*id", INT), ("name", TEXT), ("large", TEXT)]);
-        bench.apply(&[t.insert("1|a|x"), t.insert("2|b|x"), t.insert("9|unsent|x"), t.load(stage)]);
+        bench.apply(&[
+            t.insert("1|a|x"),
+            t.insert("2|b|x"),
+            t.insert("9|unsent|x"),
+            t.load(stage.clone()),
+        ]);
         bench.apply(&t.rows(&["1|a|x", "3|c|x", "3|c2|x", "3|c|x"]));
         let changes = [
             t.update("4", "4|whole|x"),

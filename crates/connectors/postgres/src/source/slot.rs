@@ -88,11 +88,6 @@ impl Slot<'_> {
     }
 }
 
-/// A name for a slot that is made only for its snapshot.
-pub(super) fn temporary_name() -> String {
-    format!("afterimage_snapshot_{}", uuid::Uuid::new_v4().simple())
-}
-
 /// An LSN after every commit so far, that the stream is sure to reach. The end of the log is not
 /// that: the server sends only what is flushed, and need not flush a quiet log's tail.
 pub(super) fn marker(sql: &mut Connection) -> Result<Lsn> {

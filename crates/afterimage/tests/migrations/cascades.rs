@@ -1,0 +1,58 @@
+//! What MySQL's foreign keys do to other rows, which its log leaves out.
+
+use tempfile::TempDir;
+
+use crate::migration::{KINDS, Migration, in_parallel};
+use crate::support::Store;
+
+const FAMILY: &str = "
+    CREATE TABLE land (code varchar(2) PRIMARY KEY);
+    CREATE TABLE shop (land varchar(2), id int, PRIMARY KEY (land, id),
+        FOREIGN KEY (land) REFERENCES land (code) ON DELETE CASCADE ON UPDATE CASCADE);
+    CREATE TABLE staff (id int PRIMARY KEY, land varchar(2), shop int, boss int,
+        CONSTRAINT works FOREIGN KEY (land, shop) REFERENCES shop (land, id) ON DELETE SET NULL ON UPDATE CASCADE,
+        FOREIGN KEY (boss) REFERENCES staff (id) ON DELETE CASCADE);
+    CREATE TABLE note (staff int, FOREIGN KEY (staff) REFERENCES staff (id) ON DELETE CASCADE ON UPDATE SET NULL);
+    INSERT INTO land VALUES ('no'), ('se'), ('dk'); INSERT INTO shop VALUES ('no', 1), ('NO', 2), ('se', 1), ('dk', 1);
+    INSERT INTO staff VALUES (1, 'no', 1, NULL), (2, 'no', 2, 1), (3, 'se', 1, 2), (4, 'se', 1, NULL),
+                             (5, 'dk', 1, NULL), (6, 'no', 2, NULL);
+    INSERT INTO note VALUES (1), (3), (3), (4), (5);";
+const CHANGES: [&str; 4] = [
+    "UPDATE land SET code = 'nn' WHERE code = 'no'; UPDATE staff SET id = 40 WHERE id = 4",
+    "DELETE FROM land WHERE code = 'se'",
+    "DELETE FROM staff WHERE id = 1",
+    "SET foreign_key_checks = 0; DELETE FROM land WHERE code = 'dk'",
+];
+
+#[test]
+fn a_database_applies_the_cascades_itself() {
+    in_parallel(KINDS, |target| {
+        for followed in Migration::from(Store::mysql, FAMILY).into(target).follows_exactly(&CHANGES)
+        {
+            assert!(!followed.said.contains("will miss"), "{}", followed.said);
+        }
+    });
+}
+
+#[test]
+fn the_constraints_are_those_of_each_place_in_the_log() {
+    Migration::from(Store::mysql, FAMILY).into(Store::sqlite).follows_exactly(&[
+        "RENAME TABLE staff TO crew; ALTER TABLE crew RENAME COLUMN id TO number",
+        "DELETE FROM crew WHERE number = 4; ALTER TABLE crew DROP FOREIGN KEY works",
+        "DELETE FROM land WHERE code = 'se'; DELETE FROM crew WHERE land = 'se'",
+        "ALTER TABLE crew ADD FOREIGN KEY (land) REFERENCES land (code) ON DELETE CASCADE",
+        "DELETE FROM land WHERE code = 'dk'; ALTER TABLE note DROP FOREIGN KEY note_ibfk_1",
+        "ALTER TABLE note ADD n int, DROP staff",
+    ]);
+}
+
+#[test]
+fn under_rules_the_tables_that_a_cascade_reaches_are_reloaded() {
+    let folder = TempDir::new().unwrap();
+    let config = folder.path().join("rules.toml");
+    std::fs::write(&config, "[[rules]]\ntable = 'staff'\nfilter = 'id > 0'").unwrap();
+    let options = ["--config", config.to_str().unwrap()];
+    for followed in Migration::from(Store::mysql, FAMILY).with(&options).follows(&CHANGES) {
+        assert!(followed.said.contains("a foreign key has passed on"), "{}", followed.said);
+    }
+}
