@@ -28,6 +28,10 @@ pub(crate) fn alter<D: Database>(
     }
     rename::columns(tables, database, alteration).map_err(|error| error.at(&new.name))?;
     let old = &alteration.old_with_new_names();
+    if old == &**new && alteration.old != *new {
+        // Binding it now would add a column whose rename is the next to come, and was made by hand.
+        return Ok(());
+    }
     tables.bind_existing(database, new)?;
     let Some(name) = tables.owners.table_of(&new.name).cloned() else { return Ok(()) };
     let stored = database.describe(&name)?;

@@ -48,7 +48,7 @@ impl Relay {
 
 #[test]
 fn older_rows_get_a_default_and_a_new_name_in_every_format() {
-    let formats = ["debezium", "unisys", "connx", "sqdata"];
+    let formats = ["debezium", "unisys", "connx", "sqdata-json"];
     let cases = formats.into_iter().flat_map(|format| KINDS.map(|source| (format, source)));
     in_parallel(cases.zip([false, true].into_iter().cycle()), |((format, source), has_store)| {
         let relay = Relay::new(source, T, format, has_store);

@@ -104,12 +104,12 @@ fn dropping_one_partition_of_a_hundred_reads_none_of_the_others() {
         // A session's counts are certain to be shown only once it has ended.
         let scans = || {
             let others = "SELECT FROM pg_stat_activity WHERE datname = current_database()
-                          AND pid <> pg_backend_pid() AND backend_type <> 'autovacuum worker'";
+                          AND application_name LIKE 'afterimage%'";
             wait_until("the pipeline's sessions have ended", || {
                 pair.source.rows(others).is_empty()
             });
             pair.source.rows(
-                "SELECT relname, seq_scan, idx_scan FROM pg_stat_user_tables
+                "SELECT relname, seq_tup_read, idx_scan FROM pg_stat_user_tables
                  WHERE relname ~ '^p' AND relname <> 'p7' ORDER BY 1",
             )
         };

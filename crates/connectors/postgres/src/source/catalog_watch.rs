@@ -59,15 +59,20 @@ impl CatalogWatch {
         self.last_poll.is_some()
     }
 
-    /// Whether all that the last poll found has been dealt with.
-    pub fn is_settled(&self) -> bool {
-        self.deferred.is_none() && !(1..MOST_UNSETTLED_POLLS).contains(&self.unsettled_polls)
+    /// Whether all that the last poll found has been dealt with, and nothing calls for another.
+    pub fn is_settled(&self, capture: &Capture) -> bool {
+        let mut sent = capture.tables.iter().filter(|(name, _)| capture.sends_changes_of(name));
+        self.deferred.is_none()
+            && match self.unsettled_polls {
+                0 => !sent.any(|(_, state)| state.is_ahead_of_catalog()),
+                polls => polls >= MOST_UNSETTLED_POLLS,
+            }
     }
 
     pub fn is_due(&self, source: &PostgresSource, capture: &Capture) -> bool {
-        let is_awaited = !self.is_settled() || has_doubt_to_heal(source, capture);
-        let interval = if is_awaited { SHORT_INTERVAL } else { INTERVAL };
-        self.deferred.is_none() && self.last_poll.is_none_or(|last| last.elapsed() >= interval)
+        let is_awaited = || !self.is_settled(capture) || has_doubt_to_heal(source, capture);
+        let is_due = |since| since >= INTERVAL || (since >= SHORT_INTERVAL && is_awaited());
+        self.deferred.is_none() && self.last_poll.is_none_or(|last| is_due(last.elapsed()))
     }
 
     /// The position at which to call [`CatalogWatch::confirm`].

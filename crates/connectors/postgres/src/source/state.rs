@@ -156,11 +156,14 @@ impl PostgresTable {
 
     /// Whether nothing has happened to it that the catalog, as it is `now`, would have to explain.
     pub fn agrees_with(&self, now: &CatalogSnapshot) -> bool {
-        self.seen == *now
-            && self.has_columns_of(now)
-            && self.filled.iter().all(|part| now.parts.contains_key(part))
-            && self.new_labels.is_empty()
-            && !self.is_stale
+        self.seen == *now && self.has_columns_of(now) && !self.is_ahead_of_catalog()
+    }
+
+    /// Whether the stream has shown a partition, a label or a definition that `seen` lacks.
+    pub fn is_ahead_of_catalog(&self) -> bool {
+        self.filled.iter().any(|part| !self.seen.parts.contains_key(part))
+            || !self.new_labels.is_empty()
+            || self.is_stale
     }
 
     /// Records that these columns may hold NULL, and returns those of them that could not before.

@@ -146,7 +146,7 @@ impl Stream {
 
     fn is_done(&self, capture: &Capture) -> bool {
         let is_past =
-            |end| self.transactions.read >= end && self.watch.is_settled() && !capture.is_loading();
+            |end| self.transactions.read >= end && self.watch.is_settled(capture) && !capture.is_loading();
         self.transactions.is_between()
             && (capture.outlet.stopping() || self.end.is_some_and(is_past))
     }
@@ -201,7 +201,7 @@ impl Stream {
     }
 
     fn is_poll_due(&self, source: &PostgresSource, capture: &Capture) -> bool {
-        (!capture.start.options.once || capture.is_loading() || !self.watch.is_settled())
+        (!capture.start.options.once || capture.is_loading() || !self.watch.is_settled(capture))
             && self.transactions.is_between()
             && self.watch.is_due(source, capture)
     }
