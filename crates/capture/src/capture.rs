@@ -46,7 +46,8 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
                 OutOfStep::Certain(table) => table,
                 OutOfStep::Possible(table) => tables.due_doubt(table).map(|_| table)?,
             };
-            Some((table.clone(), error.message().to_owned()))
+            let cause = error.message().trim_start_matches(&format!("{table}: "));
+            Some((table.clone(), cause.to_owned()))
         });
         Ok(Self {
             start,

@@ -3,7 +3,7 @@
 use tempfile::TempDir;
 
 use crate::migration::{KINDS, Migration, in_parallel};
-use crate::support::Store;
+use crate::support::{Afterimage, Store};
 
 const FAMILY: &str = "
     CREATE TABLE land (code varchar(2) PRIMARY KEY);
@@ -54,5 +54,16 @@ fn under_rules_the_tables_that_a_cascade_reaches_are_reloaded() {
     let options = ["--config", config.to_str().unwrap()];
     for followed in Migration::from(Store::mysql, FAMILY).with(&options).follows(&CHANGES) {
         assert!(followed.said.contains("a foreign key has passed on"), "{}", followed.said);
+    }
+}
+
+#[test]
+fn messages_with_no_row_store_get_a_warning_at_each_run() {
+    let (source, folder) = (Store::mysql(), TempDir::new().unwrap());
+    source.execute(FAMILY);
+    let pipeline =
+        Afterimage::replicate(source.url(), folder.path().join("feed").to_str().unwrap());
+    for _ in 0..2 {
+        pipeline.catch_up().says("`works` cascades");
     }
 }

@@ -58,7 +58,7 @@ fn purging_while_only_other_tables_are_busy_is_no_gap() {
 }
 
 #[test]
-fn a_session_that_logs_part_of_a_row_stops_the_run() {
+fn a_session_that_logs_part_of_a_row_has_its_table_healed() {
     let setup = "CREATE TABLE doc (id int PRIMARY KEY, n int, body json);
                  INSERT INTO doc VALUES (1, 1, JSON_OBJECT('a', 1, 'b', REPEAT('x', 200)))";
     for setting in ["binlog_row_image = MINIMAL", "binlog_row_value_options = PARTIAL_JSON"] {
@@ -67,8 +67,8 @@ fn a_session_that_logs_part_of_a_row_stops_the_run() {
         let setting = if has_setting { setting } else { "binlog_row_image = NOBLOB" };
         pair.source
             .execute(&format!("SET {setting}; UPDATE doc SET body = JSON_SET(body, '$.a', 2)"));
-        pair.pipeline.refuses(&["doc", "part of its row", "--reload"]);
-        pair.assert_reload_repairs();
+        pair.pipeline.set("on_doubt=stop").refuses(&["doc", "part of its row", "--reload"]);
+        pair.assert_catches_up().says("reloading");
     }
 }
 
@@ -84,7 +84,7 @@ fn what_a_session_keeps_from_the_log_stops_the_run() {
     ] {
         let pair = Pair::new(ENTRIES).loaded();
         pair.source.execute(sql);
-        pair.pipeline.refuses(&[why, "--reload"]);
+        pair.pipeline.set("on_doubt=stop").refuses(&[why, "--reload"]);
         pair.assert_reload_repairs();
     }
 }

@@ -84,10 +84,9 @@ fn tables_that_come_and_go_are_followed() {
 }
 
 #[test]
-fn a_change_that_cannot_be_followed_stops_the_run_until_a_reload() {
+fn with_no_healing_a_change_that_cannot_be_followed_stops_the_run() {
     for (change, why) in [
-        ("ALTER TABLE part MODIFY name varchar(4) NOT NULL", "not a widening"),
-        ("ALTER TABLE part RENAME COLUMN price TO cost", "renamed"),
+        ("ALTER TABLE part MODIFY name varchar(4) NOT NULL", "type of its column name"),
         ("ALTER TABLE part DROP price, ADD price int", "replaced"),
         ("ALTER TABLE part DROP PRIMARY KEY, ADD PRIMARY KEY (id, name)", "key has changed"),
         ("ALTER TABLE part ADD twice int AS (id * 2) STORED", "new column twice"),
@@ -96,7 +95,7 @@ fn a_change_that_cannot_be_followed_stops_the_run_until_a_reload() {
     ] {
         for is_streaming in [true, false] {
             let mut pair = Pair::new(&PART.replace("$t", "part"));
-            pair.pipeline = pair.pipeline.with(&["--tables", "part"]);
+            pair.pipeline = pair.pipeline.with(&["--tables", "part"]).set("on_doubt=stop");
             let running = Some(pair.follow()).filter(|_| is_streaming);
             pair.source.execute(&format!(
                 "DELETE FROM part WHERE id = 1; {change}; DROP TABLE IF EXISTS a;
@@ -112,7 +111,7 @@ fn a_change_that_cannot_be_followed_stops_the_run_until_a_reload() {
 }
 
 #[test]
-fn an_alteration_that_may_change_values_unlogged_stops_the_run() {
+fn an_alteration_that_may_change_values_unlogged_is_healed() {
     for (columns, change, why) in [
         ("v int", "ALTER TABLE t ADD n int DEFAULT 1, ALTER n SET DEFAULT 2", "new column n"),
         (
@@ -142,7 +141,7 @@ fn an_alteration_that_may_change_values_unlogged_stops_the_run() {
             continue;
         }
         pair.source.execute(&format!("ALTER TABLE t MODIFY id bigint; {change}"));
-        pair.pipeline.refuses(&[why, "--reload"]);
+        pair.assert_catches_up().says("reloading").says(why);
     }
 }
 
@@ -165,9 +164,7 @@ fn a_column_that_comes_back_never_keeps_its_old_type_in_mysql() {
     apart.assert_catches_up();
 
     together.source.execute(&steps.concat());
-    together.pipeline.refuses(&["price", "another type", "drop the table"]);
-    together.target.execute("DROP TABLE part");
-    together.assert_reload_repairs();
+    together.assert_catches_up().says("part because one transaction dropped the column price");
 }
 
 #[test]

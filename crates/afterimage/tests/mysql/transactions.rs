@@ -92,17 +92,3 @@ fn a_transaction_too_large_to_keep_in_memory_arrives() {
     );
     pair.assert_catches_up();
 }
-
-#[test]
-fn a_cascade_is_named_on_the_first_run() {
-    let pair = Pair::new(&format!(
-        "{ENTRIES} CREATE TABLE line (id int PRIMARY KEY, entry int,
-            CONSTRAINT of_entry FOREIGN KEY (entry) REFERENCES entry (id) ON DELETE CASCADE);
-         INSERT INTO line VALUES (1, 1)"
-    ));
-    pair.assert_catches_up().says("`of_entry` cascades");
-    pair.source.execute("DELETE FROM entry WHERE id = 1");
-    pair.pipeline.catch_up().says("`of_entry` cascades");
-    assert_eq!(pair.target.rows("SELECT * FROM line"), rows(&["1|1"]));
-    pair.assert_reload_repairs();
-}

@@ -21,7 +21,7 @@ fn remake_slot(pair: &Pair) {
 #[track_caller]
 fn assert_needs_reload(pair: &Pair, why: &str) {
     for _ in 0..2 {
-        pair.pipeline.refuses(&["gap", why, "--reload", "--accept-gap"]);
+        pair.pipeline.set("on_doubt=stop").refuses(&["gap", why, "--reload", "--accept-gap"]);
     }
     pair.pipeline.with(&["--reload"]).catch_up();
     pair.assert_equal(&["entry"]);
@@ -65,7 +65,8 @@ fn a_table_that_was_unpublished_for_a_time_is_a_gap() {
 
 #[test]
 fn a_table_replaced_while_running_is_a_gap() {
-    let pair = Pair::new(ENTRIES);
+    let mut pair = Pair::new(ENTRIES);
+    pair.pipeline = pair.pipeline.set("on_doubt=stop");
     let running = pair.follow();
     pair.source.execute(&format!("DROP TABLE entry; {ENTRIES} {MISSED}"));
     running.wait().fails_with(&["gap", "replaced"]);

@@ -41,7 +41,7 @@ fn a_table_with_no_identity_is_refused_before_anything_is_published() {
 fn a_keyless_table_made_later_can_still_be_updated() {
     let pair = Pair::loaded(ENTRIES);
     pair.source.execute(&format!("{TALLY} UPDATE tally SET n = 2"));
-    pair.pipeline.refuses(&["public.tally"]);
+    pair.pipeline.catch_up().says("public.tally is new, and is not carried yet");
     assert_eq!(pair.source.rows("DELETE FROM tally RETURNING n"), rows(&["2", "2", "2"]));
 }
 

@@ -56,12 +56,11 @@ fn tables_that_come_and_go_are_followed() {
 }
 
 #[test]
-fn a_change_that_cannot_be_followed_stops_the_run_until_a_reload() {
+fn with_no_healing_a_change_that_cannot_be_followed_stops_the_run() {
     let changes = [
         ("ALTER name TYPE varchar(4)", "type of its column name"),
         ("ALTER price TYPE text", "type of its column price"),
-        ("RENAME price TO cost", "price has been renamed to cost"),
-        ("DROP price, ADD price int", "taken the name price"),
+        ("DROP price, ADD price int", "column price is replaced"),
         ("DROP CONSTRAINT part_pkey, ADD PRIMARY KEY (id, name)", "key has changed"),
     ];
     in_parallel(changes, |(change, why)| {
@@ -131,22 +130,19 @@ fn columns_added_while_stopped_and_behind_keep_each_value_in_its_column() {
 fn a_key_that_is_no_longer_unique_overwrites_no_row() {
     for identity in ["DEFAULT", "FULL"] {
         let pair = Pair::new(&format!("{ENTRIES} ALTER TABLE entry REPLICA IDENTITY {identity}"));
-        let running = pair.follow();
+        let mut running = pair.follow();
         pair.source.execute(
             "ALTER TABLE entry DROP CONSTRAINT entry_pkey, ADD UNIQUE (id, note);
              INSERT INTO entry VALUES (1, 'another one')",
         );
-        running.wait().fails_with(&["key has changed", "--reload public.entry"]);
-        assert_eq!(pair.target.value("SELECT note FROM entry WHERE id = 1"), "one");
+        if identity == "DEFAULT" {
+            running.until_it_says("must be reloaded, and cannot be yet");
+            assert_eq!(pair.target.value("SELECT note FROM entry WHERE id = 1"), "one");
+            pair.source.execute("ALTER TABLE entry REPLICA IDENTITY FULL");
+        }
+        running.until_it_says("because its key has changed");
+        pair.await_delivery(&mut running);
     }
-}
-
-#[test]
-fn a_renamed_table_is_loaded_under_its_new_name() {
-    let pair = Pair::loaded(ENTRIES);
-    pair.source.execute("ALTER TABLE entry RENAME TO item; INSERT INTO item VALUES (3, 'three')");
-    pair.assert_catches_up(&["item"]);
-    assert_eq!(pair.target.value("SELECT count(*) FROM entry"), "2");
 }
 
 #[test]

@@ -14,7 +14,7 @@ const ATTACH: &str = "ALTER TABLE sale ATTACH PARTITION extra FOR VALUES FROM (3
 const EXTRA: &str = "CREATE TABLE extra (LIKE sale INCLUDING ALL)";
 
 #[test]
-fn rows_that_were_rewritten_are_sent_again() {
+fn rows_that_were_rewritten_are_reloaded() {
     let changes: [&[&str]; 5] = [
         &["ALTER TABLE part ALTER price TYPE int USING price * 100"],
         &[
@@ -29,20 +29,22 @@ fn rows_that_were_rewritten_are_sent_again() {
         &["ALTER TABLE sale ALTER n TYPE int USING n + id"],
     ];
     in_parallel(changes, |steps| {
-        assert!(assert_followed(TABLES, steps).contains("sending it again"));
+        assert!(assert_followed(TABLES, steps).contains("reloading"));
     });
 }
 
 #[test]
-fn what_no_message_could_repair_is_a_gap() {
+fn with_no_healing_an_unlogged_change_is_a_gap() {
     let attach = format!("{EXTRA}; INSERT INTO extra VALUES (31); {ATTACH}");
     let changes = [
-        ("TRUNCATE early", "public.sale", "truncated"),
         ("TRUNCATE early; INSERT INTO sale VALUES (2)", "public.sale", "truncated"),
-        ("DROP TABLE early", "public.sale", "lost a partition"),
-        (&attach, "public.sale", "gained a partition"),
+        (&attach, "public.sale", "attached with rows"),
         ("ALTER TABLE part ALTER id TYPE int USING id + 5", "public.part", "new keys"),
-        ("ALTER TABLE tally ADD r float8 DEFAULT random()", "public.tally", "no key"),
+        (
+            "ALTER TABLE tally ADD r float8 DEFAULT random()",
+            "public.tally",
+            "what its rows hold in r",
+        ),
     ];
     in_parallel(changes, |(change, table, why)| assert_stops(TABLES, &[change], table, why));
 }
@@ -58,24 +60,21 @@ fn maintenance_that_changes_no_value_sends_nothing() {
     ];
     in_parallel(changes, |steps| {
         let said = assert_followed(TABLES, steps);
-        assert!(!said.contains("sending it again"), "{said}");
+        assert!(!said.contains("reloading"), "{said}");
     });
 }
 
 #[test]
 fn a_gap_stays_until_it_is_accepted() {
     let pair = Pair::new(TABLES);
-    let pipeline = pair.pipeline.with(&["--tables", "sale"]);
+    let pipeline = pair.pipeline.with(&["--tables", "sale"]).set("on_doubt=stop");
     pipeline.catch_up();
     pair.source.execute(&format!("{EXTRA}; INSERT INTO extra VALUES (31)"));
     pair.source.execute(ATTACH);
-    pipeline.refuses(&["gained a partition", "--accept-gap"]);
+    pipeline.refuses(&["attached with rows", "--accept-gap"]);
     pair.source.execute("INSERT INTO sale VALUES (2)");
-    pipeline.refuses(&["gained a partition"]);
+    pipeline.refuses(&["attached with rows"]);
     pipeline.with(&["--accept-gap"]).catch_up();
-
-    pair.source.execute("ALTER TABLE sale DETACH PARTITION late");
-    pipeline.with(&["--accept-gap"]).catch_up().says("lost a partition");
     pipeline.catch_up();
     assert_eq!(pair.target.value("SELECT array_agg(id ORDER BY id) FROM sale"), "{1,2,11}");
 }

@@ -184,7 +184,7 @@ fn a_request_follows_a_start_that_reloads_or_leaves_out_other_tables() {
 #[test]
 fn a_request_mends_a_gap_in_its_table() {
     let (source, copy) = (shop(Store::postgres()), Store::sqlite());
-    let pipeline = Afterimage::replicate(source.url(), copy.url());
+    let pipeline = Afterimage::replicate(source.url(), copy.url()).set("on_doubt=stop");
     pipeline.catch_up();
     source.execute(&format!(
         "ALTER PUBLICATION {} DROP TABLE part, sale; DELETE FROM part WHERE id = 2",

@@ -39,6 +39,6 @@ fn neither_a_forgotten_rule_nor_a_rename_exposes_a_column() {
     let mut running = it.ruled.start();
     running.until_following();
     it.source.connect().execute_batch("ALTER TABLE t RENAME TO u").unwrap();
-    running.wait().fails_with(&["t is dropped or renamed"]);
+    running.wait().fails_with(&["t is renamed to u, and a rule names it"]);
     assert!(it.copy.try_rows("SELECT pin FROM u").is_err());
 }

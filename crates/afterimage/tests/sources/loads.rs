@@ -190,7 +190,7 @@ fn a_newly_selected_table_is_loaded_under_every_option(origin: &Origin) {
 
         origin.execute(&format!("INSERT INTO {name} VALUES (2); INSERT INTO a VALUES (1{at})"));
         if options == ONLY {
-            pipeline.refuses(&["gap", &format!("{name} was copied")]);
+            pipeline.refuses(&["gap", &format!("{name}: it was copied")]);
             pipeline.with(ACCEPT_GAP).catch_up();
             origin.execute(&format!("INSERT INTO {name} VALUES (3)"));
         }

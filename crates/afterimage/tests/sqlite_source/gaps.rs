@@ -80,8 +80,9 @@ fn a_lost_trigger_is_a_gap_and_accepting_it_keeps_what_was_logged() {
         "DROP TRIGGER {}; DELETE FROM entry WHERE id = 1; INSERT INTO entry VALUES (3, 'three')",
         trigger[0][0].as_ref().unwrap()
     ));
-    pair.pipeline.refuses(&["gap", "lost its triggers"]);
-    pair.pipeline.with(&["--accept-gap"]).catch_up();
+    let pipeline = pair.pipeline.set("on_doubt=stop");
+    pipeline.refuses(&["gap", "lost its triggers"]);
+    pipeline.with(&["--accept-gap"]).catch_up();
     pair.execute("DELETE FROM entry WHERE id = 2; VACUUM; VACUUM");
     pair.pipeline.catch_up();
     assert_eq!(pair.copy.rows("SELECT id FROM entry"), rows(&["1", "3"]));

@@ -96,7 +96,7 @@ fn a_source_that_is_missing_or_no_database_or_the_target_is_refused() {
 fn an_accepted_gap_does_not_cover_one_that_opens_during_a_load() {
     let pair = Pair::loaded(ENTRIES);
     pair.execute(MANY);
-    let mut running = pair.pipeline.with(&["--accept-gap", "--once"]).start();
+    let mut running = pair.pipeline.set("on_doubt=stop").with(&["--accept-gap", "--once"]).start();
     running.until_loading();
     pair.execute(
         "BEGIN; CREATE TABLE rebuilt (id INTEGER PRIMARY KEY, note TEXT);

@@ -68,6 +68,7 @@ fn an_index_made_while_we_are_stopped_is_a_gap_only_if_it_hid_a_delete() {
     let pair = Pair::loaded(setup);
     pair.execute(&[index, replace].concat());
     for _ in 0..2 {
-        pair.pipeline.refuses(&["gap", "triggers did not see", "--reload t"]);
+        pair.pipeline.set("on_doubt=stop").refuses(&["gap", "triggers did not see", "--reload t"]);
     }
+    pair.catch_up_to_equal();
 }

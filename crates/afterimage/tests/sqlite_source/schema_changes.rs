@@ -34,11 +34,13 @@ fn is_followed(setup: &str, steps: &[&str]) {
     pair.catch_up_to_equal();
 }
 
-/// It stops a running pipeline and a stopped one, again and again, until the table is reloaded.
+/// With `on_doubt=stop` it stops a running pipeline and a stopped one. Otherwise it is healed.
 #[track_caller]
 fn stops(migration: &str, phrases: &[&str]) {
     for is_running in [true, false] {
-        let pair = Pair::loaded(ENTRIES);
+        let mut pair = Pair::loaded(ENTRIES);
+        let healing = pair.pipeline.clone();
+        pair.pipeline = healing.set("on_doubt=stop");
         let running = is_running.then(|| pair.follow());
         pair.execute(&format!("BEGIN IMMEDIATE; {BEFORE} {migration}; COMMIT"));
         match running {
@@ -48,8 +50,7 @@ fn stops(migration: &str, phrases: &[&str]) {
         pair.pipeline.refuses(&["--reload entry"]);
         assert_eq!(pair.copy.rows("SELECT * FROM entry"), rows(&["1|one", "2|two"]));
 
-        pair.copy.connect().execute_batch("DROP TABLE entry").unwrap();
-        pair.pipeline.with(&["--reload", "entry"]).catch_up();
+        healing.catch_up().says("reloading entry because");
         pair.execute("DELETE FROM entry WHERE id = 1");
         pair.catch_up_to_equal();
     }
@@ -178,11 +179,6 @@ fn postgres_follows_added_and_dropped_columns_and_tables() {
 }
 
 #[test]
-fn a_renamed_column_stops() {
-    stops("ALTER TABLE entry RENAME COLUMN note TO remark", &["cannot follow entry", "renamed"]);
-}
-
-#[test]
 fn a_new_key_or_type_stops() {
     stops(&rebuild("id INTEGER, note TEXT PRIMARY KEY"), &["its key has changed"]);
     stops(&rebuild("id INTEGER PRIMARY KEY, note INTEGER"), &["type of its column note"]);
@@ -202,7 +198,7 @@ fn a_rebuild_that_puts_our_triggers_back_is_a_gap_if_it_changed_a_value() {
     pair.execute(&format!("{rebuild}; {triggers} {BEFORE}"));
     pair.catch_up_to_equal();
     pair.execute(&format!("{rebuild}; UPDATE entry SET note = 'uno' WHERE id = 1; {triggers}"));
-    pair.pipeline.refuses(&["gap", "triggers did not see"]);
+    pair.pipeline.set("on_doubt=stop").refuses(&["gap", "triggers did not see"]);
 }
 
 #[test]

@@ -54,9 +54,8 @@ fn postgres_gets_the_declared_types_where_the_rows_bear_them_out() {
     assert_eq!(target.value(types), "bigint,double precision,numeric,boolean,text,bytea,text,text");
 
     pair.execute("UPDATE t SET r = 'unknown' WHERE id = 2");
-    pipeline.refuses(&["t (id=2)", "column r", "holds text", "--reload t"]);
-    target.execute("DROP TABLE t");
-    pipeline.with(&["--reload", "t"]).catch_up();
+    pipeline.set("on_doubt=stop").refuses(&["t (id=2)", "column r", "holds text", "--reload t"]);
+    pipeline.catch_up().says("reloading t because");
     assert_eq!(
         target.rows("SELECT r FROM t ORDER BY id"),
         rows(&["0.30000000000000004", "unknown"])

@@ -49,7 +49,9 @@ fn a_reload_of_a_parent_leaves_its_child_untouched() {
     assert_eq!(bench.table("parent"), ["1|a", "2|new", "4|d"]);
     refuses(&bench, &parent.reload(&["1|a"]), &["parent: ", "reload public.child together"]);
     let keyless = Source::new("parent", &[("id", INT), ("code", TEXT)]);
-    refuses(&bench, &keyless.reload(&["1|a", "2|b"]), &["would change the rows of public.child"]);
+    let keyless = keyless.reload(&["1|a", "2|b"]);
+    refuses(&bench, &keyless, &[r#"DROP CONSTRAINT "parent_pkey""#]);
+    refuses(&family("").0, &keyless, &["would change the rows of public.child"]);
     assert_eq!(bench.rows(versions), before);
 
     let start = vec![parent.load(Reconcile), child.load(Reconcile)];

@@ -16,7 +16,7 @@ use crate::syntax::{TableExtras, is_case_sensitive, kind_of};
 
 const GENERATED_KEY: &str = "my_row_id";
 const NO_SUCH_COLUMN: &str = "1054";
-const NO_SUCH_TABLE: &str = "1146";
+pub(super) const NO_SUCH_TABLE: &str = "1146";
 const LEAVE_OUT: &str = "leave it out with --tables";
 
 /// Which tables a pipeline carries.

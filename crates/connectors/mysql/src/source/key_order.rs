@@ -3,12 +3,11 @@
 use afterimage_capture::RowKey;
 use afterimage_model::{Error, Result, Type};
 
+use super::catalog::NO_SUCH_TABLE;
 use super::state::{MysqlColumn, MysqlTable};
 use crate::connection::{Connection, Flavor};
 use crate::kind::Kind;
 use crate::quote::{identifier, literal};
-
-const NO_SUCH_TABLE: &str = "1146";
 
 /// Whether a cell of this kind can be written as a literal that sorts as the column does.
 pub(super) fn is_ordered(kind: &Kind) -> bool {

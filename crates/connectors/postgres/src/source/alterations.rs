@@ -39,7 +39,9 @@ pub(super) fn follow(
     };
     let (relation, nothing) = (description.relation, CatalogSnapshot::default());
     let (old, now) = (Arc::new(source.definition(&known)?), description.now.unwrap_or(&nothing));
-    let heals_at_once = capture.heals() && capture.start.target.is_database;
+    // A dropped table cannot be read again, and the target may be keeping its last changes.
+    let heals_at_once =
+        description.now.is_some() && capture.heals() && capture.start.target.is_database;
     let mut types = known.columns.iter().chain(&relation.columns).map(|(_, ty)| *ty);
     if heals_at_once && types.any(|ty| source.types.is_dropped(ty)) {
         return capture.doubt(&old, Doubt::definition("a type that it used has been dropped"));

@@ -66,15 +66,16 @@ pub(super) fn check_rights(
          FROM pg_class c WHERE oid = $1::oid",
         &[&table.oid.to_string(), publication],
     )?;
-    let (name, fix) =
-        (&table.name, "`afterimage check` lists what to grant; or leave it out with --tables");
+    let name = &table.name;
+    let fix = |what| format!("{what}, as `afterimage check` shows; or leave it out with --tables");
     match rows.first() {
         Some(row) if !row.is_true(0) => {
             Err(Error::denied(format!("cannot publish {name}, which {} owns", row.text(2)))
-                .fix(fix))
+                .fix(fix("make this role its owner")))
         }
         Some(row) if !row.is_true(1) => {
-            Err(Error::denied(format!("this role may not read all of {name}")).fix(fix))
+            Err(Error::denied(format!("this role may not read all of {name}"))
+                .fix(fix("grant that")))
         }
         _ => Ok(()),
     }

@@ -145,8 +145,9 @@ impl Stream {
     }
 
     fn is_done(&self, capture: &Capture) -> bool {
-        let is_past =
-            |end| self.transactions.read >= end && self.watch.is_settled(capture) && !capture.is_loading();
+        let is_past = |end| {
+            self.transactions.read >= end && self.watch.is_settled(capture) && !capture.is_loading()
+        };
         self.transactions.is_between()
             && (capture.outlet.stopping() || self.end.is_some_and(is_past))
     }

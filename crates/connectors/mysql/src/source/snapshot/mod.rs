@@ -13,6 +13,7 @@ use afterimage_model::{Error, Result, TableName};
 
 use self::window::Window;
 use super::MysqlSource;
+use super::catalog::NO_SUCH_TABLE;
 use super::position::{Position, log_status, order};
 use crate::binlog::{Dump, GtidSet};
 use crate::connection::{Connection, Flavor};
@@ -22,7 +23,6 @@ use crate::quote::{identifier, literal};
 const SHORT_LOCK_TIMEOUT: &str = "SET lock_wait_timeout = 2";
 const BEGIN: &str = "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ;
                      START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY";
-const NO_SUCH_TABLE: &str = "1146";
 const LOCK_TIMEOUT: &str = "1205";
 /// How often MariaDB's snapshot is taken again, for commits that were under way to finish.
 const MARIADB_TRIES: usize = 50;

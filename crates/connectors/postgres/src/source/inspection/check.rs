@@ -88,10 +88,6 @@ fn check_replication(
         let message = format!("no replication slot is free, as max_replication_slots is {slots}");
         let advice = "then restart PostgreSQL; or drop an idle slot that `afterimage status` lists";
         findings.problem(raise(message, "max_replication_slots", slots).advice(advice));
-    } else if spare == 0 {
-        let message =
-            "no replication slot is spare, and loading a table later takes one".to_owned();
-        findings.warning(raise(message, "max_replication_slots", slots));
     }
     if row.is_true(4) {
         let message = "a stopped pipeline would keep the log until the disk is full";
