@@ -44,6 +44,7 @@ impl From<Update> for Guard {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct CheckpointTable {
     entries: EntryTable,
     guard: Option<Guard>,
@@ -163,6 +164,24 @@ impl CheckpointTable {
         }
         let deleted = updates.iter().filter(|(_, value)| value.is_none());
         entries.delete_all(database, &Vec::from_iter(deleted.map(|(entry, _)| entry.as_str())))
+    }
+
+    /// Adds an entry whatever becomes of the open transaction, unless another writer has claimed
+    /// the pipeline.
+    pub fn write_at_once<D: Database>(&self, database: &mut D, (key, value): Update) -> Result<()> {
+        let (table, guard) = (&self.entries.table, self.guard.as_ref().ok_or_else(Error::fenced)?);
+        let [entry, text, pipeline_is, entry_is, value_is] =
+            [1, 2, 3, 4, 5].map(D::Dialect::placeholder);
+        let insert = Statement::new(format!(
+            "INSERT INTO {table} (pipeline, entry, value) SELECT pipeline, {entry}, {text} \
+             FROM {table} WHERE pipeline = {pipeline_is} AND entry = {entry_is} AND value = {value_is}"
+        ));
+        let value = value.unwrap_or_default();
+        let parameters = [&key, &value, &self.entries.pipeline, &guard.key, &guard.value];
+        match database.execute_apart(&insert, &parameters.map(|it| it.as_str().into()))? {
+            0 => Err(Error::fenced()),
+            _ => Ok(()),
+        }
     }
 
     /// Whether another writer has claimed the pipeline, or removed it, since this one did.

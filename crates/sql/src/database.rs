@@ -127,6 +127,11 @@ pub trait Database: Send + Sized + 'static {
         Ok(())
     }
 
+    /// With [`Database::DDL_COMMITS`], it commits this statement and nothing else.
+    fn execute_apart(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64> {
+        self.execute(statement, parameters)
+    }
+
     /// Drops a table or a column. With [`Database::DDL_COMMITS`], it commits first.
     fn run_drop(&mut self, sql: &str) -> Result<()> {
         self.run_ddl(sql)

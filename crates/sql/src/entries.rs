@@ -10,13 +10,14 @@ use crate::{Database, Dialect, Parameter, Statement};
 
 const ENTRIES_IN_A_DELETE: usize = 500;
 
+#[derive(Clone)]
 pub(crate) struct EntryTable {
     pub pipeline: String,
     name: TableName,
     /// `name`, for SQL.
     pub table: String,
     pub set: Arc<Statement>,
-    delete: Statement,
+    delete: Arc<Statement>,
 }
 
 impl EntryTable {
@@ -30,9 +31,9 @@ impl EntryTable {
                  VALUES ({pipeline_is}, {entry_is}, {value_is}) {}",
                 D::Dialect::REPLACE_ENTRY
             ))),
-            delete: Statement::new(format!(
+            delete: Arc::new(Statement::new(format!(
                 "DELETE FROM {table} WHERE pipeline = {pipeline_is} AND entry = {entry_is}"
-            )),
+            ))),
             pipeline: pipeline.to_owned(),
             name,
             table,

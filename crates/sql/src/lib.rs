@@ -37,6 +37,7 @@ mod settings;
 mod statement;
 mod tables;
 mod target;
+mod undo;
 mod values;
 
 pub use batch::{Batch, StatementRun, counts_are_as_expected};

@@ -1,11 +1,12 @@
 //! Renames tables and columns, which keeps their rows, indexes and grants.
 //!
-//! A rename that has been made already, by hand or before a crash, is passed over.
+//! A rename that has been made already by hand is passed over.
 
 use afterimage_model::{Alteration, Error, OutOfStep, Result, Table, TableName};
 use tracing::info;
 
 use crate::tables::Tables;
+use crate::undo::Ddl;
 use crate::{Database, Dialect, names};
 
 pub(crate) fn table<D: Database>(
@@ -30,6 +31,8 @@ pub(crate) fn table<D: Database>(
         (None, true) if is_wanted => from,
         (None, true) => {
             database.ensure_schema(&wanted)?;
+            let ddl = Ddl::RenameTable { from: from.clone(), to: wanted.clone() };
+            tables.undo.record(database, new, ddl)?;
             for sql in D::Dialect::rename_table(&from, &wanted) {
                 database.run_ddl(&sql).map_err(|error| by_hand(error, &sql))?;
             }
@@ -72,6 +75,9 @@ pub(crate) fn columns<D: Database>(
             }
             Some(from) if *from != is.name => {
                 let sql = D::Dialect::rename_column(&name, from, &is.name);
+                let (table, to) = (name.clone(), is.name.clone());
+                let ddl = Ddl::RenameColumn { table, from: from.clone(), to };
+                tables.undo.record(database, new, ddl)?;
                 database.run_ddl(&sql).map_err(|error| by_hand(error, &sql))?;
                 info!("renamed the column {from} of {name} to {} at the target", is.name);
             }

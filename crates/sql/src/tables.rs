@@ -13,6 +13,7 @@ use crate::drops::PendingDrops;
 use crate::loads::Loads;
 use crate::owners::Owners;
 use crate::plan::Planner;
+use crate::undo::{Ddl, UndoLog};
 use crate::{Database, Dialect, StoredTable, definition, names};
 
 #[derive(Default)]
@@ -20,6 +21,7 @@ pub(crate) struct Tables {
     pub owners: Owners,
     pub drops: PendingDrops,
     pub loads: Loads,
+    pub undo: UndoLog,
     pub planners: HashMap<TableName, Planner>,
     unindexed: Vec<TableName>,
     warnings: HashSet<String>,
@@ -107,6 +109,10 @@ impl Tables {
         {
             database.ensure_schema(name).map_err(|error| error.at(&source.name))?;
         }
+        if let Some((source, _)) = absent.first() {
+            let names = absent.iter().map(|(_, name)| name.clone()).collect();
+            self.undo.record(database, source, Ddl::CreateTables(names))?;
+        }
         match database.create_tables(&creations) {
             Ok(()) => {
                 absent.iter().for_each(|(_, name)| self.owners.record_creation(name));
@@ -130,7 +136,7 @@ impl Tables {
         source: &Arc<Table>,
         stored: StoredTable,
     ) -> Result<()> {
-        let binding = add_missing_columns(database, source, stored)?;
+        let binding = add_missing_columns(database, &mut self.undo, source, stored)?;
         let name = &binding.stored.name;
         self.drops.reuse_columns::<D::Dialect>(&binding)?;
         self.owners.record(name.clone(), &source.name);
@@ -235,6 +241,7 @@ impl Tables {
         }
         let create = definition::create_table::<D::Dialect>(&wanted, source)?;
         database.ensure_schema(&wanted)?;
+        self.undo.record(database, source, Ddl::CreateTables(vec![wanted.clone()]))?;
         database.create_table(&create)?;
         self.owners.record_creation(&wanted);
         Ok(Some(wanted))
@@ -244,6 +251,7 @@ impl Tables {
 /// Adds the columns that the table lacks, and pairs it with the source's.
 fn add_missing_columns<D: Database>(
     database: &mut D,
+    undo: &mut UndoLog,
     source: &Arc<Table>,
     mut stored: StoredTable,
 ) -> Result<Binding> {
@@ -251,6 +259,8 @@ fn add_missing_columns<D: Database>(
     let mut positions = names::match_columns(source, &stored)?;
     if positions.contains(&None) {
         for (column, _) in source.columns.iter().zip(positions).filter(|(_, at)| at.is_none()) {
+            let ddl = Ddl::AddColumn { table: name.clone(), column: column.name.clone() };
+            undo.record(database, source, ddl)?;
             database.run_ddl(&definition::add_column::<D::Dialect>(name, column)?)?;
         }
         stored = database.describe(name)?;

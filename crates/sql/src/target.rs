@@ -26,6 +26,7 @@ use crate::owners::Owners;
 use crate::parked::ParkedTable;
 use crate::settings::Policy;
 use crate::tables::Tables;
+use crate::undo::UndoLog;
 use crate::{
     Batch, BatchOutcome, Database, Dialect, Effects, Statement, alteration, cascade, deletion,
     names, reload,
@@ -245,8 +246,17 @@ impl<D: Database> SqlTarget<D> {
         (self.tables.owners, self.tables.drops) =
             (Owners::read(&entries)?, PendingDrops::read(&entries)?);
         self.tables.loads = Loads::read(&entries)?;
+        if D::DDL_COMMITS && partitions.is_none() {
+            self.undo_definitions(&entries)?;
+        }
         self.finish_drops()?;
         Ok(checkpoint)
+    }
+
+    fn undo_definitions(&mut self, entries: &Checkpoint) -> Result<()> {
+        self.tables.unbind_all();
+        self.tables.undo = UndoLog::recover(&mut self.database, &self.checkpoint, entries)?;
+        Ok(())
     }
 
     fn finish_drops(&mut self) -> Result<()> {
@@ -263,6 +273,12 @@ impl<D: Database> SqlTarget<D> {
     fn roll_back_after(&mut self, error: Error) -> Error {
         let rolled_back = !error.is_transient() && self.database.rollback().is_ok();
         let fenced = rolled_back && self.checkpoint.is_fenced(&mut self.database) == Ok(true);
+        if rolled_back && !fenced && !self.tables.undo.is_empty() {
+            // The user may now alter the target, and the next claim must not undo that. If this
+            // fails, the records stay for that claim.
+            let entries = self.checkpoint.peek_all(&mut self.database);
+            let _ = entries.and_then(|entries| self.undo_definitions(&entries));
+        }
         self.in_transaction = !rolled_back;
         self.checkpoint.release_claim();
         if fenced { Error::fenced() } else { error }
@@ -311,6 +327,7 @@ impl<D: Database> Target for SqlTarget<D> {
         self.begin()?;
         updates.append(&mut self.tables.owners.unsaved);
         updates.append(&mut self.tables.loads.unsaved);
+        updates.append(&mut self.tables.undo.deletions());
         updates.extend(self.tables.drops.entry());
         let written = self.checkpoint.write(&mut self.database, &updates);
         written.map_err(|error| self.roll_back_after(error))?;

@@ -34,6 +34,8 @@ pub fn differences(
     let mut found = Vec::new();
     for (table, original) in &originals {
         match copies.remove(table) {
+            // A swap that the source refused has left its work table, which is not carried.
+            None if table.ends_with("_gho") => {}
             None => found.push(format!("{table} is missing at the target")),
             Some(copy) if copy.columns != original.columns => found.push(format!(
                 "{table} has the columns ({}) at the source, and ({}) at the target",

@@ -60,7 +60,7 @@ fn with_no_healing_a_change_that_cannot_be_followed_stops_the_run() {
     let changes = [
         ("ALTER name TYPE varchar(4)", "type of its column name"),
         ("ALTER price TYPE text", "type of its column price"),
-        ("DROP price, ADD price int", "column price is replaced"),
+        ("DROP price, ADD price int", "taken the name of another"),
         ("DROP CONSTRAINT part_pkey, ADD PRIMARY KEY (id, name)", "key has changed"),
     ];
     in_parallel(changes, |(change, why)| {

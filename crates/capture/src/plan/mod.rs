@@ -31,8 +31,10 @@ pub enum Condition<T: SourceTable> {
     /// It is to be loaded, and is left as it is until a later plan.
     Deferred,
     /// The table that the pipeline knows by this name still exists, but can no longer be carried
-    /// under it, as after a rename. Its rows stay at the target.
+    /// under any. Its rows stay at the target.
     Departed,
+    /// It is discovered under another name, and the target was not told of a rename.
+    Renamed,
     /// It is followed, but the log may lack some of its changes. If it cannot be healed and the
     /// user accepts that, it goes on in the state `resumed`, or with none from the next snapshot.
     Gap { cause: String, resumed: Option<TableState<T>> },
@@ -222,8 +224,11 @@ impl<T: SourceTable> Plan<T> {
             (request.healing == Healing::Allowed, request.out_of_step(name));
         let sound = state.filter(|_| is_sound);
         match (state.map(|state| &state.phase), condition) {
-            (None, Condition::Deferred | Condition::Departed) => Ok(None),
-            (Some(_), Condition::Departed) => Ok(Some(self.forget(name, "is no longer carried"))),
+            (None, Condition::Deferred | Condition::Departed | Condition::Renamed) => Ok(None),
+            (Some(_), Condition::Renamed) if request.load != Load::Only => Ok(Some(Step::Drop)),
+            (Some(_), Condition::Departed | Condition::Renamed) => {
+                Ok(Some(self.forget(name, "is no longer carried")))
+            }
             _ if request.reloads(name) => match sound.is_some_and(|it| request.rereads(it)) {
                 true => Ok(Some(Step::Reread)),
                 false => start(Phase::Loading),

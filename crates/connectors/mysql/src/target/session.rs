@@ -3,9 +3,9 @@
 //! In MySQL, DDL commits the open transaction, which would leave rows at the target with no
 //! checkpoint. So a table is created through another connection. An `ALTER TABLE` cannot go that
 //! way, as it would wait for our own locks. Instead the transaction is rolled back, the table is
-//! altered, and the transaction is replayed from a journal. That is safe because only additions,
-//! widenings and the start of a reload come this way, and after a crash it does no harm that they
-//! are already done. Drops wait until after the commit.
+//! altered, and the transaction is replayed from a journal. After a crash, additions and renames
+//! are undone, and it does no harm that a widening or the start of a reload is already done. Drops
+//! wait until after the commit.
 
 use std::mem::take;
 
@@ -255,6 +255,11 @@ impl Database for Session {
     fn was_created_by_pipeline(&mut self, name: &TableName) -> Result<bool> {
         let is_signed = catalog::comment(&mut self.connection, name)? == self.signature;
         Ok(is_signed && !self.has_rows(&identifier(&name.table))?)
+    }
+
+    fn execute_apart(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64> {
+        let counts = Connection::open(&self.address)?.run(&Script::of(statement, parameters).sql);
+        Ok(counts.map_err(explain)?.iter().sum())
     }
 
     fn run_drop(&mut self, sql: &str) -> Result<()> {

@@ -91,8 +91,10 @@ pub(super) fn check_tables(
         discovered.push(Discovered { name: table.name.clone(), condition });
     }
     for (name, state) in unselected {
-        // It has become a partition, or has a name that is not selected.
-        if exists(sql, state.oid)? {
+        if selected.iter().any(|table| table.oid == state.oid) {
+            discovered.push(Discovered { name: name.clone(), condition: Condition::Renamed });
+        } else if exists(sql, state.oid)? {
+            // It has become a partition, or has a name that is not selected.
             discovered.push(Discovered { name: name.clone(), condition: Condition::Departed });
         }
     }

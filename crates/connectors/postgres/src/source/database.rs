@@ -107,6 +107,16 @@ impl Database for PostgresDatabase<'_> {
         self.source.unsettled.ask_again();
         let tables = self.source.describe_all(selected)?;
         let mut discovered = continuity::check_tables(self.source, &tables, &capture.tables)?;
+        let is_unsent_rename = |table: &&Discovered<_>| {
+            matches!(table.condition, Condition::Renamed) && capture.keeps_identity(&table.name)
+        };
+        if let Some(table) = discovered.iter().find(is_unsent_rename)
+            && capture.follows_log()
+            && capture.position().is_some()
+        {
+            // It came after we looked for renames, and the target's table is worth keeping.
+            return Err(catalog::changed_meanwhile(&table.name));
+        }
         self.described.clear();
         // The selected tables come first, in the same order.
         for (table, Discovered { name, condition }) in tables.into_iter().zip(&mut discovered) {

@@ -60,8 +60,8 @@ pub(super) fn check_rights(
         "SELECT pg_has_role(relowner, 'USAGE') OR EXISTS (
                     SELECT FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid
                     WHERE prrelid = c.oid AND pubname = $2),
-                has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(oid, 'SELECT')
-                    AND NOT row_security_active(oid),
+                has_schema_privilege(relnamespace, 'USAGE')
+                    AND has_any_column_privilege(oid, 'SELECT') AND NOT row_security_active(oid),
                 relowner::regrole
          FROM pg_class c WHERE oid = $1::oid",
         &[&table.oid.to_string(), publication],
@@ -75,7 +75,7 @@ pub(super) fn check_rights(
         }
         Some(row) if !row.is_true(1) => {
             Err(Error::denied(format!("this role may not read all of {name}"))
-                .fix(fix("grant that")))
+                .fix(fix("grant it SELECT, and BYPASSRLS if the table has row security")))
         }
         _ => Ok(()),
     }

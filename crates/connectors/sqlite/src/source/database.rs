@@ -213,7 +213,12 @@ impl<'a> Database for SqliteDatabase<'a> {
             }
             Ok(table)
         };
-        names.iter().map(describe).collect()
+        match names.iter().map(describe).collect() {
+            Err(_) if schema_version(&self.source.connection)? != self.catalog.version => {
+                Err(Error::transient("a table was altered or dropped while it was being read"))
+            }
+            described => described,
+        }
     }
 
     fn definition(&mut self, table: &SqliteTable) -> Result<Arc<Table>> {
