@@ -193,6 +193,12 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
         self.windows.discard(name);
     }
 
+    /// The position of the snapshot that the table's load has read ahead from, unless the log has
+    /// since put a row among those, or changed one.
+    pub fn untouched_read_ahead(&self, name: &TableName) -> Option<&T::Position> {
+        self.windows.untouched(name)
+    }
+
     /// Adds an entry of the connector's own to the next mark.
     pub fn stage(&mut self, update: Update) {
         self.staged.push(update);

@@ -27,11 +27,7 @@ pub(crate) fn choose<D: Database>(
         return Ok(Cure::Restart);
     };
     let (table, target) = (database.definition(&state)?, &capture.start.target);
-    // A load that is going on starts again, and must still cover its own rows.
-    let mut slice = match capture.tables.load(name) {
-        Some(load) => load.slice.clone().zip(doubt.slice.clone()).and_then(|(a, b)| a.union(b)),
-        None => doubt.slice.clone(),
-    };
+    let mut slice = doubt.slice.clone();
     if let Some(Slice { column, .. }) = &slice
         && !capture.outlet.keeps_slices_apart(&table, column)?
     {
@@ -77,6 +73,7 @@ impl<T: SourceTable> Capture<'_, '_, T> {
         if !self.sends_changes_of(name)
             || self.tables.is_loading(name)
             || !self.start.target.reconciles
+            || !self.heals()
             || !self.outlet.keeps_slices_apart(table, &slice.column)?
         {
             return self.doubt(table, Doubt::rows(cause).within(Some(slice)));

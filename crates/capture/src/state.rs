@@ -230,10 +230,10 @@ impl<T: SourceTable> TableStates<T> {
         !self.doubts.is_empty()
     }
 
-    /// The table's doubt, if the next plan is to heal it. Consumers that are getting their first
-    /// load hold only a part of the table, so that must end first.
+    /// The table's doubt, if the next plan is to heal it. A load that is going on must end first:
+    /// steady doubts would otherwise keep starting it again.
     pub fn due_doubt(&self, name: &TableName) -> Option<&Doubt> {
-        self.doubts.get(name).filter(|_| self.load(name).is_none_or(|it| it.mode != Mode::Insert))
+        self.doubts.get(name).filter(|_| !self.loads.contains_key(name))
     }
 
     /// The tables that have a [due doubt](Self::due_doubt).

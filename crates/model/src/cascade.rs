@@ -24,8 +24,16 @@ pub struct ForeignKey {
     pub columns: Vec<(usize, usize)>,
     pub on_delete: Option<ReferentialAction>,
     pub on_update: Option<ReferentialAction>,
-    /// Whether the source matches text in it without regard to letter case and trailing spaces.
+    /// How the source compares each of `columns`.
+    pub matches: Vec<TextMatch>,
+}
+
+/// The default is an exact comparison, which is also that of a column with no text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TextMatch {
     pub ignores_case: bool,
+    /// Whether trailing spaces make no difference.
+    pub ignores_padding: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ mod table;
 mod types;
 
 pub use alteration::Alteration;
-pub use cascade::{Cascade, ForeignKey, ReferentialAction};
+pub use cascade::{Cascade, ForeignKey, ReferentialAction, TextMatch};
 pub use change::{Change, Event, LoadStage, Occupancy, Operation, Origin, Transaction};
 pub use envelope::{Address, Envelope, Lineage, MessageKey, Topic, Transform};
 pub use error::{Error, ErrorKind, OutOfStep, Remedy, Result, UnmatchedPattern};

@@ -11,16 +11,24 @@ pub struct TableSelection {
     patterns: Vec<String>,
     /// The only tables that it selects, if it was made from names.
     names: Option<BTreeSet<TableName>>,
+    /// Tables that count as [named](Self::names) if they are selected at all.
+    carried: BTreeSet<TableName>,
 }
 
 impl TableSelection {
     pub fn new(patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { patterns: patterns.into_iter().map(Into::into).collect(), names: None }
+        Self { patterns: patterns.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
     /// These tables, and none that differs in letter case or that a `*` in a name would match.
     pub fn exactly(names: BTreeSet<TableName>) -> Self {
-        Self { patterns: Vec::new(), names: Some(names) }
+        Self { names: Some(names), ..Self::default() }
+    }
+
+    /// Keeps these tables from being left out for want of their very names.
+    #[must_use]
+    pub fn with_carried<'a>(&self, tables: impl Iterator<Item = &'a TableName>) -> Self {
+        Self { carried: tables.cloned().collect(), ..self.clone() }
     }
 
     pub fn is_everything(&self) -> bool {
@@ -36,6 +44,8 @@ impl TableSelection {
     /// Whether it selects the table by its very name, with no `*`.
     pub fn names(&self, name: &TableName) -> bool {
         self.patterns.iter().any(|pattern| !pattern.contains('*') && selects(pattern, name))
+            || self.names.as_ref().is_some_and(|names| names.contains(name))
+            || (self.carried.contains(name) && self.includes(name))
     }
 
     /// The first pattern that selects none of `names`.

@@ -179,7 +179,7 @@ impl TableEvents<'_, '_> {
                  delete any of them that the source has lost: that takes a clear, and {obstacle}"
             );
         } else {
-            info!("the row store lacks rows of {name} that were sent before, so it is cleared");
+            info!("the row store cannot tell which rows of {name} were sent, so a clear is sent");
             let committed_at = Some(Timestamp::now());
             self.output.begin(Transaction { bulk: true, committed_at, ..Transaction::default() });
             self.output.change(Change::clear(table.clone()), Manner::AsItCame)?;

@@ -4,7 +4,9 @@
 //! values, and those of a grandchild by a subquery on the child. So each table is changed only
 //! after all that depend on it.
 
-use afterimage_model::{Cascade, Change, ForeignKey, Operation, ReferentialAction, Result, Type};
+use afterimage_model::{
+    Cascade, Change, ForeignKey, Operation, ReferentialAction, Result, TextMatch,
+};
 
 use crate::binding::Binding;
 use crate::condition::Condition;
@@ -57,7 +59,7 @@ fn index_child<D: Database>(tables: &mut Tables, database: &mut D, key: &Foreign
     let (stored, field) = (&binding.stored, key.columns[0].0);
     if stored.indexed.contains(&binding.position(field))
         || !tables.owners.is_created_by_pipeline(&stored.name)
-        || (key.ignores_case && is_text(binding, field))
+        || key.matches[0] != TextMatch::default()
     {
         return Ok(());
     }
@@ -66,13 +68,10 @@ fn index_child<D: Database>(tables: &mut Tables, database: &mut D, key: &Foreign
     tables.bind_existing(database, &key.child)
 }
 
-fn is_text(binding: &Binding, field: usize) -> bool {
-    matches!(binding.source.columns[field].ty, Type::Text(_) | Type::Char(_))
-}
-
-/// SQL for a value of the child's `field`, as the source compares it.
-fn folded(key: &ForeignKey, child: &Binding, field: usize, sql: String) -> String {
-    if key.ignores_case && is_text(child, field) { format!("LOWER(RTRIM({sql}))") } else { sql }
+/// SQL for a value, as the source compares it.
+fn folded(text: TextMatch, sql: String) -> String {
+    let sql = if text.ignores_padding { format!("RTRIM({sql})") } else { sql };
+    if text.ignores_case { format!("LOWER({sql})") } else { sql }
 }
 
 impl<'a> Effect<'a> {
@@ -128,13 +127,13 @@ impl<'a, D: Database> Cascader<'a, D> {
             let old = key.columns.iter().map(|&(_, referred)| change.old_cell(referred).value());
             let Some(old) = old.collect::<Option<Vec<_>>>() else { continue };
             let mut parts = Vec::new();
-            for (&(field, _), value) in key.columns.iter().zip(old) {
+            for ((&(field, _), &text), value) in key.columns.iter().zip(&key.matches).zip(old) {
                 let value = rows.bind::<D::Dialect>(child, field, value, self.on_nul)?;
                 let column = child.column(field);
-                parts.push(match key.ignores_case && is_text(child, field) {
+                parts.push(match text != TextMatch::default() {
                     true => {
                         let sides = [D::Dialect::quote(&column.name), value];
-                        sides.map(|sql| folded(key, child, field, sql)).join(" = ")
+                        sides.map(|sql| folded(text, sql)).join(" = ")
                     }
                     false => D::Dialect::equals(column, &value),
                 });
@@ -198,9 +197,10 @@ fn refers_to<D: Dialect>(
     test: &str,
 ) -> String {
     let quoted = |table: &Binding, field| D::quote(&table.column(field).name);
-    let own = key.columns.iter().map(|&(field, _)| folded(key, child, field, quoted(child, field)));
-    let referred = key.columns.iter().enumerate().map(|(at, &(field, referred))| {
-        format!("{} AS c{at}", folded(key, child, field, quoted(parent, referred)))
+    let columns = key.columns.iter().zip(&key.matches);
+    let own = columns.clone().map(|(&(field, _), &text)| folded(text, quoted(child, field)));
+    let referred = columns.enumerate().map(|(at, (&(_, referred), &text))| {
+        format!("{} AS c{at}", folded(text, quoted(parent, referred)))
     });
     format!(
         "({}) IN (SELECT * FROM (SELECT DISTINCT {} FROM {} WHERE {test}) AS parents)",

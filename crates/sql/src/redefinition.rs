@@ -260,9 +260,17 @@ fn ask_for_same_change<D: Database>(
         return Ok(Outcome::Unchanged);
     }
     let statements = database.redefinition(&change)?.into_iter().map(|sql| sql + ";").collect();
-    let advice = Some("at the target, and run again".to_owned());
-    Err(Error::new("this pipeline did not make its table there, and so does not alter it")
-        .fix(Remedy::Sql { statements, advice }))
+    let advice = "at the target, and run again; if its old rows or a column's default are in the \
+                  way, remove those first, as the reload brings the rows back";
+    let types =
+        change.types.iter().map(|it| format!("the type of {}", stored.columns[it.position].name));
+    let changes =
+        Vec::from_iter(types.chain(is_rekeyed.then(|| "the key".to_owned()))).join(" and ");
+    let advice = Some(advice.to_owned());
+    Err(Error::new(format!(
+        "this pipeline did not make its table there, and so does not alter {changes}"
+    ))
+    .fix(Remedy::Sql { statements, advice }))
 }
 
 /// A rule may now hide such a column, and the user may count on the reload to remove its values.

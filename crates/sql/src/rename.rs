@@ -22,8 +22,11 @@ pub(crate) fn table<D: Database>(
     tables.owners.release(&old.name);
 
     let wanted = database.target_name(&new.name);
-    let is_wanted =
-        from.schema == wanted.schema && D::Dialect::same_name(&from.table, &wanted.table);
+    // SQLite refuses a rename that changes only the letter case, and MySQL's names may need it.
+    let is_wanted = from == wanted
+        || (from.schema == wanted.schema
+            && !D::DDL_COMMITS
+            && D::Dialect::same_name(&from.table, &wanted.table));
     let found = tables.find(database, new)?.filter(|found| *found != from);
     let to = match (found, database.has_table(&from)?) {
         (Some(taken), true) => return Err(name_is_taken(old, &from, &taken)),

@@ -35,7 +35,7 @@ pub fn differences(
     for (table, original) in &originals {
         match copies.remove(table) {
             // A swap that the source refused has left its work table, which is not carried.
-            None if table.ends_with("_gho") => {}
+            None if table.ends_with("_gho") || table.ends_with("_del") => {}
             None => found.push(format!("{table} is missing at the target")),
             Some(copy) if copy.columns != original.columns => found.push(format!(
                 "{table} has the columns ({}) at the source, and ({}) at the target",

@@ -67,3 +67,28 @@ fn messages_with_no_row_store_get_a_warning_at_each_run() {
         pipeline.catch_up().says("`works` cascades");
     }
 }
+
+#[test]
+fn text_is_matched_as_each_columns_collation_matches_it() {
+    let setup = "
+        CREATE TABLE exact (n int, code varchar(9), PRIMARY KEY (n, code)) COLLATE utf8mb4_bin;
+        CREATE TABLE loose (code varchar(9) PRIMARY KEY) COLLATE utf8mb4_general_ci;
+        CREATE TABLE child (id int PRIMARY KEY, n int, other varchar(9) COLLATE utf8mb4_general_ci,
+            FOREIGN KEY (other) REFERENCES loose (code) ON DELETE CASCADE) COLLATE utf8mb4_bin;
+        INSERT INTO exact VALUES (1, 'a'), (1, 'A'); INSERT INTO loose VALUES ('a'), ('b');
+        INSERT INTO child VALUES (1, 1, 'A '), (2, 1, 'b')";
+    Migration::from(Store::mysql, setup).follows_exactly(&[
+        "ALTER TABLE child ADD code varchar(9),
+             ADD CONSTRAINT f FOREIGN KEY (n, code) REFERENCES exact (n, code) ON DELETE CASCADE",
+        "INSERT INTO child VALUES (3, 1, NULL, 'a'), (4, 1, NULL, 'A'), (5, 1, NULL, 'a ')",
+        "DELETE FROM exact WHERE code = 'a'; DELETE FROM loose WHERE code = 'a'",
+    ]);
+}
+
+#[test]
+fn a_foreign_key_that_the_server_named_is_renamed_with_its_table() {
+    Migration::from(Store::mysql, FAMILY).follows_exactly(&[
+        "RENAME TABLE note TO memo; ALTER TABLE memo DROP FOREIGN KEY memo_ibfk_1",
+        "DELETE FROM land",
+    ]);
+}

@@ -127,3 +127,36 @@ fn a_hidden_value_is_sent_through_no_other_table() {
     ruled.pipelines.iter().for_each(|it| drop(it.refuses(&["was", "whole rows of public.t"])));
     ruled.assert_hidden();
 }
+
+#[test]
+fn a_table_that_is_swapped_aside_is_withheld_until_it_is_asked_for() {
+    let swap = format!("ALTER TABLE t RENAME TO aside; {CLIENT}");
+    let swaps = [&swap, "CREATE TABLE aside LIKE t; INSERT INTO aside SELECT * FROM t", &swap];
+    in_parallel(KINDS.into_iter().zip(swaps), |(source, swap)| {
+        let ruled = Ruled::new(source);
+        ruled.source.execute(swap);
+        assert_eq!(ruled.run(&[]), [Some(0); 2]);
+        ruled.source.execute("INSERT INTO aside VALUES (2, 'SECRET', 'a')");
+        assert_eq!(ruled.run(&[]), [Some(0); 2]);
+        ruled.pipelines[1].catch_up().says("aside is not sent");
+
+        ruled.hide("*", "secret");
+        assert_eq!(ruled.run(&["--reload", "aside"]), [Some(0); 2]);
+        assert_eq!(ruled.copy.rows("SELECT * FROM aside").len(), 2);
+    });
+}
+
+#[test]
+fn a_copy_that_renames_a_hidden_column_is_refused() {
+    let fill =
+        "CREATE TABLE _t_new (id int PRIMARY KEY, was varchar(9), note varchar(9), secret int);
+                INSERT INTO _t_new SELECT t.*, NULL FROM t";
+    let replace = "DROP TABLE t; ALTER TABLE _t_new RENAME TO t";
+    let swaps = [replace, "RENAME TABLE t TO _t_old, _t_new TO t", replace];
+    in_parallel(KINDS.into_iter().zip(swaps), |(source, swap)| {
+        let ruled = Ruled::new(source);
+        ruled.source.execute(&format!("{fill}; {swap}"));
+        ruled.pipelines[1].refuses(&["rebuilt with was in the place of secret"]);
+        assert_eq!(ruled.run(&[]), [Some(1); 2]);
+    });
+}

@@ -46,3 +46,16 @@ fn on_doubt_stop_leaves_the_decision_to_a_person() {
         }
     });
 }
+
+#[test]
+fn one_error_names_every_table_that_must_be_reloaded() {
+    let other = T.replace(" t ", " u ");
+    let (setup, replace) =
+        (format!("{T} {other}"), format!("DROP TABLE t; DROP TABLE u; {T} {other}"));
+    let pair = Migration::from(KINDS[2], &setup).with(&["--set", "on_doubt=stop"]).loaded();
+    pair.source.execute(&replace);
+    pair.pipeline.refuses(&["--reload t,u"]);
+    pair.pipeline.with(&["--reload", "t"]).refuses(&["--reload t,u"]);
+    pair.pipeline.with(&["--reload", "t,u"]).catch_up();
+    pair.assert_catches_up();
+}

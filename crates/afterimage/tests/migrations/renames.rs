@@ -100,3 +100,12 @@ fn a_trail_passes_renames_and_new_types_on_to_its_readers() {
         copy.assert_equals(&source);
     }
 }
+
+#[test]
+fn a_new_letter_case_is_a_rename_where_the_target_tells_them_apart() {
+    in_parallel([Store::postgres, Store::mysql], |target| {
+        let migration = Migration::from(Store::postgres, T).into(target);
+        migration
+            .follows_exactly(&[r#"ALTER TABLE t RENAME TO "T"; DELETE FROM "T" WHERE id = 1"#]);
+    });
+}

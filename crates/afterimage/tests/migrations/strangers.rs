@@ -2,7 +2,7 @@
 
 use afterimage_testbed::{Database, unique};
 
-use crate::migration::{Migration, T};
+use crate::migration::{KINDS, Migration, T, in_parallel};
 use crate::support::{Afterimage, Running, Store, rows};
 
 /// The pipeline warns of the `stranger`, makes nothing for it, and carries `t` as before.
@@ -70,4 +70,17 @@ fn the_work_tables_of_a_migration_tool_are_not_taken_on() {
         pair.pipeline.catch_up();
         assert_eq!(Vec::from_iter(pair.target.contents().unwrap().into_keys()), ["t"]);
     }
+}
+
+#[test]
+fn a_table_that_is_carried_stays_so_though_it_is_named_like_a_work_table() {
+    in_parallel(KINDS.into_iter().zip(["pgosc_t", "_t_old", "new__t"]), |(source, name)| {
+        let (source, copy) = (source(), Store::sqlite());
+        source.execute(&T.replace(" t ", &format!(" {name} ")));
+        let pipeline = Afterimage::replicate(source.url(), copy.url());
+        pipeline.with(&["--tables", name]).catch_up();
+        source.execute(&format!("DELETE FROM {name} WHERE id = 1"));
+        pipeline.catch_up();
+        copy.assert_equals(&source);
+    });
 }

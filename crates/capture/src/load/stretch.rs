@@ -23,6 +23,8 @@ pub(super) struct Stretch {
     /// The weight of all its rows, and of those that the log has added.
     pub bytes: usize,
     pub bytes_received: usize,
+    /// Whether a row may be other than its snapshot showed.
+    pub is_touched: bool,
     rows: Vec<Option<Row>>,
     /// Where each key is in `rows`. Most stretches meet no change, so it is made at the first.
     places: Option<HashMap<RowKey, usize>>,
@@ -31,7 +33,18 @@ pub(super) struct Stretch {
 impl Stretch {
     pub fn new(table: Arc<Table>, end: Cursor) -> Self {
         let (requested, missing, failure, bytes, bytes_received, rows, places) = Default::default();
-        Self { table, end, requested, missing, failure, bytes, bytes_received, rows, places }
+        Self {
+            table,
+            end,
+            requested,
+            missing,
+            failure,
+            bytes,
+            bytes_received,
+            is_touched: false,
+            rows,
+            places,
+        }
     }
 
     /// Adds a row whose key it does not have.
@@ -46,6 +59,7 @@ impl Stretch {
     /// Takes a row that has been inserted or moved to `key`, or notes that it is not known whole.
     pub fn receive(&mut self, key: &RowKey, row: Option<&Row>) {
         self.remove(key);
+        self.is_touched = true;
         self.bytes_received += row.map_or(size_of::<RowKey>(), weight);
         match row {
             Some(row) => {
@@ -62,7 +76,7 @@ impl Stretch {
 
     pub fn remove(&mut self, key: &RowKey) {
         if let Some(place) = self.places().remove(key) {
-            self.rows[place] = None;
+            (self.rows[place], self.is_touched) = (None, true);
         }
     }
 
@@ -70,6 +84,7 @@ impl Stretch {
     pub fn update(&mut self, key: &RowKey, after: &Row) {
         let Some(&place) = self.places().get(key) else { return };
         if let Some(row) = &mut self.rows[place] {
+            self.is_touched = true;
             let old_weight = weight(row);
             *row = (0..self.table.columns.len()).map(|at| after.get(at).or(row.get(at))).collect();
             self.bytes = self.bytes + weight(row) - old_weight;

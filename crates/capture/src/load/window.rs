@@ -62,6 +62,11 @@ impl<T: SourceTable> Windows<T> {
         }
     }
 
+    pub fn untouched(&self, name: &TableName) -> Option<&T::Position> {
+        let window = self.open.as_ref()?;
+        (!window.stretches.get(name)?.is_touched).then_some(&window.watermark)
+    }
+
     pub fn discard(&mut self, name: &TableName) {
         if let Some(window) = &mut self.open {
             window.stretches.remove(name);

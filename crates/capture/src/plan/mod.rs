@@ -148,11 +148,29 @@ pub(crate) fn plan<T: SourceTable>(
         let step = plan.for_missing(name, state, states.is_incomplete(name), request);
         plan.steps.extend(step.map(|step| (name.clone(), step)));
     }
+    let (mut first_error, mut stuck) = (None, Vec::new());
     for Discovered { name, condition } in discovered {
-        let step = plan.for_present(&name, states, condition, request)?;
-        plan.steps.extend(step.map(|step| (name, step)));
+        match plan.for_present(&name, states, condition, request) {
+            Ok(step) => plan.steps.extend(step.map(|step| (name, step))),
+            Err(error) => {
+                first_error.get_or_insert(error);
+                stuck.push(name.to_string());
+            }
+        }
     }
-    Ok(plan)
+    let Some(error) = first_error else { return Ok(plan) };
+    // A reload of only some of them would be refused for the others.
+    let reloaded = states.names().filter(|name| request.reloads(name)).map(TableName::to_string);
+    let (others, all) = (stuck[1..].join(", "), Vec::from_iter(reloaded.chain(stuck)));
+    let remedy = error.remedy().map(ToString::to_string).unwrap_or_default();
+    let error = match others.is_empty() {
+        true => error,
+        false => error.followed_by(&format!("; nor can {others} go on")),
+    };
+    Err(match all.len() {
+        1 => error,
+        _ => error.fix(format!("{remedy}; name them all at once, as --reload {}", all.join(","))),
+    })
 }
 
 /// `--reload --tables a` reads as "reload a", but would reload everything and stop carrying the

@@ -22,7 +22,8 @@ impl Concealed {
                 "a rule hid columns of {table}, and none does now"
             ))
             .fix(format!(
-                "give its --config; to go on without, add --reload {table} or --accept-gap"
+                "give its --config; to go on without, add --reload {table} or --accept-gap; if it \
+                 was renamed, and its rule too, add --accept-gap"
             ))),
             None => Ok(self),
         }
@@ -94,7 +95,8 @@ impl HiddenColumns {
                 && (was != name || is_outdated)
             {
                 return Err(Error::new(format!(
-                    "a rule hid the column {was} of {table}, which a rename would now let through"
+                    "a rule hid the column {was} of {table}, which would now be sent under its old or \
+                     its new name"
                 ))
                 .fix(format!("have the rule name it as it is now, then use --reload {table}")));
             }

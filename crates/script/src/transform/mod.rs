@@ -1,6 +1,7 @@
 //! Applies a recipe to a source's events, by way of a plan for each version of each table.
 
 mod concealment;
+mod copies;
 mod outputs;
 mod plan;
 mod shared_load;
@@ -18,6 +19,7 @@ use afterimage_model::{
 use serde::{Deserialize, Serialize};
 
 use self::concealment::{Concealed, HiddenColumns};
+use self::copies::Copies;
 use self::outputs::Feeders;
 pub(crate) use self::outputs::Outputs;
 use self::plan::OutputPath;
@@ -40,6 +42,9 @@ pub(crate) struct Transformer {
     outputs: Outputs,
     concealed: Concealed,
     hidden: HiddenColumns,
+    copies: Copies,
+    /// Whether the pipeline had sent nothing before this run.
+    is_first_run: bool,
     interpreter: Option<Interpreter>,
     open: OpenTransaction,
     changes_read: u64,
@@ -66,6 +71,8 @@ struct State {
     concealed: Concealed,
     #[serde(skip_serializing_if = "HiddenColumns::is_empty")]
     hidden: HiddenColumns,
+    #[serde(skip_serializing_if = "Copies::is_empty")]
+    copies: Copies,
 }
 
 impl Transformer {
@@ -75,6 +82,7 @@ impl Transformer {
         reload: Option<&TableSelection>,
         accept_gap: bool,
     ) -> Result<Self> {
+        let is_first_run = state.is_none();
         let state: State = serde_json::from_str(state.unwrap_or("{}")).map_err(|error| {
             Error::new(format!("the checkpoint's state of the script is damaged: {error}"))
                 .fix("restore the target from a backup, or start again after `afterimage remove`")
@@ -93,6 +101,8 @@ impl Transformer {
         let concealed =
             state.concealed.resume(&recipe, if accept_gap { Some(everything) } else { reload })?;
         Ok(Self {
+            copies: state.copies.resume(&recipe, reload),
+            is_first_run,
             recipe,
             concealed,
             hidden: state.hidden.resume(reload),
@@ -117,9 +127,16 @@ impl Transformer {
             return Ok(position);
         }
         let mut plan = Plan::new(&self.recipe, table, &mut self.outputs)?;
-        match self.hidden.follow(&self.recipe, &plan) {
+        let checked = self.copies.check_replacement(&plan);
+        match checked.and_then(|()| self.hidden.follow(&self.recipe, &plan)) {
             Ok(has_changed) => self.outputs.has_changed |= has_changed,
             Err(error) => plan.exposure = Some(error),
+        }
+        if self.recipe.rules.conceal(&table.name) && plan.exposure.is_none() {
+            self.outputs.has_changed |= self.copies.note_original(table);
+        }
+        if self.copies.is_withheld(&table.name) {
+            plan.paths.clear();
         }
         let position = *self.by_name.entry(table.name.clone()).or_insert(self.plans.len());
         if let Some(old) = self.plans.get_mut(position) {
@@ -219,6 +236,14 @@ impl Transformer {
 
     fn create(&mut self, table: &Arc<Table>, occupancy: Occupancy, emit: Emit) -> Result<()> {
         let position = self.plan(table)?;
+        let was_chosen = self.is_first_run && self.recipe.surveyed.contains(&table.name);
+        if occupancy == Occupancy::MustBeEmpty
+            && !was_chosen
+            && self.copies.withhold_if_copy(&self.recipe, table)
+        {
+            self.plans[position].paths.clear();
+            self.outputs.has_changed = true;
+        }
         let plan = &self.plans[position];
         plan.check_complete()?;
         plan.check_exposure()?;
@@ -265,6 +290,10 @@ impl Transformer {
         let old = Plan::new(&self.recipe, &alteration.old, &mut self.outputs)?;
         if alteration.old.name != alteration.new.name {
             self.rename_table(&old, &alteration.new.name)?;
+        }
+        if self.recipe.rules.conceal(&alteration.new.name) {
+            // An alteration says which column is which.
+            self.outputs.has_changed |= self.copies.note_original(&alteration.new);
         }
         let position = self.plan(&alteration.new)?;
         let (new, name) = (&self.plans[position], &alteration.new.name);
@@ -323,6 +352,7 @@ impl Transformer {
         old.tables().for_each(|table| self.outputs.release(&table.name));
         self.concealed.forget(name);
         self.hidden.rename(name, new);
+        self.copies.rename(name, new);
         self.outputs.has_changed = true;
         Ok(())
     }
@@ -330,7 +360,8 @@ impl Transformer {
     fn drop_table(&mut self, table: &Arc<Table>, emit: Emit) -> Result<()> {
         concealment::check_drop(&self.recipe, &table.name)?;
         let position = self.plan(table)?;
-        self.outputs.has_changed |= self.hidden.forget(&table.name);
+        self.outputs.has_changed |=
+            self.hidden.forget(&table.name) | self.copies.forget(&table.name);
         let plan = &self.plans[position];
         let keeps_rows = plan.steps.iter().any(|it| it.operations.ignores(Operation::Clear, false));
         for path in plan.distinct_paths() {
@@ -410,6 +441,7 @@ impl Transform for Transformer {
             loads: self.outputs.loads.clone(),
             concealed: self.concealed.clone(),
             hidden: self.hidden.clone(),
+            copies: self.copies.clone(),
         };
         Some(serde_json::to_string(&state).expect("the state has no map keys but text"))
     }

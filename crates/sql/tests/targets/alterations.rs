@@ -1,6 +1,6 @@
 //! A table that changes or goes, in order with its rows.
 
-use afterimage_model::{Column, Digits, Type};
+use afterimage_model::{Column, ColumnId, Digits, Occupancy, Type};
 
 use crate::bench::Bench;
 use crate::events::{INT, Source, TEXT};
@@ -9,6 +9,7 @@ on_every_database!(
     older_rows_get_the_default_of_an_added_column,
     a_column_is_widened_and_keeps_its_values,
     only_what_the_pipeline_made_is_dropped,
+    definitions_that_were_never_committed_are_undone,
 );
 
 fn older_rows_get_the_default_of_an_added_column(bench: &Bench) {
@@ -42,4 +43,30 @@ fn only_what_the_pipeline_made_is_dropped(bench: &Bench) {
         bench.apply(&[new.drop_table()]);
     }
     assert_eq!(bench.table_names(), ["afterimage_checkpoint", "theirs"]);
+}
+
+fn definitions_that_were_never_committed_are_undone(bench: &Bench) {
+    let table = |name: &str, columns: &[&str]| {
+        let column = |(&name, id)| Column { id: Some(ColumnId(id)), ..Column::new(name, INT) };
+        Source::of(name, columns.iter().zip(1..).map(column).collect())
+    };
+    let versions = [
+        table("item", &["*id", "a", "b"]),
+        table("item", &["*id", "x", "b"]),
+        table("item", &["*id", "x", "a"]),
+        table("item", &["*id", "b", "a"]),
+        table("part", &["*id", "b", "a"]),
+        table("part", &["*id", "b", "a", "c"]),
+    ];
+    bench.apply(&[versions[0].insert("1|2|3")]);
+    let before = bench.table_names();
+
+    let mut events = Vec::from_iter(versions.windows(2).map(|it| it[0].alter(&it[1], "_|_|_|7")));
+    events.push(table("fresh", &["*id"]).create(Occupancy::MustBeEmpty));
+    bench.claimed(&[]).apply(&events).unwrap();
+    for _ in 0..2 {
+        bench.apply(&[]);
+        assert_eq!(bench.table_names(), before);
+        assert_eq!(bench.rows("SELECT a, b, item.* FROM item"), ["2|3|1|2|3"]);
+    }
 }

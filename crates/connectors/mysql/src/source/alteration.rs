@@ -107,9 +107,7 @@ impl<'a> TableEditor<'a> {
                     return Err(filling::unknown(name));
                 }
                 Clause::Redefine(_, column) => self.redefine(column)?,
-                Clause::AddReference(reference) => {
-                    self.new.references.get_or_insert_default().push(reference.clone());
-                }
+                Clause::AddReference(reference) => self.add_reference(reference)?,
                 Clause::ConvertCharset(charset) => {
                     let texts =
                         self.new.columns.iter_mut().filter_map(|field| field.charset.as_mut());
@@ -126,6 +124,20 @@ impl<'a> TableEditor<'a> {
         let old = |is: &MysqlColumn| Some(&self.old.columns[self.old.position_of(&is.name)?]);
         let doubts = self.new.columns.iter().filter_map(|is| self.doubt_values(old(is)?, is));
         self.doubts.extend(Vec::from_iter(doubts));
+        Ok(())
+    }
+
+    fn add_reference(&mut self, reference: &Reference) -> Followable<()> {
+        if reference.is_inline && self.flavor == Flavor::MySql {
+            // Version 8 ignores it, and version 9 does not.
+            let cause = "the log does not say whether it has gained a foreign key";
+            return if self.follows_cascades { Err(cause.to_owned()) } else { Ok(()) };
+        }
+        let references = self.new.references.get_or_insert_default();
+        // Only `IF NOT EXISTS` repeats a name.
+        if reference.name.is_none() || references.iter().all(|it| it.name != reference.name) {
+            references.push(reference.clone());
+        }
         Ok(())
     }
 
@@ -213,7 +225,6 @@ impl<'a> TableEditor<'a> {
             name: column.name.clone(),
             charset: kind.has_charset().then(|| charset.to_owned()),
             kind,
-            is_case_sensitive: column.is_case_sensitive,
             nullable: column.nullable.unwrap_or(!is_required),
             auto_increment: column.auto_increment,
             computed: column.generated.is_some(),

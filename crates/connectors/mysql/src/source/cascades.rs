@@ -1,15 +1,19 @@
 //! InnoDB's foreign keys change rows without logging them. A database target is told to do the same
 //! to its own rows, and where it cannot, the tables that were reached are doubted.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use afterimage_capture::Doubt;
-use afterimage_model::{Cascade, Change, Event, ForeignKey, Operation, Result, Table, TableName};
+use afterimage_model::{
+    Cascade, Change, Event, ForeignKey, Operation, Result, Table, TableName, TextMatch, Type,
+};
 
-use super::catalog::Scope;
+use super::catalog::{self, Scope};
 use super::position::Commit;
 use super::state::{Capture, MysqlTable, TableStates};
+use crate::connection::Connection;
 use crate::syntax::Reference;
 
 /// For each table that is referred to, its children with their foreign keys.
@@ -18,6 +22,9 @@ pub(super) struct Cascades {
     children: HashMap<TableName, Vec<(TableName, Reference)>>,
     /// Targets prepare once for each `Arc`.
     definitions: HashMap<TableName, Arc<Table>>,
+    /// For the children's columns of text. The catalog is asked, though it is ahead of the log, since
+    /// the server refuses a new collation for a column of a foreign key.
+    matches: HashMap<(TableName, String), Option<TextMatch>>,
 }
 
 /// Whether the pipeline makes up for what foreign keys do. Otherwise it can only warn of them.
@@ -102,6 +109,7 @@ impl Cascades {
     /// Follows deletes, or one update, that have just been sent.
     pub fn follow(
         &mut self,
+        sql: &mut Connection,
         changes: &[Change],
         commit: &Commit,
         capture: &mut Capture,
@@ -135,13 +143,18 @@ impl Cascades {
             let moves_rows = operation == Operation::Update && capture.tables.is_loading(child);
             let can_apply =
                 is_applied_by_target(capture) && is_in_step(child, capture) && !moves_rows;
-            let key =
-                self.foreign_key(parent, child, reference, &capture.tables).filter(|_| can_apply);
-            if key.is_none() || !has_parents || may_match_other_text(reference, changes, capture) {
+            let key = match can_apply {
+                true => self.foreign_key(sql, parent, child, reference, &capture.tables)?,
+                false => None,
+            };
+            let is_sure = |key: &ForeignKey| has_parents && !may_match_other_text(key, changes);
+            if !key.as_ref().is_some_and(is_sure) {
                 unsure.insert(child);
                 doubt(parent, child, commit, capture)?;
             }
-            capture.discard_read_ahead(child);
+            if !capture.untouched_read_ahead(child).is_some_and(|it| it.includes(commit)) {
+                capture.discard_read_ahead(child);
+            }
             applied.extend(key.filter(|_| is_in_step(child, capture)));
         }
         if !applied.is_empty() {
@@ -156,44 +169,66 @@ impl Cascades {
 
     fn foreign_key(
         &mut self,
+        sql: &mut Connection,
         parent: &TableName,
         child: &TableName,
         reference: &Reference,
         tables: &TableStates,
-    ) -> Option<ForeignKey> {
-        let (referred, referring): (&MysqlTable, &MysqlTable) =
-            (tables.get(parent)?, tables.get(child)?);
-        let pair = |(own, other): (&String, &String)| {
-            referring.position_of(own).zip(referred.position_of(other))
+    ) -> Result<Option<ForeignKey>> {
+        let (Some(referred), Some(referring)) = (tables.get(parent), tables.get(child)) else {
+            return Ok(None);
         };
-        let columns = reference.columns.iter().zip(&reference.parent_columns).map(pair);
-        let columns = columns.collect::<Option<Vec<_>>>()?;
-        Some(ForeignKey {
+        let (mut columns, mut matches) = (Vec::new(), Vec::new());
+        for (own, other) in reference.columns.iter().zip(&reference.parent_columns) {
+            let Some(pair) = referring.position_of(own).zip(referred.position_of(other)) else {
+                return Ok(None);
+            };
+            let Some(text) = self.text_match(sql, referring, pair.0)? else { return Ok(None) };
+            columns.push(pair);
+            matches.push(text);
+        }
+        let definition = self.definitions.entry(child.clone());
+        Ok(Some(ForeignKey {
             parent: parent.clone(),
-            child: self
-                .definitions
-                .entry(child.clone())
-                .or_insert_with(|| referring.definition())
-                .clone(),
-            ignores_case: columns.iter().any(|&(at, _)| !referring.columns[at].is_case_sensitive),
+            child: definition.or_insert_with(|| referring.definition()).clone(),
             columns,
+            matches,
             on_delete: reference.on_delete,
             on_update: reference.on_update,
-        })
+        }))
+    }
+
+    fn text_match(
+        &mut self,
+        sql: &mut Connection,
+        table: &MysqlTable,
+        position: usize,
+    ) -> Result<Option<TextMatch>> {
+        let column = &table.columns[position];
+        let ty = column.kind.ty();
+        if !matches!(ty, Type::Text(_) | Type::Char(_)) {
+            return Ok(Some(TextMatch::default()));
+        }
+        let text = match self.matches.entry((table.name.clone(), column.name.clone())) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => *new.insert(catalog::text_match(sql, &table.name, &column.name)?),
+        };
+        // The values of a `CHAR` arrive with no padding.
+        let has_padding = matches!(ty, Type::Text(_));
+        Ok(text.map(|it| TextMatch { ignores_padding: it.ignores_padding && has_padding, ..it }))
     }
 }
 
 /// Beyond ASCII, a collation takes letters for one another that no target would.
-fn may_match_other_text(reference: &Reference, changes: &[Change], capture: &Capture) -> bool {
-    let Some(table) = changes.first().and_then(|it| capture.tables.get(&it.table.name)) else {
-        return false;
-    };
-    let mut columns = reference.parent_columns.iter().filter_map(|name| table.position_of(name));
-    reference.parent.table.eq_ignore_ascii_case(&table.name.table)
-        && columns.any(|at| {
-            let is_ascii = |change: &Change| change.old_cell(at).value().is_none_or(str::is_ascii);
-            !table.columns[at].is_case_sensitive && !changes.iter().all(is_ascii)
-        })
+fn may_match_other_text(key: &ForeignKey, changes: &[Change]) -> bool {
+    let mut columns = key.columns.iter().zip(&key.matches);
+    columns.any(|(&(_, at), text)| {
+        let is_foreign = |change: &Change| {
+            change.table.name == key.parent
+                && change.old_cell(at).value().is_some_and(|value| !value.is_ascii())
+        };
+        text.ignores_case && changes.iter().any(is_foreign)
+    })
 }
 
 fn doubt(

@@ -1,7 +1,7 @@
 //! The source's tables, as they are now.
 
 use afterimage_capture::{ColumnIds, Survey, user_key};
-use afterimage_model::{Error, Result, TableName, TableSelection};
+use afterimage_model::{Error, Result, TableName, TableSelection, TextMatch};
 use afterimage_model::{OutOfStep, Remedy, UnmatchedPattern};
 use afterimage_settings::UserKeys;
 use afterimage_sql::is_own_table;
@@ -12,7 +12,7 @@ use super::state::{MysqlColumn, MysqlTable};
 use crate::connection::{Connection, Flavor, TextRow};
 use crate::kind::Kind;
 use crate::quote::{identifier, literal};
-use crate::syntax::{TableExtras, is_case_sensitive, kind_of};
+use crate::syntax::{TableExtras, kind_of};
 
 const GENERATED_KEY: &str = "my_row_id";
 const NO_SUCH_COLUMN: &str = "1054";
@@ -104,8 +104,7 @@ pub(super) fn describe(
         partitioning,
         slice: None,
     };
-    let columns =
-        "column_name, column_type, character_set_name, is_nullable, extra, collation_name";
+    let columns = "column_name, column_type, character_set_name, is_nullable, extra";
     for row in information_schema(sql, name, columns, "columns", "ORDER BY ordinal_position")? {
         if row.text(4).contains("VIRTUAL GENERATED") {
             described.omitted.push(row.text(0).to_owned());
@@ -142,7 +141,6 @@ fn generated_key() -> MysqlColumn {
         name: GENERATED_KEY.to_owned(),
         kind: Kind::Unsigned { bits: 64 },
         charset: None,
-        is_case_sensitive: false,
         nullable: false,
         auto_increment: true,
         computed: false,
@@ -159,6 +157,20 @@ pub(super) fn survey(sql: &mut Connection, table: &MysqlTable) -> Result<Survey>
             .fix(format!("--reload {name} loads it whole")));
     }
     Ok(Survey { rows_expected: estimate.and_then(|row| row.get(0).ok()), order })
+}
+
+/// How the column's text is compared, if the table still has a column of text by that name.
+pub(super) fn text_match(
+    sql: &mut Connection,
+    table: &TableName,
+    column: &str,
+) -> Result<Option<TextMatch>> {
+    let rows = information_schema(sql, table, "column_name, collation_name", "columns", "")?;
+    let collation = rows.iter().find(|row| row.text(0) == column).map(|row| row.text(1));
+    Ok(collation.filter(|name| !name.is_empty()).map(|name| {
+        let has = |word| name.split('_').any(|part| part == word);
+        TextMatch { ignores_case: has("ci"), ignores_padding: !has("nopad") && !has("0900") }
+    }))
 }
 
 /// The types and collations of the primary key, and whether its text can bound a range.
@@ -235,7 +247,6 @@ fn column(table: &TableName, row: &TextRow) -> Result<MysqlColumn> {
         name: name.to_owned(),
         charset: Kind::has_charset(&kind).then(|| charset(row.text(2))),
         kind,
-        is_case_sensitive: !row.text(5).is_empty() && is_case_sensitive(row.text(5)),
         nullable: row.text(3) == "YES",
         auto_increment: row.text(4).contains("auto_increment"),
         computed: row.text(4).contains("STORED GENERATED"),

@@ -120,7 +120,7 @@ impl Delivery {
     ) -> Result<()> {
         for together in changes.chunk_by(|change, _| change.operation == Operation::Delete) {
             together.iter().try_for_each(|change| context.send(change.clone()))?;
-            self.cascades.follow(together, commit, context.capture)?;
+            self.cascades.follow(&mut context.source.sql, together, commit, context.capture)?;
         }
         Ok(())
     }

@@ -127,7 +127,8 @@ impl Source for MysqlSource {
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
-        let scope = &self.scope(&start.options.tables);
+        let carried = state::TableStates::read(&start.checkpoint)?;
+        let scope = &self.scope(&start.options.tables.with_carried(carried.names()));
         let is_wanted = &|name: &TableName| scope.select(name).is_some();
         let database = &mut MysqlDatabase {
             source: self,

@@ -37,6 +37,12 @@ pub(super) fn apply(table: &mut MysqlTable, change: &PartitionChange) -> Effect 
         wider => Effect::Changed(wider.map(|it| it.0)),
     };
     let (after, effect) = match change {
+        // MariaDB leaves in the default partition the rows that the new one would hold.
+        PartitionChange::Add(_)
+            if before.iter().flat_map(|it| &it.partitions).any(|it| it.bound == Bound::Default) =>
+        {
+            (None, Effect::Nothing)
+        }
         PartitionChange::Add(new) => (replaced(&[], new), Effect::Nothing),
         PartitionChange::Replace(layout) => (layout.clone(), Effect::Nothing),
         PartitionChange::Drop(names) => (replaced(names, &[]), emptied(names)),

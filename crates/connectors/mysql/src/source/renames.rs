@@ -41,7 +41,14 @@ pub(super) fn tables(
         let (old, capture) = (old.table.clone(), &mut *follower.context.capture);
         match follower.context.scope.select(to) {
             Some(name) if capture.start.target.is_database && !capture.tables.contains(&name) => {
-                let new = MysqlTable { name, ..old.clone() };
+                let mut new = MysqlTable { name, ..old.clone() };
+                // InnoDB renames the foreign keys that it has named.
+                let prefix = format!("{}_ibfk_", from.table);
+                for name in new.references.iter_mut().flatten().filter_map(|it| it.name.as_mut()) {
+                    if let Some(number) = name.strip_prefix(&prefix) {
+                        *name = format!("{}_ibfk_{number}", to.table);
+                    }
+                }
                 capture.rename(old.definition(), new.definition(), new)?;
             }
             _ => follower.drop(from).and_then(|()| follower.create(to, false))?,
@@ -79,8 +86,6 @@ pub(super) fn columns(
             &old.definition(),
             Doubt::definition("a column has taken the name of another"),
         )?;
-        // The reload must know which column is which, in case a rule hides one.
-        capture.tables.edit(&old.name).into_iter().for_each(|state| state.table = new.clone());
     } else if capture.target_keeps_definitions() {
         capture.rename(old.definition(), new.definition(), new.clone())?;
     }

@@ -52,8 +52,6 @@ pub(super) struct MysqlColumn {
     pub name: String,
     pub kind: Kind,
     pub charset: Option<String>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_case_sensitive: bool,
     pub nullable: bool,
     pub auto_increment: bool,
     /// A stored generated column, which the server computes anew whenever it rebuilds the table.

@@ -123,7 +123,17 @@ impl StatementFollower<'_, '_, '_, '_> {
         }
         renames::referred_columns(self, table, clauses);
         match self.affected(table).map(|state| state.table.clone()) {
-            Some(old) => self.alter_columns(old, clauses, session)?,
+            Some(old) => {
+                let renamed = renames::columns(self, &old, clauses)?;
+                self.alter_columns(old, renamed.clone(), clauses, session)?;
+                // The reload must know which column is which, in case a rule hides one.
+                let (tables, name) = (&mut self.context.capture.tables, renamed.name.clone());
+                if tables.is_suspended(&name)
+                    && let Some(state) = tables.edit(&name)
+                {
+                    state.table = renamed;
+                }
+            }
             // It may have become one that can be carried.
             None => self.create(table, false)?,
         }
@@ -148,10 +158,10 @@ impl StatementFollower<'_, '_, '_, '_> {
     fn alter_columns(
         &mut self,
         old: MysqlTable,
+        renamed: MysqlTable,
         clauses: &[Clause],
         session: StatementSession,
     ) -> Result<()> {
-        let renamed = renames::columns(self, &old, clauses)?;
         let LogContext { source, capture, scope, .. } = &mut *self.context;
         if capture.tables.is_suspended(&old.name) {
             // If it was refused, it may now be fit to load.

@@ -14,7 +14,6 @@ pub struct ColumnSpec {
     pub kind: Kind,
     pub charset: Option<String>,
     /// Whether it names a collation that tells `a` from `A`.
-    pub is_case_sensitive: bool,
     /// `None` where it says neither `NULL` nor `NOT NULL`.
     pub nullable: Option<bool>,
     pub default: Option<Fill>,
@@ -50,11 +49,6 @@ impl ColumnSpec {
             name,
             kind: data_type(&mut tokens, mode)?,
             charset: is_national.then(|| "utf8mb3".to_owned()),
-            is_case_sensitive: { tokens }
-                .after("collate")
-                .and_then(|mut it| it.name())
-                .is_some_and(is_case_sensitive)
-                || tokens.after("binary").is_some(),
             nullable: None,
             default: None,
             generated: None,
@@ -92,10 +86,6 @@ impl ColumnSpec {
             tokens.skip();
         }
     }
-}
-
-pub fn is_case_sensitive(collation: &str) -> bool {
-    !collation.to_ascii_lowercase().split('_').any(|part| part == "ci")
 }
 
 fn fill(tokens: &mut Tokens) -> Fill {

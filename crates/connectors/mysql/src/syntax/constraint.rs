@@ -15,6 +15,9 @@ pub struct Reference {
     pub parent_columns: Vec<String>,
     pub on_delete: Option<ReferentialAction>,
     pub on_update: Option<ReferentialAction>,
+    /// Whether the statement wrote it in its column's definition.
+    #[serde(skip)]
+    pub is_inline: bool,
 }
 
 impl Reference {
@@ -34,10 +37,10 @@ impl Reference {
                 let named = item.after("constraint").filter(|it| !it.starts_with("foreign key"));
                 (named.and_then(|mut it| it.name()).map(str::to_owned), column_list(columns)?)
             }
-            // It is written in its column's definition.
             None => (None, vec![{ item }.name()?.to_owned()]),
         };
-        Some(Self { name, columns, parent, parent_columns, on_delete, on_update })
+        let is_inline = item.after("foreign key").is_none();
+        Some(Self { name, columns, parent, parent_columns, on_delete, on_update, is_inline })
     }
 }
 

@@ -14,7 +14,7 @@ mod statement;
 mod tokens;
 
 pub use alter::Clause;
-pub use column::{ColumnSpec, Fill, Generated, is_case_sensitive};
+pub use column::{ColumnSpec, Fill, Generated};
 pub use constraint::Reference;
 pub use data_type::kind_of;
 pub use lexer::SqlMode;

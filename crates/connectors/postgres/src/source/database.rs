@@ -99,7 +99,8 @@ impl Database for PostgresDatabase<'_> {
     }
 
     fn discover(&mut self, capture: &Capture) -> Result<Vec<Discovered<PostgresTable>>> {
-        let (selection, sql) = (&capture.start.options.tables, &mut self.source.sql);
+        let selection = &capture.start.options.tables.with_carried(capture.tables.names());
+        let sql = &mut self.source.sql;
         let selected = catalog::select(sql, selection, capture.is_starting())?;
         if capture.start.is_new && capture.is_starting() {
             catalog::check_selection(selection, selected.iter().map(|(_, name)| name))?;

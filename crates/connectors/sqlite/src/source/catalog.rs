@@ -39,7 +39,8 @@ impl Catalog {
         if let Some(position) = capture.position().filter(|_| capture.follows_log()) {
             source.log().check_holds(position.entry)?;
         }
-        let (shapes, virtual_tables) = shape::select(connection, &capture.start.options.tables)?;
+        let selection = capture.start.options.tables.with_carried(capture.tables.names());
+        let (shapes, virtual_tables) = shape::select(connection, &selection)?;
         let shapes = shapes.into_iter().map(|shape| (table_name(&shape.name), shape)).collect();
         let (mut captured, triggers) = (objects.captured(connection)?, Triggers::read(connection)?);
         let adopt =

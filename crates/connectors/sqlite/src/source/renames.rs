@@ -99,7 +99,7 @@ pub(super) fn follow(catalog: &Catalog, capture: &mut Capture) -> Result<()> {
 fn follow_columns(table: SqliteTable, renames: &Renames, capture: &mut Capture) -> Result<()> {
     let old = table.definition();
     let renames = Vec::from_iter(renames.iter().filter(|it| old.column(&it.0).is_some()).cloned());
-    if renames.is_empty() || capture.tables.is_suspended(&old.name) {
+    if renames.is_empty() {
         return Ok(());
     }
     let (table, takes_a_name) = (
@@ -108,14 +108,15 @@ fn follow_columns(table: SqliteTable, renames: &Renames, capture: &mut Capture) 
             old.columns.iter().any(|it| it.name != *was && it.name.eq_ignore_ascii_case(is))
         }),
     );
-    if takes_a_name {
+    let (name, new) = (old.name.clone(), table.definition());
+    if takes_a_name || capture.tables.is_suspended(&name) {
         capture.doubt(&old, Doubt::definition("a column has taken the name of another"))?;
-        // The reload must know which column is which, in case a rule hides one.
-        capture.tables.edit(&old.name).into_iter().for_each(|state| state.table = table.clone());
-        Ok(())
     } else if capture.target_keeps_definitions() {
-        capture.rename(old, table.definition(), table)
+        return capture.rename(old, new, table);
     } else {
-        capture.alter(Alteration { old, new: table.definition(), filling: Row::default() }, table)
+        capture.alter(Alteration { old, new, filling: Row::default() }, table.clone())?;
     }
+    // Even a table that is to be reloaded must know which column is which, in case a rule hides one.
+    capture.tables.edit(&name).into_iter().for_each(|state| state.table = table.clone());
+    Ok(())
 }
