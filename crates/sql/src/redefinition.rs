@@ -260,7 +260,7 @@ fn ask_for_same_change<D: Database>(
         return Ok(Outcome::Unchanged);
     }
     let statements = database.redefinition(&change)?.into_iter().map(|sql| sql + ";").collect();
-    let advice = "at the target, and run again; if its old rows or a column's default are in the \
+    let advice = "at the target, and run again. If its old rows or a column's default are in the \
                   way, remove those first, as the reload brings the rows back";
     let types =
         change.types.iter().map(|it| format!("the type of {}", stored.columns[it.position].name));

@@ -64,7 +64,7 @@ fn messages_with_no_row_store_get_a_warning_at_each_run() {
     let pipeline =
         Afterimage::replicate(source.url(), folder.path().join("feed").to_str().unwrap());
     for _ in 0..2 {
-        pipeline.catch_up().says("`works` cascades");
+        pipeline.catch_up().says("foreign key works cascades");
     }
 }
 

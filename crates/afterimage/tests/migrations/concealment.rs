@@ -135,7 +135,8 @@ fn a_table_that_is_swapped_aside_is_withheld_until_it_is_asked_for() {
     in_parallel(KINDS.into_iter().zip(swaps), |(source, swap)| {
         let ruled = Ruled::new(source);
         ruled.source.execute(swap);
-        assert_eq!(ruled.run(&[]), [Some(0); 2]);
+        // Messages get past a replaced table only with a clear.
+        assert_eq!(ruled.run(&["--reload", "t"]), [Some(0); 2]);
         ruled.source.execute("INSERT INTO aside VALUES (2, 'SECRET', 'a')");
         assert_eq!(ruled.run(&[]), [Some(0); 2]);
         ruled.pipelines[1].catch_up().says("aside is not sent");
@@ -158,5 +159,7 @@ fn a_copy_that_renames_a_hidden_column_is_refused() {
         ruled.source.execute(&format!("{fill}; {swap}"));
         ruled.pipelines[1].refuses(&["rebuilt with was in the place of secret"]);
         assert_eq!(ruled.run(&[]), [Some(1); 2]);
+        ruled.source.execute("UPDATE t SET was = NULL");
+        assert_eq!(ruled.run(&["--reload", "t"]), [Some(0); 2]);
     });
 }

@@ -49,6 +49,28 @@ fn a_partition_of_postgres_costs_only_its_own_rows() {
 }
 
 #[test]
+fn changes_follow_a_partition_that_was_written_before_it_came_or_went() {
+    let pair = Migration::from(Store::postgres, SALE).with(&["--tables", "sale"]).loaded();
+    let mut running = pair.pipeline.start();
+    running.until_following();
+    let steps = [
+        &format!(
+            "CREATE TABLE apr (LIKE sale INCLUDING ALL); INSERT INTO apr {IN_APRIL}; UPDATE feb SET n = 2"
+        ),
+        &format!(
+            "ALTER TABLE sale ATTACH PARTITION apr {APRIL}; ALTER TABLE sale DETACH PARTITION feb"
+        ),
+        "INSERT INTO feb VALUES (8, '2024-01-02', 1); UPDATE apr SET n = 3",
+        "ALTER TABLE feb ADD x int; ALTER TABLE sale ADD x text; UPDATE feb SET x = 1; UPDATE apr SET x = 'a'",
+    ];
+    let sales = |store: &Store| store.contents().ok()?.remove("sale");
+    for step in steps {
+        pair.source.execute(step);
+        running.until("the copy is equal", || sales(&pair.target) == sales(&pair.source));
+    }
+}
+
+#[test]
 fn lists_hashes_and_nested_partitions_of_postgres_end_right() {
     let setup = "
         CREATE TABLE sale (land text, id int, PRIMARY KEY (land, id)) PARTITION BY LIST (land);

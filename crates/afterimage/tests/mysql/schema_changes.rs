@@ -141,7 +141,11 @@ fn an_alteration_that_may_change_values_unlogged_is_healed() {
             continue;
         }
         pair.source.execute(&format!("ALTER TABLE t MODIFY id bigint; {change}"));
-        pair.assert_catches_up().says("reloading").says(why);
+        pair.pipeline.set("on_doubt=stop").refuses(&[why, "--reload"]);
+        // MySQL garbles that label, which no reload can mend.
+        if !columns.contains("enum") || pair.mysql().is_mariadb() {
+            pair.assert_catches_up().says("reloading");
+        }
     }
 }
 

@@ -16,6 +16,9 @@ pub(super) struct Copies {
     /// The column names of each table that a rule has concealed, even if it has gone since.
     originals: Vec<(TableName, Vec<String>)>,
     withheld: BTreeSet<TableName>,
+    /// The originals that the user has asked to reload, whatever their columns are now.
+    #[serde(skip)]
+    reloaded: BTreeSet<TableName>,
 }
 
 impl Copies {
@@ -30,7 +33,9 @@ impl Copies {
                 reload.names(table) || (reload.includes(table) && recipe.rules.conceal(table))
             })
         });
-        self.originals.retain(|(table, _)| !reload.is_some_and(|it| it.includes(table)));
+        let originals = self.originals.iter().map(|(table, _)| table.clone());
+        self.reloaded =
+            originals.filter(|table| reload.is_some_and(|it| it.includes(table))).collect();
         self.withheld.iter().for_each(warn_of);
         self
     }
@@ -43,7 +48,9 @@ impl Copies {
     /// to a new one. Only the order of the columns shows that.
     pub fn check_replacement(&self, plan: &Plan) -> Result<()> {
         let (source, table) = (&plan.source, &plan.source.name);
-        let Some((_, original)) = self.originals.iter().find(|(name, _)| name == table) else {
+        let Some((_, original)) =
+            self.originals.iter().find(|(name, _)| name == table && !self.reloaded.contains(name))
+        else {
             return Ok(());
         };
         let hidden = Vec::from_iter(plan.hidden_columns().map(|it| it.name.to_lowercase()));
@@ -68,6 +75,7 @@ impl Copies {
 
     /// Returns whether the checkpoint has changed, as the next two do.
     pub fn note_original(&mut self, table: &Table) -> bool {
+        self.reloaded.remove(&table.name);
         let original = (table.name.clone(), column_names(table));
         if self.originals.contains(&original) {
             return false;

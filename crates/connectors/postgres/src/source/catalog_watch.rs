@@ -17,7 +17,7 @@ use super::lsn::Lsn;
 use super::publication::Publication;
 use super::relations::Relations;
 use super::state::{Capture, HORIZON};
-use super::{PostgresSource, catalog, continuity, slot, unlogged};
+use super::{PostgresSource, catalog, continuity, slot, unlogged, version_14};
 
 const INTERVAL: Duration = Duration::from_secs(5);
 /// While something waits for the next poll.
@@ -47,6 +47,8 @@ struct DeferredCheck {
 pub(super) enum Confirmed {
     GoOn,
     NeedsPlan,
+    /// See [`version_14`].
+    NeedsNewConnection,
 }
 
 impl CatalogWatch {
@@ -136,6 +138,7 @@ impl CatalogWatch {
         let mut snapshots = CatalogSnapshot::of_all(&mut source.sql, check.tables.keys().copied())?;
         let names = capture.tables.iter().map(|(name, state)| (state.oid, name.clone()));
         let (names, mut unsettled) = (BTreeMap::from_iter(names), None);
+        let mut is_misled = false;
         for (oid, earlier) in check.tables {
             let (Some(name), now) = (names.get(&oid), snapshots.remove(&oid)) else { continue };
             let is_replaced = listed.iter().any(|(other, it, _)| it == name && *other != oid);
@@ -144,6 +147,10 @@ impl CatalogWatch {
             } else if now != earlier {
                 unsettled = Some(name);
             } else if let Some(now) = now {
+                if let Some(state) = capture.tables.get(name).filter(|it| it.is_partitioned()) {
+                    let known = (&state.seen, state.filled.iter().copied());
+                    is_misled |= version_14::is_misled(&mut source.sql, known, &now)?;
+                }
                 self.adopt(name, now, source, relations, capture)?;
             } else {
                 drop_table(name, source, capture)?;
@@ -157,6 +164,9 @@ impl CatalogWatch {
             Some(_) => {}
         }
         self.unsettled_polls = if unsettled.is_some() { self.unsettled_polls + 1 } else { 0 };
+        if is_misled {
+            return Ok(Confirmed::NeedsNewConnection);
+        }
         let needs_plan = check.needs_plan || has_doubt_to_heal(source, capture);
         Ok(if needs_plan { Confirmed::NeedsPlan } else { Confirmed::GoOn })
     }

@@ -179,6 +179,9 @@ impl Database for PostgresDatabase<'_> {
             true => Publication(name).amend(sql, &tables, owner, |oid| carried.contains(&oid))?,
             false => Publication(name).publish(sql, &tables, owner)?,
         };
+        if capture.tables.values().any(|state| state.is_partitioned() && !state.is_followed()) {
+            super::version_14::refresh(sql, name)?;
+        }
         for name in self.described.keys() {
             let state = capture.tables.get(name);
             if state.is_some_and(|state| state.publication_entry == 0 || !state.is_followed())

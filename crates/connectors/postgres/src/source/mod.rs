@@ -32,6 +32,7 @@ mod stream;
 mod transactions;
 mod unlogged;
 mod user_types;
+mod version_14;
 mod visibility;
 
 use afterimage_capture::{Refusals, SourceTable, user_key};

@@ -15,7 +15,7 @@ use super::catalog_watch::{CatalogWatch, Confirmed};
 use super::lsn::Lsn;
 use super::state::{Capture, POSITION, Position};
 use super::transactions::Transactions;
-use super::{PostgresSource, heartbeat, pgoutput, slot};
+use super::{PostgresSource, heartbeat, pgoutput, slot, version_14};
 use crate::wire::{BytesReader, Connection, Input};
 
 /// A transaction sent this soon after its commit shows that there is no backlog.
@@ -112,9 +112,13 @@ impl Stream {
             if self.is_done(capture) {
                 break Interruption::End;
             } else if self.is_check_due() {
-                if self.confirm_catalog(source, capture)? == Confirmed::NeedsPlan {
-                    (self.is_replanned, self.end) = (true, None);
-                    break Interruption::NeedsPlan;
+                match self.confirm_catalog(source, capture)? {
+                    Confirmed::GoOn => {}
+                    Confirmed::NeedsPlan => {
+                        (self.is_replanned, self.end) = (true, None);
+                        break Interruption::NeedsPlan;
+                    }
+                    Confirmed::NeedsNewConnection => return Err(version_14::reconnection()),
                 }
             } else if self.is_load_due(capture) {
                 // The load may be waiting for an alteration that only a poll can find.
@@ -156,7 +160,8 @@ impl Stream {
     #[inline]
     fn receive(&mut self, source: &mut PostgresSource, capture: &mut Capture) -> Result<()> {
         let ended = || Error::transient("PostgreSQL ended the stream of changes");
-        let mut data = BytesReader(self.replication.copy_data()?.ok_or_else(ended)?);
+        let data = self.replication.copy_data().map_err(version_14::explain)?;
+        let mut data = BytesReader(data.ok_or_else(ended)?);
         if data.0.is_empty() {
             return Ok(());
         }
