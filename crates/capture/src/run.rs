@@ -143,6 +143,9 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
                 if let Some(update) = capture.tables.set_left(&name, has_rows) {
                     capture.stage(update);
                 }
+                let has_departed = has_rows && capture.start.options.tables.includes(&name);
+                let update = capture.tables.set_departed(&name, has_departed);
+                update.into_iter().for_each(|update| capture.stage(update));
                 abandoned.extend(state.filter(|_| was_loading));
             }
             Step::Drop => dropped.extend(capture.tables.remove(&name)),
@@ -195,6 +198,8 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
             drop_if_outdated(database, &definition, capture)?;
         }
         capture.outlet.push(Event::Create(definition.clone(), occupancy));
+        let update = capture.tables.set_departed(&definition.name, false);
+        update.into_iter().for_each(|update| capture.stage(update));
         if let Some(update) = capture.tables.set_left(&definition.name, false) {
             capture.stage(update);
             if is_first_load {
@@ -224,7 +229,7 @@ fn needs_reconciling<D: Database>(
     new: &Table,
     capture: &Capture<D::Table>,
 ) -> Result<bool> {
-    let has_returned = capture.tables.is_left(&new.name) && !capture.is_starting && capture.heals();
+    let has_returned = capture.tables.has_departed(&new.name) && capture.heals();
     let planned = capture.tables.get(&new.name).map(|it| database.definition(it)).transpose()?;
     let is_outdated = planned.is_some_and(|planned| !planned.is_like(new));
     Ok(capture.start.target.is_database && (has_returned || is_outdated))

@@ -124,6 +124,8 @@ pub struct TableStates<T: SourceTable> {
     changed: BTreeSet<TableName>,
     /// The tables that are no longer carried, and whose rows were left at the target.
     left: BTreeSet<TableName>,
+    /// Those of them that the source took away, and not `--tables`.
+    departed: BTreeSet<TableName>,
     /// Whether anything but a load has changed.
     has_changed_state: bool,
     /// The tables that have gone before their loads ended.
@@ -132,15 +134,16 @@ pub struct TableStates<T: SourceTable> {
 
 impl<T: SourceTable> Default for TableStates<T> {
     fn default() -> Self {
-        let (states, loads, doubts, changed, left, has_changed_state, gone_unloaded) =
+        let (states, loads, doubts, changed, left, departed, has_changed_state, gone_unloaded) =
             Default::default();
-        Self { states, loads, doubts, changed, left, has_changed_state, gone_unloaded }
+        Self { states, loads, doubts, changed, left, departed, has_changed_state, gone_unloaded }
     }
 }
 
 impl<T: SourceTable> TableStates<T> {
     const ENTRIES: KeyFamily<Entry<T>> = KeyFamily::new(T::OWNER, "table/");
     const LEFT: KeyFamily<TableName> = KeyFamily::new(T::OWNER, "left/");
+    const DEPARTED: KeyFamily<TableName> = KeyFamily::new(T::OWNER, "departed/");
 
     pub fn read(checkpoint: &Checkpoint) -> Result<Self> {
         let mut tables = Self::default();
@@ -149,6 +152,8 @@ impl<T: SourceTable> TableStates<T> {
             tables.doubts.extend(doubt.map(|doubt| (state.name(), doubt)));
             tables.states.insert(state.name(), state);
         }
+        let departed = checkpoint.read_all(&Self::DEPARTED)?;
+        tables.departed.extend(departed.into_iter().map(|(_, name)| name));
         tables.left.extend(checkpoint.read_all(&Self::LEFT)?.into_iter().map(|(_, name)| name));
         Ok(tables)
     }
@@ -247,8 +252,16 @@ impl<T: SourceTable> TableStates<T> {
         self.doubts.get(name).is_some_and(Doubt::suspends)
     }
 
-    pub(crate) fn is_left(&self, name: &TableName) -> bool {
-        self.left.contains(name)
+    pub(crate) fn has_departed(&self, name: &TableName) -> bool {
+        self.departed.contains(name)
+    }
+
+    pub(crate) fn set_departed(&mut self, name: &TableName, has_departed: bool) -> Option<Update> {
+        let id = T::entry_id(name);
+        match has_departed {
+            true => self.departed.insert(name.clone()).then(|| Self::DEPARTED.set(&id, name)),
+            false => self.departed.remove(name).then(|| Self::DEPARTED.delete(&id)),
+        }
     }
 
     /// Notes whether the target has rows of a table that is not carried, if that is news.

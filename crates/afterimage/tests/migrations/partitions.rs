@@ -71,6 +71,17 @@ fn changes_follow_a_partition_that_was_written_before_it_came_or_went() {
 }
 
 #[test]
+fn a_table_that_was_a_partition_for_a_time_comes_back() {
+    let setup =
+        format!("{SALE} CREATE TABLE apr (LIKE sale INCLUDING ALL); INSERT INTO apr {IN_APRIL}");
+    let pair = Migration::from(Store::postgres, &setup).loaded();
+    pair.source.execute(&format!("ALTER TABLE sale ATTACH PARTITION apr {APRIL}"));
+    pair.pipeline.catch_up().says("apr is no longer carried");
+    pair.source.execute("UPDATE sale SET n = 2; ALTER TABLE sale DETACH PARTITION apr");
+    pair.assert_catches_up();
+}
+
+#[test]
 fn lists_hashes_and_nested_partitions_of_postgres_end_right() {
     let setup = "
         CREATE TABLE sale (land text, id int, PRIMARY KEY (land, id)) PARTITION BY LIST (land);

@@ -13,6 +13,9 @@ use super::catalog_snapshot::CatalogSnapshot;
 use super::state::PostgresTable;
 use crate::wire::{Connection, qualified};
 
+/// The name of a row of `pg_class`, for SQL. `regclass` prints a table that has just been dropped
+/// as a number.
+pub(super) const RELATION: &str = "format('%s.%I', relnamespace::regnamespace, relname)";
 /// A condition on `pg_attribute`. From version 18 the log can carry stored generated columns.
 pub(super) const IS_LOGGED_COLUMN: &str = "(attgenerated = ''
     OR attgenerated = 's' AND current_setting('server_version_num')::int >= 180000)";
@@ -132,7 +135,7 @@ pub(super) fn describe(
     let parts = snapshots.iter().flat_map(|(root, it)| it.parts.keys().map(|part| (*root, *part)));
     let (roots, parts) = (oid_list(parts.clone().map(|it| it.0)), oid_list(parts.map(|it| it.1)));
     for row in sql.execute(&format!(
-        "SELECT root, c.oid::regclass, relkind = 'p', relpersistence = 'p' AND relkind <> 'f',
+        "SELECT root, {RELATION}, relkind = 'p', relpersistence = 'p' AND relkind <> 'f',
                 relreplident, reltuples::bigint, coalesce(names, '[]'), coalesce(orders, '[]')
          FROM ROWS FROM (unnest({roots}), unnest({parts})) AS m (root, oid)
               JOIN pg_class c USING (oid),

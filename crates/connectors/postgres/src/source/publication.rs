@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use afterimage_engine::{Owner, to_json};
 use afterimage_model::{Error, Result};
 
-use super::catalog::{CatalogTable, oid_list};
+use super::catalog::{CatalogTable, RELATION, oid_list};
 use crate::wire::{Connection, literal};
 
 /// The start of the names of publications made for standard output. No `--name` leads to it.
@@ -101,7 +101,7 @@ impl Publication<'_> {
         }
         let unwanted = oid_list(entries.keys().copied().filter(|oid| !is_carried(*oid)));
         for row in
-            sql.execute(&format!("SELECT oid::regclass FROM pg_class WHERE oid = ANY({unwanted})"))?
+            sql.execute(&format!("SELECT {RELATION} FROM pg_class WHERE oid = ANY({unwanted})"))?
         {
             let drop = format!("ALTER PUBLICATION {name} DROP TABLE ONLY {}", row.text(0));
             sql.execute(&drop).map_err(explain)?;

@@ -2,6 +2,7 @@
 
 use afterimage_model::Result;
 
+use super::catalog::RELATION;
 use super::catalog_snapshot::Xid;
 use crate::wire::Connection;
 
@@ -39,7 +40,7 @@ pub(super) fn was_created_as_partition(sql: &mut Connection, oid: u32) -> Result
 
 fn any_sampled(sql: &mut Connection, oid: u32, test: &str) -> Result<bool> {
     let named = sql.execute(&format!(
-        "SELECT CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || oid::regclass
+        "SELECT CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || {RELATION}
          FROM pg_class WHERE oid = {oid}"
     ))?;
     let Some(name) = named.first().map(|row| row.text(0)) else { return Ok(false) };
