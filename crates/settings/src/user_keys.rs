@@ -11,6 +11,7 @@ pub const KEY: Setting = Setting {
     help: "The key of a table whose source names none.",
 };
 
+#[derive(Default)]
 pub struct UserKeys(Vec<(String, Vec<String>)>);
 
 /// What `--key` says of one table.

@@ -45,6 +45,22 @@ impl SentDefinition {
         self.key == Self::key_of(binding)
     }
 
+    /// The columns to which the source has given another type since.
+    pub fn retyped<D: Dialect>(&self, binding: &Binding) -> Vec<String> {
+        let columns = binding.fields().map(|field| (&binding.column(field).name, field));
+        let is_retyped = |&(name, field): &(&String, usize)| {
+            self.columns.get(name) != D::column_type(&binding.source.columns[field]).ok().as_ref()
+        };
+        columns.filter(is_retyped).map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Makes these columns' types, and the key, differ from any that a source could send.
+    pub fn forget(&mut self, columns: &[String]) {
+        let types = self.columns.iter_mut().filter(|(name, _)| columns.contains(name));
+        types.for_each(|(_, ty)| ty.clear());
+        self.key = vec![String::new()];
+    }
+
     pub fn rename(&mut self, old: &str, new: &str) {
         let ty = self.columns.remove(old);
         self.columns.extend(ty.map(|ty| (new.to_owned(), ty)));

@@ -14,7 +14,9 @@ use crate::binding::Binding;
 use crate::condition::Condition;
 use crate::definition::SentDefinition;
 use crate::drops::PendingDrops;
+use crate::plan::Planner;
 use crate::tables::Tables;
+use crate::undo::Ddl;
 use crate::{Database, Dialect, StoredTable, Writable, deletion};
 
 /// What is to change in a table's definition.
@@ -56,7 +58,14 @@ pub(crate) fn bring_up_to_date<D: Database>(
     tables.bind(database, source)?;
     let Some(name) = tables.owners.table_of(&source.name).cloned() else { return Ok(()) };
     let mut sent = tables.owners.sent(&name).cloned().unwrap_or_default();
-    let steps: &[Step<D>] = match tables.owners.is_created_by_pipeline(&name) {
+    let is_ours = tables.owners.is_created_by_pipeline(&name);
+    if let Some(Planner { binding, .. }) = tables.planners.get(&source.name).filter(|_| is_ours) {
+        let columns = sent.retyped::<D::Dialect>(binding);
+        if !columns.is_empty() || !sent.has_key_of(binding) {
+            tables.undo.record(database, source, Ddl::Redefine { table: name.clone(), columns })?;
+        }
+    }
+    let steps: &[Step<D>] = match is_ours {
         true => &[rename_key, change_types_and_key, loosen_and_drop],
         false => &[ask_for_same_change, warn_of_unsent_columns],
     };

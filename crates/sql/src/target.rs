@@ -255,7 +255,9 @@ impl<D: Database> SqlTarget<D> {
 
     fn undo_definitions(&mut self, entries: &Checkpoint) -> Result<()> {
         self.tables.unbind_all();
-        self.tables.undo = UndoLog::recover(&mut self.database, &self.checkpoint, entries)?;
+        let Self { tables, database, checkpoint, .. } = self;
+        tables.owners = Owners::read(entries)?;
+        tables.undo = UndoLog::recover(database, checkpoint, entries, &mut tables.owners)?;
         Ok(())
     }
 

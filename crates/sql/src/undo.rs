@@ -10,6 +10,7 @@ use afterimage_model::{Result, Table, TableName};
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{CheckpointTable, TARGET};
+use crate::owners::Owners;
 use crate::{Database, Dialect};
 
 const RECORDS: KeyFamily<Ddl> = KeyFamily::new(TARGET, "database.undo ");
@@ -18,9 +19,24 @@ const RECORDS: KeyFamily<Ddl> = KeyFamily::new(TARGET, "database.undo ");
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Ddl {
     CreateTables(Vec<TableName>),
-    AddColumn { table: TableName, column: String },
-    RenameTable { from: TableName, to: TableName },
-    RenameColumn { table: TableName, from: String, to: String },
+    AddColumn {
+        table: TableName,
+        column: String,
+    },
+    RenameTable {
+        from: TableName,
+        to: TableName,
+    },
+    RenameColumn {
+        table: TableName,
+        from: String,
+        to: String,
+    },
+    /// New types or a new key. They are not undone, but forgotten, so that the next reload looks again.
+    Redefine {
+        table: TableName,
+        columns: Vec<String>,
+    },
 }
 
 /// The default records nothing, which suits a database that rolls DDL back.
@@ -36,14 +52,17 @@ impl UndoLog {
         database: &mut D,
         checkpoint: &CheckpointTable,
         entries: &Checkpoint,
+        owners: &mut Owners,
     ) -> Result<Self> {
         let mut records = Vec::from_iter(entries.read_all(&RECORDS)?);
         records.sort_by_key(|(id, _)| (id.len(), *id));
         for (id, ddl) in records.iter().rev() {
             // One at a time, since a swap of two names would be made again if all were repeated.
-            ddl.undo(database)?;
+            ddl.undo(database, owners)?;
+            let mut updates = std::mem::take(&mut owners.unsaved);
+            updates.extend([RECORDS.delete(id)]);
             database.begin()?;
-            checkpoint.write(database, &Updates::from([RECORDS.delete(id)]))?;
+            checkpoint.write(database, &updates)?;
             database.commit()?;
         }
         Ok(Self { checkpoint: Some(checkpoint.clone()), length: 0 })
@@ -77,7 +96,7 @@ impl UndoLog {
 
 impl Ddl {
     /// The statement may never have run, or be undone already. Nothing that holds a value is dropped.
-    fn undo<D: Database>(&self, database: &mut D) -> Result<()> {
+    fn undo<D: Database>(&self, database: &mut D, owners: &mut Owners) -> Result<()> {
         let mut statements = Vec::new();
         match self {
             Self::CreateTables(tables) => {
@@ -93,6 +112,12 @@ impl Ddl {
                     && !database.has_rows(&format!("{relation} WHERE {name} IS NOT NULL"))?
                 {
                     statements.push(D::Dialect::drop_column(table, column));
+                }
+            }
+            Self::Redefine { table, columns } => {
+                if let Some(mut sent) = owners.sent(table).cloned() {
+                    sent.forget(columns);
+                    owners.record_sent(table, sent);
                 }
             }
             Self::RenameTable { from, to } => {

@@ -28,13 +28,14 @@ fn a_partition_of_postgres_costs_only_its_own_rows() {
         "CREATE TABLE apr (LIKE sale INCLUDING ALL); INSERT INTO apr {IN_APRIL};
          ALTER TABLE sale ATTACH PARTITION apr {APRIL}"
     );
-    let migrations: [&[&str]; 9] = [
+    let migrations: [&[&str]; 10] = [
         &["DROP TABLE feb"],
         &["ALTER TABLE sale DETACH PARTITION jan"],
         &["TRUNCATE feb; INSERT INTO sale VALUES (7, '2024-02-02', 1)"],
         &[&attach, "UPDATE sale SET n = 2"],
         &[&create, "DROP TABLE apr"],
         &[&create, "TRUNCATE apr"],
+        &[&create, "ALTER TABLE sale DETACH PARTITION apr"],
         &["DELETE FROM feb", "DROP TABLE feb"],
         &[
             "DROP TABLE feb; CREATE TABLE other PARTITION OF sale DEFAULT; INSERT INTO sale VALUES (7, '2024-02-02')",

@@ -10,6 +10,7 @@ on_every_database!(
     a_column_is_widened_and_keeps_its_values,
     only_what_the_pipeline_made_is_dropped,
     definitions_that_were_never_committed_are_undone,
+    a_key_that_was_never_committed_is_changed_back,
 );
 
 fn older_rows_get_the_default_of_an_added_column(bench: &Bench) {
@@ -45,11 +46,21 @@ fn only_what_the_pipeline_made_is_dropped(bench: &Bench) {
     assert_eq!(bench.table_names(), ["afterimage_checkpoint", "theirs"]);
 }
 
+/// A table from a database, whose columns have ids.
+fn table(name: &str, columns: &[&str]) -> Source {
+    let column = |(&name, id)| Column { id: Some(ColumnId(id)), ..Column::new(name, INT) };
+    Source::of(name, columns.iter().zip(1..).map(column).collect())
+}
+
+fn a_key_that_was_never_committed_is_changed_back(bench: &Bench) {
+    let (by_id, by_n) = (table("item", &["*id", "n"]), table("item", &["id", "*n"]));
+    bench.apply(&[by_id.insert("1|7")]);
+    bench.claimed(&[]).apply(&by_n.reload(&["1|7"])).unwrap();
+    bench.apply(&by_id.reload(&["1|7", "2|7"]));
+    assert_eq!(bench.table("item"), ["1|7", "2|7"]);
+}
+
 fn definitions_that_were_never_committed_are_undone(bench: &Bench) {
-    let table = |name: &str, columns: &[&str]| {
-        let column = |(&name, id)| Column { id: Some(ColumnId(id)), ..Column::new(name, INT) };
-        Source::of(name, columns.iter().zip(1..).map(column).collect())
-    };
     let versions = [
         table("item", &["*id", "a", "b"]),
         table("item", &["*id", "x", "b"]),

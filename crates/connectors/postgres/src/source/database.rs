@@ -20,7 +20,7 @@ use super::slot::{self, Slot};
 use super::snapshot::SnapshotSession;
 use super::state::{Capture, ConsistentPoint, Position, PostgresTable};
 use super::stream::{Interruption, PausedStream, Stream};
-use super::{PostgresSource, continuity, preflight, renames, sampling};
+use super::{PostgresSource, continuity, preflight, renames, sampling, scan, version_14};
 use crate::wire::Connection;
 
 pub(super) struct PostgresDatabase<'a> {
@@ -180,7 +180,7 @@ impl Database for PostgresDatabase<'_> {
             false => Publication(name).publish(sql, &tables, owner)?,
         };
         if capture.tables.values().any(|state| state.is_partitioned() && !state.is_followed()) {
-            super::version_14::refresh(sql, name)?;
+            version_14::refresh(sql, name)?;
         }
         for name in self.described.keys() {
             let state = capture.tables.get(name);
@@ -252,9 +252,11 @@ impl Database for PostgresDatabase<'_> {
             };
             // Only the stream needs to know, and `--load only` may have no right to a partition.
             for partition in table.filled.clone().into_iter().filter(|_| capture.follows_log()) {
+                view.connection.execute(scan::BEGIN_READ)?;
                 if !sampling::has_rows(&mut view.connection, partition)? {
                     table.filled.remove(&partition);
                 }
+                view.connection.execute(scan::END_READ)?;
             }
             Ok(held.survey())
         };

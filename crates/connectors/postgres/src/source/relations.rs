@@ -19,6 +19,9 @@ pub(super) struct Relations {
     followed: HashMap<u32, FollowedRelation>,
     /// The table that the message just before described. Its partition's description comes next.
     just_described: Option<u32>,
+    /// A table, and another that was described just after it. If a change to the first comes next,
+    /// the second was its partition then, and has been detached and taken on since.
+    possible_partition: Option<(u32, Relation)>,
     pub recent: RecentSnapshots,
 }
 
@@ -74,24 +77,46 @@ impl Relations {
     /// `commit` ends the transaction that the description is part of.
     pub fn describe(&mut self, relation: Relation, commit: &Commit, tables: &mut TableStates) {
         let (parent, oid) = (self.just_described.take(), relation.oid);
+        self.possible_partition = None;
         if let Some(followed) = self.followed.get_mut(&oid) {
             self.just_described = Some(oid);
+            self.possible_partition = parent.map(|parent| (parent, relation.clone()));
             (followed.relation, followed.layout) = (Some(relation), None);
-        } else if let Some(parent) = parent.and_then(|oid| self.followed.get_mut(&oid))
-            && let Some(state) = tables.get(&parent.name).filter(|state| state.is_partitioned())
-        {
-            parent.written.insert(oid);
-            match relation.logs_whole_rows {
-                true => parent.keys_only.remove(&oid),
-                false => parent.keys_only.insert(oid, relation.identity),
-            };
-            // It is described only once, so this may stand for changes after the snapshot too.
-            let is_newly_filled = !state.filled.contains(&oid)
-                && (state.needs(commit) || state.seen.parts.contains_key(&oid));
-            if is_newly_filled && let Some(state) = tables.edit(&parent.name) {
-                state.filled.insert(oid);
-                state.is_refilled |= state.truncated_by == Some(commit.xid);
-            }
+        } else if let Some(parent) = parent {
+            self.note_partition(parent, relation, commit, tables);
+        }
+    }
+
+    /// Call it for each insert, update and delete.
+    #[inline]
+    pub fn note_change(&mut self, oid: u32, commit: &Commit, tables: &mut TableStates) {
+        if let Some((_, partition)) = self.possible_partition.take().filter(|it| it.0 == oid) {
+            self.note_partition(oid, partition, commit, tables);
+        }
+    }
+
+    fn note_partition(
+        &mut self,
+        parent: u32,
+        Relation { oid, logs_whole_rows, identity, .. }: Relation,
+        commit: &Commit,
+        tables: &mut TableStates,
+    ) {
+        let Some(parent) = self.followed.get_mut(&parent) else { return };
+        let Some(state) = tables.get(&parent.name).filter(|state| state.is_partitioned()) else {
+            return;
+        };
+        parent.written.insert(oid);
+        match logs_whole_rows {
+            true => parent.keys_only.remove(&oid),
+            false => parent.keys_only.insert(oid, identity),
+        };
+        // It is described only once, so this may stand for changes after the snapshot too.
+        let is_newly_filled = !state.filled.contains(&oid)
+            && (state.needs(commit) || state.seen.parts.contains_key(&oid));
+        if is_newly_filled && let Some(state) = tables.edit(&parent.name) {
+            state.filled.insert(oid);
+            state.is_refilled |= state.truncated_by == Some(commit.xid);
         }
     }
 
@@ -110,7 +135,7 @@ impl Relations {
         source: &mut PostgresSource,
         capture: &mut Capture,
     ) -> Result<Option<&mut Layout>> {
-        self.just_described = None;
+        (self.just_described, self.possible_partition) = (None, None);
         let Some(followed) = self.followed.get_mut(&oid) else { return Ok(None) };
         if !followed.has_joined {
             let state = capture.tables.get(&followed.name).filter(|state| state.needs(commit));

@@ -13,8 +13,8 @@ use super::{catalog, key_order};
 use crate::wire::{Connection, identifier, literal, qualified};
 
 /// Rolling back to it releases the locks of a read, so that an `ALTER` waits for one range at most.
-const BEGIN_READ: &str = "SAVEPOINT reading";
-const END_READ: &str = "ROLLBACK TO reading; RELEASE reading";
+pub(super) const BEGIN_READ: &str = "SAVEPOINT reading";
+pub(super) const END_READ: &str = "ROLLBACK TO reading; RELEASE reading";
 /// The planner knows nothing of a table that has not been analyzed.
 const USE_THE_KEY: &str = "SET LOCAL enable_seqscan = off";
 /// The server takes no more queries while its rows wait, so they must fit in the socket's buffers.

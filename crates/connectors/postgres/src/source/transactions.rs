@@ -86,6 +86,7 @@ impl Transactions {
             }
             Message::Change { oid, operation, images } => {
                 let open = self.open.as_mut().ok_or_else(out_of_turn)?;
+                self.relations.note_change(oid, &open.commit, &mut capture.tables);
                 if let Some(layout) =
                     self.relations.layout(oid, (&open.commit, open.has_begun), source, capture)?
                 {

@@ -71,7 +71,6 @@ fn renamed(table: &SqliteTable, renames: &[(String, String)]) -> SqliteTable {
 /// Passes on the renames that `catalog` shows and the tables' states lack.
 pub(super) fn follow(catalog: &Catalog, capture: &mut Capture) -> Result<()> {
     for captured in &catalog.captured {
-        let Some(renames) = catalog.renames.get(&captured.number) else { continue };
         let state = capture.tables.values().find(|state| state.needs(captured.number));
         let Some(mut table) = state.map(|state| state.table.clone()) else { continue };
         let (old, new) = (table.name(), table_name(&captured.name));
@@ -91,9 +90,27 @@ pub(super) fn follow(catalog: &Catalog, capture: &mut Capture) -> Result<()> {
             capture.rename(table.definition(), moved.definition(), moved.clone())?;
             table = moved;
         }
-        follow_columns(table, renames, capture)?;
+        let renames = catalog.renames.get(&captured.number).map_or(&[][..], Vec::as_slice);
+        let renames = take_unfollowed(&mut table, &captured.layout, renames);
+        follow_columns(table, &renames, capture)?;
     }
     Ok(())
+}
+
+/// `renames` are those since the triggers were made. The table may have followed some of them, if
+/// the schema changed again, or the process died, before the triggers could be made anew.
+fn take_unfollowed(table: &mut SqliteTable, now: &Layout, renames: &[(String, String)]) -> Renames {
+    let with_first_name = |is: &String| {
+        let made_with = renames.iter().find(|(_, new)| new == is).map_or(is, |(old, _)| old);
+        (made_with.clone(), is.clone())
+    };
+    let names = Vec::from_iter(now.columns.iter().map(|column| with_first_name(&column.name)));
+    let followed = std::mem::replace(&mut table.followed_names, names.clone());
+    if !followed.iter().map(|it| &it.0).eq(names.iter().map(|it| &it.0)) {
+        return renames.to_vec();
+    }
+    let changes = followed.into_iter().zip(names).map(|((_, was), (_, is))| (was, is));
+    changes.filter(|(was, is)| was != is).collect()
 }
 
 fn follow_columns(table: SqliteTable, renames: &Renames, capture: &mut Capture) -> Result<()> {
@@ -119,4 +136,34 @@ fn follow_columns(table: SqliteTable, renames: &Renames, capture: &mut Capture) 
     // Even a table that is to be reloaded must know which column is which, in case a rule hides one.
     capture.tables.edit(&name).into_iter().for_each(|state| state.table = table.clone());
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use rusqlite::Connection;
+
+    use super::super::cells::Typing;
+    use super::super::shape;
+    use super::*;
+
+    #[test]
+    fn a_rename_is_followed_once_though_the_triggers_are_not_made_again() {
+        let connection = Connection::open_in_memory().unwrap();
+        connection.execute_batch("CREATE TABLE t (a, b)").unwrap();
+        let shape = shape::select(&connection, &Default::default()).unwrap().0.remove(0);
+        let keys = Default::default();
+        let mut table = SqliteTable::new(&connection, &shape, Typing::ForSqlite, &keys).unwrap();
+        let owned = |pairs: &[(&str, &str)]| {
+            Renames::from_iter(pairs.iter().map(|&(was, is)| (was.to_owned(), is.to_owned())))
+        };
+        let mut unfollowed = |renames: &[(&str, &str)]| {
+            let mut now = shape.layout.clone();
+            rename_layout(&mut now, &owned(renames));
+            take_unfollowed(&mut table, &now, &owned(renames))
+        };
+        assert_eq!(unfollowed(&[("a", "x")]), owned(&[("a", "x")]));
+        assert_eq!(unfollowed(&[("a", "x"), ("b", "a")]), owned(&[("b", "a")]));
+        assert_eq!(unfollowed(&[("a", "x"), ("b", "a")]), owned(&[]));
+        assert_eq!(unfollowed(&[]), owned(&[("x", "a"), ("a", "b")]));
+    }
 }

@@ -60,6 +60,10 @@ pub(super) struct SqliteTable {
     pub key_collations: Option<Vec<String>>,
     /// As the source declared it, when the log reached the position.
     pub layout: Layout,
+    /// Each name that the triggers were made with, and the column's name here, if a rename has been
+    /// followed since. It is void once they are made again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub followed_names: Vec<(String, String)>,
     #[serde(rename = "tally")]
     pub checksums: Checksums,
     pub defined_at: Timestamp,
@@ -104,6 +108,7 @@ impl SqliteTable {
             key,
             key_collations: key_order::collations(shape),
             layout: shape.layout.clone(),
+            followed_names: Vec::new(),
             defined_at: Timestamp::now(),
         })
     }
