@@ -143,7 +143,7 @@ fn commit_plan<D: Database>(database: &mut D, capture: &mut Capture<D::Table>) -
                 if let Some(update) = capture.tables.set_left(&name, has_rows) {
                     capture.stage(update);
                 }
-                let has_departed = has_rows && capture.start.options.tables.includes(&name);
+                let has_departed = capture.start.options.tables.includes(&name);
                 let update = capture.tables.set_departed(&name, has_departed);
                 update.into_iter().for_each(|update| capture.stage(update));
                 abandoned.extend(state.filter(|_| was_loading));

@@ -46,6 +46,15 @@ fn a_load_killed_midway_under_a_writer_keeps_finished_tables_and_ends_equal() {
 
 #[test]
 fn a_table_rewritten_after_the_snapshot_is_not_loaded_as_empty() {
+    assert_load_notices("ALTER TABLE entry ALTER id TYPE bigint");
+}
+
+#[test]
+fn a_column_renamed_after_the_snapshot_is_not_read_from_its_namesake() {
+    assert_load_notices("ALTER TABLE entry RENAME note TO former; ALTER TABLE entry ADD note text");
+}
+
+fn assert_load_notices(alteration: &str) {
     let server = PostgresServer::start(&[]);
     // More than the pipeline queues, so that the next table is not read until the gate opens.
     let bulky = "CREATE TABLE bulky (id int PRIMARY KEY, note text);";
@@ -56,10 +65,11 @@ fn a_table_rewritten_after_the_snapshot_is_not_loaded_as_empty() {
     let gate = Gate::before(&pair.target, "bulky", 1);
     let mut running = pair.pipeline.with(&["--once"]).set("load.workers=1").start();
     gate.await_arrival(&mut running);
-    pair.source.execute("SET lock_timeout = '30s'; ALTER TABLE entry ALTER id TYPE bigint");
+    pair.source.execute(&format!("SET lock_timeout = '30s'; {alteration}"));
     drop(gate);
     running.wait().succeeds().says("public.entry was altered");
-    pair.assert_equal(&["entry"]);
+    let rows = "SELECT to_jsonb(entry) FROM entry ORDER BY id";
+    assert_eq!(pair.target.rows(rows), pair.source.rows(rows));
     assert_eq!(pair.target.value("SELECT count(*) FROM bulky"), "500");
 }
 

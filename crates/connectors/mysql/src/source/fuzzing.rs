@@ -86,6 +86,9 @@ fn state(name: TableName, map: &TableMap) -> MysqlTable {
         key: vec!["id".to_owned()],
         charset: "utf8mb4".to_owned(),
         defined_at: Default::default(),
+        references: None,
+        partitioning: None,
+        slice: None,
     }
 }
 

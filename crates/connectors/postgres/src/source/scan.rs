@@ -118,17 +118,24 @@ fn where_clause(table: &PostgresTable, definition: &Table, keys: KeySet) -> Stri
 }
 
 /// SQL that returns a row if the table was rewritten or replaced after the snapshot, and so would
-/// read as empty. That is a transient error, and the retry takes a new snapshot.
+/// read as empty, or if a column's name has come to mean another. That is a transient error, and the
+/// retry takes a new snapshot. The functions see the catalog as it is now, as a query's names do.
 fn lock_and_check(table: &PostgresTable) -> String {
+    let names = table.column_numbers.iter().map(|(name, number)| {
+        let address =
+            format!("pg_identify_object_as_address('pg_class'::regclass, {}, {number})", table.oid);
+        format!(" OR ({address}).object_names[3] IS DISTINCT FROM {}", literal(name))
+    });
     format!(
         "LOCK TABLE {} IN ACCESS SHARE MODE;
          SELECT FROM pg_class
          WHERE oid = ANY({}) AND nullif(relfilenode, 0) IS DISTINCT FROM pg_relation_filenode(oid)
-         UNION ALL SELECT WHERE {}::regclass <> {}",
+         UNION ALL SELECT WHERE {}::regclass <> {}{}",
         table.relation(),
         catalog::oid_list(table.seen.parts.keys().copied()),
         literal(&qualified(&table.name())),
         table.oid,
+        String::from_iter(names),
     )
 }
 
