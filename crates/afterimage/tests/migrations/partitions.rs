@@ -142,6 +142,8 @@ fn dropping_one_partition_of_a_hundred_reads_none_of_the_others() {
             wait_until("the pipeline's sessions have ended", || {
                 pair.source.rows(others).is_empty()
             });
+            // PostgreSQL 14 shows them through a collector, which may answer from an older file.
+            pair.source.execute("SELECT pg_sleep(1)");
             pair.source.rows(
                 "SELECT relname, seq_tup_read, idx_scan FROM pg_stat_user_tables
                  WHERE relname ~ '^p' AND relname <> 'p7' ORDER BY 1",
