@@ -11,14 +11,14 @@ use fe2o3_amqp::session::{Session, SessionHandle};
 use native_tls::{Certificate, TlsConnector};
 use tokio::net::TcpStream;
 use tokio::runtime::{Builder, Runtime};
-
 use uuid::Uuid;
 
 use crate::address::Address;
-use crate::error::{amqp_error, broker_failed, is_client_id_taken};
+use crate::error::{amqp_error, broker_failed, is_client_id_taken, is_socket_closed};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
+const MOST_RETRIES: u32 = 5;
 
 /// It must be dropped before its links: dropping a live link deletes its durable subscription.
 pub(crate) struct Connection {
@@ -40,10 +40,19 @@ impl Executor {
         &self,
         work: impl Future<Output = Result<T, E>>,
     ) -> Result<T> {
+        self.wait_unless(|| self.handle.as_ref().is_some_and(ConnectionHandle::is_closed), work)
+    }
+
+    /// The library leaves some futures pending for ever when the connection ends, so this asks
+    /// `is_lost` as it waits.
+    fn wait_unless<T, E: std::error::Error + Send + Sync + 'static>(
+        &self,
+        is_lost: impl Fn() -> bool,
+        work: impl Future<Output = Result<T, E>>,
+    ) -> Result<T> {
         let (mut work, start) = (pin!(work), Instant::now());
         while start.elapsed() < self.timeout {
-            // The library leaves some futures pending for ever when the connection breaks.
-            let was_lost = self.handle.as_ref().is_some_and(ConnectionHandle::is_closed);
+            let was_lost = is_lost();
             match self.wait_for(POLL_INTERVAL, &mut work)? {
                 Some(outcome) => return Ok(outcome),
                 None if was_lost => {
@@ -78,9 +87,14 @@ impl Connection {
     /// A broker admits one connection for each client id, which makes the id a lease. `None` if
     /// another has it.
     pub fn open_exclusively(address: &Address, client_id: &str) -> Result<Option<Self>> {
-        match Self::open_as(address, client_id) {
-            Err(error) if is_client_id_taken(&error) => Ok(None),
-            opened => opened.map(Some),
+        let mut retries = 0;
+        loop {
+            match Self::open_as(address, client_id) {
+                Err(error) if is_client_id_taken(&error) => return Ok(None),
+                // Now and then ActiveMQ Classic closes the socket before its refusal is read.
+                Err(error) if is_socket_closed(&error) && retries < MOST_RETRIES => retries += 1,
+                opened => return opened.map(Some),
+            }
         }
     }
 
@@ -94,7 +108,10 @@ impl Connection {
             handle: None,
         };
         let mut handle = handshake(&executor, address, client_id)?;
-        match executor.wait(Session::begin(&mut handle)) {
+        // `Session::begin` borrows the handle, so the end of the connection shows only as the end of
+        // its task, which is the runtime's one task until the session has begun.
+        let is_lost = || executor.runtime.metrics().num_alive_tasks() == 0;
+        match executor.wait_unless(is_lost, Session::begin(&mut handle)) {
             Ok(session) => {
                 Ok(Self { executor: Executor { handle: Some(handle), ..executor }, session })
             }
@@ -165,4 +182,33 @@ fn tls_connector(address: &Address) -> Result<TlsConnector> {
         }
     }
     builder.build().map_err(|error| Error::new(format!("cannot set up TLS: {error}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use afterimage_settings::Settings;
+    use afterimage_testbed::jms::Broker;
+    use afterimage_testbed::unique;
+
+    use super::*;
+    use crate::address::SETTINGS;
+
+    /// A refusal races with the start of the session, and only many tries meet each order.
+    #[test]
+    fn a_taken_client_id_is_always_reported_as_taken() {
+        let settings = Settings::new(&[SETTINGS, afterimage_engine::SETTINGS].concat());
+        for broker in [Broker::Classic, Broker::Artemis] {
+            let address = Address::new(&broker.unique_queue().url(), &settings).unwrap();
+            let client_id = unique("holder");
+            let _holder = Connection::open_exclusively(&address, &client_id).unwrap().unwrap();
+            let rival = || {
+                for _ in 0..100 {
+                    let start = Instant::now();
+                    assert!(Connection::open_exclusively(&address, &client_id).unwrap().is_none());
+                    assert!(start.elapsed() < address.timeout, "it waited out the timeout");
+                }
+            };
+            std::thread::scope(|scope| (0..16).for_each(|_| _ = scope.spawn(rival)));
+        }
+    }
 }

@@ -4,6 +4,7 @@ use afterimage_model::Error;
 
 /// How a broker turns a connection away when another has its client id.
 const CLIENT_ID_TAKEN: &str = "InvalidField";
+const SOCKET_CLOSED: &str = "Io";
 
 /// The library has an error type for each call, and each buries AMQP's condition at a different
 /// depth. All that they have in common is the condition's name in their debug text, so that name
@@ -18,6 +19,7 @@ pub(crate) fn amqp_error(error: impl std::error::Error + Send + Sync + 'static) 
         "MessageDecode",
         "MessageSizeExceeded",
         "(InvalidField)",
+        "Io(",
     ]
     .into_iter();
     let condition =
@@ -46,4 +48,8 @@ pub(crate) fn broker_failed(how: &str) -> Error {
 
 pub(crate) fn is_client_id_taken(error: &Error) -> bool {
     error.code() == Some(CLIENT_ID_TAKEN)
+}
+
+pub(crate) fn is_socket_closed(error: &Error) -> bool {
+    error.code() == Some(SOCKET_CLOSED)
 }
