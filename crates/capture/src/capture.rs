@@ -33,7 +33,7 @@ pub struct Capture<'a, 'o, T: SourceTable> {
     /// The start of the transaction that is being read, until a change of it is sent.
     unsent_begin: Option<Event>,
     accepts_gaps: bool,
-    staged: Vec<Update>,
+    pub(crate) staged: Vec<Update>,
 }
 
 impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {

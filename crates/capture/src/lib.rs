@@ -58,6 +58,7 @@ mod columns;
 mod database;
 mod doubt;
 mod entry;
+mod execution;
 mod gap;
 mod heal;
 mod key;
@@ -67,6 +68,7 @@ mod reader;
 mod run;
 mod selection;
 mod state;
+mod stored_names;
 
 pub use capture::Capture;
 pub use columns::ColumnIds;

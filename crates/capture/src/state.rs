@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::Doubt;
 use crate::entry::Entry;
 use crate::load::{Mode, Progress};
+use crate::stored_names::StoredNames;
 
 /// A connector's own record of a table, such as its columns and key. It is stored as a JSON
 /// object, to which the engine adds the fields `phase`, `is_joining`, `joined`, `load` and `doubt`.
@@ -123,9 +124,9 @@ pub struct TableStates<T: SourceTable> {
     doubts: BTreeMap<TableName, Doubt>,
     changed: BTreeSet<TableName>,
     /// The tables that are no longer carried, and whose rows were left at the target.
-    left: BTreeSet<TableName>,
+    pub(crate) left: StoredNames<T>,
     /// Those of them that the source took away, and not `--tables`.
-    departed: BTreeSet<TableName>,
+    pub(crate) departed: StoredNames<T>,
     /// Whether anything but a load has changed.
     has_changed_state: bool,
     /// The tables that have gone before their loads ended.
@@ -134,16 +135,14 @@ pub struct TableStates<T: SourceTable> {
 
 impl<T: SourceTable> Default for TableStates<T> {
     fn default() -> Self {
-        let (states, loads, doubts, changed, left, departed, has_changed_state, gone_unloaded) =
-            Default::default();
+        let (states, loads, doubts, changed, has_changed_state, gone_unloaded) = Default::default();
+        let (left, departed) = (StoredNames::new("left/"), StoredNames::new("departed/"));
         Self { states, loads, doubts, changed, left, departed, has_changed_state, gone_unloaded }
     }
 }
 
 impl<T: SourceTable> TableStates<T> {
     const ENTRIES: KeyFamily<Entry<T>> = KeyFamily::new(T::OWNER, "table/");
-    const LEFT: KeyFamily<TableName> = KeyFamily::new(T::OWNER, "left/");
-    const DEPARTED: KeyFamily<TableName> = KeyFamily::new(T::OWNER, "departed/");
 
     pub fn read(checkpoint: &Checkpoint) -> Result<Self> {
         let mut tables = Self::default();
@@ -152,9 +151,8 @@ impl<T: SourceTable> TableStates<T> {
             tables.doubts.extend(doubt.map(|doubt| (state.name(), doubt)));
             tables.states.insert(state.name(), state);
         }
-        let departed = checkpoint.read_all(&Self::DEPARTED)?;
-        tables.departed.extend(departed.into_iter().map(|(_, name)| name));
-        tables.left.extend(checkpoint.read_all(&Self::LEFT)?.into_iter().map(|(_, name)| name));
+        tables.left.read(checkpoint)?;
+        tables.departed.read(checkpoint)?;
         Ok(tables)
     }
 
@@ -250,27 +248,6 @@ impl<T: SourceTable> TableStates<T> {
     #[inline]
     pub fn is_suspended(&self, name: &TableName) -> bool {
         self.doubts.get(name).is_some_and(Doubt::suspends)
-    }
-
-    pub(crate) fn has_departed(&self, name: &TableName) -> bool {
-        self.departed.contains(name)
-    }
-
-    pub(crate) fn set_departed(&mut self, name: &TableName, has_departed: bool) -> Option<Update> {
-        let id = T::entry_id(name);
-        match has_departed {
-            true => self.departed.insert(name.clone()).then(|| Self::DEPARTED.set(&id, name)),
-            false => self.departed.remove(name).then(|| Self::DEPARTED.delete(&id)),
-        }
-    }
-
-    /// Notes whether the target has rows of a table that is not carried, if that is news.
-    pub(crate) fn set_left(&mut self, name: &TableName, is_left: bool) -> Option<Update> {
-        let id = T::entry_id(name);
-        match is_left {
-            true => self.left.insert(name.clone()).then(|| Self::LEFT.set(&id, name)),
-            false => self.left.remove(name).then(|| Self::LEFT.delete(&id)),
-        }
     }
 
     /// Whether the table's load has begun and not ended.

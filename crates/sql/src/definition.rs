@@ -29,9 +29,8 @@ impl SentDefinition {
                 ..Self::default()
             }
         });
-        for (field, column) in source.columns.iter().enumerate() {
-            // A type that cannot be created is no obstacle in a table that has the column.
-            let ty = || D::column_type(column).unwrap_or_default();
+        for field in binding.fields() {
+            let ty = || Self::type_of::<D>(binding, field);
             sent.columns.entry(binding.column(field).name.clone()).or_insert_with(ty);
         }
         sent
@@ -45,13 +44,22 @@ impl SentDefinition {
         self.key == Self::key_of(binding)
     }
 
-    /// The columns to which the source has given another type since.
-    pub fn retyped<D: Dialect>(&self, binding: &Binding) -> Vec<String> {
-        let columns = binding.fields().map(|field| (&binding.column(field).name, field));
-        let is_retyped = |&(name, field): &(&String, usize)| {
-            self.columns.get(name) != D::column_type(&binding.source.columns[field]).ok().as_ref()
-        };
-        columns.filter(is_retyped).map(|(name, _)| name.clone()).collect()
+    /// Whether the source has given this field another type since.
+    pub fn is_retyped<D: Dialect>(&self, binding: &Binding, field: usize) -> bool {
+        self.columns.get(&binding.column(field).name) != Some(&Self::type_of::<D>(binding, field))
+    }
+
+    /// Records the types and the key that the source has now.
+    pub fn update<D: Dialect>(&mut self, binding: &Binding) {
+        let column =
+            |field| (binding.column(field).name.clone(), Self::type_of::<D>(binding, field));
+        self.columns.extend(binding.fields().map(column));
+        self.key = Self::key_of(binding);
+    }
+
+    /// A type that cannot be created is no obstacle in a table that has the column.
+    fn type_of<D: Dialect>(binding: &Binding, field: usize) -> String {
+        D::column_type(&binding.source.columns[field]).unwrap_or_default()
     }
 
     /// Makes these columns' types, and the key, differ from any that a source could send.
@@ -72,7 +80,7 @@ pub(crate) fn create_table<D: Dialect>(name: &TableName, source: &Table) -> Resu
     let mut parts = Vec::new();
     for (position, column) in source.columns.iter().enumerate() {
         let is_key = source.key.contains(&position);
-        let ty = if is_key { D::key_type(column, source) } else { D::column_type(column) };
+        let ty = declared_type::<D>(source, position);
         let required = if is_key || !column.nullable { " NOT NULL" } else { "" };
         parts.push(column_definition::<D>(column, ty)? + required);
     }
@@ -80,6 +88,16 @@ pub(crate) fn create_table<D: Dialect>(name: &TableName, source: &Table) -> Resu
         parts.push(format!("PRIMARY KEY ({})", join(source.key_names().map(D::quote), ", ")));
     }
     Ok(format!("CREATE TABLE {} ({})", D::qualified(name), parts.join(", ")))
+}
+
+/// The type that a new table would give this column.
+pub(crate) fn declared_type<D: Dialect>(source: &Table, position: usize) -> Result<String> {
+    let column = &source.columns[position];
+    if source.key.contains(&position) {
+        D::key_type(column, source)
+    } else {
+        D::column_type(column)
+    }
 }
 
 /// The column is nullable whatever the source says, since the rows that are there lack it.

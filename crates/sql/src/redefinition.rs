@@ -12,7 +12,7 @@ use afterimage_model::{Error, ErrorKind, Remedy, Result, Table, Type};
 
 use crate::binding::Binding;
 use crate::condition::Condition;
-use crate::definition::SentDefinition;
+use crate::definition::{SentDefinition, declared_type};
 use crate::drops::PendingDrops;
 use crate::plan::Planner;
 use crate::tables::Tables;
@@ -34,7 +34,27 @@ pub struct NewType {
     pub is_wider: bool,
 }
 
-impl Redefinition<'_> {
+impl<'a> Redefinition<'a> {
+    /// Gives these fields the source's types, and the table the source's key if it `is_rekeyed`.
+    /// It is `None` if there is nothing to change.
+    fn new<D: Dialect>(
+        binding: &'a Binding,
+        fields: impl Iterator<Item = usize>,
+        is_rekeyed: bool,
+    ) -> Result<Option<Self>> {
+        let new_type = |field| {
+            let (position, is_wider) = (binding.position(field), is_widened::<D>(binding, field));
+            Ok(NewType {
+                position,
+                declared: declared_type::<D>(&binding.source, field)?,
+                is_wider,
+            })
+        };
+        let types = fields.map(new_type).collect::<Result<Vec<_>>>()?;
+        let key = is_rekeyed.then(|| key_positions(binding));
+        Ok((is_rekeyed || !types.is_empty()).then_some(Self { table: &binding.stored, types, key }))
+    }
+
     /// The primary key as it is to be.
     pub fn primary_key(&self) -> &[usize] {
         self.key.as_deref().unwrap_or(&self.table.primary_key)
@@ -46,6 +66,16 @@ impl Redefinition<'_> {
         let names = Vec::from_iter(names);
         (!names.is_empty()).then(|| format!("PRIMARY KEY ({})", names.join(", ")))
     }
+}
+
+/// Where the columns of the source's key lie in the table.
+fn key_positions(binding: &Binding) -> Vec<usize> {
+    binding.source.key.iter().map(|&field| binding.position(field)).collect()
+}
+
+fn is_widened<D: Dialect>(binding: &Binding, field: usize) -> bool {
+    let (old, new) = (binding.column(field).ty, D::stored_type(binding.source.columns[field].ty));
+    old != new && old.fits_in(new)
 }
 
 /// Leaves the table bound.
@@ -60,7 +90,8 @@ pub(crate) fn bring_up_to_date<D: Database>(
     let mut sent = tables.owners.sent(&name).cloned().unwrap_or_default();
     let is_ours = tables.owners.is_created_by_pipeline(&name);
     if let Some(Planner { binding, .. }) = tables.planners.get(&source.name).filter(|_| is_ours) {
-        let columns = sent.retyped::<D::Dialect>(binding);
+        let retyped = binding.fields().filter(|&it| sent.is_retyped::<D::Dialect>(binding, it));
+        let columns = Vec::from_iter(retyped.map(|field| binding.column(field).name.clone()));
         if !columns.is_empty() || !sent.has_key_of(binding) {
             tables.undo.record(database, source, Ddl::Redefine { table: name.clone(), columns })?;
         }
@@ -133,29 +164,20 @@ fn change_types_and_key<D: Database>(
     _: &mut PendingDrops,
 ) -> Result<Outcome> {
     let Binding { source, stored, .. } = binding;
-    let key = Vec::from_iter(source.key.iter().map(|&field| binding.position(field)));
-    let is_rekeyed = !sent.has_key_of(binding) && key != stored.primary_key;
-    let mut change =
-        Redefinition { table: stored, types: Vec::new(), key: is_rekeyed.then_some(key) };
-    for (field, column) in source.columns.iter().enumerate() {
-        let (position, old) = (binding.position(field), binding.column(field));
-        let usual = D::Dialect::column_type(column)?;
-        let is_key = source.key.contains(&field);
-        let declared = if is_key { D::Dialect::key_type(column, source)? } else { usual.clone() };
-        let is_wider = old.ty != D::Dialect::stored_type(column.ty)
-            && old.ty.fits_in(D::Dialect::stored_type(column.ty));
-        // A database may give a column a narrower type while it is in the key.
-        let follows_key = is_rekeyed
-            && (declared != usual || (is_wider && stored.primary_key.contains(&position)));
-        if follows_key || sent.columns.get(&old.name) != Some(&usual) {
-            change.types.push(NewType { position, declared, is_wider });
-        }
-        sent.columns.insert(old.name.clone(), usual);
-    }
-    sent.key = SentDefinition::key_of(binding);
-    if change.types.is_empty() && !is_rekeyed {
-        return Ok(Outcome::Unchanged);
-    }
+    let is_rekeyed = !sent.has_key_of(binding) && key_positions(binding) != stored.primary_key;
+    // A database may give a column a narrower type while it is in the key.
+    let follows_key = |field: usize| {
+        let usual = D::Dialect::column_type(&source.columns[field]);
+        declared_type::<D::Dialect>(source, field).ok() != usual.ok()
+            || (is_widened::<D::Dialect>(binding, field)
+                && stored.primary_key.contains(&binding.position(field)))
+    };
+    let fields = binding.fields().filter(|&field| {
+        sent.is_retyped::<D::Dialect>(binding, field) || (is_rekeyed && follows_key(field))
+    });
+    let change = Redefinition::new::<D::Dialect>(binding, fields, is_rekeyed)?;
+    sent.update::<D::Dialect>(binding);
+    let Some(change) = change else { return Ok(Outcome::Unchanged) };
     let statements = database.redefinition(&change)?;
     let mut has_null_key = false;
     for &position in change.key.iter().flatten() {
@@ -245,29 +267,22 @@ fn ask_for_same_change<D: Database>(
     let Binding { source, stored, .. } = binding;
     let primary_key = stored.primary_key.iter().map(|&at| &stored.columns[at].name);
     let is_rekeyed = !sent.has_key_of(binding) && !sent.key.is_empty() && primary_key.eq(&sent.key);
-    let key = is_rekeyed.then(|| source.key.iter().map(|&it| binding.position(it)).collect());
-    let mut change = Redefinition { table: stored, types: Vec::new(), key };
-    for (field, column) in source.columns.iter().enumerate() {
-        let (old, wanted) = (binding.column(field), D::Dialect::stored_type(column.ty));
-        let usual = D::Dialect::column_type(column).unwrap_or_default();
-        let holds_it = match old.ty {
-            Type::Text(None) | Type::Untyped => true,
-            Type::Other if wanted == Type::Other => old.declared == usual,
-            ty => wanted.fits_in(ty),
-        };
-        if sent.columns.insert(old.name.clone(), usual.clone()).as_ref() != Some(&usual)
-            && !holds_it
-        {
-            let is_key = source.key.contains(&field);
-            let declared = if is_key { D::Dialect::key_type(column, source)? } else { usual };
-            let (position, is_wider) = (binding.position(field), old.ty.fits_in(wanted));
-            change.types.push(NewType { position, declared, is_wider });
+    let holds_new_type = |field: usize| {
+        let (old, new) = (binding.column(field), &source.columns[field]);
+        match (old.ty, D::Dialect::stored_type(new.ty)) {
+            (Type::Text(None) | Type::Untyped, _) => true,
+            (Type::Other, Type::Other) => {
+                D::Dialect::column_type(new).is_ok_and(|usual| usual == old.declared)
+            }
+            (old, new) => new.fits_in(old),
         }
-    }
-    sent.key = SentDefinition::key_of(binding);
-    if change.types.is_empty() && !is_rekeyed {
-        return Ok(Outcome::Unchanged);
-    }
+    };
+    let fields = binding.fields();
+    let fields =
+        fields.filter(|&it| sent.is_retyped::<D::Dialect>(binding, it) && !holds_new_type(it));
+    let change = Redefinition::new::<D::Dialect>(binding, fields, is_rekeyed)?;
+    sent.update::<D::Dialect>(binding);
+    let Some(change) = change else { return Ok(Outcome::Unchanged) };
     let statements = database.redefinition(&change)?.into_iter().map(|sql| sql + ";").collect();
     let advice = "at the target, and run again. If its old rows or a column's default are in the \
                   way, remove those first, as the reload brings the rows back";

@@ -243,16 +243,17 @@ impl<D: Database> SqlTarget<D> {
             self.checkpoint.terminate_writers(&mut self.database, partitions)?;
         }
         let (checkpoint, entries) = self.checkpoint.claim(&mut self.database, partitions)?;
-        (self.tables.owners, self.tables.drops) =
-            (Owners::read(&entries)?, PendingDrops::read(&entries)?);
-        self.tables.loads = Loads::read(&entries)?;
-        if D::DDL_COMMITS && partitions.is_none() {
-            self.undo_definitions(&entries)?;
+        (self.tables.drops, self.tables.loads) =
+            (PendingDrops::read(&entries)?, Loads::read(&entries)?);
+        match D::DDL_COMMITS && partitions.is_none() {
+            true => self.undo_definitions(&entries)?,
+            false => self.tables.owners = Owners::read(&entries)?,
         }
         self.finish_drops()?;
         Ok(checkpoint)
     }
 
+    /// Takes the tables, and the record of their owners, back to the checkpoint.
     fn undo_definitions(&mut self, entries: &Checkpoint) -> Result<()> {
         self.tables.unbind_all();
         let Self { tables, database, checkpoint, .. } = self;

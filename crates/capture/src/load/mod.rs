@@ -40,38 +40,40 @@ pub(crate) fn is_resumable<T: SourceTable>(
     Ok(table.has_ordered_key() && !target.keeps_history && outlet.takes_merges(definition)?)
 }
 
+/// A table, or the slice of it that is to be read.
+pub(crate) type Part = (Arc<Table>, Option<Slice>);
+
 /// Begins to read tables again that stay followed. A target that reconciles is told in the plan's
 /// commit, so that if it cannot, the request is refused and nothing has changed.
-pub(crate) fn begin_reloads<T: SourceTable>(
-    tables: Vec<(Arc<Table>, Option<Slice>)>,
-    capture: &mut Capture<T>,
-) {
+pub(crate) fn begin_reloads<T: SourceTable>(parts: Vec<Part>, capture: &mut Capture<T>) {
     let mode = Mode::new(capture.start.target.reconciles, false);
-    for (table, _) in &tables {
+    for (table, _) in &parts {
         capture.outlet.push(Event::Create(table.clone(), Occupancy::Any));
     }
-    for (rank, (table, slice)) in tables.into_iter().enumerate() {
-        let mut cursor = Cursor::Void;
-        if mode == Mode::Reconcile {
-            let stage = slice.clone().map(|slice| LoadStage::ReconcileSlice(slice.into()));
-            capture.outlet.push(Event::Load(table.clone(), stage.unwrap_or(LoadStage::Reconcile)));
-            cursor = Cursor::Start;
-        }
-        capture.windows.discard(&table.name);
-        let progress = Progress { slice, ..Progress::new(mode, cursor, rank, false) };
-        capture.tables.set_load(&table.name, progress);
+    if mode != Mode::Reconcile {
+        return begin_reading(parts, mode, Cursor::Void, capture);
     }
+    for (table, slice) in &parts {
+        let stage = slice.clone().map(|slice| LoadStage::ReconcileSlice(slice.into()));
+        capture.outlet.push(Event::Load(table.clone(), stage.unwrap_or(LoadStage::Reconcile)));
+    }
+    begin_reading(parts, mode, Cursor::Start, capture);
 }
 
 /// Begins to send rows again to a target that has them, and that is told nothing else.
-pub(crate) fn begin_resends<T: SourceTable>(
-    tables: Vec<(Arc<Table>, Option<Slice>)>,
+pub(crate) fn begin_resends<T: SourceTable>(parts: Vec<Part>, capture: &mut Capture<T>) {
+    begin_reading(parts, Mode::Resend, Cursor::Start, capture);
+}
+
+fn begin_reading<T: SourceTable>(
+    parts: Vec<Part>,
+    mode: Mode,
+    cursor: Cursor,
     capture: &mut Capture<T>,
 ) {
-    for (rank, (table, slice)) in tables.into_iter().enumerate() {
+    for (rank, (table, slice)) in parts.into_iter().enumerate() {
         capture.windows.discard(&table.name);
-        let progress =
-            Progress { slice, ..Progress::new(Mode::Resend, Cursor::Start, rank, false) };
+        let progress = Progress { slice, ..Progress::new(mode, cursor.clone(), rank, false) };
         capture.tables.set_load(&table.name, progress);
     }
 }

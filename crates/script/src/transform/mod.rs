@@ -2,34 +2,31 @@
 
 mod concealment;
 mod copies;
+mod emitter;
 mod outputs;
 mod plan;
 mod shared_load;
 
 use std::collections::HashMap;
-use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use afterimage_formats::sqdata::header::continues;
 use afterimage_model::{
-    Address, Alteration, Cell, Change, Envelope, Error, ErrorKind, Event, Lineage, LoadStage,
-    Occupancy, Operation, Result, Row, Slice, Table, TableName, TableSelection, Transaction,
-    Transform,
+    Alteration, Cell, Change, Error, ErrorKind, Event, Lineage, LoadStage, Occupancy, Operation,
+    Result, Row, Slice, Table, TableName, TableSelection, Transform,
 };
 use serde::{Deserialize, Serialize};
 
 use self::concealment::{Concealed, HiddenColumns};
 use self::copies::Copies;
+use self::emitter::{Emit, Emitter, OpenTransaction, RowName, apply_steps, warn_of_history};
 use self::outputs::Feeders;
 pub(crate) use self::outputs::Outputs;
 use self::plan::OutputPath;
 pub(crate) use self::plan::Plan;
 use self::shared_load::SharedLoads;
 use crate::Recipe;
-use crate::mapping::{Image, Mapping, Side, Verdict};
+use crate::mapping::{Mapping, Verdict};
 use crate::script::{Content, Interpreter, Memory, Record, SavedMemory};
-
-type Emit<'a> = &'a mut dyn FnMut(Event);
 
 pub(crate) struct Transformer {
     recipe: Arc<Recipe>,
@@ -48,14 +45,6 @@ pub(crate) struct Transformer {
     interpreter: Option<Interpreter>,
     open: OpenTransaction,
     changes_read: u64,
-}
-
-/// The source transaction, which is begun at the target only if something of it is sent.
-#[derive(Default)]
-struct OpenTransaction {
-    transaction: Transaction,
-    has_begun: bool,
-    position: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -444,104 +433,6 @@ impl Transform for Transformer {
             copies: self.copies.clone(),
         };
         Some(serde_json::to_string(&state).expect("the state has no map keys but text"))
-    }
-}
-
-impl OpenTransaction {
-    fn begin(&mut self, next: Transaction) {
-        let position = if continues(&self.transaction, &next) { self.position } else { 0 };
-        *self = Self { transaction: next, has_begun: false, position };
-    }
-}
-
-fn warn_of_history(source: &Table, path: &OutputPath) {
-    let repeats = if path.takes_merges() { "" } else { ", and adds each of the source's again" };
-    tracing::warn!(
-        "{} keeps a history, so the reload of {} deletes none of its rows{repeats}",
-        path.table.name,
-        source.name
-    );
-}
-
-fn apply_steps(steps: &[Mapping], change: &mut Change, open: &OpenTransaction) -> Result<Verdict> {
-    for step in steps {
-        let verdict = step.apply(change, open.transaction.bulk);
-        if verdict.map_err(|it| step.file.row_error(it, RowName(change, &step.input)))?
-            == Verdict::Discard
-        {
-            return Ok(Verdict::Discard);
-        }
-    }
-    Ok(Verdict::Keep)
-}
-
-/// A change with the table that its rows now follow, for an error.
-struct RowName<'a>(&'a Change, &'a Arc<Table>);
-
-impl Display for RowName<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Change { table: self.1.clone(), ..self.0.clone() }.describe())
-    }
-}
-
-/// Sends changes on to the target, and begins their transaction before the first.
-struct Emitter<'a> {
-    source: &'a Table,
-    is_surveyed: bool,
-    /// Whether the change came as one of a load's merges.
-    is_merge: bool,
-    open: &'a mut OpenTransaction,
-    outputs: &'a mut Outputs,
-    emit: Emit<'a>,
-}
-
-impl Emitter<'_> {
-    fn send(
-        &mut self,
-        mut change: Change,
-        path: &mut OutputPath,
-        address: Option<Arc<Address>>,
-    ) -> Result<()> {
-        let is_clear = change.operation == Operation::Clear;
-        match &path.inserts {
-            Some(_) if is_clear => return Ok(()),
-            None if is_clear && self.open.transaction.bulk && path.keeps_history => {
-                warn_of_history(self.source, path);
-                return Ok(());
-            }
-            Some(table) => {
-                change.after = Image::new(&change, table, Side::New).to_row();
-                (change.operation, change.before) = (Operation::Insert, Row::default());
-            }
-            None => {}
-        }
-        if path.is_shared && is_clear {
-            path.is_fed = false;
-            if self.outputs.clear(&path.table.name, &self.source.name)? == Verdict::Discard {
-                return Ok(());
-            }
-        } else if path.is_shared && !std::mem::replace(&mut path.is_fed, true) {
-            self.outputs.record_feeding(path, &self.source.name);
-        }
-        apply_steps(&path.steps, &mut change, self.open)?;
-        if self.is_merge && path.takes_merges() {
-            change.operation = Operation::Merge;
-        }
-        if !Arc::ptr_eq(&change.table, &path.table) {
-            change.table = path.table.clone();
-        }
-        // A partial row becomes whole if the columns that it lacked were dropped. That can be told
-        // only for a surveyed source, since a feed's table may have columns that it has not shown.
-        if self.is_surveyed && !change.whole_row {
-            let mut columns = 0..path.table.columns.len();
-            change.whole_row = columns.all(|column| !change.after.get(column).is_absent());
-        }
-        change.envelope = Envelope { position: self.open.position, address };
-        if !std::mem::replace(&mut self.open.has_begun, true) {
-            (self.emit)(Event::Begin(self.open.transaction.clone()));
-        }
-        (self.emit)(Event::Change(change));
-        Ok(())
     }
 }
 
