@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use afterimage_testbed::{Database, PostgresServer, wait_until};
+use afterimage_testbed::{Database, PostgresServer, unique, wait_until};
 
 use crate::fixtures::{ENTRIES, Pair};
 use crate::support::rows;
@@ -61,6 +61,37 @@ fn a_table_that_was_unpublished_for_a_time_is_a_gap() {
         pair.source.execute(sql);
     }
     assert_needs_reload(&pair, "unpublished");
+}
+
+#[test]
+fn deletes_that_the_publication_held_back_for_a_time_are_a_gap() {
+    let pair = Pair::loaded(ENTRIES);
+    let publish =
+        |list| format!("ALTER PUBLICATION {} SET (publish = '{list}')", pair.pipeline.slot());
+    let hold_back = || {
+        for sql in [&publish("insert"), MISSED, &publish("insert, update, delete, truncate")] {
+            pair.source.execute(sql);
+        }
+    };
+    hold_back();
+    assert_needs_reload(&pair, "unpublished");
+
+    pair.source.execute("UPDATE entry SET id = 1 WHERE id = 3");
+    hold_back();
+    pair.pipeline.catch_up().says("unpublished");
+    pair.assert_equal(&["entry"]);
+    pair.pipeline.set("on_doubt=stop").catch_up();
+}
+
+#[test]
+fn a_new_owner_of_the_publication_is_no_gap() {
+    let (pair, role) = (Pair::loaded(ENTRIES), unique("role"));
+    pair.source.execute(&format!("CREATE ROLE {role} SUPERUSER"));
+    pair.source.execute(&format!("ALTER PUBLICATION {} OWNER TO {role}", pair.pipeline.slot()));
+    pair.source.execute("VACUUM (FULL, FREEZE) pg_publication, pg_description");
+    pair.source.execute(MISSED);
+    pair.pipeline.set("on_doubt=stop").catch_up();
+    pair.assert_equal(&["entry"]);
 }
 
 #[test]

@@ -180,7 +180,7 @@ impl Database for PostgresDatabase<'_> {
             false => Publication(name).publish(sql, &tables, owner)?,
         };
         if capture.tables.values().any(|state| state.is_partitioned() && !state.is_followed()) {
-            version_14::refresh(sql, name)?;
+            version_14::refresh(sql, Publication(name), owner)?;
         }
         for name in self.described.keys() {
             let state = capture.tables.get(name);

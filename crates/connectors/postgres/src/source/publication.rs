@@ -32,11 +32,18 @@ impl Publication<'_> {
         })
     }
 
-    /// Empty if the publication has been altered to hold some operations back.
+    /// Empty if the publication holds some operations back, or may have done so for a time.
+    ///
+    /// We write its comment whenever we alter its options, so the two catalog rows are from one
+    /// transaction unless someone else has altered it since. That may only have been a change of
+    /// owner, which also writes its row in `pg_shdepend`, or leaves us unable to mend it.
     pub fn entries(&self, sql: &mut Connection) -> Result<Entries> {
         let rows = sql.query(
             "SELECT prrelid, r.oid FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid
-             WHERE pubname = $1 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot",
+             WHERE pubname = $1 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot
+               AND (NOT pg_has_role(pubowner, 'USAGE') OR p.xmin = ANY(ARRAY(
+                   SELECT xmin FROM pg_description WHERE objoid = p.oid AND classoid = p.tableoid
+                   UNION ALL SELECT xmin FROM pg_shdepend WHERE objid = p.oid AND classid = p.tableoid)))",
             &[self.0],
         )?;
         rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
@@ -64,10 +71,8 @@ impl Publication<'_> {
         } else {
             String::new()
         };
-        let from_18 =
-            sql.execute("SELECT WHERE current_setting('server_version_num')::int >= 180000")?;
         let generated =
-            if from_18.is_empty() { "" } else { ", publish_generated_columns = stored" };
+            if sql.major_version()? >= 18 { ", publish_generated_columns = stored" } else { "" };
         // With every table dropped it is empty already, and no list may be.
         let list = if tables.is_empty() {
             String::new()
@@ -79,8 +84,8 @@ impl Publication<'_> {
              ALTER PUBLICATION {name} SET (publish = 'insert, update, delete, truncate',
                                            publish_via_partition_root = true{generated});
              {list}
-             COMMENT ON PUBLICATION {name} IS {}",
-            literal(&to_json(owner)),
+             {}",
+            self.comment(owner),
         ))
         .map_err(explain)?;
         self.entries(sql)
@@ -113,6 +118,17 @@ impl Publication<'_> {
             sql.execute(&add).map_err(explain)?;
         }
         self.entries(sql)
+    }
+
+    /// Alters nothing, but has replication connections read the publication again.
+    pub fn touch(&self, sql: &mut Connection, owner: &Owner) -> Result<()> {
+        let (name, comment) = (self.0, self.comment(owner));
+        let alter = format!("ALTER PUBLICATION {name} SET (publish_via_partition_root = true)");
+        sql.execute(&format!("{alter}; {comment}")).map(drop)
+    }
+
+    fn comment(&self, owner: &Owner) -> String {
+        format!("COMMENT ON PUBLICATION {} IS {}", self.0, literal(&to_json(owner)))
     }
 
     pub fn remove(&self, sql: &mut Connection) -> Result<()> {

@@ -4,9 +4,11 @@
 //! that answer when the partition is attached or detached. It then leaves out the changes of a
 //! partition that has come, and sends those of one that has gone as its former parent's.
 
+use afterimage_engine::Owner;
 use afterimage_model::{Error, Result};
 
 use super::catalog_snapshot::CatalogSnapshot;
+use super::publication::Publication;
 use super::{continuity, sampling};
 use crate::wire::Connection;
 
@@ -41,13 +43,8 @@ pub(super) fn reconnection() -> Error {
 }
 
 /// Has the stream work the answers out again from here on, for a table that is about to be loaded.
-pub(super) fn refresh(sql: &mut Connection, publication: &str) -> Result<()> {
-    if is_affected(sql)? {
-        sql.execute(&format!(
-            "ALTER PUBLICATION {publication} SET (publish_via_partition_root = true)"
-        ))?;
-    }
-    Ok(())
+pub(super) fn refresh(sql: &mut Connection, publication: Publication, owner: &Owner) -> Result<()> {
+    if is_affected(sql)? { publication.touch(sql, owner) } else { Ok(()) }
 }
 
 /// The server fails when a detached partition's columns have come to differ from its parent's.
@@ -56,5 +53,5 @@ pub(super) fn explain(error: Error) -> Error {
 }
 
 fn is_affected(sql: &mut Connection) -> Result<bool> {
-    Ok(!sql.execute("SELECT WHERE current_setting('server_version_num')::int < 150000")?.is_empty())
+    Ok(sql.major_version()? < 15)
 }

@@ -100,6 +100,11 @@ impl Connection {
         Ok(self.finish()?.rows)
     }
 
+    pub fn major_version(&mut self) -> Result<u32> {
+        let rows = self.execute("SELECT current_setting('server_version_num')::int / 10000")?;
+        rows.first().ok_or_else(|| Error::new("PostgreSQL did not give its version"))?.get(0)
+    }
+
     /// Needs no [`Connection::queue_sync`].
     pub fn queue_sql(&mut self, sql: &str) -> Result<()> {
         frontend::query(sql, &mut self.frames.out).map_err(io_error)
