@@ -92,3 +92,24 @@ fn a_foreign_key_that_the_server_named_is_renamed_with_its_table() {
         "DELETE FROM land",
     ]);
 }
+
+#[test]
+fn a_child_that_refers_to_its_parent_with_other_accents_is_healed() {
+    let setup = "
+        CREATE TABLE word (name varchar(9) PRIMARY KEY) COLLATE utf8mb4_general_ci;
+        CREATE TABLE loaded (id int PRIMARY KEY, word varchar(9),
+            FOREIGN KEY (word) REFERENCES word (name) ON DELETE CASCADE) COLLATE utf8mb4_general_ci;
+        CREATE TABLE logged LIKE loaded;
+        ALTER TABLE logged ADD FOREIGN KEY (word) REFERENCES word (name) ON DELETE CASCADE;
+        INSERT INTO word VALUES ('cafe'), ('tea'); INSERT INTO loaded VALUES (1, 'café'), (2, 'tea')";
+    // Each step is a run of its own, so what one has seen must be in the checkpoint.
+    let pair = Migration::from(Store::mysql, setup).loaded();
+    for step in [
+        "INSERT INTO logged VALUES (1, 'cafè'), (2, 'tea')",
+        "ALTER TABLE logged MODIFY id bigint, MODIFY word varchar(9) COMMENT 'any spelling'",
+        "DELETE FROM word WHERE name = 'cafe'",
+    ] {
+        pair.source.execute(step);
+        pair.assert_catches_up();
+    }
+}

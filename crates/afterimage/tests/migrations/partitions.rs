@@ -199,6 +199,21 @@ fn a_partition_of_mysql_costs_only_its_own_rows() {
 }
 
 #[test]
+fn a_date_with_a_zero_day_goes_with_the_partition_that_mysql_put_it_in() {
+    let setup = "
+        SET sql_mode = '';
+        CREATE TABLE sale (id int, day date NOT NULL, PRIMARY KEY (id, day)) PARTITION BY RANGE (TO_DAYS(day))
+            (PARTITION jan VALUES LESS THAN (TO_DAYS('2024-02-01')),
+             PARTITION feb VALUES LESS THAN (TO_DAYS('2024-03-01')), PARTITION later VALUES LESS THAN (MAXVALUE));
+        CREATE TABLE refund LIKE sale;
+        INSERT INTO sale VALUES (1, '2024-02-00'), (2, '2024-02-02'), (3, '2024-03-00'), (4, '2024-03-03')";
+    Migration::from(Store::mysql, setup).into(Store::sqlite).follows(&[
+        "SET sql_mode = ''; INSERT INTO refund SELECT * FROM sale",
+        "ALTER TABLE sale DROP PARTITION feb; ALTER TABLE refund DROP PARTITION jan",
+    ]);
+}
+
+#[test]
 fn lists_and_hashes_of_mysql_end_right() {
     let setup = "
         CREATE TABLE sale (id int PRIMARY KEY) PARTITION BY LIST (id)

@@ -109,3 +109,15 @@ fn a_new_letter_case_is_a_rename_where_the_target_tells_them_apart() {
             .follows_exactly(&[r#"ALTER TABLE t RENAME TO "T"; DELETE FROM "T" WHERE id = 1"#]);
     });
 }
+
+#[test]
+fn a_name_changes_its_case_in_the_statement_that_swaps_two_others() {
+    let setup = "CREATE TABLE t (id int PRIMARY KEY, a int, b int, c int);
+                 INSERT INTO t VALUES (1, 2, 3, 4)";
+    in_parallel(KINDS, |target| {
+        Migration::from(Store::mysql, setup).into(target).follows(&[
+            "ALTER TABLE t CHANGE a A int, CHANGE b c int, CHANGE c b int",
+            "INSERT INTO t VALUES (5, 6, 7, 8)",
+        ]);
+    });
+}

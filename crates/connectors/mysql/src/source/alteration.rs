@@ -197,8 +197,9 @@ impl<'a> TableEditor<'a> {
                 let (field, was) = (self.field(column)?, &self.new.columns[position]);
                 // A primary key's column is NOT NULL without saying so.
                 let nullable = field.nullable && (was.nullable || !self.new.is_key(was));
+                let (name, unusual_values) = (was.name.clone(), was.unusual_values.clone());
                 self.new.columns[position] =
-                    MysqlColumn { name: was.name.clone(), nullable, ..field };
+                    MysqlColumn { name, nullable, unusual_values, ..field };
                 Ok(())
             }
             _ => Err(format!("its column {name} is computed anew, unlogged")),
@@ -228,6 +229,7 @@ impl<'a> TableEditor<'a> {
             nullable: column.nullable.unwrap_or(!is_required),
             auto_increment: column.auto_increment,
             computed: column.generated.is_some(),
+            unusual_values: Default::default(),
         })
     }
 

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use afterimage_capture::Doubt;
 use afterimage_model::{
-    Cascade, Change, Event, ForeignKey, Operation, Result, Table, TableName, TextMatch, Type,
+    Cascade, Change, Event, ForeignKey, Operation, Result, Table, TableName, Type,
 };
 
-use super::catalog::{self, Scope};
+use super::catalog::{self, Collation, Scope};
 use super::position::Commit;
 use super::state::{Capture, MysqlTable, TableStates};
 use crate::connection::Connection;
@@ -24,7 +24,14 @@ pub(super) struct Cascades {
     definitions: HashMap<TableName, Arc<Table>>,
     /// For the children's columns of text. The catalog is asked, though it is ahead of the log, since
     /// the server refuses a new collation for a column of a foreign key.
-    matches: HashMap<(TableName, String), Option<TextMatch>>,
+    collations: HashMap<(TableName, String), Option<Collation>>,
+}
+
+/// A foreign key as a target is to apply it.
+struct TargetKey {
+    key: ForeignKey,
+    /// Whether the target will match the same rows by it as the source did.
+    is_exact: bool,
 }
 
 /// Whether the pipeline makes up for what foreign keys do. Otherwise it can only warn of them.
@@ -147,15 +154,14 @@ impl Cascades {
                 true => self.foreign_key(sql, parent, child, reference, &capture.tables)?,
                 false => None,
             };
-            let is_sure = |key: &ForeignKey| has_parents && !may_match_other_text(key, changes);
-            if !key.as_ref().is_some_and(is_sure) {
+            if !(has_parents && key.as_ref().is_some_and(|it| it.is_exact)) {
                 unsure.insert(child);
                 doubt(parent, child, commit, capture)?;
             }
             if !capture.untouched_read_ahead(child).is_some_and(|it| it.includes(commit)) {
                 capture.discard_read_ahead(child);
             }
-            applied.extend(key.filter(|_| is_in_step(child, capture)));
+            applied.extend(key.map(|it| it.key).filter(|_| is_in_step(child, capture)));
         }
         if !applied.is_empty() {
             capture.push(Event::Cascade(Arc::new(Cascade {
@@ -174,61 +180,55 @@ impl Cascades {
         child: &TableName,
         reference: &Reference,
         tables: &TableStates,
-    ) -> Result<Option<ForeignKey>> {
+    ) -> Result<Option<TargetKey>> {
         let (Some(referred), Some(referring)) = (tables.get(parent), tables.get(child)) else {
             return Ok(None);
         };
-        let (mut columns, mut matches) = (Vec::new(), Vec::new());
+        let (mut columns, mut matches, mut is_exact) = (Vec::new(), Vec::new(), true);
         for (own, other) in reference.columns.iter().zip(&reference.parent_columns) {
             let Some(pair) = referring.position_of(own).zip(referred.position_of(other)) else {
                 return Ok(None);
             };
-            let Some(text) = self.text_match(sql, referring, pair.0)? else { return Ok(None) };
+            let Some(collation) = self.collation(sql, referring, pair.0)? else { return Ok(None) };
+            let sides = [&referring.columns[pair.0], &referred.columns[pair.1]];
+            is_exact &=
+                !(collation.equates_others && sides.iter().any(|it| it.unusual_values.were_seen()));
             columns.push(pair);
-            matches.push(text);
+            matches.push(collation.in_ascii);
         }
         let definition = self.definitions.entry(child.clone());
-        Ok(Some(ForeignKey {
+        let key = ForeignKey {
             parent: parent.clone(),
             child: definition.or_insert_with(|| referring.definition()).clone(),
             columns,
             matches,
             on_delete: reference.on_delete,
             on_update: reference.on_update,
-        }))
+        };
+        Ok(Some(TargetKey { key, is_exact }))
     }
 
-    fn text_match(
+    fn collation(
         &mut self,
         sql: &mut Connection,
         table: &MysqlTable,
         position: usize,
-    ) -> Result<Option<TextMatch>> {
+    ) -> Result<Option<Collation>> {
         let column = &table.columns[position];
         let ty = column.kind.ty();
         if !matches!(ty, Type::Text(_) | Type::Char(_)) {
-            return Ok(Some(TextMatch::default()));
+            return Ok(Some(Collation::default()));
         }
-        let text = match self.matches.entry((table.name.clone(), column.name.clone())) {
+        let mut collation = match self.collations.entry((table.name.clone(), column.name.clone())) {
             Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(new) => *new.insert(catalog::text_match(sql, &table.name, &column.name)?),
+            Entry::Vacant(new) => *new.insert(catalog::collation(sql, &table.name, &column.name)?),
         };
-        // The values of a `CHAR` arrive with no padding.
-        let has_padding = matches!(ty, Type::Text(_));
-        Ok(text.map(|it| TextMatch { ignores_padding: it.ignores_padding && has_padding, ..it }))
+        if let Some(collation) = &mut collation {
+            // The values of a `CHAR` arrive with no padding.
+            collation.in_ascii.ignores_padding &= matches!(ty, Type::Text(_));
+        }
+        Ok(collation)
     }
-}
-
-/// Beyond ASCII, a collation takes letters for one another that no target would.
-fn may_match_other_text(key: &ForeignKey, changes: &[Change]) -> bool {
-    let mut columns = key.columns.iter().zip(&key.matches);
-    columns.any(|(&(_, at), text)| {
-        let is_foreign = |change: &Change| {
-            change.table.name == key.parent
-                && change.old_cell(at).value().is_some_and(|value| !value.is_ascii())
-        };
-        text.ignores_case && changes.iter().any(is_foreign)
-    })
 }
 
 fn doubt(

@@ -144,6 +144,7 @@ fn generated_key() -> MysqlColumn {
         nullable: false,
         auto_increment: true,
         computed: false,
+        unusual_values: Default::default(),
     }
 }
 
@@ -159,17 +160,28 @@ pub(super) fn survey(sql: &mut Connection, table: &MysqlTable) -> Result<Survey>
     Ok(Survey { rows_expected: estimate.and_then(|row| row.get(0).ok()), order })
 }
 
-/// How the column's text is compared, if the table still has a column of text by that name.
-pub(super) fn text_match(
+/// How a column's text is compared. The default is byte by byte.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Collation {
+    /// All that there is to say of text in ASCII.
+    pub in_ascii: TextMatch,
+    /// Whether it may take other characters for one another too, as `é` for `e`.
+    pub equates_others: bool,
+}
+
+/// `None` unless the table still has a column of text by that name.
+pub(super) fn collation(
     sql: &mut Connection,
     table: &TableName,
     column: &str,
-) -> Result<Option<TextMatch>> {
+) -> Result<Option<Collation>> {
     let rows = information_schema(sql, table, "column_name, collation_name", "columns", "")?;
     let collation = rows.iter().find(|row| row.text(0) == column).map(|row| row.text(1));
     Ok(collation.filter(|name| !name.is_empty()).map(|name| {
         let has = |word| name.split('_').any(|part| part == word);
-        TextMatch { ignores_case: has("ci"), ignores_padding: !has("nopad") && !has("0900") }
+        let in_ascii =
+            TextMatch { ignores_case: has("ci"), ignores_padding: !has("nopad") && !has("0900") };
+        Collation { in_ascii, equates_others: !has("bin") }
     }))
 }
 
@@ -190,9 +202,13 @@ fn key_order_of(sql: &mut Connection, name: &TableName) -> Result<(String, bool)
 pub(super) fn extras(sql: &mut Connection, name: &TableName) -> Result<TableExtras> {
     match sql.row(&format!("SHOW CREATE TABLE {}", identifier(&name.table))) {
         Ok(definition) => Ok(TableExtras::parse(definition.text(1), &name.schema)),
-        Err(error) if error.code() == Some(NO_SUCH_TABLE) => Err(dropped_meanwhile(name)),
-        Err(error) => Err(error),
+        Err(error) => Err(explain_read(error, name)),
     }
+}
+
+/// For an error in reading a table. If the table has gone, the next attempt finds that in the log.
+pub(super) fn explain_read(error: Error, name: &TableName) -> Error {
+    if error.code() == Some(NO_SUCH_TABLE) { dropped_meanwhile(name) } else { error.at(name) }
 }
 
 fn dropped_meanwhile(name: &TableName) -> Error {
@@ -250,6 +266,7 @@ fn column(table: &TableName, row: &TextRow) -> Result<MysqlColumn> {
         nullable: row.text(3) == "YES",
         auto_increment: row.text(4).contains("auto_increment"),
         computed: row.text(4).contains("STORED GENERATED"),
+        unusual_values: Default::default(),
     })
 }
 

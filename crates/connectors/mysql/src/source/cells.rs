@@ -14,6 +14,7 @@ use super::MysqlSource;
 use super::charsets::{Charset, Decoded};
 use super::spelling::{inet6, without_trailing_zeros, without_zerofill};
 use super::state::{MysqlColumn, MysqlTable};
+use super::unusual_values::UnusualValues;
 use crate::binlog::Value;
 use crate::binlog::numbers::push_float;
 use crate::connection::Flavor;
@@ -71,6 +72,7 @@ pub(super) struct CellWriter {
     kind: Kind,
     is_key: bool,
     charset: Charset,
+    unusual_values: UnusualValues,
     /// The labels of an enum or a set, as the log gives them.
     pub labels: Vec<Vec<u8>>,
 }
@@ -87,6 +89,7 @@ impl CellWriter {
             kind: field.kind.clone(),
             is_key: table.is_key(field),
             charset: charset.map_or(Charset::Utf8, |name| source.charset(name)),
+            unusual_values: field.unusual_values.clone(),
             labels: Vec::new(),
         }
     }
@@ -188,6 +191,10 @@ impl CellWriter {
     pub fn push_date(&self, source: &mut impl Server, row: &mut Row, date: &str) {
         let day = date.get(..10).unwrap_or(date);
         if day.starts_with("0000") || day.parse::<jiff::civil::Date>().is_err() {
+            // The zero date lies in the first range, where NULL does too.
+            if day != "0000-00-00" {
+                self.unusual_values.note();
+            }
             if source.zero_dates().policy == ZeroDatePolicy::Null && !self.is_key {
                 return row.push(Cell::Null);
             }
@@ -207,6 +214,9 @@ impl CellWriter {
     fn decode(&self, source: &mut impl Server, bytes: &[u8], text: &mut String) -> Result<()> {
         let start = text.len();
         if source.decode(self.charset, bytes, text)? == Decoded::Exactly {
+            if !self.unusual_values.were_seen() && !text[start..].is_ascii() {
+                self.unusual_values.note();
+            }
             return Ok(());
         }
         let (name, shown) = (&self.name, text[start..].chars().take(60).collect::<String>());

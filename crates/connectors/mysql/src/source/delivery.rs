@@ -82,7 +82,7 @@ impl Delivery {
                 let cascades = rows.checks_foreign_keys
                     && rows.operation != Operation::Insert
                     && self.cascades.has_children(name);
-                let Some(decoder) = self.decoders.get(name).filter(|_| *is_sent) else {
+                let Some(decoder) = self.decoders.get_mut(name).filter(|_| *is_sent) else {
                     let doubt = || {
                         self.cascades.doubt_children(
                             (name, rows.operation),
@@ -96,6 +96,9 @@ impl Delivery {
                     context.capture.begin(commit.begin());
                 }
                 decoder.decode(context.source, &rows, |it| changes.push(it))?;
+                if decoder.has_new_unusual_values() {
+                    context.capture.tables.edit(name);
+                }
                 match cascades {
                     true => self.send_cascading(std::mem::take(&mut changes), context, commit)?,
                     false => changes.drain(..).try_for_each(|change| context.send(change))?,

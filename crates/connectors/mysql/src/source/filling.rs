@@ -36,6 +36,9 @@ pub(super) fn push(
     if field.kind.has_date() {
         CellWriter::new(source, table, field, None).push_date(source, row, &value);
     } else {
+        if !value.is_ascii() {
+            field.unusual_values.note();
+        }
         row.push(Cell::Value(&value));
     }
     Some(())

@@ -76,6 +76,7 @@ fn state(name: TableName, map: &TableMap) -> MysqlTable {
         nullable: true,
         auto_increment: false,
         computed: false,
+        unusual_values: Default::default(),
     };
     MysqlTable {
         key_is_ordered: false,

@@ -1,9 +1,9 @@
 //! Compares a table's keys in SQL, in the order of its primary key.
 
 use afterimage_capture::RowKey;
-use afterimage_model::{Error, Result, Type};
+use afterimage_model::{Result, Type};
 
-use super::catalog::NO_SUCH_TABLE;
+use super::catalog::explain_read;
 use super::state::{MysqlColumn, MysqlTable};
 use crate::connection::{Connection, Flavor};
 use crate::kind::Kind;
@@ -85,9 +85,5 @@ pub(super) fn is_at_most(
         identifier(&table.name.table),
         Vec::from_iter(values).join(", "),
     ));
-    let explain = |error: Error| match error.code() {
-        Some(NO_SUCH_TABLE) => Error::transient("it was dropped while it was being loaded"),
-        _ => error,
-    };
-    Ok(found.map_err(|error| explain(error).at(&table.name))?.get::<u8>(0)? == 1)
+    Ok(found.map_err(|error| explain_read(error, &table.name))?.get::<u8>(0)? == 1)
 }

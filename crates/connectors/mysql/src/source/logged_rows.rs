@@ -19,6 +19,8 @@ pub(super) struct RowDecoder {
     columns: Vec<LoggedColumn>,
     /// For each of the table's columns, its position in the log's.
     writers: Vec<(usize, CellWriter)>,
+    /// How many of `fields` had unusual values when that was last asked.
+    unusual_fields: usize,
 }
 
 impl RowDecoder {
@@ -52,7 +54,14 @@ impl RowDecoder {
             fields: state.columns.clone(),
             columns,
             writers,
+            unusual_fields: 0,
         })
+    }
+
+    /// Whether another column has shown unusual values, so that the table's state must be stored.
+    pub fn has_new_unusual_values(&mut self) -> bool {
+        let count = self.fields.iter().filter(|field| field.unusual_values.were_seen()).count();
+        std::mem::replace(&mut self.unusual_fields, count) != count
     }
 
     pub fn is_for(&self, state: &MysqlTable) -> bool {

@@ -26,6 +26,7 @@ mod spelling;
 mod state;
 mod statements;
 mod stream;
+mod unusual_values;
 mod view;
 
 use afterimage_capture::Refusals;

@@ -89,9 +89,11 @@ fn keeps_values(layout: Option<&Partitioning>, names: &[String], new: &[Partitio
 fn slice(table: &MysqlTable, layout: &Partitioning, names: &[String]) -> Option<(Slice, bool)> {
     let column = &table.columns[table.position_of(&layout.column)?];
     let (ty, function) = (column.kind.ty(), layout.function.as_deref());
-    // A date outside the calendar is partitioned as NULL is, and may be sent as NULL.
     let has_dates = column.kind.has_date();
-    if !(ty.is_number() || has_dates) || matches!(column.kind, Kind::Year) {
+    if !(ty.is_number() || has_dates)
+        || matches!(column.kind, Kind::Year)
+        || column.unusual_values.were_seen()
+    {
         return None;
     }
     let (mut parts, mut is_exact) = (Vec::new(), true);
@@ -113,6 +115,8 @@ fn slice(table: &MysqlTable, layout: &Partitioning, names: &[String]) -> Option<
                 let to = if let Some(to) = to { Some(value(to, 1)?) } else { None };
                 parts.push(SlicePart::Range(from, to));
             }
+            // The zero date of another list may have been sent as NULL.
+            Bound::In(values) if has_dates && values.contains(&None) => return None,
             Bound::In(values) if function.is_none() => {
                 parts.extend(values.contains(&None).then_some(SlicePart::Null));
                 let values = values.iter().flatten().map(|it| value(it, 0));

@@ -63,33 +63,43 @@ pub(super) fn columns(
     old: &MysqlTable,
     clauses: &[Clause],
 ) -> Result<MysqlTable> {
-    let renames = Vec::from_iter(clauses.iter().filter_map(Clause::rename));
-    let (mut new, capture) = (old.clone(), &mut *follower.context.capture);
+    let mut renames = Vec::from_iter(clauses.iter().filter_map(Clause::rename));
+    let (new, capture) = (renamed(old, &renames), &mut *follower.context.capture);
+    let takes_a_name = old.columns.iter().zip(&new.columns).any(|(was, is)| {
+        !is_same_column(&was.name, &is.name) && old.position_of(&is.name).is_some()
+    });
+    if takes_a_name {
+        // The reload sees to the rest, but would take a name in another case for the same one.
+        renames.retain(|(was, is)| is_same_column(was, is));
+    }
+    let sent = renamed(old, &renames);
+    let definition = sent.definition();
+    if capture.target_keeps_definitions() && column_names(&sent) != column_names(old) {
+        capture.rename(old.definition(), definition.clone(), sent)?;
+    }
+    if takes_a_name {
+        capture.doubt(&definition, Doubt::definition("a column has taken the name of another"))?;
+    }
+    Ok(new)
+}
+
+fn renamed(old: &MysqlTable, renames: &[(&str, &str)]) -> MysqlTable {
+    let mut new = old.clone();
     let names = new.columns.iter_mut().map(|column| &mut column.name);
     let partitioned = new.partitioning.iter_mut().map(|it| &mut it.column);
     let referring = new.references.iter_mut().flatten().flat_map(|it| &mut it.columns);
     rename_each(
         names.chain(&mut new.omitted).chain(&mut new.key).chain(partitioned).chain(referring),
-        &renames,
+        renames,
     );
-    let [old_names, new_names] =
-        [old, &new].map(|it| Vec::from_iter(it.columns.iter().map(|it| &*it.name)));
-    if old_names == new_names {
-        return Ok(new);
+    if column_names(&new) != column_names(old) {
+        new.column_ids = old.column_ids.renamed(&column_names(old), &column_names(&new));
     }
-    let is_taken =
-        |(was, is): (&&str, &&str)| !is_same_column(was, is) && old.position_of(is).is_some();
-    let takes_a_name = old_names.iter().zip(&new_names).any(is_taken);
-    new.column_ids = old.column_ids.renamed(&old_names, &new_names);
-    if takes_a_name {
-        capture.doubt(
-            &old.definition(),
-            Doubt::definition("a column has taken the name of another"),
-        )?;
-    } else if capture.target_keeps_definitions() {
-        capture.rename(old.definition(), new.definition(), new.clone())?;
-    }
-    Ok(new)
+    new
+}
+
+fn column_names(table: &MysqlTable) -> Vec<&str> {
+    table.columns.iter().map(|column| &*column.name).collect()
 }
 
 /// Has the foreign keys that refer to `table` follow the renames of its columns.

@@ -3,10 +3,10 @@
 use std::ops::ControlFlow;
 
 use afterimage_engine::RowVisitor;
-use afterimage_model::{Cell, Error, Result, Row};
+use afterimage_model::{Cell, Result, Row};
 use mysql::Value;
 
-use super::catalog::NO_SUCH_TABLE;
+use super::catalog::explain_read;
 use super::cells::{CellWriter, Server};
 use super::state::{MysqlColumn, MysqlTable};
 use crate::connection::Connection;
@@ -33,11 +33,7 @@ pub(super) fn select(
         identifier(&table.name.table)
     );
     let scanned = connection.stream(&sql, |values| visit(row(source, &writers, values)?));
-    let explain = |error: Error| match error.code() {
-        Some(NO_SUCH_TABLE) => Error::transient("it was dropped while it was being read"),
-        _ => error,
-    };
-    if scanned.map_err(|error| explain(error).at(&table.name))?.is_break() {
+    if scanned.map_err(|error| explain_read(error, &table.name))?.is_break() {
         return Ok(ControlFlow::Break(()));
     }
     connection.run("SET character_set_results = utf8mb4")?;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::key_order;
 use super::position::{Commit, Position};
+use super::unusual_values::UnusualValues;
 use crate::kind::Kind;
 use crate::syntax::{Partitioning, Reference};
 
@@ -47,7 +48,7 @@ pub(super) struct MysqlTable {
     pub slice: Option<Slice>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct MysqlColumn {
     pub name: String,
     pub kind: Kind,
@@ -56,6 +57,8 @@ pub(super) struct MysqlColumn {
     pub auto_increment: bool,
     /// A stored generated column, which the server computes anew whenever it rebuilds the table.
     pub computed: bool,
+    #[serde(default, skip_serializing_if = "UnusualValues::were_not_seen")]
+    pub unusual_values: UnusualValues,
 }
 
 /// Where a table's snapshot lies, compared with the stream. A position that has been passed is
