@@ -37,7 +37,7 @@ fn each_row_comes_once(origin: &Origin, keys: &[(&str, &str)]) {
         Vec::from_iter((0..keys.len()).map(update)).join(";")
     };
     let pipeline = pipeline.with(&["--tables", "first,t*"]);
-    origin.while_writing(write, || _ = pipeline.catch_up());
+    origin.while_writing(1..200, write, || pipeline.catch_up());
     pipeline.catch_up();
 
     let mut amounts = BTreeMap::new();

@@ -1,5 +1,6 @@
 //! A database, and the way that its changes reach a pipeline.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use tempfile::TempDir;
@@ -55,11 +56,17 @@ impl Origin {
         ));
     }
 
-    /// Commits what `write` gives for each round, one after another, while `test` runs.
-    pub fn while_writing(&self, write: impl Fn(u32) -> String, test: impl FnOnce() + Send) {
+    /// Commits what `write` gives for each of `rounds`, one after another, while `test` runs. The
+    /// rounds have an end, since on a busy machine a pipeline may never catch up with the writer.
+    pub fn while_writing<T: Send>(
+        &self,
+        rounds: Range<u32>,
+        write: impl Fn(u32) -> String,
+        test: impl FnOnce() -> T + Send,
+    ) -> T {
         std::thread::scope(|scope| {
             let test = scope.spawn(test);
-            for round in (1..).take_while(|_| !test.is_finished()) {
+            for round in rounds.take_while(|_| !test.is_finished()) {
                 self.execute(&format!("BEGIN; {}; COMMIT", write(round)));
                 std::thread::sleep(Duration::from_millis(10));
             }

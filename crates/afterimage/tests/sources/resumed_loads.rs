@@ -181,23 +181,27 @@ fn has_loaded(port: u16, rows: u32) -> bool {
 
 fn kill_again_and_again(origin: &Origin, pipeline: &Afterimage) {
     let (rows, kills) = size();
-    origin.while_writing(churn, || {
-        let (mut read, mut unfinished) = (None, 0);
-        for kill in 0..kills {
-            let port = free_port();
-            let mut running = pipeline.with(&["--listen", &port.to_string()]).start();
-            let due = (rows / (kills + 3) * (kill + 1)).saturating_sub(read.unwrap_or(0));
+    let rounds = |turn: u32| 1 + turn * (rows / 300)..1 + (turn + 1) * (rows / 300);
+    let (mut read, mut unfinished) = (None, 0);
+    for kill in 0..kills {
+        let port = free_port();
+        let due = (rows / (kills + 3) * (kill + 1)).saturating_sub(read.unwrap_or(0));
+        let mut running = pipeline.with(&["--listen", &port.to_string()]).start();
+        // These make a backlog, and the next ones meet the load.
+        origin.while_writing(rounds(2 * kill), churn, || {
             running.until_it_says(if read == Some(u32::MAX) { "following" } else { "loading" });
+        });
+        origin.while_writing(rounds(2 * kill + 1), churn, || {
             running.until("the load has come further", || has_loaded(port, due));
             std::thread::sleep(Duration::from_millis(u64::from(kill * 37 % 100)));
             running.kill();
-            read = rows_read(pipeline);
-            println!("killed with {read:?} rows read");
-            unfinished += u32::from(read.is_some_and(|rows| rows > 0 && rows < u32::MAX));
-        }
-        assert!(unfinished > 0, "the load was over before the first kill");
-        pipeline.catch_up();
-    });
+        });
+        read = rows_read(pipeline);
+        println!("killed with {read:?} rows read");
+        unfinished += u32::from(read.is_some_and(|rows| rows > 0 && rows < u32::MAX));
+    }
+    assert!(unfinished > 0, "the load was over before the first kill");
+    origin.while_writing(rounds(2 * kills), churn, || pipeline.catch_up());
     pipeline.catch_up();
 }
 
