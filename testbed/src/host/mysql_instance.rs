@@ -35,8 +35,6 @@ const OPTIONS: &[&str] = &[
     "--default-time-zone=+05:30",
     "--server-id=1",
     "--log-bin=binlog",
-    // To find a GTID the server reads its file from the start, at each start of a pipeline.
-    "--max-binlog-size=4M",
     "--sync-binlog=0",
     "--binlog-format=ROW",
     "--binlog-row-metadata=FULL",

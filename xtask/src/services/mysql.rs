@@ -14,12 +14,15 @@ use crate::install::{chosen_mysql_binaries, mysql_binaries};
 /// Its data is deleted next, so there is nothing for a clean shutdown to save.
 pub const DAEMON: Daemon = Daemon { name: "mysql", stop_signal: Signal::KILL };
 
+/// To find a GTID the server reads its log file from the start, at each start of a pipeline.
+const SMALL_LOG_FILES: &str = "--max-binlog-size=4M";
+
 /// Returns the server's lines of `.testbed/env`.
 pub fn start() -> Result<Vec<(&'static str, String)>> {
     let binaries = mysql_binaries()?;
     eprintln!("Starting MariaDB or MySQL from {}", binaries.display());
     MysqlInstance::make_template(&binaries)?;
-    let mut instance = MysqlInstance::create(&binaries, &[])?;
+    let mut instance = MysqlInstance::create(&binaries, &[SMALL_LOG_FILES])?;
     symlink(instance.directory(), link())?;
     instance.keep();
     let log = DAEMON.log_file();
