@@ -113,3 +113,46 @@ fn a_child_that_refers_to_its_parent_with_other_accents_is_healed() {
         pair.assert_catches_up();
     }
 }
+
+fn words(collation: &str, parents: &str, children: &str) -> String {
+    format!(
+        "CREATE TABLE word (name varchar(9) PRIMARY KEY) COLLATE {collation};
+         CREATE TABLE mention (id int PRIMARY KEY, word varchar(9),
+             FOREIGN KEY (word) REFERENCES word (name) ON DELETE CASCADE) COLLATE {collation};
+         INSERT INTO word VALUES {parents}; INSERT INTO mention VALUES {children}"
+    )
+}
+
+#[test]
+fn collations_with_rules_of_their_own_for_ascii_end_right() {
+    let cases = [
+        words("utf8mb4_turkish_ci", "('i'), ('I')", "(1, 'i'), (2, 'I')"),
+        words("utf8mb4_roman_ci", "('I')", "(1, 'J')"),
+        words("utf8mb4_unicode_ci", "('I')", "(1, CONCAT('I', CHAR(1 USING utf8mb4)))"),
+    ];
+    in_parallel(cases, |setup| {
+        let pair = Migration::from(Store::mysql, &setup).into(Store::sqlite).loaded();
+        pair.source.execute("DELETE FROM word WHERE name = 'I'");
+        pair.assert_catches_up();
+    });
+}
+
+#[test]
+fn an_accent_in_another_parent_causes_no_reload() {
+    let setup = words("utf8mb4_general_ci", "('thé'), ('tea')", "(1, 'tea')");
+    Migration::from(Store::mysql, &setup)
+        .into(Store::sqlite)
+        .follows_exactly(&["DELETE FROM word WHERE name = 'tea'"]);
+}
+
+#[test]
+fn accents_are_remembered_through_an_accepted_gap() {
+    let (source, copy) = (Store::mysql(), Store::sqlite());
+    source.execute(&words("utf8mb4_general_ci", "('cafe')", "(1, 'café')"));
+    let pipeline = Afterimage::replicate(source.url(), copy.url());
+    pipeline.with(&["--load", "only"]).run().succeeds();
+    pipeline.with(&["--accept-gap"]).catch_up();
+    source.execute("DELETE FROM word");
+    pipeline.catch_up();
+    copy.assert_equals(&source);
+}

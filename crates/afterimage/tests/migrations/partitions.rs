@@ -206,10 +206,14 @@ fn a_date_with_a_zero_day_goes_with_the_partition_that_mysql_put_it_in() {
             (PARTITION jan VALUES LESS THAN (TO_DAYS('2024-02-01')),
              PARTITION feb VALUES LESS THAN (TO_DAYS('2024-03-01')), PARTITION later VALUES LESS THAN (MAXVALUE));
         CREATE TABLE refund LIKE sale;
+        CREATE TABLE undated (day date PRIMARY KEY) PARTITION BY RANGE (YEAR(day))
+            (PARTITION never VALUES LESS THAN (0), PARTITION past VALUES LESS THAN (2025));
+        INSERT INTO undated VALUES ('0000-00-00');
         INSERT INTO sale VALUES (1, '2024-02-00'), (2, '2024-02-02'), (3, '2024-03-00'), (4, '2024-03-03')";
     Migration::from(Store::mysql, setup).into(Store::sqlite).follows(&[
         "SET sql_mode = ''; INSERT INTO refund SELECT * FROM sale",
         "ALTER TABLE sale DROP PARTITION feb; ALTER TABLE refund DROP PARTITION jan",
+        "ALTER TABLE undated TRUNCATE PARTITION past",
     ]);
 }
 

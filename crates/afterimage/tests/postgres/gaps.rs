@@ -63,24 +63,41 @@ fn a_table_that_was_unpublished_for_a_time_is_a_gap() {
     assert_needs_reload(&pair, "unpublished");
 }
 
+fn hold_back_deletes(pair: &Pair) {
+    let publish =
+        |list| format!("ALTER PUBLICATION {} SET (publish = '{list}')", pair.pipeline.slot());
+    for sql in [&publish("insert"), MISSED, &publish("insert, update, delete, truncate")] {
+        pair.source.execute(sql);
+    }
+}
+
 #[test]
 fn deletes_that_the_publication_held_back_for_a_time_are_a_gap() {
     let pair = Pair::loaded(ENTRIES);
-    let publish =
-        |list| format!("ALTER PUBLICATION {} SET (publish = '{list}')", pair.pipeline.slot());
-    let hold_back = || {
-        for sql in [&publish("insert"), MISSED, &publish("insert, update, delete, truncate")] {
-            pair.source.execute(sql);
-        }
-    };
-    hold_back();
+    hold_back_deletes(&pair);
     assert_needs_reload(&pair, "unpublished");
 
     pair.source.execute("UPDATE entry SET id = 1 WHERE id = 3");
-    hold_back();
+    hold_back_deletes(&pair);
     pair.pipeline.catch_up().says("unpublished");
     pair.assert_equal(&["entry"]);
     pair.pipeline.set("on_doubt=stop").catch_up();
+}
+
+#[test]
+fn deletes_that_the_publication_held_back_during_a_plan_are_healed() {
+    let pair = Pair::loaded(ENTRIES);
+    pair.source.execute("CREATE TABLE later (id int PRIMARY KEY)");
+    let mut blocker = pair.target.client();
+    blocker.batch_execute("BEGIN; CREATE TABLE later (id int)").unwrap();
+    let mut running = pair.pipeline.with(&["--once"]).start();
+    let waiting = "SELECT FROM pg_stat_activity
+                   WHERE wait_event_type = 'Lock' AND datname = current_database()";
+    running.until("the plan waits", || !pair.target.rows(waiting).is_empty());
+    hold_back_deletes(&pair);
+    drop(blocker);
+    running.wait().succeeds().says("unpublished");
+    pair.assert_equal(&["entry"]);
 }
 
 #[test]

@@ -10,9 +10,11 @@ use afterimage_model::{
     Cascade, Change, Event, ForeignKey, Operation, Result, Table, TableName, Type,
 };
 
-use super::catalog::{self, Collation, Scope};
+use super::catalog::Scope;
+use super::collation::{self, Agreement, Collation};
 use super::position::Commit;
 use super::state::{Capture, MysqlTable, TableStates};
+use super::unusual_values::is_plain;
 use crate::connection::Connection;
 use crate::syntax::Reference;
 
@@ -150,8 +152,11 @@ impl Cascades {
             let moves_rows = operation == Operation::Update && capture.tables.is_loading(child);
             let can_apply =
                 is_applied_by_target(capture) && is_in_step(child, capture) && !moves_rows;
+            let only_parents = keys.iter().all(|(_, child, _)| child != parent).then_some(changes);
             let key = match can_apply {
-                true => self.foreign_key(sql, parent, child, reference, &capture.tables)?,
+                true => {
+                    self.target_key(sql, (parent, child, reference), only_parents, &capture.tables)?
+                }
                 false => None,
             };
             if !(has_parents && key.as_ref().is_some_and(|it| it.is_exact)) {
@@ -173,12 +178,12 @@ impl Cascades {
         Ok(())
     }
 
-    fn foreign_key(
+    /// `only_parents` are the changes to the parent, if the cascade reaches no other row of it.
+    fn target_key(
         &mut self,
         sql: &mut Connection,
-        parent: &TableName,
-        child: &TableName,
-        reference: &Reference,
+        (parent, child, reference): (&TableName, &TableName, &Reference),
+        only_parents: Option<&[Change]>,
         tables: &TableStates,
     ) -> Result<Option<TargetKey>> {
         let (Some(referred), Some(referring)) = (tables.get(parent), tables.get(child)) else {
@@ -190,11 +195,22 @@ impl Cascades {
                 return Ok(None);
             };
             let Some(collation) = self.collation(sql, referring, pair.0)? else { return Ok(None) };
-            let sides = [&referring.columns[pair.0], &referred.columns[pair.1]];
-            is_exact &=
-                !(collation.equates_others && sides.iter().any(|it| it.unusual_values.were_seen()));
+            let has_plain_parents = || match only_parents {
+                Some(changes) => changes.iter().all(|change| {
+                    let cells = [change.old_cell(pair.1), change.new_cell(pair.1)];
+                    cells.iter().all(|cell| cell.value().is_none_or(is_plain))
+                }),
+                None => referred.columns[pair.1].unusual_values.were_not_seen(),
+            };
+            is_exact &= match collation.agreement {
+                Agreement::Always => true,
+                Agreement::ForPlainText => {
+                    referring.columns[pair.0].unusual_values.were_not_seen() && has_plain_parents()
+                }
+                Agreement::Never => false,
+            };
             columns.push(pair);
-            matches.push(collation.in_ascii);
+            matches.push(collation.text_match);
         }
         let definition = self.definitions.entry(child.clone());
         let key = ForeignKey {
@@ -221,11 +237,13 @@ impl Cascades {
         }
         let mut collation = match self.collations.entry((table.name.clone(), column.name.clone())) {
             Entry::Occupied(known) => *known.get(),
-            Entry::Vacant(new) => *new.insert(catalog::collation(sql, &table.name, &column.name)?),
+            Entry::Vacant(new) => {
+                *new.insert(collation::of_column(sql, &table.name, &column.name)?)
+            }
         };
         if let Some(collation) = &mut collation {
             // The values of a `CHAR` arrive with no padding.
-            collation.in_ascii.ignores_padding &= matches!(ty, Type::Text(_));
+            collation.text_match.ignores_padding &= matches!(ty, Type::Text(_));
         }
         Ok(collation)
     }

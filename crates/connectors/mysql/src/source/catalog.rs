@@ -1,7 +1,7 @@
 //! The source's tables, as they are now.
 
 use afterimage_capture::{ColumnIds, Survey, user_key};
-use afterimage_model::{Error, Result, TableName, TableSelection, TextMatch};
+use afterimage_model::{Error, Result, TableName, TableSelection};
 use afterimage_model::{OutOfStep, Remedy, UnmatchedPattern};
 use afterimage_settings::UserKeys;
 use afterimage_sql::is_own_table;
@@ -160,31 +160,6 @@ pub(super) fn survey(sql: &mut Connection, table: &MysqlTable) -> Result<Survey>
     Ok(Survey { rows_expected: estimate.and_then(|row| row.get(0).ok()), order })
 }
 
-/// How a column's text is compared. The default is byte by byte.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Collation {
-    /// All that there is to say of text in ASCII.
-    pub in_ascii: TextMatch,
-    /// Whether it may take other characters for one another too, as `é` for `e`.
-    pub equates_others: bool,
-}
-
-/// `None` unless the table still has a column of text by that name.
-pub(super) fn collation(
-    sql: &mut Connection,
-    table: &TableName,
-    column: &str,
-) -> Result<Option<Collation>> {
-    let rows = information_schema(sql, table, "column_name, collation_name", "columns", "")?;
-    let collation = rows.iter().find(|row| row.text(0) == column).map(|row| row.text(1));
-    Ok(collation.filter(|name| !name.is_empty()).map(|name| {
-        let has = |word| name.split('_').any(|part| part == word);
-        let in_ascii =
-            TextMatch { ignores_case: has("ci"), ignores_padding: !has("nopad") && !has("0900") };
-        Collation { in_ascii, equates_others: !has("bin") }
-    }))
-}
-
 /// The types and collations of the primary key, and whether its text can bound a range.
 fn key_order_of(sql: &mut Connection, name: &TableName) -> Result<(String, bool)> {
     let columns = information_schema(
@@ -215,7 +190,7 @@ fn dropped_meanwhile(name: &TableName) -> Error {
     Error::transient(format!("{name} was dropped meanwhile"))
 }
 
-fn information_schema(
+pub(super) fn information_schema(
     sql: &mut Connection,
     name: &TableName,
     columns: &str,

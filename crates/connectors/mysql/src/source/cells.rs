@@ -191,7 +191,7 @@ impl CellWriter {
     pub fn push_date(&self, source: &mut impl Server, row: &mut Row, date: &str) {
         let day = date.get(..10).unwrap_or(date);
         if day.starts_with("0000") || day.parse::<jiff::civil::Date>().is_err() {
-            // The zero date lies in the first range, where NULL does too.
+            // The zero date lies below every bound that is followed, as NULL does.
             if day != "0000-00-00" {
                 self.unusual_values.note();
             }
@@ -214,9 +214,7 @@ impl CellWriter {
     fn decode(&self, source: &mut impl Server, bytes: &[u8], text: &mut String) -> Result<()> {
         let start = text.len();
         if source.decode(self.charset, bytes, text)? == Decoded::Exactly {
-            if !self.unusual_values.were_seen() && !text[start..].is_ascii() {
-                self.unusual_values.note();
-            }
+            self.unusual_values.note_text(&text[start..]);
             return Ok(());
         }
         let (name, shown) = (&self.name, text[start..].chars().take(60).collect::<String>());

@@ -143,6 +143,9 @@ impl<'a> Database for MysqlDatabase<'a> {
             let mut table = catalog::describe(connection, name, &self.source.keys)?;
             if let Some(earlier) = capture.tables.get(name) {
                 table.inherit_column_ids(earlier);
+                if !earlier.awaits_load() || capture.tables.is_loading(name) {
+                    table.inherit_unusual_values(earlier);
+                }
             }
             if !table.omitted.is_empty() {
                 warn!("{name}: leaving out the virtual columns {}", table.omitted.join(", "));

@@ -36,9 +36,7 @@ pub(super) fn push(
     if field.kind.has_date() {
         CellWriter::new(source, table, field, None).push_date(source, row, &value);
     } else {
-        if !value.is_ascii() {
-            field.unusual_values.note();
-        }
+        field.unusual_values.note_text(&value);
         row.push(Cell::Value(&value));
     }
     Some(())

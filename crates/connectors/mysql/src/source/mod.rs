@@ -5,6 +5,7 @@ mod cascades;
 mod catalog;
 mod cells;
 mod charsets;
+mod collation;
 mod continuity;
 mod database;
 mod delivery;

@@ -161,6 +161,8 @@ fn cell(
         _ => return None,
     };
     let spelled = match ty {
+        // The zero date may lie above such a bound.
+        _ if time.year() < 1 => return None,
         Type::Date if time == time.start_of_day() => time.date().to_string(),
         Type::Timestamp(_) if time.subsec_nanosecond() == 0 => time.strftime("%F %T").to_string(),
         Type::TimestampTz(_) => time.strftime("%F %T+00").to_string(),

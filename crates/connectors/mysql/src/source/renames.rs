@@ -69,7 +69,7 @@ pub(super) fn columns(
         !is_same_column(&was.name, &is.name) && old.position_of(&is.name).is_some()
     });
     if takes_a_name {
-        // The reload sees to the rest, but would take a name in another case for the same one.
+        // A reload matches columns whatever their letter case, so it would not change that.
         renames.retain(|(was, is)| is_same_column(was, is));
     }
     let sent = renamed(old, &renames);

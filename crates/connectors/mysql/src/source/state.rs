@@ -166,6 +166,15 @@ impl MysqlTable {
         self.column_ids = earlier.column_ids.after(&old, &new);
     }
 
+    /// For a table whose rows at the target stay, though it has been described again.
+    pub fn inherit_unusual_values(&mut self, earlier: &Self) {
+        for column in &mut self.columns {
+            if let Some(at) = earlier.position_of(&column.name) {
+                column.unusual_values = earlier.columns[at].unusual_values.clone();
+            }
+        }
+    }
+
     pub fn definition(&self) -> Arc<Table> {
         let column = |(position, column): (usize, &MysqlColumn)| Column {
             id: Some(self.column_ids.get(position, &column.name)),

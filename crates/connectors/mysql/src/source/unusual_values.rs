@@ -10,9 +10,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 
-/// Whether a column has held text beyond ASCII, or a date outside the calendar other than
-/// `0000-00-00`. Its clones share the answer, so a load's readers give it to the table's state, which
-/// is committed with their rows.
+/// Whether all of it is printable ASCII. Some collations ignore control characters.
+#[inline]
+pub(super) fn is_plain(text: &str) -> bool {
+    // With no early exit, the compiler tests many bytes at once.
+    text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'))
+}
+
+/// Whether a column has held text that is not [plain](is_plain), or a date outside the calendar
+/// other than `0000-00-00`. Its clones share the answer, so a load's readers give it to the table's
+/// state, which is committed with their rows.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "bool", into = "bool")]
 pub(super) struct UnusualValues(Arc<AtomicBool>);
@@ -20,6 +27,13 @@ pub(super) struct UnusualValues(Arc<AtomicBool>);
 impl UnusualValues {
     pub fn note(&self) {
         self.0.store(true, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn note_text(&self, text: &str) {
+        if !self.were_seen() && !is_plain(text) {
+            self.note();
+        }
     }
 
     #[inline]

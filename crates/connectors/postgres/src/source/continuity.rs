@@ -68,17 +68,17 @@ pub(super) fn gap(position: Lsn, cause: &str) -> Error {
 
 /// Compares the `selected` tables with their states, for the planner.
 pub(super) fn check_tables(
-    PostgresSource { sql, name, .. }: &mut PostgresSource,
+    sql: &mut Connection,
+    entries: &Entries,
     selected: &[CatalogTable],
     states: &TableStates,
 ) -> Result<Vec<Discovered<PostgresTable>>> {
-    let entries = Publication(name).entries(sql)?;
     let mut unselected: BTreeMap<_, _> = states.iter().collect();
     let mut discovered = Vec::new();
     for table in selected {
         let state = unselected.remove(&table.name);
         let gap = state.and_then(|state| {
-            let cause = format!("it {}", cause_of_table_gap(state, table.oid, &entries)?);
+            let cause = format!("it {}", cause_of_table_gap(state, table.oid, entries)?);
             // Whatever the slot still has for the table is sent.
             let mut resumed = state.clone();
             if resumed.gap.take().is_none() {

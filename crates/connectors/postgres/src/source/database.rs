@@ -32,12 +32,21 @@ pub(super) struct PostgresDatabase<'a> {
     /// The connection of the last ordinary snapshot, while a load may need another.
     spare: Option<Connection>,
     is_streaming: bool,
+    /// Whether the last plan found the publication with tables, and with its options untouched.
+    was_published: bool,
 }
 
 impl<'a> PostgresDatabase<'a> {
     pub fn new(source: &'a mut PostgresSource) -> Self {
         let described = BTreeMap::new();
-        Self { source, described, replication: None, spare: None, is_streaming: false }
+        Self {
+            source,
+            described,
+            replication: None,
+            spare: None,
+            is_streaming: false,
+            was_published: false,
+        }
     }
 
     /// The condition of a table as the plan is to see it, given the one that its state shows.
@@ -107,7 +116,10 @@ impl Database for PostgresDatabase<'_> {
         }
         self.source.unsettled.ask_again();
         let tables = self.source.describe_all(selected)?;
-        let mut discovered = continuity::check_tables(self.source, &tables, &capture.tables)?;
+        let PostgresSource { sql, name, .. } = self.source;
+        let entries = Publication(name).entries(sql)?;
+        self.was_published = !entries.is_empty();
+        let mut discovered = continuity::check_tables(sql, &entries, &tables, &capture.tables)?;
         let is_unsent_rename = |table: &&Discovered<_>| {
             matches!(table.condition, Condition::Renamed) && capture.keeps_identity(&table.name)
         };
@@ -170,6 +182,13 @@ impl Database for PostgresDatabase<'_> {
         if capture.position().is_none() {
             // A slot cannot read through the time before its publication was made.
             Slot(name).remove(sql)?;
+        }
+        // Publishing would set the options right, and no plan would learn that they had changed.
+        if self.was_published
+            && capture.tables.values().any(|state| state.is_followed())
+            && Publication(name).entries(sql)?.is_empty()
+        {
+            return Err(Error::transient(format!("the publication {name} has just changed")));
         }
         let (tables, owner) = (Vec::from_iter(self.described.values()), &capture.start.owner);
         let carried = BTreeSet::from_iter(capture.tables.values().map(|state| state.oid));

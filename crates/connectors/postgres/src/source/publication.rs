@@ -35,8 +35,8 @@ impl Publication<'_> {
     /// Empty if the publication holds some operations back, or may have done so for a time.
     ///
     /// We write its comment whenever we alter its options, so the two catalog rows are from one
-    /// transaction unless someone else has altered it since. That may only have been a change of
-    /// owner, which also writes its row in `pg_shdepend`, or leaves us unable to mend it.
+    /// transaction unless someone else has altered it since. A change of owner is let pass: it
+    /// writes a row of `pg_shdepend` too. So is any change once we may no longer write the comment.
     pub fn entries(&self, sql: &mut Connection) -> Result<Entries> {
         let rows = sql.query(
             "SELECT prrelid, r.oid FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid

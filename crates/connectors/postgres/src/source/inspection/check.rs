@@ -35,7 +35,7 @@ pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Ve
     }
     let entries = Publication(&source.name).entries(&mut source.sql)?;
     afterimage_capture::check_plan(
-        continuity::check_tables(source, &tables, &states)?,
+        continuity::check_tables(&mut source.sql, &entries, &tables, &states)?,
         &states,
         run,
         findings,
