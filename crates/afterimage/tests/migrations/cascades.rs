@@ -127,12 +127,13 @@ fn words(collation: &str, parents: &str, children: &str) -> String {
 fn collations_with_rules_of_their_own_for_ascii_end_right() {
     let cases = [
         words("utf8mb4_turkish_ci", "('i'), ('I')", "(1, 'i'), (2, 'I')"),
+        words("gbk_chinese_ci", "('I'), ('Y')", "(1, '~')"),
         words("utf8mb4_roman_ci", "('I')", "(1, 'J')"),
         words("utf8mb4_unicode_ci", "('I')", "(1, CONCAT('I', CHAR(1 USING utf8mb4)))"),
     ];
     in_parallel(cases, |setup| {
         let pair = Migration::from(Store::mysql, &setup).into(Store::sqlite).loaded();
-        pair.source.execute("DELETE FROM word WHERE name = 'I'");
+        pair.source.execute("DELETE FROM word WHERE name IN ('I', 'Y')");
         pair.assert_catches_up();
     });
 }

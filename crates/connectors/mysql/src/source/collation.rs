@@ -20,14 +20,16 @@ pub(super) enum Agreement {
     Always,
     /// Beyond printable ASCII it takes some characters for others, as `é` for `e`.
     ForPlainText,
-    /// It is a language's, which may do so in ASCII too. Turkish does not take `I` for `i`.
+    /// It may have rules of its own for ASCII too. Turkish does not take `I` for `i`.
     Never,
 }
 
-/// The parts of a collation's name that give printable ASCII no rules but those of case and padding.
+/// A collation whose name has only these parts compares printable ASCII as a target can. Several
+/// older character sets do not, even in their general collations.
 const NEUTRAL_IN_ASCII: &[&str] = &[
-    "general", "unicode", "520", "0900", "uca1400", "mysql500", "swedish", "chinese", "japanese",
-    "korean", "nopad", "ai", "as", "ci", "cs",
+    "utf8", "utf8mb3", "utf8mb4", "utf16", "utf16le", "utf32", "ucs2", "ascii", "latin1",
+    "general", "unicode", "520", "0900", "uca1400", "mysql500", "swedish", "nopad", "ai", "as",
+    "ci", "cs",
 ];
 
 /// `None` unless the table still has a column of text by that name.
@@ -42,7 +44,7 @@ pub(super) fn of_column(
         let has = |word| name.split('_').any(|part| part == word);
         let text_match =
             TextMatch { ignores_case: has("ci"), ignores_padding: !has("nopad") && !has("0900") };
-        let is_neutral = name.split('_').skip(1).all(|part| NEUTRAL_IN_ASCII.contains(&part));
+        let is_neutral = name.split('_').all(|part| NEUTRAL_IN_ASCII.contains(&part));
         let agreement = match is_neutral {
             _ if has("bin") => Agreement::Always,
             true => Agreement::ForPlainText,

@@ -144,8 +144,10 @@ impl Delivery {
             return Ok(false);
         }
         if self.decoders.get(name).is_none_or(|decoder| decoder.map != map) {
-            let decoder = RowDecoder::new(context.source, state, map)
+            let mut decoder = RowDecoder::new(context.source, state, map)
                 .map_err(|error| error.at(commit.id()))?;
+            // The server gives a table a new map whenever it opens the table again.
+            decoder.unusual_fields = self.decoders.get(name).map_or(0, |old| old.unusual_fields);
             self.cascades.share(&decoder.table);
             self.decoders.insert(name.clone(), decoder);
         }

@@ -20,7 +20,7 @@ pub(super) struct RowDecoder {
     /// For each of the table's columns, its position in the log's.
     writers: Vec<(usize, CellWriter)>,
     /// How many of `fields` had unusual values when that was last asked.
-    unusual_fields: usize,
+    pub unusual_fields: usize,
 }
 
 impl RowDecoder {
