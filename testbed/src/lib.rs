@@ -6,6 +6,7 @@
 
 pub mod chaos;
 pub mod debezium_readers;
+pub mod failover;
 mod harness;
 pub mod host;
 pub mod jms;
@@ -23,8 +24,8 @@ pub use crate::kafka::{
     Compression, Delivery, KafkaServer, Message, Record, SecureKafka, Topic, kafka_brokers,
     kafka_cluster_id, kafka_topics,
 };
-pub use crate::mysql::{MysqlDatabase, MysqlServer, MysqlSession};
-pub use crate::postgres::{Database, PostgresServer};
+pub use crate::mysql::{MysqlDatabase, MysqlServer, MysqlSession, ReplicatedMysql};
+pub use crate::postgres::{Database, Pooler, PostgresServer, ReplicatedPostgres};
 pub use crate::unique::{free_port, unique};
 pub use crate::wait::wait_until;
 /// The connection that [`Database::client`] returns.

@@ -21,6 +21,7 @@ mod pipeline;
 mod queue;
 pub mod reload;
 mod report;
+mod retry;
 mod scratch;
 mod server_url;
 mod sharing;
@@ -45,6 +46,7 @@ pub use options::{Bound, Load, Options, RELOAD, SETTINGS, TABLES, timeout};
 pub use outlet::Outlet;
 pub use pipeline::{Endpoints, Pipeline};
 pub use report::{Counts, LoadProgress, LoadTotals, Phase, Report};
+pub use retry::before_start;
 pub use scratch::is_out_of_room;
 pub use server_url::ServerUrl;
 pub use sharing::{

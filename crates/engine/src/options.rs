@@ -93,6 +93,13 @@ const TIMEOUT: Setting = Setting {
            process keeps its lease.",
 };
 
+const START_WAIT: Setting = Setting {
+    key: "start.wait",
+    kind: Kind::Switch,
+    default: "false",
+    help: "Wait for a server that is down or read-only when the run starts, rather than fail.",
+};
+
 pub fn timeout(settings: &Settings) -> Duration {
     const DAY: usize = 86_400;
     Duration::from_secs(settings.count(&TIMEOUT).min(DAY) as u64)
@@ -112,6 +119,7 @@ pub const SETTINGS: &[Setting] = &[
     ON_DOUBT,
     ON_NEW_COLUMN,
     TIMEOUT,
+    START_WAIT,
 ];
 
 #[derive(Clone, Debug)]
@@ -129,6 +137,7 @@ pub struct Options {
     pub resends_for_new_columns: bool,
     pub parks_transactions: bool,
     pub parks_messages: bool,
+    pub waits_at_start: bool,
 }
 
 choices! { pub enum Load { Auto = "auto", Skip = "skip", Only = "only" } }
@@ -163,6 +172,7 @@ impl Options {
             resends_for_new_columns: OnNewColumn::Resend == settings.choice(&ON_NEW_COLUMN),
             parks_transactions: parks,
             parks_messages: parks,
+            waits_at_start: settings.switch(&START_WAIT),
         };
         if options.until == Some(Bound::Earliest) {
             return Err(Error::usage("--until earliest would read nothing").fix(UNTIL.help));

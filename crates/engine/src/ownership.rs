@@ -52,10 +52,11 @@ impl Connections {
         Ok(owner.filter(|owner| id.as_ref() != Some(&owner.pipeline_id)))
     }
 
-    pub fn check_checkpoint(&self, name: &str, checkpoint: &Checkpoint) -> Result<()> {
+    pub fn check_checkpoint(&mut self, name: &str, checkpoint: &Checkpoint) -> Result<()> {
         let Some(identity) = checkpoint.identity()? else { return Ok(()) };
         let (source, target) = (self.source.describe(), self.target.describe());
-        let (end, tied_to, now) = if identity.source != source.identity {
+        let is_same = identity.source == source.identity || self.source.is_successor(checkpoint)?;
+        let (end, tied_to, now) = if !is_same {
             ("source", identity.source, source.identity)
         } else if identity.target != target.identity {
             ("target", identity.target, target.identity)

@@ -1,9 +1,9 @@
 //! A pipeline's life: connect, wait to be the active copy, run, and after a transient error do so again.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use afterimage_model::{Error, ErrorKind, OutOfStep, Result, TableName, Transform};
-use tracing::{info, warn};
+use afterimage_model::{Error, ErrorKind, OutOfStep, ReadOnly, Result, TableName, Transform};
+use tracing::info;
 use uuid::Uuid;
 
 use crate::checkpoint::{FORMAT, IDENTITY, Identity, RUN};
@@ -13,17 +13,13 @@ use crate::ownership::{Connections, still_running, wait_for_lease};
 use crate::parking::{self, Parker};
 use crate::queue::Queue;
 use crate::reload::{Intake, OpenMailbox, Requests, Watcher};
+use crate::retry::Backoff;
 use crate::sink::{CountingSink, Sink};
 use crate::writer::Writer;
 use crate::{
     Checkpoint, Configuration, Control, Lease, Options, Outlet, Owner, Phase, PlainText, Report,
     ShareClaim, Source, Start, Stop, Target, Updates, transform,
 };
-
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
-/// A run that is meant to end does not wait for a server forever.
-const RETRY_LIMIT_WITH_ONCE: Duration = Duration::from_secs(60);
 
 /// Makes fresh connections.
 pub trait Endpoints: Sync {
@@ -72,8 +68,11 @@ pub struct Pipeline<'a> {
 #[derive(Default)]
 struct RunState {
     id: String,
-    /// Both ends have answered once, and both can start again from a checkpoint.
+    /// Both ends have answered once, and both can start again from a checkpoint. Until they have
+    /// answered, it is `start.wait`.
     can_resume: bool,
+    /// Whether a read-only target is to be waited for. At the start it is more likely the wrong server.
+    awaits_writable_target: bool,
     has_lease: bool,
     /// The attempt is the first with another selection of tables.
     has_new_tables: bool,
@@ -96,7 +95,9 @@ impl RunState {
     fn should_retry(&self, error: &Error) -> bool {
         self.can_resume
             && match error.kind() {
-                ErrorKind::Transient => true,
+                ErrorKind::Transient => {
+                    self.awaits_writable_target || error.cause_as::<ReadOnly>().is_none()
+                }
                 // With no lease to wait for, two copies would fence each other forever.
                 ErrorKind::Fenced => self.has_lease,
                 ErrorKind::Usage
@@ -116,8 +117,13 @@ impl Pipeline<'_> {
 
     /// As [`Pipeline::replicate`], and it takes on the configurations that `control` is given.
     pub fn replicate_under(&self, control: &Control) -> Result<()> {
-        let mut run = RunState { id: Uuid::new_v4().to_string(), ..RunState::default() };
-        let (mut pause, mut failing_since) = (FIRST_PAUSE, None);
+        let mut run = RunState {
+            id: Uuid::new_v4().to_string(),
+            can_resume: self.options.waits_at_start,
+            awaits_writable_target: self.options.waits_at_start,
+            ..RunState::default()
+        };
+        let mut backoff = Backoff::default();
         while !self.stop.is_requested() {
             let (deliveries, began) = (self.report.deliveries(), Instant::now());
             let healed = self.report.healing_reloads();
@@ -135,20 +141,15 @@ impl Pipeline<'_> {
                 Err(error) => error,
             };
             if self.report.deliveries() > deliveries {
-                (pause, failing_since) = (FIRST_PAUSE, None);
-            } else if began.elapsed() > LONGEST_PAUSE {
-                pause = FIRST_PAUSE;
+                backoff = Backoff::default();
             }
-            let failing_for = failing_since.get_or_insert_with(Instant::now).elapsed();
-            if !run.should_retry(&error)
-                || (self.options.once && failing_for > RETRY_LIMIT_WITH_ONCE)
-            {
+            backoff.note_attempt(began.elapsed());
+            run.awaits_writable_target |= self.report.phase() != Phase::Starting;
+            if !run.should_retry(&error) || backoff.is_exhausted(self.options) {
                 return Err(error);
             }
             self.report.record_failure(&error);
-            warn!("{}; trying again in {pause:?}", error.message());
-            self.stop.sleep(pause);
-            pause = LONGEST_PAUSE.min(pause * 2);
+            backoff.wait(&error, self.stop);
         }
         Ok(())
     }
@@ -184,8 +185,9 @@ impl Pipeline<'_> {
         }
         parking::check_empty(&mut *ends.target)?;
         // The source goes first: a slot that outlived its checkpoint would hold the log forever.
-        let mut removed = ends.source.remove()?;
-        if ends.target.read_checkpoint()?.identity()?.is_some() {
+        let checkpoint = ends.target.read_checkpoint()?;
+        let mut removed = ends.source.remove(&checkpoint)?;
+        if checkpoint.identity()?.is_some() {
             removed.push(format!("the checkpoint at {}", ends.target.describe().address));
         }
         match self.endpoints.mailbox()?.map_or(Ok(()), |open| open()?.delete()) {
@@ -347,11 +349,12 @@ impl Pipeline<'_> {
         let identity = known.unwrap_or_else(|| Identity {
             format: FORMAT,
             id: Uuid::new_v4().to_string(),
-            source: source.identity,
+            source: source.identity.clone(),
             target: target.identity.clone(),
         });
+        checkpoint.update([IDENTITY.set(&identity), RUN.set(&run_id)]);
+        let identity = Identity { source: source.identity, ..identity };
         let first_updates = Updates::from([IDENTITY.set(&identity), RUN.set(&run_id)]);
-        checkpoint.update(first_updates.clone());
         ends.target.resume(&checkpoint)?;
 
         let verb = if is_new { "starting" } else { "resuming" };

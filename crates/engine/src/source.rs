@@ -19,6 +19,11 @@ pub trait Source: Send {
         Ok(None)
     }
 
+    /// Whether it is the source that the checkpoint is tied to, though its identity has changed.
+    fn is_successor(&mut self, _checkpoint: &Checkpoint) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Tries, without waiting, for a lock on the pipeline's name that ends with this connection.
     fn lease(&mut self) -> Result<Lease> {
         Ok(Lease::Unavailable)
@@ -46,7 +51,7 @@ pub trait Source: Send {
     }
 
     /// Removes what the pipeline made at the source, and names each thing.
-    fn remove(&mut self) -> Result<Vec<String>> {
+    fn remove(&mut self, _checkpoint: &Checkpoint) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 }
@@ -70,6 +75,8 @@ pub struct Owner {
 }
 
 pub struct Start {
+    /// For a [successor](Source::is_successor) it still has the former identity, which the first
+    /// commit replaces.
     pub checkpoint: Checkpoint,
     /// Whether the pipeline has never committed.
     pub is_new: bool,

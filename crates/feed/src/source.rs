@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use afterimage_engine::transport::{Arrival, Delivery, MessageSource};
 use afterimage_engine::{
-    Bound, KeyFamily, Load, Options, Outlet, PartitionedSource, Source, SourceInfo, Start, Update,
-    Updates,
+    Bound, Checkpoint, KeyFamily, Load, Options, Outlet, PartitionedSource, Source, SourceInfo,
+    Start, Update, Updates,
 };
 use afterimage_model::{Error, Result};
 
@@ -83,7 +83,7 @@ impl Source for FeedSource {
         reader.finish()
     }
 
-    fn remove(&mut self) -> Result<Vec<String>> {
+    fn remove(&mut self, _: &Checkpoint) -> Result<Vec<String>> {
         self.transport.remove()
     }
 }

@@ -72,6 +72,18 @@ impl Display for UnmatchedPattern {
 
 impl std::error::Error for UnmatchedPattern {}
 
+/// The cause of a transient error from a target that takes no writes, as during a switchover.
+#[derive(Debug)]
+pub struct ReadOnly;
+
+impl Display for ReadOnly {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the target is read-only")
+    }
+}
+
+impl std::error::Error for ReadOnly {}
+
 /// The cause of an error that a reload of this table of the source's may get past.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum OutOfStep {
@@ -120,6 +132,14 @@ impl Error {
         Self::new("another copy of this pipeline has taken over")
             .with_kind(ErrorKind::Fenced)
             .fix("run one copy, or give each pipeline its own --name")
+    }
+
+    /// One error for several servers that were tried in turn. It is transient if any of theirs is,
+    /// since that server may yet turn out to be the right one.
+    pub fn of_alternatives(mut failures: Vec<Self>) -> Self {
+        failures.sort_by_key(|error| !error.is_transient());
+        let join = |all: Self, next: Self| all.followed_by(&format!("; {}", next.message()));
+        failures.into_iter().reduce(join).unwrap_or_else(|| Self::new("no server was tried"))
     }
 
     pub fn output_closed() -> Self {

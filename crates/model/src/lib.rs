@@ -19,7 +19,7 @@ pub use alteration::Alteration;
 pub use cascade::{Cascade, ForeignKey, ReferentialAction, TextMatch};
 pub use change::{Change, Event, LoadStage, Occupancy, Operation, Origin, Transaction};
 pub use envelope::{Address, Envelope, Lineage, MessageKey, Topic, Transform};
-pub use error::{Error, ErrorKind, OutOfStep, Remedy, Result, UnmatchedPattern};
+pub use error::{Error, ErrorKind, OutOfStep, ReadOnly, Remedy, Result, UnmatchedPattern};
 pub use pattern::{TableSelection, matches_wildcard};
 pub use row::{Cell, Row};
 pub use slice::{Slice, SlicePart};

@@ -61,6 +61,9 @@ pub(crate) fn alter<D: Database>(
             ),
         }
     }
+    if tables.owners.is_created_by_pipeline(&name) && !statements.is_empty() {
+        statements.splice(..0, D::Dialect::make_room(&stored, new));
+    }
     let alter = |sql: &String| database.run_ddl(sql);
     statements.iter().try_for_each(alter).map_err(|error| {
         error.at(&new.name).fix(format!(
@@ -104,9 +107,11 @@ fn widening<D: Dialect>(
     source: &Table,
 ) -> Result<Vec<String>> {
     let (mut statements, mut stored) = (Vec::new(), stored.clone());
-    if D::stored_type(was.ty) == stored.ty && D::stored_type(is.ty) != stored.ty {
-        let is_key = source.key_names().any(|key| key == is.name);
-        let wider = if is_key { D::key_type(is, source)? } else { D::column_type(is)? };
+    if D::stored_type(was.ty) == stored.ty
+        && D::stored_type(is.ty) != stored.ty
+        && let Some(position) = source.columns.iter().position(|column| column.name == is.name)
+    {
+        let wider = D::type_within(source, position)?;
         statements = D::retype(table, &stored, &wider);
         stored.declared = wider;
     }
@@ -129,7 +134,8 @@ fn backfill<D: Database>(
             continue;
         }
         let (name, value) = (D::Dialect::quote(&column.name), D::Dialect::placeholder(1));
-        let mut sql = format!("UPDATE {} SET {name} = {value}", binding.stored.relation);
+        let StoredTable { relation, conflict_clause, .. } = &binding.stored;
+        let mut sql = format!("UPDATE{conflict_clause} {relation} SET {name} = {value}");
         if cell == Cell::Null {
             // The target may have kept an earlier column of this name.
             sql += &format!(" WHERE {name} IS NOT NULL");

@@ -13,9 +13,10 @@ use afterimage_model::{Change, Error, Operation, Result, TableName};
 
 use crate::binding::Side;
 use crate::eviction::Evictor;
+use crate::key_clash::{self, SeenKeys};
 use crate::lookup::{Lookup, have_one_shape};
 use crate::plan::Planner;
-use crate::rules::{Expectation, Rules};
+use crate::rules::{Expectation, Occasion, Rules};
 use crate::runner::Runner;
 use crate::settings::{OnNul, Policy};
 use crate::tables::Tables;
@@ -35,10 +36,17 @@ pub(crate) struct Applier<'a, 'c, D> {
     pub mismatches: &'a mut Mismatches,
     /// The changes that have been applied to tables that are being reconciled, and not yet noted.
     pub unnoted: Vec<&'c Change>,
+    /// Whether the changes are a load's.
+    pub is_bulk: bool,
 }
 
 impl<'c, D: Database> Applier<'_, 'c, D> {
-    pub fn apply(mut self, changes: &[&'c Change], is_bulk: bool) -> Result<()> {
+    pub fn apply(mut self, changes: &[&'c Change]) -> Result<()> {
+        let is_bulk = self.is_bulk;
+        if is_bulk {
+            let mut tables = changes.chunk_by(|a, b| Arc::ptr_eq(&a.table, &b.table));
+            tables.try_for_each(|rows| self.compare_keys(rows))?;
+        }
         if self.tables.loads.is_empty() {
             return self
                 .write(&Vec::from_iter(changes.iter().map(|&it| (it, Expectation::InStep))));
@@ -61,6 +69,31 @@ impl<'c, D: Database> Applier<'_, 'c, D> {
             }
         }
         self.note()
+    }
+
+    /// Finds two keys among a load's rows that are converted to one. Of two that are further apart,
+    /// an insert finds the first at the target. A merge cannot tell that row from its own.
+    fn compare_keys(&mut self, rows: &[&Change]) -> Result<()> {
+        let Some(Planner { binding, .. }) = self.tables.current(&rows[0].table) else {
+            return Ok(());
+        };
+        if !(key_clash::concerns(binding) && key_clash::is_converted(binding)) {
+            return Ok(());
+        }
+        let (mut seen, nul) = (SeenKeys::default(), self.policy.nul);
+        rows.iter().try_for_each(|row| seen.add::<D::Dialect>(binding, row, nul))?;
+        let is_doubtful = |row: &&Change| {
+            row.operation == Operation::Merge
+                && key_clash::is_respelled::<D::Dialect>(binding, row, nul)
+        };
+        if rows.iter().any(is_doubtful) {
+            self.tables.warn_once(format!(
+                "{} has keys that the target spells otherwise, so this load may take two rows for \
+                 one; `afterimage verify` shows whether it has",
+                rows[0].table.name
+            ));
+        }
+        Ok(())
     }
 
     /// Takes the merges of one table. A key that comes again starts a new lookup, which must see
@@ -152,9 +185,16 @@ impl<'c, D: Database> Applier<'_, 'c, D> {
         if expectation != Expectation::InStep {
             self.make_room(change)?;
         }
+        let occasion = match self.tables.loads.marks(&change.table.name) {
+            Some(_) => Occasion::Reload,
+            None if self.is_bulk => Occasion::FirstLoad,
+            None => Occasion::Stream,
+        };
         let planner = planner_of(&mut self.tables.planners, change)?;
         let (runner, policy) = (Runner::RowByRow(&mut *self.database), self.policy);
-        if let Some(kind) = (Rules { runner, planner, policy, change, expectation }).apply()? {
+        if let Some(kind) =
+            (Rules { runner, planner, policy, change, expectation, occasion }).apply()?
+        {
             *self.mismatches.entry((change.table.name.clone(), kind)).or_default() += 1;
         }
         self.record(&[work]);
@@ -273,7 +313,9 @@ fn plan<'c, D: Database>(
         batch.reserve(same_table.len(), planner.binding.source.columns.len());
         for &(change, expectation) in same_table {
             let runner = Runner::<D>::Batched(&mut batch);
-            Rules { runner, planner, policy, change, expectation }.apply().ok()?;
+            // Only a change that is applied row by row depends on its occasion.
+            let occasion = Occasion::Stream;
+            Rules { runner, planner, policy, change, expectation, occasion }.apply().ok()?;
         }
     }
     batch.regroup();

@@ -13,7 +13,7 @@ use crate::condition::Condition;
 use crate::draft::join;
 use crate::settings::OnNul;
 use crate::tables::Tables;
-use crate::{Database, Dialect};
+use crate::{Database, Dialect, StoredTable};
 
 /// InnoDB refuses a statement that would cascade further.
 const MOST_LEVELS: usize = 15;
@@ -153,7 +153,7 @@ impl<'a, D: Database> Cascader<'a, D> {
         level: usize,
     ) -> Result<()> {
         let Some(table) = self.child(key) else { return Ok(()) };
-        let (relation, test) = (&table.stored.relation, &rows.sql);
+        let (StoredTable { relation, conflict_clause, .. }, test) = (&table.stored, &rows.sql);
         let further = self.foreign_keys.iter().filter(|next| next.parent == key.child.name);
         let further = Vec::from_iter(further.filter_map(|it| Some((it, effect.through(it)?))));
         if !further.is_empty() && level < MOST_LEVELS {
@@ -181,7 +181,10 @@ impl<'a, D: Database> Cascader<'a, D> {
                     let column = D::Dialect::quote(&table.column(field).name);
                     assignments.push(format!("{column} = {value}"));
                 }
-                format!("UPDATE {relation} SET {} WHERE {test}", assignments.join(", "))
+                format!(
+                    "UPDATE{conflict_clause} {relation} SET {} WHERE {test}",
+                    assignments.join(", ")
+                )
             }
         };
         self.database.execute(&rows.statement(sql), &rows.parameters).map(drop)

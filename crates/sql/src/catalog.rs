@@ -13,6 +13,9 @@ pub struct StoredTable {
     pub indexed: Vec<usize>,
     /// SQL for the table's own rows, where a statement reads, updates or deletes them.
     pub relation: String,
+    /// What follows `INSERT` or `UPDATE` to make a broken constraint an error, if the table would
+    /// otherwise drop a row or a value.
+    pub conflict_clause: &'static str,
     /// SQL for the columns that tell two equal rows apart. See
     /// [`Dialect::one_row`](crate::Dialect).
     pub row_id: String,

@@ -175,6 +175,9 @@ pub trait Database: Send + Sized + 'static {
         Ok(self.execute(&Statement::new(any_row), &[])? > 0)
     }
 
+    /// The first row that a query selects, as text. No parameter may be NULL.
+    fn first_row(&mut self, query: &Statement, row: &[Parameter]) -> Result<Option<Vec<String>>>;
+
     /// Runs a query that takes one parameter and selects two columns of text.
     fn query_pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>>;
 

@@ -80,7 +80,7 @@ pub(crate) fn create_table<D: Dialect>(name: &TableName, source: &Table) -> Resu
     let mut parts = Vec::new();
     for (position, column) in source.columns.iter().enumerate() {
         let is_key = source.key.contains(&position);
-        let ty = declared_type::<D>(source, position);
+        let ty = D::type_within(source, position);
         let required = if is_key || !column.nullable { " NOT NULL" } else { "" };
         parts.push(column_definition::<D>(column, ty)? + required);
     }
@@ -90,19 +90,16 @@ pub(crate) fn create_table<D: Dialect>(name: &TableName, source: &Table) -> Resu
     Ok(format!("CREATE TABLE {} ({})", D::qualified(name), parts.join(", ")))
 }
 
-/// The type that a new table would give this column.
-pub(crate) fn declared_type<D: Dialect>(source: &Table, position: usize) -> Result<String> {
-    let column = &source.columns[position];
-    if source.key.contains(&position) {
-        D::key_type(column, source)
-    } else {
-        D::column_type(column)
-    }
-}
-
 /// The column is nullable whatever the source says, since the rows that are there lack it.
-pub(crate) fn add_column<D: Dialect>(name: &TableName, column: &Column) -> Result<String> {
-    let definition = column_definition::<D>(column, D::column_type(column))?;
+pub(crate) fn add_column<D: Dialect>(
+    name: &TableName,
+    source: &Table,
+    position: usize,
+) -> Result<String> {
+    let column = &source.columns[position];
+    let is_key = source.key.contains(&position);
+    let ty = if is_key { D::column_type(column) } else { D::type_within(source, position) };
+    let definition = column_definition::<D>(column, ty)?;
     Ok(D::add_column(name, &definition))
 }
 

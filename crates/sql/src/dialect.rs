@@ -51,9 +51,15 @@ pub trait Dialect {
     /// The type that a new column is given.
     fn column_type(column: &Column) -> Result<String>;
 
-    /// The type that a new column is given in the key of `table`.
-    fn key_type(column: &Column, _table: &Table) -> Result<String> {
-        Self::column_type(column)
+    /// The type that a new column is given as a part of `table`, whose key or row may have limited room.
+    fn type_within(table: &Table, position: usize) -> Result<String> {
+        Self::column_type(&table.columns[position])
+    }
+
+    /// The statement that gives a table's columns types that take less of a row, if the table was
+    /// made for fewer or narrower columns than `source` has, and has no room for those.
+    fn make_room(_table: &StoredTable, _source: &Table) -> Option<String> {
+        None
     }
 
     /// What the catalog says of a column that was made for this type.

@@ -34,12 +34,15 @@ pub enum Term<'a> {
 impl<'a> Draft<'a> {
     pub(crate) fn sql<D: Dialect>(&self) -> String {
         let value = |number: usize, _: &StoredColumn| D::placeholder(number);
-        let relation = &self.table.relation;
+        let StoredTable { relation, conflict_clause, .. } = self.table;
         match self.verb {
             Verb::Insert => self.insert::<D>(),
             Verb::Update => {
                 let assignments = self.assignments::<D>(value);
-                format!("UPDATE {relation} SET {assignments} WHERE {}", self.condition::<D>())
+                format!(
+                    "UPDATE{conflict_clause} {relation} SET {assignments} WHERE {}",
+                    self.condition::<D>()
+                )
             }
             Verb::Delete => format!("DELETE FROM {relation} WHERE {}", self.condition::<D>()),
             Verb::Select => format!("SELECT 1 FROM {relation} WHERE {}", self.condition::<D>()),
@@ -82,13 +85,14 @@ impl<'a> Draft<'a> {
     }
 
     fn insert<D: Dialect>(&self) -> String {
-        let table = D::qualified(&self.table.name);
+        let insert =
+            format!("INSERT{} INTO {}", self.table.conflict_clause, D::qualified(&self.table.name));
         if self.writes.is_empty() {
-            return format!("INSERT INTO {table} {}", D::INSERT_DEFAULTS);
+            return format!("{insert} {}", D::INSERT_DEFAULTS);
         }
         let columns = self.written_columns::<D>();
         let values = join(self.writes.iter().map(|(_, term)| term.sql(D::placeholder)), ", ");
-        format!("INSERT INTO {table} ({columns}){} VALUES ({values})", D::INSERT_OPTIONS)
+        format!("{insert} ({columns}){} VALUES ({values})", D::INSERT_OPTIONS)
     }
 
     fn condition<D: Dialect>(&self) -> String {

@@ -20,6 +20,7 @@ mod drops;
 mod entries;
 mod eviction;
 pub mod inspection;
+mod key_clash;
 mod loads;
 mod lookup;
 mod mailbox;

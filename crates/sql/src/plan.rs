@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 use crate::binding::{Binding, Side};
 use crate::eviction::Evictor;
+use crate::key_clash::KeySearch;
 use crate::{Dialect, Draft, Statement, Term, Verb, Writable};
 
 /// A feed that sends only the changed columns can have any number of shapes.
@@ -64,6 +65,8 @@ pub(crate) struct Planner {
     pub binding: Binding,
     /// Made when a reload first writes to the table.
     pub evictor: Option<Arc<Evictor>>,
+    /// Made when an insert first meets a row.
+    pub key_search: Option<KeySearch>,
     plans: HashMap<Shape, Arc<Plan>>,
     /// Reused, so that finding a plan allocates nothing.
     shape: Shape,
@@ -72,7 +75,7 @@ pub(crate) struct Planner {
 impl Planner {
     pub fn new(binding: Binding) -> Self {
         let shape = Shape { action: Action::Insert, keyed: false, parts: Vec::new() };
-        Self { binding, evictor: None, plans: HashMap::default(), shape }
+        Self { binding, evictor: None, key_search: None, plans: HashMap::default(), shape }
     }
 
     pub fn plan<D: Dialect>(&mut self, action: Action, keyed: bool, change: &Change) -> Arc<Plan> {

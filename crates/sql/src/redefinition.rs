@@ -12,7 +12,7 @@ use afterimage_model::{Error, ErrorKind, Remedy, Result, Table, Type};
 
 use crate::binding::Binding;
 use crate::condition::Condition;
-use crate::definition::{SentDefinition, declared_type};
+use crate::definition::SentDefinition;
 use crate::drops::PendingDrops;
 use crate::plan::Planner;
 use crate::tables::Tables;
@@ -44,11 +44,7 @@ impl<'a> Redefinition<'a> {
     ) -> Result<Option<Self>> {
         let new_type = |field| {
             let (position, is_wider) = (binding.position(field), is_widened::<D>(binding, field));
-            Ok(NewType {
-                position,
-                declared: declared_type::<D>(&binding.source, field)?,
-                is_wider,
-            })
+            Ok(NewType { position, declared: D::type_within(&binding.source, field)?, is_wider })
         };
         let types = fields.map(new_type).collect::<Result<Vec<_>>>()?;
         let key = is_rekeyed.then(|| key_positions(binding));
@@ -168,7 +164,7 @@ fn change_types_and_key<D: Database>(
     // A database may give a column a narrower type while it is in the key.
     let follows_key = |field: usize| {
         let usual = D::Dialect::column_type(&source.columns[field]);
-        declared_type::<D::Dialect>(source, field).ok() != usual.ok()
+        (source.key.contains(&field) && D::Dialect::type_within(source, field).ok() != usual.ok())
             || (is_widened::<D::Dialect>(binding, field)
                 && stored.primary_key.contains(&binding.position(field)))
     };

@@ -7,10 +7,11 @@
 //! cannot differ in their outcome.
 
 use afterimage_engine::MismatchKind;
-use afterimage_model::{Change, Error, Misfit, Operation, OutOfStep, Remedy, Result};
+use afterimage_model::{Change, Error, ErrorKind, Misfit, Operation, OutOfStep, Remedy, Result};
 
 use self::Presence::{Found, Missing};
 use crate::binding::Side;
+use crate::key_clash::{self, KeySearch};
 use crate::plan::{Action, Planner};
 use crate::runner::{Request, Runner};
 use crate::settings::{OnMissingRow, Policy};
@@ -46,6 +47,16 @@ pub(crate) struct Rules<'a, 'c, D> {
     pub policy: Policy,
     pub change: &'c Change,
     pub expectation: Expectation,
+    pub occasion: Occasion,
+}
+
+/// What a change is a part of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Occasion {
+    Stream,
+    FirstLoad,
+    /// Its table is being reloaded, so the row that an insert finds is out of date.
+    Reload,
 }
 
 impl<D: Database> Rules<'_, '_, D> {
@@ -73,10 +84,37 @@ impl<D: Database> Rules<'_, '_, D> {
         let is_new = !keyed
             || proven
             || (!D::BATCHES && self.run(Action::Find(Side::New), keyed, 0)? == Missing);
+        if !is_new {
+            self.refuse_other_row()?;
+        }
         if is_new || self.rewrite(Action::Overwrite, keyed, 0)? == Missing {
-            self.run(Action::Insert, keyed, 1)?;
+            let inserted = self.run(Action::Insert, keyed, 1);
+            // `Find` misses a row that only the index's collation takes for this one.
+            if keyed
+                && is_new
+                && inserted.as_ref().is_err_and(|it| it.kind() == ErrorKind::Rejected)
+            {
+                self.refuse_other_row()?;
+            }
+            inserted?;
         }
         Ok(())
+    }
+
+    /// A batch that meets any such row fails, and so comes here row by row.
+    fn refuse_other_row(&mut self) -> Result<()> {
+        let Planner { binding, key_search, .. } = &mut *self.planner;
+        let Runner::RowByRow(database) = &mut self.runner else { return Ok(()) };
+        if self.occasion == Occasion::Reload || !key_clash::concerns(binding) {
+            return Ok(());
+        }
+        let search = match key_search {
+            Some(search) => search,
+            None => key_search.insert(KeySearch::new(*database, binding)?),
+        };
+        let is_load =
+            self.occasion == Occasion::FirstLoad && self.change.operation == Operation::Insert;
+        search.refuse_other_row(*database, binding, self.change, (is_load, self.policy.nul))
     }
 
     /// Writes a merge that has been compared with the table.

@@ -136,6 +136,13 @@ impl Tables {
         source: &Arc<Table>,
         stored: StoredTable,
     ) -> Result<()> {
+        if self.owners.is_created_by_pipeline(&stored.name)
+            && names::match_columns(source, &stored)?.contains(&None)
+        {
+            D::Dialect::make_room(&stored, source)
+                .iter()
+                .try_for_each(|it| database.run_ddl(it))?;
+        }
         let binding = add_missing_columns(database, &mut self.undo, source, stored)?;
         let name = &binding.stored.name;
         self.drops.reuse_columns::<D::Dialect>(&binding)?;
@@ -180,7 +187,7 @@ impl Tables {
         }
     }
 
-    fn warn_once(&mut self, warning: String) {
+    pub fn warn_once(&mut self, warning: String) {
         if self.warnings.insert(warning.clone()) {
             tracing::warn!("{warning}");
         }
@@ -258,10 +265,11 @@ fn add_missing_columns<D: Database>(
     let name = &stored.name.clone();
     let mut positions = names::match_columns(source, &stored)?;
     if positions.contains(&None) {
-        for (column, _) in source.columns.iter().zip(positions).filter(|(_, at)| at.is_none()) {
-            let ddl = Ddl::AddColumn { table: name.clone(), column: column.name.clone() };
+        for field in (0..positions.len()).filter(|&field| positions[field].is_none()) {
+            let column = source.columns[field].name.clone();
+            let ddl = Ddl::AddColumn { table: name.clone(), column };
             undo.record(database, source, ddl)?;
-            database.run_ddl(&definition::add_column::<D::Dialect>(name, column)?)?;
+            database.run_ddl(&definition::add_column::<D::Dialect>(name, source, field)?)?;
         }
         stored = database.describe(name)?;
         positions = names::match_columns(source, &stored)?;

@@ -224,12 +224,12 @@ impl<D: Database> SqlTarget<D> {
         }
         self.tables.warn_of_keys::<D::Dialect>();
         let in_bulk = self.in_bulk;
-        self.applier(Vec::new()).apply(&take(gathered), in_bulk)
+        Applier { is_bulk: in_bulk, ..self.applier(Vec::new()) }.apply(&take(gathered))
     }
 
     fn applier<'c>(&mut self, unnoted: Vec<&'c Change>) -> Applier<'_, 'c, D> {
         let Self { database, tables, policy, mismatches, .. } = self;
-        Applier { database, tables, policy: *policy, mismatches, unnoted }
+        Applier { database, tables, policy: *policy, mismatches, unnoted, is_bulk: false }
     }
 
     fn lease_as(&mut self, is_shared: bool) -> Result<Lease> {

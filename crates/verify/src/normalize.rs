@@ -88,6 +88,10 @@ impl Normalizer {
             Form::Single => text.parse::<f32>().ok().map(|it| format!("{:e}", it + 0.0).into()),
             Form::Double => text.parse::<f64>().ok().map(|it| format!("{:e}", it + 0.0).into()),
             Form::Json => json(text, DEEPEST_JSON).map(Cow::Owned),
+            // MySQL's zero timestamp is in no calendar, and loses its zone in a `datetime`.
+            Form::Canonical(ty @ (Type::Timestamp(_) | Type::TimestampTz(_))) => {
+                ty.canonical(text).ok().or_else(|| Some(text.strip_suffix("+00")?.into()))
+            }
             Form::Canonical(ty) => ty.canonical(text).ok(),
         };
         normalized.unwrap_or(text.into())

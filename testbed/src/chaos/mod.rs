@@ -14,7 +14,7 @@ mod setup;
 mod supervisor;
 mod tally;
 mod trial;
-mod workload;
+pub(crate) mod workload;
 
 use std::time::Duration;
 

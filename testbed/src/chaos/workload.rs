@@ -18,14 +18,31 @@ const LARGE_MEMO_BYTES: usize = 1_400;
 
 /// Makes transfers until `is_closed`. After an error, which means that the database is down or
 /// locked, it connects again and learns from the journal whether the last transfer happened.
-pub fn run(ledger: &Ledger, mut random: StdRng, is_closed: &AtomicBool) {
+pub fn run(ledger: &Ledger, random: StdRng, is_closed: &AtomicBool) {
+    run_with_pauses(ledger, random, 200, is_closed);
+}
+
+/// As [`run`], with up to so many `milliseconds` between transfers.
+pub fn run_with_pauses(
+    ledger: &Ledger,
+    mut random: StdRng,
+    milliseconds: u64,
+    is_closed: &AtomicBool,
+) {
     while !is_closed.load(SeqCst) {
-        let _ = ledger.connect().and_then(|session| transfer(session, &mut random, is_closed));
+        let _ = ledger
+            .connect()
+            .and_then(|session| transfer(session, &mut random, milliseconds, is_closed));
         sleep(Duration::from_millis(100));
     }
 }
 
-fn transfer(mut session: Session, random: &mut StdRng, is_closed: &AtomicBool) -> Result<()> {
+fn transfer(
+    mut session: Session,
+    random: &mut StdRng,
+    milliseconds: u64,
+    is_closed: &AtomicBool,
+) -> Result<()> {
     let mut last = bank::last_transfer(&mut session)?;
     while !is_closed.load(SeqCst) {
         let is_kept = !random.random_ratio(1, 8);
@@ -40,7 +57,7 @@ fn transfer(mut session: Session, random: &mut StdRng, is_closed: &AtomicBool) -
         let end = if is_kept { "COMMIT" } else { "ROLLBACK" };
         session.execute(&format!("BEGIN; {}; {end}", transfer.sql()))?;
         last += i64::from(is_kept);
-        sleep(Duration::from_millis(random.random_range(0..200)));
+        sleep(Duration::from_millis(random.random_range(0..milliseconds)));
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
 use super::account::Account;
-use super::{output_of, paths, poll};
+use super::{command, output_of, paths, poll};
 use crate::postgres::Endpoint;
 use crate::{free_port, unique};
 
@@ -42,6 +42,10 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    pub fn binaries(&self) -> &Path {
+        &self.binaries
+    }
+
     /// Runs `initdb`. `settings` override the testbed's own.
     pub fn create(binaries: &Path, settings: &[(&str, &str)]) -> Result<Self> {
         let account = Account::unprivileged()?;
@@ -60,6 +64,57 @@ impl Cluster {
         cluster.initialise()?;
         cluster.configure(settings)?;
         Ok(cluster)
+    }
+
+    /// Replaces the data with a base backup of `primary`, and makes it a standby that copies slots
+    /// where its version can. It streams through a slot, and under an application name, of `name`.
+    pub fn become_standby_of(&mut self, primary: &Self, name: &str) -> Result<()> {
+        let Endpoint { port, password, .. } = &primary.endpoint;
+        self.endpoint.password.clone_from(password);
+        let login = format!("host=127.0.0.1 port={port} user={SUPERUSER} password={password}");
+        fs::remove_dir_all(self.data_dir())?;
+        let mut backup = self.program("pg_basebackup");
+        backup.args(["--checkpoint=fast", "--no-sync", "--create-slot", "--slot", name]);
+        output_of(backup.args(["--dbname", &login]))?;
+        fs::write(self.data_dir().join("postgresql.auto.conf"), "")?;
+        self.write_private(&self.data_dir().join("standby.signal"), b"")?;
+        let version: u32 =
+            fs::read_to_string(self.data_dir().join("PG_VERSION"))?.trim().parse()?;
+        let connection = format!("{login} dbname=postgres application_name={name}");
+        let mut settings = vec![
+            ("primary_conninfo", &*connection),
+            ("primary_slot_name", name),
+            ("hot_standby_feedback", "on"),
+            ("wal_retrieve_retry_interval", "100ms"),
+        ];
+        settings.extend((version >= 17).then_some(("sync_replication_slots", "on")));
+        self.configure(&settings)
+    }
+
+    /// Runs `pg_upgrade` from a cluster that is stopped, and takes over its port and password.
+    pub fn upgrade_from(&mut self, old: &Self) -> Result<()> {
+        self.endpoint =
+            Endpoint { socket_dir: self.directory().to_owned(), ..old.endpoint.clone() };
+        self.configure(&[])?;
+        let rules = self.data_dir().join("pg_hba.conf");
+        let usual = fs::read_to_string(&rules)?;
+        fs::write(&rules, "local all all trust\n")?;
+        let mut upgrade = self.program("pg_upgrade");
+        upgrade.current_dir(self.directory()).env("PGPASSWORD", &old.endpoint.password);
+        upgrade.args(["--no-sync", "--username", SUPERUSER, "--old-bindir"]).arg(&old.binaries);
+        output_of(upgrade.arg("--old-datadir").arg(old.data_dir()))?;
+        Ok(fs::write(rules, usual)?)
+    }
+
+    /// Compiles a locale such as `ja_JP` for this server alone, as `ja_JP.UTF-8`.
+    pub fn add_locale(&self, name: &str) -> Result<()> {
+        fs::create_dir_all(self.locales())?;
+        let compiled = self.locales().join(format!("{name}.UTF-8"));
+        output_of(command("localedef").args(["-f", "UTF-8", "-i", name]).arg(compiled)).map(drop)
+    }
+
+    fn locales(&self) -> PathBuf {
+        self.directory().join("locales")
     }
 
     /// Holds the socket and the data directory.
@@ -86,6 +141,9 @@ impl Cluster {
     pub fn server_command(&self, log: &Path) -> Result<Command> {
         let log = File::options().create(true).append(true).open(log)?;
         let mut server = self.program("postgres");
+        if self.locales().is_dir() {
+            server.env("LOCPATH", self.locales());
+        }
         server.stdout(log.try_clone()?).stderr(log);
         Ok(server)
     }
@@ -116,6 +174,10 @@ impl Cluster {
         // The C locale sorts alike everywhere and admits databases of any encoding.
         let mut initdb = self.program("initdb");
         initdb.args(["--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync"]);
+        // They are the default from version 18, and `pg_upgrade` needs them in both clusters or neither.
+        if self.binaries.starts_with(paths::upgradable_postgres()) {
+            initdb.arg("--data-checksums");
+        }
         output_of(initdb.args(["--username", SUPERUSER, "--pwfile"]).arg(password_file))?;
         for name in ["server.crt", "server.key"] {
             let contents = fs::read(paths::certificates().join(name))?;

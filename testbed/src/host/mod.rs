@@ -12,6 +12,7 @@ mod programs;
 mod python;
 
 pub use crate::wait::poll;
+pub(crate) use account::Account;
 pub use cluster::{Cluster, SUPERUSER};
 pub use jms_instance::JmsInstance;
 pub use jvm::JavaServer;

@@ -87,8 +87,17 @@ impl MysqlInstance {
     /// `options` override the testbed's own.
     pub fn create(binaries: &Path, options: &[&str]) -> Result<Self> {
         let instance = Self::without_data(binaries, options)?;
-        output_of(command("cp").arg("-R").arg(template()).arg(instance.directory().join("data")))?;
+        instance.copy_template()?;
         Ok(instance)
+    }
+
+    /// Puts a new server's data in the place of any that it has.
+    pub fn copy_template(&self) -> Result<()> {
+        let data = self.directory().join("data");
+        if data.exists() {
+            fs::remove_dir_all(&data)?;
+        }
+        output_of(command("cp").arg("-R").arg(template()).arg(data)).map(drop)
     }
 
     /// As [`MysqlInstance::create`], for other binaries than made the template.

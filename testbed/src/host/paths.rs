@@ -51,6 +51,11 @@ pub fn newest_postgres() -> PathBuf {
     fetched("postgresql", "18")
 }
 
+/// The version before that, for the tests of `pg_upgrade`.
+pub fn upgradable_postgres() -> PathBuf {
+    fetched("postgresql", "17")
+}
+
 /// The conda prefix for compilers and C libraries that the system lacks.
 pub fn build_tools() -> PathBuf {
     state().join("build-tools")

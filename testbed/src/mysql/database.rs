@@ -12,6 +12,7 @@ use crate::{or_panic, unique};
 pub struct MysqlDatabase {
     endpoint: Endpoint,
     name: String,
+    is_owned: bool,
 }
 
 impl MysqlDatabase {
@@ -27,7 +28,12 @@ impl MysqlDatabase {
         let mut admin =
             or_panic(admin.with_context(|| format!("cannot reach MySQL ({SERVICES_FIX})")));
         admin.execute(&format!("CREATE DATABASE IF NOT EXISTS {name}"));
-        Self { endpoint, name }
+        Self { endpoint, name, is_owned: true }
+    }
+
+    /// It is not dropped.
+    pub(super) fn existing(endpoint: Endpoint, name: &str) -> Self {
+        Self { endpoint, name: name.to_owned(), is_owned: false }
     }
 
     pub fn name(&self) -> &str {
@@ -103,7 +109,8 @@ impl Drop for MysqlDatabase {
         let name = &self.name;
         let remove = format!("SET lock_wait_timeout = 5; DROP DATABASE IF EXISTS {name}");
         // A private server may be gone already, and the database with it.
-        if let Ok(mut admin) = self.endpoint.connect(None)
+        if self.is_owned
+            && let Ok(mut admin) = self.endpoint.connect(None)
             && let Err(error) = admin.try_rows(&remove)
         {
             eprintln!("cannot drop database {name}: {error:#}");

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Child;
 
 use anyhow::Result;
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::MysqlDatabase;
 use crate::host::{MysqlInstance, end_process, env_file, paths};
@@ -50,6 +50,19 @@ impl MysqlServer {
         MysqlDatabase::create_on(self.instance.endpoint.clone(), name.to_owned())
     }
 
+    /// A database that exists on this server, and that outlasts the returned value.
+    pub fn reach(&self, name: &str) -> MysqlDatabase {
+        MysqlDatabase::existing(self.instance.endpoint.clone(), name)
+    }
+
+    /// Starts it again as a new server, on the same port.
+    #[track_caller]
+    pub fn wipe(&mut self) {
+        self.crash();
+        or_panic(self.instance.copy_template());
+        self.start_again();
+    }
+
     /// Holds the binary log, as `binlog.NNNNNN`.
     pub fn data_dir(&self) -> PathBuf {
         self.instance.directory().join("data")
@@ -57,6 +70,15 @@ impl MysqlServer {
 
     pub fn log_file(&self) -> PathBuf {
         self.instance.directory().join("log")
+    }
+
+    /// Does `work` on the data directory while the server is frozen, as a snapshot of its disk would.
+    #[track_caller]
+    pub fn while_paused(&self, work: impl FnOnce(&Path)) {
+        let process = Pid::from_child(self.process.as_ref().expect("the server is not running"));
+        kill_process(process, Signal::STOP).expect("cannot pause the server");
+        work(&self.data_dir());
+        kill_process(process, Signal::CONT).expect("cannot wake the server");
     }
 
     /// Shuts down cleanly, disconnecting clients.

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use mysql::prelude::Queryable;
-use mysql::{Conn, Value};
+use mysql::{Conn, Row, Value};
 
 use crate::or_panic;
 
@@ -19,6 +19,15 @@ impl MysqlSession {
     #[track_caller]
     pub fn rows(&mut self, sql: &str) -> Vec<Vec<Option<String>>> {
         or_panic(self.try_rows(sql).with_context(|| format!("cannot run `{sql:.2000}`")))
+    }
+
+    /// One column, by its name, of the first row of a statement such as `SHOW REPLICA STATUS`.
+    #[track_caller]
+    pub fn named(&mut self, sql: &str, column: &str) -> String {
+        let row: Option<Row> = or_panic(self.0.query_first(sql).context(sql.to_owned()));
+        or_panic(
+            row.and_then(|row| row.get(column)).with_context(|| format!("no {column} in {sql}")),
+        )
     }
 
     pub fn try_rows(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>> {

@@ -16,6 +16,7 @@ use crate::{or_panic, unique};
 pub struct Database {
     endpoint: Endpoint,
     name: String,
+    is_owned: bool,
     /// Saves a SCRAM exchange for each statement, which is slow in a debug build.
     idle_session: Mutex<Option<Client>>,
 }
@@ -43,7 +44,12 @@ impl Database {
         let template = if names_template { "" } else { "TEMPLATE template0" };
         let sql = format!("CREATE DATABASE {name} {template} {options}");
         admin.batch_execute(&sql).context(sql)?;
-        Ok(Self { endpoint, name, idle_session: Mutex::new(None) })
+        Ok(Self { endpoint, name, is_owned: true, idle_session: Mutex::new(None) })
+    }
+
+    /// It is not dropped.
+    pub(super) fn existing(endpoint: Endpoint, name: &str) -> Self {
+        Self { endpoint, name: name.to_owned(), is_owned: false, idle_session: Mutex::new(None) }
     }
 
     pub fn name(&self) -> &str {
@@ -163,7 +169,8 @@ impl Database {
 impl Drop for Database {
     fn drop(&mut self) {
         // A private server may be gone already, and the database with it.
-        if let Ok(mut admin) = self.endpoint.connect("postgres")
+        if self.is_owned
+            && let Ok(mut admin) = self.endpoint.connect("postgres")
             && let Err(error) = self.remove(&mut admin)
         {
             eprintln!("cannot drop database {}: {error:#}", self.name);

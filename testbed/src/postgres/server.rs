@@ -8,13 +8,13 @@ use anyhow::{Context, Result, bail};
 use rustix::process::Signal;
 
 use super::Database;
-use crate::host::{Cluster, SUPERUSER, end_process, env_file, poll};
+use crate::host::{Cluster, SUPERUSER, end_process, env_file, paths, poll};
 use crate::or_panic;
 
 /// A throwaway server, for a test that reconfigures, stops or crashes one. Stopped and deleted
 /// on drop.
 pub struct PostgresServer {
-    cluster: Cluster,
+    pub(super) cluster: Cluster,
     process: Option<Child>,
 }
 
@@ -29,10 +29,52 @@ impl PostgresServer {
     /// As [`PostgresServer::start`], but version 18, provided that `cargo xtask` could fetch it.
     #[track_caller]
     pub fn start_newest(settings: &[(&str, &str)]) -> Self {
-        match crate::host::paths::newest_postgres().join("bin") {
+        match paths::newest_postgres().join("bin") {
             binaries if binaries.is_dir() => Self::start_from(&binaries, settings),
             _ => Self::start(settings),
         }
+    }
+
+    /// Starts version 17, which [`PostgresServer::upgrade`] takes to 18.
+    #[track_caller]
+    pub fn start_upgradable() -> Self {
+        Self::start_from(&paths::upgradable_postgres().join("bin"), &[])
+    }
+
+    /// A server with no data of its own yet, for a standby.
+    pub(super) fn stopped_like(other: &Self) -> Result<Self> {
+        Ok(Self { cluster: Cluster::create(other.cluster.binaries(), &[])?, process: None })
+    }
+
+    /// Stops it, runs `pg_upgrade`, and starts version 18 on the same port. A [`Database`] of the
+    /// old server must be [reached](PostgresServer::reach) again.
+    #[track_caller]
+    pub fn upgrade(&mut self) {
+        self.stop();
+        let mut new = or_panic(Cluster::create(&paths::newest_postgres().join("bin"), &[]));
+        or_panic(new.upgrade_from(&self.cluster));
+        self.cluster = new;
+        self.start_again();
+    }
+
+    /// Restarts it with these locales, such as `ja_JP`, which it knows as `ja_JP.UTF-8`.
+    #[track_caller]
+    pub fn add_locales(&mut self, names: &[&str]) {
+        self.stop();
+        names.iter().for_each(|name| or_panic(self.cluster.add_locale(name)));
+        self.start_again();
+    }
+
+    /// A database that exists on this server, and that outlasts the returned value.
+    pub fn reach(&self, name: &str) -> Database {
+        Database::existing(self.cluster.endpoint.clone(), name)
+    }
+
+    /// `ALTER SYSTEM SET`, and waits until the setting applies. `value` is SQL.
+    #[track_caller]
+    pub fn set(&self, name: &str, value: &str) {
+        self.reach("postgres").execute(&format!("ALTER SYSTEM SET {name} = {value}"));
+        or_panic(self.reload());
     }
 
     #[track_caller]
@@ -129,10 +171,15 @@ impl PostgresServer {
         if let Some(fault) = admin.query_opt(faults, &[])? {
             bail!("bad pg_hba.conf: {}", fault.get::<_, &str>(0));
         }
+        self.reload()
+    }
+
+    fn reload(&self) -> Result<()> {
+        let mut admin = self.cluster.endpoint.connect("postgres")?;
         let load_time = "SELECT pg_conf_load_time()::text";
         let before: String = admin.query_one(load_time, &[])?.get(0);
         admin.batch_execute("SELECT pg_reload_conf()")?;
-        poll("PostgreSQL has reloaded pg_hba.conf", || {
+        poll("PostgreSQL has reloaded its configuration", || {
             Ok(admin.query_one(load_time, &[])?.get::<_, &str>(0) != before)
         })
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use afterimage_engine::{Control, Pipeline, Report, Stop};
+use afterimage_engine::{Control, Pipeline, Report, Stop, before_start};
 use afterimage_model::{Error, Result};
 use clap::{ArgMatches, Command};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -31,12 +31,15 @@ pub fn definition() -> Command {
 pub fn run(matches: &ArgMatches) -> Result<()> {
     let hangups = Hangups::catch(matches)?;
     let mut job = Job::read(matches)?;
-    job.check_endpoints()?;
-    job.bind_rules()?;
+    let stop = stop_on_signals()?;
+    before_start(&job.options.clone(), &stop, || {
+        job.check_endpoints()?;
+        job.bind_rules()
+    })?;
     let job = Arc::new(job);
     let Job { settings, options, .. } = &*job;
     let [_, target] = job.endpoints()?;
-    let (report, stop) = (Arc::new(Report::default()), stop_on_signals()?);
+    let report = Arc::new(Report::default());
     listen::serve_pipeline(&job, &report)?;
     let control = Arc::new(Control::default());
     if let Some(hangups) = hangups {

@@ -1,4 +1,4 @@
-//! `mysql://USER:PASSWORD@HOST:PORT/DATABASE?NAME=VALUE`.
+//! `mysql://USER:PASSWORD@HOST:PORT[,HOST:PORT…]/DATABASE?NAME=VALUE`.
 
 use std::env;
 use std::fmt::{self, Display};
@@ -18,14 +18,23 @@ const FORM: &str = "write mysql://USER:PASSWORD@HOST:PORT/DATABASE, with %40 for
 pub struct Address {
     pub user: String,
     pub password: Option<String>,
-    pub host: String,
-    pub port: u16,
+    /// The one to connect to: the first of `listed`, until another is chosen.
+    pub server: Server,
+    pub listed: Vec<Server>,
+    /// Whether `server` has been chosen. All of a run's connections must go to it.
+    pub is_chosen: bool,
     pub socket: Option<String>,
     pub database: String,
     pub tls: Tls,
     pub authority: Option<PathBuf>,
     /// See [`afterimage_engine::timeout`].
     pub timeout: Duration,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub struct Server {
+    pub host: String,
+    pub port: u16,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,13 +58,20 @@ impl Address {
         if login.contains('/') {
             return Err(malformed("has a / before its @"));
         }
-        // A standard URL that has a user must have a host too.
-        let lacks_host = rest.is_empty() || rest.starts_with(['/', ':']) && !rest.starts_with("::");
-        let text = format!("mysql://{login}@{}{rest}", if lacks_host { "localhost" } else { "" });
-        let url = ServerUrl::parse(&text).filter(|url| !url.has_empty_port);
-        let url = url.ok_or_else(|| malformed("has a bad host or port"))?;
-        let database = url.path.strip_prefix('/').filter(|database| !database.is_empty());
-        let [user, password] = url.login.unwrap_or_default().map(text_of);
+        let (servers, database) = rest.split_once('/').unwrap_or((rest, ""));
+        let urls = Vec::from_iter(servers.split(',').map(|server| {
+            // A standard URL that has a user must have a host too.
+            let lacks_host =
+                servers.is_empty() || server.starts_with(':') && !server.starts_with("::");
+            format!("mysql://{login}@{}{server}/", if lacks_host { "localhost" } else { "" })
+        }));
+        let urls = urls.iter().map(|url| ServerUrl::parse(url).filter(|url| !url.has_empty_port));
+        let urls = urls.collect::<Option<Vec<_>>>();
+        let urls = urls.ok_or_else(|| malformed("has a bad host or port"))?;
+        let server =
+            |url: &ServerUrl| Server { host: url.host.clone(), port: url.port.unwrap_or(3306) };
+        let database = Some(database).filter(|database| !database.is_empty());
+        let [user, password] = urls[0].login.clone().unwrap_or_default().map(text_of);
         let mut address = Self {
             user: user?,
             password: if login.contains(':') {
@@ -63,8 +79,9 @@ impl Address {
             } else {
                 env::var("MYSQL_PWD").ok()
             },
-            host: url.host,
-            port: url.port.unwrap_or(3306),
+            server: server(&urls[0]),
+            listed: urls.iter().map(server).collect(),
+            is_chosen: urls.len() == 1,
             socket: None,
             database: decode(database.ok_or_else(|| malformed("names no database"))?)?,
             tls: Tls::Preferred,
@@ -72,7 +89,21 @@ impl Address {
             timeout: afterimage_engine::timeout(&Settings::new(&[])),
         };
         address.take_parameters(parameters)?;
+        if address.socket.is_some() && address.is_list() {
+            return Err(malformed("has a socket as well as several hosts"));
+        }
         Ok(address)
+    }
+
+    pub fn is_list(&self) -> bool {
+        self.listed.len() > 1
+    }
+
+    /// This address, for each of the listed servers in turn.
+    pub fn each_server(&self) -> impl Iterator<Item = Self> {
+        let only =
+            |server: &Server| Self { server: server.clone(), is_chosen: true, ..self.clone() };
+        self.listed.iter().map(only)
     }
 
     fn take_parameters(&mut self, parameters: &str) -> Result<()> {
@@ -131,13 +162,20 @@ fn malformed(problem: &str) -> Error {
     Error::usage(format!("the MySQL URL {problem}")).fix(FORM)
 }
 
-/// With no password.
+impl Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.host, self.port)
+    }
+}
+
+/// It has no password. It names every listed server, so it is the same after a failover.
 impl Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { user, host, port, database, .. } = self;
+        let Self { user, listed, database, .. } = self;
+        let servers = Vec::from_iter(listed.iter().map(Server::to_string)).join(",");
         match &self.socket {
             Some(socket) => write!(f, "mysql://{user}@/{database}?socket={socket}"),
-            None => write!(f, "mysql://{user}@{host}:{port}/{database}"),
+            None => write!(f, "mysql://{user}@{servers}/{database}"),
         }
     }
 }
@@ -155,6 +193,7 @@ mod tests {
             ("mysql://é: #+\t%zz[\\@bücher/a#b+ ", " #+\t%zz[\\", "mysql://é@bücher:3306/a#b+ "),
             ("mysql://ann:p@[0:0::01]:1/.", "p", "mysql://ann@[0:0::01]:1/."),
             ("mysql://ann:p@::1:3306/a/../b%40", "p", "mysql://ann@::1:3306/a/../b@"),
+            ("mysql://ann:p,q@a,[::1]:7/s,t", "p,q", "mysql://ann@a:3306,[::1]:7/s,t"),
             ("mysql://ann:p@/s?&socket=/a+b/#=?%26", "p", "mysql://ann@/s?socket=/a+b/#=?&"),
         ] {
             let address = Address::parse(url).unwrap();
@@ -174,6 +213,7 @@ mod tests {
             "mysql://ann:s@e/cret@db/shop",
             "mysql://ann@db:cret/shop",
             "mysql://ann:cret@db",
+            "mysql://ann:cret@db,/shop",
             "mysql://ann:cret@db:65536/shop",
             "mysql://ann:cret%FF@db/shop",
             "mysql://ann:cret@db/shop?socket=%FF",

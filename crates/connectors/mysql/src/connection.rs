@@ -15,6 +15,7 @@ use mysql::{Conn, DriverError, OptsBuilder, SslOpts, Value};
 use crate::address::{Address, Tls};
 use crate::error::convert;
 use crate::quote::literal;
+use crate::role;
 use crate::watchdog::Watchdog;
 
 /// The protocol's own limit. The server sends rows above its setting when they are in the log.
@@ -37,6 +38,8 @@ pub enum Flavor {
 pub struct Connection {
     watchdog: Option<Watchdog>,
     pub client: Conn,
+    /// Leads to the very server that this connection has reached.
+    pub address: Address,
     pub flavor: Flavor,
     /// Whether the server takes the names of tables and databases in any letter case.
     pub folds_names: bool,
@@ -55,6 +58,9 @@ impl Connection {
             return Err(Error::usage(format!("ssl-ca: there is no file {}", path.display()))
                 .fix("name the PEM certificate of the server's authority"));
         }
+        if !address.is_chosen {
+            return role::choose(address, silence);
+        }
         let client = match connect(address, address.tls, silence) {
             Err(mysql::Error::DriverError(DriverError::TlsNotSupported))
                 if address.tls == Tls::Preferred =>
@@ -63,9 +69,14 @@ impl Connection {
             }
             outcome => outcome,
         };
-        let client = client.map_err(|error| convert(error).at(address))?;
+        let client = client.map_err(|error| match address.is_list() {
+            true => convert(error).at(&address.server),
+            false => convert(error).at(address),
+        })?;
         let watchdog = silence.is_none().then(|| Watchdog::start(address, &client));
-        let mut connection = Self { watchdog, client, flavor: Flavor::MySql, folds_names: false };
+        let address = address.clone();
+        let mut connection =
+            Self { watchdog, client, address, flavor: Flavor::MySql, folds_names: false };
         let server =
             connection.row(&format!("{SESSION}; SELECT VERSION(), @@lower_case_table_names"))?;
         connection.folds_names = server.text(1) != "0";
@@ -195,8 +206,8 @@ fn options(address: &Address, tls: Tls) -> OptsBuilder {
         .with_danger_accept_invalid_certs(unchecked)
         .with_danger_skip_domain_validation(unchecked);
     OptsBuilder::new()
-        .ip_or_hostname(Some(&address.host))
-        .tcp_port(address.port)
+        .ip_or_hostname(Some(&address.server.host))
+        .tcp_port(address.server.port)
         .socket(address.socket.as_ref())
         .prefer_socket(false)
         .user(Some(&address.user))
@@ -214,6 +225,11 @@ impl TextRow {
     /// Empty for NULL.
     pub fn text(&self, column: usize) -> &str {
         self.0.get(column).and_then(Option::as_deref).unwrap_or_default()
+    }
+
+    /// Leaves out NULLs.
+    pub fn into_texts(self) -> Vec<String> {
+        self.0.into_iter().flatten().collect()
     }
 
     pub fn get<T: FromStr>(&self, column: usize) -> Result<T> {

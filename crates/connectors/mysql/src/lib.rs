@@ -8,6 +8,7 @@ mod error;
 mod kind;
 mod lease;
 mod quote;
+mod role;
 mod source;
 mod syntax;
 mod target;

@@ -48,6 +48,8 @@ pub const TYPES_WITHIN: &str = "
 /// Lower OIDs are those of the types that PostgreSQL comes with.
 pub const FIRST_USER_OID: u32 = 16384;
 
+const MONEY: u32 = 790;
+
 const LOOK_UP: &str = "
     SELECT typtype = 'd', typbasetype, typtypmod, typcategory = 'A' AND typelem <> 0, typelem,
            typnamespace = 'pg_catalog'::regnamespace AND typtype <> 'c' AND typname NOT LIKE 'reg%',
@@ -92,6 +94,8 @@ impl Types {
                 is_exact: false,
                 ..Resolved::text()
             }
+        } else if id.0 == MONEY {
+            money(sql)?
         } else if is_built_in {
             let (ty, is_exact) = built_in(id);
             Resolved { ty, sql: row.text(6).to_owned(), is_exact, ..Resolved::text() }
@@ -111,6 +115,17 @@ impl Resolved {
         let (ty, sql, embeds) = (Type::Text(None), "text".to_owned(), Vec::new());
         Self { ty, sql, is_exact: true, is_dropped: false, embeds }
     }
+}
+
+/// With two decimals it is spelled as the C locale does, `$12.34`. That has no way to write an amount
+/// of yen or dinars, which is therefore a decimal.
+fn money(sql: &mut Connection) -> Result<Resolved> {
+    let rows = sql.execute("SELECT pg_catalog.scale(1::money::numeric)")?;
+    let (ty, is_exact) = match rows.first().map_or(Ok(2), |row| row.get(0))? {
+        2 => (Type::Other, false),
+        scale => (Type::Decimal(Some(Digits { precision: 19, scale })), true),
+    };
+    Ok(Resolved { ty, sql: "money".to_owned(), is_exact, ..Resolved::text() })
 }
 
 /// A partition's rows are those of the table at the top.

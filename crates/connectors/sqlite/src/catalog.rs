@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use afterimage_model::{Error, Result, TableName};
+use afterimage_model::{Error, Result, TableName, Type};
 use afterimage_sql::{Dialect, Effects, StoredColumn, StoredTable, UniqueIndex, Writable};
 use rusqlite::{Connection, Row};
 
@@ -43,14 +43,24 @@ pub(crate) fn list_tables(connection: &Connection) -> rusqlite::Result<Vec<Table
 }
 
 pub(crate) fn describe(connection: &Connection, name: &TableName) -> Result<StoredTable> {
-    let sql = "SELECT type, wr FROM pragma_table_list(?1) WHERE schema = 'main'";
-    let (kind, without_rowid): (String, bool) =
+    let sql = "SELECT type, wr, strict, (SELECT upper(sql) FROM sqlite_schema WHERE name = ?1)
+               FROM pragma_table_list(?1) WHERE schema = 'main'";
+    let (kind, without_rowid, is_strict, definition): (String, bool, bool, Option<String>) =
         connection.query_row(sql, [&name.table], |row| row.try_into()).map_err(explain)?;
     if kind != "table" {
         return Err(Error::new(format!("{name} at the target is not an ordinary table ({kind})"))
             .fix("rename it, or leave the table out with --tables"));
     }
     let mut table = read(connection, name).map_err(explain)?;
+    // It also overrides the clauses in the table's triggers, so it is not used without need.
+    if definition.is_some_and(|sql| has_conflict_clause(&sql)) {
+        table.conflict_clause = " OR ABORT";
+    }
+    for column in &mut table.columns {
+        if is_strict && column.declared.eq_ignore_ascii_case("ANY") {
+            column.ty = Type::Untyped;
+        }
+    }
     let is_free = |alias: &&str| !table.columns.iter().any(|c| Sqlite::same_name(&c.name, alias));
     table.row_id = match ["rowid", "_rowid_", "oid"].into_iter().find(is_free) {
         Some(alias) if !without_rowid => alias.to_owned(),
@@ -64,6 +74,12 @@ pub(crate) fn describe(connection: &Connection, name: &TableName) -> Result<Stor
         }
     };
     Ok(table)
+}
+
+/// The catalog has only the text of `ON CONFLICT IGNORE` and `ON CONFLICT REPLACE`.
+fn has_conflict_clause(definition: &str) -> bool {
+    let words = || definition.split(|c: char| !c.is_alphanumeric() && c != '_');
+    words().any(|word| word == "CONFLICT") && words().any(|it| matches!(it, "IGNORE" | "REPLACE"))
 }
 
 fn read(connection: &Connection, name: &TableName) -> rusqlite::Result<StoredTable> {
@@ -97,6 +113,7 @@ fn read(connection: &Connection, name: &TableName) -> rusqlite::Result<StoredTab
         unique_keys,
         indexed,
         relation: Sqlite::qualified(name),
+        conflict_clause: "",
         row_id: String::new(),
         effects: Effects::Unknown,
         has_foreign_keys: false,

@@ -7,6 +7,7 @@ use afterimage_model::{Error, Result, TableName};
 use afterimage_sql::{
     Database, Dialect, Lookup, Match, Parameter, Redefinition, Statement, StoredTable, UniqueIndex,
 };
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags};
 
 use crate::catalog::Names;
@@ -168,6 +169,10 @@ impl Database for SqliteFile {
         keys.iter().try_for_each(|key| execute(connection, &sql, key).map(drop)).map_err(explain)
     }
 
+    fn first_row(&mut self, query: &Statement, row: &[Parameter]) -> Result<Option<Vec<String>>> {
+        first_row(self.connection()?, &query.sql, row).map_err(explain)
+    }
+
     fn query_pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {
         catalog::rows(self.connection()?, sql, parameter, |row| row.try_into()).map_err(explain)
     }
@@ -180,9 +185,7 @@ fn compare(
 ) -> rusqlite::Result<Vec<Match>> {
     let (mut prepared, mut matches) = (connection.prepare_cached(sql)?, Vec::new());
     for (row, parameters) in rows.iter().enumerate() {
-        for (index, parameter) in parameters.iter().enumerate() {
-            values::bind(&mut prepared, index + 1, parameter)?;
-        }
+        values::bind_all(&mut prepared, parameters)?;
         let mut found = prepared.raw_query();
         while let Some(answer) = found.next()? {
             matches.push(Match { row, is_same: answer.get(0)? });
@@ -191,11 +194,28 @@ fn compare(
     Ok(matches)
 }
 
+fn first_row(
+    connection: &Connection,
+    sql: &str,
+    parameters: &[Parameter],
+) -> rusqlite::Result<Option<Vec<String>>> {
+    let mut prepared = connection.prepare_cached(sql)?;
+    values::bind_all(&mut prepared, parameters)?;
+    let text = |value| match value {
+        ValueRef::Null => String::new(),
+        ValueRef::Integer(number) => number.to_string(),
+        ValueRef::Real(number) => number.to_string(),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+            String::from_utf8_lossy(bytes).into_owned()
+        }
+    };
+    let (width, mut rows) = (prepared.column_count(), prepared.raw_query());
+    rows.next()?.map(|row| (0..width).map(|at| row.get_ref(at).map(text)).collect()).transpose()
+}
+
 fn execute(connection: &Connection, sql: &str, parameters: &[Parameter]) -> rusqlite::Result<u64> {
     let mut prepared = connection.prepare_cached(sql)?;
-    for (index, parameter) in parameters.iter().enumerate() {
-        values::bind(&mut prepared, index + 1, parameter)?;
-    }
+    values::bind_all(&mut prepared, parameters)?;
     if prepared.column_count() == 0 {
         return Ok(prepared.raw_execute()? as u64);
     }

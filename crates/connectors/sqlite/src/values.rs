@@ -116,6 +116,10 @@ fn unchanged_text(to: Type, text: &str) -> Result<Parameter<'_>, Misfit> {
     }
 }
 
+pub(crate) fn bind_all(to: &mut Statement, values: &[Parameter]) -> rusqlite::Result<()> {
+    values.iter().zip(1..).try_for_each(|(value, number)| bind(to, number, value))
+}
+
 pub(crate) fn bind(to: &mut Statement, number: usize, value: &Parameter) -> rusqlite::Result<()> {
     match value {
         Parameter::Null => to.raw_bind_parameter(number, Null),

@@ -73,6 +73,12 @@ impl Finding {
         Self { advice: Some(advice.into()), ..self }
     }
 
+    /// For a run, which warns of the same things as `check`.
+    pub fn log_as_warning(&self) {
+        let remedy = self.sql.iter().chain(&self.advice).map(String::as_str);
+        tracing::warn!("{} (fix: {})", self.message, Vec::from_iter(remedy).join(" "));
+    }
+
     /// For a pipeline whose name is taken.
     #[must_use]
     pub fn another_name(self, name: &str) -> Self {

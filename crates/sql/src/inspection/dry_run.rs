@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use afterimage_engine::inspection::{DryRun, Finding, Findings, ProposedRun, TableLoad};
-use afterimage_model::{Error, Event, Occupancy, Result, Table, TableName};
+use afterimage_model::{Error, Event, Occupancy, Operation, Result, Table, TableName};
 
 use super::table_check::TableCheck;
 use super::{InspectableDatabase, Need};
@@ -75,12 +75,15 @@ impl<D: InspectableDatabase> DryRun for SqlDryRun<D> {
                 self.alike.entry(name.to_lowercase()).or_default().push(table.name.clone());
             }
             if let Some((_, Some(former))) = former {
-                former.report(&self.target.database, findings);
+                former.report(&mut self.target.database, self.target.policy.nul, findings);
             }
         }
         if let (Event::Change(change), Some((_, Some(check)))) =
             (event, self.tables.get_mut(&table.name))
         {
+            if load.is_some() && change.operation == Operation::Insert {
+                check.keys.add::<D::Dialect>(&check.binding, change, self.target.policy.nul);
+            }
             check.try_values::<D::Dialect>(
                 change,
                 self.target.policy.nul,
@@ -92,7 +95,7 @@ impl<D: InspectableDatabase> DryRun for SqlDryRun<D> {
 
     fn finish(&mut self, findings: &mut Findings) {
         for check in std::mem::take(&mut self.tables).into_values().filter_map(|it| it.1) {
-            check.report(&self.target.database, findings);
+            check.report(&mut self.target.database, self.target.policy.nul, findings);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What `check` asks of a database target.
 
 mod dry_run;
+mod key_check;
 mod table_check;
 
 use afterimage_engine::inspection::{Finding, Findings};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use afterimage_engine::inspection::{Finding, Findings};
 use afterimage_model::{Cell, Change, Column, Error, Operation, Result, Table, TableName, Type};
 
+use super::key_check::KeyCheck;
 use super::{InspectableDatabase, RequiredColumn};
 use crate::binding::Binding;
 use crate::settings::OnNul;
@@ -15,6 +16,7 @@ pub(super) struct TableCheck {
     pub binding: Binding,
     exists: bool,
     required: Vec<RequiredColumn>,
+    pub keys: KeyCheck,
     /// The first refusal of each kind in each field.
     refusals: BTreeMap<(usize, Refusal), String>,
 }
@@ -43,11 +45,12 @@ impl TableCheck {
             primary_key: source.key.clone(),
             unique_keys: Vec::new(),
             indexed: source.key.clone(),
+            conflict_clause: "",
             row_id: String::new(),
             effects: Effects::None,
             has_foreign_keys: false,
         });
-        let mut positions = Vec::new();
+        let (mut positions, width) = (Vec::new(), stored.columns.len());
         for (field, found) in names::match_columns(source, &stored)?.into_iter().enumerate() {
             positions.push(found.unwrap_or(stored.columns.len()));
             if found.is_none() {
@@ -55,7 +58,8 @@ impl TableCheck {
             }
         }
         let binding = Binding::new(source.clone(), stored, positions);
-        Ok(Self { binding, exists, required, refusals: BTreeMap::new() })
+        let keys = KeyCheck::new(binding.key.iter().all(|&field| binding.position(field) < width));
+        Ok(Self { binding, exists, required, keys, refusals: BTreeMap::new() })
     }
 
     pub fn try_values<D: Dialect>(
@@ -111,7 +115,13 @@ impl TableCheck {
         Some((refusal, error.message().to_owned()))
     }
 
-    pub fn report<D: InspectableDatabase>(self, database: &D, findings: &mut Findings) {
+    pub fn report<D: InspectableDatabase>(
+        mut self,
+        database: &mut D,
+        on_nul: OnNul,
+        findings: &mut Findings,
+    ) {
+        self.keys.report(database, &self.binding, on_nul, findings);
         let Binding { source, stored, .. } = &self.binding;
         let allow_null = |message: &str, column| {
             Finding::from(Error::rejected(message).fix(D::allow_null_by_hand(stored, column)))
@@ -183,8 +193,8 @@ fn is_date(ty: Type) -> bool {
 
 fn new_column<D: Dialect>(source: &Table, field: usize, may_be_key: bool) -> Result<StoredColumn> {
     let column = &source.columns[field];
-    let declared = match may_be_key && source.key.contains(&field) {
-        true => D::key_type(column, source),
+    let declared = match may_be_key || !source.key.contains(&field) {
+        true => D::type_within(source, field),
         false => D::column_type(column),
     };
     let declared = declared.map_err(|error| error.at(format!("column {}", column.name)))?;

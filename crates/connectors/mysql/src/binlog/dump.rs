@@ -43,7 +43,10 @@ impl Dump {
         let mut connection = connect(address)?;
         if connection.flavor == Flavor::MariaDb {
             let gtids = String::from(gtids.clone());
-            connection.run(&format!("SET @slave_connect_state = '{gtids}'"))?;
+            // A server that lacks one of them would otherwise go on from its next higher number.
+            connection.run(&format!(
+                "SET @slave_connect_state = '{gtids}', @slave_gtid_strict_mode = 1"
+            ))?;
             return Self::open(connection, request());
         }
         let origins = gtids.runs.iter().map(|(origin, runs)| {

@@ -1,13 +1,15 @@
 //! Decides whether this server's log goes on from the checkpoint.
 
 use afterimage_capture::log_gap;
-use afterimage_model::Result;
+use afterimage_model::{ErrorKind, Result};
 
 use super::MysqlSource;
 use super::position::Position;
-use crate::binlog::{Dump, GtidSet};
+use crate::binlog::{Dump, GtidSet, event};
 use crate::connection::Flavor;
 use crate::quote::literal;
+
+const LACKS: &str = "the server lacks transactions that the target has";
 
 /// Returns the position as it is on this server, or fails with a gap.
 pub(super) fn check(source: &mut MysqlSource, position: Position) -> Result<Position> {
@@ -16,9 +18,17 @@ pub(super) fn check(source: &mut MysqlSource, position: Position) -> Result<Posi
     let oldest = files.first().map_or("", |file| file.text(0));
     let is_same_server = now.server == position.server;
     if is_same_server {
-        let is_listed = files.iter().any(|file| file.text(0) == position.file);
+        let listed = files.iter().find(|file| file.text(0) == position.file);
+        let is_listed = listed.is_some();
+        // A server begins a new file at each start, so one that was restored in part stays short.
+        let is_short = listed
+            .map(|file| file.get::<u64>(1))
+            .transpose()?
+            .is_some_and(|it| it < position.offset);
         let time = is_listed.then(|| Dump::time_of(&source.address, &position.file)).transpose()?;
-        if !now.has_reached(&position) || time.zip(position.file_time).is_some_and(|(a, b)| a != b)
+        if !now.has_reached(&position)
+            || is_short
+            || time.zip(position.file_time).is_some_and(|(a, b)| a != b)
         {
             return Err(log_gap("the server's log was reset, or the server restored or replaced"));
         }
@@ -34,7 +44,7 @@ pub(super) fn check(source: &mut MysqlSource, position: Position) -> Result<Posi
         return Err(if is_same_server { purged() } else { log_gap(other) });
     };
     if !theirs.contains_all(ours) {
-        return Err(log_gap("the server lacks transactions that the target has"));
+        return Err(log_gap(LACKS));
     }
     let before_oldest = source.sql.row(&match source.sql.flavor {
         Flavor::MySql => "SELECT @@gtid_purged".to_owned(),
@@ -43,6 +53,23 @@ pub(super) fn check(source: &mut MysqlSource, position: Position) -> Result<Posi
     if !GtidSet::parse(before_oldest.text(0)).is_some_and(|gone| ours.contains_all(&gone)) {
         return Err(purged());
     }
+    if source.sql.flavor == Flavor::MariaDb && !ours.is_empty() && !has_logged(source, ours)? {
+        return Err(log_gap(LACKS));
+    }
     let file = oldest.to_owned();
     Ok(Position { file, offset: 0, file_time: None, gtids: position.gtids, ..now })
+}
+
+/// A MariaDB replica that was promoted while it was behind gives out the missing numbers again, so
+/// its GTIDs seem to include ours. But it refuses to send its log from one that it never had.
+fn has_logged(source: &MysqlSource, gtids: &GtidSet) -> Result<bool> {
+    let read_on = || -> Result<()> {
+        let mut dump = Dump::after_gtids(&source.address, gtids)?;
+        while !matches!(dump.advance()?.kind, event::MARIADB_GTID | event::HEARTBEAT) {}
+        Ok(())
+    };
+    match read_on() {
+        Err(error) if error.kind() == ErrorKind::Gap => Ok(false),
+        outcome => outcome.map(|()| true),
+    }
 }

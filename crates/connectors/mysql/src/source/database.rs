@@ -12,6 +12,7 @@ use afterimage_capture::{
     Condition, Continuity, Database, Discovered, Followed, Refusals, Snapshot, Survey, Worker,
 };
 use afterimage_engine::Load;
+use afterimage_engine::inspection::Finding;
 use afterimage_model::{Error, ErrorKind, Result, Table, TableName};
 use tracing::{info, warn};
 
@@ -87,6 +88,9 @@ impl<'a> Database for MysqlDatabase<'a> {
 
     fn resume(&mut self, capture: &Capture) -> Result<Continuity<Position>> {
         preflight::check_server(&mut self.source.sql, self.scope)?;
+        if !capture.start.is_reconnection {
+            preflight::warnings(&mut self.source.sql)?.iter().for_each(Finding::log_as_warning);
+        }
         // Passing over a log that no table needs lets a reload get past an unreadable event.
         let is_needed = capture.tables.names().any(|name| capture.keeps_following(name));
         let Some(position) = capture.position().filter(|_| is_needed) else {

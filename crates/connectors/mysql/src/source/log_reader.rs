@@ -4,12 +4,15 @@ use afterimage_model::{Result, TableName};
 
 use super::MysqlSource;
 use super::position::{Commit, Position, order};
+use super::semisync::Holdback;
 use crate::binlog::{Assembler, Dump, Ended, Work, event};
 use crate::spool::Spool;
 
 pub(super) struct LogReader<'a> {
     /// The end of the last transaction that was read, or a later place before the next.
     pub position: Position,
+    /// It holds nothing back until it has been reviewed.
+    pub holdback: Holdback,
     dump: Dump,
     assembler: Assembler<'a>,
     is_wanted: &'a dyn Fn(&TableName) -> bool,
@@ -42,7 +45,8 @@ impl<'a> LogReader<'a> {
             Some(gtids) => Dump::after_gtids(&source.address, gtids)?,
             None => Dump::from_file(&source.address, &position.file, position.offset)?,
         };
-        Ok(Self { position, dump, assembler: Assembler::new(is_wanted), is_wanted })
+        let (holdback, assembler) = (Holdback::default(), Assembler::new(is_wanted));
+        Ok(Self { position, holdback, dump, assembler, is_wanted })
     }
 
     pub fn advance(&mut self, source: &mut MysqlSource) -> Result<LogItem<'_>> {
@@ -62,6 +66,7 @@ impl<'a> LogReader<'a> {
             return Ok(LogItem::Nothing);
         }
         self.position.add(gtid);
+        self.holdback.await_replica(&self.position, gtid, &mut source.sql)?;
         let commit = Commit { end: &self.position, gtid, time };
         Ok(match work {
             Work::Events(events) => LogItem::Transaction(commit, events),

@@ -22,6 +22,7 @@ mod preflight;
 mod reader;
 mod renames;
 mod scan;
+mod semisync;
 mod snapshot;
 mod spelling;
 mod state;
@@ -76,10 +77,10 @@ pub fn source(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box
 
 impl MysqlSource {
     fn connect(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Self> {
-        let address = Address::new(url, settings)?;
+        let sql = Connection::open(&Address::new(url, settings)?)?;
         Ok(Self {
-            sql: Connection::open(&address)?,
-            address,
+            address: sql.address.clone(),
+            sql,
             pipeline: pipeline_name.to_owned(),
             keys: UserKeys::new(settings)?,
             charsets: Charsets::default(),

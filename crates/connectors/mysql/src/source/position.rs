@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::binlog::{Dump, Gtid, GtidSet};
 use crate::connection::{Connection, Flavor, TextRow};
-
-const SYNTAX_ERROR: &str = "1064";
+use crate::role::SYNTAX_ERROR;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Position {

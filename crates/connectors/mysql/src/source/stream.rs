@@ -3,18 +3,21 @@
 use std::time::{Duration, Instant};
 
 use afterimage_capture::{Followed, Phase};
-use afterimage_model::{Result, TableName};
+use afterimage_model::{Error, Result, TableName};
 
-use super::MysqlSource;
 use super::delivery::{Delivery, LogContext};
 use super::log_reader::{LogItem, LogReader};
 use super::position::Position;
 use super::state::{Capture, SnapshotPlace};
+use super::{MysqlSource, preflight};
+use crate::role;
 
 /// How long a change waits for others to share its commit, in a log that is never quiet.
 const LINGER: Duration = Duration::from_millis(20);
 /// How often the checkpoint moves past what is not carried, so that purging that is no gap.
 const IDLE_PROGRESS: Duration = Duration::from_secs(1);
+/// How often the server's place among its replicas is looked at again.
+const REVIEW: Duration = Duration::from_secs(5);
 
 pub(super) struct Stream<'a> {
     reader: LogReader<'a>,
@@ -30,6 +33,7 @@ pub(super) struct Stream<'a> {
     is_unmarked: bool,
     marked_at: Instant,
     flushed_at: Instant,
+    reviewed_at: Instant,
 }
 
 impl<'a> Stream<'a> {
@@ -38,8 +42,10 @@ impl<'a> Stream<'a> {
         position: Position,
         is_wanted: &'a dyn Fn(&TableName) -> bool,
     ) -> Result<Self> {
+        let mut reader = LogReader::open(source, position, is_wanted)?;
+        reader.holdback.review(&mut source.sql)?;
         Ok(Self {
-            reader: LogReader::open(source, position, is_wanted)?,
+            reader,
             delivery: Delivery::default(),
             backlog_end: Some(Position::end_of_log(&mut source.sql)?),
             plan_at: None,
@@ -47,6 +53,7 @@ impl<'a> Stream<'a> {
             is_unmarked: true,
             marked_at: Instant::now(),
             flushed_at: Instant::now(),
+            reviewed_at: Instant::now(),
         })
     }
 
@@ -92,10 +99,28 @@ impl<'a> Stream<'a> {
                 capture.outlet.idle();
                 capture.outlet.wait_for_room()?;
                 self.flushed_at = Instant::now();
+                self.review_if_due(context)?;
             }
         }
         self.mark(context.capture);
         Ok(Followed::Ended)
+    }
+
+    /// A primary that is demoted keeps our connection, and may simply log nothing more.
+    fn review_if_due(&mut self, context: &mut LogContext) -> Result<()> {
+        if self.reviewed_at.elapsed() < REVIEW {
+            return Ok(());
+        }
+        let sql = &mut context.source.sql;
+        if role::is_superseded(sql)? {
+            return Err(Error::transient(format!(
+                "{} is no longer the primary",
+                sql.address.server
+            )));
+        }
+        preflight::check_replica(sql, context.scope)?;
+        self.reviewed_at = Instant::now();
+        self.reader.holdback.review(sql)
     }
 
     fn note_need_for_plan(&mut self, context: &mut LogContext) -> Result<()> {

@@ -96,6 +96,7 @@ fn table(name: &TableName, answers: [&[TextRow]; 5]) -> Result<StoredTable> {
         unique_keys: Vec::new(),
         indexed: Vec::new(),
         relation: identifier(&name.table),
+        conflict_clause: "",
         row_id: String::new(),
         effects: if triggers.is_empty() { Effects::None } else { Effects::Unknown },
         has_foreign_keys: false,

@@ -7,6 +7,14 @@ const LONGEST_VARCHAR: u32 = 255;
 const MOST_FRACTION_DIGITS: u8 = 6;
 const WIDEST_DECIMAL: Digits = Digits { precision: 65, scale: 30 };
 
+/// What the columns of a row may take in all, and in an InnoDB page of the default size.
+const ROW_BYTES: u32 = 65_535;
+const PAGE_BYTES: u32 = 8126;
+const ROW_HEADER_BYTES: u32 = 25;
+/// A column that can be longer may be stored off the page, and then leaves at most so much in it.
+const LONGEST_IN_PAGE: u32 = 255;
+const OFF_PAGE_BYTES: u32 = 40;
+
 const KEY_BYTES: u32 = 3072;
 /// No key column takes more, other than text and bytes.
 const FIXED_KEY_BYTES: u32 = 32;
@@ -48,8 +56,42 @@ pub(super) fn column_type(source: Type) -> String {
     }
 }
 
+pub(super) fn type_within(table: &Table, position: usize) -> String {
+    let column = &table.columns[position];
+    match stored_type(column.ty) {
+        _ if table.key.contains(&position) => key_type(column, table),
+        Type::Text(Some(length)) if length * 4 > OFF_PAGE_BYTES && !fits_in_a_row(table) => {
+            column_type(Type::Text(None))
+        }
+        _ => column_type(column.ty),
+    }
+}
+
+/// The server refuses a table whose longest possible row would exceed either of its two limits.
+fn fits_in_a_row(table: &Table) -> bool {
+    let (mut in_page, mut in_row) = (ROW_HEADER_BYTES + table.columns.len() as u32 / 8, 0);
+    for column in &table.columns {
+        let (page, row) = match stored_type(column.ty) {
+            Type::Text(Some(length)) if length * 4 <= LONGEST_IN_PAGE => {
+                (length * 4 + 1, length * 4 + 1)
+            }
+            Type::Text(Some(length)) => (OFF_PAGE_BYTES + 1, length * 4 + 2),
+            Type::Text(None) | Type::Binary => (OFF_PAGE_BYTES + 1, 12),
+            Type::Decimal(Some(digits)) => (u32::from(digits.precision) / 2 + 2, FIXED_KEY_BYTES),
+            Type::SmallInt | Type::Integer | Type::Real | Type::Date => (4, 4),
+            _ => (8, 8),
+        };
+        (in_page, in_row) = (in_page + page, in_row + row + 1);
+    }
+    // In the key, text of any length is a `varchar`.
+    let is_unbounded =
+        |&at: &usize| matches!(stored_type(table.columns[at].ty), Type::Text(None) | Type::Binary);
+    let key = if table.key.iter().any(is_unbounded) { KEY_BYTES } else { 0 };
+    in_page < PAGE_BYTES && in_row + key <= ROW_BYTES
+}
+
 /// A key cannot hold text or bytes of any length, so such columns share the room that it has.
-pub(super) fn key_type(column: &Column, table: &Table) -> String {
+fn key_type(column: &Column, table: &Table) -> String {
     let (mut room, mut sharers) = (KEY_BYTES, 0);
     for &position in &table.key {
         match stored_type(table.columns[position].ty) {

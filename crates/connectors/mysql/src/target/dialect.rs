@@ -35,8 +35,27 @@ impl Dialect for MySql {
         Ok(column_type::column_type(column.ty))
     }
 
-    fn key_type(column: &Column, table: &Table) -> Result<String> {
-        Ok(column_type::key_type(column, table))
+    fn type_within(table: &Table, position: usize) -> Result<String> {
+        Ok(column_type::type_within(table, position))
+    }
+
+    /// An index cannot hold a `longtext`.
+    fn make_room(table: &StoredTable, source: &Table) -> Option<String> {
+        let is_moved = |&(position, column): &(usize, &StoredColumn)| {
+            let own = source.columns.iter().position(|it| Self::same_name(&it.name, &column.name));
+            own.is_some_and(|field| {
+                column.declared == column_type::column_type(source.columns[field].ty)
+                    && column.declared != column_type::type_within(source, field)
+                    && !source.key.contains(&field)
+                    && !table.indexed.contains(&position)
+            })
+        };
+        let clause = |(_, column): (usize, &StoredColumn)| {
+            format!("MODIFY {} longtext {}", identifier(&column.name), column.attributes)
+        };
+        let clauses = Vec::from_iter(table.columns.iter().enumerate().filter(is_moved).map(clause));
+        (!clauses.is_empty())
+            .then(|| format!("ALTER TABLE {} {}", table.relation, clauses.join(", ")))
     }
 
     fn stored_type(source: Type) -> Type {

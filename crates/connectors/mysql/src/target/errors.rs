@@ -1,7 +1,7 @@
 //! Adds the kind and the remedy to what the server says of a write.
 
-use afterimage_model::ErrorKind::{Fatal, Rejected};
-use afterimage_model::{Error, Remedy};
+use afterimage_model::ErrorKind::{Fatal, Rejected, Transient};
+use afterimage_model::{Error, ReadOnly, Remedy};
 
 pub(super) fn explain(error: Error) -> Error {
     let (kind, advice) = match error.code().unwrap_or_default() {
@@ -27,7 +27,7 @@ pub(super) fn explain(error: Error) -> Error {
         "1071" | "1117" | "1118" => {
             (Fatal, "create the table at the target yourself, with types that fit")
         }
-        "1290" | "1792" | "1836" => (Fatal, "connect to the primary"),
+        "1290" | "1792" | "1836" => return read_only(error),
         "1665" => {
             return error
                 .fix(Remedy::sql_and("SET GLOBAL binlog_format = 'ROW';", "at the target"));
@@ -35,6 +35,10 @@ pub(super) fn explain(error: Error) -> Error {
         _ => return error,
     };
     error.with_kind(kind).fix(advice)
+}
+
+pub(super) fn read_only(error: Error) -> Error {
+    error.with_kind(Transient).with_cause(ReadOnly).fix("connect to the primary")
 }
 
 pub(super) fn too_large(bytes: usize, limit: usize) -> Error {

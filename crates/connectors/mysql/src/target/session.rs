@@ -17,14 +17,15 @@ use afterimage_sql::{
 };
 
 use super::dialect::{self, MySql};
-use super::errors::{explain, too_large};
+use super::errors::{explain, read_only, too_large};
 use super::journal::Journal;
 use super::script::Script;
 use super::{catalog, lookup};
 use crate::address::Address;
-use crate::connection::{Connection, Flavor};
+use crate::connection::{Connection, Flavor, TextRow};
 use crate::lease::LeaseSession;
 use crate::quote::{identifier, literal};
+use crate::role;
 
 const SESSION: &str = "
     SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
@@ -65,8 +66,8 @@ impl Session {
         })?;
         Ok(Self {
             largest_packet: connection.row(SESSION)?.get(0)?,
+            address: connection.address.clone(),
             connection,
-            address,
             signature: format!("Made by the afterimage pipeline {pipeline_name}"),
             journal: None,
             must_replay: false,
@@ -127,6 +128,10 @@ impl Session {
 
     fn end(&mut self, sql: &str) -> Result<()> {
         self.journal = None;
+        // A privileged account could go on writing to a primary that has been demoted.
+        if self.address.is_list() && role::is_read_only(&mut self.connection)? {
+            return Err(read_only(Error::new(format!("{} is read-only", self.address.server))));
+        }
         self.connection.run(sql).map_err(explain)?;
         if take(&mut self.is_exclusive) {
             self.connection.unlock(CLAIM_LOCK)?;
@@ -314,6 +319,11 @@ impl Database for Session {
 
     fn note(&mut self, lookup: &Lookup, marks: &TableName, keys: &[Vec<Parameter>]) -> Result<()> {
         lookup::notes(lookup, marks, keys).iter().try_for_each(|it| self.run_script(it).map(drop))
+    }
+
+    fn first_row(&mut self, query: &Statement, row: &[Parameter]) -> Result<Option<Vec<String>>> {
+        let rows = self.current()?.rows(&Script::of(query, row).sql).map_err(explain)?;
+        Ok(rows.into_iter().next().map(TextRow::into_texts))
     }
 
     fn query_pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {

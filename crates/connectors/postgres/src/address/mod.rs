@@ -4,6 +4,7 @@
 //! parameters and defaults, and a general URL parser refuses forms such as `postgres://ann@/shop`.
 
 mod passfile;
+mod servers;
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
@@ -13,6 +14,8 @@ use std::time::Duration;
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 use percent_encoding::percent_decode_str;
+
+pub use self::servers::{Server, ServerState, SessionAttributes};
 
 /// The URL's parameters, each with the variable that stands in for it.
 const PARAMETERS: &[(&str, &str)] = &[
@@ -30,19 +33,20 @@ const PARAMETERS: &[(&str, &str)] = &[
     ("connect_timeout", "PGCONNECT_TIMEOUT"),
     ("application_name", "PGAPPNAME"),
     ("options", "PGOPTIONS"),
+    ("target_session_attrs", "PGTARGETSESSIONATTRS"),
 ];
-
-const SOCKET_FOLDERS: [&str; 2] = ["/var/run/postgresql", "/tmp"];
 
 /// It has no `Debug`, and its `Display` leaves out the password.
 #[derive(Clone)]
 pub struct Address {
-    /// A name, an IP address, or the folder of a unix socket.
-    pub host: String,
-    pub port: u16,
+    /// The one to connect to: the first of `listed`, until another is chosen.
+    pub server: Server,
+    pub listed: Vec<Server>,
+    pub session_attributes: SessionAttributes,
+    /// Whether `server` has been chosen and found fit. All of a run's connections must go to it.
+    pub is_chosen: bool,
     pub database: String,
     pub user: String,
-    pub password: Option<String>,
     pub ssl_mode: SslMode,
     pub authorities: Authorities,
     /// A certificate and its key.
@@ -103,7 +107,6 @@ impl Address {
             given.get(parameter).map(PathBuf::from).or_else(usual)
         };
 
-        let port = text("port", "5432").parse().map_err(|_| malformed("its port is no number"))?;
         let user = text("user", &variable("USER").unwrap_or_else(|| "postgres".to_owned()));
         let seconds = text("connect_timeout", "10").parse::<u32>();
         let seconds = seconds.map_err(|_| malformed("its connect_timeout is no number"))?;
@@ -116,12 +119,19 @@ impl Address {
             None if ssl_mode >= SslMode::VerifyCa => Authorities::System,
             None => Authorities::Any,
         };
-        let mut address = Self {
-            host: text("host", default_host(port)),
-            port,
-            database: text("dbname", &user),
+        let (database, passfile) = (text("dbname", &user), file("passfile", ".pgpass"));
+        let mut listed = Server::list(&text("host", ""), &text("port", ""))?;
+        for server in &mut listed {
+            let from_file = || passfile::find(passfile.as_ref()?, server, &database, &user);
+            server.password = given.get("password").cloned().or_else(from_file);
+        }
+        Ok(Self {
+            server: listed[0].clone(),
+            listed,
+            session_attributes: SessionAttributes::parse(&text("target_session_attrs", "any"))?,
+            is_chosen: false,
+            database,
             user,
-            password: given.get("password").cloned(),
             ssl_mode,
             authorities,
             client_certificate: file("sslcert", ".postgresql/postgresql.crt")
@@ -131,43 +141,23 @@ impl Address {
             timeout: afterimage_engine::timeout(&Settings::new(&[])),
             application_name: text("application_name", "afterimage"),
             options: text("options", ""),
-        };
-        if address.host.contains(',') {
-            return Err(malformed("it names several hosts"));
-        }
-        if address.password.is_none() {
-            address.password =
-                file("passfile", ".pgpass").and_then(|p| passfile::find(&p, &address));
-        }
-        Ok(address)
+        })
     }
 
-    /// The unix socket, if the host is a folder.
-    pub fn socket(&self) -> Option<PathBuf> {
-        self.host.starts_with('/').then(|| socket_in(&self.host, self.port))
+    /// This address, for each of the listed servers in turn.
+    pub fn each_server(&self) -> impl Iterator<Item = Self> {
+        let only =
+            |server: &Server| Self { server: server.clone(), is_chosen: true, ..self.clone() };
+        self.listed.iter().map(only)
     }
 }
 
+/// It names every listed server, so it is the same after a failover.
 impl Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { host, port, database, user, .. } = self;
-        if host.contains(':') {
-            write!(f, "postgres://{user}@[{host}]:{port}/{database}")
-        } else {
-            write!(f, "postgres://{user}@{}:{port}/{database}", host.replace('/', "%2F"))
-        }
+        let servers = Vec::from_iter(self.listed.iter().map(Server::to_string)).join(",");
+        write!(f, "postgres://{}@{servers}/{}", self.user, self.database)
     }
-}
-
-fn socket_in(folder: &str, port: u16) -> PathBuf {
-    Path::new(folder).join(format!(".s.PGSQL.{port}"))
-}
-
-fn default_host(port: u16) -> &'static str {
-    SOCKET_FOLDERS
-        .into_iter()
-        .find(|folder| socket_in(folder, port).exists())
-        .unwrap_or("localhost")
 }
 
 /// No error here quotes the URL: in a malformed one, any part may be the password.
@@ -181,16 +171,14 @@ fn split_url(url: &str) -> Result<HashMap<&'static str, String>> {
         return Err(malformed("it has a / before its @"));
     }
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let (host, port) = match server.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-        Some((ipv6, port)) => (ipv6, port.trim_start_matches(':')),
-        None => server.rsplit_once(':').unwrap_or((server, "")),
-    };
+    let (hosts, ports): (Vec<_>, Vec<_>) = server.split(',').map(split_server).unzip();
+    let (host, port) = (hosts.join(","), ports.join(","));
 
     let mut parts = vec![
         ("user", user),
         ("password", password),
-        ("host", host),
-        ("port", port),
+        ("host", &host),
+        ("port", if ports.concat().is_empty() { "" } else { &port }),
         ("dbname", database),
     ];
     for pair in query.split('&').filter(|pair| !pair.is_empty()) {
@@ -207,6 +195,13 @@ fn split_url(url: &str) -> Result<HashMap<&'static str, String>> {
         _ => Err(malformed("its %-escapes are not text")),
     };
     parts.into_iter().filter(|(_, value)| !value.is_empty()).map(decode).collect()
+}
+
+fn split_server(server: &str) -> (&str, &str) {
+    match server.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        Some((ipv6, port)) => (ipv6, port.trim_start_matches(':')),
+        None => server.rsplit_once(':').unwrap_or((server, "")),
+    }
 }
 
 fn parse_ssl_mode(text: &str) -> Result<SslMode> {
@@ -254,11 +249,13 @@ mod tests {
             ("postgres://", "postgres://fallback@db.example:5432/fallback"),
             ("postgresql://u:p@[::1]:6000/my%20db", "postgres://u@[::1]:6000/my db"),
             ("postgres:///shop?host=/run/pg&user=u", "postgres://u@%2Frun%2Fpg:5432/shop"),
+            ("postgres://u@a:1,[::1],b:3/d", "postgres://u@a:1,[::1]:5432,b:3/d"),
+            ("postgres://u@/d?host=a,b&port=7", "postgres://u@a:7,b:7/d"),
         ] {
             assert_eq!(parse(url).unwrap().to_string(), shown);
         }
         let address = parse("postgres://u:p%2F@ss@h/d?sslmode=verify-ca").unwrap();
-        assert_eq!(address.password.as_deref(), Some("p/@ss"));
+        assert_eq!(address.server.password.as_deref(), Some("p/@ss"));
         assert_eq!(address.ssl_mode, SslMode::VerifyCa);
     }
 

@@ -3,21 +3,21 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use super::{Address, SOCKET_FOLDERS};
+use super::servers::{SOCKET_FOLDERS, Server};
 
-pub(super) fn find(path: &Path, address: &Address) -> Option<String> {
+pub(super) fn find(path: &Path, server: &Server, database: &str, user: &str) -> Option<String> {
     if path.metadata().ok()?.permissions().mode() & 0o077 != 0 {
         tracing::warn!("{} is ignored because others may read it: chmod 600 it", path.display());
         return None;
     }
-    let (text, port) = (std::fs::read_to_string(path).ok()?, address.port.to_string());
-    let for_host = |host| first_match(&text, [host, &port, &address.database, &address.user]);
+    let (text, port) = (std::fs::read_to_string(path).ok()?, server.port.to_string());
+    let for_host = |host| first_match(&text, [host, &port, database, user]);
     // libpq knows a socket by its folder, or as localhost if the folder is the one it was built
     // for.
-    if SOCKET_FOLDERS.contains(&address.host.as_str()) {
-        for_host("localhost").or_else(|| for_host(&address.host))
+    if SOCKET_FOLDERS.contains(&server.host.as_str()) {
+        for_host("localhost").or_else(|| for_host(&server.host))
     } else {
-        for_host(&address.host)
+        for_host(&server.host)
     }
 }
 

@@ -26,6 +26,8 @@ pub(super) struct CatalogTable {
     pub snapshot: CatalogSnapshot,
     /// Generated columns that the log does not carry, and so the load leaves out too.
     pub omitted: Vec<String>,
+    /// Whether those are virtual, as they are from version 18.
+    pub omits_virtual_columns: bool,
     pub key: Vec<String>,
     /// The table itself, then its partitions at every level.
     pub members: Vec<Member>,
@@ -168,13 +170,16 @@ pub(super) fn describe(
             key_order: serde_json::from_str(row.text(7)).map_err(odd)?,
         });
     }
+    let logs_stored_columns = sql.major_version() >= 18;
     let assemble = |(oid, name): (u32, TableName)| {
         let members = members.remove(&oid).ok_or_else(|| changed_meanwhile(&name))?;
         let omitted = omitted.remove(&oid).unwrap_or_default();
         let key =
             Some(members[0].key.clone()).filter(|key| !key.iter().any(|k| omitted.contains(k)));
         let snapshot = snapshots.remove(&oid).ok_or_else(|| changed_meanwhile(&name))?;
-        Ok(CatalogTable { oid, name, snapshot, omitted, key: key.unwrap_or_default(), members })
+        let (key, omits_virtual_columns) =
+            (key.unwrap_or_default(), logs_stored_columns && !omitted.is_empty());
+        Ok(CatalogTable { oid, name, snapshot, omitted, omits_virtual_columns, key, members })
     };
     names.into_iter().map(assemble).collect()
 }
@@ -236,6 +241,7 @@ impl CatalogTable {
             table: self.name.table.clone(),
             oid: self.oid,
             publication_entry: 0,
+            has_moved: false,
             columns: self.snapshot.columns(),
             column_numbers: attributes.map(|column| (column.name.clone(), column.number)).collect(),
             last_number: 0,

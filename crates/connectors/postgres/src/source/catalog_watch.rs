@@ -14,9 +14,8 @@ use tracing::{info, warn};
 
 use super::catalog_snapshot::{CatalogSnapshot, RecentSnapshots, Xid};
 use super::lsn::Lsn;
-use super::publication::Publication;
 use super::relations::Relations;
-use super::state::{Capture, HORIZON};
+use super::state::{Capture, HORIZON, POSITION};
 use super::{PostgresSource, catalog, continuity, slot, unlogged, version_14};
 
 const INTERVAL: Duration = Duration::from_secs(5);
@@ -52,8 +51,10 @@ pub(super) enum Confirmed {
 }
 
 impl CatalogWatch {
-    pub fn new(checkpoint: &Checkpoint) -> Result<Self> {
-        let horizon = checkpoint.read(&HORIZON)?;
+    /// If a failover has put the `position` back, transactions' ids may be given out again.
+    pub fn new(checkpoint: &Checkpoint, position: Lsn) -> Result<Self> {
+        let has_gone_back = checkpoint.read(&POSITION)?.is_some_and(|it| it.lsn > position);
+        let horizon = checkpoint.read(&HORIZON)?.filter(|_| !has_gone_back);
         Ok(Self { last_poll: None, horizon, deferred: None, unsettled_polls: 0 })
     }
 
@@ -95,6 +96,7 @@ impl CatalogWatch {
         self.last_poll = Some(Instant::now());
         let needs_plan = needs_plan(source, capture)?;
         let sql = &mut source.sql;
+        source.holdback.review(sql)?;
         // Only a transaction of this database can write a row of it.
         let ends = sql.execute(
             "WITH now AS MATERIALIZED (SELECT pg_snapshot_xmax(pg_current_snapshot())::xid AS next)
@@ -184,8 +186,11 @@ impl CatalogWatch {
         else {
             return Ok(());
         };
-        if now.parts.keys().any(|part| !state.seen.parts.contains_key(part)) {
-            source.check_partitions(state, capture)?;
+        if now.parts.keys().any(|part| !state.seen.parts.contains_key(part))
+            || now.last_number != state.seen.last_number
+            || now.key != state.seen.key
+        {
+            source.check_identity(state, capture)?;
         }
         unlogged::adopt(source, name, now, self.horizon, capture)
     }
@@ -204,7 +209,7 @@ fn has_doubt_to_heal(source: &PostgresSource, capture: &Capture) -> bool {
 /// Whether a carried table has been renamed, replaced or unpublished, or another can be taken on.
 fn needs_plan(source: &mut PostgresSource, capture: &Capture) -> Result<bool> {
     // In this order, a table that is dropped between the two does not look unpublished.
-    let entries = Publication(&source.name).entries(&mut source.sql)?;
+    let entries = source.entries()?;
     let listed = catalog::list(&mut source.sql)?;
     let oids = BTreeMap::from_iter(listed.iter().map(|(oid, name, _)| (name, *oid)));
     let mut has_moved = false;
@@ -219,7 +224,11 @@ fn needs_plan(source: &mut PostgresSource, capture: &Capture) -> Result<bool> {
             true => source.refusals.contains(name),
             false => *is_logged && catalog::is_selected(&capture.start.options.tables, name),
         });
-    let waiting = Vec::from_iter(waiting.map(|(oid, name, _)| (*oid, name.clone())));
+    let mut waiting = Vec::from_iter(waiting.map(|(oid, name, _)| (*oid, name.clone())));
+    if let Some(given) = &source.given {
+        let selection = capture.start.options.tables.with_carried(capture.tables.names());
+        given.narrow(&mut source.sql, &mut waiting, &selection)?;
+    }
     let mut can_take_on = false;
     for table in source.describe_all(waiting)? {
         can_take_on |= source.admit(&table, capture)?;

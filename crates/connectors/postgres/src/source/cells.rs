@@ -19,8 +19,27 @@ pub(super) fn push_value(row: &mut Row, ty: Type, text: &str) {
             buffer.push_str(text.strip_prefix("\\x").unwrap_or(text));
             buffer[start..].make_ascii_uppercase();
         }),
+        Type::Decimal(Some(digits)) if has_currency_symbol(text) => {
+            row.push(Cell::Value(&amount(text, digits.scale.into())));
+        }
         _ => row.push(Cell::Value(text)),
     }
+}
+
+/// `money` has its symbol at one end, or just after its sign.
+#[inline]
+fn has_currency_symbol(decimal: &str) -> bool {
+    let is_text = |end: Option<&u8>| end.is_some_and(|byte| !byte.is_ascii_digit());
+    let unsigned = decimal.strip_prefix('-').unwrap_or(decimal).as_bytes();
+    (is_text(unsigned.first()) || is_text(unsigned.last())) && decimal != "NaN"
+}
+
+/// The number in a `money` value, whose locale always prints all of its decimals.
+fn amount(money: &str, scale: usize) -> String {
+    let digits = String::from_iter(money.chars().filter(char::is_ascii_digit));
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
+    let sign = if money.contains(['-', '(']) { "-" } else { "" };
+    format!("{sign}{whole}{}{fraction}", if scale == 0 { "" } else { "." })
 }
 
 /// One line of `COPY`'s text format.

@@ -3,67 +3,128 @@
 use std::collections::BTreeMap;
 
 use afterimage_capture::{Condition, Continuity, Discovered, Phase, log_gap};
-use afterimage_model::{Error, Result};
+use afterimage_engine::Checkpoint;
+use afterimage_model::Result;
 
-use super::PostgresSource;
 use super::catalog::CatalogTable;
-use super::lsn::Lsn;
+use super::given_publication::GIVEN;
 use super::publication::{Entries, Publication};
-use super::slot::{self, Slot, SlotStatus};
-use super::state::{ConsistentPoint, Position, PostgresTable, TableState, TableStates};
+use super::slot::{Slot, SlotStatus};
+use super::state::{ConsistentPoint, POSITION, Position, PostgresTable, TableState, TableStates};
+use super::{PostgresSource, history, upgrade};
 use crate::wire::Connection;
 
-pub(super) const RESTORED: &str = "the source was restored or failed over to a point before that";
+const RESTORED: &str = "the source was restored or failed over to a point before that";
 
 pub(super) fn check(
-    PostgresSource { sql, name, .. }: &mut PostgresSource,
-    replication: &mut Connection,
-    position: Option<Position>,
+    source: &mut PostgresSource,
+    checkpoint: &Checkpoint,
+    states: &TableStates,
 ) -> Result<Continuity<Position>> {
-    let slot = Slot(name).status(sql)?;
-    let is_published = Publication(name).owner(sql)?.is_some();
-    if is_foreign(slot.as_ref(), is_published || position.is_some()) {
-        return Err(Slot(name).taken());
+    let slot = Slot(&source.name).status(&mut source.sql)?;
+    if is_foreign(source, slot.as_ref(), Some(checkpoint))? {
+        return Err(Slot(&source.name).taken());
     }
-    let Some(position) = position else { return Ok(Continuity::Afresh) };
-    if !slot::history_includes(replication, position)? {
-        return Ok(Continuity::Gap { error: gap(position.lsn, RESTORED), rest: None });
+    match checkpoint.read(&POSITION)? {
+        Some(position) => check_position(source, slot, position, checkpoint, states),
+        None => Ok(Continuity::Afresh),
     }
-    let timeline = slot::end_of_log(replication)?.timeline;
-    let Some(cause) = cause_of_gap(name, slot.as_ref(), is_published, position.lsn) else {
-        return Ok(Continuity::From(Position { timeline, ..position }));
-    };
-    let confirmed = slot.and_then(|slot| slot.confirmed).filter(|_| is_published);
-    let rest = confirmed.map(|lsn| Position { lsn, timeline });
-    Ok(Continuity::Gap { error: gap(position.lsn, &cause), rest })
 }
 
-/// We make our slot only after our publication. So a slot is another's unless the pipeline
-/// `has_run` far enough to have a publication or a position.
-pub(super) fn is_foreign(slot: Option<&SlotStatus>, has_run: bool) -> bool {
-    slot.is_some_and(|slot| !slot.is_in_this_database || !has_run)
-}
-
-/// Why the slot cannot send all that follows `position`, if it cannot.
-pub(super) fn cause_of_gap(
-    name: &str,
+/// We make our slot only after our publication, or after committing the name of a given one. So a
+/// slot is another's unless the pipeline has got that far. With no `checkpoint` it may have.
+pub(super) fn is_foreign(
+    source: &mut PostgresSource,
     slot: Option<&SlotStatus>,
-    is_published: bool,
-    position: Lsn,
-) -> Option<String> {
-    Some(match slot.map(|slot| slot.confirmed) {
-        None => format!("the slot {name} is gone"),
-        Some(None) => format!("the server has removed log that the slot {name} needed"),
-        Some(Some(_)) if !is_published => format!("the publication {name} is gone"),
-        Some(Some(lsn)) if lsn > position => {
-            format!("the slot {name} was made again or moved, and starts at {lsn}")
-        }
-        Some(Some(_)) => return None,
-    })
+    checkpoint: Option<&Checkpoint>,
+) -> Result<bool> {
+    let (Some(slot), Some(checkpoint)) = (slot, checkpoint) else {
+        return Ok(slot.is_some_and(|slot| !slot.is_in_this_database));
+    };
+    let has_run = checkpoint.read(&POSITION)?.is_some()
+        || checkpoint.read(&GIVEN)?.is_some()
+        || matches!(Publication(&source.name).owner(&mut source.sql), Ok(Some(_)));
+    Ok(!slot.is_in_this_database || !has_run)
 }
 
-pub(super) fn gap(position: Lsn, cause: &str) -> Error {
-    log_gap(&format!("the target holds changes up to {position}, but {cause}"))
+pub(super) fn check_position(
+    source: &mut PostgresSource,
+    slot: Option<SlotStatus>,
+    stored: Position,
+    checkpoint: &Checkpoint,
+    states: &TableStates,
+) -> Result<Continuity<Position>> {
+    let gap = |cause: &str, rest| {
+        let error = log_gap(&format!("the target holds changes up to {}, but {cause}", stored.lsn));
+        Ok(Continuity::Gap { error, rest })
+    };
+    let (name, has_moved) = (source.name.clone(), upgrade::has_moved(source, checkpoint)?);
+    let position = match has_moved {
+        true => history::end_of_log(&mut source.sql)?,
+        false => match history::on_timeline(source, stored, states)? {
+            Some(position) => position,
+            None => return gap(RESTORED, None),
+        },
+    };
+    let confirmed = match slot.map(|slot| slot.confirmed) {
+        Some(Some(confirmed)) => confirmed,
+        Some(None) => {
+            return gap(&format!("the server has removed log that the slot {name} needed"), None);
+        }
+        None if has_moved => {
+            return gap(
+                &format!("the source is now in a new cluster, which has no slot {name}"),
+                None,
+            );
+        }
+        None if position.timeline != stored.timeline => {
+            return gap(
+                &format!("the slot {name} is gone: the promoted standby had no copy"),
+                None,
+            );
+        }
+        None => return gap(&format!("the slot {name} is gone"), None),
+    };
+    if let Some(cause) = cause_in_publication(source, checkpoint, has_moved)? {
+        return gap(&cause, None);
+    }
+    let at_slot = Position { lsn: confirmed, last_commit: None, ..position };
+    let has_restarted = position.server_start != stored.server_start;
+    if has_moved {
+        Ok(Continuity::From(at_slot))
+    } else if confirmed > position.lsn {
+        let cause = format!(
+            "the slot {name} starts at {confirmed}: it was made again or moved, or the target was \
+             restored or failed over to an earlier point"
+        );
+        gap(&cause, Some(at_slot))
+    } else if has_restarted && history::is_rewritten(source, confirmed, position)? {
+        gap(RESTORED, None)
+    } else {
+        Ok(Continuity::From(position))
+    }
+}
+
+/// A slot cannot read through the time before a publication was made.
+fn cause_in_publication(
+    source: &mut PostgresSource,
+    checkpoint: &Checkpoint,
+    has_moved: bool,
+) -> Result<Option<String>> {
+    let name = source.publication_name().to_owned();
+    let gone = Some(format!("the publication {name} is gone"));
+    let Some(given) = &source.given else {
+        let is_published = Publication(&name).owner(&mut source.sql)?.is_some();
+        return Ok(gone.filter(|_| !is_published));
+    };
+    Ok(match (checkpoint.read(&GIVEN)?, given.record(&mut source.sql)?) {
+        (_, None) => gone,
+        (Some(was), Some(now)) if was.oid == now.oid || (has_moved && was.name == now.name) => None,
+        (Some(was), _) if was.name == name => {
+            Some(format!("the publication {name} was made again"))
+        }
+        _ => Some(format!("it got them through another publication than {name}")),
+    })
 }
 
 /// Compares the `selected` tables with their states, for the planner.
@@ -114,6 +175,8 @@ pub(super) fn cause_of_table_gap<'a>(
 ) -> Option<&'a str> {
     if let Some(cause) = &table.gap {
         Some(cause)
+    } else if table.has_moved {
+        Some("may have changed while the source moved to a new cluster")
     } else if table.oid != oid {
         Some("was replaced by another table of that name")
     } else if table.publication_entry != 0 && entries.get(&oid) != Some(&table.publication_entry) {

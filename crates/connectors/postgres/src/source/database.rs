@@ -15,12 +15,14 @@ use afterimage_model::{Error, Result, Table, TableName};
 use tracing::warn;
 
 use super::catalog::{self, CatalogTable};
-use super::publication::Publication;
+use super::publication::{Entries, Publication};
 use super::slot::{self, Slot};
 use super::snapshot::SnapshotSession;
 use super::state::{Capture, ConsistentPoint, Position, PostgresTable};
 use super::stream::{Interruption, PausedStream, Stream};
-use super::{PostgresSource, continuity, preflight, renames, sampling, scan, version_14};
+use super::{
+    PostgresSource, continuity, failover, history, renames, sampling, scan, upgrade, version_14,
+};
 use crate::wire::Connection;
 
 pub(super) struct PostgresDatabase<'a> {
@@ -34,6 +36,8 @@ pub(super) struct PostgresDatabase<'a> {
     is_streaming: bool,
     /// Whether the last plan found the publication with tables, and with its options untouched.
     was_published: bool,
+    /// Whether the tables have yet to be doubted for an [`upgrade`].
+    has_moved: bool,
 }
 
 impl<'a> PostgresDatabase<'a> {
@@ -46,6 +50,7 @@ impl<'a> PostgresDatabase<'a> {
             spare: None,
             is_streaming: false,
             was_published: false,
+            has_moved: false,
         }
     }
 
@@ -75,6 +80,30 @@ impl<'a> PostgresDatabase<'a> {
         })
     }
 
+    /// Brings the pipeline's own publication up to the plan.
+    fn publish(&mut self, capture: &Capture) -> Result<Entries> {
+        let PostgresSource { sql, name, .. } = self.source;
+        // Publishing would set the options right, and no plan would learn that they had changed.
+        if self.was_published
+            && capture.tables.values().any(|state| state.is_followed())
+            && Publication(name).entries(sql)?.is_empty()
+        {
+            return Err(Error::transient(format!("the publication {name} has just changed")));
+        }
+        let (tables, owner) = (Vec::from_iter(self.described.values()), &capture.start.owner);
+        let carried = BTreeSet::from_iter(capture.tables.values().map(|state| state.oid));
+        let entries = match self.is_streaming
+            || (capture.start.is_reconnection && capture.position().is_some())
+        {
+            true => Publication(name).amend(sql, &tables, owner, |oid| carried.contains(&oid))?,
+            false => Publication(name).publish(sql, &tables, owner)?,
+        };
+        if capture.tables.values().any(|state| state.is_partitioned() && !state.is_followed()) {
+            version_14::refresh(sql, Publication(name), owner)?;
+        }
+        Ok(entries)
+    }
+
     fn described(&self, name: &TableName) -> Result<&CatalogTable> {
         self.described.get(name).ok_or_else(|| catalog::changed_meanwhile(name))
     }
@@ -98,26 +127,41 @@ impl Database for PostgresDatabase<'_> {
     type Log = PausedStream;
 
     fn resume(&mut self, capture: &Capture) -> Result<Continuity<Position>> {
-        preflight::check_server(&mut self.source.sql)?;
-        let replication = self.replication.insert(self.source.connect_for_replication()?);
-        continuity::check(self.source, replication, capture.position().copied())
+        let (source, checkpoint) = (&mut *self.source, &capture.start.checkpoint);
+        source.check_server()?;
+        if let Some(given) = &source.given {
+            given.check_exists(&mut source.sql)?;
+        }
+        if !capture.start.target.has_no_checkpoint
+            && let Some(stall) = failover::stall(&mut source.sql)?
+        {
+            stall.log_as_warning();
+        }
+        let continuity = continuity::check(source, checkpoint, &capture.tables)?;
+        let replication = self.replication.insert(source.connect_for_replication()?);
+        if let Continuity::From(_) | Continuity::Gap { rest: Some(_), .. } = continuity {
+            Slot(&source.name).allow_failover(&mut source.sql, replication)?;
+            self.has_moved = upgrade::has_moved(source, checkpoint)?;
+        }
+        Ok(continuity)
     }
 
     fn follow_renames(&mut self, capture: &mut Capture) -> Result<()> {
-        renames::follow_all(self.source, capture)
+        match std::mem::take(&mut self.has_moved) {
+            true => upgrade::doubt_tables(self.source, capture),
+            false => renames::follow_all(self.source, capture),
+        }
     }
 
     fn discover(&mut self, capture: &Capture) -> Result<Vec<Discovered<PostgresTable>>> {
         let selection = &capture.start.options.tables.with_carried(capture.tables.names());
-        let sql = &mut self.source.sql;
-        let selected = catalog::select(sql, selection, capture.is_starting())?;
+        let selected = self.source.select(selection, capture.is_starting())?;
         if capture.start.is_new && capture.is_starting() {
             catalog::check_selection(selection, selected.iter().map(|(_, name)| name))?;
         }
         self.source.unsettled.ask_again();
         let tables = self.source.describe_all(selected)?;
-        let PostgresSource { sql, name, .. } = self.source;
-        let entries = Publication(name).entries(sql)?;
+        let (entries, sql) = (self.source.entries()?, &mut self.source.sql);
         self.was_published = !entries.is_empty();
         let mut discovered = continuity::check_tables(sql, &entries, &tables, &capture.tables)?;
         let is_unsent_rename = |table: &&Discovered<_>| {
@@ -148,8 +192,9 @@ impl Database for PostgresDatabase<'_> {
 
     fn describe(&mut self, names: &[TableName], capture: &Capture) -> Result<Vec<PostgresTable>> {
         if capture.follows_log() && capture.is_starting() {
-            let PostgresSource { sql, identity_policy, .. } = self.source;
+            let PostgresSource { sql, identity_policy, given, .. } = self.source;
             let tables = Vec::from_iter(self.described.values());
+            given.iter().try_for_each(|given| given.require(sql, &tables))?;
             identity_policy.enforce(sql, &tables, capture.start.target.needs_whole_rows)?;
         }
         let describe = |name| {
@@ -166,7 +211,7 @@ impl Database for PostgresDatabase<'_> {
                     && state.oid == table.oid
             });
             Ok(match was_followed {
-                Some(state) => PostgresTable { gap: None, ..state.table.clone() },
+                Some(state) => PostgresTable { gap: None, has_moved: false, ..state.table.clone() },
                 None => table.record(),
             })
         };
@@ -178,35 +223,28 @@ impl Database for PostgresDatabase<'_> {
     }
 
     fn prepare(&mut self, capture: &mut Capture) -> Result<()> {
-        let PostgresSource { sql, name, .. } = self.source;
+        let PostgresSource { sql, name, given, .. } = self.source;
         if capture.position().is_none() {
             // A slot cannot read through the time before its publication was made.
             Slot(name).remove(sql)?;
         }
-        // Publishing would set the options right, and no plan would learn that they had changed.
-        if self.was_published
-            && capture.tables.values().any(|state| state.is_followed())
-            && Publication(name).entries(sql)?.is_empty()
-        {
-            return Err(Error::transient(format!("the publication {name} has just changed")));
-        }
-        let (tables, owner) = (Vec::from_iter(self.described.values()), &capture.start.owner);
-        let carried = BTreeSet::from_iter(capture.tables.values().map(|state| state.oid));
-        let entries = match self.is_streaming
-            || (capture.start.is_reconnection && capture.position().is_some())
-        {
-            true => Publication(name).amend(sql, &tables, owner, |oid| carried.contains(&oid))?,
-            false => Publication(name).publish(sql, &tables, owner)?,
+        let entries = match given {
+            Some(given) => {
+                if capture.position().is_none() {
+                    given.stage_record(sql, capture)?;
+                    capture.commit()?;
+                }
+                given.entries(sql)?
+            }
+            None => self.publish(capture)?,
         };
-        if capture.tables.values().any(|state| state.is_partitioned() && !state.is_followed()) {
-            version_14::refresh(sql, Publication(name), owner)?;
-        }
         for name in self.described.keys() {
             let state = capture.tables.get(name);
             if state.is_some_and(|state| state.publication_entry == 0 || !state.is_followed())
                 && let Some(state) = capture.tables.edit(name)
             {
-                state.publication_entry = entries.get(&state.oid).copied().unwrap_or_default();
+                // A table that has left the publication since the plan must not pass for a new one.
+                state.publication_entry = entries.get(&state.oid).copied().unwrap_or(u32::MAX);
             }
         }
         Ok(())
@@ -230,12 +268,12 @@ impl Database for PostgresDatabase<'_> {
             return self.ordinary_snapshot(position).map(Some);
         }
         let mut connection = self.take_replication()?;
-        let timeline = slot::end_of_log(&mut connection)?.timeline;
+        let end = history::end_of_log(&mut self.source.sql)?;
         let (slot, is_temporary) =
             (Slot(&self.source.name), capture.start.target.has_no_checkpoint);
         Ok(slot.create(&mut connection, is_temporary, capture.outlet)?.map(|lsn| Snapshot {
             view: SnapshotSession::of_slot(connection),
-            position: Some(Position { lsn, timeline }),
+            position: Some(Position { lsn, ..end }),
         }))
     }
 
@@ -327,8 +365,12 @@ impl Database for PostgresDatabase<'_> {
 
     fn open_log(&mut self, position: Position, capture: &mut Capture) -> Result<PausedStream> {
         self.is_streaming = true;
+        if position.last_commit.is_none() && !capture.start.options.once {
+            // Even a quiet source then has a commit to recognise its log by.
+            slot::marker(&mut self.source.sql)?;
+        }
         let replication = self.take_replication()?;
-        Stream::open(replication, &self.source.name, position, capture).map(Stream::pause)
+        Stream::open(replication, self.source, position, capture).map(Stream::pause)
     }
 
     fn follow(

@@ -7,9 +7,12 @@ mod catalog_watch;
 mod cells;
 mod continuity;
 mod database;
+mod failover;
 #[cfg(fuzzing)]
 pub mod fuzzing;
+mod given_publication;
 mod heartbeat;
+mod history;
 pub mod inspection;
 mod key_order;
 mod label;
@@ -29,27 +32,32 @@ mod slot;
 mod snapshot;
 mod state;
 mod stream;
+mod synchronous;
 mod transactions;
 mod unlogged;
+mod upgrade;
 mod user_types;
 mod version_14;
 mod visibility;
 
 use afterimage_capture::{Refusals, SourceTable, user_key};
 use afterimage_engine::{
-    HeldLease, Lease, LeaseKeeper, Load, Options, Outlet, Owner, Source, SourceInfo, Start,
+    Checkpoint, HeldLease, Lease, LeaseKeeper, Load, Options, Outlet, Owner, Source, SourceInfo,
+    Start,
 };
-use afterimage_model::{Column, ColumnId, Table};
-use afterimage_model::{Result, TableName};
+use afterimage_model::{Column, ColumnId, Error, Table};
+use afterimage_model::{Result, TableName, TableSelection};
 use afterimage_settings::{Settings, UserKeys};
 
 use self::catalog::CatalogTable;
 use self::database::PostgresDatabase;
+use self::given_publication::{GIVEN, GivenPublication};
 use self::preflight::IdentityPolicy;
 pub use self::preflight::SETTINGS;
-use self::publication::Publication;
+use self::publication::{Entries, Publication};
 use self::slot::Slot;
 use self::state::{Capture, PostgresTable};
+use self::synchronous::Holdback;
 use self::visibility::Unsettled;
 use crate::address::Address;
 use crate::types::Types;
@@ -64,8 +72,10 @@ pub struct PostgresSource {
     address: Address,
     sql: Connection,
     identity: String,
-    /// The name of both the slot and the publication.
+    /// The name of the slot, and of the publication unless one is `given`.
     name: String,
+    given: Option<GivenPublication>,
+    holdback: Holdback,
     identity_policy: IdentityPolicy,
     keys: UserKeys,
     types: Types,
@@ -76,15 +86,16 @@ pub struct PostgresSource {
 
 impl PostgresSource {
     pub fn connect(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Self> {
-        let address = Address::new(url, settings)?;
-        let mut sql = open(&address, Mode::Sql)?;
+        let mut sql = open(&Address::new(url, settings)?, Mode::Sql)?;
         let rows = sql.execute(
             "SELECT format('database %s of PostgreSQL system %s', current_database(), system_identifier)
              FROM pg_control_system()",
         )?;
         Ok(Self {
-            address,
+            address: sql.address().clone(),
             sql,
+            given: GivenPublication::new(settings),
+            holdback: Holdback::default(),
             identity: rows.iter().map(|row| row.text(0)).collect(),
             name: format!("afterimage_{}", pipeline_name.to_lowercase().replace('-', "_")),
             identity_policy: IdentityPolicy::new(settings),
@@ -94,6 +105,50 @@ impl PostgresSource {
             refusals: Refusals::default(),
             keeper: LeaseKeeper::Idle,
         })
+    }
+
+    /// A pipeline that began on a given publication stays on it, with or without the setting.
+    fn recall_publication(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        if self.given.is_none() {
+            self.given = checkpoint.read(&GIVEN)?.map(|it| GivenPublication { name: it.name });
+        }
+        Ok(())
+    }
+
+    fn publication_name(&self) -> &str {
+        self.given.as_ref().map_or(&self.name, |given| &given.name)
+    }
+
+    fn entries(&mut self) -> Result<Entries> {
+        match &self.given {
+            Some(given) => given.entries(&mut self.sql),
+            None => Publication(&self.name).entries(&mut self.sql),
+        }
+    }
+
+    /// Refuses a server that cannot be followed, or that following would harm.
+    fn check_server(&mut self) -> Result<()> {
+        preflight::check_server(&mut self.sql)?;
+        self.holdback.review(&mut self.sql)
+    }
+
+    fn select(&mut self, selection: &TableSelection, warns: bool) -> Result<Vec<(u32, TableName)>> {
+        let mut selected = catalog::select(&mut self.sql, selection, warns)?;
+        let Some(given) = &self.given else { return Ok(selected) };
+        let unlisted = given.narrow(&mut self.sql, &mut selected, selection)?;
+        if let Some(first) = unlisted.first().filter(|_| warns) {
+            given.check_exists(&mut self.sql)?;
+            let (name, count) = (&given.name, unlisted.len());
+            let message =
+                format!("the publication {name} lacks {count} of the tables, such as {first}");
+            if selected.is_empty() {
+                return Err(
+                    Error::new(message).fix("have its owner add those that are to be carried")
+                );
+            }
+            tracing::warn!("{message}; those are left out");
+        }
+        Ok(selected)
     }
 
     /// Describes the tables with the keys that `--key` gives, each before those that refer to it.
@@ -110,13 +165,16 @@ impl PostgresSource {
     /// Whether a table that is new, or is to be described anew, can be published and read.
     fn admit(&mut self, table: &CatalogTable, capture: &Capture) -> Result<bool> {
         let (sql, whole_rows) = (&mut self.sql, capture.start.target.needs_whole_rows);
-        let check = preflight::check_rights(sql, table, &self.name)
+        let own_publication = self.given.is_none().then_some(&*self.name);
+        let check = preflight::check_rights(sql, table, own_publication)
+            .and_then(|()| self.given.iter().try_for_each(|given| given.require(sql, &[table])))
             .and_then(|()| self.identity_policy.enforce(sql, &[table], whole_rows));
         self.refusals.admit(&table.name, check, capture)
     }
 
-    /// A new partition does not inherit its table's replica identity.
-    fn check_partitions(&mut self, table: &PostgresTable, capture: &Capture) -> Result<()> {
+    /// Warns if a migration has left a published table with no replica identity that works. A new
+    /// partition inherits none, and a new virtual column spoils `REPLICA IDENTITY FULL`.
+    fn check_identity(&mut self, table: &PostgresTable, capture: &Capture) -> Result<()> {
         let described = self.describe_all(vec![(table.oid, table.name())])?;
         let (tables, whole_rows) =
             (Vec::from_iter(&described), capture.start.target.needs_whole_rows);
@@ -173,10 +231,13 @@ fn open_tagged(address: &Address, name: &str, mode: Mode) -> Result<Connection> 
     Ok(connection)
 }
 
-/// With row security off, a policy that would hide rows from the load is an error instead.
+/// With row security off, a policy that would hide rows from the load is an error instead. Our own
+/// commits wait for no synchronous standby, since we may be one.
 fn open(address: &Address, mode: Mode) -> Result<Connection> {
     let mut connection = Connection::open(address, mode)?;
-    connection.execute("SET search_path = pg_catalog; SET row_security = off")?;
+    connection.execute(
+        "SET search_path = pg_catalog; SET row_security = off; SET synchronous_commit = local",
+    )?;
     if mode == Mode::Replication {
         // The server would end the stream at any text that is not UTF-8, even in a change that a
         // reload has made needless, and would not say in which table.
@@ -205,6 +266,10 @@ impl Source for PostgresSource {
         Publication(&self.name).owner(&mut self.sql)
     }
 
+    fn is_successor(&mut self, checkpoint: &Checkpoint) -> Result<bool> {
+        upgrade::is_successor(self, checkpoint)
+    }
+
     fn lease(&mut self) -> Result<Lease> {
         let lock = AdvisoryLock::new(LEASE_CLASS, &self.name);
         self.keeper.lease(self.address.timeout, || LeaseSession::open(&self.address, lock, false))
@@ -215,6 +280,7 @@ impl Source for PostgresSource {
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
+        self.recall_publication(&start.checkpoint)?;
         if !start.target.has_no_checkpoint {
             // A copy that lost its lease in a pause, or a connection that stalled, keeps the slot.
             AdvisoryLock::new(READER_CLASS, &self.name).terminate_holders(&mut self.sql)?;
@@ -236,17 +302,18 @@ impl Source for PostgresSource {
 
     fn removal_by_hand(&self) -> Option<String> {
         let name = &self.name;
-        Some(format!(
-            "run at the source: SELECT pg_drop_replication_slot('{name}'); DROP PUBLICATION {name};"
-        ))
+        let publication = self.given.is_none().then(|| format!(" DROP PUBLICATION {name};"));
+        let publication = publication.unwrap_or_default();
+        Some(format!("run at the source: SELECT pg_drop_replication_slot('{name}');{publication}"))
     }
 
-    fn remove(&mut self) -> Result<Vec<String>> {
+    fn remove(&mut self, checkpoint: &Checkpoint) -> Result<Vec<String>> {
         publication::remove_abandoned(&mut self.sql)?;
         let is_published = self.owner()?.is_some();
+        let is_ours = is_published || checkpoint.read(&GIVEN)?.is_some();
         let (name, mut removed) = (&self.name, Vec::new());
         match Slot(name).status(&mut self.sql)? {
-            Some(status) if status.is_in_this_database && is_published => {
+            Some(status) if status.is_in_this_database && is_ours => {
                 Slot(name).remove(&mut self.sql)?;
                 removed.push(format!("the slot {name}"));
             }

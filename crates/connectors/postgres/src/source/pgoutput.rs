@@ -51,6 +51,12 @@ pub(super) struct Relation {
 
 pub(super) struct Images<'a>(BytesReader<'a>);
 
+/// A message as the SQL functions return it, through `encode(data, 'hex')`.
+pub(super) fn from_hex(hex: &str) -> Vec<u8> {
+    let pairs = (0..hex.len()).step_by(2).filter_map(|at| hex.get(at..at + 2));
+    pairs.filter_map(|pair| u8::from_str_radix(pair, 16).ok()).collect()
+}
+
 pub(super) fn parse(data: &[u8]) -> Result<Message<'_>> {
     let mut data = BytesReader(data);
     let operation = match data.u8()? {

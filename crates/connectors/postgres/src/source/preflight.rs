@@ -7,6 +7,7 @@ use afterimage_settings::{Kind, Setting, Settings, choices};
 use tracing::info;
 
 use super::catalog::{CatalogTable, Member};
+use super::given_publication::PUBLICATION;
 use crate::wire::Connection;
 
 choices! { enum ReplicaIdentity { Keep = "keep", Full = "full" } }
@@ -28,7 +29,7 @@ const PARTIAL_ROWS: Setting = Setting {
 const ALTERNATIVES: &str =
     "or --set postgres.replica_identity=full to have that run, or leave it out with --tables";
 
-pub const SETTINGS: &[Setting] = &[REPLICA_IDENTITY, PARTIAL_ROWS];
+pub const SETTINGS: &[Setting] = &[PUBLICATION, REPLICA_IDENTITY, PARTIAL_ROWS];
 
 pub(super) fn check_server(sql: &mut Connection) -> Result<()> {
     let rows = sql.execute(
@@ -50,11 +51,11 @@ pub(super) fn check_server(sql: &mut Connection) -> Result<()> {
     }
 }
 
-/// Refuses a table that the role could not add to its `publication`, or could not read whole.
+/// Refuses a table that the role could not read whole, or could not add to a `publication` of its own.
 pub(super) fn check_rights(
     sql: &mut Connection,
     table: &CatalogTable,
-    publication: &str,
+    publication: Option<&str>,
 ) -> Result<()> {
     let rows = sql.query(
         "SELECT pg_has_role(relowner, 'USAGE') OR EXISTS (
@@ -64,12 +65,12 @@ pub(super) fn check_rights(
                     AND has_any_column_privilege(oid, 'SELECT') AND NOT row_security_active(oid),
                 relowner::regrole
          FROM pg_class c WHERE oid = $1::oid",
-        &[&table.oid.to_string(), publication],
+        &[&table.oid.to_string(), publication.unwrap_or_default()],
     )?;
     let name = &table.name;
     let fix = |what| format!("{what}, as `afterimage check` shows; or leave it out with --tables");
     match rows.first() {
-        Some(row) if !row.is_true(0) => {
+        Some(row) if publication.is_some() && !row.is_true(0) => {
             Err(Error::denied(format!("cannot publish {name}, which {} owns", row.text(2)))
                 .fix(fix("make this role its owner")))
         }
@@ -104,7 +105,7 @@ impl IdentityPolicy {
         tables: &[&CatalogTable],
         needs_whole_rows: Option<&str>,
     ) -> Result<()> {
-        tables.iter().copied().try_for_each(check_logged)?;
+        tables.iter().try_for_each(|table| self.check_publishable(table, needs_whole_rows))?;
         let lacks = tables.iter().filter_map(|table| self.lack(table, needs_whole_rows));
         let (problems, statements): (Vec<_>, Vec<_>) = lacks.map(|it| (it.message, it.sql)).unzip();
         let statements = statements.concat();
@@ -130,7 +131,9 @@ impl IdentityPolicy {
         findings: &mut Findings,
     ) {
         for table in tables {
-            findings.keep(check_logged(table));
+            if findings.keep(self.check_publishable(table, needs_whole_rows)).is_none() {
+                continue;
+            }
             match self.lack(table, needs_whole_rows) {
                 Some(lack) if self.may_alter => {
                     findings.warning(lack.advice("the run will do that"))
@@ -139,6 +142,37 @@ impl IdentityPolicy {
                 None => {}
             }
         }
+    }
+
+    /// Refuses what `REPLICA IDENTITY FULL` cannot mend. A virtual column is never published, and
+    /// PostgreSQL rejects updates of a table whose identity has an unpublished column.
+    fn check_publishable(self, table: &CatalogTable, needs_whole_rows: Option<&str>) -> Result<()> {
+        check_logged(table)?;
+        let lack = self.lack(table, needs_whole_rows);
+        let is_full = table.members.iter().any(|it| it.identity == 'f' && !it.is_partitioned);
+        if !table.omits_virtual_columns || (!is_full && lack.is_none()) {
+            return Ok(());
+        }
+        let (name, columns) = (&table.name, table.omitted.join(", "));
+        let harm = format!(
+            "REPLICA IDENTITY FULL would make your own UPDATEs on {name} fail once it is published, \
+             since it has the virtual column {columns}"
+        );
+        let error =
+            Error::new(lack.map_or(harm.clone(), |it| format!("{}; and {harm}", it.message)));
+        let other_ways = "or make that column STORED, or leave the table out with --tables";
+        Err(match needs_whole_rows.filter(|_| !self.allows_partial_rows) {
+            _ if table.members[0].key.is_empty() => error
+                .fix(format!("give it a primary key and REPLICA IDENTITY DEFAULT; {other_ways}")),
+            Some(_) => error.fix(format!("use {}=allow; {other_ways}", PARTIAL_ROWS.key)),
+            None => {
+                let members = table.members.iter().filter(|it| matches!(it.identity, 'f' | 'n'));
+                let reset =
+                    |it: &Member| format!("ALTER TABLE {} REPLICA IDENTITY DEFAULT;", it.name);
+                let (statements, advice) = (members.map(reset).collect(), Some(other_ways.into()));
+                error.fix(Remedy::Sql { statements, advice })
+            }
+        })
     }
 
     fn lack(self, table: &CatalogTable, needs_whole_rows: Option<&str>) -> Option<Finding> {

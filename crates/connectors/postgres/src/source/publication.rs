@@ -15,7 +15,8 @@ pub(super) const TEMPORARY_PREFIX: &str = "temporary_afterimage_";
 /// Its name, which the slot shares, needs no quoting.
 pub(super) struct Publication<'a>(pub &'a str);
 
-/// For each published table's OID, the OID of its entry.
+/// For each published table's OID, a number that changes if the table is unpublished for a time. In
+/// our own publication, that is the OID of its entry.
 pub(super) type Entries = BTreeMap<u32, u32>;
 
 impl Publication<'_> {
@@ -41,6 +42,7 @@ impl Publication<'_> {
         let rows = sql.query(
             "SELECT prrelid, r.oid FROM pg_publication p JOIN pg_publication_rel r ON prpubid = p.oid
              WHERE pubname = $1 AND pubinsert AND pubupdate AND pubdelete AND pubtruncate AND pubviaroot
+               AND coalesce(to_jsonb(p) ->> 'pubgencols', 's') = 's'
                AND (NOT pg_has_role(pubowner, 'USAGE') OR p.xmin = ANY(ARRAY(
                    SELECT xmin FROM pg_description WHERE objoid = p.oid AND classoid = p.tableoid
                    UNION ALL SELECT xmin FROM pg_shdepend WHERE objid = p.oid AND classid = p.tableoid)))",
@@ -72,7 +74,7 @@ impl Publication<'_> {
             String::new()
         };
         let generated =
-            if sql.major_version()? >= 18 { ", publish_generated_columns = stored" } else { "" };
+            if sql.major_version() >= 18 { ", publish_generated_columns = stored" } else { "" };
         // With every table dropped it is empty already, and no list may be.
         let list = if tables.is_empty() {
             String::new()
@@ -148,7 +150,10 @@ fn explain(error: Error) -> Error {
             Error::transient("a table was dropped or renamed while it was being published")
                 .with_cause(error)
         }
-        Some("42501") => error.fix("connect as the tables' owner, with CREATE on the database"),
+        Some("42501") => error.fix(
+            "connect as the tables' owner, with CREATE on the database; or have the owner make a \
+             publication, and name it with postgres.publication",
+        ),
         _ => error,
     }
 }
@@ -159,7 +164,7 @@ pub(super) fn remove_abandoned(sql: &mut Connection) -> Result<()> {
     let rows = sql.execute(&format!(
         "SELECT quote_ident(pubname) FROM pg_publication
          WHERE starts_with(pubname, '{TEMPORARY_PREFIX}') AND pg_has_role(pubowner, 'USAGE')
-           AND pg_try_advisory_xact_lock({}, hashtext(pubname))",
+           AND NOT pg_is_in_recovery() AND pg_try_advisory_xact_lock({}, hashtext(pubname))",
         super::LEASE_CLASS,
     ))?;
     rows.iter().try_for_each(|row| Publication(row.text(0)).remove(sql))

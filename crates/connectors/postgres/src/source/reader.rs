@@ -37,7 +37,7 @@ impl PostgresReader {
 
 impl TableReader for PostgresReader {
     fn tables(&mut self, selection: &TableSelection) -> Result<Vec<Arc<Table>>> {
-        let selected = catalog::select(&mut self.source.sql, selection, true)?;
+        let selected = self.source.select(selection, true)?;
         catalog::check_selection(selection, selected.iter().map(|(_, name)| name))?;
         self.describe(selected)
     }

@@ -6,11 +6,12 @@ use afterimage_engine::Outlet;
 use afterimage_model::{Error, Result};
 
 use super::lsn::Lsn;
-use super::state::Position;
 use crate::wire::Connection;
 
 const OBJECT_IN_USE: &str = "55006";
 const UNDEFINED_OBJECT: &str = "42704";
+/// The first version that can copy a logical slot to its standbys.
+pub(super) const FIRST_WITH_FAILOVER: u32 = 17;
 
 /// Its name needs no quoting.
 pub(super) struct Slot<'a>(pub &'a str);
@@ -19,19 +20,23 @@ pub(super) struct SlotStatus {
     pub is_in_this_database: bool,
     /// `None` if the slot cannot be read from.
     pub confirmed: Option<Lsn>,
+    /// Whether the server could copy it to a standby, and has not been asked to.
+    pub lacks_failover: bool,
 }
 
 impl Slot<'_> {
     pub fn status(&self, sql: &mut Connection) -> Result<Option<SlotStatus>> {
         let rows = sql.query(
             "SELECT database = current_database(), confirmed_flush_lsn,
-                    plugin = 'pgoutput' AND wal_status IS DISTINCT FROM 'lost'
-             FROM pg_replication_slots WHERE slot_name = $1",
+                    plugin = 'pgoutput' AND wal_status IS DISTINCT FROM 'lost',
+                    to_jsonb(s) ->> 'failover' = 'false'
+             FROM pg_replication_slots s WHERE slot_name = $1",
             &[self.0],
         )?;
         Ok(rows.first().map(|row| SlotStatus {
             is_in_this_database: row.is_true(0),
             confirmed: row.get(1).ok().filter(|_| row.is_true(2)),
+            lacks_failover: row.is_true(3),
         }))
     }
 
@@ -51,11 +56,12 @@ impl Slot<'_> {
         outlet: &Outlet,
     ) -> Result<Option<Lsn>> {
         replication.execute("BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ")?;
-        let kind = if temporary { "TEMPORARY LOGICAL" } else { "LOGICAL" };
-        replication.queue_sql(&format!(
-            "CREATE_REPLICATION_SLOT {} {kind} pgoutput USE_SNAPSHOT",
-            self.0
-        ))?;
+        let options = match replication.major_version() {
+            _ if temporary => "TEMPORARY LOGICAL pgoutput USE_SNAPSHOT",
+            FIRST_WITH_FAILOVER.. => "LOGICAL pgoutput (SNAPSHOT 'use', FAILOVER true)",
+            _ => "LOGICAL pgoutput USE_SNAPSHOT",
+        };
+        replication.queue_sql(&format!("CREATE_REPLICATION_SLOT {} {options}", self.0))?;
         replication.send()?;
         let mut quiet_since = Some(Instant::now());
         while !replication.has_message() {
@@ -71,6 +77,14 @@ impl Slot<'_> {
         }
         let reply = replication.finish().map_err(|error| error.at("cannot make a slot"))?;
         reply.rows.first().ok_or_else(|| Error::new("PostgreSQL made no slot"))?.get(1).map(Some)
+    }
+
+    /// For a slot that an earlier version of ours, or of the server, has made.
+    pub fn allow_failover(&self, sql: &mut Connection, replication: &mut Connection) -> Result<()> {
+        if self.status(sql)?.is_some_and(|status| status.lacks_failover) {
+            replication.execute(&format!("ALTER_REPLICATION_SLOT {} (FAILOVER true)", self.0))?;
+        }
+        Ok(())
     }
 
     /// A walsender that has just lost its client keeps the slot for a moment.
@@ -91,30 +105,6 @@ impl Slot<'_> {
 /// An LSN after every commit so far, that the stream is sure to reach. The end of the log is not
 /// that: the server sends only what is flushed, and need not flush a quiet log's tail.
 pub(super) fn marker(sql: &mut Connection) -> Result<Lsn> {
-    let rows = sql.execute(
-        "SET synchronous_commit = local; SELECT pg_logical_emit_message(true, 'afterimage.marker', '')",
-    )?;
+    let rows = sql.execute("SELECT pg_logical_emit_message(true, 'afterimage.marker', '')")?;
     rows.first().ok_or_else(|| Error::new("PostgreSQL wrote no marker"))?.get(0)
-}
-
-/// The end of the server's log.
-pub(super) fn end_of_log(replication: &mut Connection) -> Result<Position> {
-    let rows = replication.execute("IDENTIFY_SYSTEM")?;
-    let row = rows.first().ok_or_else(|| Error::new("PostgreSQL did not identify itself"))?;
-    Ok(Position { timeline: row.get(1)?, lsn: row.get(2)? })
-}
-
-/// Whether the server's history runs through `position`. After a restore or a failover it may not,
-/// and the target then holds transactions that the source has lost.
-pub(super) fn history_includes(replication: &mut Connection, position: Position) -> Result<bool> {
-    let end = end_of_log(replication)?;
-    if end.timeline <= position.timeline {
-        return Ok(end.timeline == position.timeline && end.lsn >= position.lsn);
-    }
-    let history = replication.execute(&format!("TIMELINE_HISTORY {}", end.timeline))?;
-    Ok(history.iter().flat_map(|row| row.text(1).lines()).any(|line| {
-        let mut fields = line.split_whitespace();
-        fields.next().and_then(|timeline| timeline.parse().ok()) == Some(position.timeline)
-            && fields.next().and_then(|left_at| left_at.parse().ok()) >= Some(position.lsn)
-    }))
 }

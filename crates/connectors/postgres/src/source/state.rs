@@ -31,6 +31,24 @@ pub(super) type Capture<'a, 'o> = afterimage_capture::Capture<'a, 'o, PostgresTa
 pub(super) struct Position {
     pub lsn: Lsn,
     pub timeline: u32,
+    /// These two let [`history`](super::history) recognise the log that the position is in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_commit: Option<LastCommit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server_start: Option<i64>,
+}
+
+/// The last transaction that the server sent before a position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct LastCommit {
+    pub lsn: Lsn,
+    pub at: Timestamp,
+}
+
+impl From<Commit> for LastCommit {
+    fn from(Commit { lsn, at, .. }: Commit) -> Self {
+        Self { lsn, at }
+    }
 }
 
 /// Where the snapshot that a table joined at lies in the log.
@@ -57,9 +75,12 @@ pub(super) struct PostgresTable {
     pub schema: String,
     pub table: String,
     pub oid: u32,
-    /// The OID of its row in `pg_publication_rel`, which changes if it is ever unpublished. It is
-    /// 0 until the table is published.
+    /// A number that changes if it is ever unpublished: see [`Entries`](super::publication::Entries).
+    /// It is 0 until the table is published.
     pub publication_entry: u32,
+    /// Whether it was followed in a cluster that `pg_upgrade` has since replaced.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_moved: bool,
     pub columns: Vec<(String, TypeId)>,
     /// Each column's `attnum`, which tells it from another that takes its name.
     pub column_numbers: BTreeMap<String, i16>,

@@ -16,7 +16,7 @@ use super::lsn::Lsn;
 use super::state::{Capture, POSITION, Position};
 use super::transactions::Transactions;
 use super::{PostgresSource, heartbeat, pgoutput, slot, version_14};
-use crate::wire::{BytesReader, Connection, Input};
+use crate::wire::{BytesReader, Connection, Input, identifier};
 
 /// A transaction sent this soon after its commit shows that there is no backlog.
 const FRESH: SignedDuration = SignedDuration::from_millis(50);
@@ -24,6 +24,7 @@ const FRESH: SignedDuration = SignedDuration::from_millis(50);
 /// So it is committed seldom, unless there is much of it.
 const IDLE_PROGRESS: [(u64, Duration); 2] =
     [(1 << 20, Duration::from_secs(1)), (1, Duration::from_secs(10))];
+const PING_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) struct Stream {
     replication: Connection,
@@ -36,6 +37,9 @@ pub(super) struct Stream {
     is_caught_up: bool,
     last_heartbeat: Instant,
     last_idle_mark: Instant,
+    last_ping: Instant,
+    /// A server that is shutting down asks until we have acknowledged all of its log.
+    is_reply_requested: bool,
 }
 
 pub(super) enum Interruption {
@@ -61,14 +65,16 @@ impl PausedStream {
 impl Stream {
     pub fn open(
         mut replication: Connection,
-        slot: &str,
+        source: &PostgresSource,
         position: Position,
         capture: &Capture,
     ) -> Result<Self> {
-        let from = position.lsn;
+        let (slot, from) = (&source.name, position.lsn);
+        // A replication command takes no E'' strings, and gives a backslash no meaning.
+        let publication = identifier(source.publication_name()).replace('\'', "''");
         replication.queue_sql(&format!(
             "START_REPLICATION SLOT {slot} LOGICAL {from} \
-             (proto_version '1', publication_names '{slot}', messages 'true')",
+             (proto_version '1', publication_names '{publication}', messages 'true')",
         ))?;
         replication.send()?;
         // Its first reply says that the slot is ours; nothing may be sent before that.
@@ -77,12 +83,14 @@ impl Stream {
         Ok(Self {
             replication,
             transactions: Transactions::new(position),
-            watch: CatalogWatch::new(&capture.start.checkpoint)?,
+            watch: CatalogWatch::new(&capture.start.checkpoint, from)?,
             is_replanned: true,
             end: None,
             is_caught_up: false,
             last_heartbeat: Instant::now(),
             last_idle_mark: Instant::now(),
+            last_ping: Instant::now(),
+            is_reply_requested: false,
         })
     }
 
@@ -130,6 +138,7 @@ impl Stream {
                 self.end = Some(slot::marker(&mut source.sql)?);
             } else if !capture.outlet.has_room()? {
                 self.acknowledge_if_due(capture)?;
+                self.ping_if_due(source)?;
             } else if self.replication.has_message() {
                 self.receive(source, capture)?;
             } else if self.is_poll_due(source, capture) {
@@ -176,7 +185,8 @@ impl Stream {
             }
             b'k' => {
                 self.transactions.reach(Lsn(data.u64()?));
-                self.is_caught_up = true;
+                let _sent_at = data.u64()?;
+                (self.is_caught_up, self.is_reply_requested) = (true, data.u8()? == 1);
             }
             other => {
                 return Err(Error::new(format!(
@@ -224,7 +234,8 @@ impl Stream {
         let unmarked = self.transactions.read.0 - self.transactions.marked.lsn.0;
         let is_due =
             |&(bytes, pause): &_| unmarked >= bytes && self.last_idle_mark.elapsed() >= pause;
-        if is_between && IDLE_PROGRESS.iter().any(is_due) {
+        let is_awaited = std::mem::take(&mut self.is_reply_requested) && unmarked > 0;
+        if is_between && (is_awaited || IDLE_PROGRESS.iter().any(is_due)) {
             self.transactions.mark(capture);
             self.last_idle_mark = Instant::now();
         }
@@ -234,6 +245,16 @@ impl Stream {
         self.replication.coalesce_reads(!(self.is_caught_up && is_between));
         if self.replication.wait()? == Input::Quiet {
             capture.outlet.idle();
+        }
+        Ok(())
+    }
+
+    /// A server that is shutting down waits for the stream's client, so a stalled target could hold
+    /// up a switchover. The server ends its other sessions first, and that is our sign to leave.
+    fn ping_if_due(&mut self, source: &mut PostgresSource) -> Result<()> {
+        if self.last_ping.elapsed() >= PING_INTERVAL {
+            source.sql.execute("")?;
+            self.last_ping = Instant::now();
         }
         Ok(())
     }

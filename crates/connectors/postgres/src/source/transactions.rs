@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::lsn::Lsn;
 use super::pgoutput::{Commit, Message};
 use super::relations::Relations;
-use super::state::{Capture, Position};
+use super::state::{Capture, LastCommit, Position};
 use super::{PostgresSource, key_order, label};
 
 pub(super) struct Transactions {
@@ -17,6 +17,7 @@ pub(super) struct Transactions {
     pub marked: Position,
     /// How far the log is known to hold nothing more for us.
     pub read: Lsn,
+    last_commit: Option<LastCommit>,
     open: Option<OpenTransaction>,
 }
 
@@ -30,7 +31,8 @@ struct OpenTransaction {
 
 impl Transactions {
     pub fn new(position: Position) -> Self {
-        Self { relations: Relations::default(), marked: position, read: position.lsn, open: None }
+        let Position { lsn: read, last_commit, .. } = position;
+        Self { relations: Relations::default(), marked: position, read, last_commit, open: None }
     }
 
     pub fn is_between(&self) -> bool {
@@ -46,12 +48,13 @@ impl Transactions {
 
     /// How far the log has been read, if that is between two transactions.
     pub fn position(&self) -> Option<Position> {
-        self.is_between().then_some(Position { lsn: self.read, ..self.marked })
+        let last_commit = self.last_commit;
+        self.is_between().then_some(Position { lsn: self.read, last_commit, ..self.marked })
     }
 
     /// Moves the checkpoint up to what has been read.
     pub fn mark(&mut self, capture: &mut Capture) {
-        self.marked.lsn = self.read;
+        (self.marked.lsn, self.marked.last_commit) = (self.read, self.last_commit);
         capture.mark_at(self.marked);
     }
 
@@ -66,6 +69,7 @@ impl Transactions {
         let out_of_turn = || Error::new("PostgreSQL sent a change outside a transaction");
         match message {
             Message::Begin(commit) => {
+                source.holdback.await_standby(commit.xid, &mut source.sql, capture.outlet)?;
                 if capture.is_loading() {
                     source.unsettled.add(commit.xid, &mut source.sql)?;
                 }
@@ -126,6 +130,7 @@ impl Transactions {
             Message::Commit { end } => {
                 let open = self.open.take().ok_or_else(out_of_turn)?;
                 self.reach(end);
+                self.last_commit = Some(open.commit.into());
                 if open.has_begun {
                     capture.end();
                 }

@@ -24,13 +24,15 @@ pub(super) fn adopt(
     let Some(TableState { phase, mut table }) = capture.tables.get(name).cloned() else {
         return Ok(());
     };
-    let (definition, sql) = (&Arc::new(source.definition(&table)?), &mut source.sql);
+    let definition = &Arc::new(source.definition(&table)?);
+    let (sql, is_given) = (&mut source.sql, source.given.is_some());
     let is_unlogged = now.parts.values().any(|part| part.is_unlogged);
     let doubts = [
         is_unlogged.then(|| Doubt::definition("it has a partition whose changes are not logged")),
         std::mem::take(&mut table.is_stale).then(|| Doubt::values("it was rewritten")),
         examine_key(&table, &now),
         user_types::examine(&table, &now),
+        if is_given { examine_persistence(sql, &table, &now, horizon)? } else { None },
     ];
     doubts.into_iter().flatten().try_for_each(|doubt| capture.doubt(definition, doubt))?;
 
@@ -42,6 +44,25 @@ pub(super) fn adopt(
     (table.seen, table.truncated_by, table.is_refilled) = (now, None, false);
     capture.tables.insert(TableState { phase, table });
     Ok(())
+}
+
+/// A table that is published with its schema or its whole database may be made unlogged for a time.
+/// Only its new file shows that.
+fn examine_persistence(
+    sql: &mut Connection,
+    table: &PostgresTable,
+    now: &CatalogSnapshot,
+    horizon: Option<Xid>,
+) -> Result<Option<Doubt>> {
+    let is_unexplained = now.parts.get(&table.oid).is_some_and(|part| {
+        part.file != table.seen.file_of(table.oid) && Some(part.changed_by) != table.truncated_by
+    });
+    let is_compacted = match horizon.filter(|_| is_unexplained) {
+        Some(horizon) => sampling::has_rows_from_before(sql, table.oid, horizon)?,
+        None => false,
+    };
+    let doubt = Doubt::rows("it was rewritten, perhaps after a time as an unlogged table").remote();
+    Ok((is_unexplained && !is_compacted).then_some(doubt))
 }
 
 fn examine_key(table: &PostgresTable, now: &CatalogSnapshot) -> Option<Doubt> {

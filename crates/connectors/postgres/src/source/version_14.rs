@@ -20,7 +20,7 @@ pub(super) fn is_misled(
     (seen, written): (&CatalogSnapshot, impl Iterator<Item = u32>),
     now: &CatalogSnapshot,
 ) -> Result<bool> {
-    if !is_affected(sql)? {
+    if !is_affected(sql) {
         return Ok(false);
     }
     let mut is_misled = false;
@@ -44,14 +44,18 @@ pub(super) fn reconnection() -> Error {
 
 /// Has the stream work the answers out again from here on, for a table that is about to be loaded.
 pub(super) fn refresh(sql: &mut Connection, publication: Publication, owner: &Owner) -> Result<()> {
-    if is_affected(sql)? { publication.touch(sql, owner) } else { Ok(()) }
+    if is_affected(sql) { publication.touch(sql, owner) } else { Ok(()) }
 }
 
 /// The server fails when a detached partition's columns have come to differ from its parent's.
-pub(super) fn explain(error: Error) -> Error {
-    if error.code() == Some(DATATYPE_MISMATCH) { reconnection() } else { error }
+pub(super) fn is_about_detached_partition(error: &Error) -> bool {
+    error.code() == Some(DATATYPE_MISMATCH)
 }
 
-fn is_affected(sql: &mut Connection) -> Result<bool> {
-    Ok(sql.major_version()? < 15)
+pub(super) fn explain(error: Error) -> Error {
+    if is_about_detached_partition(&error) { reconnection() } else { error }
+}
+
+pub(super) fn is_affected(sql: &Connection) -> bool {
+    sql.major_version() < 15
 }

@@ -204,6 +204,7 @@ fn table(
         unique_keys,
         indexed,
         relation,
+        conflict_clause: "",
         row_id,
         effects,
         has_foreign_keys,

@@ -1,6 +1,6 @@
 //! How PostgreSQL spells things.
 
-use afterimage_model::{Column, Misfit, Result, TableName, Type};
+use afterimage_model::{Column, Digits, Misfit, Result, TableName, Type};
 use afterimage_sql::{
     BulkForm, Dialect, Draft, Effects, MARK, Parameter, Redefinition, StoredColumn, StoredTable,
     Verb,
@@ -125,6 +125,22 @@ impl Dialect for Postgres {
     fn parameter(from: Type, to: Type, text: &str) -> Result<Parameter<'_>, Misfit> {
         let exact = if from == to { text.into() } else { to.canonical(text)? };
         Ok(if to == Type::Binary { Parameter::Hex(exact) } else { Parameter::Text(exact) })
+    }
+
+    /// A `money` column that is no decimal has cents, and would round a number with more digits.
+    #[inline]
+    fn check(column: &StoredColumn, parameter: &Parameter) -> Result<(), Misfit> {
+        const CENTS: Type = Type::Decimal(Some(Digits { precision: 19, scale: 2 }));
+        match parameter {
+            Parameter::Text(text)
+                if column.ty == Type::Other
+                    && column.unbounded == "money"
+                    && matches!(CENTS.canonical(text), Err(Misfit::TooPrecise)) =>
+            {
+                Err(Misfit::TooPrecise)
+            }
+            _ => Ok(()),
+        }
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Adds the kind, the column and the remedy to what the server says of a write.
 
-use afterimage_model::{Error, ErrorKind, Remedy, TableName};
+use afterimage_model::{Error, ErrorKind, ReadOnly, Remedy, TableName};
 use afterimage_sql::{Parameter, Statement, StoredColumn};
 
 use super::pipeline::Pipeline;
@@ -11,6 +11,7 @@ const DATA_EXCEPTION: &str = "22";
 const CONSTRAINT_VIOLATION: &str = "23";
 /// A trigger has run `RAISE EXCEPTION`.
 const RAISED: &str = "P0001";
+const READ_ONLY: &str = "25006";
 const NOT_NULL_VIOLATION: &str = "23502";
 const FOREIGN_KEY_VIOLATION: &str = "23503";
 
@@ -23,7 +24,9 @@ const PARTITION_ROOT: &str = "
 pub(super) fn explain(mut error: Error, role: &str) -> Error {
     let Some(code) = error.code() else { return error };
     let remedy = remedy(code, role).filter(|_| error.remedy().is_none());
-    if [DATA_EXCEPTION, CONSTRAINT_VIOLATION, RAISED].iter().any(|it| code.starts_with(it)) {
+    if code == READ_ONLY {
+        error = error.with_kind(ErrorKind::Transient).with_cause(ReadOnly);
+    } else if [DATA_EXCEPTION, CONSTRAINT_VIOLATION, RAISED].iter().any(|it| code.starts_with(it)) {
         error = error.with_kind(ErrorKind::Rejected);
     }
     remedy.into_iter().fold(error, Error::fix)
@@ -91,7 +94,7 @@ fn remedy(code: &str, role: &str) -> Option<Remedy> {
         }
         "22P05" => "use a UTF8 database, and json or text for JSON that holds \\u0000",
         INSUFFICIENT_PRIVILEGE => "grant this role the privileges that docs/privileges.md lists",
-        "25006" => "connect to the primary, as a role whose transactions may write",
+        READ_ONLY => "connect to the primary, as a role whose transactions may write",
         "55000" => "if the target publishes this table, give it a key or REPLICA IDENTITY FULL",
         _ if code.starts_with(CONSTRAINT_VIOLATION) => {
             "mend the target's rows or relax its constraint, then run again"

@@ -10,7 +10,7 @@ use afterimage_sql::{
 use super::dialect::{self, Postgres};
 use super::errors::{add_row_details, explain, explain_deferred};
 use super::pipeline::Pipeline;
-use super::{catalog, constraints, lookup};
+use super::{catalog, constraints, encode, lookup};
 use crate::address::Address;
 use crate::types::Types;
 use crate::wire::{
@@ -53,6 +53,7 @@ pub(super) struct Session {
 impl Session {
     pub fn open(address: &Address, pipeline_name: &str) -> Result<Self> {
         let mut connection = Connection::open(address, Mode::Sql)?;
+        let address = connection.address().clone();
         let role = connection.execute(SESSION)?.iter().map(|row| row.text(1)).collect();
         match connection.execute("SET session_replication_role = replica") {
             Err(error) if error.code() != Some(INSUFFICIENT_PRIVILEGE) => return Err(error),
@@ -63,7 +64,7 @@ impl Session {
             pipeline: Pipeline::new(connection),
             keeper: LeaseKeeper::Idle,
             is_shared: false,
-            address: address.clone(),
+            address,
             role,
             types: Types::default(),
         })
@@ -264,6 +265,12 @@ impl Database for Session {
         let noted =
             self.pipeline.try_query(&lookup::note(lookup, marks), lookup::arrays(lookup, keys));
         noted.map(drop).map_err(|error| explain(error, &self.role))
+    }
+
+    fn first_row(&mut self, query: &Statement, row: &[Parameter]) -> Result<Option<Vec<String>>> {
+        let row = Vec::from_iter(row.iter().filter_map(encode::text));
+        let rows = self.query(&query.sql, &Vec::from_iter(row.iter().map(|text| &**text)))?;
+        Ok(rows.into_iter().next().map(|row| row.0.into_iter().flatten().collect()))
     }
 
     fn query_pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {

@@ -6,7 +6,7 @@
 
 use std::io::Write;
 
-use afterimage_model::{Error, ErrorKind, Result};
+use afterimage_model::{Error, Result};
 use bytes::BufMut;
 use postgres_protocol::IsNull;
 use postgres_protocol::message::frontend;
@@ -16,16 +16,21 @@ use super::frames::{Frames, Input};
 use super::socket::Socket;
 use super::tls::Stream;
 use super::watchdog::Watchdog;
-use super::{BytesReader, ServerError, login};
+use super::{BytesReader, ServerError, choice, login};
 use crate::address::Address;
 
 /// Makes values come out in one spelling, and keeps the server's own timeouts from ending a long
 /// load. The join passes over the settings that an older server lacks.
+///
+/// `money` is stored as a count of its locale's smallest unit, and the C locale takes that for cents.
+/// So a locale with another number of decimals has to stay.
 const SESSION: &str = "
     SELECT pg_catalog.set_config(name, value, false)
     FROM (VALUES
         ('DateStyle', 'ISO, YMD'), ('TimeZone', 'UTC'), ('IntervalStyle', 'postgres'),
-        ('extra_float_digits', '3'), ('bytea_output', 'hex'), ('lc_monetary', 'C'),
+        ('extra_float_digits', '3'), ('bytea_output', 'hex'),
+        ('lc_monetary', CASE pg_catalog.scale(1::money::numeric) WHEN 2 THEN 'C'
+                        ELSE pg_catalog.current_setting('lc_monetary') END),
         ('standard_conforming_strings', 'on'), ('array_nulls', 'on'), ('xmloption', 'content'),
         ('quote_all_identifiers', 'off'), ('client_min_messages', 'error'), ('jit', 'off'),
         ('default_transaction_isolation', 'read committed'),
@@ -35,6 +40,8 @@ const SESSION: &str = "
         ('tcp_keepalives_count', '3')
     ) AS wanted (name, value)
     WHERE pg_catalog.current_setting(name, true) IS NOT NULL";
+const FACTS: &str = "
+    SELECT pg_catalog.pg_backend_pid(), pg_catalog.current_setting('server_version_num')::int / 10000";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -45,6 +52,9 @@ pub enum Mode {
 
 pub struct Connection {
     frames: Frames,
+    address: Address,
+    pub(super) announced_process: u32,
+    major_version: u32,
 }
 
 #[derive(Debug, Default)]
@@ -60,30 +70,38 @@ pub struct TextRow(pub Vec<Option<String>>);
 impl Connection {
     pub fn open(address: &Address, mode: Mode) -> Result<Self> {
         let open = || -> Result<Self> {
-            let mut connection = Self::log_in(address, mode)?;
-            let rows =
-                connection.execute(&format!("{SESSION}; SELECT pg_catalog.pg_backend_pid()"))?;
-            if let Some(row) = rows.last() {
-                connection.frames.watchdog.watch(address, row.get(0)?);
+            let mut connection = match address.is_chosen {
+                true => Self::log_in(address, mode)?,
+                false => choice::log_in(address, mode)?,
+            };
+            if let Some(row) = connection.execute(&format!("{SESSION}; {FACTS}"))?.last() {
+                connection.frames.watchdog.watch(&connection.address, row.get(0)?);
+                connection.major_version = row.get(1)?;
             }
             Ok(connection)
         };
         open().map_err(|error| {
             let error = error.at(format_args!("cannot connect to {address}"));
-            match error.kind() {
-                ErrorKind::Transient => error.fix("start the server, or correct the host and port"),
-                _ => error,
+            match error.is_transient() && error.remedy().is_none() {
+                true => error.fix("start the server, or correct the host and port"),
+                false => error,
             }
         })
     }
 
+    /// Connects to `address.server`, and sets nothing in the session.
     pub(super) fn log_in(address: &Address, mode: Mode) -> Result<Self> {
         let socket =
             Socket::connect(address).map_err(|e| Error::transient(e.to_string()).with_cause(e))?;
         let stream = Stream::negotiate(socket, address)?;
         let mut frames = Frames::new(stream, Watchdog::new(address.timeout));
-        login::log_in(&mut frames, address, mode)?;
-        Ok(Self { frames })
+        let announced_process = login::log_in(&mut frames, address, mode)?;
+        Ok(Self { frames, address: address.clone(), announced_process, major_version: 0 })
+    }
+
+    /// Leads to the very server that this connection has reached.
+    pub fn address(&self) -> &Address {
+        &self.address
     }
 
     /// Runs one or more statements that have no parameters, and returns their rows.
@@ -100,9 +118,8 @@ impl Connection {
         Ok(self.finish()?.rows)
     }
 
-    pub fn major_version(&mut self) -> Result<u32> {
-        let rows = self.execute("SELECT current_setting('server_version_num')::int / 10000")?;
-        rows.first().ok_or_else(|| Error::new("PostgreSQL did not give its version"))?.get(0)
+    pub fn major_version(&self) -> u32 {
+        self.major_version
     }
 
     /// Needs no [`Connection::queue_sync`].

@@ -11,6 +11,7 @@ use afterimage_model::{Error, ErrorKind, Remedy, Result};
 use super::BytesReader;
 
 pub const INSUFFICIENT_PRIVILEGE: &str = "42501";
+const PROTOCOL_VIOLATION: &str = "08P01";
 
 #[derive(Debug, Default)]
 pub struct ServerError {
@@ -23,6 +24,8 @@ pub struct ServerError {
     pub schema: String,
     pub table: String,
     pub column: String,
+    /// PostgreSQL always names the function that raised the error, and a pooler never does.
+    names_routine: bool,
 }
 
 impl ServerError {
@@ -39,10 +42,22 @@ impl ServerError {
                 b's' => error.schema = text,
                 b't' => error.table = text,
                 b'c' => error.column = text,
+                b'R' => error.names_routine = true,
                 _ => {}
             }
         }
         Ok(error)
+    }
+
+    /// PgBouncer has one code for all of its own errors, so only their text tells them apart. Most
+    /// say that the server behind it is away.
+    pub(super) fn pooler_kind(&self) -> Option<ErrorKind> {
+        let says = |words: &[&str]| words.iter().any(|it| self.message.contains(it));
+        (self.code == PROTOCOL_VIOLATION && !self.names_routine).then(|| match () {
+            () if says(&["authentication failed", "no such user"]) => ErrorKind::Denied,
+            () if says(&["unsupported startup parameter", "no such database"]) => ErrorKind::Fatal,
+            () => ErrorKind::Transient,
+        })
     }
 
     fn kind(&self) -> ErrorKind {
@@ -61,7 +76,7 @@ impl ServerError {
         match self.code.as_str() {
             code if TRANSIENT.iter().any(|prefix| code.starts_with(prefix)) => ErrorKind::Transient,
             "28000" | "28P01" | INSUFFICIENT_PRIVILEGE => ErrorKind::Denied,
-            _ => ErrorKind::Fatal,
+            _ => self.pooler_kind().unwrap_or(ErrorKind::Fatal),
         }
     }
 }

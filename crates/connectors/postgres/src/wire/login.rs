@@ -1,6 +1,6 @@
 //! The start of a connection, up to the first time that the server is ready.
 
-use afterimage_model::{Error, Remedy, Result};
+use afterimage_model::{Error, ErrorKind, Remedy, Result};
 use postgres_protocol::authentication::md5_hash;
 use postgres_protocol::authentication::sasl::{self, ChannelBinding, ScramSha256};
 use postgres_protocol::message::frontend;
@@ -19,7 +19,8 @@ const SASL_FINAL: u32 = 12;
 
 const PASSWORD_FIX: &str = "give the right user and password in the URL, PGPASSWORD or ~/.pgpass";
 
-pub(super) fn log_in(frames: &mut Frames, address: &Address, mode: Mode) -> Result<()> {
+/// Returns the process id that the server announces. A pooler makes one up.
+pub(super) fn log_in(frames: &mut Frames, address: &Address, mode: Mode) -> Result<u32> {
     let mut parameters = vec![
         ("user", address.user.as_str()),
         ("database", &address.database),
@@ -34,15 +35,21 @@ pub(super) fn log_in(frames: &mut Frames, address: &Address, mode: Mode) -> Resu
     }
     frontend::startup_message(parameters, &mut frames.out).map_err(io_error)?;
     authenticate(frames, address)?;
-    while receive(frames, address)?.0 != b'Z' {}
-    frames.finish_login().map_err(io_error)
+    let mut process = 0;
+    loop {
+        match receive(frames, address)? {
+            (b'K', key) => process = BytesReader(key).u32()?,
+            (b'Z', _) => return frames.finish_login().map(|()| process).map_err(io_error),
+            _ => {}
+        }
+    }
 }
 
 fn authenticate(frames: &mut Frames, address: &Address) -> Result<()> {
     let (method, challenge) = exchange(frames, address)?;
     let password = || {
         let missing = || Error::denied("the server asks for a password").fix(PASSWORD_FIX);
-        address.password.as_deref().map(str::as_bytes).ok_or_else(missing)
+        address.server.password.as_deref().map(str::as_bytes).ok_or_else(missing)
     };
     match method {
         SASL => scram(frames, address, password()?, &challenge)?,
@@ -106,6 +113,10 @@ fn receive<'a>(frames: &'a mut Frames, address: &Address) -> Result<(u8, &'a [u8
     let user = identifier(&address.user);
     error.hint = match error.code.as_str() {
         "28P01" => Some(PASSWORD_FIX.into()),
+        _ if error.pooler_kind() == Some(ErrorKind::Denied) => Some(PASSWORD_FIX.into()),
+        _ if error.pooler_kind() == Some(ErrorKind::Fatal) => Some(
+            "check the URL against the pooler's configuration; a source needs no pooler".into(),
+        ),
         "28000" => Some("check the user's name, and that pg_hba.conf lets it in from here".into()),
         "3D000" => Some(Remedy::sql(format!("CREATE DATABASE {};", identifier(&address.database)))),
         // A lack of CONNECT has the same SQLSTATE, so only the server's text tells them apart.

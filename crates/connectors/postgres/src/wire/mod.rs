@@ -5,6 +5,7 @@
 //! way to connect and one set of errors.
 
 mod bytes_reader;
+mod choice;
 mod connection;
 mod error;
 mod frames;

@@ -27,7 +27,7 @@ pub(super) struct Socket {
 
 impl Socket {
     pub fn connect(address: &Address) -> io::Result<Self> {
-        let socket = match address.socket() {
+        let socket = match address.server.socket() {
             Some(path) => UnixStream::connect(path)?.into(),
             None => connect_tcp(address)?,
         };
@@ -44,7 +44,7 @@ impl Socket {
 
 fn connect_tcp(address: &Address) -> io::Result<socket2::Socket> {
     let mut outcome = Err(io::Error::other("the host has no address"));
-    for candidate in (address.host.as_str(), address.port).to_socket_addrs()? {
+    for candidate in (address.server.host.as_str(), address.server.port).to_socket_addrs()? {
         outcome =
             outcome.or_else(|_| TcpStream::connect_timeout(&candidate, address.connect_timeout));
     }

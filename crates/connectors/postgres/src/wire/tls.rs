@@ -25,7 +25,7 @@ pub(super) enum Stream {
 
 impl Stream {
     pub fn negotiate(mut socket: Socket, address: &Address) -> Result<Self> {
-        if address.ssl_mode == SslMode::Disable || address.socket().is_some() {
+        if address.ssl_mode == SslMode::Disable || address.server.socket().is_some() {
             return Ok(Stream::Plain(socket));
         }
         let mut request = bytes::BytesMut::new();
@@ -84,9 +84,9 @@ fn handshake(socket: Socket, address: &Address) -> Result<Stream> {
 fn session(address: &Address) -> Result<Ssl, ErrorStack> {
     let context = context(address)?;
     let mut session = Ssl::new(&context)?;
-    let ip_address = address.host.parse::<IpAddr>().ok();
+    let ip_address = address.server.host.parse::<IpAddr>().ok();
     if ip_address.is_none() {
-        session.set_hostname(&address.host)?;
+        session.set_hostname(&address.server.host)?;
     }
     // Anyone can get a certificate from the system's authorities, so there the name must match.
     if address.ssl_mode == SslMode::VerifyFull || address.authorities == Authorities::System {
@@ -94,7 +94,7 @@ fn session(address: &Address) -> Result<Ssl, ErrorStack> {
         expected.set_hostflags(X509CheckFlags::NO_PARTIAL_WILDCARDS);
         match ip_address {
             Some(ip_address) => expected.set_ip(ip_address)?,
-            None => expected.set_host(&address.host)?,
+            None => expected.set_host(&address.server.host)?,
         }
     }
     Ok(session)

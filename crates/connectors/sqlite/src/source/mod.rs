@@ -26,7 +26,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use afterimage_engine::{
-    HeldLease, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start,
+    Checkpoint, HeldLease, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start,
 };
 use afterimage_model::{Error, Result, UnmatchedPattern};
 use afterimage_settings::{Settings, UserKeys};
@@ -173,7 +173,7 @@ impl Source for SqliteSource {
         Some(self.objects.removal_by_hand())
     }
 
-    fn remove(&mut self) -> Result<Vec<String>> {
+    fn remove(&mut self, _: &Checkpoint) -> Result<Vec<String>> {
         self.remove_abandoned()?;
         self.remove_objects(&self.objects)
     }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use afterimage_engine::{
-    Bound, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start, Updates,
+    Bound, Checkpoint, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start, Updates,
 };
 use afterimage_model::{Error, Event, Result};
 use jiff::Timestamp;
@@ -189,7 +189,7 @@ impl Source for TrailSource {
         Some(format!("delete {}", self.trail.folder.reader_path(&self.pipeline).display()))
     }
 
-    fn remove(&mut self) -> Result<Vec<String>> {
+    fn remove(&mut self, _: &Checkpoint) -> Result<Vec<String>> {
         let known = self.trail.folder.reader(&self.pipeline)?;
         folder::remove(&self.trail.folder.reader_path(&self.pipeline))?;
         let thing = format!("the reader {} of {}", self.pipeline, self.trail.folder.address());

@@ -8,8 +8,9 @@ use crate::address::Address;
 use crate::connection::{Connection, Flavor};
 use crate::error::with_setting;
 use crate::source::catalog::{self, Scope};
+use crate::source::position::Position;
 use crate::source::state::TableStates;
-use crate::source::{MysqlSource, preflight};
+use crate::source::{MysqlSource, preflight, semisync};
 use crate::target::inspection::grants::{self, Grants};
 
 /// Less would not outlast a weekend's outage.
@@ -90,6 +91,10 @@ fn check_server(
     ];
     let scope = Scope::new(database, &TableSelection::default(), sql.folds_names);
     let settings = preflight::wrong_settings(sql, Some(&scope).filter(|_| lacking[1].is_none()))?;
+    if settings.is_empty() && lacking[1].is_none() {
+        preflight::warnings(sql)?.into_iter().for_each(|it| findings.warning(it));
+        check_failover(sql, findings)?;
+    }
     settings.into_iter().chain(lacking.into_iter().flatten()).for_each(|it| findings.problem(it));
 
     let retention = sql.rows("SHOW GLOBAL VARIABLES LIKE 'binlog_expire_logs_seconds'")?;
@@ -101,4 +106,26 @@ fn check_server(
         findings.warning(with_setting(Finding::new(message), sql.flavor, name, &value));
     }
     Ok(grants)
+}
+
+/// What would keep the pipeline from going on at another server of the URL.
+fn check_failover(sql: &mut Connection, findings: &mut Findings) -> Result<()> {
+    if let Some((name, _)) = semisync::wait_point(sql)?.filter(|(_, it)| it != "AFTER_SYNC") {
+        let message = "the pipeline may get ahead of the replicas, and a failover is then a gap";
+        findings.warning(with_setting(Finding::new(message), sql.flavor, &name, "'AFTER_SYNC'"));
+    }
+    if sql.address.is_list() && Position::end_of_log(sql)?.gtids.is_none() {
+        let finding =
+            Finding::new("the server has no GTIDs that we can use, so a failover is a gap");
+        findings.warning(finding.advice("set gtid_mode to ON, and use no tags"));
+    }
+    for other in sql.address.each_server().filter(|it| it.server != sql.address.server) {
+        let wrong =
+            Connection::open(&other).and_then(|mut it| preflight::wrong_settings(&mut it, None));
+        for finding in wrong.unwrap_or_else(|error| vec![error.into()]) {
+            let message = format!("a failover to {} would fail: {}", other.server, finding.message);
+            findings.warning(Finding { message, ..finding });
+        }
+    }
+    Ok(())
 }

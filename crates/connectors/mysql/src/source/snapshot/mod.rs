@@ -99,12 +99,12 @@ fn begin_on_mariadb(source: &MysqlSource, view: &mut Connection) -> Result<Posit
     let earlier = Position::end_of_log(view)?;
     let status = log_status(view)?;
     let covered = order(status.text(0), status.get(1)?);
-    let mut place = snapshot_on_mariadb(view)?;
+    let mut place = place_on_mariadb(view, BEGIN)?;
     for _ in 0..MARIADB_TRIES {
         if order(&place.0, place.1) >= covered {
             break;
         }
-        place = snapshot_on_mariadb(view)?;
+        place = place_on_mariadb(view, BEGIN)?;
     }
     let (file, offset) = place;
     let mut position = Position { file, offset, ..earlier.clone() };
@@ -121,9 +121,9 @@ fn begin_on_mariadb(source: &MysqlSource, view: &mut Connection) -> Result<Posit
     Ok(position)
 }
 
-/// Begins a snapshot, and returns its file and offset.
-fn snapshot_on_mariadb(view: &mut Connection) -> Result<(String, u64)> {
-    let status = view.rows(&format!("{BEGIN}; SHOW STATUS LIKE 'binlog_snapshot_%'"))?;
+/// Runs `first`, and returns the file and offset of the open snapshot, or with none of the last commit.
+pub(super) fn place_on_mariadb(sql: &mut Connection, first: &str) -> Result<(String, u64)> {
+    let status = sql.rows(&format!("{first}; SHOW STATUS LIKE 'binlog_snapshot_%'"))?;
     let [file, offset] = ["Binlog_snapshot_file", "Binlog_snapshot_position"].map(|name| {
         let row = status.iter().find(|row| row.text(0).eq_ignore_ascii_case(name));
         row.ok_or_else(|| Error::new(format!("the server has no status {name}")))

@@ -14,6 +14,7 @@ use crate::connection::{Connection, TextRow};
 use crate::error::with_setting;
 use crate::lease::shared_locks;
 use crate::quote::literal;
+use crate::role;
 
 pub fn is_leased(at: &Endpoint) -> Result<bool> {
     let name = lease_name(&at.options.name);
@@ -41,12 +42,14 @@ pub fn dry_run(
     let mut session = Session::open(Address::new(at.address, at.settings)?, &at.options.name)?;
     let grants = Grants::read(&mut session.connection, &session.address.database)?;
     let server = session.connection.row(
-        "SELECT CONCAT(@@read_only) NOT IN ('0', 'OFF'),
-                @@log_bin AND @@binlog_format = 'STATEMENT',
-                @@innodb_flush_log_at_trx_commit <> 1",
+        "SELECT @@log_bin AND @@binlog_format = 'STATEMENT', @@innodb_flush_log_at_trx_commit <> 1",
     )?;
-    let [is_read_only, logs_statements, is_lax] = [0, 1, 2].map(|at| server.text(at) == "1");
-    if is_read_only && !grants.has_on_server(&["READ_ONLY ADMIN", "CONNECTION_ADMIN", "SUPER"]) {
+    let [logs_statements, is_lax] = [0, 1].map(|at| server.text(at) == "1");
+    let binds_everyone = session.connection.rows("SHOW GLOBAL VARIABLES LIKE 'super_read_only'")?;
+    let is_exempt = grants.has_on_server(&["READ_ONLY ADMIN", "CONNECTION_ADMIN", "SUPER"])
+        && !binds_everyone.iter().any(|row| row.text(1) == "ON")
+        && !session.address.is_list();
+    if role::is_read_only(&mut session.connection)? && !is_exempt {
         findings.problem(Finding::new("it is read-only").advice("connect to its primary"));
     }
     let flavor = session.connection.flavor;

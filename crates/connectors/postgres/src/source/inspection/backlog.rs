@@ -33,6 +33,8 @@ const NOT_PERMITTED: &str = "42501";
 
 pub(super) struct Backlog<'a> {
     pub slot: &'a str,
+    /// Its name, as SQL.
+    pub publication: &'a str,
     pub position: Lsn,
     /// Without them, every published table counts.
     pub states: Option<&'a TableStates>,
@@ -101,11 +103,11 @@ impl Backlog<'_> {
     ) -> Result<Option<Timestamp>> {
         let (mut batch, mut open) = (FIRST_BATCH, None);
         loop {
-            let parameters = [copy, &end.to_string(), &batch.to_string(), self.slot];
+            let parameters = [copy, &end.to_string(), &batch.to_string(), self.publication];
             let mut taken = 0;
             for row in sql.query(OUTLINE, &parameters)? {
                 taken += row.get::<u64>(1)?;
-                let bytes = from_hex(row.text(0));
+                let bytes = pgoutput::from_hex(row.text(0));
                 if !matches!(bytes.first(), Some(b'B' | b'I' | b'U' | b'D' | b'T')) {
                     continue;
                 }
@@ -149,9 +151,4 @@ fn wait_for_flush(sql: &mut Connection, end: Lsn) -> Result<()> {
         std::thread::sleep(Duration::from_millis(50));
     }
     Ok(())
-}
-
-fn from_hex(hex: &str) -> Vec<u8> {
-    let pairs = (0..hex.len()).step_by(2).filter_map(|at| hex.get(at..at + 2));
-    pairs.filter_map(|pair| u8::from_str_radix(pair, 16).ok()).collect()
 }

@@ -6,16 +6,25 @@ use afterimage_model::{Result, TableName};
 use super::{is_leased, privileges};
 use crate::source::publication::Publication;
 use crate::source::slot::Slot;
-use crate::source::state::{POSITION, TableStates};
-use crate::source::{PostgresSource, catalog, continuity, preflight};
+use crate::source::state::TableStates;
+use crate::source::{PostgresSource, catalog, continuity, failover};
+
+/// PostgreSQL rejects them in any published table that has no replica identity.
+const KEY_MIGRATIONS: &str = "your migrations; one that drops a published table's key must set \
+                              REPLICA IDENTITY FULL first, or its UPDATEs and DELETEs fail";
 
 /// Returns the selected tables that can be read.
 pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Vec<TableName>> {
     let ProposedRun { settings, options, checkpoint, .. } = *run;
     let source = &mut PostgresSource::connect(url, &options.name, settings)?;
+    checkpoint.into_iter().try_for_each(|checkpoint| source.recall_publication(checkpoint))?;
     if run.follows_changes() {
-        findings.keep(preflight::check_server(&mut source.sql));
+        findings.keep(source.check_server());
         check_replication(source, run, findings)?;
+        failover::inspect(source, findings)?;
+    }
+    if let Some(given) = &source.given {
+        given.check_exists(&mut source.sql)?;
     }
     let states = checkpoint.map(TableStates::read).transpose()?.unwrap_or_default();
     let existing = catalog::list(&mut source.sql)?;
@@ -24,7 +33,7 @@ pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Ve
     if options.tables.is_everything() {
         findings.keep(catalog::check_selection(&options.tables, names));
     }
-    let selected = catalog::select(&mut source.sql, &options.tables, true)?;
+    let selected = source.select(&options.tables.with_carried(states.names()), true)?;
     let tables = match findings.keep(source.describe_all(selected.clone())) {
         Some(tables) => tables,
         None => catalog::describe(&mut source.sql, selected)?,
@@ -33,7 +42,7 @@ pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Ve
         let (name, columns) = (&table.name, table.omitted.join(", "));
         findings.warning(Finding::new(format!("{name}: the generated {columns} will be left out")));
     }
-    let entries = Publication(&source.name).entries(&mut source.sql)?;
+    let entries = source.entries()?;
     afterimage_capture::check_plan(
         continuity::check_tables(&mut source.sql, &entries, &tables, &states)?,
         &states,
@@ -42,8 +51,16 @@ pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Ve
     )?;
     if run.follows_changes() {
         source.identity_policy.inspect(&tables, run.needs_whole_rows, findings);
+        if let Some(given) = &source.given {
+            let refusals = given.refusals(&mut source.sql, &Vec::from_iter(&tables))?;
+            refusals.into_iter().for_each(|refusal| findings.problem(refusal));
+        }
+        if tables.iter().any(|table| table.members[0].identity != 'f') {
+            findings.unchecked.push(KEY_MIGRATIONS);
+        }
     }
-    let is_to_publish = |oid| run.follows_changes() && !entries.contains_key(&oid);
+    let publishes = run.follows_changes() && source.given.is_none();
+    let is_to_publish = |oid| publishes && !entries.contains_key(&oid);
     privileges::check_tables(&mut source.sql, &tables, is_to_publish, findings)
 }
 
@@ -52,18 +69,13 @@ fn check_replication(
     run: &ProposedRun,
     findings: &mut Findings,
 ) -> Result<()> {
-    let PostgresSource { sql, name, .. } = source;
-    let slot = Slot(name).status(sql)?;
-    let is_published = matches!(Publication(name).owner(sql), Ok(Some(_)));
-    let may_have_position = match run.checkpoint {
-        Some(checkpoint) => checkpoint.read(&POSITION)?.is_some(),
-        None => true,
-    };
-    let is_foreign = continuity::is_foreign(slot.as_ref(), is_published || may_have_position);
+    let slot = Slot(&source.name).status(&mut source.sql)?;
+    let is_foreign = continuity::is_foreign(source, slot.as_ref(), run.checkpoint)?;
+    let PostgresSource { sql, name, given, .. } = source;
     if is_foreign {
         findings.problem(Finding::from(Slot(name).taken()).another_name(&run.options.name));
     }
-    if !is_published {
+    if given.is_none() && !matches!(Publication(name).owner(sql), Ok(Some(_))) {
         privileges::check_database(sql, findings)?;
     }
     let rows = sql.query(

@@ -48,7 +48,8 @@ pub(super) fn check_tables(
         if must_own && !may_join {
             let what = format!("the role {role} cannot publish {table}, which {owner} owns");
             let cost = "that lets it alter and drop the table, and the owner keeps only what it is \
-                        granted; docs/privileges.md shows how to share an owner instead";
+                        granted; docs/privileges.md shows how to share an owner instead, or to \
+                        use a publication that the owner has made";
             let sql = format!("ALTER TABLE {table} OWNER TO {role};");
             findings.problem(Finding::new(what).sql(sql).advice(cost));
         }

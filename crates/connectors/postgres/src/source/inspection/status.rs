@@ -1,18 +1,18 @@
 //! Where a pipeline stands, by its checkpoint and its slot.
 
+use afterimage_capture::Continuity;
 use afterimage_engine::inspection::{IdleSlot, Status};
 use afterimage_engine::{Checkpoint, timeout};
-use afterimage_model::{Error, Result};
+use afterimage_model::{ErrorKind, Result};
 use afterimage_settings::Settings;
 
 use super::backlog::{Backlog, BacklogSearch};
 use super::is_leased;
-use crate::source::lsn::Lsn;
 use crate::source::publication::Publication;
 use crate::source::slot::Slot;
-use crate::source::state::{POSITION, TableStates};
-use crate::source::{PostgresSource, continuity};
-use crate::wire::Connection;
+use crate::source::state::{POSITION, Position, TableStates};
+use crate::source::{PostgresSource, continuity, failover, history};
+use crate::wire::{Connection, identifier};
 
 /// With no `checkpoint`, the slot stands in for it: that is at most a moment behind.
 pub fn status(
@@ -21,8 +21,9 @@ pub fn status(
     settings: &Settings,
     checkpoint: Option<&Checkpoint>,
 ) -> Result<Status> {
-    let PostgresSource { sql, name, .. } =
-        &mut PostgresSource::connect(url, pipeline_name, settings)?;
+    let source = &mut PostgresSource::connect(url, pipeline_name, settings)?;
+    checkpoint.into_iter().try_for_each(|checkpoint| source.recall_publication(checkpoint))?;
+    let PostgresSource { sql, name, .. } = source;
     let is_running = !sql.query(&format!("SELECT WHERE {}", is_leased("$1")), &[name])?.is_empty();
     let states = checkpoint.map(TableStates::read).transpose()?;
     let mut status = Status {
@@ -31,42 +32,50 @@ pub fn status(
         ..Status::default()
     };
     read_slots(sql, name, &mut status)?;
+    status.notes.extend(failover::stall(sql)?.map(|stall| stall.message));
 
     let slot = Slot(name).status(sql)?.filter(|slot| slot.is_in_this_database);
-    let confirmed = slot.as_ref().and_then(|slot| slot.confirmed);
-    let position = match checkpoint {
-        Some(checkpoint) => checkpoint.read(&POSITION)?.map(|it| it.lsn),
-        None => confirmed,
+    let (confirmed, end) = (slot.as_ref().and_then(|it| it.confirmed), history::end_of_log(sql)?);
+    let stored = match checkpoint {
+        Some(checkpoint) => checkpoint.read(&POSITION)?,
+        None => confirmed.map(|lsn| Position { lsn, ..end }),
     };
-    let Some(position) = position else { return Ok(status) };
-    status.position = Some(position.to_string());
-
-    // A running pipeline may have moved the slot since the checkpoint was read.
-    let position = position.max(confirmed.filter(|_| is_running).unwrap_or_default());
-    let end = end_of_log(sql)?;
-    let is_published = Publication(name).owner(sql)?.is_some();
-    let why = match end < position {
-        true => Some(continuity::RESTORED.to_owned()),
-        false => continuity::cause_of_gap(name, slot.as_ref(), is_published, position),
-    };
-    if let Some(why) = why {
-        status.gap = Some(continuity::gap(position, &why).message().to_owned());
+    let Some(mut position) = stored else { return Ok(status) };
+    status.position = Some(position.lsn.to_string());
+    if is_running {
+        // It may have moved the slot since the checkpoint was read, and has compared the log itself.
+        position.lsn = position.lsn.max(confirmed.unwrap_or_default());
+        position.server_start = end.server_start;
+    }
+    if checkpoint.is_none() && Publication(name).owner(sql)?.is_none() && source.given.is_none() {
+        status.notes.push("the lag is not known, as the slot has no publication".to_owned());
         return Ok(status);
+    }
+    if let Some((checkpoint, states)) = checkpoint.zip(states.as_ref()) {
+        sql.execute(&format!("SET statement_timeout = {}", timeout(settings).as_millis()))?;
+        match continuity::check_position(source, slot, position, checkpoint, states) {
+            Ok(Continuity::From(rejoined)) => position = rejoined,
+            Ok(Continuity::Gap { error, .. }) => {
+                return Ok(Status { gap: Some(error.message().to_owned()), ..status });
+            }
+            Ok(Continuity::Afresh) => {}
+            Err(error) if error.is_transient() || error.kind() == ErrorKind::Denied => {
+                status.notes.push(format!("a gap cannot be ruled out: {}", error.message()));
+            }
+            Err(error) => return Err(error),
+        }
     }
     status.gap = (states.iter().flat_map(TableStates::iter))
         .find_map(|(name, state)| Some(format!("there is a gap: {name} {}", state.gap.as_ref()?)));
-    status.lag_bytes = Some(end.0 - position.0);
-    let backlog = Backlog { slot: name, position, states: states.as_ref(), is_running };
-    match backlog.find_oldest(sql, timeout(settings))? {
+    status.lag_bytes = Some(end.lsn.0.saturating_sub(position.lsn.0));
+    let publication = &identifier(source.publication_name());
+    let (slot, position, states) = (&source.name, position.lsn, states.as_ref());
+    let backlog = Backlog { slot, publication, position, states, is_running };
+    match backlog.find_oldest(&mut source.sql, timeout(settings))? {
         BacklogSearch::Oldest { committed_at, now } => status.set_backlog(committed_at, now),
         BacklogSearch::Unknown(why) => status.notes.push(format!("the lag is not known, as {why}")),
     }
     Ok(status)
-}
-
-fn end_of_log(sql: &mut Connection) -> Result<Lsn> {
-    let rows = sql.execute("SELECT pg_current_wal_lsn()")?;
-    rows.first().ok_or_else(|| Error::new("PostgreSQL did not say where its log ends"))?.get(0)
 }
 
 /// A slot is not active during its load, so the lease counts too.
