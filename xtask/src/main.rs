@@ -20,8 +20,12 @@ const VARIABLES: &str = "AFTERIMAGE_POSTGRES_BIN and AFTERIMAGE_MYSQL_BIN name t
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", after_help = VARIABLES)]
 enum Task {
-    /// Check formatting and lints, then run every test against real servers
-    Test,
+    /// Check formatting and lints, then run the tests against real servers
+    Test {
+        /// Run the slow suites instead: failovers, clusters of brokers and outside programs
+        #[arg(long)]
+        slow: bool,
+    },
     /// Start or stop the databases and brokers that the tests use
     #[command(subcommand)]
     Services(Services),
@@ -58,7 +62,8 @@ enum Services {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
-        Task::Test => test::run(),
+        Task::Test { slow: false } => test::run(),
+        Task::Test { slow: true } => test::run_slow(),
         Task::Services(Services::Up) => {
             install::missing_packages().and_then(|()| services::up().map(drop))
         }
@@ -84,6 +89,7 @@ fn the_documented_invocations_parse_and_wrong_ones_do_not() {
     let parses = |line: &str| Task::try_parse_from(format!("xtask {line}").split(' ')).is_ok();
     for line in [
         "test",
+        "test --slow",
         "services up",
         "services down",
         "bench",

@@ -3,7 +3,7 @@
 mod needs;
 
 use std::env;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use afterimage_testbed::host::{command, find_program, output_of, paths};
@@ -70,8 +70,13 @@ pub enum Server {
 }
 
 /// Installs one version of a server apart from all others, and prints where its binaries are.
-pub fn fetch(server: Server, version: &str) -> Result<()> {
-    let package = match server {
+pub fn fetch(kind: Server, version: &str) -> Result<()> {
+    server(kind, version).map(|binaries| println!("{}", binaries.display()))
+}
+
+/// Returns the directory of its binaries.
+pub fn server(kind: Server, version: &str) -> Result<PathBuf> {
+    let package = match kind {
         Server::Mysql => "mysql-server",
         Server::Postgres => "postgresql",
     };
@@ -84,8 +89,7 @@ pub fn fetch(server: Server, version: &str) -> Result<()> {
         find_program("micromamba").context("fetching a server needs micromamba on PATH")?;
         install_from_conda_forge(&[&format!("{package}={version}")], &prefix)?;
     }
-    println!("{}", prefix.join("bin").display());
-    Ok(())
+    Ok(prefix.join("bin"))
 }
 
 pub fn missing_rust_components() -> Result<()> {

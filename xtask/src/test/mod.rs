@@ -11,6 +11,7 @@ use anyhow::{Result, ensure};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use self::interruptible::status_of;
+use self::suites::Pace;
 use crate::{cargo, install, services};
 
 const PYTHON_TOOLS: &[&str] = &["ruff==0.17.8", "mypy==2.5.0"];
@@ -30,15 +31,25 @@ pub fn run() -> Result<()> {
     install::missing_rust_components()?;
     PYTHON_STEPS.into_iter().try_for_each(run_python_step)?;
 
+    with_services(|interrupted| {
+        STEPS.iter().try_for_each(|step| run_step(step, interrupted))?;
+        suites::run(Pace::Usual, interrupted)
+    })
+}
+
+pub fn run_slow() -> Result<()> {
+    install::missing_packages()?;
+    install::server(install::Server::Postgres, "17")?;
+    with_services(|interrupted| suites::run(Pace::Slow, interrupted))
+}
+
+fn with_services(work: impl FnOnce(&AtomicBool) -> Result<()>) -> Result<()> {
     // From here on a signal must not end this process before it has stopped the services.
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
     }
-    services::during(|| {
-        STEPS.iter().try_for_each(|step| run_step(step, &interrupted))?;
-        suites::run_all(&interrupted)
-    })
+    services::during(|| work(&interrupted))
 }
 
 fn run_python_step(step: &str) -> Result<()> {

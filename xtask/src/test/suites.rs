@@ -26,6 +26,14 @@ use crate::{cargo, install};
 
 const AT_A_TIME: usize = 3;
 const BUILD: &str = "test --workspace --no-run --message-format=json-render-diagnostics";
+/// Each starts many servers of its own, or drives a large outside program.
+const SLOW: [&str; 5] = ["django", "failover", "jms_brokers", "kafka_cluster", "registry"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pace {
+    Usual,
+    Slow,
+}
 
 struct Suite {
     name: String,
@@ -38,21 +46,29 @@ struct Finished {
     seconds: u64,
 }
 
-pub fn run_all(interrupted: &AtomicBool) -> Result<()> {
-    let mut suites = build(interrupted)?;
+pub fn run(pace: Pace, interrupted: &AtomicBool) -> Result<()> {
+    let is_slow = |suite: &Suite| {
+        SLOW.iter().any(|name| suite.name == format!("crates/afterimage/tests/{name}/main.rs"))
+    };
+    let (slow, mut suites): (Vec<_>, Vec<_>) = build(interrupted)?.into_iter().partition(is_slow);
+    ensure!(slow.len() == SLOW.len(), "one of the slow suites has gone: {}", SLOW.join(", "));
     let mut documentation = cargo::command()?;
     documentation.args(["test", "--workspace", "--doc", "--no-fail-fast"]);
     suites.push(Suite { name: "the doc tests".to_owned(), command: documentation });
+    if pace == Pace::Slow {
+        suites = slow;
+    }
 
     // The longest start first, so that none runs alone at the end. A new checkout can only guess.
     let last_times = fs::read(times_file()).unwrap_or_default();
-    let last_times: BTreeMap<String, u64> = serde_json::from_slice(&last_times).unwrap_or_default();
+    let mut last_times: BTreeMap<String, u64> =
+        serde_json::from_slice(&last_times).unwrap_or_default();
     let guess = |name: &str| if name.contains("/tests/") { 60 } else { 0 };
     suites.sort_by_key(|it| Reverse(last_times.get(&it.name).copied().unwrap_or(guess(&it.name))));
 
     let finished = side_by_side(suites, interrupted)?;
-    let times: BTreeMap<_, _> = finished.iter().map(|it| (&it.name, it.seconds)).collect();
-    fs::write(times_file(), serde_json::to_vec_pretty(&times)?)?;
+    last_times.extend(finished.iter().map(|it| (it.name.clone(), it.seconds)));
+    fs::write(times_file(), serde_json::to_vec_pretty(&last_times)?)?;
     verdict(&finished)
 }
 

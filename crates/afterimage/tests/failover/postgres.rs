@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use afterimage_testbed::{Database, PostgresServer, ReplicatedPostgres};
+use afterimage_testbed::{Database, PostgresServer, ReplicatedPostgres, wait_until};
 
 use crate::support::{Afterimage, SqliteFile, rows};
 use crate::{ENTRIES, IDS};
@@ -142,13 +142,19 @@ fn a_target_that_lacks_what_was_acknowledged_is_a_gap() {
 #[test]
 fn target_session_attrs_chooses_among_the_hosts() {
     let mut servers = ReplicatedPostgres::of(PostgresServer::start(&[]));
+    servers.database().execute(ENTRIES);
     servers.rebuild_standby();
-    let url = servers.url();
+    let (url, standby) = (servers.url(), servers.standby.reach("postgres"));
+    standby.execute("SELECT pg_wal_replay_pause()");
+    wait_until("it has paused", || {
+        standby.value("SELECT pg_get_wal_replay_pause_state()") == "paused"
+    });
+    servers.database().execute("CREATE TABLE later (id int)");
     let ask = |wanted| {
         let url = format!("{url}?target_session_attrs={wanted}");
-        Afterimage::command(&["sql", &url, "SELECT 'recovering: ' || pg_is_in_recovery()"]).run()
+        Afterimage::command(&["schema", &url, "--as", "xsd"]).run()
     };
-    let is_standby = |wanted| ask(wanted).succeeds().stdout.contains("recovering: true");
+    let is_standby = |wanted| !ask(wanted).succeeds().stdout.contains("later");
     assert_eq!(["any", "read-write", "primary"].map(is_standby), [false; 3]);
     assert_eq!(["read-only", "standby", "prefer-standby"].map(is_standby), [true; 3]);
 

@@ -100,7 +100,7 @@ fn a_table_that_its_owner_adds_is_taken_on() {
 
 #[test]
 fn a_table_that_is_not_published_whole_is_refused() {
-    let Managed { source, pipeline, plain, .. } = Managed::new(Database::create());
+    let Managed { source, pipeline, plain, copy: _copy } = Managed::new(Database::create());
     both_refuse(&plain.set("postgres.publication=Shop"), &["no publication Shop", "shop_changes"]);
     source.execute("GRANT SELECT ON secret TO PUBLIC; ALTER TABLE secret ADD PRIMARY KEY (id)");
     let named = pipeline.with(&["--tables", "entry,secret"]);

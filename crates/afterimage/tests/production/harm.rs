@@ -40,7 +40,7 @@ fn the_pipeline_is_a_synchronous_standby_only_if_it_is_named() {
     running.until_following();
     server.set("synchronous_standby_names", "'*'");
     running.wait().fails_with(&["synchronous_standby_names is '*'"]);
-    for setting in ["'*'", "'ANY 1 (first, \"*\")'"] {
+    for setting in ["'*'", "'ANY 1 (east, \"*\")'"] {
         server.set("synchronous_standby_names", setting);
         both_refuse(&pipeline, &["would count as a synchronous standby"]);
     }

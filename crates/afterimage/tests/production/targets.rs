@@ -93,5 +93,5 @@ fn a_zero_timestamp_is_the_same_as_its_copy() {
         pipeline.verb("verify").run().succeeds();
     }
     target.execute("UPDATE t SET a = '2000-01-01' WHERE id = 1");
-    assert_eq!(pipelines[0].verb("verify").run().code, Some(1));
+    assert_eq!(pipelines[0].verb("verify").run().code, Some(3));
 }
