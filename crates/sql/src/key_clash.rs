@@ -133,15 +133,21 @@ impl KeySearch {
             return Ok(());
         };
         let Some(held) = database.first_row(&self.holder, &parameters)? else { return Ok(()) };
-        let is_other_text = |((&field, held), sent): ((&usize, &String), String)| {
-            let is_text = |ty| matches!(ty, Type::Text(_) | Type::Mixed(Affinity::Text));
-            is_text(binding.source.columns[field].ty)
-                && matches!(binding.column(field).ty, Type::Text(_) | Type::Untyped)
-                && *held != sent
+        let is_other_text = |(&field, held): (&usize, &String)| {
+            let is_text = matches!(
+                binding.source.columns[field].ty,
+                Type::Text(_) | Type::Char(_) | Type::Mixed(_)
+            );
+            match values::parameter::<D::Dialect>(binding, field, change.new_cell(field), nul) {
+                Ok(Parameter::Text(new)) if matches!(binding.column(field).ty, Type::Char(_)) => {
+                    is_text && new.trim_end_matches(' ') != held.trim_end_matches(' ')
+                }
+                Ok(Parameter::Text(new)) => is_text && new != *held,
+                _ => false,
+            }
         };
-        let new = stored_key::<D::Dialect>(binding, change, nul).unwrap_or_default();
         let is_other_key =
-            is_converted(binding) || binding.key.iter().zip(&held).zip(new).any(is_other_text);
+            is_converted(binding) || binding.key.iter().zip(&held).any(is_other_text);
         let parts = binding.key.iter().zip(&held);
         let held = join(
             parts.map(|(&at, it)| format!("{}={}", binding.column(at).name, it.escape_debug())),

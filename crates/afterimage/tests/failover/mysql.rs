@@ -78,3 +78,21 @@ fn a_privileged_account_stops_writing_to_a_demoted_target() {
     running.until("the row arrives", || servers.database().rows(IDS) == rows(&["1", "2"]));
     assert_eq!(demoted.rows(IDS), rows(&["1"]));
 }
+
+#[test]
+fn a_replica_is_not_written_to_while_the_primary_is_away() {
+    let (mut servers, source) = (ReplicatedMysql::start(&[]), SqliteFile::new());
+    servers.database().execute("GRANT ALL ON *.* TO carrier");
+    servers.rebuild_replica();
+    source.connect().execute_batch(ENTRIES).unwrap();
+    let (pipeline, replica) =
+        (Afterimage::replicate(source.url(), servers.url()), servers.replica.reach("bank"));
+    replica.execute("SET GLOBAL read_only = OFF");
+    assert!(pipeline.verb("check").run().succeeds().stdout.contains("takes writes too"));
+
+    servers.primary.stop();
+    pipeline.refuses(&["is a replica"]);
+    replica.execute("STOP REPLICA; SET GLOBAL read_only = ON");
+    pipeline.refuses(&["is read-only"]);
+    assert_eq!(replica.rows("SHOW TABLES"), rows(&[]));
+}

@@ -44,9 +44,10 @@ fn a_source_that_lacks_what_was_delivered_is_a_gap() {
 }
 
 #[test]
-fn a_source_that_lacks_only_another_databases_log_is_no_gap() {
+fn a_source_that_lacks_only_our_markers_and_another_databases_log_is_no_gap() {
     let (mut servers, copy, pipeline) = replicated_source();
     servers.standby.stop();
+    pipeline.catch_up();
     let (mut running, other) = (pipeline.start(), servers.primary.reach("postgres"));
     running.until_following();
     other.execute("CREATE TABLE noise AS SELECT repeat('x', 100) FROM generate_series(1, 30000)");
@@ -99,7 +100,7 @@ fn a_slot_that_was_made_without_failover_is_altered() {
 
 #[test]
 fn check_says_what_would_spoil_a_failover() {
-    let (mut servers, _copy, pipeline) = replicated_source();
+    let (mut servers, copy, pipeline) = replicated_source();
     let report = || pipeline.verb("check").run().succeeds().stdout;
     servers.standby.set("sync_replication_slots", "off");
     let unready = report();
@@ -113,11 +114,18 @@ fn check_says_what_would_spoil_a_failover() {
     servers.hold_slots_back();
     assert!(!report().contains("standby"), "{}", report());
 
-    servers.standby.stop();
     let mut running = pipeline.start();
-    running.until_it_says("no standby reads the slot standby");
     running.until_following();
+    servers.standby.stop();
+    servers.database().execute("INSERT INTO entry VALUES (2)");
+    running.until_it_says("no standby reads the slot standby");
     assert!(report().contains("no standby reads the slot standby"));
+
+    // The shutdown ends the stream with an error about that slot.
+    servers.primary.stop();
+    servers.primary.start_again();
+    servers.standby.start_again();
+    running.until("the row arrives", || copy.rows(IDS) == rows(&["1", "2"]));
 }
 
 #[test]

@@ -178,6 +178,40 @@ fn another_publication_than_the_slot_was_made_for_is_a_gap() {
 }
 
 #[test]
+fn a_reload_gets_past_a_time_when_it_had_another_name() {
+    let managed = Managed::loaded();
+    let rename = |from, to| format!("ALTER PUBLICATION {from} RENAME TO {to}");
+    managed.execute_each(&[&rename("shop_changes", "aside"), "INSERT INTO entry VALUES (2)"]);
+    both_refuse(&managed.plain.set("postgres.publication=aside"), &["gap", "another publication"]);
+    managed.execute_each(&[&rename("aside", "shop_changes")]);
+    managed.pipeline.with(&["--reload"]).catch_up();
+    managed.execute_each(&["INSERT INTO entry VALUES (3)"]);
+    managed.pipeline.catch_up();
+    assert_eq!(managed.copy.rows(IDS), rows(&["1", "2", "3"]));
+}
+
+#[test]
+fn a_grant_on_a_partitioned_table_is_enough_for_its_partitions() {
+    let server = PostgresServer::start_newest(&[]);
+    let managed = Managed::new(server.database());
+    managed.execute_each(&[
+        "CREATE TABLE parted (id int PRIMARY KEY) PARTITION BY RANGE (id); GRANT SELECT ON parted TO PUBLIC;
+         CREATE TABLE low PARTITION OF parted FOR VALUES FROM (0) TO (10); INSERT INTO low VALUES (1);
+         CREATE TABLE high (LIKE parted INCLUDING ALL); INSERT INTO high VALUES (11)",
+        "ALTER PUBLICATION shop_changes ADD TABLE parted",
+    ]);
+    for (change, expected) in [
+        ("", &["1"][..]),
+        ("ALTER TABLE parted ATTACH PARTITION high FOR VALUES FROM (10) TO (20)", &["1", "11"]),
+        ("TRUNCATE low", &["11"]),
+    ] {
+        managed.source.execute(change);
+        managed.pipeline.catch_up();
+        assert_eq!(managed.copy.rows("SELECT id FROM parted ORDER BY id"), rows(expected));
+    }
+}
+
+#[test]
 fn the_slot_of_another_pipeline_is_left_alone() {
     let (managed, other_copy) = (Managed::loaded(), SqliteFile::new());
     let other = Afterimage::command(&["replicate", &managed.source.url(), &other_copy.url()])

@@ -19,7 +19,9 @@ fn a_replica_that_does_not_log_what_it_replicates_is_refused() {
     let pipelines = [url, replica.url()].map(|url| Afterimage::replicate(url, copy.url()));
     pipelines.iter().for_each(|pipeline| both_refuse(pipeline, &REFUSAL));
     replica.execute("STOP REPLICA");
-    pipelines.iter().for_each(|pipeline| both_refuse(pipeline, &REFUSAL));
+    both_refuse(&pipelines[1], &REFUSAL);
+    let report = pipelines[0].verb("check").run().stdout;
+    assert!(report.contains("not log what it replicates"), "{report}");
 
     replica.execute("RESET REPLICA ALL; INSERT INTO entry VALUES (2, 'promoted')");
     let mut running = pipelines[1].start();

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use afterimage_testbed::{MysqlServer, PostgresServer};
+use afterimage_testbed::{MysqlServer, PostgresServer, wait_until};
 
 use crate::support::{Afterimage, SqliteFile, Store, rows};
 use crate::{ENTRIES, IDS, both_refuse};
@@ -45,6 +45,34 @@ fn mysql_gives_out_the_same_gtids_again() {
     server.crash();
     restore(&server.data_dir());
     server.start_again();
+    insert_each(&source, 4..=6);
+    assert_gap(&pipeline, &copy);
+}
+
+#[test]
+fn mysql_has_also_purged_the_file_that_would_show_it() {
+    let (mut server, copy) = (MysqlServer::start(&[]), SqliteFile::new());
+    let source = Store::Mysql(server.database("shop"));
+    source.execute(ENTRIES);
+    server.stop();
+    back_up(&server.data_dir());
+    server.start_again();
+    let pipeline = Afterimage::replicate(source.url(), copy.url());
+    insert_each(&source, 2..=3);
+    pipeline.catch_up();
+
+    server.stop();
+    restore(&server.data_dir());
+    server.start_again();
+    source.execute("FLUSH LOGS");
+    wait_until("the older files are purged", || {
+        let files = source.rows("SHOW BINARY LOGS");
+        source.execute(&format!(
+            "PURGE BINARY LOGS TO '{}'",
+            files[files.len() - 1][0].as_ref().unwrap()
+        ));
+        files.len() == 1
+    });
     insert_each(&source, 4..=6);
     assert_gap(&pipeline, &copy);
 }

@@ -13,6 +13,8 @@ pub const SYNTAX_ERROR: &str = "1064";
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Replication {
     None,
+    /// It has done so, and the account may not see whether it is set up to go on.
+    Past,
     Stopped,
     Running,
 }
@@ -73,18 +75,12 @@ pub fn replication(sql: &mut Connection) -> Result<Replication> {
 }
 
 /// MariaDB shows its channels only with a privilege that we do not ask for. But anyone may see
-/// whether one is running, and whether the last transaction came from another server.
+/// whether one is running, and whether one ever has.
 fn replication_by_status(sql: &mut Connection) -> Result<Replication> {
-    if !matches!(sql.row("SHOW GLOBAL STATUS LIKE 'Slaves_running'")?.text(1), "0" | "") {
-        return Ok(Replication::Running);
-    }
-    let row = sql.row("SELECT @@gtid_slave_pos, @@gtid_binlog_pos, @@server_id")?;
-    let has_written_since = |replicated: &str| {
-        let domain = replicated.split('-').next().unwrap_or_default();
-        row.text(1)
-            .split(',')
-            .any(|logged| logged.starts_with(&format!("{domain}-{}-", row.text(2))))
-    };
-    let is_primary = row.text(0).is_empty() || row.text(0).split(',').any(has_written_since);
-    Ok(if is_primary { Replication::None } else { Replication::Stopped })
+    let channels = sql.row("SHOW GLOBAL STATUS LIKE 'Slaves_running'")?;
+    Ok(match (channels.text(1), sql.row("SELECT @@gtid_slave_pos")?.text(0)) {
+        ("0" | "", "") => Replication::None,
+        ("0" | "", _) => Replication::Past,
+        _ => Replication::Running,
+    })
 }

@@ -9,6 +9,7 @@ use crate::binlog::{Dump, GtidSet, event};
 use crate::connection::Flavor;
 use crate::quote::literal;
 
+const RESTORED: &str = "the server's log was reset, or the server restored or replaced";
 const LACKS: &str = "the server lacks transactions that the target has";
 
 /// Returns the position as it is on this server, or fails with a gap.
@@ -30,7 +31,7 @@ pub(super) fn check(source: &mut MysqlSource, position: Position) -> Result<Posi
             || is_short
             || time.zip(position.file_time).is_some_and(|(a, b)| a != b)
         {
-            return Err(log_gap("the server's log was reset, or the server restored or replaced"));
+            return Err(log_gap(RESTORED));
         }
         if is_listed {
             let gtids = position.gtids.clone().filter(|_| now.gtids.is_some());
@@ -50,8 +51,11 @@ pub(super) fn check(source: &mut MysqlSource, position: Position) -> Result<Posi
         Flavor::MySql => "SELECT @@gtid_purged".to_owned(),
         Flavor::MariaDb => format!("SELECT BINLOG_GTID_POS({}, 4)", literal(oldest)),
     })?;
-    if !GtidSet::parse(before_oldest.text(0)).is_some_and(|gone| ours.contains_all(&gone)) {
-        return Err(purged());
+    let gone = GtidSet::parse(before_oldest.text(0)).filter(|gone| ours.contains_all(gone));
+    // The purged files reached past the position, so they held all of its transactions. A position
+    // with no offset has yet to be found in this server's files.
+    if !gone.ok_or_else(purged)?.contains_all(ours) && is_same_server && position.offset > 0 {
+        return Err(log_gap(RESTORED));
     }
     if source.sql.flavor == Flavor::MariaDb && !ours.is_empty() && !has_logged(source, ours)? {
         return Err(log_gap(LACKS));

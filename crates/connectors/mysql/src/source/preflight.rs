@@ -67,13 +67,15 @@ fn unlogged_replication(
     scope: Option<&Scope>,
 ) -> Result<Option<Finding>> {
     let [only, ignored] = ["replicate_do_db", "replicate_ignore_db"].map(|it| variables.get(it));
-    let is_harmless = ["log_slave_updates", "log_replica_updates"].iter().any(|it| variables.get(it) == "ON")
-        || scope.is_some_and(|scope| !passes_filters(scope, only, ignored))
-        // Each node of a Galera cluster is a replica of the others.
-        || (variables.get("wsrep_on") != "ON" && role::replication(sql)? == Replication::None);
+    if variables.logs_replicated() || scope.is_some_and(|it| !passes_filters(it, only, ignored)) {
+        return Ok(None);
+    }
+    // Each node of a Galera cluster is a replica of the others.
+    let is_replica = variables.get("wsrep_on") == "ON"
+        || matches!(role::replication(sql)?, Replication::Stopped | Replication::Running);
     let problem = "it is a replica that does not log what it replicates";
     let change = "connect to its primary; or add log_slave_updates to";
-    Ok((!is_harmless).then(|| needs_restart(problem, change)))
+    Ok(is_replica.then(|| needs_restart(problem, change)))
 }
 
 fn needs_restart(problem: &str, change: &str) -> Finding {
@@ -99,12 +101,19 @@ pub(super) fn warnings(sql: &mut Connection) -> Result<Vec<Finding>> {
         );
         warnings.push(Finding::new(message).advice(advice));
     }
-    if role::replication(sql)? == Replication::Stopped {
-        let message = "it is a replica whose replication is stopped, so it gets no changes";
-        let advice =
-            "start its replication; if it has been promoted, this ends with RESET REPLICA ALL";
-        warnings.push(Finding::new(message).advice(advice));
-    }
+    warnings.extend(match role::replication(sql)? {
+        Replication::Stopped => Some(
+            Finding::new("it is a replica whose replication is stopped, so it gets no changes")
+                .advice("start its replication; or, if it has been promoted, RESET REPLICA ALL"),
+        ),
+        Replication::Past if !Variables::read(sql)?.logs_replicated() => Some(
+            Finding::new(
+                "it has been a replica, and would not log what it replicates if it still is",
+            )
+            .advice("grant this account SLAVE MONITOR, with which it can tell"),
+        ),
+        _ => None,
+    });
     Ok(warnings)
 }
 
@@ -115,6 +124,10 @@ impl Variables {
         let query =
             "SHOW GLOBAL VARIABLES WHERE variable_name REGEXP '^(binlog|log|replicate|wsrep)_'";
         sql.rows(query).map(Self)
+    }
+
+    fn logs_replicated(&self) -> bool {
+        ["log_slave_updates", "log_replica_updates"].iter().any(|name| self.get(name) == "ON")
     }
 
     /// Empty if the server has no such variable.

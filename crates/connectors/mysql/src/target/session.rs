@@ -25,7 +25,7 @@ use crate::address::Address;
 use crate::connection::{Connection, Flavor, TextRow};
 use crate::lease::LeaseSession;
 use crate::quote::{identifier, literal};
-use crate::role;
+use crate::role::{self, Replication};
 
 const SESSION: &str = "
     SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
@@ -128,14 +128,29 @@ impl Session {
 
     fn end(&mut self, sql: &str) -> Result<()> {
         self.journal = None;
-        // A privileged account could go on writing to a primary that has been demoted.
-        if self.address.is_list() && role::is_read_only(&mut self.connection)? {
-            return Err(read_only(Error::new(format!("{} is read-only", self.address.server))));
-        }
+        self.check_not_demoted()?;
         self.connection.run(sql).map_err(explain)?;
         if take(&mut self.is_exclusive) {
             self.connection.unlock(CLAIM_LOCK)?;
             self.connection.expire_when_idle(None)?;
+        }
+        Ok(())
+    }
+
+    /// A privileged account could write to a server of a list that has turned read-only.
+    fn check_not_demoted(&mut self) -> Result<()> {
+        if self.address.is_list() && role::is_read_only(&mut self.connection)? {
+            return Err(read_only(Error::new(format!("{} is read-only", self.address.server))));
+        }
+        Ok(())
+    }
+
+    /// While the primary of a list is away, a replica that lacks `read_only` would take our writes.
+    pub fn check_not_replica(&mut self) -> Result<()> {
+        if self.address.is_list()
+            && role::replication(&mut self.connection)? == Replication::Running
+        {
+            return Err(read_only(Error::new(format!("{} is a replica", self.address.server))));
         }
         Ok(())
     }
@@ -227,6 +242,7 @@ impl Database for Session {
     fn run_ddl(&mut self, sql: &str) -> Result<()> {
         self.must_replay = true;
         self.connection.run("ROLLBACK")?;
+        self.check_not_demoted()?;
         self.connection.run(sql).map(drop).map_err(|error| self.explain_ddl(error))
     }
 
@@ -247,6 +263,7 @@ impl Database for Session {
             return Ok(());
         }
         let options = format!("{} COMMENT {}", self.table_options(), literal(&self.signature));
+        self.check_not_demoted()?;
         let mut other = Connection::open(&self.address)?;
         for statements in statements.chunks(catalog::TABLES_AT_A_TIME) {
             let script = Vec::from_iter(statements.iter().map(|sql| format!("{sql} {options}")));
@@ -263,11 +280,13 @@ impl Database for Session {
     }
 
     fn execute_apart(&mut self, statement: &Statement, parameters: &[Parameter]) -> Result<u64> {
+        self.check_not_demoted()?;
         let counts = Connection::open(&self.address)?.run(&Script::of(statement, parameters).sql);
         Ok(counts.map_err(explain)?.iter().sum())
     }
 
     fn run_drop(&mut self, sql: &str) -> Result<()> {
+        self.check_not_demoted()?;
         self.current()?.run(sql).map(drop).map_err(explain)
     }
 
@@ -277,6 +296,7 @@ impl Database for Session {
     }
 
     fn begin_exclusive(&mut self) -> Result<()> {
+        self.check_not_replica()?;
         // A pause in here would keep every pipeline from starting.
         self.connection.expire_when_idle(Some(self.address.timeout))?;
         if self.connection.lock(CLAIM_LOCK, CLAIM_SECONDS)? == Lease::Busy {

@@ -96,7 +96,6 @@ impl CatalogWatch {
         self.last_poll = Some(Instant::now());
         let needs_plan = needs_plan(source, capture)?;
         let sql = &mut source.sql;
-        source.holdback.review(sql)?;
         // Only a transaction of this database can write a row of it.
         let ends = sql.execute(
             "WITH now AS MATERIALIZED (SELECT pg_snapshot_xmax(pg_current_snapshot())::xid AS next)

@@ -88,7 +88,7 @@ pub(super) fn check_position(
     if let Some(cause) = cause_in_publication(source, checkpoint, has_moved)? {
         return gap(&cause, None);
     }
-    let at_slot = Position { lsn: confirmed, last_commit: None, ..position };
+    let at_slot = Position { lsn: confirmed, changes_end: None, last_commit: None, ..position };
     let has_restarted = position.server_start != stored.server_start;
     if has_moved {
         Ok(Continuity::From(at_slot))
@@ -119,7 +119,7 @@ fn cause_in_publication(
     };
     Ok(match (checkpoint.read(&GIVEN)?, given.record(&mut source.sql)?) {
         (_, None) => gone,
-        (Some(was), Some(now)) if was.oid == now.oid || (has_moved && was.name == now.name) => None,
+        (Some(was), Some(now)) if was.name == name && (was.oid == now.oid || has_moved) => None,
         (Some(was), _) if was.name == name => {
             Some(format!("the publication {name} was made again"))
         }

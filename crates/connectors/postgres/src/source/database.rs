@@ -11,7 +11,7 @@ use afterimage_capture::{
     Condition, Continuity, Database, Discovered, Followed, Phase, Snapshot, SourceTable, Survey,
     Worker,
 };
-use afterimage_model::{Error, Result, Table, TableName};
+use afterimage_model::{Error, Result, Table, TableName, TableSelection};
 use tracing::warn;
 
 use super::catalog::{self, CatalogTable};
@@ -20,9 +20,7 @@ use super::slot::{self, Slot};
 use super::snapshot::SnapshotSession;
 use super::state::{Capture, ConsistentPoint, Position, PostgresTable};
 use super::stream::{Interruption, PausedStream, Stream};
-use super::{
-    PostgresSource, continuity, failover, history, renames, sampling, scan, upgrade, version_14,
-};
+use super::{PostgresSource, continuity, history, renames, sampling, scan, upgrade, version_14};
 use crate::wire::Connection;
 
 pub(super) struct PostgresDatabase<'a> {
@@ -121,6 +119,18 @@ impl<'a> PostgresDatabase<'a> {
     }
 }
 
+/// Whether every table is to be reloaded after a change to the publication. It may have had another
+/// name for a time, and the old slot could not read past that.
+fn needs_new_slot(source: &mut PostgresSource, capture: &Capture) -> Result<bool> {
+    if !capture.start.options.reload.as_ref().is_some_and(TableSelection::is_everything) {
+        return Ok(false);
+    }
+    let entries = source.entries()?;
+    let mut followed = capture.tables.values().filter(|state| state.is_followed()).peekable();
+    Ok(followed.peek().is_some()
+        && followed.all(|state| entries.get(&state.oid) != Some(&state.publication_entry)))
+}
+
 impl Database for PostgresDatabase<'_> {
     type Table = PostgresTable;
     type View = SnapshotSession;
@@ -132,12 +142,11 @@ impl Database for PostgresDatabase<'_> {
         if let Some(given) = &source.given {
             given.check_exists(&mut source.sql)?;
         }
-        if !capture.start.target.has_no_checkpoint
-            && let Some(stall) = failover::stall(&mut source.sql)?
-        {
-            stall.log_as_warning();
+        source.stall.review(&mut source.sql)?;
+        let mut continuity = continuity::check(source, checkpoint, &capture.tables)?;
+        if matches!(continuity, Continuity::From(_)) && needs_new_slot(source, capture)? {
+            continuity = Continuity::Afresh;
         }
-        let continuity = continuity::check(source, checkpoint, &capture.tables)?;
         let replication = self.replication.insert(source.connect_for_replication()?);
         if let Continuity::From(_) | Continuity::Gap { rest: Some(_), .. } = continuity {
             Slot(&source.name).allow_failover(&mut source.sql, replication)?;

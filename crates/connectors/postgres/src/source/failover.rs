@@ -26,6 +26,9 @@ const STANDBY: &str = "
 
 /// The server holds a failover slot back, with no error, until each of these standbys has the log.
 pub(super) fn stall(sql: &mut Connection) -> Result<Option<Finding>> {
+    if sql.major_version() < FIRST_WITH_FAILOVER {
+        return Ok(None);
+    }
     let rows = sql.execute(
         "SELECT name FROM regexp_split_to_table(
              current_setting('synchronized_standby_slots', true), '[\\s,\"]+') AS name
@@ -39,6 +42,21 @@ pub(super) fn stall(sql: &mut Connection) -> Result<Option<Finding>> {
         ))
         .advice("start that standby, or take its slot out of synchronized_standby_slots")
     }))
+}
+
+/// Warns once of each [`stall`].
+#[derive(Default)]
+pub(super) struct StallWatch {
+    is_stalled: bool,
+}
+
+impl StallWatch {
+    pub fn review(&mut self, sql: &mut Connection) -> Result<()> {
+        let stall = stall(sql)?;
+        stall.iter().filter(|_| !self.is_stalled).for_each(Finding::log_as_warning);
+        self.is_stalled = stall.is_some();
+        Ok(())
+    }
 }
 
 /// These are warnings, since a standby may not be meant for a failover.
@@ -64,7 +82,10 @@ pub(super) fn inspect(source: &mut PostgresSource, findings: &mut Findings) -> R
                 finding.sql(format!("ALTER SYSTEM SET synchronized_standby_slots = {slots};"));
             finding = finding.sql("SELECT pg_reload_conf();");
         }
-        findings.warning(finding.advice("or make a standby synchronous"));
+        findings.warning(
+            finding
+                .advice("a synchronous standby has the same effect as synchronized_standby_slots"),
+        );
     }
     for other in
         address.each_server().filter(|it| it.server.to_string() != address.server.to_string())

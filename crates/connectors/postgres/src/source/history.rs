@@ -24,14 +24,14 @@ pub(super) fn end_of_log(sql: &mut Connection) -> Result<Position> {
     )?;
     let row =
         rows.first().ok_or_else(|| Error::new("PostgreSQL did not say where its log ends"))?;
-    let server_start = Some(row.get(2)?);
-    Ok(Position { lsn: row.get(0)?, timeline: row.get(1)?, last_commit: None, server_start })
+    let (lsn, timeline, server_start) = (row.get(0)?, row.get(1)?, Some(row.get(2)?));
+    Ok(Position { lsn, timeline, changes_end: None, last_commit: None, server_start })
 }
 
 /// The position on the server's timeline, or `None` if the target has what that lacks.
 ///
 /// A promoted standby may lack the end of the old log. That does no harm if the end held neither a
-/// transaction for us nor a table's snapshot, and the position then goes back to the promotion.
+/// change for us nor a table's snapshot, and the position then goes back to the promotion.
 pub(super) fn on_timeline(
     source: &mut PostgresSource,
     position: Position,
@@ -42,7 +42,7 @@ pub(super) fn on_timeline(
         Ordering::Less => return Ok(None),
         Ordering::Equal => (end.lsn, false),
         Ordering::Greater => match promotion(source, position.timeline, end.timeline)? {
-            Some(lsn) => (lsn, position.last_commit.is_some_and(|commit| commit.lsn < lsn)),
+            Some(lsn) => (lsn, position.changes_end.is_some_and(|end| end <= lsn)),
             None => return Ok(None),
         },
     };
@@ -50,7 +50,8 @@ pub(super) fn on_timeline(
     let is_shared =
         (position.lsn <= shared_until || may_go_back) && snapshots.all(|it| it <= shared_until);
     let lsn = position.lsn.min(shared_until);
-    Ok(is_shared.then_some(Position { lsn, last_commit: position.last_commit, ..end }))
+    let last_commit = position.last_commit.filter(|commit| commit.lsn < lsn);
+    Ok(is_shared.then_some(Position { lsn, changes_end: position.changes_end, last_commit, ..end }))
 }
 
 /// Where the history of the timeline `now` leaves the timeline `former`, if it was ever on it.

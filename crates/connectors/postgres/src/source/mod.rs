@@ -51,6 +51,7 @@ use afterimage_settings::{Settings, UserKeys};
 
 use self::catalog::CatalogTable;
 use self::database::PostgresDatabase;
+use self::failover::StallWatch;
 use self::given_publication::{GIVEN, GivenPublication};
 use self::preflight::IdentityPolicy;
 pub use self::preflight::SETTINGS;
@@ -76,6 +77,7 @@ pub struct PostgresSource {
     name: String,
     given: Option<GivenPublication>,
     holdback: Holdback,
+    stall: StallWatch,
     identity_policy: IdentityPolicy,
     keys: UserKeys,
     types: Types,
@@ -96,6 +98,7 @@ impl PostgresSource {
             sql,
             given: GivenPublication::new(settings),
             holdback: Holdback::default(),
+            stall: StallWatch::default(),
             identity: rows.iter().map(|row| row.text(0)).collect(),
             name: format!("afterimage_{}", pipeline_name.to_lowercase().replace('-', "_")),
             identity_policy: IdentityPolicy::new(settings),

@@ -38,9 +38,14 @@ pub(super) fn was_created_as_partition(sql: &mut Connection, oid: u32) -> Result
     Ok(!untouched.is_empty())
 }
 
+/// A grant on a partitioned table does not cover its partitions, which are then read through it.
 fn any_sampled(sql: &mut Connection, oid: u32, test: &str) -> Result<bool> {
     let named = sql.execute(&format!(
-        "SELECT CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || {RELATION}
+        "SELECT CASE WHEN relispartition AND NOT (has_schema_privilege(relnamespace, 'USAGE')
+                                                  AND has_table_privilege(oid, 'SELECT'))
+                THEN format('%s WHERE %s', pg_partition_root(oid),
+                            coalesce(pg_get_partition_constraintdef(oid), 'true'))
+                ELSE CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || {RELATION} END
          FROM pg_class WHERE oid = {oid}"
     ))?;
     let Some(name) = named.first().map(|row| row.text(0)) else { return Ok(false) };

@@ -31,6 +31,9 @@ pub(super) type Capture<'a, 'o> = afterimage_capture::Capture<'a, 'o, PostgresTa
 pub(super) struct Position {
     pub lsn: Lsn,
     pub timeline: u32,
+    /// No transaction between here and `lsn` changed a published table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes_end: Option<Lsn>,
     /// These two let [`history`](super::history) recognise the log that the position is in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_commit: Option<LastCommit>,

@@ -8,7 +8,8 @@ use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use afterimage_model::{Error, Result};
+use afterimage_capture::log_gap;
+use afterimage_model::{Error, ErrorKind, Result};
 use jiff::SignedDuration;
 
 use super::catalog_watch::{CatalogWatch, Confirmed};
@@ -24,7 +25,8 @@ const FRESH: SignedDuration = SignedDuration::from_millis(50);
 /// So it is committed seldom, unless there is much of it.
 const IDLE_PROGRESS: [(u64, Duration); 2] =
     [(1 << 20, Duration::from_secs(1)), (1, Duration::from_secs(10))];
-const PING_INTERVAL: Duration = Duration::from_secs(1);
+const REVIEW_INTERVAL: Duration = Duration::from_secs(2);
+const UNDEFINED_OBJECT: &str = "42704";
 
 pub(super) struct Stream {
     replication: Connection,
@@ -37,7 +39,7 @@ pub(super) struct Stream {
     is_caught_up: bool,
     last_heartbeat: Instant,
     last_idle_mark: Instant,
-    last_ping: Instant,
+    last_review: Instant,
     /// A server that is shutting down asks until we have acknowledged all of its log.
     is_reply_requested: bool,
 }
@@ -89,7 +91,7 @@ impl Stream {
             is_caught_up: false,
             last_heartbeat: Instant::now(),
             last_idle_mark: Instant::now(),
-            last_ping: Instant::now(),
+            last_review: Instant::now(),
             is_reply_requested: false,
         })
     }
@@ -138,12 +140,13 @@ impl Stream {
                 self.end = Some(slot::marker(&mut source.sql)?);
             } else if !capture.outlet.has_room()? {
                 self.acknowledge_if_due(capture)?;
-                self.ping_if_due(source)?;
+                self.review_if_due(source)?;
             } else if self.replication.has_message() {
                 self.receive(source, capture)?;
             } else if self.is_poll_due(source, capture) {
                 self.poll_catalog(source, capture)?;
             } else {
+                self.review_if_due(source)?;
                 self.wait(capture)?;
             }
         };
@@ -169,7 +172,7 @@ impl Stream {
     #[inline]
     fn receive(&mut self, source: &mut PostgresSource, capture: &mut Capture) -> Result<()> {
         let ended = || Error::transient("PostgreSQL ended the stream of changes");
-        let data = self.replication.copy_data().map_err(version_14::explain)?;
+        let data = self.replication.copy_data().map_err(|error| explain(error, source))?;
         let mut data = BytesReader(data.ok_or_else(ended)?);
         if data.0.is_empty() {
             return Ok(());
@@ -249,12 +252,15 @@ impl Stream {
         Ok(())
     }
 
-    /// A server that is shutting down waits for the stream's client, so a stalled target could hold
-    /// up a switchover. The server ends its other sessions first, and that is our sign to leave.
-    fn ping_if_due(&mut self, source: &mut PostgresSource) -> Result<()> {
-        if self.last_ping.elapsed() >= PING_INTERVAL {
-            source.sql.execute("")?;
-            self.last_ping = Instant::now();
+    /// Looks at the server's standbys again.
+    ///
+    /// That also shows when the server is shutting down, which ends its other sessions first. It then
+    /// waits for the stream's client, so we must leave even while our target is stalled.
+    fn review_if_due(&mut self, source: &mut PostgresSource) -> Result<()> {
+        if self.last_review.elapsed() >= REVIEW_INTERVAL {
+            source.holdback.review(&mut source.sql)?;
+            source.stall.review(&mut source.sql)?;
+            self.last_review = Instant::now();
         }
         Ok(())
     }
@@ -293,5 +299,19 @@ impl Stream {
             }
         }
         Ok(())
+    }
+}
+
+fn explain(error: Error, source: &mut PostgresSource) -> Error {
+    match version_14::explain(error) {
+        error if error.is_transient() => error,
+        // A shutdown ends the stream with whatever the server was waiting for, such as a standby.
+        error if source.sql.execute("").is_err() => error.with_kind(ErrorKind::Transient),
+        error if error.code() == Some(UNDEFINED_OBJECT) => log_gap(&format!(
+            "the publication {} was dropped or had another name for a time",
+            source.publication_name()
+        ))
+        .fix("load every table again with --reload"),
+        error => error,
     }
 }

@@ -17,6 +17,8 @@ pub(super) struct Transactions {
     pub marked: Position,
     /// How far the log is known to hold nothing more for us.
     pub read: Lsn,
+    /// As in [`Position`].
+    changes_end: Option<Lsn>,
     last_commit: Option<LastCommit>,
     open: Option<OpenTransaction>,
 }
@@ -25,14 +27,21 @@ struct OpenTransaction {
     commit: Commit,
     /// A transaction with nothing for us is not sent.
     has_begun: bool,
+    has_change: bool,
     has_marker: bool,
     origin: Option<Arc<Origin>>,
 }
 
 impl Transactions {
     pub fn new(position: Position) -> Self {
-        let Position { lsn: read, last_commit, .. } = position;
-        Self { relations: Relations::default(), marked: position, read, last_commit, open: None }
+        Self {
+            relations: Relations::default(),
+            marked: position,
+            read: position.lsn,
+            changes_end: position.changes_end.or(Some(position.lsn)),
+            last_commit: position.last_commit,
+            open: None,
+        }
     }
 
     pub fn is_between(&self) -> bool {
@@ -48,13 +57,17 @@ impl Transactions {
 
     /// How far the log has been read, if that is between two transactions.
     pub fn position(&self) -> Option<Position> {
-        let last_commit = self.last_commit;
-        self.is_between().then_some(Position { lsn: self.read, last_commit, ..self.marked })
+        self.is_between().then(|| self.reached())
+    }
+
+    fn reached(&self) -> Position {
+        let Self { read: lsn, changes_end, last_commit, marked, .. } = *self;
+        Position { lsn, changes_end, last_commit, ..marked }
     }
 
     /// Moves the checkpoint up to what has been read.
     pub fn mark(&mut self, capture: &mut Capture) {
-        (self.marked.lsn, self.marked.last_commit) = (self.read, self.last_commit);
+        self.marked = self.reached();
         capture.mark_at(self.marked);
     }
 
@@ -76,6 +89,7 @@ impl Transactions {
                 self.open = Some(OpenTransaction {
                     commit,
                     has_begun: false,
+                    has_change: false,
                     has_marker: false,
                     origin: None,
                 });
@@ -90,6 +104,7 @@ impl Transactions {
             }
             Message::Change { oid, operation, images } => {
                 let open = self.open.as_mut().ok_or_else(out_of_turn)?;
+                open.has_change = true;
                 self.relations.note_change(oid, &open.commit, &mut capture.tables);
                 if let Some(layout) =
                     self.relations.layout(oid, (&open.commit, open.has_begun), source, capture)?
@@ -107,6 +122,7 @@ impl Transactions {
             }
             Message::Truncate(oids) => {
                 let open = self.open.as_mut().ok_or_else(out_of_turn)?;
+                open.has_change = true;
                 for oid in oids {
                     if let Some(layout) = self.relations.layout(
                         oid,
@@ -131,6 +147,9 @@ impl Transactions {
                 let open = self.open.take().ok_or_else(out_of_turn)?;
                 self.reach(end);
                 self.last_commit = Some(open.commit.into());
+                if open.has_change {
+                    self.changes_end = Some(end);
+                }
                 if open.has_begun {
                     capture.end();
                 }

@@ -120,9 +120,10 @@ fn check_failover(sql: &mut Connection, findings: &mut Findings) -> Result<()> {
         findings.warning(finding.advice("set gtid_mode to ON, and use no tags"));
     }
     for other in sql.address.each_server().filter(|it| it.server != sql.address.server) {
-        let wrong =
-            Connection::open(&other).and_then(|mut it| preflight::wrong_settings(&mut it, None));
-        for finding in wrong.unwrap_or_else(|error| vec![error.into()]) {
+        let Ok(mut standby) = Connection::open(&other).map_err(|it| findings.warning(it)) else {
+            continue;
+        };
+        for finding in preflight::wrong_settings(&mut standby, None)? {
             let message = format!("a failover to {} would fail: {}", other.server, finding.message);
             findings.warning(Finding { message, ..finding });
         }

@@ -52,6 +52,8 @@ pub fn dry_run(
     if role::is_read_only(&mut session.connection)? && !is_exempt {
         findings.problem(Finding::new("it is read-only").advice("connect to its primary"));
     }
+    findings.keep(session.check_not_replica());
+    check_other_servers(&session.address, findings);
     let flavor = session.connection.flavor;
     if logs_statements {
         let finding =
@@ -70,6 +72,23 @@ pub fn dry_run(
         );
     }
     inspection::dry_run(session, run, findings)
+}
+
+/// MySQL shows whether it is a replica only with a privilege, so `read_only` must tell.
+fn check_other_servers(address: &Address, findings: &mut Findings) {
+    for other in address.each_server().filter(|it| it.server != address.server) {
+        match Connection::open(&other).and_then(|mut sql| role::is_read_only(&mut sql)) {
+            Ok(true) => {}
+            Ok(false) => findings.warning(
+                Finding::new(format!(
+                    "{} takes writes too, so it could pass for the primary",
+                    other.server
+                ))
+                .advice("set read_only on every server but the primary"),
+            ),
+            Err(error) => findings.warning(error),
+        }
+    }
 }
 
 impl InspectableDatabase for Session {
