@@ -271,6 +271,9 @@ impl Pipeline<'_> {
             transform::resume(self.endpoints, &stored, &start.options, &mut first_updates)?;
         let mut _watcher = None;
         if let Some(open) = self.endpoints.mailbox()? {
+            if transform.is_none() && stored.transform_state()?.is_none() {
+                ends.target.adopt_tables(&|| self.endpoints.carried_tables(&stored))?;
+            }
             let mut requests = Requests::new(open, start.owner.pipeline_id.clone());
             let is_busy = run.has_new_tables || start.options.reload.is_some();
             let decision = run.intake.decide(self, &mut requests, &stored, is_busy)?;

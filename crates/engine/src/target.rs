@@ -36,6 +36,15 @@ pub trait Target: Send {
         Ok(())
     }
 
+    /// Offers the tables that the pipeline carries already, to a target that has no record of them.
+    /// Called after [`Target::resume`], if the source is a database and no rule can rename a table.
+    fn adopt_tables(&mut self, _carried: &dyn Fn() -> Result<Vec<TableName>>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Takes the place of an [`Event::Drop`] whose rows were deleted one by one instead.
+    fn release_table(&mut self, _table: &TableName) {}
+
     /// Called after [`Target::resume`] if the run begins with a reload, by `--reload` or by request.
     fn expect_reload(&mut self) {}
 

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use afterimage_model::message::{Message, MessageSink};
-use afterimage_model::{Result, TableName};
+use afterimage_model::{Occupancy, Result, TableName};
 
 use crate::parking::ParkingLot;
 use crate::{
@@ -23,6 +23,12 @@ pub trait MessageSource: Send {
     /// Finds where to resume. If `--from` or `--until` names a transaction, the caller looks for
     /// it, since that takes decoding.
     fn open(&mut self, start: &Start) -> Result<()>;
+
+    /// Where a new pipeline has begun, for its first commit to record. A later run can then tell a
+    /// partition that has appeared since from one that had not been read yet.
+    fn starting_positions(&self) -> Updates {
+        Updates::new()
+    }
 
     /// Waits briefly for the next message.
     fn receive(&mut self) -> Result<Arrival<'_>>;
@@ -106,6 +112,19 @@ pub trait MessageTarget: MessageSink + Send {
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
         None
     }
+
+    /// See [`Target::adopt_tables`](crate::Target::adopt_tables).
+    fn adopt_tables(&mut self, _carried: &dyn Fn() -> Result<Vec<TableName>>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Refuses a table that is about to be loaded, if its destination is another table's.
+    fn admit_table(&mut self, _table: &TableName, _occupancy: Occupancy) -> Result<()> {
+        Ok(())
+    }
+
+    /// Frees the destination of a table that was dropped.
+    fn release_table(&mut self, _table: &TableName) {}
 
     /// One of the table's topics that takes only messages with a key, if there is one.
     fn compacted_topic(&mut self, _table: &TableName) -> Result<Option<String>> {

@@ -209,6 +209,10 @@ impl Target for RowStoreTarget {
         self.target.resume(checkpoint)
     }
 
+    fn adopt_tables(&mut self, carried: &dyn Fn() -> Result<Vec<TableName>>) -> Result<()> {
+        self.target.adopt_tables(carried)
+    }
+
     /// Behind a store, a target sees a reload only as changes, and perhaps a new definition.
     fn expect_reload(&mut self) {
         if self.tracker.is_none() || self.config.carries_definitions {

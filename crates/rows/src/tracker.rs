@@ -114,8 +114,11 @@ impl TableEvents<'_, '_> {
                 self.adopt(self.state.layout.altered(alteration))?;
                 self.output.push(event.clone())
             }
-            Event::Drop(_) => {
-                if !self.delete_instead_of_clearing()? {
+            Event::Drop(table) => {
+                if self.delete_instead_of_clearing()? {
+                    self.output.flush()?;
+                    self.output.target.release_table(&table.name);
+                } else {
                     self.output.push(event.clone())?;
                 }
                 self.state.end_load(self.store)?;

@@ -1,7 +1,7 @@
 //! Dry runs of a target, which report what it would reject and write nothing.
 
 use afterimage_model::message::{Message, MessageSink, Route};
-use afterimage_model::{Event, Result, TableName};
+use afterimage_model::{Event, Occupancy, Result, TableName};
 
 use super::{Finding, Findings};
 
@@ -20,6 +20,11 @@ pub trait DryRun: Send {
 
 /// Stands in for a transport.
 pub trait DryRunSink: MessageSink + Send {
+    /// See [`MessageTarget::admit_table`](crate::transport::MessageTarget::admit_table).
+    fn admit_table(&mut self, _table: &TableName, _occupancy: Occupancy) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether messages from before this pipeline lie where a table's would go.
     fn has_earlier_messages(&mut self, _table: &TableName) -> Result<bool> {
         Ok(false)
