@@ -32,6 +32,13 @@ pub const FOR_TESTS: &[Need] = &[
     // conda-forge has no Chromium.
     Need { debian: "chromium", conda: &[], is_met: || has("chromium") || has("chromium-browser") },
     Need { debian: "python3-venv", conda: &["python"], is_met: has_python_with_pip },
+    // conda-forge has no PgBouncer.
+    Need {
+        debian: "pgbouncer",
+        conda: &[],
+        is_met: || has("pgbouncer") || Path::new("/usr/sbin/pgbouncer").is_file(),
+    },
+    Need { debian: "krb5-user", conda: &["krb5"], is_met: || has("kinit") },
 ];
 
 pub const FOR_BUILD: &[Need] = &[
@@ -40,6 +47,14 @@ pub const FOR_BUILD: &[Need] = &[
     Need { debian: "pkg-config", conda: &["pkg-config"], is_met: || has("pkg-config") },
     Need { debian: "libssl-dev", conda: &["openssl"], is_met: || has_library("openssl") },
     Need { debian: "zlib1g-dev", conda: &["zlib"], is_met: || has_library("zlib") },
+    Need { debian: "libcurl4-openssl-dev", conda: &["libcurl"], is_met: || has_library("libcurl") },
+    Need { debian: "libsasl2-dev", conda: &["cyrus-sasl"], is_met: || has_library("libsasl2") },
+    // Only the tests load it, but it must come from the same place as the library.
+    Need {
+        debian: "libsasl2-modules-gssapi-mit",
+        conda: &["cyrus-sasl"],
+        is_met: has_gssapi_module,
+    },
 ];
 
 /// The directory that `AFTERIMAGE_POSTGRES_BIN` names, if it is set.
@@ -100,9 +115,18 @@ fn has(program: &str) -> bool {
 }
 
 fn has_library(name: &str) -> bool {
+    pkg_config(&["--exists", name]).is_ok()
+}
+
+fn has_gssapi_module() -> bool {
+    let libraries = pkg_config(&["--variable=libdir", "libsasl2"]);
+    libraries.is_ok_and(|it| Path::new(&it).join("sasl2/libgssapiv2.so").exists())
+}
+
+fn pkg_config(arguments: &[&str]) -> Result<String> {
     let mut pkg_config = command("pkg-config");
-    super::expose_libraries(&mut pkg_config).is_ok()
-        && output_of(pkg_config.args(["--exists", name])).is_ok()
+    super::expose_libraries(&mut pkg_config)?;
+    output_of(pkg_config.args(arguments))
 }
 
 fn has_python_with_pip() -> bool {
