@@ -11,10 +11,15 @@ import java.util.stream.Collectors;
 import org.apache.kafka.clients.admin.*;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.*;
+import org.apache.kafka.common.ElectionType;
+import org.apache.kafka.common.Node;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.TopicPartitionInfo;
+import org.apache.kafka.common.acl.*;
 import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.errors.RetriableException;
 import org.apache.kafka.common.errors.SaslAuthenticationException;
+import org.apache.kafka.common.resource.*;
 import org.apache.kafka.common.serialization.*;
 
 /**
@@ -51,12 +56,19 @@ public final class TestbedClient {
       case "list" -> topics().forEach(name -> row(name));
       case "cluster-id" -> row(admin.describeCluster().clusterId().get());
       case "create" -> create(request.text(), request.integer(), request);
+      case "create-on" -> createOn(request.text(), request);
+      case "grow" -> grow(request.text(), request.integer());
+      case "replicas" -> firstPartition(request.text()).replicas().forEach(node -> row(node.id()));
+      case "move-leader" -> moveLeader(request.text(), request.integer());
+      case "elect-unclean" -> electUnclean(request.text());
+      case "grant" -> grant(request.text(), request.text(), request.text(), request.text());
       case "delete" -> delete(request.text());
       case "partitions" -> row(partitions(request.text()).size());
       case "config" -> row(config(request.text(), request.text()));
       case "set-config" -> setConfig(request.text(), request.text(), request.text());
       case "delete-records" -> deleteRecords(request.partition(), Long.parseLong(request.text()));
       case "produce" -> produce(request.partition(), request.text(), request.text(), request);
+      case "abort-open" -> abortOpen(new TopicPartition(request.text(), 0));
       case "read" -> read(request.text(), request.text());
       case "log-in" -> row(logIn(request));
       default -> throw new IllegalArgumentException("unknown command " + command);
@@ -79,11 +91,66 @@ public final class TestbedClient {
     while (request.hasMore()) configs.put(request.text(), request.text());
     var definition = new NewTopic(topic, partitions, (short) 1).configs(configs);
     admin.createTopics(List.of(definition)).all().get();
+    awaitLeaders(topic, partitions);
+  }
+
+  private static void createOn(String topic, Request request) throws Exception {
+    var replicas = new ArrayList<Integer>();
+    while (request.hasMore()) replicas.add(request.integer());
+    admin.createTopics(List.of(new NewTopic(topic, Map.of(0, replicas)))).all().get();
+    awaitLeaders(topic, 1);
+  }
+
+  private static void grow(String topic, int partitions) throws Exception {
+    admin.createPartitions(Map.of(topic, NewPartitions.increaseTo(partitions))).all().get();
+    awaitLeaders(topic, partitions);
+  }
+
+  private static void awaitLeaders(String topic, int partitions) throws Exception {
     await("every partition to have a leader", () -> {
       var ends = new HashMap<TopicPartition, OffsetSpec>();
       partitions(topic).forEach(partition -> ends.put(partition, OffsetSpec.latest()));
       return admin.listOffsets(ends).all().get().size() == partitions;
     });
+  }
+
+  private static TopicPartitionInfo firstPartition(String topic) throws Exception {
+    return admin.describeTopics(List.of(topic)).allTopicNames().get().get(topic).partitions().get(0);
+  }
+
+  private static void moveLeader(String topic, int leader) throws Exception {
+    var partition = new TopicPartition(topic, 0);
+    await(leader + " to lead " + topic, () -> {
+      var now = firstPartition(topic);
+      if (now.isr().size() < now.replicas().size()) return false;
+      if (now.leader() != null && now.leader().id() == leader) return true;
+      var order = now.replicas().stream().map(Node::id)
+          .sorted(Comparator.comparing(id -> id != leader)).toList();
+      var reordering = Optional.of(new NewPartitionReassignment(order));
+      admin.alterPartitionReassignments(Map.of(partition, reordering)).all().get();
+      admin.electLeaders(ElectionType.PREFERRED, Set.of(partition)).partitions().get();
+      return false;
+    });
+  }
+
+  private static void electUnclean(String topic) throws Exception {
+    await("an unclean leader of " + topic, () -> {
+      admin.electLeaders(ElectionType.UNCLEAN, Set.of(new TopicPartition(topic, 0))).partitions().get();
+      var leader = firstPartition(topic).leader();
+      return leader != null && !leader.isEmpty();
+    });
+    awaitLeaders(topic, 1);
+  }
+
+  private static void grant(String user, String type, String name, String operation)
+      throws Exception {
+    var matching = name.endsWith("*") ? PatternType.PREFIXED : PatternType.LITERAL;
+    var acl = new AclBinding(
+        new ResourcePattern(ResourceType.valueOf(type), name.replace("*", ""), matching),
+        new AccessControlEntry(
+            "User:" + user, "*", AclOperation.valueOf(operation), AclPermissionType.ALLOW));
+    admin.createAcls(List.of(acl)).all().get();
+    await("the ACL", () -> !admin.describeAcls(acl.toFilter()).values().get().isEmpty());
   }
 
   private static void delete(String topic) throws Exception {
@@ -118,6 +185,7 @@ public final class TestbedClient {
     settings.put("max.request.size", 32 << 20);
     if (transactional) settings.put("transactional.id", "testbed-" + UUID.randomUUID());
     if (delivery.equals("open")) settings.put("transaction.timeout.ms", 10_000);
+    if (delivery.equals("hang")) settings.put("transaction.timeout.ms", 900_000);
     var bytes = new ByteArraySerializer();
     try (var producer = new KafkaProducer<>(settings, bytes, bytes)) {
       if (transactional) {
@@ -135,9 +203,20 @@ public final class TestbedClient {
       if (delivery.equals("commit")) producer.commitTransaction();
       if (delivery.equals("abort")) producer.abortTransaction();
       // An orderly close would abort it.
-      if (delivery.equals("open")) producer.close(Duration.ZERO);
+      if (List.of("open", "hang").contains(delivery)) producer.close(Duration.ZERO);
     }
     if (transactional) awaitMarkers();
+  }
+
+  private static void abortOpen(TopicPartition partition) throws Exception {
+    var state = admin.describeProducers(List.of(partition)).partitionResult(partition).get();
+    for (var producer : state.activeProducers()) {
+      if (producer.currentTransactionStartOffset().isEmpty()) continue;
+      short epoch = (short) producer.producerEpoch();
+      int coordinatorEpoch = producer.coordinatorEpoch().orElse(0);
+      var abort = new AbortTransactionSpec(partition, producer.producerId(), epoch, coordinatorEpoch);
+      admin.abortTransaction(abort).all().get();
+    }
   }
 
   /** The broker acknowledges a commit before it writes the markers that reveal the records. */

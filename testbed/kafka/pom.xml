@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Builds nothing: `cargo xtask services up` uses it to fetch the broker and its client. -->
+<!-- Builds nothing: `cargo xtask services up` uses it to fetch the broker, its client and a KDC. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>afterimage</groupId>
@@ -21,6 +21,11 @@
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-tools</artifactId>
       <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kerby</groupId>
+      <artifactId>kerb-simplekdc</artifactId>
+      <version>2.0.3</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

@@ -21,8 +21,8 @@ mod wait;
 pub mod xmllint;
 
 pub use crate::kafka::{
-    Compression, Delivery, KafkaServer, Message, Record, SecureKafka, Topic, kafka_brokers,
-    kafka_cluster_id, kafka_topics,
+    Compression, Delivery, KafkaBank, KafkaCluster, KafkaServer, Message, Record, SecureKafka,
+    SecuredKafkaServer, Topic, kafka_brokers, kafka_cluster_id, kafka_topics,
 };
 pub use crate::mysql::{MysqlDatabase, MysqlServer, MysqlSession, ReplicatedMysql};
 pub use crate::postgres::{Database, Pooler, PostgresServer, ReplicatedPostgres};

@@ -26,6 +26,8 @@ pub enum Delivery {
     Aborted,
     /// In a transaction that stays open until the broker times it out, after ten seconds or so.
     Open,
+    /// In one that stays open until [`Topic::abort_open_transaction`](super::Topic) ends it.
+    Hanging,
 }
 
 #[derive(Clone, Copy, Debug)]

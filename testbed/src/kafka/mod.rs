@@ -1,8 +1,11 @@
 //! Kafka brokers, seen through Kafka's own Java client.
 
+mod bank;
+mod cluster;
 mod java_client;
 mod message;
 mod secure;
+mod secured_server;
 mod server;
 mod topic;
 
@@ -10,8 +13,11 @@ use std::net::TcpStream;
 
 use anyhow::Context;
 
+pub use bank::KafkaBank;
+pub use cluster::KafkaCluster;
 pub use message::{Compression, Delivery, Message, Record};
 pub use secure::SecureKafka;
+pub use secured_server::SecuredKafkaServer;
 pub use server::KafkaServer;
 pub use topic::Topic;
 

@@ -7,7 +7,7 @@ use super::kafka_brokers;
 use crate::host::env_file;
 use crate::or_panic;
 
-/// How to reach the shared broker over TLS, logging in with `SCRAM-SHA-256` or `PLAIN`.
+/// How to reach a broker over TLS, logging in with `SCRAM-SHA-256` or `PLAIN`.
 #[derive(Clone, Debug)]
 pub struct SecureKafka {
     /// `localhost:PORT`. The certificate does not name the IP address.

@@ -22,9 +22,7 @@ impl KafkaServer {
 
     /// Like [`Topic::named`], on this broker.
     pub fn topic(&self, name: &str) -> Topic {
-        let mut topic = Topic::named(name);
-        topic.private_brokers = Some(self.0.instance.brokers());
-        topic
+        Topic::on(self.0.instance.brokers(), name)
     }
 
     pub fn log_file(&self) -> PathBuf {

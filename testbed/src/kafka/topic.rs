@@ -10,7 +10,7 @@ use crate::unique;
 #[derive(Clone, Debug)]
 pub struct Topic {
     name: String,
-    pub(super) private_brokers: Option<String>,
+    private_brokers: Option<String>,
 }
 
 impl Topic {
@@ -21,6 +21,10 @@ impl Topic {
 
     pub fn named(name: impl Into<String>) -> Self {
         Self { name: name.into(), private_brokers: None }
+    }
+
+    pub(super) fn on(brokers: String, name: &str) -> Self {
+        Self { name: name.to_owned(), private_brokers: Some(brokers) }
     }
 
     pub fn name(&self) -> &str {
@@ -37,6 +41,36 @@ impl Topic {
     #[track_caller]
     pub fn create(&self, partitions: i32, configs: &[(&str, &str)]) {
         self.request("create").text(partitions).pairs(configs).send();
+    }
+
+    /// Creates it with one partition on these brokers, of which the first leads.
+    #[track_caller]
+    pub fn create_on(&self, brokers: &[usize]) {
+        brokers.iter().fold(self.request("create-on"), Request::text).send();
+    }
+
+    /// Raises the number of partitions to `count`.
+    #[track_caller]
+    pub fn grow(&self, count: i32) {
+        self.request("grow").text(count).send();
+    }
+
+    /// The brokers that hold partition 0.
+    #[track_caller]
+    pub fn replicas(&self) -> Vec<usize> {
+        self.request("replicas").send().into_iter().map(|mut row| row.parsed()).collect()
+    }
+
+    /// Waits until all the replicas of partition 0 are in sync, and makes this one its leader.
+    #[track_caller]
+    pub fn move_leader(&self, broker: usize) {
+        self.request("move-leader").text(broker).send();
+    }
+
+    /// Makes a replica of partition 0 its leader though it is not in sync.
+    #[track_caller]
+    pub fn elect_unclean_leader(&self) {
+        self.request("elect-unclean").send();
     }
 
     #[track_caller]
@@ -95,6 +129,7 @@ impl Topic {
             Delivery::Committed => "commit",
             Delivery::Aborted => "abort",
             Delivery::Open => "open",
+            Delivery::Hanging => "hang",
         };
         let codec = match compression {
             Compression::None => "none",
@@ -105,6 +140,12 @@ impl Topic {
             request = request.bytes(key.as_deref()).bytes(value.as_deref());
         }
         request.send().into_iter().map(|mut row| row.parsed()).collect()
+    }
+
+    /// Ends the open transaction of partition 0, as `kafka-transactions.sh abort` does.
+    #[track_caller]
+    pub fn abort_open_transaction(&self) {
+        self.request("abort-open").send();
     }
 
     /// Every record that a `read_committed` consumer can see now, by partition and then offset.

@@ -15,7 +15,8 @@ struct Project {
 }
 
 pub fn build() -> Result<()> {
-    Project { name: "kafka", sources: &["TestbedClient.java"], output: paths::java() }.build()?;
+    let sources = &["SecuredBroker.java", "TestbedClient.java"];
+    Project { name: "kafka", sources, output: paths::java() }.build()?;
     let sources = &["Brokers.java", "JmsClient.java"];
     Project { name: "jms", sources, output: paths::java().join("jms") }.build()
 }
