@@ -52,6 +52,12 @@ impl DryRun for FeedDryRun {
         let Some(table) = event.table().filter(|it| !self.refused.contains(&it.name)) else {
             return Ok(());
         };
+        if let Event::Create(_, occupancy) = event
+            && findings.keep(self.transport.admit_table(&table.name, *occupancy)).is_none()
+        {
+            self.refused.insert(table.name.clone());
+            return Ok(());
+        }
         if matches!(event, Event::Create(_, Occupancy::MustBeEmpty))
             && load.is_none_or(|load| load.is_first_run)
             && self.transport.has_earlier_messages(&table.name)?

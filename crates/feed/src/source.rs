@@ -47,6 +47,9 @@ impl Source for FeedSource {
         }
         let mut reader = FeedReader::new(&self.decoders, start)?;
         self.transport.open(start)?;
+        if start.is_new {
+            reader.decoding.updates.extend(self.transport.starting_positions());
+        }
         let mut must_commit_start = start.is_new && start.options.from == Bound::Latest;
         while !reader.decoding.range.is_closed() {
             if outlet.stopping() {

@@ -125,12 +125,23 @@ impl Target for FeedTarget {
         self.encoder.resume(&pipeline_id, state.as_deref())
     }
 
+    fn adopt_tables(&mut self, carried: &dyn Fn() -> Result<Vec<TableName>>) -> Result<()> {
+        self.transport.adopt_tables(carried)
+    }
+
+    fn release_table(&mut self, table: &TableName) {
+        self.transport.release_table(table);
+    }
+
     fn expect_reload(&mut self) {
         self.is_planning_reload = true;
     }
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {
         for event in events {
+            if let Event::Create(table, occupancy) = event {
+                self.transport.admit_table(&table.name, *occupancy)?;
+            }
             match event {
                 Event::Create(table, Occupancy::MustBeEmpty) => self.check_unused(&table.name)?,
                 Event::Create(table, Occupancy::Any) if self.is_planning_reload => {
@@ -141,6 +152,9 @@ impl Target for FeedTarget {
                 _ => {}
             }
             self.encoder.encode(event, &mut *self.transport)?;
+            if let Event::Drop(table) = event {
+                self.release_table(&table.name);
+            }
         }
         Ok(())
     }

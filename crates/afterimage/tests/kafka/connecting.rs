@@ -79,6 +79,14 @@ fn one_broker_that_answers_is_enough() {
 }
 
 #[test]
+fn oauth_without_a_token_endpoint_is_wrong_usage() {
+    let (reader, _copy) = reader_of(&Topic::unique());
+    let reader = reader.set("kafka.security.protocol=SASL_SSL");
+    let outcome = reader.set("kafka.sasl.mechanism=OAUTHBEARER").run();
+    outcome.shows_wrong_usage(&["kafka.sasl.oauthbearer.token.endpoint.url"]);
+}
+
+#[test]
 fn an_unknown_property_is_named_without_its_value() {
     let (reader, _copy) = reader_of(&Topic::unique());
     let outcome = reader.set("kafka.sasl.pasword=open-sesame").run();

@@ -74,3 +74,14 @@ fn found_in(topic: &Topic, opening: &str, closing: char) -> Vec<String> {
     let found = text.split(opening).skip(1);
     found.map(|rest| rest.split_once(closing).unwrap().0.to_owned()).collect()
 }
+
+/// The report of `check`, which must end with this status and have each of `phrases`.
+#[track_caller]
+pub fn check_says(pipeline: &Afterimage, code: i32, phrases: &[&str]) -> String {
+    let outcome = pipeline.verb("check").run();
+    assert_eq!(outcome.code, Some(code), "{outcome:#?}");
+    for phrase in phrases {
+        assert!(outcome.stdout.contains(phrase), "no {phrase:?} in:\n{}", outcome.stdout);
+    }
+    outcome.stdout
+}

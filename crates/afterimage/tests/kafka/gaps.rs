@@ -1,15 +1,16 @@
 //! Messages that were lost before they were read.
 
-use afterimage_testbed::{Delivery, Topic};
+use afterimage_testbed::{Delivery, Topic, unique};
 use rustix::process::Signal;
 
-use crate::fixtures::{item, items, landed, produce_in_transaction};
+use crate::fixtures::{check_says, item, items, landed, produce_in_transaction};
 use crate::fixtures::{reader_of, split_batch, topic_with};
 use crate::support::{Afterimage, SqliteFile};
 
 /// The gap is refused with nothing applied, then accepted, and then forgotten.
 fn assert_gap(reader: &Afterimage, copy: &SqliteFile, why: &str, in_the_end: &[u32]) {
     let before = landed(copy);
+    check_says(reader, 1, &["gap", why]);
     reader.refuses(&["gap", why, "--accept-gap"]);
     assert_eq!(landed(copy), before);
     reader.with(&["--accept-gap"]).catch_up().says("as --accept-gap allows");
@@ -32,6 +33,57 @@ fn records_deleted_before_they_were_read_are_a_gap() {
     topic.produce(0, &[item(6)]);
     topic.delete_records_before(0, 4);
     assert_gap(&reader, &copy, "offsets 2 to 3", &[1, 2, 6]);
+}
+
+/// Of the ten items from 11, retention leaves the last two.
+fn fill_and_expire(topic: &Topic, partition: i32) {
+    topic.produce(partition, &items(11..=20));
+    topic.delete_records_before(partition, 8);
+}
+
+#[test]
+fn a_partition_that_appears_and_loses_its_first_records_is_a_gap() {
+    let (topic, reader, copy) = read_topic();
+    topic.grow(2);
+    fill_and_expire(&topic, 1);
+    assert!(reader.verb("status").run().stdout.contains("offsets 0 to 7"));
+    assert_gap(&reader, &copy, "offsets 0 to 7", &[1, 2, 19, 20]);
+}
+
+#[test]
+fn a_topic_that_appears_and_loses_its_first_records_is_a_gap() {
+    for is_running in [false, true] {
+        let prefix = unique("shop");
+        let [first, second, all] = ["a", "b", "*"].map(|it| Topic::named(format!("{prefix}.{it}")));
+        first.create(1, &[]);
+        first.produce(0, &[item(1)]);
+        let (reader, copy) = reader_of(&all);
+        let mut running = reader.start();
+        running.until("the item", || landed(&copy) == [1]);
+        running.signal(if is_running { Signal::STOP } else { Signal::KILL });
+        second.create(1, &[]);
+        fill_and_expire(&second, 0);
+        if is_running {
+            running.signal(Signal::CONT);
+            running.wait().fails_with(&["gap", second.name()]);
+        }
+        assert_gap(&reader, &copy, "offsets 0 to 7", &[1, 19, 20]);
+    }
+}
+
+#[test]
+fn records_deleted_before_the_pipeline_began_are_no_gap_in_a_partition_that_it_has_not_read() {
+    let topic = Topic::unique();
+    topic.create(2, &[]);
+    topic.produce(0, &[item(1), "damaged".to_owned()]);
+    topic.produce(1, &items(2..=3));
+    topic.delete_records_before(1, 2);
+    let (reader, copy) = reader_of(&topic);
+    reader.refuses(&["offset 1"]);
+    assert_eq!(landed(&copy), [1]);
+    topic.produce(1, &[item(4)]);
+    reader.with(&["--on-error", "park", "--once"]).run();
+    assert_eq!(landed(&copy), [1, 4]);
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod interruptions;
 mod joining;
 mod open_transactions;
 mod ownership;
+mod patterns;
 mod proxy;
 mod sizes;
 mod stopping;

@@ -3,7 +3,7 @@
 
 use afterimage_testbed::{Compression, Delivery, Message, Topic, unique};
 
-use crate::fixtures::{checkpoint_topic, items, published, topic_with};
+use crate::fixtures::{check_says, checkpoint_topic, items, published, topic_with};
 use crate::proxy::Proxy;
 use crate::support::Afterimage;
 
@@ -48,4 +48,24 @@ fn a_transaction_that_fencing_does_not_end_is_waited_for() {
         pipeline.set("timeout.seconds=5").catch_up();
     }
     assert_eq!(published(&target), [1, 2, 3, 4]);
+}
+
+#[test]
+fn a_transaction_that_stays_open_on_either_topic_is_named_with_its_remedy_and_waited_for() {
+    for is_on_checkpoint in [true, false] {
+        let (source, target) = (topic_with(&items(1..=2)), Topic::unique());
+        let pipeline = Afterimage::replicate(source.url(), target.url());
+        pipeline.catch_up();
+        let topic = if is_on_checkpoint { checkpoint_topic(&pipeline) } else { target.clone() };
+        let stray = [Message::keyed("entry", "text")];
+        let offset = topic.produce_with(0, &stray, Delivery::Hanging, Compression::None)[0];
+        let abort = format!("abort --topic {} --partition 0 --start-offset {offset}", topic.name());
+        check_says(&pipeline, 0, &["a transaction is still open", &abort]);
+
+        source.produce(0, &items(3..=3));
+        let mut running = pipeline.set("timeout.seconds=2").start();
+        running.until_it_says(&abort);
+        topic.abort_open_transaction();
+        running.until("the item", || published(&target) == [1, 2, 3]);
+    }
 }

@@ -4,10 +4,13 @@ use std::fmt::{self, Display};
 
 use afterimage_model::{Error, Result, matches_wildcard};
 
+/// In a target's topic, it stands for the table's schema.
+pub(crate) const SCHEMA: &str = "{schema}";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Address {
     pub brokers: String,
-    /// May hold `*`.
+    /// May hold `*`, and a target's may hold [`SCHEMA`].
     pub topic: String,
 }
 
@@ -18,7 +21,9 @@ impl Address {
                 .fix("set kafka.sasl.username and kafka.sasl.password"));
         }
         let rest = url.strip_prefix("kafka://").unwrap_or(url);
-        let is_topic = |topic: &str| topic.chars().all(|c| c == '*' || is_topic_character(c));
+        let is_topic = |topic: &str| {
+            topic.replace(SCHEMA, "*").chars().all(|c| c == '*' || is_topic_character(c))
+        };
         match rest.split_once('/') {
             Some((brokers, topic))
                 if !brokers.is_empty() && !topic.is_empty() && is_topic(topic) =>
@@ -36,6 +41,11 @@ impl Address {
         let topic = url.strip_prefix(&format!("kafka://{}/", self.brokers));
         topic.is_some_and(|topic| matches_wildcard(&self.topic, topic))
     }
+}
+
+/// Whether a target's topic depends on the table.
+pub(crate) fn is_pattern(topic: &str) -> bool {
+    topic.contains('*') || topic.contains(SCHEMA)
 }
 
 pub(crate) fn is_topic_character(c: char) -> bool {

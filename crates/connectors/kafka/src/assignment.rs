@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use afterimage_engine::transport::Arrival;
-use afterimage_engine::{Bound, Options, Partitions, Start};
+use afterimage_engine::{Bound, Options, Partitions, Start, Updates};
 use afterimage_model::{Error, Result};
 use jiff::Timestamp;
 use rdkafka::consumer::Consumer;
@@ -34,8 +34,7 @@ impl Assignment {
             topics: BTreeMap::new(),
             unclaimed: stored.map(|(name, position)| (name.to_owned(), position)).collect(),
         };
-        assignment
-            .discover(cluster, if start.is_new { &start.options.from } else { &Bound::Earliest })?;
+        assignment.discover(cluster, start.is_new.then_some(&start.options.from))?;
         assignment.unclaimed.retain(|_, position| position.next > 0);
         for name in assignment.unclaimed.keys() {
             report_gap(name, "it no longer exists", start.options.accept_gap)?;
@@ -71,7 +70,7 @@ impl Assignment {
     /// Adds new topics and partitions, and notices when the time of `--until` has come.
     pub fn refresh(&mut self, cluster: &Cluster) -> Result<()> {
         if !self.ends_with_the_backlog() {
-            self.discover(cluster, &Bound::Earliest)?;
+            self.discover(cluster, None)?;
         }
         if let Some(Bound::Time(until)) = self.options.until
             && until < Timestamp::now()
@@ -85,7 +84,9 @@ impl Assignment {
         Ok(())
     }
 
-    fn discover(&mut self, cluster: &Cluster, from: &Bound) -> Result<()> {
+    /// `from` is where a new pipeline starts in the partitions that it finds. Any partition that
+    /// appears later must be read from its offset 0.
+    fn discover(&mut self, cluster: &Cluster, from: Option<&Bound>) -> Result<()> {
         let mut added = TopicPartitionList::new();
         for (topic, count) in cluster.source_topics()? {
             for number in self.topics.get(&topic).map_or(0, Vec::len) as i32..count {
@@ -113,22 +114,24 @@ impl Assignment {
         cluster: &Cluster,
         topic: &str,
         number: i32,
-        from: &Bound,
+        from: Option<&Bound>,
     ) -> Result<SourcePartition> {
         let watermarks = cluster.watermarks(topic, number)?;
         let (first, end) = (watermarks.low, watermarks.high);
         let mut partition = SourcePartition::new(topic, number, watermarks);
         match (self.unclaimed.remove(&*partition.name), from) {
-            (Some(position), _) => partition.resume(position, self.options.accept_gap)?,
-            (None, Bound::Earliest | Bound::Transaction(_)) => {}
-            (None, Bound::Latest) => partition.position.next = end,
-            (None, Bound::Time(time)) => {
+            (stored @ Some(_), _) | (stored, None) => {
+                partition.resume(stored, self.options.accept_gap)?;
+            }
+            (None, Some(Bound::Earliest | Bound::Transaction(_))) => {}
+            (None, Some(Bound::Latest)) => partition.position.next = end,
+            (None, Some(Bound::Time(time))) => {
                 partition.position.next = offset_at(cluster, &partition, time.as_millisecond())?;
             }
-            (None, Bound::Offset(offset)) if (first..=end).contains(offset) => {
+            (None, Some(Bound::Offset(offset))) if (first..=end).contains(offset) => {
                 partition.position.next = *offset
             }
-            (None, Bound::Offset(offset)) => {
+            (None, Some(Bound::Offset(offset))) => {
                 return Err(Error::new(format!(
                     "--from {offset} is outside the partition {}",
                     partition.name
@@ -214,6 +217,12 @@ impl Assignment {
             })
         };
         self.partitions().filter_map(moved).chain(vanished).collect()
+    }
+
+    /// Where each partition stands, whether or not the checkpoint has been told.
+    pub fn positions(&self) -> Updates {
+        let partitions = self.topics.values().flatten().flatten();
+        partitions.map(|partition| OFFSETS.set(&partition.name, &partition.position)).collect()
     }
 
     /// What to report when no message has come.

@@ -1,22 +1,25 @@
 //! A connection to a cluster, for its metadata, its topics and reading them.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use afterimage_engine::connector::Endpoint;
 use afterimage_model::{Error, Result, matches_wildcard};
 use afterimage_settings::Setting;
 use futures_executor::block_on;
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::BorrowedMessage;
+use rdkafka::metadata::Metadata;
 use rdkafka::{Offset, TopicPartitionList};
 
 use crate::address::Address;
 use crate::callbacks::{Callbacks, await_cluster_id};
 use crate::error::{concerns_one_broker, error_for_code, kafka_error};
+use crate::login;
 use crate::properties::{Properties, is_reserved};
 
 pub(crate) struct Cluster {
@@ -47,9 +50,7 @@ impl Cluster {
         let consumer: BaseConsumer<Callbacks> =
             properties.consumer().create_with_context(Callbacks::default()).map_err(kafka_error)?;
         let id = await_cluster_id(&consumer).map_err(|error| {
-            let error = error.at(format_args!("cannot connect to {address}"));
-            let fix = "start the broker, or correct the address and kafka.security.protocol";
-            if error.is_transient() { error.fix(fix) } else { error }
+            login::with_remedy(error.at(format_args!("cannot connect to {address}")), &properties)
         })?;
         Ok(Self { address, id, consumer, properties, admin: OnceCell::new() })
     }
@@ -66,8 +67,7 @@ impl Cluster {
 
     /// Each topic with its number of partitions: all of them, or the one named if it exists.
     pub fn topics(&self, only: Option<&str>) -> Result<Vec<(String, i32)>> {
-        let metadata =
-            self.consumer.fetch_metadata(only, self.properties.timeout).map_err(kafka_error)?;
+        let metadata = self.metadata(only)?;
         let mut topics = Vec::new();
         for topic in metadata.topics() {
             match topic.error().map(Code::from) {
@@ -96,6 +96,49 @@ impl Cluster {
         let fetched = self.consumer.fetch_watermarks(topic, partition, self.properties.timeout);
         let (low, high) = fetched.map_err(|error| kafka_error(error).at(topic))?;
         Ok(Watermarks { low, high })
+    }
+
+    /// The high watermark of every partition of these topics, with one request to each broker.
+    pub fn ends(&self, topics: &[(String, i32)]) -> Result<BTreeMap<(String, i32), i64>> {
+        let mut list = TopicPartitionList::new();
+        for (topic, count) in topics {
+            list.add_partition_range(topic, 0, count - 1);
+        }
+        if list.count() == 0 {
+            return Ok(BTreeMap::new());
+        }
+        list.set_all_offsets(Offset::End).map_err(kafka_error)?;
+        let found = self.consumer.offsets_for_times(list, self.properties.timeout);
+        let mut ends = BTreeMap::new();
+        for element in found.map_err(kafka_error)?.elements() {
+            let (topic, partition) = (element.topic(), element.partition());
+            element.error().map_err(|error| kafka_error(error).at(topic))?;
+            let Offset::Offset(end) = element.offset() else {
+                return Err(Error::transient(format!("Kafka did not say where {topic} ends")));
+            };
+            ends.insert((topic.to_owned(), partition), end);
+        }
+        Ok(ends)
+    }
+
+    /// The ids of the brokers that are up. A request for no topic would list every topic, so
+    /// this names one, and does not mind if that is missing or forbidden.
+    pub fn brokers(&self) -> Result<Vec<i32>> {
+        let metadata = self.metadata(Some(&self.properties.checkpoint_topic))?;
+        let mut brokers = Vec::from_iter(metadata.brokers().iter().map(|broker| broker.id()));
+        brokers.sort_unstable();
+        Ok(brokers)
+    }
+
+    /// The brokers that hold the topic's first partition, or none if it is missing.
+    pub fn replicas(&self, topic: &str) -> Result<Vec<i32>> {
+        let metadata = self.metadata(Some(topic))?;
+        let first = metadata.topics().first().and_then(|topic| topic.partitions().first());
+        Ok(first.map(|partition| partition.replicas().to_vec()).unwrap_or_default())
+    }
+
+    fn metadata(&self, only: Option<&str>) -> Result<Metadata> {
+        self.consumer.fetch_metadata(only, self.properties.timeout).map_err(kafka_error)
     }
 
     /// Has the consumer read only this partition, for [`Cluster::next_record`].
@@ -139,33 +182,6 @@ impl Cluster {
         Ok(false)
     }
 
-    /// Creates it with one partition if it is missing.
-    pub fn ensure_topic(&self, topic: &str, configs: &[(&str, &str)]) -> Result<()> {
-        if self.has_topic(topic)? {
-            return Ok(());
-        }
-        let config = configs.to_vec();
-        let new = NewTopic {
-            name: topic,
-            num_partitions: 1,
-            replication: TopicReplication::Fixed(-1),
-            config,
-        };
-        for outcome in
-            block_on(self.admin()?.create_topics([&new], &self.options())).map_err(kafka_error)?
-        {
-            match outcome {
-                Ok(_) => tracing::info!("created the topic {topic}"),
-                Err((_, Code::TopicAlreadyExists)) => {}
-                Err((_, code)) => {
-                    return Err(error_for_code(code, &code.to_string())
-                        .at(format_args!("cannot create {topic}")));
-                }
-            }
-        }
-        self.wait_until_topic(topic, true)
-    }
-
     pub fn delete_topic(&self, topic: &str) -> Result<()> {
         for outcome in
             block_on(self.admin()?.delete_topics(&[topic], &self.options())).map_err(kafka_error)?
@@ -176,7 +192,7 @@ impl Cluster {
     }
 
     /// The controller answers before every broker has heard of the change.
-    fn wait_until_topic(&self, topic: &str, exists: bool) -> Result<()> {
+    pub fn wait_until_topic(&self, topic: &str, exists: bool) -> Result<()> {
         let started = Instant::now();
         while self.has_topic(topic) != Ok(exists) {
             if started.elapsed() > self.properties.timeout {
@@ -189,10 +205,25 @@ impl Cluster {
 
     /// `None` if we may not read the topic's settings.
     pub fn topic_config(&self, topic: &str, key: &str) -> Result<Option<String>> {
-        let (resources, options) = ([ResourceSpecifier::Topic(topic)], self.options());
-        let describing = self.admin()?.describe_configs(&resources, &options);
-        let mut described = block_on(describing).map_err(kafka_error)?.into_iter().flatten();
-        Ok(described.next().and_then(|resource| resource.get(key)?.value.clone()))
+        Ok(self.topic_configs(topic)?.remove(key))
+    }
+
+    /// None at all if we may not read them.
+    pub fn topic_configs(&self, topic: &str) -> Result<BTreeMap<String, String>> {
+        self.configs(ResourceSpecifier::Topic(topic))
+    }
+
+    /// One broker's settings, or none if we may not read them.
+    pub fn broker_config(&self) -> Result<BTreeMap<String, String>> {
+        let broker = self.brokers()?.pop().map(ResourceSpecifier::Broker);
+        Ok(broker.and_then(|broker| self.configs(broker).ok()).unwrap_or_default())
+    }
+
+    fn configs(&self, resource: ResourceSpecifier) -> Result<BTreeMap<String, String>> {
+        let described = block_on(self.admin()?.describe_configs(&[resource], &self.options()));
+        let resources = described.map_err(kafka_error)?.into_iter().flatten();
+        let entries = resources.flat_map(|resource| resource.entries);
+        Ok(entries.filter_map(|entry| Some((entry.name, entry.value?))).collect())
     }
 
     pub fn admin(&self) -> Result<&AdminClient<DefaultClientContext>> {

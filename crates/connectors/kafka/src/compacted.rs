@@ -8,13 +8,20 @@ use rdkafka::consumer::Consumer;
 use rdkafka::{Message, Offset};
 
 use crate::cluster::Cluster;
+use crate::creation::{self, Mode};
+use crate::durability;
 use crate::error::kafka_error;
 
-/// Only closed segments are compacted, so small ones keep a restart's read short.
-const CONFIGS: &[(&str, &str)] = &[("cleanup.policy", "compact"), ("segment.bytes", "4194304")];
+/// Creates the topic if it is missing.
+pub(crate) fn create(cluster: &Cluster, topic: &str, mode: Mode) -> Result<()> {
+    if cluster.has_topic(topic)? {
+        return Ok(());
+    }
+    creation::create(cluster, topic, &durability::layouts(cluster)?, mode)
+}
 
 pub(crate) fn ensure(cluster: &Cluster, topic: &str) -> Result<()> {
-    cluster.ensure_topic(topic, CONFIGS)?;
+    create(cluster, topic, Mode::Create)?;
     match cluster.topic_config(topic, "cleanup.policy")? {
         Some(policy) if policy != "compact" => Err(Error::new(format!(
             "{topic} has cleanup.policy={policy}, so what the pipeline keeps there would expire"

@@ -62,9 +62,11 @@ impl SourcePartition {
         }
     }
 
-    pub fn resume(&mut self, position: PartitionPosition, accept_gap: bool) -> Result<()> {
+    /// With no `stored` position, the partition has appeared since the pipeline began.
+    pub fn resume(&mut self, stored: Option<PartitionPosition>, accept_gap: bool) -> Result<()> {
+        let position = stored.unwrap_or_default();
         let (next, Watermarks { low: first, high: end }) = (position.next, self.watermarks);
-        self.recorded = Some(position);
+        self.recorded = stored;
         if next < first {
             self.gap(
                 &format!("offsets {next} to {} were deleted before they were read", first - 1),
@@ -82,8 +84,9 @@ impl SourcePartition {
         }
     }
 
-    /// After resuming, checks that the last message read is still there. The consumer has reached
-    /// `offset`, which holds a message with this timestamp or, with `None`, no message.
+    /// Checks that the log is the one that was read: after resuming, that the last message is still
+    /// there, and always that no message has come to lie where only markers were passed. The consumer
+    /// has reached `offset`, which holds a message with this timestamp or, with `None`, no message.
     pub fn verify(
         &mut self,
         cluster: &Cluster,
@@ -91,27 +94,30 @@ impl SourcePartition {
         message_time: Option<Option<i64>>,
         accept_gap: bool,
     ) -> Result<Continuity> {
-        let awaited = self.position.last.filter(|last| self.is_verifying && offset >= last.0);
-        let Some((last, last_time)) = awaited else { return Ok(Continuity::Intact) };
-        self.is_verifying = false;
-        let is_intact = if offset == last {
-            message_time == Some(last_time)
-        } else {
-            // Compaction may take a message that was read.
-            cluster.is_compacted(&self.topic)?
+        let Some((last, last_time)) = self.position.last.filter(|last| offset >= last.0) else {
+            return Ok(Continuity::Intact);
         };
-        if !is_intact {
-            self.gap(
-                &format!("offset {last} no longer holds the message that was read"),
-                accept_gap,
-            )?;
-            let first = Offset::Offset(self.position.next);
-            cluster
-                .consumer
-                .seek(&self.topic, self.number, first, cluster.properties.timeout)
-                .map_err(kafka_error)?;
-        }
-        Ok(if is_intact { Continuity::Intact } else { Continuity::Rewound })
+        let is_last_gone = std::mem::take(&mut self.is_verifying)
+            && if offset == last {
+                message_time != Some(last_time)
+            } else {
+                // Compaction may take a message that was read.
+                !cluster.is_compacted(&self.topic)?
+            };
+        let why = if is_last_gone {
+            format!("offset {last} no longer holds the message that was read")
+        } else if message_time.is_some() && last < offset && offset < self.position.next {
+            format!("offset {offset} holds a message, and held none when it was read")
+        } else {
+            return Ok(Continuity::Intact);
+        };
+        self.gap(&why, accept_gap)?;
+        let first = Offset::Offset(self.position.next);
+        cluster
+            .consumer
+            .seek(&self.topic, self.number, first, cluster.properties.timeout)
+            .map_err(kafka_error)?;
+        Ok(Continuity::Rewound)
     }
 
     /// Fails or, with `--accept-gap`, goes back to the first message that the partition has.

@@ -1,6 +1,8 @@
 //! librdkafka's properties: our defaults, then the user's, then those that the guarantees rest on.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU8;
+use std::str::FromStr;
 use std::time::Duration;
 
 use afterimage_model::{Error, Result};
@@ -8,7 +10,8 @@ use afterimage_settings::{Kind, Setting, Settings};
 use rdkafka::ClientConfig;
 use rdkafka::config::RDKafkaLogLevel;
 
-use crate::address::Address;
+use crate::address::{Address, SCHEMA};
+use crate::login;
 
 const CHECKPOINT_TOPIC_PREFIX: &str = "afterimage_checkpoint_";
 
@@ -23,6 +26,19 @@ const CHECKPOINT_TOPIC: Setting = Setting {
     default: "",
     help: "The topic that holds a Kafka target's checkpoint; afterimage_checkpoint_NAME by default.",
 };
+pub(crate) const CHECKPOINT_REPLICAS: Setting = Setting {
+    key: "kafka.checkpoint_replicas",
+    kind: Kind::Count,
+    default: "",
+    help: "The replication factor of a Kafka target's checkpoint, parked and request topics; 3 by \
+           default, or as many as the cluster allows.",
+};
+pub(crate) const MIX_TABLES: Setting = Setting {
+    key: "kafka.mix_tables",
+    kind: Kind::Switch,
+    default: "false",
+    help: "Accept that `*` in a Kafka target's topic gives several tables the same topic.",
+};
 const BOTH: Setting = Setting {
     key: "kafka",
     kind: Kind::Family,
@@ -34,7 +50,8 @@ pub(crate) const SOURCE: Setting =
 pub(crate) const TARGET: Setting =
     Setting { key: "target.kafka", help: "The same, for the target's cluster alone.", ..BOTH };
 
-pub const SETTINGS: &[Setting] = &[CHECKPOINT_TOPIC, BOTH, SOURCE, TARGET];
+pub const SETTINGS: &[Setting] =
+    &[CHECKPOINT_TOPIC, CHECKPOINT_REPLICAS, MIX_TABLES, BOTH, SOURCE, TARGET];
 
 const FIXED: &[(&str, &str)] = &[
     ("isolation.level", "read_committed"),
@@ -82,6 +99,8 @@ pub(crate) struct Properties {
     given: BTreeMap<String, String>,
     pub transactional_id: String,
     pub checkpoint_topic: String,
+    pub checkpoint_replicas: Option<i16>,
+    pub may_mix_tables: bool,
     pub timeout: Duration,
     default_id: String,
     is_for_source: bool,
@@ -105,8 +124,16 @@ impl Properties {
                 ));
             }
         }
+        let is_for_source = side.key == SOURCE.key;
+        if is_for_source && address.topic.contains(SCHEMA) {
+            return Err(Error::usage(format!("{SCHEMA} means nothing in a source's topic"))
+                .fix("write * in its place"));
+        }
         let default_id = format!("afterimage_{name}");
-        Ok(Self {
+        let properties = Self {
+            checkpoint_replicas: take::<NonZeroU8>(&mut given, &CHECKPOINT_REPLICAS)?
+                .map(|count| count.get().into()),
+            may_mix_tables: take(&mut given, &MIX_TABLES)?.unwrap_or(false),
             transactional_id: given
                 .remove("transactional.id")
                 .unwrap_or_else(|| default_id.clone()),
@@ -115,8 +142,27 @@ impl Properties {
             given,
             timeout: afterimage_engine::timeout(settings),
             default_id,
-            is_for_source: side.key == SOURCE.key,
-        })
+            is_for_source,
+        };
+        login::check(&properties).map(|()| properties)
+    }
+
+    /// A property that the user set.
+    pub fn given(&self, key: &str) -> Option<&str> {
+        self.given.get(key).map(String::as_str)
+    }
+
+    pub fn given_keys(&self) -> impl Iterator<Item = &str> {
+        self.given.keys().map(String::as_str)
+    }
+
+    /// In lower case.
+    pub fn security_protocol(&self) -> String {
+        self.given("security.protocol").unwrap_or("plaintext").to_ascii_lowercase()
+    }
+
+    pub fn sasl_mechanism(&self) -> Option<&str> {
+        self.given("sasl.mechanism").or(self.given("sasl.mechanisms"))
     }
 
     pub fn plain(&self) -> ClientConfig {
@@ -176,7 +222,7 @@ impl Properties {
         config.set("client.id", "afterimage");
         config.set("socket.timeout.ms", milliseconds(2 * self.timeout));
         config.set("socket.connection.setup.timeout.ms", milliseconds(self.timeout));
-        for (key, value) in defaults {
+        for (key, value) in defaults.iter().chain(&login::default(self)) {
             config.set(*key, *value);
         }
         for (key, value) in &self.given {
@@ -190,4 +236,15 @@ impl Properties {
         }
         config
     }
+}
+
+/// Takes one of our own settings out of librdkafka's. It may have been given for one end alone.
+fn take<T: FromStr>(given: &mut BTreeMap<String, String>, setting: &Setting) -> Result<Option<T>> {
+    let parse = |text: String| {
+        text.parse().map_err(|_| {
+            Error::usage(format!("{} cannot be {text:?}", setting.key))
+                .fix("docs/settings.md says what it takes")
+        })
+    };
+    given.remove(setting.key.trim_start_matches("kafka.")).map(parse).transpose()
 }

@@ -1,12 +1,16 @@
 //! Which topic each table goes to.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use afterimage_model::message::Route;
 use afterimage_model::{Error, Result, TableName, Topic, matches_wildcard};
 
-use crate::address::is_topic_character;
+use crate::address::{SCHEMA, is_pattern, is_topic_character};
 use crate::cluster::Cluster;
+use crate::creation::{self, Mode};
+use crate::durability;
+use crate::owners::TopicOwners;
 use crate::properties::is_reserved;
 
 /// A broker's default, for a topic whose settings we may not read.
@@ -33,7 +37,8 @@ impl Routes {
     /// Creates the topic if it is missing.
     pub fn add(&mut self, cluster: &Cluster, pattern: &Topic, table: &TableName) -> Result<Route> {
         let topic = message_topic(cluster, &pattern.name, table)?;
-        cluster.ensure_topic(&topic, &[])?;
+        creation::ensure(cluster, &topic, Mode::Create)?;
+        durability::warn_of_settings(cluster, &topic)?;
         let size_limit = size_limit(cluster, &topic)?;
         let route = Route { number: self.0.len(), size_limit, size_fix: SIZE_FIX };
         self.0.push((Topic { name: topic, partition: pattern.partition }, route));
@@ -56,6 +61,17 @@ pub(crate) fn topics_of(cluster: &Cluster, script: &ScriptTopics, table: &TableN
     topics
 }
 
+/// The topics that are known to be the pipeline's: those that it names outright, and those that
+/// its patterns have given to a table.
+pub(crate) fn known_topics<'a>(
+    cluster: &'a Cluster,
+    script: &'a ScriptTopics,
+    owners: &'a TopicOwners,
+) -> BTreeSet<&'a str> {
+    let named = script.iter().map(|(_, topic)| &topic.name).chain([&cluster.address.topic]);
+    named.map(String::as_str).filter(|name| !is_pattern(name)).chain(owners.topics()).collect()
+}
+
 /// As [`topic_name`], but it refuses Kafka's own topics and the pipeline's.
 pub(crate) fn message_topic(cluster: &Cluster, pattern: &str, table: &TableName) -> Result<String> {
     let (topic, properties) = (topic_name(pattern, table).into_owned(), &cluster.properties);
@@ -70,10 +86,11 @@ pub(crate) fn message_topic(cluster: &Cluster, pattern: &str, table: &TableName)
 }
 
 pub(crate) fn topic_name<'a>(pattern: &'a str, table: &TableName) -> Cow<'a, str> {
-    if !pattern.contains('*') {
+    if !is_pattern(pattern) {
         return pattern.into();
     }
-    pattern.replace('*', &table.table.replace(|c| !is_topic_character(c), "_")).into()
+    let spell = |name: &str| name.replace(|c| !is_topic_character(c), "_");
+    pattern.replace('*', &spell(&table.table)).replace(SCHEMA, &spell(&table.schema)).into()
 }
 
 pub(crate) fn size_limit(cluster: &Cluster, topic: &str) -> Result<usize> {
@@ -86,6 +103,7 @@ pub(crate) fn size_limit(cluster: &Cluster, topic: &str) -> Result<usize> {
 /// The least limit among the topics that may be written. The checkpoint's topic has the broker's
 /// default, and so stands for those yet to be created.
 pub(crate) fn least_size_limit(cluster: &Cluster, pattern: &str) -> Result<usize> {
+    let pattern = &*pattern.replace(SCHEMA, "*");
     let mut least = size_limit(cluster, &cluster.properties.checkpoint_topic)?;
     for (topic, _) in cluster.topics(Some(pattern).filter(|pattern| !pattern.contains('*')))? {
         if matches_wildcard(pattern, &topic) && !is_reserved(&topic) {

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use afterimage_engine::connector::Endpoint;
 use afterimage_engine::transport::{Arrival, Delivery, Location, MessageSource};
-use afterimage_engine::{Bound, Group, PartitionedSource, SourceInfo, Start};
+use afterimage_engine::{Bound, Group, PartitionedSource, SourceInfo, Start, Updates};
 use afterimage_model::message::{Header, Message};
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, ErrorKind, Result};
 
 use rdkafka::Message as _;
 use rdkafka::consumer::Consumer;
-use rdkafka::error::KafkaError;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 use rdkafka::message::{BorrowedMessage, Headers};
 
 use crate::assignment::Assignment;
@@ -104,6 +104,10 @@ impl MessageSource for KafkaSource {
         Ok(())
     }
 
+    fn starting_positions(&self) -> Updates {
+        self.assignment.as_ref().map(Assignment::positions).unwrap_or_default()
+    }
+
     fn receive(&mut self) -> Result<Arrival<'_>> {
         let Self { cluster, progress, .. } = self;
         let assignment =
@@ -144,6 +148,11 @@ impl MessageSource for KafkaSource {
                         self.was_idle = true;
                         return Ok(assignment.idle_arrival());
                     }
+                }
+                // A token that could not be renewed, or a login that a dying broker cut short. The
+                // next connection finds out whether the login is refused.
+                Some(Err(error)) if error.rdkafka_error_code() == Some(Code::Authentication) => {
+                    return Err(kafka_error(error).with_kind(ErrorKind::Transient));
                 }
                 // An offset out of range is transient too: the restart finds and names the gap.
                 Some(Err(error)) => return Err(kafka_error(error).at(&cluster.address)),

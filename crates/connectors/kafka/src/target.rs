@@ -11,20 +11,23 @@ use afterimage_engine::{
     Checkpoint, Group, Lease, Partitions, ShareClaim, SharedTarget, TargetInfo, Updates,
 };
 use afterimage_model::message::{Message, MessageSink, Route};
-use afterimage_model::{Error, Result, TableName, Topic};
+use afterimage_model::{Error, Occupancy, Result, TableName, Topic};
 
 use uuid::Uuid;
 
+use crate::address::is_pattern;
 use crate::cluster::Cluster;
+use crate::creation::{self, Mode};
 use crate::error::lacks_acl;
+use crate::owners::TopicOwners;
 use crate::producer::TransactionalProducer;
-
-use crate::routes::{Routes, ScriptTopics, least_size_limit, topics_of};
-use crate::{compacted, group, properties, writers};
+use crate::routes::{Routes, ScriptTopics, known_topics, least_size_limit, topics_of};
+use crate::{compacted, durability, group, open_transactions, properties, writers};
 
 pub struct KafkaTarget {
     cluster: Cluster,
     routes: Routes,
+    owners: TopicOwners,
     script_topics: ScriptTopics,
     producer: Option<TransactionalProducer>,
     /// Deletes the records of the writers that the claim fenced. It goes with the first commit.
@@ -37,6 +40,7 @@ impl KafkaTarget {
         Ok(Self {
             cluster: Cluster::connect(at, &properties::TARGET)?,
             routes: Routes::default(),
+            owners: TopicOwners::default(),
             script_topics: at.topics.to_vec(),
             producer: None,
             fenced_writers: Updates::new(),
@@ -47,13 +51,14 @@ impl KafkaTarget {
     /// Creates the topics that are missing, and fences any earlier producer with this transactional id.
     fn start_producer(&mut self, id: &str) -> Result<()> {
         compacted::ensure(&self.cluster, &self.cluster.properties.checkpoint_topic)?;
+        durability::warn_of_own_topic(&self.cluster, &self.cluster.properties.checkpoint_topic)?;
         let topic = &self.cluster.address.topic;
-        if !topic.contains('*') {
-            self.cluster.ensure_topic(topic, &[])?;
+        if !is_pattern(topic) {
+            creation::ensure(&self.cluster, topic, Mode::Create)?;
         }
         let mut size_limit = least_size_limit(&self.cluster, topic)?;
         for (_, topic) in &self.script_topics {
-            if topic.name.contains('*') || self.cluster.has_topic(&topic.name)? {
+            if is_pattern(&topic.name) || self.cluster.has_topic(&topic.name)? {
                 size_limit = size_limit.min(least_size_limit(&self.cluster, &topic.name)?);
             }
         }
@@ -62,6 +67,34 @@ impl KafkaTarget {
         self.producer.insert(producer).fetch_metadata(&self.cluster.properties.checkpoint_topic)?;
         tracing::info!("consumers need isolation.level=read_committed to see each change once");
         Ok(())
+    }
+
+    /// Fences the earlier writers, and returns the checkpoint as they left it. `own` is as for
+    /// [`writers::take_over`].
+    fn take_over(&mut self, own: Option<(&str, &Partitions)>) -> Result<Checkpoint> {
+        let (cluster, uncommitted) = (&self.cluster, self.cluster.with_uncommitted()?);
+        let checkpoint;
+        (checkpoint, self.fenced_writers) = writers::take_over(cluster, &uncommitted, own)?;
+        self.is_new = checkpoint.pipeline_id()?.is_none();
+        self.owners = TopicOwners::resume(&checkpoint, &cluster.properties)?;
+        if !self.is_new {
+            let topics = known_topics(cluster, &self.script_topics, &self.owners);
+            open_transactions::wait(cluster, &uncommitted, &topics)?;
+        }
+        Ok(checkpoint)
+    }
+
+    /// Only a pipeline that parks needs any right to that topic.
+    fn has_parked_topic(&self) -> Result<bool> {
+        match self.cluster.has_topic(&self.cluster.properties.parked_topic()) {
+            Err(error)
+                if lacks_acl(&error)
+                    && !compacted::read_checkpoint(&self.cluster)?.has_parked()? =>
+            {
+                Ok(false)
+            }
+            outcome => outcome,
+        }
     }
 }
 
@@ -85,6 +118,7 @@ impl ParkingLot for KafkaTarget {
     fn prepare(&mut self) -> Result<()> {
         let topic = &self.cluster.properties.parked_topic();
         compacted::ensure(&self.cluster, topic)?;
+        durability::warn_of_own_topic(&self.cluster, topic)?;
         claimed(&mut self.producer)?.fetch_metadata(topic)
     }
 
@@ -94,6 +128,9 @@ impl ParkingLot for KafkaTarget {
     }
 
     fn read(&mut self, visit: &mut Visitor) -> Result<()> {
+        if !self.has_parked_topic()? {
+            return Ok(());
+        }
         let topic = &self.cluster.properties.parked_topic();
         let foreign = |topic: &str| {
             Error::new(format!("{topic} holds other things than parked transactions"))
@@ -109,6 +146,7 @@ impl MessageSink for KafkaTarget {
     }
 
     fn route_to(&mut self, table: &TableName, topic: &Topic) -> Result<Route> {
+        self.owners.claim(&topic.name, table)?;
         if let Some(route) = self.routes.find(topic, table) {
             return Ok(route);
         }
@@ -138,10 +176,7 @@ impl SharedTarget for KafkaTarget {
             outcome => outcome?,
         };
         self.commit(Updates::from([writers::WRITERS.set(&id, partitions)]))?;
-        let checkpoint;
-        (checkpoint, self.fenced_writers) =
-            writers::take_over(&self.cluster, Some((&id, partitions)))?;
-        Ok(ShareClaim::Granted(checkpoint))
+        self.take_over(Some((&id, partitions))).map(ShareClaim::Granted)
     }
 }
 
@@ -175,11 +210,9 @@ impl MessageTarget for KafkaTarget {
 
     fn claim(&mut self) -> Result<Checkpoint> {
         let topic = &self.cluster.address.topic;
-        let was_missing = !topic.contains('*') && !self.cluster.has_topic(topic)?;
+        let was_missing = !is_pattern(topic) && !self.cluster.has_topic(topic)?;
         self.start_producer(&self.cluster.properties.transactional_id.clone())?;
-        let checkpoint;
-        (checkpoint, self.fenced_writers) = writers::take_over(&self.cluster, None)?;
-        self.is_new = checkpoint.pipeline_id()?.is_none();
+        let checkpoint = self.take_over(None)?;
         if was_missing && !self.is_new {
             tracing::warn!(
                 "{} was deleted with all that was sent to it; --reload sends the rows again, \
@@ -192,12 +225,28 @@ impl MessageTarget for KafkaTarget {
 
     fn commit(&mut self, mut updates: Updates) -> Result<()> {
         updates.append(&mut self.fenced_writers);
+        updates.append(&mut self.owners.take_updates());
         let (producer, topic) =
             (claimed(&mut self.producer)?, &self.cluster.properties.checkpoint_topic);
         for (key, value) in &updates {
             send_entry(producer, topic, key, value.as_deref())?;
         }
         producer.commit()
+    }
+
+    fn adopt_tables(&mut self, carried: &dyn Fn() -> Result<Vec<TableName>>) -> Result<()> {
+        if is_pattern(&self.cluster.address.topic) && self.owners.is_blank() {
+            carried()?.iter().try_for_each(|table| self.admit_table(table, Occupancy::Any))?;
+        }
+        Ok(())
+    }
+
+    fn admit_table(&mut self, table: &TableName, occupancy: Occupancy) -> Result<()> {
+        self.owners.admit(&topics_of(&self.cluster, &self.script_topics, table), table, occupancy)
+    }
+
+    fn release_table(&mut self, table: &TableName) {
+        self.owners.release(table);
     }
 
     fn compacted_topic(&mut self, table: &TableName) -> Result<Option<String>> {
@@ -238,8 +287,8 @@ impl MessageTarget for KafkaTarget {
                 &properties.transactional_id,
                 usize::MAX,
             )?;
-            writers::take_over(&self.cluster, None)?;
-            if self.cluster.has_topic(parked)? {
+            writers::take_over(&self.cluster, &self.cluster.with_uncommitted()?, None)?;
+            if self.has_parked_topic()? {
                 self.cluster.delete_topic(parked)?;
             }
             self.cluster.delete_topic(topic)?;

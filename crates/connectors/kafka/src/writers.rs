@@ -6,31 +6,29 @@
 //! writes all partitions uses the pipeline's own id: every sharing process fences that id, and it
 //! fences every sharing process that it sees.
 
-use std::time::{Duration, Instant};
-
 use afterimage_engine::{Checkpoint, EntryValue, KeyFamily, Partitions, Updates};
 use afterimage_model::{Error, Result};
 
 use crate::cluster::Cluster;
 
 use crate::producer::TransactionalProducer;
-use crate::{TARGET_KEYS, compacted};
+use crate::{TARGET_KEYS, compacted, open_transactions};
 
 /// By transactional id, the partitions of each sharing process.
 pub(crate) const WRITERS: KeyFamily<Partitions> = KeyFamily::new(TARGET_KEYS, "writer/");
 
 /// `own` is this process's transactional id and partitions, or `None` if it writes them all. Fences
 /// the earlier writers of those partitions. Returns the checkpoint as they left it, and the updates
-/// that delete their records.
+/// that delete their records. `uncommitted` is from [`Cluster::with_uncommitted`].
 pub(crate) fn take_over(
     cluster: &Cluster,
+    uncommitted: &Cluster,
     own: Option<(&str, &Partitions)>,
 ) -> Result<(Checkpoint, Updates)> {
     // An open transaction would hide all that follows it from a reader of committed records.
-    let (topic, timeout) = (&cluster.properties.checkpoint_topic, cluster.properties.timeout);
-    let uncommitted = cluster.with_uncommitted()?;
+    let topic = &cluster.properties.checkpoint_topic;
     let (mut rivals, prefix) = (Vec::<String>::new(), WRITERS.stored(""));
-    compacted::read(&uncommitted, topic, compacted::no_checkpoint_topic, |key, value| {
+    compacted::read(uncommitted, topic, compacted::no_checkpoint_topic, |key, value| {
         let Some(id) = key.strip_prefix(&prefix) else { return Ok(()) };
         rivals.retain(|known| known != id);
         let theirs = value.and_then(|value| Partitions::decode(value).ok());
@@ -43,18 +41,9 @@ pub(crate) fn take_over(
         return Err(Error::fenced());
     }
     rivals.iter().try_for_each(|id| fence(cluster, id))?;
-    // Waits until every transaction that has written to the topic so far has ended. Until then, a
-    // reader of committed records would find an older checkpoint than the last.
-    let settle = || {
-        let (end, began) = (uncommitted.watermarks(topic, 0)?.high, Instant::now());
-        while cluster.watermarks(topic, 0)?.high < end {
-            if began.elapsed() > timeout {
-                return Err(still_open(topic));
-            }
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        Ok(())
-    };
+    // Until the open transactions have ended, a reader of committed records would find an older
+    // checkpoint than the last.
+    let settle = || open_transactions::wait(cluster, uncommitted, &[topic.as_str()].into());
     if own.is_some() {
         // Once to end its transaction, and once more when any successor is sure to see our record.
         fence(cluster, &cluster.properties.transactional_id)?;
@@ -63,11 +52,6 @@ pub(crate) fn take_over(
     }
     settle()?;
     Ok((compacted::read_checkpoint(cluster)?, rivals.iter().map(|id| WRITERS.delete(id)).collect()))
-}
-
-fn still_open(topic: &str) -> Error {
-    Error::transient(format!("a transaction is still open on {topic}, and hides the checkpoint"))
-        .fix("if that lasts, use Kafka's kafka-transactions.sh to find-hanging and abort it")
 }
 
 fn fence(cluster: &Cluster, id: &str) -> Result<()> {

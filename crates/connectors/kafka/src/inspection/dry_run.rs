@@ -2,11 +2,14 @@
 
 use afterimage_engine::inspection::{DryRunSink, Findings};
 use afterimage_model::message::{Message, MessageSink, Route};
-use afterimage_model::{Result, TableName, Topic};
+use afterimage_model::{Occupancy, Result, TableName, Topic};
+use tracing::{Dispatch, dispatcher};
 
 use super::alter_topic;
-
 use crate::cluster::Cluster;
+use crate::creation::{self, Mode};
+use crate::durability;
+use crate::owners::TopicOwners;
 use crate::routes::{ScriptTopics, message_topic, size_limit, topic_name, topics_of};
 
 /// More than a record's and a batch's headers take.
@@ -14,8 +17,10 @@ const HEADROOM_BYTES: usize = 1024;
 
 pub(super) struct DryRunTopics {
     cluster: Cluster,
-
     script_topics: ScriptTopics,
+    owners: TopicOwners,
+    /// Where `check` gathers the warnings that a run would log. A feed is sampled on another thread.
+    log: Dispatch,
     /// By the number of their routes.
     used: Vec<TopicUse>,
 }
@@ -29,8 +34,9 @@ struct TopicUse {
 }
 
 impl DryRunTopics {
-    pub fn new(cluster: Cluster, script_topics: ScriptTopics) -> Self {
-        Self { cluster, script_topics, used: Vec::new() }
+    pub fn new(cluster: Cluster, script_topics: ScriptTopics, owners: TopicOwners) -> Self {
+        let log = dispatcher::get_default(Dispatch::clone);
+        Self { cluster, script_topics, owners, log, used: Vec::new() }
     }
 
     fn topic_of(&self, table: &TableName) -> Topic {
@@ -38,6 +44,8 @@ impl DryRunTopics {
     }
 
     fn describe(&self, name: &str) -> Result<TopicUse> {
+        creation::ensure(&self.cluster, name, Mode::Validate)?;
+        durability::warn_of_settings(&self.cluster, name)?;
         Ok(TopicUse {
             name: name.to_owned(),
             size_limit: size_limit(&self.cluster, name)?,
@@ -55,6 +63,8 @@ impl MessageSink for DryRunTopics {
 
     /// The route takes any size, so that the size that is needed can be learned.
     fn route_to(&mut self, table: &TableName, topic: &Topic) -> Result<Route> {
+        let _log = dispatcher::set_default(&self.log);
+        self.owners.claim(&topic.name, table)?;
         let name = message_topic(&self.cluster, &topic.name, table)?;
         let known = self.used.iter().position(|used| used.name == name);
         let number = known.unwrap_or(self.used.len());
@@ -73,6 +83,13 @@ impl MessageSink for DryRunTopics {
 }
 
 impl DryRunSink for DryRunTopics {
+    fn admit_table(&mut self, table: &TableName, occupancy: Occupancy) -> Result<()> {
+        let topics = topics_of(&self.cluster, &self.script_topics, table);
+        self.owners.admit(&topics, table, occupancy)?;
+        // A table with no rows to sample needs its topic all the same.
+        topics.iter().try_for_each(|topic| self.route_to(table, topic).map(drop))
+    }
+
     fn has_earlier_messages(&mut self, table: &TableName) -> Result<bool> {
         self.cluster.has_records(&topic_name(&self.topic_of(table).name, table))
     }

@@ -28,9 +28,7 @@ pub fn source_status(at: &Endpoint, checkpoint: Option<&Checkpoint>) -> Result<S
         for number in 0..count {
             let mut partition =
                 SourcePartition::new(&topic, number, cluster.watermarks(&topic, number)?);
-            if let Some(position) = stored.remove(&*partition.name)
-                && let Err(gap) = partition.resume(position, false)
-            {
+            if let Err(gap) = partition.resume(stored.remove(&*partition.name), false) {
                 return Ok(Status { gap: Some(gap.message().to_owned()), ..status });
             }
             if let Some((offset, time)) = first_unread(&cluster, &partition)? {
