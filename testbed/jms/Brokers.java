@@ -1,31 +1,56 @@
+import java.security.cert.X509Certificate;
 import java.util.Set;
 import org.apache.activemq.artemis.api.core.SimpleString;
+import org.apache.activemq.artemis.core.config.ha.SharedStoreBackupPolicyConfiguration;
+import org.apache.activemq.artemis.core.config.ha.SharedStorePrimaryPolicyConfiguration;
 import org.apache.activemq.artemis.core.config.impl.ConfigurationImpl;
 import org.apache.activemq.artemis.core.security.CheckType;
 import org.apache.activemq.artemis.core.security.Role;
 import org.apache.activemq.artemis.core.server.JournalType;
 import org.apache.activemq.artemis.core.server.embedded.EmbeddedActiveMQ;
+import org.apache.activemq.artemis.core.settings.impl.AddressFullMessagePolicy;
 import org.apache.activemq.artemis.core.settings.impl.AddressSettings;
-import org.apache.activemq.artemis.spi.core.security.ActiveMQSecurityManager;
+import org.apache.activemq.artemis.spi.core.protocol.RemotingConnection;
+import org.apache.activemq.artemis.spi.core.security.ActiveMQSecurityManager2;
 import org.apache.activemq.broker.BrokerFilter;
 import org.apache.activemq.broker.BrokerPlugin;
 import org.apache.activemq.broker.BrokerService;
 import org.apache.activemq.broker.ConnectionContext;
+import org.apache.activemq.broker.util.TimeStampingBrokerPlugin;
 import org.apache.activemq.command.ConnectionInfo;
+import org.apache.activemq.command.ProducerInfo;
+import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
 
 /**
  * ActiveMQ Artemis and ActiveMQ Classic, in one JVM to save its start. Each admits anonymous
  * clients, and one user with the right password. System properties give the ports, the login and
- * how long an AMQP client may be silent.
+ * how long an AMQP client may be silent. The user `limited` has that password too, and may not use
+ * a source's side queue or Artemis's management. These properties are optional:
+ *
+ * <ul>
+ *   <li>ROLE: `primary` or `backup`, of two JVMs that share a store.
+ *   <li>MEMORY_BYTES: Classic's memory limit, and that of each Artemis address whose name begins
+ *       with an address-full policy: `BLOCK.`, `FAIL.` or `DROP.`.
+ *   <li>DEFAULT_EXPIRY, MAX_EXPIRY: milliseconds after which a message expires if it names no time
+ *       of its own, and even if it does.
+ * </ul>
  */
 public class Brokers {
     static final String USER = System.getProperty("JMS_USER");
     static final String PASSWORD = System.getProperty("JMS_PASSWORD");
     static final int IDLE_MILLISECONDS = Integer.getInteger("IDLE_MILLISECONDS");
+    static final String ROLE = System.getProperty("ROLE", "");
+    static final long MEMORY_BYTES = Long.getLong("MEMORY_BYTES", 128 << 20);
+    static final Long DEFAULT_EXPIRY = Long.getLong("DEFAULT_EXPIRY");
+    static final Long MAX_EXPIRY = Long.getLong("MAX_EXPIRY");
 
     public static void main(String[] arguments) {
         try {
             startArtemis();
+            if (ROLE.equals("backup")) {
+                // Classic's start returns only when it has the store's lock.
+                System.out.println("Both brokers have started to wait");
+            }
             startClassic();
             System.out.println("Both brokers have started");
             Thread.currentThread().join();
@@ -40,7 +65,12 @@ public class Brokers {
     }
 
     static boolean admits(String user, String password) {
-        return user == null || user.equals(USER) && PASSWORD.equals(password);
+        return user == null || (user.equals(USER) || user.equals("limited")) && PASSWORD.equals(password);
+    }
+
+    static boolean allows(String user, String destination) {
+        return !"limited".equals(user)
+                || !(destination.startsWith("afterimage.source.") || destination.equals("activemq.management"));
     }
 
     static void startArtemis() throws Exception {
@@ -48,15 +78,34 @@ public class Brokers {
         configuration.setJMXManagementEnabled(false).setJournalType(JournalType.NIO);
         configuration.setJournalDatasync(false).setMaxDiskUsage(-1);
         configuration.addAddressSetting("#", new AddressSettings()
+                .setExpiryDelay(DEFAULT_EXPIRY).setMaxExpiryDelay(MAX_EXPIRY)
                 .setMaxDeliveryAttempts(-1).setDeadLetterAddress(SimpleString.of("DLQ")));
         configuration.addAddressSetting("feed.#", new AddressSettings().setDefaultMaxConsumers(1));
+        for (var policy : AddressFullMessagePolicy.values()) {
+            configuration.addAddressSetting(policy + ".#",
+                    new AddressSettings().setAddressFullMessagePolicy(policy).setMaxSizeBytes(MEMORY_BYTES));
+        }
+        if (!ROLE.isEmpty()) {
+            configuration.setHAPolicyConfiguration(ROLE.equals("primary")
+                    ? new SharedStorePrimaryPolicyConfiguration()
+                    : new SharedStoreBackupPolicyConfiguration());
+        }
         configuration.addAcceptorConfiguration("plain", "tcp://" + address("ARTEMIS_URL")
                 + "?amqpIdleTimeout=" + IDLE_MILLISECONDS);
         configuration.addAcceptorConfiguration("tls", "tcp://" + address("ARTEMIS_TLS_URL")
                 + "?sslEnabled=true;keyStorePath=keystore.p12;keyStorePassword=" + PASSWORD);
-        var security = new ActiveMQSecurityManager() {
+        var security = new ActiveMQSecurityManager2() {
             public boolean validateUser(String user, String password) {
                 return admits(user, password);
+            }
+
+            public boolean validateUser(String user, String password, X509Certificate[] certificates) {
+                return admits(user, password);
+            }
+
+            public boolean validateUserAndRole(String user, String password, Set<Role> roles,
+                    CheckType check, String address, RemotingConnection connection) {
+                return admits(user, password) && allows(user, address);
             }
 
             public boolean validateUserAndRole(
@@ -78,11 +127,25 @@ public class Brokers {
                 }
                 super.addConnection(context, info);
             }
+
+            @Override
+            public void addProducer(ConnectionContext context, ProducerInfo info) throws Exception {
+                var destination = info.getDestination();
+                if (destination != null && !allows(context.getUserName(), destination.getPhysicalName())) {
+                    throw new SecurityException("The user may not write to " + destination);
+                }
+                super.addProducer(context, info);
+            }
         };
         var broker = new BrokerService();
         broker.setUseJmx(false);
-        broker.setPlugins(new BrokerPlugin[] {security});
-        broker.getSystemUsage().getMemoryUsage().setLimit(128 << 20);
+        var expiry = new TimeStampingBrokerPlugin();
+        expiry.setZeroExpirationOverride(DEFAULT_EXPIRY == null ? 0 : DEFAULT_EXPIRY);
+        expiry.setTtlCeiling(MAX_EXPIRY == null ? 0 : MAX_EXPIRY);
+        boolean expires = DEFAULT_EXPIRY != null || MAX_EXPIRY != null;
+        broker.setPlugins(expires ? new BrokerPlugin[] {security, expiry} : new BrokerPlugin[] {security});
+        ((KahaDBPersistenceAdapter) broker.getPersistenceAdapter()).getLocker().setLockAcquireSleepInterval(500);
+        broker.getSystemUsage().getMemoryUsage().setLimit(MEMORY_BYTES);
         String asJms = "?transport.transformer=jms"
                 + "&transport.wireFormat.idleTimeout=" + IDLE_MILLISECONDS;
         broker.addConnector("amqp://" + address("ACTIVEMQ_URL") + asJms);

@@ -2,16 +2,17 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import jakarta.jms.*;
 import java.io.*;
+import java.util.List;
 import javax.xml.parsers.DocumentBuilderFactory;
 import org.xml.sax.InputSource;
 
 /**
  * A JMS application on each broker's own client and protocol.
  *
- * <p>Arguments: artemis|activemq URL text|bytes|receive queue/NAME|topic/NAME [FILE]. The first
- * two commands send each line of FILE, and print each message's id. `receive` empties a queue, and
- * prints a line for each message, with tabs: table, operation, transaction, root element (or -) and
- * text.
+ * <p>Arguments: artemis|activemq URL COMMAND queue/NAME|topic/NAME FILE. `text` and `bytes` send
+ * each line of FILE, and print each message's id. `receive` empties a queue, and prints a line for
+ * each message, with tabs: table, operation, transaction, root element (or -) and text. `delete`
+ * deletes a queue. `unsubscribe` removes the subscription whose client id and name are FILE's lines.
  */
 public class JmsClient {
     public static void main(String[] arguments) throws Exception {
@@ -19,6 +20,11 @@ public class JmsClient {
                 ? new org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory(arguments[1])
                 : new org.apache.activemq.ActiveMQConnectionFactory(arguments[1]);
         try (Connection connection = factory.createConnection()) {
+            if (arguments[2].equals("delete") || arguments[2].equals("unsubscribe")) {
+                var subscription = java.nio.file.Files.readAllLines(java.nio.file.Path.of(arguments[4]));
+                remove(connection, arguments[3].split("/", 2)[1], subscription);
+                return;
+            }
             connection.start();
             Session session = connection.createSession(true, Session.SESSION_TRANSACTED);
             String[] path = arguments[3].split("/", 2);
@@ -30,6 +36,20 @@ public class JmsClient {
                 send(session, destination, arguments[2].equals("bytes"), arguments[4]);
             }
             session.commit();
+        }
+    }
+
+    static void remove(Connection connection, String queue, List<String> subscription) throws Exception {
+        if (!(connection instanceof org.apache.activemq.ActiveMQConnection classic)) {
+            // Artemis keeps a subscription as a queue.
+            ((org.apache.activemq.artemis.jms.client.ActiveMQSession) connection.createSession())
+                    .getCoreSession()
+                    .deleteQueue(subscription.isEmpty() ? queue : String.join(".", subscription));
+        } else if (subscription.isEmpty()) {
+            classic.destroyDestination(new org.apache.activemq.command.ActiveMQQueue(queue));
+        } else {
+            classic.setClientID(subscription.get(0));
+            classic.createSession().unsubscribe(subscription.get(1));
         }
     }
 

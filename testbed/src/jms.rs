@@ -65,6 +65,28 @@ impl JmsServer {
         Self(or_panic(PrivateJvm::start(|directory| JmsInstance::create(directory, idle_limit))))
     }
 
+    /// With system properties that `Brokers.java` describes, each as `KEY=VALUE`.
+    #[track_caller]
+    pub fn start_with(properties: &[&str]) -> Self {
+        Self(or_panic(PrivateJvm::start(|directory| {
+            let mut instance = JmsInstance::create(directory, Duration::from_secs(60))?;
+            instance.properties.extend(properties.iter().map(|it| (*it).to_owned()));
+            Ok(instance)
+        })))
+    }
+
+    /// A primary, and a backup that shares its store and takes over when it ends.
+    #[track_caller]
+    pub fn start_with_backup() -> [Self; 2] {
+        let primary = Self::start_with(&["ROLE=primary"]);
+        let backup = Self(or_panic(PrivateJvm::start(|_| Ok(primary.0.instance.backup()))));
+        [primary, backup]
+    }
+
+    pub fn topic(&self, broker: Broker, name: &str) -> Destination {
+        Destination { path: format!("topic/{name}"), ..self.queue(broker, name) }
+    }
+
     /// Artemis admits one consumer at a time to a queue whose name begins `feed.`.
     pub fn queue(&self, broker: Broker, name: &str) -> Destination {
         Destination { private_entries: Some(self.0.instance.env_entries()), ..broker.queue(name) }
@@ -94,6 +116,15 @@ impl JmsServer {
 impl Destination {
     pub fn url(&self) -> String {
         format!("{}/{}", self.variable("URL"), self.path)
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.split_once('/').unwrap_or_default().1
+    }
+
+    /// Its broker's `HOST:PORT`.
+    pub fn server(&self) -> String {
+        self.variable("URL").replace("jms://", "")
     }
 
     /// On the TLS listener, with no login.
@@ -127,6 +158,18 @@ impl Destination {
             TextMessage { table, operation, transaction_id, root, text }
         };
         self.ask("receive", &[]).lines().map(message).collect()
+    }
+
+    /// Deletes a queue, with its messages.
+    #[track_caller]
+    pub fn delete(&self) {
+        self.ask("delete", &[]);
+    }
+
+    /// Removes a topic's durable subscription, as an administrator would.
+    #[track_caller]
+    pub fn unsubscribe(&self, client_id: &str, subscription: &str) {
+        self.ask("unsubscribe", &[client_id, subscription].map(String::from));
     }
 
     fn variable(&self, suffix: &str) -> String {

@@ -15,6 +15,8 @@ pub mod migrations;
 mod mysql;
 mod postgres;
 pub mod proxy;
+pub mod registry;
+mod sqlite_bank;
 mod unique;
 pub mod upgrade;
 mod wait;
@@ -26,6 +28,7 @@ pub use crate::kafka::{
 };
 pub use crate::mysql::{MysqlDatabase, MysqlServer, MysqlSession, ReplicatedMysql};
 pub use crate::postgres::{Database, Pooler, PostgresServer, ReplicatedPostgres};
+pub use crate::sqlite_bank::SqliteBank;
 pub use crate::unique::{free_port, unique};
 pub use crate::wait::wait_until;
 /// The connection that [`Database::client`] returns.

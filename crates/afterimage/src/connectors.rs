@@ -27,7 +27,7 @@ const FEATURES: &[(&str, &[&str])] = &[
     ("postgres", &["postgres", "postgresql"]),
     ("mysql", &["mysql", "mariadb"]),
     ("kafka", &["kafka"]),
-    ("jms", &["jms", "jmss"]),
+    ("jms", &["jms", "jmss", "failover"]),
 ];
 
 pub fn descriptors() -> impl Iterator<Item = Descriptor> {

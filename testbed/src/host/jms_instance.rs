@@ -25,6 +25,8 @@ pub struct JmsInstance {
     ports: [u16; LISTENERS.len()],
     password: String,
     idle_limit: Duration,
+    /// System properties for `Brokers.java`, each as `KEY=VALUE`.
+    pub properties: Vec<String>,
 }
 
 impl JmsInstance {
@@ -38,7 +40,24 @@ impl JmsInstance {
         openssl.args(["-passout", &format!("pass:{password}"), "-out"]);
         output_of(openssl.arg(directory.join("keystore.p12")))?;
         let ports = LISTENERS.map(|_| free_port());
-        Ok(Self { directory: directory.to_owned(), ports, password, idle_limit })
+        Ok(Self {
+            directory: directory.to_owned(),
+            ports,
+            password,
+            idle_limit,
+            properties: Vec::new(),
+        })
+    }
+
+    /// Brokers on other ports, which wait for the locks on the store of these.
+    pub fn backup(&self) -> Self {
+        Self {
+            directory: self.directory.clone(),
+            ports: LISTENERS.map(|_| free_port()),
+            password: self.password.clone(),
+            idle_limit: self.idle_limit,
+            properties: vec!["ROLE=backup".to_owned()],
+        }
     }
 
     /// The lines of `.testbed/env` that describe these brokers.
@@ -64,6 +83,7 @@ impl JavaServer for JmsInstance {
         let listeners = LISTENERS.into_iter().zip(self.ports);
         java.args(listeners.map(|((key, _), port)| format!("-D{key}={port}")));
         java.arg(format!("-DIDLE_MILLISECONDS={}", self.idle_limit.as_millis()));
+        java.args(self.properties.iter().map(|property| format!("-D{property}")));
         let classes = ["jms/client", "jms/jars/*"].map(|path| paths::java().join(path));
         java.arg("-cp").arg(std::env::join_paths(classes)?).arg("Brokers");
         Ok(java)

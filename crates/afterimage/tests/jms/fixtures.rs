@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
+use crate::support::Afterimage;
 use crate::support::unisys::{insert, whole};
 
 /// One transaction a message, each inserting a row named `item-N`.
@@ -38,4 +39,19 @@ impl FeedFile {
     pub fn numbers(&self) -> Vec<u32> {
         numbers_in(&String::from_utf8_lossy(&std::fs::read(self.path()).unwrap_or_default()))
     }
+}
+
+/// `--once` would take a slow broker's silence for the end.
+#[track_caller]
+pub fn run_until(pipeline: &Afterimage, has_arrived: impl FnMut() -> bool) {
+    let mut running = pipeline.start();
+    running.until("the messages have come", has_arrived);
+    running.stop();
+}
+
+#[track_caller]
+pub fn assert_check_and_run_refuse(pipeline: &Afterimage, phrases: &[&str]) {
+    let report = pipeline.verb("check").run().fails_with(&["1 problem"]).stdout;
+    assert!(phrases.iter().all(|phrase| report.contains(phrase)), "{report}");
+    pipeline.refuses(phrases);
 }

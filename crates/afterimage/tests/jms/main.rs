@@ -3,25 +3,11 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-/// Runs each of a module's functions as a test on each broker.
-macro_rules! on_both_brokers {
-    ($($test:ident),+ $(,)?) => {$(
-        mod $test {
-            #[test]
-            fn artemis() {
-                super::$test(super::Broker::Artemis);
-            }
-
-            #[test]
-            fn classic() {
-                super::$test(super::Broker::Classic);
-            }
-        }
-    )+};
-}
-
+#[macro_use]
+mod both_brokers;
 mod connecting;
 mod crashes;
 mod fixtures;
+mod gaps;
 mod receiving;
 mod sending;

@@ -13,8 +13,8 @@ use tokio::net::TcpStream;
 use tokio::runtime::{Builder, Runtime};
 use uuid::Uuid;
 
-use crate::address::Address;
-use crate::error::{amqp_error, broker_failed, is_client_id_taken, is_socket_closed};
+use crate::address::{Address, Server};
+use crate::error::{amqp_error, broker_failed, is_client_id_taken, is_socket_closed, no_answer};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -24,6 +24,9 @@ const MOST_RETRIES: u32 = 5;
 pub(crate) struct Connection {
     pub executor: Executor,
     pub session: SessionHandle<()>,
+    pub broker: Server,
+    pub client_id: String,
+    address: Address,
 }
 
 /// Waits for the library's futures. Its thread keeps heartbeats going between calls.
@@ -61,11 +64,7 @@ impl Executor {
                 None => {}
             }
         }
-        Err(Error::transient(format!(
-            "{}: the broker did not answer in {:?}",
-            self.address, self.timeout
-        ))
-        .fix("see whether it is out of memory or disk"))
+        Err(no_answer(self.timeout).at(&self.address))
     }
 
     /// `None` if the time ran out.
@@ -80,16 +79,21 @@ impl Executor {
 }
 
 impl Connection {
-    pub fn open(address: &Address) -> Result<Self> {
-        Self::open_as(address, &format!("afterimage.{}", Uuid::new_v4()))
+    pub fn open(address: &Address, broker: &Server) -> Result<Self> {
+        Self::open_as(&address.on(broker), broker, &format!("afterimage.{}", Uuid::new_v4()))
+    }
+
+    /// Another connection to the same broker.
+    pub fn reopen(&self) -> Result<Self> {
+        Self::open(&self.address, &self.broker)
     }
 
     /// A broker admits one connection for each client id, which makes the id a lease. `None` if
     /// another has it.
-    pub fn open_exclusively(address: &Address, client_id: &str) -> Result<Option<Self>> {
+    pub fn reopen_exclusively(&self, client_id: &str) -> Result<Option<Self>> {
         let mut retries = 0;
         loop {
-            match Self::open_as(address, client_id) {
+            match Self::open_as(&self.address, &self.broker, client_id) {
                 Err(error) if is_client_id_taken(&error) => return Ok(None),
                 // Now and then ActiveMQ Classic closes the socket before its refusal is read.
                 Err(error) if is_socket_closed(&error) && retries < MOST_RETRIES => retries += 1,
@@ -98,7 +102,7 @@ impl Connection {
         }
     }
 
-    fn open_as(address: &Address, client_id: &str) -> Result<Self> {
+    fn open_as(address: &Address, broker: &Server, client_id: &str) -> Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
         let runtime = runtime.map_err(|error| Error::new(format!("no thread for JMS: {error}")))?;
         let executor = Executor {
@@ -107,22 +111,25 @@ impl Connection {
             timeout: address.timeout,
             handle: None,
         };
-        let mut handle = handshake(&executor, address, client_id)?;
+        let mut handle = handshake(&executor, address, broker, client_id)?;
         // `Session::begin` borrows the handle, so the end of the connection shows only as the end of
         // its task, which is the runtime's one task until the session has begun.
         let is_lost = || executor.runtime.metrics().num_alive_tasks() == 0;
         match executor.wait_unless(is_lost, Session::begin(&mut handle)) {
-            Ok(session) => {
-                Ok(Self { executor: Executor { handle: Some(handle), ..executor }, session })
-            }
+            Ok(session) => Ok(Self {
+                executor: Executor { handle: Some(handle), ..executor },
+                session,
+                broker: broker.clone(),
+                client_id: client_id.to_owned(),
+                address: address.clone(),
+            }),
             // A broker refuses a connection by opening it, then closing it with the reason.
             Err(error) => Err(executor.wait(handle.on_close()).err().unwrap_or(error)),
         }
     }
-}
 
-impl Drop for Connection {
-    fn drop(&mut self) {
+    /// The broker rolls back what is not committed.
+    pub fn close(&mut self) {
         // If this fails, the socket closes, and the broker rolls back all the same.
         if let Some(mut handle) = self.executor.handle.take() {
             let _ = self.executor.wait_for(CLOSE_TIMEOUT, handle.close());
@@ -130,14 +137,21 @@ impl Drop for Connection {
     }
 }
 
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
 fn handshake(
     executor: &Executor,
     address: &Address,
+    broker: &Server,
     client_id: &str,
 ) -> Result<ConnectionHandle<()>> {
-    let host = address.host.trim_matches(['[', ']']);
+    let host = broker.host.trim_matches(['[', ']']);
     let socket = executor.wait(async {
-        let socket = TcpStream::connect((host, address.port)).await;
+        let socket = TcpStream::connect((host, broker.port)).await;
         Ok::<_, Infallible>(socket.and_then(|socket| socket.set_nodelay(true).map(|()| socket)))
     })?;
     let socket = socket.map_err(|error| {
@@ -200,11 +214,12 @@ mod tests {
         for broker in [Broker::Classic, Broker::Artemis] {
             let address = Address::new(&broker.unique_queue().url(), &settings).unwrap();
             let client_id = unique("holder");
-            let _holder = Connection::open_exclusively(&address, &client_id).unwrap().unwrap();
+            let first = Connection::open(&address, &address.brokers[0]).unwrap();
+            let _holder = first.reopen_exclusively(&client_id).unwrap().unwrap();
             let rival = || {
                 for _ in 0..100 {
                     let start = Instant::now();
-                    assert!(Connection::open_exclusively(&address, &client_id).unwrap().is_none());
+                    assert!(first.reopen_exclusively(&client_id).unwrap().is_none());
                     assert!(start.elapsed() < address.timeout, "it waited out the timeout");
                 }
             };

@@ -19,7 +19,7 @@ impl Connector for Jms {
     fn descriptor(&self) -> Descriptor {
         Descriptor {
             name: "jms",
-            schemes: &["jms", "jmss"],
+            schemes: &["jms", "jmss", "failover"],
             usage: "jms://HOST:PORT/queue/NAME",
             extensions: &[],
             settings: address::SETTINGS,
@@ -27,13 +27,7 @@ impl Connector for Jms {
     }
 
     fn capabilities(&self, _: &str) -> Result<Capabilities> {
-        Ok(Capabilities {
-            framing: Some(Framing::Broker),
-            unchecked_checkpoint: Some(
-                "the queues and the checkpoint, as looking for a JMS queue makes it",
-            ),
-            ..Capabilities::default()
-        })
+        Ok(Capabilities { framing: Some(Framing::Broker), ..Capabilities::default() })
     }
 
     fn source(&self, at: &Endpoint) -> Result<Box<dyn Source>> {
@@ -48,11 +42,24 @@ impl Connector for Jms {
         mailbox::opener(at).map(Some)
     }
 
-    fn check_source(&self, _: &Endpoint, _: &ProposedRun, _: &mut Findings) -> Result<Sampling> {
+    fn check_source(
+        &self,
+        at: &Endpoint,
+        run: &ProposedRun,
+        findings: &mut Findings,
+    ) -> Result<Sampling> {
+        findings.keep(JmsSource::connect(at)?.check(run));
         Ok(Sampling::Destructive)
     }
 
-    fn dry_run(&self, at: &Endpoint, _: &ProposedRun, _: &mut Findings) -> Result<Box<dyn DryRun>> {
+    fn dry_run(
+        &self,
+        at: &Endpoint,
+        _: &ProposedRun,
+        findings: &mut Findings,
+    ) -> Result<Box<dyn DryRun>> {
+        let checked = JmsTarget::connect(at)?.check(findings);
+        findings.keep(checked);
         Ok(at.codec.dry_run(Box::new(SingleRoute(ROUTE)), Framing::Broker))
     }
 

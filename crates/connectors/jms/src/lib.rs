@@ -4,12 +4,18 @@ mod address;
 mod connection;
 mod connector;
 mod error;
+mod failover;
+mod full_policy;
+mod history;
 mod links;
 mod mailbox;
 mod message;
+mod overflow;
+mod queue_marker;
 mod receipts;
 mod side_queues;
 mod source;
+mod store_marker;
 mod target;
 mod transaction;
 

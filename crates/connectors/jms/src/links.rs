@@ -14,6 +14,7 @@ use uuid::Uuid;
 
 use crate::address::Destination;
 use crate::connection::Connection;
+use crate::error::is_not_found;
 
 /// `apache.org:selector-filter:string`
 const SELECTOR_FILTER: u64 = 0x0000_468C_0000_0004;
@@ -36,6 +37,24 @@ impl Connection {
             source.distribution_mode = Some(DistributionMode::Copy);
         }
         self.attach(source, name)
+    }
+
+    /// The durable subscription called `name`, if the broker has it. A link with no source asks for
+    /// one without making it.
+    pub fn existing_subscription(&mut self, name: &str) -> Result<Option<Receiver>> {
+        match self.attach_to(None, name) {
+            Err(error) if is_not_found(&error) => Ok(None),
+            attached => attached.map(Some),
+        }
+    }
+
+    /// Its consumer, and the name that the broker gave it.
+    pub fn temporary_queue(&mut self) -> Result<(Receiver, String)> {
+        let source =
+            Source::builder().dynamic(true).capabilities(vec![Symbol::from("temporary-queue")]);
+        let consumer = self.attach(source.build(), &Uuid::new_v4().to_string())?;
+        let name = consumer.source().as_ref().and_then(|source| source.address.clone());
+        Ok((consumer, name.unwrap_or_default()))
     }
 
     pub fn selective_consumer(
@@ -65,7 +84,13 @@ impl Connection {
     }
 
     fn attach(&mut self, source: Source, name: &str) -> Result<Receiver> {
-        let link = Receiver::builder().name(name).source(source).target(Target::default());
+        self.attach_to(Some(source), name)
+    }
+
+    fn attach_to(&mut self, source: Option<Source>, name: &str) -> Result<Receiver> {
+        let link = Receiver::builder().name(name).source(Source::default());
+        let mut link = link.target(Target::default());
+        link.source = source;
         let link = link.credit_mode(CreditMode::Manual).auto_accept(false);
         self.executor.wait(link.attach(&mut self.session))
     }
@@ -78,12 +103,8 @@ impl Connection {
     /// Classic takes a name with no prefix for a queue, and Artemis a prefix for part of the name.
     /// The name that the broker gives a temporary queue shows which it is.
     fn uses_prefixes(&mut self) -> Result<bool> {
-        let source =
-            Source::builder().dynamic(true).capabilities(vec![Symbol::from("temporary-queue")]);
-        let temporary = self.attach(source.build(), &Uuid::new_v4().to_string())?;
-        let name = temporary.source().as_ref().and_then(|source| source.address.as_ref());
-        let has_prefix = name.is_some_and(|name| name.starts_with("temp-queue://"));
+        let (temporary, name) = self.temporary_queue()?;
         self.executor.wait(temporary.close())?;
-        Ok(has_prefix)
+        Ok(name.starts_with("temp-queue://"))
     }
 }

@@ -10,13 +10,12 @@ use afterimage_model::Result;
 
 use crate::address::{Address, Destination};
 use crate::connection::Connection;
+use crate::failover;
 use crate::message::{self, Content};
-use crate::side_queues::{browse, is_probe, parse, send_alone};
-use crate::transaction::JmsTransaction;
+use crate::side_queues::{browse, is_probe, parse, remove_one, send_alone};
 
 /// A poll takes this much silence for the end of the queue.
 const POLL_TIMEOUT: Duration = Duration::from_millis(250);
-const REMOVAL_TIMEOUT: Duration = Duration::from_secs(5);
 
 struct JmsMailbox {
     connection: Connection,
@@ -30,7 +29,7 @@ pub(crate) fn opener(at: &Endpoint) -> Result<OpenMailbox> {
     let address = Address::new(at.address, at.settings)?;
     let queue = Destination::queue(format!("afterimage.requests.{}", at.options.name));
     Ok(Box::new(move || {
-        Ok(Box::new(JmsMailbox { connection: Connection::open(&address)?, queue: queue.clone() }))
+        Ok(Box::new(JmsMailbox { connection: failover::connect(&address)?, queue: queue.clone() }))
     }))
 }
 
@@ -66,23 +65,12 @@ impl Mailbox for JmsMailbox {
     }
 
     fn add(&mut self, key: &str, text: &str) -> Result<()> {
-        let entry = message::text(to_json(&(key, text)), [("entry", key.to_owned())]);
+        let entry = message::lasting(to_json(&(key, text)), [("entry", key.to_owned())]);
         send_alone(&mut self.connection, &self.queue, entry).map(drop)
     }
 
-    /// In a transaction, so that the broker says when the removal is durable.
     fn remove(&mut self, key: &str) -> Result<()> {
-        let selector = format!("entry = '{}'", key.replace('\'', "''"));
-        let mut consumer = self.connection.selective_consumer(&self.queue, selector)?;
-        let executor = &self.connection.executor;
-        executor.wait(consumer.set_credit(1))?;
-        if let Some(found) = executor.wait_for(REMOVAL_TIMEOUT, consumer.recv::<Content>())? {
-            let transaction = JmsTransaction::begin(&mut self.connection)?;
-            let executor = &self.connection.executor;
-            transaction.acknowledge(executor, &mut consumer, found.into_parts().0)?;
-            transaction.commit(executor)?;
-        }
-        self.connection.executor.wait(consumer.close())
+        remove_one(&mut self.connection, &self.queue, "entry", key).map(drop)
     }
 
     fn delete(&mut self) -> Result<()> {

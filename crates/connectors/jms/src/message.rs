@@ -5,11 +5,16 @@ use afterimage_model::{Error, Operation, Result};
 use fe2o3_amqp::types::messaging::{
     self, AmqpValue, ApplicationProperties, Body, Data, Header, MessageId, Properties,
 };
-use fe2o3_amqp::types::primitives::{Binary, Value};
+use fe2o3_amqp::types::primitives::{Binary, SimpleValue, Timestamp, Value};
 use uuid::Uuid;
 
 pub(crate) type Content = Body<Value>;
 pub(crate) type JmsMessage = messaging::Message<Content>;
+
+/// The year 9000, in milliseconds.
+const NEVER: i64 = 221_845_392_000_000;
+/// About what a broker spends on a message besides its body.
+const OVERHEAD: u64 = 1024;
 
 pub(crate) fn outgoing(message: Message) -> Result<JmsMessage> {
     let subject = message.subject;
@@ -32,6 +37,34 @@ pub(crate) fn text<'a>(
     properties: impl IntoIterator<Item = (&'a str, String)>,
 ) -> JmsMessage {
     persistent(Body::Value(AmqpValue(Value::String(body))), properties)
+}
+
+/// For the side queues. A broker's default expiry applies only to messages that name none.
+pub(crate) fn lasting<'a>(
+    body: String,
+    properties: impl IntoIterator<Item = (&'a str, String)>,
+) -> JmsMessage {
+    let mut message = text(body, properties);
+    message.properties.get_or_insert_default().absolute_expiry_time =
+        Some(Timestamp::from_milliseconds(NEVER));
+    message
+}
+
+/// Whether the broker has given a [`lasting`] message an expiry all the same.
+pub(crate) fn will_expire(message: &JmsMessage) -> bool {
+    let expiry = message.properties.as_ref().and_then(|it| it.absolute_expiry_time.as_ref());
+    expiry.is_some_and(|time| (1..NEVER / 2).contains(&time.milliseconds()))
+}
+
+/// About how many bytes of the broker's memory it takes.
+pub(crate) fn footprint(message: &JmsMessage) -> u64 {
+    let length = match &message.body {
+        Body::Value(AmqpValue(Value::String(text))) => text.len(),
+        Body::Value(AmqpValue(Value::Binary(bytes))) => bytes.len(),
+        Body::Data(parts) => parts.iter().map(|part| part.0.len()).sum(),
+        _ => 0,
+    };
+    length as u64 + OVERHEAD
 }
 
 fn persistent<'a>(
@@ -69,6 +102,13 @@ pub(crate) fn id_of(message: &JmsMessage) -> Option<String> {
         MessageId::String(id) => id.clone(),
         other => format!("{other:?}"),
     })
+}
+
+pub(crate) fn property<'a>(message: &'a JmsMessage, name: &str) -> Option<&'a str> {
+    match message.application_properties.as_ref()?.get(name)? {
+        SimpleValue::String(value) => Some(value),
+        _ => None,
+    }
 }
 
 /// The bytes of a `TextMessage` or a `BytesMessage`, and whether it was the second.

@@ -10,7 +10,7 @@ use std::collections::{HashMap, VecDeque};
 use afterimage_engine::{Checkpoint, KeyFamily, KeyOwner, Outlet, Update};
 use afterimage_model::Result;
 
-const OWNER: KeyOwner = KeyOwner { name: "the JMS source", version: 1 };
+pub(crate) const OWNER: KeyOwner = KeyOwner { name: "the JMS source", version: 1 };
 /// By slot, a message's number, counted over the pipeline's life, and its id.
 const RECEIVED: KeyFamily<(u64, String)> = KeyFamily::new(OWNER, "received/");
 /// How many entries there must be before any is used again.

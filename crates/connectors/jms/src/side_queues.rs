@@ -17,14 +17,17 @@ use uuid::Uuid;
 
 use crate::address::Destination;
 use crate::connection::{Connection, Executor};
+use crate::history;
 use crate::message::{self, Content, JmsMessage};
 use crate::transaction::JmsTransaction;
 
 const HOLDER_TIMEOUT: Duration = Duration::from_secs(5);
+const REMOVAL_TIMEOUT: Duration = Duration::from_secs(5);
 const BROWSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub(crate) struct SideQueues {
+    name: String,
     checkpoint: Destination,
     pipeline: Destination,
     pub parked: Destination,
@@ -34,6 +37,7 @@ impl SideQueues {
     pub fn new(name: &str) -> Self {
         let queue = |role| Destination::queue(format!("afterimage.{role}.{name}"));
         Self {
+            name: name.to_owned(),
             checkpoint: queue("checkpoint"),
             pipeline: queue("pipeline"),
             parked: queue("parked"),
@@ -42,21 +46,82 @@ impl SideQueues {
 
     /// An early checkpoint, which says which pipeline owns the name. `None` if the pipeline is new.
     pub fn first_checkpoint(&self, connection: &mut Connection) -> Result<Option<Checkpoint>> {
+        let found = match self.announcement(connection)?.0 {
+            // The pipeline queue may have been purged, and the next claim fills it again.
+            None => self.browse_checkpoint(connection)?,
+            announced => announced,
+        };
+        let has_seen = history::of(&self.name, |history| {
+            history.has_seen_checkpoint |= found.is_some();
+            history.has_seen_checkpoint
+        });
+        if has_seen && found.is_none() {
+            return Err(Error::transient(format!(
+                "{} has no checkpoint on {}, so it has lost its store or is another broker",
+                connection.broker, self.checkpoint
+            ))
+            .fix("bring back the broker that has it, or start afresh after `afterimage remove`"));
+        }
+        Ok(found)
+    }
+
+    /// The last checkpoint on the pipeline queue, and the probe that marked the queue's end.
+    fn announcement(
+        &self,
+        connection: &mut Connection,
+    ) -> Result<(Option<Checkpoint>, JmsMessage)> {
         let mut last = None;
-        browse(connection, &self.pipeline, |found| {
+        let probe = browse(connection, &self.pipeline, |found| {
             last = Some(parse(found, &self.pipeline)?);
             Ok(())
         })?;
-        Ok(last)
+        Ok((last, probe))
+    }
+
+    /// As [`SideQueues::announcement`], with a warning if the broker would let it expire.
+    pub fn check_announcement(&self, connection: &mut Connection) -> Result<Option<Checkpoint>> {
+        let (announced, probe) = self.announcement(connection)?;
+        if message::will_expire(&probe) {
+            tracing::warn!(
+                "the broker lets messages on {} expire, so a pipeline that stays stopped would \
+                 lose its checkpoint; lift max-expiry-delay for afterimage.#",
+                self.pipeline
+            );
+        }
+        Ok(announced)
     }
 
     /// The latest checkpoint, unless a writer holds it. A browser takes nothing off the queue.
     pub fn browse_checkpoint(&self, connection: &mut Connection) -> Result<Option<Checkpoint>> {
-        let mut browser = connection.browser(&self.checkpoint)?;
-        connection.executor.wait(browser.set_credit(1))?;
-        let found = connection.executor.wait_for(BROWSE_TIMEOUT, browser.recv::<Content>())?;
-        connection.executor.wait(browser.close())?;
-        found.map(|found| parse(found.into_parts().1, &self.checkpoint)).transpose()
+        let found = self.browse_checkpoints(connection, &[BROWSE_TIMEOUT])?.pop();
+        found.map(|found| parse(found, &self.checkpoint)).transpose()
+    }
+
+    /// Fails as a claim would, unless there is just one checkpoint. No writer may be running.
+    pub fn require_one_checkpoint(&self, connection: &mut Connection) -> Result<()> {
+        match self.browse_checkpoints(connection, &[HOLDER_TIMEOUT, BROWSE_TIMEOUT])?.len() {
+            0 => Err(missing_checkpoint(&self.checkpoint)),
+            1 => Ok(()),
+            _ => Err(two_checkpoints(&self.checkpoint)),
+        }
+    }
+
+    /// At most one message for each of `timeouts`.
+    fn browse_checkpoints(
+        &self,
+        connection: &mut Connection,
+        timeouts: &[Duration],
+    ) -> Result<Vec<JmsMessage>> {
+        let (mut browser, mut messages) = (connection.browser(&self.checkpoint)?, Vec::new());
+        let executor = &connection.executor;
+        for timeout in timeouts {
+            executor.wait(browser.set_credit(1))?;
+            let Some(found) = executor.wait_for(*timeout, browser.recv::<Content>())? else {
+                break;
+            };
+            messages.push(found.into_parts().1);
+        }
+        executor.wait(browser.close()).map(|()| messages)
     }
 
     pub fn read_parked(&self, connection: &mut Connection, visit: &mut Visitor) -> Result<()> {
@@ -64,6 +129,7 @@ impl SideQueues {
             let (key, text): (String, Option<String>) = parse(found, &self.parked)?;
             visit(key.parse()?, text.as_deref())
         })
+        .map(drop)
     }
 
     /// Empties them all in one transaction.
@@ -71,7 +137,7 @@ impl SideQueues {
         // They stay attached until the commit.
         let mut consumers = Vec::new();
         for queue in [&self.checkpoint, &self.pipeline, &self.parked] {
-            let end = message::text(String::new(), [("probe", String::new())]);
+            let end = message::lasting(String::new(), [("probe", String::new())]);
             let end_id = send_alone(connection, queue, end)?;
             consumers.push((connection.consumer(queue, &queue.name)?, end_id));
         }
@@ -101,7 +167,7 @@ pub(crate) struct HeldCheckpoint {
 
 impl HeldCheckpoint {
     pub fn take(queues: &SideQueues, connection: &mut Connection) -> Result<Self> {
-        let announced = queues.first_checkpoint(connection)?;
+        let is_announced = queues.check_announcement(connection)?.is_some();
         let queue = queues.checkpoint.clone();
         let mut held = Self {
             checkpoint: Checkpoint::default(),
@@ -111,34 +177,29 @@ impl HeldCheckpoint {
             announcer: None,
             queue,
         };
-        if announced.is_some() {
+        if is_announced || history::of(&queues.name, |history| history.has_seen_checkpoint) {
             held.wait_for_last(&connection.executor)?;
         }
-        if held.checkpoint.pipeline_id()?.is_none() {
+        if !is_announced || held.checkpoint.pipeline_id()?.is_none() {
             held.announcer = Some(connection.producer(&queues.pipeline)?);
         }
         // An empty commit finds any second checkpoint on the queue before data is sent.
         held.commit(JmsTransaction::begin(connection)?, &connection.executor)?;
+        history::of(&queues.name, |history| history.has_seen_checkpoint = true);
         Ok(held)
     }
 
     fn wait_for_last(&mut self, executor: &Executor) -> Result<()> {
         executor.wait(self.consumer.set_credit(1))?;
         let last = executor.wait_for(HOLDER_TIMEOUT, self.consumer.recv::<Content>())?;
-        let (delivery, found) = last.map(|last| last.into_parts()).ok_or_else(|| {
-            Error::transient(format!(
-                "the checkpoint on {} is held by another, or gone",
-                self.queue
-            ))
-            .fix("stop that queue's other consumer; if it was purged, `afterimage remove`")
-        })?;
+        let (delivery, found) = last.ok_or_else(|| missing_checkpoint(&self.queue))?.into_parts();
         (self.checkpoint, self.delivery) = (parse(found, &self.queue)?, Some(delivery));
         Ok(())
     }
 
     /// Commits `transaction` with the checkpoint as it now stands.
     pub fn commit(&mut self, mut transaction: JmsTransaction, executor: &Executor) -> Result<()> {
-        let as_message = || message::text(to_json(&self.checkpoint), []);
+        let as_message = || message::lasting(to_json(&self.checkpoint), []);
         if let Some(announcer) = &mut self.announcer {
             transaction.send(executor, announcer, as_message())?;
         }
@@ -155,22 +216,32 @@ impl HeldCheckpoint {
 
         let (delivery, found) = next(executor, &mut self.consumer)?;
         if message::id_of(&found) != id {
-            return Err(Error::new(format!("{} holds two checkpoints", self.queue))
-                .fix("find what else sends to it, and start again after `afterimage remove`"));
+            return Err(two_checkpoints(&self.queue));
         }
         self.delivery = Some(delivery);
         Ok(())
     }
 }
 
+fn missing_checkpoint(queue: &Destination) -> Error {
+    Error::transient(format!("the checkpoint on {queue} is held by another, or gone"))
+        .fix("stop that queue's other consumer; if it was purged, `afterimage remove`")
+}
+
+fn two_checkpoints(queue: &Destination) -> Error {
+    Error::new(format!("{queue} holds two checkpoints"))
+        .fix("find what else sends to it, and start again after `afterimage remove`")
+}
+
+/// Returns the probe that marked the end, as the broker delivered it.
 pub(crate) fn browse(
     connection: &mut Connection,
     queue: &Destination,
     mut visit: impl FnMut(JmsMessage) -> Result<()>,
-) -> Result<()> {
+) -> Result<JmsMessage> {
     // Silence would not prove that the queue has ended, so this sends a probe and reads up to it.
     let probe = Uuid::new_v4().to_string();
-    let end = message::text(String::new(), [("probe", probe.clone())]);
+    let end = message::lasting(String::new(), [("probe", probe.clone())]);
     let end_id = send_alone(connection, queue, end)?;
     let mut browser = connection.browser(queue)?;
     loop {
@@ -185,9 +256,30 @@ pub(crate) fn browse(
     connection.executor.wait(browser.close())?;
 
     let mut consumer = connection.selective_consumer(queue, format!("probe = '{probe}'"))?;
-    let (delivery, _) = next(&connection.executor, &mut consumer)?;
+    let (delivery, probe) = next(&connection.executor, &mut consumer)?;
     connection.executor.wait(consumer.accept(delivery))?;
-    connection.executor.wait(consumer.close())
+    connection.executor.wait(consumer.close()).map(|()| probe)
+}
+
+/// Takes the message whose `property` has this value off the queue, and returns whether there was
+/// one. That is done in a transaction, so that the broker says when the removal is durable.
+pub(crate) fn remove_one(
+    connection: &mut Connection,
+    queue: &Destination,
+    property: &str,
+    value: &str,
+) -> Result<bool> {
+    let selector = format!("{property} = '{}'", value.replace('\'', "''"));
+    let mut consumer = connection.selective_consumer(queue, selector)?;
+    connection.executor.wait(consumer.set_credit(1))?;
+    let found = connection.executor.wait_for(REMOVAL_TIMEOUT, consumer.recv::<Content>())?;
+    let was_there = found.is_some();
+    if let Some(found) = found {
+        let transaction = JmsTransaction::begin(connection)?;
+        transaction.acknowledge(&connection.executor, &mut consumer, found.into_parts().0)?;
+        transaction.commit(&connection.executor)?;
+    }
+    connection.executor.wait(consumer.close()).map(|()| was_there)
 }
 
 pub(crate) fn is_probe(message: &JmsMessage) -> bool {

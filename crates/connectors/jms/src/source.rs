@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use afterimage_engine::connector::Endpoint;
+use afterimage_engine::inspection::ProposedRun;
 use afterimage_engine::transport::{Arrival, Delivery, Location, MessageSource};
-use afterimage_engine::{Bound, Outlet, SourceInfo, Start};
+use afterimage_engine::{Bound, Options, Outlet, SourceInfo, Start, Update};
 use afterimage_model::message::Message;
 use afterimage_model::{Error, Result};
 
@@ -15,10 +16,14 @@ use fe2o3_amqp::link::delivery::DeliveryInfo;
 
 use crate::address::Address;
 use crate::connection::Connection;
+use crate::failover;
 use crate::message::{self, Content};
+use crate::queue_marker::{self, QueueMarker};
 use crate::receipts::{Receipt, Receipts};
+use crate::store_marker::StoreMarker;
 use crate::transaction::JmsTransaction;
 
+const SUBSCRIPTION: &str = "afterimage";
 const PREFETCH: u32 = 64;
 /// Reading waits for the target after this many messages, which keeps the checkpoint small.
 const WINDOW: usize = 256;
@@ -35,6 +40,10 @@ pub struct JmsSource {
     name: String,
     partition: Arc<str>,
     location_prefix: Arc<str>,
+    store_marker: StoreMarker,
+    queue_marker: QueueMarker,
+    /// They are committed even if no message comes, so the next run knows that this one subscribed.
+    first_updates: Vec<Update>,
     receipts: Receipts,
     unacknowledged: VecDeque<(Receipt, DeliveryInfo)>,
     body: Vec<u8>,
@@ -46,11 +55,17 @@ impl JmsSource {
     pub fn connect(at: &Endpoint) -> Result<Self> {
         let address = Address::new(at.address, at.settings)?;
         Ok(Self {
-            connection: Connection::open(&address)?,
+            connection: failover::connect(&address)?,
             consumer: None,
             name: at.options.name.clone(),
             partition: address.destination.to_string().into(),
             location_prefix: format!("{address}, message").into(),
+            queue_marker: QueueMarker::new(
+                &address.destination,
+                at.settings.switch(&queue_marker::SETTING),
+            ),
+            store_marker: StoreMarker::new(&at.options.name, &address.destination),
+            first_updates: Vec::new(),
             address,
             receipts: Receipts::default(),
             unacknowledged: VecDeque::new(),
@@ -60,22 +75,88 @@ impl JmsSource {
         })
     }
 
-    /// A queue has one reader, since two would each get part of it. A topic has one for each
-    /// pipeline.
-    fn subscribe(&mut self) -> Result<Receiver> {
+    /// Takes the reader's client id, or returns false if another has it. A queue has one reader,
+    /// since two would each get part of it. A topic has one for each pipeline.
+    fn become_reader(&mut self) -> Result<bool> {
         let destination = &self.address.destination;
         let mut client_id = format!("afterimage.reader.{}", destination.name);
         if destination.is_topic {
             client_id = format!("{client_id}.{}", self.name);
         }
-        self.connection =
-            Connection::open_exclusively(&self.address, &client_id)?.ok_or_else(|| {
-                Error::transient(format!("another pipeline is reading {}", self.address))
-                    .fix("stop it, or give each pipeline a queue of its own")
-            })?;
-        std::thread::sleep(HANDOVER);
-        self.connection.consumer(destination, "afterimage")
+        let exclusive = self.connection.reopen_exclusively(&client_id)?;
+        Ok(exclusive.map(|connection| self.connection = connection).is_some())
     }
+
+    fn require_reader(&mut self) -> Result<()> {
+        if !self.become_reader()? {
+            return Err(Error::transient(format!("another pipeline is reading {}", self.address))
+                .fix("stop it, or give each pipeline a queue of its own"));
+        }
+        std::thread::sleep(HANDOVER);
+        Ok(())
+    }
+
+    /// Attaches to the subscription that an earlier run made. If that is gone, none is made.
+    fn resume_subscription(&mut self) -> Result<()> {
+        let subscription = self.connection.existing_subscription(SUBSCRIPTION)?;
+        self.consumer = Some(subscription.ok_or_else(|| {
+            Error::gap(format!(
+                "the pipeline's subscription to {} is gone, with what was sent since it last ran",
+                self.address
+            ))
+            .fix("pass --accept-gap to subscribe again, and go on without those messages")
+        })?);
+        Ok(())
+    }
+
+    /// Looks for the gaps that [`MessageSource::open`] would report, and takes no message.
+    pub fn check(&mut self, run: &ProposedRun) -> Result<()> {
+        refuse_bounds(run.options)?;
+        if self.address.brokers.len() > 1 {
+            self.store_marker.check_rights(&mut self.connection)?;
+        }
+        if self.queue_marker.is_wanted {
+            self.connection.producer(&self.address.destination)?;
+        }
+        let Some(checkpoint) = run.checkpoint.filter(|_| !run.options.accept_gap) else {
+            return Ok(());
+        };
+        self.store_marker.verify(&mut self.connection, checkpoint)?;
+        let has_subscribed =
+            self.address.destination.is_topic && checkpoint.pipeline_id()?.is_some();
+        // A pipeline that is running has its subscription, and holds its marker.
+        if !((has_subscribed || self.queue_marker.is_wanted) && self.become_reader()?) {
+            Ok(())
+        } else if has_subscribed {
+            self.resume_subscription()
+        } else {
+            self.queue_marker.verify(&mut self.connection, checkpoint)
+        }
+    }
+
+    /// Makes sure that this is the broker's store of earlier runs, and marks it for later ones.
+    fn mark_store(&mut self, start: &Start) -> Result<Update> {
+        let recorded = StoreMarker::recorded(&start.checkpoint)?;
+        if let Some(entry) = recorded.clone().filter(|_| !start.options.accept_gap) {
+            self.store_marker.verify(&mut self.connection, &start.checkpoint)?;
+            return Ok(entry);
+        }
+        if recorded.is_none() && !start.is_new && self.address.brokers.len() > 1 {
+            tracing::warn!(
+                "the pipeline has left no marker yet, so {} is taken to be the broker that it read",
+                self.connection.broker
+            );
+        }
+        self.store_marker.place(&mut self.connection, &self.address)
+    }
+}
+
+fn refuse_bounds(options: &Options) -> Result<()> {
+    if options.from != Bound::Earliest || options.until.is_some() {
+        return Err(Error::usage("JMS keeps no log in which to start or stop at a place")
+            .fix("leave out --from and --until"));
+    }
+    Ok(())
 }
 
 fn unopened() -> Error {
@@ -89,20 +170,31 @@ impl MessageSource for JmsSource {
     }
 
     fn open(&mut self, start: &Start) -> Result<()> {
-        if start.options.from != Bound::Earliest || start.options.until.is_some() {
-            return Err(Error::usage("JMS keeps no log in which to start or stop at a place")
-                .fix("leave out --from and --until"));
-        }
+        refuse_bounds(&start.options)?;
         if start.target.has_no_checkpoint {
             tracing::warn!("each message that is printed is taken off the broker for good");
+            self.queue_marker.is_wanted = false;
+        } else {
+            self.first_updates = vec![self.mark_store(start)?];
         }
         self.once = start.options.once;
         self.receipts = Receipts::new(&start.checkpoint)?;
-        self.consumer = Some(self.subscribe()?);
+        self.require_reader()?;
+        let accepts_gap = start.options.accept_gap;
+        let forgotten =
+            self.queue_marker.open(&mut self.connection, &start.checkpoint, accepts_gap);
+        self.first_updates.extend(forgotten?);
+        if self.address.destination.is_topic && !start.is_new && !accepts_gap {
+            return self.resume_subscription();
+        }
+        self.consumer = Some(self.connection.consumer(&self.address.destination, SUBSCRIPTION)?);
         Ok(())
     }
 
     fn receive(&mut self) -> Result<Arrival<'_>> {
+        if let Some(position) = self.first_updates.pop() {
+            return Ok(Arrival::Progress { partition: self.partition.clone(), position });
+        }
         let (executor, consumer) =
             (&self.connection.executor, self.consumer.as_mut().ok_or_else(unopened)?);
         if consumer.credit() == 0 {
@@ -124,10 +216,17 @@ impl MessageSource for JmsSource {
             Error::new(format!("{}: a message has no id to know it again by", self.address))
                 .fix("have the producer send message ids, and move that message off the queue")
         })?;
+        if QueueMarker::is_one(&found) {
+            return Ok(match self.queue_marker.receive(id, delivery)? {
+                Some(position) => Arrival::Progress { partition: self.partition.clone(), position },
+                None => Arrival::Idle { caught_up: false },
+            });
+        }
         if let Some(receipt) = self.receipts.recognise(&id) {
             self.unacknowledged.push_back((receipt, delivery));
             return Ok(Arrival::Idle { caught_up: false });
         }
+        self.queue_marker.require_found()?;
         let (receipt, update) = self.receipts.issue(&id);
         let location = Location { prefix: self.location_prefix.clone(), number: receipt.number };
         self.unacknowledged.push_back((receipt, delivery));
@@ -144,14 +243,16 @@ impl MessageSource for JmsSource {
 
     fn acknowledge(&mut self, outlet: &mut Outlet, is_last: bool) -> Result<()> {
         let outstanding = self.unacknowledged.len();
-        if outstanding > 0 && (is_last || outstanding.is_multiple_of(WINDOW)) {
+        let is_due = outstanding > 0 && (is_last || outstanding.is_multiple_of(WINDOW));
+        if is_due || (is_last && self.queue_marker.has_old()) {
             outlet.wait_until_committed()?;
         }
         let mut committed = 0;
         while committed < outstanding && self.unacknowledged[committed].0.is_committed(outlet)? {
             committed += 1;
         }
-        if committed == 0 {
+        let spent_markers = self.queue_marker.take_spent(outlet)?;
+        if committed == 0 && spent_markers.is_empty() {
             return Ok(());
         }
         // Only in a transaction does the broker confirm an acknowledgement.
@@ -160,7 +261,7 @@ impl MessageSource for JmsSource {
             (&self.connection.executor, self.consumer.as_mut().ok_or_else(unopened)?);
         let (receipts, deliveries): (Vec<_>, Vec<_>) =
             self.unacknowledged.drain(..committed).unzip();
-        for delivery in deliveries {
+        for delivery in spent_markers.into_iter().chain(deliveries) {
             transaction.acknowledge(executor, consumer, delivery)?;
         }
         transaction.commit(executor)?;
@@ -169,10 +270,16 @@ impl MessageSource for JmsSource {
     }
 
     fn remove(&mut self) -> Result<Vec<String>> {
-        if !self.address.destination.is_topic {
-            return Ok(Vec::new());
+        if self.queue_marker.is_wanted {
+            self.require_reader()?;
+            self.queue_marker.remove(&mut self.connection)?;
         }
-        let subscription = self.subscribe()?;
+        if !self.address.destination.is_topic {
+            return self.store_marker.remove(&self.connection).map(|()| Vec::new());
+        }
+        self.require_reader()?;
+        self.store_marker.remove(&self.connection)?;
+        let subscription = self.connection.consumer(&self.address.destination, SUBSCRIPTION)?;
         self.connection.executor.wait(subscription.close())?;
         Ok(vec![format!("the subscription to {}", self.address)])
     }

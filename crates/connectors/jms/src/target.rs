@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use afterimage_engine::connector::Endpoint;
+use afterimage_engine::inspection::Findings;
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::transport::MessageTarget;
 use afterimage_engine::{Checkpoint, Lease, TargetInfo, Updates, to_json};
@@ -13,9 +14,12 @@ use fe2o3_amqp::Sender;
 
 use crate::address::Address;
 use crate::connection::Connection;
-use crate::message;
+use crate::full_policy::{FullPolicy, drops_messages};
+use crate::message::{self, JmsMessage};
+use crate::overflow::{self, Overflow};
 use crate::side_queues::{HeldCheckpoint, SideQueues};
-use crate::transaction::JmsTransaction;
+use crate::transaction::{JmsTransaction, NoRoomAfter};
+use crate::{failover, history};
 
 /// Each try for the lease is a login, and a line in the broker's log.
 const STANDBY_PAUSE: Duration = Duration::from_millis(400);
@@ -32,6 +36,10 @@ pub struct JmsTarget {
     name: String,
     side_queues: SideQueues,
     writer: Option<ClaimedLinks>,
+    /// The size of the transaction in progress.
+    offered_bytes: u64,
+    /// Once it is set, messages are only counted, and the commit fails.
+    overflow: Option<Overflow>,
 }
 
 /// The links that a claim opens, and the transaction in progress on them.
@@ -45,12 +53,82 @@ struct ClaimedLinks {
 impl JmsTarget {
     pub fn connect(at: &Endpoint) -> Result<Self> {
         let (address, name) = (Address::new(at.address, at.settings)?, &at.options.name);
-        let (connection, side_queues) = (Connection::open(&address)?, SideQueues::new(name));
-        Ok(Self { connection, address, name: name.to_owned(), side_queues, writer: None })
+        Ok(Self {
+            connection: failover::connect(&address)?,
+            address,
+            name: name.to_owned(),
+            side_queues: SideQueues::new(name),
+            writer: None,
+            offered_bytes: 0,
+            overflow: None,
+        })
     }
 
     pub fn browse_checkpoint(&mut self) -> Result<Option<Checkpoint>> {
         self.side_queues.browse_checkpoint(&mut self.connection)
+    }
+
+    /// Lists what a claim would meet.
+    pub fn check(&mut self, findings: &mut Findings) -> Result<()> {
+        self.side_queues.check_announcement(&mut self.connection)?;
+        let stored = self.side_queues.first_checkpoint(&mut self.connection)?;
+        if stored.is_some() && self.lease()? == Lease::Held {
+            findings.keep(self.side_queues.require_one_checkpoint(&mut self.connection));
+        }
+        let policy = FullPolicy::of(&self.address.destination, &self.connection)?;
+        if matches!(policy, FullPolicy::Unknown) {
+            findings.unchecked.push("whether a full broker drops messages, as it would not say");
+        }
+        findings.keep(self.admit(&policy, &stored.unwrap_or_default()));
+        Ok(())
+    }
+
+    /// Refuses, or warns of, what could lose or repeat messages later.
+    fn admit(&self, policy: &FullPolicy, checkpoint: &Checkpoint) -> Result<()> {
+        let is_new = checkpoint.pipeline_id()?.is_none();
+        if matches!(policy, FullPolicy::DropsMessages) {
+            let error = drops_messages(&self.address.destination);
+            if is_new {
+                return Err(error);
+            }
+            tracing::warn!("{}", error.on_one_line());
+        }
+        // A backup that waits cannot be told from a broker that is down with a store of its own.
+        if is_new && self.address.brokers.len() > 1 {
+            tracing::warn!(
+                "the pipeline {} is new to {}; if it has run on another broker of the list, they \
+                 do not share a store, and this repeats its messages",
+                self.name,
+                self.connection.broker
+            );
+        }
+        Ok(())
+    }
+
+    fn send_to(
+        &mut self,
+        producer: fn(&mut ClaimedLinks) -> Option<&mut Sender>,
+        message: JmsMessage,
+    ) -> Result<()> {
+        self.offered_bytes += message::footprint(&message);
+        if self.overflow.is_some() {
+            return Ok(());
+        }
+        let writer = self.writer.as_mut().ok_or_else(unclaimed)?;
+        let mut transaction = writer.take_transaction(&mut self.connection)?;
+        let producer = producer(writer).ok_or_else(unclaimed)?;
+        let sent = transaction.send(&self.connection.executor, producer, message);
+        writer.transaction = Some(transaction);
+        sent.or_else(|error| self.note_overflow(error))
+    }
+
+    /// If `error` means that the broker is full, this rolls back, and leaves the error to the commit.
+    fn note_overflow(&mut self, error: Error) -> Result<()> {
+        let Some(&NoRoomAfter(room)) = error.cause_as() else { return Err(error) };
+        let measured = Overflow::measure(&mut self.connection, &self.address.destination, room);
+        self.overflow = Some(measured.map_err(|_| error)?);
+        self.connection.close();
+        Ok(())
     }
 }
 
@@ -74,14 +152,7 @@ impl MessageSink for JmsTarget {
         if message.body.is_empty() {
             return Ok(());
         }
-        let writer = self.writer.as_mut().ok_or_else(unclaimed)?;
-        let transaction = writer.take_transaction(&mut self.connection)?;
-        let transaction = writer.transaction.insert(transaction);
-        transaction.send(
-            &self.connection.executor,
-            &mut writer.producer,
-            message::outgoing(message)?,
-        )
+        self.send_to(|writer| Some(&mut writer.producer), message::outgoing(message)?)
     }
 }
 
@@ -93,12 +164,8 @@ impl ParkingLot for JmsTarget {
     }
 
     fn put(&mut self, key: PieceKey, text: Option<&str>) -> Result<()> {
-        let writer = self.writer.as_mut().ok_or_else(unclaimed)?;
-        let transaction = writer.take_transaction(&mut self.connection)?;
-        let transaction = writer.transaction.insert(transaction);
-        let producer = writer.parking_producer.as_mut().ok_or_else(unclaimed)?;
-        let piece = message::text(to_json(&(key.to_string(), text)), []);
-        transaction.send(&self.connection.executor, producer, piece)
+        let piece = message::lasting(to_json(&(key.to_string(), text)), []);
+        self.send_to(|writer| writer.parking_producer.as_mut(), piece)
     }
 
     fn read(&mut self, visit: &mut Visitor) -> Result<()> {
@@ -109,7 +176,13 @@ impl ParkingLot for JmsTarget {
 impl MessageTarget for JmsTarget {
     fn describe(&self) -> TargetInfo {
         let identity = self.address.destination.to_string();
-        TargetInfo { address: self.address.to_string(), identity, ..TargetInfo::default() }
+        let commit_policy = history::of(&self.name, overflow::commit_policy);
+        TargetInfo {
+            address: self.address.to_string(),
+            identity,
+            commit_policy,
+            ..TargetInfo::default()
+        }
     }
 
     fn read_checkpoint(&mut self) -> Result<Checkpoint> {
@@ -118,7 +191,7 @@ impl MessageTarget for JmsTarget {
 
     fn lease(&mut self) -> Result<Lease> {
         let client_id = format!("afterimage.writer.{}", self.name);
-        let Some(connection) = Connection::open_exclusively(&self.address, &client_id)? else {
+        let Some(connection) = self.connection.reopen_exclusively(&client_id)? else {
             std::thread::sleep(STANDBY_PAUSE);
             return Ok(Lease::Busy);
         };
@@ -130,16 +203,29 @@ impl MessageTarget for JmsTarget {
         let producer = self.connection.producer(&self.address.destination)?;
         let held = HeldCheckpoint::take(&self.side_queues, &mut self.connection)?;
         let checkpoint = held.checkpoint.clone();
+        self.admit(&FullPolicy::of(&self.address.destination, &self.connection)?, &checkpoint)?;
         self.writer =
             Some(ClaimedLinks { producer, parking_producer: None, held, transaction: None });
         Ok(checkpoint)
     }
 
     fn commit(&mut self, updates: Updates) -> Result<()> {
-        let writer = self.writer.as_mut().ok_or_else(unclaimed)?;
-        let transaction = writer.take_transaction(&mut self.connection)?;
-        writer.held.checkpoint.update(updates);
-        writer.held.commit(transaction, &self.connection.executor)
+        if self.overflow.is_none() {
+            let writer = self.writer.as_mut().ok_or_else(unclaimed)?;
+            let transaction = writer.take_transaction(&mut self.connection)?;
+            writer.held.checkpoint.update(updates);
+            let committed = writer.held.commit(transaction, &self.connection.executor);
+            committed.or_else(|error| self.note_overflow(error))?;
+        }
+        let size = std::mem::take(&mut self.offered_bytes);
+        history::of(&self.name, |history| match &self.overflow {
+            Some(overflow) => Err(overflow.verdict(size, &self.address, history)),
+            None => {
+                // Each attempt may begin with a commit of the checkpoint alone.
+                history.room_at_last_overflow.take_if(|_| size > 0);
+                Ok(())
+            }
+        })
     }
 
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {

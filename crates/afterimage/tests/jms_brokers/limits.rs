@@ -1,0 +1,118 @@
+//! Brokers that are full. Classic takes no notice of the policies in the queues' names.
+
+use afterimage_testbed::jms::{Broker, Destination, JmsServer};
+
+use crate::fixtures::{FeedFile, assert_check_and_run_refuse, items, run_until};
+use crate::support::Afterimage;
+use crate::support::unisys::{insert, whole};
+
+/// With a limit of 4 MiB.
+fn small_brokers() -> JmsServer {
+    JmsServer::start_with(&["MEMORY_BYTES=4194304"])
+}
+
+/// One transaction of `rows` rows, each of which is a message of 3 kB in Debezium's format.
+fn transaction(number: u32, rows: u32) -> String {
+    let row = |at| {
+        let id = (number - 1) * rows + at;
+        insert(id, &format!("item-{id} {}", "x".repeat(3000)))
+    };
+    whole(number, &Vec::from_iter((1..=rows).map(row)))
+}
+
+fn sender(feed: &FeedFile, url: &str) -> Afterimage {
+    Afterimage::replicate(feed.path(), url).with(&["--format", "debezium"]).set("timeout.seconds=4")
+}
+
+/// Earlier messages wait unread, but too few for their consumption to help.
+fn assert_too_large_is_final(destination: &Destination) {
+    let copy = FeedFile::new();
+    let receiver = Afterimage::replicate(destination.url(), copy.path());
+    receiver.catch_up();
+    destination.send_text(&items(1..501));
+    let feed = FeedFile::holding(&[transaction(1, 4000)]);
+    let mut running = sender(&feed, &destination.url()).start();
+    running.until_it_says("batches will be smaller");
+    running.wait().fails_with(&["over the broker's memory limit", "memoryUsage", "max-size-bytes"]);
+
+    // None of it was committed, and the broker has its room back.
+    destination.send_text(&items(501..502));
+    run_until(&receiver, || copy.numbers().last() == Some(&501));
+    assert_eq!(copy.numbers(), Vec::from_iter(1..502));
+}
+
+#[test]
+fn a_transaction_over_classics_limit_is_a_final_error() {
+    assert_too_large_is_final(&small_brokers().queue(Broker::Classic, "orders"));
+}
+
+#[test]
+fn a_transaction_over_classics_limit_is_a_final_error_on_a_topic() {
+    assert_too_large_is_final(&small_brokers().topic(Broker::Classic, "orders"));
+}
+
+#[test]
+fn a_transaction_that_artemis_blocks_for_good_is_a_final_error() {
+    assert_too_large_is_final(&small_brokers().queue(Broker::Artemis, "BLOCK.orders"));
+}
+
+#[test]
+fn a_transaction_that_artemis_refuses_for_good_is_a_final_error() {
+    assert_too_large_is_final(&small_brokers().queue(Broker::Artemis, "FAIL.orders"));
+}
+
+/// Each transaction fits, but not beside the others until a consumer comes.
+fn assert_consumers_are_waited_for(broker: Broker, name: &str) {
+    let server = small_brokers();
+    let (queue, copy) = (server.queue(broker, name), FeedFile::new());
+    let transactions = Vec::from_iter((1..=6).map(|number| transaction(number, 600)));
+    // Classic keeps the first in memory, since by itself it is under 70% of the limit.
+    let feed = FeedFile::holding(&transactions[..1]);
+    let sender = sender(&feed, &queue.url());
+    sender.set("timeout.seconds=30").catch_up();
+    std::fs::write(feed.path(), transactions.join("\n")).unwrap();
+    let mut running = sender.start();
+    running.until_it_says("consumers must make room");
+    let receiver = Afterimage::replicate(queue.url(), copy.path());
+    run_until(&receiver, || copy.numbers().len() >= 3600);
+    running.wait().succeeds();
+    assert_eq!(copy.numbers(), Vec::from_iter(1..=3600));
+}
+
+#[test]
+fn classic_is_waited_for_while_consumers_can_make_room() {
+    assert_consumers_are_waited_for(Broker::Classic, "orders");
+}
+
+#[test]
+fn an_artemis_that_blocks_is_waited_for() {
+    assert_consumers_are_waited_for(Broker::Artemis, "BLOCK.orders");
+}
+
+#[test]
+fn an_artemis_that_refuses_is_waited_for() {
+    assert_consumers_are_waited_for(Broker::Artemis, "FAIL.orders");
+}
+
+#[test]
+fn an_artemis_that_would_drop_messages_is_refused() {
+    let server = small_brokers();
+    let (feed, queue) =
+        (FeedFile::holding(&items(1..2)), server.queue(Broker::Artemis, "DROP.orders"));
+    let pipeline = Afterimage::replicate(feed.path(), queue.url());
+    assert_check_and_run_refuse(&pipeline, &["address-full-policy", "DROP.orders"]);
+    assert_eq!(queue.receive_all(), []);
+}
+
+/// A batch of them is over the limit, unless the machine is too slow to fill one in time.
+#[test]
+fn small_transactions_are_sent_in_batches_that_fit() {
+    let (server, copy) = (small_brokers(), FeedFile::new());
+    let queue = server.queue(Broker::Classic, "orders");
+    let feed = FeedFile::holding(&Vec::from_iter((1..=100).map(|number| transaction(number, 30))));
+    let mut receiver = Afterimage::replicate(queue.url(), copy.path()).start();
+    receiver.until_it_says("starting");
+    sender(&feed, &queue.url()).catch_up();
+    receiver.until("all rows have come", || copy.numbers().last() == Some(&3000));
+    assert_eq!(copy.numbers(), Vec::from_iter(1..=3000));
+}

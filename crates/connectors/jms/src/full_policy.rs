@@ -1,0 +1,76 @@
+//! Asks Artemis whether it drops messages when an address is full.
+//!
+//! With `address-full-policy` `DROP`, it confirms a message and commits the transaction, with the
+//! checkpoint, and only its own log says that the message is gone. Nothing in AMQP shows that, so
+//! this uses the broker's management address, if the user has the right to.
+
+use std::time::Duration;
+
+use afterimage_model::{Error, Result};
+use serde_json::{Value, json};
+
+use crate::address::Destination;
+use crate::connection::Connection;
+use crate::error::is_refusal;
+use crate::message::{self, Content};
+
+const MANAGEMENT: &str = "activemq.management";
+const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) enum FullPolicy {
+    KeepsMessages,
+    DropsMessages,
+    Unknown,
+}
+
+impl FullPolicy {
+    /// It asks on a connection of its own, which a refusal may end.
+    pub fn of(destination: &Destination, beside: &Connection) -> Result<Self> {
+        match ask(&mut beside.reopen()?, destination) {
+            Err(error) if is_refusal(&error) => Ok(Self::Unknown),
+            answer => answer,
+        }
+    }
+}
+
+fn ask(connection: &mut Connection, destination: &Destination) -> Result<FullPolicy> {
+    let (mut replies, reply_to) = connection.temporary_queue()?;
+    // Artemis names a temporary queue with a bare UUID. Other brokers have no such policy.
+    if uuid::Uuid::try_parse(&reply_to).is_err() {
+        return Ok(FullPolicy::KeepsMessages);
+    }
+    let operation =
+        [("_AMQ_ResourceName", "broker"), ("_AMQ_OperationName", "getAddressSettingsAsJSON")];
+    let mut request = message::text(
+        json!([destination.name]).to_string(),
+        operation.map(|(name, value)| (name, value.to_owned())),
+    );
+    request.properties.get_or_insert_default().reply_to = Some(reply_to);
+    let mut requests = connection.producer(&Destination::queue(MANAGEMENT.to_owned()))?;
+    let executor = &connection.executor;
+    if !executor.wait(requests.send(request))?.is_accepted() {
+        return Ok(FullPolicy::Unknown);
+    }
+    executor.wait(replies.set_credit(1))?;
+    let Some(reply) = executor.wait_for(REPLY_TIMEOUT, replies.recv::<Content>())? else {
+        return Ok(FullPolicy::Unknown);
+    };
+    // The body is a JSON array, whose one element is the settings as JSON text.
+    let (body, _) = message::body_of(reply.into_parts().1)?;
+    let [settings]: [String; 1] = serde_json::from_slice(&body).unwrap_or_default();
+    let settings: Value = serde_json::from_str(&settings).unwrap_or_default();
+    Ok(match settings["addressFullMessagePolicy"].as_str() {
+        Some("DROP") => FullPolicy::DropsMessages,
+        // Leaving it out means the default, which is to page to disk.
+        _ if settings.is_object() => FullPolicy::KeepsMessages,
+        _ => FullPolicy::Unknown,
+    })
+}
+
+pub(crate) fn drops_messages(destination: &Destination) -> Error {
+    Error::new(format!(
+        "the broker's address-full-policy for {destination} is DROP, so it would discard \
+         committed messages without telling"
+    ))
+    .fix(format!("set the policy for {} to PAGE, BLOCK or FAIL", destination.name))
+}
