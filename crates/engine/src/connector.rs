@@ -134,8 +134,6 @@ pub struct Capabilities {
     /// A standard stream, a pipe or a device, which keeps no checkpoint.
     pub is_stream: bool,
     pub is_standard_stream: bool,
-    /// What `check` leaves out, and why, at a target where reading the checkpoint makes something.
-    pub unchecked_checkpoint: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -110,22 +110,12 @@ fn examine(job: &mut Job, unread: Option<Error>, limit: u64, report: &mut Report
 /// Returns the checkpoint that the run would start from, once it has a name of its own.
 fn check_name(
     job: &Job,
-    mut source: Box<dyn Source>,
+    source: Box<dyn Source>,
     mut target: Box<dyn Target>,
     report: &mut Report,
 ) -> Result<Option<Checkpoint>> {
     let name = &job.options.name;
     let [_, to] = job.endpoints()?;
-    if let Some(why) = to.capabilities.unchecked_checkpoint {
-        report.target.unchecked.push(why);
-        let owner = report.source.keep(source.owner()).flatten();
-        if let Some(owner) = owner.filter(|owner| owner.target != target.describe().address) {
-            let taken =
-                format!("the source has a pipeline named {name} that goes to {}", owner.target);
-            report.pipeline.problem(Finding::new(taken).another_name(name));
-        }
-        return Ok(None);
-    }
     let checkpoint = match target.read_checkpoint() {
         // The rights that it lacks have been listed.
         Err(_) if !report.target.problems.is_empty() => None,
@@ -137,7 +127,12 @@ fn check_name(
         report.pipeline.problem(Finding::from(error).another_name(name));
         return Ok(Some(Checkpoint::default()));
     }
-    Ok(checkpoint)
+    Ok(match checkpoint {
+        Some(stored) if stored != Checkpoint::default() => {
+            report.target.keep(to.connector.latest_checkpoint(&to, stored)).flatten()
+        }
+        new => new,
+    })
 }
 
 /// A gap that leaves the lag known is one table's, which `--reload` may name.
