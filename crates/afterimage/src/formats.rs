@@ -1,14 +1,12 @@
 //! The message formats that the settings choose, for the connectors that carry messages.
 
-use std::sync::Arc;
-
 use afterimage_engine::connector::{Codec, Framing};
 use afterimage_engine::inspection::{DryRun, DryRunSink};
 use afterimage_engine::transport::{MessageSource, MessageTarget};
 use afterimage_engine::{Source, Target};
 use afterimage_feed::{Decoders, FeedDryRun, FeedSource, FeedTarget};
 use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas};
-use afterimage_model::message::{Encoder, Framers, Registration, SchemaRegistry};
+use afterimage_model::message::{Encoder, Framers};
 use afterimage_model::{Error, Result};
 use afterimage_settings::{Setting, Settings};
 
@@ -34,6 +32,22 @@ impl Formats {
     /// For a command that reads no message, and may be about to write the schema file.
     pub fn without_schemas(settings: &Settings) -> Self {
         Self { settings: settings.clone(), schemas: Schemas::default() }
+    }
+
+    /// Its encoder registers no schema.
+    fn for_dry_run(&self) -> Result<Self> {
+        let formats = self.clone();
+        #[cfg(feature = "registry")]
+        let formats = {
+            let mut formats = formats;
+            formats.schemas.registry = afterimage_registry::for_dry_run(&self.settings)?;
+            formats
+        };
+        Ok(formats)
+    }
+
+    pub fn has_registry(&self) -> bool {
+        self.schemas.registry.is_some()
     }
 
     pub fn decoders(&self) -> Decoders {
@@ -73,10 +87,9 @@ impl Codec for Formats {
     }
 
     fn dry_run(&self, transport: Box<dyn DryRunSink>, framing: Framing) -> Box<dyn DryRun> {
-        let mut formats = self.clone();
-        let registry = &mut formats.schemas.registry;
-        *registry = registry.take().map(|registry| Arc::new(ReadOnlyRegistry(registry)) as _);
-        Box::new(FeedDryRun::new(Box::new(move || formats.encoder(framing)), transport))
+        let formats = self.clone();
+        let encoder = move || formats.for_dry_run()?.encoder(framing);
+        Box::new(FeedDryRun::new(Box::new(encoder), transport))
     }
 
     fn framers(&self) -> Framers {
@@ -97,21 +110,4 @@ pub fn read_schemas(settings: &Settings, setting: &Setting) -> Result<Schemas> {
         schemas.add(path, &std::fs::read(path).map_err(unreadable)?)?;
     }
     Ok(schemas)
-}
-
-#[derive(Debug)]
-struct ReadOnlyRegistry(Arc<dyn SchemaRegistry>);
-
-impl SchemaRegistry for ReadOnlyRegistry {
-    fn schema(&self, id: u32) -> Result<String> {
-        self.0.schema(id)
-    }
-
-    fn latest(&self, subject: &str) -> Result<Option<String>> {
-        self.0.latest(subject)
-    }
-
-    fn register(&self, _: &str, _: &str) -> Result<Registration> {
-        Ok(Registration::Accepted(0))
-    }
 }

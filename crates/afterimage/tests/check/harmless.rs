@@ -1,17 +1,13 @@
 //! `check` and `status` leave nothing behind, and show no password.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 
-use afterimage_testbed::jms::Broker;
 use afterimage_testbed::{Database, MysqlDatabase, Topic, kafka_topics, unique};
 use tempfile::TempDir;
 
 use crate::checked::{CheckedPipeline, PASSWORD, as_user};
-use crate::support::registry;
-use crate::support::{Afterimage, Store};
+use crate::support::Afterimage;
 
 const TABLE: &str = "CREATE TABLE item (id integer PRIMARY KEY); INSERT INTO item VALUES (1)";
 
@@ -62,28 +58,6 @@ fn nothing_is_made_at_either_end() {
     }
     assert!(state() == before);
     assert!(!kafka_topics().iter().any(|it| it == topic.name() || it.contains(&name)));
-}
-
-#[test]
-fn no_schema_is_registered() {
-    let (source, registry, table) = (Store::sqlite(), registry::open(), unique("item"));
-    source.execute(&TABLE.replace("item", &table));
-    let pipeline = CheckedPipeline::new(&source.url(), &Broker::Artemis.unique_queue().url())
-        .with(&["--format", "sqdata-avro", "--set", &format!("sqdata.registry={registry}")]);
-    let is_registered = || {
-        let mut socket = TcpStream::connect(registry.trim_start_matches("http://")).unwrap();
-        let request =
-            format!("GET /subjects/{table}/versions/latest HTTP/1.1\r\nConnection: close\r\n\r\n");
-        socket.write_all(request.as_bytes()).unwrap();
-        let mut status = [0; 12];
-        socket.read_exact(&mut status).unwrap();
-        status.ends_with(b"200")
-    };
-    let pipeline = pipeline.with(&["--set", "sqdata.subject=*"]);
-    assert!(pipeline.check().succeeds().stdout.contains("tried 1 row "));
-    assert!(!is_registered());
-    pipeline.command("replicate").catch_up();
-    assert!(is_registered());
 }
 
 #[test]

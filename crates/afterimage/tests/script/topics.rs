@@ -4,8 +4,7 @@ use afterimage_testbed::{Record, Topic, kafka_brokers, kafka_topics, unique};
 use serde_json::Value;
 
 use crate::fixtures::{BANK, Folder, database, example, outline, pipeline};
-use crate::python;
-use crate::support::{Afterimage, registry};
+use crate::support::Afterimage;
 
 /// Has each kind of command, and no address but that of the vendor's own capture.
 const VENDOR_STYLE: &str = "
@@ -119,21 +118,4 @@ fn seturl_chooses_a_topic_for_one_record_in_any_format() {
         let (_, records) = read(&format!("{prefix}_{ending}"));
         assert_eq!(outline(&records, &["/op", "/after/number"]), [expected]);
     }
-}
-
-#[test]
-fn an_avro_datastore_registers_its_description() {
-    let (source, folder, topic) = (database(BANK), Folder::new(), Topic::unique());
-    let registry = registry::open();
-    folder.write("pay.ddl", PAY);
-    let text = format!(
-        "OPTIONS USE AVRO COMPATIBLE NAMES, CONFLUENT REPOSITORY '{registry}';
-         DESCRIPTION DB2SQL pay.ddl AS PAY SUBJECT ledger;
-         DATASTORE {} OF AVRO AS OUT;",
-        topic.url()
-    );
-    pipeline(&source, &["--script", &folder.write("s.sqd", &text)]).catch_up();
-    let messages = topic.read_committed().into_iter().flat_map(|it| it.value);
-    let records = python::decode_framed(&registry, messages);
-    assert_eq!(outline(&records, &["/alias", "/after_image/amount"]), ["PAY|120.50"]);
 }

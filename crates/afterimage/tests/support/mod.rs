@@ -3,7 +3,6 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
 
 mod process;
-pub mod registry;
 mod store;
 mod tables;
 pub mod unisys;

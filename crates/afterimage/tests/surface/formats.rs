@@ -2,25 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::thread;
 
-use afterimage_testbed::{Database, MysqlDatabase, Record, Topic, unique};
+use afterimage_testbed::{Database, MysqlDatabase, unique};
 
 use crate::facts::read_fixture;
 use crate::masks::assert_same_bytes;
+use crate::sample::{
+    CHANGES, TABLE, assert_kafka_records_are_as_released, sample_database, side_by_side,
+};
 use crate::sandbox::{Sandbox, plain_url};
-
-const TABLE: &str = include_str!("every_type.sql");
-
-/// One transaction, so that timing cannot change how it is batched. It clears the table, inserts
-/// all rows but one again, updates one, changes the key of one and deletes one.
-const CHANGES: &str = "
-    CREATE TEMPORARY TABLE kept AS SELECT * FROM sample WHERE id < 5;
-    TRUNCATE sample;
-    INSERT INTO sample SELECT * FROM kept ORDER BY id;
-    UPDATE sample SET a_varchar = 'new', a_int2 = NULL WHERE id = 1;
-    UPDATE sample SET id = 6 WHERE id = 3;
-    DELETE FROM sample WHERE id = 4";
 
 /// A format with its settings, and the name of its fixtures.
 type Variant = (&'static str, &'static str);
@@ -60,17 +50,6 @@ const SQDATA: &[Variant] = &[
     ),
     ("sqdata-avro", "--format sqdata-avro --set sqdata.truncate=emit"),
 ];
-
-fn sample_database() -> Database {
-    let database = Database::create();
-    database.execute(TABLE);
-    database
-}
-
-/// Does `work` for all `items` at once, since a run mostly waits for a server.
-fn side_by_side<T: Sync>(items: &[T], work: impl Fn(&T) + Sync) {
-    thread::scope(|scope| items.iter().for_each(|item| _ = scope.spawn(|| work(item))));
-}
 
 /// Each variant must write the released bytes, and read those back into a table that equals the
 /// source. Both are judged after the load, and again after the changes.
@@ -123,35 +102,15 @@ fn sqdata_keeps_its_bytes() {
     assert_writes_and_reads_as_released(SQDATA);
 }
 
-/// A file shows no keys, no tombstones and no framing for a schema registry.
+/// The `registry` suite has `sqdata-avro`.
 #[test]
 fn kafka_records_keep_their_keys_and_framing() {
-    let (source, sandbox) = (sample_database(), Sandbox::new());
-    let avro = format!("--format sqdata-avro --set sqdata.registry={}", crate::registry::open());
-    let variants = [
+    assert_kafka_records_are_as_released([
         ("debezium", "--format debezium"),
         ("unisys", "--format unisys"),
         ("connx", "--format connx"),
         ("sqdata-json", "--format sqdata-json"),
-        ("sqdata-avro", &avro),
-    ];
-    let pipelines = variants.map(|(variant, options)| (variant, options, Topic::unique()));
-    let catch_up = |(_, options, topic): &(_, &str, Topic)| {
-        let (source, target, name) = (plain_url(&source), topic.url(), topic.name());
-        let common = "--once --load skip --set sqdata.truncate=emit";
-        sandbox.stdout(&format!("replicate {source} {target} --name {name} {common} {options}"));
-    };
-    pipelines.iter().for_each(|(.., topic)| topic.create(1, &[]));
-    side_by_side(&pipelines, catch_up);
-    source.execute(CHANGES);
-    side_by_side(&pipelines, catch_up);
-    for (variant, _, topic) in pipelines {
-        let part = |bytes: Option<Vec<u8>>| bytes.unwrap_or(b"(null)".into());
-        let lines = topic.read_committed().into_iter().flat_map(|Record { key, value, .. }| {
-            [b"key: ", &part(key)[..], b"\nvalue: ", &part(value), b"\n"].concat()
-        });
-        assert_same_bytes(&format!("formats/{variant}.kafka"), &Vec::from_iter(lines));
-    }
+    ]);
 }
 
 /// Holds the three kinds of schema, and the messages whose bytes depend most on the types.

@@ -10,7 +10,7 @@
 //!
 //! ```sh
 //! cargo xtask services up
-//! AFTERIMAGE_RECORD_FROM=$PWD/target/release/afterimage cargo test --workspace --test surface
+//! AFTERIMAGE_RECORD_FROM=$PWD/target/release/afterimage cargo test --workspace --test surface --test registry
 //! ```
 
 mod command_line;
@@ -18,9 +18,7 @@ mod facts;
 mod formats;
 mod http;
 mod masks;
-#[path = "../support/registry.rs"]
-#[allow(dead_code, reason = "this suite needs no login")]
-mod registry;
 mod reports;
+mod sample;
 mod sandbox;
 mod settings;

@@ -1,4 +1,4 @@
-//! The three requests that we make, and the errors that they can give.
+//! The requests that we make, and the errors that they can give.
 
 use std::fmt;
 use std::time::Duration;
@@ -21,6 +21,8 @@ const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'
 pub struct Client {
     agent: Agent,
     address: Address,
+    /// It only asks whether a schema would be accepted.
+    is_dry_run: bool,
 }
 
 struct Response {
@@ -29,7 +31,7 @@ struct Response {
 }
 
 impl Client {
-    pub fn new(settings: &Settings) -> Result<Self> {
+    pub fn new(settings: &Settings, is_dry_run: bool) -> Result<Self> {
         let tls =
             TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(roots(settings)?);
         let config = Agent::config_builder()
@@ -37,7 +39,7 @@ impl Client {
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_global(Some(TIMEOUT));
-        Ok(Self { agent: config.build().into(), address: Address::new(settings)? })
+        Ok(Self { agent: config.build().into(), address: Address::new(settings)?, is_dry_run })
     }
 
     fn request(&self, path: &str, content: Option<Value>) -> Result<Response> {
@@ -84,9 +86,27 @@ impl Client {
             401 | 403 => Error::denied(message)
                 .fix(format!("check {}, {} and that user's rights", USER.key, PASSWORD.key)),
             408 | 429 | 500.. => Error::transient(message),
+            404 if !answer.names_missing_item() => Error::new(message).fix(format!(
+                "{} must be where Confluent's API is served; Apicurio's ends in /apis/ccompat/v6 \
+                 or /apis/ccompat/v7",
+                URL.key
+            )),
             _ => Error::new(message).fix(format!("check that {} is the feed's registry", URL.key)),
         };
         error.with_code(status)
+    }
+
+    /// A subject takes a schema that it has had before, whatever its latest one is. A registry that
+    /// will not say is taken to accept it.
+    fn try_schema(&self, subject: &str, schema: &str) -> Result<Registration> {
+        let content = json!({"schema": schema});
+        let path = format!("compatibility/{}/latest", versions(subject));
+        let is_refused = self.request(&path, Some(content.clone()))?.body["is_compatible"] == false
+            && self.request(&subject_path(subject), Some(content))?.status != 200;
+        Ok(match is_refused {
+            true => Registration::Incompatible("it is incompatible with the latest".to_owned()),
+            false => Registration::Accepted(0),
+        })
     }
 }
 
@@ -98,15 +118,19 @@ impl SchemaRegistry for Client {
 
     fn latest(&self, subject: &str) -> Result<Option<String>> {
         let answer = self.request(&format!("{}/latest", versions(subject)), None)?;
+        // A wrong path gives a plain 404 too, but then for every request.
+        let is_absent = answer.status == 404
+            && (answer.names_missing_item() || self.request("subjects", None)?.status != 404);
         match answer.schema() {
-            None if answer.status != 404 => {
-                Err(self.unexpected(&format!("show subject {subject}"), &answer))
-            }
+            None if !is_absent => Err(self.unexpected(&format!("show subject {subject}"), &answer)),
             found => Ok(found),
         }
     }
 
     fn register(&self, subject: &str, schema: &str) -> Result<Registration> {
+        if self.is_dry_run {
+            return self.try_schema(subject, schema);
+        }
         let answer = self.request(&versions(subject), Some(json!({"schema": schema})))?;
         match (answer.status, answer.body["id"].as_u64().and_then(|id| id.try_into().ok())) {
             (200, Some(id)) => Ok(Registration::Accepted(id)),
@@ -128,6 +152,11 @@ impl Response {
         self.body["schema"].as_str().filter(|_| self.status == 200).map(String::from)
     }
 
+    /// The API's own codes for a missing subject, version or schema are 40401 and up.
+    fn names_missing_item(&self) -> bool {
+        self.body["error_code"].as_u64().is_some_and(|code| code / 100 == 404)
+    }
+
     /// Only its start, since a refusal may quote whole schemas.
     fn message(&self) -> String {
         self.body["message"].as_str().unwrap_or_default().chars().take(500).collect()
@@ -135,7 +164,11 @@ impl Response {
 }
 
 fn versions(subject: &str) -> String {
-    format!("subjects/{}/versions", utf8_percent_encode(subject, ESCAPED))
+    subject_path(subject) + "/versions"
+}
+
+fn subject_path(subject: &str) -> String {
+    format!("subjects/{}", utf8_percent_encode(subject, ESCAPED))
 }
 
 fn roots(settings: &Settings) -> Result<RootCerts> {

@@ -41,8 +41,17 @@ const CA_FILE: Setting = Setting {
 
 /// The registry that the settings name, if they name one. It is not contacted yet.
 pub fn from_settings(settings: &Settings) -> Result<Option<Arc<dyn SchemaRegistry>>> {
+    client(settings, false)
+}
+
+/// As [`from_settings`], but it registers nothing, and only asks whether it could.
+pub fn for_dry_run(settings: &Settings) -> Result<Option<Arc<dyn SchemaRegistry>>> {
+    client(settings, true)
+}
+
+fn client(settings: &Settings, is_dry_run: bool) -> Result<Option<Arc<dyn SchemaRegistry>>> {
     if settings.text(&URL).is_empty() {
         return Ok(None);
     }
-    Ok(Some(Arc::new(client::Client::new(settings)?)))
+    Ok(Some(Arc::new(client::Client::new(settings, is_dry_run)?)))
 }
