@@ -14,9 +14,9 @@ use afterimage_script::{Recipe, Rules, Script, Survey};
 use afterimage_settings::{Setting, Settings};
 use clap::ArgMatches;
 
-use crate::connectors;
 use crate::formats::{Formats, read_schemas};
 use crate::settings::{self, SOURCE, TARGET};
+use crate::{connectors, target_name};
 
 pub struct Job {
     /// With those that the script adds.
@@ -117,6 +117,7 @@ impl Job {
         if let Some(framing) = target.capabilities.framing {
             self.formats.encoder(framing)?;
         }
+        target_name::check(&source, &target, self.formats.has_registry())?;
         Config::of(&target)?;
         source.connector.require_source(&source)
     }

@@ -4,12 +4,14 @@ mod arguments;
 mod commands;
 mod connectors;
 mod console;
+mod file_mode;
 mod formats;
 mod hangup;
 mod inspectors;
 mod job;
 mod listen;
 mod settings;
+mod target_name;
 
 use std::process::ExitCode;
 

@@ -6,7 +6,7 @@ use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting, Settings};
 use clap::{Arg, ArgAction, ArgMatches};
 
-use crate::connectors;
+use crate::{connectors, file_mode};
 
 pub static SOURCE: LazyLock<Setting> = LazyLock::new(|| {
     address("source.url", "SOURCE", "a file or folder of messages, or - for standard input")
@@ -43,6 +43,7 @@ pub fn all() -> Vec<Setting> {
         afterimage_registry::SETTINGS,
         afterimage_sql::SETTINGS,
         afterimage_rows::SETTINGS,
+        &[file_mode::MODE],
     ];
     let of_connectors = connectors::descriptors().flat_map(|it| it.settings).copied();
     shared.concat().into_iter().chain(of_connectors).chain([LISTEN, TOKEN, JSON]).collect()
@@ -98,6 +99,7 @@ pub fn unpaired() -> Error {
     Error::usage("--set needs KEY=VALUE").fix("for example --set unisys.images=dmsii")
 }
 
+/// It also puts `files.mode` into effect, so that no command can create a file without it.
 pub fn gather(matches: &ArgMatches) -> Result<Settings> {
     let known = all();
     let values = |id| matches.try_get_many::<String>(id).ok().flatten().into_iter().flatten();
@@ -120,6 +122,7 @@ pub fn gather(matches: &ArgMatches) -> Result<Settings> {
         values(setting.key).try_for_each(|value| by_flag.add(setting.key, value))?;
     }
     settings.override_with(by_flag);
+    file_mode::apply(&settings)?;
     Ok(settings)
 }
 

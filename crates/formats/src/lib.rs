@@ -46,6 +46,11 @@ pub fn needs_registry(settings: &Settings) -> bool {
     Format::of_target(settings).is_ok_and(|format| format.registry_encoder.is_some())
 }
 
+/// Whether a feed could be in a format that needs a schema registry, given `--from-format`.
+pub fn may_read_with_registry(settings: &Settings) -> bool {
+    !matches!(Format::of_source(settings), Ok(Some(format)) if format.registry_encoder.is_none())
+}
+
 /// The encoder that `--format` names, for a broker whose schemas `registry` keeps.
 pub fn registry_encoder(
     settings: &Settings,

@@ -7,5 +7,7 @@ mod bank;
 mod command_line;
 mod connectors;
 mod crashes;
+mod file_modes;
 mod files;
 mod shapes;
+mod target_names;

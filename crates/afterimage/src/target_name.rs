@@ -1,0 +1,119 @@
+//! Refuses a new pipeline whose target would not get what its name or its settings plainly ask for.
+//!
+//! Any bare path can hold messages, so `out.parquet` or `duckdb:wh.duckdb` would otherwise become a
+//! file of JSON. A pipeline that already exists goes on, with a warning.
+
+use std::path::Path;
+
+use afterimage_engine::connector::{Endpoint, Framing};
+use afterimage_formats::FORMAT;
+use afterimage_model::{Error, Result};
+
+use crate::connectors;
+
+const REGISTRY: &str = "sqdata.registry";
+
+const COMPRESSED: &[&str] = &[
+    "7z", "br", "bz2", "gz", "gzip", "lz4", "lzma", "snappy", "tar", "tgz", "xz", "zip", "zst",
+    "zstd",
+];
+const DATABASES: &[&str] = &["accdb", "db", "db3", "ddb", "duckdb", "mdb", "sqlite", "sqlite3"];
+const UNWRITTEN_FORMATS: &[&str] = &[
+    "arrow", "bson", "csv", "feather", "msgpack", "ods", "orc", "parq", "parquet", "pb", "pq",
+    "psv", "sql", "tsv", "xls", "xlsx", "yaml", "yml",
+];
+/// With the formats that write them.
+const WRITTEN_FORMATS: &[(&str, &str)] = &[("avro", "sqdata-avro"), ("xml", "unisys or connx")];
+
+pub fn check(source: &Endpoint, target: &Endpoint, has_registry: bool) -> Result<()> {
+    let (is_stream, names_format) =
+        (target.capabilities.is_stream, target.settings.is_given(&FORMAT));
+    let is_file = target.capabilities.framing == Some(Framing::File) && !is_stream;
+    if let Some(error) = is_file.then(|| misleading_path(target.address, names_format)).flatten() {
+        refuse_if_new(target, error)?;
+    }
+    match unused_registry(source, target).filter(|_| has_registry) {
+        Some(error) if names_format || is_stream => tracing::warn!("{}", error.on_one_line()),
+        Some(error) => refuse_if_new(target, error)?,
+        None => {}
+    }
+    Ok(())
+}
+
+fn refuse_if_new(target: &Endpoint, error: Error) -> Result<()> {
+    if target.connector.target(target)?.read_checkpoint()?.pipeline_id()?.is_none() {
+        return Err(error);
+    }
+    tracing::warn!("{}; the pipeline exists, so it goes on as before", error.message());
+    Ok(())
+}
+
+fn misleading_path(path: &str, names_format: bool) -> Option<Error> {
+    let refusal = |why: &str, fix: String| Some(Error::usage(format!("{path} {why}")).fix(fix));
+    let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
+    let extension = name.rsplit_once('.').unwrap_or_default().1.to_lowercase();
+    let written = WRITTEN_FORMATS.iter().find(|(known, _)| *known == extension);
+    if looks_like_address(path) {
+        let fix = format!("use {}; for a file of that name, write ./{path}", connectors::usages());
+        refusal("looks like an address, but this version has no such endpoint", fix)
+    } else if path.ends_with('/') {
+        refusal("names a folder, but messages go to one file", format!("write {path}changes.json"))
+    } else if has_placeholder(&name) {
+        let why = "has a placeholder, but messages go to one file, whose name is taken as it is";
+        refusal(why, "name a plain file".to_owned())
+    } else if COMPRESSED.contains(&&*extension) {
+        let fix = "name a plain file, or write to - and pipe that into a compressor";
+        refusal("looks compressed, but files are written uncompressed", fix.to_owned())
+    } else if DATABASES.contains(&&*extension) {
+        let fix = format!("for a SQLite database, write sqlite:{path}");
+        refusal("looks like a database, but a bare path holds messages", fix)
+    } else if names_format {
+        None
+    } else if let Some((_, formats)) = written {
+        let why = format!("looks like {extension}, but the default format is Debezium's JSON");
+        refusal(&why, format!("pass --format {formats}"))
+    } else if UNWRITTEN_FORMATS.contains(&&*extension) {
+        let fix = "name a .json file for Debezium's JSON, or say with --format what this one holds";
+        refusal(&format!("looks like {extension}, which this version cannot write"), fix.to_owned())
+    } else {
+        None
+    }
+}
+
+/// `SCHEME:…` or `HOST:PORT`, but not a name with a time of day in it.
+fn looks_like_address(path: &str) -> bool {
+    let Some((head, rest)) = path.split_once(':').filter(|(head, _)| !head.contains('/')) else {
+        return false;
+    };
+    let is_digit = |c: char| c.is_ascii_digit();
+    let port = rest.split('/').next().unwrap_or_default();
+    let is_scheme = head.starts_with(|c: char| c.is_ascii_alphabetic())
+        && head.chars().all(|c| c.is_ascii_alphanumeric() || c == '+')
+        && !(head.ends_with(is_digit) && rest.starts_with(is_digit));
+    is_scheme || (port.len() >= 4 && port.parse::<u16>().is_ok())
+}
+
+/// A `strftime` code such as `%Y`, a name in braces or a star, but not `50%done` or `a%20b`.
+fn has_placeholder(name: &str) -> bool {
+    let is_code = |after: &str| {
+        let rest = after.strip_prefix(|c| "YyCGmbBdejaAHIMSsFTUVW".contains(c));
+        rest.is_some_and(|rest| !rest.starts_with(|c: char| c.is_lowercase() || c.is_numeric()))
+    };
+    name.split('%').skip(1).any(is_code)
+        || name.split_once('{').is_some_and(|(_, rest)| rest.contains('}'))
+        || name.contains('*')
+}
+
+/// The error for a registry, if messages are written and neither end would use one.
+fn unused_registry(source: &Endpoint, target: &Endpoint) -> Option<Error> {
+    let settings = target.settings;
+    let is_used = afterimage_formats::needs_registry(settings)
+        || (source.capabilities.framing.is_some()
+            && afterimage_formats::may_read_with_registry(settings));
+    let is_unused = target.capabilities.framing.is_some() && !is_used;
+    is_unused.then(|| {
+        let format = settings.text(&FORMAT);
+        Error::usage(format!("{REGISTRY} is set, but the format {format} uses no schema registry"))
+            .fix(format!("pass --format sqdata-avro for Avro, or leave out {REGISTRY}"))
+    })
+}
