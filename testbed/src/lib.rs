@@ -23,7 +23,7 @@ mod wait;
 pub mod xmllint;
 
 pub use crate::kafka::{
-    Compression, Delivery, KafkaBank, KafkaCluster, KafkaServer, Message, Record, SecureKafka,
+    Compression, Delivery, KafkaCluster, KafkaServer, Message, Record, SecureKafka,
     SecuredKafkaServer, Topic, kafka_brokers, kafka_cluster_id, kafka_topics,
 };
 pub use crate::mysql::{MysqlDatabase, MysqlServer, MysqlSession, ReplicatedMysql};

@@ -9,7 +9,7 @@ use crate::harness::bank::{self, Transfer};
 use crate::harness::check::{self, Books};
 use crate::harness::ledger::Ledger;
 use crate::harness::store::Store;
-use crate::or_panic;
+use crate::{Topic, or_panic};
 
 const ACCOUNTS: i64 = 50;
 
@@ -21,7 +21,23 @@ impl SqliteBank {
         let opened = Self(TempDir::new().expect("a temporary folder"));
         std::fs::write(opened.schema_file(), bank::SCHEMA).expect("room for a file");
         or_panic(bank::open(&opened.ledger(), ACCOUNTS));
+        // Messages carry no types.
+        or_panic(opened.copy().connect().and_then(|mut copy| copy.execute(bank::SCHEMA)));
         opened
+    }
+
+    fn copy(&self) -> Ledger {
+        Ledger::Sqlite(self.0.path().join("copy.db"))
+    }
+
+    /// Another SQLite file, whose tables are empty.
+    pub fn copy_url(&self) -> String {
+        self.copy().url()
+    }
+
+    /// The number of the last transfer that the copy has, or 0 if it cannot tell just now.
+    pub fn last_copied(&self) -> i64 {
+        self.copy().connect().and_then(|mut it| bank::last_transfer(&mut it)).unwrap_or(0)
     }
 
     fn ledger(&self) -> Ledger {
@@ -52,7 +68,18 @@ impl SqliteBank {
     /// The file of Unisys messages must hold each transfer once, whole and in order.
     #[track_caller]
     pub fn assert_copied_to(&self, file: &Path) {
-        let books = or_panic(Books::of_bank(&self.ledger()));
-        or_panic(check::compare(&books, &Store::File(file.to_owned())));
+        self.assert_held_by(&Store::File(file.to_owned()));
+    }
+
+    /// So must the topic of Unisys messages, and the copy that was made from it.
+    #[track_caller]
+    pub fn assert_delivered(&self, topic: &Topic) {
+        self.assert_held_by(&Store::Kafka(topic.clone()));
+        self.assert_held_by(&Store::Database(self.copy()));
+    }
+
+    #[track_caller]
+    fn assert_held_by(&self, store: &Store) {
+        or_panic(Books::of_bank(&self.ledger()).and_then(|books| check::compare(&books, store)));
     }
 }

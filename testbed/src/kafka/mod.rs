@@ -1,6 +1,5 @@
 //! Kafka brokers, seen through Kafka's own Java client.
 
-mod bank;
 mod cluster;
 mod java_client;
 mod message;
@@ -13,7 +12,6 @@ use std::net::TcpStream;
 
 use anyhow::Context;
 
-pub use bank::KafkaBank;
 pub use cluster::KafkaCluster;
 pub use message::{Compression, Delivery, Message, Record};
 pub use secure::SecureKafka;

@@ -32,6 +32,11 @@ pub const FOR_TESTS: &[Need] = &[
     // conda-forge has no Chromium.
     Need { debian: "chromium", conda: &[], is_met: || has("chromium") || has("chromium-browser") },
     Need { debian: "python3-venv", conda: &["python"], is_met: has_python_with_pip },
+    Need {
+        debian: "locales",
+        conda: &[],
+        is_met: || Path::new("/usr/share/i18n/locales/ja_JP").is_file(),
+    },
     // conda-forge has no PgBouncer.
     Need {
         debian: "pgbouncer",

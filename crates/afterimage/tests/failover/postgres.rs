@@ -2,9 +2,10 @@
 
 use std::thread;
 
+use afterimage_testbed::jms::Broker;
 use afterimage_testbed::{Database, PostgresServer, ReplicatedPostgres, wait_until};
 
-use crate::support::{Afterimage, SqliteFile, rows};
+use crate::support::{Afterimage, SqliteFile, Store, rows, unisys};
 use crate::{ENTRIES, IDS};
 
 /// A running pipeline, whose slot the standby has copied.
@@ -145,6 +146,33 @@ fn a_target_that_lacks_what_was_acknowledged_is_a_gap() {
     pipeline.refuses(&["gap", "the target was restored or failed over"]);
     pipeline.with(&["--reload"]).catch_up();
     assert_eq!(servers.database().rows(IDS), rows(&["1", "2"]));
+}
+
+#[test]
+fn a_target_that_lacks_what_a_jms_broker_has_discarded_is_a_gap() {
+    let (queue, mut servers) =
+        (Broker::Artemis.unique_queue(), ReplicatedPostgres::of(PostgresServer::start(&[])));
+    let pipeline = Afterimage::replicate(queue.url(), servers.url());
+    let mut running = pipeline.start();
+    let mut deliver = |number: u32, servers: &ReplicatedPostgres| {
+        queue.send_text(&[unisys::whole(number, &[unisys::insert(number, "x")])]);
+        let is_received =
+            format!("SELECT FROM afterimage_checkpoint WHERE entry = 'received/{number}'");
+        let target = Store::Postgres(Box::new(servers.database()));
+        running.until("it arrives", || target.try_rows(&is_received).is_ok_and(|it| it.len() == 1));
+    };
+    deliver(1, &servers);
+    servers.rebuild_standby();
+    servers.await_replay();
+    servers.standby.stop();
+    // The third comes only after the second has been acknowledged.
+    (2..=3).for_each(|number| deliver(number, &servers));
+    promote_stopped_standby(&mut servers);
+
+    queue.send_text(&[unisys::whole(4, &[unisys::insert(4, "x")])]);
+    running.wait().fails_with(&["gap", "the target was restored or failed over"]);
+    pipeline.refuses(&["the target had lost some", "--accept-gap"]);
+    pipeline.with(&["--accept-gap"]).catch_up();
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::thread::{self, sleep};
 use std::time::Duration;
 
-use afterimage_testbed::{Compression, Delivery, KafkaBank, KafkaCluster, Message, Topic};
+use afterimage_testbed::{Compression, Delivery, KafkaCluster, Message, SqliteBank, Topic};
 use rustix::process::Signal;
 
 use crate::fixtures::{check_says, item, items, landed, reader_of};
@@ -13,7 +13,7 @@ const TRANSFERS_A_FAULT: i64 = 100;
 
 #[test]
 fn the_bank_passes_through_a_topic_while_its_leaders_and_coordinators_change() {
-    let (mut cluster, bank) = (KafkaCluster::start(3), KafkaBank::open());
+    let (mut cluster, bank) = (KafkaCluster::start(3), SqliteBank::open());
     let topic = cluster.topic("bank");
     topic.create_on(&[1, 2, 3]);
     let writer = Afterimage::replicate(bank.url(), topic.url());
@@ -26,7 +26,7 @@ fn the_bank_passes_through_a_topic_while_its_leaders_and_coordinators_change() {
         thread::scope(|scope| {
             scope.spawn(move || {
                 for number in numbers {
-                    bank.transfer(number);
+                    bank.transfer(number..=number);
                     sleep(Duration::from_millis(20));
                 }
             });

@@ -29,6 +29,11 @@ fn cases() -> Vec<(Store, &'static str, [&'static str; 2])> {
             "k varchar(9) COLLATE utf8mb4_general_ci PRIMARY KEY, v int",
             ["elm", "ELM"],
         ),
+        (
+            Store::mysql(),
+            "k varchar(9) COLLATE utf8mb4_general_ci PRIMARY KEY, v int",
+            ["cafe", "café"],
+        ),
         (Store::mysql(), "k int PRIMARY KEY, v int", ["7", "007"]),
     ]
 }

@@ -1,4 +1,4 @@
-//! What this process has learnt about a target, which must outlast each connection to it.
+//! What this process has learnt about an endpoint, which must outlast each connection to it.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
@@ -11,6 +11,8 @@ pub(crate) struct History {
     pub batch_bytes: Option<usize>,
     /// How much the broker took of such a batch, if nothing has been committed since.
     pub room_at_last_overflow: Option<u64>,
+    /// The number of the last message that a source has had the broker discard.
+    pub acknowledged: u64,
 }
 
 static BY_PIPELINE: Mutex<BTreeMap<String, History>> = Mutex::new(BTreeMap::new());

@@ -31,7 +31,7 @@ pub(crate) struct Receipts {
     /// By id, what earlier runs committed and may not have acknowledged.
     inherited: HashMap<String, Receipt>,
     entries: usize,
-    last_number: u64,
+    pub last_number: u64,
 }
 
 impl Receipts {

@@ -16,12 +16,12 @@ use fe2o3_amqp::link::delivery::DeliveryInfo;
 
 use crate::address::Address;
 use crate::connection::Connection;
-use crate::failover;
 use crate::message::{self, Content};
 use crate::queue_marker::{self, QueueMarker};
 use crate::receipts::{Receipt, Receipts};
 use crate::store_marker::StoreMarker;
 use crate::transaction::JmsTransaction;
+use crate::{failover, history};
 
 const SUBSCRIPTION: &str = "afterimage";
 const PREFETCH: u32 = 64;
@@ -134,6 +134,24 @@ impl JmsSource {
         }
     }
 
+    /// Fails if the target has lost messages that the broker has discarded, as when a standby that
+    /// was behind is promoted. Only this process knows that, so it takes the store's marker away,
+    /// and later runs find a gap too.
+    fn require_acknowledged(&mut self) -> Result<()> {
+        let acknowledged = history::of(&self.name, |history| history.acknowledged);
+        let lost = acknowledged.saturating_sub(self.receipts.last_number);
+        if lost == 0 {
+            return Ok(());
+        }
+        self.store_marker.remove(&self.connection)?;
+        Err(Error::gap(format!(
+            "there is a gap: the target was restored or failed over, and has lost {lost} of the \
+             messages that {} no longer holds",
+            self.address
+        ))
+        .fix("have those sent again if you can, and pass --accept-gap to go on"))
+    }
+
     /// Makes sure that this is the broker's store of earlier runs, and marks it for later ones.
     fn mark_store(&mut self, start: &Start) -> Result<Update> {
         let recorded = StoreMarker::recorded(&start.checkpoint)?;
@@ -179,6 +197,7 @@ impl MessageSource for JmsSource {
         }
         self.once = start.options.once;
         self.receipts = Receipts::new(&start.checkpoint)?;
+        self.require_acknowledged()?;
         self.require_reader()?;
         let accepts_gap = start.options.accept_gap;
         let forgotten =
@@ -264,6 +283,8 @@ impl MessageSource for JmsSource {
         for delivery in spent_markers.into_iter().chain(deliveries) {
             transaction.acknowledge(executor, consumer, delivery)?;
         }
+        let last = receipts.iter().map(|receipt| receipt.number).max().unwrap_or_default();
+        history::of(&self.name, |history| history.acknowledged = history.acknowledged.max(last));
         transaction.commit(executor)?;
         receipts.into_iter().for_each(|receipt| self.receipts.retire(receipt));
         Ok(())

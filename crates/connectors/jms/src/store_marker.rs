@@ -48,8 +48,8 @@ impl StoreMarker {
             return Ok(());
         }
         Err(Error::gap(format!(
-            "{} lacks the pipeline's marker on {}, so it has lost its store or is another broker, \
-             and unread messages of {} may be missing",
+            "{} lacks the pipeline's marker on {}, so messages of {} may be missing: it has lost \
+             its store or is another broker, or an earlier run found that the target had lost some",
             connection.broker, self.queue, self.source
         ))
         .fix("bring back the broker that has them, or pass --accept-gap to go on without them"))

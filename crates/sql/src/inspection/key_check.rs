@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use afterimage_engine::inspection::Findings;
 use afterimage_model::{Cell, Change, Error, Result};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 use crate::binding::Binding;
 use crate::key_clash::{self, KeySearch, SeenKeys};
@@ -20,7 +22,7 @@ pub(super) struct KeyCheck {
     has_columns: bool,
     converted: SeenKeys,
     clash: Option<Error>,
-    /// The first row for each key, in lower case and with no trailing spaces.
+    /// The first row for each key, by its [`fold`].
     folded: HashMap<Vec<String>, Change>,
     /// Those that a collation may take for one.
     pairs: Vec<[Change; 2]>,
@@ -44,7 +46,7 @@ impl KeyCheck {
             |field| if binding.key.contains(&field) { row.new_cell(field) } else { Cell::Absent };
         let row = Change::insert(row.table.clone(), binding.fields().map(cell).collect());
         let key = key_clash::sent_key(binding, &row);
-        let folded = key.iter().map(|part| part.trim_end().to_lowercase()).collect();
+        let folded = key.iter().map(|part| fold(part)).collect();
         match self.folded.get(&folded) {
             None => _ = self.folded.insert(folded, row),
             Some(first) if first.after == row.after => {
@@ -81,4 +83,13 @@ impl KeyCheck {
         }
         Ok(())
     }
+}
+
+/// Leaves out what the usual collations ignore: letter case, accents and trailing spaces.
+fn fold(text: &str) -> String {
+    text.trim_end()
+        .nfkd()
+        .filter(|it| !is_combining_mark(*it))
+        .flat_map(char::to_lowercase)
+        .collect()
 }
