@@ -10,6 +10,7 @@ import org.apache.activemq.artemis.core.server.JournalType;
 import org.apache.activemq.artemis.core.server.embedded.EmbeddedActiveMQ;
 import org.apache.activemq.artemis.core.settings.impl.AddressFullMessagePolicy;
 import org.apache.activemq.artemis.core.settings.impl.AddressSettings;
+import org.apache.activemq.artemis.core.settings.impl.PageFullMessagePolicy;
 import org.apache.activemq.artemis.spi.core.protocol.RemotingConnection;
 import org.apache.activemq.artemis.spi.core.security.ActiveMQSecurityManager2;
 import org.apache.activemq.broker.BrokerFilter;
@@ -30,7 +31,8 @@ import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
  * <ul>
  *   <li>ROLE: `primary` or `backup`, of two JVMs that share a store.
  *   <li>MEMORY_BYTES: Classic's memory limit, and that of each Artemis address whose name begins
- *       with an address-full policy: `BLOCK.`, `FAIL.` or `DROP.`.
+ *       with an address-full policy: `BLOCK.`, `FAIL.` or `DROP.`. One that begins with
+ *       `PAGE_DROP.` drops messages once its pages are full.
  *   <li>DEFAULT_EXPIRY, MAX_EXPIRY: milliseconds after which a message expires if it names no time
  *       of its own, and even if it does.
  * </ul>
@@ -85,6 +87,8 @@ public class Brokers {
             configuration.addAddressSetting(policy + ".#",
                     new AddressSettings().setAddressFullMessagePolicy(policy).setMaxSizeBytes(MEMORY_BYTES));
         }
+        configuration.addAddressSetting("PAGE_DROP.#", new AddressSettings()
+                .setPageLimitMessages(100L).setPageFullMessagePolicy(PageFullMessagePolicy.DROP));
         if (!ROLE.isEmpty()) {
             configuration.setHAPolicyConfiguration(ROLE.equals("primary")
                     ? new SharedStorePrimaryPolicyConfiguration()

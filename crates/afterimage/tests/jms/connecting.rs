@@ -87,7 +87,8 @@ fn only_a_list_needs_the_right_to_leave_a_marker(broker: Broker) {
     let sender = Afterimage::replicate(feed.path(), &url);
     let report = sender.verb("check").run().succeeds().stdout;
     assert_eq!(report.contains("not checked"), matches!(broker, Broker::Artemis), "{report}");
-    sender.catch_up();
+    let is_warned = sender.catch_up().stderr.contains("whether it drops messages");
+    assert_eq!(is_warned, matches!(broker, Broker::Artemis));
     receiver.verb("check").run().succeeds();
     run_until(&receiver, || copy.numbers() == [1]);
 

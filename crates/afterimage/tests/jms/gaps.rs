@@ -8,6 +8,7 @@ use crate::support::Afterimage;
 on_both_brokers!(
     a_removed_subscription_is_a_gap,
     a_deleted_queue_is_a_gap_if_it_held_a_marker,
+    messages_that_went_to_another_target_are_a_gap,
     a_purged_pipeline_queue_is_filled_again,
     check_finds_a_missing_checkpoint_and_a_second_one,
 );
@@ -60,6 +61,24 @@ fn a_deleted_queue_is_a_gap_if_it_held_a_marker(broker: Broker) {
     pipeline.removal().run().succeeds();
     assert_eq!(queue.receive_all(), []);
     assert_eq!(broker.queue(&format!("afterimage.source.{}", pipeline.name)).receive_all(), []);
+}
+
+fn messages_that_went_to_another_target_are_a_gap(broker: Broker) {
+    let other_file = FeedFile::new();
+    for other_target in [other_file.path(), "-".into()] {
+        let (queue, copy) = (broker.unique_queue(), FeedFile::new());
+        let pipeline = Afterimage::replicate(queue.url(), copy.path());
+        let other = Afterimage::replicate(queue.url(), other_target).named(&pipeline.name);
+        pipeline.catch_up();
+        other.catch_up();
+        pipeline.verb("check").run().succeeds();
+
+        queue.send_text(&items(1..2));
+        other.catch_up();
+        queue.send_text(&items(2..3));
+        assert_check_and_run_refuse(&pipeline, &["another run of this name", "--accept-gap"]);
+        run_until(&pipeline.with(&["--accept-gap"]), || copy.numbers() == [2]);
+    }
 }
 
 fn a_purged_pipeline_queue_is_filled_again(broker: Broker) {

@@ -1,8 +1,8 @@
 //! Asks Artemis whether it drops messages when an address is full.
 //!
-//! With `address-full-policy` `DROP`, it confirms a message and commits the transaction, with the
-//! checkpoint, and only its own log says that the message is gone. Nothing in AMQP shows that, so
-//! this uses the broker's management address, if the user has the right to.
+//! With `address-full-policy` or `page-full-policy` `DROP`, it confirms a message and commits the
+//! transaction, with the checkpoint, and only its own log says that the message is gone. Nothing in
+//! AMQP shows that, so this uses the broker's management address, if the user has the right to.
 
 use std::time::Duration;
 
@@ -19,7 +19,8 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) enum FullPolicy {
     KeepsMessages,
-    DropsMessages,
+    /// With the broker's setting that says so.
+    DropsMessages(&'static str),
     Unknown,
 }
 
@@ -59,18 +60,22 @@ fn ask(connection: &mut Connection, destination: &Destination) -> Result<FullPol
     let (body, _) = message::body_of(reply.into_parts().1)?;
     let [settings]: [String; 1] = serde_json::from_slice(&body).unwrap_or_default();
     let settings: Value = serde_json::from_str(&settings).unwrap_or_default();
-    Ok(match settings["addressFullMessagePolicy"].as_str() {
-        Some("DROP") => FullPolicy::DropsMessages,
-        // Leaving it out means the default, which is to page to disk.
-        _ if settings.is_object() => FullPolicy::KeepsMessages,
-        _ => FullPolicy::Unknown,
+    if !settings.is_object() {
+        return Ok(FullPolicy::Unknown);
+    }
+    let policy = |name: &str| settings[name].as_str();
+    // Leaving out the first means the default, which is to page to disk.
+    Ok(match (policy("addressFullMessagePolicy"), policy("pageFullMessagePolicy")) {
+        (Some("DROP"), _) => FullPolicy::DropsMessages("address-full-policy"),
+        (Some("PAGE") | None, Some("DROP")) => FullPolicy::DropsMessages("page-full-policy"),
+        _ => FullPolicy::KeepsMessages,
     })
 }
 
-pub(crate) fn drops_messages(destination: &Destination) -> Error {
+pub(crate) fn drops_messages(destination: &Destination, setting: &str) -> Error {
     Error::new(format!(
-        "the broker's address-full-policy for {destination} is DROP, so it would discard \
-         committed messages without telling"
+        "the broker's {setting} for {destination} is DROP, so it would discard committed \
+         messages without telling"
     ))
-    .fix(format!("set the policy for {} to PAGE, BLOCK or FAIL", destination.name))
+    .fix(format!("give {} another policy, such as FAIL", destination.name))
 }

@@ -9,7 +9,7 @@ use afterimage_engine::inspection::ProposedRun;
 use afterimage_engine::transport::{Arrival, Delivery, Location, MessageSource};
 use afterimage_engine::{Bound, Options, Outlet, SourceInfo, Start, Update};
 use afterimage_model::message::Message;
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, ErrorKind, Result};
 
 use fe2o3_amqp::Receiver;
 use fe2o3_amqp::link::delivery::DeliveryInfo;
@@ -41,6 +41,9 @@ pub struct JmsSource {
     partition: Arc<str>,
     location_prefix: Arc<str>,
     store_marker: StoreMarker,
+    store_id: Option<String>,
+    /// Whether this run has had the broker discard a message.
+    has_taken: bool,
     queue_marker: QueueMarker,
     /// They are committed even if no message comes, so the next run knows that this one subscribed.
     first_updates: Vec<Update>,
@@ -65,6 +68,8 @@ impl JmsSource {
                 at.settings.switch(&queue_marker::SETTING),
             ),
             store_marker: StoreMarker::new(&at.options.name, &address.destination),
+            store_id: None,
+            has_taken: false,
             first_updates: Vec::new(),
             address,
             receipts: Receipts::default(),
@@ -143,7 +148,7 @@ impl JmsSource {
         if lost == 0 {
             return Ok(());
         }
-        self.store_marker.remove(&self.connection)?;
+        self.store_marker.remove(&self.connection, None)?;
         Err(Error::gap(format!(
             "there is a gap: the target was restored or failed over, and has lost {lost} of the \
              messages that {} no longer holds",
@@ -153,19 +158,22 @@ impl JmsSource {
     }
 
     /// Makes sure that this is the broker's store of earlier runs, and marks it for later ones.
-    fn mark_store(&mut self, start: &Start) -> Result<Update> {
+    fn mark_store(&mut self, start: &Start) -> Result<Option<String>> {
         let recorded = StoreMarker::recorded(&start.checkpoint)?;
-        if let Some(entry) = recorded.clone().filter(|_| !start.options.accept_gap) {
-            self.store_marker.verify(&mut self.connection, &start.checkpoint)?;
-            return Ok(entry);
-        }
-        if recorded.is_none() && !start.is_new && self.address.brokers.len() > 1 {
+        // A refusal may leave a connection unusable.
+        let connection = &mut self.connection.reopen()?;
+        if recorded.is_some() {
+            match self.store_marker.verify(connection, &start.checkpoint) {
+                Err(error) if error.kind() == ErrorKind::Gap && start.options.accept_gap => {}
+                verified => return verified.map(|()| recorded),
+            }
+        } else if !start.is_new && self.address.brokers.len() > 1 {
             tracing::warn!(
                 "the pipeline has left no marker yet, so {} is taken to be the broker that it read",
                 self.connection.broker
             );
         }
-        self.store_marker.place(&mut self.connection, &self.address)
+        self.store_marker.place(connection, &self.address)
     }
 }
 
@@ -189,16 +197,17 @@ impl MessageSource for JmsSource {
 
     fn open(&mut self, start: &Start) -> Result<()> {
         refuse_bounds(&start.options)?;
+        self.require_reader()?;
         if start.target.has_no_checkpoint {
             tracing::warn!("each message that is printed is taken off the broker for good");
             self.queue_marker.is_wanted = false;
         } else {
-            self.first_updates = vec![self.mark_store(start)?];
+            self.store_id = self.mark_store(start)?;
+            self.first_updates = vec![StoreMarker::entry(&self.store_id)];
         }
         self.once = start.options.once;
         self.receipts = Receipts::new(&start.checkpoint)?;
         self.require_acknowledged()?;
-        self.require_reader()?;
         let accepts_gap = start.options.accept_gap;
         let forgotten =
             self.queue_marker.open(&mut self.connection, &start.checkpoint, accepts_gap);
@@ -274,6 +283,11 @@ impl MessageSource for JmsSource {
         if committed == 0 && spent_markers.is_empty() {
             return Ok(());
         }
+        if committed > 0 && !self.has_taken {
+            // The other targets that have read under this name will never get these messages.
+            self.store_marker.remove(&self.connection, self.store_id.as_deref())?;
+            self.has_taken = true;
+        }
         // Only in a transaction does the broker confirm an acknowledgement.
         let transaction = JmsTransaction::begin(&mut self.connection)?;
         let (executor, consumer) =
@@ -296,10 +310,10 @@ impl MessageSource for JmsSource {
             self.queue_marker.remove(&mut self.connection)?;
         }
         if !self.address.destination.is_topic {
-            return self.store_marker.remove(&self.connection).map(|()| Vec::new());
+            return self.store_marker.remove(&self.connection, None).map(|()| Vec::new());
         }
         self.require_reader()?;
-        self.store_marker.remove(&self.connection)?;
+        self.store_marker.remove(&self.connection, None)?;
         let subscription = self.connection.consumer(&self.address.destination, SUBSCRIPTION)?;
         self.connection.executor.wait(subscription.close())?;
         Ok(vec![format!("the subscription to {}", self.address)])

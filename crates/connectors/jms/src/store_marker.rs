@@ -3,7 +3,8 @@
 //! A broker that has lost its store makes the source's queue again on first use, and so does an
 //! unrelated broker of a failover list. The queue then looks as if nothing had been sent. The
 //! marker is on the queue `afterimage.source.NAME` and its id is in the checkpoint, so a broker
-//! without it is not the one that holds the unread messages.
+//! without it is not the one that holds the unread messages. A run that takes messages to another
+//! target removes the marker for the same reason.
 
 use afterimage_engine::{Checkpoint, Key, Update, to_json};
 use afterimage_model::{Error, Result};
@@ -43,31 +44,30 @@ impl StoreMarker {
 
     /// A gap, if the checkpoint names a marker that the broker does not have.
     pub fn verify(&self, connection: &mut Connection, checkpoint: &Checkpoint) -> Result<()> {
-        let Some(id) = checkpoint.read(&STORE)?.flatten() else { return Ok(()) };
+        let Some(id) = Self::recorded(checkpoint)? else { return Ok(()) };
         if self.on_broker(connection)?.contains(&id) {
             return Ok(());
         }
         Err(Error::gap(format!(
             "{} lacks the pipeline's marker on {}, so messages of {} may be missing: it has lost \
-             its store or is another broker, or an earlier run found that the target had lost some",
+             its store or is another broker, another run of this name has taken some, or an \
+             earlier run found that the target had lost some",
             connection.broker, self.queue, self.source
         ))
         .fix("bring back the broker that has them, or pass --accept-gap to go on without them"))
     }
 
-    /// Leaves a marker unless there is one, and returns the checkpoint's entry for it.
+    /// Leaves a new marker, and returns its id.
     ///
     /// On a single broker, a user who may only consume goes without. A list must have one.
-    pub fn place(&self, connection: &mut Connection, address: &Address) -> Result<Update> {
-        let mut place = || {
-            if let Some(id) = self.on_broker(connection)?.pop() {
-                return Ok(id);
-            }
-            let id = Uuid::new_v4().to_string();
-            let marker = message::lasting(to_json(&(&self.source, &id)), [("marker", id.clone())]);
-            send_alone(connection, &self.queue, marker).map(|_| id)
-        };
-        match place() {
+    pub fn place(&self, connection: &mut Connection, address: &Address) -> Result<Option<String>> {
+        let id = Uuid::new_v4().to_string();
+        let marker = message::lasting(to_json(&(&self.source, &id)), [("marker", id.clone())]);
+        // A marker that cannot be browsed could never be found again.
+        let placed =
+            self.on_broker(connection).and_then(|_| send_alone(connection, &self.queue, marker));
+        match placed {
+            Ok(_) => Ok(Some(id)),
             Err(error) if is_refusal(&error) && address.brokers.len() == 1 => {
                 tracing::info!(
                     "cannot leave a marker on {}, so a loss of the broker's store would go \
@@ -75,15 +75,20 @@ impl StoreMarker {
                     self.queue,
                     error.message()
                 );
-                Ok(STORE.set(&None))
+                Ok(None)
             }
-            placed => Ok(STORE.set(&Some(placed.map_err(|error| error.at(&self.queue))?))),
+            Err(error) => Err(error.at(&self.queue)),
         }
     }
 
-    /// The checkpoint's entry as it stands, if it names a marker.
-    pub fn recorded(checkpoint: &Checkpoint) -> Result<Option<Update>> {
-        Ok(checkpoint.read(&STORE)?.filter(Option::is_some).map(|id| STORE.set(&id)))
+    /// The checkpoint's entry for a marker.
+    pub fn entry(id: &Option<String>) -> Update {
+        STORE.set(id)
+    }
+
+    /// The id that the checkpoint names.
+    pub fn recorded(checkpoint: &Checkpoint) -> Result<Option<String>> {
+        Ok(checkpoint.read(&STORE)?.flatten())
     }
 
     /// Fails where a list's user could not place a marker.
@@ -92,13 +97,14 @@ impl StoreMarker {
     }
 
     /// It uses a connection of its own, since a refusal may leave one unusable.
-    pub fn remove(&self, beside: &Connection) -> Result<()> {
+    pub fn remove(&self, beside: &Connection, except: Option<&str>) -> Result<()> {
         let connection = &mut beside.reopen()?;
-        let ids = match self.on_broker(connection) {
+        let mut ids = match self.on_broker(connection) {
             // The pipeline ran without the right to leave one.
             Err(error) if is_refusal(&error) => return Ok(()),
             ids => ids?,
         };
+        ids.retain(|id| Some(id.as_str()) != except);
         ids.iter().try_for_each(|id| remove_one(connection, &self.queue, "marker", id).map(drop))
     }
 }

@@ -86,8 +86,8 @@ impl JmsTarget {
     /// Refuses, or warns of, what could lose or repeat messages later.
     fn admit(&self, policy: &FullPolicy, checkpoint: &Checkpoint) -> Result<()> {
         let is_new = checkpoint.pipeline_id()?.is_none();
-        if matches!(policy, FullPolicy::DropsMessages) {
-            let error = drops_messages(&self.address.destination);
+        if let FullPolicy::DropsMessages(setting) = policy {
+            let error = drops_messages(&self.address.destination, setting);
             if is_new {
                 return Err(error);
             }
@@ -203,7 +203,15 @@ impl MessageTarget for JmsTarget {
         let producer = self.connection.producer(&self.address.destination)?;
         let held = HeldCheckpoint::take(&self.side_queues, &mut self.connection)?;
         let checkpoint = held.checkpoint.clone();
-        self.admit(&FullPolicy::of(&self.address.destination, &self.connection)?, &checkpoint)?;
+        let policy = FullPolicy::of(&self.address.destination, &self.connection)?;
+        self.admit(&policy, &checkpoint)?;
+        if matches!(policy, FullPolicy::Unknown) && checkpoint.pipeline_id()?.is_none() {
+            tracing::warn!(
+                "the broker does not say whether it drops messages when {} is full; see that \
+                 neither its address-full-policy nor its page-full-policy is DROP",
+                self.address.destination
+            );
+        }
         self.writer =
             Some(ClaimedLinks { producer, parking_producer: None, held, transaction: None });
         Ok(checkpoint)
