@@ -3,8 +3,8 @@
 use afterimage_testbed::jms::{Broker, Destination, JmsServer};
 
 use crate::fixtures::{FeedFile, assert_check_and_run_refuse, items, run_until};
-use crate::support::Afterimage;
 use crate::support::unisys::{insert, whole};
+use crate::support::{Afterimage, SqliteFile};
 
 /// With a limit of 4 MiB.
 fn small_brokers() -> JmsServer {
@@ -97,11 +97,33 @@ fn an_artemis_that_refuses_is_waited_for() {
 #[test]
 fn an_artemis_that_would_drop_messages_is_refused() {
     let server = small_brokers();
-    let (feed, queue) =
-        (FeedFile::holding(&items(1..2)), server.queue(Broker::Artemis, "DROP.orders"));
-    let pipeline = Afterimage::replicate(feed.path(), queue.url());
-    assert_check_and_run_refuse(&pipeline, &["address-full-policy", "DROP.orders"]);
-    assert_eq!(queue.receive_all(), []);
+    for (name, setting) in
+        [("DROP.orders", "address-full-policy"), ("PAGE_DROP.orders", "page-full-policy")]
+    {
+        let (feed, queue) = (FeedFile::holding(&items(1..2)), server.queue(Broker::Artemis, name));
+        let pipeline = Afterimage::replicate(feed.path(), queue.url());
+        assert_check_and_run_refuse(&pipeline, &[setting, name]);
+        assert_eq!(queue.receive_all(), []);
+    }
+}
+
+/// The first range of a load, 1,000 rows, is over the limit.
+#[test]
+fn a_load_is_sent_in_ranges_that_fit() {
+    let (server, source, copy) = (small_brokers(), SqliteFile::new(), FeedFile::new());
+    let filled = source.connect().execute_batch(
+        "CREATE TABLE item (id INTEGER PRIMARY KEY, name TEXT);
+         WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n WHERE id < 1200)
+         INSERT INTO item SELECT id, 'item-' || id || ' ' || hex(zeroblob(3000)) FROM n",
+    );
+    filled.unwrap();
+    let queue = server.queue(Broker::Classic, "orders");
+    let mut receiver = Afterimage::replicate(queue.url(), copy.path()).start();
+    receiver.until_it_says("starting");
+    let sender = Afterimage::replicate(source.url(), queue.url()).set("timeout.seconds=4");
+    sender.catch_up().says("batches will be smaller");
+    receiver.until("all rows have come", || copy.numbers().last() == Some(&1200));
+    assert_eq!(copy.numbers(), Vec::from_iter(1..=1200));
 }
 
 /// A batch of them is over the limit, unless the machine is too slow to fill one in time.

@@ -88,7 +88,8 @@ pub(crate) fn join<D: Database>(
         let start = starting_point(&table.name(), is_resumable, survey, capture);
         let progress = Progress { rank, is_tied, is_first, ..start };
         let from = progress.cursor.key().cloned().map_or(Cursor::Start, Cursor::After);
-        let mut scan = Scan::new(table, definition, from, RANGE_BYTES);
+        let mut scan =
+            Scan::new(table, definition, from, RANGE_BYTES).fitting(&capture.start.target);
         scan.is_resumable = is_resumable;
         scan.rows_expected = progress.rows_expected;
         capture
@@ -104,7 +105,7 @@ pub(crate) fn join<D: Database>(
         count @ 2.. if budget.is_none() => database.workers(&mut view, count)?,
         _ => Vec::new(),
     };
-    if !workers.is_empty() {
+    if !workers.is_empty() && capture.start.target.commit_policy.max_bytes >= RANGE_BYTES {
         workers::mark_small(&mut view, &mut scans)?;
     }
     let uncommittable = if is_tied { usize::MAX } else { 0 };

@@ -7,7 +7,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use afterimage_engine::RowVisitor;
+use afterimage_engine::{RowVisitor, TargetInfo};
 use afterimage_model::{Error, Event, Result, Row, Table};
 
 use super::Cursor;
@@ -15,6 +15,8 @@ use crate::{KeySet, RangeReader, SourceTable};
 
 /// Until a range has shown how large the table's rows are.
 pub(super) const FIRST_RANGE_ROWS: u64 = 1000;
+/// Each range costs two queries and a checkpoint.
+const LEAST_RANGE_BYTES: usize = 32 * 1024;
 
 /// The memory that a row takes on its way to the target.
 pub(super) fn weight(row: &Row) -> usize {
@@ -31,7 +33,7 @@ pub(super) struct Scan<T> {
     pub is_resumable: bool,
     /// Whether it is known to fit in its first range.
     pub is_small: bool,
-    range_bytes: usize,
+    pub range_bytes: usize,
     range_rows: AtomicU64,
 }
 
@@ -63,6 +65,16 @@ impl<T: SourceTable> Scan<T> {
 
     pub fn set_range_rows(&self, rows: u64) {
         self.range_rows.store(rows.max(1), Ordering::Relaxed);
+    }
+
+    /// Keeps ranges within the target's batches, since each is committed whole.
+    pub fn fitting(mut self, target: &TargetInfo) -> Self {
+        let most = target.commit_policy.max_bytes.max(LEAST_RANGE_BYTES);
+        if most < self.range_bytes {
+            self.set_range_rows(FIRST_RANGE_ROWS * most as u64 / self.range_bytes as u64);
+            self.range_bytes = most;
+        }
+        self
     }
 
     /// Where the range that starts at `from` ends.

@@ -160,7 +160,8 @@ fn open<D: Database>(
         let (mut table, definition) = (state.table.clone(), database.definition(state)?);
         let Some(load) = surveyed(name, survey, capture) else { continue };
         load.slice.iter().for_each(|slice| table.restrict(slice));
-        let scan = Scan::new(table, definition, load.cursor.clone(), WINDOW_BYTES);
+        let scan = Scan::new(table, definition, load.cursor.clone(), WINDOW_BYTES)
+            .fitting(&capture.start.target);
         let mut stretch = Stretch::new(scan.definition.clone(), load.cursor.clone());
         let outcome = match scan.table.has_ordered_key() || load.mode != Mode::Resend {
             true => read(&mut view, &scan, &load.missing, &mut stretch, &mut capture.windows),
@@ -180,7 +181,7 @@ fn open<D: Database>(
         // A table's children wait for it, if the target has foreign keys.
         let is_in_the_way = load.is_tied && stretch.end != Cursor::End;
         window.stretches.insert(name.clone(), stretch);
-        if bytes >= WINDOW_BYTES / 2 || began.elapsed() >= WINDOW_TIME || is_in_the_way {
+        if bytes >= scan.range_bytes / 2 || began.elapsed() >= WINDOW_TIME || is_in_the_way {
             break;
         }
     }
