@@ -47,10 +47,13 @@ impl Source for FeedSource {
         }
         let mut reader = FeedReader::new(&self.decoders, start)?;
         self.transport.open(start)?;
-        if start.is_new {
-            reader.decoding.updates.extend(self.transport.starting_positions());
-        }
         let mut must_commit_start = start.is_new && start.options.from == Bound::Latest;
+        if start.is_new {
+            let positions = self.transport.starting_positions();
+            // A topic that has yet to appear is owed from its first message.
+            must_commit_start |= positions.is_empty() && self.transport.as_partitioned().is_some();
+            reader.decoding.updates.extend(positions);
+        }
         while !reader.decoding.range.is_closed() {
             if outlet.stopping() {
                 return self.transport.acknowledge(outlet, true);
@@ -59,7 +62,7 @@ impl Source for FeedSource {
             outlet.wait_for_room()?;
             let arrival = self.transport.receive()?;
             if must_commit_start && !matches!(arrival, Arrival::Progress { .. }) {
-                // `latest` would be a later place in the next run, so it is committed before
+                // The next run could begin at a later place, so this one is committed before
                 // any message can fail.
                 outlet.mark([]);
                 outlet.wait_until_committed()?;

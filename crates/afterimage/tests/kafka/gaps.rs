@@ -72,6 +72,25 @@ fn a_topic_that_appears_and_loses_its_first_records_is_a_gap() {
 }
 
 #[test]
+fn a_pipeline_that_has_only_waited_for_its_topic_is_owed_the_first_records() {
+    for exists in [false, true] {
+        let topic = Topic::unique();
+        if exists {
+            topic.create(1, &[]);
+        }
+        let (reader, copy) = reader_of(&topic);
+        let mut running = reader.start();
+        running.until("it has committed", || reader.verb("status").run().code == Some(0));
+        running.kill();
+        if !exists {
+            topic.create(1, &[]);
+        }
+        fill_and_expire(&topic, 0);
+        assert_gap(&reader, &copy, "offsets 0 to 7", &[19, 20]);
+    }
+}
+
+#[test]
 fn records_deleted_before_the_pipeline_began_are_no_gap_in_a_partition_that_it_has_not_read() {
     let topic = Topic::unique();
     topic.create(2, &[]);

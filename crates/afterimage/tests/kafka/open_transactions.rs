@@ -51,6 +51,23 @@ fn a_transaction_that_fencing_does_not_end_is_waited_for() {
 }
 
 #[test]
+fn another_producers_long_transaction_does_not_fail_a_run_with_once() {
+    let (source, target) = (topic_with(&items(1..=2)), Topic::unique());
+    let pipeline = Afterimage::replicate(source.url(), target.url());
+    pipeline.catch_up();
+    target.produce_with(
+        0,
+        &[Message::keyed("entry", "text")],
+        Delivery::Hanging,
+        Compression::None,
+    );
+    source.produce(0, &items(3..=3));
+    pipeline.set("timeout.seconds=5").catch_up().says("a transaction is still open");
+    target.abort_open_transaction();
+    assert_eq!(published(&target), [1, 2, 3]);
+}
+
+#[test]
 fn a_transaction_that_stays_open_on_either_topic_is_named_with_its_remedy_and_waited_for() {
     for is_on_checkpoint in [true, false] {
         let (source, target) = (topic_with(&items(1..=2)), Topic::unique());

@@ -30,7 +30,7 @@ fn the_checkpoint_is_on_every_broker_and_outlives_one_unless_it_was_made_otherwi
     let (chosen, target) = from_file(&cluster, "chosen", &folder);
     let too_many = chosen.set("kafka.checkpoint_replicas=3");
     check_says(&too_many, 1, &["replication factor of 3"]);
-    too_many.refuses(&["replication factor of 3"]);
+    too_many.refuses(&["replication factor of 3", "kafka.checkpoint_replicas is 3"]);
     let chosen = chosen.set("kafka.checkpoint_replicas=1");
     assert!(!chosen.catch_up().stderr.contains("warning"));
     assert_eq!(own("chosen").replicas().len(), 1);

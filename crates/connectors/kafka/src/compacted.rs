@@ -11,13 +11,18 @@ use crate::cluster::Cluster;
 use crate::creation::{self, Mode};
 use crate::durability;
 use crate::error::kafka_error;
+use crate::properties::CHECKPOINT_REPLICAS;
 
 /// Creates the topic if it is missing.
 pub(crate) fn create(cluster: &Cluster, topic: &str, mode: Mode) -> Result<()> {
     if cluster.has_topic(topic)? {
         return Ok(());
     }
-    creation::create(cluster, topic, &durability::layouts(cluster)?, mode)
+    let created = creation::create(cluster, topic, &durability::layouts(cluster)?, mode);
+    created.map_err(|error| match cluster.properties.checkpoint_replicas {
+        Some(count) => error.followed_by(&format!(" ({} is {count})", CHECKPOINT_REPLICAS.key)),
+        None => error,
+    })
 }
 
 pub(crate) fn ensure(cluster: &Cluster, topic: &str) -> Result<()> {

@@ -33,6 +33,7 @@ pub struct KafkaTarget {
     /// Deletes the records of the writers that the claim fenced. It goes with the first commit.
     fenced_writers: Updates,
     is_new: bool,
+    is_once: bool,
 }
 
 impl KafkaTarget {
@@ -45,6 +46,7 @@ impl KafkaTarget {
             producer: None,
             fenced_writers: Updates::new(),
             is_new: false,
+            is_once: at.options.once,
         })
     }
 
@@ -79,7 +81,15 @@ impl KafkaTarget {
         self.owners = TopicOwners::resume(&checkpoint, &cluster.properties)?;
         if !self.is_new {
             let topics = known_topics(cluster, &self.script_topics, &self.owners);
-            open_transactions::wait(cluster, &uncommitted, &topics)?;
+            let patience = cluster.properties.timeout;
+            if !self.is_once {
+                open_transactions::wait(cluster, &uncommitted, &topics)?;
+            } else if let Some(error) =
+                open_transactions::find_lasting(cluster, &uncommitted, &topics, patience)?
+            {
+                // It is far more likely another producer's, which must not fail a scheduled run.
+                tracing::warn!("{}; --once goes on", error.message());
+            }
         }
         Ok(checkpoint)
     }
