@@ -123,6 +123,16 @@ impl Database {
         }
     }
 
+    /// The quoted name of a collation that does not sort by bytes, unless the server was built
+    /// without ICU and has none.
+    #[track_caller]
+    pub fn linguistic_collation(&self) -> String {
+        self.value(
+            "SELECT quote_ident(collname) FROM pg_collation WHERE collname IN ('und-x-icu', 'C')
+             ORDER BY collname DESC LIMIT 1",
+        )
+    }
+
     pub(crate) fn connect(&self) -> Result<Client> {
         self.endpoint.connect(&self.name).with_context(|| format!("cannot reach {}", self.name))
     }

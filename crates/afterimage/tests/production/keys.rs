@@ -1,18 +1,14 @@
 //! Two keys of a source database that an existing table takes for one.
 
-use afterimage_testbed::Database;
+use afterimage_testbed::{Database, PostgresServer};
 
 use crate::both_refuse;
 use crate::support::{Afterimage, Store, rows};
 
-const IGNORES_CASE: &str = "
-    CREATE EXTENSION citext;
-    CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false)";
-
 fn cases() -> Vec<(Store, &'static str, [&'static str; 2])> {
     let postgres = || {
         let store = Store::postgres();
-        store.execute(IGNORES_CASE);
+        store.execute("CREATE EXTENSION citext");
         store
     };
     vec![
@@ -23,7 +19,6 @@ fn cases() -> Vec<(Store, &'static str, [&'static str; 2])> {
         (postgres(), "k int PRIMARY KEY, v int", ["7", "007"]),
         (postgres(), "k int, v int", ["7", "007"]),
         (postgres(), "k citext PRIMARY KEY, v int", ["elm", "ELM"]),
-        (postgres(), "k text COLLATE loose PRIMARY KEY, v int", ["elm", "ELM"]),
         (
             Store::mysql(),
             "k varchar(9) COLLATE utf8mb4_general_ci PRIMARY KEY, v int",
@@ -68,6 +63,25 @@ fn a_later_insert_leaves_the_other_row_alone() {
         assert_eq!(target.rows("SELECT v FROM t"), rows(&["1"]));
         pipeline.removal().run().succeeds();
     }
+}
+
+/// The shared server may have been built without ICU.
+#[test]
+fn a_postgres_collation_that_ignores_case_is_one_of_them() {
+    let (source, server) = (Database::create(), PostgresServer::start_newest(&[]));
+    let target = server.database();
+    source.execute("CREATE TABLE t (k text PRIMARY KEY); INSERT INTO t VALUES ('elm'), ('ELM')");
+    target.execute(
+        "CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+         CREATE TABLE t (k text COLLATE loose PRIMARY KEY)",
+    );
+    let pipeline = Afterimage::replicate(source.url(), target.url());
+    both_refuse(&pipeline, &["(k=elm)", "(k=ELM)"]);
+    source.execute("DELETE FROM t WHERE k = 'ELM'");
+    pipeline.catch_up();
+    source.execute("INSERT INTO t VALUES ('ELM')");
+    pipeline.refuses(&["(k=ELM)", "has as (k=elm"]);
+    assert_eq!(target.rows("SELECT k FROM t"), rows(&["elm"]));
 }
 
 #[test]

@@ -65,12 +65,14 @@ fn postgres() {
          CREATE TYPE mood AS ENUM ('z', 'a', 'm');
          CREATE TYPE pair AS (x int, y int); CREATE DOMAIN code AS text COLLATE \"C\"",
     );
+    let Store::Postgres(database) = &origin.database else { unreachable!() };
+    let collation = database.linguistic_collation();
     let text = r"(ARRAY['é', 'E', 'f''', 'A\', '_z'])[n % 5 + 1] || n";
     each_row_comes_once(
         &origin,
         &[
-            ("a text COLLATE \"und-x-icu\"", text),
-            ("a code COLLATE \"und-x-icu\"", text),
+            (&format!("a text COLLATE {collation}"), text),
+            (&format!("a code COLLATE {collation}"), text),
             ("a char(9)", text),
             ("a uuid", "md5(n::text)::uuid"),
             ("a bytea", "decode(md5(n::text), 'hex')"),

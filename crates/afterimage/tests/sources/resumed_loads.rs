@@ -28,12 +28,13 @@ fn size() -> (u32, u32) {
 
 /// The key is skewed, and sorts in no order of bytes. One row in 50 has a large picture.
 fn create_stock(origin: &Origin) {
-    let (collation, extra) = match origin.database {
-        Store::Postgres(_) => {
-            ("\"und-x-icu\"", "ALTER TABLE stock ALTER picture SET STORAGE EXTERNAL")
-        }
-        Store::Mysql(_) => ("utf8mb4_general_ci", "DO 0"),
-        Store::Sqlite(_) => ("NOCASE", "PRAGMA journal_mode = WAL"),
+    let (collation, extra) = match &origin.database {
+        Store::Postgres(database) => (
+            database.linguistic_collation(),
+            "ALTER TABLE stock ALTER picture SET STORAGE EXTERNAL",
+        ),
+        Store::Mysql(_) => ("utf8mb4_general_ci".to_owned(), "DO 0"),
+        Store::Sqlite(_) => ("NOCASE".to_owned(), "PRAGMA journal_mode = WAL"),
     };
     origin.execute(&format!(
         "CREATE TABLE stock (shelf varchar(9) COLLATE {collation} NOT NULL, id int NOT NULL,
@@ -230,21 +231,23 @@ fn a_load_through_kafka_ends_equal_after_many_kills_under_writes(origin: &Origin
 fn a_reload_writes_only_differences_while_other_tables_flow(origin: &Origin) {
     let (pipeline, copy) = prepared(origin);
     pipeline.catch_up();
-    // Shelf `a` is read first and `D` last.
-    copy.rows(
-        "UPDATE stock SET amount = 9 WHERE id IN (1, 3);
+    let [first, last] = ["shelf, id", "shelf DESC, id DESC"].map(|order| {
+        number(&origin.database, &format!("SELECT id FROM stock ORDER BY {order} LIMIT 1"))
+    });
+    copy.rows(&format!(
+        "UPDATE stock SET amount = 9 WHERE id IN ({first}, {last});
          INSERT INTO stock VALUES ('B', 0, 0, 0, 'stray');
          CREATE TABLE public.afterimage_write (at serial, what text);
          CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN
              INSERT INTO public.afterimage_write (what)
              VALUES (concat_ws('' '', TG_OP, TG_TABLE_NAME, coalesce(NEW.id, OLD.id)));
-             IF NEW.id = 1 AND TG_TABLE_NAME = ''stock'' THEN PERFORM pg_sleep(1.5); END IF;
+             IF NEW.id = {first} AND TG_TABLE_NAME = ''stock'' THEN PERFORM pg_sleep(1.5); END IF;
              RETURN NULL; END';
          CREATE TRIGGER note AFTER INSERT OR UPDATE OR DELETE ON stock
              FOR EACH ROW EXECUTE FUNCTION note();
          CREATE TRIGGER note AFTER INSERT ON sale FOR EACH ROW EXECUTE FUNCTION note();
          ALTER TABLE stock ENABLE ALWAYS TRIGGER note; ALTER TABLE sale ENABLE ALWAYS TRIGGER note",
-    );
+    ));
     let mut running = pipeline.with(&["--reload", "stock"]).start();
     until_the_target_sleeps(&mut running, &copy);
     origin.execute("INSERT INTO sale VALUES (1)");
@@ -255,7 +258,8 @@ fn a_reload_writes_only_differences_while_other_tables_flow(origin: &Origin) {
     });
     running.stop().succeeds();
     let writes = copy.rows("SELECT what FROM afterimage_write ORDER BY at").concat();
-    let expected = ["UPDATE stock 1", "INSERT sale 1", "UPDATE stock 3", "DELETE stock 0"];
+    let [first, last] = [first, last].map(|id| format!("UPDATE stock {id}"));
+    let expected = [&first, "INSERT sale 1", &last, "DELETE stock 0"];
     assert_eq!(Vec::from_iter(writes.iter().flatten()), expected);
     copy.assert_equals(&origin.database);
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use afterimage_model::LoadStage::{Done, Fill, Reconcile};
 use afterimage_model::{Digits, Event, Type};
+use afterimage_testbed::PostgresServer;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
@@ -13,8 +14,6 @@ use crate::events::{INT, Source, TEXT};
 on_every_database![
     a_reload_writes_only_the_rows_that_differ,
     a_value_of_any_type_is_rewritten_only_if_it_differs,
-    a_difference_that_the_collation_ignores_is_a_difference,
-    two_source_keys_that_the_target_takes_for_one_are_refused,
     a_load_outlasts_restarts_and_a_missing_row_is_no_mismatch,
     a_reload_that_starts_afresh_forgets_what_it_had_noted,
     a_unique_value_moves_out_of_a_stale_row,
@@ -111,6 +110,13 @@ fn a_value_of_any_type_is_rewritten_only_if_it_differs(bench: &Bench) {
     }
 }
 
+/// PostgreSQL's shared server may have been built without ICU, which a loose collation needs.
+fn with_loose_collations(rule: fn(&Bench)) {
+    let server = PostgresServer::start_newest(&[]);
+    let postgres = Bench::Postgres(Box::new(server.database()));
+    [Bench::sqlite(), postgres, Bench::mysql()].iter().for_each(rule);
+}
+
 fn create_with_loose_collation(bench: &Bench) -> Source {
     let ty = match bench {
         Bench::Sqlite(_) => "text COLLATE NOCASE",
@@ -127,21 +133,27 @@ fn create_with_loose_collation(bench: &Bench) -> Source {
     Source::new("word", &[("*id", TEXT), ("name", TEXT)])
 }
 
-fn a_difference_that_the_collation_ignores_is_a_difference(bench: &Bench) {
-    let word = create_with_loose_collation(bench);
-    bench.apply(&["a|x", "b|x", "c|x", "d|x", "é|é"].map(|row| word.insert(row)));
-    bench.apply(&word.reload(&["A|x", "b|X", "c|x ", "é|é"]));
-    assert_eq!(bench.table("word"), ["A|x", "b|X", "c|x ", "é|é"]);
+#[test]
+fn a_difference_that_the_collation_ignores_is_a_difference() {
+    with_loose_collations(|bench| {
+        let word = create_with_loose_collation(bench);
+        bench.apply(&["a|x", "b|x", "c|x", "d|x", "é|é"].map(|row| word.insert(row)));
+        bench.apply(&word.reload(&["A|x", "b|X", "c|x ", "é|é"]));
+        assert_eq!(bench.table("word"), ["A|x", "b|X", "c|x ", "é|é"]);
+    });
 }
 
-fn two_source_keys_that_the_target_takes_for_one_are_refused(bench: &Bench) {
-    let word = create_with_loose_collation(bench);
-    bench.refuses(&word.reload(&["a|x", "A|y"]), &["word (id=A)"]);
-    bench.apply(&[word.insert("a|x")]);
-    bench.refuses(&[word.insert("A|y")], &["word (id=A)"]);
-    bench.refuses(&word.reload(&["a|x", "A|y"]), &["word (id=A)"]);
-    bench.refuses(&word.reload(&["A|y", "a|x"]), &["word (id="]);
-    assert_eq!(bench.table("word"), ["a|x"]);
+#[test]
+fn two_source_keys_that_the_target_takes_for_one_are_refused() {
+    with_loose_collations(|bench| {
+        let word = create_with_loose_collation(bench);
+        bench.refuses(&word.reload(&["a|x", "A|y"]), &["word (id=A)"]);
+        bench.apply(&[word.insert("a|x")]);
+        bench.refuses(&[word.insert("A|y")], &["word (id=A)"]);
+        bench.refuses(&word.reload(&["a|x", "A|y"]), &["word (id=A)"]);
+        bench.refuses(&word.reload(&["A|y", "a|x"]), &["word (id="]);
+        assert_eq!(bench.table("word"), ["a|x"]);
+    });
 }
 
 /// Each call of `apply` is a run of its own.

@@ -145,11 +145,11 @@ fn foreign_keys_are_enforced_only_on_a_role_that_is_no_replica() {
     commit(&mut *target, &[child.create(Occupancy::Any)]).unwrap();
     assert!(target.enforces_foreign_keys());
     drop(target);
-    let words = ["GRANT SET ON PARAMETER", "make the foreign key DEFERRABLE"];
+    let words = ["write as a replica", "make the foreign key DEFERRABLE"];
     refuses(&bench, &[child.insert("7|7"), parent.insert("7|g")], &words);
     bench.execute("ALTER TABLE child ALTER CONSTRAINT child_parent_fkey DEFERRABLE");
     apply(&bench, &[child.insert("7|7"), parent.insert("7|g")]);
-    refuses(&bench, &[child.insert("8|8")], &["GRANT SET ON PARAMETER", "reload the two together"]);
+    refuses(&bench, &[child.insert("8|8")], &["write as a replica", "reload the two together"]);
 
     let mut replica = bench.claimed(&[]);
     commit(&mut *replica, &[child.create(Occupancy::Any)]).unwrap();

@@ -29,10 +29,7 @@ fn a_role_that_cannot_be_a_replica_keeps_order_and_defers_constraints() {
     assert_eq!(bench.table("child"), ["1|2|2|~", "2|2|~|b"]);
 
     let error = target.apply(&[parent.delete("2")]).unwrap_err().to_string();
-    assert!(
-        error.contains("parent (id=2)") && error.contains("session_replication_role"),
-        "{error}"
-    );
+    assert!(error.contains("parent (id=2)") && error.contains("write as a replica"), "{error}");
 }
 
 #[test]

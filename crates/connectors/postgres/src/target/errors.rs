@@ -20,8 +20,25 @@ const PARTITION_ROOT: &str = "
     FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
     WHERE c.oid = pg_catalog.pg_partition_root($1::regclass)";
 
-/// `role` is the session's, as SQL. The server's own hint is kept, if it gave one.
-pub(super) fn explain(mut error: Error, role: &str) -> Error {
+/// The role that a session writes as.
+pub(super) struct Role {
+    /// As SQL.
+    pub name: String,
+    pub server_version: u32,
+}
+
+impl Role {
+    /// The statement that lets it set `session_replication_role`.
+    pub fn grant_replica(&self) -> String {
+        match self.server_version {
+            ..15 => format!("ALTER ROLE {} SUPERUSER;", self.name),
+            _ => format!("GRANT SET ON PARAMETER session_replication_role TO {};", self.name),
+        }
+    }
+}
+
+/// The server's own hint is kept, if it gave one.
+pub(super) fn explain(mut error: Error, role: &Role) -> Error {
     let Some(code) = error.code() else { return error };
     let remedy = remedy(code, role).filter(|_| error.remedy().is_none());
     if code == READ_ONLY {
@@ -33,17 +50,13 @@ pub(super) fn explain(mut error: Error, role: &str) -> Error {
 }
 
 /// For an error at the end of a transaction, where deferring a foreign key has not helped.
-pub(super) fn explain_deferred(error: Error, role: &str) -> Error {
+pub(super) fn explain_deferred(error: Error, role: &Role) -> Error {
     if error.code() != Some(FOREIGN_KEY_VIOLATION) {
         return error;
     }
     let advice = "lets this role write as a replica; or carry the table that is referred to as well, \
                   and reload the two together; or drop the foreign key";
-    error.fix(Remedy::sql_and(grant_replica(role), advice))
-}
-
-pub(super) fn grant_replica(role: &str) -> String {
-    format!("GRANT SET ON PARAMETER session_replication_role TO {role};")
+    error.fix(Remedy::sql_and(role.grant_replica(), advice))
 }
 
 /// Asks the server for what its error about one row leaves out. That ends the transaction, which
@@ -84,11 +97,11 @@ fn partition_root(pipeline: &mut Pipeline, table: &TableName) -> Option<TableNam
     Some(TableName::new(row.text(0), row.text(1)))
 }
 
-fn remedy(code: &str, role: &str) -> Option<Remedy> {
+fn remedy(code: &str, role: &Role) -> Option<Remedy> {
     let advice = match code {
         FOREIGN_KEY_VIOLATION => {
             return Some(Remedy::sql_and(
-                grant_replica(role),
+                role.grant_replica(),
                 "lets this role write as a replica; or make the foreign key DEFERRABLE",
             ));
         }

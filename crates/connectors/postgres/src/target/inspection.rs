@@ -5,7 +5,6 @@ use afterimage_engine::inspection::{DryRun, Finding, Findings, ProposedRun};
 use afterimage_model::{Result, TableName};
 use afterimage_sql::inspection::{self, InspectableDatabase, Need, RequiredColumn};
 
-use super::errors::grant_replica;
 use super::session::{LEASE_LOCK, Session};
 use crate::address::Address;
 use crate::wire::{Connection, Mode, TextRow, qualified};
@@ -100,7 +99,7 @@ impl InspectableDatabase for Session {
             if row.is_true(3) {
                 let message =
                     "foreign keys are checked row by row, and may refuse the source's order";
-                let sql = grant_replica(role);
+                let sql = self.role.grant_replica();
                 warnings.warning(Finding::new(message).sql(sql).advice("or make them DEFERRABLE"));
             }
         }

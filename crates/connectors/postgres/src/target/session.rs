@@ -8,7 +8,7 @@ use afterimage_sql::{
 };
 
 use super::dialect::{self, Postgres};
-use super::errors::{add_row_details, explain, explain_deferred};
+use super::errors::{Role, add_row_details, explain, explain_deferred};
 use super::pipeline::Pipeline;
 use super::{catalog, constraints, encode, lookup};
 use crate::address::Address;
@@ -45,8 +45,7 @@ pub(super) struct Session {
     address: Address,
     /// The schema of the checkpoint, and of the tables whose source names none.
     home: String,
-    /// The current role, as SQL.
-    role: String,
+    pub(super) role: Role,
     types: Types,
 }
 
@@ -54,7 +53,8 @@ impl Session {
     pub fn open(address: &Address, pipeline_name: &str) -> Result<Self> {
         let mut connection = Connection::open(address, Mode::Sql)?;
         let address = connection.address().clone();
-        let role = connection.execute(SESSION)?.iter().map(|row| row.text(1)).collect();
+        let name = connection.execute(SESSION)?.iter().map(|row| row.text(1)).collect();
+        let role = Role { name, server_version: connection.major_version() };
         match connection.execute("SET session_replication_role = replica") {
             Err(error) if error.code() != Some(INSUFFICIENT_PRIVILEGE) => return Err(error),
             _ => {}
@@ -163,7 +163,7 @@ impl Database for Session {
     }
 
     fn row_security(&mut self, name: &TableName) -> Result<Option<Remedy>> {
-        constraints::row_security(self.pipeline.idle()?, name, &self.role)
+        constraints::row_security(self.pipeline.idle()?, name, &self.role.name)
     }
 
     /// `IF NOT EXISTS` would ask for the right to create schemas even where there is no need.
