@@ -95,45 +95,45 @@ impl Promoted {
         process: &mut Process,
         number: u64,
     ) -> Result<()> {
-        let (primary, is_closed) = (self.primary(), AtomicBool::new(false));
+        let primary = self.primary();
         let [bank, copy] = self.ends(&primary, other);
-        let await_more = |process: &mut Process| {
+        let mut await_more = || {
             let last = bank::last_transfer(&mut bank.connect()?)?;
             await_transfer(last + TRANSFERS_BETWEEN, copy, process)
         };
-        thread::scope(|scope| {
-            let random = StdRng::seed_from_u64(number);
-            let teller = scope
-                .spawn(|| workload::run_with_pauses(bank, random, PAUSE_MILLISECONDS, &is_closed));
-            let outcome = catch_panic(|| {
-                await_more(process)?;
-                self.add_standby(failover, number);
-                await_more(process)?;
-                if let (Self::MysqlSource(_), Failover::Switchover) = (&self, failover) {
-                    // The bank's account could write to a server that is read-only.
-                    is_closed.store(true, SeqCst);
-                    poll("the bank has closed", || Ok(teller.is_finished()))?;
-                }
-                self.promote(failover);
-                Ok(())
-            });
-            is_closed.store(true, SeqCst);
-            outcome
-        })
-    }
-
-    fn add_standby(&mut self, failover: Failover, number: u64) {
+        with_teller(bank, 2 * number, &mut await_more)?;
+        // The bank is closed meanwhile, since a slow machine's standby would never catch up.
         match self {
             Self::PostgresSource(servers) | Self::PostgresTarget(servers) => {
-                servers.rebuild_standby();
-                if failover == Failover::Crash {
-                    servers.make_synchronous();
-                }
+                servers.rebuild_standby()
             }
-            Self::MysqlSource(servers) | Self::MysqlTarget(servers) => {
-                servers.rebuild_replica();
-                if failover == Failover::Crash {
-                    servers.make_synchronous();
+            Self::MysqlSource(servers) | Self::MysqlTarget(servers) => servers.rebuild_replica(),
+        }
+        // The bank's account could write to a server that is read-only.
+        let closes_first =
+            matches!((&self, failover), (Self::MysqlSource(_), Failover::Switchover));
+        with_teller(bank, 2 * number + 1, || {
+            self.prepare_standby(failover, number);
+            await_more()?;
+            if !closes_first {
+                self.promote(failover);
+            }
+            Ok(())
+        })?;
+        if closes_first {
+            self.promote(failover);
+        }
+        Ok(())
+    }
+
+    fn prepare_standby(&mut self, failover: Failover, number: u64) {
+        if failover == Failover::Crash {
+            match self {
+                Self::PostgresSource(servers) | Self::PostgresTarget(servers) => {
+                    servers.make_synchronous()
+                }
+                Self::MysqlSource(servers) | Self::MysqlTarget(servers) => {
+                    servers.make_synchronous()
                 }
             }
         }
@@ -198,10 +198,28 @@ impl Promoted {
     }
 }
 
+/// The bank makes transfers for as long as `work` takes.
+fn with_teller(bank: &Ledger, seed: u64, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    let (random, is_closed) = (StdRng::seed_from_u64(seed), AtomicBool::new(false));
+    thread::scope(|scope| {
+        scope.spawn(|| workload::run_with_pauses(bank, random, PAUSE_MILLISECONDS, &is_closed));
+        let outcome = catch_panic(work);
+        is_closed.store(true, SeqCst);
+        outcome
+    })
+}
+
+/// A slow machine may have a long backlog, so only a pipeline that delivers nothing times out.
 fn await_transfer(number: i64, copy: &Ledger, process: &mut Process) -> Result<()> {
     let mut session = copy.connect()?;
-    poll(&format!("transfer {number} has arrived"), || {
-        ensure!(!process.has_finished()?, "the pipeline has ended");
-        Ok(bank::last_transfer(&mut session)? >= number)
-    })
+    let mut last = bank::last_transfer(&mut session)?;
+    while last < number {
+        let before = last;
+        poll(&format!("a transfer after {before} has arrived, on the way to {number}"), || {
+            ensure!(!process.has_finished()?, "the pipeline has ended");
+            last = bank::last_transfer(&mut session)?;
+            Ok(last > before)
+        })?;
+    }
+    Ok(())
 }

@@ -58,6 +58,26 @@ fn a_commit_is_held_back_until_the_semi_synchronous_replica_has_it() {
 }
 
 #[test]
+fn nothing_that_the_replica_has_confirmed_is_held_back() {
+    let (servers, copy, pipeline) = replicated_source();
+    servers.make_synchronous();
+    let mut session = servers.database().session();
+    for sql in [
+        "ALTER TABLE entry ADD note text",
+        "CREATE DATABASE other; CREATE TABLE other.plain (id int) ENGINE MyISAM",
+        "INSERT INTO other.plain VALUES (1)",
+        "XA START 'x'; INSERT INTO entry VALUES (2, ''); XA END 'x'; XA PREPARE 'x'",
+        "XA COMMIT 'x'",
+        "ANALYZE TABLE entry; FLUSH LOGS",
+    ] {
+        session.execute(sql);
+        let said = pipeline.set("timeout.seconds=10").catch_up().stderr;
+        assert!(!said.contains("has not confirmed"), "after {sql}: {said}");
+    }
+    assert_eq!(copy.rows(IDS), rows(&["1", "2"]));
+}
+
+#[test]
 fn a_privileged_account_stops_writing_to_a_demoted_target() {
     let (mut servers, source) = (ReplicatedMysql::start(&[]), SqliteFile::new());
     servers.database().execute("GRANT ALL ON *.* TO carrier");
