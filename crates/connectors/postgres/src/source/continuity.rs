@@ -71,19 +71,14 @@ pub(super) fn check_position(
         Some(None) => {
             return gap(&format!("the server has removed log that the slot {name} needed"), None);
         }
-        None if has_moved => {
-            return gap(
-                &format!("the source is now in a new cluster, which has no slot {name}"),
-                None,
-            );
+        None => {
+            let why = match () {
+                () if has_moved => ": the source is now in a new cluster",
+                () if position.timeline != stored.timeline => ": the promoted standby had no copy",
+                () => "",
+            };
+            return gap(&format!("the slot {name} is gone{why}"), None);
         }
-        None if position.timeline != stored.timeline => {
-            return gap(
-                &format!("the slot {name} is gone: the promoted standby had no copy"),
-                None,
-            );
-        }
-        None => return gap(&format!("the slot {name} is gone"), None),
     };
     if let Some(cause) = cause_in_publication(source, checkpoint, has_moved)? {
         return gap(&cause, None);

@@ -13,7 +13,7 @@ use super::lsn::Lsn;
 use super::pgoutput::{self, Message};
 use super::state::{LastCommit, Position, TableStates};
 use super::{PostgresSource, version_14};
-use crate::wire::{Connection, Mode, identifier, literal};
+use crate::wire::{Connection, Mode, UNDEFINED_OBJECT, identifier, literal};
 
 /// The end of what the server has flushed, and so could have sent.
 pub(super) fn end_of_log(sql: &mut Connection) -> Result<Position> {
@@ -87,6 +87,8 @@ pub(super) fn is_rewritten(
     ));
     let rows = match peeked {
         Err(error) if version_14::is_about_detached_partition(&error) => return Ok(false),
+        // The stream read this part of the log without that error.
+        Err(error) if error.code() == Some(UNDEFINED_OBJECT) => return Ok(true),
         rows => rows.map_err(|error| error.at("cannot compare the log with the checkpoint"))?,
     };
     let found = match rows.first().map(|row| pgoutput::from_hex(row.text(0))) {

@@ -6,10 +6,9 @@ use afterimage_engine::Outlet;
 use afterimage_model::{Error, Result};
 
 use super::lsn::Lsn;
-use crate::wire::Connection;
+use crate::wire::{Connection, UNDEFINED_OBJECT};
 
 const OBJECT_IN_USE: &str = "55006";
-const UNDEFINED_OBJECT: &str = "42704";
 /// The first version that can copy a logical slot to its standbys.
 pub(super) const FIRST_WITH_FAILOVER: u32 = 17;
 

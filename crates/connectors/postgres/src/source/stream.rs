@@ -17,7 +17,7 @@ use super::lsn::Lsn;
 use super::state::{Capture, POSITION, Position};
 use super::transactions::Transactions;
 use super::{PostgresSource, heartbeat, pgoutput, slot, version_14};
-use crate::wire::{BytesReader, Connection, Input, identifier};
+use crate::wire::{BytesReader, Connection, Input, UNDEFINED_OBJECT, identifier};
 
 /// A transaction sent this soon after its commit shows that there is no backlog.
 const FRESH: SignedDuration = SignedDuration::from_millis(50);
@@ -26,7 +26,6 @@ const FRESH: SignedDuration = SignedDuration::from_millis(50);
 const IDLE_PROGRESS: [(u64, Duration); 2] =
     [(1 << 20, Duration::from_secs(1)), (1, Duration::from_secs(10))];
 const REVIEW_INTERVAL: Duration = Duration::from_secs(2);
-const UNDEFINED_OBJECT: &str = "42704";
 
 pub(super) struct Stream {
     replication: Connection,

@@ -11,6 +11,7 @@ use afterimage_model::{Error, ErrorKind, Remedy, Result};
 use super::BytesReader;
 
 pub const INSUFFICIENT_PRIVILEGE: &str = "42501";
+pub const UNDEFINED_OBJECT: &str = "42704";
 const PROTOCOL_VIOLATION: &str = "08P01";
 
 #[derive(Debug, Default)]

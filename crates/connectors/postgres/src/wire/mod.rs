@@ -18,7 +18,7 @@ mod watchdog;
 
 pub use bytes_reader::BytesReader;
 pub use connection::{Connection, Mode, TextRow};
-pub use error::{INSUFFICIENT_PRIVILEGE, ServerError};
+pub use error::{INSUFFICIENT_PRIVILEGE, ServerError, UNDEFINED_OBJECT};
 pub use frames::Input;
 pub use locks::{AdvisoryLock, LeaseSession};
 pub use quote::{identifier, literal, qualified};
