@@ -69,7 +69,8 @@ fn check_is_path(address: &str) -> Result<()> {
         Err(unknown("USER:PASSWORD@HOST"))
     } else if let Some(Descriptor { name, .. }) = descriptors().find(has_extension) {
         let message = format!("{address} looks like a database, but a bare path holds messages");
-        Err(Error::usage(message).fix(format!("write {name}:{address}")))
+        let file = if scheme.starts_with(name) && !rest.is_empty() { rest } else { address };
+        Err(Error::usage(message).fix(format!("write {name}:{file}")))
     } else {
         Ok(())
     }

@@ -44,6 +44,7 @@ fn a_misleading_name_is_refused_by_check_and_by_replicate() {
         ("s3://bucket/out.json", "no endpoint like s3:"),
         ("wh.duckdb", "looks like a database"),
         ("out.db", "sqlite:out.db"),
+        ("sqlite3:out.db", "write sqlite:out.db"),
         ("OUT.DB", "sqlite:OUT.DB"),
         ("out-%Y%m%d.json", "placeholder"),
         ("{table}.json", "placeholder"),

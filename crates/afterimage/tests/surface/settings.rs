@@ -20,6 +20,7 @@ fn every_setting_keeps_its_default_and_choices() {
         }
         let examples = match value {
             "N" => vec!["1", "4000000000"],
+            "OCTAL" => vec!["0640"],
             _ if value.contains(r"\|") => value.split(r"\|").collect(),
             _ => vec!["text"],
         };
