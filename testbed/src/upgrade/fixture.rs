@@ -26,6 +26,15 @@ use crate::jms::Destination;
 use crate::{Compression, Delivery, Message, Topic};
 
 const DUMP: &str = "dump.sql";
+
+/// The dumps are of an older PostgreSQL. From 18, a release gives its publication one more option.
+const AS_MADE_ON_18: &str = "
+    DO $$ DECLARE made name; BEGIN
+        FOR made IN SELECT pubname FROM pg_publication
+                    WHERE current_setting('server_version_num')::int >= 180000 LOOP
+            EXECUTE format('ALTER PUBLICATION %I SET (publish_generated_columns = stored)', made);
+        END LOOP;
+    END $$";
 const FEED: &str = "messages.xml";
 /// The endings of files that hold nothing once the pipeline has stopped.
 const TRANSIENT_ENDINGS: [&str; 3] = [".lock", "-wal", "-shm"];
@@ -112,7 +121,10 @@ impl EndFolder<'_> {
 
     fn restore(&self, store: &Store, deployment: &Deployment) -> Result<()> {
         match store {
-            Store::Database(ledger @ (Ledger::Postgres(_) | Ledger::Mysql(_))) => {
+            Store::Database(ledger @ Ledger::Postgres(_)) => {
+                ledger.connect()?.execute(&(self.read(DUMP)? + AS_MADE_ON_18))
+            }
+            Store::Database(ledger @ Ledger::Mysql(_)) => {
                 ledger.connect()?.execute(&self.read(DUMP)?)
             }
             Store::Database(Ledger::Sqlite(file)) | Store::File(file) => {

@@ -45,15 +45,13 @@ fn a_source_that_lacks_what_was_delivered_is_a_gap_however_much_it_logs_afterwar
 fn a_commit_is_held_back_until_the_semi_synchronous_replica_has_it() {
     let (servers, copy, pipeline) = replicated_source();
     servers.make_synchronous();
-    let replica = servers.replica.reach("mysql");
-    replica.execute("STOP REPLICA IO_THREAD");
     let (mut running, source) = (pipeline.set("timeout.seconds=2").start(), servers.database());
-    let writer = thread::spawn(move || source.execute("INSERT INTO entry VALUES (2)"));
-    running.until_it_says("has not confirmed a commit");
-    assert_eq!(copy.rows(IDS), rows(&["1"]));
-
-    replica.execute("START REPLICA IO_THREAD");
-    writer.join().unwrap();
+    // MariaDB can hang for good if a semi-synchronous replica disconnects during a commit.
+    servers.replica.while_paused(|_| {
+        thread::spawn(move || source.execute("INSERT INTO entry VALUES (2)"));
+        running.until_it_says("has not confirmed a commit");
+        assert_eq!(copy.rows(IDS), rows(&["1"]));
+    });
     running.until("the row arrives", || copy.rows(IDS) == rows(&["1", "2"]));
 }
 

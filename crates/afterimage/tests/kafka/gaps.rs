@@ -80,7 +80,10 @@ fn a_pipeline_that_has_only_waited_for_its_topic_is_owed_the_first_records() {
         }
         let (reader, copy) = reader_of(&topic);
         let mut running = reader.start();
-        running.until("it has committed", || reader.verb("status").run().code == Some(0));
+        running.until("it has committed", || {
+            copy.try_rows("SELECT 1 FROM afterimage_checkpoint WHERE entry = 'pipeline'")
+                .is_ok_and(|found| !found.is_empty())
+        });
         running.kill();
         if !exists {
             topic.create(1, &[]);
