@@ -13,6 +13,7 @@ import org.xml.sax.InputSource;
  * each line of FILE, and print each message's id. `receive` empties a queue, and prints a line for
  * each message, with tabs: table, operation, transaction, root element (or -) and text. `delete`
  * deletes a queue. `unsubscribe` removes the subscription whose client id and name are FILE's lines.
+ * `take` has a reader for each of FILE's lines, which takes that many messages and gives them back.
  */
 public class JmsClient {
     public static void main(String[] arguments) throws Exception {
@@ -32,6 +33,8 @@ public class JmsClient {
                     path[0].equals("queue") ? session.createQueue(path[1]) : session.createTopic(path[1]);
             if (arguments[2].equals("receive")) {
                 receive(session, destination);
+            } else if (arguments[2].equals("take")) {
+                take(factory, destination, arguments[4]);
             } else {
                 send(session, destination, arguments[2].equals("bytes"), arguments[4]);
             }
@@ -63,6 +66,21 @@ public class JmsClient {
             }
             producer.send(message);
             System.out.println(message.getJMSMessageID());
+        }
+    }
+
+    static void take(ConnectionFactory factory, Destination queue, String file) throws Exception {
+        if (factory instanceof org.apache.activemq.ActiveMQConnectionFactory classic) {
+            classic.getPrefetchPolicy().setAll(0);
+        }
+        for (String count : java.nio.file.Files.readAllLines(java.nio.file.Path.of(file))) {
+            try (Connection connection = factory.createConnection()) {
+                connection.start();
+                var consumer = connection.createSession(Session.CLIENT_ACKNOWLEDGE).createConsumer(queue);
+                for (int left = Integer.parseInt(count); left > 0; left--) {
+                    java.util.Objects.requireNonNull(consumer.receive(60_000), "too few messages");
+                }
+            }
         }
     }
 

@@ -160,6 +160,12 @@ impl Destination {
         self.ask("receive", &[]).lines().map(message).collect()
     }
 
+    /// Has one reader after another take so many messages, and go without acknowledging them.
+    #[track_caller]
+    pub fn take_and_give_back(&self, counts: &[usize]) {
+        self.ask("take", &Vec::from_iter(counts.iter().map(usize::to_string)));
+    }
+
     /// Deletes a queue, with its messages.
     #[track_caller]
     pub fn delete(&self) {

@@ -10,4 +10,5 @@ mod crashes;
 mod fixtures;
 mod gaps;
 mod receiving;
+mod redelivery;
 mod sending;

@@ -13,6 +13,7 @@ mod message;
 mod overflow;
 mod queue_marker;
 mod receipts;
+mod redelivery_order;
 mod side_queues;
 mod source;
 mod store_marker;

@@ -96,13 +96,13 @@ impl Connection {
     }
 
     fn address_of(&mut self, destination: &Destination) -> Result<String> {
-        let prefix = if destination.is_topic && self.uses_prefixes()? { "topic://" } else { "" };
+        // Classic takes a name with no prefix for a queue, and Artemis a prefix for part of the name.
+        let prefix = if destination.is_topic && self.is_classic()? { "topic://" } else { "" };
         Ok(format!("{prefix}{}", destination.name))
     }
 
-    /// Classic takes a name with no prefix for a queue, and Artemis a prefix for part of the name.
-    /// The name that the broker gives a temporary queue shows which it is.
-    fn uses_prefixes(&mut self) -> Result<bool> {
+    /// The name that the broker gives a temporary queue shows whether it is ActiveMQ Classic.
+    pub fn is_classic(&mut self) -> Result<bool> {
         let (temporary, name) = self.temporary_queue()?;
         self.executor.wait(temporary.close())?;
         Ok(name.starts_with("temp-queue://"))

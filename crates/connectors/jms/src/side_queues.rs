@@ -301,7 +301,10 @@ pub(crate) fn send_alone(
     Ok(id)
 }
 
-fn next(executor: &Executor, consumer: &mut Receiver) -> Result<(DeliveryInfo, JmsMessage)> {
+pub(crate) fn next(
+    executor: &Executor,
+    consumer: &mut Receiver,
+) -> Result<(DeliveryInfo, JmsMessage)> {
     if consumer.credit() == 0 {
         executor.wait(consumer.set_credit(1))?;
     }

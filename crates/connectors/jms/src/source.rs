@@ -19,6 +19,7 @@ use crate::connection::Connection;
 use crate::message::{self, Content};
 use crate::queue_marker::{self, QueueMarker};
 use crate::receipts::{Receipt, Receipts};
+use crate::redelivery_order::OrderCheck;
 use crate::store_marker::StoreMarker;
 use crate::transaction::JmsTransaction;
 use crate::{failover, history};
@@ -47,6 +48,8 @@ pub struct JmsSource {
     queue_marker: QueueMarker,
     /// They are committed even if no message comes, so the next run knows that this one subscribed.
     first_updates: Vec<Update>,
+    /// It is made when the first new message comes.
+    order_check: Option<OrderCheck>,
     receipts: Receipts,
     unacknowledged: VecDeque<(Receipt, DeliveryInfo)>,
     body: Vec<u8>,
@@ -72,6 +75,7 @@ impl JmsSource {
             has_taken: false,
             first_updates: Vec::new(),
             address,
+            order_check: None,
             receipts: Receipts::default(),
             unacknowledged: VecDeque::new(),
             body: Vec::new(),
@@ -157,6 +161,20 @@ impl JmsSource {
         .fix("have those sent again if you can, and pass --accept-gap to go on"))
     }
 
+    /// Fails, for another attempt, if the first message that `is_new` has overtaken another.
+    fn check_order(&mut self, id: &str, is_new: bool) -> Result<()> {
+        let Some(check) = &mut self.order_check else { return Ok(()) };
+        if !is_new {
+            check.pass_over(id);
+        } else if let Some(first) = check.overtaken_by(id, &mut self.connection)? {
+            let reader = self.consumer.take().ok_or_else(unopened)?;
+            return Err(check.restore(&first, reader, &mut self.connection));
+        } else {
+            self.order_check = None;
+        }
+        Ok(())
+    }
+
     /// Makes sure that this is the broker's store of earlier runs, and marks it for later ones.
     fn mark_store(&mut self, start: &Start) -> Result<Option<String>> {
         let recorded = StoreMarker::recorded(&start.checkpoint)?;
@@ -215,6 +233,7 @@ impl MessageSource for JmsSource {
         if self.address.destination.is_topic && !start.is_new && !accepts_gap {
             return self.resume_subscription();
         }
+        self.order_check = OrderCheck::if_needed(&self.address.destination, &self.connection)?;
         self.consumer = Some(self.connection.consumer(&self.address.destination, SUBSCRIPTION)?);
         Ok(())
     }
@@ -226,7 +245,8 @@ impl MessageSource for JmsSource {
         let (executor, consumer) =
             (&self.connection.executor, self.consumer.as_mut().ok_or_else(unopened)?);
         if consumer.credit() == 0 {
-            executor.wait(consumer.set_credit(PREFETCH))?;
+            let credit = if self.order_check.is_some() { 1 } else { PREFETCH };
+            executor.wait(consumer.set_credit(credit))?;
         }
         let asked = Instant::now();
         let Some(delivery) = executor.wait_for(RECEIVE_TIMEOUT, consumer.recv::<Content>())? else {
@@ -244,13 +264,15 @@ impl MessageSource for JmsSource {
             Error::new(format!("{}: a message has no id to know it again by", self.address))
                 .fix("have the producer send message ids, and move that message off the queue")
         })?;
+        let known = self.receipts.recognise(&id);
+        self.check_order(&id, known.is_none() && !QueueMarker::is_one(&found))?;
         if QueueMarker::is_one(&found) {
             return Ok(match self.queue_marker.receive(id, delivery)? {
                 Some(position) => Arrival::Progress { partition: self.partition.clone(), position },
                 None => Arrival::Idle { caught_up: false },
             });
         }
-        if let Some(receipt) = self.receipts.recognise(&id) {
+        if let Some(receipt) = known {
             self.unacknowledged.push_back((receipt, delivery));
             return Ok(Arrival::Idle { caught_up: false });
         }
