@@ -1,6 +1,7 @@
 //! JMS brokers as a transport, over AMQP 1.0.
 
 mod address;
+mod browsing;
 mod connection;
 mod connector;
 mod error;

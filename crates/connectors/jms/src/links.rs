@@ -14,7 +14,7 @@ use uuid::Uuid;
 
 use crate::address::Destination;
 use crate::connection::Connection;
-use crate::error::is_not_found;
+use crate::error::{is_not_found, is_refusal};
 
 /// `apache.org:selector-filter:string`
 const SELECTOR_FILTER: u64 = 0x0000_468C_0000_0004;
@@ -101,8 +101,16 @@ impl Connection {
         Ok(format!("{prefix}{}", destination.name))
     }
 
+    /// `None` if the user may not find out. It asks on another connection, which a refusal may end.
+    pub fn ask_whether_classic(&self) -> Result<Option<bool>> {
+        match self.reopen()?.is_classic() {
+            Err(error) if is_refusal(&error) => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
     /// The name that the broker gives a temporary queue shows whether it is ActiveMQ Classic.
-    pub fn is_classic(&mut self) -> Result<bool> {
+    fn is_classic(&mut self) -> Result<bool> {
         let (temporary, name) = self.temporary_queue()?;
         self.executor.wait(temporary.close())?;
         Ok(name.starts_with("temp-queue://"))

@@ -9,10 +9,10 @@ use afterimage_engine::to_json;
 use afterimage_model::Result;
 
 use crate::address::{Address, Destination};
+use crate::browsing::{browse, is_probe, parse, remove_one, remove_probes, send_alone};
 use crate::connection::Connection;
 use crate::failover;
 use crate::message::{self, Content};
-use crate::side_queues::{browse, is_probe, parse, remove_one, send_alone};
 
 /// A poll takes this much silence for the end of the queue.
 const POLL_TIMEOUT: Duration = Duration::from_millis(250);
@@ -74,6 +74,7 @@ impl Mailbox for JmsMailbox {
     }
 
     fn delete(&mut self) -> Result<()> {
-        self.entries()?.iter().try_for_each(|(key, _)| self.remove(key))
+        self.entries()?.iter().try_for_each(|(key, _)| self.remove(key))?;
+        remove_probes(&mut self.connection, &self.queue)
     }
 }

@@ -16,10 +16,10 @@ use fe2o3_amqp::link::delivery::DeliveryInfo;
 use fe2o3_amqp::types::messaging::Priority;
 
 use crate::address::Destination;
+use crate::browsing::{remove_one, send_alone};
 use crate::connection::Connection;
 use crate::message::{self, Content, JmsMessage};
 use crate::receipts::OWNER;
-use crate::side_queues::{remove_one, send_alone};
 
 pub(crate) const SETTING: Setting = Setting {
     key: "jms.queue_marker",

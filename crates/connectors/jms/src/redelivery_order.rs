@@ -11,10 +11,9 @@ use afterimage_model::{Error, Result};
 use fe2o3_amqp::Receiver;
 
 use crate::address::Destination;
+use crate::browsing::next;
 use crate::connection::{Connection, Executor};
-use crate::error::is_refusal;
 use crate::message;
-use crate::side_queues::next;
 
 /// Until the check is made, the reader must ask for one message at a time. If it took messages from
 /// beyond the end of a rotated list, no rotation could put them back in order.
@@ -27,15 +26,8 @@ pub(crate) struct OrderCheck {
 impl OrderCheck {
     /// `None` for topics and other brokers, which put messages back in their places.
     pub fn if_needed(destination: &Destination, beside: &Connection) -> Result<Option<Self>> {
-        if destination.is_topic {
-            return Ok(None);
-        }
-        // A refusal may leave a connection unusable.
-        let is_classic = match beside.reopen()?.is_classic() {
-            Err(error) if is_refusal(&error) => false,
-            answer => answer?,
-        };
-        Ok(is_classic.then(|| Self { queue: destination.clone(), received: HashSet::new() }))
+        let is_needed = !destination.is_topic && beside.ask_whether_classic()? == Some(true);
+        Ok(is_needed.then(|| Self { queue: destination.clone(), received: HashSet::new() }))
     }
 
     /// Notes a message that is not to be applied: a marker, or one that the target has.

@@ -12,17 +12,15 @@ use afterimage_engine::{Checkpoint, to_json};
 use afterimage_model::{Error, Result};
 use fe2o3_amqp::link::delivery::DeliveryInfo;
 use fe2o3_amqp::{Receiver, Sender};
-use serde::de::DeserializeOwned;
-use uuid::Uuid;
 
 use crate::address::Destination;
+use crate::browsing::{browse, next, parse, probe, send_alone};
 use crate::connection::{Connection, Executor};
 use crate::history;
 use crate::message::{self, Content, JmsMessage};
 use crate::transaction::JmsTransaction;
 
 const HOLDER_TIMEOUT: Duration = Duration::from_secs(5);
-const REMOVAL_TIMEOUT: Duration = Duration::from_secs(5);
 const BROWSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
@@ -137,8 +135,7 @@ impl SideQueues {
         // They stay attached until the commit.
         let mut consumers = Vec::new();
         for queue in [&self.checkpoint, &self.pipeline, &self.parked] {
-            let end = message::lasting(String::new(), [("probe", String::new())]);
-            let end_id = send_alone(connection, queue, end)?;
+            let end_id = send_alone(connection, queue, probe(""))?;
             consumers.push((connection.consumer(queue, &queue.name)?, end_id));
         }
         let transaction = JmsTransaction::begin(connection)?;
@@ -231,90 +228,4 @@ fn missing_checkpoint(queue: &Destination) -> Error {
 fn two_checkpoints(queue: &Destination) -> Error {
     Error::new(format!("{queue} holds two checkpoints"))
         .fix("find what else sends to it, and start again after `afterimage remove`")
-}
-
-/// Returns the probe that marked the end, as the broker delivered it.
-pub(crate) fn browse(
-    connection: &mut Connection,
-    queue: &Destination,
-    mut visit: impl FnMut(JmsMessage) -> Result<()>,
-) -> Result<JmsMessage> {
-    // Silence would not prove that the queue has ended, so this sends a probe and reads up to it.
-    let probe = Uuid::new_v4().to_string();
-    let end = message::lasting(String::new(), [("probe", probe.clone())]);
-    let end_id = send_alone(connection, queue, end)?;
-    let mut browser = connection.browser(queue)?;
-    loop {
-        let (_, found) = next(&connection.executor, &mut browser)?;
-        if message::id_of(&found) == end_id {
-            break;
-        }
-        if !is_probe(&found) {
-            visit(found)?;
-        }
-    }
-    connection.executor.wait(browser.close())?;
-
-    let mut consumer = connection.selective_consumer(queue, format!("probe = '{probe}'"))?;
-    let (delivery, probe) = next(&connection.executor, &mut consumer)?;
-    connection.executor.wait(consumer.accept(delivery))?;
-    connection.executor.wait(consumer.close()).map(|()| probe)
-}
-
-/// Takes the message whose `property` has this value off the queue, and returns whether there was
-/// one. That is done in a transaction, so that the broker says when the removal is durable.
-pub(crate) fn remove_one(
-    connection: &mut Connection,
-    queue: &Destination,
-    property: &str,
-    value: &str,
-) -> Result<bool> {
-    let selector = format!("{property} = '{}'", value.replace('\'', "''"));
-    let mut consumer = connection.selective_consumer(queue, selector)?;
-    connection.executor.wait(consumer.set_credit(1))?;
-    let found = connection.executor.wait_for(REMOVAL_TIMEOUT, consumer.recv::<Content>())?;
-    let was_there = found.is_some();
-    if let Some(found) = found {
-        let transaction = JmsTransaction::begin(connection)?;
-        transaction.acknowledge(&connection.executor, &mut consumer, found.into_parts().0)?;
-        transaction.commit(&connection.executor)?;
-    }
-    connection.executor.wait(consumer.close()).map(|()| was_there)
-}
-
-pub(crate) fn is_probe(message: &JmsMessage) -> bool {
-    message.application_properties.as_ref().is_some_and(|all| all.contains_key("probe"))
-}
-
-/// Returns the message's id.
-pub(crate) fn send_alone(
-    connection: &mut Connection,
-    queue: &Destination,
-    message: JmsMessage,
-) -> Result<Option<String>> {
-    let id = message::id_of(&message);
-    let mut producer = connection.producer(queue)?;
-    let mut transaction = JmsTransaction::begin(connection)?;
-    transaction.send(&connection.executor, &mut producer, message)?;
-    transaction.commit(&connection.executor)?;
-    connection.executor.wait(producer.close())?;
-    Ok(id)
-}
-
-pub(crate) fn next(
-    executor: &Executor,
-    consumer: &mut Receiver,
-) -> Result<(DeliveryInfo, JmsMessage)> {
-    if consumer.credit() == 0 {
-        executor.wait(consumer.set_credit(1))?;
-    }
-    Ok(executor.wait(consumer.recv::<Content>())?.into_parts())
-}
-
-pub(crate) fn parse<T: DeserializeOwned>(found: JmsMessage, queue: &Destination) -> Result<T> {
-    let body = message::body_of(found).ok();
-    body.and_then(|(body, _)| serde_json::from_slice(&body).ok()).ok_or_else(|| {
-        Error::new(format!("{queue} holds a message that the pipeline did not put there"))
-            .fix("delete that message with the broker's console")
-    })
 }

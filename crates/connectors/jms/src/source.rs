@@ -332,10 +332,10 @@ impl MessageSource for JmsSource {
             self.queue_marker.remove(&mut self.connection)?;
         }
         if !self.address.destination.is_topic {
-            return self.store_marker.remove(&self.connection, None).map(|()| Vec::new());
+            return self.store_marker.clear(&self.connection).map(|()| Vec::new());
         }
         self.require_reader()?;
-        self.store_marker.remove(&self.connection, None)?;
+        self.store_marker.clear(&self.connection)?;
         let subscription = self.connection.consumer(&self.address.destination, SUBSCRIPTION)?;
         self.connection.executor.wait(subscription.close())?;
         Ok(vec![format!("the subscription to {}", self.address)])

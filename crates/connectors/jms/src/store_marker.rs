@@ -11,11 +11,11 @@ use afterimage_model::{Error, Result};
 use uuid::Uuid;
 
 use crate::address::{Address, Destination};
+use crate::browsing::{browse, parse, remove_one, remove_probes, send_alone};
 use crate::connection::Connection;
 use crate::error::is_refusal;
 use crate::message;
 use crate::receipts::OWNER;
-use crate::side_queues::{browse, parse, remove_one, send_alone};
 
 /// `None` where the broker would not take a marker.
 const STORE: Key<Option<String>> = Key::new(OWNER, "store");
@@ -106,5 +106,14 @@ impl StoreMarker {
         };
         ids.retain(|id| Some(id.as_str()) != except);
         ids.iter().try_for_each(|id| remove_one(connection, &self.queue, "marker", id).map(drop))
+    }
+
+    /// Removes all that the pipeline has left on the markers' queue.
+    pub fn clear(&self, beside: &Connection) -> Result<()> {
+        self.remove(beside, None)?;
+        match remove_probes(&mut beside.reopen()?, &self.queue) {
+            Err(error) if is_refusal(&error) => Ok(()),
+            removed => removed,
+        }
     }
 }
