@@ -33,6 +33,7 @@ import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
  *   <li>MEMORY_BYTES: Classic's memory limit, and that of each Artemis address whose name begins
  *       with an address-full policy: `BLOCK.`, `FAIL.` or `DROP.`. One that begins with
  *       `PAGE_DROP.` drops messages once its pages are full.
+ *   <li>GLOBAL_BYTES: Artemis blocks every producer once all its addresses together hold this much.
  *   <li>DEFAULT_EXPIRY, MAX_EXPIRY: milliseconds after which a message expires if it names no time
  *       of its own, and even if it does.
  * </ul>
@@ -43,6 +44,7 @@ public class Brokers {
     static final int IDLE_MILLISECONDS = Integer.getInteger("IDLE_MILLISECONDS");
     static final String ROLE = System.getProperty("ROLE", "");
     static final long MEMORY_BYTES = Long.getLong("MEMORY_BYTES", 128 << 20);
+    static final Long GLOBAL_BYTES = Long.getLong("GLOBAL_BYTES");
     static final Long DEFAULT_EXPIRY = Long.getLong("DEFAULT_EXPIRY");
     static final Long MAX_EXPIRY = Long.getLong("MAX_EXPIRY");
 
@@ -82,6 +84,10 @@ public class Brokers {
         configuration.addAddressSetting("#", new AddressSettings()
                 .setExpiryDelay(DEFAULT_EXPIRY).setMaxExpiryDelay(MAX_EXPIRY)
                 .setMaxDeliveryAttempts(-1).setDeadLetterAddress(SimpleString.of("DLQ")));
+        if (GLOBAL_BYTES != null) {
+            configuration.setGlobalMaxSize(GLOBAL_BYTES);
+            configuration.getAddressSettings().get("#").setAddressFullMessagePolicy(AddressFullMessagePolicy.BLOCK);
+        }
         configuration.addAddressSetting("feed.#", new AddressSettings().setDefaultMaxConsumers(1));
         for (var policy : AddressFullMessagePolicy.values()) {
             configuration.addAddressSetting(policy + ".#",

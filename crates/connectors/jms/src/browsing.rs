@@ -29,6 +29,23 @@ pub(crate) fn browse(
     )
 }
 
+/// Sends no probe, and takes so much `silence` for the end of the queue.
+pub(crate) fn browse_until_silent(
+    connection: &mut Connection,
+    queue: &Destination,
+    silence: Duration,
+) -> Result<Vec<JmsMessage>> {
+    let (mut browser, mut messages) = (connection.browser(queue)?, Vec::new());
+    let executor = &connection.executor;
+    loop {
+        executor.wait(browser.set_credit(1))?;
+        let Some(found) = executor.wait_for(silence, browser.recv::<Content>())? else { break };
+        messages.extend(Some(found.into_parts().1).filter(|found| !is_probe(found)));
+    }
+    // The reply shows that the silence was not that of a dead connection.
+    executor.wait(browser.close()).map(|()| messages)
+}
+
 /// Takes away the probes of copies that were killed while they browsed.
 pub(crate) fn remove_probes(connection: &mut Connection, queue: &Destination) -> Result<()> {
     let mut ids = Vec::new();
@@ -89,7 +106,7 @@ pub(crate) fn probe(id: &str) -> JmsMessage {
     message::lasting(String::new(), [(PROBE, id.to_owned())])
 }
 
-pub(crate) fn is_probe(message: &JmsMessage) -> bool {
+fn is_probe(message: &JmsMessage) -> bool {
     message::property(message, PROBE).is_some()
 }
 

@@ -9,10 +9,10 @@ use afterimage_engine::to_json;
 use afterimage_model::Result;
 
 use crate::address::{Address, Destination};
-use crate::browsing::{browse, is_probe, parse, remove_one, remove_probes, send_alone};
+use crate::browsing::{browse, browse_until_silent, parse, remove_one, remove_probes, send_alone};
 use crate::connection::Connection;
 use crate::failover;
-use crate::message::{self, Content};
+use crate::message;
 
 /// A poll takes this much silence for the end of the queue.
 const POLL_TIMEOUT: Duration = Duration::from_millis(250);
@@ -51,17 +51,8 @@ impl Mailbox for JmsMailbox {
 
     /// It sends no probe, which would be a write to the broker's disk every second.
     fn poll(&mut self) -> Result<Vec<String>> {
-        let (mut browser, mut texts) = (self.connection.browser(&self.queue)?, Vec::new());
-        let executor = &self.connection.executor;
-        loop {
-            executor.wait(browser.set_credit(1))?;
-            let found = executor.wait_for(POLL_TIMEOUT, browser.recv::<Content>())?;
-            let Some((_, found)) = found.map(|it| it.into_parts()) else { break };
-            if !is_probe(&found) {
-                texts.push(parse::<Entry>(found, &self.queue)?.1);
-            }
-        }
-        executor.wait(browser.close()).map(|()| texts)
+        let found = browse_until_silent(&mut self.connection, &self.queue, POLL_TIMEOUT)?;
+        found.into_iter().map(|found| Ok(parse::<Entry>(found, &self.queue)?.1)).collect()
     }
 
     fn add(&mut self, key: &str, text: &str) -> Result<()> {

@@ -18,6 +18,7 @@ use fe2o3_amqp::types::messaging::Priority;
 use crate::address::Destination;
 use crate::browsing::{remove_one, send_alone};
 use crate::connection::Connection;
+use crate::error::may_be_full;
 use crate::message::{self, Content, JmsMessage};
 use crate::receipts::OWNER;
 
@@ -56,17 +57,28 @@ impl QueueMarker {
     /// Sends this connection's marker. Returns an update if the checkpoint's is to be forgotten.
     pub fn open(
         &mut self,
-        connection: &mut Connection,
+        beside: &Connection,
         checkpoint: &Checkpoint,
         accepts_gap: bool,
     ) -> Result<Option<Update>> {
         self.awaited = checkpoint.read(&MARKER)?;
         if self.is_wanted {
-            let mut marker = message::lasting(String::new(), [(PROPERTY, VALUE.to_owned())]);
-            marker.header.get_or_insert_default().priority = Priority(HIGHEST_PRIORITY);
-            self.sent = send_alone(connection, &self.queue, marker)?;
+            self.sent = self.send(beside)?;
         }
         Ok(self.awaited.take_if(|_| accepts_gap || !self.is_wanted).map(|_| MARKER.delete()))
+    }
+
+    /// `None` if the queue is full. It must then be read all the same, and an old marker stays.
+    fn send(&self, beside: &Connection) -> Result<Option<String>> {
+        let mut marker = message::lasting(String::new(), [(PROPERTY, VALUE.to_owned())]);
+        marker.header.get_or_insert_default().priority = Priority(HIGHEST_PRIORITY);
+        match send_alone(&mut beside.reopen()?, &self.queue, marker) {
+            Err(error) if may_be_full(&error) => {
+                tracing::warn!("{} has no room for a new marker until a later start", self.queue);
+                Ok(None)
+            }
+            sent => sent,
+        }
     }
 
     pub fn is_one(message: &JmsMessage) -> bool {

@@ -122,7 +122,7 @@ impl JmsSource {
     pub fn check(&mut self, run: &ProposedRun) -> Result<()> {
         refuse_bounds(run.options)?;
         if self.address.brokers.len() > 1 {
-            self.store_marker.check_rights(&mut self.connection)?;
+            self.store_marker.check_rights(&self.connection)?;
         }
         if self.queue_marker.is_wanted {
             self.connection.producer(&self.address.destination)?;
@@ -130,7 +130,7 @@ impl JmsSource {
         let Some(checkpoint) = run.checkpoint.filter(|_| !run.options.accept_gap) else {
             return Ok(());
         };
-        self.store_marker.verify(&mut self.connection, checkpoint)?;
+        self.store_marker.verify(&self.connection, checkpoint)?;
         let has_subscribed =
             self.address.destination.is_topic && checkpoint.pipeline_id()?.is_some();
         // A pipeline that is running has its subscription, and holds its marker.
@@ -178,10 +178,8 @@ impl JmsSource {
     /// Makes sure that this is the broker's store of earlier runs, and marks it for later ones.
     fn mark_store(&mut self, start: &Start) -> Result<Option<String>> {
         let recorded = StoreMarker::recorded(&start.checkpoint)?;
-        // A refusal may leave a connection unusable.
-        let connection = &mut self.connection.reopen()?;
         if recorded.is_some() {
-            match self.store_marker.verify(connection, &start.checkpoint) {
+            match self.store_marker.verify(&self.connection, &start.checkpoint) {
                 Err(error) if error.kind() == ErrorKind::Gap && start.options.accept_gap => {}
                 verified => return verified.map(|()| recorded),
             }
@@ -191,7 +189,7 @@ impl JmsSource {
                 self.connection.broker
             );
         }
-        self.store_marker.place(connection, &self.address)
+        self.store_marker.place(&self.connection, &self.address)
     }
 }
 
@@ -227,8 +225,7 @@ impl MessageSource for JmsSource {
         self.receipts = Receipts::new(&start.checkpoint)?;
         self.require_acknowledged()?;
         let accepts_gap = start.options.accept_gap;
-        let forgotten =
-            self.queue_marker.open(&mut self.connection, &start.checkpoint, accepts_gap);
+        let forgotten = self.queue_marker.open(&self.connection, &start.checkpoint, accepts_gap);
         self.first_updates.extend(forgotten?);
         if self.address.destination.is_topic && !start.is_new && !accepts_gap {
             return self.resume_subscription();

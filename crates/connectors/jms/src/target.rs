@@ -48,6 +48,7 @@ struct ClaimedLinks {
     parking_producer: Option<Sender>,
     held: HeldCheckpoint,
     transaction: Option<JmsTransaction>,
+    may_be_classic: bool,
 }
 
 impl JmsTarget {
@@ -134,7 +135,11 @@ impl JmsTarget {
 
 impl ClaimedLinks {
     fn take_transaction(&mut self, connection: &mut Connection) -> Result<JmsTransaction> {
-        self.transaction.take().map_or_else(|| JmsTransaction::begin(connection), Ok)
+        match self.transaction.take() {
+            Some(open) => Ok(open),
+            None if self.may_be_classic => Ok(JmsTransaction::begin(connection)?.one_at_a_time()),
+            None => JmsTransaction::begin(connection),
+        }
     }
 }
 
@@ -212,8 +217,14 @@ impl MessageTarget for JmsTarget {
                 self.address.destination
             );
         }
-        self.writer =
-            Some(ClaimedLinks { producer, parking_producer: None, held, transaction: None });
+        let may_be_classic = self.connection.ask_whether_classic()? != Some(false);
+        self.writer = Some(ClaimedLinks {
+            producer,
+            parking_producer: None,
+            held,
+            transaction: None,
+            may_be_classic,
+        });
         Ok(checkpoint)
     }
 

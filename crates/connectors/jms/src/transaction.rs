@@ -24,6 +24,7 @@ pub(crate) struct JmsTransaction {
     /// Each with its message's size.
     unconfirmed: VecDeque<(DeliveryFut<Result<Outcome, PostError>>, u64)>,
     accepted_bytes: u64,
+    most_unconfirmed: usize,
 }
 
 /// The cause of an error that may mean a full broker: how many bytes it had accepted.
@@ -35,7 +36,18 @@ impl JmsTransaction {
         let name = Uuid::new_v4().to_string();
         let declaring = OwnedTransaction::declare(&mut connection.session, name, None);
         let inner = connection.executor.wait(declaring)?;
-        Ok(Self { inner, unconfirmed: VecDeque::new(), accepted_bytes: 0 })
+        Ok(Self {
+            inner,
+            unconfirmed: VecDeque::new(),
+            accepted_bytes: 0,
+            most_unconfirmed: MOST_UNCONFIRMED,
+        })
+    }
+
+    /// Has each message wait until the one before is accepted. ActiveMQ Classic sets a message
+    /// aside while its memory is full, and lets a later one overtake it as soon as there is room.
+    pub fn one_at_a_time(self) -> Self {
+        Self { most_unconfirmed: 1, ..self }
     }
 
     pub fn send(
@@ -44,7 +56,7 @@ impl JmsTransaction {
         to: &mut Sender,
         message: JmsMessage,
     ) -> Result<()> {
-        if self.unconfirmed.len() == MOST_UNCONFIRMED {
+        if self.unconfirmed.len() == self.most_unconfirmed {
             self.confirm(executor)?;
         }
         let bytes = message::footprint(&message);
