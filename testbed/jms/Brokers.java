@@ -1,5 +1,9 @@
 import java.security.cert.X509Certificate;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.core.config.ha.SharedStoreBackupPolicyConfiguration;
 import org.apache.activemq.artemis.core.config.ha.SharedStorePrimaryPolicyConfiguration;
@@ -13,12 +17,15 @@ import org.apache.activemq.artemis.core.settings.impl.AddressSettings;
 import org.apache.activemq.artemis.core.settings.impl.PageFullMessagePolicy;
 import org.apache.activemq.artemis.spi.core.protocol.RemotingConnection;
 import org.apache.activemq.artemis.spi.core.security.ActiveMQSecurityManager2;
+import org.apache.activemq.broker.Broker;
 import org.apache.activemq.broker.BrokerFilter;
 import org.apache.activemq.broker.BrokerPlugin;
 import org.apache.activemq.broker.BrokerService;
 import org.apache.activemq.broker.ConnectionContext;
+import org.apache.activemq.broker.ProducerBrokerExchange;
 import org.apache.activemq.broker.util.TimeStampingBrokerPlugin;
 import org.apache.activemq.command.ConnectionInfo;
+import org.apache.activemq.command.Message;
 import org.apache.activemq.command.ProducerInfo;
 import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
 
@@ -34,6 +41,8 @@ import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
  *       with an address-full policy: `BLOCK.`, `FAIL.` or `DROP.`. One that begins with
  *       `PAGE_DROP.` drops messages once its pages are full.
  *   <li>GLOBAL_BYTES: Artemis blocks every producer once all its addresses together hold this much.
+ *   <li>FULL_AT: Classic's memory is full for a moment when the message of this number comes, as
+ *       when other destinations are busy.
  *   <li>DEFAULT_EXPIRY, MAX_EXPIRY: milliseconds after which a message expires if it names no time
  *       of its own, and even if it does.
  * </ul>
@@ -45,6 +54,7 @@ public class Brokers {
     static final String ROLE = System.getProperty("ROLE", "");
     static final long MEMORY_BYTES = Long.getLong("MEMORY_BYTES", 128 << 20);
     static final Long GLOBAL_BYTES = Long.getLong("GLOBAL_BYTES");
+    static final Long FULL_AT = Long.getLong("FULL_AT");
     static final Long DEFAULT_EXPIRY = Long.getLong("DEFAULT_EXPIRY");
     static final Long MAX_EXPIRY = Long.getLong("MAX_EXPIRY");
 
@@ -152,8 +162,14 @@ public class Brokers {
         var expiry = new TimeStampingBrokerPlugin();
         expiry.setZeroExpirationOverride(DEFAULT_EXPIRY == null ? 0 : DEFAULT_EXPIRY);
         expiry.setTtlCeiling(MAX_EXPIRY == null ? 0 : MAX_EXPIRY);
-        boolean expires = DEFAULT_EXPIRY != null || MAX_EXPIRY != null;
-        broker.setPlugins(expires ? new BrokerPlugin[] {security, expiry} : new BrokerPlugin[] {security});
+        var plugins = new ArrayList<>(List.of(security));
+        if (DEFAULT_EXPIRY != null || MAX_EXPIRY != null) {
+            plugins.add(expiry);
+        }
+        if (FULL_AT != null) {
+            plugins.add(BriefShortage::new);
+        }
+        broker.setPlugins(plugins.toArray(BrokerPlugin[]::new));
         ((KahaDBPersistenceAdapter) broker.getPersistenceAdapter()).getLocker().setLockAcquireSleepInterval(500);
         broker.getSystemUsage().getMemoryUsage().setLimit(MEMORY_BYTES);
         String asJms = "?transport.transformer=jms"
@@ -162,5 +178,37 @@ public class Brokers {
         broker.addConnector("amqp+ssl://" + address("ACTIVEMQ_TLS_URL") + asJms);
         broker.addConnector("tcp://" + address("ACTIVEMQ_OPENWIRE_URL"));
         broker.start();
+    }
+
+    /** Fills Classic's memory before one message, and frees it before the next or after 200 ms. */
+    static class BriefShortage extends BrokerFilter {
+        long messages;
+        boolean isFull;
+
+        BriefShortage(Broker next) {
+            super(next);
+        }
+
+        @Override
+        public void send(ProducerBrokerExchange exchange, Message message) throws Exception {
+            free();
+            if (++messages == FULL_AT) {
+                fill();
+                CompletableFuture.delayedExecutor(200, TimeUnit.MILLISECONDS).execute(this::free);
+            }
+            super.send(exchange, message);
+        }
+
+        synchronized void fill() {
+            getBrokerService().getSystemUsage().getMemoryUsage().increaseUsage(MEMORY_BYTES);
+            isFull = true;
+        }
+
+        synchronized void free() {
+            if (isFull) {
+                getBrokerService().getSystemUsage().getMemoryUsage().decreaseUsage(MEMORY_BYTES);
+                isFull = false;
+            }
+        }
     }
 }

@@ -2,9 +2,9 @@
 
 use afterimage_testbed::jms::{Broker, Destination, JmsServer};
 
-use crate::fixtures::{FeedFile, assert_check_and_run_refuse, items, run_until};
+use crate::fixtures::{FeedFile, assert_check_and_run_refuse, items, numbers_in, run_until};
 use crate::support::unisys::{insert, whole};
-use crate::support::{Afterimage, Running, SqliteFile};
+use crate::support::{Afterimage, SqliteFile};
 
 /// With a limit of 4 MiB.
 fn small_brokers() -> JmsServer {
@@ -139,33 +139,14 @@ fn small_transactions_are_sent_in_batches_that_fit() {
     assert_eq!(copy.numbers(), Vec::from_iter(1..=3000));
 }
 
-/// Starts a sender that waits for room, until `backlog` is consumed.
-fn fill_up(server: &JmsServer, backlog: &Destination, feed: &FeedFile, url: &str) -> Running {
-    let earlier = FeedFile::holding(&[transaction(1, 600)]);
-    sender(&earlier, &backlog.url()).set("timeout.seconds=60").catch_up();
-    let mut running = sender(feed, url).set("timeout.seconds=60").start();
-    running.until("the broker is full", || {
-        let log = std::fs::read_to_string(server.log_file()).unwrap();
-        log.contains("Memory Limit") || log.contains("Blocking message production")
-    });
-    running
-}
-
-/// The backlog of another queue is consumed while a transaction waits for its memory, so room comes
-/// a little at a time.
 #[test]
 fn no_message_overtakes_one_that_waits_for_classics_memory() {
-    let server = small_brokers();
-    let [backlog, queue] = ["backlog", "orders"].map(|name| server.queue(Broker::Classic, name));
-    let (feed, copy) = (FeedFile::holding(&[transaction(1, 700)]), FeedFile::new());
-    let waiting = fill_up(&server, &backlog, &feed, &queue.url());
-
-    let consumed = FeedFile::new();
-    let consumer = Afterimage::replicate(backlog.url(), consumed.path()).set("timeout.seconds=4");
-    run_until(&consumer, || consumed.numbers().len() == 600);
-    waiting.wait().succeeds();
-    run_until(&Afterimage::replicate(queue.url(), copy.path()), || copy.numbers().len() >= 700);
-    assert_eq!(copy.numbers(), Vec::from_iter(1..=700));
+    let server = JmsServer::start_with(&["FULL_AT=100"]);
+    let (queue, feed) = (server.queue(Broker::Classic, "orders"), [transaction(1, 150)]);
+    sender(&FeedFile::holding(&feed), &queue.url()).set("timeout.seconds=60").catch_up();
+    assert!(std::fs::read_to_string(server.log_file()).unwrap().contains("Memory Limit"));
+    let texts: String = queue.receive_all().into_iter().map(|message| message.text).collect();
+    assert_eq!(numbers_in(&texts), Vec::from_iter(1..=150));
 }
 
 /// The broker has filled up while the pipeline was stopped, and takes neither probe nor marker.
@@ -175,7 +156,13 @@ fn assert_a_source_is_read_when_full(broker: Broker) {
     let (feed, copy) = (FeedFile::holding(&[transaction(1, 700)]), FeedFile::new());
     let reader = Afterimage::replicate(queue.url(), copy.path()).set("jms.queue_marker=true");
     reader.catch_up();
-    let waiting = fill_up(&server, &queue, &feed, &other.url());
+    let backlog = FeedFile::holding(&[transaction(1, 600)]);
+    sender(&backlog, &queue.url()).set("timeout.seconds=60").catch_up();
+    let mut waiting = sender(&feed, &other.url()).set("timeout.seconds=60").start();
+    waiting.until("the broker is full", || {
+        let log = std::fs::read_to_string(server.log_file()).unwrap();
+        log.contains("Memory Limit") || log.contains("Blocking message production")
+    });
 
     let mut running = reader.set("timeout.seconds=4").start();
     running.until("the backlog has come", || copy.numbers().len() >= 600);
