@@ -25,6 +25,7 @@ import org.apache.activemq.broker.ConnectionContext;
 import org.apache.activemq.broker.ProducerBrokerExchange;
 import org.apache.activemq.broker.util.TimeStampingBrokerPlugin;
 import org.apache.activemq.command.ConnectionInfo;
+import org.apache.activemq.command.DestinationInfo;
 import org.apache.activemq.command.Message;
 import org.apache.activemq.command.ProducerInfo;
 import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
@@ -33,7 +34,8 @@ import org.apache.activemq.store.kahadb.KahaDBPersistenceAdapter;
  * ActiveMQ Artemis and ActiveMQ Classic, in one JVM to save its start. Each admits anonymous
  * clients, and one user with the right password. System properties give the ports, the login and
  * how long an AMQP client may be silent. The user `limited` has that password too, and may not use
- * a source's side queue or Artemis's management. These properties are optional:
+ * a source's side queue, Artemis's management or Classic's temporary queues. These properties are
+ * optional:
  *
  * <ul>
  *   <li>ROLE: `primary` or `backup`, of two JVMs that share a store.
@@ -146,6 +148,14 @@ public class Brokers {
                     throw new SecurityException("User name or password is invalid.");
                 }
                 super.addConnection(context, info);
+            }
+
+            @Override
+            public void addDestinationInfo(ConnectionContext context, DestinationInfo info) throws Exception {
+                if (info.getDestination().isTemporary() && "limited".equals(context.getUserName())) {
+                    throw new SecurityException("The user may not make a temporary queue");
+                }
+                super.addDestinationInfo(context, info);
             }
 
             @Override

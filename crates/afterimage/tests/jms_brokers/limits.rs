@@ -139,12 +139,17 @@ fn small_transactions_are_sent_in_batches_that_fit() {
     assert_eq!(copy.numbers(), Vec::from_iter(1..=3000));
 }
 
+fn has_been_full(server: &JmsServer) -> bool {
+    let log = std::fs::read_to_string(server.log_file()).unwrap();
+    log.contains("Memory Limit") || log.contains("Blocking message production")
+}
+
 #[test]
 fn no_message_overtakes_one_that_waits_for_classics_memory() {
     let server = JmsServer::start_with(&["FULL_AT=100"]);
     let (queue, feed) = (server.queue(Broker::Classic, "orders"), [transaction(1, 150)]);
     sender(&FeedFile::holding(&feed), &queue.url()).set("timeout.seconds=60").catch_up();
-    assert!(std::fs::read_to_string(server.log_file()).unwrap().contains("Memory Limit"));
+    assert!(has_been_full(&server));
     let texts: String = queue.receive_all().into_iter().map(|message| message.text).collect();
     assert_eq!(numbers_in(&texts), Vec::from_iter(1..=150));
 }
@@ -159,10 +164,7 @@ fn assert_a_source_is_read_when_full(broker: Broker) {
     let backlog = FeedFile::holding(&[transaction(1, 600)]);
     sender(&backlog, &queue.url()).set("timeout.seconds=60").catch_up();
     let mut waiting = sender(&feed, &other.url()).set("timeout.seconds=60").start();
-    waiting.until("the broker is full", || {
-        let log = std::fs::read_to_string(server.log_file()).unwrap();
-        log.contains("Memory Limit") || log.contains("Blocking message production")
-    });
+    waiting.until("the broker is full", || has_been_full(&server));
 
     let mut running = reader.set("timeout.seconds=4").start();
     running.until("the backlog has come", || copy.numbers().len() >= 600);
@@ -184,4 +186,34 @@ fn a_full_classic_is_read() {
 #[test]
 fn a_full_artemis_is_read() {
     assert_a_source_is_read_when_full(Broker::Artemis);
+}
+
+/// After a restart the messages are only in the store, and Classic has no memory to load them into.
+#[test]
+fn a_full_classics_silence_is_neither_a_gap_nor_the_end() {
+    let mut server = small_brokers();
+    let readers = ["marker_stored", "marker_loaded"].map(|name| {
+        let (queue, copy) = (server.queue(Broker::Classic, name), FeedFile::new());
+        let reader = Afterimage::replicate(queue.url(), copy.path());
+        reader.catch_up();
+        queue.send_text(&items(1..4));
+        (reader, copy)
+    });
+    server.stop();
+    server.start_again();
+    readers[1].0.verb("check").run().succeeds();
+    let feed = FeedFile::holding(&[transaction(1, 4000)]);
+    let other = server.queue(Broker::Classic, "other");
+    let mut filler = sender(&feed, &other.url()).set("timeout.seconds=60").start();
+    filler.until("the broker is full", || has_been_full(&server));
+
+    let mut runs =
+        readers.map(|(it, copy)| (it.set("timeout.seconds=3").with(&["--once"]).start(), copy));
+    runs[0].0.until_it_says("too full to show whether the marker");
+    runs[1].0.until_it_says("too full to show whether all");
+    drop(filler);
+    for (running, copy) in runs {
+        running.wait().succeeds();
+        assert_eq!(copy.numbers(), [1, 2, 3]);
+    }
 }

@@ -15,6 +15,7 @@ use uuid::Uuid;
 
 use crate::address::{Address, Server};
 use crate::error::{amqp_error, broker_failed, is_client_id_taken, is_socket_closed, no_answer};
+use crate::greeting::Greeting;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -26,6 +27,8 @@ pub(crate) struct Connection {
     pub session: SessionHandle<()>,
     pub broker: Server,
     pub client_id: String,
+    /// Whether the broker is ActiveMQ Classic.
+    pub is_classic: bool,
     address: Address,
 }
 
@@ -111,7 +114,8 @@ impl Connection {
             timeout: address.timeout,
             handle: None,
         };
-        let mut handle = handshake(&executor, address, broker, client_id)?;
+        let greeting = Greeting::default();
+        let mut handle = handshake(&executor, address, broker, client_id, &greeting)?;
         // `Session::begin` borrows the handle, so the end of the connection shows only as the end of
         // its task, which is the runtime's one task until the session has begun.
         let is_lost = || executor.runtime.metrics().num_alive_tasks() == 0;
@@ -121,6 +125,7 @@ impl Connection {
                 session,
                 broker: broker.clone(),
                 client_id: client_id.to_owned(),
+                is_classic: greeting.is_classic(),
                 address: address.clone(),
             }),
             // A broker refuses a connection by opening it, then closing it with the reason.
@@ -148,6 +153,7 @@ fn handshake(
     address: &Address,
     broker: &Server,
     client_id: &str,
+    greeting: &Greeting,
 ) -> Result<ConnectionHandle<()>> {
     let host = broker.host.trim_matches(['[', ']']);
     let socket = executor.wait(async {
@@ -170,7 +176,7 @@ fn handshake(
         .add_desired_capabilities("sole-connection-for-container")
         .sasl_profile(login);
     if !address.uses_tls {
-        return executor.wait(builder.open_with_stream(socket));
+        return executor.wait(builder.open_with_stream(greeting.record(socket)));
     }
     let tls = tokio_native_tls::TlsConnector::from(tls_connector(address)?);
     let stream = executor.wait(async { Ok::<_, Infallible>(tls.connect(host, socket).await) })?;
@@ -179,7 +185,7 @@ fn handshake(
             .with_cause(error)
             .fix("use the host name in the broker's certificate, and set jms.ca_file")
     })?;
-    executor.wait(builder.open_with_stream(stream))
+    executor.wait(builder.open_with_stream(greeting.record(stream)))
 }
 
 fn tls_connector(address: &Address) -> Result<TlsConnector> {

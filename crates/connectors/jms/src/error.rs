@@ -79,6 +79,12 @@ pub(crate) fn is_full(error: &Error) -> bool {
     error.code() == Some(FULL)
 }
 
+/// For a full broker's silence, which proves nothing: it may have no memory to load a message into.
+pub(crate) fn too_full_to_tell(question: &str) -> Error {
+    Error::transient(format!("the broker is too full to show {question}"))
+        .fix("see the broker's log; start its other consumers, or give it more memory")
+}
+
 /// Whether a send failed as it does when the broker has no room.
 pub(crate) fn may_be_full(error: &Error) -> bool {
     is_full(error) || matches!(error.code(), Some(NO_ANSWER | REFUSED_IN_TRANSACTION))

@@ -27,6 +27,9 @@ pub(crate) enum FullPolicy {
 impl FullPolicy {
     /// It asks on a connection of its own, which a refusal may end.
     pub fn of(destination: &Destination, beside: &Connection) -> Result<Self> {
+        if beside.is_classic {
+            return Ok(Self::KeepsMessages);
+        }
         match ask(&mut beside.reopen()?, destination) {
             Err(error) if is_refusal(&error) => Ok(Self::Unknown),
             answer => answer,

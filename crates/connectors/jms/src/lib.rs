@@ -7,6 +7,7 @@ mod connector;
 mod error;
 mod failover;
 mod full_policy;
+mod greeting;
 mod history;
 mod links;
 mod mailbox;

@@ -14,7 +14,8 @@ use uuid::Uuid;
 
 use crate::address::Destination;
 use crate::connection::Connection;
-use crate::error::{is_not_found, is_refusal};
+use crate::error::is_not_found;
+use crate::greeting::CLASSIC_TOPIC_PREFIX;
 
 /// `apache.org:selector-filter:string`
 const SELECTOR_FILTER: u64 = 0x0000_468C_0000_0004;
@@ -22,7 +23,7 @@ const SELECTOR_FILTER: u64 = 0x0000_468C_0000_0004;
 impl Connection {
     pub fn producer(&mut self, destination: &Destination) -> Result<Sender> {
         let target = Target::builder()
-            .address(self.address_of(destination)?)
+            .address(self.address_of(destination))
             .capabilities(vec![Symbol::from(destination.kind())]);
         let link = Sender::builder().name(Uuid::new_v4().to_string()).target(target.build());
         self.executor.wait(link.attach(&mut self.session))
@@ -30,7 +31,7 @@ impl Connection {
 
     /// On a topic, this is the durable subscription called `name`. It starts with no credit.
     pub fn consumer(&mut self, destination: &Destination, name: &str) -> Result<Receiver> {
-        let mut source = self.source(destination)?;
+        let mut source = self.source(destination);
         if destination.is_topic {
             source.durable = TerminusDurability::UnsettledState;
             source.expiry_policy = TerminusExpiryPolicy::Never;
@@ -66,21 +67,21 @@ impl Connection {
             descriptor: Descriptor::Code(SELECTOR_FILTER),
             value: Value::String(selector),
         };
-        let mut source = self.source(queue)?;
+        let mut source = self.source(queue);
         source.filter =
             Source::builder().add_to_filter("jms-selector", Some(filter)).build().filter;
         self.attach(source, &Uuid::new_v4().to_string())
     }
 
     pub fn browser(&mut self, queue: &Destination) -> Result<Receiver> {
-        let mut source = self.source(queue)?;
+        let mut source = self.source(queue);
         source.distribution_mode = Some(DistributionMode::Copy);
         self.attach(source, &Uuid::new_v4().to_string())
     }
 
-    fn source(&mut self, destination: &Destination) -> Result<Source> {
-        let source = Source::builder().address(self.address_of(destination)?);
-        Ok(source.capabilities(vec![Symbol::from(destination.kind())]).build())
+    fn source(&self, destination: &Destination) -> Source {
+        let source = Source::builder().address(self.address_of(destination));
+        source.capabilities(vec![Symbol::from(destination.kind())]).build()
     }
 
     fn attach(&mut self, source: Source, name: &str) -> Result<Receiver> {
@@ -95,24 +96,10 @@ impl Connection {
         self.executor.wait(link.attach(&mut self.session))
     }
 
-    fn address_of(&mut self, destination: &Destination) -> Result<String> {
+    fn address_of(&self, destination: &Destination) -> String {
         // Classic takes a name with no prefix for a queue, and Artemis a prefix for part of the name.
-        let prefix = if destination.is_topic && self.is_classic()? { "topic://" } else { "" };
-        Ok(format!("{prefix}{}", destination.name))
-    }
-
-    /// `None` if the user may not find out. It asks on another connection, which a refusal may end.
-    pub fn ask_whether_classic(&self) -> Result<Option<bool>> {
-        match self.reopen()?.is_classic() {
-            Err(error) if is_refusal(&error) => Ok(None),
-            answer => answer.map(Some),
-        }
-    }
-
-    /// The name that the broker gives a temporary queue shows whether it is ActiveMQ Classic.
-    fn is_classic(&mut self) -> Result<bool> {
-        let (temporary, name) = self.temporary_queue()?;
-        self.executor.wait(temporary.close())?;
-        Ok(name.starts_with("temp-queue://"))
+        let prefix =
+            if destination.is_topic && self.is_classic { CLASSIC_TOPIC_PREFIX } else { "" };
+        format!("{prefix}{}", destination.name)
     }
 }

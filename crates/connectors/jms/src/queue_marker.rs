@@ -97,7 +97,16 @@ impl QueueMarker {
 
     /// A gap, unless the checkpoint's marker has come.
     pub fn require_found(&self) -> Result<()> {
-        if self.awaited.is_some() { Err(self.gap()) } else { Ok(()) }
+        if self.is_awaited() { Err(self.gap()) } else { Ok(()) }
+    }
+
+    pub fn is_awaited(&self) -> bool {
+        self.awaited.is_some()
+    }
+
+    /// Notes that the old markers will come again.
+    pub fn give_back(&mut self) {
+        self.old.clear();
     }
 
     pub fn has_old(&self) -> bool {

@@ -30,6 +30,8 @@ pub(crate) struct Receipts {
     spare: VecDeque<Receipt>,
     /// By id, what earlier runs committed and may not have acknowledged.
     inherited: HashMap<String, Receipt>,
+    /// By id, what this connection has received and then given back.
+    given_back: HashMap<String, Receipt>,
     entries: usize,
     pub last_number: u64,
 }
@@ -50,9 +52,17 @@ impl Receipts {
 
     /// The receipt of a message that the target already has.
     pub fn recognise(&mut self, id: &str) -> Option<Receipt> {
+        if let Some(receipt) = self.given_back.remove(id) {
+            return Some(receipt);
+        }
         let receipt = self.inherited.remove(id)?;
         let place = self.spare.iter().position(|spare| spare.number == receipt.number);
         place.and_then(|place| self.spare.remove(place)).or(Some(receipt))
+    }
+
+    /// Notes that a message will come again without having been acknowledged.
+    pub fn give_back(&mut self, id: String, receipt: Receipt) {
+        self.given_back.insert(id, receipt);
     }
 
     pub fn issue(&mut self, id: &str) -> (Receipt, Update) {

@@ -16,7 +16,8 @@ use fe2o3_amqp::link::delivery::DeliveryInfo;
 
 use crate::address::Address;
 use crate::connection::Connection;
-use crate::message::{self, Content};
+use crate::error::too_full_to_tell;
+use crate::message::{self, Content, JmsMessage};
 use crate::queue_marker::{self, QueueMarker};
 use crate::receipts::{Receipt, Receipts};
 use crate::redelivery_order::OrderCheck;
@@ -48,13 +49,20 @@ pub struct JmsSource {
     queue_marker: QueueMarker,
     /// They are committed even if no message comes, so the next run knows that this one subscribed.
     first_updates: Vec<Update>,
-    /// It is made when the first new message comes.
+    /// `None` once the redeliveries have passed.
     order_check: Option<OrderCheck>,
     receipts: Receipts,
-    unacknowledged: VecDeque<(Receipt, DeliveryInfo)>,
+    unacknowledged: VecDeque<Held>,
     body: Vec<u8>,
     once: bool,
     waited: Duration,
+}
+
+/// A message that is not yet acknowledged.
+struct Held {
+    id: String,
+    receipt: Receipt,
+    delivery: DeliveryInfo,
 }
 
 impl JmsSource {
@@ -139,7 +147,12 @@ impl JmsSource {
         } else if has_subscribed {
             self.resume_subscription()
         } else {
-            self.queue_marker.verify(&mut self.connection, checkpoint)
+            match self.queue_marker.verify(&mut self.connection, checkpoint) {
+                Err(error) if error.kind() == ErrorKind::Gap && self.may_withhold_messages() => {
+                    Err(too_full_to_tell(&format!("whether the marker is on {}", self.address)))
+                }
+                verified => verified,
+            }
         }
     }
 
@@ -161,18 +174,39 @@ impl JmsSource {
         .fix("have those sent again if you can, and pass --accept-gap to go on"))
     }
 
-    /// Fails, for another attempt, if the first message that `is_new` has overtaken another.
-    fn check_order(&mut self, id: &str, is_new: bool) -> Result<()> {
-        let Some(check) = &mut self.order_check else { return Ok(()) };
+    /// False for a message that `is_new` and has overtaken another. It will then come again in its
+    /// turn, as will all that this reader held.
+    fn is_in_turn(&mut self, id: &str, found: &JmsMessage, is_new: bool) -> Result<bool> {
+        let Some(check) = &mut self.order_check else { return Ok(true) };
         if !is_new {
             check.pass_over(id);
-        } else if let Some(first) = check.overtaken_by(id, &mut self.connection)? {
+        } else if let Some(due) = check.overtaken_by(id, &mut self.connection)? {
             let reader = self.consumer.take().ok_or_else(unopened)?;
-            return Err(check.restore(&first, reader, &mut self.connection));
-        } else {
+            check.put_first(due, reader, &mut self.connection)?;
+            self.queue_marker.give_back();
+            for held in self.unacknowledged.drain(..) {
+                self.receipts.give_back(held.id, held.receipt);
+            }
+            self.consumer =
+                Some(self.connection.consumer(&self.address.destination, SUBSCRIPTION)?);
+            return Ok(false);
+        } else if check.ends_with(found, &self.connection.executor)? {
             self.order_check = None;
         }
-        Ok(())
+        Ok(true)
+    }
+
+    /// Classic loads no message from its store while its memory is full.
+    fn may_withhold_messages(&self) -> bool {
+        self.connection.is_classic && self.store_marker.is_full
+    }
+
+    /// What `--once` makes of silence.
+    fn end(&self) -> Result<Arrival<'static>> {
+        if self.may_withhold_messages() || self.queue_marker.is_awaited() {
+            return Err(too_full_to_tell(&format!("whether all of {} has come", self.address)));
+        }
+        Ok(Arrival::End)
     }
 
     /// Makes sure that this is the broker's store of earlier runs, and marks it for later ones.
@@ -180,7 +214,9 @@ impl JmsSource {
         let recorded = StoreMarker::recorded(&start.checkpoint)?;
         if recorded.is_some() {
             match self.store_marker.verify(&self.connection, &start.checkpoint) {
-                Err(error) if error.kind() == ErrorKind::Gap && start.options.accept_gap => {}
+                Err(error)
+                    if start.options.accept_gap
+                        && (error.kind() == ErrorKind::Gap || self.store_marker.is_full) => {}
                 verified => return verified.map(|()| recorded),
             }
         } else if !start.is_new && self.address.brokers.len() > 1 {
@@ -230,7 +266,7 @@ impl MessageSource for JmsSource {
         if self.address.destination.is_topic && !start.is_new && !accepts_gap {
             return self.resume_subscription();
         }
-        self.order_check = OrderCheck::if_needed(&self.address.destination, &self.connection)?;
+        self.order_check = OrderCheck::if_needed(&self.address.destination, &self.connection);
         self.consumer = Some(self.connection.consumer(&self.address.destination, SUBSCRIPTION)?);
         Ok(())
     }
@@ -249,11 +285,11 @@ impl MessageSource for JmsSource {
         let Some(delivery) = executor.wait_for(RECEIVE_TIMEOUT, consumer.recv::<Content>())? else {
             self.waited += asked.elapsed();
             let caught_up = self.waited > QUIET;
-            return Ok(if caught_up && self.once {
-                Arrival::End
+            return if caught_up && self.once {
+                self.end()
             } else {
-                Arrival::Idle { caught_up }
-            });
+                Ok(Arrival::Idle { caught_up })
+            };
         };
         self.waited = Duration::ZERO;
         let (delivery, found) = delivery.into_parts();
@@ -262,7 +298,9 @@ impl MessageSource for JmsSource {
                 .fix("have the producer send message ids, and move that message off the queue")
         })?;
         let known = self.receipts.recognise(&id);
-        self.check_order(&id, known.is_none() && !QueueMarker::is_one(&found))?;
+        if !self.is_in_turn(&id, &found, known.is_none() && !QueueMarker::is_one(&found))? {
+            return Ok(Arrival::Idle { caught_up: false });
+        }
         if QueueMarker::is_one(&found) {
             return Ok(match self.queue_marker.receive(id, delivery)? {
                 Some(position) => Arrival::Progress { partition: self.partition.clone(), position },
@@ -270,13 +308,13 @@ impl MessageSource for JmsSource {
             });
         }
         if let Some(receipt) = known {
-            self.unacknowledged.push_back((receipt, delivery));
+            self.unacknowledged.push_back(Held { id, receipt, delivery });
             return Ok(Arrival::Idle { caught_up: false });
         }
         self.queue_marker.require_found()?;
         let (receipt, update) = self.receipts.issue(&id);
         let location = Location { prefix: self.location_prefix.clone(), number: receipt.number };
-        self.unacknowledged.push_back((receipt, delivery));
+        self.unacknowledged.push_back(Held { id, receipt, delivery });
         let is_binary;
         (self.body, is_binary) = message::body_of(found).map_err(|error| error.at(&location))?;
         let message = Message { body: &self.body, is_binary, ..Message::default() };
@@ -295,7 +333,9 @@ impl MessageSource for JmsSource {
             outlet.wait_until_committed()?;
         }
         let mut committed = 0;
-        while committed < outstanding && self.unacknowledged[committed].0.is_committed(outlet)? {
+        while committed < outstanding
+            && self.unacknowledged[committed].receipt.is_committed(outlet)?
+        {
             committed += 1;
         }
         let spent_markers = self.queue_marker.take_spent(outlet)?;
@@ -311,8 +351,11 @@ impl MessageSource for JmsSource {
         let transaction = JmsTransaction::begin(&mut self.connection)?;
         let (executor, consumer) =
             (&self.connection.executor, self.consumer.as_mut().ok_or_else(unopened)?);
-        let (receipts, deliveries): (Vec<_>, Vec<_>) =
-            self.unacknowledged.drain(..committed).unzip();
+        let (receipts, deliveries): (Vec<_>, Vec<_>) = self
+            .unacknowledged
+            .drain(..committed)
+            .map(|held| (held.receipt, held.delivery))
+            .unzip();
         for delivery in spent_markers.into_iter().chain(deliveries) {
             transaction.acknowledge(executor, consumer, delivery)?;
         }

@@ -15,7 +15,7 @@ use uuid::Uuid;
 use crate::address::{Address, Destination};
 use crate::browsing::{browse, browse_until_silent, parse, remove_one, remove_probes, send_alone};
 use crate::connection::Connection;
-use crate::error::{is_refusal, may_be_full};
+use crate::error::{is_refusal, may_be_full, too_full_to_tell};
 use crate::message::{self, JmsMessage};
 use crate::receipts::OWNER;
 
@@ -28,7 +28,7 @@ pub(crate) struct StoreMarker {
     queue: Destination,
     source: String,
     /// Remembered, since a broker that blocks takes a whole timeout to show it.
-    is_full: bool,
+    pub is_full: bool,
 }
 
 impl StoreMarker {
@@ -83,6 +83,9 @@ impl StoreMarker {
         if self.on_broker(connection)?.contains(&id) {
             return Ok(());
         }
+        if self.is_full {
+            return Err(too_full_to_tell(&format!("whether the marker is on {}", self.queue)));
+        }
         Err(Error::gap(format!(
             "{} lacks the pipeline's marker on {}, so messages of {} may be missing: it has lost \
              its store or is another broker, another run of this name has taken some, or an \
@@ -94,7 +97,8 @@ impl StoreMarker {
 
     /// Leaves a new marker, and returns its id.
     ///
-    /// On a single broker, a user who may only consume goes without. A list must have one.
+    /// On a single broker, a user who may only consume goes without. On a list, that is an error.
+    /// A full broker goes without in either case, since it must be read to get room.
     pub fn place(&mut self, connection: &Connection, address: &Address) -> Result<Option<String>> {
         let id = Uuid::new_v4().to_string();
         let marker = message::lasting(to_json(&(&self.source, &id)), [("marker", id.clone())]);

@@ -48,7 +48,6 @@ struct ClaimedLinks {
     parking_producer: Option<Sender>,
     held: HeldCheckpoint,
     transaction: Option<JmsTransaction>,
-    may_be_classic: bool,
 }
 
 impl JmsTarget {
@@ -137,7 +136,7 @@ impl ClaimedLinks {
     fn take_transaction(&mut self, connection: &mut Connection) -> Result<JmsTransaction> {
         match self.transaction.take() {
             Some(open) => Ok(open),
-            None if self.may_be_classic => Ok(JmsTransaction::begin(connection)?.one_at_a_time()),
+            None if connection.is_classic => Ok(JmsTransaction::begin(connection)?.one_at_a_time()),
             None => JmsTransaction::begin(connection),
         }
     }
@@ -217,14 +216,8 @@ impl MessageTarget for JmsTarget {
                 self.address.destination
             );
         }
-        let may_be_classic = self.connection.ask_whether_classic()? != Some(false);
-        self.writer = Some(ClaimedLinks {
-            producer,
-            parking_producer: None,
-            held,
-            transaction: None,
-            may_be_classic,
-        });
+        self.writer =
+            Some(ClaimedLinks { producer, parking_producer: None, held, transaction: None });
         Ok(checkpoint)
     }
 
