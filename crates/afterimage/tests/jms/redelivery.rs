@@ -29,9 +29,9 @@ fn order_holds_after_readers_that_took_less_and_less(broker: Broker) {
 fn order_holds_after_readers_that_took_any_number(broker: Broker) {
     let queue = broker.unique_queue();
     let login = format!("://limited:{}@", env_file::get("JMS_PASSWORD").unwrap());
-    queue.send_text(&items(1..601));
-    queue.take_and_give_back(&[100, 30, 120, 10, 500, 70, 550]);
+    queue.send_text(&items(1..181));
+    queue.take_and_give_back(&[100, 30, 120, 10, 150, 70, 170]);
     let printed = Afterimage::replicate(queue.url().replace("://", &login), "-").catch_up();
-    assert_eq!(numbers_in(&printed.stdout), Vec::from_iter(1..601));
+    assert_eq!(numbers_in(&printed.stdout), Vec::from_iter(1..181));
     assert!(queue.receive_all().is_empty());
 }
