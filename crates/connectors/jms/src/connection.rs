@@ -10,12 +10,12 @@ use fe2o3_amqp::sasl_profile::SaslProfile;
 use fe2o3_amqp::session::{Session, SessionHandle};
 use native_tls::{Certificate, TlsConnector};
 use tokio::net::TcpStream;
-use tokio::runtime::{Builder, Runtime};
 use uuid::Uuid;
 
 use crate::address::{Address, Server};
 use crate::error::{amqp_error, broker_failed, is_client_id_taken, is_socket_closed, no_answer};
 use crate::greeting::Greeting;
+use crate::runtime::SerialRuntime;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -32,9 +32,9 @@ pub(crate) struct Connection {
     address: Address,
 }
 
-/// Waits for the library's futures. Its thread keeps heartbeats going between calls.
+/// Waits for the library's futures.
 pub(crate) struct Executor {
-    runtime: Runtime,
+    runtime: SerialRuntime,
     address: String,
     timeout: Duration,
     /// `None` until the connection is open.
@@ -106,7 +106,7 @@ impl Connection {
     }
 
     fn open_as(address: &Address, broker: &Server, client_id: &str) -> Result<Self> {
-        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build();
+        let runtime = SerialRuntime::start();
         let runtime = runtime.map_err(|error| Error::new(format!("no thread for JMS: {error}")))?;
         let executor = Executor {
             runtime,
@@ -118,7 +118,7 @@ impl Connection {
         let mut handle = handshake(&executor, address, broker, client_id, &greeting)?;
         // `Session::begin` borrows the handle, so the end of the connection shows only as the end of
         // its task, which is the runtime's one task until the session has begun.
-        let is_lost = || executor.runtime.metrics().num_alive_tasks() == 0;
+        let is_lost = || !executor.runtime.has_tasks();
         match executor.wait_unless(is_lost, Session::begin(&mut handle)) {
             Ok(session) => Ok(Self {
                 executor: Executor { handle: Some(handle), ..executor },

@@ -16,6 +16,7 @@ mod overflow;
 mod queue_marker;
 mod receipts;
 mod redelivery_order;
+mod runtime;
 mod side_queues;
 mod source;
 mod store_marker;
