@@ -96,6 +96,10 @@ impl Codec for Formats {
         afterimage_formats::framers(&self.settings, &self.schemas)
     }
 
+    fn tie_break(&self) -> fn(&[u8]) -> u64 {
+        afterimage_formats::tie_break
+    }
+
     fn max_message_bytes(&self) -> usize {
         self.settings.count(&MAX_MESSAGE_BYTES)
     }

@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::ops::Bound;
 
+use afterimage_model::message::DecoderState;
 use afterimage_model::{Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -146,6 +147,8 @@ pub(crate) const RELOAD_ANSWERS: Key<Answers> = Key::new(ENGINE, "reloads");
 pub(crate) const LOAD_TOTALS: Key<LoadTotals> = Key::new(ENGINE, "load");
 /// What the rules and script last committed. It is there whenever the pipeline has any.
 pub(crate) const TRANSFORM_STATE: Key<PlainText> = Key::new(ENGINE, "transform");
+/// What a feed's decoder has learned. A parked message is read with it too.
+pub const DECODER_STATE: KeyFamily<PlainText> = KeyFamily::new(ENGINE, "decoder/");
 
 impl Checkpoint {
     pub fn read<T: EntryValue>(&self, key: &Key<T>) -> Result<Option<T>> {
@@ -228,6 +231,11 @@ impl Checkpoint {
     /// What the rules and script last committed, if the pipeline has any.
     pub fn transform_state(&self) -> Result<Option<String>> {
         Ok(self.read(&TRANSFORM_STATE)?.map(|state| state.0))
+    }
+
+    pub fn decoder_state(&self) -> Result<DecoderState> {
+        let entries = self.read_all(&DECODER_STATE)?.into_iter();
+        Ok(entries.map(|(name, value)| (name.to_owned(), value.0)).collect())
     }
 
     /// The progress of the load that was unfinished at the last commit.

@@ -185,6 +185,9 @@ pub trait Codec: Sync {
 
     fn framers(&self) -> Framers;
 
+    /// Orders the messages of different partitions that have one timestamp: the lower goes first.
+    fn tie_break(&self) -> fn(&[u8]) -> u64;
+
     /// The longest message that a reader accepts.
     fn max_message_bytes(&self) -> usize;
 }

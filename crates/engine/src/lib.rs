@@ -37,7 +37,8 @@ pub mod transport;
 mod writer;
 
 pub use checkpoint::{
-    Checkpoint, EntryValue, Key, KeyFamily, KeyOwner, PlainText, Update, Updates, to_json,
+    Checkpoint, DECODER_STATE, EntryValue, Key, KeyFamily, KeyOwner, PlainText, Update, Updates,
+    to_json,
 };
 pub use comparison::{Repairer, RowVisitor, TableReader, TargetTable, ValueFilter, Watermark};
 pub use control::{Configuration, Control};

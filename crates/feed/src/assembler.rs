@@ -66,9 +66,9 @@ impl Assembler {
         location: &Location,
     ) -> Result<Disposition> {
         let (thread, batch, number, stage) = match part {
-            Part::Whole { thread } => return self.accept_whole(&thread, message, location),
+            Part::Whole { thread, .. } => return self.accept_whole(&thread, message, location),
             Part::Unmarked(role) => return self.accept_unmarked(role, message, location),
-            Part::Split { thread, batch, number, stage } => (thread, batch, number, stage),
+            Part::Split { thread, batch, number, stage, .. } => (thread, batch, number, stage),
         };
         self.confirm_provisional()?;
         let follows = |open: &OpenBatch| {

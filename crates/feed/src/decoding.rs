@@ -1,8 +1,10 @@
 //! Decodes complete batches, and forwards the selected events or parks what cannot be decoded.
 
+use std::sync::Arc;
+
 use afterimage_engine::transport::Location;
-use afterimage_engine::{Outlet, Start, TableFilter, Updates};
-use afterimage_model::message::{Decoder, Message, Part, Role};
+use afterimage_engine::{DECODER_STATE, Outlet, PlainText, Start, TableFilter, Updates};
+use afterimage_model::message::{Decoder, DecoderState, Message, Part, Role};
 use afterimage_model::{Error, Event, Result};
 
 use crate::held::MessageSpool;
@@ -18,6 +20,7 @@ pub(crate) struct Decoding<'a> {
     decoder: Box<dyn Decoder>,
     /// When parking, it decodes each split batch first, since a forwarded event cannot be taken back.
     trial_decoder: Option<Box<dyn Decoder>>,
+    state: DecoderState,
     decoded: Vec<Event>,
     pub tables: TableFilter,
     pub range: TransactionRange,
@@ -27,15 +30,22 @@ pub(crate) struct Decoding<'a> {
 impl<'a> Decoding<'a> {
     pub fn new(decoders: &'a Decoders, start: &Start) -> Result<Self> {
         let mut updates = Updates::new();
+        let state = start.checkpoint.decoder_state()?;
+        let new_decoder = || resumed(decoders()?, &state);
         Ok(Self {
             decoders,
-            decoder: decoders()?,
-            trial_decoder: start.options.parks_messages.then(decoders).transpose()?,
+            decoder: new_decoder()?,
+            trial_decoder: start.options.parks_messages.then(new_decoder).transpose()?,
+            state,
             decoded: Vec::new(),
             tables: TableFilter::new(start, &mut updates)?,
             range: TransactionRange::new(start)?,
             updates,
         })
+    }
+
+    fn successor(&self) -> Result<Box<dyn Decoder>> {
+        resumed(self.decoder.successor().unwrap_or_else(self.decoders)?, &self.state)
     }
 
     fn parks(&self, error: &Error) -> bool {
@@ -58,7 +68,7 @@ impl<'a> Decoding<'a> {
     ) -> Result<()> {
         match self.decode(message, location) {
             Err(error) if self.parks(&error) => {
-                self.decoder = self.decoder.successor().unwrap_or_else(self.decoders)?;
+                self.decoder = self.successor()?;
                 outlet.park(Some(&error), message, location);
                 Ok(())
             }
@@ -80,7 +90,7 @@ impl<'a> Decoding<'a> {
         outlet.wait_until_committed()?;
         match self.decode_on_trial(&mut batches) {
             Err(error) if self.parks(&error) => {
-                self.trial_decoder = Some(self.decoder.successor().unwrap_or_else(self.decoders)?);
+                self.trial_decoder = Some(self.successor()?);
                 let mut reason = Some(&error);
                 batches.replay(|message, location| {
                     outlet.park(reason.take(), message, location);
@@ -103,8 +113,30 @@ impl<'a> Decoding<'a> {
 
     fn decode(&mut self, message: Message, location: &Location) -> Result<()> {
         self.range.enter(message.body);
+        let first = self.decoded.len();
         let decoded = self.decoder.decode(message, &mut self.decoded);
-        decoded.inspect_err(|_| self.decoded.clear()).map_err(|error| error.at(location))
+        decoded.inspect_err(|_| self.decoded.clear()).map_err(|error| error.at(location))?;
+        if let Some(metadata) = message.metadata {
+            let shared = Arc::new(metadata.clone());
+            for event in &mut self.decoded[first..] {
+                match event {
+                    Event::Begin(it) => it.committed_at = it.committed_at.or(metadata.timestamp),
+                    Event::Change(change) => change.envelope.metadata = Some(shared.clone()),
+                    _ => {}
+                }
+            }
+        }
+        for (name, value) in self.decoder.take_state_changes() {
+            self.updates.extend([match &value {
+                Some(value) => DECODER_STATE.set(&name, &PlainText(value.clone())),
+                None => DECODER_STATE.delete(&name),
+            }]);
+            match value {
+                Some(value) => self.state.insert(name, value),
+                None => self.state.remove(&name),
+            };
+        }
+        Ok(())
     }
 
     fn forward_decoded(&mut self, outlet: &mut Outlet) -> Result<()> {
@@ -118,4 +150,8 @@ impl<'a> Decoding<'a> {
         }
         outlet.wait_for_room()
     }
+}
+
+fn resumed(mut decoder: Box<dyn Decoder>, state: &DecoderState) -> Result<Box<dyn Decoder>> {
+    decoder.resume(state).map(|()| decoder)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use afterimage_engine::spool::Spool;
 use afterimage_engine::transport::Location;
 use afterimage_model::Result;
-use afterimage_model::message::{Header, Message};
+use afterimage_model::message::{Header, Message, RecordMetadata};
 
 /// Messages with their locations, in order.
 #[derive(Default)]
@@ -17,23 +17,28 @@ impl MessageSpool {
     }
 
     pub fn push(&mut self, message: Message, location: &Location) -> Result<()> {
-        let heading = (&*location.prefix, location.number, message.key, message.headers);
-        self.0.push(&heading, message.body)
+        let Message { key, headers, metadata, body, .. } = message;
+        self.0.push(&(&*location.prefix, location.number, key, headers, metadata), body)
     }
 
     pub fn replay(
         &mut self,
         mut visit: impl FnMut(Message, &Location) -> Result<()>,
     ) -> Result<()> {
-        type Heading<'a> = (&'a str, u64, Option<&'a [u8]>, Vec<Header>);
+        type Heading<'a> = (&'a str, u64, Option<&'a [u8]>, Vec<Header>, Option<RecordMetadata>);
         let mut location = Location { prefix: Arc::default(), number: 0 };
         let mut reader = self.0.reader()?;
-        while let Some(((prefix, number, key, headers), body)) = reader.next_record::<Heading>()? {
+        while let Some(((prefix, number, key, headers, metadata), body)) =
+            reader.next_record::<Heading>()?
+        {
             if *location.prefix != *prefix {
                 location.prefix = prefix.into();
             }
             location.number = number;
-            visit(Message { key, headers: &headers, ..body.into() }, &location)?;
+            visit(
+                Message { key, headers: &headers, metadata: metadata.as_ref(), ..body.into() },
+                &location,
+            )?;
         }
         Ok(())
     }

@@ -20,6 +20,7 @@ mod prepared;
 mod schema;
 mod settings;
 pub mod sqdata;
+mod tie_break;
 mod unisys;
 mod xml;
 
@@ -35,6 +36,7 @@ pub use input::limits::MAX_MESSAGE_BYTES;
 pub use schema::{Schemas, write_sql, write_xsd};
 pub use settings::{FORMAT, SCHEMA, SETTINGS};
 pub use sqdata::avro::write_avro_schema;
+pub use tie_break::tie_break;
 
 /// The encoder that `--format` names.
 pub fn encoder(settings: &Settings) -> Result<Box<dyn Encoder>> {

@@ -1,9 +1,12 @@
-//! What rules and scripts say about a change, beyond its values.
+//! What feeds, rules and scripts say about a change, beyond its values.
 
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::message::RecordMetadata;
 use crate::{Event, Result, Table, TableName};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,6 +14,24 @@ pub struct Envelope {
     /// The change's position in its source transaction, from 1. It is 0 where nobody counted.
     pub position: u64,
     pub address: Option<Arc<Address>>,
+    /// Of the message that a feed's change came in. It is filled in only for rules and scripts.
+    #[serde(skip)]
+    pub metadata: Option<Arc<RecordMetadata>>,
+    /// Given by a format that names the change's place in its source's log. A later change with
+    /// the same fingerprint is dropped as a repeat, so two real changes must never share one.
+    #[serde(skip)]
+    pub fingerprint: Option<Fingerprint>,
+}
+
+/// A hash of an identity and a content. Checkpoints hold these, so the hash function is fixed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Fingerprint(pub NonZeroU64);
+
+impl Fingerprint {
+    pub fn of(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        let hash = parts.into_iter().fold(0, |seed, part| xxh3_64_with_seed(part.as_ref(), seed));
+        Self(NonZeroU64::new(hash).unwrap_or(NonZeroU64::MIN))
+    }
 }
 
 impl Envelope {

@@ -18,7 +18,7 @@ mod types;
 pub use alteration::Alteration;
 pub use cascade::{Cascade, ForeignKey, ReferentialAction, TextMatch};
 pub use change::{Change, Event, LoadStage, Occupancy, Operation, Origin, Transaction};
-pub use envelope::{Address, Envelope, Lineage, MessageKey, Topic, Transform};
+pub use envelope::{Address, Envelope, Fingerprint, Lineage, MessageKey, Topic, Transform};
 pub use error::{Error, ErrorKind, OutOfStep, ReadOnly, Remedy, Result, UnmatchedPattern};
 pub use pattern::{TableSelection, matches_wildcard};
 pub use row::{Cell, Row};

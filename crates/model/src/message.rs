@@ -1,5 +1,11 @@
 //! Where message formats and transports meet, so that neither knows the other.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
 use crate::{Change, Event, Operation, Result, TableName, Topic};
 
 /// A message, with what a transport may carry beside its body. We write only the body to a file.
@@ -12,9 +18,20 @@ pub struct Message<'a> {
     /// A file gets the body as it is, with no line break after it.
     pub is_binary: bool,
     pub subject: Subject<'a>,
+    /// Of an incoming message, from its broker or from the tool that saved it to a file.
+    pub metadata: Option<&'a RecordMetadata>,
 }
 
 pub type Header = (String, Vec<u8>);
+
+/// Where and when a broker took a message. JMS has only the time.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RecordMetadata {
+    pub topic: Option<Arc<str>>,
+    pub partition: Option<i32>,
+    pub offset: Option<i64>,
+    pub timestamp: Option<Timestamp>,
+}
 
 /// What all of an outgoing message's changes have in common, for consumers that select by it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -105,7 +122,7 @@ pub trait MessageSink {
 pub trait Decoder: Send {
     /// Tells cheaply whether the message stands alone. By default every message does.
     fn part(&mut self, _message: Message) -> Result<Part> {
-        Ok(Part::Whole { thread: String::new() })
+        Ok(Part::Whole { thread: String::new(), id: None })
     }
 
     /// Appends the message's events. The parts of a split batch are decoded one after another,
@@ -117,6 +134,29 @@ pub trait Decoder: Send {
     fn successor(&self) -> Option<Result<Box<dyn Decoder>>> {
         None
     }
+
+    /// Called before the first message, with what earlier decoders of this feed have learned.
+    fn resume(&mut self, _state: &DecoderState) -> Result<()> {
+        Ok(())
+    }
+
+    /// The entries of the state that have changed since the last call, with `None` for one that is
+    /// deleted. Called after each message that was decoded, so it must be cheap.
+    fn take_state_changes(&mut self) -> Vec<(String, Option<String>)> {
+        Vec::new()
+    }
+}
+
+/// What a decoder has learned from earlier messages and needs after a restart, such as a table's
+/// types. The checkpoint keeps it. No value is empty.
+pub type DecoderState = BTreeMap<String, String>;
+
+/// How a producer numbers a batch. The numbers may start again when the producer does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BatchId {
+    pub number: u64,
+    /// It is a part of a bulk load, which may be run again with the same numbers and content.
+    pub is_load: bool,
 }
 
 /// A message's place in its batch.
@@ -125,9 +165,11 @@ pub enum Part {
     Whole {
         /// Which producer, and which of its threads, sent it. Each sends one batch at a time.
         thread: String,
+        id: Option<BatchId>,
     },
     Split {
         thread: String,
+        id: Option<BatchId>,
         batch: String,
         /// From 1, where the message says.
         number: Option<u64>,

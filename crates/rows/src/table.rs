@@ -158,7 +158,7 @@ impl TableState {
     pub fn deletion(&self, row: &SentRow) -> Change {
         let (table, before) = (self.layout.table.clone(), self.layout.columns_of(row));
         Change {
-            envelope: Envelope { position: 0, address: row.address.clone() },
+            envelope: Envelope { address: row.address.clone(), ..Envelope::default() },
             ..Change::new(table, Operation::Delete, before, Row::default(), false)
         }
     }

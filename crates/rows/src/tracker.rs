@@ -219,7 +219,7 @@ impl TableEvents<'_, '_> {
         {
             cleared.push((**topic).clone());
             let address = Some(Arc::new(Address { key: MessageKey::Usual, ..address.clone() }));
-            let envelope = Envelope { position: 0, address };
+            let envelope = Envelope { address, ..Envelope::default() };
             let clear = Change { envelope, ..Change::clear(change.table.clone()) };
             self.output.change(clear, Manner::AsItCame)?;
         }

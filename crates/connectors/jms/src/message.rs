@@ -104,6 +104,12 @@ pub(crate) fn id_of(message: &JmsMessage) -> Option<String> {
     })
 }
 
+/// Its `JMSTimestamp`, which is 0 where the producer has turned that off.
+pub(crate) fn timestamp_of(message: &JmsMessage) -> Option<jiff::Timestamp> {
+    let milliseconds = message.properties.as_ref()?.creation_time.as_ref()?.milliseconds();
+    jiff::Timestamp::from_millisecond(milliseconds).ok().filter(|_| milliseconds != 0)
+}
+
 pub(crate) fn property<'a>(message: &'a JmsMessage, name: &str) -> Option<&'a str> {
     match message.application_properties.as_ref()?.get(name)? {
         SimpleValue::String(value) => Some(value),

@@ -8,7 +8,7 @@ use afterimage_engine::connector::Endpoint;
 use afterimage_engine::inspection::ProposedRun;
 use afterimage_engine::transport::{Arrival, Delivery, Location, MessageSource};
 use afterimage_engine::{Bound, Options, Outlet, SourceInfo, Start, Update};
-use afterimage_model::message::Message;
+use afterimage_model::message::{Message, RecordMetadata};
 use afterimage_model::{Error, ErrorKind, Result};
 
 use fe2o3_amqp::Receiver;
@@ -54,6 +54,7 @@ pub struct JmsSource {
     receipts: Receipts,
     unacknowledged: VecDeque<Held>,
     body: Vec<u8>,
+    metadata: RecordMetadata,
     once: bool,
     waited: Duration,
 }
@@ -87,6 +88,7 @@ impl JmsSource {
             receipts: Receipts::default(),
             unacknowledged: VecDeque::new(),
             body: Vec::new(),
+            metadata: RecordMetadata::default(),
             once: false,
             waited: Duration::ZERO,
         })
@@ -315,9 +317,11 @@ impl MessageSource for JmsSource {
         let (receipt, update) = self.receipts.issue(&id);
         let location = Location { prefix: self.location_prefix.clone(), number: receipt.number };
         self.unacknowledged.push_back(Held { id, receipt, delivery });
+        self.metadata.timestamp = message::timestamp_of(&found);
         let is_binary;
         (self.body, is_binary) = message::body_of(found).map_err(|error| error.at(&location))?;
-        let message = Message { body: &self.body, is_binary, ..Message::default() };
+        let metadata = Some(&self.metadata);
+        let message = Message { body: &self.body, is_binary, metadata, ..Message::default() };
         Ok(Arrival::Message(Delivery {
             partition: self.partition.clone(),
             message,

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use afterimage_engine::connector::Endpoint;
 use afterimage_engine::transport::{Arrival, Delivery, Location, MessageSource};
 use afterimage_engine::{Bound, Group, PartitionedSource, SourceInfo, Start, Updates};
-use afterimage_model::message::{Header, Message};
+use afterimage_model::message::{Header, Message, RecordMetadata};
 use afterimage_model::{Error, ErrorKind, Result};
 
 use rdkafka::Message as _;
@@ -38,6 +38,7 @@ struct Received {
     key: Vec<u8>,
     headers: Vec<Header>,
     body: Vec<u8>,
+    metadata: RecordMetadata,
 }
 
 impl Received {
@@ -47,7 +48,15 @@ impl Received {
         let headers = record.headers().into_iter().flat_map(Headers::iter);
         self.headers =
             headers.map(|h| (h.key.to_owned(), h.value.unwrap_or_default().to_vec())).collect();
+        let time = record.timestamp().to_millis();
+        self.metadata = RecordMetadata {
+            topic: Some(record.topic().into()),
+            partition: Some(record.partition()),
+            offset: Some(record.offset()),
+            timestamp: time.and_then(|it| jiff::Timestamp::from_millisecond(it).ok()),
+        };
         Message {
+            metadata: Some(&self.metadata),
             key: record.key().and(Some(&self.key)),
             headers: &self.headers,
             ..self.body[..].into()

@@ -139,7 +139,8 @@ mod tests {
             key: MessageKey::Given("k".into()),
             ..Address::default()
         };
-        let envelope = Envelope { position: 3, address: Some(address.into()) };
+        let envelope =
+            Envelope { position: 3, address: Some(address.into()), ..Envelope::default() };
         let transaction = Transaction {
             id: Some("7".into()),
             committed_at: Some(Timestamp::now()),

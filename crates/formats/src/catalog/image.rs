@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use afterimage_model::{Cell, Error, Result, Row};
 
-use super::columns::{Columns, FeedColumn};
+use super::columns::Columns;
+use super::feed_column::FeedColumn;
 use crate::json;
 use crate::names::excerpt;
 
@@ -31,7 +32,7 @@ impl<'a> Image<'a> {
         let mut image = Self { values: Vec::with_capacity(columns.list().len()), text_bytes: 0 };
         let mut previous = None;
         json::for_each_member(json, |name, value| {
-            let position = columns.member(name, previous);
+            let position = columns.member(name, previous).map_err(|it| it.on_one_line())?;
             previous = Some(position);
             if image.has(position) {
                 return Err(format!("member {} comes twice", excerpt(name)));
@@ -50,7 +51,7 @@ impl<'a> Image<'a> {
         let mut image = Self { values: Vec::with_capacity(columns.list().len()), text_bytes: 0 };
         let mut previous = None;
         for (name, value) in fields {
-            let position = columns.member(&name, previous);
+            let position = columns.member(&name, previous)?;
             previous = Some(position);
             if image.has(position) {
                 let message = format!("{}: column {} comes twice", columns.table, excerpt(&name));
@@ -92,7 +93,7 @@ impl<'a> Image<'a> {
                     let name = &column.definition().name;
                     let text =
                         column.cell(text).map_err(|e| e.at(format_args!("column {name}")))?;
-                    row.push(Cell::Value(&text));
+                    row.push(text.as_deref().map_or(Cell::Null, Cell::Value));
                 }
                 other => row.push(other),
             }

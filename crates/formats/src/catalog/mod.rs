@@ -2,10 +2,10 @@
 //! messages so far.
 
 mod columns;
+mod feed_column;
 mod image;
 mod table;
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 
 use afterimage_model::{Result, TableName};
@@ -13,43 +13,36 @@ use afterimage_settings::{Settings, UserKeys};
 use tracing::warn;
 
 use crate::Schemas;
-use crate::names::ColumnSelection;
 use columns::Columns;
+use feed_column::Preparation;
+pub use feed_column::Respelling;
 pub use image::{Image, NamedValue};
 pub use table::FeedTable;
 
 pub struct Catalog {
     schemas: Schemas,
     user_keys: UserKeys,
-    respelling: Option<Respelling>,
+    preparation: Preparation,
     tables: Vec<FeedTable>,
     positions: HashMap<TableName, usize>,
     last_used: usize,
 }
-
-/// Text columns that a format spells in more than one way, and the function that normalises them.
-#[derive(Clone)]
-pub struct Respelling {
-    pub columns: ColumnSelection,
-    pub respell: Respell,
-}
-
-type Respell = fn(&str) -> Result<Cow<'_, str>>;
 
 impl Catalog {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
         Ok(Self {
             schemas: schemas.clone(),
             user_keys: UserKeys::new(settings)?,
-            respelling: None,
+            preparation: Preparation::new(schemas),
             tables: Vec::new(),
             positions: HashMap::new(),
             last_used: 0,
         })
     }
 
-    pub fn with_respelling(self, respelling: Respelling) -> Self {
-        Self { respelling: Some(respelling), ..self }
+    pub fn with_respelling(mut self, respelling: Respelling) -> Self {
+        self.preparation.respelling = Some(respelling);
+        self
     }
 
     pub fn table(&mut self, schema: &str, table: &str) -> Result<&mut FeedTable> {
@@ -69,7 +62,7 @@ impl Catalog {
         if schema.is_none() && !self.schemas.is_empty() {
             warn!("{name} is in no --schema file, so its columns are untyped");
         }
-        let columns = Columns::new(name.clone(), schema.cloned(), self.respelling.clone());
+        let columns = Columns::new(name.clone(), schema.cloned(), self.preparation.clone())?;
         let position = self.tables.len();
         self.tables.push(FeedTable::new(columns, self.user_keys.find(&name)));
         self.positions.insert(name, position);

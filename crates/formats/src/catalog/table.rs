@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use afterimage_model::{Change, Column, Error, Operation, Result, Table, TableName, Type};
+use afterimage_model::{
+    Cell, Change, Column, Error, Operation, Result, Row, Table, TableName, Type,
+};
 use afterimage_settings::UserKey;
 use jiff::Timestamp;
 use tracing::warn;
@@ -42,12 +44,14 @@ impl FeedTable {
         name: &str,
         previous: Option<usize>,
         stated: Option<Type>,
-    ) -> (usize, &Column) {
-        let position = self.columns.member(name, previous);
-        if stated.is_some_and(|ty| self.columns.retype(position, ty)) {
+    ) -> Result<(usize, &Column)> {
+        let position = self.columns.member(name, previous)?;
+        if let Some(ty) = stated
+            && self.columns.retype(position, ty)?
+        {
             self.version = None;
         }
-        (position, self.columns.list()[position].definition())
+        Ok((position, self.columns.list()[position].stated()))
     }
 
     /// The change that a message describes. `stated_key` is empty where it names no key, and
@@ -60,7 +64,7 @@ impl FeedTable {
         defined_at: impl FnOnce() -> Timestamp,
     ) -> Result<Change> {
         if !stated_key.is_empty() {
-            self.take_stated_key(stated_key);
+            self.take_stated_key(stated_key)?;
         } else if !before.is_empty() || !after.is_empty() {
             self.fall_back_on_known_key()?;
         } else if self.version.is_none() {
@@ -74,6 +78,15 @@ impl FeedTable {
             (Ok(before), Ok(after)) => Ok(change(before, after)),
             (Err(error), _) | (_, Err(error)) => {
                 Err(error.at(change(before.raw_row(), after.raw_row()).describe()))
+            }
+        }
+    }
+
+    /// Gives a new row the defaults of the columns that it leaves out.
+    pub fn fill_defaults(&self, row: &mut Row) {
+        for (position, column) in self.columns.list().iter().enumerate() {
+            if let Some(default) = column.default().filter(|_| row.get(position).is_absent()) {
+                row.set(position, Cell::Value(default));
             }
         }
     }
@@ -100,14 +113,14 @@ impl FeedTable {
             || self.columns.schema.as_ref().is_some_and(|schema| !schema.key.is_empty())
     }
 
-    fn take_stated_key(&mut self, names: &[Cow<str>]) {
+    fn take_stated_key(&mut self, names: &[Cow<str>]) -> Result<()> {
         if self.stated_key == names {
-            return;
+            return Ok(());
         }
         self.stated_key = names.iter().map(|name| name.to_string()).collect();
         let columns = &mut self.columns;
-        self.key =
-            distinct(names.iter().map(|it| columns.find(it).unwrap_or_else(|| columns.add(it))));
+        let positions = names.iter().map(|it| columns.find(it).map_or_else(|| columns.add(it), Ok));
+        self.key = distinct(positions.collect::<Result<Vec<_>>>()?);
         if let UserKey::Columns(given) = &self.user_key
             && self.configured_key().ok().flatten().as_ref() != Some(&self.key)
         {
@@ -116,6 +129,7 @@ impl FeedTable {
                 "its messages name the key {stated}, which beats --key {given}"
             ));
         }
+        Ok(())
     }
 
     fn fall_back_on_known_key(&mut self) -> Result<()> {

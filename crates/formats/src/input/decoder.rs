@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use afterimage_model::message::{Decoder, Message, Part, Role};
+use afterimage_model::message::{Decoder, DecoderState, Message, Part, Role};
 use afterimage_model::{Error, Event, Result};
 use afterimage_settings::{Settings, UserKeys};
 
@@ -22,6 +22,8 @@ pub struct AnyDecoder {
     /// Whether the format was named, or has decoded a message. A bad first message must not decide
     /// the format of those that follow.
     is_format_proven: bool,
+    /// For the format's decoder, once that is chosen.
+    state: DecoderState,
 }
 
 impl AnyDecoder {
@@ -36,6 +38,7 @@ impl AnyDecoder {
         Ok(Self {
             chosen: format.map(with_decoder).transpose()?,
             is_format_proven: format.is_some(),
+            state: DecoderState::new(),
             size_limit: settings.count(&MAX_MESSAGE_BYTES),
             settings: settings.clone(),
             schemas: schemas.clone(),
@@ -63,7 +66,9 @@ impl AnyDecoder {
             unknown => {
                 let format = format.or_else(|| Format::recognise(Content::Text, message));
                 let format = format.ok_or_else(|| unrecognised(message))?;
-                unknown.insert((format, (format.decoder)(&self.settings, &self.schemas)?))
+                let mut decoder = (format.decoder)(&self.settings, &self.schemas)?;
+                decoder.resume(&self.state)?;
+                unknown.insert((format, decoder))
             }
         };
         let read = read(&mut **decoder, message);
@@ -86,6 +91,15 @@ impl Decoder for AnyDecoder {
     fn successor(&self) -> Option<Result<Box<dyn Decoder>>> {
         let (format, _) = self.chosen.as_ref().filter(|_| self.is_format_proven)?;
         Some(Self::of(Some(format), &self.settings, &self.schemas).map(|it| Box::new(it) as _))
+    }
+
+    fn resume(&mut self, state: &DecoderState) -> Result<()> {
+        self.state.clone_from(state);
+        self.chosen.iter_mut().try_for_each(|(_, decoder)| decoder.resume(state))
+    }
+
+    fn take_state_changes(&mut self) -> Vec<(String, Option<String>)> {
+        self.chosen.as_mut().map(|(_, decoder)| decoder.take_state_changes()).unwrap_or_default()
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use afterimage_model::message::{Header, Message};
+use afterimage_model::message::{Header, Message, RecordMetadata};
 use afterimage_model::{Error, Result};
+use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
@@ -24,11 +25,18 @@ pub struct Dump {
     key: Option<Vec<u8>>,
     headers: Vec<Header>,
     body: Vec<u8>,
+    metadata: RecordMetadata,
 }
 
 #[derive(Deserialize)]
 struct Kcat<'a> {
     topic: Option<String>,
+    #[serde(borrow)]
+    partition: Option<&'a RawValue>,
+    #[serde(borrow)]
+    offset: Option<&'a RawValue>,
+    #[serde(borrow)]
+    ts: Option<&'a RawValue>,
     #[serde(borrow, default, deserialize_with = "present")]
     key: Option<&'a RawValue>,
     #[serde(borrow, default, deserialize_with = "present")]
@@ -55,10 +63,17 @@ impl Dump {
             }
         };
         let body = if body == b"null" { &[] } else { body };
-        Ok(Message { key: self.key.as_deref(), headers: &self.headers, ..body.into() })
+        let metadata = Some(&self.metadata).filter(|it| **it != RecordMetadata::default());
+        Ok(Message { key: self.key.as_deref(), headers: &self.headers, metadata, ..body.into() })
     }
 
     fn read_console_fields(&mut self, fields: &[u8]) {
+        let labelled = |label: &str| {
+            let mut fields = fields.split(|&byte| byte == b'\t');
+            str::from_utf8(fields.find_map(|it| it.strip_prefix(label.as_bytes()))?).ok()
+        };
+        let time = labelled("CreateTime:").or_else(|| labelled("LogAppendTime:"));
+        self.metadata = metadata(None, [labelled("Partition:"), labelled("Offset:"), time]);
         let is_label =
             |field: &&[u8]| CONSOLE_LABELS.iter().any(|l| field.starts_with(l.as_bytes()));
         let mut fields = fields.rsplit(|&byte| byte == b'\t').skip(1).filter(|f| !is_label(f));
@@ -106,12 +121,26 @@ impl Dump {
             return Err(Error::new(format!("kcat could not save this message: {error:?}"))
                 .fix("save the topic again, without kcat's -s"));
         }
+        let numbers = [kcat.partition, kcat.offset, kcat.ts].map(|it| it.map(RawValue::get));
+        self.metadata = metadata(kcat.topic, numbers);
         self.key = kcat.key.map_or(Ok(None), |key| content(key.get()))?;
         for (name, value) in kcat.headers.map(|it| kcat_headers(it.get())).unwrap_or_default() {
             let value = if value.starts_with('"') { content(value)? } else { None };
             self.headers.push((name.into(), value.unwrap_or_default()));
         }
         Ok(Some(content(payload.get())?.unwrap_or_default()))
+    }
+}
+
+/// The tools print -1 for a number that they do not know.
+fn metadata(topic: Option<String>, numbers: [Option<&str>; 3]) -> RecordMetadata {
+    let [partition, offset, milliseconds] =
+        numbers.map(|text| text?.parse::<i64>().ok().filter(|&number| number >= 0));
+    RecordMetadata {
+        topic: topic.map(Into::into),
+        partition: partition.and_then(|it| it.try_into().ok()),
+        offset,
+        timestamp: milliseconds.and_then(|it| Timestamp::from_millisecond(it).ok()),
     }
 }
 

@@ -44,6 +44,14 @@ pub(crate) struct TableSchema {
 pub(crate) struct ColumnSchema {
     pub column: Column,
     pub facets: Vec<Facet>,
+    /// In its canonical spelling.
+    pub default: Option<String>,
+}
+
+impl From<Column> for ColumnSchema {
+    fn from(column: Column) -> Self {
+        Self { column, facets: Vec::new(), default: None }
+    }
 }
 
 impl Schemas {
@@ -89,13 +97,12 @@ impl Schemas {
             return Ok(self.clone());
         }
         let position = |name: &String| columns.iter().position(|column| column.name == *name);
-        let unbounded = |column: &Column| ColumnSchema { column: column.clone(), facets: vec![] };
         let table = TableSchema {
             file: "the feed's own schema".to_owned(),
             line: 1,
             schema: Some(name.schema.clone()),
             table: name.table.clone(),
-            columns: columns.iter().map(unbounded).collect(),
+            columns: columns.iter().cloned().map(Into::into).collect(),
             key: key.iter().filter_map(position).collect(),
             has_exact_names: true,
         };
@@ -149,7 +156,7 @@ impl TableSchema {
 impl ColumnSchema {
     fn new(name: &str, ty: Type, postgres_type: Option<String>, facets: Vec<Facet>) -> Self {
         let native_type = postgres_type.map(|name| NativeType::new(POSTGRES, name));
-        Self { column: Column { native_type, ..Column::new(name, ty) }, facets }
+        Self { column: Column { native_type, ..Column::new(name, ty) }, facets, default: None }
     }
 
     /// `text` in the column's canonical spelling, if its type and facets allow the value.

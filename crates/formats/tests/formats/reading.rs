@@ -138,11 +138,12 @@ fn a_batch_unit_is_one_transaction_even_across_parts() {
 
 #[test]
 fn the_header_gives_a_messages_place() {
+    let id = Some(afterimage_model::message::BatchId { number: 7, is_load: false });
     let split =
-        |number, stage| Part::Split { thread: "/0".into(), batch: "7".into(), number, stage };
+        |number, stage| Part::Split { thread: "/0".into(), id, batch: "7".into(), number, stage };
     let cases = [
-        (unit("DeleteAll/", "", "", ""), Part::Whole { thread: String::new() }),
-        (envelope("WholeBatch", 1, &[]), Part::Whole { thread: "/0".into() }),
+        (unit("DeleteAll/", "", "", ""), Part::Whole { thread: String::new(), id: None }),
+        (envelope("WholeBatch", 1, &[]), Part::Whole { thread: "/0".into(), id }),
         (envelope("BeginBatch", 1, &[]), split(Some(1), Stage::First)),
         (envelope("BatchContent", 2, &[]), split(Some(2), Stage::Middle)),
         (envelope("EndBatch", 3, &[]).replace("7-0-3", "other-3"), split(None, Stage::Last)),

@@ -81,7 +81,7 @@ impl Emitter<'_> {
             let mut columns = 0..path.table.columns.len();
             change.whole_row = columns.all(|column| !change.after.get(column).is_absent());
         }
-        change.envelope = Envelope { position: self.open.position, address };
+        change.envelope = Envelope { position: self.open.position, address, ..Envelope::default() };
         if !std::mem::replace(&mut self.open.has_begun, true) {
             (self.emit)(Event::Begin(self.open.transaction.clone()));
         }

@@ -54,9 +54,13 @@ impl Decoder for DebeziumDecoder {
             return Ok(Part::Unmarked(Role::Ordinary));
         }
         Ok(match Content::parse(message.body)? {
-            Content::Begin(batch, _) => {
-                Part::Split { thread: String::new(), batch, number: None, stage: Stage::First }
-            }
+            Content::Begin(batch, _) => Part::Split {
+                thread: String::new(),
+                id: None,
+                batch,
+                number: None,
+                stage: Stage::First,
+            },
             Content::End => Part::Unmarked(Role::Last),
             Content::Nothing => Part::Unmarked(Role::Empty),
             Content::Row(envelope) => Part::Unmarked(role(&envelope, &message)?),

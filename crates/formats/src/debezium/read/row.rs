@@ -147,7 +147,8 @@ fn image<'a>(
     let (mut image, mut previous) = (Image::default(), None);
     for (name, json) in members {
         let field = schema.and_then(|schema| schema.fields.get(&*name));
-        let (position, column) = table.typed_member(&name, previous, field.map(|field| field.ty));
+        let (position, column) =
+            table.typed_member(&name, previous, field.map(|field| field.ty))?;
         previous = Some(position);
         if is_unavailable(json) {
             continue;

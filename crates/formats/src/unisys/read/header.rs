@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use afterimage_model::message::{Part, Stage};
+use afterimage_model::message::{BatchId, Part, Stage};
 use afterimage_model::{Error, Result};
 
 use crate::names::excerpt;
@@ -26,8 +26,10 @@ pub fn read<'a>(xml: &mut Cursor<'a>, envelope: Element<'a>) -> Result<Part> {
         }
     }
     let sender = format!("{producer}/{thread}");
+    // Thread 0 sends the changes, and the others send loads.
+    let id = batch.parse().ok().map(|number| BatchId { number, is_load: thread != "0" });
     let stage = match &*message_type {
-        "WholeBatch" => return Ok(Part::Whole { thread: sender }),
+        "WholeBatch" => return Ok(Part::Whole { thread: sender, id }),
         "BeginBatch" => Stage::First,
         "BatchContent" => Stage::Middle,
         "EndBatch" => Stage::Last,
@@ -37,5 +39,5 @@ pub fn read<'a>(xml: &mut Cursor<'a>, envelope: Element<'a>) -> Result<Part> {
         }
     };
     let number = unique_id.strip_prefix(&format!("{batch}-{thread}-")).and_then(|n| n.parse().ok());
-    Ok(Part::Split { thread: sender, batch: batch.into_owned(), number, stage })
+    Ok(Part::Split { thread: sender, id, batch: batch.into_owned(), number, stage })
 }

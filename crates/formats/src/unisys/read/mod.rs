@@ -34,7 +34,7 @@ impl Decoder for UnisysDecoder {
     fn part(&mut self, message: Message) -> Result<Part> {
         match open(message.body)? {
             (mut xml, Root::Envelope(envelope)) => header::read(&mut xml, envelope),
-            (_, Root::BareUnit(_)) => Ok(Part::Whole { thread: String::new() }),
+            (_, Root::BareUnit(_)) => Ok(Part::Whole { thread: String::new(), id: None }),
         }
     }
 

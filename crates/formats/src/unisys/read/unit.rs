@@ -87,6 +87,9 @@ impl<'a> MessageUnit<'a> {
             change.after = (0..change.table.columns.len()).map(|at| change.new_cell(at)).collect();
             change.before = Row::default();
         }
+        if operation == Operation::Insert {
+            table.fill_defaults(&mut change.after);
+        }
         Ok(change)
     }
 
