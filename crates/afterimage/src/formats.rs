@@ -1,5 +1,7 @@
 //! The message formats that the settings choose, for the connectors that carry messages.
 
+use std::sync::Arc;
+
 use afterimage_engine::connector::{Codec, Framing};
 use afterimage_engine::inspection::{DryRun, DryRunSink};
 use afterimage_engine::transport::{MessageSource, MessageTarget};
@@ -7,7 +9,7 @@ use afterimage_engine::{Source, Target};
 use afterimage_feed::{Decoders, FeedDryRun, FeedSource, FeedTarget};
 use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas};
 use afterimage_model::message::{Encoder, Framers};
-use afterimage_model::{Error, Result};
+use afterimage_model::{Cleaning, Error, Result};
 use afterimage_settings::{Setting, Settings};
 
 #[derive(Clone)]
@@ -17,21 +19,22 @@ pub struct Formats {
 }
 
 impl Formats {
-    /// It reads the `--schema` files, and does not contact the registry yet.
-    pub fn new(settings: &Settings) -> Result<Self> {
-        let schemas = read_schemas(settings, &SCHEMA)?;
-        #[cfg(feature = "registry")]
-        let schemas = {
-            let mut schemas = schemas;
-            schemas.registry = afterimage_registry::from_settings(settings)?;
-            schemas
-        };
-        Ok(Self { settings: settings.clone(), schemas })
+    /// It has no schemas yet, which suits a command that may be about to write the schema file.
+    pub fn new(settings: &Settings, cleaning: Option<Arc<dyn Cleaning>>) -> Self {
+        let mut schemas = Schemas::default();
+        schemas.cleaning = cleaning;
+        Self { settings: settings.clone(), schemas }
     }
 
-    /// For a command that reads no message, and may be about to write the schema file.
-    pub fn without_schemas(settings: &Settings) -> Self {
-        Self { settings: settings.clone(), schemas: Schemas::default() }
+    /// It reads the `--schema` files, and does not contact the registry yet.
+    pub fn with_schemas(self) -> Result<Self> {
+        let mut schemas = read_schemas(&self.settings, &SCHEMA)?;
+        schemas.cleaning = self.schemas.cleaning;
+        #[cfg(feature = "registry")]
+        {
+            schemas.registry = afterimage_registry::from_settings(&self.settings)?;
+        }
+        Ok(Self { settings: self.settings, schemas })
     }
 
     /// Its encoder registers no schema.

@@ -42,7 +42,7 @@ impl Job {
 
     /// Reads the `--schema` files.
     pub fn with_schemas(self) -> Result<Self> {
-        Ok(Self { formats: Formats::new(&self.settings)?, ..self })
+        Ok(Self { formats: self.formats.with_schemas()?, ..self })
     }
 
     /// For a command that only prints, so that a script's datastores need no address.
@@ -53,7 +53,8 @@ impl Job {
     }
 
     pub fn without_rules(settings: Settings) -> Result<Self> {
-        let (options, formats) = (Options::new(&settings)?, Formats::new(&settings)?);
+        let (options, formats) =
+            (Options::new(&settings)?, Formats::new(&settings, None).with_schemas()?);
         Ok(Self {
             settings,
             options,
@@ -72,11 +73,13 @@ impl Job {
         let script = settings.is_given(&SCRIPT).then(|| script(&mut settings)).transpose()?;
         let topics = script.as_ref().map(Script::topics).unwrap_or_default();
         let output_schema = read_schemas(&settings, &OUTPUT_SCHEMA)?;
-        let recipe = Recipe::new(&settings, rules, script, &output_schema)?.map(Arc::new);
+        let mut recipe = Recipe::new(&settings, rules, script, &output_schema)?;
+        let cleaning = recipe.as_mut().filter(|_| reads_feed(&settings)).and_then(Recipe::for_feed);
+        let recipe = recipe.map(Arc::new);
         let mut options = Options::new(&settings)?;
-        // A raw message would keep what the rules hide, and be replayed without them.
-        options.parks_messages &= recipe.is_none();
-        let formats = Formats::without_schemas(&settings);
+        // A raw message would keep what the rules hide.
+        options.parks_messages &= !recipe.as_deref().is_some_and(Recipe::hides_values);
+        let formats = Formats::new(&settings, cleaning);
         Ok(Self { settings, options, formats, recipe, topics, needs_whole_rows: None })
     }
 
@@ -204,6 +207,13 @@ impl Endpoints for Job {
         let tables = self.reader(&SOURCE)?.replicated_tables(checkpoint)?;
         Ok(tables.into_iter().map(|(name, _)| name).collect())
     }
+}
+
+/// A SOURCE that is missing or wrong is reported when it is needed.
+fn reads_feed(settings: &Settings) -> bool {
+    let address = settings.text(&SOURCE);
+    let capabilities = connectors::find(address).and_then(|it| it.capabilities(address));
+    capabilities.is_ok_and(|it| it.framing.is_some())
 }
 
 fn script(settings: &mut Settings) -> Result<Script> {

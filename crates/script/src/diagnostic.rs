@@ -21,6 +21,11 @@ impl Span {
         self.locate(Error::new(message).fix(fix))
     }
 
+    /// An error that is due to one row's values, so that other rows may well pass.
+    pub fn rejection(self, message: impl Into<String>, fix: impl Into<Remedy>) -> Diagnostic {
+        self.locate(Error::rejected(message).fix(fix))
+    }
+
     /// Attributes an error to this place.
     pub fn locate(self, error: Error) -> Diagnostic {
         Diagnostic(Box::new((self, error)))
@@ -30,6 +35,12 @@ impl Span {
 /// An error and its place. It is boxed, because every step of evaluation may return one.
 #[derive(Clone, Debug)]
 pub struct Diagnostic(Box<(Span, Error)>);
+
+impl Diagnostic {
+    pub fn is_rejection(&self) -> bool {
+        self.0.1.kind() == ErrorKind::Rejected
+    }
+}
 
 pub type Checked<T> = Result<T, Diagnostic>;
 

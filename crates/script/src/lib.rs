@@ -1,12 +1,13 @@
 //! Scripts and table rules: what is sent, in what shape, and where. No I/O.
 //!
-//! A change passes through the rules that match its table, then the script, then the output
-//! schema and spelling. All of that is worked out once for each version of a table, down to column
-//! positions, so that a row costs no lookup by name.
+//! A change passes through `cleaning`, the rules that match its table, the script, and then the
+//! output schema and spelling. All of that is worked out once for each version of a table, down to
+//! column positions, so that a row costs no lookup by name.
 //!
 //! `syntax` parses, `expression` checks and evaluates what `rules` and `script` have in common,
 //! `mapping` turns one shape of row into another, and `transform` chains them for each table.
 
+mod cleaning;
 mod diagnostic;
 mod expression;
 mod mapping;
@@ -17,6 +18,7 @@ mod script;
 pub mod settings;
 mod shape;
 mod syntax;
+mod toml_reader;
 mod transform;
 
 pub use recipe::{Recipe, Survey};

@@ -4,25 +4,31 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use afterimage_formats::Schemas;
-use afterimage_model::{Column, Error, Result, Table, TableName, TableSelection, Transform};
+use afterimage_model::{
+    Cleaning, Column, Error, Result, Table, TableName, TableSelection, Transform,
+};
 use afterimage_settings::Settings;
 
-use crate::expression::hmac_hex;
+use crate::cleaning::CleanRules;
+use crate::expression::{Environment, Pattern, hmac_hex};
 use crate::names::{fitness, suggestion};
 use crate::script::Header;
-use crate::settings::{CHAR_PADDING, HASH_KEY, NAMES_CASE};
+use crate::settings::{CENTURY_PIVOT, CHAR_PADDING, NAMES_CASE};
 use crate::shape::OutputShape;
 use crate::transform::{Outputs, Plan, Transformer};
 use crate::{Rules, Script};
 
 pub struct Recipe {
+    pub(crate) cleaning: Arc<CleanRules>,
     pub(crate) rules: Rules,
     pub(crate) script: Option<Script>,
     pub(crate) shape: OutputShape,
     pub(crate) header: Header,
-    pub(crate) hash_key: String,
+    pub(crate) environment: Environment,
     /// A hash of all the above as it is written. The checkpoint keeps it, to notice an edit.
     pub(crate) fingerprint: String,
+    /// Whether the source is a feed, whose decoder does the cleaning.
+    pub(crate) is_of_feed: bool,
     /// Whether its names were checked against the source's tables as they are now.
     pub(crate) is_surveyed: bool,
     /// The names of those tables.
@@ -43,38 +49,82 @@ impl Recipe {
     /// `None` if it would change nothing.
     pub fn new(
         settings: &Settings,
-        rules: Rules,
+        mut rules: Rules,
         script: Option<Script>,
         output_schema: &Schemas,
     ) -> Result<Option<Self>> {
         let script = script.filter(|script| !script.is_idle());
         let shape = OutputShape::new(settings, output_schema);
-        if rules.0.is_empty() && script.is_none() && shape.is_idle() {
-            return Ok(None);
-        }
-        let hash_key = settings.text(&HASH_KEY).to_owned();
+        let environment = Environment::new(settings)?;
         let mut wording = [settings.text(&NAMES_CASE), settings.text(&CHAR_PADDING)].concat();
         wording.extend(
-            rules.0.iter().map(|it| &*it.wording).chain(script.iter().map(|it| &*it.wording)),
+            rules.tables.iter().map(|it| &*it.wording).chain(script.iter().map(|it| &*it.wording)),
         );
+        let reads_years = Pattern(&wording).has_short_year();
         wording.extend(output_schema.tables().map(|table| fingerprint_of_columns(&table)));
-        let fingerprint = hmac_hex(&hash_key, &wording)[..16].to_owned();
+        wording.extend(rules.cleaning.iter().map(|it| format!("[[clean]]{}", it.wording)));
+        let cleaning = CleanRules::new(std::mem::take(&mut rules.cleaning), environment.pivot);
+        match settings.is_given(&CENTURY_PIVOT) {
+            true if reads_years || cleaning.needs_pivot() => {
+                wording += &format!("{}={}", CENTURY_PIVOT.key, environment.pivot.0);
+            }
+            true => tracing::warn!(
+                "{} has no effect, since no rule or script needs it to read a year with %y",
+                CENTURY_PIVOT.key
+            ),
+            false => {}
+        }
+        if cleaning.is_empty() && rules.tables.is_empty() && script.is_none() && shape.is_idle() {
+            return Ok(None);
+        }
+        let fingerprint = hmac_hex(&environment.hash_key, &wording)[..16].to_owned();
         let header = Header::new(settings)?;
         Ok(Some(Self {
+            cleaning: cleaning.into(),
             rules,
             script,
             shape,
             header,
-            hash_key,
+            environment,
             fingerprint,
+            is_of_feed: false,
             is_surveyed: false,
             surveyed: BTreeSet::new(),
         }))
     }
 
+    /// Says that the source is a feed, and returns the cleaning that its decoders must then do.
+    pub fn for_feed(&mut self) -> Option<Arc<dyn Cleaning>> {
+        self.is_of_feed = true;
+        (!self.cleaning.is_empty()).then(|| self.cleaning.clone() as _)
+    }
+
+    /// Whether it keeps from the target any value that the source's own messages would show.
+    pub fn hides_values(&self) -> bool {
+        self.rules.tables.iter().any(|rule| rule.hides_values())
+            || self.script.as_ref().is_some_and(Script::hides_values)
+            || self.shape.hides_values()
+    }
+
+    /// Warns of each cleaning rule and setting that has found no column to act on.
+    pub(crate) fn warn_of_unmatched(&self) {
+        let so_far = if self.is_surveyed { "" } else { " so far" };
+        let warn = |warning| self.cleaning.usage.warn_once(warning);
+        for (place, what) in self.cleaning.unmatched() {
+            warn(format!("{place}: {what} matches no column{so_far}"));
+        }
+        if self.shape.trims_nothing() {
+            warn(format!(
+                "{}=trim matches no column{so_far}, since it trims only CHAR columns; a [[clean]] \
+                 rule with trim = \"right\" trims any text",
+                CHAR_PADDING.key
+            ));
+        }
+    }
+
     /// A rule for a misspelled table would let through all that it is meant to hide.
     pub fn check_rules_match(&self, tables: &[Arc<Table>]) -> Result<()> {
-        let mut rules = self.rules.0.iter();
+        let mut rules = self.rules.tables.iter();
         let Some(rule) = rules.find(|rule| !tables.iter().any(|it| rule.matches(&it.name))) else {
             return Ok(());
         };
@@ -104,6 +154,7 @@ impl Recipe {
             }
         }
         self.is_surveyed = true;
+        self.warn_of_unmatched();
         self.surveyed = tables.iter().map(|table| table.name.clone()).collect();
         Ok(survey)
     }

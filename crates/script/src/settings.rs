@@ -3,7 +3,7 @@
 use afterimage_settings::{Kind, Setting, choices};
 
 pub const SETTINGS: &[Setting] =
-    &[SCRIPT, PARAM, HASH_KEY, OUTPUT_SCHEMA, NAMES_CASE, CHAR_PADDING];
+    &[SCRIPT, PARAM, HASH_KEY, OUTPUT_SCHEMA, NAMES_CASE, CHAR_PADDING, CENTURY_PIVOT];
 
 pub const SCRIPT: Setting = Setting {
     key: "script",
@@ -50,3 +50,10 @@ pub(crate) const CHAR_PADDING: Setting = Setting {
 };
 
 choices! { pub(crate) enum Padding { Keep = "keep", Trim = "trim" } }
+
+pub(crate) const CENTURY_PIVOT: Setting = Setting {
+    key: "date.century_pivot",
+    kind: Kind::Text("YY"),
+    default: "69",
+    help: "In rules and scripts, a year of two digits from this one on is in the 1900s, and one below it in the 2000s.",
+};

@@ -1,6 +1,7 @@
 //! Mappings to a shape that is dictated by a description, an output schema or a setting.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use afterimage_formats::Schemas;
 use afterimage_model::{Column, Error, Result, Table, TableName, Type};
@@ -49,6 +50,7 @@ pub struct OutputShape {
     schema: Option<Vec<Table>>,
     case: Option<fn(&str) -> String>,
     trims: bool,
+    has_trimmed: AtomicBool,
 }
 
 impl OutputShape {
@@ -61,11 +63,22 @@ impl OutputShape {
                 Case::Keep => None,
             },
             trims: matches!(settings.choice(&CHAR_PADDING), Padding::Trim),
+            has_trimmed: AtomicBool::new(false),
         }
     }
 
     pub fn is_idle(&self) -> bool {
         self.schema.is_none() && self.case.is_none() && !self.trims
+    }
+
+    /// Whether it may leave out columns.
+    pub fn hides_values(&self) -> bool {
+        self.schema.is_some()
+    }
+
+    /// Whether `char.padding` has been asked to trim, and has found no `CHAR` column so far.
+    pub fn trims_nothing(&self) -> bool {
+        self.trims && !self.has_trimmed.load(Ordering::Relaxed)
     }
 
     pub fn bind(
@@ -104,6 +117,7 @@ impl OutputShape {
         for (position, OutputColumn { column, derivation }) in draft.fields.iter_mut().enumerate() {
             column.name = case(&column.name);
             if let (true, Type::Char(length)) = (self.trims, column.ty) {
+                self.has_trimmed.store(true, Ordering::Relaxed);
                 *derivation = Derivation::Copy(position, Fit::between(column.ty, Type::Text(None)));
                 (column.ty, column.native_type) = (Type::Text(Some(length)), None);
             }

@@ -7,6 +7,8 @@ use crate::{Kind, Settings};
 
 /// The part of a file that holds table rules, which are not settings and are read elsewhere.
 pub const RULES: &str = "rules";
+/// The part that holds cleaning rules, which are read with them.
+pub const CLEAN: &str = "clean";
 
 impl Settings {
     /// Adds the settings in `text`, filling each `${NAME}` from `variable`.
@@ -25,7 +27,7 @@ impl Settings {
             };
             Error::usage(format!("line {line}: {}", error.message())).fix(fix)
         })?;
-        let mut settings = table.iter().filter(|(key, _)| *key != RULES);
+        let mut settings = table.iter().filter(|(key, _)| ![RULES, CLEAN].contains(&key.as_str()));
         settings.try_for_each(|(key, value)| self.add_value(key, value, variable))
     }
 

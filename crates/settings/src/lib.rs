@@ -8,7 +8,7 @@ mod user_keys;
 mod values;
 
 pub use choice::Choice;
-pub use config_file::{RULES, Variables, expand};
+pub use config_file::{CLEAN, RULES, Variables, expand};
 pub use setting::{Kind, Setting};
 pub use user_keys::{KEY, UserKey, UserKeys};
 pub use values::Settings;

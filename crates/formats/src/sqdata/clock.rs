@@ -29,24 +29,49 @@ pub fn parse_store_clock(hex: &str) -> Option<Timestamp> {
 pub struct TimestampForm {
     style: TimestampStyle,
     precision: usize,
+    /// Whether a feed's time keeps the digits that follow its microseconds.
+    keeps_finer_digits: bool,
 }
 
 impl TimestampForm {
     pub fn new(settings: &Settings) -> Self {
-        Self { style: settings.choice(&TIMESTAMP), precision: settings.count(&PRECISION) }
+        Self {
+            style: settings.choice(&TIMESTAMP),
+            precision: settings.count(&PRECISION),
+            keeps_finer_digits: !settings.is_given(&PRECISION),
+        }
     }
 
-    pub fn spell(&self, time: Timestamp) -> String {
+    pub fn spell(&self, time: Timestamp, finer_digits: &str) -> String {
         let (utc, precision) = (Offset::UTC.to_datetime(time), self.precision);
+        let finer = if self.keeps_finer_digits { finer_digits } else { "" };
         match self.style {
-            TimestampStyle::Iso8601 => format!("{utc:.precision$}Z"),
-            TimestampStyle::Db2 => format!("{utc:.precision$}").replace('T', "-").replace(':', "."),
+            TimestampStyle::Iso8601 => format!("{utc:.precision$}{finer}Z"),
+            TimestampStyle::Db2 => {
+                format!("{utc:.precision$}{finer}").replace('T', "-").replace(':', ".")
+            }
         }
     }
 }
 
-/// Reads either form. A time with no offset is in UTC.
-pub fn parse_timestamp(text: &str) -> Option<Timestamp> {
+/// Reads either form, and also returns the digits that follow the microseconds. A time with no
+/// offset is in UTC.
+pub fn parse_timestamp(text: &str) -> Option<(Timestamp, &str)> {
+    const WHOLE_SECONDS: usize = "2018-06-01-13.18.41".len();
+    let fraction = text.get(WHOLE_SECONDS..).and_then(|rest| rest.strip_prefix(['.', ',']));
+    let digits = fraction.unwrap_or_default().bytes().take_while(u8::is_ascii_digit).count();
+    let after = |digits| WHOLE_SECONDS + ".".len() + digits;
+    match digits {
+        0..=6 => Some((parse_to_nanoseconds(text)?, "")),
+        7..=12 => {
+            let cut = [&text[..after(digits.min(9))], &text[after(digits)..]].concat();
+            Some((parse_to_nanoseconds(&cut)?, &text[after(6)..after(digits)]))
+        }
+        _ => None,
+    }
+}
+
+fn parse_to_nanoseconds(text: &str) -> Option<Timestamp> {
     let civil = if text.as_bytes().get(10) == Some(&b'-') {
         DateTime::strptime(format!("{DB2_FORM}%.f"), text)
     } else if let Ok(instant) = text.parse() {

@@ -42,9 +42,18 @@ impl Record<'_> {
             Tag::Userid | Tag::Program | Tag::TxnName | Tag::Region | Tag::Psb => {
                 tag.in_origin(self.unit.transaction.origin.as_deref())
             }
-            Tag::Alias => self.addressed(|address| &address.alias).unwrap_or(BLANK),
-            Tag::UserData => self.addressed(|address| &address.user_data).unwrap_or(BLANK),
+            Tag::Alias => self.alias().unwrap_or(BLANK),
+            Tag::UserData => {
+                let kept = || self.change.envelope.tags.as_ref()?.user_data.as_deref();
+                self.addressed(|address| &address.user_data).or_else(kept).unwrap_or(BLANK)
+            }
         })
+    }
+
+    /// That of the script's description, or else the one that a feed's record came with.
+    pub fn alias(&self) -> Option<&str> {
+        let kept = || self.change.envelope.tags.as_ref()?.alias.as_deref();
+        self.addressed(|address| &address.alias).or_else(kept)
     }
 
     /// A part of the address that a script gave the change.

@@ -1,6 +1,6 @@
 //! The unit of work that is being written: its id, its time and its count of records.
 
-use afterimage_model::{Change, TableName, Transaction};
+use afterimage_model::{Change, FeedTags, TableName, Transaction};
 use afterimage_settings::Settings;
 use jiff::Timestamp;
 
@@ -14,6 +14,7 @@ pub struct UnitOfWork {
     pub transaction: Transaction,
     /// How many ids have been generated, for loads and for transactions that came with none.
     pub generated_ids: u64,
+    time: Timestamp,
     form: TimestampForm,
     /// The table that the unit loads, if it is a load.
     loading: Option<TableName>,
@@ -23,21 +24,41 @@ pub struct UnitOfWork {
 
 impl UnitOfWork {
     pub fn new(settings: &Settings) -> Self {
-        let (uow, stck, timestamp, transaction) = Default::default();
+        let (uow, stck, timestamp, time, transaction) = Default::default();
         let form = TimestampForm::new(settings);
         let (seq, generated_ids, loading, is_named) = (0, 0, None, false);
-        Self { uow, stck, timestamp, seq, transaction, generated_ids, form, loading, is_named }
+        Self {
+            uow,
+            stck,
+            timestamp,
+            seq,
+            transaction,
+            generated_ids,
+            time,
+            form,
+            loading,
+            is_named,
+        }
     }
 
     pub fn begin(&mut self, next: &Transaction) {
         self.is_named &= continues(&self.transaction, next);
-        let time = next.committed_at.unwrap_or_else(Timestamp::now);
-        (self.stck, self.timestamp) = (store_clock(time), self.form.spell(time));
+        self.time = next.committed_at.unwrap_or_else(Timestamp::now);
+        self.spell_time(None);
         self.transaction.clone_from(next);
+    }
+
+    fn spell_time(&mut self, tags: Option<&FeedTags>) {
+        let kept = tags.and_then(|it| it.store_clock.clone());
+        self.stck = kept.unwrap_or_else(|| store_clock(self.time));
+        self.timestamp = self.form.spell(self.time, tags.map_or("", |it| &it.finer_digits));
     }
 
     /// Moves on to a record of `change`.
     pub fn advance(&mut self, change: &Change) {
+        if let Some(tags) = &change.envelope.tags {
+            self.spell_time(Some(tags));
+        }
         let source = change.address().and_then(|address| address.source.as_deref());
         let table = source.unwrap_or(&change.table.name);
         let is_load = self.transaction.bulk && self.transaction.id.is_none();
@@ -53,7 +74,7 @@ impl UnitOfWork {
             (self.seq, self.loading, self.is_named) = (0, loading.cloned(), true);
         }
         self.seq = match change.envelope.position {
-            0 => self.seq + 1,
+            0 => self.seq.saturating_add(1),
             counted => counted,
         };
     }

@@ -57,14 +57,21 @@ pub(super) fn instant(text: &str, digits: u8) -> Spelled<'_> {
     })
 }
 
-fn unless_infinite<'a>(
-    text: &'a str,
-    spell: impl FnOnce(Moment<'a>) -> Result<String, Misfit>,
-) -> Spelled<'a> {
+fn unless_infinite(
+    text: &str,
+    spell: impl FnOnce(Moment) -> Result<String, Misfit>,
+) -> Spelled<'_> {
     match text {
         "infinity" | "-infinity" => Ok(text.into()),
-        _ => Ok(spell(Moment::parse(text)?)?.into()),
+        _ => Ok(spell(Moment::parse(from_db2(text).as_deref().unwrap_or(text))?)?.into()),
     }
+}
+
+/// Db2's `2018-06-01-13.18.41.780264` in ISO 8601.
+fn from_db2(text: &str) -> Option<String> {
+    let (date, time) = text.split_at_checked("2018-06-01".len())?;
+    let time = time.strip_prefix('-').filter(|time| time.as_bytes().get(2) == Some(&b'.'))?;
+    Some(format!("{date} {}", time.replacen('.', ":", 2)))
 }
 
 impl<'a> Moment<'a> {

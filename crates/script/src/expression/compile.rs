@@ -2,14 +2,17 @@
 
 use std::ops::RangeInclusive;
 
-use afterimage_model::{Affinity, Type};
+use afterimage_model::{Affinity, Error, Result, Type};
+use afterimage_settings::Settings;
 
 use super::functions::{ANY, FUNCTIONS, Function, NUMBER, TEXT, TO_STORE_CLOCK, UNMIX};
 use super::order::{Order, is_moment, is_text};
-use super::{Expr, Fit, Input, Inputs, Typed, Value};
+use super::{
+    BrokerField, Cast, Expr, Fit, Input, Inputs, Pattern, Pivot, Typed, Value, stated_type,
+};
 use crate::diagnostic::{Checked, Span};
 use crate::names::Name;
-use crate::settings::HASH_KEY;
+use crate::settings::{CENTURY_PIVOT, HASH_KEY};
 use crate::syntax::tree::{Comparison, Expression, FieldRef, Form};
 
 /// Procedures are copied into their callers, so a short script could grow without end.
@@ -17,7 +20,13 @@ const MOST_PARTS: usize = 200_000;
 /// Constant folding skips operands and results that are longer than this.
 const LONGEST_FOLDED: usize = 256;
 
-const SPECIAL: [&str; 5] = ["STRING", "COALESCE", "IIF", "TO_NUMBER", "TO_BOOLEAN"];
+const SPECIAL: [&str; 6] = ["STRING", "COALESCE", "IIF", "TO_NUMBER", "TO_BOOLEAN", "TRY"];
+const BROKER: [(&str, BrokerField, Type); 4] = [
+    ("BROKER_TOPIC", BrokerField::Topic, TEXT),
+    ("BROKER_PARTITION", BrokerField::Partition, Type::Integer),
+    ("BROKER_OFFSET", BrokerField::Offset, Type::BigInt),
+    ("BROKER_TIMESTAMP", BrokerField::Timestamp, Type::TimestampTz(6)),
+];
 const MANY: usize = usize::MAX;
 
 /// What names mean: columns in a rule, and much more in a script.
@@ -35,15 +44,34 @@ pub trait Scope {
     fn reword(&self, _left: &Expr, _right: &mut Expr) {}
 }
 
+/// The settings that functions depend on.
+pub struct Environment {
+    pub hash_key: String,
+    pub pivot: Pivot,
+}
+
+impl Environment {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let pivot = settings.text(&CENTURY_PIVOT);
+        let pivot = Pivot::parse(pivot).ok_or_else(|| {
+            Error::usage(format!("{} cannot be {pivot:?}", CENTURY_PIVOT.key))
+                .fix("use a number from 0 to 100: with 50, the years run from 1950 to 2049")
+        })?;
+        Ok(Self { hash_key: settings.text(&HASH_KEY).to_owned(), pivot })
+    }
+}
+
 pub struct Compiler<'a, S> {
     pub scope: S,
-    hash_key: &'a str,
+    environment: &'a Environment,
     parts: usize,
+    /// Whether this part is inside a `TRY`, where a constant that fails is no mistake.
+    is_tried: bool,
 }
 
 impl<'a, S: Scope> Compiler<'a, S> {
-    pub fn new(scope: S, hash_key: &'a str) -> Self {
-        Self { scope, hash_key, parts: 0 }
+    pub fn new(scope: S, environment: &'a Environment) -> Self {
+        Self { scope, environment, parts: 0, is_tried: false }
     }
 
     pub fn count_part(&mut self, span: Span) -> Checked<()> {
@@ -74,6 +102,11 @@ impl<'a, S: Scope> Compiler<'a, S> {
                 plain => plain,
             },
             Form::Call(name, arguments) => self.call(name, arguments, span)?,
+            Form::Cast(operand, name) => {
+                let (Typed { expr, ty: from, .. }, ty) =
+                    (self.compile(operand)?, stated_type(name)?);
+                (Expr::Cast(expr.into(), Cast::new(from, ty), span), ty)
+            }
             Form::Not(operand) => (Expr::Not(self.condition(operand)?.into()), Type::Boolean),
             Form::IsNull(it) => (Expr::IsNull(self.compile(it)?.expr.into()), Type::Boolean),
             Form::All(operands) => (self.junction(false, operands)?, Type::Boolean),
@@ -88,7 +121,7 @@ impl<'a, S: Scope> Compiler<'a, S> {
                 (Expr::Arithmetic(first.into(), rest.collect::<Checked<_>>()?, span), NUMBER)
             }
         };
-        Ok(Typed { expr: fold(expr)?, ty, span })
+        Ok(Typed { expr: if self.is_tried { expr } else { fold(expr)? }, ty, span })
     }
 
     /// Compiles `AND` or `OR`. The operands after a constant that decides the result are not
@@ -138,9 +171,13 @@ impl<'a, S: Scope> Compiler<'a, S> {
             return self.scope.call(name, written);
         } else if let Some(function) = FUNCTIONS.iter().find(|it| name.is(it.name)) {
             return self.call_function(function, name, written, span);
+        } else if let Some(&(_, field, ty)) = BROKER.iter().find(|(known, ..)| name.is(known)) {
+            count_arguments(name, written.len(), 0..=0)?;
+            return Ok((Expr::Input(Input::Broker(field)), ty));
         }
         let special = SPECIAL.into_iter().find(|known| name.is(known)).ok_or_else(|| {
             let names = FUNCTIONS.iter().map(|it| it.name).chain(SPECIAL);
+            let names = names.chain(["CAST", "TRY_CAST"]).chain(BROKER.map(|(name, ..)| name));
             name.unknown(names.chain(S::FUNCTIONS.iter().copied()), "there is no function named")
         })?;
         let count = |wanted| count_arguments(name, written.len(), wanted);
@@ -161,10 +198,17 @@ impl<'a, S: Scope> Compiler<'a, S> {
                 let (mut choices, ty) = unify(self.compile_all(&written[1..])?)?;
                 Ok((Expr::Choose([condition, choices.remove(0), choices.remove(0)].into()), ty))
             }
+            "TRY" => {
+                count(1..=1)?;
+                let was_tried = std::mem::replace(&mut self.is_tried, true);
+                let tried = self.compile(&written[0]);
+                self.is_tried = was_tried;
+                tried.map(|it| (Expr::Try(it.expr.into()), it.ty))
+            }
             _ => {
                 count(1..=1)?;
                 let ty = if special == "TO_NUMBER" { NUMBER } else { Type::Boolean };
-                Ok((self.compile(&written[0])?.convert(ty)?, ty))
+                Ok((self.compile(&written[0])?.conversion(ty), ty))
             }
         }
     }
@@ -199,13 +243,26 @@ impl<'a, S: Scope> Compiler<'a, S> {
         let mut arguments: Vec<_> = arguments.collect::<Checked<_>>()?;
         arguments
             .extend(function.defaults[written.len() - least..].iter().map(|it| Expr::text(it)));
+        if let [_, Expr::Constant(Value::Text(pattern))] = &arguments[..] {
+            let checked = match function.name {
+                "TO_CHAR" => Pattern(pattern).check_writable(),
+                "TO_DATE" | "TO_TIMESTAMP" if self.is_tried && !pattern.is_empty() => {
+                    Pattern(pattern).check_readable()
+                }
+                _ => Ok(()),
+            };
+            checked.map_err(|why| span.error(why, "write a pattern such as '%d.%m.%Y'"))?;
+        }
+        if matches!(function.name, "TO_DATE" | "TO_TIMESTAMP") {
+            arguments.push(Expr::text(&self.environment.pivot.0.to_string()));
+        }
         if function.name == "HASH" {
-            if self.hash_key.is_empty() {
+            if self.environment.hash_key.is_empty() {
                 let fix =
                     format!("set {} to a long secret, best as ${{VAR}} in --config", HASH_KEY.key);
                 return Err(name.span.error("HASH has no key", fix));
             }
-            arguments.push(Expr::text(self.hash_key));
+            arguments.push(Expr::text(&self.environment.hash_key));
         }
         Ok((Expr::Call(function, arguments, span), function.returns))
     }
@@ -226,9 +283,24 @@ impl Typed {
     }
 
     pub fn convert(self, ty: Type) -> Checked<Expr> {
-        match Fit::between(self.ty, ty) {
-            Some(fit) => fold(Expr::Convert(self.expr.into(), fit, self.span)),
-            None => Ok(self.expr),
+        let is_needed = Fit::between(self.ty, ty).is_some();
+        let expr = self.conversion(ty);
+        if is_needed { fold(expr) } else { Ok(expr) }
+    }
+
+    fn conversion(self, ty: Type) -> Expr {
+        match (Fit::between(self.ty, ty), self.expr, ty) {
+            // A feed's clock may be finer than the microseconds that most columns hold.
+            (
+                fit,
+                Expr::Input(Input::CommitTime(_)),
+                Type::Timestamp(digits @ 6..) | Type::TimestampTz(digits @ 6..),
+            ) => {
+                let time = Expr::Input(Input::CommitTime(digits));
+                Expr::Convert(time.into(), fit.unwrap_or(Fit::new(self.ty, ty)), self.span)
+            }
+            (Some(fit), expr, _) => Expr::Convert(expr.into(), fit, self.span),
+            (None, expr, _) => expr,
         }
     }
 }
@@ -272,6 +344,7 @@ fn fold(expr: Expr) -> Checked<Expr> {
 pub fn count_arguments(name: &Name, given: usize, wanted: RangeInclusive<usize>) -> Checked<()> {
     let count = match wanted.clone().into_inner() {
         _ if wanted.contains(&given) => return Ok(()),
+        (0, 0) => "no argument".to_owned(),
         (1, 1) => "1 argument".to_owned(),
         (least, MANY) => format!("{least} or more arguments"),
         (least, most) if least == most => format!("{least} arguments"),

@@ -8,7 +8,7 @@ use super::{Expr, Inputs, Value, number};
 use crate::diagnostic::{Checked, Span};
 use crate::syntax::tree::Operator;
 
-const FIX: &str = "correct the value at the source, or test for it first";
+const FIX: &str = "correct the value at the source, test for it first, or get NULL with TRY(…)";
 
 impl Expr {
     pub fn evaluate<'a>(&'a self, inputs: &'a impl Inputs) -> Checked<Value<'a>> {
@@ -34,9 +34,22 @@ impl Expr {
             Expr::Arithmetic(first, rest, span) => arithmetic(first, rest, *span, inputs)?,
             Expr::Convert(operand, fit, span) => match operand.evaluate(inputs)? {
                 Value::Text(text) => derive(text, |text| fit.apply(text)).map_err(|why| {
-                    span.error(why, "convert, cut or round it first, or correct it at the source")
+                    span.rejection(
+                        why,
+                        "convert, cut or round it first, or correct it at the source",
+                    )
                 })?,
                 unknown => unknown,
+            },
+            Expr::Cast(operand, cast, span) => match operand.evaluate(inputs)? {
+                Value::Text(text) => derive(text, |text| cast.apply(text)).map_err(|why| {
+                    span.rejection(why, "cut or round it first, or use TRY_CAST, which gives NULL")
+                })?,
+                unknown => unknown,
+            },
+            Expr::Try(operand) => match operand.evaluate(inputs) {
+                Err(diagnostic) if diagnostic.is_rejection() => Value::Null,
+                outcome => outcome?,
             },
             Expr::Call(function, arguments, span) => {
                 let mut values = [const { Value::Text(Cow::Borrowed("")) }; 3];
@@ -44,10 +57,10 @@ impl Expr {
                     *value = argument.evaluate(inputs)?;
                 }
                 match values {
-                    [Value::Text(a), Value::Text(b), Value::Text(c)] => {
-                        derive(a, |a| (function.run)(a, &b, &c))
-                            .map_err(|why| span.error(format!("{}: {why}", function.name), FIX))?
-                    }
+                    [Value::Text(a), Value::Text(b), Value::Text(c)] => derive(a, |a| {
+                        (function.run)(a, &b, &c)
+                    })
+                    .map_err(|why| span.rejection(format!("{}: {why}", function.name), FIX))?,
                     values => unknown(&values),
                 }
             }
@@ -107,7 +120,7 @@ fn arithmetic<'a>(
     span: Span,
     inputs: &'a impl Inputs,
 ) -> Checked<Value<'a>> {
-    let blame = |why| span.error(why, FIX);
+    let blame = |why| span.rejection(why, FIX);
     let mut total = match first.evaluate(inputs)? {
         Value::Text(text) => number::parse(&text).map_err(blame)?,
         unknown => return Ok(unknown),

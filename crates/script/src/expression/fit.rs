@@ -12,6 +12,10 @@ pub struct Fit {
 }
 
 impl Fit {
+    pub fn new(from: Type, to: Type) -> Self {
+        Self { is_padded: matches!(from, Type::Char(_)), ty: to }
+    }
+
     /// `None` if every value is already spelled as `to` would have it.
     pub fn between(from: Type, to: Type) -> Option<Self> {
         let scale = |ty| if let Type::Decimal(Some(digits)) = ty { digits.scale } else { 0 };

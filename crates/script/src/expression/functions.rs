@@ -5,9 +5,11 @@ use std::borrow::Cow;
 use afterimage_formats::sqdata::header::{parse_store_clock, store_clock};
 use afterimage_model::{Type, in_hex};
 use hmac::{Hmac, KeyInit, Mac};
-use jiff::{Timestamp, civil::DateTime, fmt::strtime, tz::Offset};
+use jiff::{Timestamp, civil::DateTime, tz::Offset};
 use sha2::Sha256;
 
+use super::cast::date_of;
+use super::dates::{FINEST, Pattern, Pivot};
 use super::number;
 
 pub type Outcome<'a> = Result<Cow<'a, str>, String>;
@@ -39,12 +41,13 @@ const fn function(
 }
 
 /// A value of a [`Type::Mixed`] column, without the quotes that tell its kind.
-pub static UNMIX: Function = function("", &[ANY], &[], TEXT, |it, _, _| {
-    let inside = |start| it.strip_prefix(start)?.strip_suffix('\'');
-    Ok(inside("'").unwrap_or(it).into())
-});
+pub fn unmixed(cell: &str) -> &str {
+    cell.strip_prefix('\'').and_then(|it| it.strip_suffix('\'')).unwrap_or(cell)
+}
 
-pub static FUNCTIONS: [Function; 21] = [
+pub static UNMIX: Function = function("", &[ANY], &[], TEXT, |it, _, _| Ok(unmixed(it).into()));
+
+pub static FUNCTIONS: [Function; 22] = [
     function("LEFT", &[ANY, COUNT], &[], TEXT, |it, n, _| Ok(split(it, count(n)?).0.into())),
     function("RIGHT", &[ANY, COUNT], &[], TEXT, |it, n, _| {
         Ok(split(it, it.chars().count().saturating_sub(count(n)?)).1.into())
@@ -86,17 +89,15 @@ pub static FUNCTIONS: [Function; 21] = [
     function("ROUND", &[NUMBER, COUNT], &["0"], NUMBER, |it, places, _| {
         Ok(number::round(it, places)?.into())
     }),
-    function("TO_DATE", &[TEXT, ANY], &[""], Type::Date, |it, pattern, _| {
-        let timestamp = to_timestamp(it, pattern, 9)?;
-        Ok(timestamp
-            .split(' ')
-            .filter(|part| !part.contains(':'))
-            .collect::<Vec<_>>()
-            .join(" ")
-            .into())
+    // The compiler adds the century's pivot to these two.
+    function("TO_DATE", &[TEXT, ANY], &[""], Type::Date, |it, pattern, pivot| {
+        Ok(date_of(&to_timestamp(it, pattern, pivot, FINEST)?).into())
     }),
-    function("TO_TIMESTAMP", &[TEXT, ANY], &[""], Type::Timestamp(6), |it, pattern, _| {
-        Ok(to_timestamp(it, pattern, 6)?.into())
+    function("TO_TIMESTAMP", &[TEXT, ANY], &[""], Type::Timestamp(6), |it, pattern, pivot| {
+        Ok(to_timestamp(it, pattern, pivot, 6)?.into())
+    }),
+    function("TO_CHAR", &[ANY, ANY], &[], TEXT, |it, pattern, _| {
+        Ok(Pattern(pattern).write(it)?.into())
     }),
     function("STORECLOCK", &[TEXT], &[], Type::Timestamp(6), |it, _, _| {
         let time = parse_store_clock(it).ok_or("a store clock has 16 or 18 hex digits")?;
@@ -130,16 +131,11 @@ fn padding(text: &str, length: &str, fill: &str) -> Result<String, String> {
     }
 }
 
-fn to_timestamp(text: &str, pattern: &str, digits: u8) -> Result<String, String> {
+fn to_timestamp(text: &str, pattern: &str, pivot: &str, digits: u8) -> Result<String, String> {
     let ty = Type::Timestamp(digits);
-    let iso = if pattern.is_empty() {
-        text.to_owned()
-    } else {
-        let read = strtime::parse(pattern, text).and_then(|fields| match fields.offset() {
-            Some(_) => Ok(Offset::UTC.to_datetime(fields.to_timestamp()?)),
-            None => fields.to_datetime(),
-        });
-        read.map_err(|error| error.to_string())?.to_string()
+    let iso = match pattern {
+        "" => text.to_owned(),
+        _ => Pattern(pattern).read(text, Pivot::parse(pivot).ok_or("the century has no pivot")?)?,
     };
     Ok(ty.canonical(&iso).map_err(|misfit| misfit.explain(text, ty))?.into_owned())
 }

@@ -3,7 +3,9 @@
 //! A value is text in its type's canonical spelling, like a cell, and types are settled when the
 //! expression is compiled. So reading, comparing and slicing borrow from the row and parse nothing.
 
+mod cast;
 mod compile;
+mod dates;
 mod evaluate;
 mod fit;
 mod functions;
@@ -13,12 +15,15 @@ mod order;
 use std::borrow::Cow;
 
 use afterimage_formats::sqdata::header::Tag;
-use afterimage_model::{Cell, Type};
+use afterimage_model::{Cell, Change, Type};
 
-pub use self::compile::{Compiler, Scope, count_arguments};
+pub use self::cast::{Cast, stated_type, with_leading_sign};
+pub use self::compile::{Compiler, Environment, Scope, count_arguments};
+pub use self::dates::{FINEST, Pattern, Pivot};
 pub use self::fit::Fit;
 use self::functions::Function;
-pub use self::functions::{hmac_hex, spell_time};
+use self::functions::spell_time;
+pub use self::functions::{hmac_hex, unmixed};
 use self::order::Order;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::syntax::tree::{Comparison, Operator};
@@ -38,6 +43,9 @@ pub enum Expr {
     Compare(Box<[Expr; 2]>, Comparison, Order),
     Arithmetic(Box<Expr>, Vec<(Operator, Expr)>, Span),
     Convert(Box<Expr>, Fit, Span),
+    Cast(Box<Expr>, Cast, Span),
+    /// Null where a value makes its operand fail.
+    Try(Box<Expr>),
     Call(&'static Function, Vec<Expr>, Span),
     Concatenate(Vec<Expr>),
     Coalesce(Vec<Expr>),
@@ -58,8 +66,32 @@ pub enum Input {
     /// A field of a description that is being mapped.
     Slot(usize),
     Tag(Tag),
-    CommitTime,
+    /// With up to this many digits in its fraction.
+    CommitTime(u8),
     CommitSeconds,
+    Broker(BrokerField),
+}
+
+/// What a broker says of the message that a change came in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BrokerField {
+    Topic,
+    Partition,
+    Offset,
+    Timestamp,
+}
+
+impl BrokerField {
+    /// Null for a change that came from no broker.
+    pub fn of(self, change: &Change) -> Value<'static> {
+        let text = change.envelope.metadata.as_deref().and_then(|it| match self {
+            Self::Topic => it.topic.as_deref().map(String::from),
+            Self::Partition => it.partition.map(|number| number.to_string()),
+            Self::Offset => it.offset.map(|number| number.to_string()),
+            Self::Timestamp => it.timestamp.map(|time| spell_time(time) + "+00"),
+        });
+        text.map_or(Value::Null, Value::from)
+    }
 }
 
 pub trait Inputs {
@@ -119,7 +151,8 @@ impl Expr {
     fn operands(&self) -> Vec<&Expr> {
         match self {
             Expr::Constant(_) | Expr::Input(_) | Expr::Unavailable(_) => Vec::new(),
-            Expr::Not(only) | Expr::IsNull(only) | Expr::Convert(only, ..) => vec![only],
+            Expr::Not(only) | Expr::IsNull(only) | Expr::Try(only) => vec![only],
+            Expr::Convert(only, ..) | Expr::Cast(only, ..) => vec![only],
             Expr::Compare(pair, ..) => pair.iter().collect(),
             Expr::Choose(three) => three.iter().collect(),
             Expr::Arithmetic(first, rest, _) => {
@@ -130,6 +163,11 @@ impl Expr {
             | Expr::Concatenate(operands)
             | Expr::Coalesce(operands) => operands.iter().collect(),
         }
+    }
+
+    pub fn reads_broker(&self) -> bool {
+        matches!(self, Expr::Input(Input::Broker(_)))
+            || self.operands().into_iter().any(Expr::reads_broker)
     }
 
     /// The error that evaluating it would give for any row, if there is one.

@@ -4,7 +4,7 @@ use afterimage_model::{Cell, Change, Row, Table};
 
 use super::Formula;
 use crate::diagnostic::{Checked, Diagnostic, Span};
-use crate::expression::{Input, Inputs, Value};
+use crate::expression::{Expr, Input, Inputs, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -21,7 +21,7 @@ pub enum Side {
 pub struct Image<'a> {
     change: &'a Change,
     table: &'a Table,
-    side: Side,
+    pub(super) side: Side,
 }
 
 impl<'a> Image<'a> {
@@ -65,12 +65,17 @@ impl Inputs for Image<'_> {
     fn get(&self, input: Input) -> Value<'_> {
         match input {
             Input::Column(column) => self.cell(column).into(),
+            Input::Broker(field) => field.of(self.change),
             _ => Value::Absent,
         }
     }
 }
 
 impl Formula {
+    pub fn new(expr: Expr, inputs: Vec<usize>, span: Span) -> Self {
+        Self { reads_broker: expr.reads_broker(), expr, inputs, span }
+    }
+
     /// An absent result leaves the target's column alone. That is right only if none of the
     /// formula's inputs changed, and is otherwise an error.
     pub fn value<'a>(&'a self, image: &'a Image) -> Checked<Value<'a>> {

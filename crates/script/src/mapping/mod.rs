@@ -8,7 +8,9 @@ mod operations;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use afterimage_model::{Cell, Change, Column, Operation, Result, Row, Table, TableName};
+use afterimage_model::{
+    Cell, Change, Cleaner, Column, ErrorKind, Operation, Result, Row, Table, TableName,
+};
 
 pub use self::filter::Filter;
 pub use self::image::{Image, Side, unsent};
@@ -30,6 +32,7 @@ pub struct OutputColumn {
 
 pub enum Derivation {
     Copy(usize, Option<Fit>),
+    Cleaned { from: usize, is_key: bool, cleaner: Arc<dyn Cleaner> },
     Computed(Formula),
     Absent,
 }
@@ -38,6 +41,7 @@ pub struct Formula {
     pub expr: Expr,
     /// The columns that it reads.
     pub inputs: Vec<usize>,
+    reads_broker: bool,
     pub span: Span,
 }
 
@@ -149,7 +153,8 @@ impl Mapping {
             return Ok(Row::default());
         }
         let mut row = Row::with_capacity(self.derivations.len(), sent.text().len() + 32);
-        for (derivation, column) in self.derivations.iter().zip(&self.output.columns) {
+        let columns = self.derivations.iter().zip(&self.output.columns);
+        for (position, (derivation, column)) in columns.enumerate() {
             match derivation {
                 Derivation::Copy(from, None) => row.push(sent.get(*from)),
                 Derivation::Copy(from, Some(fit)) => match sent.get(*from).value() {
@@ -157,11 +162,33 @@ impl Mapping {
                     Some(text) => {
                         let fitted = fit.apply(text).map_err(|why| {
                             let fix = "widen the column's definition, or cut or round it in a rule";
-                            self.span.error(format!("column {}: {why}", column.name), fix)
+                            self.span.rejection(format!("column {}: {why}", column.name), fix)
                         })?;
                         row.push_with(|buffer| buffer.push_str(&fitted));
                     }
                 },
+                Derivation::Cleaned { from, is_key, cleaner } => match sent.get(*from).value() {
+                    None => row.push(sent.get(*from)),
+                    Some(text) => {
+                        let cleaned = cleaner.clean(text, *is_key, &|_| None).map_err(|error| {
+                            self.span.locate(error.at(format_args!("column {}", column.name)))
+                        })?;
+                        row.push(cleaned.as_deref().map_or(Cell::Null, Cell::Value));
+                    }
+                },
+                // The old row came in another message, of which nothing is known. A row with no key
+                // is found by all of its old values, so there this one must not be tested.
+                Derivation::Computed(formula)
+                    if formula.reads_broker && !self.output.key.contains(&position) =>
+                {
+                    match image.side {
+                        Side::Before | Side::Old if self.output.key.is_empty() => {
+                            row.push(Cell::Absent)
+                        }
+                        Side::Before => row.push(Cell::Null),
+                        _ => row.push(formula.value(&image)?.cell()),
+                    }
+                }
                 Derivation::Computed(formula) => row.push(formula.value(&image)?.cell()),
                 Derivation::Absent => row.push(Cell::Absent),
             }
@@ -184,7 +211,8 @@ impl Mapping {
             )),
             None => self.row(&change.after, Image::new(&change, &self.input, Side::Filling)),
         };
-        filled.map_err(|diagnostic| self.file.row_error(diagnostic, name))
+        // An alteration cannot be set aside as a row can.
+        filled.map_err(|it| self.file.row_error(it, name).with_kind(ErrorKind::Fatal))
     }
 
     /// The input column that an output column is an exact copy of, if there is one.
@@ -193,6 +221,14 @@ impl Mapping {
             Some(*from)
         } else {
             None
+        }
+    }
+
+    /// The input column whose values an output column shows, as they are or cleaned.
+    pub fn shown_in(&self, column: usize) -> Option<usize> {
+        match self.derivations.get(column)? {
+            Derivation::Cleaned { from, .. } => Some(*from),
+            _ => self.copy_of(column),
         }
     }
 
@@ -207,7 +243,7 @@ impl Mapping {
     pub fn needs_whole_rows(&self) -> bool {
         let beyond_key = |inputs: &[usize]| inputs.iter().any(|at| !self.input.key.contains(at));
         let has_another_key = self.output.key.iter().any(|&at| match &self.derivations[at] {
-            Derivation::Copy(from, _) => beyond_key(&[*from]),
+            Derivation::Copy(from, _) | Derivation::Cleaned { from, .. } => beyond_key(&[*from]),
             Derivation::Computed(formula) => beyond_key(&formula.inputs),
             Derivation::Absent => false,
         });

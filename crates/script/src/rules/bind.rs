@@ -6,7 +6,7 @@ use afterimage_model::{Column, Table, Type};
 
 use super::Rule;
 use crate::diagnostic::Checked;
-use crate::expression::{Compiler, Expr, Input, Scope, Value};
+use crate::expression::{Compiler, Environment, Expr, Input, Scope, Value};
 use crate::mapping::{Derivation, Draft, Filter, Formula, Mapping, OutputColumn};
 use crate::names::{MissingNames, Name};
 use crate::syntax::tree::{self, Expression, Form};
@@ -39,7 +39,7 @@ impl Compiler<'_, RuleScope<'_>> {
     }
 
     fn formula(&mut self, expr: Expr, written: &Expression) -> Formula {
-        Formula { expr, inputs: std::mem::take(&mut self.scope.read), span: written.span }
+        Formula::new(expr, std::mem::take(&mut self.scope.read), written.span)
     }
 
     /// `None` while a column that it reads is missing. A null has the type `fallback`.
@@ -62,10 +62,11 @@ impl Rule {
     pub fn bind(
         &self,
         table: &Arc<Table>,
-        hash_key: &str,
+        environment: &Environment,
         missing: &mut MissingNames,
     ) -> Checked<Mapping> {
-        let mut compiler = Compiler::new(RuleScope { table, missing, read: Vec::new() }, hash_key);
+        let mut compiler =
+            Compiler::new(RuleScope { table, missing, read: Vec::new() }, environment);
         let mut fields: Vec<_> = Draft::of(table).fields.into_iter().map(Some).collect();
         for (name, written) in &self.mask {
             let Some(position) = compiler.column(name) else { continue };

@@ -7,14 +7,18 @@ use std::sync::Arc;
 
 use afterimage_model::{TableName, TableSelection};
 
+use crate::cleaning::CleanRule;
 use crate::diagnostic::File;
 use crate::mapping::Operations;
 use crate::names::Name;
 use crate::syntax::tree::Expression;
 
-/// The rules, in the order in which they apply.
+/// The rules of both kinds, in the order in which they apply.
 #[derive(Default)]
-pub struct Rules(pub(crate) Vec<Rule>);
+pub struct Rules {
+    pub(crate) tables: Vec<Rule>,
+    pub(crate) cleaning: Vec<CleanRule>,
+}
 
 pub(crate) struct Rule {
     pub file: Arc<File>,
@@ -35,16 +39,16 @@ pub(crate) struct Rule {
 
 impl Rules {
     pub(crate) fn conceal(&self, table: &TableName) -> bool {
-        self.0.iter().any(|rule| rule.conceals() && rule.matches(table))
+        self.tables.iter().any(|rule| rule.conceals() && rule.matches(table))
     }
 
     pub(crate) fn hides_a_column_like(&self, column: &str) -> bool {
-        let masked = self.0.iter().flat_map(|rule| &rule.mask).map(|(name, _)| name);
-        masked.chain(self.0.iter().flat_map(|rule| &rule.drop)).any(|name| name.is(column))
+        let masked = self.tables.iter().flat_map(|rule| &rule.mask).map(|(name, _)| name);
+        masked.chain(self.tables.iter().flat_map(|rule| &rule.drop)).any(|name| name.is(column))
     }
 
     pub(crate) fn rename(&self, name: &TableName) -> TableName {
-        let matching = self.0.iter().filter(|rule| rule.matches(name));
+        let matching = self.tables.iter().filter(|rule| rule.matches(name));
         matching.fold(name.clone(), |name, rule| rule.rename(&name))
     }
 }
@@ -58,6 +62,11 @@ impl Rule {
 
     pub fn matches(&self, name: &TableName) -> bool {
         TableSelection::new([&self.table.text]).includes(name)
+    }
+
+    /// Whether it keeps any of the source's columns or rows from the target.
+    pub fn hides_values(&self) -> bool {
+        self.conceals() || self.filter.is_some() || !self.operations.ignored.is_empty()
     }
 
     pub fn conceals(&self) -> bool {

@@ -42,7 +42,7 @@ impl Script {
             callers: Vec::new(),
             depth: 0,
         };
-        let (mut compiler, mut steps) = (Compiler::new(names, &self.hash_key), Vec::new());
+        let (mut compiler, mut steps) = (Compiler::new(names, &self.environment), Vec::new());
         match &self.body {
             Some(body) => compiler.block(body, &mut steps)?,
             None => steps.extend((0..self.destinations.len()).map(|destination| {
@@ -139,7 +139,7 @@ impl Compiler<'_, ScriptScope<'_>> {
             Place::Column(column, ty) => {
                 self.scope.program.rewritten.push((column, span));
                 let inputs = std::mem::take(&mut self.scope.read);
-                Step::Rewrite(column, Formula { expr: value.convert(ty)?, inputs, span })
+                Step::Rewrite(column, Formula::new(value.convert(ty)?, inputs, span))
             }
             Place::Unseen => return Ok(None),
             Place::Unavailable(diagnostic) => Step::Fail(diagnostic),

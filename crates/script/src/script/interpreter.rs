@@ -23,6 +23,8 @@ use crate::mapping::{Formula, unsent};
 /// The buffers that every run uses.
 pub(crate) struct Interpreter {
     pub memory: Memory,
+    /// The variables as they were when the open transaction began.
+    committed: Memory,
     /// The variables as they were before this record, and the copy of them that a dry run uses.
     found: Memory,
     spare: Memory,
@@ -76,6 +78,7 @@ struct Execution<'a> {
     addresses: &'a mut [Arc<Address>],
     mode: Mode,
     reads_before: bool,
+    has_set_user_data: bool,
     memory: &'a mut Memory,
     registers: &'a mut Registers,
     sent: &'a mut Vec<Sent>,
@@ -94,8 +97,21 @@ impl Interpreter {
             scratch: StoredValue::default(),
             old_scratch: StoredValue::default(),
         };
-        let (found, spare, sent, old_rows) = Default::default();
-        Self { memory, found, spare, registers, sent, old_rows }
+        let (committed, found, spare, sent, old_rows) = Default::default();
+        let mut interpreter = Self { memory, committed, found, spare, registers, sent, old_rows };
+        interpreter.begin();
+        interpreter
+    }
+
+    pub fn begin(&mut self) {
+        self.committed.copy_from(&self.memory);
+    }
+
+    /// Forgets all that the open transaction has done.
+    pub fn roll_back(&mut self) {
+        self.memory.copy_from(&self.committed);
+        self.sent.clear();
+        self.old_rows.clear();
     }
 
     /// Runs the program, and adds what it sends to `sent`.
@@ -113,7 +129,7 @@ impl Interpreter {
             self.found.copy_from(&self.memory);
         }
         for mode in [Mode::Real, Mode::DryRun, Mode::DryRunOfNewPath] {
-            let Self { memory, found, spare, registers, sent, old_rows } = self;
+            let Self { memory, found, spare, registers, sent, old_rows, .. } = self;
             if mode != Mode::Real {
                 if !needs_dry_run || !sent.iter_mut().any(|it| lacking_before(it).is_some()) {
                     break;
@@ -131,6 +147,7 @@ impl Interpreter {
                 addresses,
                 mode,
                 reads_before,
+                has_set_user_data: false,
                 memory,
                 registers,
                 sent,
@@ -167,7 +184,15 @@ impl Registers {
 impl Execution<'_> {
     fn view(&self, reads_before: bool) -> View<'_> {
         let (record, slots) = (self.record, &self.registers.slots);
-        View { record, change: self.change, reads_before, memory: self.memory, slots }
+        let has_set_user_data = self.has_set_user_data;
+        View {
+            record,
+            change: self.change,
+            reads_before,
+            has_set_user_data,
+            memory: self.memory,
+            slots,
+        }
     }
 
     fn steps(&mut self, steps: &[Step]) -> Checked<()> {
@@ -219,13 +244,14 @@ impl Execution<'_> {
                         text.chars().count()
                     );
                     return Err(
-                        span.error(message, "declare it longer, or cut the value with LEFT")
+                        span.rejection(message, "declare it longer, or cut the value with LEFT")
                     );
                 }
                 self.memory.has_changed |= self.memory.variables[position] != new;
                 swap(&mut self.memory.variables[position], &mut new);
             }
             Register::UserData => {
+                self.has_set_user_data = true;
                 self.memory.has_changed |= self.memory.user_data != new;
                 swap(&mut self.memory.user_data, &mut new);
             }
@@ -236,7 +262,7 @@ impl Execution<'_> {
             Register::Key(destination) => swap(&mut self.registers.keys[destination], &mut new),
             Register::Url(destination) => {
                 let url = KafkaUrl::parse(text)
-                    .ok_or_else(|| span.error("this makes no Kafka URL", URL_FORM))?;
+                    .ok_or_else(|| span.rejection("this makes no Kafka URL", URL_FORM))?;
                 let declared = self.script.destinations[destination].url.as_ref();
                 if !url.brokers.is_empty() && declared.is_none_or(|it| it.brokers != url.brokers) {
                     let message = "this names other brokers than its DATASTORE does";
@@ -321,8 +347,9 @@ impl Execution<'_> {
 
     fn address(&mut self, position: usize) -> Arc<Address> {
         let (script, send) = (self.script, &self.program.sends[position]);
+        let is_own = self.view(false).has_own_user_data();
+        let user_data = self.memory.user_data.cell().value().filter(|_| is_own);
         let usual = &mut self.addresses[position];
-        let user_data = self.memory.user_data.cell().value();
         if usual.user_data.as_deref() != user_data {
             *usual =
                 Address { user_data: user_data.map(Arc::from), ..Address::clone(usual) }.into();

@@ -8,9 +8,10 @@ use afterimage_settings::Settings;
 
 use super::{Description, Script, Subject, destination, producer};
 use crate::diagnostic::{Checked, File};
+use crate::expression::Environment;
 use crate::names::{MissingNames, Name};
 use crate::recipe::fingerprint_of_columns;
-use crate::settings::{HASH_KEY, PARAM};
+use crate::settings::PARAM;
 use crate::syntax::tree::{Commands, Datastore, DatastoreKind};
 use crate::syntax::{Excerpt, Parser};
 
@@ -78,7 +79,7 @@ impl Script {
             destinations,
             procedures: commands.procedures,
             body: commands.process.map(|process| process.body),
-            hash_key: settings.text(&HASH_KEY).to_owned(),
+            environment: Environment::new(settings)?,
             update_letter: (!uses_r).then(|| letters.of(Operation::Update).to_owned()),
             has_own_subjects: !settings.is_given(&SUBJECT),
             topics: Vec::new(),

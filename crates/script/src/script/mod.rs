@@ -23,8 +23,9 @@ pub(crate) use self::memory::{Memory, SavedMemory};
 pub(crate) use self::program::Program;
 pub(crate) use self::record::{Header, Record};
 use crate::diagnostic::{Checked, File};
+use crate::expression::Environment;
 use crate::names::{Name, fitness};
-use crate::syntax::tree::{Block, Procedure, Variable};
+use crate::syntax::tree::{Block, Procedure, Statement, Variable};
 
 pub struct Script {
     pub(crate) file: Arc<File>,
@@ -41,7 +42,7 @@ pub struct Script {
     procedures: Vec<Procedure>,
     /// The statements of `PROCESS`. With none, each record goes to every destination.
     body: Option<Block>,
-    hash_key: String,
+    environment: Environment,
     /// What `CDCOP` gives for an update, if that is not the vendor's own letter.
     update_letter: Option<String>,
     has_own_subjects: bool,
@@ -61,6 +62,30 @@ impl Script {
             && !self.selects_tables()
             && !has_destination
             && self.report_every.is_none()
+    }
+
+    /// False only where it plainly sends every record, with every value.
+    pub(crate) fn hides_values(&self) -> bool {
+        let sends_record = |statement: &Statement| matches!(statement, Statement::Call(name, arguments) if name.is("REPLICATE") && arguments.len() == 1);
+        let mut blocks = self.body.iter().chain(self.procedures.iter().map(|it| &it.body));
+        self.selects_tables()
+            || self.body.as_ref().is_some_and(|body| !body.iter().any(sends_record))
+            || blocks.any(|block| self.assigns_to_fields(block))
+    }
+
+    fn assigns_to_fields(&self, block: &Block) -> bool {
+        block.iter().any(|statement| match statement {
+            Statement::Assign(field, _) => {
+                field.owner.is_some()
+                    || !self.variables.iter().any(|it| it.name.is(&field.name.text))
+            }
+            Statement::Call(..) => false,
+            Statement::Branch(arms, otherwise) => arms
+                .iter()
+                .map(|(_, block)| block)
+                .chain([otherwise])
+                .any(|it| self.assigns_to_fields(it)),
+        })
     }
 
     pub(crate) fn has_variables(&self) -> bool {

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use afterimage_formats::sqdata::header::{BLANK, TAGS, Tag};
+use afterimage_formats::sqdata::header::{TAGS, Tag};
 use afterimage_model::Type;
 
 use super::{Program, Script, Subject};
 use crate::diagnostic::{Checked, Diagnostic};
-use crate::expression::{Expr, Input, Scope, Value, count_arguments};
+use crate::expression::{Expr, FINEST, Input, Scope, Value, count_arguments};
 use crate::names::{MissingNames, Name, columns, position};
 use crate::syntax::tree::{Expression, FieldRef, Form};
 
@@ -44,9 +44,9 @@ impl ScriptScope<'_> {
         let subject = self.subject.filter(|it| it.has_its_schema || tag == Tag::Alias);
         let expr = match (tag, subject) {
             (Tag::ObjectName, Some(it)) => Expr::text(&it.table.name.to_string()),
-            (Tag::Alias, Some(it)) => Expr::text(
-                it.description.map_or(BLANK, |at| &self.script.descriptions[at].alias.text),
-            ),
+            (Tag::Alias, Some(Subject { description: Some(at), .. })) => {
+                Expr::text(&self.script.descriptions[at].alias.text)
+            }
             _ => Expr::Input(Input::Tag(tag)),
         };
         (expr, if tag == Tag::Seq { Type::BigInt } else { TEXT })
@@ -203,7 +203,7 @@ impl Scope for ScriptScope<'_> {
             "CDCSTCK" => self.tag(Tag::Stck),
             "CDCUOW" => self.tag(Tag::Uow),
             "CDCUID" => self.tag(Tag::Userid),
-            "CDCTSTMP" => (Expr::Input(Input::CommitTime), Type::Timestamp(6)),
+            "CDCTSTMP" => (Expr::Input(Input::CommitTime(FINEST)), Type::Timestamp(FINEST)),
             "CDCEPOCH" => (Expr::Input(Input::CommitSeconds), Type::BigInt),
             "DB2QUAL" => {
                 known(self.subject.filter(|it| it.has_its_schema).map(|it| &*it.table.name.schema))

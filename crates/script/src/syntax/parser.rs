@@ -374,10 +374,15 @@ impl<'a> Parser<'a> {
             }
             word => {
                 let rest = if word == "PSEUDO" { "NULL = NO" } else { "ENCODING SCHEME = 1208" };
-                self.expect(rest).map_err(|_| {
-                    let message = format!("only {word} {rest} is supported");
-                    start.to(self.span()).error(message, "write that, or leave it out")
-                })?;
+                for part in rest.split(' ') {
+                    if !self.text().eq_ignore_ascii_case(part) {
+                        let message = format!("only {word} {rest} is supported");
+                        return Err(start
+                            .to(self.span())
+                            .error(message, "write that, or leave it out"));
+                    }
+                    self.advance();
+                }
                 let span = start.to(self.last);
                 commands.idle.push(Name { text: format!("{word} {rest}"), span });
                 return Ok(());
@@ -589,13 +594,48 @@ impl<'a> Parser<'a> {
             }
             Kind::Word | Kind::QuotedName if !is_reserved => match self.field()? {
                 FieldRef { owner: None, is_before: false, name, .. } if self.sees("(") => {
-                    Form::Call(name, self.arguments()?)
+                    self.call(name)?
                 }
                 field => Form::Field(field),
             },
             _ => return Err(self.expected("a value", "write a name, a number or 'text' here")),
         };
         Ok(self.since(start, form))
+    }
+
+    /// `TRY_CAST(…)` is `TRY(CAST(…))`.
+    fn call(&mut self, name: Name) -> Checked<Form> {
+        if !name.is("CAST") && !name.is("TRY_CAST") {
+            return Ok(Form::Call(name, self.arguments()?));
+        }
+        self.expect("(")?;
+        let operand = self.expression()?;
+        self.expect("AS")?;
+        let cast = Form::Cast(operand.into(), self.type_name()?);
+        self.expect(")")?;
+        if name.is("CAST") {
+            return Ok(cast);
+        }
+        let cast = self.since(name.span, cast);
+        Ok(Form::Call(Name { text: "TRY".to_owned(), ..name }, vec![cast]))
+    }
+
+    /// Words, with sizes in brackets after any of them.
+    fn type_name(&mut self) -> Checked<Name> {
+        if self.kind() != Kind::Word {
+            return Err(self.expected("a type", "write one such as integer or numeric(9,2)"));
+        }
+        let (start, mut words) = (self.span(), Vec::new());
+        while self.kind() == Kind::Word {
+            let mut word = self.take()?.text;
+            if self.takes("(") {
+                let sizes = self.list(|it| Ok(it.whole_number()?.to_string()))?;
+                self.expect(")")?;
+                word += &format!("({})", sizes.join(","));
+            }
+            words.push(word);
+        }
+        Ok(Name { text: words.join(" "), span: start.to(self.last) })
     }
 
     fn field(&mut self) -> Checked<FieldRef> {

@@ -17,6 +17,8 @@ pub enum Form {
     Text(String),
     Field(FieldRef),
     Call(Name, Vec<Expression>),
+    /// With the type as it is written.
+    Cast(Box<Expression>, Name),
     Not(Box<Expression>),
     IsNull(Box<Expression>),
     All(Vec<Expression>),

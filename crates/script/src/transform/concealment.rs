@@ -38,7 +38,7 @@ impl Concealed {
         // It may be a renamed table or a child, or the rule may misspell a feed's table.
         if let Some(column) = table.columns.iter().find(|it| rules.hides_a_column_like(&it.name)) {
             tracing::warn!("{name} has a column {}, which rules hide only elsewhere", column.name);
-        } else if !recipe.is_surveyed && rules.0.iter().any(|rule| rule.conceals()) {
+        } else if !recipe.is_surveyed && rules.tables.iter().any(|rule| rule.conceals()) {
             tracing::warn!("no rule masks or drops anything of {name}");
         }
         false
@@ -134,7 +134,7 @@ fn check_embedded(recipe: &Recipe, table: &TableName, column: &Column) -> Result
 /// A rename may come as a drop, and then a load under the new name. A rule for the old name would
 /// not hide that table's columns, so the drop is refused.
 pub(super) fn check_drop(recipe: &Recipe, table: &TableName) -> Result<()> {
-    let mut rules = recipe.rules.0.iter();
+    let mut rules = recipe.rules.tables.iter();
     if rules.any(|it| it.conceals() && it.matches(table) && !it.table.text.contains('*')) {
         return Err(Error::new(format!(
             "{table} is dropped or renamed, and a rule hides its columns"

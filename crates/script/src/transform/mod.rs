@@ -7,7 +7,7 @@ mod outputs;
 mod plan;
 mod shared_load;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use afterimage_model::{
@@ -25,8 +25,13 @@ use self::plan::OutputPath;
 pub(crate) use self::plan::Plan;
 use self::shared_load::SharedLoads;
 use crate::Recipe;
+use crate::cleaning::Part;
 use crate::mapping::{Mapping, Verdict};
 use crate::script::{Content, Interpreter, Memory, Record, SavedMemory};
+
+/// A feed's tables cannot be listed. So what has matched none of their columns is reported after this
+/// many changes, and when a run ends.
+const CHANGES_BEFORE_NOTICE: u64 = 10_000;
 
 pub(crate) struct Transformer {
     recipe: Arc<Recipe>,
@@ -45,6 +50,7 @@ pub(crate) struct Transformer {
     interpreter: Option<Interpreter>,
     open: OpenTransaction,
     changes_read: u64,
+    changes_seen: u64,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -62,6 +68,9 @@ struct State {
     hidden: HiddenColumns,
     #[serde(skip_serializing_if = "Copies::is_empty")]
     copies: Copies,
+    /// The parts of the cleaning rules that have matched a column in any run.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    matched: BTreeSet<Part>,
 }
 
 impl Transformer {
@@ -81,6 +90,9 @@ impl Transformer {
                 "the rules or script have changed, and rows that were already sent stay as they \
                  were made; --reload sends them again"
             );
+        }
+        if state.fingerprint == recipe.fingerprint {
+            recipe.cleaning.usage.note(state.matched);
         }
         let interpreter = (recipe.script.as_ref())
             .map(|script| Interpreter::new(script, Memory::restore(script, &state.script)));
@@ -103,6 +115,7 @@ impl Transformer {
             interpreter,
             open,
             changes_read: 0,
+            changes_seen: 0,
         })
     }
 
@@ -144,12 +157,19 @@ impl Transformer {
     /// is one, and emits whatever comes out.
     fn change(&mut self, mut change: Change, emit: Emit) -> Result<()> {
         let position = self.plan(&change.table)?;
+        self.changes_seen += 1;
+        if self.changes_seen == CHANGES_BEFORE_NOTICE {
+            self.recipe.warn_of_unmatched();
+        }
         let Self { recipe, plans, last_used, outputs, interpreter, open, changes_read, .. } = self;
         let is_load = open.transaction.bulk && open.transaction.id.is_none();
         if std::mem::replace(last_used, position) != position && is_load {
             open.position = 0;
         }
-        open.position += 1;
+        open.position = match change.envelope.position {
+            0 => open.position.saturating_add(1),
+            counted => counted,
+        };
         let plan = &mut plans[position];
         plan.check_exposure()?;
         // Rules and scripts see every row of a load as an insert.
@@ -328,7 +348,7 @@ impl Transformer {
 
     /// Refuses a new name under which the table would be treated otherwise than it was.
     fn rename_table(&mut self, old: &Plan, new: &TableName) -> Result<()> {
-        let (name, rules) = (&old.source.name, &self.recipe.rules.0);
+        let (name, rules) = (&old.source.name, &self.recipe.rules.tables);
         if rules.iter().any(|rule| rule.matches(name) && !rule.matches(new)) {
             return Err(Error::new(format!("{name} is renamed to {new}, and a rule names it"))
                 .fix("give the rule the new name, then run with --accept-gap"));
@@ -379,8 +399,14 @@ impl Transformer {
 impl Transform for Transformer {
     fn apply(&mut self, event: Event, emit: Emit) -> Result<()> {
         match event {
-            Event::Begin(next) => self.open.begin(next),
-            Event::Change(change) => self.change(change, emit)?,
+            Event::Begin(next) => {
+                self.interpreter.iter_mut().for_each(Interpreter::begin);
+                self.open.begin(next);
+            }
+            Event::Change(change) => self.change(change, emit).inspect_err(|_| {
+                self.interpreter.iter_mut().for_each(Interpreter::roll_back);
+                self.open.has_begun = false;
+            })?,
             Event::End if std::mem::take(&mut self.open.has_begun) => emit(Event::End),
             Event::End => {}
             Event::Load(table, stage) => self.load(&table, stage, emit)?,
@@ -415,6 +441,7 @@ impl Transform for Transformer {
     }
 
     fn changed_state(&mut self) -> Option<String> {
+        self.outputs.has_changed |= self.recipe.cleaning.usage.take_news();
         let memory =
             self.interpreter.as_mut().map(|interpreter| &mut interpreter.memory.has_changed);
         if !(memory.is_some_and(std::mem::take) | std::mem::take(&mut self.outputs.has_changed)) {
@@ -432,8 +459,17 @@ impl Transform for Transformer {
             concealed: self.concealed.clone(),
             hidden: self.hidden.clone(),
             copies: self.copies.clone(),
+            matched: self.recipe.cleaning.usage.matched().clone(),
         };
         Some(serde_json::to_string(&state).expect("the state has no map keys but text"))
+    }
+}
+
+impl Drop for Transformer {
+    fn drop(&mut self) {
+        if self.changes_seen > 0 {
+            self.recipe.warn_of_unmatched();
+        }
     }
 }
 

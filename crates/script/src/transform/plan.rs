@@ -13,7 +13,7 @@ use crate::{Recipe, Script};
 
 pub(crate) struct Plan {
     pub source: Arc<Table>,
-    /// The rules, and then the script's description.
+    /// The cleaning, the rules, and then the script's description.
     pub steps: Vec<Mapping>,
     pub program: Option<Program>,
     /// One for each of the program's sends, or one in all, or none if the table is passed over.
@@ -62,9 +62,12 @@ impl Plan {
             exposure,
             rule_count,
         };
-        for rule in recipe.rules.0.iter().filter(|rule| rule.matches(&source.name)) {
+        if !recipe.is_of_feed {
+            plan.steps.extend(recipe.cleaning.bind(source)?);
+        }
+        for rule in recipe.rules.tables.iter().filter(|rule| rule.matches(&source.name)) {
             let mut missing = MissingNames::default();
-            let step = rule.bind(plan.record(), &recipe.hash_key, &mut missing);
+            let step = rule.bind(plan.record(), &recipe.environment, &mut missing);
             plan.steps.push(step.map_err(|diagnostic| rule.file.usage_error(diagnostic))?);
             plan.missing.extend(missing.named_in(&rule.file));
         }
@@ -178,7 +181,7 @@ impl Plan {
     pub fn hidden_columns(&self) -> impl Iterator<Item = &Column> {
         let rules = &self.steps[..self.rule_count];
         let width = rules.last().map_or(&self.source, |rule| &rule.output).columns.len();
-        let origin = |column| rules.iter().rev().try_fold(column, |at, rule| rule.copy_of(at));
+        let origin = |column| rules.iter().rev().try_fold(column, |at, rule| rule.shown_in(at));
         let shown = Vec::from_iter((0..width).filter_map(origin));
         let columns = self.source.columns.iter().enumerate();
         columns.filter(move |(at, _)| !shown.contains(at)).map(|(_, column)| column)

@@ -6,8 +6,9 @@ use std::collections::HashMap;
 
 use afterimage_model::{Digits, Type};
 
-use super::Parsed;
 use super::tokens::{Expect, Tokens};
+use super::{Parsed, lexer};
+use crate::Schemas;
 
 #[derive(Clone, PartialEq)]
 pub struct DataType {
@@ -59,6 +60,16 @@ impl DataType {
         let element = element.postgres_type.unwrap_or_else(|| postgres_name(element.ty));
         let element = if element.ends_with("[]") { "text" } else { &element };
         Ok(Self { ty: Type::Other, postgres_type: Some(format!("{element}[]")) })
+    }
+}
+
+impl Schemas {
+    /// The type that a schema file would mean by `name`, such as `NUMERIC(9, 2)`.
+    pub fn type_named(name: &str) -> Option<Type> {
+        let tokens = lexer::fragment(name).ok()?;
+        let mut tokens = Tokens::new(&tokens);
+        let parsed = DataType::parse(&mut tokens, &UserTypes::new()).ok()?;
+        (tokens.peek().is_none() && !name.contains('.')).then_some(parsed.ty)
     }
 }
 

@@ -49,7 +49,7 @@ impl Syntax for JsonSyntax {
         let layout = self.layouts.get(table, || Layout::new(table, self.uses_avro_names))?;
         out.push(b'{');
         for (tag, label) in &self.tags {
-            if *tag == Tag::Alias && record.addressed(|address| &address.alias).is_none() {
+            if *tag == Tag::Alias && record.alias().is_none() {
                 continue;
             }
             out.extend(label);
