@@ -50,7 +50,8 @@ pub struct OutputShape {
     schema: Option<Vec<Table>>,
     case: Option<fn(&str) -> String>,
     trims: bool,
-    has_trimmed: AtomicBool,
+    /// Whether `char.padding` has found a `CHAR` column.
+    pub has_trimmed: AtomicBool,
 }
 
 impl OutputShape {

@@ -144,7 +144,7 @@ impl<'a> Incoming<'a> {
                 Some(RawImage::Fields(fields)) => {
                     parts.extend(fields.iter().flat_map(|(name, value)| {
                         [
-                            name,
+                            &**name,
                             if value.is_some() { "=" } else { "null" },
                             value.as_deref().unwrap_or_default(),
                         ]

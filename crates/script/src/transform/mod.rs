@@ -9,6 +9,7 @@ mod shared_load;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use afterimage_model::{
     Alteration, Cell, Change, Error, ErrorKind, Event, Lineage, LoadStage, Occupancy, Operation,
@@ -51,6 +52,8 @@ pub(crate) struct Transformer {
     open: OpenTransaction,
     changes_read: u64,
     changes_seen: u64,
+    /// As the checkpoint has it.
+    has_trimmed: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -71,6 +74,9 @@ struct State {
     /// The parts of the cleaning rules that have matched a column in any run.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     matched: BTreeSet<Part>,
+    /// The same for `char.padding`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    has_trimmed: bool,
 }
 
 impl Transformer {
@@ -93,6 +99,7 @@ impl Transformer {
         }
         if state.fingerprint == recipe.fingerprint {
             recipe.cleaning.usage.note(state.matched);
+            recipe.shape.has_trimmed.fetch_or(state.has_trimmed, Ordering::Relaxed);
         }
         let interpreter = (recipe.script.as_ref())
             .map(|script| Interpreter::new(script, Memory::restore(script, &state.script)));
@@ -116,6 +123,7 @@ impl Transformer {
             open,
             changes_read: 0,
             changes_seen: 0,
+            has_trimmed: state.has_trimmed,
         })
     }
 
@@ -441,7 +449,9 @@ impl Transform for Transformer {
     }
 
     fn changed_state(&mut self) -> Option<String> {
-        self.outputs.has_changed |= self.recipe.cleaning.usage.take_news();
+        let has_trimmed = self.recipe.shape.has_trimmed.load(Ordering::Relaxed);
+        self.outputs.has_changed |= self.recipe.cleaning.usage.take_news()
+            | (std::mem::replace(&mut self.has_trimmed, has_trimmed) != has_trimmed);
         let memory =
             self.interpreter.as_mut().map(|interpreter| &mut interpreter.memory.has_changed);
         if !(memory.is_some_and(std::mem::take) | std::mem::take(&mut self.outputs.has_changed)) {
@@ -460,6 +470,7 @@ impl Transform for Transformer {
             hidden: self.hidden.clone(),
             copies: self.copies.clone(),
             matched: self.recipe.cleaning.usage.matched().clone(),
+            has_trimmed,
         };
         Some(serde_json::to_string(&state).expect("the state has no map keys but text"))
     }
