@@ -129,6 +129,24 @@ impl Change {
         self.operation == Operation::Merge && self.whole_row && self.before.is_empty()
     }
 
+    /// How many of the key's columns the before image has.
+    pub fn tested_key_columns(&self) -> usize {
+        self.table.key.iter().filter(|&&column| !self.before.get(column).is_absent()).count()
+    }
+
+    /// Whether it is a delete of every row that matches, whose tests are all still there. Rules may
+    /// have taken one away, or given the table another key, and it would then match other rows.
+    pub fn tests_its_criteria(&self) -> bool {
+        self.operation == Operation::Delete
+            && self.envelope.criteria > 0
+            && self.tested_key_columns() == usize::from(self.envelope.criteria)
+    }
+
+    /// Whether it deletes every row that has some values in a part of its key.
+    pub fn deletes_by_part_of_key(&self) -> bool {
+        self.tests_its_criteria() && usize::from(self.envelope.criteria) < self.table.key.len()
+    }
+
     pub fn address(&self) -> Option<&Address> {
         self.envelope.address.as_deref()
     }

@@ -192,10 +192,10 @@ impl<'c, D: Database> Applier<'_, 'c, D> {
         };
         let planner = planner_of(&mut self.tables.planners, change)?;
         let (runner, policy) = (Runner::RowByRow(&mut *self.database), self.policy);
-        if let Some(kind) =
+        if let Some((kind, rows)) =
             (Rules { runner, planner, policy, change, expectation, occasion }).apply()?
         {
-            *self.mismatches.entry((change.table.name.clone(), kind)).or_default() += 1;
+            *self.mismatches.entry((change.table.name.clone(), kind)).or_default() += rows;
         }
         self.record(&[work]);
         Ok(())

@@ -40,6 +40,9 @@ pub(crate) enum Expectation {
     Unkeyed,
 }
 
+/// A kind of mismatch, and how many rows it concerns.
+pub(crate) type Counted = (MismatchKind, u64);
+
 /// Applies one change.
 pub(crate) struct Rules<'a, 'c, D> {
     pub runner: Runner<'a, 'c, D>,
@@ -60,13 +63,15 @@ pub(crate) enum Occasion {
 }
 
 impl<D: Database> Rules<'_, '_, D> {
-    pub fn apply(mut self) -> Result<Option<MismatchKind>> {
+    pub fn apply(mut self) -> Result<Option<Counted>> {
         let outcome = match (self.expectation, self.change.operation) {
             (Expectation::Missing | Expectation::Differs | Expectation::Repeated(_), _) => {
                 self.load().map(|()| None)
             }
             (Expectation::Unkeyed, _) | (_, Operation::Insert) => self.insert().map(|()| None),
-            (_, Operation::Update | Operation::Merge) => self.update(),
+            (_, Operation::Update | Operation::Merge) => {
+                self.update().map(|kind| kind.map(|it| (it, 1)))
+            }
             (_, Operation::Delete) => self.delete(),
             (_, Operation::Clear) => Err(Error::new("a clear is not a change to one row")),
         };
@@ -175,16 +180,31 @@ impl<D: Database> Rules<'_, '_, D> {
         Ok(partial.then_some(MismatchKind::PartialRowInserted))
     }
 
-    fn delete(&mut self) -> Result<Option<MismatchKind>> {
-        let keyed = self.is_found_by_key()?;
-        if self.run(Action::Delete, keyed, 1)? == Found {
-            return Ok(None);
+    fn delete(&mut self) -> Result<Option<Counted>> {
+        let rows = if self.change.tests_its_criteria() {
+            self.delete_every_match()?
+        } else {
+            let keyed = self.is_found_by_key()?;
+            u64::from(self.run(Action::Delete, keyed, 1)? == Found)
+        };
+        if rows > 0 {
+            return Ok((rows > 1).then_some((MismatchKind::DeletedByCriteria, rows)));
         }
         let table = &self.planner.binding.stored;
         if let (Runner::RowByRow(database), Effects::Unknown) = (&mut self.runner, table.effects) {
             deletion::check_row_security(*database, table)?;
         }
-        Ok((self.expectation == Expectation::InStep).then_some(MismatchKind::DeleteOfMissingRow))
+        Ok((self.expectation == Expectation::InStep)
+            .then_some((MismatchKind::DeleteOfMissingRow, 1)))
+    }
+
+    /// The statement tests those of the key's columns that the change has.
+    fn delete_every_match(&mut self) -> Result<u64> {
+        if self.change.deletes_by_part_of_key() && matches!(self.runner, Runner::Batched(_)) {
+            return Err(Error::new("a batch cannot count the rows that criteria match"));
+        }
+        let request = Request { action: Action::Delete, keyed: true, expected: 1 };
+        self.runner.run(self.planner, request, self.change, self.policy.nul)
     }
 
     /// Whether the old row is found by its key, rather than by its before image.

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use afterimage_model::TableName;
 
+use crate::Coverage;
 use crate::candidates::Candidate;
 use crate::pairing::{PairedColumn, Pairing};
 use crate::sides::Side;
@@ -42,8 +43,10 @@ pub struct TableSummary {
     pub extra: u64,
     pub different: u64,
     pub repaired: u64,
-    /// Rows that changed too often to be judged.
+    /// Rows that could not be judged: they changed too often, or a feed does not go back to them.
     pub unsettled: u64,
+    /// How much of it the source accounts for, if that is a feed.
+    pub coverage: Option<Coverage>,
     /// Whether any difference was left unrepaired.
     pub still_differs: bool,
 }
@@ -120,6 +123,7 @@ impl TableSummary {
             different: 0,
             repaired: 0,
             unsettled: 0,
+            coverage: None,
             still_differs: false,
         }
     }

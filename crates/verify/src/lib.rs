@@ -9,10 +9,13 @@
 //! 3. A running pipeline may simply not have delivered a change yet, so [`recheck`] reads each
 //!    candidate again until it agrees or is confirmed as a difference.
 //! 4. With `--repair`, [`repair`] writes the source's version of each confirmed row.
+//!
+//! A [`feed`] is first replayed into a temporary file, which then stands for the source.
 
 mod candidates;
 mod checksums;
 mod difference;
+mod feed;
 mod normalize;
 mod pairing;
 mod pipeline;
@@ -21,10 +24,11 @@ mod repair;
 mod sides;
 
 use afterimage_engine::{Repairer, TableReader, Target};
-use afterimage_model::{Error, Result, TableSelection, Transform};
+use afterimage_model::{Error, Result, TableName, TableSelection, Transform};
 
 pub use difference::{ColumnDifference, Difference, DifferenceKind, SkipReason, TableSummary};
-pub use pipeline::{PipelineProbe, PipelineState};
+pub use feed::{Coverage, MissingRow, Replay, ReplayPolicy};
+pub use pipeline::{FeedProbe, PipelineProbe, PipelineState};
 
 use candidates::Pass;
 use checksums::Checksums;
@@ -41,6 +45,9 @@ pub struct Comparison<'a> {
     pub are_alike: bool,
     pub pipeline: PipelineState<'a>,
     pub repairs: bool,
+    /// Whether the source may lack rows that the table really has, so that a row which only the
+    /// target has cannot be judged.
+    pub has_unknown_rows: &'a dyn Fn(&TableName) -> bool,
 }
 
 pub type DifferenceVisitor<'a> = dyn FnMut(Difference) -> Result<()> + 'a;
@@ -85,6 +92,11 @@ impl Comparison<'_> {
         // Extra rows go first, as one may hold a unique value that a missing row needs.
         for pass in [Pass::Extra, Pass::Rest] {
             candidates.each_page(pass, |page| {
+                if pass == Pass::Extra && (self.has_unknown_rows)(&pairing.table.name) {
+                    let extra = page.iter().map(|it| it.target.count - it.source.count);
+                    summary.unsettled += extra.sum::<u64>();
+                    return Ok(());
+                }
                 let mut confirmed = recheck::confirm(self, pairing, page, &mut summary.unsettled)?;
                 if self.repairs {
                     repair::run(self, pairing, &mut confirmed, &mut summary.unsettled)?;

@@ -33,7 +33,7 @@ enum Form {
 impl Normalizer {
     /// `are_alike` if the two databases are of one kind.
     pub fn of(source: &Column, stored: &Column, are_alike: bool) -> Self {
-        use Type::{Boolean, Char, Double, Json, Mixed, Real, Text};
+        use Type::{Boolean, Char, Double, Json, Mixed, Real, Text, Untyped};
         let (from, to) = (source.ty, stored.ty);
         let is_same = from == to && source.native_type == stored.native_type;
         let form = match (from, to) {
@@ -51,11 +51,15 @@ impl Normalizer {
             }
             (Mixed(_), _) | (_, Mixed(_)) if is_same => Form::Exact,
             (Mixed(_), _) => Form::Number,
+            (Untyped, Mixed(Affinity::Integer | Affinity::Real | Affinity::Numeric)) => {
+                Form::Number
+            }
             _ if from.is_number() || to.is_number() => Form::Number,
             _ if is_same => Form::Exact,
             _ => Form::Canonical(to),
         };
-        let is_plain = |ty: Type| ty.is_integer() || matches!(ty, Text(_) | Type::Uuid | Mixed(_));
+        let is_plain =
+            |ty: Type| ty.is_integer() || matches!(ty, Text(_) | Untyped | Type::Uuid | Mixed(_));
         Self {
             form,
             has_storage_class: matches!(to, Mixed(_)) && !matches!(from, Mixed(_)),

@@ -13,12 +13,26 @@ const FEED_DELAY: Duration = Duration::from_secs(1);
 const RESTART_GRACE: Duration = Duration::from_secs(30);
 
 pub enum PipelineState<'a> {
-    /// The target has no such pipeline.
+    /// The target has no such pipeline, or none that is reading the feed.
     Absent,
     /// The target's pipeline has another source, such as a feed that this one sends.
     OtherSource,
     Stopped(Checkpoint, &'a dyn PipelineProbe),
     Running(Checkpoint, &'a dyn PipelineProbe),
+    /// The source is a feed's replay, and the pipeline is reading that feed.
+    FollowingFeed(&'a dyn FeedProbe),
+}
+
+/// Keeps a replay in step with its feed, and with the pipeline.
+pub trait FeedProbe {
+    /// Brings the replay to the feed's present end.
+    fn catch_up(&self) -> Result<()>;
+
+    /// Whether the replay has changed since the comparison began.
+    fn has_moved(&self) -> bool;
+
+    /// Returns when the target has all that the feed holds now.
+    fn wait_for_pipeline(&self) -> Result<()>;
 }
 
 /// Asks about the pipeline from outside its process.
@@ -33,6 +47,17 @@ impl PipelineState<'_> {
     /// Whether nothing is being written to the target.
     pub(crate) fn is_idle(&self) -> bool {
         matches!(self, Self::Absent | Self::Stopped(..))
+    }
+
+    /// Whether no change can have been on its way since the comparison began.
+    pub(crate) fn has_been_idle(&self) -> Result<bool> {
+        let Self::FollowingFeed(feed) = self else { return Ok(self.is_idle()) };
+        Ok(!feed.has_moved() && feed.catch_up().map(|()| !feed.has_moved())?)
+    }
+
+    /// Called before the source is read again.
+    pub(crate) fn refresh_source(&self) -> Result<()> {
+        if let Self::FollowingFeed(feed) = self { feed.catch_up() } else { Ok(()) }
     }
 
     pub(crate) fn is_running(&self) -> bool {
@@ -67,6 +92,9 @@ impl PipelineState<'_> {
 
     /// Returns when all that the source has committed so far is at the target.
     pub(crate) fn wait(&self, source: &mut dyn TableReader, target: &mut dyn Target) -> Result<()> {
+        if let Self::FollowingFeed(feed) = self {
+            return feed.wait_for_pipeline();
+        }
         let Self::Running(_, probe) = self else {
             sleep(FEED_DELAY);
             return Ok(());

@@ -34,7 +34,7 @@ pub(crate) fn confirm(
     candidates: Vec<Candidate>,
     unsettled: &mut u64,
 ) -> Result<Vec<Candidate>> {
-    if comparison.pipeline.is_idle() {
+    if candidates.is_empty() || comparison.pipeline.has_been_idle()? {
         return Ok(candidates);
     }
     let is_quick = pairing.lookup_column().is_some() && comparison.pipeline.is_running();
@@ -46,6 +46,7 @@ pub(crate) fn confirm(
         comparison.pipeline.wait(&mut *comparison.source, &mut *comparison.target)?;
         let candidates: Vec<_> = rechecks.iter().map(|recheck| &recheck.candidate).collect();
         let at_target = read_again(comparison, pairing, Side::Target, &candidates)?;
+        comparison.pipeline.refresh_source()?;
         let at_source = read_again(comparison, pairing, Side::Source, &candidates)?;
         let readings = at_source.into_iter().zip(at_target);
         for (mut recheck, (source, target)) in

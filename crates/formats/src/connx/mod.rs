@@ -10,6 +10,7 @@
 
 mod read;
 mod settings;
+mod sizes;
 mod write;
 
 use crate::format::{Content, FileFraming, Format};
@@ -24,7 +25,7 @@ pub const FORMAT: Format = Format {
         Cursor::new(text).root().is_ok_and(|root| root.name == ROOT)
     }),
     framing: FileFraming::Documents { envelope: None },
-    decoder: |settings, schemas| Ok(Box::new(read::ConnxDecoder::new(settings, schemas)?)),
+    decoder: |settings, schemas| Ok(Box::new(read::ConnxDecoder::new(settings, schemas))),
     encoder: |settings| Ok(Box::new(write::ConnxEncoder::new(settings))),
     registry_encoder: None,
     why_keyless: None,

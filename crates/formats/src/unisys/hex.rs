@@ -1,9 +1,11 @@
-//! The two spellings of `GLB_DTIME` and its like: 24 hex digits, or 12 characters that each
-//! stand for one byte. Such a column is often the key, so a reader must settle on one.
+//! The spellings of `GLB_DTIME` and its like: 24 hex digits, 16 characters of base64, or 12
+//! characters that each stand for one byte. Such a column is often the key, so a reader must settle on one.
 
 use std::borrow::Cow;
 
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, Result, in_hex};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 
 use crate::names::excerpt;
 
@@ -13,10 +15,26 @@ fn is_hex(text: &str) -> bool {
     text.len() == 2 * BYTES && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// Either spelling as upper-case hex. Text that is neither, such as a blank, is left alone.
+/// Sixteen hex digits are valid base64 too, and far more likely a number. Only those with no
+/// numeral, such as the `AAAAAAAAAAAAAAAA` of a zero, are decoded.
+fn from_base64(text: &str) -> Option<Vec<u8>> {
+    let is_number = || {
+        text.bytes().all(|byte| byte.is_ascii_hexdigit())
+            && text.bytes().any(|byte| byte.is_ascii_digit())
+    };
+    if text.len() != BYTES / 3 * 4 || is_number() {
+        return None;
+    }
+    BASE64_STANDARD.decode(text).ok().filter(|bytes| bytes.len() == BYTES)
+}
+
+/// Any spelling as upper-case hex. Text that is none of them, such as a blank, is left alone.
 pub fn to_hex(text: &str) -> Result<Cow<'_, str>> {
     if is_hex(text) {
         return Ok(text.to_ascii_uppercase().into());
+    }
+    if let Some(bytes) = from_base64(text) {
+        return Ok(in_hex(&bytes).into());
     }
     if text.chars().count() != BYTES {
         return Ok(text.into());

@@ -1,5 +1,6 @@
 //! `afterimage verify SOURCE TARGET`
 
+mod feed;
 mod guard;
 mod report;
 
@@ -19,20 +20,24 @@ const EXAMPLES: &str = "\
 Examples:
   afterimage verify postgres://localhost/shop mysql://ann@localhost/copy
   afterimage verify postgres://localhost/shop sqlite:copy.db --config shop.toml --repair
+  afterimage verify kafka://localhost:9092/shop postgres://localhost/copy --schema shop.sql
 
 The exit status is 3 if any difference is left.";
 
 pub fn definition() -> Command {
     let repair = Arg::new("repair").long("repair").action(ArgAction::SetTrue);
     let force = Arg::new("force").long("force").action(ArgAction::SetTrue).requires("repair");
-    let is_shown =
-        |key: &str| matches!(key, "name" | "tables" | "key" | "script" | "param" | "json");
+    let is_shown = |key: &str| {
+        matches!(key, "name" | "tables" | "key" | "script" | "param" | "json")
+            || matches!(key, "schema" | "from_format")
+    };
     Command::new("verify")
-        .about("Compare two databases row by row, and name each difference")
-        .args(
-            [&*SOURCE, &*TARGET]
-                .map(|it| settings::positional(it).help("postgres://…, mysql://… or sqlite:PATH.")),
+        .about("Compare a copy with its database or feed row by row, and name each difference")
+        .arg(
+            settings::positional(&SOURCE)
+                .help("A database, a Kafka topic, or a file or folder of messages."),
         )
+        .arg(settings::positional(&TARGET).help("postgres://…, mysql://… or sqlite:PATH."))
         .arg(repair.help("Make the rows that differ at the target what the source has."))
         .arg(force.help("Repair even though what is on its way to the target is not known."))
         .args(settings::flags(is_shown))
@@ -41,9 +46,15 @@ pub fn definition() -> Command {
 
 pub fn run(matches: &ArgMatches) -> Result<Outcome> {
     let (mut job, repairs) = (Job::read(matches)?, matches.get_flag("repair"));
-    if !job.endpoints()?.iter().all(|end| end.capabilities.is_database) {
-        return Err(Error::usage("verify compares two databases")
-            .fix("for a feed, name the database that sends it and the one that receives it"));
+    let [from, to] = job.endpoints()?.map(|end| end.capabilities);
+    if !to.is_database || !from.is_database && from.framing.is_none() {
+        return Err(Error::usage("verify compares two databases, or a feed and a database")
+            .fix("name the database that sends the changes, and the one that receives them"));
+    } else if !from.is_database && repairs {
+        return Err(Error::usage("--repair needs a database as the source")
+            .fix("read a table from the feed again with `afterimage replicate --reload TABLE`"));
+    } else if !from.is_database {
+        return feed::run(&job);
     }
     let are_alike = job.has_one_connector()?;
     job.check_endpoints()?;
@@ -51,24 +62,36 @@ pub fn run(matches: &ArgMatches) -> Result<Outcome> {
 
     let (mut target, probe) = (job.target()?, JobProbe { job: &job });
     let checkpoint = target.read_checkpoint()?;
-    let state = checkpoint.transform_state()?;
-    let transform = job.transform(state.as_deref(), &job.options)?;
-    if transform.is_none() && state.is_some() {
-        return Err(Error::usage("the pipeline runs with rules or a script, and verify has none")
-            .fix("give the same --config or --script"));
-    }
+    require_rules(&job, &checkpoint)?;
+    let transform = job.transform(checkpoint.transform_state()?.as_deref(), &job.options)?;
     let (source, copy) = (job.reader(&SOURCE)?, job.reader(&TARGET)?);
     let pipeline = probe.state(checkpoint)?;
     if repairs && !matches.get_flag("force") {
         guard::refuse_blind_repair(&job, &pipeline, &mut *target)?;
     }
-    let mut comparison =
-        Comparison { source, copy, target, transform, are_alike, pipeline, repairs };
+    let mut comparison = Comparison {
+        source,
+        copy,
+        target,
+        transform,
+        are_alike,
+        pipeline,
+        repairs,
+        has_unknown_rows: &|_| false,
+    };
     let mut report = Report::new(job.settings.switch(&JSON));
     let summaries =
         comparison.run(&job.options.tables, &mut |difference| report.print(&difference))?;
     report.finish(&summaries)?;
     outcome(&summaries)
+}
+
+fn require_rules(job: &Job, checkpoint: &Checkpoint) -> Result<()> {
+    if !job.has_rules() && checkpoint.transform_state()?.is_some() {
+        return Err(Error::usage("the pipeline runs with rules or a script, and verify has none")
+            .fix("give the same --config or --script"));
+    }
+    Ok(())
 }
 
 struct JobProbe<'a> {

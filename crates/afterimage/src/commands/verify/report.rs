@@ -1,7 +1,9 @@
 //! Prints each difference as it comes, and then the counts.
 
 use afterimage_model::Result;
-use afterimage_verify::{ColumnDifference, Difference, DifferenceKind, SkipReason, TableSummary};
+use afterimage_verify::{
+    ColumnDifference, Coverage, Difference, DifferenceKind, SkipReason, TableSummary,
+};
 use serde_json::{Value, json};
 use tracing::warn;
 
@@ -33,6 +35,9 @@ impl Report {
         for TableSummary { table, not_compared, .. } in summaries {
             not_compared.inspect(|reason| warn!("{table} was not compared, as {}", reason.text()));
         }
+        for summary in summaries {
+            doubt(summary).inspect(|why| warn!("{}: {why}", summary.table));
+        }
         if !self.in_json {
             summary_table(summaries).inspect(|it| console::say(it));
             return Ok(());
@@ -41,12 +46,31 @@ impl Report {
             let TableSummary { table, not_compared, .. } = summary;
             let mut object = json!({"schema": table.schema, "table": table.table, "not_compared": not_compared.map(SkipReason::text)});
             figures(summary).into_iter().for_each(|(name, count)| object[name] = count.into());
+            if summary.coverage.is_some() {
+                object["incomplete"] = doubt(summary).into();
+            }
             object
         };
         let opening = if self.has_begun { "" } else { r#"{"differences":["# };
         let tables = Value::from_iter(summaries.iter().map(table));
         console::print(&format!(r#"{opening}],"tables":{tables}}}"#))
     }
+}
+
+/// Why a feed may not account for all of a table's rows.
+fn doubt(summary: &TableSummary) -> Option<String> {
+    const UNJUDGED: &str = "so rows that only the target has count as unsettled";
+    Some(match summary.coverage? {
+        Coverage::Whole => return None,
+        Coverage::NoLoad => {
+            "the feed has no bulk load of it, so it proves only the rows that it changed".to_owned()
+        }
+        Coverage::HeadIsGone => format!("the head of the feed has expired, {UNJUDGED}"),
+        Coverage::UnknownRows(count) => format!(
+            "the feed has no complete bulk load of it, as {count} of its updates are to rows \
+             that it never gave, {UNJUDGED}"
+        ),
+    })
 }
 
 fn figures(summary: &TableSummary) -> [(&'static str, u64); 7] {

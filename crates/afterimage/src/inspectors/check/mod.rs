@@ -4,7 +4,6 @@ mod feed;
 pub mod report;
 mod rows;
 mod sample;
-mod warnings;
 
 use afterimage_engine::connector::Sampling;
 use afterimage_engine::inspection::{Finding, Inspector, ProposedRun};
@@ -13,6 +12,7 @@ use afterimage_model::{Error, Result, TableSelection, UnmatchedPattern};
 
 use self::report::Report;
 use self::sample::Sampler;
+use super::warnings;
 use crate::inspectors::status::status;
 use crate::job::Job;
 

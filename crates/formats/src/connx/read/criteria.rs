@@ -10,10 +10,17 @@ use std::borrow::Cow;
 
 use afterimage_model::{Error, Result};
 
-use crate::catalog::NamedValue;
 use crate::names::excerpt;
 
-pub fn parse(criteria: &str) -> Result<Vec<NamedValue<'_>>> {
+pub struct Test<'a> {
+    pub column: Cow<'a, str>,
+    /// `None` for `IS NULL`.
+    pub value: Option<Cow<'a, str>>,
+    /// Whether the value was written as a number, with no quotes.
+    pub is_number: bool,
+}
+
+pub fn parse(criteria: &str) -> Result<Vec<Test<'_>>> {
     let mut parser = CriteriaParser { rest: criteria };
     parser.criteria().ok_or_else(|| {
         let message = match parser.rest.trim_start() {
@@ -32,7 +39,7 @@ struct CriteriaParser<'a> {
 
 impl<'a> CriteriaParser<'a> {
     /// With only `AND`, parentheses change nothing, so they are just counted.
-    fn criteria(&mut self) -> Option<Vec<NamedValue<'a>>> {
+    fn criteria(&mut self) -> Option<Vec<Test<'a>>> {
         let (mut tests, mut depth) = (Vec::new(), 0_usize);
         loop {
             while self.symbol('(').is_some() {
@@ -48,13 +55,15 @@ impl<'a> CriteriaParser<'a> {
         }
     }
 
-    fn test(&mut self) -> Option<NamedValue<'a>> {
-        let name = self.quoted('"').or_else(|| self.bare_name().map(Cow::from))?;
+    fn test(&mut self) -> Option<Test<'a>> {
+        let column = self.quoted('"').or_else(|| self.bare_name().map(Cow::from))?;
         if self.keyword("is").is_some() {
-            return self.keyword("null").map(|()| (name, None));
+            return self.keyword("null").map(|()| Test { column, value: None, is_number: false });
         }
         self.symbol('=')?;
-        Some((name, Some(self.literal()?)))
+        let number = self.number().map(Cow::from);
+        let is_number = number.is_some();
+        Some(Test { column, value: Some(number.or_else(|| self.literal())?), is_number })
     }
 
     fn literal(&mut self) -> Option<Cow<'a, str>> {
@@ -68,7 +77,7 @@ impl<'a> CriteriaParser<'a> {
             };
             self.quoted('\'').filter(is_hex)
         } else {
-            self.quoted('\'').or_else(|| self.number().map(Cow::from))
+            self.quoted('\'')
         }
     }
 

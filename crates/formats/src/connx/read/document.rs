@@ -6,6 +6,7 @@ use afterimage_model::{Error, Result};
 
 use crate::catalog::NamedValue;
 use crate::connx::ROOT;
+use crate::connx::sizes::Sizes;
 use crate::names::excerpt;
 use crate::xml::{Cursor, Element, REPAIR};
 
@@ -19,9 +20,12 @@ pub enum Method<'a> {
     Insert(Vec<NamedValue<'a>>),
     Update(Cow<'a, str>, Vec<NamedValue<'a>>),
     Delete(Cow<'a, str>),
-    Create(Vec<NamedValue<'a>>),
+    Create(Vec<(Cow<'a, str>, Sizes)>),
     Drop,
 }
+
+/// With the sizes that only a `create` has.
+type Fields<'a> = (Vec<NamedValue<'a>>, Vec<Sizes>);
 
 impl<'a> Document<'a> {
     pub fn parse(body: &'a [u8]) -> Result<Self> {
@@ -63,18 +67,21 @@ impl<'a> Method<'a> {
     fn new(
         name: Option<Cow<str>>,
         criteria: Option<Cow<'a, str>>,
-        fields: Option<Vec<NamedValue<'a>>>,
+        fields: Option<Fields<'a>>,
     ) -> Result<Self> {
         let name = name.map(|name| name.to_ascii_lowercase());
         let message = match (name.as_deref(), criteria, fields) {
-            (Some("insert"), None, Some(fields)) if !fields.is_empty() => {
+            (Some("insert"), None, Some((fields, _))) if !fields.is_empty() => {
                 return Ok(Self::Insert(fields));
             }
-            (Some("update"), Some(old), Some(fields)) if !fields.is_empty() => {
+            (Some("update"), Some(old), Some((fields, _))) if !fields.is_empty() => {
                 return Ok(Self::Update(old, fields));
             }
             (Some("delete"), Some(old), None) => return Ok(Self::Delete(old)),
-            (Some("create"), None, fields) => return Ok(Self::Create(fields.unwrap_or_default())),
+            (Some("create"), None, fields) => {
+                let (fields, sizes) = fields.unwrap_or_default();
+                return Ok(Self::Create(fields.into_iter().map(|it| it.0).zip(sizes).collect()));
+            }
             (Some("drop") | None, None, None) => return Ok(Self::Drop),
             (Some(name @ ("insert" | "create")), ..) => {
                 format!("method {name} takes fields and no whereCriteria")
@@ -89,18 +96,20 @@ impl<'a> Method<'a> {
     }
 }
 
-fn read_fields<'a>(xml: &mut Cursor<'a>, parent: Element<'a>) -> Result<Vec<NamedValue<'a>>> {
-    let mut fields = Vec::new();
+fn read_fields<'a>(xml: &mut Cursor<'a>, parent: Element<'a>) -> Result<Fields<'a>> {
+    let (mut fields, mut all_sizes) = Fields::default();
     while let Some(element) = xml.child(parent)? {
         if element.name != "field" {
             return Err(element.misplaced(parent));
         }
-        let (mut name, mut value) = (None, None);
+        let (mut name, mut value, mut sizes) = (None, None, Sizes::default());
         for attribute in element.attributes() {
             match attribute? {
                 ("name", text) if name.is_none() => name = Some(text),
                 ("value", text) if value.is_none() => value = Some(text),
-                ("length" | "pre" | "scale", _) => {}
+                ("length", text) => sizes.length = size(&text),
+                ("pre", text) => sizes.precision = size(&text),
+                ("scale", text) => sizes.scale = size(&text),
                 // It might hold the value, which would then be lost as a NULL.
                 (other, _) => {
                     let message = format!("unexpected attribute {} in field", excerpt(other));
@@ -112,6 +121,12 @@ fn read_fields<'a>(xml: &mut Cursor<'a>, parent: Element<'a>) -> Result<Vec<Name
             return Err(inner.misplaced(element));
         }
         fields.push((name.ok_or_else(|| Error::new("a field has no name").fix(REPAIR))?, value));
+        all_sizes.push(sizes);
     }
-    Ok(fields)
+    Ok((fields, all_sizes))
+}
+
+/// A size that is blank or negative does not apply.
+fn size(text: &str) -> u32 {
+    text.trim().parse().unwrap_or(0)
 }

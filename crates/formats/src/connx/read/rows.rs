@@ -1,77 +1,169 @@
 //! Makes changes of fields and criteria, and infers a table's key from the criteria.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use afterimage_model::{Change, Error, Operation, Result, Table};
+use afterimage_model::{Alteration, Change, Error, Operation, Result, Table, TableName, Type};
+use afterimage_settings::Settings;
 use jiff::Timestamp;
+use tracing::warn;
 
-use super::criteria;
-use crate::catalog::{FeedTable, Image, NamedValue};
+use super::criteria::{self, Test};
+use super::definition::{self, Definition};
+use crate::Schemas;
+use crate::catalog::{Catalog, FeedTable, Image, NamedValue};
+use crate::connx::sizes::Sizes;
 
-/// For each column, whether any insert so far carried it. Empty before the first insert.
-pub type Inserted = Vec<bool>;
-
-pub struct ChangeBuilder<'a> {
-    pub table: &'a mut FeedTable,
-    pub inserted: &'a mut Inserted,
+/// What a document is read with.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub settings: &'a Settings,
+    pub schemas: &'a Schemas,
     pub committed_at: Option<Timestamp>,
 }
 
-impl ChangeBuilder<'_> {
-    pub fn define(&mut self, fields: Vec<NamedValue>) -> Result<Arc<Table>> {
-        let nulls = self.table.field_image(fields.into_iter().map(|(name, _)| (name, None)))?;
-        Ok(self.change(Operation::Insert, [Image::default(), nulls], &[])?.table)
+pub struct ConnxTable {
+    name: TableName,
+    pub definition: Definition,
+    /// Whether `--schema` defines the table, so that the sizes of its `create` do not count.
+    is_in_schema: bool,
+    /// It holds this table alone, since a `create` replaces the columns.
+    catalog: Catalog,
+    /// The columns that any insert so far has carried.
+    inserted: HashSet<String>,
+    /// The columns that this document has made text, each with the type that it had.
+    widened: Vec<(String, Type)>,
+}
+
+impl ConnxTable {
+    pub fn new(name: &str, definition: Definition, at: Context) -> Result<Self> {
+        let name = TableName::new("", name);
+        Ok(Self {
+            catalog: catalog(&name, &definition, at)?,
+            is_in_schema: at.schemas.find(&name)?.is_some(),
+            name,
+            definition,
+            inserted: HashSet::new(),
+            widened: Vec::new(),
+        })
     }
 
-    pub fn clear(&mut self) -> Result<Change> {
-        self.inserted.clear();
-        self.change(Operation::Clear, Default::default(), &[])
+    fn table(&mut self) -> Result<&mut FeedTable> {
+        self.catalog.table("", &self.name.table)
     }
 
-    pub fn insert(&mut self, fields: Vec<NamedValue>) -> Result<Change> {
-        let after = self.table.field_image(fields)?;
-        let change = self.change(Operation::Insert, [Image::default(), after], &[])?;
-        self.inserted.resize(change.table.columns.len(), false);
-        for (carried, cell) in self.inserted.iter_mut().zip(change.after.cells()) {
-            *carried |= !cell.is_absent();
+    pub fn create(&mut self, columns: Vec<(Cow<str>, Sizes)>, at: Context) -> Result<Arc<Table>> {
+        self.definition.set_columns(columns.iter().map(|it| (it.0.to_string(), it.1)).collect());
+        self.catalog = catalog(&self.name, &self.definition, at)?;
+        let nulls = self.table()?.field_image(columns.into_iter().map(|(name, _)| (name, None)))?;
+        Ok(self.change(Operation::Insert, [Image::default(), nulls], &[], at)?.table)
+    }
+
+    pub fn current(&mut self, at: Context) -> Result<Arc<Table>> {
+        Ok(self.change(Operation::Clear, Default::default(), &[], at)?.table)
+    }
+
+    pub fn insert(&mut self, mut fields: Vec<NamedValue>, at: Context) -> Result<Change> {
+        self.admit(&mut fields, &mut [], at)?;
+        let after = self.table()?.field_image(fields)?;
+        let mut change = self.change(Operation::Insert, [Image::default(), after], &[], at)?;
+        for (column, cell) in change.table.columns.iter().zip(change.after.cells()) {
+            if !cell.is_absent() && !self.inserted.contains(&column.name) {
+                self.inserted.insert(column.name.clone());
+            }
         }
+        self.table()?.fill_defaults(&mut change.after);
         Ok(Change { whole_row: true, ..change })
     }
 
-    pub fn update(&mut self, criteria: &str, fields: Vec<NamedValue>) -> Result<Change> {
-        let after = self.table.field_image(fields)?;
-        let change = self.find(Operation::Update, criteria, after)?;
+    pub fn update(
+        &mut self,
+        criteria: &str,
+        fields: Vec<NamedValue>,
+        at: Context,
+    ) -> Result<Change> {
+        let change = self.find(Operation::Update, criteria, fields, at)?;
         // A whole row may be inserted when the old one is not found. That is safe only if the
         // fields include every column that is searched by, or the row may be there after all.
         let whole_row = sought_by(&change).all(|column| !change.after.get(column).is_absent());
         Ok(Change { whole_row, ..change })
     }
 
-    pub fn delete(&mut self, criteria: &str) -> Result<Change> {
-        self.find(Operation::Delete, criteria, Image::default())
+    /// Criteria that test only the key, or a part of it, delete every row that matches.
+    pub fn delete(&mut self, criteria: &str, at: Context) -> Result<Change> {
+        let mut change = self.find(Operation::Delete, criteria, Vec::new(), at)?;
+        let tested = change.before.cells().filter(|cell| !cell.is_absent()).count();
+        if tested == change.tested_key_columns() {
+            change.envelope.criteria = u16::try_from(tested).unwrap_or(0);
+        }
+        Ok(change)
     }
 
-    fn find(&mut self, operation: Operation, criteria: &str, after: Image) -> Result<Change> {
-        let mut tests = criteria::parse(criteria).map_err(|error| error.at(self.table.name()))?;
-        for (name, _) in &mut tests {
-            // As in SQL, the letter case need not be the column's.
-            if let Some(known) = self.table.column_like(name).filter(|known| known != name) {
-                *name = known.to_owned().into();
+    /// What a target must do before `change`, if that has a value beyond a column's sizes.
+    pub fn take_widening(&mut self, change: &Change) -> Option<Alteration> {
+        let widened = std::mem::take(&mut self.widened);
+        (!widened.is_empty()).then(|| definition::widening(&change.table, &widened))
+    }
+
+    /// Sizes are a weak guide: a date has them too, and a length may count bytes. So a value that
+    /// does not fit them makes its column text, and does not stop the feed.
+    fn admit(&mut self, fields: &mut [NamedValue], tests: &mut [Test], at: Context) -> Result<()> {
+        if self.is_in_schema {
+            return Ok(());
+        }
+        let fields = fields.iter_mut().map(|(name, value)| (&**name, value));
+        for (name, value) in fields.chain(tests.iter_mut().map(|it| (&*it.column, &mut it.value))) {
+            if let Some(ty) = self.definition.admit(name, value) {
+                warn!(
+                    "{}: column {name} has a value that is not the {ty} of its create, so it is \
+                     text from here on; --schema gives it another type",
+                    self.name
+                );
+                self.widened.push((name.to_owned(), ty));
             }
         }
-        let has_null = tests.iter().any(|(_, value)| value.is_none());
-        let mut key: Vec<_> = tests.iter().map(|(name, _)| name.clone()).collect();
-        let before = self.table.field_image(tests)?;
+        if !self.widened.is_empty() {
+            self.catalog = catalog(&self.name, &self.definition, at)?;
+        }
+        Ok(())
+    }
+
+    fn find(
+        &mut self,
+        operation: Operation,
+        criteria: &str,
+        mut fields: Vec<NamedValue>,
+        at: Context,
+    ) -> Result<Change> {
+        let mut tests = criteria::parse(criteria).map_err(|error| error.at(&self.name))?;
+        self.respell_names(&mut tests)?;
+        self.admit(&mut fields, &mut tests, at)?;
+        let after = self.table()?.field_image(fields)?;
+        // The fields may have brought the table's first columns.
+        self.respell_names(&mut tests)?;
+        for test in tests.iter().filter(|test| test.is_number) {
+            self.definition.note_number(&test.column);
+        }
+        let has_null = tests.iter().any(|test| test.value.is_none());
+        let mut key: Vec<_> = tests.iter().map(|test| test.column.clone()).collect();
+        let before =
+            self.table()?.field_image(tests.into_iter().map(|it| (it.column, it.value)))?;
+        let known = self.definition.key();
+        if key.len() < known.len() && key.iter().all(|name| known.iter().any(|it| it == name)) {
+            key = known.iter().map(|name| name.clone().into()).collect();
+        }
         // A table with no key finds its rows by testing every column, or by testing for NULL. If
         // such criteria were taken for a key, one of two equal rows would overwrite the other.
-        if has_null || key.len() == self.table.width() || self.table.has_configured_key() {
+        let table = self.table()?;
+        if has_null || key.len() == table.width() || table.has_configured_key() {
             key.clear();
         }
-        let change = self.change(operation, [before, after], &key)?;
+        let change = self.change(operation, [before, after], &key, at)?;
         if !key.is_empty() {
+            self.definition.set_key(&key);
             let names = key.join(",");
-            self.table.warn_once(&format!(
+            self.table()?.warn_once(&format!(
                 "whereCriteria makes {names} its key; if that is not unique, give the key with --key"
             ));
         }
@@ -79,22 +171,31 @@ impl ChangeBuilder<'_> {
         Ok(change)
     }
 
+    /// As in SQL, the letter case of a name in criteria need not be the column's.
+    fn respell_names(&mut self, tests: &mut [Test]) -> Result<()> {
+        let table = self.table()?;
+        for Test { column, .. } in tests {
+            if let Some(known) = table.column_like(column).filter(|known| known != column) {
+                *column = known.to_owned().into();
+            }
+        }
+        Ok(())
+    }
+
     /// Refuses criteria that test a column which the target has never been given a value for.
     fn check_findable(&self, change: &Change) -> Result<()> {
+        let name = |column: usize| &change.table.columns[column].name;
         let is_unknown = |&column: &usize| {
-            self.inserted.get(column) != Some(&true)
+            !self.inserted.contains(name(column))
                 && change.before.get(column).value().is_some()
                 && change.after.get(column).is_absent()
         };
-        match sought_by(change).find(is_unknown) {
-            Some(column) if !self.inserted.is_empty() => {
-                let name = &change.table.columns[column].name;
-                Err(Error::new(format!(
-                    "whereCriteria tests {name}, which no insert carried, so it could match no row"
-                ))
-                .at(change.describe())
-                .fix(format!("have the producer send {name} among the fields of each row")))
-            }
+        match sought_by(change).find(is_unknown).map(name) {
+            Some(name) if !self.inserted.is_empty() => Err(Error::new(format!(
+                "whereCriteria tests {name}, which no insert carried, so it could match no row"
+            ))
+            .at(change.describe())
+            .fix(format!("have the producer send {name} among the fields of each row"))),
             _ => Ok(()),
         }
     }
@@ -104,9 +205,18 @@ impl ChangeBuilder<'_> {
         operation: Operation,
         images: [Image; 2],
         key: &[Cow<str>],
+        at: Context,
     ) -> Result<Change> {
-        self.table
-            .change(operation, images, key, || self.committed_at.unwrap_or_else(Timestamp::now))
+        let defined_at = || at.committed_at.unwrap_or_else(Timestamp::now);
+        let change = self.table()?.change(operation, images, key, defined_at)?;
+        Ok(Change { table: self.definition.with_native_types(&change.table), ..change })
+    }
+}
+
+fn catalog(name: &TableName, definition: &Definition, at: Context) -> Result<Catalog> {
+    match &definition.columns()[..] {
+        [] => Catalog::new(at.settings, at.schemas),
+        columns => Catalog::new(at.settings, &at.schemas.or_stated(name, columns, &[])?),
     }
 }
 

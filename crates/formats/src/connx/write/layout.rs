@@ -7,6 +7,7 @@ use afterimage_model::{Cell, Change, Column, Error, Remedy, Result, Table, Type}
 
 use super::text::{self, Within};
 use crate::connx::settings::{ILLEGAL_CHARACTERS, Illegal};
+use crate::connx::sizes::{self, Sizes};
 use crate::{json, xml};
 
 const RENAME: &str = "rename it at the source, or leave the table out with --tables";
@@ -41,7 +42,7 @@ impl Layout {
     pub fn write_definition(&self, out: &mut String) {
         out.push_str("<fields>");
         for ColumnLayout { column, opening, .. } in &self.fields {
-            let (length, precision, scale) = sizes(column.ty);
+            let Sizes { length, precision, scale } = Sizes::of(column);
             let _ =
                 write!(out, r#"{opening} length="{length}" pre="{precision}" scale="{scale}"/>"#);
         }
@@ -69,7 +70,8 @@ impl Layout {
     /// row.
     pub fn write_criteria(&self, out: &mut String, change: &Change) -> Result<()> {
         let key = &change.table.key;
-        if !key.is_empty() && key.iter().all(|&position| !change.old_cell(position).is_absent()) {
+        let has_key = key.iter().all(|&position| !change.old_cell(position).is_absent());
+        if !key.is_empty() && (has_key || change.tests_its_criteria()) {
             self.write_tests(out, key.iter().map(|&at| (&self.fields[at], change.old_cell(at))))
         } else if key.is_empty() && !change.before.is_empty() {
             self.write_tests(out, self.fields.iter().zip(change.before.cells()))
@@ -94,7 +96,7 @@ impl Layout {
             let (opening, closing) = match field.column.ty {
                 Type::Binary => (" = x'", "' "),
                 // `NaN` and the infinities are not numeric literals in SQL.
-                ty if ty.is_number() && json::is_number(value) => (" = ", " "),
+                _ if sizes::is_number(&field.column) && json::is_number(value) => (" = ", " "),
                 _ => (" = '", "' "),
             };
             out.push_str(opening);
@@ -126,22 +128,5 @@ impl ColumnLayout {
                 effect: "writes U+FFFD in its place",
             })
         })
-    }
-}
-
-/// Length, precision and scale, each 0 where the type has none. A number's length is its digits.
-fn sizes(ty: Type) -> (u32, u32, u32) {
-    let number = |precision, scale| (precision, precision, scale);
-    match ty {
-        Type::Text(Some(length)) | Type::Char(length) => (length, 0, 0),
-        Type::Uuid => (36, 0, 0),
-        Type::SmallInt => number(5, 0),
-        Type::Integer => number(10, 0),
-        Type::BigInt => number(19, 0),
-        Type::Decimal(Some(digits)) => number(digits.precision.into(), digits.scale.into()),
-        Type::Time(digits) | Type::Timestamp(digits) | Type::TimestampTz(digits) => {
-            (0, 0, digits.into())
-        }
-        _ => (0, 0, 0),
     }
 }

@@ -4,7 +4,7 @@ use sqlparser::dialect::Dialect;
 use sqlparser::tokenizer::{self, Tokenizer, Whitespace};
 
 use super::tokens::{Kind, Token};
-use super::{HEADING, Parsed, SyntaxError, note};
+use super::{CONVERTED, HEADING, Parsed, SyntaxError, note};
 
 /// The names and strings of all three databases. Only MySQL escapes with a backslash.
 #[derive(Debug)]
@@ -31,7 +31,7 @@ impl Dialect for Dump {
 }
 
 pub fn file(text: &str) -> Parsed<Vec<Token>> {
-    if text.starts_with(HEADING) {
+    if text.starts_with(HEADING) || text.starts_with(CONVERTED) {
         return fragment(text);
     }
     let upper = text.to_ascii_uppercase();
@@ -74,6 +74,10 @@ fn split(text: &str, dialect: &Dump) -> Parsed<Vec<Token>> {
             tokenizer::Token::Word(word) => {
                 (if word.quote_style.is_some() { Kind::QuotedName } else { Kind::Word }, word.value)
             }
+            tokenizer::Token::SingleQuotedString(text)
+            | tokenizer::Token::NationalStringLiteral(text)
+            | tokenizer::Token::EscapedStringLiteral(text) => (Kind::Text, text),
+            tokenizer::Token::HexStringLiteral(digits) => (Kind::Hex, digits),
             other => (Kind::Other, other.to_string()),
         };
         Some(Token { kind, text, line: token.span.start.line as usize })

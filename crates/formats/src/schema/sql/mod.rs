@@ -2,9 +2,10 @@
 //!
 //! `sqlparser` splits the text into tokens, but the statements are read by hand. Its parser refuses
 //! a whole file for one clause that it does not know, and dumps are full of those (`FOR BIT DATA`,
-//! `CCSID`, `IN tablespace`). Only names, types and primary keys matter here.
+//! `CCSID`, `IN tablespace`). Only names, types, defaults and primary keys matter here.
 
 mod data_type;
+mod default;
 mod lexer;
 mod note;
 mod read;
@@ -17,6 +18,8 @@ pub use write::write_sql;
 
 /// The first line of our own files, whose names are exact.
 const HEADING: &str = "-- Written by afterimage schema";
+/// That of a file which we made of one whose names match in any letter case.
+const CONVERTED: &str = "-- Converted by afterimage schema";
 
 /// What is wrong, and on which line.
 struct SyntaxError {

@@ -4,7 +4,7 @@ use afterimage_model::{Error, Result};
 
 use super::data_type::{DataType, UserTypes};
 use super::tokens::{Expect, Token, Tokens};
-use super::{HEADING, Parsed, SyntaxError, lexer, table};
+use super::{HEADING, Parsed, SyntaxError, default, lexer, table};
 use crate::names::same_but_for_case;
 use crate::schema::TableSchema;
 
@@ -122,6 +122,8 @@ impl SchemaFile<'_> {
             } else if reshapes_a_column(action) {
                 let message = "this ALTER TABLE is not read; put its outcome in the CREATE TABLE";
                 return Err(action.error(message));
+            } else if action.take_any(&["alter column", "alter"]) {
+                alter_default(altered, action)?;
             }
         }
         Ok(())
@@ -140,6 +142,20 @@ impl SchemaFile<'_> {
         let missing = || start.error(format!("no CREATE TABLE {name} comes before this"));
         find(|a, b| a == b).or_else(|| find(same_but_for_case)).ok_or_else(missing)
     }
+}
+
+/// `action` starts at the column's name.
+fn alter_default(altered: &mut TableSchema, mut action: Tokens) -> Parsed<()> {
+    let mut name = action;
+    action.advance();
+    if action.take_any(&["set default", "set with default"]) {
+        let position = table::position(altered, &mut name)?;
+        default::set(&mut altered.columns[position], action);
+    } else if action.take("drop default") {
+        let position = table::position(altered, &mut name)?;
+        default::remove(&mut altered.columns[position]);
+    }
+    Ok(())
 }
 
 fn mentions_primary_key(tokens: Tokens) -> bool {

@@ -2,7 +2,7 @@
 
 use super::data_type::{DataType, UserTypes};
 use super::tokens::{Expect, Kind, Tokens};
-use super::{Parsed, note};
+use super::{Parsed, default, note};
 use crate::names;
 use crate::schema::{ColumnSchema, TableSchema};
 
@@ -42,13 +42,16 @@ pub fn add_element<'a>(
 
 pub fn column(mut tokens: Tokens, user_types: &UserTypes) -> Parsed<ColumnSchema> {
     let name = tokens.name("a column's name")?;
+    let attributes = tokens;
     let DataType { ty, postgres_type } = match tokens.rest().iter().find(|it| it.kind == Kind::Note)
     {
         None => DataType::parse(&mut tokens, user_types)?,
         Some(token) => note::parse(&token.text)
             .ok_or_else(|| tokens.error(format!("the comment on {name} names no type")))?,
     };
-    Ok(ColumnSchema::new(name, ty, postgres_type, Vec::new()))
+    let mut column = ColumnSchema::new(name, ty, postgres_type, Vec::new());
+    default::find(&mut column, attributes);
+    Ok(column)
 }
 
 pub fn set_key(table: &mut TableSchema, columns: Vec<Tokens>) -> Parsed<()> {

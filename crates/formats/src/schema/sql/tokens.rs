@@ -18,7 +18,11 @@ pub enum Kind {
     Word,
     QuotedName,
     Note,
-    /// A symbol, a number, or a string with its quotes.
+    /// A string, without its quotes and escapes.
+    Text,
+    /// The digits of `X'AF03'`.
+    Hex,
+    /// A symbol or a number.
     Other,
 }
 

@@ -78,7 +78,16 @@ fn column<'a>(xsd: &Xsd<'a>, node: Node<'a, 'a>) -> Result<ColumnSchema> {
         Some(label) => type_label::parse(&label)
             .ok_or_else(|| xsd.error(element, &format!("there is no type named {label}")))?,
     };
-    Ok(ColumnSchema::new(&name, ty, noted(element, "postgresType"), restriction.facets))
+    let mut column =
+        ColumnSchema::new(&name, ty, noted(element, "postgresType"), restriction.facets);
+    let stated = |node: Node<'a, 'a>| node.attribute("default").or(node.attribute("fixed"));
+    if let Some(text) = stated(node).or(stated(element)) {
+        match column.canonical(text) {
+            Ok(value) => column.default = Some(value.into_owned()),
+            Err(_) => column.has_computed_default = true,
+        }
+    }
+    Ok(column)
 }
 
 /// The selector is ignored: by XSD's rules, the one that Data Exchange writes matches nothing.

@@ -2,6 +2,7 @@
 //!
 //! An element that we do not know is passed over only where it cannot hide a row.
 
+mod defaults;
 mod header;
 mod operation;
 mod unit;
@@ -16,10 +17,12 @@ use crate::catalog::{Catalog, Respelling};
 use crate::encoding::not_utf8;
 use crate::names::{ColumnSelection, excerpt};
 use crate::xml::{Cursor, Element};
+use defaults::ComputedDefaults;
 use unit::MessageUnit;
 
 pub struct UnisysDecoder {
     catalog: Catalog,
+    computed_defaults: ComputedDefaults,
     /// The transaction that has begun and not ended. It stays open between the parts of a batch,
     /// since the next may continue it.
     open: Option<Transaction>,
@@ -58,6 +61,7 @@ impl UnisysDecoder {
         let respelling = Respelling { columns, respell: hex::to_hex };
         Ok(Self {
             catalog: Catalog::new(settings, schemas)?.with_respelling(respelling),
+            computed_defaults: ComputedDefaults::new(schemas),
             open: None,
         })
     }
@@ -131,7 +135,9 @@ impl UnisysDecoder {
         unit: Element<'a>,
         events: &mut Vec<Event>,
     ) -> Result<()> {
-        events.push(Event::Change(MessageUnit::read(xml, unit)?.into_change(&mut self.catalog)?));
+        let change = MessageUnit::read(xml, unit)?.into_change(&mut self.catalog)?;
+        self.computed_defaults.check(&change)?;
+        events.push(Event::Change(change));
         Ok(())
     }
 

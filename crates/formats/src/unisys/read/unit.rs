@@ -81,13 +81,15 @@ impl<'a> MessageUnit<'a> {
         let after = image(table, "AfterImage", text(&self.after))?;
         let defined_at = || schema_date(text(&self.defined_at));
         let mut change = table.change(operation, [before, after], &self.key, defined_at)?;
-        change.whole_row = operation::has_whole_row(operation, text(&self.source_operation));
+        let source = text(&self.source_operation);
+        change.whole_row = operation::has_whole_row(operation, source) || has_whole_images(&change);
         // Some inserts have their row, or its key, in the before image.
         if operation == Operation::Insert && !change.before.is_empty() {
             change.after = (0..change.table.columns.len()).map(|at| change.new_cell(at)).collect();
             change.before = Row::default();
         }
-        if operation == Operation::Insert {
+        let is_new_row = operation == Operation::Merge && matches!(source, "Insert" | "Create");
+        if operation == Operation::Insert || is_new_row {
             table.fill_defaults(&mut change.after);
         }
         Ok(change)
@@ -108,6 +110,15 @@ impl<'a> MessageUnit<'a> {
             }
         }
     }
+}
+
+/// Whether both images have every known column. An RDMS update has only the key before, so that
+/// shows whole rows, unless the key is all that is known of the table.
+fn has_whole_images(Change { table, operation, before, after, .. }: &Change) -> bool {
+    let is_in_both = |column| !before.get(column).is_absent() && !after.get(column).is_absent();
+    *operation != Operation::Delete
+        && table.columns.len() > table.key.len()
+        && (0..table.columns.len()).all(is_in_both)
 }
 
 fn text<'a>(field: &'a ElementText) -> &'a str {
