@@ -14,6 +14,12 @@ pub struct Envelope {
     /// The change's position in its source transaction, from 1. It is 0 where nobody counted.
     pub position: u64,
     pub address: Option<Arc<Address>>,
+    /// Above 0 for a delete of every row that matches its before image: the number of key columns
+    /// that it tests, which may be only a part of the key.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub criteria: u16,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tags: Option<Arc<FeedTags>>,
     /// Of the message that a feed's change came in. It is filled in only for rules and scripts.
     #[serde(skip)]
     pub metadata: Option<Arc<RecordMetadata>>,
@@ -21,6 +27,21 @@ pub struct Envelope {
     /// the same fingerprint is dropped as a repeat, so two real changes must never share one.
     #[serde(skip)]
     pub fingerprint: Option<Fingerprint>,
+}
+
+fn is_zero(count: &u16) -> bool {
+    *count == 0
+}
+
+/// What the header of a feed's record said, where a change and its transaction have no place for it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FeedTags {
+    pub alias: Option<String>,
+    pub user_data: Option<String>,
+    /// The store clock, whose last digits are finer than any timestamp.
+    pub store_clock: Option<String>,
+    /// The digits of the commit time that follow its microseconds.
+    pub finer_digits: String,
 }
 
 /// A hash of an identity and a content. Checkpoints hold these, so the hash function is fixed.
@@ -36,7 +57,7 @@ impl Fingerprint {
 
 impl Envelope {
     pub fn is_blank(&self) -> bool {
-        self.position == 0 && self.address.is_none()
+        self.position == 0 && self.address.is_none() && self.criteria == 0 && self.tags.is_none()
     }
 }
 
@@ -82,7 +103,9 @@ impl MessageKey {
 
 /// Rewrites a source's events, before anything else sees them.
 pub trait Transform: Send {
-    /// After an error it is not used again.
+    /// An error of the kind `Rejected` is due to a row's values. The transform then forgets the
+    /// open transaction, whose events so far the caller must discard, and can go on from the next
+    /// `Begin`. After any other error it is not used again.
     fn apply(&mut self, event: Event, send: &mut dyn FnMut(Event)) -> Result<()>;
 
     /// What becomes of a source's table.

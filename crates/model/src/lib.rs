@@ -5,6 +5,7 @@
 mod alteration;
 mod cascade;
 mod change;
+mod cleaning;
 mod envelope;
 mod error;
 pub mod message;
@@ -18,7 +19,10 @@ mod types;
 pub use alteration::Alteration;
 pub use cascade::{Cascade, ForeignKey, ReferentialAction, TextMatch};
 pub use change::{Change, Event, LoadStage, Occupancy, Operation, Origin, Transaction};
-pub use envelope::{Address, Envelope, Fingerprint, Lineage, MessageKey, Topic, Transform};
+pub use cleaning::{Cleaner, Cleaning};
+pub use envelope::{
+    Address, Envelope, FeedTags, Fingerprint, Lineage, MessageKey, Topic, Transform,
+};
 pub use error::{Error, ErrorKind, OutOfStep, ReadOnly, Remedy, Result, UnmatchedPattern};
 pub use pattern::{TableSelection, matches_wildcard};
 pub use row::{Cell, Row};

@@ -1,8 +1,9 @@
 //! One column of a feed, and what is done to each of its values on the way in.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
-use afterimage_model::{Column, Result, TableName, Type};
+use afterimage_model::{Cleaner, Column, Result, TableName, Type};
 
 use crate::Schemas;
 use crate::names::ColumnSelection;
@@ -21,16 +22,20 @@ type Respell = fn(&str) -> Result<Cow<'_, str>>;
 #[derive(Clone)]
 pub struct Preparation {
     pub respelling: Option<Respelling>,
+    schemas: Schemas,
 }
 
 pub struct FeedColumn {
+    stated: Column,
+    /// What its values must fit once they are cleaned.
     schema: ColumnSchema,
     respell: Option<Respell>,
+    cleaner: Option<Arc<dyn Cleaner>>,
 }
 
 impl Preparation {
-    pub fn new(_schemas: &Schemas) -> Self {
-        Self { respelling: None }
+    pub fn new(schemas: &Schemas) -> Self {
+        Self { respelling: None, schemas: schemas.clone() }
     }
 
     pub fn column(&self, table: &TableName, schema: ColumnSchema) -> Result<FeedColumn> {
@@ -38,14 +43,37 @@ impl Preparation {
         let is_text = matches!(ty, Type::Untyped | Type::Text(_) | Type::Char(_) | Type::Binary);
         let respelling = self.respelling.as_ref();
         let respelling = respelling.filter(|it| is_text && it.columns.includes(table, name));
-        Ok(FeedColumn { schema, respell: respelling.map(|it| it.respell) })
+        let respell = respelling.map(|it| it.respell);
+        let mut stated = schema.column.clone();
+        let cleaner = self.schemas.cleaning.as_ref().map(|it| it.cleaner(table, &stated));
+        let Some(cleaner) = cleaner.transpose()?.flatten() else {
+            return Ok(FeedColumn { stated, schema, respell, cleaner: None });
+        };
+        let mut cleaned = schema.cleaned(cleaner.column());
+        // Such a definition, and so its default, describes the values as they are once decoded.
+        let describes_result = cleaner.decodes() && stated.ty == cleaned.column.ty;
+        if let Some(default) = schema.default.as_deref().filter(|_| !describes_result) {
+            let default = cleaner.clean(default, false, &|_| None);
+            let place = format!("the default of {table}.{name}");
+            cleaned.default = default.map_err(|error| error.at(place))?.map(String::from);
+        }
+        // A format that reads by the type would take the date 20240115 for a count of days.
+        if describes_result && !stated.ty.is_number() && self.declares(table, name)? {
+            (stated.ty, stated.native_type) = (Type::Text(None), None);
+        }
+        Ok(FeedColumn { stated, schema: cleaned, respell, cleaner: Some(cleaner) })
+    }
+
+    fn declares(&self, table: &TableName, column: &str) -> Result<bool> {
+        let schema = self.schemas.find(table)?;
+        Ok(schema.is_some_and(|it| it.columns.iter().any(|it| it.column.name == column)))
     }
 }
 
 impl FeedColumn {
     /// As `--schema` or the messages define it.
     pub fn stated(&self) -> &Column {
-        &self.schema.column
+        &self.stated
     }
 
     /// As its cells leave the decoder.
@@ -61,6 +89,22 @@ impl FeedColumn {
     /// A value from the feed as a cell of this column, or `None` for NULL.
     #[inline]
     pub fn cell<'a>(&self, text: &'a str) -> Result<Option<Cow<'a, str>>> {
+        self.cell_in(text, false)
+    }
+
+    /// As [`FeedColumn::cell`], where the column may be in the key, which cleaning never makes NULL.
+    #[inline]
+    pub fn cell_in<'a>(&self, text: &'a str, is_key: bool) -> Result<Option<Cow<'a, str>>> {
+        if let Some(cleaner) = &self.cleaner {
+            let has_facets = !self.schema.facets.is_empty();
+            let check = |text: &str| has_facets.then(|| self.schema.canonical(text).err())?;
+            return Ok(match self.respell {
+                Some(respell) => {
+                    cleaner.clean(&respell(text)?, is_key, &check)?.map(|it| it.into_owned().into())
+                }
+                None => cleaner.clean(text, is_key, &check)?,
+            });
+        }
         Ok(Some(match self.respell {
             Some(respell) => self.schema.canonical(&respell(text)?)?.into_owned().into(),
             None if self.schema.column.ty == Type::Untyped => text.into(),

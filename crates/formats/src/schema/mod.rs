@@ -10,7 +10,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use afterimage_model::message::SchemaRegistry;
-use afterimage_model::{Column, Error, NativeType, Result, Table, TableName, Type};
+use afterimage_model::{Cleaning, Column, Error, NativeType, Result, Table, TableName, Type};
 
 use crate::names::{excerpt, only, same_but_for_case};
 use facet::Facet;
@@ -26,6 +26,8 @@ pub struct Schemas {
     tables: Vec<Arc<TableSchema>>,
     /// For messages that name their schema by an id.
     pub registry: Option<Arc<dyn SchemaRegistry>>,
+    /// What is done to values before they are checked against these tables.
+    pub cleaning: Option<Arc<dyn Cleaning>>,
 }
 
 #[derive(Debug)]
@@ -46,11 +48,13 @@ pub(crate) struct ColumnSchema {
     pub facets: Vec<Facet>,
     /// In its canonical spelling.
     pub default: Option<String>,
+    /// Its default is worked out by the database, as `CURRENT_DATE` is, so it cannot be known here.
+    pub has_computed_default: bool,
 }
 
 impl From<Column> for ColumnSchema {
     fn from(column: Column) -> Self {
-        Self { column, facets: Vec::new(), default: None }
+        Self { column, facets: Vec::new(), default: None, has_computed_default: false }
     }
 }
 
@@ -106,7 +110,7 @@ impl Schemas {
             key: key.iter().filter_map(position).collect(),
             has_exact_names: true,
         };
-        Ok(Self { tables: vec![Arc::new(table)], ..Self::default() })
+        Ok(Self { tables: vec![Arc::new(table)], registry: None, cleaning: self.cleaning.clone() })
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -156,7 +160,29 @@ impl TableSchema {
 impl ColumnSchema {
     fn new(name: &str, ty: Type, postgres_type: Option<String>, facets: Vec<Facet>) -> Self {
         let native_type = postgres_type.map(|name| NativeType::new(POSTGRES, name));
-        Self { column: Column { native_type, ..Column::new(name, ty) }, facets, default: None }
+        Self { facets, ..Column { native_type, ..Column::new(name, ty) }.into() }
+    }
+
+    /// The definition that holds for the values once they are cleaned, as cells of `column`. The
+    /// facets describe values of the old type, so they last only if the kind of type does.
+    pub fn cleaned(&self, column: &Column) -> Self {
+        let is_text = |ty| matches!(ty, Type::Text(_) | Type::Char(_));
+        let keeps_facets =
+            self.column.ty == column.ty || (is_text(self.column.ty) && is_text(column.ty));
+        let unpadded = |facet: &Facet| match facet {
+            _ if !is_text(column.ty) => Some(facet.clone()),
+            Facet::MinLength(_) | Facet::Length(_) | Facet::MaxLength(_) => None,
+            Facet::Enumeration(values) => {
+                let trimmed =
+                    values.iter().flat_map(|it| [it, it.trim_end(), it.trim_start(), it.trim()]);
+                let mut values: Vec<_> = trimmed.map(String::from).collect();
+                values.dedup();
+                Some(Facet::Enumeration(values))
+            }
+            _ => Some(facet.clone()),
+        };
+        let facets = self.facets.iter().filter(|_| keeps_facets).filter_map(unpadded).collect();
+        Self { column: column.clone(), facets, ..self.clone() }
     }
 
     /// `text` in the column's canonical spelling, if its type and facets allow the value.

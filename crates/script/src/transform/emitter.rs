@@ -35,6 +35,8 @@ pub(super) struct Emitter<'a> {
     pub is_surveyed: bool,
     /// Whether the change came as one of a load's merges.
     pub is_merge: bool,
+    /// That of the source's change.
+    pub envelope: Envelope,
     pub open: &'a mut OpenTransaction,
     pub outputs: &'a mut Outputs,
     pub emit: Emit<'a>,
@@ -81,7 +83,9 @@ impl Emitter<'_> {
             let mut columns = 0..path.table.columns.len();
             change.whole_row = columns.all(|column| !change.after.get(column).is_absent());
         }
-        change.envelope = Envelope { position: self.open.position, address, ..Envelope::default() };
+        let Envelope { criteria, tags, .. } = self.envelope.clone();
+        let position = self.open.position;
+        change.envelope = Envelope { position, address, criteria, tags, ..Envelope::default() };
         if !std::mem::replace(&mut self.open.has_begun, true) {
             (self.emit)(Event::Begin(self.open.transaction.clone()));
         }

@@ -177,6 +177,7 @@ impl Transformer {
             source: &plan.source,
             is_surveyed: recipe.is_surveyed,
             is_merge,
+            envelope: change.envelope.clone(),
             open,
             outputs,
             emit,
