@@ -3,5 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod definitions;
+mod drafts;
 mod feeds;
+mod omissions;
 mod schemas;

@@ -111,10 +111,10 @@ fn only_the_pipelines_tables_are_compared() {
 }
 
 #[test]
-fn databases_with_no_pipeline_are_compared_and_a_feed_is_refused() {
+fn databases_with_no_pipeline_are_compared_and_a_file_is_no_copy() {
     let pair = Pair::new(Store::sqlite(), Store::mysql(), SHOP);
     pair.copy.execute(&SHOP.replace("'gear'", "'cog'"));
     assert_eq!(pair.findings(&[], 3), ["part different 3 [name] x1"]);
-    let from_file = Afterimage::command(&["verify", "feed.xml", &pair.copy.url()]);
-    from_file.run().shows_wrong_usage(&["two databases"]);
+    let to_file = Afterimage::command(&["verify", &pair.copy.url(), "feed.xml"]);
+    to_file.run().shows_wrong_usage(&["two databases"]);
 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod differences;
+mod feeds;
 mod in_flight;
 mod repair;
 mod rules;

@@ -71,8 +71,26 @@ fn a_load_creates_once_and_a_reload_drops_first() {
     assert!(sent[0].contains(r#"<field name="BADGE" length="8" pre="0" scale="0"/>"#));
     assert!(!sent[1].contains("TOWN"));
     let events = read(CONNX, "", &sent).unwrap();
-    assert_eq!(outline(&events), "create(1)(*)create(1)");
+    assert_eq!(outline(&events), "create(1)dropcreate(1)");
     assert_eq!(methods(&write(CONNX, &events[4..]).unwrap()), ["drop", "create", "insert"]);
+}
+
+#[test]
+fn sizes_and_bare_numbers_are_written_again_as_they_came() {
+    let fields = concat!(
+        r#"<fields><field name="A" length="4" pre="10" scale="0"/>"#,
+        r#"<field name="B" length="5" pre="9" scale="2"/><field name="C" length="8" pre="0" scale="0"/>"#,
+        r#"<field name="D" length="0" pre="0" scale="6"/></fields>"#,
+    );
+    let criteria =
+        [r#""A" = 1472 AND "C" = '7' "#, r#""A" = 1472 "#, r#""ISN" = 9 AND "E" = '9' "#];
+    let feed = [vec![document("create", fields)], criteria.map(delete).into()].concat();
+    let events = read(CONNX, "", &feed).unwrap();
+    let types = events[0].table().unwrap().columns.iter().map(|it| it.ty.to_string());
+    assert_eq!(Vec::from_iter(types), ["bigint", "numeric(9,2)", "varchar(8)", "text"]);
+    let sent = write(CONNX, &events).unwrap();
+    assert!(sent[0].contains(fields), "{}", sent[0]);
+    assert_eq!(Vec::from_iter(sent[1..].iter().map(|it| content(it, "whereCriteria"))), criteria);
 }
 
 #[test]
@@ -171,7 +189,7 @@ fn a_column_that_no_insert_carried_finds_no_row() {
 #[test]
 fn only_a_bare_table_name_is_a_drop_without_saying_so() {
     let unnamed = |content| document("", content).replace("<method></method>", "");
-    assert_eq!(shown("", &[unnamed("")]).unwrap(), ["Clear {} {}"]);
+    assert_eq!(outline(&read(CONNX, "", &[unnamed("")]).unwrap()), "drop");
     for (bad, complaint) in [
         (unnamed(FIELDS), "no method"),
         (unnamed("<fields/>"), "no method"),
