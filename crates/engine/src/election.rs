@@ -20,7 +20,7 @@ use tracing::{info, warn};
 
 use crate::ownership::Connections;
 use crate::{
-    Bound, Group, HeldLease, Lease, Membership, Partitions, Phase, Pipeline, Report, Share,
+    Bound, Group, HeldLease, Lease, Membership, Partitions, Phase, Pipeline, Report, SOLO, Share,
 };
 
 const PAUSE: Duration = Duration::from_millis(100);
@@ -81,7 +81,8 @@ impl Election {
     /// `None` if a stop came first, or if the attempt should start again.
     pub fn wait(&mut self, pipeline: &Pipeline, ends: &mut Connections) -> Result<Option<Term>> {
         let name = &pipeline.options.name;
-        let is_sharing = !self.is_sharing_denied && can_share(pipeline, ends)?;
+        let may_share = !self.is_sharing_denied && can_share(pipeline, ends)?;
+        let is_sharing = may_share && !is_solo(ends)?;
         let id = if is_sharing { ends.target.read_checkpoint()?.pipeline_id()? } else { None };
         let is_new_pipeline = is_sharing && id.is_none();
         self.source_group.take_if(|(joined, _)| id.as_ref() != Some(joined));
@@ -95,6 +96,9 @@ impl Election {
             // Whoever held the lease may have turned out to be another pipeline.
             if pauses > 0 && (term.is_some() || pauses % PAUSES_BETWEEN_CHECKS == 0) {
                 ends.check_name(name)?;
+                if may_share && is_sharing == is_solo(ends)? {
+                    break;
+                }
             }
             if is_new_pipeline && ends.target.read_checkpoint()?.pipeline_id()?.is_some() {
                 break;
@@ -183,15 +187,21 @@ impl Election {
     }
 }
 
+fn is_solo(ends: &mut Connections) -> Result<bool> {
+    Ok(ends.target.read_checkpoint()?.read(&SOLO)?.is_some())
+}
+
 /// Whether several processes may share the partitions. One process needs them all if the run has
-/// an end, if it parks (records are numbered in one sequence) or if its script keeps variables.
+/// an end, if it reloads, if it parks (records are numbered in one sequence) or if its script keeps
+/// variables.
 fn can_share(
-    Pipeline { options, endpoints, .. }: &Pipeline,
+    Pipeline { options, endpoints, report, .. }: &Pipeline,
     ends: &mut Connections,
 ) -> Result<bool> {
     let needs_all = options.once
         || options.until.is_some()
         || matches!(options.from, Bound::Transaction(_))
+        || (options.reload.is_some() && report.commits() == 0)
         || options.parks_transactions
         || endpoints.has_memory();
     match ends.source.as_partitioned() {

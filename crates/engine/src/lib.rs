@@ -28,6 +28,7 @@ mod sharing;
 mod sink;
 mod source;
 pub mod spool;
+mod starting_point;
 mod stop;
 mod table_filter;
 mod target;
@@ -51,9 +52,10 @@ pub use retry::before_start;
 pub use scratch::is_out_of_room;
 pub use server_url::ServerUrl;
 pub use sharing::{
-    Group, Membership, PartitionedSource, Partitions, Share, ShareClaim, SharedTarget,
+    Group, Membership, PartitionedSource, Partitions, SOLO, Share, ShareClaim, SharedTarget, Solo,
 };
 pub use source::{Owner, Source, SourceInfo, Start};
+pub use starting_point::check_from;
 pub use stop::Stop;
 pub use table_filter::TableFilter;
 pub use target::{Commit, CommitJob, CommitPolicy, Mismatch, MismatchKind, Target, TargetInfo};

@@ -1,5 +1,6 @@
 //! What the user asks of a run.
 
+use std::fmt::{self, Display};
 use std::time::Duration;
 
 use afterimage_model::{Error, Result, TableSelection};
@@ -63,6 +64,27 @@ const ACCEPT_GAP: Setting = Setting {
     help: "Go on after a reported gap, without the changes that it lost.",
 };
 
+const SKIP: Setting = Setting {
+    key: "skip",
+    kind: Kind::Repeated("PLACE"),
+    default: "",
+    help: "Drop the feed's message at this place, written as its error gave it.",
+};
+const ORDER_WAIT: Setting = Setting {
+    key: "order.wait.ms",
+    kind: Kind::Count,
+    default: "100",
+    help: "How long a new message waits for earlier ones that are on their way to other partitions.",
+};
+const REPEATS_WINDOW: Setting = Setting {
+    key: "repeats.window",
+    kind: Kind::Count,
+    default: "10000",
+    help: "How many of a feed's latest messages are remembered, to drop any that are sent again.",
+};
+/// Each takes 16 bytes of the checkpoint.
+const WIDEST_REPEATS_WINDOW: usize = 1_000_000;
+
 const ON_ERROR: Setting = Setting {
     key: "on_error",
     kind: Kind::Choice(OnError::NAMES),
@@ -115,6 +137,9 @@ pub const SETTINGS: &[Setting] = &[
     FROM,
     UNTIL,
     ACCEPT_GAP,
+    SKIP,
+    ORDER_WAIT,
+    REPEATS_WINDOW,
     ON_ERROR,
     ON_DOUBT,
     ON_NEW_COLUMN,
@@ -131,8 +156,12 @@ pub struct Options {
     pub load_workers: usize,
     pub reload: Option<TableSelection>,
     pub from: Bound,
+    pub is_from_given: bool,
     pub until: Option<Bound>,
     pub accept_gap: bool,
+    pub skipped_places: Vec<String>,
+    pub order_wait: Duration,
+    pub repeats_window: usize,
     pub reloads_on_doubt: bool,
     pub resends_for_new_columns: bool,
     pub parks_transactions: bool,
@@ -166,8 +195,12 @@ impl Options {
             load_workers: settings.count(&LOAD_WORKERS),
             reload: settings.is_given(&RELOAD).then(|| TableSelection::new(settings.list(&RELOAD))),
             from: Bound::parse(settings, &FROM)?,
+            is_from_given: settings.is_given(&FROM),
             until: settings.is_given(&UNTIL).then(|| Bound::parse(settings, &UNTIL)).transpose()?,
             accept_gap: settings.switch(&ACCEPT_GAP),
+            skipped_places: settings.list(&SKIP).into_iter().map(|it| it.trim().into()).collect(),
+            order_wait: Duration::from_millis(settings.count(&ORDER_WAIT).min(3_600_000) as u64),
+            repeats_window: settings.count(&REPEATS_WINDOW),
             reloads_on_doubt: OnDoubt::Reload == settings.choice(&ON_DOUBT),
             resends_for_new_columns: OnNewColumn::Resend == settings.choice(&ON_NEW_COLUMN),
             parks_transactions: parks,
@@ -181,6 +214,13 @@ impl Options {
             return Err(Error::usage(format!("load.workers cannot be {}", options.load_workers))
                 .fix(format!("use at most {MOST_LOAD_WORKERS}")));
         }
+        if options.repeats_window > WIDEST_REPEATS_WINDOW {
+            return Err(Error::usage(format!(
+                "repeats.window cannot be {}",
+                options.repeats_window
+            ))
+            .fix(format!("use at most {WIDEST_REPEATS_WINDOW}")));
+        }
         Ok(options)
     }
 
@@ -189,6 +229,15 @@ impl Options {
         if self.from != Bound::Earliest || self.until.is_some() {
             return Err(Error::usage("--from and --until do not apply to a database")
                 .fix("use --load skip to start from now, and --once to stop"));
+        }
+        self.refuse_skips()
+    }
+
+    /// For a source that is not a feed.
+    pub fn refuse_skips(&self) -> Result<()> {
+        if !self.skipped_places.is_empty() {
+            return Err(Error::usage("--skip applies only to a feed's messages")
+                .fix("--on-error park gets past a transaction that the target refuses"));
         }
         Ok(())
     }
@@ -222,6 +271,19 @@ impl Bound {
             Err(Error::usage(format!("{} cannot be {text:?}", setting.label())).fix(
                 "use earliest, latest, a time such as 2026-03-09T17:00:00Z, an offset, or txn:ID",
             ))
+        }
+    }
+}
+
+/// As `--from` takes it. Checkpoints hold this text.
+impl Display for Bound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Bound::Earliest => f.write_str("earliest"),
+            Bound::Latest => f.write_str("latest"),
+            Bound::Time(time) => time.fmt(f),
+            Bound::Offset(offset) => offset.fmt(f),
+            Bound::Transaction(id) => write!(f, "txn:{id}"),
         }
     }
 }

@@ -6,6 +6,7 @@
 //! Rules and scripts run here, so that what they hide reaches neither the queue nor a parking lot.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use afterimage_model::message::Message;
@@ -36,6 +37,7 @@ pub struct Outlet<'a> {
     /// Whether the queue may have filled up, or the writer failed, since it was last checked.
     must_check_queue: bool,
     transform: Option<Box<dyn Transform>>,
+    has_memory: bool,
     /// The transform's error. Later events are dropped, and the source gets the error when it next
     /// asks for room.
     failure: Option<Error>,
@@ -44,7 +46,7 @@ pub struct Outlet<'a> {
 impl<'a> Outlet<'a> {
     pub(crate) fn new(
         queue: &'a Queue,
-        &Pipeline { stop, report, options, .. }: &Pipeline<'a>,
+        &Pipeline { stop, report, options, endpoints }: &Pipeline<'a>,
         term: &'a Term,
         target: &TargetInfo,
         transform: Option<Box<dyn Transform>>,
@@ -66,13 +68,17 @@ impl<'a> Outlet<'a> {
             sent_chunks: 0,
             must_check_queue: true,
             transform,
+            has_memory: endpoints.has_memory(),
             failure: None,
         }
     }
 
-    /// Returns the transform's error, in case the source ended before it next asked for room.
-    pub(crate) fn close(mut self) -> Result<()> {
-        self.failure.take().map_or(Ok(()), Err)
+    /// Returns the source's outcome, or the transform's error if the source has not reported that.
+    pub(crate) fn close(mut self, read: Result<()>) -> Result<()> {
+        match (self.failure.take(), read) {
+            (Some(failure), Err(error)) if error.kind() == failure.kind() => Err(error),
+            (failure, read) => failure.map_or(read, Err),
+        }
     }
 
     #[inline]
@@ -100,12 +106,18 @@ impl<'a> Outlet<'a> {
 
     /// Parks a message that cannot be read, if the options say to. With no `reason`, it
     /// joins the one before, as a part of the same batch.
-    pub fn park(&mut self, reason: Option<&Error>, message: Message, place: &Location) {
+    pub fn park(
+        &mut self,
+        reason: Option<&Error>,
+        message: Message,
+        place: &Location,
+    ) -> Result<()> {
         let heading = reason.map(|reason| Heading::new(Subject::Message, reason));
         self.chunk.unreadable.extend(heading.map(Line::Parked));
         self.chunk.unreadable.push(Line::Message(RawMessage::new(message, place)));
         self.chunk.bytes += message.body.len();
         self.send(Ending::Open);
+        Ok(())
     }
 
     /// Marks a place where the target may commit. The events since the last mark and these
@@ -208,6 +220,16 @@ impl<'a> Outlet<'a> {
         self.queue.state().enforces_foreign_keys
     }
 
+    /// Fails if a rule or the script has failed on an event.
+    pub fn check_rules(&mut self) -> Result<()> {
+        self.failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// Whether there are rules or a script, here or at the target.
+    pub fn has_rules(&self) -> bool {
+        self.transform.is_some()
+    }
+
     pub fn has_transform(&self) -> bool {
         self.transform.is_some()
     }
@@ -225,6 +247,16 @@ impl<'a> Outlet<'a> {
     /// As [`Transform::keeps_slices_apart`].
     pub fn keeps_slices_apart(&mut self, table: &Arc<Table>, column: &str) -> Result<bool> {
         self.transform.as_mut().map_or(Ok(true), |it| it.keeps_slices_apart(table, column))
+    }
+
+    /// Whether sending a table's changes a second time, after a clear, gives what the first gave.
+    pub fn can_replay(&mut self, table: &Arc<Table>) -> Result<bool> {
+        Ok(!self.has_memory && !self.keeps_history(table)?)
+    }
+
+    /// Has the pipeline start again from its checkpoint, once the source has returned.
+    pub fn restart(&self) {
+        self.term.interruption.store(true, Ordering::Relaxed);
     }
 
     /// Whether the source should return at the next transaction boundary.

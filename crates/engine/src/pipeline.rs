@@ -18,7 +18,7 @@ use crate::sink::{CountingSink, Sink};
 use crate::writer::Writer;
 use crate::{
     Checkpoint, Configuration, Control, Lease, Options, Outlet, Owner, Phase, PlainText, Report,
-    ShareClaim, Source, Start, Stop, Target, Updates, transform,
+    SOLO, ShareClaim, Source, Start, Stop, Target, Updates, transform,
 };
 
 /// Makes fresh connections.
@@ -248,6 +248,11 @@ impl Pipeline<'_> {
             None => ShareClaim::Granted(ends.target.claim()?),
         };
         match claim {
+            ShareClaim::Granted(stored)
+                if term.partitions.is_some() && stored.read(&SOLO)?.is_some() =>
+            {
+                Ok(AttemptEnd::TermEnded)
+            }
             ShareClaim::Granted(stored) => self.stream(ends, stored, &term, run),
             ShareClaim::Refused(reason) => {
                 run.election.give_up_sharing(&reason);
@@ -306,7 +311,7 @@ impl Pipeline<'_> {
             let writing = scope.spawn(|| writer.run());
             let mut outlet = Outlet::new(&queue, self, term, &start.target, transform);
             let read = source.read(&start, &mut outlet);
-            let read = outlet.close().and(read);
+            let read = outlet.close(read);
             self.report.interrupt_loads();
             writing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(read)
         })?;

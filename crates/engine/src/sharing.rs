@@ -10,10 +10,22 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use afterimage_model::Result;
+use serde::{Deserialize, Serialize};
 
-use crate::{Checkpoint, Lease};
+use crate::{Checkpoint, Key, KeyOwner, Lease};
 
 pub type Partitions = BTreeSet<String>;
+
+/// While the checkpoint has this, one process reads every partition and the others are standbys.
+pub const SOLO: Key<Solo> = Key::new(KeyOwner { name: "the election", version: 1 }, "solo");
+
+/// For how long the order across partitions matters, which only one process can keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Solo {
+    UntilCaughtUp,
+    Always,
+}
 
 /// A process's membership of a consumer group, which lasts until this is dropped.
 pub trait Group: Send {

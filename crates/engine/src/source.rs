@@ -74,6 +74,7 @@ pub struct Owner {
     pub target: String,
 }
 
+#[derive(Clone)]
 pub struct Start {
     /// For a [successor](Source::is_successor) it still has the former identity, which the first
     /// commit replaces.

@@ -8,6 +8,7 @@
 //! `skip_serializing_if`, and must be read as the type that it was written as.
 
 use std::io::{BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 
 use afterimage_model::{Error, Result};
 use serde::de::DeserializeOwned;
@@ -66,10 +67,15 @@ impl Spool {
     }
 
     pub fn reader(&mut self) -> Result<SpoolReader<'_>> {
+        self.reader_of(0..self.bytes)
+    }
+
+    /// Reads the records that were pushed between two of its [sizes](Self::bytes).
+    pub fn reader_of(&mut self, range: Range<u64>) -> Result<SpoolReader<'_>> {
         self.must_seek = true;
-        self.file.rewind().map_err(scratch_error)?;
+        self.file.seek(SeekFrom::Start(range.start)).map_err(scratch_error)?;
         let file = BufReader::new(self.file.get_mut());
-        Ok(SpoolReader { file, bytes_left: self.bytes, record: Vec::new() })
+        Ok(SpoolReader { file, bytes_left: range.end - range.start, record: Vec::new() })
     }
 
     /// Visits every record. A heading that borrows from its record needs [`Spool::reader`].

@@ -19,15 +19,18 @@ pub struct TableFilter {
 }
 
 impl TableFilter {
-    /// Fails if a selected table was passed over before. With `--accept-gap`, it forgets that.
+    /// Fails if a selected table was passed over before. With `--accept-gap`, or a `--reload` of
+    /// the table, it forgets that.
     pub fn new(start: &Start, updates: &mut Updates) -> Result<Self> {
         let patterns = start.options.tables.clone();
         for (id, (schema, table)) in start.checkpoint.read_all(&PASSED_OVER)? {
             let name = TableName { schema, table };
             if patterns.includes(&name) {
-                if !start.options.accept_gap {
+                let is_reloaded =
+                    start.options.reload.as_ref().is_some_and(|it| it.includes(&name));
+                if !start.options.accept_gap && !is_reloaded {
                     return Err(Error::gap(format!("an earlier --tables passed over {name}"))
-                        .fix("read it again under another --name, or go on with --accept-gap"));
+                        .fix("read it again, with --reload (for a feed) or another --name; or go on with --accept-gap"));
                 }
                 updates.extend([PASSED_OVER.delete(id)]);
             }

@@ -175,4 +175,6 @@ pub enum MismatchKind {
     UpdateSkipped,
     /// An update or merge found no row, and inserted one that lacks some columns.
     PartialRowInserted,
+    /// A row was removed by a delete whose criteria matched several.
+    DeletedByCriteria,
 }

@@ -4,12 +4,13 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use afterimage_model::message::{Message, MessageSink};
-use afterimage_model::{Occupancy, Result, TableName};
+use afterimage_model::{Error, Occupancy, Result, TableName};
+use serde::{Deserialize, Serialize};
 
 use crate::parking::ParkingLot;
 use crate::{
-    Checkpoint, Commit, Group, Lease, Outlet, PartitionedSource, SharedTarget, SourceInfo, Start,
-    TargetInfo, Update, Updates,
+    Bound, Checkpoint, Commit, Group, Lease, Outlet, PartitionedSource, SharedTarget, SourceInfo,
+    Start, TargetInfo, Update, Updates,
 };
 
 /// The reading side of a transport.
@@ -24,6 +25,18 @@ pub trait MessageSource: Send {
     /// it, since that takes decoding.
     fn open(&mut self, start: &Start) -> Result<()>;
 
+    /// As [`MessageSource::open`], for a reload. It goes back to `from`, or else to where the pipeline
+    /// began, and delivers what was read before too.
+    fn open_again(&mut self, _start: &Start, _from: Option<&Bound>) -> Result<()> {
+        Err(Error::usage("--reload cannot read this source's messages a second time")
+            .fix("leave out --reload, and have the producer load the tables again"))
+    }
+
+    /// After [`MessageSource::open_again`], whether any message that was there then is yet to come.
+    fn is_rereading(&self) -> bool {
+        false
+    }
+
     /// Where a new pipeline has begun, for its first commit to record. A later run can then tell a
     /// partition that has appeared since from one that had not been read yet.
     fn starting_positions(&self) -> Updates {
@@ -32,6 +45,9 @@ pub trait MessageSource: Send {
 
     /// Waits briefly for the next message.
     fn receive(&mut self) -> Result<Arrival<'_>>;
+
+    /// Says that the last message held more than a heartbeat.
+    fn note_content(&mut self) {}
 
     /// Tells a broker that keeps the position what the target has committed. Called between
     /// messages, and with `is_last` when reading ends without an error.
@@ -57,17 +73,63 @@ pub enum Arrival<'a> {
     Idle {
         caught_up: bool,
     },
+    /// Partitions were added to a topic that several processes share, so a row's changes may lie in
+    /// the shares of two. Nothing more can be read.
+    Repartitioned,
     /// The input has ended, or has reached the end that the options ask for.
     End,
 }
 
 pub struct Delivery<'a> {
     /// The ordered sequence that the message belongs to. A queue or a folder is one partition.
+    /// Those of one topic are named `TOPIC/NUMBER`.
     pub partition: Arc<str>,
     pub message: Message<'a>,
     pub location: Location,
     /// The update to the checkpoint that makes a restart resume after this message.
     pub position: Option<Update>,
+    /// For a message of a topic that has several partitions.
+    pub rank: Option<Rank>,
+    /// The checkpoint is past this message already.
+    pub is_reread: bool,
+}
+
+impl<'a> Delivery<'a> {
+    /// A new message, from a source that is one sequence.
+    pub fn new(
+        partition: Arc<str>,
+        message: Message<'a>,
+        location: Location,
+        position: Option<Update>,
+    ) -> Self {
+        Self { partition, message, location, position, rank: None, is_reread: false }
+    }
+}
+
+pub fn topic_of(partition: &str) -> &str {
+    partition.rsplit_once('/').map_or(partition, |(topic, _)| topic)
+}
+
+/// Orders the messages of different partitions: nanoseconds since 1970, and then the producer's own
+/// number. It never falls within a partition.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Order(pub i64, pub u64);
+
+/// Where a message stands among those of its topic's other partitions.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Rank {
+    pub order: Order,
+    /// The highest among those that the pipeline has read before it, in any run.
+    pub newest: Order,
+    /// Other processes read some of the topic's partitions.
+    pub is_shared: bool,
+}
+
+impl Rank {
+    /// Whether it reached the broker only after a later message had been read.
+    pub fn is_late(&self) -> bool {
+        self.order < self.newest
+    }
 }
 
 /// Where a message lies, for error messages: `orders.xml, line 12`.

@@ -1,14 +1,14 @@
-//! Decodes complete batches, and forwards the selected events or parks what cannot be decoded.
+//! Decodes complete batches, and forwards their events or parks what cannot be decoded.
 
 use std::sync::Arc;
 
 use afterimage_engine::transport::Location;
-use afterimage_engine::{DECODER_STATE, Outlet, PlainText, Start, TableFilter, Updates};
+use afterimage_engine::{DECODER_STATE, Outlet, PlainText, Start};
 use afterimage_model::message::{Decoder, DecoderState, Message, Part, Role};
-use afterimage_model::{Error, Event, Result};
+use afterimage_model::{Error, ErrorKind, Event, Operation, Result};
 
-use crate::held::MessageSpool;
-use crate::range::TransactionRange;
+use crate::forwarding::Forwarding;
+use crate::held::{MessageSpool, Provenance};
 
 const DECODED_AT_ONCE_BYTES: u64 = 12 * 1024 * 1024;
 
@@ -22,14 +22,23 @@ pub(crate) struct Decoding<'a> {
     trial_decoder: Option<Box<dyn Decoder>>,
     state: DecoderState,
     decoded: Vec<Event>,
-    pub tables: TableFilter,
-    pub range: TransactionRange,
-    pub updates: Updates,
+    /// The messages that those events are of, each with its number of them.
+    decoded_messages: Vec<(Provenance, usize)>,
+    pub forwarding: Forwarding,
+}
+
+/// What became of messages that were to be forwarded.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Outcome {
+    Forwarded,
+    /// They hold no event, as a heartbeat does.
+    Empty,
+    /// Nothing was forwarded: they clear a table whose rows other processes are reading too.
+    NeedsAllPartitions,
 }
 
 impl<'a> Decoding<'a> {
-    pub fn new(decoders: &'a Decoders, start: &Start) -> Result<Self> {
-        let mut updates = Updates::new();
+    pub fn new(decoders: &'a Decoders, start: &Start, forwarding: Forwarding) -> Result<Self> {
         let state = start.checkpoint.decoder_state()?;
         let new_decoder = || resumed(decoders()?, &state);
         Ok(Self {
@@ -38,9 +47,8 @@ impl<'a> Decoding<'a> {
             trial_decoder: start.options.parks_messages.then(new_decoder).transpose()?,
             state,
             decoded: Vec::new(),
-            tables: TableFilter::new(start, &mut updates)?,
-            range: TransactionRange::new(start)?,
-            updates,
+            decoded_messages: Vec::new(),
+            forwarding,
         })
     }
 
@@ -49,7 +57,7 @@ impl<'a> Decoding<'a> {
     }
 
     fn parks(&self, error: &Error) -> bool {
-        self.trial_decoder.is_some() && error.is_fatal()
+        self.trial_decoder.is_some() && is_about_message(error)
     }
 
     pub fn part(&mut self, message: Message) -> Result<Part> {
@@ -63,14 +71,13 @@ impl<'a> Decoding<'a> {
     pub fn forward_message(
         &mut self,
         message: Message,
-        location: &Location,
+        provenance: &Provenance,
         outlet: &mut Outlet,
-    ) -> Result<()> {
-        match self.decode(message, location) {
+    ) -> Result<Outcome> {
+        match self.decode(message, provenance, outlet) {
             Err(error) if self.parks(&error) => {
                 self.decoder = self.successor()?;
-                outlet.park(Some(&error), message, location);
-                Ok(())
+                self.park(Some(&error), message, provenance, outlet).map(|()| Outcome::Forwarded)
             }
             decoded => decoded.and_then(|()| self.forward_decoded(outlet)),
         }
@@ -82,52 +89,78 @@ impl<'a> Decoding<'a> {
         &mut self,
         mut batches: MessageSpool,
         outlet: &mut Outlet,
-    ) -> Result<()> {
+    ) -> Result<Outcome> {
         if self.trial_decoder.is_none() && batches.bytes() <= DECODED_AT_ONCE_BYTES {
-            batches.replay(|message, location| self.decode(message, location))?;
+            batches.replay(&mut |message, provenance| self.decode(message, provenance, outlet))?;
             return self.forward_decoded(outlet);
         }
-        outlet.wait_until_committed()?;
+        if self.forwarding.reload.is_none() {
+            outlet.wait_until_committed()?;
+        }
         match self.decode_on_trial(&mut batches) {
             Err(error) if self.parks(&error) => {
                 self.trial_decoder = Some(self.successor()?);
                 let mut reason = Some(&error);
-                batches.replay(|message, location| {
-                    outlet.park(reason.take(), message, location);
-                    outlet.wait_for_room()
-                })
+                batches.replay(&mut |message, provenance| {
+                    self.park(reason.take(), message, provenance, outlet)
+                })?;
             }
-            Err(error) => Err(error),
-            Ok(()) => batches.replay(|message, location| {
-                self.decode(message, location).and_then(|()| self.forward_decoded(outlet))
-            }),
+            Err(error) => return Err(error),
+            Ok(()) => batches.replay(&mut |message, provenance| {
+                self.decode(message, provenance, outlet)?;
+                self.forward_all(outlet)
+            })?,
         }
+        Ok(Outcome::Forwarded)
+    }
+
+    fn park(
+        &self,
+        reason: Option<&Error>,
+        message: Message,
+        provenance: &Provenance,
+        outlet: &mut Outlet,
+    ) -> Result<()> {
+        // An earlier run has parked or skipped one that is read again.
+        if !provenance.is_reread {
+            outlet.park(reason, message, &provenance.location)?;
+        }
+        outlet.wait_for_room()
     }
 
     fn decode_on_trial(&mut self, batches: &mut MessageSpool) -> Result<()> {
         let Some(trial_decoder) = &mut self.trial_decoder else { return Ok(()) };
-        batches.replay(|message, location| {
-            trial_decoder.decode(message, &mut Vec::new()).map_err(|error| error.at(location))
+        batches.replay(&mut |message, provenance| {
+            let decoded = trial_decoder.decode(message, &mut Vec::new());
+            decoded.map_err(|error| error.at(&provenance.location))
         })
     }
 
-    fn decode(&mut self, message: Message, location: &Location) -> Result<()> {
-        self.range.enter(message.body);
+    fn decode(&mut self, message: Message, provenance: &Provenance, outlet: &Outlet) -> Result<()> {
+        self.forwarding.range.enter(message.body);
         let first = self.decoded.len();
-        let decoded = self.decoder.decode(message, &mut self.decoded);
-        decoded.inspect_err(|_| self.decoded.clear()).map_err(|error| error.at(location))?;
+        if let Err(error) = self.decoder.decode(message, &mut self.decoded) {
+            (self.decoded, self.decoded_messages) = Default::default();
+            let location = &provenance.location;
+            return Err(if self.parks(&error) {
+                error.at(location)
+            } else {
+                stop_at(error, location)
+            });
+        }
+        self.decoded_messages.push((provenance.clone(), self.decoded.len() - first));
         if let Some(metadata) = message.metadata {
-            let shared = Arc::new(metadata.clone());
+            let for_rules = outlet.has_rules().then(|| Arc::new(metadata.clone()));
             for event in &mut self.decoded[first..] {
                 match event {
                     Event::Begin(it) => it.committed_at = it.committed_at.or(metadata.timestamp),
-                    Event::Change(change) => change.envelope.metadata = Some(shared.clone()),
+                    Event::Change(change) => change.envelope.metadata = for_rules.clone(),
                     _ => {}
                 }
             }
         }
         for (name, value) in self.decoder.take_state_changes() {
-            self.updates.extend([match &value {
+            self.forwarding.updates.extend([match &value {
                 Some(value) => DECODER_STATE.set(&name, &PlainText(value.clone())),
                 None => DECODER_STATE.delete(&name),
             }]);
@@ -139,14 +172,24 @@ impl<'a> Decoding<'a> {
         Ok(())
     }
 
-    fn forward_decoded(&mut self, outlet: &mut Outlet) -> Result<()> {
-        for event in self.decoded.drain(..) {
-            let is_wanted = self.range.admits(&event)
-                && (event.table())
-                    .is_none_or(|table| self.tables.includes(&table.name, &mut self.updates));
-            if is_wanted {
-                outlet.push(event);
-            }
+    fn forward_decoded(&mut self, outlet: &mut Outlet) -> Result<Outcome> {
+        let is_shared = |it: &(Provenance, _)| it.0.rank.is_some_and(|rank| rank.is_shared);
+        let is_clear = |it: &Event| match it {
+            Event::Change(change) => change.operation == Operation::Clear,
+            other => matches!(other, Event::Drop(_)),
+        };
+        if self.decoded_messages.iter().any(is_shared) && self.decoded.iter().any(is_clear) {
+            return Ok(Outcome::NeedsAllPartitions);
+        }
+        let outcome = if self.decoded.is_empty() { Outcome::Empty } else { Outcome::Forwarded };
+        self.forward_all(outlet).map(|()| outcome)
+    }
+
+    fn forward_all(&mut self, outlet: &mut Outlet) -> Result<()> {
+        let mut events = self.decoded.drain(..);
+        for (provenance, count) in self.decoded_messages.drain(..) {
+            self.forwarding.forward(events.by_ref().take(count), &provenance, outlet)?;
+            outlet.check_rules().map_err(|error| stop_at(error, &provenance.location))?;
         }
         outlet.wait_for_room()
     }
@@ -154,4 +197,22 @@ impl<'a> Decoding<'a> {
 
 fn resumed(mut decoder: Box<dyn Decoder>, state: &DecoderState) -> Result<Box<dyn Decoder>> {
     decoder.resume(state).map(|()| decoder)
+}
+
+/// Whether the next message might fare better.
+fn is_about_message(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Fatal | ErrorKind::Rejected)
+}
+
+/// Says which message has stopped the run, and how to get past it.
+pub(crate) fn stop_at(error: Error, location: &Location) -> Error {
+    let error = error.at(location);
+    if !is_about_message(&error) {
+        return error;
+    }
+    let skip =
+        format!("--skip '{}' drops the message", location.to_string().replace('\'', r"'\''"));
+    let advice =
+        error.remedy().map_or_else(|| skip.clone(), |remedy| format!("{remedy}; or {skip}"));
+    error.fix(advice)
 }

@@ -1,13 +1,30 @@
 //! Messages that the assembler holds back.
 
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use afterimage_engine::spool::Spool;
-use afterimage_engine::transport::Location;
+use afterimage_engine::spool::{Spool, SpoolReader};
+use afterimage_engine::transport::{Location, Rank};
 use afterimage_model::Result;
 use afterimage_model::message::{Header, Message, RecordMetadata};
 
-/// Messages with their locations, in order.
+/// A segment's room is given back once none of its parts is held.
+const SEGMENT_BYTES: u64 = 64 * 1024 * 1024;
+
+/// How a message was delivered.
+#[derive(Clone)]
+pub(crate) struct Provenance {
+    pub partition: Arc<str>,
+    pub location: Location,
+    pub rank: Option<Rank>,
+    pub is_reread: bool,
+}
+
+pub(crate) type Visit<'a> = &'a mut dyn FnMut(Message, &Provenance) -> Result<()>;
+
+/// Messages in order.
 #[derive(Default)]
 pub(crate) struct MessageSpool(Spool);
 
@@ -16,53 +33,69 @@ impl MessageSpool {
         self.0.bytes()
     }
 
-    pub fn push(&mut self, message: Message, location: &Location) -> Result<()> {
+    pub fn push(&mut self, message: Message, provenance: &Provenance) -> Result<()> {
         let Message { key, headers, metadata, body, .. } = message;
-        self.0.push(&(&*location.prefix, location.number, key, headers, metadata), body)
+        let Provenance { partition, location, rank, is_reread } = provenance;
+        let provenance = (&**partition, &*location.prefix, location.number, rank, is_reread);
+        self.0.push(&(provenance, key, headers, metadata), body)
     }
 
-    pub fn replay(
+    pub fn replay(&mut self, visit: Visit) -> Result<()> {
+        replay(self.0.reader()?, visit)
+    }
+}
+
+fn replay(mut reader: SpoolReader, visit: Visit) -> Result<()> {
+    type StoredProvenance<'a> = (&'a str, &'a str, u64, Option<Rank>, bool);
+    type Heading<'a> =
+        (StoredProvenance<'a>, Option<&'a [u8]>, Vec<Header>, Option<RecordMetadata>);
+    while let Some(((stored, key, headers, metadata), body)) = reader.next_record::<Heading>()? {
+        let (partition, prefix, number, rank, is_reread) = stored;
+        let location = Location { prefix: prefix.into(), number };
+        let message =
+            Message { key, headers: &headers, metadata: metadata.as_ref(), ..body.into() };
+        visit(message, &Provenance { partition: partition.into(), location, rank, is_reread })?;
+    }
+    Ok(())
+}
+
+/// One spool for the parts of all open batches, so that memory does not grow with their number.
+#[derive(Default)]
+pub(crate) struct PartStore(Segment);
+
+type Segment = Rc<RefCell<MessageSpool>>;
+
+/// One batch's messages in a [`PartStore`].
+#[derive(Default)]
+pub(crate) struct Parts(Vec<(Segment, Range<u64>)>);
+
+impl PartStore {
+    pub fn push(
         &mut self,
-        mut visit: impl FnMut(Message, &Location) -> Result<()>,
+        to: &mut Parts,
+        message: Message,
+        provenance: &Provenance,
     ) -> Result<()> {
-        type Heading<'a> = (&'a str, u64, Option<&'a [u8]>, Vec<Header>, Option<RecordMetadata>);
-        let mut location = Location { prefix: Arc::default(), number: 0 };
-        let mut reader = self.0.reader()?;
-        while let Some(((prefix, number, key, headers, metadata), body)) =
-            reader.next_record::<Heading>()?
-        {
-            if *location.prefix != *prefix {
-                location.prefix = prefix.into();
+        if Rc::strong_count(&self.0) == 1 || self.0.borrow().bytes() > SEGMENT_BYTES {
+            self.0 = Segment::default();
+        }
+        let mut spool = self.0.borrow_mut();
+        let start = spool.bytes();
+        spool.push(message, provenance)?;
+        match to.0.last_mut() {
+            Some((segment, range)) if Rc::ptr_eq(segment, &self.0) && range.end == start => {
+                range.end = spool.bytes();
             }
-            location.number = number;
-            visit(
-                Message { key, headers: &headers, metadata: metadata.as_ref(), ..body.into() },
-                &location,
-            )?;
+            _ => to.0.push((self.0.clone(), start..spool.bytes())),
         }
         Ok(())
     }
 }
 
-/// A message that waits to see whether the next one supersedes it, as the create of a row's new
-/// key supersedes the delete of its old one.
-pub(crate) struct Provisional {
-    pub row: String,
-    pub needs_successor: bool,
-    pub location: Location,
-    key: Option<Vec<u8>>,
-    headers: Vec<Header>,
-    body: Vec<u8>,
-}
-
-impl Provisional {
-    pub fn new(row: String, needs_successor: bool, message: Message, location: &Location) -> Self {
-        let Message { key, headers, body, .. } = message;
-        let (key, headers, body) = (key.map(<[u8]>::to_vec), headers.to_vec(), body.to_vec());
-        Self { row, needs_successor, location: location.clone(), key, headers, body }
-    }
-
-    pub fn message(&self) -> Message<'_> {
-        Message { key: self.key.as_deref(), headers: &self.headers, ..self.body[..].into() }
+impl Parts {
+    pub fn replay(self, visit: Visit) -> Result<()> {
+        (self.0.into_iter()).try_for_each(|(segment, range)| {
+            replay(segment.borrow_mut().0.reader_of(range)?, visit)
+        })
     }
 }

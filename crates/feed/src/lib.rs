@@ -4,10 +4,16 @@
 mod assembler;
 mod decoding;
 mod dry_run;
+mod forwarding;
 mod held;
+mod lateness;
 mod range;
+mod reader;
+mod reload;
+mod repeats;
 mod source;
 mod target;
+mod window;
 
 use afterimage_engine::KeyOwner;
 

@@ -36,9 +36,10 @@ impl TransactionRange {
             Bound::Transaction(id) => Some(id.clone()),
             Bound::Earliest | Bound::Latest | Bound::Time(_) | Bound::Offset(_) => None,
         };
-        let awaited = id(&start.options.from).filter(|_| start.is_new);
+        let reloads = start.options.reload.is_some();
+        let awaited = id(&start.options.from).filter(|_| start.is_new || reloads);
         let last = start.options.until.as_ref().and_then(id);
-        let notes = start.checkpoint.read_all(&TRANSACTIONS_DONE)?.into_iter();
+        let notes = start.checkpoint.read_all(&TRANSACTIONS_DONE)?.into_iter().filter(|_| !reloads);
         let partly_done = notes.map(|(hash, done)| (hash.to_owned(), done)).collect();
         Ok(Self {
             awaited,

@@ -21,13 +21,20 @@ pub fn show(
         return outcome;
     }
     if !in_json {
-        say(&(as_text(report) + &parking_note(report.parked())));
+        say(&(as_text(report) + &repeats_note(report.repeats()) + &parking_note(report.parked())));
     } else if stdout_is_target {
         say(&as_json(report));
     } else {
         return outcome.and(print(&as_json(report)));
     }
     outcome
+}
+
+fn repeats_note(count: u64) -> String {
+    match count {
+        0 => String::new(),
+        count => format!("\nrepeats dropped: {count}"),
+    }
 }
 
 fn parking_note(count: u64) -> String {
@@ -86,11 +93,13 @@ fn as_json(report: &Report) -> String {
             ("missing_deletes", MismatchKind::DeleteOfMissingRow),
             ("skipped_updates", MismatchKind::UpdateSkipped),
             ("partial_inserts", MismatchKind::PartialRowInserted),
+            ("criteria_deletes", MismatchKind::DeletedByCriteria),
         ] {
             let found = mismatches.iter().find(|found| found.table == name && found.kind == kind);
             table[field] = found.map_or(0, |found| found.count).into();
         }
         table
     });
-    json!({ "tables": tables.collect::<Vec<_>>(), "parked": report.parked() }).to_string()
+    let tables: Vec<_> = tables.collect();
+    json!({ "tables": tables, "parked": report.parked(), "repeats": report.repeats() }).to_string()
 }

@@ -54,6 +54,11 @@ impl Collector for Snapshot {
             ),
             ("retries_total", "Attempts that ended in a transient error.", self.retries),
             ("parked_total", "Transactions and messages set aside.", self.parked),
+            (
+                "repeats_total",
+                "Messages and changes dropped as a producer's repeats.",
+                self.repeats,
+            ),
         ] {
             out.encode_descriptor(name, help, None, Counter)?.encode_gauge(&count)?;
         }

@@ -98,6 +98,7 @@ impl Monitor {
             transactions: report.transactions(),
             retries: report.retries(),
             parked: report.parked(),
+            repeats: report.repeats(),
             tables: report.tables(),
             healing_reloads: report.healing_reloads(),
             loads,

@@ -24,6 +24,7 @@ pub struct Snapshot {
     pub transactions: u64,
     pub retries: u64,
     pub parked: u64,
+    pub repeats: u64,
     pub tables: BTreeMap<TableName, Counts>,
     pub healing_reloads: BTreeMap<TableName, u64>,
     /// The tables that are being read.
@@ -84,7 +85,7 @@ impl Snapshot {
             "state": self.state.name(), "uptime_seconds": self.uptime.as_secs(),
             "lag_seconds": self.lag_seconds, "retained_bytes": self.retained_bytes,
             "commits": self.commits, "transactions": self.transactions,
-            "retries": self.retries, "parked": self.parked,
+            "retries": self.retries, "parked": self.parked, "repeats": self.repeats,
             "tables": tables.collect::<Vec<_>>(), "load": load,
             "load_totals": self.load_totals, "load_tables": self.load_tables,
             "last_error": last_error,

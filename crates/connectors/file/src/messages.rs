@@ -82,7 +82,8 @@ impl MessageReader {
 
     /// All the input up to the end of the current message.
     pub fn extent(&self) -> Extent {
-        Extent { length: self.length, hash: self.hasher.finalize().to_hex()[..32].to_owned() }
+        let hash = self.hasher.finalize().to_hex()[..32].to_owned();
+        Extent { length: self.length, hash, lead: None }
     }
 
     /// Moves to the next message, however long it takes to come.

@@ -322,12 +322,7 @@ impl MessageSource for JmsSource {
         (self.body, is_binary) = message::body_of(found).map_err(|error| error.at(&location))?;
         let metadata = Some(&self.metadata);
         let message = Message { body: &self.body, is_binary, metadata, ..Message::default() };
-        Ok(Arrival::Message(Delivery {
-            partition: self.partition.clone(),
-            message,
-            location,
-            position: Some(update),
-        }))
+        Ok(Arrival::Message(Delivery::new(self.partition.clone(), message, location, Some(update))))
     }
 
     fn acknowledge(&mut self, outlet: &mut Outlet, is_last: bool) -> Result<()> {

@@ -13,14 +13,18 @@ mod group;
 mod inspection;
 mod login;
 mod mailbox;
+mod merge;
 mod open_transactions;
 mod owners;
 mod partition;
 mod producer;
 mod properties;
+mod record;
 mod refusal;
 mod routes;
+mod sequence;
 mod source;
+mod survey;
 mod target;
 mod writers;
 

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use afterimage_engine::transport::Order;
 use afterimage_engine::{KeyFamily, Update};
 use afterimage_model::{Error, Result};
-use rdkafka::Offset;
 use rdkafka::consumer::Consumer;
+use rdkafka::{Offset, TopicPartitionList};
 use serde::{Deserialize, Serialize};
 
 use crate::SOURCE_KEYS;
@@ -21,13 +22,20 @@ pub(crate) struct PartitionPosition {
     /// The last message's offset and timestamp. A topic that was made again has other messages at
     /// the same offsets, so this one is read again on resuming.
     pub last: Option<(i64, Option<i64>)>,
+    /// The last message's.
+    #[serde(default)]
+    pub order: Order,
+    /// The offset that the pipeline began at, and that a reload goes back to.
+    #[serde(default)]
+    pub began_at: i64,
 }
 
 pub(crate) struct SourcePartition {
-    pub topic: String,
+    pub topic: Arc<str>,
     pub number: i32,
     pub name: Arc<str>,
     pub location_prefix: Arc<str>,
+    /// How far it has been fetched. Some of its records may still wait for their turn.
     pub position: PartitionPosition,
     /// What the checkpoint has been told.
     recorded: Option<PartitionPosition>,
@@ -37,6 +45,11 @@ pub(crate) struct SourcePartition {
     pub watermarks: Watermarks,
     /// The first offset not to read.
     pub end: Option<i64>,
+    /// The run may end once all before this offset has been delivered. Later records are delivered
+    /// only to keep the order, since the partitions' ends are not all taken at one moment.
+    pub finish: Option<i64>,
+    /// In a reload, the offset that the checkpoint has reached.
+    pub read_before: Option<i64>,
 }
 
 /// The outcome of [`SourcePartition::verify`].
@@ -47,18 +60,27 @@ pub(crate) enum Continuity {
     Rewound,
 }
 
+impl PartitionPosition {
+    /// For a pipeline that begins here.
+    pub fn at(offset: i64) -> Self {
+        Self { next: offset, began_at: offset, ..Self::default() }
+    }
+}
+
 impl SourcePartition {
     pub fn new(topic: &str, number: i32, watermarks: Watermarks) -> Self {
         Self {
-            topic: topic.to_owned(),
+            topic: topic.into(),
             number,
             name: partition_name(topic, number).into(),
             location_prefix: format!("topic {topic}, partition {number}, offset").into(),
-            position: PartitionPosition { next: watermarks.low, last: None },
+            position: PartitionPosition::at(watermarks.low),
             recorded: None,
             is_verifying: false,
             watermarks,
             end: None,
+            finish: None,
+            read_before: None,
         }
     }
 
@@ -66,7 +88,7 @@ impl SourcePartition {
     pub fn resume(&mut self, stored: Option<PartitionPosition>, accept_gap: bool) -> Result<()> {
         let position = stored.unwrap_or_default();
         let (next, Watermarks { low: first, high: end }) = (position.next, self.watermarks);
-        self.recorded = stored;
+        (self.recorded, self.position.began_at) = (stored, position.began_at);
         if next < first {
             self.gap(
                 &format!("offsets {next} to {} were deleted before they were read", first - 1),
@@ -123,9 +145,18 @@ impl SourcePartition {
     /// Fails or, with `--accept-gap`, goes back to the first message that the partition has.
     fn gap(&mut self, why: &str, accept_gap: bool) -> Result<()> {
         report_gap(&self.name, why, accept_gap)?;
-        (self.position, self.is_verifying) =
-            (PartitionPosition { next: self.watermarks.low, last: None }, false);
+        let began_at = self.position.began_at;
+        self.position =
+            PartitionPosition { began_at, ..PartitionPosition::at(self.watermarks.low) };
+        self.is_verifying = false;
         Ok(())
+    }
+
+    /// For a reload: reading starts at this offset, wherever the checkpoint is.
+    pub fn go_to(&mut self, offset: i64, stored: PartitionPosition) {
+        self.position =
+            PartitionPosition { next: offset, began_at: stored.began_at, ..Default::default() };
+        self.is_verifying = false;
     }
 
     pub fn first_to_fetch(&self) -> i64 {
@@ -140,6 +171,12 @@ impl SourcePartition {
         self.position.next = self.position.next.max(offset.min(self.end.unwrap_or(i64::MAX)));
     }
 
+    pub fn set_paused(&self, cluster: &Cluster, is_paused: bool) -> Result<()> {
+        let (consumer, mut list) = (&cluster.consumer, TopicPartitionList::new());
+        list.add_partition(&self.topic, self.number);
+        if is_paused { consumer.pause(&list) } else { consumer.resume(&list) }.map_err(kafka_error)
+    }
+
     pub fn stop_before(&mut self, offset: i64) {
         self.end = Some(self.end.map_or(offset, |end| end.min(offset)));
     }
@@ -148,10 +185,16 @@ impl SourcePartition {
         !self.is_verifying && self.end.is_some_and(|end| self.position.next >= end)
     }
 
-    /// The position, if the checkpoint has not been told of it.
-    pub fn position_update(&mut self) -> Option<Update> {
-        let has_moved = self.recorded.replace(self.position) != Some(self.position);
-        has_moved.then(|| OFFSETS.set(&self.name, &self.position))
+    /// Whether all before this offset has been fetched, or all that is to be read.
+    pub fn has_reached(&self, offset: i64) -> bool {
+        self.is_done() || (!self.is_verifying && self.position.next >= offset)
+    }
+
+    /// A position that has been delivered, if it is news to the checkpoint.
+    pub fn update_to(&mut self, position: PartitionPosition) -> Option<Update> {
+        let is_news = self.read_before.is_none_or(|offset| position.next >= offset)
+            && self.recorded.replace(position) != Some(position);
+        is_news.then(|| OFFSETS.set(&self.name, &position))
     }
 }
 

@@ -15,6 +15,7 @@ use rdkafka::{ClientContext, Message as _};
 
 use crate::error::{error_for_code, kafka_error};
 use crate::properties::Properties;
+use crate::sequence;
 
 const IN_FLIGHT_BYTES: usize = 8 * 1024 * 1024;
 /// Roughly what librdkafka keeps beside each message.
@@ -81,7 +82,13 @@ impl TransactionalProducer {
     }
 
     /// Sends in the open transaction or a new one. With no partition, the key chooses it.
-    pub fn send(&mut self, topic: &str, partition: Option<i32>, message: Message) -> Result<()> {
+    pub fn send(
+        &mut self,
+        topic: &str,
+        partition: Option<i32>,
+        message: Message,
+        sequence: Option<i64>,
+    ) -> Result<()> {
         self.begin_or_continue()?;
         let Message { key, headers, body, .. } = message;
         let bytes = key.map_or(0, <[u8]>::len) + body.len() + MESSAGE_OVERHEAD;
@@ -89,7 +96,12 @@ impl TransactionalProducer {
         let add = |all: OwnedHeaders, (key, value): &(String, Vec<u8>)| {
             all.insert(Header { key, value: Some(value) })
         };
-        let headers = (!headers.is_empty()).then(|| headers.iter().fold(OwnedHeaders::new(), add));
+        let mut headers =
+            (!headers.is_empty()).then(|| headers.iter().fold(OwnedHeaders::new(), add));
+        if let Some(number) = sequence {
+            let header = Header { key: sequence::HEADER, value: Some(&number.to_string()) };
+            headers = Some(headers.unwrap_or_default().insert(header));
+        }
         let mut record = BaseRecord {
             key,
             payload,

@@ -21,17 +21,25 @@ const SIZE_FIX: &str = "raise the topic's max.message.bytes (and kafka.message.m
                         to that size plus 200, then run again";
 
 #[derive(Default)]
-pub(crate) struct Routes(Vec<(Topic, Route)>);
+pub(crate) struct Routes {
+    all: Vec<(Topic, Route)>,
+    is_spread: bool,
+}
 
 impl Routes {
     pub fn topic(&self, route: Route) -> &Topic {
-        &self.0[route.number].0
+        &self.all[route.number].0
+    }
+
+    /// Whether the messages may lie in more than one partition.
+    pub fn is_spread(&self) -> bool {
+        self.is_spread
     }
 
     pub fn find(&self, pattern: &Topic, table: &TableName) -> Option<Route> {
         let name = topic_name(&pattern.name, table);
         let is_it = |known: &Topic| known.name == name && known.partition == pattern.partition;
-        self.0.iter().find(|(known, _)| is_it(known)).map(|(_, route)| *route)
+        self.all.iter().find(|(known, _)| is_it(known)).map(|(_, route)| *route)
     }
 
     /// Creates the topic if it is missing.
@@ -40,8 +48,11 @@ impl Routes {
         creation::ensure(cluster, &topic, Mode::Create)?;
         durability::warn_of_settings(cluster, &topic)?;
         let size_limit = size_limit(cluster, &topic)?;
-        let route = Route { number: self.0.len(), size_limit, size_fix: SIZE_FIX };
-        self.0.push((Topic { name: topic, partition: pattern.partition }, route));
+        self.is_spread |= is_pattern(&pattern.name)
+            || !self.all.is_empty()
+            || cluster.topics(Some(&topic))?.iter().any(|(_, partitions)| *partitions > 1);
+        let route = Route { number: self.all.len(), size_limit, size_fix: SIZE_FIX };
+        self.all.push((Topic { name: topic, partition: pattern.partition }, route));
         Ok(route)
     }
 }

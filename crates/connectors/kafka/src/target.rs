@@ -22,12 +22,14 @@ use crate::error::lacks_acl;
 use crate::owners::TopicOwners;
 use crate::producer::TransactionalProducer;
 use crate::routes::{Routes, ScriptTopics, known_topics, least_size_limit, topics_of};
+use crate::sequence::Sequence;
 use crate::{compacted, durability, group, open_transactions, properties, writers};
 
 pub struct KafkaTarget {
     cluster: Cluster,
     routes: Routes,
     owners: TopicOwners,
+    sequence: Sequence,
     script_topics: ScriptTopics,
     producer: Option<TransactionalProducer>,
     /// Deletes the records of the writers that the claim fenced. It goes with the first commit.
@@ -42,6 +44,7 @@ impl KafkaTarget {
             cluster: Cluster::connect(at, &properties::TARGET)?,
             routes: Routes::default(),
             owners: TopicOwners::default(),
+            sequence: Sequence::default(),
             script_topics: at.topics.to_vec(),
             producer: None,
             fenced_writers: Updates::new(),
@@ -79,6 +82,7 @@ impl KafkaTarget {
         (checkpoint, self.fenced_writers) = writers::take_over(cluster, &uncommitted, own)?;
         self.is_new = checkpoint.pipeline_id()?.is_none();
         self.owners = TopicOwners::resume(&checkpoint, &cluster.properties)?;
+        self.sequence = Sequence::resume(&checkpoint)?;
         if !self.is_new {
             let topics = known_topics(cluster, &self.script_topics, &self.owners);
             let patience = cluster.properties.timeout;
@@ -121,7 +125,7 @@ fn send_entry(
     value: Option<&str>,
 ) -> Result<()> {
     let body = value.unwrap_or_default().as_bytes();
-    producer.send(topic, Some(0), Message { key: Some(key.as_bytes()), ..body.into() })
+    producer.send(topic, Some(0), Message { key: Some(key.as_bytes()), ..body.into() }, None)
 }
 
 impl ParkingLot for KafkaTarget {
@@ -168,7 +172,8 @@ impl MessageSink for KafkaTarget {
     fn send(&mut self, route: Route, message: Message) -> Result<()> {
         let topic = self.routes.topic(route);
         let partition = topic.partition.or(message.key.is_none().then_some(0));
-        claimed(&mut self.producer)?.send(&topic.name, partition, message)
+        let sequence = self.routes.is_spread().then(|| self.sequence.advance());
+        claimed(&mut self.producer)?.send(&topic.name, partition, message, sequence)
     }
 }
 
@@ -236,6 +241,7 @@ impl MessageTarget for KafkaTarget {
     fn commit(&mut self, mut updates: Updates) -> Result<()> {
         updates.append(&mut self.fenced_writers);
         updates.append(&mut self.owners.take_updates());
+        updates.extend(self.sequence.take_update());
         let (producer, topic) =
             (claimed(&mut self.producer)?, &self.cluster.properties.checkpoint_topic);
         for (key, value) in &updates {

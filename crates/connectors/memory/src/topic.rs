@@ -116,11 +116,8 @@ impl MessageSource for TopicConsumer {
         let location = Location { prefix: "offset".into(), number: self.offset as u64 };
         self.offset += 1;
         let Record { key, headers, body } = &self.current;
-        Ok(Arrival::Message(Delivery {
-            partition: "0".into(),
-            message: Message { key: key.as_deref(), headers, ..body[..].into() },
-            location,
-            position: Some(OFFSET.set(&self.offset)),
-        }))
+        let message = Message { key: key.as_deref(), headers, ..body[..].into() };
+        let position = Some(OFFSET.set(&self.offset));
+        Ok(Arrival::Message(Delivery::new("0".into(), message, location, position)))
     }
 }

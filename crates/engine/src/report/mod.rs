@@ -31,6 +31,7 @@ struct Figures {
     transactions: u64,
     retries: u64,
     parked: u64,
+    repeats: u64,
     backlog: Backlog,
     tables: BTreeMap<TableName, Counts>,
     mismatches: BTreeMap<(TableName, MismatchKind), u64>,
@@ -85,6 +86,15 @@ impl Report {
 
     pub(crate) fn record_parking(&self, count: u64) {
         self.figures().parked += count;
+    }
+
+    /// How many of a feed's messages or changes this run has dropped as their producer's repeats.
+    pub fn repeats(&self) -> u64 {
+        self.figures().repeats
+    }
+
+    pub fn record_repeats(&self, count: u64) {
+        self.figures().repeats += count;
     }
 
     /// How often each table has been reloaded, wholly or in part, without being asked for.
@@ -224,6 +234,7 @@ impl MismatchKind {
             MismatchKind::DeleteOfMissingRow => "deletes of rows that the target lacks",
             MismatchKind::UpdateSkipped => "skipped updates of rows that the target lacks",
             MismatchKind::PartialRowInserted => "rows inserted with only some of their columns",
+            MismatchKind::DeletedByCriteria => "rows removed by deletes that matched more than one",
         }
     }
 }

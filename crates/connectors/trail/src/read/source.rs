@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use afterimage_engine::{
     Bound, Checkpoint, Lease, Load, Options, Outlet, Owner, Source, SourceInfo, Start, Updates,
+    check_from,
 };
 use afterimage_model::{Error, Event, Result};
 use jiff::Timestamp;
@@ -96,9 +97,9 @@ impl TrailSource {
     }
 
     fn stream(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
-        if !start.is_new && start.options.from != Bound::Earliest {
-            tracing::info!("--from is ignored: the pipeline resumes from its checkpoint");
-        }
+        start.options.refuse_skips()?;
+        let mut starting_point = Updates::new();
+        check_from(start, &mut starting_point)?;
         let (mut progress, updates) = self.trail.index.transaction("BEGIN", || {
             // A mistake in `--until` must not leave a pipeline behind.
             start
@@ -110,7 +111,7 @@ impl TrailSource {
             ReadProgress::resume(&self.trail, start)
         })?;
         // The checkpoint comes first: a known reader without one would be taken for a lost target.
-        outlet.mark(updates);
+        outlet.mark(starting_point.into_iter().chain(updates));
         outlet.wait_until_committed()?;
         self.follow(start, &mut progress, outlet)
     }

@@ -26,8 +26,9 @@ pub fn read<'a>(xml: &mut Cursor<'a>, envelope: Element<'a>) -> Result<Part> {
         }
     }
     let sender = format!("{producer}/{thread}");
-    // Thread 0 sends the changes, and the others send loads.
-    let id = batch.parse().ok().map(|number| BatchId { number, is_load: thread != "0" });
+    // Thread 0 sends only changes.
+    let is_load = thread != "0" && !names_transaction(xml.peek());
+    let id = batch.parse().ok().map(|number| BatchId { number, is_load });
     let stage = match &*message_type {
         "WholeBatch" => return Ok(Part::Whole { thread: sender, id }),
         "BeginBatch" => Stage::First,
@@ -40,4 +41,9 @@ pub fn read<'a>(xml: &mut Cursor<'a>, envelope: Element<'a>) -> Result<Part> {
     };
     let number = unique_id.strip_prefix(&format!("{batch}-{thread}-")).and_then(|n| n.parse().ok());
     Ok(Part::Split { thread: sender, id, batch: batch.into_owned(), number, stage })
+}
+
+fn names_transaction(rest: &str) -> bool {
+    let after_tag = rest.split_once("SourceTransactionId>");
+    after_tag.is_some_and(|(_, id)| !id.trim_start().starts_with('<'))
 }

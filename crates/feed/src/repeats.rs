@@ -1,0 +1,192 @@
+//! Tells what a producer has sent before from what is new.
+//!
+//! A repeat has both the id and the content of one of the latest messages, since ids may start again.
+//! A load that is run again may have both too. It is recognised by a thread's first batch coming
+//! after changes or a long pause, or by any of its ids coming with other content.
+
+use std::collections::BTreeMap;
+
+use afterimage_engine::{Key, Report, Start, Updates};
+use afterimage_model::message::{BatchId, Message};
+use afterimage_model::{Fingerprint, Result};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::OWNER;
+use crate::window::Window;
+
+const LOAD: Key<Load> = Key::new(OWNER, "latest_load");
+/// The lowest bit of a fingerprint in the window says that it is of a load.
+const OF_LOAD: u64 = 1;
+const MOST_LOAD_THREADS: usize = 256;
+/// No producer takes this long to send a batch again, so what comes after it is another load.
+const PAUSE_BETWEEN_LOADS_SECONDS: i64 = 600;
+
+pub(crate) struct Repeats {
+    window: Window,
+    load: Load,
+    is_load_unwritten: bool,
+    /// The thread and number of the last batch of changes.
+    last_changes: (String, u64),
+    warned_of_window: bool,
+    unreported: u64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Load {
+    /// The number of each thread's first batch.
+    first_batches: BTreeMap<String, u64>,
+    last_time: Option<Timestamp>,
+    is_followed_by_changes: bool,
+}
+
+/// A numbered batch, as far as it has come.
+pub(crate) struct NumberedBatch {
+    pub id: BatchId,
+    pub thread: String,
+    time: Option<Timestamp>,
+    fingerprints: Vec<u64>,
+}
+
+impl NumberedBatch {
+    pub fn new(id: BatchId, thread: &str, first: Message) -> Self {
+        let time = first.metadata.and_then(|it| it.timestamp);
+        let fingerprints = vec![fingerprint_of(id, first)];
+        Self { id, thread: thread.to_owned(), time, fingerprints }
+    }
+
+    pub fn add(&mut self, part: Message) {
+        self.fingerprints.push(fingerprint_of(self.id, part));
+    }
+
+    /// Whether this very message is its part of this number, from 1.
+    pub fn has_part(&self, number: Option<u64>, part: Message) -> bool {
+        let index = number.map_or(self.fingerprints.len() - 1, |it| it.wrapping_sub(1) as usize);
+        self.fingerprints.get(index) == Some(&fingerprint_of(self.id, part))
+    }
+}
+
+fn fingerprint_of(id: BatchId, message: Message) -> u64 {
+    Fingerprint::of([message.body.trim_ascii()]).0.get() & !OF_LOAD | u64::from(id.is_load)
+}
+
+impl Repeats {
+    pub fn resume(start: &Start) -> Result<Self> {
+        let reloads = start.options.reload.is_some();
+        let load = start.checkpoint.read(&LOAD)?;
+        Ok(Self {
+            window: Window::resume(start)?,
+            is_load_unwritten: reloads && load.is_some(),
+            load: load.filter(|_| !reloads).unwrap_or_default(),
+            last_changes: Default::default(),
+            warned_of_window: false,
+            unreported: 0,
+        })
+    }
+
+    /// Whether a change is new. If so it is remembered, and if not it is counted.
+    pub fn admits_change(&mut self, fingerprint: Fingerprint) -> bool {
+        let fingerprint = fingerprint.0.get() & !OF_LOAD;
+        let is_repeat = self.window.contains(fingerprint);
+        self.window.insert(fingerprint);
+        self.unreported += u64::from(is_repeat);
+        !is_repeat
+    }
+
+    /// The same for a batch that is complete.
+    pub fn admits_batch(&mut self, batch: &NumberedBatch) -> bool {
+        let id = [batch.thread.as_bytes(), &batch.id.number.to_le_bytes()];
+        let id = Fingerprint::of(id).0.get() | OF_LOAD;
+        if batch.id.is_load {
+            self.notice_another_load(batch, self.window.contains(id));
+        }
+        if self.drops_as_repeat(batch) {
+            return false;
+        }
+        batch.fingerprints.iter().for_each(|it| self.window.insert(*it));
+        if batch.id.is_load {
+            self.window.insert(id);
+            self.note_load(batch);
+        } else {
+            self.note_changes(batch);
+        }
+        true
+    }
+
+    /// Whether every message of the batch has come before. If so, they are counted.
+    pub fn drops_as_repeat(&mut self, batch: &NumberedBatch) -> bool {
+        let is_repeat = self.has_seen(batch);
+        self.unreported += if is_repeat { batch.fingerprints.len() as u64 } else { 0 };
+        is_repeat
+    }
+
+    pub fn has_seen(&self, batch: &NumberedBatch) -> bool {
+        batch.fingerprints.iter().all(|it| self.window.contains(*it))
+    }
+
+    /// For a part that an open batch has already.
+    pub fn count_one(&mut self) {
+        self.unreported += 1;
+    }
+
+    fn notice_another_load(&mut self, batch: &NumberedBatch, is_id_known: bool) {
+        let is_first = self.load.first_batches.get(&batch.thread) >= Some(&batch.id.number);
+        let pause = batch.time.zip(self.load.last_time).map(|(new, old)| new.duration_since(old));
+        let has_ended = self.load.is_followed_by_changes
+            || pause.is_some_and(|it| it.as_secs() > PAUSE_BETWEEN_LOADS_SECONDS);
+        match (self.has_seen(batch), is_first && has_ended) {
+            // The source is as it once was, so the same changes may follow too.
+            (true, true) => self.window.retain(|_| false),
+            (false, starts_again) if starts_again || is_id_known => self.forget_loads(),
+            _ => return,
+        }
+        tracing::info!("the producer has begun another load, with its batch {}", batch.id.number);
+        self.load = Load::default();
+    }
+
+    /// After a table is cleared, a load with the same rows as the last one is new.
+    pub fn forget_loads(&mut self) {
+        if !self.load.first_batches.is_empty() {
+            self.window.retain(|it| it & OF_LOAD == 0);
+            (self.load, self.is_load_unwritten) = (Load::default(), true);
+        }
+    }
+
+    fn note_load(&mut self, batch: &NumberedBatch) {
+        if self.load.first_batches.len() < MOST_LOAD_THREADS {
+            self.load.first_batches.entry(batch.thread.clone()).or_insert(batch.id.number);
+        }
+        (self.load.last_time, self.load.is_followed_by_changes) = (batch.time, false);
+        self.is_load_unwritten = true;
+    }
+
+    fn note_changes(&mut self, batch: &NumberedBatch) {
+        if !self.load.first_batches.is_empty() && !self.load.is_followed_by_changes {
+            (self.load.is_followed_by_changes, self.is_load_unwritten) = (true, true);
+        }
+        let (thread, number) =
+            std::mem::replace(&mut self.last_changes, (batch.thread.clone(), batch.id.number));
+        if thread == batch.thread
+            && number > batch.id.number
+            && self.window.is_full()
+            && !std::mem::replace(&mut self.warned_of_window, true)
+        {
+            tracing::warn!(
+                "the producer's numbers go back to batch {}, which is taken to be new; if it was \
+                 sent before, raise repeats.window and --reload",
+                batch.id.number
+            );
+        }
+    }
+
+    /// Called when all that it has admitted is about to be marked.
+    pub fn flush(&mut self, updates: &mut Updates, report: &Report) {
+        self.window.flush(updates);
+        if std::mem::take(&mut self.is_load_unwritten) {
+            updates.extend([LOAD.set(&self.load)]);
+        }
+        if self.unreported > 0 {
+            report.record_repeats(std::mem::take(&mut self.unreported));
+        }
+    }
+}
