@@ -4,6 +4,7 @@ use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use afterimage_testbed::Topic;
+use afterimage_testbed::jms::Broker;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -93,7 +94,7 @@ fn each_difference_from_a_file_is_found_in_every_database() {
 #[test]
 fn the_rules_are_replayed_with_the_feed() {
     let (files, copy) = (Files::holding(&history()), Store::sqlite());
-    let rules = files.write("a.toml", "[[table]]\nmatch = 'ITEM'\nignore = ['delete']");
+    let rules = files.write("a.toml", "[[rules]]\ntable = 'ITEM'\nignore = ['delete']");
     let pipeline = files.pipeline(&copy).with(&["--config", &rules]);
     pipeline.catch_up();
     assert_eq!(verify(&pipeline, 0).1["target_rows"], 5);
@@ -202,13 +203,13 @@ fn a_message_that_the_pipeline_parked_is_left_out_and_reported() {
 
 #[test]
 fn a_queue_is_never_read_and_a_feed_repairs_nothing() {
-    let (queue, copy) = (afterimage_testbed::Queue::unique(), Store::sqlite());
-    queue.send(&history());
+    let (queue, copy) = (Broker::Artemis.unique_queue(), Store::sqlite());
+    queue.send_text(&history());
     let pipeline = Afterimage::replicate(queue.url(), copy.url());
     pipeline.verb("verify").run().shows_wrong_usage(&["take its messages"]);
     let draft = Afterimage::command(&["schema", &queue.url(), "--as", "sql"]);
     draft.run().shows_wrong_usage(&["take its messages"]);
-    assert_eq!(queue.drain().len(), 2);
+    assert_eq!(queue.receive_all().len(), 2);
 
     let repair = Files::holding(&history()).pipeline(&copy).verb("verify").with(&["--repair"]);
     repair.run().shows_wrong_usage(&["--reload"]);

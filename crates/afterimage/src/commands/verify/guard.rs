@@ -16,7 +16,7 @@ pub fn refuse_blind_repair(
 ) -> Result<()> {
     match pipeline {
         PipelineState::Absent => refuse_other_pipelines(target),
-        PipelineState::OtherSource => Err(Error::usage(
+        PipelineState::OtherSource | PipelineState::FollowingFeed(_) => Err(Error::usage(
             "the target's pipeline does not read this source",
         )
         .fix(

@@ -108,7 +108,12 @@ impl ConnxTable {
 
     /// Sizes are a weak guide: a date has them too, and a length may count bytes. So a value that
     /// does not fit them makes its column text, and does not stop the feed.
-    fn admit(&mut self, fields: &mut [NamedValue], tests: &mut [Test], at: Context) -> Result<()> {
+    fn admit<'a>(
+        &mut self,
+        fields: &mut [NamedValue<'a>],
+        tests: &mut [Test<'a>],
+        at: Context,
+    ) -> Result<()> {
         if self.is_in_schema {
             return Ok(());
         }
@@ -129,11 +134,11 @@ impl ConnxTable {
         Ok(())
     }
 
-    fn find(
+    fn find<'a>(
         &mut self,
         operation: Operation,
-        criteria: &str,
-        mut fields: Vec<NamedValue>,
+        criteria: &'a str,
+        mut fields: Vec<NamedValue<'a>>,
         at: Context,
     ) -> Result<Change> {
         let mut tests = criteria::parse(criteria).map_err(|error| error.at(&self.name))?;
