@@ -29,7 +29,7 @@ fn draft(source: &str) -> Outcome {
 /// The columns and key of the only table, on one line.
 fn outline(sql: &str) -> String {
     let (_, list) = sql.split_once("(\n").unwrap();
-    Vec::from_iter(list.trim_end_matches([')', ';', '\n']).split_whitespace()).join(" ")
+    Vec::from_iter(list.trim_end_matches(");\n").split_whitespace()).join(" ")
 }
 
 #[test]

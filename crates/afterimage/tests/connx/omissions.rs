@@ -5,7 +5,7 @@ use std::fs;
 use tempfile::TempDir;
 
 use crate::support::unisys::{unit, whole};
-use crate::support::{Afterimage, Outcome, Store};
+use crate::support::{Afterimage, Outcome, Store, rows};
 
 /// Runs the units into each kind of database, which must then hold these rows.
 fn land(schema: &str, units: &[String], expected: &[&str]) -> Outcome {
@@ -15,12 +15,9 @@ fn land(schema: &str, units: &[String], expected: &[&str]) -> Outcome {
     fs::write(&file, schema).unwrap();
     let options = if schema.is_empty() { &[][..] } else { &["--schema", file.to_str().unwrap()] };
     let [.., last] = [Store::sqlite(), Store::postgres(), Store::mysql()].map(|copy| {
-        let outcome = Afterimage::replicate(&feed, copy.url()).with(options).catch_up();
-        let rows = match &copy {
-            Store::Mysql(_) => copy.rows("SELECT * FROM ITEM ORDER BY 1"),
-            _ => copy.rows(r#"SELECT * FROM "ITEM" ORDER BY 1"#),
-        };
-        assert_eq!(rows, crate::support::rows(expected));
+        let pipeline = Afterimage::replicate(&feed, copy.url()).set("names.case=lower");
+        let outcome = pipeline.with(options).catch_up();
+        assert_eq!(copy.rows("SELECT * FROM item ORDER BY 1"), rows(expected));
         outcome
     });
     last
