@@ -16,9 +16,9 @@ pub struct Envelope {
     pub address: Option<Arc<Address>>,
     /// Above 0 for a delete of every row that matches its before image: the number of key columns
     /// that it tests, which may be only a part of the key.
-    #[serde(default, skip_serializing_if = "is_zero")]
+    #[serde(default)]
     pub criteria: u16,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub tags: Option<Arc<FeedTags>>,
     /// Of the message that a feed's change came in. It is filled in only for rules and scripts.
     #[serde(skip)]
@@ -27,10 +27,6 @@ pub struct Envelope {
     /// the same fingerprint is dropped as a repeat, so two real changes must never share one.
     #[serde(skip)]
     pub fingerprint: Option<Fingerprint>,
-}
-
-fn is_zero(count: &u16) -> bool {
-    *count == 0
 }
 
 /// What the header of a feed's record said, where a change and its transaction have no place for it.
