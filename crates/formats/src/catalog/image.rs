@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use afterimage_model::{Cell, Error, Result, Row};
+use afterimage_model::{Cell, Error, ErrorKind, Result, Row};
 
 use super::columns::Columns;
 use super::feed_column::FeedColumn;
@@ -85,14 +85,15 @@ impl<'a> Image<'a> {
         self.values.is_empty()
     }
 
-    pub(super) fn typed_row(&self, columns: &[FeedColumn]) -> Result<Row> {
+    pub(super) fn typed_row(&self, columns: &[FeedColumn], key: &[usize]) -> Result<Row> {
         let mut row = Row::with_capacity(self.values.len(), self.text_bytes);
-        for (value, column) in self.values.iter().zip(columns) {
+        for (position, (value, column)) in self.values.iter().zip(columns).enumerate() {
             match value.cell() {
                 Cell::Value(text) => {
                     let name = &column.definition().name;
-                    let text =
-                        column.cell(text).map_err(|e| e.at(format_args!("column {name}")))?;
+                    let text = column.cell_in(text, key.contains(&position)).map_err(|error| {
+                        error.with_kind(ErrorKind::Rejected).at(format_args!("column {name}"))
+                    })?;
                     row.push(text.as_deref().map_or(Cell::Null, Cell::Value));
                 }
                 other => row.push(other),

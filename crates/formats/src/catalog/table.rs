@@ -74,7 +74,7 @@ impl FeedTable {
         let table = self.version(defined_at);
         let change = |before, after| Change::new(table, operation, before, after, false);
         let columns = self.columns.list();
-        match (before.typed_row(columns), after.typed_row(columns)) {
+        match (before.typed_row(columns, &self.key), after.typed_row(columns, &self.key)) {
             (Ok(before), Ok(after)) => Ok(change(before, after)),
             (Err(error), _) | (_, Err(error)) => {
                 Err(error.at(change(before.raw_row(), after.raw_row()).describe()))

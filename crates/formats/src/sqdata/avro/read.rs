@@ -16,7 +16,7 @@ use super::{CONTAINER_MAGIC, FRAME_MAGIC};
 use crate::catalog::Catalog;
 use crate::sqdata::incoming::{Incoming, malformed};
 use crate::sqdata::letters::Letters;
-use crate::sqdata::tags::Metadata;
+use crate::sqdata::tags::{Metadata, Tag};
 use crate::sqdata::{AFTER_IMAGE, BEFORE_IMAGE};
 use crate::{MAX_MESSAGE_BYTES, Schemas};
 
@@ -103,6 +103,11 @@ impl SchemaVersion {
         let Value::Record(fields) = value else { return Err(malformed("it is not a record")) };
         let description = &self.description;
         let mut record = Incoming::default();
+        let set_number = |name: &str, number: i64, record: &mut Incoming| {
+            if context.metadata.tag_of(name) == Some(Tag::Seq) {
+                record.set(Tag::Seq, number.to_string().into());
+            }
+        };
         for (name, value) in fields {
             match (&**name, without_union(value)) {
                 (AFTER_IMAGE, value) => record.after = image(value, &description.after)?,
@@ -112,6 +117,8 @@ impl SchemaVersion {
                         record.set(tag, text.into());
                     }
                 }
+                (name, Value::Int(number)) => set_number(name, (*number).into(), &mut record),
+                (name, Value::Long(number)) => set_number(name, *number, &mut record),
                 _ => {}
             }
         }
