@@ -77,8 +77,7 @@ impl Job {
         let cleaning = recipe.as_mut().filter(|_| reads_feed(&settings)).and_then(Recipe::for_feed);
         let recipe = recipe.map(Arc::new);
         let mut options = Options::new(&settings)?;
-        // A raw message would keep what the rules hide.
-        options.parks_messages &= !recipe.as_deref().is_some_and(Recipe::hides_values);
+        options.parks_content = !recipe.as_deref().is_some_and(Recipe::hides_values);
         let formats = Formats::new(&settings, cleaning);
         Ok(Self { settings, options, formats, recipe, topics, needs_whole_rows: None })
     }

@@ -135,7 +135,7 @@ pub(crate) struct Identity {
 /// The version of the map as a whole, and of the way that targets store it.
 pub(crate) const FORMAT: u32 = 1;
 
-const ENGINE: KeyOwner = KeyOwner { name: "the engine", version: 1 };
+pub(crate) const ENGINE: KeyOwner = KeyOwner { name: "the engine", version: 1 };
 pub(crate) const IDENTITY: Key<Identity> = Key::new(ENGINE, "pipeline");
 /// The id of the run that committed last.
 pub(crate) const RUN: Key<PlainText> = Key::new(ENGINE, "run");
@@ -146,7 +146,7 @@ pub(crate) const RELOAD_ANSWERS: Key<Answers> = Key::new(ENGINE, "reloads");
 /// How far an unfinished load has come, for `status`. Nothing resumes from it.
 pub(crate) const LOAD_TOTALS: Key<LoadTotals> = Key::new(ENGINE, "load");
 /// What the rules and script last committed. It is there whenever the pipeline has any.
-pub(crate) const TRANSFORM_STATE: Key<PlainText> = Key::new(ENGINE, "transform");
+pub const TRANSFORM_STATE: Key<PlainText> = Key::new(ENGINE, "transform");
 /// What a feed's decoder has learned. A parked message is read with it too.
 pub const DECODER_STATE: KeyFamily<PlainText> = KeyFamily::new(ENGINE, "decoder/");
 

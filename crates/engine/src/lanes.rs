@@ -106,8 +106,8 @@ fn write_range<'s, 'r>(
     has_committed: Sender<()>,
     queue: &Queue,
 ) -> Result<Freed<'s, 'r>> {
-    for (chunks, chunk) in (1..).zip(range) {
-        lane.take(&chunk)?;
+    for (chunks, mut chunk) in (1..).zip(range) {
+        lane.take(&mut chunk)?;
         if chunk.ending != Ending::Open && earlier.recv().is_ok() {
             lane.commit(chunk.updates.clone())?;
             queue.acknowledge(chunk.updates, chunks);

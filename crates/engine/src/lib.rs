@@ -38,7 +38,7 @@ pub mod transport;
 mod writer;
 
 pub use checkpoint::{
-    Checkpoint, DECODER_STATE, EntryValue, Key, KeyFamily, KeyOwner, PlainText, Update, Updates,
+    Checkpoint, DECODER_STATE, EntryValue, Key, KeyFamily, KeyOwner, PlainText, TRANSFORM_STATE, Update, Updates,
     to_json,
 };
 pub use comparison::{Repairer, RowVisitor, TableReader, TargetTable, ValueFilter, Watermark};

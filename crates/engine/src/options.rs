@@ -166,6 +166,8 @@ pub struct Options {
     pub resends_for_new_columns: bool,
     pub parks_transactions: bool,
     pub parks_messages: bool,
+    /// False if the rules hide values, so that nothing may be parked as the source gave it.
+    pub parks_content: bool,
     pub waits_at_start: bool,
 }
 
@@ -205,6 +207,7 @@ impl Options {
             resends_for_new_columns: OnNewColumn::Resend == settings.choice(&ON_NEW_COLUMN),
             parks_transactions: parks,
             parks_messages: parks,
+            parks_content: true,
             waits_at_start: settings.switch(&START_WAIT),
         };
         if options.until == Some(Bound::Earliest) {

@@ -14,7 +14,7 @@ use afterimage_model::{Error, Event, Result, Table, Transform};
 
 use crate::checkpoint::TRANSFORM_STATE;
 use crate::election::Term;
-use crate::parking::{Heading, Line, RawMessage, Subject};
+use crate::parking::{Heading, Line, RawMessage, RuleGuard, Subject, Whereabouts, unparkable};
 use crate::queue::{Chunk, Ending, Queue, State};
 use crate::transport::Location;
 use crate::{Checkpoint, Pipeline, PlainText, Report, Stop, TargetInfo, Update};
@@ -37,6 +37,12 @@ pub struct Outlet<'a> {
     /// Whether the queue may have filled up, or the writer failed, since it was last checked.
     must_check_queue: bool,
     transform: Option<Box<dyn Transform>>,
+    /// When parking, it stands around the transform.
+    guard: Option<RuleGuard>,
+    whereabouts: Whereabouts,
+    parks_content: bool,
+    /// The transform here then only answers questions.
+    target_applies_rules: bool,
     has_memory: bool,
     /// The transform's error. Later events are dropped, and the source gets the error when it next
     /// asks for room.
@@ -67,7 +73,12 @@ impl<'a> Outlet<'a> {
             last_sent,
             sent_chunks: 0,
             must_check_queue: true,
+            guard: (options.parks_transactions && transform.is_some())
+                .then(|| RuleGuard::new(options.parks_content, endpoints.has_memory())),
             transform,
+            whereabouts: Whereabouts::default(),
+            parks_content: options.parks_content,
+            target_applies_rules: target.applies_rules,
             has_memory: endpoints.has_memory(),
             failure: None,
         }
@@ -83,39 +94,58 @@ impl<'a> Outlet<'a> {
 
     #[inline]
     pub fn push(&mut self, event: Event) {
-        let chunk = &mut self.chunk;
-        let mut add = |event: Event| {
-            chunk.bytes += event.bytes();
-            chunk.has_schema_change |= matches!(event, Event::Alter(_) | Event::Drop(_));
-            chunk.events.push(event);
-        };
         match &mut self.transform {
-            None => add(event),
+            Some(_) if self.target_applies_rules => self.chunk.push(event),
+            None => self.chunk.push(event),
             Some(_) if self.failure.is_some() => return,
             Some(transform) => {
-                if let Err(error) = transform.apply(event, &mut add) {
+                let chunk = &mut self.chunk;
+                let applied = match &mut self.guard {
+                    Some(guard) => guard.apply(&mut **transform, event, &self.whereabouts, chunk),
+                    None => transform.apply(event, &mut |made| chunk.push(made)),
+                };
+                if let Err(error) = applied {
                     (self.failure, self.must_check_queue) = (Some(error), true);
                     return;
                 }
             }
         }
-        if self.chunk.bytes >= 2 * self.chunk_bytes {
+        if self.chunk.bytes >= 2 * self.chunk_bytes || self.chunk.refusal.is_some() {
             self.send(Ending::Open);
         }
     }
 
-    /// Parks a message that cannot be read, if the options say to. With no `reason`, it
-    /// joins the one before, as a part of the same batch.
+    /// Says that the source still has each message after it was read.
+    pub fn note_messages_are_kept(&mut self) {
+        self.whereabouts.is_kept = true;
+    }
+
+    /// Says which message the next events are of.
+    pub fn note_location(&mut self, location: &Location) {
+        if self.guard.is_some() {
+            self.whereabouts.location = Some(location.clone());
+        }
+    }
+
+    /// Parks a message that cannot be read. With no `reason`, it joins the one before, as a part of
+    /// the same batch.
     pub fn park(
         &mut self,
         reason: Option<&Error>,
         message: Message,
         place: &Location,
     ) -> Result<()> {
-        let heading = reason.map(|reason| Heading::new(Subject::Message, reason));
-        self.chunk.unreadable.extend(heading.map(Line::Parked));
-        self.chunk.unreadable.push(Line::Message(RawMessage::new(message, place)));
-        self.chunk.bytes += message.body.len();
+        let (heading, content) = if self.parks_content {
+            let heading = reason.map(|reason| Heading::new(Subject::Message, reason));
+            self.chunk.bytes += message.body.len();
+            (heading, Line::Message(RawMessage::new(message, place)))
+        } else if let Some(reason) = reason.filter(|_| !self.whereabouts.is_kept) {
+            return Err(unparkable(reason.clone()));
+        } else {
+            let heading = reason.map(|it| Heading::without_content(Subject::Message, it, place));
+            (heading, Line::Place(place.to_string()))
+        };
+        self.chunk.parked_lines.extend(heading.map(Line::Parked).into_iter().chain([content]));
         self.send(Ending::Open);
         Ok(())
     }
@@ -127,7 +157,8 @@ impl<'a> Outlet<'a> {
             return;
         }
         self.chunk.updates.extend(updates);
-        if let Some(state) = self.transform.as_mut().and_then(|it| it.changed_state()) {
+        let transform = self.transform.as_mut().filter(|_| !self.target_applies_rules);
+        if let Some(state) = transform.and_then(|it| it.changed_state()) {
             self.chunk.updates.extend([TRANSFORM_STATE.set(&PlainText(state))]);
         }
         self.marked = Some(self.chunk.events.len());
@@ -223,11 +254,6 @@ impl<'a> Outlet<'a> {
     /// Fails if a rule or the script has failed on an event.
     pub fn check_rules(&mut self) -> Result<()> {
         self.failure.clone().map_or(Ok(()), Err)
-    }
-
-    /// Whether there are rules or a script, here or at the target.
-    pub fn has_rules(&self) -> bool {
-        self.transform.is_some()
     }
 
     pub fn has_transform(&self) -> bool {

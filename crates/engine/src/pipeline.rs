@@ -10,7 +10,7 @@ use crate::checkpoint::{FORMAT, IDENTITY, Identity, RUN};
 use crate::election::{Election, Term};
 use crate::lanes::Lanes;
 use crate::ownership::{Connections, still_running, wait_for_lease};
-use crate::parking::{self, Parker};
+use crate::parking::{self, LaterChanges, NotingSink, Parker};
 use crate::queue::Queue;
 use crate::reload::{Intake, OpenMailbox, Requests, Watcher};
 use crate::retry::Backoff;
@@ -297,6 +297,10 @@ impl Pipeline<'_> {
         let mut sink: Box<dyn Sink> = if self.options.parks_transactions {
             let reloads = start.options.reload.is_some();
             Box::new(Parker::new(self, target, &stored, first_updates.clone(), reloads)?)
+        } else if let later = LaterChanges::resume(&stored)?
+            && later.is_tracking()
+        {
+            Box::new(NotingSink::new(CountingSink::new(target, self.report), later, &stored)?)
         } else {
             Box::new(CountingSink::new(target, self.report))
         };

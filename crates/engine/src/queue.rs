@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use afterimage_model::Event;
 
-use crate::parking::Line;
+use crate::parking::{Line, Refusal};
 use crate::{Checkpoint, Updates};
 
 const CAPACITY_BYTES: usize = 8 * 1024 * 1024;
@@ -14,8 +14,9 @@ const CAPACITY_BYTES: usize = 8 * 1024 * 1024;
 #[derive(Default)]
 pub(crate) struct Chunk {
     pub events: Vec<Event>,
-    /// What the source could not read, after those events.
-    pub unreadable: Vec<Line>,
+    /// What could not be read or transformed, after those events.
+    pub parked_lines: Vec<Line>,
+    pub refusal: Option<Refusal>,
     pub bytes: usize,
     pub updates: Updates,
     pub ending: Ending,
@@ -23,6 +24,15 @@ pub(crate) struct Chunk {
     pub has_schema_change: bool,
     /// It is part of a range that may be written on a [lane](crate::lanes).
     pub is_detached: bool,
+}
+
+impl Chunk {
+    #[inline]
+    pub fn push(&mut self, event: Event) {
+        self.bytes += event.bytes();
+        self.has_schema_change |= matches!(event, Event::Alter(_) | Event::Drop(_));
+        self.events.push(event);
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use crate::report::BatchCounts;
 use crate::{Commit, CommitJob, Report, Target, Updates};
 
 pub(crate) trait Sink: Send {
-    fn take(&mut self, chunk: &Chunk) -> Result<()>;
+    fn take(&mut self, chunk: &mut Chunk) -> Result<()>;
 
     fn commit(&mut self, updates: Updates) -> Result<()>;
 
@@ -60,7 +60,7 @@ impl<'a> CountingSink<'a> {
 }
 
 impl Sink for CountingSink<'_> {
-    fn take(&mut self, chunk: &Chunk) -> Result<()> {
+    fn take(&mut self, chunk: &mut Chunk) -> Result<()> {
         self.apply(&chunk.events)
     }
 

@@ -47,6 +47,11 @@ impl Spool {
         self.bytes
     }
 
+    /// The most that it may hold in memory.
+    pub fn memory_bytes(&self) -> usize {
+        self.file.capacity() + MEMORY_BYTES.min(self.bytes as usize)
+    }
+
     pub fn push(&mut self, heading: &impl Serialize, body: &[u8]) -> Result<()> {
         if std::mem::take(&mut self.must_seek) {
             self.file.seek(SeekFrom::Start(self.bytes)).map_err(scratch_error)?;

@@ -132,7 +132,18 @@ pub struct TargetInfo {
     /// It is a record of every change, so a load may not stand in for those that are made while it
     /// goes on. Each table is then loaded whole, from one snapshot.
     pub keeps_history: bool,
+    /// It runs the rules and the script itself, once it has completed each row, so it takes the
+    /// source's events as they are.
+    pub applies_rules: bool,
     pub commit_policy: CommitPolicy,
+}
+
+impl TargetInfo {
+    /// For a table that a feed drops. A database keeps one that the user made, and a trail records
+    /// the end of its rows.
+    pub fn needs_clear_before_drop(&self) -> bool {
+        self.is_database || self.keeps_history
+    }
 }
 
 /// When the writer commits. It never does so inside a source transaction, and does at once after

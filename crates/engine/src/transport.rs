@@ -32,6 +32,11 @@ pub trait MessageSource: Send {
             .fix("leave out --reload, and have the producer load the tables again"))
     }
 
+    /// Whether a message is still there once it has been read, as it is not in a queue or a pipe.
+    fn keeps_messages(&self) -> bool {
+        self.describe().replayable
+    }
+
     /// After [`MessageSource::open_again`], whether any message that was there then is yet to come.
     fn is_rereading(&self) -> bool {
         false

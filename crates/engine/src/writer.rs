@@ -142,11 +142,11 @@ impl Writer<'_> {
         }
     }
 
-    fn apply(&mut self, chunk: Chunk, batch: &mut Batch) -> Result<()> {
+    fn apply(&mut self, mut chunk: Chunk, batch: &mut Batch) -> Result<()> {
         if chunk.ending == Ending::Idle {
             self.lanes.close();
         }
-        self.sink.take(&chunk)?;
+        self.sink.take(&mut chunk)?;
         batch.chunks += 1;
         batch.bytes += chunk.bytes;
         batch.updates.extend(chunk.updates);

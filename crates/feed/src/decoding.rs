@@ -74,7 +74,7 @@ impl<'a> Decoding<'a> {
         provenance: &Provenance,
         outlet: &mut Outlet,
     ) -> Result<Outcome> {
-        match self.decode(message, provenance, outlet) {
+        match self.decode(message, provenance) {
             Err(error) if self.parks(&error) => {
                 self.decoder = self.successor()?;
                 self.park(Some(&error), message, provenance, outlet).map(|()| Outcome::Forwarded)
@@ -91,7 +91,7 @@ impl<'a> Decoding<'a> {
         outlet: &mut Outlet,
     ) -> Result<Outcome> {
         if self.trial_decoder.is_none() && batches.bytes() <= DECODED_AT_ONCE_BYTES {
-            batches.replay(&mut |message, provenance| self.decode(message, provenance, outlet))?;
+            batches.replay(&mut |message, provenance| self.decode(message, provenance))?;
             return self.forward_decoded(outlet);
         }
         if self.forwarding.reload.is_none() {
@@ -107,7 +107,7 @@ impl<'a> Decoding<'a> {
             }
             Err(error) => return Err(error),
             Ok(()) => batches.replay(&mut |message, provenance| {
-                self.decode(message, provenance, outlet)?;
+                self.decode(message, provenance)?;
                 self.forward_all(outlet)
             })?,
         }
@@ -123,7 +123,8 @@ impl<'a> Decoding<'a> {
     ) -> Result<()> {
         // An earlier run has parked or skipped one that is read again.
         if !provenance.is_reread {
-            outlet.park(reason, message, &provenance.location)?;
+            let location = &provenance.location;
+            outlet.park(reason, message, location).map_err(|error| offer_skip(error, location))?;
         }
         outlet.wait_for_room()
     }
@@ -136,7 +137,7 @@ impl<'a> Decoding<'a> {
         })
     }
 
-    fn decode(&mut self, message: Message, provenance: &Provenance, outlet: &Outlet) -> Result<()> {
+    fn decode(&mut self, message: Message, provenance: &Provenance) -> Result<()> {
         self.forwarding.range.enter(message.body);
         let first = self.decoded.len();
         if let Err(error) = self.decoder.decode(message, &mut self.decoded) {
@@ -150,14 +151,8 @@ impl<'a> Decoding<'a> {
         }
         self.decoded_messages.push((provenance.clone(), self.decoded.len() - first));
         if let Some(metadata) = message.metadata {
-            let for_rules = outlet.has_rules().then(|| Arc::new(metadata.clone()));
-            for event in &mut self.decoded[first..] {
-                match event {
-                    Event::Begin(it) => it.committed_at = it.committed_at.or(metadata.timestamp),
-                    Event::Change(change) => change.envelope.metadata = for_rules.clone(),
-                    _ => {}
-                }
-            }
+            let metadata = Arc::new(metadata.clone());
+            self.decoded[first..].iter_mut().for_each(|event| event.take_metadata(&metadata));
         }
         for (name, value) in self.decoder.take_state_changes() {
             self.forwarding.updates.extend([match &value {
@@ -206,7 +201,10 @@ fn is_about_message(error: &Error) -> bool {
 
 /// Says which message has stopped the run, and how to get past it.
 pub(crate) fn stop_at(error: Error, location: &Location) -> Error {
-    let error = error.at(location);
+    offer_skip(error.at(location), location)
+}
+
+fn offer_skip(error: Error, location: &Location) -> Error {
     if !is_about_message(&error) {
         return error;
     }

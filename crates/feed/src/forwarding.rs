@@ -29,7 +29,6 @@ pub(crate) struct Forwarding {
     lateness: Lateness,
     filled: HashSet<TableName>,
     warned_of_lateness: bool,
-    /// A database keeps a dropped table that the user made, and a trail records its rows' end.
     clears_dropped_tables: bool,
     transaction: OpenTransaction,
 }
@@ -56,7 +55,7 @@ impl Forwarding {
             lateness: Lateness::default(),
             filled: filled.map(|(_, (schema, table))| TableName { schema, table }).collect(),
             warned_of_lateness: false,
-            clears_dropped_tables: start.target.is_database || start.target.keeps_history,
+            clears_dropped_tables: start.target.needs_clear_before_drop(),
             transaction: OpenTransaction::default(),
         })
     }
@@ -76,6 +75,7 @@ impl Forwarding {
         outlet: &mut Outlet,
     ) -> Result<()> {
         self.lateness.enter(provenance);
+        outlet.note_location(&provenance.location);
         for event in events {
             if !self.range.admits(&event) || !self.is_selected(&event, provenance) {
                 continue;

@@ -50,6 +50,9 @@ impl Source for FeedSource {
             Some(_) => self.transport.open_again(&start, other_from)?,
             None => self.transport.open(&start)?,
         }
+        if self.transport.keeps_messages() {
+            outlet.note_messages_are_kept();
+        }
         let mut must_commit_start = start.is_new && start.options.from == Bound::Latest;
         if start.is_new {
             let positions = self.transport.starting_positions();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::message::RecordMetadata;
 use crate::{Address, Alteration, Cascade, Cell, Envelope, MessageKey, Row, Slice, Table};
 
 /// What a source says, in order. Every [`Change`] lies between a `Begin` and an `End`.
@@ -204,6 +205,16 @@ impl Event {
             Event::Change(change) => Some(&change.table),
             Event::Cascade(cascade) => Some(&cascade.table),
             Event::Begin(_) | Event::End => None,
+        }
+    }
+
+    /// Gives a decoded event what its message's broker knows: a change keeps it for the rules, and a
+    /// transaction that has no commit time takes the broker's.
+    pub fn take_metadata(&mut self, metadata: &Arc<RecordMetadata>) {
+        match self {
+            Event::Begin(it) => it.committed_at = it.committed_at.or(metadata.timestamp),
+            Event::Change(change) => change.envelope.metadata = Some(metadata.clone()),
+            _ => {}
         }
     }
 

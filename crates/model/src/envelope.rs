@@ -20,7 +20,7 @@ pub struct Envelope {
     pub criteria: u16,
     #[serde(default)]
     pub tags: Option<Arc<FeedTags>>,
-    /// Of the message that a feed's change came in. It is filled in only for rules and scripts.
+    /// Of the message that a feed's change came in.
     #[serde(skip)]
     pub metadata: Option<Arc<RecordMetadata>>,
     /// Given by a format that names the change's place in its source's log. A later change with

@@ -1,6 +1,6 @@
 //! `afterimage parked list|export|replay|discard TARGET`
 
-use afterimage_engine::parking::{Heading, Records, Replayer, Subject};
+use afterimage_engine::parking::{Consent, Heading, Records, Replayer, Subject};
 use afterimage_engine::{Endpoints, Report, to_json};
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
@@ -38,6 +38,10 @@ pub fn definition() -> Command {
             .help(help)
     };
     let all = Arg::new("all").long("all").action(ArgAction::SetTrue).help("Delete them all.");
+    let overwrite = Arg::new("overwrite")
+        .long("overwrite")
+        .action(ArgAction::SetTrue)
+        .help("Apply every change, even over a newer one to the same row.");
     Command::new("parked")
         .about("See, replay or discard what --on-error park has set aside")
         .subcommands([
@@ -48,7 +52,7 @@ pub fn definition() -> Command {
                 "replay",
                 "Apply what is parked, in order, and stop at the first that fails again",
             )
-            .arg(numbers("Which to apply; all by default.")),
+            .args([numbers("Which to apply; all by default."), overwrite]),
             action("discard", "Delete what is parked, without applying it")
                 .args([numbers("Which to delete."), all])
                 .group(ArgGroup::new("which").args(["numbers", "all"]).required(true)),
@@ -64,15 +68,17 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
     let Job { settings, options, .. } = job;
     let numbers = matches.try_get_many::<u64>("numbers").ok().flatten();
     let wanted: Vec<u64> = numbers.into_iter().flatten().copied().collect();
-    let (mut target, report) = (job.target()?, &Report::default());
+    let report = &Report::default();
     match action {
-        "list" => list(Records::of(&mut *target, &options.name)?, settings),
-        "export" => export(Records::of(&mut *target, &options.name)?, &wanted),
+        "list" => list(Records::of(&mut *job.target()?, &options.name)?, settings),
+        "export" => export(Records::of(&mut *job.target()?, &options.name)?, &wanted),
         "replay" => {
-            let outcome = replay(Replayer::new(target, options, report)?, &wanted, job);
+            let overwrites = matches.get_flag("overwrite");
+            let consent = Consent { clears: !wanted.is_empty(), overwrites };
+            let outcome = replay(Replayer::new(job, options, report)?, &wanted, consent, job);
             summary::show(report, settings.switch(&JSON), false, outcome)
         }
-        "discard" => discard(Replayer::new(target, options, report)?, &wanted),
+        "discard" => discard(Replayer::new(job, options, report)?, &wanted),
         other => Err(Error::usage(format!("parked has no action {other}"))),
     }
 }
@@ -111,22 +117,13 @@ fn export(mut records: Records, wanted: &[u64]) -> Result<()> {
     Ok(())
 }
 
-fn replay(mut replayer: Replayer, wanted: &[u64], job: &Job) -> Result<()> {
+fn replay(mut replayer: Replayer, wanted: &[u64], consent: Consent, job: &Job) -> Result<()> {
     let numbers = replayer.records.select(wanted)?;
-    if !numbers.is_empty() {
+    if numbers.iter().any(|&number| consent.overwrites || !replayer.knows_later_changes(number)) {
         warn!("what was parked may be stale: it overwrites any later change to the same rows");
     }
-    for number in numbers {
-        if job.has_rules() && replayer.records.heading(number)?.subject == Subject::Message {
-            return Err(Error::new(format!(
-                "number {number} is a raw message, which rules and scripts do not apply to"
-            ))
-            .fix("replay it without them, or discard it"));
-        }
-        replayer.replay(number, &mut *job.formats.decoders()()?, !wanted.is_empty())?;
-        info!("replayed number {number}");
-    }
-    Ok(())
+    (numbers.into_iter())
+        .try_for_each(|number| replayer.replay(number, &mut *job.formats.decoders()()?, consent))
 }
 
 fn discard(mut replayer: Replayer, wanted: &[u64]) -> Result<()> {

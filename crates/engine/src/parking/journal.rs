@@ -3,16 +3,16 @@
 
 use std::sync::Arc;
 
+use afterimage_model::message::RecordMetadata;
 use afterimage_model::{Cell, Change, Envelope, Event, Operation, Result, Row, Table, Transaction};
 use serde::{Deserialize, Serialize};
 
 use super::line::{Line, damaged};
-use crate::queue::Chunk;
 use crate::spool::Spool;
 use crate::to_json;
 
 #[derive(Default)]
-pub(super) struct Journal {
+pub(crate) struct Journal {
     spool: Spool,
     /// Definitions stay in memory, because targets recognise one by the address of its `Arc`.
     tables: Vec<Arc<Table>>,
@@ -22,8 +22,8 @@ pub(super) struct Journal {
 
 pub(super) enum JournalItem {
     Event(Event),
-    /// Part of the record for a message that could not be decoded.
-    Unreadable(Line),
+    /// Part of a record that the reading thread has made, of what it could not decode or transform.
+    Line(Line),
 }
 
 /// The heading of an item in the spool. A `usize` is a position in one of the journal's lists.
@@ -31,30 +31,41 @@ pub(super) enum JournalItem {
 enum Spooled<'a> {
     Definition(usize),
     Begin(Transaction),
-    Change(usize, Operation, #[serde(borrow)] [SpooledRow<'a>; 2], bool, Envelope),
+    Change(usize, Operation, #[serde(borrow)] [SpooledRow<'a>; 2], bool, SpooledEnvelope),
     End,
     /// The body is the line's JSON.
-    Unreadable,
+    Line,
 }
 
 /// An absent cell is `None`, and a null is `Some(None)`.
 type SpooledRow<'a> = Vec<Option<Option<&'a str>>>;
+type SpooledEnvelope = (Envelope, Option<Arc<RecordMetadata>>);
 
 impl Journal {
     pub fn len(&self) -> u64 {
         self.length
     }
 
-    pub fn add(&mut self, chunk: &Chunk) -> Result<()> {
-        for event in &chunk.events {
-            let heading = self.heading(event);
-            self.spool.push(&heading, &[])?;
-        }
-        for line in &chunk.unreadable {
-            self.spool.push(&Spooled::Unreadable, to_json(line).as_bytes())?;
-        }
-        self.length += (chunk.events.len() + chunk.unreadable.len()) as u64;
-        Ok(())
+    pub fn memory_bytes(&self) -> usize {
+        self.spool.memory_bytes()
+    }
+
+    pub fn add(&mut self, event: &Event) -> Result<()> {
+        let heading = self.heading(event);
+        self.length += 1;
+        self.spool.push(&heading, &[])
+    }
+
+    pub fn add_line(&mut self, line: &Line) -> Result<()> {
+        self.length += 1;
+        self.spool.push(&Spooled::Line, to_json(line).as_bytes())
+    }
+
+    pub fn clear(&mut self) {
+        self.spool.truncate(0);
+        self.tables.clear();
+        self.definitions.clear();
+        self.length = 0;
     }
 
     fn heading<'e>(&mut self, event: &'e Event) -> Spooled<'e> {
@@ -68,7 +79,8 @@ impl Journal {
                     self.tables.len() - 1
                 });
                 let rows = [before, after].map(spooled_row);
-                Spooled::Change(table, *operation, rows, *whole_row, envelope.clone())
+                let envelope = (envelope.clone(), envelope.metadata.clone());
+                Spooled::Change(table, *operation, rows, *whole_row, envelope)
             }
             Event::Create(..)
             | Event::Alter(_)
@@ -82,20 +94,21 @@ impl Journal {
     }
 
     /// Each item with its position.
-    pub fn items(&mut self) -> Result<impl Iterator<Item = Result<(u64, JournalItem)>>> {
+    pub(super) fn items(&mut self) -> Result<impl Iterator<Item = Result<(u64, JournalItem)>>> {
         let Self { spool, tables, definitions, .. } = self;
         let restore = |(heading, body): (Spooled, &[u8])| {
             Ok(JournalItem::Event(match heading {
                 Spooled::Definition(position) => definitions[position].clone(),
                 Spooled::Begin(transaction) => Event::Begin(transaction),
                 Spooled::End => Event::End,
-                Spooled::Change(table, operation, rows, whole_row, envelope) => {
+                Spooled::Change(table, operation, rows, whole_row, (envelope, metadata)) => {
+                    let envelope = Envelope { metadata, ..envelope };
                     let (table, [before, after]) = (tables[table].clone(), rows.map(restored_row));
                     Event::Change(Change { table, operation, before, after, whole_row, envelope })
                 }
-                Spooled::Unreadable => {
+                Spooled::Line => {
                     return serde_json::from_slice(body)
-                        .map(JournalItem::Unreadable)
+                        .map(JournalItem::Line)
                         .map_err(damaged);
                 }
             }))
@@ -139,8 +152,9 @@ mod tests {
             key: MessageKey::Given("k".into()),
             ..Address::default()
         };
+        let metadata = Some(RecordMetadata { offset: Some(9), ..Default::default() }.into());
         let envelope =
-            Envelope { position: 3, address: Some(address.into()), ..Envelope::default() };
+            Envelope { position: 3, address: Some(address.into()), metadata, ..Envelope::default() };
         let transaction = Transaction {
             id: Some("7".into()),
             committed_at: Some(Timestamp::now()),
@@ -154,10 +168,10 @@ mod tests {
             Event::Drop(table),
         ];
         let mut journal = Journal::default();
-        journal.add(&Chunk { events: events.clone(), ..Chunk::default() }).unwrap();
+        events.iter().for_each(|event| journal.add(event).unwrap());
         let read = journal.items().unwrap().map(|item| match item.unwrap() {
             (position, JournalItem::Event(event)) => (position, event),
-            (_, JournalItem::Unreadable(_)) => panic!("only events were added"),
+            (_, JournalItem::Line(_)) => panic!("only events were added"),
         });
         assert_eq!(Vec::from_iter(read), Vec::from_iter((0..).zip(events)));
     }

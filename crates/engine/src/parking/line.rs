@@ -1,9 +1,9 @@
 //! The lines of a parked record, as stored and as exported.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use afterimage_model::message::{Header, Message};
+use afterimage_model::message::{Header, Message, RecordMetadata};
 use afterimage_model::{
     Cell, Change, Envelope, Error, Operation, Result, Row, Table, TableName, Transaction,
 };
@@ -24,6 +24,24 @@ pub(crate) enum Line {
     Table(Arc<Table>),
     Change(NamedChange),
     Message(RawMessage),
+    /// Where a message lies at the source, in place of a content that rules would have hidden.
+    Place(String),
+}
+
+/// Makes the lines of one record's changes.
+#[derive(Default)]
+pub(super) struct ChangeLines {
+    /// The definitions that the record already holds.
+    tables: HashMap<TableName, Arc<Table>>,
+}
+
+impl ChangeLines {
+    pub fn of(&mut self, change: &Change) -> impl Iterator<Item = Line> + use<> {
+        let known = self.tables.insert(change.table.name.clone(), change.table.clone());
+        let is_new = !known.is_some_and(|known| Arc::ptr_eq(&known, &change.table));
+        let definition = is_new.then(|| Line::Table(change.table.clone()));
+        definition.into_iter().chain([Line::Change(NamedChange::new(change))])
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,6 +52,9 @@ pub struct Heading {
     pub transaction_id: Option<String>,
     pub reason: String,
     pub fix: Option<String>,
+    /// Its changes are as the source gave them, so a replay takes them through the rules.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub before_rules: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,7 +77,17 @@ impl Heading {
             transaction_id: None,
             reason: error.message().to_owned(),
             fix: error.remedy().map(ToString::to_string),
+            before_rules: false,
         }
+    }
+
+    /// For a record that holds only a [`Line::Place`]. The error may quote a hidden value too, so it
+    /// goes to the log alone.
+    pub(crate) fn without_content(subject: Subject, error: &Error, place: &Location) -> Self {
+        tracing::warn!("{}", error.on_one_line());
+        let what = if subject == Subject::Message { "cannot be read" } else { "fails a rule" };
+        let reason = format!("{place}: it {what}; only its place is kept, as the rules hide values");
+        Self::new(subject, &Error::new(reason).fix("the pipeline's log has the cause"))
     }
 }
 
@@ -71,6 +102,8 @@ pub(crate) struct NamedChange {
     whole_row: bool,
     #[serde(default, skip_serializing_if = "Envelope::is_blank")]
     envelope: Envelope,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    metadata: Option<Arc<RecordMetadata>>,
 }
 
 /// An absent cell has no entry.
@@ -91,6 +124,7 @@ impl NamedChange {
             after: image(&change.after),
             whole_row: change.whole_row,
             envelope: change.envelope.clone(),
+            metadata: change.envelope.metadata.clone(),
         }
     }
 
@@ -105,7 +139,7 @@ impl NamedChange {
         let Self { operation, whole_row, .. } = *self;
         let (before, after) = (row(&self.before), row(&self.after));
         let mut change = Change::new(table.clone(), operation, before, after, whole_row);
-        change.envelope = self.envelope.clone();
+        change.envelope = Envelope { metadata: self.metadata.clone(), ..self.envelope.clone() };
         change
     }
 }
@@ -116,6 +150,8 @@ pub(crate) struct RawMessage {
     key: Option<Bytes>,
     headers: Vec<(String, Bytes)>,
     body: Bytes,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    metadata: Option<RecordMetadata>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -133,6 +169,7 @@ impl RawMessage {
             key: message.key.map(Bytes::new),
             headers: headers.collect(),
             body: Bytes::new(message.body),
+            metadata: message.metadata.cloned(),
         }
     }
 
@@ -140,7 +177,8 @@ impl RawMessage {
         let (key, body) = (self.key.as_ref().map(Bytes::decode).transpose()?, self.body.decode()?);
         let headers = self.headers.iter().map(|(name, value)| Ok((name.clone(), value.decode()?)));
         let headers: Vec<Header> = headers.collect::<Result<_>>()?;
-        read(Message { key: key.as_deref(), headers: &headers, ..body[..].into() })
+        let metadata = self.metadata.as_ref();
+        read(Message { key: key.as_deref(), headers: &headers, metadata, ..body[..].into() })
     }
 }
 
@@ -163,4 +201,9 @@ impl Bytes {
 pub(super) fn damaged(why: impl std::fmt::Display) -> Error {
     Error::new(format!("what is parked is damaged: {why}"))
         .fix("save it with `afterimage parked export`, then discard it")
+}
+
+/// Explains a stop under `--on-error park`, where neither the content nor its place can be kept.
+pub(crate) fn unparkable(error: Error) -> Error {
+    error.followed_by("; it is not parked, since that would keep values which the rules hide")
 }

@@ -5,10 +5,12 @@
 //! it in pieces, so that a record may be larger than memory, or than a broker's message.
 
 mod journal;
+mod later;
 mod line;
 mod parker;
 mod recorder;
 mod records;
+mod refusal;
 mod replay;
 
 use std::fmt::{self, Display};
@@ -16,10 +18,12 @@ use std::str::FromStr;
 
 use afterimage_model::{Change, Error, Result};
 pub use line::{Heading, Subject};
-pub(crate) use line::{Line, RawMessage};
+pub(crate) use later::{LaterChanges, NotingSink};
+pub(crate) use line::{Line, RawMessage, unparkable};
 pub(crate) use parker::Parker;
 pub use records::Records;
-pub use replay::Replayer;
+pub(crate) use refusal::{Refusal, RuleGuard, Whereabouts};
+pub use replay::{Consent, Replayer};
 
 use crate::Target;
 

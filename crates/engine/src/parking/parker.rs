@@ -10,11 +10,12 @@
 
 use std::collections::BTreeMap;
 
-use afterimage_model::{Error, Event, Operation, Result};
+use afterimage_model::{Error, ErrorKind, Event, Operation, Result};
 
 use super::journal::{Journal, JournalItem};
+use super::line::ChangeLines;
 use super::recorder::Recorder;
-use super::{Heading, Subject, lot_of};
+use super::{Heading, LaterChanges, Refusal, Subject, lot_of, unparkable};
 use crate::checkpoint::{LAST_PARKED, RUN};
 use crate::ownership::wait_for_lease;
 use crate::queue::Chunk;
@@ -34,18 +35,29 @@ pub(crate) struct Parker<'a> {
     last_number: u64,
     /// Whether a new connection is to expect a reload, as it is until the first commit.
     expects_reload: bool,
+    content: Content,
+    later: LaterChanges,
     batch: Batch,
+}
+
+/// What the events that reach the parker hold.
+#[derive(Clone, Copy, PartialEq)]
+enum Content {
+    AfterRules,
+    BeforeRules,
+    /// They have yet to pass rules that hide values, so they cannot be parked.
+    Secret,
 }
 
 /// What was taken since the last commit.
 #[derive(Default)]
 struct Batch {
     journal: Journal,
-    /// The units to park.
-    rejected: BTreeMap<u64, Heading>,
+    /// The units to park. One that has no heading is withdrawn: its source's transaction is parked.
+    rejected: BTreeMap<u64, Option<Heading>>,
     /// The target is known to accept everything before this position that is not in `rejected`.
     accepted_before: u64,
-    has_unreadable: bool,
+    has_lines: bool,
     units: UnitTracker,
 }
 
@@ -85,8 +97,8 @@ impl Batch {
     ///
     /// Events before `accepted_before` go in large groups. After that, each unit goes alone and has
     /// its deferred constraints checked, so that an error can be pinned on it. An error that belongs
-    /// to no unit, or that is not fatal, is returned.
-    fn apply_again(&mut self, target: &mut CountingSink) -> Result<Applied> {
+    /// to no unit, or that is no rejection, is returned.
+    fn apply_again(&mut self, target: &mut CountingSink, content: Content) -> Result<Applied> {
         let (mut units, mut group, mut bytes) = (UnitTracker::default(), Vec::new(), 0);
         let (last, mut transaction_id) = (self.journal.len().saturating_sub(1), None);
         let mut suspect = None;
@@ -122,10 +134,15 @@ impl Batch {
                 if is_whole { target.target.check_deferred() } else { Ok(()) }
             };
             match (target.apply(&group).and_then(|()| check(target)), suspect.take()) {
-                (Err(error), Some(unit)) if error.is_fatal() => {
+                (Err(error), Some(unit)) if error.kind() == ErrorKind::Rejected => {
+                    if content == Content::Secret {
+                        return Err(unparkable(error));
+                    }
                     let subject = if units.is_bulk { Subject::Row } else { Subject::Transaction };
-                    self.rejected
-                        .insert(unit, Heading { transaction_id, ..Heading::new(subject, &error) });
+                    let before_rules = content == Content::BeforeRules;
+                    let heading =
+                        Heading { transaction_id, before_rules, ..Heading::new(subject, &error) };
+                    self.rejected.insert(unit, Some(heading));
                     self.accepted_before = unit;
                     return Ok(Applied::Rejected);
                 }
@@ -134,6 +151,17 @@ impl Batch {
             (group, bytes) = (Vec::new(), 0);
         }
         Ok(Applied::Accepted)
+    }
+
+    /// Adds the rest of the record for a transaction that a rule has failed on.
+    fn add_refused(&mut self, mut changes: Journal) -> Result<()> {
+        let mut lines = ChangeLines::default();
+        for item in changes.items()? {
+            if let (_, JournalItem::Event(Event::Change(change))) = item? {
+                lines.of(&change).try_for_each(|line| self.journal.add_line(&line))?;
+            }
+        }
+        Ok(())
     }
 }
 
@@ -146,6 +174,11 @@ impl<'a> Parker<'a> {
         expects_reload: bool,
     ) -> Result<Self> {
         lot_of(&mut *target)?.prepare()?;
+        let content = match (target.describe().applies_rules, pipeline.options.parks_content) {
+            (false, _) => Content::AfterRules,
+            (true, true) => Content::BeforeRules,
+            (true, false) => Content::Secret,
+        };
         Ok(Self {
             endpoints: pipeline.endpoints,
             report: pipeline.report,
@@ -154,6 +187,8 @@ impl<'a> Parker<'a> {
             last_run: stored.read(&RUN)?,
             last_number: stored.read(&LAST_PARKED)?.unwrap_or(0),
             expects_reload,
+            content,
+            later: LaterChanges::resume(stored)?,
             batch: Batch::default(),
         })
     }
@@ -183,7 +218,7 @@ impl<'a> Parker<'a> {
         }
         loop {
             let mut connection = self.reconnect()?;
-            if self.batch.apply_again(&mut connection)? == Applied::Accepted {
+            if self.batch.apply_again(&mut connection, self.content)? == Applied::Accepted {
                 return Ok(connection);
             }
         }
@@ -191,24 +226,25 @@ impl<'a> Parker<'a> {
 }
 
 impl Applied {
-    /// Any fatal error counts as a rejection. Other errors end the attempt as usual.
+    /// An error that is not due to the data, such as a missing privilege, ends the attempt as usual.
     fn of(outcome: Result<()>) -> Result<Self> {
         match outcome {
-            Err(error) if error.is_fatal() => Ok(Self::Rejected),
+            Err(error) if error.kind() == ErrorKind::Rejected => Ok(Self::Rejected),
             outcome => outcome.map(|()| Self::Accepted),
         }
     }
 }
 
 impl Sink for Parker<'_> {
-    fn take(&mut self, chunk: &Chunk) -> Result<()> {
+    fn take(&mut self, chunk: &mut Chunk) -> Result<()> {
         let mut connection = self.connection()?;
-        let Batch { journal, rejected, accepted_before, has_unreadable, units } = &mut self.batch;
+        let Batch { journal, rejected, accepted_before, has_lines, units } = &mut self.batch;
         let start = journal.len();
         // A transaction that is still open may yet be rejected.
         let known_good = if units.is_bulk { start } else { units.began_at };
-        journal.add(chunk)?;
-        *has_unreadable |= !chunk.unreadable.is_empty();
+        chunk.events.iter().try_for_each(|event| journal.add(event))?;
+        chunk.parked_lines.iter().try_for_each(|line| journal.add_line(line))?;
+        *has_lines |= !chunk.parked_lines.is_empty();
         let is_wanted: Vec<_> = ((start..).zip(&chunk.events))
             .map(|(at, event)| {
                 !units.unit_of(at, event).is_some_and(|it| rejected.contains_key(&it))
@@ -229,7 +265,14 @@ impl Sink for Parker<'_> {
             Applied::Accepted => self.connection = Some(connection),
             Applied::Rejected => *accepted_before = known_good,
         }
-        Ok(())
+        let Some(Refusal { changes, has_output }) = chunk.refusal.take() else { return Ok(()) };
+        if has_output {
+            rejected.insert(units.began_at, None);
+            if self.connection.take().is_some() {
+                *accepted_before = units.began_at;
+            }
+        }
+        self.batch.add_refused(changes)
     }
 
     fn enforces_foreign_keys(&self) -> bool {
@@ -243,12 +286,13 @@ impl Sink for Parker<'_> {
             self.batch.accepted_before = 0;
             connection = self.connection()?;
         }
-        let Batch { mut journal, rejected, has_unreadable, .. } = std::mem::take(&mut self.batch);
+        let Batch { mut journal, rejected, has_lines, .. } = std::mem::take(&mut self.batch);
         let mut recorder = Recorder::new(lot_of(&mut *connection.target)?, self.last_number);
-        if has_unreadable || !rejected.is_empty() {
-            recorder.record(&mut journal, rejected)?;
+        if has_lines || !rejected.is_empty() || self.later.is_tracking() {
+            recorder.record(&mut journal, rejected, &mut self.later)?;
         }
         let parked = recorder.finish()?;
+        updates.extend(self.later.take_updates());
         if let Some(last) = parked.last() {
             self.last_number = last.number;
             updates.extend([LAST_PARKED.set(&last.number)]);

@@ -1,14 +1,13 @@
 //! Writes what a batch could not deliver as records, piece by piece.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use afterimage_model::{Event, Result, Table, TableName};
+use afterimage_model::{Event, Result};
 
 use super::journal::{Journal, JournalItem};
-use super::line::NamedChange;
+use super::line::ChangeLines;
 use super::parker::UnitTracker;
-use super::{Heading, Line, ParkingLot, PieceKey, Subject};
+use super::{Heading, LaterChanges, Line, ParkingLot, PieceKey, Subject};
 use crate::to_json;
 
 /// Well within a broker's usual limit on the size of a message.
@@ -18,27 +17,29 @@ pub(super) struct Recorder<'a> {
     lot: &'a mut dyn ParkingLot,
     next: PieceKey,
     text: String,
-    /// The definitions that the current record already holds.
-    tables: HashMap<TableName, Arc<Table>>,
+    changes: ChangeLines,
     headings: Vec<Heading>,
 }
 
 impl<'a> Recorder<'a> {
     pub fn new(lot: &'a mut dyn ParkingLot, last_number: u64) -> Self {
         let next = PieceKey { record: last_number, piece: 0 };
-        Self { lot, next, text: String::new(), tables: HashMap::new(), headings: Vec::new() }
+        Self { lot, next, text: String::new(), changes: ChangeLines::default(), headings: Vec::new() }
     }
 
+    /// `later` is told of everything else, since each change is newer than the records before it.
     pub fn record(
         &mut self,
         journal: &mut Journal,
-        rejected: BTreeMap<u64, Heading>,
+        rejected: BTreeMap<u64, Option<Heading>>,
+        later: &mut LaterChanges,
     ) -> Result<()> {
         let (mut units, mut transaction) = (UnitTracker::default(), Default::default());
         for item in journal.items()? {
             let (position, event) = match item? {
-                (_, JournalItem::Unreadable(line)) => {
+                (_, JournalItem::Line(line)) => {
                     self.write(line)?;
+                    later.begin_tracking(self.next.record);
                     continue;
                 }
                 (position, JournalItem::Event(event)) => (position, event),
@@ -46,18 +47,22 @@ impl<'a> Recorder<'a> {
             if let Event::Begin(begun) = &event {
                 transaction = begun.clone();
             }
-            let unit = units.unit_of(position, &event);
-            let Some(heading) = unit.and_then(|unit| rejected.get(&unit)) else { continue };
+            let heading = match units.unit_of(position, &event).and_then(|it| rejected.get(&it)) {
+                Some(Some(heading)) => heading,
+                Some(None) => continue,
+                None => {
+                    later.note(&event, self.next.record);
+                    continue;
+                }
+            };
             if heading.subject == Subject::Row || matches!(event, Event::Begin(_)) {
                 self.write(Line::Parked(heading.clone()))?;
                 self.write(Line::Transaction(transaction.clone()))?;
+                later.begin_tracking(self.next.record);
             }
             if let Event::Change(change) = event {
-                let known = self.tables.insert(change.table.name.clone(), change.table.clone());
-                if !known.is_some_and(|known| Arc::ptr_eq(&known, &change.table)) {
-                    self.write(Line::Table(change.table.clone()))?;
-                }
-                self.write(Line::Change(NamedChange::new(&change)))?;
+                later.watch(&change, self.next.record);
+                self.changes.of(&change).try_for_each(|line| self.write(line))?;
             }
         }
         Ok(())
@@ -72,7 +77,7 @@ impl<'a> Recorder<'a> {
         if let Line::Parked(heading) = &mut line {
             self.put_pieces(0)?;
             self.next = PieceKey { record: self.next.record + 1, piece: 0 };
-            self.tables.clear();
+            self.changes = ChangeLines::default();
             heading.number = self.next.record;
             self.headings.push(heading.clone());
         }
