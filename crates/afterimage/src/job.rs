@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use afterimage_engine::connector::Endpoint;
 use afterimage_engine::reload::OpenMailbox;
-use afterimage_engine::{Checkpoint, Endpoints, Options, Source, TableReader, Target};
+use afterimage_engine::{Bound, Checkpoint, Endpoints, ON_MISSING_ROW, Options, PARTIAL_ROWS, PartialRows, Source, TableReader, Target};
 use afterimage_model::{Error, Result, Table, TableName, TableSelection, Topic, Transform};
-use afterimage_rows::{Config, RowStoreTarget};
+use afterimage_rows::{Completion, Config, RowStoreTarget, StartRules};
 use afterimage_script::settings::{OUTPUT_SCHEMA, SCRIPT};
 use afterimage_script::{Recipe, Rules, Script, Survey};
 use afterimage_settings::{Setting, Settings};
@@ -120,8 +120,29 @@ impl Job {
             self.formats.encoder(framing)?;
         }
         target_name::check(&source, &target, self.formats.has_registry())?;
-        Config::of(&target)?;
+        self.row_store()?;
         source.connector.require_source(&source)
+    }
+
+    /// What stands between the writer and the target, if anything does.
+    pub fn row_store(&self) -> Result<Option<Config>> {
+        Config::of(&self.endpoint(&TARGET)?, self.completion())
+    }
+
+    /// For a feed with `partial_rows=complete`. 
+    pub fn completion(&self) -> Option<Completion> {
+        let completes = self.settings.choice::<PartialRows>(&PARTIAL_ROWS) == PartialRows::Complete;
+        if !completes || !reads_feed(&self.settings) {
+            return None;
+        }
+        let Options { reload, accept_gap, .. } = self.options.clone();
+        let rules = self.recipe.clone().map(|recipe| -> StartRules {
+            Arc::new(move |state, is_spent| {
+                recipe.start(state, reload.as_ref().filter(|_| !is_spent), accept_gap && !is_spent)
+            })
+        });
+        let missing_row = self.settings.choice(&ON_MISSING_ROW);
+        Some(Completion { rules, missing_row, starts_at_head: self.options.from == Bound::Earliest })
     }
 
     /// Whether the source and the target are of one kind.
@@ -173,7 +194,7 @@ impl Endpoints for Job {
 
     fn target(&self) -> Result<Box<dyn Target>> {
         let at = self.endpoint(&TARGET)?;
-        let (config, target) = (Config::of(&at)?, at.connector.target(&at)?);
+        let (config, target) = (self.row_store()?, at.connector.target(&at)?);
         Ok(match config {
             Some(config) => Box::new(RowStoreTarget::new(target, config)),
             None => target,
@@ -208,11 +229,12 @@ impl Endpoints for Job {
     }
 }
 
-/// A SOURCE that is missing or wrong is reported when it is needed.
+/// A SOURCE that is wrong is reported when it is needed. `parked` needs none, and only a feed's
+/// messages are parked as they came.
 fn reads_feed(settings: &Settings) -> bool {
     let address = settings.text(&SOURCE);
     let capabilities = connectors::find(address).and_then(|it| it.capabilities(address));
-    capabilities.is_ok_and(|it| it.framing.is_some())
+    address.is_empty() || capabilities.is_ok_and(|it| it.framing.is_some())
 }
 
 fn script(settings: &mut Settings) -> Result<Script> {

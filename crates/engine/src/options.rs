@@ -107,6 +107,22 @@ const ON_NEW_COLUMN: Setting = Setting {
            a default.",
 };
 
+pub const PARTIAL_ROWS: Setting = Setting {
+    key: "partial_rows",
+    kind: Kind::Choice(PartialRows::NAMES),
+    default: "refuse",
+    help: "`allow` sends what the source logs of a row to a format that wants whole rows. `complete` \
+           fills in the rest, from rows.store or the target's table.",
+};
+
+pub const ON_MISSING_ROW: Setting = Setting {
+    key: "on_missing_row",
+    kind: Kind::Choice(OnMissingRow::NAMES),
+    default: "stop",
+    help: "What to do with a partial update of a row that the target lacks, as when joining a \
+           feed mid-stream. Skipped and inserted rows are counted and reported.",
+};
+
 const TIMEOUT: Setting = Setting {
     key: "timeout.seconds",
     kind: Kind::Count,
@@ -143,6 +159,8 @@ pub const SETTINGS: &[Setting] = &[
     ON_ERROR,
     ON_DOUBT,
     ON_NEW_COLUMN,
+    ON_MISSING_ROW,
+    PARTIAL_ROWS,
     TIMEOUT,
     START_WAIT,
 ];
@@ -172,6 +190,8 @@ pub struct Options {
 }
 
 choices! { pub enum Load { Auto = "auto", Skip = "skip", Only = "only" } }
+choices! { pub enum PartialRows { Refuse = "refuse", Allow = "allow", Complete = "complete" } }
+choices! { pub enum OnMissingRow { Stop = "stop", Skip = "skip", Insert = "insert" } }
 choices! { enum OnError { Stop = "stop", Park = "park" } }
 choices! { enum OnDoubt { Reload = "reload", Stop = "stop" } }
 choices! { enum OnNewColumn { Resend = "resend", Warn = "warn" } }

@@ -272,8 +272,10 @@ impl Pipeline<'_> {
             self.plan_start(&mut ends, stored.clone(), term, run)?;
         // This comes before any request is taken, since `--reload` is also consent to go on without
         // a rule, and a request is not.
-        let mut transform =
-            transform::resume(self.endpoints, &stored, &start.options, &mut first_updates)?;
+        let mut transform = match start.target.applies_rules {
+            true => self.endpoints.transform(None, &start.options)?,
+            false => transform::resume(self.endpoints, &stored, &start.options, &mut first_updates)?,
+        };
         let mut _watcher = None;
         if let Some(open) = self.endpoints.mailbox()? {
             if transform.is_none() && stored.transform_state()?.is_none() {

@@ -1,8 +1,9 @@
 //! What the engine asks of a target.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use afterimage_model::{Event, Result, TableName};
+use afterimage_model::{Error, Event, Result, Row, Table, TableName};
 
 use crate::parking::ParkingLot;
 use crate::{Checkpoint, Group, Lease, Repairer, SharedTarget, Updates};
@@ -95,6 +96,17 @@ pub trait Target: Send {
     /// Where `--on-error park` keeps things, if this target can.
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
         None
+    }
+
+    /// The `wanted` cells of a row that has these values, as the open transaction sees it. Only a
+    /// database is asked. A cell that cannot be read back exactly is absent.
+    fn find_row(
+        &mut self,
+        table: &Arc<Table>,
+        _values: &[(usize, &str)],
+        _wanted: &[usize],
+    ) -> Result<Option<Row>> {
+        Err(Error::new(format!("the target cannot be asked for a row of {}", table.name)))
     }
 
     /// What `verify --repair` writes with, if this is a database.

@@ -47,6 +47,15 @@ impl FeedTarget {
         }
     }
 
+    fn check_criteria(&self, change: &Change) -> Result<()> {
+        if self.encoder.carries_criteria() {
+            return Ok(());
+        }
+        Err(Error::rejected("it deletes by a part of the key, which this format cannot say")
+            .at(change.describe())
+            .fix("with partial_rows=complete and rows.store it becomes a delete of each row"))
+    }
+
     fn with_encoders_state(&mut self, mut updates: Updates) -> Result<Updates> {
         self.is_planning_reload = false;
         self.encoder.flush(&mut *self.transport)?;
@@ -148,6 +157,7 @@ impl Target for FeedTarget {
                     self.check_reloadable(&table.name)?;
                 }
                 Event::Alter(alteration) => warn_of_defaults(alteration),
+                Event::Change(change) if change.deletes_by_part_of_key() => self.check_criteria(change)?,
                 Event::Change(change) if !change.whole_row => self.warn_of_partial_row(change),
                 _ => {}
             }

@@ -107,6 +107,9 @@ pub trait Transform: Send {
     /// What becomes of a source's table.
     fn lineage(&mut self, source: &Arc<Table>) -> Result<Vec<Lineage>>;
 
+    /// The columns of a source's table that it must see in each update, changed or not.
+    fn inputs(&mut self, source: &Arc<Table>) -> Result<RuleInputs>;
+
     /// Whether a load of the source's table can go on among its changes, as merges. It cannot if
     /// the rows are sent to a table that has no key, or that keeps each change as a row.
     fn takes_merges(&mut self, source: &Arc<Table>) -> Result<bool> {
@@ -136,4 +139,12 @@ pub struct Lineage {
     pub copies: Vec<Option<usize>>,
     /// Whether its rows depend on what happened to the source's, and not only on what they are.
     pub is_historical: bool,
+}
+
+/// Positions in a source's table.
+#[derive(Default)]
+pub struct RuleInputs {
+    pub of_filters: Vec<usize>,
+    /// Those of the filters too.
+    pub all: Vec<usize>,
 }

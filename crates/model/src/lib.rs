@@ -21,7 +21,7 @@ pub use cascade::{Cascade, ForeignKey, ReferentialAction, TextMatch};
 pub use change::{Change, Event, LoadStage, Occupancy, Operation, Origin, Transaction};
 pub use cleaning::{Cleaner, Cleaning};
 pub use envelope::{
-    Address, Envelope, FeedTags, Fingerprint, Lineage, MessageKey, Topic, Transform,
+    Address, Envelope, FeedTags, Fingerprint, Lineage, MessageKey, RuleInputs, Topic, Transform,
 };
 pub use error::{Error, ErrorKind, OutOfStep, ReadOnly, Remedy, Result, UnmatchedPattern};
 pub use pattern::{TableSelection, matches_wildcard};

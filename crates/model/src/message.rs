@@ -58,6 +58,11 @@ pub trait Encoder: Send {
         false
     }
 
+    /// Whether it can write a delete of every row that matches a part of the key.
+    fn carries_criteria(&self) -> bool {
+        false
+    }
+
     /// What it does with a clear.
     fn clearing(&self) -> Clearing {
         Clearing::Sent

@@ -201,24 +201,41 @@ impl SentRow {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let cells = self.cells.cells().map(|cell| match cell {
-            Cell::Absent => EncodedCell::Absent,
-            Cell::Null => EncodedCell::Null,
-            Cell::Value(text) => EncodedCell::Value(text),
-        });
         let address = self.address.as_ref().map(afterimage_engine::to_json);
         let Self { is_whole, copies, .. } = *self;
-        encode(&Encoded { is_whole, copies, address, cells: cells.collect() })
+        encode(&Encoded { is_whole, copies, address, cells: encoded(&self.cells) })
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let Encoded { is_whole, copies, address, cells } = postcard::from_bytes(bytes).ok()?;
-        let cells = cells.into_iter().map(|cell| match cell {
-            EncodedCell::Absent => Cell::Absent,
-            EncodedCell::Null => Cell::Null,
-            EncodedCell::Value(text) => Cell::Value(text),
-        });
         let address = address.map(|text| serde_json::from_str(&text)).transpose().ok()?;
-        Some(Self { cells: cells.collect(), is_whole, copies, address })
+        Some(Self { cells: decoded(cells), is_whole, copies, address })
     }
+}
+
+/// A row with only a number beside it.
+pub fn encode_cells(number: u64, row: &Row) -> Vec<u8> {
+    encode(&(number, encoded(row)))
+}
+
+pub fn decode_cells(bytes: &[u8]) -> Option<(u64, Row)> {
+    postcard::from_bytes(bytes).ok().map(|(number, cells)| (number, decoded(cells)))
+}
+
+fn encoded(row: &Row) -> Vec<EncodedCell<'_>> {
+    let cells = row.cells().map(|cell| match cell {
+        Cell::Absent => EncodedCell::Absent,
+        Cell::Null => EncodedCell::Null,
+        Cell::Value(text) => EncodedCell::Value(text),
+    });
+    cells.collect()
+}
+
+fn decoded(cells: Vec<EncodedCell>) -> Row {
+    let cells = cells.into_iter().map(|cell| match cell {
+        EncodedCell::Absent => Cell::Absent,
+        EncodedCell::Null => Cell::Null,
+        EncodedCell::Value(text) => Cell::Value(text),
+    });
+    cells.collect()
 }

@@ -9,11 +9,13 @@
 //! | [`recovery`] | Whether the store fits the target's checkpoint |
 //! | [`tracker`] | What each event does to its table |
 //! | [`changes`] | What each change does to its row, and what is sent for it |
+//! | [`completion`] | `partial_rows=complete`: the same for a feed's own rows, ahead of the rules |
 //! | [`layout`] | Stored rows, which outlast changes to their table's definition |
 //! | [`output`] | Groups what is sent into transactions |
 //! | [`store`] | The file, whose last commit can be undone |
 
 mod changes;
+mod completion;
 mod layout;
 mod output;
 mod recovery;
@@ -24,6 +26,7 @@ mod tracker;
 
 use afterimage_settings::{Kind, Setting};
 
+pub use completion::{Completion, StartRules};
 pub use target::{Config, RowStoreTarget};
 
 pub const SETTINGS: &[Setting] = &[STORE];

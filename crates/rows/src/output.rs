@@ -4,8 +4,10 @@
 //! unchanged leaves no trace. A load's differences go as ordinary transactions, because consumers
 //! take a bulk run to hold only new rows.
 
+use std::sync::Arc;
+
 use afterimage_engine::Target;
-use afterimage_model::{Change, Event, Result, Transaction};
+use afterimage_model::{Change, Event, Lineage, Result, Table, Transaction, Transform};
 use jiff::Timestamp;
 
 const BUFFER_BYTES: usize = 256 * 1024;
@@ -21,6 +23,8 @@ pub struct OpenTransaction {
 
 pub struct Output<'a> {
     pub target: &'a mut dyn Target,
+    /// What is sent goes through these first, where the store holds the source's own rows.
+    pub rules: Option<&'a mut Box<dyn Transform>>,
     open: &'a mut OpenTransaction,
     events: Vec<Event>,
     bytes: usize,
@@ -36,11 +40,16 @@ pub enum Manner {
 
 impl<'a> Output<'a> {
     pub fn new(target: &'a mut dyn Target, open: &'a mut OpenTransaction) -> Self {
-        Self { target, open, events: Vec::new(), bytes: 0 }
+        Self { target, rules: None, open, events: Vec::new(), bytes: 0 }
     }
 
     pub fn is_bulk(&self) -> bool {
         self.open.source.as_ref().is_some_and(|it| it.bulk)
+    }
+
+    /// What the rules make of a source's table.
+    pub fn lineage(&mut self, table: &Arc<Table>) -> Result<Vec<Lineage>> {
+        self.rules.as_mut().map_or(Ok(Vec::new()), |rules| rules.lineage(table))
     }
 
     pub fn begin(&mut self, transaction: Transaction) {
@@ -78,6 +87,11 @@ impl<'a> Output<'a> {
     }
 
     pub fn flush(&mut self) -> Result<()> {
+        if let Some(rules) = &mut self.rules {
+            for event in std::mem::take(&mut self.events) {
+                rules.apply(event, &mut |made| self.events.push(made))?;
+            }
+        }
         if !self.events.is_empty() {
             self.target.apply(&self.events)?;
         }

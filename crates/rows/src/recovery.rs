@@ -8,7 +8,7 @@ use std::path::Path;
 use afterimage_engine::{Checkpoint, Key, KeyOwner, PlainText};
 use afterimage_model::{Error, Result};
 
-use crate::store::{Head, Owner};
+use crate::store::{Content, Head, Owner};
 
 pub const COMMIT: Key<PlainText> = Key::new(KeyOwner { name: "the row store", version: 1 }, "rows");
 
@@ -27,10 +27,15 @@ pub fn assess(
     head: Option<Head>,
     owner: &Owner,
     checkpoint: &Checkpoint,
+    completes_feed: bool,
 ) -> Result<Recovery> {
     head.iter().try_for_each(|head| check_owner(path, head, owner))?;
     let Some(PlainText(commit)) = checkpoint.read(&COMMIT)? else { return Ok(Recovery::Unused) };
     let state = match head {
+        Some(head) if (head.content != Content::Sent) != completes_feed => match completes_feed {
+            true => "was filled without partial_rows=complete",
+            false => "was filled with partial_rows=complete",
+        },
         Some(head) if head.commit.as_ref() == Some(&commit) => return Ok(Recovery::InStep(head)),
         Some(head) if head.previous.as_ref() == Some(&commit) => return Ok(Recovery::Ahead(head)),
         Some(_) => "is out of step with the target's checkpoint",

@@ -53,6 +53,22 @@ pub struct Head {
     pub commit: Option<String>,
     pub previous: Option<String>,
     last_space: Space,
+    #[serde(default)]
+    pub content: Content,
+}
+
+/// Whose rows a store holds.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Content {
+    /// Those that were sent, as the rules left them.
+    #[default]
+    Sent,
+    /// A feed's own, for `partial_rows=complete`.
+    Feed {
+        /// The store has been there since the pipeline's first message.
+        is_from_start: bool,
+    },
 }
 
 pub struct Store {
@@ -115,10 +131,10 @@ impl Store {
     }
 
     /// Makes an empty store, in place of any that is there.
-    pub fn create(path: &Path, owner: Owner) -> Result<Self> {
+    pub fn create(path: &Path, owner: Owner, content: Content) -> Result<Self> {
         remove(path, &["", "-wal", "-shm"])?;
         create(path).map_err(|error| file_error(path, error))?;
-        let store = Self::open(path, Head { owner, ..Head::default() })?;
+        let store = Self::open(path, Head { owner, content, ..Head::default() })?;
         store.run(&format!(
             "PRAGMA journal_mode = WAL; BEGIN; {SCHEMA}
              PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION}"
@@ -135,6 +151,10 @@ impl Store {
              PRAGMA journal_size_limit = 67108864",
         )?;
         Ok(store)
+    }
+
+    pub fn content(&self) -> Content {
+        self.head.content
     }
 
     pub fn remove(path: &Path) -> Result<()> {

@@ -6,15 +6,16 @@ use afterimage_engine::connector::Endpoint;
 use afterimage_engine::inspection::{Findings, check_file};
 use afterimage_engine::parking::ParkingLot;
 use afterimage_engine::{
-    Checkpoint, Commit, Group, Lease, Mismatch, PlainText, SharedTarget, Target, TargetInfo,
+    Checkpoint, Commit, Group, Lease, Mismatch, PARTIAL_ROWS, PartialRows, PlainText, SharedTarget, Target, TargetInfo,
     Updates,
 };
 use afterimage_model::{Error, ErrorKind, Event, Result, TableName, TableSelection};
 use tracing::warn;
 
 use crate::STORE;
+use crate::completion::{Completer, Completion};
 use crate::recovery::{self, COMMIT, Recovery};
-use crate::store::{Lock, Owner, Store};
+use crate::store::{Content, Lock, Owner, Store};
 use crate::tracker::Tracker;
 
 #[derive(Clone, Default)]
@@ -26,14 +27,24 @@ pub struct Config {
     pub answers_gap: bool,
     /// The target's readers make their tables from the definitions that it is sent.
     pub carries_definitions: bool,
+    /// The run has `partial_rows=complete`, so a format that wants whole rows gets them.
+    pub completes_rows: bool,
+    /// The same for a feed, whose rows are completed ahead of the rules.
+    pub completion: Option<Completion>,
 }
 
 impl Config {
-    /// `None` for a database, which knows its own rows.
-    pub fn of(target: &Endpoint) -> Result<Option<Self>> {
+    /// `None` for a database, which knows its own rows, unless a feed's rules need them too.
+    pub fn of(target: &Endpoint, completion: Option<Completion>) -> Result<Option<Self>> {
         let Endpoint { settings, options, capabilities, address, .. } = target;
         let given = Some(settings.text(&STORE)).filter(|path| !path.is_empty());
-        if capabilities.is_database {
+        let completes_rows = settings.choice::<PartialRows>(&PARTIAL_ROWS) == PartialRows::Complete;
+        let has_rules = completion.as_ref().is_some_and(|it| it.rules.is_some());
+        if completes_rows && given.is_none() && !capabilities.is_database {
+            return Err(Error::usage("partial_rows=complete needs rows.store, as this target cannot be asked for a row")
+                .fix("name a file for it, such as --set rows.store=shop.rows"));
+        }
+        if capabilities.is_database && (completion.is_none() || (given.is_none() && !has_rules)) {
             return match given {
                 None => Ok(None),
                 Some(_) => Err(Error::usage("rows.store is for a target that takes messages")
@@ -54,6 +65,8 @@ impl Config {
             pipeline: options.name.clone(),
             answers_gap: options.accept_gap || reloads_all,
             carries_definitions: capabilities.framing.is_none(),
+            completes_rows,
+            completion,
         }))
     }
 
@@ -76,7 +89,8 @@ impl Config {
     }
 
     fn assess(&self, path: &Path, to: &TargetInfo, checkpoint: &Checkpoint) -> Result<Recovery> {
-        recovery::assess(path, Store::read_head(path)?, &self.owner(to, checkpoint)?, checkpoint)
+        let (head, owner) = (Store::read_head(path)?, self.owner(to, checkpoint)?);
+        recovery::assess(path, head, &owner, checkpoint, self.completion.is_some())
     }
 
     fn owner(&self, target: &TargetInfo, checkpoint: &Checkpoint) -> Result<Owner> {
@@ -92,7 +106,9 @@ pub struct RowStoreTarget {
     claimed: Checkpoint,
     /// The run goes on without the store that the checkpoint names.
     abandons_store: bool,
+    /// At most one of the two, from when the run resumes.
     tracker: Option<Tracker>,
+    completer: Option<Completer>,
     // It is dropped last, so that nothing is still open when a standby starts.
     lock: Option<Lock>,
 }
@@ -101,7 +117,7 @@ impl RowStoreTarget {
     /// It opens nothing until the target is leased or claimed.
     pub fn new(target: Box<dyn Target>, config: Config) -> Self {
         let claimed = Checkpoint::default();
-        Self { target, config, claimed, abandons_store: false, tracker: None, lock: None }
+        Self { target, config, claimed, abandons_store: false, tracker: None, completer: None, lock: None }
     }
 
     /// One process has the store at a time, so one that has been replaced cannot write to it.
@@ -137,15 +153,23 @@ impl RowStoreTarget {
             ),
             Recovery::Unused => {}
         }
-        Store::create(path, self.config.owner(&info, checkpoint)?)
+        let is_new = self.claimed.pipeline_id()?.is_none();
+        let content = self.config.completion.as_ref().map_or(Content::Sent, |it| Content::Feed {
+            is_from_start: is_new && it.starts_at_head,
+        });
+        Store::create(path, self.config.owner(&info, checkpoint)?, content)
     }
 
     /// The store commits first. No commit begins until the target has confirmed the one before, so
     /// the store is never more than one ahead.
     fn commit_store(&mut self, mut updates: Updates) -> Result<Updates> {
-        if let Some(tracker) = &mut self.tracker {
-            updates.extend(tracker.commit()?.map(|id| COMMIT.set(&PlainText(id))));
-        } else if std::mem::take(&mut self.abandons_store) {
+        let id = match (&mut self.tracker, &mut self.completer) {
+            (Some(tracker), _) => tracker.commit()?,
+            (_, Some(completer)) => completer.commit(&mut updates)?,
+            (None, None) => None,
+        };
+        updates.extend(id.map(|id| COMMIT.set(&PlainText(id))));
+        if std::mem::take(&mut self.abandons_store) {
             updates.extend([COMMIT.delete()]);
         }
         Ok(updates)
@@ -154,7 +178,13 @@ impl RowStoreTarget {
 
 impl Target for RowStoreTarget {
     fn describe(&self) -> TargetInfo {
-        TargetInfo { reconciles: self.config.path.is_some(), ..self.target.describe() }
+        let (info, config) = (self.target.describe(), &self.config);
+        TargetInfo {
+            reconciles: info.reconciles || config.path.is_some(),
+            needs_whole_rows: info.needs_whole_rows.filter(|_| !config.completes_rows),
+            applies_rules: config.completion.as_ref().is_some_and(|it| it.rules.is_some()),
+            ..info
+        }
     }
 
     fn read_checkpoint(&mut self) -> Result<Checkpoint> {
@@ -165,7 +195,7 @@ impl Target for RowStoreTarget {
     /// group would shut out the process that the group has chosen.
     fn lease(&mut self) -> Result<Lease> {
         let lease = self.lock()?;
-        self.lock.take_if(|_| self.tracker.is_none());
+        self.lock.take_if(|_| self.tracker.is_none() && self.completer.is_none());
         match lease {
             Lease::Busy => Ok(Lease::Busy),
             Lease::Held | Lease::Unavailable => self.target.lease(),
@@ -173,7 +203,7 @@ impl Target for RowStoreTarget {
     }
 
     fn as_shared(&mut self) -> Option<&mut dyn SharedTarget> {
-        self.target.as_shared().filter(|_| self.config.path.is_none())
+        self.target.as_shared().filter(|_| self.config.path.is_none() && self.config.completion.is_none())
     }
 
     fn election_group(&mut self) -> Result<Option<Box<dyn Group>>> {
@@ -193,17 +223,17 @@ impl Target for RowStoreTarget {
         // The options answer what was wrong when the run began, and not what went wrong since.
         let is_reconnection = self.claimed.run_id()? == checkpoint.run_id()?;
         let answers_gap = self.config.answers_gap && !is_reconnection;
-        match &self.config.path {
-            Some(path) => {
-                let store = self.open_store(path, checkpoint, answers_gap)?;
-                self.tracker = Some(Tracker::new(store, self.config.carries_definitions));
-            }
-            None => match recovery::check_unneeded(checkpoint) {
-                Err(gap) if gap.kind() == ErrorKind::Gap && answers_gap => {
-                    self.abandons_store = true;
-                }
+        let path = self.config.path.as_ref();
+        let store = path.map(|path| self.open_store(path, checkpoint, answers_gap)).transpose()?;
+        if store.is_none() {
+            match recovery::check_unneeded(checkpoint) {
+                Err(gap) if gap.kind() == ErrorKind::Gap && answers_gap => self.abandons_store = true,
                 outcome => outcome?,
-            },
+            }
+        }
+        match &self.config.completion {
+            Some(it) => self.completer = Some(Completer::new(it, store, checkpoint, is_reconnection)?),
+            None => self.tracker = store.map(|it| Tracker::new(it, self.config.carries_definitions)),
         }
         self.claimed = Checkpoint::default();
         self.target.resume(checkpoint)
@@ -221,24 +251,34 @@ impl Target for RowStoreTarget {
     }
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {
-        match &mut self.tracker {
-            Some(tracker) => tracker.apply(events, &mut *self.target),
-            None => self.target.apply(events),
+        match (&mut self.tracker, &mut self.completer) {
+            (Some(tracker), _) => tracker.apply(events, &mut *self.target),
+            (_, Some(completer)) => completer.apply(events, &mut *self.target),
+            (None, None) => self.target.apply(events),
         }
     }
 
     fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>> {
         let updates = self.commit_store(updates)?;
-        self.target.commit(updates)
+        let mut mismatches = self.target.commit(updates)?;
+        mismatches.extend(self.completer.iter_mut().flat_map(Completer::take_mismatches));
+        Ok(mismatches)
     }
 
     fn begin_commit(&mut self, updates: Updates) -> Result<Commit> {
+        if self.completer.as_ref().is_some_and(Completer::has_mismatches) {
+            return self.commit(updates).map(Commit::Done);
+        }
         let updates = self.commit_store(updates)?;
         self.target.begin_commit(updates)
     }
 
     fn flush(&mut self) -> Result<()> {
         self.target.flush()
+    }
+
+    fn check_deferred(&mut self) -> Result<()> {
+        self.target.check_deferred()
     }
 
     fn obstacle_to_clearing(&mut self, table: &TableName) -> Result<Option<String>> {

@@ -175,7 +175,7 @@ pub trait Database: Send + Sized + 'static {
         Ok(self.execute(&Statement::new(any_row), &[])? > 0)
     }
 
-    /// The first row that a query selects, as text. No parameter may be NULL.
+    /// The first row that a query selects, as text, which is empty for a NULL. No parameter may be NULL.
     fn first_row(&mut self, query: &Statement, row: &[Parameter]) -> Result<Option<Vec<String>>>;
 
     /// Runs a query that takes one parameter and selects two columns of text.

@@ -29,6 +29,7 @@ mod names;
 mod owners;
 mod parked;
 mod plan;
+mod read_back;
 mod redefinition;
 mod reload;
 mod rename;

@@ -6,7 +6,7 @@
 //! batch, and if any is wrong, the batch is rolled back and applied row by row. So the two ways
 //! cannot differ in their outcome.
 
-use afterimage_engine::MismatchKind;
+use afterimage_engine::{MismatchKind, OnMissingRow};
 use afterimage_model::{Change, Error, ErrorKind, Misfit, Operation, OutOfStep, Remedy, Result};
 
 use self::Presence::{Found, Missing};
@@ -14,7 +14,7 @@ use crate::binding::Side;
 use crate::key_clash::{self, KeySearch};
 use crate::plan::{Action, Planner};
 use crate::runner::{Request, Runner};
-use crate::settings::{OnMissingRow, Policy};
+use crate::settings::Policy;
 use crate::{Database, Dialect, Effects, Writable, deletion, values};
 
 /// Whether a statement found its row.

@@ -1,16 +1,9 @@
 //! The settings that all database targets share.
 
+use afterimage_engine::{ON_MISSING_ROW, OnMissingRow};
 use afterimage_settings::{Kind, Setting, Settings, choices};
 
-pub const SETTINGS: &[Setting] = &[ON_MISSING_ROW, TEXT_NUL];
-
-const ON_MISSING_ROW: Setting = Setting {
-    key: "on_missing_row",
-    kind: Kind::Choice(OnMissingRow::NAMES),
-    default: "stop",
-    help: "What to do with a partial update of a row that the target lacks, as when joining a \
-           feed mid-stream. Skipped and inserted rows are counted and reported.",
-};
+pub const SETTINGS: &[Setting] = &[TEXT_NUL];
 
 const TEXT_NUL: Setting = Setting {
     key: "text.nul",
@@ -24,10 +17,6 @@ const TEXT_NUL: Setting = Setting {
 pub(crate) struct Policy {
     pub missing_row: OnMissingRow,
     pub nul: OnNul,
-}
-
-choices! {
-    pub(crate) enum OnMissingRow { Stop = "stop", Skip = "skip", Insert = "insert" }
 }
 
 choices! {

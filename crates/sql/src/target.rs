@@ -10,7 +10,7 @@ use afterimage_engine::{
     Target, TargetInfo, TargetTable, Updates,
 };
 use afterimage_model::{
-    Change, Error, ErrorKind, Event, LoadStage, Occupancy, Operation, OutOfStep, Result, Table,
+    Change, Error, ErrorKind, Event, LoadStage, Occupancy, Operation, OutOfStep, Result, Row, Table,
     TableName,
 };
 use afterimage_settings::Settings;
@@ -29,7 +29,7 @@ use crate::tables::Tables;
 use crate::undo::UndoLog;
 use crate::{
     Batch, BatchOutcome, Database, Dialect, Effects, Statement, alteration, cascade, deletion,
-    names, reload,
+    names, read_back, reload,
 };
 
 pub struct SqlTarget<D> {
@@ -364,6 +364,21 @@ impl<D: Database> Target for SqlTarget<D> {
 
     fn parking_lot(&mut self) -> Option<&mut dyn ParkingLot> {
         Some(self)
+    }
+
+    fn find_row(
+        &mut self,
+        table: &Arc<Table>,
+        values: &[(usize, &str)],
+        wanted: &[usize],
+    ) -> Result<Option<Row>> {
+        self.begin()?;
+        let Self { tables, database, policy, .. } = self;
+        let found = tables.bind(database, table).and_then(|()| match tables.current(table) {
+            Some(it) => read_back::find_row(database, &it.binding, values, wanted, policy.nul),
+            None => Ok(None),
+        });
+        found.map_err(|error| self.roll_back_after(error))
     }
 
     fn repairer(&mut self) -> Option<&mut dyn Repairer> {

@@ -249,6 +249,10 @@ impl MessageSource for JmsSource {
         SourceInfo { address: self.address.to_string(), identity, replayable: true }
     }
 
+    fn keeps_messages(&self) -> bool {
+        false
+    }
+
     fn open(&mut self, start: &Start) -> Result<()> {
         refuse_bounds(&start.options)?;
         self.require_reader()?;

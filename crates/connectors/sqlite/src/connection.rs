@@ -63,6 +63,7 @@ pub(crate) fn explain(error: rusqlite::Error) -> Error {
         Some(ErrorCode::ConstraintViolation | ErrorCode::TypeMismatch) => {
             (Rejected, Some("mend the target's rows or relax its constraint, then run again"))
         }
+        Some(ErrorCode::TooBig) => (Rejected, Some("leave the large column out with a rule")),
         Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => (Denied, Some(CHECK_FILE)),
         Some(ErrorCode::CannotOpen) => (Fatal, Some(CHECK_FILE)),
         Some(ErrorCode::NotADatabase) => {

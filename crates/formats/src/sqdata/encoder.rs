@@ -39,7 +39,7 @@ impl<S: Syntax> SqdataEncoder<S> {
         match (change.operation, &self.truncates) {
             (Operation::Clear, Truncates::Stop) => {
                 let (table, key) = (&change.table.name, TRUNCATE.key);
-                Err(Error::new(format!("{table} is truncated, which SQData has no record for"))
+                Err(Error::rejected(format!("{table} is truncated, which SQData has no record for"))
                     .fix(format!("set {key}=emit to write change_op T, or {key}=skip")))
             }
             (Operation::Clear, Truncates::Skip) => {

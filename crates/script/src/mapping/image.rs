@@ -47,7 +47,8 @@ impl<'a> Image<'a> {
         if !self.change.whole_row && row.cells().any(Cell::is_absent) {
             return Err(span.error(
                 "the row may be new to the target, and the source did not send all of it",
-                "have the source send whole rows, and load the table again with --reload",
+                "have the source send whole rows, or for a feed set partial_rows=complete and \
+                 rows.store; then load the table again with --reload",
             ));
         }
         Ok(row)
@@ -95,6 +96,6 @@ impl Formula {
 pub fn unsent(span: Span) -> Diagnostic {
     span.error(
         "this needs a column that the source did not send",
-        "have the source send whole rows",
+        "have the source send whole rows, or for a feed set partial_rows=complete and rows.store",
     )
 }

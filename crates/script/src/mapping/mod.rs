@@ -232,6 +232,17 @@ impl Mapping {
         }
     }
 
+    /// The input columns that an output column is made from.
+    pub fn inputs_of(&self, column: usize) -> &[usize] {
+        match &self.derivations[column] {
+            Derivation::Copy(from, _) | Derivation::Cleaned { from, .. } => {
+                std::slice::from_ref(from)
+            }
+            Derivation::Computed(formula) => &formula.inputs,
+            Derivation::Absent => &[],
+        }
+    }
+
     fn formulas(&self) -> impl Iterator<Item = &Formula> {
         self.derivations.iter().filter_map(|derivation| match derivation {
             Derivation::Computed(formula) => Some(formula),

@@ -3,6 +3,7 @@
 mod concealment;
 mod copies;
 mod emitter;
+mod inputs;
 mod outputs;
 mod plan;
 mod shared_load;
@@ -13,7 +14,7 @@ use std::sync::atomic::Ordering;
 
 use afterimage_model::{
     Alteration, Cell, Change, Error, ErrorKind, Event, Lineage, LoadStage, Occupancy, Operation,
-    Result, Row, Slice, Table, TableName, TableSelection, Transform,
+    Result, Row, RuleInputs, Slice, Table, TableName, TableSelection, Transform,
 };
 use serde::{Deserialize, Serialize};
 
@@ -431,6 +432,11 @@ impl Transform for Transformer {
     fn lineage(&mut self, source: &Arc<Table>) -> Result<Vec<Lineage>> {
         let position = self.plan(source)?;
         Ok(self.plans[position].lineage(&self.recipe))
+    }
+
+    fn inputs(&mut self, source: &Arc<Table>) -> Result<RuleInputs> {
+        let position = self.plan(source)?;
+        Ok(inputs::of(&self.plans[position].steps))
     }
 
     fn takes_merges(&mut self, source: &Arc<Table>) -> Result<bool> {

@@ -5,10 +5,10 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use afterimage_engine::inspection::Status;
-use afterimage_engine::{Checkpoint, Endpoints, Target};
+use afterimage_engine::{Checkpoint, Endpoints, ON_MISSING_ROW, Target};
 use afterimage_model::{Error, Result, TableName};
 use afterimage_verify::{
-    Comparison, Coverage, FeedProbe, MissingRow, PipelineState, Replay, ReplayPolicy, TableSummary,
+    Comparison, Coverage, FeedProbe, PipelineState, Replay, ReplayPolicy, TableSummary,
 };
 use tracing::{info, warn};
 
@@ -30,7 +30,8 @@ pub fn run(job: &Job) -> Result<Outcome> {
     if let Some(gap) = &lost_head {
         warn!("the feed has lost its first messages: {gap}");
     }
-    let policy = ReplayPolicy { lacks_head: lost_head.is_some(), missing_row: missing_row(job) };
+    let missing_row = job.settings.choice(&ON_MISSING_ROW);
+    let policy = ReplayPolicy { lacks_head: lost_head.is_some(), missing_row };
     let replay = Replay::new(open_target(job)?, job.reader(&TARGET)?, policy)?;
     let probe = Probe { job, reader, replay: replay.clone(), events_at_start: Cell::new(0) };
     probe.catch_up()?;
@@ -60,15 +61,6 @@ pub fn run(job: &Job) -> Result<Outcome> {
 /// Without the row store, which belongs to the pipeline.
 fn open_target(job: &Job) -> Result<Box<dyn Target>> {
     job.endpoint(&TARGET).and_then(|target| target.connector.target(&target))
-}
-
-fn missing_row(job: &Job) -> MissingRow {
-    let setting = afterimage_sql::SETTINGS.iter().find(|it| it.key == "on_missing_row");
-    match setting.map(|setting| job.settings.text(setting)) {
-        Some("skip") => MissingRow::Skip,
-        Some("insert") => MissingRow::Insert,
-        _ => MissingRow::Stop,
-    }
 }
 
 fn source_status(job: &Job, checkpoint: &Checkpoint) -> Result<Status> {

@@ -65,7 +65,7 @@ fn examine(job: &mut Job, unread: Option<Error>, limit: u64, report: &mut Report
         (source, _) => (source.err(), None),
     };
     run.checkpoint = checkpoint.as_ref();
-    if let (Ok(Some(rows)), Some(info)) = (afterimage_rows::Config::of(&to), &info) {
+    if let (Ok(Some(rows)), Some(info)) = (job.row_store(), &info) {
         rows.check(info, &checkpoint.clone().unwrap_or_default(), &mut report.target);
     }
     let sampling = match source_error {

@@ -14,10 +14,11 @@ pub(super) fn explain(error: Error) -> Error {
             "mend the target's rows or relax its key; if the two values differ only in letter \
              case or accents, give the column a binary collation",
         ),
-        "3819" | "4025" | "1644" => {
+        "1216" | "1217" | "1451" | "1452" | "1526" | "1644" | "1761" | "1762" | "3819" | "4025" => {
             (Rejected, "mend the target's rows or relax its constraint, then run again")
         }
-        "1264" | "1265" | "1292" | "1366" | "1406" | "1416" | "3140" => (
+        "1264" | "1265" | "1292" | "1300" | "1365" | "1366" | "1367" | "1406" | "1411" | "1416"
+        | "1525" | "1690" | "3037" | "3140" | "3144" | "3157" | "3643" | "3988" | "4079" => (
             Rejected,
             "give the column a type at the target that holds the value, such as text in utf8mb4",
         ),

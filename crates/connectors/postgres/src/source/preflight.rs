@@ -1,6 +1,7 @@
 //! What must be true of the server and the tables before anything is made.
 
 use afterimage_engine::inspection::{Finding, Findings};
+use afterimage_engine::{PARTIAL_ROWS, PartialRows};
 use afterimage_model::Remedy;
 use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting, Settings, choices};
@@ -11,7 +12,6 @@ use super::given_publication::PUBLICATION;
 use crate::wire::Connection;
 
 choices! { enum ReplicaIdentity { Keep = "keep", Full = "full" } }
-choices! { enum PartialRows { Refuse = "refuse", Allow = "allow" } }
 
 const REPLICA_IDENTITY: Setting = Setting {
     key: "postgres.replica_identity",
@@ -19,17 +19,11 @@ const REPLICA_IDENTITY: Setting = Setting {
     default: "keep",
     help: "`full` sets REPLICA IDENTITY FULL on the tables that need it, rather than asking you to.",
 };
-const PARTIAL_ROWS: Setting = Setting {
-    key: "partial_rows",
-    kind: Kind::Choice(PartialRows::NAMES),
-    default: "refuse",
-    help: "`allow` sends what the source logs of a row to a format that wants whole rows.",
-};
 
 const ALTERNATIVES: &str =
     "or --set postgres.replica_identity=full to have that run, or leave it out with --tables";
 
-pub const SETTINGS: &[Setting] = &[PUBLICATION, REPLICA_IDENTITY, PARTIAL_ROWS];
+pub const SETTINGS: &[Setting] = &[PUBLICATION, REPLICA_IDENTITY];
 
 pub(super) fn check_server(sql: &mut Connection) -> Result<()> {
     let rows = sql.execute(

@@ -9,8 +9,9 @@ use crate::wire::{INSUFFICIENT_PRIVILEGE, ServerError, identifier, qualified};
 /// The classes of SQLSTATE for a value that its type refuses, and a row that a constraint does.
 const DATA_EXCEPTION: &str = "22";
 const CONSTRAINT_VIOLATION: &str = "23";
-/// A trigger has run `RAISE EXCEPTION`.
-const RAISED: &str = "P0001";
+/// What else a row's values can cause: a trigger's `RAISE`, `ASSERT` or `STRICT`, a subquery with
+/// several rows, a view's check option, and a value that is too large for a page or an index.
+const OTHER_REJECTIONS: [&str; 4] = ["P0", "21000", "44000", "54000"];
 const READ_ONLY: &str = "25006";
 const NOT_NULL_VIOLATION: &str = "23502";
 const FOREIGN_KEY_VIOLATION: &str = "23503";
@@ -43,7 +44,9 @@ pub(super) fn explain(mut error: Error, role: &Role) -> Error {
     let remedy = remedy(code, role).filter(|_| error.remedy().is_none());
     if code == READ_ONLY {
         error = error.with_kind(ErrorKind::Transient).with_cause(ReadOnly);
-    } else if [DATA_EXCEPTION, CONSTRAINT_VIOLATION, RAISED].iter().any(|it| code.starts_with(it)) {
+    } else if ([DATA_EXCEPTION, CONSTRAINT_VIOLATION].iter().chain(&OTHER_REJECTIONS))
+        .any(|it| code.starts_with(it))
+    {
         error = error.with_kind(ErrorKind::Rejected);
     }
     remedy.into_iter().fold(error, Error::fix)

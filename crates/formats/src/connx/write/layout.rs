@@ -76,7 +76,7 @@ impl Layout {
         } else if key.is_empty() && !change.before.is_empty() {
             self.write_tests(out, self.fields.iter().zip(change.before.cells()))
         } else {
-            Err(Error::new("the change identifies no row, so it can have no whereCriteria")
+            Err(Error::rejected("the change identifies no row, so it can have no whereCriteria")
                 .fix(format!("name a key that it carries with --key {}=COLUMN", change.table.name)))
         }
     }

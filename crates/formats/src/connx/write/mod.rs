@@ -151,6 +151,10 @@ impl ConnxEncoder {
 }
 
 impl Encoder for ConnxEncoder {
+    fn carries_criteria(&self) -> bool {
+        true
+    }
+
     fn needs_whole_rows(&self) -> Option<&'static str> {
         Some("--format connx")
     }

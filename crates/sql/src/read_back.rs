@@ -1,0 +1,52 @@
+//! Reads cells of one row back from the target, to complete a partial update.
+
+use afterimage_model::{Cell, Result, Row, Type};
+
+use crate::binding::Binding;
+use crate::draft::join;
+use crate::settings::OnNul;
+use crate::{Database, Dialect, Statement, values};
+
+/// As [`Target::find_row`](afterimage_engine::Target::find_row).
+pub(crate) fn find_row<D: Database>(
+    database: &mut D,
+    binding: &Binding,
+    tested: &[(usize, &str)],
+    wanted: &[usize],
+    nul: OnNul,
+) -> Result<Option<Row>> {
+    let is_readable = |&field: &usize| {
+        let types = [binding.source.columns[field].ty, binding.column(field).ty];
+        !types.iter().any(|ty| matches!(ty, Type::Binary | Type::Other | Type::Mixed(_)))
+    };
+    let wanted = Vec::from_iter(wanted.iter().copied().filter(is_readable));
+    let selected = wanted.iter().map(|&field| {
+        let name = D::Dialect::quote(&binding.column(field).name);
+        format!(", CASE WHEN {name} IS NULL THEN 0 ELSE 1 END, {name}")
+    });
+    let tests = tested.iter().zip(1..).map(|(&(field, _), number)| {
+        D::Dialect::equals(binding.column(field), &D::Dialect::placeholder(number))
+    });
+    let select = format!(
+        "SELECT 1{} FROM {} WHERE {}",
+        join(selected, ""),
+        binding.stored.relation,
+        join(tests, " AND ")
+    );
+    let columns = tested.iter().map(|&(field, _)| binding.column(field).clone()).collect();
+    let query = Statement { columns, ..Statement::new(D::Dialect::limit(&select, 1)) };
+    let parameters = tested.iter().map(|&(field, text)| {
+        values::parameter::<D::Dialect>(binding, field, Cell::Value(text), nul)
+    });
+    let parameters: Vec<_> = parameters.collect::<Result<_>>()?;
+    let Some(texts) = database.first_row(&query, &parameters)? else { return Ok(None) };
+    let mut row = Row::default();
+    for (&field, pair) in wanted.iter().zip(texts[1..].chunks(2)) {
+        if pair[0] == "0" {
+            row.set(field, Cell::Null);
+        } else if let Ok(text) = binding.source.columns[field].ty.canonical(&pair[1]) {
+            row.set(field, Cell::Value(&text));
+        }
+    }
+    Ok(Some(row))
+}
