@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 use afterimage_engine::connector::Endpoint;
 use afterimage_engine::reload::OpenMailbox;
-use afterimage_engine::{Bound, Checkpoint, Endpoints, ON_MISSING_ROW, Options, PARTIAL_ROWS, PartialRows, Source, TableReader, Target};
+use afterimage_engine::{
+    Bound, Checkpoint, Endpoints, ON_MISSING_ROW, Options, PARTIAL_ROWS, PartialRows, Source,
+    TableReader, Target,
+};
 use afterimage_model::{Error, Result, Table, TableName, TableSelection, Topic, Transform};
 use afterimage_rows::{Completion, Config, RowStoreTarget, StartRules};
 use afterimage_script::settings::{OUTPUT_SCHEMA, SCRIPT};
@@ -25,6 +28,7 @@ pub struct Job {
     pub formats: Formats,
     /// The rules and the script, if there are any.
     recipe: Option<Arc<Recipe>>,
+    reads_feed: bool,
     topics: Vec<(Option<String>, Topic)>,
     needs_whole_rows: Option<&'static str>,
 }
@@ -37,7 +41,12 @@ impl Job {
 
     /// For a command that may find that it has no message to read or write.
     pub fn read_without_schemas(matches: &ArgMatches) -> Result<Self> {
-        Self::with_rules(matches, settings::gather(matches)?)
+        Self::with_rules(matches, settings::gather(matches)?, false)
+    }
+
+    /// For a command that may have no SOURCE, and has found that the pipeline's is a feed.
+    pub fn read_for_feed(matches: &ArgMatches) -> Result<Self> {
+        Self::with_rules(matches, settings::gather(matches)?, true)?.with_schemas()
     }
 
     /// Reads the `--schema` files.
@@ -49,13 +58,14 @@ impl Job {
     pub fn read_without_target(matches: &ArgMatches) -> Result<Self> {
         let mut settings = settings::gather(matches)?;
         settings.add_unless_given(TARGET.key, "-")?;
-        Self::with_rules(matches, settings)
+        Self::with_rules(matches, settings, false)
     }
 
     pub fn without_rules(settings: Settings) -> Result<Self> {
         let (options, formats) =
             (Options::new(&settings)?, Formats::new(&settings, None).with_schemas()?);
         Ok(Self {
+            reads_feed: reads_feed(&settings),
             settings,
             options,
             formats,
@@ -65,7 +75,7 @@ impl Job {
         })
     }
 
-    fn with_rules(matches: &ArgMatches, mut settings: Settings) -> Result<Self> {
+    fn with_rules(matches: &ArgMatches, mut settings: Settings, is_feed: bool) -> Result<Self> {
         let mut rules = Rules::default();
         for (path, text) in settings::config_files(matches)? {
             rules.add_toml(path, &text, &|name| std::env::var(name).ok())?;
@@ -74,12 +84,13 @@ impl Job {
         let topics = script.as_ref().map(Script::topics).unwrap_or_default();
         let output_schema = read_schemas(&settings, &OUTPUT_SCHEMA)?;
         let mut recipe = Recipe::new(&settings, rules, script, &output_schema)?;
-        let cleaning = recipe.as_mut().filter(|_| reads_feed(&settings)).and_then(Recipe::for_feed);
+        let reads_feed = is_feed || reads_feed(&settings);
+        let cleaning = recipe.as_mut().filter(|_| reads_feed).and_then(Recipe::for_feed);
         let recipe = recipe.map(Arc::new);
         let mut options = Options::new(&settings)?;
         options.parks_content = !recipe.as_deref().is_some_and(Recipe::hides_values);
         let formats = Formats::new(&settings, cleaning);
-        Ok(Self { settings, options, formats, recipe, topics, needs_whole_rows: None })
+        Ok(Self { settings, options, formats, recipe, reads_feed, topics, needs_whole_rows: None })
     }
 
     pub fn has_rules(&self) -> bool {
@@ -129,10 +140,10 @@ impl Job {
         Config::of(&self.endpoint(&TARGET)?, self.completion())
     }
 
-    /// For a feed with `partial_rows=complete`. 
+    /// For a feed with `partial_rows=complete`.
     pub fn completion(&self) -> Option<Completion> {
         let completes = self.settings.choice::<PartialRows>(&PARTIAL_ROWS) == PartialRows::Complete;
-        if !completes || !reads_feed(&self.settings) {
+        if !completes || !self.reads_feed {
             return None;
         }
         let Options { reload, accept_gap, .. } = self.options.clone();
@@ -142,7 +153,11 @@ impl Job {
             })
         });
         let missing_row = self.settings.choice(&ON_MISSING_ROW);
-        Some(Completion { rules, missing_row, starts_at_head: self.options.from == Bound::Earliest })
+        Some(Completion {
+            rules,
+            missing_row,
+            starts_at_head: self.options.from == Bound::Earliest,
+        })
     }
 
     /// Whether the source and the target are of one kind.
@@ -229,12 +244,11 @@ impl Endpoints for Job {
     }
 }
 
-/// A SOURCE that is wrong is reported when it is needed. `parked` needs none, and only a feed's
-/// messages are parked as they came.
+/// A SOURCE that is missing or wrong is reported when it is needed.
 fn reads_feed(settings: &Settings) -> bool {
     let address = settings.text(&SOURCE);
     let capabilities = connectors::find(address).and_then(|it| it.capabilities(address));
-    address.is_empty() || capabilities.is_ok_and(|it| it.framing.is_some())
+    capabilities.is_ok_and(|it| it.framing.is_some())
 }
 
 fn script(settings: &mut Settings) -> Result<Script> {

@@ -38,13 +38,16 @@ pub mod transport;
 mod writer;
 
 pub use checkpoint::{
-    Checkpoint, DECODER_STATE, EntryValue, Key, KeyFamily, KeyOwner, PlainText, TRANSFORM_STATE, Update, Updates,
-    to_json,
+    Checkpoint, DECODER_STATE, EntryValue, Key, KeyFamily, KeyOwner, PlainText, TRANSFORM_STATE,
+    Update, Updates, to_json,
 };
 pub use comparison::{Repairer, RowVisitor, TableReader, TargetTable, ValueFilter, Watermark};
 pub use control::{Configuration, Control};
 pub use lease::{HeldLease, Lease, LeaseKeeper, LockSession};
-pub use options::{Bound, Load, ON_MISSING_ROW, OnMissingRow, Options, PARTIAL_ROWS, PartialRows, RELOAD, SETTINGS, TABLES, timeout};
+pub use options::{
+    Bound, Load, ON_MISSING_ROW, OnMissingRow, Options, PARTIAL_ROWS, PartialRows, RELOAD,
+    SETTINGS, TABLES, timeout,
+};
 pub use outlet::Outlet;
 pub use pipeline::{Endpoints, Pipeline};
 pub use report::{Counts, LoadProgress, LoadTotals, Phase, Report};

@@ -274,7 +274,9 @@ impl Pipeline<'_> {
         // a rule, and a request is not.
         let mut transform = match start.target.applies_rules {
             true => self.endpoints.transform(None, &start.options)?,
-            false => transform::resume(self.endpoints, &stored, &start.options, &mut first_updates)?,
+            false => {
+                transform::resume(self.endpoints, &stored, &start.options, &mut first_updates)?
+            }
         };
         let mut _watcher = None;
         if let Some(open) = self.endpoints.mailbox()? {

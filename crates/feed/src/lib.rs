@@ -19,7 +19,7 @@ use afterimage_engine::KeyOwner;
 
 pub use decoding::Decoders;
 pub use dry_run::FeedDryRun;
-pub use source::FeedSource;
+pub use source::{FeedSource, is_of_feed};
 pub use target::FeedTarget;
 
 const OWNER: KeyOwner = KeyOwner { name: "the feed", version: 1 };

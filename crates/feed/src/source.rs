@@ -2,16 +2,24 @@
 
 use afterimage_engine::transport::{Arrival, MessageSource};
 use afterimage_engine::{
-    Bound, Checkpoint, Load, Options, Outlet, PartitionedSource, Solo, Source, SourceInfo, Start,
-    Updates, check_from,
+    Bound, Checkpoint, Key, Load, Options, Outlet, PartitionedSource, Solo, Source, SourceInfo,
+    Start, Updates, check_from,
 };
 use afterimage_model::{Error, Result, TableSelection};
 
+use crate::OWNER;
 use crate::decoding::Decoders;
 use crate::forwarding::Forwarding;
 use crate::range::TransactionRange;
 use crate::reader::FeedReader;
 use crate::reload::settle_disorders;
+
+const IS_FEED: Key<bool> = Key::new(OWNER, "feed");
+
+/// Whether the pipeline reads a feed. A checkpoint of an earlier release may not say.
+pub fn is_of_feed(checkpoint: &Checkpoint) -> Result<bool> {
+    Ok(checkpoint.read(&IS_FEED)?.is_some())
+}
 
 pub struct FeedSource {
     pub transport: Box<dyn MessageSource>,
@@ -39,6 +47,7 @@ impl Source for FeedSource {
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
         let mut updates = Updates::new();
+        updates.extend((!is_of_feed(&start.checkpoint)?).then(|| IS_FEED.set(&true)));
         let other_from = check_from(start, &mut updates)?;
         let to_repair = settle_disorders(start, &mut updates)?;
         let mut start = start.clone();

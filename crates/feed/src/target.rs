@@ -157,7 +157,9 @@ impl Target for FeedTarget {
                     self.check_reloadable(&table.name)?;
                 }
                 Event::Alter(alteration) => warn_of_defaults(alteration),
-                Event::Change(change) if change.deletes_by_part_of_key() => self.check_criteria(change)?,
+                Event::Change(change) if change.deletes_by_part_of_key() => {
+                    self.check_criteria(change)?
+                }
                 Event::Change(change) if !change.whole_row => self.warn_of_partial_row(change),
                 _ => {}
             }

@@ -6,8 +6,8 @@ use afterimage_engine::connector::Endpoint;
 use afterimage_engine::inspection::{Findings, check_file};
 use afterimage_engine::parking::ParkingLot;
 use afterimage_engine::{
-    Checkpoint, Commit, Group, Lease, Mismatch, PARTIAL_ROWS, PartialRows, PlainText, SharedTarget, Target, TargetInfo,
-    Updates,
+    Checkpoint, Commit, Group, Lease, Mismatch, PARTIAL_ROWS, PartialRows, PlainText, SharedTarget,
+    Target, TargetInfo, Updates,
 };
 use afterimage_model::{Error, ErrorKind, Event, Result, TableName, TableSelection};
 use tracing::warn;
@@ -31,6 +31,8 @@ pub struct Config {
     pub completes_rows: bool,
     /// The same for a feed, whose rows are completed ahead of the rules.
     pub completion: Option<Completion>,
+    /// The store is a temporary one, which nobody expects to match the checkpoint.
+    pub is_scratch: bool,
 }
 
 impl Config {
@@ -41,8 +43,10 @@ impl Config {
         let completes_rows = settings.choice::<PartialRows>(&PARTIAL_ROWS) == PartialRows::Complete;
         let has_rules = completion.as_ref().is_some_and(|it| it.rules.is_some());
         if completes_rows && given.is_none() && !capabilities.is_database {
-            return Err(Error::usage("partial_rows=complete needs rows.store, as this target cannot be asked for a row")
-                .fix("name a file for it, such as --set rows.store=shop.rows"));
+            return Err(Error::usage(
+                "partial_rows=complete needs rows.store, as this target cannot be asked for a row",
+            )
+            .fix("name a file for it, such as --set rows.store=shop.rows"));
         }
         if capabilities.is_database && (completion.is_none() || (given.is_none() && !has_rules)) {
             return match given {
@@ -67,6 +71,7 @@ impl Config {
             carries_definitions: capabilities.framing.is_none(),
             completes_rows,
             completion,
+            is_scratch: false,
         }))
     }
 
@@ -117,7 +122,15 @@ impl RowStoreTarget {
     /// It opens nothing until the target is leased or claimed.
     pub fn new(target: Box<dyn Target>, config: Config) -> Self {
         let claimed = Checkpoint::default();
-        Self { target, config, claimed, abandons_store: false, tracker: None, completer: None, lock: None }
+        Self {
+            target,
+            config,
+            claimed,
+            abandons_store: false,
+            tracker: None,
+            completer: None,
+            lock: None,
+        }
     }
 
     /// One process has the store at a time, so one that has been replaced cannot write to it.
@@ -145,6 +158,7 @@ impl RowStoreTarget {
                 let mut store = Store::open(path, head)?;
                 return store.undo_last_commit().map(|()| store);
             }
+            _ if self.config.is_scratch => {}
             Recovery::Gap(gap) if !answers_gap => return Err(gap),
             Recovery::Gap(gap) => warn!("{}; starting an empty one", gap.message()),
             Recovery::Unused if self.claimed.pipeline_id()?.is_some() && !answers_gap => warn!(
@@ -203,7 +217,9 @@ impl Target for RowStoreTarget {
     }
 
     fn as_shared(&mut self) -> Option<&mut dyn SharedTarget> {
-        self.target.as_shared().filter(|_| self.config.path.is_none() && self.config.completion.is_none())
+        self.target
+            .as_shared()
+            .filter(|_| self.config.path.is_none() && self.config.completion.is_none())
     }
 
     fn election_group(&mut self) -> Result<Option<Box<dyn Group>>> {
@@ -227,13 +243,19 @@ impl Target for RowStoreTarget {
         let store = path.map(|path| self.open_store(path, checkpoint, answers_gap)).transpose()?;
         if store.is_none() {
             match recovery::check_unneeded(checkpoint) {
-                Err(gap) if gap.kind() == ErrorKind::Gap && answers_gap => self.abandons_store = true,
+                Err(gap) if gap.kind() == ErrorKind::Gap && answers_gap => {
+                    self.abandons_store = true
+                }
                 outcome => outcome?,
             }
         }
         match &self.config.completion {
-            Some(it) => self.completer = Some(Completer::new(it, store, checkpoint, is_reconnection)?),
-            None => self.tracker = store.map(|it| Tracker::new(it, self.config.carries_definitions)),
+            Some(it) => {
+                self.completer = Some(Completer::new(it, store, checkpoint, is_reconnection)?)
+            }
+            None => {
+                self.tracker = store.map(|it| Tracker::new(it, self.config.carries_definitions))
+            }
         }
         self.claimed = Checkpoint::default();
         self.target.resume(checkpoint)

@@ -50,9 +50,8 @@ impl Tables {
         if let Some(table) = self.owners.table_of(name)
             && !database.has_table(table)?
         {
-            return Err(Error::gap(format!("there is a gap: {name} is gone from the target")).fix(format!(
-                "load it again with --reload {name}; from a feed, read it all again under another --name"
-            )));
+            return Err(Error::gap(format!("there is a gap: {name} is gone from the target"))
+                .fix(format!("load it again with --reload {name}")));
         }
         self.bind(database, source)
     }

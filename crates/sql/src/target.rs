@@ -10,8 +10,8 @@ use afterimage_engine::{
     Target, TargetInfo, TargetTable, Updates,
 };
 use afterimage_model::{
-    Change, Error, ErrorKind, Event, LoadStage, Occupancy, Operation, OutOfStep, Result, Row, Table,
-    TableName,
+    Change, Error, ErrorKind, Event, LoadStage, Occupancy, Operation, OutOfStep, Result, Row,
+    Table, TableName,
 };
 use afterimage_settings::Settings;
 
@@ -374,10 +374,11 @@ impl<D: Database> Target for SqlTarget<D> {
     ) -> Result<Option<Row>> {
         self.begin()?;
         let Self { tables, database, policy, .. } = self;
-        let found = tables.bind(database, table).and_then(|()| match tables.current(table) {
-            Some(it) => read_back::find_row(database, &it.binding, values, wanted, policy.nul),
-            None => Ok(None),
-        });
+        let found =
+            tables.bind_existing(database, table).and_then(|()| match tables.current(table) {
+                Some(it) => read_back::find_row(database, &it.binding, values, wanted, policy.nul),
+                None => Ok(None),
+            });
         found.map_err(|error| self.roll_back_after(error))
     }
 

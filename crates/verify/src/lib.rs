@@ -27,7 +27,7 @@ use afterimage_engine::{Repairer, TableReader, Target};
 use afterimage_model::{Error, Result, TableName, TableSelection, Transform};
 
 pub use difference::{ColumnDifference, Difference, DifferenceKind, SkipReason, TableSummary};
-pub use feed::{Coverage, MissingRow, Replay, ReplayPolicy};
+pub use feed::{Coverage, Replay, ReplayPolicy};
 pub use pipeline::{FeedProbe, PipelineProbe, PipelineState};
 
 use candidates::Pass;

@@ -23,6 +23,7 @@ pub fn definition() -> Command {
         let flags = settings::flags(|key| match key {
             "name" | "json" | "format" => true,
             "schema" | "key" | "on_missing_row" => name == "replay",
+            "partial_rows" => matches!(name, "replay" | "discard"),
             _ => false,
         });
         let command = Command::new(name)
@@ -64,7 +65,7 @@ pub fn definition() -> Command {
 pub fn run(matches: &ArgMatches) -> Result<()> {
     let (action, matches) =
         matches.subcommand().ok_or_else(|| Error::usage("no action was given"))?;
-    let job = &Job::read(matches)?;
+    let job = &read_job(matches)?;
     let Job { settings, options, .. } = job;
     let numbers = matches.try_get_many::<u64>("numbers").ok().flatten();
     let wanted: Vec<u64> = numbers.into_iter().flatten().copied().collect();
@@ -81,6 +82,15 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
         "discard" => discard(Replayer::new(job, options, report)?, &wanted),
         other => Err(Error::usage(format!("parked has no action {other}"))),
     }
+}
+
+/// The target's checkpoint says whether the source, which is not given, is a feed. That decides where
+/// cleaning rules and `partial_rows=complete` act.
+fn read_job(matches: &ArgMatches) -> Result<Job> {
+    let job = Job::read(matches)?;
+    let at = job.endpoint(&TARGET)?;
+    let is_feed = afterimage_feed::is_of_feed(&at.connector.target(&at)?.read_checkpoint()?)?;
+    if is_feed { Job::read_for_feed(matches) } else { Ok(job) }
 }
 
 fn list(mut records: Records, settings: &Settings) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The work of `check` and `status`, and the reading of a whole feed, which change nothing.
 
 mod check;
+mod completion;
 mod replay;
 mod status;
 mod warnings;

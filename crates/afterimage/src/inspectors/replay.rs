@@ -12,6 +12,7 @@ use afterimage_engine::{Bound, Endpoints, Load, Options, Pipeline, Report, Sourc
 use afterimage_model::{Error, Result, Transform};
 use tracing::warn;
 
+use super::completion::ScratchStore;
 use super::warnings;
 use crate::job::Job;
 use crate::settings::SOURCE;
@@ -20,6 +21,7 @@ pub struct FeedReader<'a> {
     job: &'a Job,
     options: Options,
     report: Report,
+    store: ScratchStore,
     shown_warnings: RefCell<HashSet<String>>,
 }
 
@@ -59,7 +61,14 @@ impl<'a> FeedReader<'a> {
             )
             .fix("give a file or a Kafka topic that holds a copy of them"));
         }
-        Ok(Self { job, options, report: Report::default(), shown_warnings: RefCell::default() })
+        let store = ScratchStore::new(job, None)?;
+        Ok(Self {
+            job,
+            options,
+            report: Report::default(),
+            store,
+            shown_warnings: RefCell::default(),
+        })
     }
 
     pub fn starts_at_head(&self) -> bool {
@@ -72,8 +81,9 @@ impl<'a> FeedReader<'a> {
         target: &(impl Target + Clone + Sync + 'static),
         rules: Rules,
     ) -> Result<()> {
-        let Self { job, options, report, .. } = self;
-        let endpoints = &ReplayEndpoints { job, target, rules };
+        let Self { job, options, report, store, .. } = self;
+        let store = if rules == Rules::Applied { store } else { &ScratchStore::default() };
+        let endpoints = &ReplayEndpoints { job, target, store, rules };
         let pipeline = Pipeline { endpoints, options, report, stop: &Stop::default() };
         let (outcome, warnings) = warnings::collect(|| pipeline.replicate());
         for warning in warnings {
@@ -93,6 +103,7 @@ impl<'a> FeedReader<'a> {
 struct ReplayEndpoints<'a, T> {
     job: &'a Job,
     target: &'a T,
+    store: &'a ScratchStore,
     rules: Rules,
 }
 
@@ -102,7 +113,7 @@ impl<T: Target + Clone + Sync + 'static> Endpoints for ReplayEndpoints<'_, T> {
     }
 
     fn target(&self) -> Result<Box<dyn Target>> {
-        Ok(Box::new(self.target.clone()))
+        Ok(self.store.before(self.target.clone()))
     }
 
     fn transform(

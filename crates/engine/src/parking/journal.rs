@@ -107,9 +107,7 @@ impl Journal {
                     Event::Change(Change { table, operation, before, after, whole_row, envelope })
                 }
                 Spooled::Line => {
-                    return serde_json::from_slice(body)
-                        .map(JournalItem::Line)
-                        .map_err(damaged);
+                    return serde_json::from_slice(body).map(JournalItem::Line).map_err(damaged);
                 }
             }))
         };
@@ -153,8 +151,12 @@ mod tests {
             ..Address::default()
         };
         let metadata = Some(RecordMetadata { offset: Some(9), ..Default::default() }.into());
-        let envelope =
-            Envelope { position: 3, address: Some(address.into()), metadata, ..Envelope::default() };
+        let envelope = Envelope {
+            position: 3,
+            address: Some(address.into()),
+            metadata,
+            ..Envelope::default()
+        };
         let transaction = Transaction {
             id: Some("7".into()),
             committed_at: Some(Timestamp::now()),

@@ -209,11 +209,13 @@ impl LaterChanges {
             return Verdict::Superseded;
         }
         let is_known = |row: &Option<&RowHistory>| row.is_some_and(|it| it.listed_since <= record);
-        if is_later(table.unidentified) || (is_later(table.unlisted) && !rows.iter().all(is_known)) {
+        if is_later(table.unidentified) || (is_later(table.unlisted) && !rows.iter().all(is_known))
+        {
             return Verdict::Conflict(UNKNOWN);
         }
-        let is_touched =
-            |row: &&RowHistory| is_later(row.replaced) || row.columns.values().any(|it| is_later(*it));
+        let is_touched = |row: &&RowHistory| {
+            is_later(row.replaced) || row.columns.values().any(|it| is_later(*it))
+        };
         let Some(row) = rows.into_iter().flatten().find(is_touched) else {
             return Verdict::Apply(change);
         };
@@ -242,7 +244,12 @@ impl LaterChanges {
         let Self { first_tracked, rows, tables, .. } = std::mem::take(self);
         let rows = rows.by_id.into_keys().map(|id| ROWS.delete(&id));
         let tables = tables.by_id.into_keys().map(|id| TABLES.delete(&id));
-        first_tracked.map(|_| FIRST_TRACKED.delete()).into_iter().chain(rows).chain(tables).collect()
+        first_tracked
+            .map(|_| FIRST_TRACKED.delete())
+            .into_iter()
+            .chain(rows)
+            .chain(tables)
+            .collect()
     }
 }
 

@@ -86,7 +86,8 @@ impl Heading {
     pub(crate) fn without_content(subject: Subject, error: &Error, place: &Location) -> Self {
         tracing::warn!("{}", error.on_one_line());
         let what = if subject == Subject::Message { "cannot be read" } else { "fails a rule" };
-        let reason = format!("{place}: it {what}; only its place is kept, as the rules hide values");
+        let reason =
+            format!("{place}: it {what}; only its place is kept, as the rules hide values");
         Self::new(subject, &Error::new(reason).fix("the pipeline's log has the cause"))
     }
 }

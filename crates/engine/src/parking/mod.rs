@@ -17,8 +17,8 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use afterimage_model::{Change, Error, Result};
-pub use line::{Heading, Subject};
 pub(crate) use later::{LaterChanges, NotingSink};
+pub use line::{Heading, Subject};
 pub(crate) use line::{Line, RawMessage, unparkable};
 pub(crate) use parker::Parker;
 pub use records::Records;

@@ -24,7 +24,13 @@ pub(super) struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     pub fn new(lot: &'a mut dyn ParkingLot, last_number: u64) -> Self {
         let next = PieceKey { record: last_number, piece: 0 };
-        Self { lot, next, text: String::new(), changes: ChangeLines::default(), headings: Vec::new() }
+        Self {
+            lot,
+            next,
+            text: String::new(),
+            changes: ChangeLines::default(),
+            headings: Vec::new(),
+        }
     }
 
     /// `later` is told of everything else, since each change is newer than the records before it.

@@ -104,9 +104,10 @@ impl RuleGuard {
             _ if self.parks_content => {
                 (Heading::new(subject, &placed()), Line::Transaction(self.transaction.clone()))
             }
-            Some(place) if from.is_kept => {
-                (Heading::without_content(subject, &placed(), place), Line::Place(place.to_string()))
-            }
+            Some(place) if from.is_kept => (
+                Heading::without_content(subject, &placed(), place),
+                Line::Place(place.to_string()),
+            ),
             _ => return Err(unparkable(error)),
         };
         let transaction_id = self.transaction.id.clone();

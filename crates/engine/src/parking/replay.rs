@@ -77,13 +77,19 @@ impl<'a> Replayer<'a> {
     }
 
     /// `decoder` reads the record if it holds messages.
-    pub fn replay(&mut self, number: u64, decoder: &mut dyn Decoder, consent: Consent) -> Result<()> {
+    pub fn replay(
+        &mut self,
+        number: u64,
+        decoder: &mut dyn Decoder,
+        consent: Consent,
+    ) -> Result<()> {
         let at_record = |error: Error| error.at(format_args!("number {number}"));
         let superseded = self.apply(number, decoder, consent).map_err(at_record)?;
         self.discard(number).map_err(at_record)?;
         info!("replayed number {number}");
         if superseded > 0 {
-            let what = if superseded == 1 { "change, whose row has" } else { "changes, whose rows have" };
+            let what =
+                if superseded == 1 { "change, whose row has" } else { "changes, whose rows have" };
             warn!("number {number}: left out {superseded} {what} newer values");
         }
         Ok(())
@@ -152,7 +158,9 @@ impl<'a> Replayer<'a> {
                     let decoded = decoded.map_err(|error| error.at(&raw.place))?.into_iter();
                     let tables = &self.options.tables;
                     events.extend(
-                        decoded.filter(|event| event.table().is_none_or(|it| tables.includes(&it.name))),
+                        decoded.filter(|event| {
+                            event.table().is_none_or(|it| tables.includes(&it.name))
+                        }),
                     );
                 }
                 Line::Place(place) => {
@@ -205,7 +213,12 @@ impl RecordDelivery<'_, '_> {
                 Event::Drop(table) => {
                     self.admit(Change::clear(table.clone()))?;
                     let info = self.connection.target.describe();
-                    admitted.extend(info.needs_clear_before_drop().then(|| Event::clearing(&table)).into_iter().flatten());
+                    admitted.extend(
+                        info.needs_clear_before_drop()
+                            .then(|| Event::clearing(&table))
+                            .into_iter()
+                            .flatten(),
+                    );
                     admitted.push(Event::Drop(table));
                 }
                 other => admitted.push(other),
@@ -231,12 +244,13 @@ impl RecordDelivery<'_, '_> {
                 self.superseded += 1;
                 Ok(None)
             }
-            Verdict::Conflict(what) => Err(Error::new(format!("it changes {row}, and {name} {what}"))
-                .fix(format!(
+            Verdict::Conflict(what) => {
+                Err(Error::new(format!("it changes {row}, and {name} {what}")).fix(format!(
                     "compare it with the target by `afterimage parked export`; then discard it, or \
                      replay number {} with --overwrite",
                     self.number
-                ))),
+                )))
+            }
         }
     }
 }

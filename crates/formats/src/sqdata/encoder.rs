@@ -39,8 +39,10 @@ impl<S: Syntax> SqdataEncoder<S> {
         match (change.operation, &self.truncates) {
             (Operation::Clear, Truncates::Stop) => {
                 let (table, key) = (&change.table.name, TRUNCATE.key);
-                Err(Error::rejected(format!("{table} is truncated, which SQData has no record for"))
-                    .fix(format!("set {key}=emit to write change_op T, or {key}=skip")))
+                Err(Error::rejected(format!(
+                    "{table} is truncated, which SQData has no record for"
+                ))
+                .fix(format!("set {key}=emit to write change_op T, or {key}=skip")))
             }
             (Operation::Clear, Truncates::Skip) => {
                 self.unit.advance(change);

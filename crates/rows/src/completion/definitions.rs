@@ -55,7 +55,8 @@ impl Union {
         key.iter().for_each(|&at| {
             columns[at].nullable &= self.table.columns.get(at).is_none_or(|it| it.nullable);
         });
-        let table = Table { name: latest.name.clone(), columns, key, defined_at: latest.defined_at };
+        let table =
+            Table { name: latest.name.clone(), columns, key, defined_at: latest.defined_at };
         if !table.is_like(&self.table) {
             self.table = table.into();
         }

@@ -75,9 +75,8 @@ impl Completer {
                         None => read_back::apply(change, output)?,
                     }
                 }
-                Event::Create(table, occupancy) => {
-                    output.push(Event::Create(definitions.adopt(table).table.clone(), *occupancy))?
-                }
+                Event::Create(table, occupancy) => output
+                    .push(Event::Create(definitions.adopt(table).table.clone(), *occupancy))?,
                 Event::Alter(alteration) => {
                     let old = definitions.adopt(&alteration.old).table.clone();
                     let new = definitions.adopt(&alteration.new);

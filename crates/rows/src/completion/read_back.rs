@@ -14,10 +14,12 @@ pub fn apply(mut change: Change, output: &mut Output) -> Result<()> {
         return output.change(change, Manner::AsItCame);
     };
     let inputs = rules.inputs(&change.table)?;
-    let is_unsent = |at: &usize| change.before.get(*at).is_absent() && !change.table.key.contains(at);
+    let is_unsent =
+        |at: &usize| change.before.get(*at).is_absent() && !change.table.key.contains(at);
     let unsent = Vec::from_iter(inputs.all.iter().copied().filter(is_unsent));
     let lineages = output.lineage(&change.table)?;
-    let ([lineage], false) = (&lineages[..], unsent.is_empty() && inputs.of_filters.is_empty()) else {
+    let ([lineage], false) = (&lineages[..], unsent.is_empty() && inputs.of_filters.is_empty())
+    else {
         return output.change(change, Manner::AsItCame);
     };
     let Some(key) = key_at_target(&change, lineage) else {
@@ -28,9 +30,10 @@ pub fn apply(mut change: Change, output: &mut Output) -> Result<()> {
     output.flush()?;
     let found = output.target.find_row(&lineage.table, &key, &wanted);
     match found.map_err(|error| error.at(change.describe()))? {
-        Some(row) => {
-            sources.into_iter().zip(wanted).for_each(|(at, copy)| change.before.set(at, row.get(copy)))
-        }
+        Some(row) => sources
+            .into_iter()
+            .zip(wanted)
+            .for_each(|(at, copy)| change.before.set(at, row.get(copy))),
         None if inputs.of_filters.is_empty() || change.operation == Operation::Merge => {}
         // If this brings the row into the filter, the rules ask for all of it, and fail.
         None if inputs.of_filters.iter().any(|&at| sets(&change, at)) => {}

@@ -141,8 +141,11 @@ impl FeedTable {
                     let respelled = column.ty.canonical(text).map_err(|why| {
                         let name = &self.definition.name;
                         let why = why.explain(text, &column.ty.to_string());
-                        Error::rejected(format!("{name}: column {} has a new type, and in the row store {why}", column.name))
-                            .fix(format!("fill the store again with --reload {name}"))
+                        Error::rejected(format!(
+                            "{name}: column {} has a new type, and in the row store {why}",
+                            column.name
+                        ))
+                        .fix(format!("fill the store again with --reload {name}"))
                     })?;
                     cells.push(Cell::Value(&respelled));
                 }
@@ -168,9 +171,11 @@ impl RowChanges<'_, '_> {
         let value = |&at: &usize| match cell(at) {
             Cell::Absent => {
                 let name = &change.table.columns[at].name;
-                Err(Error::rejected(format!("the change identifies no row, as it lacks the key {name}"))
-                    .at(change.describe())
-                    .fix("have the source send every key column, or name another key with --key"))
+                Err(Error::rejected(format!(
+                    "the change identifies no row, as it lacks the key {name}"
+                ))
+                .at(change.describe())
+                .fix("have the source send every key column, or name another key with --key"))
             }
             cell => Ok(cell.value()),
         };
@@ -179,7 +184,8 @@ impl RowChanges<'_, '_> {
 
     fn find(&self, key: Vec<u8>) -> Result<Found> {
         let stored = self.store.get(self.table.rows, &key)?;
-        let row = stored.as_deref().map(|bytes| self.table.decode(self.store, bytes)).transpose()?;
+        let row =
+            stored.as_deref().map(|bytes| self.table.decode(self.store, bytes)).transpose()?;
         Ok(Found { key, stored, row })
     }
 
@@ -226,7 +232,8 @@ impl RowChanges<'_, '_> {
         }
         let kept = old.row.as_ref().filter(|_| !is_insert);
         let unsent = if change.whole_row { Cell::Null } else { Cell::Absent };
-        let cell = |at| change.new_cell(at).or(kept.map_or(Cell::Absent, |row| row.get(at))).or(unsent);
+        let cell =
+            |at| change.new_cell(at).or(kept.map_or(Cell::Absent, |row| row.get(at))).or(unsent);
         change.after = (0..change.table.columns.len()).map(cell).collect();
         change.whole_row = !change.after.cells().any(Cell::is_absent);
 
@@ -244,7 +251,8 @@ impl RowChanges<'_, '_> {
                 self.output.change(update, Manner::AsDifference)
             }
             None if self.knows_all_rows() => {
-                let insert = Change { operation: Operation::Insert, before: Row::default(), ..change };
+                let insert =
+                    Change { operation: Operation::Insert, before: Row::default(), ..change };
                 self.output.change(insert, Manner::AsItCame)
             }
             None => self.output.change(change, Manner::AsItCame),

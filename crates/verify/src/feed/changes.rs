@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
+use afterimage_engine::OnMissingRow;
 use afterimage_model::{Affinity, Cell, Change, Error, Operation, Result, Type};
 
+use super::ReplayPolicy;
 use super::rows::{RowFile, Value};
 use super::table::{ReplayedTable, Version};
-use super::{MissingRow, ReplayPolicy};
 
 type Values<'a> = Vec<(usize, Option<Cow<'a, str>>)>;
 
@@ -48,9 +49,9 @@ impl<'a> RowChange<'a> {
         match (change.operation, missing_row) {
             _ if change.whole_row => return self.insert(),
             _ if may_be_older => self.table.unknown_rows += 1,
-            (Operation::Merge, _) | (_, MissingRow::Insert) => return self.insert(),
-            (_, MissingRow::Stop) => self.table.unknown_rows += 1,
-            (_, MissingRow::Skip) => {}
+            (Operation::Merge, _) | (_, OnMissingRow::Insert) => return self.insert(),
+            (_, OnMissingRow::Stop) => self.table.unknown_rows += 1,
+            (_, OnMissingRow::Skip) => {}
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ mod target;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use afterimage_engine::{Checkpoint, TableReader, Target};
+use afterimage_engine::{Checkpoint, OnMissingRow, TableReader, Target};
 use afterimage_model::{Result, TableName};
 
 use copy::Copy;
@@ -39,16 +39,7 @@ struct State {
 pub struct ReplayPolicy {
     /// Whether the feed's first messages are gone.
     pub lacks_head: bool,
-    pub missing_row: MissingRow,
-}
-
-/// What the pipeline does with a partial update of a row that it lacks.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum MissingRow {
-    /// It stops, so a copy that got past the update had the row from elsewhere.
-    Stop,
-    Skip,
-    Insert,
+    pub missing_row: OnMissingRow,
 }
 
 /// How much of a table the feed accounts for.

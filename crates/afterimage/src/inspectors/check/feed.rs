@@ -8,13 +8,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use afterimage_engine::inspection::ProposedRun;
 use afterimage_engine::{
-    Checkpoint, Endpoints, Lease, Mismatch, Options, Pipeline, Source, Stop, Target, TargetInfo,
-    Updates,
+    Checkpoint, Endpoints, Lease, Mismatch, OnMissingRow, Options, Pipeline, Source, Stop, Target,
+    TargetInfo, Updates,
 };
 use afterimage_model::{Event, Result, Transform};
 
 use super::report::Report;
 use super::sample::Sampler;
+use crate::inspectors::completion::ScratchStore;
 use crate::job::Job;
 
 /// `info` is the real target's.
@@ -26,14 +27,21 @@ pub(super) fn sample(
     report: &mut Report,
 ) -> Sampler {
     let target = DiscardingTarget {
-        info: TargetInfo { has_no_checkpoint: true, ..info.unwrap_or_default() },
+        info: TargetInfo {
+            has_no_checkpoint: true,
+            applies_rules: false,
+            ..info.unwrap_or_default()
+        },
         checkpoint: run.checkpoint.cloned().unwrap_or_default(),
         sampler: Arc::new(Mutex::new(sampler)),
         stop: Stop::default(),
         taken: 0,
     };
+    // The sample may begin after the rows that its updates are to.
+    let store =
+        &report.source.keep(ScratchStore::new(job, Some(OnMissingRow::Skip))).unwrap_or_default();
     let outcome = Pipeline {
-        endpoints: &SampleEndpoints { job, target: &target },
+        endpoints: &SampleEndpoints { job, target: &target, store },
         options: &Options { once: true, parks_transactions: false, ..job.options.clone() },
         report: &afterimage_engine::Report::default(),
         stop: &target.stop,
@@ -54,6 +62,7 @@ pub(super) fn sample(
 struct SampleEndpoints<'a> {
     job: &'a Job,
     target: &'a DiscardingTarget,
+    store: &'a ScratchStore,
 }
 
 impl Endpoints for SampleEndpoints<'_> {
@@ -62,7 +71,7 @@ impl Endpoints for SampleEndpoints<'_> {
     }
 
     fn target(&self) -> Result<Box<dyn Target>> {
-        Ok(Box::new(self.target.clone()))
+        Ok(self.store.before(self.target.clone()))
     }
 
     fn transform(

@@ -270,7 +270,10 @@ impl Database for Session {
     fn first_row(&mut self, query: &Statement, row: &[Parameter]) -> Result<Option<Vec<String>>> {
         let row = Vec::from_iter(row.iter().filter_map(encode::text));
         let rows = self.query(&query.sql, &Vec::from_iter(row.iter().map(|text| &**text)))?;
-        Ok(rows.into_iter().next().map(|row| row.0.into_iter().map(Option::unwrap_or_default).collect()))
+        Ok(rows
+            .into_iter()
+            .next()
+            .map(|row| row.0.into_iter().map(Option::unwrap_or_default).collect()))
     }
 
     fn query_pairs(&mut self, sql: &str, parameter: &str) -> Result<Vec<(String, String)>> {
