@@ -140,7 +140,7 @@ impl FeedTable {
                 Cell::Value(text) if generation != self.generation => {
                     let respelled = column.ty.canonical(text).map_err(|why| {
                         let name = &self.definition.name;
-                        let why = why.explain(text, &column.ty.to_string());
+                        let why = why.explain(text, column.ty);
                         Error::rejected(format!(
                             "{name}: column {} has a new type, and in the row store {why}",
                             column.name
