@@ -1,8 +1,9 @@
 //! What the engine asks of a target.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use afterimage_model::{Event, Result, TableName};
+use afterimage_model::{Error, Event, Result, Row, Table, TableName};
 
 use crate::parking::ParkingLot;
 use crate::{Checkpoint, Group, Lease, Repairer, SharedTarget, Updates};
@@ -97,6 +98,17 @@ pub trait Target: Send {
         None
     }
 
+    /// The `wanted` cells of a row that has these values, as the open transaction sees it. Only a
+    /// database is asked. A cell that cannot be read back exactly is absent.
+    fn find_row(
+        &mut self,
+        table: &Arc<Table>,
+        _values: &[(usize, &str)],
+        _wanted: &[usize],
+    ) -> Result<Option<Row>> {
+        Err(Error::new(format!("the target cannot be asked for a row of {}", table.name)))
+    }
+
     /// What `verify --repair` writes with, if this is a database.
     fn repairer(&mut self) -> Option<&mut dyn Repairer> {
         None
@@ -132,7 +144,18 @@ pub struct TargetInfo {
     /// It is a record of every change, so a load may not stand in for those that are made while it
     /// goes on. Each table is then loaded whole, from one snapshot.
     pub keeps_history: bool,
+    /// It runs the rules and the script itself, once it has completed each row, so it takes the
+    /// source's events as they are.
+    pub applies_rules: bool,
     pub commit_policy: CommitPolicy,
+}
+
+impl TargetInfo {
+    /// For a table that a feed drops. A database keeps one that the user made, and a trail records
+    /// the end of its rows.
+    pub fn needs_clear_before_drop(&self) -> bool {
+        self.is_database || self.keeps_history
+    }
 }
 
 /// When the writer commits. It never does so inside a source transaction, and does at once after

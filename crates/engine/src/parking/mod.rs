@@ -5,21 +5,25 @@
 //! it in pieces, so that a record may be larger than memory, or than a broker's message.
 
 mod journal;
+mod later;
 mod line;
 mod parker;
 mod recorder;
 mod records;
+mod refusal;
 mod replay;
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use afterimage_model::{Change, Error, Result};
+pub(crate) use later::{LaterChanges, NotingSink};
 pub use line::{Heading, Subject};
-pub(crate) use line::{Line, RawMessage};
+pub(crate) use line::{Line, RawMessage, unparkable};
 pub(crate) use parker::Parker;
 pub use records::Records;
-pub use replay::Replayer;
+pub(crate) use refusal::{Refusal, RuleGuard, Whereabouts};
+pub use replay::{Consent, Replayer};
 
 use crate::Target;
 
