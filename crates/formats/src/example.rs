@@ -22,6 +22,7 @@ pub const FORMAT: Format = Format {
     decoder: |settings, _| Ok(Box::new(RecordDecoder::new(settings))),
     encoder: |_| Err(Error::usage("the example format is only read")),
     registry_encoder: None,
+    reads_tombstones: false,
     why_keyless: None,
 };
 

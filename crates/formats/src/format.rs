@@ -15,6 +15,7 @@ pub const FORMATS: &[Format] = &[
     crate::unisys::FORMAT,
     crate::sqdata::AVRO,
     crate::sqdata::JSON,
+    crate::debezium::AVRO,
     #[cfg(test)]
     crate::example::FORMAT,
 ];
@@ -32,6 +33,8 @@ pub struct Format {
     pub encoder: fn(&Settings) -> Result<Box<dyn Encoder>>,
     /// Used in place of `encoder` on a broker, by a format whose messages then name their schema.
     pub registry_encoder: Option<NewRegistryEncoder>,
+    /// Whether its decoder is given the messages that have a key and no value.
+    pub reads_tombstones: bool,
     /// Why a script cannot choose the key of its messages, if it cannot.
     pub why_keyless: Option<&'static str>,
 }

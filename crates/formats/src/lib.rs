@@ -50,7 +50,7 @@ pub fn needs_registry(settings: &Settings) -> bool {
 
 /// Whether a feed could be in a format that needs a schema registry, given `--from-format`.
 pub fn may_read_with_registry(settings: &Settings) -> bool {
-    !matches!(Format::of_source(settings), Ok(Some(format)) if format.registry_encoder.is_none())
+    !matches!(Format::of_source(settings), Ok(Some(format)) if format.content == Content::Text)
 }
 
 /// The encoder that `--format` names, for a broker whose schemas `registry` keeps.

@@ -4,7 +4,7 @@ use afterimage_settings::{KEY, Kind, Setting};
 
 use crate::format::FORMATS;
 
-const COMMON: &[Setting] = &[FORMAT, FROM_FORMAT, crate::MAX_MESSAGE_BYTES, SCHEMA, KEY];
+const COMMON: &[Setting] = &[FORMAT, FROM_FORMAT, crate::MAX_MESSAGE_BYTES, SCHEMA, KEY, crate::catalog::FRACTION_DIGITS];
 
 pub const SETTINGS: &[Setting] = &{
     let mut all = [FORMAT; count()];

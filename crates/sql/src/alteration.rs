@@ -5,10 +5,11 @@
 
 use std::sync::Arc;
 
-use afterimage_model::{Alteration, Cell, Column, Result, Table};
+use afterimage_model::{Alteration, Cell, Column, Result, Table, TableName, Type};
 use tracing::{info, warn};
 
 use crate::binding::Binding;
+use crate::redefinition::{NewType, Redefinition};
 use crate::settings::OnNul;
 use crate::tables::Tables;
 use crate::{
@@ -36,6 +37,7 @@ pub(crate) fn alter<D: Database>(
     let Some(name) = tables.owners.table_of(&new.name).cloned() else { return Ok(()) };
     let stored = database.describe(&name)?;
     let (mut statements, mut sent) = (Vec::new(), tables.owners.sent(&name).cloned());
+    let mut converted = Vec::new();
     for (was, position) in old.columns.iter().zip(names::match_columns(old, &stored)?) {
         let Some(column) = position.map(|position| &stored.columns[position]) else { continue };
         if let Some(sent) = sent.as_mut().filter(|_| new.column(&was.name) != Some(was)) {
@@ -46,6 +48,7 @@ pub(crate) fn alter<D: Database>(
             database.drop_own_index(&name, &column.name)?;
         }
         match new.column(&was.name) {
+            Some(is) if is_conversion(was, is) => converted.push((was, column.name.clone())),
             Some(is) => {
                 statements.extend(widening::<D::Dialect>(&stored, column, was, is, new)?);
             }
@@ -65,7 +68,11 @@ pub(crate) fn alter<D: Database>(
         statements.splice(..0, D::Dialect::make_room(&stored, new));
     }
     let alter = |sql: &String| database.run_ddl(sql);
-    statements.iter().try_for_each(alter).map_err(|error| {
+    let mut outcome = statements.iter().try_for_each(alter);
+    if tables.owners.is_created_by_pipeline(&name) && !converted.is_empty() {
+        outcome = outcome.and_then(|()| convert(database, &name, new, &converted));
+    }
+    outcome.map_err(|error| {
         error.at(&new.name).fix(format!(
             "make the same change at the target, or drop the table there and use --reload {}",
             new.name
@@ -95,6 +102,46 @@ pub(crate) fn drop_table<D: Database>(
     tables.unbind(&source.name);
     tables.owners.release(&source.name);
     Ok(())
+}
+
+/// Whether the column's values must be converted to its new type. A feed's decoder asks for that
+/// when it learns more about a column, as when one that held only NULLs turns out to hold numbers.
+fn is_conversion(was: &Column, is: &Column) -> bool {
+    let has_other_name = is.id.is_none() && was.ty == is.ty && was.native_type != is.native_type;
+    has_other_name || !was.ty.fits_in(is.ty)
+}
+
+/// Converts columns, each given as the source had it and by its name at the target. One whose type
+/// the user has changed keeps that type, and so does one that holds text already.
+fn convert<D: Database>(
+    database: &mut D,
+    name: &TableName,
+    source: &Table,
+    columns: &[(&Column, String)],
+) -> Result<()> {
+    let (table, mut types) = (database.describe(name)?, Vec::new());
+    for (was, name) in columns {
+        let position = table.columns.iter().position(|column| column.name == *name);
+        let Some((position, field)) = position.zip(source.position_of(&was.name)) else { continue };
+        let stored = table.columns[position].ty;
+        let is_as_made = match was.ty {
+            Type::Untyped | Type::Text(None) if stored == Type::Text(None) => {
+                let name = D::Dialect::quote(name);
+                !database.has_rows(&format!("{} WHERE {name} IS NOT NULL", table.relation))?
+            }
+            ty => stored == D::Dialect::stored_type(ty),
+        };
+        let (old, new) = (D::Dialect::column_type(was)?, &source.columns[field]);
+        if is_as_made && old != D::Dialect::column_type(new)? {
+            let declared = D::Dialect::type_within(source, field)?;
+            types.push(NewType { position, declared, is_wider: false });
+        }
+    }
+    if types.is_empty() {
+        return Ok(());
+    }
+    let statements = database.redefinition(&Redefinition { table: &table, types, key: None })?;
+    database.try_ddl(&statements)
 }
 
 /// The statements that widen a column or let it hold NULL. A column whose type the user chose keeps

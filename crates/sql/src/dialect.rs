@@ -168,6 +168,11 @@ pub trait Dialect {
     /// A cell of type `from` as the parameter that a column of type `to` stores without loss.
     fn parameter(from: Type, to: Type, text: &str) -> Result<Parameter<'_>, Misfit>;
 
+    /// The value in the syntax of a type that only this database has, if it came in another.
+    fn translate(_from: Type, _column: &StoredColumn, _text: &str) -> Option<String> {
+        None
+    }
+
     /// Refuses a parameter that the column would change in a way that its `ty` does not tell.
     fn check(_column: &StoredColumn, _parameter: &Parameter) -> Result<(), Misfit> {
         Ok(())

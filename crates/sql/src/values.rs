@@ -62,6 +62,9 @@ fn exact<'a, D: Dialect>(
     column: &StoredColumn,
     text: &'a str,
 ) -> Result<Parameter<'a>> {
+    if let Some(translated) = D::translate(from, column, text) {
+        return Ok(Parameter::Text(translated.into()));
+    }
     let parameter = D::parameter(from, column.ty, text);
     let checked = parameter.and_then(|parameter| D::check(column, &parameter).map(|()| parameter));
     checked.map_err(|why| misfit(column, text, why))
@@ -71,8 +74,14 @@ fn exact<'a, D: Dialect>(
 pub(crate) fn misfit(column: &StoredColumn, text: &str, why: Misfit) -> Error {
     let StoredColumn { name, declared, .. } = column;
     // The model has no name for some types, and the user knows each by the catalog's.
-    Error::rejected(format!("column {name}: {}", why.explain(text, declared)))
-        .fix(format!("give {name} a type at the target that holds the value, such as text"))
+    let mut fix = format!("give {name} a type at the target that holds the value, such as text");
+    if let (Misfit::TooPrecise, Type::Time(digits) | Type::Timestamp(digits) | Type::TimestampTz(digits)) =
+        (why, column.ty)
+    {
+        let digits = digits / 3 * 3;
+        fix += &format!("; or cut a feed's times short with --set time.fraction_digits={digits}");
+    }
+    Error::rejected(format!("column {name}: {}", why.explain(text, declared))).fix(fix)
 }
 
 fn without_nul<D: Dialect>(text: &str, column: &StoredColumn, on_nul: OnNul) -> Result<String> {

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use afterimage_model::{Column, Result, TableName, Type};
+use afterimage_model::{Column, NativeType, Result, TableName, Type};
 use tracing::warn;
 
 use super::feed_column::{FeedColumn, Preparation};
+use crate::input::limits::check_columns;
 use crate::names::{only, same_but_for_case};
 use crate::schema::{ColumnSchema, TableSchema};
 
@@ -55,17 +56,15 @@ impl Columns {
         Ok(self.successors[slot])
     }
 
-    /// Gives a column the type that a message states, unless `--schema` gave it one. Returns
-    /// whether the type changed.
-    pub fn retype(&mut self, position: usize, ty: Type) -> Result<bool> {
-        let declared = self.schema.as_ref().map_or(0, |schema| schema.columns.len());
-        let stated = self.list[position].stated();
-        if position < declared || stated.ty == ty {
-            return Ok(false);
-        }
-        let schema = Column { ty, ..stated.clone() }.into();
-        self.list[position] = self.preparation.column(&self.table, schema)?;
-        Ok(true)
+    /// The column's definition in `--schema`, if it has one there.
+    pub fn declared(&self, position: usize) -> Option<&ColumnSchema> {
+        self.schema.as_ref()?.columns.get(position)
+    }
+
+    pub fn retype(&mut self, position: usize, ty: Type, native: Option<NativeType>) -> Result<()> {
+        let column = Column { ty, native_type: native, ..self.list[position].stated().clone() };
+        self.list[position] = self.preparation.column(&self.table, column.into())?;
+        Ok(())
     }
 
     /// The column of this name, else the only one that differs from it just in letter case.
@@ -89,6 +88,7 @@ impl Columns {
     }
 
     fn push(&mut self, schema: ColumnSchema) -> Result<usize> {
+        check_columns(self.list.len() + 1)?;
         let (position, column) = (self.list.len(), self.preparation.column(&self.table, schema)?);
         self.positions.insert(column.definition().name.clone(), position);
         self.successors.push(position + 1);

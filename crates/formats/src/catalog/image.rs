@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 
-use afterimage_model::{Cell, Error, ErrorKind, Result, Row};
+use afterimage_model::{Cell, Error, ErrorKind, Result, Row, Type};
 
 use super::columns::Columns;
 use super::feed_column::FeedColumn;
+use super::fraction;
 use crate::json;
 use crate::names::excerpt;
 
@@ -24,6 +25,8 @@ enum Value<'a> {
     Absent,
     Null,
     Text(Cow<'a, str>),
+    /// A MySQL `TIME` that is negative or longer than a day, and so is no time of day.
+    Duration(Cow<'a, str>),
 }
 
 impl<'a> Image<'a> {
@@ -71,7 +74,16 @@ impl<'a> Image<'a> {
     #[inline]
     pub fn put(&mut self, position: usize, value: Option<Cow<'a, str>>) {
         self.text_bytes += value.as_deref().map_or(0, str::len);
-        let value = value.map_or(Value::Null, Value::Text);
+        self.set(position, value.map_or(Value::Null, Value::Text));
+    }
+
+    /// Gives a time column a value that is no time of day, and so is not checked as one.
+    pub fn put_duration(&mut self, position: usize, value: Cow<'a, str>) {
+        self.set(position, Value::Duration(value));
+    }
+
+    #[inline]
+    fn set(&mut self, position: usize, value: Value<'a>) {
         match self.values.get_mut(position) {
             Some(slot) => *slot = value,
             None => {
@@ -85,19 +97,33 @@ impl<'a> Image<'a> {
         self.values.is_empty()
     }
 
-    pub(super) fn typed_row(&self, columns: &[FeedColumn], key: &[usize]) -> Result<Row> {
+    pub(super) fn typed_row(
+        &self,
+        columns: &[FeedColumn],
+        key: &[usize],
+        fraction_digits: Option<usize>,
+    ) -> Result<Row> {
         let mut row = Row::with_capacity(self.values.len(), self.text_bytes);
         for (position, (value, column)) in self.values.iter().zip(columns).enumerate() {
-            match value.cell() {
-                Cell::Value(text) => {
-                    let name = &column.definition().name;
-                    let text = column.cell_in(text, key.contains(&position)).map_err(|error| {
-                        error.with_kind(ErrorKind::Rejected).at(format_args!("column {name}"))
-                    })?;
-                    row.push(text.as_deref().map_or(Cell::Null, Cell::Value));
+            let Cell::Value(text) = value.cell() else {
+                row.push(value.cell());
+                continue;
+            };
+            let text = match (fraction_digits, column.stated().ty) {
+                (Some(digits), Type::Time(_) | Type::Timestamp(_) | Type::TimestampTz(_)) => {
+                    fraction::cut(text, digits)
                 }
-                other => row.push(other),
+                _ => text.into(),
+            };
+            if let Value::Duration(_) = value {
+                row.push(Cell::Value(&text));
+                continue;
             }
+            let name = &column.definition().name;
+            let cell = column.cell_in(&text, key.contains(&position)).map_err(|error| {
+                error.with_kind(ErrorKind::Rejected).at(format_args!("column {name}"))
+            })?;
+            row.push(cell.as_deref().map_or(Cell::Null, Cell::Value));
         }
         Ok(row)
     }
@@ -113,7 +139,7 @@ impl Value<'_> {
         match self {
             Value::Absent => Cell::Absent,
             Value::Null => Cell::Null,
-            Value::Text(text) => Cell::Value(text),
+            Value::Text(text) | Value::Duration(text) => Cell::Value(text),
         }
     }
 }

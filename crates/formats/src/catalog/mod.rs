@@ -3,6 +3,7 @@
 
 mod columns;
 mod feed_column;
+mod fraction;
 mod image;
 mod table;
 
@@ -13,9 +14,11 @@ use afterimage_settings::{Settings, UserKeys};
 use tracing::warn;
 
 use crate::Schemas;
+use crate::input::limits::check_tables;
 use columns::Columns;
 use feed_column::Preparation;
 pub use feed_column::Respelling;
+pub use fraction::FRACTION_DIGITS;
 pub use image::{Image, NamedValue};
 pub use table::FeedTable;
 
@@ -23,6 +26,7 @@ pub struct Catalog {
     schemas: Schemas,
     user_keys: UserKeys,
     preparation: Preparation,
+    fraction_digits: Option<usize>,
     tables: Vec<FeedTable>,
     positions: HashMap<TableName, usize>,
     last_used: usize,
@@ -34,6 +38,7 @@ impl Catalog {
             schemas: schemas.clone(),
             user_keys: UserKeys::new(settings)?,
             preparation: Preparation::new(schemas),
+            fraction_digits: settings.text(&FRACTION_DIGITS).parse().ok(),
             tables: Vec::new(),
             positions: HashMap::new(),
             last_used: 0,
@@ -58,13 +63,14 @@ impl Catalog {
     }
 
     fn add(&mut self, name: TableName) -> Result<usize> {
+        check_tables(self.tables.len() + 1)?;
         let schema = self.schemas.find(&name)?;
         if schema.is_none() && !self.schemas.is_empty() {
             warn!("{name} is in no --schema file, so its columns are untyped");
         }
         let columns = Columns::new(name.clone(), schema.cloned(), self.preparation.clone())?;
         let position = self.tables.len();
-        self.tables.push(FeedTable::new(columns, self.user_keys.find(&name)));
+        self.tables.push(FeedTable::new(columns, self.user_keys.find(&name), self.fraction_digits));
         self.positions.insert(name, position);
         Ok(position)
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use afterimage_model::{
-    Cell, Change, Column, Error, Operation, Result, Row, Table, TableName, Type,
+    Alteration, Cell, Change, Column, Error, NativeType, Operation, Result, Row, Table, TableName, Type,
 };
 use afterimage_settings::UserKey;
 use jiff::Timestamp;
@@ -12,6 +12,7 @@ use tracing::warn;
 
 use super::columns::Columns;
 use super::{Image, NamedValue};
+use crate::schema::ColumnSchema;
 
 pub struct FeedTable {
     columns: Columns,
@@ -20,13 +21,24 @@ pub struct FeedTable {
     stated_key: Vec<String>,
     user_key: UserKey,
     warned_about_key: bool,
+    fraction_digits: Option<usize>,
     version: Option<Arc<Table>>,
+    /// The columns that have been widened since the last change, each as it was.
+    widened: Vec<(usize, Column)>,
 }
 
 impl FeedTable {
-    pub(super) fn new(columns: Columns, user_key: UserKey) -> Self {
-        let (key, stated_key) = Default::default();
-        Self { columns, key, stated_key, user_key, warned_about_key: false, version: None }
+    pub(super) fn new(columns: Columns, user_key: UserKey, fraction_digits: Option<usize>) -> Self {
+        Self {
+            columns,
+            key: Vec::new(),
+            stated_key: Vec::new(),
+            user_key,
+            warned_about_key: false,
+            fraction_digits,
+            version: None,
+            widened: Vec::new(),
+        }
     }
 
     pub fn name(&self) -> &TableName {
@@ -37,21 +49,54 @@ impl FeedTable {
         Image::from_json(json, &mut self.columns)
     }
 
-    /// The position and definition of an image's member, given the position of the member before
-    /// it, and its type if the message states one.
-    pub fn typed_member(
-        &mut self,
-        name: &str,
-        previous: Option<usize>,
-        stated: Option<Type>,
-    ) -> Result<(usize, &Column)> {
-        let position = self.columns.member(name, previous)?;
-        if let Some(ty) = stated
-            && self.columns.retype(position, ty)?
-        {
-            self.version = None;
+    /// The position of an image's member, given that of the member before it.
+    #[inline]
+    pub fn member(&mut self, name: &str, previous: Option<usize>) -> Result<usize> {
+        self.columns.member(name, previous)
+    }
+
+    /// The column as `--schema` or the messages define it.
+    pub fn stated(&self, position: usize) -> &Column {
+        self.columns.list()[position].stated()
+    }
+
+    /// The column's definition in `--schema`, if it has one there.
+    pub fn declared(&self, position: usize) -> Option<&ColumnSchema> {
+        self.columns.declared(position)
+    }
+
+    pub fn retype(&mut self, position: usize, ty: Type, native: Option<NativeType>) -> Result<()> {
+        self.version = None;
+        self.columns.retype(position, ty, native)
+    }
+
+    /// As [`FeedTable::retype`], for a column that a target has with its old type.
+    pub fn widen(&mut self, position: usize, ty: Type, native: Option<NativeType>) -> Result<()> {
+        if self.widened.iter().all(|(at, _)| *at != position) {
+            self.widened.push((position, self.columns.list()[position].definition().clone()));
         }
-        Ok((position, self.columns.list()[position].stated()))
+        self.retype(position, ty, native)
+    }
+
+    /// What a target must do before the latest change, whose table is `new`.
+    pub fn take_alteration(&mut self, new: &Arc<Table>) -> Option<Alteration> {
+        if self.widened.is_empty() {
+            return None;
+        }
+        let mut old = Table::clone(new);
+        for (position, was) in self.widened.drain(..) {
+            old.columns[position] = Column { nullable: new.columns[position].nullable, ..was };
+        }
+        let filling = Row::default();
+        (!old.is_like(new)).then(|| Alteration { old: old.into(), new: new.clone(), filling })
+    }
+
+    /// The columns that `--key` names.
+    pub fn user_key(&self) -> Option<&[String]> {
+        match &self.user_key {
+            UserKey::Columns(names) => Some(names),
+            _ => None,
+        }
     }
 
     /// The change that a message describes. `stated_key` is empty where it names no key, and
@@ -73,8 +118,8 @@ impl FeedTable {
         }
         let table = self.version(defined_at);
         let change = |before, after| Change::new(table, operation, before, after, false);
-        let columns = self.columns.list();
-        match (before.typed_row(columns, &self.key), after.typed_row(columns, &self.key)) {
+        let typed = |it: &Image| it.typed_row(self.columns.list(), &self.key, self.fraction_digits);
+        match (typed(&before), typed(&after)) {
             (Ok(before), Ok(after)) => Ok(change(before, after)),
             (Err(error), _) | (_, Err(error)) => {
                 Err(error.at(change(before.raw_row(), after.raw_row()).describe()))

@@ -28,6 +28,7 @@ pub const FORMAT: Format = Format {
     decoder: |settings, schemas| Ok(Box::new(read::ConnxDecoder::new(settings, schemas))),
     encoder: |settings| Ok(Box::new(write::ConnxEncoder::new(settings))),
     registry_encoder: None,
+    reads_tombstones: false,
     why_keyless: None,
 };
 

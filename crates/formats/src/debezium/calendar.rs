@@ -17,9 +17,10 @@ const DAY_SECONDS: i64 = 86_400;
 /// Debezium's counts for infinite timestamps, whatever the unit.
 const INFINITY: i64 = 9_223_372_036_825_200_000;
 const MINUS_INFINITY: i64 = -9_223_372_036_832_400_000;
-/// What Debezium sends for an infinite date, whose count of days overflows 32 bits. It differs
-/// between a snapshot and the stream.
-const INFINITE_DAYS: [i64; 2] = [-622_191_234, -2_147_472_692];
+/// What Debezium sends for infinite dates, whose counts of days overflow 32 bits. They differ
+/// between its versions, and between a snapshot and the stream.
+const INFINITE_DAYS: [i64; 3] = [2_146_033_979, -622_191_234, -2_147_472_692];
+const MINUS_INFINITE_DAYS: i64 = -2_147_472_691;
 
 /// A fraction of a second, as its number of digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +53,7 @@ fn split_year(cell: &str) -> Option<(i64, &str)> {
     Some((if is_bc { 1 - year } else { year }, rest))
 }
 
-fn with_era(year: i64, rest: &str) -> String {
+pub fn with_era(year: i64, rest: &str) -> String {
     if year > 0 { format!("{year:04}{rest}") } else { format!("{:04}{rest} BC", 1 - year) }
 }
 
@@ -75,10 +76,14 @@ pub fn push_iso(out: &mut String, cell: &str) {
 /// Respells what only ISO 8601 has: a signed year, the year 0, and `Z` after a bare date.
 pub fn from_iso(text: Cow<'_, str>) -> Cow<'_, str> {
     match &*text {
-        "+292278994-08-16Z" | "-5877611-06-21Z" | "+294247-01-10T04:00:25.2Z" => {
-            return "infinity".into();
+        "+292278994-08-16Z"
+        | "+5877611-06-21Z"
+        | "-5877611-06-21Z"
+        | "+292278994-08-16T23:00:00Z"
+        | "+294247-01-10T04:00:25.2Z" => return "infinity".into(),
+        "-5877611-06-22Z" | "-292275055-05-16T23:00:00Z" | "-290308-12-21T19:59:27.6Z" => {
+            return "-infinity".into();
         }
-        "-290308-12-21T19:59:27.6Z" => return "-infinity".into(),
         _ => {}
     }
     let plain = text.strip_suffix('Z').unwrap_or(&text);
@@ -122,7 +127,11 @@ pub fn timestamp_count(cell: &str, unit: Unit) -> Option<i64> {
 }
 
 pub fn date_from(days: i64) -> Option<String> {
-    if INFINITE_DAYS.contains(&days) { Some("infinity".to_owned()) } else { day_with(days, "") }
+    match days {
+        MINUS_INFINITE_DAYS => Some("-infinity".to_owned()),
+        _ if INFINITE_DAYS.contains(&days) => Some("infinity".to_owned()),
+        _ => day_with(days, ""),
+    }
 }
 
 fn day_with(days: i64, clock: &str) -> Option<String> {
@@ -146,8 +155,8 @@ pub fn time_from(count: i64, unit: Unit) -> String {
 pub fn timestamp_from(count: i64, unit: Unit) -> Option<String> {
     let day = DAY_SECONDS * unit.per_second();
     match count {
-        INFINITY => Some("infinity".to_owned()),
-        MINUS_INFINITY => Some("-infinity".to_owned()),
+        INFINITY | i64::MAX => Some("infinity".to_owned()),
+        MINUS_INFINITY | i64::MIN => Some("-infinity".to_owned()),
         _ => {
             day_with(count.div_euclid(day), &format!(" {}", time_from(count.rem_euclid(day), unit)))
         }

@@ -4,6 +4,8 @@
 //! {"before":…,"after":…,"source":{…},"op":"u","ts_ms":…,"transaction":…}
 //! {"schema":{…},"payload":{…the same…}}
 //! ```
+//!
+//! The same messages are also read in Avro, each with the id of its schema in a registry.
 
 mod calendar;
 mod decimal;
@@ -12,7 +14,10 @@ mod read;
 mod settings;
 mod write;
 
+use afterimage_model::Error;
+
 use crate::format::{Content, FileFraming, Format};
+pub use read::{is_avro, is_implied};
 
 pub const FORMAT: Format = Format {
     name: "debezium",
@@ -23,7 +28,22 @@ pub const FORMAT: Format = Format {
     decoder: |settings, schemas| Ok(Box::new(read::DebeziumDecoder::new(settings, schemas)?)),
     encoder: |settings| Ok(Box::new(write::DebeziumEncoder::new(settings))),
     registry_encoder: None,
+    reads_tombstones: true,
     why_keyless: None,
+};
+
+/// Its framing is that of `sqdata-avro`, so only [`is_avro`] tells the two apart.
+pub const AVRO: Format = Format {
+    name: "debezium-avro",
+    settings: &[],
+    content: Content::Binary,
+    recognises: Some(read::is_framed),
+    decoder: |settings, schemas| Ok(Box::new(read::DebeziumDecoder::of_avro(settings, schemas)?)),
+    encoder: |_| {
+        Err(Error::usage("debezium-avro is read, and cannot be written")
+            .fix("use --format debezium for JSON, or --format sqdata-avro for Avro"))
+    },
+    ..FORMAT
 };
 
 /// Headers on the two halves of a key change, each with the other half's key.

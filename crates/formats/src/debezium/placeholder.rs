@@ -1,24 +1,67 @@
 //! What stands for a value that the source did not send.
 
+use std::sync::LazyLock;
+
+use afterimage_model::in_hex;
+use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
+use md5::{Digest, Md5};
+use serde_json::json;
+
 pub const UNAVAILABLE: &str = "__debezium_unavailable_value";
 pub const UNAVAILABLE_BASE64: &str = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
-const UNAVAILABLE_HEX: &str = "5f5f646562657a69756d5f756e617661696c61626c655f76616c7565";
 
-/// Whether the value is the placeholder, in the form that its column's type gives it.
-#[inline]
-pub fn is_unavailable(json: &str) -> bool {
-    json.len() > UNAVAILABLE.len() && is_placeholder(json)
+/// The placeholder in each form that a column's type gives it, as JSON with no white space.
+pub struct Placeholder {
+    forms: Vec<String>,
+    shortest: usize,
+    longest: usize,
 }
 
-fn is_placeholder(json: &str) -> bool {
-    match json.strip_prefix('[').and_then(|items| items.strip_suffix(']')) {
-        Some(items) if items.contains(',') => {
-            items.split(',').map(|item| item.trim().parse().ok()).eq(UNAVAILABLE.bytes().map(Some))
-        }
-        item => {
-            let text = item.unwrap_or(json).trim().strip_prefix('"');
-            let text = text.and_then(|text| text.strip_suffix('"'));
-            matches!(text, Some(UNAVAILABLE | UNAVAILABLE_BASE64 | UNAVAILABLE_HEX))
-        }
+impl Placeholder {
+    pub fn usual() -> &'static Self {
+        static USUAL: LazyLock<Placeholder> = LazyLock::new(|| Placeholder::new(UNAVAILABLE));
+        &USUAL
     }
+
+    /// As Debezium's setting takes it: text, or `hex:` and the digits of bytes.
+    pub fn new(setting: &str) -> Self {
+        let bytes = setting.strip_prefix("hex:").and_then(from_hex).unwrap_or(setting.into());
+        let text = &*String::from_utf8_lossy(&bytes);
+        let mut forms = Vec::new();
+        let (base64, for_urls) = (BASE64_STANDARD.encode(&bytes), BASE64_URL_SAFE.encode(&bytes));
+        for string in [text, &base64, &for_urls, &in_hex(&bytes).to_lowercase()] {
+            forms.extend([json!(string), json!([string])]);
+        }
+        let uuid = uuid::Builder::from_md5_bytes(Md5::digest(&bytes).into()).into_uuid();
+        let numbers = Vec::from_iter(bytes.iter().map(|byte| byte.cast_signed()));
+        let hstore = json!({ text: text });
+        forms.extend([json!([uuid.to_string()]), json!(numbers), json!(hstore.to_string()), hstore]);
+        let forms = Vec::from_iter(forms.iter().map(|form| form.to_string()));
+        let lengths = || forms.iter().map(String::len);
+        let (shortest, longest) = (lengths().min().unwrap_or(0), lengths().max().unwrap_or(0));
+        Self { forms, shortest, longest }
+    }
+
+    #[inline]
+    pub fn matches(&self, json: &str) -> bool {
+        json.len() >= self.shortest && self.is_any_form(json)
+    }
+
+    fn is_any_form(&self, json: &str) -> bool {
+        /// How many times longer a value may be for having been pretty-printed.
+        const INDENTATION: usize = 16;
+        fn packed(json: &str) -> impl Iterator<Item = u8> {
+            json.bytes().filter(|byte| !byte.is_ascii_whitespace())
+        }
+        if json.starts_with('"') {
+            return self.forms.iter().any(|form| form == json);
+        }
+        json.len() <= self.longest * INDENTATION
+            && self.forms.iter().any(|form| packed(form).eq(packed(json)))
+    }
+}
+
+fn from_hex(digits: &str) -> Option<Vec<u8>> {
+    let byte = |start| u8::from_str_radix(digits.get(start..start + 2)?, 16).ok();
+    (0..digits.len()).step_by(2).map(byte).collect()
 }

@@ -8,10 +8,13 @@ use afterimage_settings::{Settings, UserKeys};
 
 use super::json_extent;
 use super::limits::{MAX_MESSAGE_BYTES, check_json_depth, check_size};
-use crate::format::{self, Content, Format};
+use crate::format::{self, Content, FORMATS, Format};
 use crate::names::excerpt;
 use crate::settings::FROM_FORMAT;
-use crate::{Schemas, encoding, xml};
+use crate::{Schemas, debezium, encoding, xml};
+
+/// In the state, this names a format that reads tombstones, since a tombstone tells no format.
+const FORMAT_ENTRY: &str = "format";
 
 pub struct AnyDecoder {
     settings: Settings,
@@ -30,7 +33,8 @@ impl AnyDecoder {
     pub fn new(settings: &Settings, schemas: &Schemas) -> Result<Self> {
         // A mistake in --key should not wait for the first message.
         UserKeys::new(settings)?;
-        Self::of(Format::of_source(settings)?, settings, schemas)
+        let implied = debezium::is_implied(settings, schemas).then_some(&debezium::FORMAT);
+        Self::of(Format::of_source(settings)?.or(implied), settings, schemas)
     }
 
     fn of(format: Option<&'static Format>, settings: &Settings, schemas: &Schemas) -> Result<Self> {
@@ -53,12 +57,19 @@ impl AnyDecoder {
         read: impl FnOnce(&mut dyn Decoder, Message) -> Result<T>,
     ) -> Result<Option<T>> {
         check_size(message.body.len(), self.size_limit)?;
-        let format = self.chosen.as_ref().map(|(format, _)| *format);
-        let format = format.or_else(|| Format::recognise(Content::Binary, message));
-        let body = match format.filter(|format| format.content == Content::Binary) {
+        let mut format = self.chosen.as_ref().map(|(format, _)| *format);
+        if format.is_none() {
+            format = recognise_binary(message, &self.schemas)?;
+        }
+        let mut body = match format.filter(|format| format.content == Content::Binary) {
             Some(binary) => (!is_blank_for(binary, message)).then_some(message.body.into()),
             None => plain_text(message.body)?,
         };
+        if message.key.is_some() && matches!(message.body, b"" | b"null") {
+            let name = self.state.get(FORMAT_ENTRY);
+            format = format.or_else(|| FORMATS.iter().find(|it| name.is_some_and(|to| it.name == to)));
+            body = format.filter(|it| it.reads_tombstones).map(|_| Cow::default());
+        }
         let Some(body) = body else { return Ok(None) };
         let message = Message { body: &body, ..message };
         let (format, decoder) = match &mut self.chosen {
@@ -72,7 +83,7 @@ impl AnyDecoder {
             }
         };
         let read = read(&mut **decoder, message);
-        read.map(Some).map_err(|error| other_format(format, message).unwrap_or(error))
+        read.map(Some).map_err(|error| other_format(format, message, &self.schemas).unwrap_or(error))
     }
 }
 
@@ -99,7 +110,15 @@ impl Decoder for AnyDecoder {
     }
 
     fn take_state_changes(&mut self) -> Vec<(String, Option<String>)> {
-        self.chosen.as_mut().map(|(_, decoder)| decoder.take_state_changes()).unwrap_or_default()
+        let Some((format, decoder)) = &mut self.chosen else { return Vec::new() };
+        let mut changes = decoder.take_state_changes();
+        if !changes.is_empty() && format.reads_tombstones {
+            let earlier = self.state.insert(FORMAT_ENTRY.to_owned(), format.name.to_owned());
+            if earlier.as_deref() != Some(format.name) {
+                changes.push((FORMAT_ENTRY.to_owned(), Some(format.name.to_owned())));
+            }
+        }
+        changes
     }
 }
 
@@ -126,11 +145,29 @@ fn disowns(format: &Format, message: Message) -> bool {
     format.recognises.is_some_and(|recognises| !recognises(message))
 }
 
+/// Two formats frame Avro alike, and only the schema that a message names tells them apart.
+fn recognise_binary(message: Message, schemas: &Schemas) -> Result<Option<&'static Format>> {
+    Ok(match Format::recognise(Content::Binary, message) {
+        Some(_) if debezium::is_avro(message, schemas)? => Some(&debezium::AVRO),
+        format => format,
+    })
+}
+
 /// A better error than the decoder's own, if the message plainly is in another format.
-fn other_format(format: &Format, message: Message) -> Option<Error> {
-    let recognise = |content| Format::recognise(content, message);
-    let other = recognise(Content::Text).or_else(|| recognise(Content::Binary));
-    let (seeming, expected) = (other.filter(|_| disowns(format, message))?.name, format.name);
+fn other_format(format: &Format, message: Message, schemas: &Schemas) -> Option<Error> {
+    let text = Format::recognise(Content::Text, message);
+    let other = text.or_else(|| recognise_binary(message, schemas).ok()?)?;
+    let is_framed = debezium::AVRO.recognises.is_some_and(|it| it(message));
+    if is_framed && schemas.registry.is_none() && other.content == Content::Binary {
+        let message = format!("the message is Avro, and is read as {}", format.name);
+        let fix = format!(
+            "leave out {}, and set sqdata.registry to the URL of its schema registry",
+            FROM_FORMAT.label()
+        );
+        return (format.content == Content::Text).then(|| Error::new(message).fix(fix));
+    }
+    let is_other = disowns(format, message) || (is_framed && other.name != format.name);
+    let (seeming, expected) = (is_other.then_some(other.name)?, format.name);
     let fix = format!("check {}; a source holds one format", FROM_FORMAT.label());
     Some(
         Error::new(format!("the message looks like {seeming}, and is read as {expected}")).fix(fix),
@@ -150,10 +187,10 @@ fn unrecognised(message: Message) -> Error {
     if let ([b'<' | b'{', ..], Err(error)) = (text, str::from_utf8(message.body)) {
         return encoding::not_utf8(error);
     }
-    let start = excerpt(&String::from_utf8_lossy(text));
-    Error::new(format!("cannot tell the format of the message that starts {start}")).fix(format!(
-        "check the source, or pass {} {}",
-        FROM_FORMAT.label(),
-        format::names()
-    ))
+    let start = excerpt(&String::from_utf8_lossy(&text[..text.len().min(1024)]));
+    let mut fix = format!("check the source, or pass {} {}", FROM_FORMAT.label(), format::names());
+    if text.starts_with(b"{") {
+        fix += "; for Debezium's flattened rows, set debezium.read_flattened=true";
+    }
+    Error::new(format!("cannot tell the format of the message that starts {start}")).fix(fix)
 }

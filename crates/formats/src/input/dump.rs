@@ -19,6 +19,8 @@ const KCAT_MEMBERS: &[&str] =
 const CONSOLE_LABELS: &[&str] =
     &["CreateTime:", "LogAppendTime:", "NO_TIMESTAMP", "Partition:", "Offset:", "Epoch:"];
 
+const MAX_HEADERS: usize = 4096;
+
 /// The parts of the latest message that are not in the file as they stand.
 #[derive(Default)]
 pub struct Dump {
@@ -55,6 +57,10 @@ impl Dump {
     pub fn open<'a>(&'a mut self, fields: &[u8], body: Cow<'a, [u8]>) -> Result<Message<'a>> {
         self.read_console_fields(fields);
         let payload = if starts_like_kcat(&body) { self.read_kcat(&body)? } else { None };
+        if self.headers.len() > MAX_HEADERS {
+            return Err(Error::new(format!("the message has more than {MAX_HEADERS} headers"))
+                .fix("check its producer"));
+        }
         let body = match payload.map_or(body, Cow::Owned) {
             Cow::Borrowed(body) => body,
             Cow::Owned(body) => {
@@ -81,7 +87,8 @@ impl Dump {
             fields.next().filter(|key| !matches!(*key, b"null" | b"NO_HEADERS")).map(Vec::from);
         self.headers.clear();
         let mut rest = fields.next().unwrap_or_default();
-        while let Some(colon) = memchr::memchr(b':', rest) {
+        while let Some(colon) = memchr::memchr(b':', rest)
+ && self.headers.len() <= MAX_HEADERS {
             let (name, value) = (&rest[..colon], &rest[colon + 1..]);
             let object = value.starts_with(b"{").then(|| json_extent::measure(value, true));
             let length = match object.flatten() {
@@ -146,11 +153,18 @@ fn metadata(topic: Option<String>, numbers: [Option<&str>; 3]) -> RecordMetadata
 
 /// kcat prints a list of names and values in turn, which another tool may have made an object.
 fn kcat_headers(json: &str) -> json::Members<'_> {
-    let Ok(list) = serde_json::from_str::<Vec<&RawValue>>(json) else {
+    if !json.starts_with('[') {
         return json::members(json).unwrap_or_default();
-    };
-    let name = |json: &RawValue| serde_json::from_str::<String>(json.get()).unwrap_or_default();
-    list.as_chunks().0.iter().map(|&[first, value]| (name(first).into(), value.get())).collect()
+    }
+    let (mut headers, mut name) = (Vec::new(), None);
+    json::try_each_item(json, |item| {
+        match name.take() {
+            Some(name) => headers.push((name, item)),
+            None => name = Some(json::string(item).unwrap_or_default()),
+        }
+        (headers.len() <= MAX_HEADERS).then_some(())
+    });
+    headers
 }
 
 /// A quick test, so that a message that is not in a dump is not parsed twice.

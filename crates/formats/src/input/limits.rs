@@ -1,4 +1,4 @@
-//! How large and how deep a message may be.
+//! How large and how deep a message may be, and how many tables and columns a feed may have.
 
 use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting};
@@ -10,7 +10,28 @@ pub const MAX_MESSAGE_BYTES: Setting = Setting {
     help: "The longest message that is read from any source, or written to a file.",
 };
 
-const MAX_DEPTH: usize = 100;
+pub const MAX_DEPTH: usize = 100;
+/// No database allows more: this is MySQL's limit, and Oracle's.
+pub const MAX_COLUMNS: usize = 4096;
+const MAX_TABLES: usize = 100_000;
+
+/// `count` includes the column that is about to be added.
+pub fn check_columns(count: usize) -> Result<()> {
+    if count <= MAX_COLUMNS {
+        return Ok(());
+    }
+    Err(Error::new(format!("the table has more than {MAX_COLUMNS} columns"))
+        .fix("check its producer, which may be writing values as the names of columns"))
+}
+
+/// `count` includes the table that is about to be added.
+pub fn check_tables(count: usize) -> Result<()> {
+    if count <= MAX_TABLES {
+        return Ok(());
+    }
+    Err(Error::new(format!("the feed has more than {MAX_TABLES} tables"))
+        .fix("check its producer, or read its topics with several pipelines"))
+}
 
 pub fn check_size(bytes: usize, limit: usize) -> Result<()> {
     if bytes <= limit {

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::fmt::{self, Write};
 
-use serde::de::{self, MapAccess, Visitor};
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::de::{Read, SliceRead, StrRead};
 use serde_json::value::RawValue;
 
+use crate::input::limits::MAX_COLUMNS;
 use crate::names::excerpt;
 
 /// The members of an object in their order, each with its value as it was written.
@@ -29,6 +30,9 @@ pub fn members_of_bytes(json: &[u8]) -> serde_json::Result<Members<'_>> {
 fn collect_members<'a>(json: impl Read<'a>) -> serde_json::Result<Members<'a>> {
     let mut members = Vec::with_capacity(16);
     visit_members(json, |name, value| {
+        if members.len() == MAX_COLUMNS {
+            return Err(format!("it has more than {MAX_COLUMNS} members, the limit on columns"));
+        }
         members.push((name, value));
         Ok(())
     })?;
@@ -44,6 +48,42 @@ pub fn for_each_member<'a>(
     visit_members(StrRead::new(json), |name, value| {
         visit(&name, scalar(value).map_err(|reason| format!("member {} {reason}", excerpt(&name)))?)
     })
+}
+
+/// Calls `visit` with each member of an object of any size, as it was written. `None` if the
+/// object is malformed or `visit` gives up.
+pub fn try_each_member<'a>(
+    json: &'a str,
+    mut visit: impl FnMut(&str, &'a str) -> Option<()>,
+) -> Option<()> {
+    visit_members(StrRead::new(json), |name, value| visit(&name, value).ok_or_else(String::new)).ok()
+}
+
+/// As [`try_each_member`], for the items of an array.
+pub fn try_each_item<'a>(json: &'a str, visit: impl FnMut(&'a str) -> Option<()>) -> Option<()> {
+    serde_json::Deserializer::from_str(json).deserialize_seq(ItemVisitor(visit)).ok()
+}
+
+struct ItemVisitor<F>(F);
+
+impl<'a, F: FnMut(&'a str) -> Option<()>> Visitor<'a> for ItemVisitor<F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an array")
+    }
+
+    fn visit_seq<S: SeqAccess<'a>>(mut self, mut items: S) -> Result<(), S::Error> {
+        while let Some(item) = items.next_element::<&RawValue>()? {
+            self.0(item.get()).ok_or_else(|| de::Error::custom("an item is refused"))?;
+        }
+        Ok(())
+    }
+}
+
+/// The content of a JSON string.
+pub fn string(json: &str) -> Option<Cow<'_, str>> {
+    json.starts_with('"').then(|| scalar(json).ok()?)?
 }
 
 fn visit_members<'a>(

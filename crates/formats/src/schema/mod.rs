@@ -42,7 +42,7 @@ pub(crate) struct TableSchema {
     has_exact_names: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(crate) struct ColumnSchema {
     pub column: Column,
     pub facets: Vec<Facet>,
@@ -50,11 +50,24 @@ pub(crate) struct ColumnSchema {
     pub default: Option<String>,
     /// Its default is worked out by the database, as `CURRENT_DATE` is, so it cannot be known here.
     pub has_computed_default: bool,
+    /// Its type as SQL spelled it, in lower case with a space between tokens: `time ( 3 )`. A producer
+    /// may encode two types differently that are the same to us.
+    pub sql_type: String,
+}
+
+/// Two files may spell one type in different ways.
+impl PartialEq for ColumnSchema {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { column, facets, default, has_computed_default, sql_type: _ } = self;
+        (column, facets, default, has_computed_default)
+            == (&other.column, &other.facets, &other.default, &other.has_computed_default)
+    }
 }
 
 impl From<Column> for ColumnSchema {
     fn from(column: Column) -> Self {
-        Self { column, facets: Vec::new(), default: None, has_computed_default: false }
+        let (facets, sql_type) = Default::default();
+Self { column, facets, default: None, has_computed_default: false, sql_type }
     }
 }
 

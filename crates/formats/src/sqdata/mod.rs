@@ -37,6 +37,7 @@ pub const JSON: Format = Format {
         Ok(Box::new(SqdataEncoder::new(settings, json::JsonSyntax::new(settings)?)?))
     },
     registry_encoder: None,
+    reads_tombstones: false,
     why_keyless: None,
 };
 
@@ -57,6 +58,7 @@ pub const AVRO: Format = Format {
     registry_encoder: Some(|settings, registry| {
         Ok(Box::new(SqdataEncoder::new(settings, avro::Framed::new(settings, registry)?)?))
     }),
+    reads_tombstones: false,
     why_keyless: None,
 };
 

@@ -28,6 +28,7 @@ pub const FORMAT: Format = Format {
     decoder: |settings, schemas| Ok(Box::new(read::UnisysDecoder::new(settings, schemas)?)),
     encoder: |settings| Ok(Box::new(write::UnisysEncoder::new(settings)?)),
     registry_encoder: None,
+    reads_tombstones: false,
     why_keyless: Some("a Unisys message holds many rows, so it has no key"),
 };
 

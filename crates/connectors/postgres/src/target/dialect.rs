@@ -1,5 +1,7 @@
 //! How PostgreSQL spells things.
 
+use std::collections::BTreeMap;
+
 use afterimage_model::{Column, Digits, Misfit, Result, TableName, Type};
 use afterimage_sql::{
     BulkForm, Dialect, Draft, Effects, MARK, Parameter, Redefinition, StoredColumn, StoredTable,
@@ -127,6 +129,19 @@ impl Dialect for Postgres {
         Ok(if to == Type::Binary { Parameter::Hex(exact) } else { Parameter::Text(exact) })
     }
 
+    /// A feed cannot tell an `hstore` from JSON, or a `bit(1)` from a boolean.
+    #[inline]
+    fn translate(from: Type, column: &StoredColumn, text: &str) -> Option<String> {
+        if column.ty != Type::Other {
+            return None;
+        }
+        match (from, column.unbounded.rsplit('.').next()?.trim_matches('"')) {
+            (Type::Json | Type::Untyped, "hstore") => hstore_from_json(text),
+            (Type::Boolean, "bit" | "bit varying") => Some(u8::from(text == "true").to_string()),
+            _ => None,
+        }
+    }
+
     /// A `money` column that is no decimal has cents, and would round a number with more digits.
     #[inline]
     fn check(column: &StoredColumn, parameter: &Parameter) -> Result<(), Misfit> {
@@ -198,6 +213,16 @@ pub(super) fn redefinition(change: &Redefinition, primary_key: Option<&str>) -> 
         clauses.extend(change.key_definition::<Postgres>().map(|key| format!("ADD {key}")));
     }
     format!("ALTER TABLE {} {}", Postgres::qualified(&change.table.name), clauses.join(", "))
+}
+
+/// `None` unless the text is a JSON object of strings and nulls.
+fn hstore_from_json(json: &str) -> Option<String> {
+    let quoted = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
+    let pairs: BTreeMap<String, Option<String>> = serde_json::from_str(json).ok()?;
+    let pairs = pairs.iter().map(|(key, value)| {
+        format!("{}=>{}", quoted(key), value.as_deref().map_or("NULL".to_owned(), quoted))
+    });
+    Some(Vec::from_iter(pairs).join(", "))
 }
 
 fn prints_alike(column: &StoredColumn, value: &str) -> String {

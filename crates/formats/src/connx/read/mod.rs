@@ -18,6 +18,7 @@ use tracing::warn;
 
 use super::COMMITTED;
 use crate::Schemas;
+use crate::input::limits::check_tables;
 use crate::names::excerpt;
 use definition::Definition;
 use document::{Document, Method};
@@ -63,9 +64,11 @@ impl Decoder for ConnxDecoder {
         let Document { committed, table: name, method } = Document::parse(message.body)?;
         let committed_at = committed.and_then(|text| self.time(&text));
         let at = Context { settings: &self.settings, schemas: &self.schemas, committed_at };
+        let count = self.tables.len();
         let table = match self.tables.entry(name.to_string()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
+                check_tables(count + 1)?;
                 let definition = self.stored.remove(&*name).unwrap_or_default();
                 new.insert(ConnxTable::new(&name, definition, at)?)
             }

@@ -5,7 +5,7 @@ use afterimage_model::{Cell, Error, Result, Table, Type};
 use serde_json::json;
 
 use super::field::ColumnEncoder;
-use crate::debezium::placeholder::{UNAVAILABLE, UNAVAILABLE_BASE64, is_unavailable};
+use crate::debezium::placeholder::{UNAVAILABLE, UNAVAILABLE_BASE64, Placeholder};
 use crate::json::push_string;
 
 pub struct Layout {
@@ -18,6 +18,7 @@ pub struct Layout {
     pub value_name: String,
     pub envelope_name: String,
     fields: Vec<ColumnEncoder>,
+    placeholder: &'static Placeholder,
 }
 
 /// A row's JSON, and the entries of its schema if schemas are written. Its buffers are reused.
@@ -44,7 +45,8 @@ impl Layout {
         let [key_name, value_name, envelope_name] = ["Key", "Value", "Envelope"]
             .map(|part| json!(format!("afterimage.{}.{part}", table.name)).to_string());
         let fields = table.columns.iter().map(ColumnEncoder::new).collect();
-        Self { route, has_schemas, source, key_name, value_name, envelope_name, fields }
+        let placeholder = Placeholder::usual();
+        Self { route, has_schemas, source, key_name, value_name, envelope_name, fields, placeholder }
     }
 
     pub fn write<'a>(
@@ -99,7 +101,7 @@ impl Layout {
             out.truncate(start);
             field.push_plain(out, text);
         }
-        if is_unavailable(&out[start..]) {
+        if self.placeholder.matches(&out[start..]) {
             let label = &field.label;
             return Err(Error::rejected(format!(
                 "column {label} its value means \"not sent\" here"

@@ -1,4 +1,4 @@
-//! The types of PostgreSQL, Db2 and MySQL in the model's terms.
+//! The types of PostgreSQL, Db2, MySQL, SQL Server and Oracle in the model's terms.
 //!
 //! Where they give one name different sizes, it is read as the widest.
 
@@ -51,7 +51,7 @@ impl DataType {
         } else {
             let spelling = Spelling::parse(name, tokens)?;
             let unknown = || start.error(format!("there is no type named {}", spelling.name));
-            spelling.built_in().or(user_type).ok_or_else(unknown)?
+            spelling.built_in().or(user_type).or_else(|| spelling.unreserved()).ok_or_else(unknown)?
         };
         if !tokens.take_any(&["[", "array"]) {
             return Ok(element);
@@ -88,11 +88,12 @@ impl Spelling {
         let mut sizes = Vec::new();
         if tokens.starts_with("(") {
             let items = tokens.list("its sizes")?;
-            if !matches!(&*name, "enum" | "set") {
+            let is_unlimited = items.first().is_some_and(|it| it.starts_with("max"));
+            if !is_unlimited && !matches!(&*name, "enum" | "set" | "geometry" | "geography") {
                 sizes = items.into_iter().map(size).collect::<Parsed<_>>()?;
             }
         }
-        if tokens.take("with time zone") {
+        if tokens.take_any(&["with time zone", "with local time zone"]) {
             name += "tz";
         }
         tokens.take("without time zone");
@@ -175,6 +176,29 @@ impl Spelling {
             {
                 return named(Type::Other, &sized(name));
             }
+            _ => return None,
+        };
+        Some(DataType { ty, postgres_type: None })
+    }
+
+    /// The types whose names a PostgreSQL user may have given to types of their own.
+    fn unreserved(&self) -> Option<DataType> {
+        let first = self.sizes.first().copied();
+        let fraction = first.and_then(|size| u8::try_from(size).ok()).unwrap_or(7);
+        let ty = match &*self.name {
+            "number" => Type::Decimal(self.digits()),
+            "smallmoney" => Type::Decimal(Some(Digits { precision: 10, scale: 4 })),
+            "binary_float" => Type::Real,
+            "binary_double" => Type::Double,
+            "varchar2" | "nvarchar2" => Type::Text(first.and_then(|it| it.try_into().ok())),
+            "raw" | "image" | "rowversion" => Type::Binary,
+            "smalldatetime" => Type::Timestamp(0),
+            "datetime2" => Type::Timestamp(fraction),
+            "datetimeoffset" => Type::TimestampTz(fraction),
+            "uniqueidentifier" => Type::Uuid,
+            "ntext" | "xmltype" | "vector" | "halfvec" | "sparsevec" | "geography" | "linestring"
+            | "multipoint" | "multilinestring" | "multipolygon" | "geometrycollection"
+            | "geomcollection" | "inet4" | "inet6" => Type::Text(None),
             _ => return None,
         };
         Some(DataType { ty, postgres_type: None })

@@ -50,6 +50,8 @@ pub fn column(mut tokens: Tokens, user_types: &UserTypes) -> Parsed<ColumnSchema
             .ok_or_else(|| tokens.error(format!("the comment on {name} names no type")))?,
     };
     let mut column = ColumnSchema::new(name, ty, postgres_type, Vec::new());
+    let spelled = &attributes.rest()[..attributes.rest().len() - tokens.rest().len()];
+    column.sql_type = Vec::from_iter(spelled.iter().map(|it| it.text.to_lowercase())).join(" ");
     default::find(&mut column, attributes);
     Ok(column)
 }

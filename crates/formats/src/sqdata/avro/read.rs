@@ -14,6 +14,7 @@ use super::description::TableDescription;
 use super::value::{image, without_union};
 use super::{CONTAINER_MAGIC, FRAME_MAGIC};
 use crate::catalog::Catalog;
+use crate::input::limits::check_tables;
 use crate::sqdata::incoming::{Incoming, malformed};
 use crate::sqdata::letters::Letters;
 use crate::sqdata::tags::{Metadata, Tag};
@@ -127,9 +128,11 @@ impl SchemaVersion {
             Some(name) => name.clone(),
             None => record.table().map(|(schema, table)| TableName::new(schema, table))?,
         };
+        let count = self.tables.len();
         let catalog = match self.tables.entry(name.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
+                check_tables(count + 1)?;
                 let schemas =
                     context.schemas.or_stated(&name, &description.after, &description.key)?;
                 unknown.insert(Catalog::new(&context.settings, &schemas)?)
