@@ -4,7 +4,8 @@ use afterimage_settings::{KEY, Kind, Setting};
 
 use crate::format::FORMATS;
 
-const COMMON: &[Setting] = &[FORMAT, FROM_FORMAT, crate::MAX_MESSAGE_BYTES, SCHEMA, KEY, crate::catalog::FRACTION_DIGITS];
+const COMMON: &[Setting] =
+    &[FORMAT, FROM_FORMAT, crate::MAX_MESSAGE_BYTES, SCHEMA, KEY, crate::catalog::FRACTION_DIGITS];
 
 pub const SETTINGS: &[Setting] = &{
     let mut all = [FORMAT; count()];
@@ -45,7 +46,8 @@ pub(crate) const FROM_FORMAT: Setting = Setting {
     key: "from_format",
     kind: Kind::Text("F"),
     default: "",
-    help: "What a message source holds. By default it is recognised from the first message.",
+    help: "What a message source holds: a format that is written, or debezium-avro. By default it is \
+           recognised from the first message.",
 };
 
 pub const SCHEMA: Setting = Setting {

@@ -75,8 +75,10 @@ pub(crate) fn misfit(column: &StoredColumn, text: &str, why: Misfit) -> Error {
     let StoredColumn { name, declared, .. } = column;
     // The model has no name for some types, and the user knows each by the catalog's.
     let mut fix = format!("give {name} a type at the target that holds the value, such as text");
-    if let (Misfit::TooPrecise, Type::Time(digits) | Type::Timestamp(digits) | Type::TimestampTz(digits)) =
-        (why, column.ty)
+    if let (
+        Misfit::TooPrecise,
+        Type::Time(digits) | Type::Timestamp(digits) | Type::TimestampTz(digits),
+    ) = (why, column.ty)
     {
         let digits = digits / 3 * 3;
         fix += &format!("; or cut a feed's times short with --set time.fraction_digits={digits}");

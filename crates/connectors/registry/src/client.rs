@@ -1,5 +1,6 @@
 //! The requests that we make, and the errors that they can give.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use ureq::tls::{PemItem, RootCerts, TlsConfig, TlsProvider, parse_pem};
 use ureq::{Agent, RequestBuilder};
 
 use crate::address::Address;
-use crate::{CA_FILE, PASSWORD, URL, USER};
+use crate::{CA_FILE, PASSWORD, URL, USER, references};
 
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -96,6 +97,29 @@ impl Client {
         error.with_code(status)
     }
 
+    /// Adds the schemas that an answer refers to, directly or not, by the names of their types.
+    fn fetch_references(
+        &self,
+        answer: &Response,
+        found: &mut HashMap<String, Value>,
+    ) -> Result<()> {
+        let listed = |answer: &Response| answer.body["references"].as_array().cloned();
+        let mut wanted = listed(answer).unwrap_or_default();
+        while let Some(reference) = wanted.pop() {
+            let text = |member: &str| reference[member].as_str().unwrap_or_default();
+            if found.contains_key(text("name")) {
+                continue;
+            }
+            let version = reference["version"].as_i64().unwrap_or(-1);
+            let answer = self.request(&format!("{}/{version}", versions(text("subject"))), None)?;
+            let task = format!("give version {version} of subject {}", text("subject"));
+            let schema = answer.schema().ok_or_else(|| self.unexpected(&task, &answer))?;
+            found.insert(text("name").to_owned(), schema.parse().unwrap_or_default());
+            wanted.extend(listed(&answer).unwrap_or_default());
+        }
+        Ok(())
+    }
+
     /// A subject takes a schema that it has had before, whatever its latest one is. A registry that
     /// will not say is taken to accept it.
     fn try_schema(&self, subject: &str, schema: &str) -> Result<Registration> {
@@ -113,7 +137,12 @@ impl Client {
 impl SchemaRegistry for Client {
     fn schema(&self, id: u32) -> Result<String> {
         let answer = self.request(&format!("schemas/ids/{id}"), None)?;
-        answer.schema().ok_or_else(|| self.unexpected(&format!("give schema {id}"), &answer))
+        let schema = answer.schema();
+        let schema =
+            schema.ok_or_else(|| self.unexpected(&format!("give schema {id}"), &answer))?;
+        let mut referenced = HashMap::new();
+        self.fetch_references(&answer, &mut referenced)?;
+        Ok(references::inline(schema, referenced))
     }
 
     fn latest(&self, subject: &str) -> Result<Option<String>> {

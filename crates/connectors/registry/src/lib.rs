@@ -2,6 +2,7 @@
 
 mod address;
 mod client;
+mod references;
 
 use std::sync::Arc;
 

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use afterimage_model::{
-    Alteration, Cell, Change, Column, Error, NativeType, Operation, Result, Row, Table, TableName, Type,
+    Alteration, Cell, Change, Column, Error, NativeType, Operation, Result, Row, Table, TableName,
+    Type,
 };
 use afterimage_settings::UserKey;
 use jiff::Timestamp;

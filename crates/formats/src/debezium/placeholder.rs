@@ -35,7 +35,12 @@ impl Placeholder {
         let uuid = uuid::Builder::from_md5_bytes(Md5::digest(&bytes).into()).into_uuid();
         let numbers = Vec::from_iter(bytes.iter().map(|byte| byte.cast_signed()));
         let hstore = json!({ text: text });
-        forms.extend([json!([uuid.to_string()]), json!(numbers), json!(hstore.to_string()), hstore]);
+        forms.extend([
+            json!([uuid.to_string()]),
+            json!(numbers),
+            json!(hstore.to_string()),
+            hstore,
+        ]);
         let forms = Vec::from_iter(forms.iter().map(|form| form.to_string()));
         let lengths = || forms.iter().map(String::len);
         let (shortest, longest) = (lengths().min().unwrap_or(0), lengths().max().unwrap_or(0));

@@ -2,7 +2,18 @@
 
 use afterimage_settings::{Kind, Setting, choices};
 
-pub const ALL: &[Setting] = &[SCHEMAS, TRANSACTIONS, READ_DECIMALS, READ_BYTES, READ_TIMES, READ_PLACEHOLDER, READ_DATABASES, READ_FLATTENED, READ_TABLE, READ_CONNECTOR];
+pub const ALL: &[Setting] = &[
+    SCHEMAS,
+    TRANSACTIONS,
+    READ_DECIMALS,
+    READ_BYTES,
+    READ_TIMES,
+    READ_PLACEHOLDER,
+    READ_DATABASES,
+    READ_FLATTENED,
+    READ_TABLE,
+    READ_CONNECTOR,
+];
 
 pub const SCHEMAS: Setting = Setting {
     key: "debezium.schemas",
@@ -86,7 +97,15 @@ pub const READ_TABLE: Setting = Setting {
 
 pub const READ_CONNECTOR: Setting = Setting {
     key: "debezium.read_connector",
-    kind: Kind::Choice(&["unknown", "postgresql", "mysql", "mariadb", "sqlserver", "oracle", "db2"]),
+    kind: Kind::Choice(&[
+        "unknown",
+        "postgresql",
+        "mysql",
+        "mariadb",
+        "sqlserver",
+        "oracle",
+        "db2",
+    ]),
     default: "unknown",
     help: "The connector that wrote messages which name none, as flattened rows do.",
 };

@@ -67,7 +67,8 @@ impl AnyDecoder {
         };
         if message.key.is_some() && matches!(message.body, b"" | b"null") {
             let name = self.state.get(FORMAT_ENTRY);
-            format = format.or_else(|| FORMATS.iter().find(|it| name.is_some_and(|to| it.name == to)));
+            format =
+                format.or_else(|| FORMATS.iter().find(|it| name.is_some_and(|to| it.name == to)));
             body = format.filter(|it| it.reads_tombstones).map(|_| Cow::default());
         }
         let Some(body) = body else { return Ok(None) };
@@ -83,7 +84,8 @@ impl AnyDecoder {
             }
         };
         let read = read(&mut **decoder, message);
-        read.map(Some).map_err(|error| other_format(format, message, &self.schemas).unwrap_or(error))
+        read.map(Some)
+            .map_err(|error| other_format(format, message, &self.schemas).unwrap_or(error))
     }
 }
 

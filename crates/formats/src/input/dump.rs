@@ -88,7 +88,8 @@ impl Dump {
         self.headers.clear();
         let mut rest = fields.next().unwrap_or_default();
         while let Some(colon) = memchr::memchr(b':', rest)
- && self.headers.len() <= MAX_HEADERS {
+            && self.headers.len() <= MAX_HEADERS
+        {
             let (name, value) = (&rest[..colon], &rest[colon + 1..]);
             let object = value.starts_with(b"{").then(|| json_extent::measure(value, true));
             let length = match object.flatten() {

@@ -56,7 +56,8 @@ pub fn try_each_member<'a>(
     json: &'a str,
     mut visit: impl FnMut(&str, &'a str) -> Option<()>,
 ) -> Option<()> {
-    visit_members(StrRead::new(json), |name, value| visit(&name, value).ok_or_else(String::new)).ok()
+    visit_members(StrRead::new(json), |name, value| visit(&name, value).ok_or_else(String::new))
+        .ok()
 }
 
 /// As [`try_each_member`], for the items of an array.

@@ -67,7 +67,7 @@ impl PartialEq for ColumnSchema {
 impl From<Column> for ColumnSchema {
     fn from(column: Column) -> Self {
         let (facets, sql_type) = Default::default();
-Self { column, facets, default: None, has_computed_default: false, sql_type }
+        Self { column, facets, default: None, has_computed_default: false, sql_type }
     }
 }
 

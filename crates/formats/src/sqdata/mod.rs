@@ -62,5 +62,5 @@ pub const AVRO: Format = Format {
     why_keyless: None,
 };
 
-const AFTER_IMAGE: &str = "after_image";
-const BEFORE_IMAGE: &str = "before_image";
+pub(crate) const AFTER_IMAGE: &str = "after_image";
+pub(crate) const BEFORE_IMAGE: &str = "before_image";

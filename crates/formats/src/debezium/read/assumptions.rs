@@ -79,7 +79,9 @@ impl Assumptions {
         }
         match ty {
             Type::Binary if self.bytes == Bytes::Base64 => Spelling::Base64,
-            Type::Decimal(digits) => self.decimal(digits.map(|it| it.scale.into()).or(scale(native))),
+            Type::Decimal(digits) => {
+                self.decimal(digits.map(|it| it.scale.into()).or(scale(native)))
+            }
             Type::Date => Spelling::Days,
             Type::Time(digits) => Spelling::Time(self.time_unit(digits, connector)),
             Type::Timestamp(digits) => Spelling::Timestamp(self.timestamp_unit(digits)),
@@ -115,7 +117,9 @@ impl Assumptions {
 
     fn time_unit(self, digits: u8, connector: Connector) -> Unit {
         match (self.times, connector) {
-            (Times::AdaptiveTimeMicroseconds, _) | (Times::Adaptive, Connector::Mysql) => Unit::Micro,
+            (Times::AdaptiveTimeMicroseconds, _) | (Times::Adaptive, Connector::Mysql) => {
+                Unit::Micro
+            }
             // Its `TIME` has no fraction, and takes no size that could say so.
             (Times::Adaptive, Connector::Db2) => Unit::Milli,
             _ => self.timestamp_unit(digits),

@@ -4,7 +4,7 @@
 //! its table from the types so far, so a column only ever moves to a type that holds the earlier
 //! values too, and the target is told. The checkpoint keeps the types for the next run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use afterimage_model::{Digits, NativeType, Result, Type};
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ use super::assumptions::Assumptions;
 use super::connector::Connector;
 use super::value::Encoding;
 use crate::catalog::FeedTable;
+use crate::json::Members;
 use crate::schema::POSTGRES;
 
 /// Every whole number of this many digits is a double.
@@ -132,7 +133,8 @@ impl ColumnTypes {
                 Some((Type::Time(old_digits.max(digits)), old.native_type.clone()))
             }
             (_, Type::Other, Type::Other) => {
-                wider_array(old.native_type.as_ref(), new.native.as_ref()).map(|it| (Type::Other, it))
+                wider_array(old.native_type.as_ref(), new.native.as_ref())
+                    .map(|it| (Type::Other, it))
             }
             (_, old, _) => common_type(old, new.ty).map(|ty| (ty, None)),
         };
@@ -166,7 +168,9 @@ impl ColumnTypes {
         let own = match json.as_bytes().first() {
             Some(b't' | b'f') => Type::Boolean,
             Some(b'-' | b'0'..=b'9') if json.parse::<i64>().is_ok() && json != "-0" => Type::BigInt,
-            Some(b'-' | b'0'..=b'9') if json.contains(['.', 'e', 'E']) && is_double() => Type::Double,
+            Some(b'-' | b'0'..=b'9') if json.contains(['.', 'e', 'E']) && is_double() => {
+                Type::Double
+            }
             Some(b'-' | b'0'..=b'9') if !json.contains(['e', 'E']) => Type::Decimal(None),
             _ if old == Type::Double && NOT_FINITE.contains(&json) => Type::Double,
             _ => Type::Untyped,
@@ -179,7 +183,8 @@ impl ColumnTypes {
             _ => Type::Untyped,
         };
         let is_long = basis == Basis::LongValues || json.len() > EXACT_DIGITS;
-        let new_basis = if ty == Type::BigInt && is_long { Basis::LongValues } else { Basis::Values };
+        let new_basis =
+            if ty == Type::BigInt && is_long { Basis::LongValues } else { Basis::Values };
         if (ty, new_basis) == (old, basis) {
             return Ok(());
         }
@@ -187,7 +192,12 @@ impl ColumnTypes {
     }
 
     /// Makes room for a time or a timestamp that has more fraction digits than its schema tells.
-    pub fn admit_digits(&mut self, table: &mut FeedTable, position: usize, text: &str) -> Result<()> {
+    pub fn admit_digits(
+        &mut self,
+        table: &mut FeedTable,
+        position: usize,
+        text: &str,
+    ) -> Result<()> {
         let fraction = text.split_once('.').map_or("", |(_, fraction)| fraction);
         let digits = fraction.split(|it: char| !it.is_ascii_digit()).next().unwrap_or_default();
         let (column, digits) = (table.stated(position), digits.trim_end_matches('0').len());
@@ -207,10 +217,12 @@ impl ColumnTypes {
         self.widen(table, position, ty, Some(NativeType::new(POSTGRES, "interval")), basis)
     }
 
-    /// Ends a message. `is_in_row` tells which columns its new row has, if it has one.
-    pub fn finish(&mut self, table: &FeedTable, is_in_row: Option<&dyn Fn(&str) -> bool>) {
+    /// Ends a message. If its new row has gained one column and lost another, that may be a rename.
+    pub fn finish(&mut self, table: &FeedTable, whole_row: Option<&Members>) {
         let added = std::mem::take(&mut self.added);
-        let Some(is_in_row) = is_in_row.filter(|_| !added.is_empty()) else { return };
+        let Some(row) = whole_row.filter(|_| !added.is_empty()) else { return };
+        let names = HashSet::<&str>::from_iter(row.iter().map(|(name, _)| &**name));
+        let is_in_row = |name: &str| names.contains(name);
         let added = added.iter().map(|&at| &*table.stated(at).name);
         let added = Vec::from_iter(added.filter(|name| is_in_row(name)));
         let mut gone = Vec::new();
@@ -306,7 +318,9 @@ fn common_type(old: Type, new: Type) -> Option<Type> {
 /// As [`common_type`], for the native types of two columns that may be arrays.
 fn wider_array(old: Option<&NativeType>, new: Option<&NativeType>) -> Option<Option<NativeType>> {
     const WIDENINGS: [&str; 5] = ["smallint[]", "integer[]", "bigint[]", "numeric[]", "text[]"];
-    let rank = |it: Option<&NativeType>| WIDENINGS.iter().position(|name| it.is_some_and(|it| it.name == *name));
+    let rank = |it: Option<&NativeType>| {
+        WIDENINGS.iter().position(|name| it.is_some_and(|it| it.name == *name))
+    };
     let wider = if old == new || rank(old)? > rank(new)? { old } else { new };
     Some(wider.cloned())
 }

@@ -103,7 +103,8 @@ impl ConnectSchema {
 
     fn named(&self, name: &str) -> Option<Encoding> {
         let time = |unit| Encoding::new(Type::Time(unit as u8), Spelling::Time(unit));
-        let timestamp = |unit| Encoding::new(Type::Timestamp(unit as u8), Spelling::Timestamp(unit));
+        let timestamp =
+            |unit| Encoding::new(Type::Timestamp(unit as u8), Spelling::Timestamp(unit));
         let interval = |unit| Encoding::postgres("interval", Spelling::Interval(unit));
         let plain = |ty| Encoding::new(ty, Spelling::Plain);
         Some(match short(name) {

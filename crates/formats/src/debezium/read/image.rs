@@ -124,8 +124,10 @@ fn is_duration(text: &str, connector: Connector, stated: Option<&Encoding>) -> b
 
 fn misfit(why: Misfit, json: &str, ty: Type) -> Error {
     if why == Misfit::TooLong {
-        return Error::rejected("the row's values take more than twice --max-message-bytes as text")
-            .fix("if the message is sound, raise that limit");
+        return Error::rejected(
+            "the row's values take more than twice --max-message-bytes as text",
+        )
+        .fix("if the message is sound, raise that limit");
     }
     let [decimals, bytes, times] = [READ_DECIMALS.key, READ_BYTES.key, READ_TIMES.key];
     Error::rejected(format!("{} is not a valid {ty}", excerpt(json)))

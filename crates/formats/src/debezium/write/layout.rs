@@ -5,7 +5,7 @@ use afterimage_model::{Cell, Error, Result, Table, Type};
 use serde_json::json;
 
 use super::field::ColumnEncoder;
-use crate::debezium::placeholder::{UNAVAILABLE, UNAVAILABLE_BASE64, Placeholder};
+use crate::debezium::placeholder::{Placeholder, UNAVAILABLE, UNAVAILABLE_BASE64};
 use crate::json::push_string;
 
 pub struct Layout {
@@ -46,7 +46,16 @@ impl Layout {
             .map(|part| json!(format!("afterimage.{}.{part}", table.name)).to_string());
         let fields = table.columns.iter().map(ColumnEncoder::new).collect();
         let placeholder = Placeholder::usual();
-        Self { route, has_schemas, source, key_name, value_name, envelope_name, fields, placeholder }
+        Self {
+            route,
+            has_schemas,
+            source,
+            key_name,
+            value_name,
+            envelope_name,
+            fields,
+            placeholder,
+        }
     }
 
     pub fn write<'a>(

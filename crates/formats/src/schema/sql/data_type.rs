@@ -51,7 +51,11 @@ impl DataType {
         } else {
             let spelling = Spelling::parse(name, tokens)?;
             let unknown = || start.error(format!("there is no type named {}", spelling.name));
-            spelling.built_in().or(user_type).or_else(|| spelling.unreserved()).ok_or_else(unknown)?
+            spelling
+                .built_in()
+                .or(user_type)
+                .or_else(|| spelling.unreserved())
+                .ok_or_else(unknown)?
         };
         if !tokens.take_any(&["[", "array"]) {
             return Ok(element);
@@ -196,9 +200,9 @@ impl Spelling {
             "datetime2" => Type::Timestamp(fraction),
             "datetimeoffset" => Type::TimestampTz(fraction),
             "uniqueidentifier" => Type::Uuid,
-            "ntext" | "xmltype" | "vector" | "halfvec" | "sparsevec" | "geography" | "linestring"
-            | "multipoint" | "multilinestring" | "multipolygon" | "geometrycollection"
-            | "geomcollection" | "inet4" | "inet6" => Type::Text(None),
+            "ntext" | "xmltype" | "vector" | "halfvec" | "sparsevec" | "geography"
+            | "linestring" | "multipoint" | "multilinestring" | "multipolygon"
+            | "geometrycollection" | "geomcollection" | "inet4" | "inet6" => Type::Text(None),
             _ => return None,
         };
         Some(DataType { ty, postgres_type: None })

@@ -53,7 +53,8 @@ pub fn read(json: &str, connector: Connector) -> Option<String> {
         return Some(format!("<{},{}>", point(center.x?, center.y?), float(radius)));
     }
     // Other producers may well have an object with such members.
-    let Line { a, b, c } = serde_json::from_str(json).ok().filter(|_| connector == Connector::Postgres)?;
+    let Line { a, b, c } =
+        serde_json::from_str(json).ok().filter(|_| connector == Connector::Postgres)?;
     Some(format!("{{{},{},{}}}", float(a), float(b), float(c)))
 }
 

@@ -109,7 +109,8 @@ impl Encoding {
     /// A number or a boolean.
     fn bare<'a>(&self, json: &'a str) -> Option<Cow<'a, str>> {
         // Oracle's connector has sent durations as floats.
-        let rounded = || json.parse::<f64>().ok().filter(|it| it.abs() < 9e18).map(|it| it.round() as i64);
+        let rounded =
+            || json.parse::<f64>().ok().filter(|it| it.abs() < 9e18).map(|it| it.round() as i64);
         Some(match self.spelling {
             Spelling::Days => calendar::date_from(json.parse().ok()?)?.into(),
             Spelling::Time(unit) => calendar::time_from(json.parse().ok()?, unit).into(),
@@ -131,11 +132,16 @@ impl Encoding {
         Some(match (&self.spelling, self.ty, &*text) {
             (Spelling::Base64, ..) => in_hex(&bytes(&text)?).into(),
             (Spelling::Unscaled(scale), ..) => decimal::from_unscaled(&text, (*scale)?)?.into(),
-            (Spelling::Unsigned, ..) => decimal::from_unscaled(&text, 0)?.into(),
+            // Base64 that starts with a digit would be a negative number.
+            (Spelling::Unsigned, ..) if !text.starts_with(|it: char| it.is_ascii_digit()) => {
+                decimal::from_unscaled(&text, 0)?.into()
+            }
             (Spelling::Number, _, "POSITIVE_INFINITY") => "Infinity".into(),
             (Spelling::Number, _, "NEGATIVE_INFINITY") => "-Infinity".into(),
             (Spelling::Number, _, "NAN") => "NaN".into(),
-            (Spelling::Number, ..) => Type::Decimal(None).canonical(&text).is_ok().then_some(text)?,
+            (Spelling::Number, ..) => {
+                Type::Decimal(None).canonical(&text).is_ok().then_some(text)?
+            }
             (Spelling::BitString(_), ..)
                 if context.connector == Connector::Unknown && bits::are_digits(&text) =>
             {
@@ -144,7 +150,9 @@ impl Encoding {
             (Spelling::BitString(length), ..) => bits::string(&bytes(&text)?, *length)?.into(),
             (Spelling::BitNumber, ..) => bits::number(&bytes(&text)?)?.to_string().into(),
             (Spelling::Interval(_), ..) => temporal::interval(&text).map_or(text, Cow::Owned),
-            (Spelling::ZonedTime, _, clock) if clock.ends_with('Z') => clock.replace('Z', "+00").into(),
+            (Spelling::ZonedTime, _, clock) if clock.ends_with('Z') => {
+                clock.replace('Z', "+00").into()
+            }
             (Spelling::Hstore, ..) => hstore(&text).map_or(text, Cow::Owned),
             (_, Type::Date | Type::Timestamp(_) | Type::TimestampTz(_), _) => {
                 calendar::from_iso(text)
@@ -258,7 +266,10 @@ fn float(number: f64) -> String {
         return number.to_string();
     }
     let text = format!("{number:e}");
-    match text.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
+    match text
+        .split_once('e')
+        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
+    {
         Some((digits, power)) => format!("{digits}e{power:+03}"),
         None => text.replace("inf", "Infinity"),
     }

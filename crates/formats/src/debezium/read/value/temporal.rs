@@ -116,7 +116,8 @@ impl Duration {
                 _ if follows_negative => "+",
                 _ => "",
             };
-            let (seconds, nanos) = (nanos.abs() / NANOS_IN_A_SECOND, nanos.abs() % NANOS_IN_A_SECOND);
+            let (seconds, nanos) =
+                (nanos.abs() / NANOS_IN_A_SECOND, nanos.abs() % NANOS_IN_A_SECOND);
             let (hours, minutes, seconds) = (seconds / 3600, seconds / 60 % 60, seconds % 60);
             parts.push(format!("{sign}{hours:02}:{minutes:02}:{seconds:02}{}", fraction(nanos)));
         }
