@@ -20,6 +20,7 @@ mod shape;
 mod syntax;
 mod toml_reader;
 mod transform;
+mod usage;
 
 pub use recipe::{Recipe, Survey};
 pub use rules::Rules;

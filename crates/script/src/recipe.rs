@@ -16,6 +16,7 @@ use crate::script::Header;
 use crate::settings::{CENTURY_PIVOT, CHAR_PADDING, NAMES_CASE};
 use crate::shape::OutputShape;
 use crate::transform::{Outputs, Plan, Transformer};
+use crate::usage::{Part, Usage};
 use crate::{Rules, Script};
 
 pub struct Recipe {
@@ -25,6 +26,7 @@ pub struct Recipe {
     pub(crate) shape: OutputShape,
     pub(crate) header: Header,
     pub(crate) environment: Environment,
+    pub(crate) usage: Arc<Usage>,
     /// A hash of all the above as it is written. The checkpoint keeps it, to notice an edit.
     pub(crate) fingerprint: String,
     /// Whether the source is a feed, whose decoder does the cleaning.
@@ -54,7 +56,8 @@ impl Recipe {
         output_schema: &Schemas,
     ) -> Result<Option<Self>> {
         let script = script.filter(|script| !script.is_idle());
-        let shape = OutputShape::new(settings, output_schema);
+        let usage = Arc::<Usage>::default();
+        let shape = OutputShape::new(settings, output_schema, usage.clone());
         let environment = Environment::new(settings)?;
         let mut wording = [settings.text(&NAMES_CASE), settings.text(&CHAR_PADDING)].concat();
         wording.extend(
@@ -63,7 +66,8 @@ impl Recipe {
         let reads_years = Pattern(&wording).has_short_year();
         wording.extend(output_schema.tables().map(|table| fingerprint_of_columns(&table)));
         wording.extend(rules.cleaning.iter().map(|it| format!("[[clean]]{}", it.wording)));
-        let cleaning = CleanRules::new(std::mem::take(&mut rules.cleaning), environment.pivot);
+        let cleaning =
+            CleanRules::new(std::mem::take(&mut rules.cleaning), environment.pivot, usage.clone());
         match settings.is_given(&CENTURY_PIVOT) {
             true if reads_years || cleaning.needs_pivot() => {
                 wording += &format!("{}={}", CENTURY_PIVOT.key, environment.pivot.0);
@@ -86,6 +90,7 @@ impl Recipe {
             shape,
             header,
             environment,
+            usage,
             fingerprint,
             is_of_feed: false,
             is_surveyed: false,
@@ -106,10 +111,17 @@ impl Recipe {
             || self.shape.hides_values()
     }
 
-    /// Warns of each cleaning rule and setting that has found no column to act on.
+    /// Warns of each rule and setting that has found nothing to act on.
     pub(crate) fn warn_of_unmatched(&self) {
         let so_far = if self.is_surveyed { "" } else { " so far" };
-        let warn = |warning| self.cleaning.usage.warn_once(warning);
+        let warn = |warning| self.usage.warn_once(warning);
+        // A database's tables are known, so there such a rule has been refused already.
+        for (number, rule) in self.rules.tables.iter().enumerate().filter(|_| !self.is_surveyed) {
+            if !self.usage.has_matched(Part::TableRule(number)) {
+                let (place, pattern) = (rule.file.place(rule.table.span), &rule.table.text);
+                warn(format!("{place}: {pattern:?} matches no table so far"));
+            }
+        }
         for (place, what) in self.cleaning.unmatched() {
             warn(format!("{place}: {what} matches no column{so_far}"));
         }

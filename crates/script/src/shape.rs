@@ -1,7 +1,6 @@
 //! Mappings to a shape that is dictated by a description, an output schema or a setting.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use afterimage_formats::Schemas;
 use afterimage_model::{Column, Error, Result, Table, TableName, Type};
@@ -12,6 +11,7 @@ use crate::expression::Fit;
 use crate::mapping::{Derivation, Draft, Mapping, OutputColumn};
 use crate::names::{MissingColumn, MissingNames, Name, fitness, suggestion};
 use crate::settings::{CHAR_PADDING, Case, NAMES_CASE, OUTPUT_SCHEMA, Padding};
+use crate::usage::{Part, Usage};
 
 /// `table` with the names, order and types of `defined`, and its key if it has one.
 pub fn conform(
@@ -50,12 +50,11 @@ pub struct OutputShape {
     schema: Option<Vec<Table>>,
     case: Option<fn(&str) -> String>,
     trims: bool,
-    /// Whether `char.padding` has found a `CHAR` column.
-    pub has_trimmed: AtomicBool,
+    usage: Arc<Usage>,
 }
 
 impl OutputShape {
-    pub fn new(settings: &Settings, output_schema: &Schemas) -> Self {
+    pub fn new(settings: &Settings, output_schema: &Schemas, usage: Arc<Usage>) -> Self {
         Self {
             schema: settings.is_given(&OUTPUT_SCHEMA).then(|| output_schema.tables().collect()),
             case: match settings.choice(&NAMES_CASE) {
@@ -64,7 +63,7 @@ impl OutputShape {
                 Case::Keep => None,
             },
             trims: matches!(settings.choice(&CHAR_PADDING), Padding::Trim),
-            has_trimmed: AtomicBool::new(false),
+            usage,
         }
     }
 
@@ -79,7 +78,7 @@ impl OutputShape {
 
     /// Whether `char.padding` has been asked to trim, and has found no `CHAR` column so far.
     pub fn trims_nothing(&self) -> bool {
-        self.trims && !self.has_trimmed.load(Ordering::Relaxed)
+        self.trims && !self.usage.has_matched(Part::CharPadding)
     }
 
     pub fn bind(
@@ -118,7 +117,7 @@ impl OutputShape {
         for (position, OutputColumn { column, derivation }) in draft.fields.iter_mut().enumerate() {
             column.name = case(&column.name);
             if let (true, Type::Char(length)) = (self.trims, column.ty) {
-                self.has_trimmed.store(true, Ordering::Relaxed);
+                self.usage.note([Part::CharPadding]);
                 *derivation = Derivation::Copy(position, Fit::between(column.ty, Type::Text(None)));
                 (column.ty, column.native_type) = (Type::Text(Some(length)), None);
             }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use afterimage_model::{Cleaner, Column, Result, TableName, Type};
+use afterimage_model::{Cleaner, Column, ErrorKind, Result, TableName, Type};
 
 use crate::Schemas;
 use crate::names::ColumnSelection;
@@ -55,10 +55,12 @@ impl Preparation {
         if let Some(default) = schema.default.as_deref().filter(|_| !describes_result) {
             let default = cleaner.clean(default, false, &|_| None);
             let place = format!("the default of {table}.{name}");
-            cleaned.default = default.map_err(|error| error.at(place))?.map(String::from);
+            cleaned.default = default
+                .map_err(|error| error.at(place).with_kind(ErrorKind::Usage))?
+                .map(String::from);
         }
         // A format that reads by the type would take the date 20240115 for a count of days.
-        if describes_result && !stated.ty.is_number() && self.declares(table, name)? {
+        if cleaner.decodes() && !stated.ty.is_number() && self.declares(table, name)? {
             (stated.ty, stated.native_type) = (Type::Text(None), None);
         }
         Ok(FeedColumn { stated, schema: cleaned, respell, cleaner: Some(cleaner) })

@@ -23,7 +23,7 @@ pub mod header {
     pub use super::letters::Letters;
     pub use super::record::BLANK;
     pub use super::tags::{NAMES as TAGS, Tag};
-    pub use super::unit::{continues, in_hex};
+    pub use super::unit::{Counts, continues, in_hex};
 }
 
 pub const JSON: Format = Format {

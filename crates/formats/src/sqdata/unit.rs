@@ -1,6 +1,8 @@
 //! The unit of work that is being written: its id, its time and its count of records.
 
-use afterimage_model::{Change, FeedTags, TableName, Transaction};
+use std::collections::VecDeque;
+
+use afterimage_model::{Change, FeedTags, Fingerprint, TableName, Transaction};
 use afterimage_settings::Settings;
 use jiff::Timestamp;
 
@@ -20,6 +22,7 @@ pub struct UnitOfWork {
     loading: Option<TableName>,
     /// Whether `uow` is that of the current transaction.
     is_named: bool,
+    counts: Counts,
 }
 
 impl UnitOfWork {
@@ -38,11 +41,15 @@ impl UnitOfWork {
             form,
             loading,
             is_named,
+            counts: Counts::default(),
         }
     }
 
     pub fn begin(&mut self, next: &Transaction) {
-        self.is_named &= continues(&self.transaction, next);
+        if self.is_named && !continues(&self.transaction, next) {
+            self.counts.remember(&self.transaction, self.seq);
+            self.is_named = false;
+        }
         self.time = next.committed_at.unwrap_or_else(Timestamp::now);
         self.spell_time(None);
         self.transaction.clone_from(next);
@@ -71,12 +78,37 @@ impl UnitOfWork {
                     format!("{}{:08X}", self.stck, self.generated_ids)
                 }
             };
-            (self.seq, self.loading, self.is_named) = (0, loading.cloned(), true);
+            self.seq = self.counts.recall(&self.transaction);
+            (self.loading, self.is_named) = (loading.cloned(), true);
         }
         self.seq = match change.envelope.position {
             0 => self.seq.saturating_add(1),
             counted => counted,
         };
+    }
+}
+
+/// How far the records of the latest transactions have been counted. A feed of several partitions
+/// brings a transaction in pieces among those of others. If each piece counted from 1, two equal
+/// changes could get the same `uow` and `seq`, and a reader would drop one as a repeat.
+#[derive(Default)]
+pub struct Counts(VecDeque<(Fingerprint, u64)>);
+
+impl Counts {
+    const MOST_TRANSACTIONS: usize = 256;
+
+    pub fn remember(&mut self, transaction: &Transaction, count: u64) {
+        if let Some(id) = &transaction.id {
+            self.0.truncate(Self::MOST_TRANSACTIONS - 1);
+            self.0.push_front((Fingerprint::of([id]), count));
+        }
+    }
+
+    /// Takes out the transaction's count, which is 0 for a new one.
+    pub fn recall(&mut self, transaction: &Transaction) -> u64 {
+        let Some(id) = transaction.id.as_ref().map(|id| Fingerprint::of([id])) else { return 0 };
+        let position = self.0.iter().position(|(known, _)| *known == id);
+        position.and_then(|at| self.0.remove(at)).map_or(0, |(_, count)| count)
     }
 }
 

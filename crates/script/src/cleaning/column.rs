@@ -1,25 +1,26 @@
-//! Cleans the values of one column: trims, finds NULLs, decodes, and converts, in that order.
+//! Cleans the values of one column: trims, finds NULLs, decodes, formats and converts, in that order.
 
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use afterimage_model::{Cleaner, Column, Digits, Error, Misfit, Result, TableName, Type};
+use afterimage_model::{Affinity, Cleaner, Column, Digits, Error, Misfit, Result, TableName, Type};
 
 use super::selection::{is_text, plain};
-use super::{Actions, Encoding, Trim, Usage};
+use super::{Actions, Encoding, Trim};
 use crate::expression::{Cast, FINEST, Pattern, Pivot, unmixed, with_leading_sign};
+use crate::usage::Usage;
 
 /// Spaces, and the low values with which a mainframe fills a field that was never set.
-const PADDING: [char; 2] = [' ', '\0'];
+pub(super) const PADDING: [char; 2] = [' ', '\0'];
 
 pub(super) struct Context {
     pub table: TableName,
     /// Where the last rule that matches the column stands.
     pub place: String,
     pub pivot: Pivot,
-    /// Whether the values are sure to be spelled as the column's type has them.
-    pub is_canonical: bool,
+    /// A feed's values have not been checked yet, so they may not be of their column's type.
+    pub is_of_feed: bool,
     pub usage: Arc<Usage>,
 }
 
@@ -30,20 +31,15 @@ pub(super) struct ColumnCleaner {
     blank_as_null: bool,
     zero_as_null: bool,
     null_if: Vec<String>,
-    recoding: Option<Recoding>,
+    encoding: Option<Encoding>,
+    date_output: Option<String>,
     has_cast: bool,
     nulls_failures: bool,
     has_failed: AtomicBool,
     context: Context,
 }
 
-enum Recoding {
-    Scale(u16),
-    ReadDate(String),
-    WriteDate(String),
-}
-
-pub(super) fn is_temporal(ty: Type) -> bool {
+fn is_temporal(ty: Type) -> bool {
     matches!(ty, Type::Date | Type::Time(_) | Type::Timestamp(_) | Type::TimestampTz(_))
 }
 
@@ -51,45 +47,48 @@ impl ColumnCleaner {
     /// `None` if the actions would change no value of such a column.
     pub fn new(column: &Column, actions: Actions, context: Context) -> Option<Self> {
         let source = plain(column.ty);
-        let trim = actions.trim.filter(|_| is_text(source)).unwrap_or(Trim::Neither);
-        let recoding = match actions.encoding {
-            Some(Encoding::ImpliedScale(0)) | None => None,
-            Some(Encoding::ImpliedScale(scale)) => Some(Recoding::Scale(scale)),
-            Some(Encoding::DateFormat(pattern)) if !actions.cast.is_none_or(is_temporal) => {
-                Some(Recoding::WriteDate(pattern))
-            }
-            Some(Encoding::DateFormat(_)) if is_temporal(source) && context.is_canonical => None,
-            Some(Encoding::DateFormat(pattern)) => Some(Recoding::ReadDate(pattern)),
+        // A column of SQLite's may hold text whatever it prefers.
+        let is_mixed = matches!(column.ty, Type::Mixed(_));
+        let is_unchecked = context.is_of_feed || is_mixed;
+        let may_be_padded = match column.ty {
+            Type::Mixed(affinity) => !matches!(affinity, Affinity::Integer | Affinity::Real),
+            ty => is_text(ty) || (context.is_of_feed && ty != Type::Other),
         };
-        let ty = actions.cast.unwrap_or_else(|| match (&recoding, source) {
-            (Some(Recoding::Scale(scale)), _) => scaled(source, *scale),
-            (Some(Recoding::ReadDate(pattern)), _) if !is_temporal(source) => {
+        let trim = actions.trim.filter(|_| may_be_padded).unwrap_or(Trim::Neither);
+        let encoding = actions.encoding.filter(|encoding| match encoding {
+            Encoding::ImpliedScale(scale) => *scale > 0,
+            Encoding::DateFormat(_) => is_unchecked || !is_temporal(source),
+        });
+        let ty = actions.cast.unwrap_or_else(|| match (&encoding, column.ty) {
+            _ if actions.date_output.is_some() => Type::Text(None),
+            (Some(Encoding::ImpliedScale(scale)), _) => scaled(source, *scale),
+            (Some(Encoding::DateFormat(pattern)), _) if !is_temporal(source) => {
                 Pattern(pattern).natural_type()
             }
             (_, Type::Char(length)) if trim != Trim::Neither => Type::Text(Some(length)),
-            (_, Type::Text(_)) if trim != Trim::Neither => source,
-            _ => column.ty,
+            (_, ty) => ty,
         });
+        let converts = encoding.is_some()
+            || actions.date_output.is_some()
+            || (actions.cast.is_some() && (ty != column.ty || is_unchecked));
         let native_type = column.native_type.clone().filter(|_| ty == column.ty);
         let cleaner = Self {
             source: column.ty,
             column: Column { ty, native_type, ..column.clone() },
             trim,
-            blank_as_null: actions.blank_as_null == Some(true)
-                && (is_text(source) || !context.is_canonical),
+            blank_as_null: actions.blank_as_null == Some(true) && (is_text(source) || is_unchecked),
             zero_as_null: actions.zero_as_null == Some(true)
-                && !matches!(source, Type::Boolean | Type::Binary),
+                && !matches!(column.ty, Type::Boolean | Type::Binary | Type::Json | Type::Uuid),
             null_if: actions.null_if.unwrap_or_default(),
+            encoding,
+            date_output: actions.date_output,
             has_cast: actions.cast.is_some(),
             nulls_failures: actions.nulls_failures == Some(true)
-                && (!context.is_canonical || recoding.is_some() || ty != column.ty),
-            recoding,
+                && (converts || context.is_of_feed),
             has_failed: AtomicBool::new(false),
             context,
         };
-        let converts = cleaner.has_cast && (ty != column.ty || !cleaner.context.is_canonical);
-        (trim != Trim::Neither || cleaner.makes_nulls() || cleaner.recoding.is_some() || converts)
-            .then_some(cleaner)
+        (trim != Trim::Neither || cleaner.makes_nulls() || converts).then_some(cleaner)
     }
 
     pub fn makes_nulls(&self) -> bool {
@@ -103,42 +102,50 @@ impl ColumnCleaner {
         let ty = plain(self.column.ty);
         (self.trim != Trim::Neither && !only_unpads)
             || (is_text(source) && !is_text(ty))
-            || matches!(self.recoding, Some(Recoding::WriteDate(_)))
+            || self.date_output.is_some()
             || (is_temporal(source) && !source.fits_in(ty) && !is_text(ty))
     }
 
     fn is_null(&self, text: &str) -> bool {
         let bare = text.trim_matches(PADDING);
-        let is_zero = || bare.contains('0') && bare.bytes().all(|it| b"0+-.,:/ T".contains(&it));
         (self.blank_as_null && bare.is_empty())
-            || (self.zero_as_null && is_zero())
+            || (self.zero_as_null && is_zero(bare))
             || self.null_if.iter().any(|value| value == bare)
     }
 
     /// The error says why the value cannot be converted.
     fn convert<'a>(&self, text: &'a str) -> Result<Cow<'a, str>, String> {
         let (from, to) = (plain(self.source), self.column.ty);
-        let (recoded, from) = match &self.recoding {
+        let (decoded, from) = match &self.encoding {
+            None if self.date_output.is_some() => (text.to_owned(), from),
             None if self.has_cast => return Cast::new(from, to).apply(text),
             None => return to.canonical(text).map_err(|misfit| misfit.explain(text, to)),
-            Some(Recoding::Scale(scale)) => (with_point(text, *scale)?, Type::Decimal(None)),
-            Some(Recoding::WriteDate(pattern)) => (Pattern(pattern).write(text)?, Type::Text(None)),
-            Some(Recoding::ReadDate(pattern)) => {
-                let pattern = Pattern(pattern);
-                match pattern.read(text.trim_matches(PADDING), self.context.pivot) {
-                    Ok(read) if matches!(pattern.natural_type(), Type::Time(_)) => {
-                        (read, Type::Time(FINEST))
-                    }
-                    Ok(read) => (read, Type::Timestamp(FINEST)),
-                    // A message that states the type has been decoded by its format already.
-                    Err(_) if is_temporal(from) && from.canonical(text).is_ok() => {
-                        (text.to_owned(), from)
-                    }
-                    Err(why) => return Err(why),
-                }
-            }
+            Some(Encoding::ImpliedScale(scale)) => (with_point(text, *scale)?, Type::Decimal(None)),
+            Some(Encoding::DateFormat(pattern)) => self.read_date(Pattern(pattern), text)?,
         };
-        Ok(Cast::new(from, to).apply(&recoded)?.into_owned().into())
+        let (text, from) = match &self.date_output {
+            Some(pattern) => (Pattern(pattern).write(&decoded)?, Type::Text(None)),
+            None => (decoded, from),
+        };
+        Ok(Cast::new(from, to).apply(&text)?.into_owned().into())
+    }
+
+    /// Returns a cell and its type.
+    fn read_date(&self, pattern: Pattern, text: &str) -> Result<(String, Type), String> {
+        let ty = match pattern.natural_type() {
+            Type::Time(_) => Type::Time(FINEST),
+            Type::Timestamp(_) => Type::Timestamp(FINEST),
+            Type::TimestampTz(_) => Type::TimestampTz(FINEST),
+            date => date,
+        };
+        match pattern.read_strictly(text.trim_matches(PADDING), self.context.pivot) {
+            Ok(iso) => Ok((ty.canonical(&iso).map_err(|it| it.explain(text, ty))?.into(), ty)),
+            // A message that states the type has been decoded by its format already.
+            Err(why) => match self.source.canonical(text) {
+                Ok(cell) if is_temporal(self.source) => Ok((cell.into(), self.source)),
+                _ => Err(why),
+            },
+        }
     }
 
     fn warn_of_failure(&self) {
@@ -158,7 +165,7 @@ impl Cleaner for ColumnCleaner {
     }
 
     fn decodes(&self) -> bool {
-        matches!(self.recoding, Some(Recoding::Scale(_) | Recoding::ReadDate(_)))
+        self.encoding.is_some()
     }
 
     fn clean<'a>(
@@ -167,17 +174,19 @@ impl Cleaner for ColumnCleaner {
         is_key: bool,
         check: &dyn Fn(&str) -> Option<Error>,
     ) -> Result<Option<Cow<'a, str>>> {
-        let text = if matches!(self.source, Type::Mixed(_)) { unmixed(cell) } else { cell };
+        let whole = if matches!(self.source, Type::Mixed(_)) { unmixed(cell) } else { cell };
         let text = match self.trim {
-            Trim::Both => text.trim_matches(PADDING),
-            Trim::Left => text.trim_start_matches(PADDING),
-            Trim::Right => text.trim_end_matches(PADDING),
-            Trim::Neither => text,
+            Trim::Both => whole.trim_matches(PADDING),
+            Trim::Left => whole.trim_start_matches(PADDING),
+            Trim::Right => whole.trim_end_matches(PADDING),
+            Trim::Neither => whole,
         };
         if !is_key && self.is_null(text) {
             return Ok(None);
         }
-        let text = if matches!(self.column.ty, Type::Mixed(_)) { cell } else { text };
+        if let Type::Mixed(affinity) = self.column.ty {
+            return Ok(Some(if text == whole { cell.into() } else { mixed_text(affinity, text) }));
+        }
         let converted = self.convert(text).map_err(Error::new);
         match converted.and_then(|value| check(&value).map_or(Ok(value), Err)) {
             Ok(value) => Ok(Some(value)),
@@ -197,6 +206,25 @@ impl Cleaner for ColumnCleaner {
                 )))
             }
         }
+    }
+}
+
+/// Zeros as a number, a date or a time would lay them out.
+fn is_zero(text: &str) -> bool {
+    let parts = text.split_once('T').map_or([text, "0"], |(date, time)| [date, time]);
+    parts.iter().all(|it| it.contains('0') && it.bytes().all(|byte| b"0+-.,:/ ".contains(&byte)))
+}
+
+/// Text as a cell of a [`Type::Mixed`] column, in quotes if it would pass for another value.
+fn mixed_text(affinity: Affinity, text: &str) -> Cow<'_, str> {
+    let is_number = text.parse::<i64>().is_ok_and(|it| it.to_string() == text)
+        || text.parse::<f64>().is_ok_and(|it| it.is_finite() && format!("{it:?}") == text)
+        || matches!(text, "Infinity" | "-Infinity");
+    let is_blob = text.strip_prefix('X').is_some_and(|rest| unmixed(rest) != rest);
+    if unmixed(text) != text || is_blob || (is_number && affinity != Affinity::Text) {
+        format!("'{text}'").into()
+    } else {
+        text.into()
     }
 }
 

@@ -15,10 +15,10 @@ use afterimage_model::{Cleaner, Cleaning, Column, Result, Table, TableName, Type
 
 use self::column::{ColumnCleaner, Context};
 use self::selection::Selection;
-pub use self::selection::{Part, Usage};
 use crate::diagnostic::{File, Span};
 use crate::expression::{Pattern, Pivot};
 use crate::mapping::{Derivation, Draft, Mapping};
+use crate::usage::Usage;
 
 pub struct CleanRule {
     file: Arc<File>,
@@ -38,6 +38,7 @@ struct Actions {
     null_if: Option<Vec<String>>,
     encoding: Option<Encoding>,
     pivot: Option<Pivot>,
+    date_output: Option<String>,
     cast: Option<Type>,
     nulls_failures: Option<bool>,
 }
@@ -67,6 +68,7 @@ impl Actions {
             null_if: later.null_if.or(self.null_if),
             encoding: later.encoding.or(self.encoding),
             pivot: later.pivot.or(self.pivot),
+            date_output: later.date_output.or(self.date_output),
             cast: later.cast.or(self.cast),
             nulls_failures: later.nulls_failures.or(self.nulls_failures),
         }
@@ -76,12 +78,12 @@ impl Actions {
 pub struct CleanRules {
     rules: Vec<CleanRule>,
     pivot: Pivot,
-    pub usage: Arc<Usage>,
+    usage: Arc<Usage>,
 }
 
 impl CleanRules {
-    pub fn new(rules: Vec<CleanRule>, pivot: Pivot) -> Self {
-        Self { rules, pivot, usage: Arc::default() }
+    pub fn new(rules: Vec<CleanRule>, pivot: Pivot, usage: Arc<Usage>) -> Self {
+        Self { rules, pivot, usage }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -106,12 +108,11 @@ impl CleanRules {
         })
     }
 
-    /// `is_canonical` says that the values are sure to be spelled as the column's type has them.
     fn for_column(
         &self,
         table: &TableName,
         column: &Column,
-        is_canonical: bool,
+        is_of_feed: bool,
     ) -> Option<ColumnCleaner> {
         let (mut actions, mut last) = (Actions::default(), None);
         for (number, rule) in self.rules.iter().enumerate() {
@@ -121,7 +122,7 @@ impl CleanRules {
         }
         let place = last.map(|rule| rule.file.place(rule.span))?;
         let (pivot, usage) = (actions.pivot.unwrap_or(self.pivot), self.usage.clone());
-        let context = Context { table: table.clone(), place, pivot, is_canonical, usage };
+        let context = Context { table: table.clone(), place, pivot, is_of_feed, usage };
         ColumnCleaner::new(column, actions, context)
     }
 
@@ -129,8 +130,7 @@ impl CleanRules {
     pub fn bind(&self, table: &Arc<Table>) -> Result<Option<Mapping>> {
         let (mut draft, mut is_needed) = (Draft::of(table), false);
         for (position, field) in draft.fields.iter_mut().enumerate() {
-            let is_canonical = !matches!(field.column.ty, Type::Mixed(_));
-            let Some(cleaner) = self.for_column(&table.name, &field.column, is_canonical) else {
+            let Some(cleaner) = self.for_column(&table.name, &field.column, false) else {
                 continue;
             };
             let is_key = table.key.contains(&position);
@@ -155,7 +155,7 @@ impl CleanRules {
 
 impl Cleaning for CleanRules {
     fn cleaner(&self, table: &TableName, column: &Column) -> Result<Option<Arc<dyn Cleaner>>> {
-        Ok(self.for_column(table, column, false).map(|cleaner| Arc::new(cleaner) as _))
+        Ok(self.for_column(table, column, true).map(|cleaner| Arc::new(cleaner) as _))
     }
 }
 

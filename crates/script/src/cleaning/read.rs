@@ -2,13 +2,14 @@
 
 use afterimage_model::TableSelection;
 
+use super::column::PADDING;
 use super::selection::{Selection, TypePattern};
 use super::{Actions, CleanRule, Encoding, Trim};
 use crate::diagnostic::Checked;
 use crate::expression::{Pattern, Pivot, stated_type};
 use crate::toml_reader::{Item, TomlReader, span};
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "table",
     "columns",
     "except",
@@ -20,12 +21,14 @@ const KEYS: [&str; 13] = [
     "implied_scale",
     "date_format",
     "century_pivot",
+    "date_output",
     "cast",
     "on_error",
 ];
 const TRIMS: [(&str, Trim); 4] =
     [("both", Trim::Both), ("left", Trim::Left), ("right", Trim::Right), ("none", Trim::Neither)];
 const LARGEST_SCALE: u16 = 1000;
+const PATTERN_FIX: &str = "write a pattern such as %d%b%y or %Y%m%d";
 
 impl CleanRule {
     pub fn read(reader: &TomlReader, item: &Item) -> Checked<Self> {
@@ -54,18 +57,19 @@ impl CleanRule {
                 return Err(format.span.error(message, "give each a rule of its own"));
             }
             (None, Some(format)) => {
-                let pattern = Pattern(&format.text);
-                let checked = match cast.is_none_or(super::column::is_temporal) {
-                    true => pattern.check_readable(),
-                    false => pattern.check_writable(),
-                };
-                checked.map_err(|why| {
-                    format.span.error(why, "write a pattern such as %d%b%y or %Y%m%d")
-                })?;
+                Pattern(&format.text)
+                    .check_readable()
+                    .map_err(|why| format.span.error(why, PATTERN_FIX))?;
                 Some(Encoding::DateFormat(format.text))
             }
             (scale, None) => scale.map(Encoding::ImpliedScale),
         };
+        let date_output = text("date_output")?;
+        if let Some(format) = &date_output {
+            Pattern(&format.text)
+                .check_writable()
+                .map_err(|why| format.span.error(why, PATTERN_FIX))?;
+        }
         let trim = entries.get("trim").map(|item| match reader.switch(item) {
             Ok(trims) => Ok(if trims { Trim::Both } else { Trim::Neither }),
             Err(_) => {
@@ -80,9 +84,10 @@ impl CleanRule {
             blank_as_null: switch("blank_as_null")?,
             zero_as_null: switch("zero_as_null")?,
             null_if: names("null_if")?
-                .map(|all| all.iter().map(|it| it.text.trim_matches(' ').into()).collect()),
+                .map(|all| all.iter().map(|it| it.text.trim_matches(PADDING).into()).collect()),
             encoding,
             pivot: number("century_pivot", Pivot::LATEST.into())?.map(|year| Pivot(year as u8)),
+            date_output: date_output.map(|format| format.text),
             cast,
             nulls_failures: on_error.transpose()?.map(|choice| choice == 1),
         };

@@ -1,15 +1,13 @@
 //! Which columns a cleaning rule is for, and which of its patterns have found any.
 
-use std::collections::BTreeSet;
 use std::mem::discriminant;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use afterimage_model::{Affinity, Column, TableName, TableSelection, Type, matches_wildcard};
 
 use crate::diagnostic::{Checked, Span};
 use crate::expression::stated_type;
 use crate::names::Name;
+use crate::usage::{Part, Usage};
 
 /// An empty list of `columns` or of `types` selects all.
 pub(super) struct Selection {
@@ -75,65 +73,26 @@ impl Selection {
         let fitting =
             self.patterns().filter(|(_, it)| matches_wildcard(&it.text.to_lowercase(), &name));
         let (named, excepted): (Vec<_>, Vec<_>) =
-            fitting.map(|(part, _)| part).partition(|&part| part <= self.columns.len());
+            fitting.map(|(at, _)| at).partition(|&at| at < self.columns.len());
         if named.is_empty() && !self.columns.is_empty() {
             return false;
         }
-        usage.note([WHOLE_RULE].iter().chain(&named).chain(&excepted).map(|&part| (rule, part)));
+        usage.note(named.iter().chain(&excepted).map(|&at| Part::Pattern(rule, at)));
+        usage.note(excepted.is_empty().then_some(Part::CleanRule(rule)));
         excepted.is_empty()
     }
 
-    /// Each with its number as a part of the rule.
     fn patterns(&self) -> impl Iterator<Item = (usize, &Name)> {
-        (WHOLE_RULE + 1..).zip(self.columns.iter().chain(&self.except))
+        self.columns.iter().chain(&self.except).enumerate()
     }
 
     /// The rule, which stands at `span`, if it has matched nothing, or else each such pattern.
     pub fn unmatched(&self, rule: usize, span: Span, usage: &Usage) -> Vec<(Span, String)> {
-        let matched = usage.matched();
-        if !matched.contains(&(rule, WHOLE_RULE)) {
+        if !usage.has_matched(Part::CleanRule(rule)) {
             return vec![(span, "this [[clean]] rule".to_owned())];
         }
-        let unmatched = self.patterns().filter(|(part, _)| !matched.contains(&(rule, *part)));
+        let unmatched =
+            self.patterns().filter(|(at, _)| !usage.has_matched(Part::Pattern(rule, *at)));
         unmatched.map(|(_, pattern)| (pattern.span, format!("{:?}", pattern.text))).collect()
-    }
-}
-
-const WHOLE_RULE: usize = 0;
-
-/// What the rules have done so far. The decoders and the transform of one pipeline share it.
-#[derive(Default)]
-pub struct Usage {
-    matched: Mutex<BTreeSet<Part>>,
-    has_news: AtomicBool,
-    warnings: Mutex<BTreeSet<String>>,
-}
-
-/// The number of a rule, and that of one of its patterns or else `WHOLE_RULE`.
-pub type Part = (usize, usize);
-
-impl Usage {
-    pub fn matched(&self) -> MutexGuard<'_, BTreeSet<Part>> {
-        self.matched.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn note(&self, parts: impl IntoIterator<Item = Part>) {
-        let mut matched = self.matched();
-        for part in parts {
-            self.has_news.fetch_or(matched.insert(part), Ordering::Relaxed);
-        }
-    }
-
-    /// Whether something has matched for the first time since the last call.
-    pub fn take_news(&self) -> bool {
-        self.has_news.load(Ordering::Relaxed) && self.has_news.swap(false, Ordering::Relaxed)
-    }
-
-    pub fn warn_once(&self, warning: String) {
-        let mut given = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
-        if !given.contains(&warning) {
-            tracing::warn!("{warning}");
-            given.insert(warning);
-        }
     }
 }

@@ -8,7 +8,7 @@ use afterimage_model::Type;
 
 use super::Fit;
 use super::dates::FINEST;
-use super::order::is_moment;
+use super::order::{is_moment, is_text};
 use crate::diagnostic::Checked;
 use crate::names::Name;
 
@@ -38,6 +38,7 @@ impl Cast {
     fn respell(self, text: &str) -> Result<Cow<'_, str>, String> {
         let bare = text.trim_matches(' ');
         let is_any = |words: [&str; 3]| words.iter().any(|word| word.eq_ignore_ascii_case(bare));
+        let is_timestamp = || is_moment(self.from) || (is_text(self.from) && in_utc(text).is_ok());
         Ok(match (self.from, self.to) {
             (_, Type::Boolean) if is_any(["y", "yes", "on"]) => "true".into(),
             (_, Type::Boolean) if is_any(["n", "no", "off"]) => "false".into(),
@@ -47,10 +48,11 @@ impl Cast {
                 if truth == "true" { "1" } else { "0" }.into()
             }
             (_, to) if to.is_number() => with_leading_sign(bare),
-            (from, Type::Date) if is_moment(from) => date_of(&in_utc(text)?).into(),
-            (from, Type::Time(_)) if is_moment(from) => {
+            (_, Type::Date) if is_timestamp() => date_of(&in_utc(text)?).into(),
+            (_, Type::Time(_)) if is_timestamp() && text.contains(':') => {
                 in_utc(text)?.split([' ', '+']).nth(1).unwrap_or(text).to_owned().into()
             }
+            (_, Type::Timestamp(_)) if is_timestamp() => in_utc(text)?,
             (_, Type::Json) => match serde_json::from_str::<serde::de::IgnoredAny>(text) {
                 Ok(_) => text.into(),
                 Err(error) => return Err(format!("it is not JSON: {error}")),

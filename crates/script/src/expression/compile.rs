@@ -105,7 +105,7 @@ impl<'a, S: Scope> Compiler<'a, S> {
             Form::Cast(operand, name) => {
                 let (Typed { expr, ty: from, .. }, ty) =
                     (self.compile(operand)?, stated_type(name)?);
-                (Expr::Cast(expr.into(), Cast::new(from, ty), span), ty)
+                (Expr::Cast(expr.with_commit_time_for(ty).into(), Cast::new(from, ty), span), ty)
             }
             Form::Not(operand) => (Expr::Not(self.condition(operand)?.into()), Type::Boolean),
             Form::IsNull(it) => (Expr::IsNull(self.compile(it)?.expr.into()), Type::Boolean),
@@ -289,18 +289,9 @@ impl Typed {
     }
 
     fn conversion(self, ty: Type) -> Expr {
-        match (Fit::between(self.ty, ty), self.expr, ty) {
-            // A feed's clock may be finer than the microseconds that most columns hold.
-            (
-                fit,
-                Expr::Input(Input::CommitTime(_)),
-                Type::Timestamp(digits @ 6..) | Type::TimestampTz(digits @ 6..),
-            ) => {
-                let time = Expr::Input(Input::CommitTime(digits));
-                Expr::Convert(time.into(), fit.unwrap_or(Fit::new(self.ty, ty)), self.span)
-            }
-            (Some(fit), expr, _) => Expr::Convert(expr.into(), fit, self.span),
-            (None, expr, _) => expr,
+        match Fit::between(self.ty, ty) {
+            Some(fit) => Expr::Convert(self.expr.with_commit_time_for(ty).into(), fit, self.span),
+            None => self.expr,
         }
     }
 }

@@ -54,7 +54,7 @@ impl Pattern<'_> {
     /// The type that holds all that it reads.
     pub fn natural_type(self) -> Type {
         match (self.has_any("YyCGgFDmbBhdej"), self.has_any("HkIlMSTR")) {
-            _ if self.has_any("zs") => Type::TimestampTz(6),
+            _ if self.has_any("zsQ") => Type::TimestampTz(6),
             (true, true) => Type::Timestamp(6),
             (false, true) => Type::Time(6),
             (_, false) => Type::Date,
@@ -74,36 +74,50 @@ impl Pattern<'_> {
 
     /// `text` in ISO 8601: a time alone if the pattern has no date, and otherwise both, in UTC.
     pub fn read(self, text: &str, pivot: Pivot) -> Result<String, String> {
-        self.parse(text.trim_matches(' '), pivot).map_err(|why| {
-            format!("{:?} is no date or time of the form {}: {why}", start_of(text), self.0)
-        })
+        self.parse(text.trim_matches(' '), pivot).map_err(|why| self.misread(text, &why))
+    }
+
+    /// As [`Pattern::read`], but it refuses a value that is cut short, and a `%Y` of fewer than four
+    /// digits, which would put `01JAN65` in the first century.
+    pub fn read_strictly(self, text: &str, pivot: Pivot) -> Result<String, String> {
+        if let Some(digits) = self.digits().filter(|&it| self.starts_with_year() && text.len() < it)
+        {
+            return Err(self.misread(text, &format!("it needs {digits} digits")));
+        }
+        let iso = self.read(text, pivot)?;
+        if self.has_any("YF") && iso.starts_with('0') && !text.contains(&iso[..4]) {
+            return Err(self.misread(text, "its year needs four digits, or %y in the pattern"));
+        }
+        Ok(iso)
+    }
+
+    fn starts_with_year(self) -> bool {
+        self.0.starts_with("%Y")
+    }
+
+    fn misread(self, text: &str, why: &str) -> String {
+        format!("{:?} is no date or time of the form {}: {why}", start_of(text), self.0)
     }
 
     fn parse(self, text: &str, pivot: Pivot) -> Result<String, String> {
         let is_number = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-        let padded;
         // A date that was kept in a number has lost its leading zeros: 10105 is 01-01-05.
-        let text = match self.digits().filter(|&digits| is_number && text.len() < digits) {
-            Some(digits) if self.0.starts_with("%Y") => {
-                return Err(format!("it needs {digits} digits"));
-            }
-            Some(digits) => {
-                padded = format!("{text:0>digits$}");
-                &padded
-            }
-            None => text,
-        };
+        let digits = self.digits().filter(|_| is_number && !self.starts_with_year()).unwrap_or(0);
+        let text = "0".repeat(digits.saturating_sub(text.len())) + text;
         let assemble = |mut fields: BrokenDownTime| {
             if self.needs_pivot() {
                 fields.set_year(fields.year().map(|year| pivot.year(year % 100)))?;
             }
             Ok(match self.natural_type() {
                 Type::Time(_) => fields.to_time()?.to_string(),
+                _ if fields.offset().is_none() && fields.iana_time_zone().is_some() => {
+                    Offset::UTC.to_datetime(fields.to_zoned()?.timestamp()).to_string()
+                }
                 Type::TimestampTz(_) => Offset::UTC.to_datetime(fields.to_timestamp()?).to_string(),
                 _ => fields.to_datetime()?.to_string(),
             })
         };
-        strtime::parse(self.0, text).and_then(assemble).map_err(|error| error.to_string())
+        strtime::parse(self.0, &text).and_then(assemble).map_err(|error| error.to_string())
     }
 
     /// Spells a date, a time or a timestamp, which is given in ISO 8601.

@@ -165,6 +165,25 @@ impl Expr {
         }
     }
 
+    /// A feed's clock may be finer than the microseconds that most columns hold. So where this gives
+    /// the commit time, that is cut to the digits of `ty`.
+    fn with_commit_time_for(mut self, ty: Type) -> Self {
+        if let Type::Timestamp(digits @ 6..) | Type::TimestampTz(digits @ 6..) = ty {
+            self.cut_commit_time(digits);
+        }
+        self
+    }
+
+    fn cut_commit_time(&mut self, most: u8) {
+        match self {
+            Expr::Input(Input::CommitTime(digits)) => *digits = most.min(*digits),
+            Expr::Convert(only, ..) | Expr::Try(only) => only.cut_commit_time(most),
+            Expr::Coalesce(choices) => choices.iter_mut().for_each(|it| it.cut_commit_time(most)),
+            Expr::Choose(three) => three[1..].iter_mut().for_each(|it| it.cut_commit_time(most)),
+            _ => {}
+        }
+    }
+
     pub fn reads_broker(&self) -> bool {
         matches!(self, Expr::Input(Input::Broker(_)))
             || self.operands().into_iter().any(Expr::reads_broker)

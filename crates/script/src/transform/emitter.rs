@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
-use afterimage_formats::sqdata::header::continues;
+use afterimage_formats::sqdata::header::{Counts, continues};
 use afterimage_model::{
     Address, Change, Envelope, Event, Operation, Result, Row, Table, Transaction,
 };
@@ -20,12 +20,16 @@ pub(super) struct OpenTransaction {
     pub transaction: Transaction,
     pub has_begun: bool,
     pub position: u64,
+    counts: Counts,
 }
 
 impl OpenTransaction {
     pub fn begin(&mut self, next: Transaction) {
-        let position = if continues(&self.transaction, &next) { self.position } else { 0 };
-        *self = Self { transaction: next, has_begun: false, position };
+        if !continues(&self.transaction, &next) {
+            self.counts.remember(&self.transaction, self.position);
+            self.position = self.counts.recall(&next);
+        }
+        (self.transaction, self.has_begun) = (next, false);
     }
 }
 

@@ -3,13 +3,13 @@
 mod concealment;
 mod copies;
 mod emitter;
+mod notices;
 mod outputs;
 mod plan;
 mod shared_load;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use afterimage_model::{
     Alteration, Cell, Change, Error, ErrorKind, Event, Lineage, LoadStage, Occupancy, Operation,
@@ -20,19 +20,16 @@ use serde::{Deserialize, Serialize};
 use self::concealment::{Concealed, HiddenColumns};
 use self::copies::Copies;
 use self::emitter::{Emit, Emitter, OpenTransaction, RowName, apply_steps, warn_of_history};
+use self::notices::Notices;
 use self::outputs::Feeders;
 pub(crate) use self::outputs::Outputs;
 use self::plan::OutputPath;
 pub(crate) use self::plan::Plan;
 use self::shared_load::SharedLoads;
 use crate::Recipe;
-use crate::cleaning::Part;
 use crate::mapping::{Mapping, Verdict};
 use crate::script::{Content, Interpreter, Memory, Record, SavedMemory};
-
-/// A feed's tables cannot be listed. So what has matched none of their columns is reported after this
-/// many changes, and when a run ends.
-const CHANGES_BEFORE_NOTICE: u64 = 10_000;
+use crate::usage::Part;
 
 pub(crate) struct Transformer {
     recipe: Arc<Recipe>,
@@ -51,9 +48,7 @@ pub(crate) struct Transformer {
     interpreter: Option<Interpreter>,
     open: OpenTransaction,
     changes_read: u64,
-    changes_seen: u64,
-    /// As the checkpoint has it.
-    has_trimmed: bool,
+    notices: Notices,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -71,12 +66,9 @@ struct State {
     hidden: HiddenColumns,
     #[serde(skip_serializing_if = "Copies::is_empty")]
     copies: Copies,
-    /// The parts of the cleaning rules that have matched a column in any run.
+    /// What has matched any of a feed's tables or columns, in any run.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     matched: BTreeSet<Part>,
-    /// The same for `char.padding`.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    has_trimmed: bool,
 }
 
 impl Transformer {
@@ -98,8 +90,7 @@ impl Transformer {
             );
         }
         if state.fingerprint == recipe.fingerprint {
-            recipe.cleaning.usage.note(state.matched);
-            recipe.shape.has_trimmed.fetch_or(state.has_trimmed, Ordering::Relaxed);
+            recipe.usage.note(state.matched);
         }
         let interpreter = (recipe.script.as_ref())
             .map(|script| Interpreter::new(script, Memory::restore(script, &state.script)));
@@ -110,6 +101,7 @@ impl Transformer {
             state.concealed.resume(&recipe, if accept_gap { Some(everything) } else { reload })?;
         Ok(Self {
             copies: state.copies.resume(&recipe, reload),
+            notices: Notices::new(recipe.clone()),
             is_first_run,
             recipe,
             concealed,
@@ -122,8 +114,6 @@ impl Transformer {
             interpreter,
             open,
             changes_read: 0,
-            changes_seen: 0,
-            has_trimmed: state.has_trimmed,
         })
     }
 
@@ -165,10 +155,7 @@ impl Transformer {
     /// is one, and emits whatever comes out.
     fn change(&mut self, mut change: Change, emit: Emit) -> Result<()> {
         let position = self.plan(&change.table)?;
-        self.changes_seen += 1;
-        if self.changes_seen == CHANGES_BEFORE_NOTICE {
-            self.recipe.warn_of_unmatched();
-        }
+        self.notices.count_change();
         let Self { recipe, plans, last_used, outputs, interpreter, open, changes_read, .. } = self;
         let is_load = open.transaction.bulk && open.transaction.id.is_none();
         if std::mem::replace(last_used, position) != position && is_load {
@@ -250,6 +237,16 @@ impl Transformer {
             emitter.send(made, &mut plan.paths[sent.send], Some(sent.address))?;
         }
         Ok(())
+    }
+
+    /// Forgets the open transaction, which has failed with `error`.
+    fn roll_back(&mut self, error: &Error) {
+        self.interpreter.iter_mut().for_each(Interpreter::roll_back);
+        self.outputs.roll_back();
+        self.open.has_begun = false;
+        if error.kind() != ErrorKind::Rejected {
+            self.notices.cancel();
+        }
     }
 
     fn create(&mut self, table: &Arc<Table>, occupancy: Occupancy, emit: Emit) -> Result<()> {
@@ -409,12 +406,13 @@ impl Transform for Transformer {
         match event {
             Event::Begin(next) => {
                 self.interpreter.iter_mut().for_each(Interpreter::begin);
+                self.outputs.begin();
+                self.notices.give_if_due();
                 self.open.begin(next);
             }
-            Event::Change(change) => self.change(change, emit).inspect_err(|_| {
-                self.interpreter.iter_mut().for_each(Interpreter::roll_back);
-                self.open.has_begun = false;
-            })?,
+            Event::Change(change) => {
+                self.change(change, emit).inspect_err(|it| self.roll_back(it))?
+            }
             Event::End if std::mem::take(&mut self.open.has_begun) => emit(Event::End),
             Event::End => {}
             Event::Load(table, stage) => self.load(&table, stage, emit)?,
@@ -449,9 +447,9 @@ impl Transform for Transformer {
     }
 
     fn changed_state(&mut self) -> Option<String> {
-        let has_trimmed = self.recipe.shape.has_trimmed.load(Ordering::Relaxed);
-        self.outputs.has_changed |= self.recipe.cleaning.usage.take_news()
-            | (std::mem::replace(&mut self.has_trimmed, has_trimmed) != has_trimmed);
+        // A database is surveyed at each start, so nothing need be remembered of it.
+        let usage = Some(&self.recipe.usage).filter(|_| !self.recipe.is_surveyed);
+        self.outputs.has_changed |= usage.is_some_and(|it| it.take_news());
         let memory =
             self.interpreter.as_mut().map(|interpreter| &mut interpreter.memory.has_changed);
         if !(memory.is_some_and(std::mem::take) | std::mem::take(&mut self.outputs.has_changed)) {
@@ -469,18 +467,9 @@ impl Transform for Transformer {
             concealed: self.concealed.clone(),
             hidden: self.hidden.clone(),
             copies: self.copies.clone(),
-            matched: self.recipe.cleaning.usage.matched().clone(),
-            has_trimmed,
+            matched: usage.map(|it| it.matched().clone()).unwrap_or_default(),
         };
         Some(serde_json::to_string(&state).expect("the state has no map keys but text"))
-    }
-}
-
-impl Drop for Transformer {
-    fn drop(&mut self) {
-        if self.changes_seen > 0 {
-            self.recipe.warn_of_unmatched();
-        }
     }
 }
 

@@ -23,6 +23,8 @@ pub(crate) struct Outputs {
     /// Those of the feeders whose rows are a history, which no reload may delete.
     pub(super) histories: Feeders,
     pub(super) loads: SharedLoads,
+    /// The shared tables that the open transaction has cleared, each with the feeder that it had.
+    cleared: Vec<(String, TableName)>,
     pub(super) has_changed: bool,
 }
 
@@ -44,7 +46,19 @@ impl Outputs {
                 _ => return Err(inseparable(table, sources)),
             }
         }
-        Ok(Self { tables: HashMap::new(), feeders, histories, loads, has_changed: true })
+        Ok(Self { feeders, histories, loads, has_changed: true, ..Self::default() })
+    }
+
+    pub(super) fn begin(&mut self) {
+        self.cleared.clear();
+    }
+
+    /// The open transaction is not sent, so what it cleared is still there. A feeder that it added
+    /// stays, since the transaction may be replayed.
+    pub(super) fn roll_back(&mut self) {
+        for (table, source) in self.cleared.drain(..) {
+            self.feeders.entry(table).or_default().insert(source);
+        }
     }
 
     /// Targets prepare once for each `Arc`, so equal definitions share one.
@@ -134,7 +148,7 @@ impl Outputs {
         let table = table.to_string();
         let Some(sources) = self.feeders.get_mut(&table) else { return Ok(Verdict::Keep) };
         if sources.iter().all(|feeder| feeder == source) {
-            sources.clear();
+            self.cleared.extend(sources.pop_first().map(|source| (table, source)));
             self.has_changed = true;
             Ok(Verdict::Keep)
         } else if sources.contains(source) {

@@ -9,6 +9,7 @@ use crate::mapping::{Draft, Mapping, Operations};
 use crate::names::{MissingColumn, MissingNames};
 use crate::script::{Program, Subject};
 use crate::shape::conform;
+use crate::usage::Part;
 use crate::{Recipe, Script};
 
 pub(crate) struct Plan {
@@ -65,7 +66,9 @@ impl Plan {
         if !recipe.is_of_feed {
             plan.steps.extend(recipe.cleaning.bind(source)?);
         }
-        for rule in recipe.rules.tables.iter().filter(|rule| rule.matches(&source.name)) {
+        let rules = recipe.rules.tables.iter().enumerate();
+        for (number, rule) in rules.filter(|(_, rule)| rule.matches(&source.name)) {
+            recipe.usage.note([Part::TableRule(number)]);
             let mut missing = MissingNames::default();
             let step = rule.bind(plan.record(), &recipe.environment, &mut missing);
             plan.steps.push(step.map_err(|diagnostic| rule.file.usage_error(diagnostic))?);
