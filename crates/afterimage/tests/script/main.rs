@@ -5,12 +5,14 @@ mod python;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod cleaning;
 mod errors;
 mod filters;
 mod fixtures;
 mod mapping;
 mod memory;
 mod metadata;
+mod options;
 mod rules;
 mod spelling;
 mod sqlite;

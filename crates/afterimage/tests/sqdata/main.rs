@@ -7,3 +7,4 @@ mod avro;
 mod fixtures;
 mod json;
 mod python;
+mod reading;

@@ -5,9 +5,9 @@ use crate::support::evaluate;
 #[test]
 fn each_function_gives_what_the_manual_says() {
     let manual = include_str!("../../../../docs/scripts.md");
-    let functions = manual.split_once("### Functions").unwrap().1.split("\n## ").next().unwrap();
+    let functions = manual.split_once("### Functions").unwrap().1.split("\n#").next().unwrap();
     let rows: Vec<_> = functions.lines().filter(|line| line.starts_with("| `")).collect();
-    assert_eq!(rows.len(), 37);
+    assert_eq!(rows.len(), 41);
     for row in rows {
         let parts: Vec<_> = row.split('`').collect();
         assert_eq!(evaluate(parts[1]).as_deref(), Some(parts[3]), "{row}");
