@@ -143,15 +143,17 @@ fn a_record_that_is_sent_again_is_dropped_even_after_a_restart() {
 
 #[test]
 fn a_repeat_is_dropped_in_avro_too() {
-    let first = Feed::of(&[
-        change("I", ("A1", 1), 0),
-        change("U", ("A2", 1), 5),
-        change("I", ("A1", 1), 0),
-    ]);
-    let avro = first.path("avro");
-    first.to(&avro).with(&["--format", "sqdata-avro"]).set(TAGS).set("repeats.window=0").catch_up();
-    assert_eq!(python::decode_container(&avro).len(), 3);
-    assert_eq!(printed(&reader(&avro, "-")).len(), 2);
+    const SEND_TWICE: &str = "
+import fastavro, json, sys
+reader = fastavro.reader(open(sys.argv[1], 'rb'))
+records = list(reader) * 2
+with open(sys.argv[2], 'wb') as out: fastavro.writer(out, reader.writer_schema, records)
+print(json.dumps([record['seq'] for record in records]))";
+    let feed = Feed::of(&tagged());
+    let [once, twice] = ["once", "twice"].map(|name| feed.path(name));
+    feed.to(&once).with(&["--format", "sqdata-avro"]).set(TAGS).catch_up();
+    assert_eq!(python::run(SEND_TWICE, [once, twice.clone()]), [4, 7, 4, 7]);
+    assert_eq!(printed(&reader(&twice, "-")), tagged());
 }
 
 #[test]

@@ -88,13 +88,7 @@ impl FeedColumn {
         self.schema.default.as_deref()
     }
 
-    /// A value from the feed as a cell of this column, or `None` for NULL.
-    #[inline]
-    pub fn cell<'a>(&self, text: &'a str) -> Result<Option<Cow<'a, str>>> {
-        self.cell_in(text, false)
-    }
-
-    /// As [`FeedColumn::cell`], where the column may be in the key, which cleaning never makes NULL.
+    /// A value from the feed as a cell of this column, or `None` for NULL, which a key never becomes.
     #[inline]
     pub fn cell_in<'a>(&self, text: &'a str, is_key: bool) -> Result<Option<Cow<'a, str>>> {
         if let Some(cleaner) = &self.cleaner {
