@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use afterimage_engine::connector::Endpoint;
 use afterimage_engine::reload::OpenMailbox;
-use afterimage_engine::{Checkpoint, Endpoints, Options, Source, TableReader, Target};
+use afterimage_engine::{
+    Bound, Checkpoint, Endpoints, ON_MISSING_ROW, Options, PARTIAL_ROWS, PartialRows, Source,
+    TableReader, Target,
+};
 use afterimage_model::{Error, Result, Table, TableName, TableSelection, Topic, Transform};
-use afterimage_rows::{Config, RowStoreTarget};
+use afterimage_rows::{Completion, Config, RowStoreTarget, StartRules};
 use afterimage_script::settings::{OUTPUT_SCHEMA, SCRIPT};
 use afterimage_script::{Recipe, Rules, Script, Survey};
 use afterimage_settings::{Setting, Settings};
@@ -25,6 +28,7 @@ pub struct Job {
     pub formats: Formats,
     /// The rules and the script, if there are any.
     recipe: Option<Arc<Recipe>>,
+    reads_feed: bool,
     topics: Vec<(Option<String>, Topic)>,
     needs_whole_rows: Option<&'static str>,
 }
@@ -37,7 +41,12 @@ impl Job {
 
     /// For a command that may find that it has no message to read or write.
     pub fn read_without_schemas(matches: &ArgMatches) -> Result<Self> {
-        Self::with_rules(matches, settings::gather(matches)?)
+        Self::with_rules(matches, settings::gather(matches)?, false)
+    }
+
+    /// For a command that may have no SOURCE, and has found that the pipeline's is a feed.
+    pub fn read_for_feed(matches: &ArgMatches) -> Result<Self> {
+        Self::with_rules(matches, settings::gather(matches)?, true)?.with_schemas()
     }
 
     /// Reads the `--schema` files.
@@ -49,13 +58,14 @@ impl Job {
     pub fn read_without_target(matches: &ArgMatches) -> Result<Self> {
         let mut settings = settings::gather(matches)?;
         settings.add_unless_given(TARGET.key, "-")?;
-        Self::with_rules(matches, settings)
+        Self::with_rules(matches, settings, false)
     }
 
     pub fn without_rules(settings: Settings) -> Result<Self> {
         let (options, formats) =
             (Options::new(&settings)?, Formats::new(&settings, None).with_schemas()?);
         Ok(Self {
+            reads_feed: reads_feed(&settings),
             settings,
             options,
             formats,
@@ -65,7 +75,7 @@ impl Job {
         })
     }
 
-    fn with_rules(matches: &ArgMatches, mut settings: Settings) -> Result<Self> {
+    fn with_rules(matches: &ArgMatches, mut settings: Settings, is_feed: bool) -> Result<Self> {
         let mut rules = Rules::default();
         for (path, text) in settings::config_files(matches)? {
             rules.add_toml(path, &text, &|name| std::env::var(name).ok())?;
@@ -74,13 +84,13 @@ impl Job {
         let topics = script.as_ref().map(Script::topics).unwrap_or_default();
         let output_schema = read_schemas(&settings, &OUTPUT_SCHEMA)?;
         let mut recipe = Recipe::new(&settings, rules, script, &output_schema)?;
-        let cleaning = recipe.as_mut().filter(|_| reads_feed(&settings)).and_then(Recipe::for_feed);
+        let reads_feed = is_feed || reads_feed(&settings);
+        let cleaning = recipe.as_mut().filter(|_| reads_feed).and_then(Recipe::for_feed);
         let recipe = recipe.map(Arc::new);
         let mut options = Options::new(&settings)?;
-        // A raw message would keep what the rules hide.
-        options.parks_messages &= !recipe.as_deref().is_some_and(Recipe::hides_values);
+        options.parks_content = !recipe.as_deref().is_some_and(Recipe::hides_values);
         let formats = Formats::new(&settings, cleaning);
-        Ok(Self { settings, options, formats, recipe, topics, needs_whole_rows: None })
+        Ok(Self { settings, options, formats, recipe, reads_feed, topics, needs_whole_rows: None })
     }
 
     pub fn has_rules(&self) -> bool {
@@ -121,8 +131,33 @@ impl Job {
             self.formats.encoder(framing)?;
         }
         target_name::check(&source, &target, self.formats.has_registry())?;
-        Config::of(&target)?;
+        self.row_store()?;
         source.connector.require_source(&source)
+    }
+
+    /// What stands between the writer and the target, if anything does.
+    pub fn row_store(&self) -> Result<Option<Config>> {
+        Config::of(&self.endpoint(&TARGET)?, self.completion())
+    }
+
+    /// For a feed with `partial_rows=complete`.
+    pub fn completion(&self) -> Option<Completion> {
+        let completes = self.settings.choice::<PartialRows>(&PARTIAL_ROWS) == PartialRows::Complete;
+        if !completes || !self.reads_feed {
+            return None;
+        }
+        let Options { reload, accept_gap, .. } = self.options.clone();
+        let rules = self.recipe.clone().map(|recipe| -> StartRules {
+            Arc::new(move |state, is_spent| {
+                recipe.start(state, reload.as_ref().filter(|_| !is_spent), accept_gap && !is_spent)
+            })
+        });
+        let missing_row = self.settings.choice(&ON_MISSING_ROW);
+        Some(Completion {
+            rules,
+            missing_row,
+            starts_at_head: self.options.from == Bound::Earliest,
+        })
     }
 
     /// Whether the source and the target are of one kind.
@@ -174,7 +209,7 @@ impl Endpoints for Job {
 
     fn target(&self) -> Result<Box<dyn Target>> {
         let at = self.endpoint(&TARGET)?;
-        let (config, target) = (Config::of(&at)?, at.connector.target(&at)?);
+        let (config, target) = (self.row_store()?, at.connector.target(&at)?);
         Ok(match config {
             Some(config) => Box::new(RowStoreTarget::new(target, config)),
             None => target,

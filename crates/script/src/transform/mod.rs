@@ -3,6 +3,7 @@
 mod concealment;
 mod copies;
 mod emitter;
+mod inputs;
 mod notices;
 mod outputs;
 mod plan;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 
 use afterimage_model::{
     Alteration, Cell, Change, Error, ErrorKind, Event, Lineage, LoadStage, Occupancy, Operation,
-    Result, Row, Slice, Table, TableName, TableSelection, Transform,
+    Result, Row, RuleInputs, Slice, Table, TableName, TableSelection, Transform,
 };
 use serde::{Deserialize, Serialize};
 
@@ -429,6 +430,11 @@ impl Transform for Transformer {
     fn lineage(&mut self, source: &Arc<Table>) -> Result<Vec<Lineage>> {
         let position = self.plan(source)?;
         Ok(self.plans[position].lineage(&self.recipe))
+    }
+
+    fn inputs(&mut self, source: &Arc<Table>) -> Result<RuleInputs> {
+        let position = self.plan(source)?;
+        Ok(inputs::of(&self.plans[position].steps))
     }
 
     fn takes_merges(&mut self, source: &Arc<Table>) -> Result<bool> {
