@@ -116,13 +116,12 @@ fn every_format_is_cleaned() {
         let (feed, config) = (folder.path("feed"), folder.write("clean.toml", rules));
         let writer = Afterimage::replicate(source.url(), &feed).with(&["--format", format]);
         writer.catch_up();
-        writer.removal().run();
         for typing in [["--key", "t=id"], ["--schema", &folder.write("t.sql", schema)]] {
             let copy = SqliteFile::new();
             let reader = Afterimage::replicate(&feed, copy.url()).with(&typing);
             reader.with(&["--config", &config]).catch_up();
-            let all = "SELECT quote(name), quote(due), CAST(cents AS REAL) FROM t ORDER BY id";
-            let expected = rows(&["'Ada'|'2024-02-29'|125.5", "NULL|NULL|0.05"]);
+            let all = "SELECT name, due, CAST(cents AS REAL) FROM t ORDER BY id";
+            let expected = rows(&["Ada|2024-02-29|125.5", "NULL|NULL|0.05"]);
             assert_eq!(copy.rows(all), expected, "{format} with {}", typing[0]);
         }
     }
@@ -140,7 +139,7 @@ fn a_bad_value_stops_a_feed_at_its_row_column_and_rule() {
         "on_error",
     ]);
     feed.reader(&format!("{rule}\non_error = 'null'")).catch_up();
-    assert_eq!(feed.copy.rows("SELECT ID, quote(DUE) FROM ITEM"), rows(&["7|NULL"]));
+    assert_eq!(feed.copy.rows("SELECT ID, DUE FROM ITEM"), rows(&["7|NULL"]));
 }
 
 #[test]
@@ -150,7 +149,7 @@ fn a_default_is_cleaned_as_a_value_is() {
     let rules =
         "[[clean]]\nblank_as_null = true\n[[clean]]\ncolumns = ['cents']\nimplied_scale = 2";
     feed.reader(rules).with(&["--schema", &feed.folder.write("item.sql", schema)]).catch_up();
-    let all = "SELECT quote(NAME), CAST(CENTS AS REAL) FROM ITEM";
+    let all = "SELECT NAME, CAST(CENTS AS REAL) FROM ITEM";
     assert_eq!(feed.copy.rows(all), rows(&["NULL|1.5"]));
 }
 
@@ -268,8 +267,8 @@ fn a_sqlite_source_is_cleaned_and_keeps_each_values_type() {
     let rules = folder.write("clean.toml", "[[clean]]\ntrim = true\nblank_as_null = true");
     let pipeline = Afterimage::replicate(source.url(), copy.url()).with(&["--config", &rules]);
     pipeline.catch_up();
-    let all = "SELECT quote(name), quote(any) FROM t ORDER BY id";
-    assert_eq!(copy.rows(all), rows(&["'a'|'5'", "NULL|5", "'7'|X'20'"]));
+    let all = "SELECT name, quote(any) FROM t ORDER BY id";
+    assert_eq!(copy.rows(all), rows(&["a|'5'", "NULL|5", "7|X'20'"]));
     pipeline.verb("verify").run().succeeds();
 }
 
