@@ -4,7 +4,9 @@
 mod support;
 
 mod brokers;
+mod later_changes;
 mod messages;
+mod rules;
 mod transactions;
 
 use serde_json::Value;

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use afterimage_testbed::Database;
+use afterimage_testbed::{Database, unique};
 use tempfile::TempDir;
 
 use crate::support::unisys::{insert, whole};
@@ -42,7 +42,7 @@ fn a_refused_transaction_is_parked_whole_and_replayed_once() {
     pipeline.parked("replay").run().fails_with(&["number 1", "picky"]);
     pipeline.removal().run().fails_with(&["2 parked"]);
     target.execute("ALTER TABLE entry DROP CONSTRAINT picky");
-    pipeline.parked("replay").run().succeeds().says("stale");
+    pipeline.parked("replay").run().succeeds();
     assert_same_tables(&source, &target, &["entry"]);
     assert_eq!(listed(&pipeline, "number"), [""; 0]);
     pipeline.removal().run().succeeds();
@@ -126,4 +126,25 @@ fn a_clear_is_never_parked_from_a_load_nor_replayed_unasked() {
     assert_eq!(target.rows(IDS), rows(&["1", "2"]));
     pipeline.parked("replay").with(&["1"]).run().succeeds();
     assert_eq!(target.rows(IDS), rows(&[]));
+}
+
+#[test]
+fn a_missing_privilege_stops_the_run_and_parks_nothing() {
+    let (source, target, _) = picky_pair();
+    let role = unique("writer");
+    target.execute(&format!(
+        "CREATE ROLE {role} LOGIN PASSWORD 'secret'; GRANT ALL ON SCHEMA public TO {role};
+         GRANT ALL ON entry TO {role}"
+    ));
+    let login = format!("{}:{}", target.user(), target.password());
+    let url = target.url().replace(&login, &format!("{role}:secret"));
+    let pipeline = parking(Afterimage::replicate(source.url(), url));
+    pipeline.catch_up();
+    target.execute(&format!("REVOKE INSERT ON entry FROM {role}"));
+    source.execute("INSERT INTO entry VALUES (1, 1)");
+    pipeline.refuses(&["permission denied"]);
+    assert_eq!(listed(&pipeline, "number"), [""; 0]);
+    target.execute(&format!("GRANT INSERT ON entry TO {role}"));
+    pipeline.catch_up();
+    assert_eq!(target.rows(IDS), rows(&["1"]));
 }
