@@ -143,6 +143,33 @@ fn a_bad_value_stops_a_feed_at_its_row_column_and_rule() {
 }
 
 #[test]
+fn what_is_parked_is_cleaned_once_when_it_is_replayed() {
+    let record = |id: &str, due: &str, rate: &str| {
+        let row = json!({"id": id, "due": due, "rate": rate, "cents": "150"});
+        format!("{}\n", json!({"object_name": "B.PAY", "change_op": "I", "after_image": row}))
+    };
+    let records =
+        [record("1", "31FEB18", "1"), record("2", "01JAN05", "0"), record("3", "01JAN05", "3")];
+    let feed = Feed::new(&records.concat());
+    let reader = |on_error: &str, share: &str| {
+        let rules = format!(
+            "[[clean]]\ncolumns = ['cents']\nimplied_scale = 2
+             [[clean]]\ncolumns = ['due']\ndate_format = '%d%b%y'\non_error = '{on_error}'
+             [[rules]]\ntable = 'pay'\ncompute = {{ share = '{share}' }}"
+        );
+        feed.reader(&rules).with(&["--key", "PAY=id"])
+    };
+    let run = reader("stop", "cents / rate").with(&["--on-error", "park"]).catch_up();
+    run.says("31FEB18").says("division by zero");
+    let all = "SELECT id, due, CAST(cents AS REAL), CAST(share AS REAL) FROM PAY ORDER BY id";
+    assert_eq!(feed.copy.rows(all), rows(&["3|2005-01-01|1.5|0.5"]));
+
+    reader("null", "TRY(cents / rate)").parked("replay").run().succeeds();
+    let expected = ["1|NULL|1.5|1.5", "2|2005-01-01|1.5|NULL", "3|2005-01-01|1.5|0.5"];
+    assert_eq!(feed.copy.rows(all), rows(&expected));
+}
+
+#[test]
 fn a_default_is_cleaned_as_a_value_is() {
     let feed = Feed::of_inserts(&[r#"{"ID":"1"}"#]);
     let schema = "CREATE TABLE ITEM (ID INT, NAME CHAR(3) WITH DEFAULT, CENTS INT DEFAULT 150)";
@@ -256,6 +283,12 @@ fn a_database_is_cleaned_as_its_own_functions_would_do_it() {
         FROM loan ORDER BY id::int";
     assert_eq!(copy.rows("SELECT * FROM loan ORDER BY id::int"), source.rows(expected));
     pipeline.verb("verify").run().succeeds();
+
+    source.execute(
+        "ALTER TABLE loan ADD fee_amt int DEFAULT 250; INSERT INTO loan VALUES (100, '', 1, '')",
+    );
+    pipeline.catch_up();
+    assert_eq!(copy.rows("SELECT fee_amt, count(*) FROM loan GROUP BY 1"), rows(&["2.50|100"]));
 }
 
 #[test]
