@@ -122,7 +122,7 @@ fn rules_read_what_an_update_lacks_from_the_targets_table() {
         ]);
         pipeline.refuses(&["did not send", "partial_rows=complete"]);
         let pipeline = completing(pipeline);
-        pipeline.catch_up();
+        pipeline.with(&["--reload"]).catch_up();
         let changes = [set(1, "NAME", "nut"), set(1, "PIN", "5678"), set(2, "CITY", "Rome")];
         folder.append("feed", &[whole(2, &changes), whole(3, &[set(3, "NAME", "axle")])]);
         pipeline.catch_up();

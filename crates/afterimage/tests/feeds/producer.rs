@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use afterimage_testbed::Topic;
 use rand::rngs::StdRng;
 use rand::seq::IteratorRandom;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use serde_json::{Map, Value, json};
 
 use crate::fixtures::load_part;

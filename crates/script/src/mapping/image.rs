@@ -96,6 +96,7 @@ impl Formula {
 pub fn unsent(span: Span) -> Diagnostic {
     span.error(
         "this needs a column that the source did not send",
-        "have the source send whole rows, or for a feed set partial_rows=complete and rows.store",
+        "have the source send whole rows, or for a feed set partial_rows=complete and \
+         rows.store; then load the table again with --reload",
     )
 }
