@@ -234,6 +234,15 @@ fn what_matches_nothing_of_a_feed_is_reported_until_it_has_matched_once() {
 }
 
 #[test]
+fn a_feed_that_never_ends_gets_its_notice_too() {
+    let record = r#"{"object_name":"B.PAY","change_op":"I","after_image":{"id":"1 "}}"#;
+    let feed = Feed::new(&format!("{record}\n").repeat(10_001));
+    let mut running = feed.reader("char.padding = 'trim'").start();
+    running.until_it_says("char.padding=trim matches no column so far");
+    running.stop().succeeds();
+}
+
+#[test]
 fn a_row_can_keep_its_messages_place_and_time() {
     let saved = |offset: u32, units: String| {
         let payload = whole(offset, &[units]);

@@ -214,6 +214,18 @@ fn a_mistake_in_a_rule_is_named_with_its_place() {
 }
 
 proptest! {
+    #[test]
+    fn any_pattern_is_refused_or_reads_or_rejects(
+        pattern in "(%[-_0^:.3]?[YyCmdjbHMSfzsQDFTpé%]|[-/ é]){1,5}",
+        value in "[-+0-9 :/é]{0,14}",
+    ) {
+        for key in ["date_format", "date_output"] {
+            if let Err(error) = in_feed(&format!("{key} = '{pattern}'"), Type::Untyped, &value, false) {
+                prop_assert!([ErrorKind::Usage, ErrorKind::Rejected].contains(&error.kind()));
+            }
+        }
+    }
+
     /// Whatever comes in, what goes out is a cell of the column's type, or a rejection.
     #[test]
     fn no_value_gets_past_its_type(value in "[-+0-9 .:/TeéJAN\0]{0,22}", case in 0..FROM_EITHER.len()) {
