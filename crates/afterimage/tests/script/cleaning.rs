@@ -1,5 +1,7 @@
 //! Cleaning rules, on feeds and on databases.
 
+use std::io::Write;
+
 use afterimage_testbed::Database;
 use serde_json::json;
 
@@ -236,10 +238,14 @@ fn what_matches_nothing_of_a_feed_is_reported_until_it_has_matched_once() {
 #[test]
 fn a_feed_that_never_ends_gets_its_notice_too() {
     let record = r#"{"object_name":"B.PAY","change_op":"I","after_image":{"id":"1 "}}"#;
-    let feed = Feed::new(&format!("{record}\n").repeat(10_001));
-    let mut running = feed.reader("char.padding = 'trim'").start();
+    let (input, mut producer) = std::io::pipe().unwrap();
+    let mut running =
+        Afterimage::replicate("-", "-").set("char.padding=trim").start_with_input(input);
+    producer.write_all(format!("{record}\n").repeat(10_001).as_bytes()).unwrap();
     running.until_it_says("char.padding=trim matches no column so far");
-    running.stop().succeeds();
+    assert!(running.is_alive());
+    drop(producer);
+    running.wait().succeeds();
 }
 
 #[test]
