@@ -97,6 +97,8 @@ pub struct Delivery<'a> {
     pub rank: Option<Rank>,
     /// The checkpoint is past this message already.
     pub is_reread: bool,
+    /// Compaction may have taken messages of its partition that were never read.
+    pub follows_compaction: bool,
 }
 
 impl<'a> Delivery<'a> {
@@ -107,7 +109,15 @@ impl<'a> Delivery<'a> {
         location: Location,
         position: Option<Update>,
     ) -> Self {
-        Self { partition, message, location, position, rank: None, is_reread: false }
+        Self {
+            partition,
+            message,
+            location,
+            position,
+            rank: None,
+            is_reread: false,
+            follows_compaction: false,
+        }
     }
 }
 

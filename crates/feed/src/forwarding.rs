@@ -26,6 +26,9 @@ pub(crate) struct Forwarding {
     pub solo: Option<Solo>,
     /// A change was left out. The pipeline starts again once that is marked, to repair its table.
     pub has_disorder: bool,
+    /// The partitions from which compaction may have taken unread messages.
+    pub compacted: HashSet<Arc<str>>,
+    warned_of_compaction: HashSet<TableName>,
     lateness: Lateness,
     filled: HashSet<TableName>,
     warned_of_lateness: bool,
@@ -52,6 +55,8 @@ impl Forwarding {
             updates,
             solo: start.checkpoint.read(&SOLO)?,
             has_disorder: false,
+            compacted: HashSet::new(),
+            warned_of_compaction: HashSet::new(),
             lateness: Lateness::default(),
             filled: filled.map(|(_, (schema, table))| TableName { schema, table }).collect(),
             warned_of_lateness: false,
@@ -113,6 +118,7 @@ impl Forwarding {
         if is_clear && !self.transaction.is_bulk {
             self.repeats.forget_loads();
         }
+        self.warn_of_compaction(change, provenance);
         let pair = || (name.schema.clone(), name.table.clone());
         let Some(rank) = provenance.rank else { return Ok(true) };
         if (is_clear || self.transaction.is_bulk) && !self.filled.contains(name) {
@@ -138,6 +144,22 @@ impl Forwarding {
             self.has_disorder = true;
         }
         Ok(verdict != Verdict::Overtaken)
+    }
+
+    /// Compaction keeps only a row's last message, which is enough only if that has the whole row.
+    fn warn_of_compaction(&mut self, change: &Change, provenance: &Provenance) {
+        let name = &change.table.name;
+        if matches!(change.operation, Operation::Update | Operation::Merge)
+            && !change.whole_row
+            && self.compacted.contains(&provenance.partition)
+            && self.warned_of_compaction.insert(name.clone())
+        {
+            tracing::warn!(
+                "{}: this update of {name} leaves out columns, and compaction may have taken the \
+                 message that set them; have the producer send whole rows, and load the table again",
+                provenance.location
+            );
+        }
     }
 
     fn push(&mut self, event: Event, provenance: &Provenance, outlet: &mut Outlet) {

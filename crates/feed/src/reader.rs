@@ -46,7 +46,18 @@ impl<'a> FeedReader<'a> {
 
     /// Returns whether the message was more than a heartbeat.
     pub fn take(&mut self, delivery: Delivery, outlet: &mut Outlet) -> Result<bool> {
-        let Delivery { partition, message, location, position, rank, is_reread } = delivery;
+        let Delivery {
+            partition,
+            message,
+            location,
+            position,
+            rank,
+            is_reread,
+            follows_compaction,
+        } = delivery;
+        if follows_compaction {
+            self.forwarding().compacted.insert(partition.clone());
+        }
         let first = self.first_with_messages.get_or_insert_with(|| partition.clone());
         if self.decoding.forwarding.range.is_in_use() && *first != partition {
             return Err(Error::usage("a transaction id marks a place in one partition only")

@@ -95,7 +95,7 @@ impl Layout {
             let named = self.slots.iter().position(|it| it.name.as_ref() == Some(&column.name));
             if let Some(position) = named {
                 let slot = &mut self.slots[position];
-                if slot.ty.fits_in(column.ty) {
+                if slot.ty.fits_in(column.ty) || is_inferred_anew(slot.ty, column.ty) {
                     slot.is_rescaled |= scale(slot.ty) != scale(column.ty);
                     slot.ty = column.ty;
                     self.positions.push(position);
@@ -183,6 +183,16 @@ impl Layout {
     pub fn has_every_column(&self, columns: &Row) -> bool {
         let named = self.slots.iter().filter(|slot| slot.name.is_some()).count();
         named == self.positions.len() && (0..named).all(|at| !columns.get(at).is_absent())
+    }
+}
+
+/// A feed with no schema has its types from its values, which keep their text when a type changes.
+pub fn is_inferred_anew(old: Type, new: Type) -> bool {
+    let is_inferred =
+        |ty| matches!(ty, Type::Untyped | Type::BigInt | Type::Double | Type::Boolean);
+    match (old, new) {
+        (Type::Untyped, other) | (other, Type::Untyped) => is_inferred(other),
+        _ => (old, new) == (Type::BigInt, Type::Double),
     }
 }
 

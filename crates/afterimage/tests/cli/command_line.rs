@@ -19,7 +19,7 @@ fn wrong_usage_has_status_2_and_touches_nothing() {
         (&["--from", "yesterday"], "txn:ID"),
         (&["--key", "PART"], "TABLE=COLUMN"),
         (&["--schema", "absent.xsd"], "absent.xsd"),
-        (&["--reload"], "a feed cannot be asked for a load"),
+        (&["--load", "only"], "a feed cannot be asked for a load"),
         (&["--unheard-of"], "--unheard-of"),
     ];
     for (arguments, complaint) in cases {
@@ -82,6 +82,7 @@ fn reports_come_as_json_on_request() {
     let part = json!({
         "schema": "DEPOT", "table": "PART", "loaded": 3, "inserted": 0, "updated": 1, "deleted": 1,
         "cleared": 0, "missing_deletes": 0, "skipped_updates": 0, "partial_inserts": 0,
+        "criteria_deletes": 0,
     });
     assert_eq!(report(&pipeline)["tables"][0], part);
 

@@ -55,8 +55,11 @@ fn a_file_is_remembered_by_its_content() {
     assert_eq!(desk.items(), rows(&["1|scribbled", "2|new"]));
 
     desk.scribble();
-    desk.apply(desk.write("a.xml", &[inserting(2), inserting(3)])).run().succeeds();
-    assert_eq!(desk.items(), rows(&["1|scribbled", "2|new", "3|new"]));
+    desk.apply(desk.write("a.xml", &[inserting(2), inserting(3)]))
+        .run()
+        .succeeds()
+        .says("repeats dropped: 1");
+    assert_eq!(desk.items(), rows(&["1|scribbled", "2|scribbled", "3|new"]));
 }
 
 #[test]

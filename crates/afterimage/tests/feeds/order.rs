@@ -1,6 +1,6 @@
 //! A topic's partitions are read in the order in which their messages were sent.
 
-use afterimage_testbed::{Database, wait_until};
+use afterimage_testbed::{Compression, Database, Delivery, Message, Topic, wait_until};
 use jiff::Timestamp;
 
 use crate::fixtures::{Folder, delete, event, items, load, reader_of, replicate, topic};
@@ -91,4 +91,22 @@ fn a_transaction_with_no_commit_time_gets_the_brokers() {
     let listed: serde_json::Value = serde_json::from_str(&listed).unwrap();
     let committed_at = listed["commit_time"].as_str().unwrap().trim_end_matches('Z');
     assert_eq!(format!("{committed_at}Z").parse::<Timestamp>().unwrap(), sent_at);
+}
+
+#[test]
+fn a_partial_update_after_missing_offsets_in_a_compacted_topic_is_reported() {
+    for (policy, is_reported) in [("compact", true), ("delete", false)] {
+        let topic = Topic::unique();
+        topic.create(1, &[("cleanup.policy", policy)]);
+        let send = |message, delivery| {
+            topic.produce_with(0, &[Message::keyed("1", message)], delivery, Compression::None);
+        };
+        send(whole(1, &[insert(1, "new")]), Delivery::Plain);
+        // A reader cannot tell an aborted message's offset from a compacted one's.
+        send(whole(2, &[update(1, "lost")]), Delivery::Aborted);
+        send(whole(3, &[update(1, "changed")]), Delivery::Plain);
+        let (reader, _copy) = reader_of(&topic.url());
+        let said = reader.catch_up().stderr;
+        assert_eq!(said.contains("compaction may have taken"), is_reported, "{said}");
+    }
 }

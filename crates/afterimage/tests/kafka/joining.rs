@@ -14,7 +14,7 @@ fn latest_is_fixed_by_the_first_run() {
     let reader = reader.with(&["--from", "latest"]);
     reader.catch_up();
     topic.produce(0, &items(3..=4));
-    reader.catch_up().says("--from is ignored");
+    reader.catch_up();
     assert_eq!(landed(&copy), [3, 4]);
 }
 

@@ -230,6 +230,9 @@ impl Assignment {
         {
             partition.stop_before(offset);
         }
+        if offset > partition.position.next && partition.is_compacted.is_none() {
+            partition.is_compacted = Some(cluster.is_compacted(&partition.topic)?);
+        }
         partition.pass(offset);
         if partition.is_done() {
             partition.set_paused(cluster, true)?;

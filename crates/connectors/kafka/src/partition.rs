@@ -50,6 +50,8 @@ pub(crate) struct SourcePartition {
     pub finish: Option<i64>,
     /// In a reload, the offset that the checkpoint has reached.
     pub read_before: Option<i64>,
+    /// Whether its topic is compacted, once an offset has been found missing.
+    pub is_compacted: Option<bool>,
 }
 
 /// The outcome of [`SourcePartition::verify`].
@@ -81,6 +83,7 @@ impl SourcePartition {
             end: None,
             finish: None,
             read_before: None,
+            is_compacted: None,
         }
     }
 

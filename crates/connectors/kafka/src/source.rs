@@ -178,6 +178,7 @@ impl Reading {
             location: Location { prefix, number: record.offset().cast_unsigned() },
             position: partition.update_to(record.position),
             rank,
+            follows_compaction: partition.is_compacted == Some(true),
             is_reread: partition.read_before.is_some_and(|offset| record.offset() < offset),
         }
     }

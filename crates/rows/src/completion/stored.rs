@@ -14,7 +14,7 @@ use afterimage_model::{
 use serde::{Deserialize, Serialize};
 
 use super::Mismatches;
-use crate::layout::{decode_cells, encode, encode_cells};
+use crate::layout::{decode_cells, encode, encode_cells, is_inferred_anew};
 use crate::output::{Manner, Output};
 use crate::store::{Content, Space, Store, TABLES};
 
@@ -107,7 +107,9 @@ impl FeedTable {
         let old = std::mem::replace(&mut self.definition, new.clone());
         let spells_alike = |at: &usize| match (old.columns[*at].ty, new.columns[*at].ty) {
             (Type::Text(_) | Type::Char(_), Type::Text(_) | Type::Char(_)) => true,
-            (old, new) => old == new || (old.is_integer() && new.is_integer()),
+            (old, new) => {
+                old == new || (old.is_integer() && new.is_integer()) || is_inferred_anew(old, new)
+            }
         };
         let is_retyped = old.columns.iter().zip(&new.columns).any(|(old, new)| old.ty != new.ty);
         self.generation += u64::from(is_retyped);
