@@ -51,23 +51,22 @@ public final class Capture {
           .build();
       new Thread(engine).start();
     }
+    System.out.println("started");
   }
 
   private Capture(String brokers, String registry) {
     Map<String, Object> connection = Map.of("bootstrap.servers", brokers);
     admin = Admin.create(connection);
     producer = new KafkaProducer<>(connection, new ByteArraySerializer(), new ByteArraySerializer());
-    Map<String, String> avro = Map.of(
-        "apicurio.registry.url", registry,
-        "apicurio.registry.auto-register", "true",
-        "apicurio.registry.as-confluent", "true",
-        "apicurio.registry.use-id", "contentId",
-        "apicurio.registry.headers.enabled", "false",
-        "apicurio.registry.dereference-schema", "true");
     encodings = List.of(
         encoding("schemas", new JsonConverter(), new JsonConverter(), Map.of("schemas.enable", "true")),
         encoding("bare", new JsonConverter(), new JsonConverter(), Map.of("schemas.enable", "false")),
-        encoding("avro", new AvroConverter<>(), new AvroConverter<>(), avro));
+        encoding("avro", new AvroConverter<>(), new AvroConverter<>(), Map.of(
+            "apicurio.registry.url", registry,
+            "apicurio.registry.auto-register", "true",
+            "apicurio.registry.as-confluent", "true",
+            "apicurio.registry.use-id", "contentId",
+            "apicurio.registry.headers.enabled", "false")));
   }
 
   private static Encoding encoding(String name, Converter key, Converter value, Map<String, String> settings) {
@@ -97,6 +96,7 @@ public final class Capture {
   private void send(Encoding encoding, SourceRecord record) throws Exception {
     String topic = encoding.name() + "." + record.topic();
     if (topics.add(topic)) {
+      System.out.println("topic " + topic);
       admin.createTopics(List.of(new NewTopic(topic, 1, (short) 1))).all().get();
     }
     var message = new ProducerRecord<>(
@@ -115,6 +115,7 @@ public final class Capture {
 
   private static void fail(Exception error) {
     error.printStackTrace();
+    System.out.println("Debezium has failed");
     Runtime.getRuntime().halt(1);
   }
 }

@@ -5,6 +5,7 @@
 //! Helpers panic on failure, and a missing server fails a test rather than skipping it.
 
 pub mod chaos;
+pub mod debezium_connectors;
 pub mod debezium_readers;
 pub mod failover;
 mod harness;

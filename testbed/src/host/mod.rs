@@ -3,6 +3,7 @@
 mod account;
 mod cluster;
 pub mod env_file;
+mod java_program;
 mod jms_instance;
 mod jvm;
 mod kafka_instance;
@@ -14,6 +15,7 @@ mod python;
 pub use crate::wait::poll;
 pub(crate) use account::Account;
 pub use cluster::{Cluster, SUPERUSER};
+pub(crate) use java_program::java_program;
 pub use jms_instance::JmsInstance;
 pub use jvm::JavaServer;
 pub(crate) use jvm::PrivateJvm;

@@ -27,7 +27,8 @@ use crate::{cargo, install};
 const AT_A_TIME: usize = 3;
 const BUILD: &str = "test --workspace --no-run --message-format=json-render-diagnostics";
 /// Each starts many servers of its own, or drives a large outside program.
-const SLOW: [&str; 5] = ["django", "failover", "jms_brokers", "kafka_cluster", "registry"];
+const SLOW: [&str; 6] =
+    ["debezium_connectors", "django", "failover", "jms_brokers", "kafka_cluster", "registry"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pace {
