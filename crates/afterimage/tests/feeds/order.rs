@@ -69,8 +69,8 @@ fn processes_that_share_a_topic_leave_numbered_batches_to_one() {
     let reader = replicate(&topic.url(), &copy.url());
     let mut first = reader.start();
     first.until_it_says("the pipeline");
-    let mut second = reader.start();
-    second.until_standby();
+    let second = reader.start();
+    wait_until("a standby", || [&first, &second].iter().any(|it| it.stderr().contains("standby")));
     for batch in 1..=20 {
         topic.produce(batch as i32 % 2, &[whole(batch, &[update(1, &format!("change {batch}"))])]);
     }

@@ -86,7 +86,7 @@ fn what_a_later_change_set_stays_and_the_rest_is_applied() {
         setup.park(&[&[spoil(), insert(2, "new")], &later]);
         setup.replay().run().succeeds();
         assert_eq!(setup.items(), rows(expected));
-        let history = "SELECT count(*) FROM afterimage_checkpoint WHERE name LIKE 'later%'";
+        let history = "SELECT count(*) FROM afterimage_checkpoint WHERE entry LIKE 'later%'";
         assert_eq!(setup.copy.rows(history), rows(&["0"]));
     }
 }
