@@ -186,6 +186,8 @@ public final class TestbedClient {
     if (transactional) settings.put("transactional.id", "testbed-" + UUID.randomUUID());
     if (delivery.equals("open")) settings.put("transaction.timeout.ms", 10_000);
     if (delivery.equals("hang")) settings.put("transaction.timeout.ms", 900_000);
+    String time = request.text();
+    Long timestamp = time.equals("now") ? null : Long.valueOf(time);
     var bytes = new ByteArraySerializer();
     try (var producer = new KafkaProducer<>(settings, bytes, bytes)) {
       if (transactional) {
@@ -196,7 +198,8 @@ public final class TestbedClient {
       while (request.hasMore()) {
         byte[] key = request.bytes();
         byte[] value = request.bytes();
-        sent.add(producer.send(new ProducerRecord<>(to.topic(), to.partition(), key, value)));
+        var record = new ProducerRecord<>(to.topic(), to.partition(), timestamp, key, value);
+        sent.add(producer.send(record));
       }
       // An abort discards what is still buffered, and aborted records must reach the log.
       for (var receipt : sent) row(receipt.get().offset());

@@ -6,6 +6,7 @@ mod support;
 mod completion;
 mod files;
 mod fixtures;
+mod lateness;
 mod order;
 mod producer;
 mod recovery;

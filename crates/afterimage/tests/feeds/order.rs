@@ -80,6 +80,31 @@ fn processes_that_share_a_topic_leave_numbered_batches_to_one() {
 }
 
 #[test]
+fn processes_that_share_a_topic_hand_it_to_one_for_a_clear() {
+    let (topic, copy) = (topic(2), Database::create());
+    let reader = replicate(&topic.url(), &copy.url()).with(&["--key", "ITEM=ID"]);
+    let both = [reader.start(), reader.start()];
+    let count = |name: &str| {
+        let sql = r#"SELECT count(*) FROM "SHOP"."ITEM" WHERE "NAME" = $1"#;
+        copy.client().query_one(sql, &[&name]).map_or(0, |row| row.get::<_, i64>(0))
+    };
+    let send = |ids: std::ops::Range<u32>, name| {
+        for partition in [1, 0] {
+            let ids = ids.clone().filter(|id| id % 2 == partition);
+            topic.produce(partition as i32, &Vec::from_iter(ids.map(|id| event("c", id, name))));
+        }
+    };
+    send(0..20, "old");
+    wait_until("a share for each", || both.iter().all(|it| it.stderr().contains("partition")));
+    send(20..40, "old");
+    let_time_pass();
+    topic.produce(0, &[r#"{"op":"t","source":{"schema":"SHOP","table":"ITEM"}}"#]);
+    let_time_pass();
+    send(30..60, "new");
+    wait_until("only the new rows", || (count("old"), count("new")) == (0, 30));
+}
+
+#[test]
 fn a_transaction_with_no_commit_time_gets_the_brokers() {
     let (topic, folder) = (topic(1), Folder::new());
     topic.produce(0, &[whole(1, &[insert(1, "new")])]);
