@@ -68,6 +68,7 @@ public final class TestbedClient {
       case "set-config" -> setConfig(request.text(), request.text(), request.text());
       case "delete-records" -> deleteRecords(request.partition(), Long.parseLong(request.text()));
       case "produce" -> produce(request.partition(), request.text(), request.text(), request);
+      case "produce-at" -> produceAt(request.partition(), Long.parseLong(request.text()), request.bytes());
       case "abort-open" -> abortOpen(new TopicPartition(request.text(), 0));
       case "read" -> read(request.text(), request.text());
       case "log-in" -> row(logIn(request));
@@ -186,8 +187,6 @@ public final class TestbedClient {
     if (transactional) settings.put("transactional.id", "testbed-" + UUID.randomUUID());
     if (delivery.equals("open")) settings.put("transaction.timeout.ms", 10_000);
     if (delivery.equals("hang")) settings.put("transaction.timeout.ms", 900_000);
-    String time = request.text();
-    Long timestamp = time.equals("now") ? null : Long.valueOf(time);
     var bytes = new ByteArraySerializer();
     try (var producer = new KafkaProducer<>(settings, bytes, bytes)) {
       if (transactional) {
@@ -198,8 +197,7 @@ public final class TestbedClient {
       while (request.hasMore()) {
         byte[] key = request.bytes();
         byte[] value = request.bytes();
-        var record = new ProducerRecord<>(to.topic(), to.partition(), timestamp, key, value);
-        sent.add(producer.send(record));
+        sent.add(producer.send(new ProducerRecord<>(to.topic(), to.partition(), key, value)));
       }
       // An abort discards what is still buffered, and aborted records must reach the log.
       for (var receipt : sent) row(receipt.get().offset());
@@ -209,6 +207,13 @@ public final class TestbedClient {
       if (List.of("open", "hang").contains(delivery)) producer.close(Duration.ZERO);
     }
     if (transactional) awaitMarkers();
+  }
+
+  private static void produceAt(TopicPartition to, long timestamp, byte[] value) throws Exception {
+    var bytes = new ByteArraySerializer();
+    try (var producer = new KafkaProducer<>(settings(), bytes, bytes)) {
+      producer.send(new ProducerRecord<>(to.topic(), to.partition(), timestamp, null, value)).get();
+    }
   }
 
   private static void abortOpen(TopicPartition partition) throws Exception {

@@ -124,24 +124,6 @@ impl Topic {
         delivery: Delivery,
         compression: Compression,
     ) -> Vec<i64> {
-        self.send(partition, messages, (delivery, compression), None)
-    }
-
-    /// Appends a value with this timestamp, in milliseconds since 1970.
-    #[track_caller]
-    pub fn produce_at(&self, partition: i32, timestamp: i64, value: impl AsRef<[u8]>) {
-        let manner = (Delivery::Plain, Compression::None);
-        self.send(partition, &[Message::new(value)], manner, Some(timestamp));
-    }
-
-    #[track_caller]
-    fn send(
-        &self,
-        partition: i32,
-        messages: &[Message],
-        (delivery, compression): (Delivery, Compression),
-        timestamp: Option<i64>,
-    ) -> Vec<i64> {
         let delivery = match delivery {
             Delivery::Plain => "plain",
             Delivery::Committed => "commit",
@@ -153,13 +135,18 @@ impl Topic {
             Compression::None => "none",
             Compression::Gzip => "gzip",
         };
-        let time = timestamp.map_or("now".to_owned(), |time| time.to_string());
-        let mut request =
-            self.request("produce").text(partition).text(delivery).text(codec).text(time);
+        let mut request = self.request("produce").text(partition).text(delivery).text(codec);
         for Message { key, value } in messages {
             request = request.bytes(key.as_deref()).bytes(value.as_deref());
         }
         request.send().into_iter().map(|mut row| row.parsed()).collect()
+    }
+
+    /// Appends a value with this timestamp, in milliseconds since 1970.
+    #[track_caller]
+    pub fn produce_at(&self, partition: i32, timestamp: i64, value: impl AsRef<[u8]>) {
+        let request = self.request("produce-at").text(partition).text(timestamp);
+        request.bytes(Some(value.as_ref())).send();
     }
 
     /// Ends the open transaction of partition 0, as `kafka-transactions.sh abort` does.
