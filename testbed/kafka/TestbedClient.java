@@ -68,6 +68,7 @@ public final class TestbedClient {
       case "set-config" -> setConfig(request.text(), request.text(), request.text());
       case "delete-records" -> deleteRecords(request.partition(), Long.parseLong(request.text()));
       case "produce" -> produce(request.partition(), request.text(), request.text(), request);
+      case "produce-at" -> produceAt(request.partition(), Long.parseLong(request.text()), request.bytes());
       case "abort-open" -> abortOpen(new TopicPartition(request.text(), 0));
       case "read" -> read(request.text(), request.text());
       case "log-in" -> row(logIn(request));
@@ -206,6 +207,13 @@ public final class TestbedClient {
       if (List.of("open", "hang").contains(delivery)) producer.close(Duration.ZERO);
     }
     if (transactional) awaitMarkers();
+  }
+
+  private static void produceAt(TopicPartition to, long timestamp, byte[] value) throws Exception {
+    var bytes = new ByteArraySerializer();
+    try (var producer = new KafkaProducer<>(settings(), bytes, bytes)) {
+      producer.send(new ProducerRecord<>(to.topic(), to.partition(), timestamp, null, value)).get();
+    }
   }
 
   private static void abortOpen(TopicPartition partition) throws Exception {

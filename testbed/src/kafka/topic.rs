@@ -142,6 +142,13 @@ impl Topic {
         request.send().into_iter().map(|mut row| row.parsed()).collect()
     }
 
+    /// Appends a value with this timestamp, in milliseconds since 1970.
+    #[track_caller]
+    pub fn produce_at(&self, partition: i32, timestamp: i64, value: impl AsRef<[u8]>) {
+        let request = self.request("produce-at").text(partition).text(timestamp);
+        request.bytes(Some(value.as_ref())).send();
+    }
+
     /// Ends the open transaction of partition 0, as `kafka-transactions.sh abort` does.
     #[track_caller]
     pub fn abort_open_transaction(&self) {
