@@ -33,6 +33,11 @@ impl Feed {
         feed
     }
 
+    pub fn append(&self, messages: &[String]) {
+        let text = std::fs::read_to_string(self.path()).unwrap_or_default();
+        std::fs::write(self.path(), text + &messages.join("\n") + "\n").unwrap();
+    }
+
     pub fn path(&self) -> String {
         self.0.path().join("feed").to_str().unwrap().to_owned()
     }

@@ -3,9 +3,17 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod deletes;
+mod evolution;
 mod fixtures;
+mod flattened;
+mod keys;
+mod limits;
+mod messages;
 mod outside_readers;
 mod partial_rows;
 mod reading;
+mod repeats;
 mod round_trips;
 mod topics;
+mod types;

@@ -88,8 +88,11 @@ fn every_type_keeps_its_values_in_every_mode() {
                 let copy = with_user_types(Database::create(), setup);
                 reading.copy(mode, &format!("{USER_TYPES} {table}"), &copy.url(), &registry);
                 let query = types.select(mode, |name, ty| match ty {
-                    // Only its own type tells an hstore from JSON.
-                    "hstore" if setup.is_empty() && !reading.has_schema_file => "1".to_owned(),
+                    // Only a declared type tells an hstore from JSON, or one bit from a boolean.
+                    "hstore" if setup.is_empty() && !reading.has_schema_file => {
+                        format!("CAST(to_jsonb({name}) AS text)")
+                    }
+                    "bit(1)" => format!("CAST({name} AS int)"),
                     _ => format!("CAST(CAST(CAST({name} AS text) AS {ty}) AS text)"),
                 });
                 let differences = types.differences(mode, &source.rows(&query), &copy.rows(&query));

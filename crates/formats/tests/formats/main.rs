@@ -1,6 +1,8 @@
 mod batches;
 mod connx;
 mod debezium;
+mod debezium_avro;
+mod debezium_types;
 mod dumps;
 mod errors;
 mod framing;

@@ -171,8 +171,7 @@ impl JsonDecoder {
             Content::Tombstone => self.key_changes.role_of_tombstone(&input.message),
             Content::Row(envelope) => {
                 let is_partial = self.rows.lacks_values(&envelope, &envelope.row(envelope.after)?);
-                let place = position::place(&envelope.source, self.rows.connector(&envelope));
-                self.key_changes.role_of_row(&envelope, &input.message, place, is_partial)
+                self.key_changes.role_of_row(&envelope, &input.message, is_partial)
             }
         }))
     }

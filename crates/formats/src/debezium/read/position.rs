@@ -34,7 +34,7 @@ struct Place {
 }
 
 /// The place in the log that the rows of one statement may share.
-pub fn place(source: &Source, connector: Connector) -> Option<Fingerprint> {
+fn place(source: &Source, connector: Connector) -> Option<Fingerprint> {
     let parts = match connector {
         Connector::Postgres => [Some(source.lsn?), None, None, None],
         Connector::Mysql => [Some(source.file?), Some(source.pos?), source.gtid, None],

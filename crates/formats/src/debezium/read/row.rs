@@ -62,7 +62,7 @@ impl ChangeDecoder {
         })
     }
 
-    pub fn connector(&self, envelope: &Envelope) -> Connector {
+    fn connector(&self, envelope: &Envelope) -> Connector {
         envelope.source.connector.as_ref().map_or(self.connector, |name| Connector::named(&name.0))
     }
 
