@@ -37,9 +37,12 @@ fn too_many_columns_are_refused_quickly_at_once_or_one_by_one() {
     let at_once = [create(Map::from_iter((0..100_000).map(column)).into()).to_string()];
     let one_by_one =
         (0..10_000).map(|number| create(Map::from_iter([column(number)]).into()).to_string());
-    for (messages, line) in [(at_once.to_vec(), "line 1"), (one_by_one.collect(), "line 4097")] {
+    for (messages, complaint) in [
+        (at_once.to_vec(), ["line 1", "more than 4096"]),
+        (one_by_one.collect(), ["line 1001", "more than 1000 messages"]),
+    ] {
         let (feed, out, started) = (Feed::of(&messages), Feed::new(), Instant::now());
-        replicate(feed.path(), out.path()).refuses(&[line, "more than 4096"]);
+        replicate(feed.path(), out.path()).refuses(&complaint);
         assert!(started.elapsed() < Duration::from_secs(60));
     }
 }

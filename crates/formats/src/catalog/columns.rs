@@ -7,7 +7,7 @@ use afterimage_model::{Column, NativeType, Result, TableName, Type};
 use tracing::warn;
 
 use super::feed_column::{FeedColumn, Preparation};
-use crate::input::limits::check_columns;
+use crate::input::limits::{check_columns, check_growths};
 use crate::names::{only, same_but_for_case};
 use crate::schema::{ColumnSchema, TableSchema};
 
@@ -20,6 +20,9 @@ pub struct Columns {
     /// Predicts the next member of an image. Entry 0 is the column that came first last time, and
     /// entry `n + 1` is the one that followed column `n`.
     successors: Vec<usize>,
+    /// How many changes have come with new columns, and how many columns the latest one had.
+    growths: usize,
+    settled_width: usize,
 }
 
 impl Columns {
@@ -30,7 +33,16 @@ impl Columns {
     ) -> Result<Self> {
         let declared = schema.as_ref().map(|schema| schema.columns.clone()).unwrap_or_default();
         let (list, positions, successors) = (Vec::new(), HashMap::new(), vec![0]);
-        let mut columns = Self { table, schema, preparation, list, positions, successors };
+        let mut columns = Self {
+            table,
+            schema,
+            preparation,
+            list,
+            positions,
+            successors,
+            growths: 0,
+            settled_width: 0,
+        };
         for column in declared {
             columns.push(column)?;
         }
@@ -54,6 +66,12 @@ impl Columns {
             };
         }
         Ok(self.successors[slot])
+    }
+
+    /// Called for each change, once its columns are known.
+    pub fn settle(&mut self) {
+        let earlier = std::mem::replace(&mut self.settled_width, self.list.len());
+        self.growths += usize::from(earlier < self.list.len());
     }
 
     /// The column's definition in `--schema`, if it has one there.
@@ -89,6 +107,7 @@ impl Columns {
 
     fn push(&mut self, schema: ColumnSchema) -> Result<usize> {
         check_columns(self.list.len() + 1)?;
+        check_growths(self.growths + 1)?;
         let (position, column) = (self.list.len(), self.preparation.column(&self.table, schema)?);
         self.positions.insert(column.definition().name.clone(), position);
         self.successors.push(position + 1);

@@ -117,6 +117,7 @@ impl FeedTable {
             // No row has been seen, so it is no error yet if `--key` names an unknown column.
             self.key = self.configured_key().ok().flatten().unwrap_or_default();
         }
+        self.columns.settle();
         let table = self.version(defined_at);
         let change = |before, after| Change::new(table, operation, before, after, false);
         let typed = |it: &Image| it.typed_row(self.columns.list(), &self.key, self.fraction_digits);

@@ -13,6 +13,8 @@ pub const MAX_MESSAGE_BYTES: Setting = Setting {
 pub const MAX_DEPTH: usize = 100;
 /// No database allows more: this is MySQL's limit, and Oracle's.
 pub const MAX_COLUMNS: usize = 4096;
+/// Each makes a target redefine the whole table, so the work grows with the square of their number.
+const MAX_GROWTHS: usize = 1000;
 const MAX_TABLES: usize = 100_000;
 
 /// `count` includes the column that is about to be added.
@@ -22,6 +24,15 @@ pub fn check_columns(count: usize) -> Result<()> {
     }
     Err(Error::new(format!("the table has more than {MAX_COLUMNS} columns"))
         .fix("check its producer, which may be writing values as the names of columns"))
+}
+
+/// `count` is how many messages have added columns to one table.
+pub fn check_growths(count: usize) -> Result<()> {
+    if count <= MAX_GROWTHS {
+        return Ok(());
+    }
+    Err(Error::new(format!("more than {MAX_GROWTHS} messages have each brought new columns"))
+        .fix("check the producer, or name all of the table's columns in --schema"))
 }
 
 /// `count` includes the table that is about to be added.

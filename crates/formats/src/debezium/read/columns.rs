@@ -20,6 +20,9 @@ use crate::schema::POSTGRES;
 /// Every whole number of this many digits is a double.
 const EXACT_DIGITS: usize = 15;
 
+/// A table with more is one whose rows leave out columns at will.
+const MOST_REPORTED_RENAMES: usize = 10;
+
 pub type KnownTypes = BTreeMap<String, KnownType>;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -58,6 +61,7 @@ pub struct ColumnTypes {
     met: Vec<MetColumn>,
     /// The columns that the current message is the first to have.
     added: Vec<usize>,
+    renames: usize,
 }
 
 struct MetColumn {
@@ -232,7 +236,8 @@ impl ColumnTypes {
                 gone.push(name.as_str());
             }
         }
-        if !gone.is_empty() {
+        self.renames += usize::from(!gone.is_empty());
+        if !gone.is_empty() && self.renames <= MOST_REPORTED_RENAMES {
             let (gone, added) = (gone.join(", "), added.join(", "));
             warn!(
                 "{}: its rows now have {added} and no longer {gone}; if a column was renamed, the \
