@@ -84,10 +84,11 @@ impl Job {
         let topics = script.as_ref().map(Script::topics).unwrap_or_default();
         let output_schema = read_schemas(&settings, &OUTPUT_SCHEMA)?;
         let mut recipe = Recipe::new(&settings, rules, script, &output_schema)?;
-        let reads_feed = is_feed || reads_feed(&settings);
-        let cleaning = recipe.as_mut().filter(|_| reads_feed).and_then(Recipe::for_feed);
-        let recipe = recipe.map(Arc::new);
         let mut options = Options::new(&settings)?;
+        let reads_feed = is_feed || reads_feed(&settings);
+        let cleaning =
+            recipe.as_mut().filter(|_| reads_feed).and_then(|it| it.for_feed(&options.tables));
+        let recipe = recipe.map(Arc::new);
         options.parks_content = !recipe.as_deref().is_some_and(Recipe::hides_values);
         let formats = Formats::new(&settings, cleaning);
         Ok(Self { settings, options, formats, recipe, reads_feed, topics, needs_whole_rows: None })
@@ -155,6 +156,7 @@ impl Job {
         let missing_row = self.settings.choice(&ON_MISSING_ROW);
         Some(Completion {
             rules,
+            rules_fingerprint: self.rules_fingerprint().unwrap_or_default().to_owned(),
             missing_row,
             starts_at_head: self.options.from == Bound::Earliest,
         })

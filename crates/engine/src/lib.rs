@@ -58,7 +58,7 @@ pub use sharing::{
     Group, Membership, PartitionedSource, Partitions, SOLO, Share, ShareClaim, SharedTarget, Solo,
 };
 pub use source::{Owner, Source, SourceInfo, Start};
-pub use starting_point::check_from;
+pub use starting_point::{began_at_head, check_from};
 pub use stop::Stop;
 pub use table_filter::TableFilter;
 pub use target::{Commit, CommitJob, CommitPolicy, Mismatch, MismatchKind, Target, TargetInfo};

@@ -40,6 +40,8 @@ pub struct Outlet<'a> {
     /// When parking, it stands around the transform.
     guard: Option<RuleGuard>,
     whereabouts: Whereabouts,
+    /// The same, for a target whose errors must name it.
+    place: Option<Arc<str>>,
     parks_content: bool,
     /// The transform here then only answers questions.
     target_applies_rules: bool,
@@ -77,6 +79,7 @@ impl<'a> Outlet<'a> {
                 .then(|| RuleGuard::new(options.parks_content, endpoints.has_memory())),
             transform,
             whereabouts: Whereabouts::default(),
+            place: None,
             parks_content: options.parks_content,
             target_applies_rules: target.applies_rules,
             has_memory: endpoints.has_memory(),
@@ -93,9 +96,14 @@ impl<'a> Outlet<'a> {
     }
 
     #[inline]
-    pub fn push(&mut self, event: Event) {
+    pub fn push(&mut self, mut event: Event) {
         match &mut self.transform {
-            Some(_) if self.target_applies_rules => self.chunk.push(event),
+            _ if self.target_applies_rules => {
+                if let Event::Change(change) = &mut event {
+                    change.envelope.place = self.place.clone();
+                }
+                self.chunk.push(event)
+            }
             None => self.chunk.push(event),
             Some(_) if self.failure.is_some() => return,
             Some(transform) => {
@@ -122,21 +130,25 @@ impl<'a> Outlet<'a> {
 
     /// Says which message the next events are of.
     pub fn note_location(&mut self, location: &Location) {
-        if self.guard.is_some() {
+        if self.target_applies_rules {
+            self.place = Some(location.to_string().into());
+        } else if self.guard.is_some() {
             self.whereabouts.location = Some(location.clone());
         }
     }
 
     /// Parks a message that cannot be read. With no `reason`, it joins the one before, as a part of
-    /// the same batch.
+    /// the same batch. See [`Heading::only_tables`].
     pub fn park(
         &mut self,
         reason: Option<&Error>,
         message: Message,
         place: &Location,
+        only_tables: Vec<String>,
     ) -> Result<()> {
         let (heading, content) = if self.parks_content {
-            let heading = reason.map(|reason| Heading::new(Subject::Message, reason));
+            let heading =
+                reason.map(|it| Heading { only_tables, ..Heading::new(Subject::Message, it) });
             self.chunk.bytes += message.body.len();
             (heading, Line::Message(RawMessage::new(message, place)))
         } else if let Some(reason) = reason.filter(|_| !self.whereabouts.is_kept) {

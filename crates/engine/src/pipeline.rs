@@ -301,7 +301,7 @@ impl Pipeline<'_> {
         let mut sink: Box<dyn Sink> = if self.options.parks_transactions {
             let reloads = start.options.reload.is_some();
             Box::new(Parker::new(self, target, &stored, first_updates.clone(), reloads)?)
-        } else if let later = LaterChanges::resume(&stored)?
+        } else if let later = LaterChanges::resume(&stored, &start.target, self.options)?
             && later.is_tracking()
         {
             Box::new(NotingSink::new(CountingSink::new(target, self.report), later, &stored)?)

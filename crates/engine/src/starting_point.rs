@@ -48,3 +48,10 @@ pub fn check_from<'a>(start: &'a Start, updates: &mut Updates) -> Result<Option<
     }
     Ok((reloads && obeyed[0] != from).then_some(&options.from))
 }
+
+/// Whether the pipeline is known to have begun with the first message that its source had.
+pub fn began_at_head(start: &Start) -> Result<bool> {
+    let first = start.checkpoint.read(&OBEYED)?.and_then(|obeyed| obeyed.into_iter().next());
+    let first = first.or_else(|| start.is_new.then(|| start.options.from.to_string()));
+    Ok(first == Some(Bound::Earliest.to_string()))
+}

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use afterimage_model::{Error, Event, Result, Row, Table, TableName};
+use afterimage_model::{Event, Result, Row, Table, TableName};
 
 use crate::parking::ParkingLot;
 use crate::{Checkpoint, Group, Lease, Repairer, SharedTarget, Updates};
@@ -102,11 +102,11 @@ pub trait Target: Send {
     /// database is asked. A cell that cannot be read back exactly is absent.
     fn find_row(
         &mut self,
-        table: &Arc<Table>,
+        _table: &Arc<Table>,
         _values: &[(usize, &str)],
         _wanted: &[usize],
     ) -> Result<Option<Row>> {
-        Err(Error::new(format!("the target cannot be asked for a row of {}", table.name)))
+        Ok(None)
     }
 
     /// What `verify --repair` writes with, if this is a database.

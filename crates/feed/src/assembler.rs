@@ -172,7 +172,7 @@ impl<'a> Assembler<'a> {
         match part {
             Part::Whole { thread, id } => {
                 self.begin(&thread, it.provenance, repeats)?;
-                let batch = id.map(|id| NumberedBatch::new(id, &thread, it.message));
+                let batch = id.map(|id| NumberedBatch::new(id, &thread, it.message, it.provenance));
                 if batch.is_some_and(|batch| !repeats.admits_batch(&batch)) {
                     return Ok(Disposition::Taken);
                 }
@@ -202,7 +202,7 @@ impl<'a> Assembler<'a> {
             open.id == batch
                 && open.last_number.zip(number).is_none_or(|(a, b)| b.wrapping_sub(a) == 1)
         };
-        let alone = || id.map(|id| NumberedBatch::new(id, &key.1, it.message));
+        let alone = || id.map(|id| NumberedBatch::new(id, &key.1, it.message, provenance));
         let mut open = if stage == Stage::First {
             self.begin(&key.1, provenance, repeats)?;
             Held { numbered: alone(), ..Held::new(batch, provenance) }

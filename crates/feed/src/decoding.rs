@@ -9,6 +9,7 @@ use afterimage_model::{Error, ErrorKind, Event, Operation, Result};
 
 use crate::forwarding::Forwarding;
 use crate::held::{MessageSpool, Provenance};
+use crate::reload::Reload;
 
 const DECODED_AT_ONCE_BYTES: u64 = 12 * 1024 * 1024;
 
@@ -121,11 +122,12 @@ impl<'a> Decoding<'a> {
         provenance: &Provenance,
         outlet: &mut Outlet,
     ) -> Result<()> {
-        // An earlier run has parked or skipped one that is read again.
-        if !provenance.is_reread {
-            let location = &provenance.location;
-            outlet.park(reason, message, location).map_err(|error| offer_skip(error, location))?;
-        }
+        let location = &provenance.location;
+        let reload = self.forwarding.reload.as_ref().filter(|_| provenance.is_reread);
+        let only_tables = reload.map(Reload::patterns).unwrap_or_default();
+        outlet
+            .park(reason, message, location, only_tables)
+            .map_err(|error| error.offering_skip(location))?;
         outlet.wait_for_room()
     }
 
@@ -201,16 +203,6 @@ fn is_about_message(error: &Error) -> bool {
 
 /// Says which message has stopped the run, and how to get past it.
 pub(crate) fn stop_at(error: Error, location: &Location) -> Error {
-    offer_skip(error.at(location), location)
-}
-
-fn offer_skip(error: Error, location: &Location) -> Error {
-    if !is_about_message(&error) {
-        return error;
-    }
-    let skip =
-        format!("--skip '{}' drops the message", location.to_string().replace('\'', r"'\''"));
-    let advice =
-        error.remedy().map_or_else(|| skip.clone(), |remedy| format!("{remedy}; or {skip}"));
-    error.fix(advice)
+    let error = error.at(location);
+    if is_about_message(&error) { error.offering_skip(location) } else { error }
 }

@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use afterimage_engine::{KeyFamily, Outlet, SOLO, Solo, Start, TableFilter, Updates, to_json};
-use afterimage_model::{Change, Event, Operation, Result, Table, TableName, Transaction};
+use afterimage_engine::{
+    KeyFamily, Outlet, SOLO, Solo, Start, TableFilter, Updates, began_at_head, to_json,
+};
+use afterimage_model::{Change, Event, Operation, Result, TableName, Transaction};
 
 use crate::OWNER;
 use crate::held::Provenance;
@@ -31,6 +33,14 @@ pub(crate) struct Forwarding {
     warned_of_compaction: HashSet<TableName>,
     lateness: Lateness,
     filled: HashSet<TableName>,
+    /// Otherwise the pipeline may have begun inside a load.
+    began_at_head: bool,
+    /// Someone may have repaired a parked message's rows by hand, and a reload would undo that.
+    has_parked: bool,
+    /// Messages that a reload sends a second time lose their transactions' ids, or a reader of those
+    /// would drop them as repeats.
+    reloads_into_messages: bool,
+    is_new: bool,
     warned_of_lateness: bool,
     clears_dropped_tables: bool,
     transaction: OpenTransaction,
@@ -38,9 +48,9 @@ pub(crate) struct Forwarding {
 
 #[derive(Default)]
 struct OpenTransaction {
-    /// It is held back until a change is forwarded, so that a repeat leaves no trace.
-    unsent_begin: Option<Transaction>,
-    is_bulk: bool,
+    heading: Transaction,
+    /// Its `Begin` is held back until a change is forwarded, so that a repeat leaves no trace.
+    is_unsent: bool,
     has_dropped_changes: bool,
 }
 
@@ -59,6 +69,10 @@ impl Forwarding {
             warned_of_compaction: HashSet::new(),
             lateness: Lateness::default(),
             filled: filled.map(|(_, (schema, table))| TableName { schema, table }).collect(),
+            began_at_head: began_at_head(start)?,
+            has_parked: start.checkpoint.has_parked()?,
+            reloads_into_messages: start.options.reload.is_some() && !start.target.is_database,
+            is_new: start.is_new,
             warned_of_lateness: false,
             clears_dropped_tables: start.target.needs_clear_before_drop(),
             transaction: OpenTransaction::default(),
@@ -115,13 +129,15 @@ impl Forwarding {
         outlet: &mut Outlet,
     ) -> Result<bool> {
         let (name, is_clear) = (&change.table.name, change.operation == Operation::Clear);
-        if is_clear && !self.transaction.is_bulk {
+        if is_clear {
             self.repeats.forget_loads();
         }
         self.warn_of_compaction(change, provenance);
         let pair = || (name.schema.clone(), name.table.clone());
         let Some(rank) = provenance.rank else { return Ok(true) };
-        if (is_clear || self.transaction.is_bulk) && !self.filled.contains(name) {
+        if (is_clear || (self.transaction.heading.bulk && self.began_at_head))
+            && !self.filled.contains(name)
+        {
             self.filled.insert(name.clone());
             self.updates.extend([FILLED.set(&to_json(&pair()), &pair())]);
         }
@@ -137,7 +153,9 @@ impl Forwarding {
             );
         }
         if verdict == Verdict::Overtaken {
-            let is_repairable = self.filled.contains(name) && outlet.can_replay(&change.table)?;
+            let is_repairable = self.filled.contains(name)
+                && !self.has_parked
+                && outlet.can_replay(&change.table)?;
             let place = provenance.location.to_string();
             self.updates.extend([Disorder { table: pair(), place, is_repairable }.record()]);
             self.require_solo(Solo::UntilCaughtUp);
@@ -164,41 +182,58 @@ impl Forwarding {
 
     fn push(&mut self, event: Event, provenance: &Provenance, outlet: &mut Outlet) {
         match event {
-            Event::Begin(transaction) => {
-                let (is_bulk, has_dropped_changes) = (transaction.bulk, provenance.is_reread);
-                self.transaction = OpenTransaction {
-                    unsent_begin: Some(transaction),
-                    is_bulk,
-                    has_dropped_changes,
-                };
+            Event::Begin(mut heading) => {
+                let has_dropped_changes = provenance.is_reread;
+                heading.id.take_if(|_| {
+                    self.reloads_into_messages && (provenance.is_reread || self.is_new)
+                });
+                self.transaction =
+                    OpenTransaction { heading, is_unsent: true, has_dropped_changes };
                 return;
             }
-            Event::End
-                if self.transaction.has_dropped_changes
-                    && self.transaction.unsent_begin.is_some() =>
-            {
-                self.transaction.unsent_begin = None;
+            Event::End if self.transaction.has_dropped_changes && self.transaction.is_unsent => {
+                self.transaction.is_unsent = false;
                 return;
             }
             Event::Drop(ref table) if self.clears_dropped_tables => {
                 Event::clearing(table).into_iter().for_each(|it| outlet.push(it));
             }
+            Event::Change(ref change) => self.clear_for_reload(change, outlet),
             _ => {}
         }
-        self.transaction
-            .unsent_begin
-            .take()
-            .into_iter()
-            .for_each(|it| outlet.push(Event::Begin(it)));
-        if let Some(table) = self.table_to_clear(&event) {
-            outlet.push(Event::Change(Change::clear(table)));
+        if std::mem::take(&mut self.transaction.is_unsent) {
+            outlet.push(Event::Begin(self.transaction.heading.clone()));
         }
         outlet.push(event);
     }
 
-    fn table_to_clear(&mut self, event: &Event) -> Option<Arc<Table>> {
-        let (Event::Change(change), Some(reload)) = (event, &mut self.reload) else { return None };
-        let must_clear = reload.must_clear(&change.table.name);
-        (must_clear && change.operation != Operation::Clear).then(|| change.table.clone())
+    /// The clear has a transaction of its own, so that it is not parked with the first change. That
+    /// may cut the source's transaction in two, inside the one commit that the whole reload is.
+    fn clear_for_reload(&mut self, change: &Change, outlet: &mut Outlet) {
+        let name = &change.table.name;
+        if !self.reload.as_mut().is_some_and(|reload| reload.must_clear(name))
+            || change.operation == Operation::Clear
+        {
+            return;
+        }
+        let OpenTransaction { heading, is_unsent, has_dropped_changes } = &mut self.transaction;
+        if !heading.bulk {
+            tracing::warn!(
+                "{name} does not begin with a load in the feed, so this reload leaves it only the rows \
+                 that the feed's changes make"
+            );
+        }
+        if !std::mem::replace(is_unsent, true) {
+            outlet.push(Event::End);
+        }
+        *has_dropped_changes = true;
+        let committed_at = heading.committed_at;
+        outlet.push(Event::Begin(Transaction {
+            bulk: true,
+            committed_at,
+            ..Transaction::default()
+        }));
+        outlet.push(Event::Change(Change::clear(change.table.clone())));
+        outlet.push(Event::End);
     }
 }

@@ -39,7 +39,8 @@ impl Disorder {
 
     fn error(&self) -> Error {
         Error::gap(self.describe()).fix(format!(
-            "--reload {} reads the table again in order, and --accept-gap goes on without that \
+            "--reload {} clears the table and reads it again in order, which needs the feed to have \
+             all of its rows; --accept-gap goes on without that \
              change; a longer order.wait.ms makes this rarer",
             self.table_name()
         ))
@@ -61,7 +62,7 @@ pub(crate) fn settle_disorders(
         } else if options.accept_gap {
             tracing::warn!("{}; going on without it, as --accept-gap allows", disorder.describe());
         } else if may_repair && disorder.is_repairable {
-            tracing::warn!("{}; reading the table again", disorder.describe());
+            tracing::warn!("{}; clearing and reading the table again", disorder.describe());
             tables.insert(disorder.table_name());
         } else {
             return Err(disorder.error());
@@ -84,6 +85,11 @@ impl Reload {
         self.selection.includes(table)
     }
 
+    /// None if it is of every table.
+    pub fn patterns(&self) -> Vec<String> {
+        self.selection.patterns()
+    }
+
     /// True once for each table that is reloaded.
     pub fn must_clear(&mut self, table: &TableName) -> bool {
         !self.cleared.contains(table) && self.includes(table) && self.cleared.insert(table.clone())
@@ -94,6 +100,12 @@ impl Reload {
             Some(pattern) => {
                 Err(Error::new(format!("--reload {pattern} matched no table in the input"))
                     .fix("name the table as the feed does, before any rule renames it"))
+            }
+            None if self.cleared.is_empty() => {
+                tracing::warn!(
+                    "--reload found no change to read again; --from names an earlier start"
+                );
+                Ok(())
             }
             None => Ok(()),
         }

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use afterimage_engine::transport::Location;
 use afterimage_engine::{Key, Report, Start, Updates};
 use afterimage_model::message::{BatchId, Message};
 use afterimage_model::{Fingerprint, Result};
@@ -13,6 +14,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::OWNER;
+use crate::held::Provenance;
 use crate::window::Window;
 
 const LOAD: Key<Load> = Key::new(OWNER, "latest_load");
@@ -26,6 +28,8 @@ pub(crate) struct Repeats {
     window: Window,
     load: Load,
     is_load_unwritten: bool,
+    /// The batch that was admitted last, if it is of a load.
+    latest_of_load: Option<NumberedBatch>,
     /// The thread and number of the last batch of changes.
     last_changes: (String, u64),
     warned_of_window: bool,
@@ -41,18 +45,25 @@ struct Load {
 }
 
 /// A numbered batch, as far as it has come.
+#[derive(Clone)]
 pub(crate) struct NumberedBatch {
     pub id: BatchId,
-    pub thread: String,
+    /// With its topic, since each may have a producer of its own.
+    thread: String,
+    began_at: Location,
     time: Option<Timestamp>,
     fingerprints: Vec<u64>,
 }
 
 impl NumberedBatch {
-    pub fn new(id: BatchId, thread: &str, first: Message) -> Self {
+    pub fn new(id: BatchId, thread: &str, first: Message, from: &Provenance) -> Self {
         let time = first.metadata.and_then(|it| it.timestamp);
         let fingerprints = vec![fingerprint_of(id, first)];
-        Self { id, thread: thread.to_owned(), time, fingerprints }
+        let thread = format!(
+            "{} {thread}",
+            first.metadata.and_then(|it| it.topic.as_deref()).unwrap_or_default()
+        );
+        Self { id, thread, began_at: from.location.clone(), time, fingerprints }
     }
 
     pub fn add(&mut self, part: Message) {
@@ -67,7 +78,12 @@ impl NumberedBatch {
 }
 
 fn fingerprint_of(id: BatchId, message: Message) -> u64 {
-    Fingerprint::of([message.body.trim_ascii()]).0.get() & !OF_LOAD | u64::from(id.is_load)
+    // A file may have been saved with other line ends.
+    let (body, mut start) = (message.body.trim_ascii(), 0);
+    let lines = memchr::memchr_iter(b'\n', body)
+        .chain([body.len()])
+        .map(|end| body[std::mem::replace(&mut start, end + 1)..end].trim_ascii_end());
+    Fingerprint::of(lines).0.get() & !OF_LOAD | u64::from(id.is_load)
 }
 
 impl Repeats {
@@ -78,6 +94,7 @@ impl Repeats {
             window: Window::resume(start)?,
             is_load_unwritten: reloads && load.is_some(),
             load: load.filter(|_| !reloads).unwrap_or_default(),
+            latest_of_load: None,
             last_changes: Default::default(),
             warned_of_window: false,
             unreported: 0,
@@ -104,6 +121,7 @@ impl Repeats {
             return false;
         }
         batch.fingerprints.iter().for_each(|it| self.window.insert(*it));
+        self.latest_of_load = batch.id.is_load.then(|| batch.clone());
         if batch.id.is_load {
             self.window.insert(id);
             self.note_load(batch);
@@ -136,19 +154,35 @@ impl Repeats {
             || pause.is_some_and(|it| it.as_secs() > PAUSE_BETWEEN_LOADS_SECONDS);
         match (self.has_seen(batch), is_first && has_ended) {
             // The source is as it once was, so the same changes may follow too.
-            (true, true) => self.window.retain(|_| false),
-            (false, starts_again) if starts_again || is_id_known => self.forget_loads(),
+            (true, true) => {
+                self.window.retain(|_| false);
+                tracing::warn!(
+                    "{0}: the first batch of a load has come again, so the load is taken to be run \
+                     again; if only this batch was resent, it undoes the later changes to its rows, \
+                     which --reload --skip '{0}' restores",
+                    batch.began_at
+                );
+            }
+            (false, starts_again) if starts_again || is_id_known => {
+                self.window.retain(|it| it & OF_LOAD == 0);
+                tracing::info!("{}: the producer has begun another load", batch.began_at);
+            }
             _ => return,
         }
-        tracing::info!("the producer has begun another load, with its batch {}", batch.id.number);
         self.load = Load::default();
     }
 
-    /// After a table is cleared, a load with the same rows as the last one is new.
+    /// After a table is cleared, a load with the same rows as the last one is new. The batch that has
+    /// the clear is still a repeat if it comes again.
     pub fn forget_loads(&mut self) {
-        if !self.load.first_batches.is_empty() {
-            self.window.retain(|it| it & OF_LOAD == 0);
-            (self.load, self.is_load_unwritten) = (Load::default(), true);
+        if self.load.first_batches.is_empty() {
+            return;
+        }
+        self.window.retain(|it| it & OF_LOAD == 0);
+        (self.load, self.is_load_unwritten) = (Load::default(), true);
+        if let Some(batch) = self.latest_of_load.clone() {
+            batch.fingerprints.iter().for_each(|it| self.window.insert(*it));
+            self.note_load(&batch);
         }
     }
 

@@ -38,6 +38,13 @@ impl Source for FeedSource {
                 "leave out --load; --once stops at the feed's end, and --reload reads it again",
             ));
         }
+        if options.reload.is_some() && options.until.as_ref().is_some_and(|it| *it != Bound::Latest)
+        {
+            return Err(Error::usage(
+                "--reload with --until would leave the table behind the checkpoint",
+            )
+            .fix("use --once; for the tables as they once were, use another target"));
+        }
         Ok(())
     }
 

@@ -23,6 +23,9 @@ pub struct Envelope {
     /// Of the message that a feed's change came in.
     #[serde(skip)]
     pub metadata: Option<Arc<RecordMetadata>>,
+    /// Where that message lies, if the rules are yet to run and an error of theirs must say so.
+    #[serde(skip)]
+    pub place: Option<Arc<str>>,
     /// Given by a format that names the change's place in its source's log. A later change with
     /// the same fingerprint is dropped as a repeat, so two real changes must never share one.
     #[serde(skip)]

@@ -180,6 +180,16 @@ impl Error {
         self
     }
 
+    /// Adds to the remedy that the feed's message at this place can be dropped.
+    #[must_use]
+    pub fn offering_skip(self, place: impl Display) -> Self {
+        let skip =
+            format!("--skip '{}' drops the message", place.to_string().replace('\'', r"'\''"));
+        let advice =
+            self.remedy().map_or_else(|| skip.clone(), |remedy| format!("{remedy}; or {skip}"));
+        self.fix(advice)
+    }
+
     /// Adds to the end of the message, such as an excerpt of the file at fault.
     #[must_use]
     pub fn followed_by(mut self, text: &str) -> Self {

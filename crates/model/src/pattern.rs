@@ -31,6 +31,12 @@ impl TableSelection {
         Self { carried: tables.cloned().collect(), ..self.clone() }
     }
 
+    /// Patterns that select at least its tables.
+    pub fn patterns(&self) -> Vec<String> {
+        let names = self.names.iter().flatten().map(TableName::to_string);
+        self.patterns.iter().cloned().chain(names).collect()
+    }
+
     pub fn is_everything(&self) -> bool {
         self.patterns.is_empty() && self.names.is_none()
     }

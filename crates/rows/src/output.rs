@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use afterimage_engine::Target;
-use afterimage_model::{Change, Event, Lineage, Result, Table, Transaction, Transform};
+use afterimage_model::{Change, Event, Lineage, Result, RuleInputs, Table, Transaction, Transform};
 use jiff::Timestamp;
 
 const BUFFER_BYTES: usize = 256 * 1024;
@@ -52,6 +52,10 @@ impl<'a> Output<'a> {
         self.rules.as_mut().map_or(Ok(Vec::new()), |rules| rules.lineage(table))
     }
 
+    pub fn rule_inputs(&mut self, table: &Arc<Table>) -> Result<RuleInputs> {
+        self.rules.as_mut().map_or(Ok(RuleInputs::default()), |rules| rules.inputs(table))
+    }
+
     pub fn begin(&mut self, transaction: Transaction) {
         self.open.source = Some(transaction);
     }
@@ -89,7 +93,12 @@ impl<'a> Output<'a> {
     pub fn flush(&mut self) -> Result<()> {
         if let Some(rules) = &mut self.rules {
             for event in std::mem::take(&mut self.events) {
-                rules.apply(event, &mut |made| self.events.push(made))?;
+                let place =
+                    if let Event::Change(it) = &event { it.envelope.place.clone() } else { None };
+                let applied = rules.apply(event, &mut |made| self.events.push(made));
+                applied.map_err(|error| {
+                    place.iter().fold(error, |error, at| error.at(at).offering_skip(at))
+                })?;
             }
         }
         if !self.events.is_empty() {

@@ -251,7 +251,13 @@ impl Target for RowStoreTarget {
         }
         match &self.config.completion {
             Some(it) => {
-                self.completer = Some(Completer::new(it, store, checkpoint, is_reconnection)?)
+                self.completer = Some(Completer::new(
+                    it,
+                    store,
+                    checkpoint,
+                    is_reconnection,
+                    self.target.describe().is_database,
+                )?)
             }
             None => {
                 self.tracker = store.map(|it| Tracker::new(it, self.config.carries_definitions))

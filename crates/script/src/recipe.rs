@@ -9,7 +9,7 @@ use afterimage_model::{
 };
 use afterimage_settings::Settings;
 
-use crate::cleaning::CleanRules;
+use crate::cleaning::{CleanRules, FeedCleaning};
 use crate::expression::{Environment, Pattern, hmac_hex};
 use crate::names::{fitness, suggestion};
 use crate::script::Header;
@@ -99,9 +99,11 @@ impl Recipe {
     }
 
     /// Says that the source is a feed, and returns the cleaning that its decoders must then do.
-    pub fn for_feed(&mut self) -> Option<Arc<dyn Cleaning>> {
+    pub fn for_feed(&mut self, tables: &TableSelection) -> Option<Arc<dyn Cleaning>> {
         self.is_of_feed = true;
-        (!self.cleaning.is_empty()).then(|| self.cleaning.clone() as _)
+        (!self.cleaning.is_empty()).then(|| {
+            Arc::new(FeedCleaning { rules: self.cleaning.clone(), tables: tables.clone() }) as _
+        })
     }
 
     /// Whether it keeps from the target any value that the source's own messages would show.

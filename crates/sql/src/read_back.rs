@@ -42,9 +42,15 @@ pub(crate) fn find_row<D: Database>(
     let Some(texts) = database.first_row(&query, &parameters)? else { return Ok(None) };
     let mut row = Row::default();
     for (&field, pair) in wanted.iter().zip(texts[1..].chunks(2)) {
+        let ty = binding.source.columns[field].ty;
+        let text = match (ty, binding.column(field).ty) {
+            (Type::Char(_), _) => &pair[1],
+            (_, Type::Char(_)) => pair[1].trim_end_matches(' '),
+            _ => &pair[1],
+        };
         if pair[0] == "0" {
             row.set(field, Cell::Null);
-        } else if let Ok(text) = binding.source.columns[field].ty.canonical(&pair[1]) {
+        } else if let Ok(text) = ty.canonical(text) {
             row.set(field, Cell::Value(&text));
         }
     }

@@ -177,6 +177,8 @@ impl<D: Database> Rules<'_, '_, D> {
             }
         }
         self.insert()?;
+        // A feed with no schema calls a row whole by the columns that it has seen lately.
+        let partial = partial || !self.planner.binding.unseen.is_empty();
         Ok(partial.then_some(MismatchKind::PartialRowInserted))
     }
 

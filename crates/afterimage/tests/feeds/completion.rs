@@ -182,3 +182,56 @@ fn avro_takes_a_feed_of_partial_updates() {
     reader.with(&["--key", "ITEM=ID"]).catch_up();
     assert_eq!(copy.rows("SELECT NAME, CITY, PIN FROM ITEM"), rows(&["nut|Oslo|1234"]));
 }
+
+#[test]
+fn after_the_rules_have_changed_a_reload_sends_a_clear() {
+    let folder = Folder::new();
+    folder.append("feed", &[load(1, 1, &[row(1, "bolt", "Oslo"), row(2, "gear", "Rome")])]);
+    let under = |city: &str| {
+        let rule = ["[[rules]]", "table = 'ITEM'", &format!("filter = \"CITY = '{city}'\"")];
+        converter(&folder).named("one").with(&["--config", &folder.append(city, &rule)])
+    };
+    under("Oslo").catch_up();
+    let in_rome = under("Rome");
+    folder.append("feed", &[whole(1, &[set(1, "NAME", "nut")])]);
+    in_rome.catch_up().says("as earlier rules cleaned and sent it");
+    in_rome.with(&["--reload"]).catch_up();
+    assert_eq!(outline(&folder), ["r >bolt", "t >", "r >gear"]);
+}
+
+#[test]
+fn a_store_leaves_a_databases_own_rows_and_defaults_alone() {
+    let folder = Folder::new();
+    let short = unit("Insert", "", r#"{"ID":"3","NAME":"cog"}"#);
+    let changes = [row(2, "gear", "Rome"), short, set(3, "NAME", "axle"), set(1, "NAME", "nut")];
+    let (reader, copy) = reader_of(&folder.append("feed", &[whole(1, &changes)]));
+    let table =
+        "CREATE TABLE ITEM (ID text PRIMARY KEY, NAME text, CITY text DEFAULT 'Bern', PIN text);
+                 INSERT INTO ITEM VALUES ('1', 'bolt', 'Oslo', '1')";
+    copy.connect().execute_batch(table).unwrap();
+    with_store(&completing(reader), &folder).catch_up();
+    let expected = rows(&["1|nut|Oslo|1", "2|gear|Rome|1234", "3|axle|Bern|NULL"]);
+    assert_eq!(copy.rows("SELECT * FROM ITEM ORDER BY ID"), expected);
+}
+
+#[test]
+fn a_rule_that_fails_on_a_completed_row_names_its_message() {
+    let folder = Folder::new();
+    let rule = ["[[rules]]", "table = 'ITEM'", "compute = { DAY = \"TO_DATE(NAME, '%d%b%y')\" }"];
+    let messages =
+        [load(1, 1, &[row(1, "01JAN18", "Oslo")]), whole(1, &[set(1, "NAME", "31FEB18")])];
+    let place = folder.append("feed", &messages) + ", line 2";
+    let pipeline = converter(&folder).with(&["--config", &folder.append("rules.toml", &rule)]);
+    pipeline.refuses(&[&format!("--skip '{place}'")]);
+    pipeline.with(&["--skip", &place]).catch_up();
+    assert_eq!(outline(&folder), ["r >01JAN18"]);
+}
+
+#[test]
+fn with_no_load_and_no_store_a_row_outside_the_filter_is_only_a_guess() {
+    let folder = Folder::new();
+    let changes = [row(1, "bolt", "Oslo"), set(2, "NAME", "nut")];
+    let (reader, _copy) = reader_of(&folder.append("feed", &[whole(1, &changes)]));
+    let reader = completing(reader).with(&["--config", &folder.append("rules.toml", &IN_OSLO)]);
+    reader.catch_up().says("(ID=2): the target lacks this row");
+}

@@ -48,7 +48,7 @@ fn a_late_change_of_the_same_row_has_its_table_read_again() {
     let (mut running, _, copy, _topic) = overtaken(&late, &[]);
     let found = || copy.try_rows("SELECT NAME, NOTE FROM ITEM ORDER BY ID").unwrap_or_default();
     running.until("both changes", || found() == rows(&["newer|late", "loaded|NULL"]));
-    running.stop().says("reading the table again");
+    running.stop().says("clearing and reading the table again");
 }
 
 #[test]

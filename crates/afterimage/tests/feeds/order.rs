@@ -95,7 +95,7 @@ fn processes_that_share_a_topic_hand_it_to_one_for_a_clear() {
         }
     };
     send(0..20, "old");
-    wait_until("a share for each", || both.iter().all(|it| it.stderr().contains("partition")));
+    wait_until("a share for each", || both.iter().all(|it| it.stderr().contains("share is")));
     send(20..40, "old");
     let_time_pass();
     topic.produce(0, &[r#"{"op":"t","source":{"schema":"SHOP","table":"ITEM"}}"#]);

@@ -95,5 +95,47 @@ fn only_a_reload_moves_a_pipeline_to_another_from() {
     assert_eq!(items(&copy), rows(&["3|new", "4|new"]));
     from("1").with(&["--reload"]).run().succeeds();
     from("1").run().succeeds();
+    reader.with(&["--reload"]).catch_up();
     assert_eq!(items(&copy), rows(&["2|new", "3|new", "4|new"]));
+}
+
+#[test]
+fn a_reload_parks_what_fails_only_now_and_still_clears_the_table() {
+    let folder = Folder::new();
+    let dated = |id, date| whole(id, &[insert(id, date)]);
+    let feed =
+        folder.append("feed", &[dated(1, "01JAN18"), dated(2, "31FEB18"), dated(3, "03MAR18")]);
+    let (reader, copy) = reader_of(&feed);
+    reader.catch_up();
+    let refusal = "CREATE TRIGGER picky BEFORE INSERT ON ITEM WHEN NEW.ID = '1'
+                   BEGIN SELECT RAISE(ABORT, 'not that one'); END";
+    copy.connect().execute_batch(refusal).unwrap();
+    let rule =
+        folder.append("rules.toml", &["[[clean]]", "columns = ['NAME']", "date_format = '%d%b%y'"]);
+    let reader = reader.with(&["--config", &rule, "--on-error", "park"]);
+    reader
+        .with(&["--reload", "ITEM"])
+        .catch_up()
+        .says("parked: 2")
+        .says("does not begin with a load");
+    assert_eq!(items(&copy), rows(&["3|2018-03-03"]));
+    folder.append("rules.toml", &["on_error = 'null'"]);
+    reader.parked("replay").with(&["2"]).run().succeeds();
+    assert_eq!(items(&copy), rows(&["2|NULL", "3|2018-03-03"]));
+}
+
+#[test]
+fn a_reload_cannot_stop_short_of_the_checkpoint() {
+    let (reader, _copy) = reader_of(&topic(1).url());
+    reader.with(&["--reload", "--until", "1"]).run().shows_wrong_usage(&["--reload with --until"]);
+}
+
+#[test]
+fn each_message_on_one_line_has_a_place_of_its_own() {
+    let folder = Folder::new();
+    let line = [item(1), item(2), whole(3, &[unit("Insert", "", "{not json")]), item(4)].concat();
+    let (reader, copy) = reader_of(&folder.append("feed", &[line]));
+    reader.refuses(&["line 1, message 3"]);
+    reader.with(&["--skip", &(folder.path("feed") + ", line 1, message 3"), "--reload"]).catch_up();
+    assert_eq!(items(&copy).len(), 3);
 }

@@ -2,9 +2,9 @@
 
 use afterimage_testbed::jms::Broker;
 
-use crate::fixtures::{Folder, delete, items, load, reader_of, summary, topic};
+use crate::fixtures::{Folder, delete, items, load, reader_of, replicate, summary, topic};
 use crate::support::rows;
-use crate::support::unisys::{insert, message, transaction, update, whole};
+use crate::support::unisys::{insert, message, transaction, unit, update, whole};
 
 /// The repeat comes in the same run as its original, and again in a later one.
 fn drops_repeats(source: &str, send: impl Fn(&[String])) {
@@ -101,4 +101,39 @@ fn a_repeat_from_beyond_the_window_is_reported() {
     let batches = (1..2000).chain([1]).map(|id| whole(id, &[insert(id, "new")]));
     let (reader, _copy) = reader_of(&folder.append("feed", &Vec::from_iter(batches)));
     reader.set("repeats.window=100").catch_up().says("raise repeats.window");
+}
+
+#[test]
+fn a_load_is_new_after_a_clear_that_is_a_part_of_one() {
+    let clear = |batch| load(1, batch, &[unit("DeleteAll", "", "")]);
+    let loaded = load(2, 1, &[insert(1, "loaded")]);
+    let messages = [clear(1), loaded.clone(), clear(1), clear(2), loaded];
+    assert_eq!(outcome(&messages, &[]), (rows(&["1|loaded"]), 1));
+}
+
+#[test]
+fn other_line_ends_do_not_make_a_message_new() {
+    let first = whole(1, &[insert(1, "new")]).replace("<Header>", "\n<Header>");
+    let messages = [first.clone(), whole(2, &[update(1, "changed")]), first.replace('\n', "\r\n")];
+    assert_eq!(outcome(&messages, &[]), (rows(&["1|changed"]), 1));
+}
+
+#[test]
+fn what_a_reload_sends_again_is_no_repeat_to_its_readers() {
+    let folder = Folder::new();
+    let messages = [load(1, 1, &[insert(1, "loaded")]), whole(1, &[update(1, "changed")])];
+    let writer = replicate(&folder.append("feed", &messages), &folder.path("out"))
+        .with(&[
+            "--format",
+            "sqdata-json",
+            "--set",
+            "sqdata.metadata=object_name,change_op,uow,seq",
+        ])
+        .set("sqdata.truncate=emit");
+    let (reader, copy) = reader_of(&folder.path("out"));
+    for arguments in [&[][..], &["--reload"], &["--reload"]] {
+        writer.with(arguments).catch_up();
+        reader.with(&["--key", "ITEM=ID"]).catch_up();
+        assert_eq!(items(&copy), rows(&["1|changed"]));
+    }
 }

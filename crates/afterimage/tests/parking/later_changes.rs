@@ -139,3 +139,13 @@ fn a_doubt_stops_the_replay_until_it_is_told_to_overwrite() {
     setup.replay().with(&["--overwrite"]).run().succeeds().says("stale");
     assert_eq!(setup.items(), rows(&["1|bad|new"]));
 }
+
+#[test]
+fn a_row_that_has_another_key_or_another_spelling_of_it_stops_the_replay() {
+    let padded = unit("Insert", "", r#"{"ID":"1  ","NAME":"b"}"#);
+    for (later, why) in [(update(1, json!({ "ID": "2" })), "another key"), (padded, "spelled")] {
+        let mut setup = Setup::new();
+        setup.park(&[&[spoil()], &[later]]);
+        setup.replay().run().fails_with(&[why]);
+    }
+}

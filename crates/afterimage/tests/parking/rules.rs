@@ -115,5 +115,5 @@ fn where_rules_hide_values_only_the_place_is_parked() {
     // A queue would no longer have the message.
     let (setup, queue) = (Setup::new(), Broker::Artemis.unique_queue());
     queue.send_text(&messages);
-    setup.pipeline(&queue.url(), MASK_RULE).refuses(&["it is not parked, since", "--skip"]);
+    setup.pipeline(&queue.url(), MASK_RULE).refuses(&["not parked, since", "--skip"]);
 }

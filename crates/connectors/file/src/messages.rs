@@ -27,7 +27,10 @@ pub(crate) struct MessageReader {
     pending_error: Option<Error>,
     /// The current message, in `buffer`.
     message: Range<usize>,
+    /// Its line, and its number there unless it is the first to begin on it.
     pub location: Location,
+    line: Location,
+    is_first_on_line: bool,
     /// The length, lines and hash are of all the input up to the end of the current message.
     length: u64,
     lines: u64,
@@ -52,12 +55,12 @@ impl MessageReader {
     pub fn open(path: &Path, framer: Box<dyn Framer>) -> Result<Self> {
         let limit = if crate::is_stream(path) { u64::MAX } else { Sidecar::readable_length(path)? };
         let name = PathBuf::from(if path == "-" { Path::new("standard input") } else { path });
+        let line = Location { prefix: Arc::from(format!("{}, line", name.display())), number: 1 };
         Ok(Self {
             blocks: blocks::read(path, limit),
-            location: Location {
-                prefix: Arc::from(format!("{}, line", name.display())),
-                number: 1,
-            },
+            location: line.clone(),
+            line,
+            is_first_on_line: true,
             name,
             framer,
             buffer: Vec::new(),
@@ -108,7 +111,19 @@ impl MessageReader {
                 }
                 return Ok(ReadStep::NothingYet);
             };
-            self.location.number = 1 + self.lines + count_lines(&rest[..found.start]);
+            let line = 1 + self.lines + count_lines(&rest[..found.start]);
+            self.location =
+                match (line == self.line.number && self.length > 0, self.is_first_on_line) {
+                    (false, _) => Location { number: line, ..self.line.clone() },
+                    (true, true) => {
+                        Location { prefix: format!("{}, message", self.line).into(), number: 2 }
+                    }
+                    (true, false) => {
+                        Location { number: self.location.number + 1, ..self.location.clone() }
+                    }
+                };
+            self.is_first_on_line = line != self.line.number || self.length == 0;
+            self.line.number = line;
             self.lines += count_lines(&rest[..found.end]);
             self.length += found.end as u64;
             self.hasher.update(&rest[..found.end]);
@@ -121,7 +136,7 @@ impl MessageReader {
     fn location_of_rest(&self) -> Location {
         let rest = &self.buffer[self.message.end..];
         let blank = &rest[..rest.len() - rest.trim_ascii_start().len()];
-        Location { number: 1 + self.lines + count_lines(blank), ..self.location.clone() }
+        Location { number: 1 + self.lines + count_lines(blank), ..self.line.clone() }
     }
 
     /// Reads half as much again as is waiting, so that a long message is searched only a few times.

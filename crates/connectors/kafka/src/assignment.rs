@@ -202,7 +202,8 @@ impl Assignment {
             partition.read_before = Some(partition.position.next);
             first = first.min(partition.position.next);
         }
-        partition.go_to(first, position);
+        let began_at = position.began_at.min(first);
+        partition.go_to(first, PartitionPosition { began_at, ..position });
         Ok(())
     }
 

@@ -25,7 +25,7 @@ const WAIT: Duration = Duration::from_millis(50);
 const SHORT_WAIT: Duration = Duration::from_millis(4);
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
 /// The threads of one producer put its timestamps out of order by far less than this.
-const NOTABLE_CLOCK_STEP_NANOSECONDS: i64 = 10_000_000_000;
+const NOTABLE_CLOCK_STEP_NANOSECONDS: i64 = 1_000_000_000;
 
 pub struct KafkaSource {
     cluster: Cluster,

@@ -39,7 +39,7 @@ enum Spooled<'a> {
 
 /// An absent cell is `None`, and a null is `Some(None)`.
 type SpooledRow<'a> = Vec<Option<Option<&'a str>>>;
-type SpooledEnvelope = (Envelope, Option<Arc<RecordMetadata>>);
+type SpooledEnvelope = (Envelope, Option<Arc<RecordMetadata>>, Option<Arc<str>>);
 
 impl Journal {
     pub fn len(&self) -> u64 {
@@ -79,7 +79,8 @@ impl Journal {
                     self.tables.len() - 1
                 });
                 let rows = [before, after].map(spooled_row);
-                let envelope = (envelope.clone(), envelope.metadata.clone());
+                let envelope =
+                    (envelope.clone(), envelope.metadata.clone(), envelope.place.clone());
                 Spooled::Change(table, *operation, rows, *whole_row, envelope)
             }
             Event::Create(..)
@@ -101,8 +102,8 @@ impl Journal {
                 Spooled::Definition(position) => definitions[position].clone(),
                 Spooled::Begin(transaction) => Event::Begin(transaction),
                 Spooled::End => Event::End,
-                Spooled::Change(table, operation, rows, whole_row, (envelope, metadata)) => {
-                    let envelope = Envelope { metadata, ..envelope };
+                Spooled::Change(table, operation, rows, whole_row, (envelope, metadata, place)) => {
+                    let envelope = Envelope { metadata, place, ..envelope };
                     let (table, [before, after]) = (tables[table].clone(), rows.map(restored_row));
                     Event::Change(Change { table, operation, before, after, whole_row, envelope })
                 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::checkpoint::{ENGINE, LAST_PARKED};
 use crate::queue::Chunk;
 use crate::sink::{CountingSink, Sink};
-use crate::{Checkpoint, Key, KeyFamily, Updates};
+use crate::{Checkpoint, Key, KeyFamily, Options, TargetInfo, Updates, to_json};
 
 /// The first record whose later changes are known.
 const FIRST_TRACKED: Key<u64> = Key::new(ENGINE, "later");
@@ -26,6 +26,8 @@ const MOST_ROWS: usize = 10_000;
 #[derive(Default)]
 pub(crate) struct LaterChanges {
     first_tracked: Option<u64>,
+    /// The events have keys that the rules are yet to hide, and a hash of a short key gives it away.
+    has_secret_keys: bool,
     is_first_unwritten: bool,
     rows: Histories<RowHistory>,
     tables: Histories<TableHistory>,
@@ -42,8 +44,13 @@ struct Histories<T> {
 struct RowHistory {
     /// The entry has missed nothing that came after this record.
     listed_since: u64,
+    /// See [`RowId::spelling`]. It is 0 once the entry has had two.
+    spelling: u64,
     /// Written whole, or deleted.
     replaced: u64,
+    /// Given another key by a partial update, which took the row's other values with it.
+    #[serde(default)]
+    moved: u64,
     /// Set by a partial update since then.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     columns: BTreeMap<String, u64>,
@@ -59,6 +66,15 @@ struct TableHistory {
     unidentified: u64,
     /// Emptied, loaded again or dropped, or given another name or key.
     replaced: u64,
+}
+
+/// A mended rule may trim or convert a key, and the row is then the same one under another spelling.
+/// So a row is filed by the letters and digits of its key alone.
+#[derive(Clone, PartialEq)]
+struct RowId {
+    entry: String,
+    /// A hash of the key as it is.
+    spelling: u64,
 }
 
 /// What to do with a parked change.
@@ -92,8 +108,9 @@ impl<T: Clone + Default + PartialEq> Histories<T> {
 }
 
 impl LaterChanges {
-    pub fn resume(checkpoint: &Checkpoint) -> Result<Self> {
+    pub fn resume(checkpoint: &Checkpoint, target: &TargetInfo, options: &Options) -> Result<Self> {
         Ok(Self {
+            has_secret_keys: target.applies_rules && !options.parks_content,
             first_tracked: checkpoint.read(&FIRST_TRACKED)?,
             is_first_unwritten: false,
             rows: Histories::new(checkpoint.read_all(&ROWS)?),
@@ -118,18 +135,24 @@ impl LaterChanges {
     /// Lists the rows of a change that is being parked, even when others no longer are.
     pub(super) fn watch(&mut self, change: &Change, record: u64) {
         for id in row_ids(change).into_iter().flatten() {
-            self.list(id, record, 2 * MOST_ROWS);
+            self.list(&id, record, 2 * MOST_ROWS);
         }
     }
 
     /// Returns whether the row has an entry now.
-    fn list(&mut self, id: String, since: u64, limit: usize) -> bool {
-        let is_listed = self.rows.by_id.contains_key(&id);
-        let has_room = self.rows.by_id.len() < limit;
-        if !is_listed && has_room {
-            self.rows.change(id, |row| row.listed_since = since);
+    fn list(&mut self, id: &RowId, listed_since: u64, limit: usize) -> bool {
+        let is_listed = self.rows.by_id.contains_key(&id.entry);
+        if !is_listed && (self.has_secret_keys || self.rows.by_id.len() >= limit) {
+            return false;
         }
-        is_listed || has_room
+        self.rows.change(id.entry.clone(), |row| match is_listed {
+            true if row.spelling == id.spelling => {}
+            true => row.spelling = 0,
+            false => {
+                *row = RowHistory { listed_since, spelling: id.spelling, ..Default::default() }
+            }
+        });
+        true
     }
 
     /// Notes an event that is applied `after` this record.
@@ -162,15 +185,18 @@ impl LaterChanges {
         let is_moved = ids.as_ref().is_some_and(|[old, new]| old != new);
         let mut is_unlisted = false;
         for (id, is_new_key) in ids.into_iter().flatten().zip([false, true]) {
-            if !self.list(id.clone(), after + 1, MOST_ROWS) {
+            if !self.list(&id, after + 1, MOST_ROWS) {
                 is_unlisted = true;
             } else if !is_partial(change) || (is_moved && !is_new_key) {
-                self.rows.change(id, |row| {
+                self.rows.change(id.entry, |row| {
                     raise(&mut row.replaced);
+                    if is_partial(change) {
+                        raise(&mut row.moved);
+                    }
                     row.columns.retain(|_, time| *time > after);
                 });
             } else if is_new_key {
-                self.rows.change(id, |row| {
+                self.rows.change(id.entry, |row| {
                     for (_, name) in set_columns(change) {
                         raise(row.columns.entry(name.to_owned()).or_default());
                     }
@@ -204,8 +230,20 @@ impl LaterChanges {
                 false => Verdict::Apply(change),
             };
         };
-        let rows = [&old, &new].map(|id| self.rows.by_id.get(id));
-        if old == new && rows[0].is_some_and(|row| is_later(row.replaced)) {
+        let rows = [&old, &new].map(|id| self.rows.by_id.get(&id.entry));
+        let is_touched = |row: &&RowHistory| {
+            is_later(row.replaced) || row.columns.values().any(|it| is_later(*it))
+        };
+        let is_respelled = |(row, id): (&Option<&RowHistory>, &RowId)| {
+            row.is_some_and(|row| row.spelling != id.spelling && is_touched(&row))
+        };
+        if rows.iter().zip([&old, &new]).any(is_respelled) {
+            return Verdict::Conflict(
+                "has since had a change under a key that is spelled much alike",
+            );
+        } else if rows.iter().flatten().any(|row| is_later(row.moved)) {
+            return Verdict::Conflict("has since given that row another key");
+        } else if old == new && rows[0].is_some_and(|row| is_later(row.replaced)) {
             return Verdict::Superseded;
         }
         let is_known = |row: &Option<&RowHistory>| row.is_some_and(|it| it.listed_since <= record);
@@ -213,9 +251,6 @@ impl LaterChanges {
         {
             return Verdict::Conflict(UNKNOWN);
         }
-        let is_touched = |row: &&RowHistory| {
-            is_later(row.replaced) || row.columns.values().any(|it| is_later(*it))
-        };
         let Some(row) = rows.into_iter().flatten().find(is_touched) else {
             return Verdict::Apply(change);
         };
@@ -271,21 +306,21 @@ fn table_id(name: &TableName) -> String {
     format!("{:016x}", Fingerprint::of([&name.schema, &name.table]).0)
 }
 
-/// Hashes of the row's old and new key, unless the change lacks a part of it.
-fn row_ids(change: &Change) -> Option<[String; 2]> {
+/// Of the row's old and new key, unless the change lacks a part of it.
+fn row_ids(change: &Change) -> Option<[RowId; 2]> {
     let Table { name, key, .. } = &*change.table;
-    let id = |is_old: bool| {
-        let mut parts = vec![name.schema.as_str(), &name.table];
-        for &at in key {
-            match if is_old { change.old_cell(at) } else { change.new_cell(at) } {
-                Cell::Absent => return None,
-                Cell::Null => parts.push("null"),
-                Cell::Value(text) => parts.extend(["=", text]),
-            }
-        }
-        Some(format!("{:016x}", Fingerprint::of(parts).0))
+    let id = |cell: fn(&Change, usize) -> Cell| {
+        let cells = key.iter().map(|&at| Some(cell(change, at)).filter(|it| !it.is_absent()));
+        let values: Vec<_> = cells.map(|cell| cell.map(Cell::value)).collect::<Option<_>>()?;
+        let plain = values.iter().map(|value| {
+            let characters = value.unwrap_or_default().chars().filter(|it| it.is_alphanumeric());
+            characters.skip_while(|it| *it == '0').flat_map(char::to_lowercase).collect()
+        });
+        let entry = Fingerprint::of([table_id(name)].into_iter().chain(plain));
+        let spelling = Fingerprint::of([to_json(&values)]).0.get();
+        Some(RowId { entry: format!("{:016x}", entry.0), spelling })
     };
-    if key.is_empty() { None } else { Some([id(true)?, id(false)?]) }
+    if key.is_empty() { None } else { Some([id(Change::old_cell)?, id(Change::new_cell)?]) }
 }
 
 /// Keeps the history up to date in a run that parks nothing itself.

@@ -55,6 +55,9 @@ pub struct Heading {
     /// Its changes are as the source gave them, so a replay takes them through the rules.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub before_rules: bool,
+    /// A reload of these tables met the message, so a replay applies it to no other.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only_tables: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -78,6 +81,7 @@ impl Heading {
             reason: error.message().to_owned(),
             fix: error.remedy().map(ToString::to_string),
             before_rules: false,
+            only_tables: Vec::new(),
         }
     }
 
@@ -206,5 +210,5 @@ pub(super) fn damaged(why: impl std::fmt::Display) -> Error {
 
 /// Explains a stop under `--on-error park`, where neither the content nor its place can be kept.
 pub(crate) fn unparkable(error: Error) -> Error {
-    error.followed_by("; it is not parked, since that would keep values which the rules hide")
+    error.at("not parked, since that would keep values which the rules hide")
 }

@@ -174,7 +174,8 @@ impl<'a> Parker<'a> {
         expects_reload: bool,
     ) -> Result<Self> {
         lot_of(&mut *target)?.prepare()?;
-        let content = match (target.describe().applies_rules, pipeline.options.parks_content) {
+        let info = target.describe();
+        let content = match (info.applies_rules, pipeline.options.parks_content) {
             (false, _) => Content::AfterRules,
             (true, true) => Content::BeforeRules,
             (true, false) => Content::Secret,
@@ -188,7 +189,7 @@ impl<'a> Parker<'a> {
             last_number: stored.read(&LAST_PARKED)?.unwrap_or(0),
             expects_reload,
             content,
-            later: LaterChanges::resume(stored)?,
+            later: LaterChanges::resume(stored, &info, pipeline.options)?,
             batch: Batch::default(),
         })
     }

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use afterimage_model::message::{Decoder, Message};
-use afterimage_model::{Change, Error, Event, Operation, Result, Transform};
+use afterimage_model::{Change, Error, Event, Operation, Result, Table, TableSelection, Transform};
 use tracing::{info, warn};
 use uuid::Uuid;
 
 use super::later::Verdict;
 use super::line::damaged;
-use super::{LaterChanges, Line, Records, Subject, lot_of};
+use super::{Heading, LaterChanges, Line, Records, Subject, lot_of};
 use crate::checkpoint::{RUN, TRANSFORM_STATE};
 use crate::ownership::{still_running, wait_for_lease};
 use crate::sink::{CountingSink, Sink};
@@ -57,8 +57,8 @@ impl<'a> Replayer<'a> {
         if remaining > 0 {
             lot.prepare()?;
         }
-        let (connection, later) =
-            (CountingSink::new(target, report), LaterChanges::resume(&checkpoint)?);
+        let later = LaterChanges::resume(&checkpoint, &target.describe(), options)?;
+        let connection = CountingSink::new(target, report);
         Ok(Self {
             endpoints,
             options,
@@ -108,8 +108,7 @@ impl<'a> Replayer<'a> {
     }
 
     /// Whether the record must go through the rules here.
-    fn prepare_rules(&mut self, number: u64) -> Result<bool> {
-        let heading = self.records.heading(number)?;
+    fn prepare_rules(&mut self, heading: &Heading) -> Result<bool> {
         let is_raw = heading.before_rules || heading.subject == Subject::Message;
         let target_applies_rules = self.connection.target.describe().applies_rules;
         if target_applies_rules && !is_raw {
@@ -129,7 +128,9 @@ impl<'a> Replayer<'a> {
 
     /// Returns how many changes were superseded.
     fn apply(&mut self, number: u64, decoder: &mut dyn Decoder, consent: Consent) -> Result<u64> {
-        let needs_rules = self.prepare_rules(number)?;
+        let heading = self.records.heading(number)?;
+        let needs_rules = self.prepare_rules(&heading)?;
+        let selections = [&self.options.tables, &TableSelection::new(heading.only_tables)];
         decoder.resume(&self.checkpoint.decoder_state()?)?;
         let mut delivery = RecordDelivery {
             number,
@@ -156,12 +157,9 @@ impl<'a> Replayer<'a> {
                 Line::Message(raw) => {
                     let decoded = raw.open(|message| decode(decoder, message));
                     let decoded = decoded.map_err(|error| error.at(&raw.place))?.into_iter();
-                    let tables = &self.options.tables;
-                    events.extend(
-                        decoded.filter(|event| {
-                            event.table().is_none_or(|it| tables.includes(&it.name))
-                        }),
-                    );
+                    let is_selected =
+                        |it: &Arc<Table>| selections.iter().all(|tables| tables.includes(&it.name));
+                    events.extend(decoded.filter(|event| event.table().is_none_or(is_selected)));
                 }
                 Line::Place(place) => {
                     return Err(Error::new(format!("only its place was kept, which is {place}")).fix(

@@ -7,11 +7,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use afterimage_engine::{Checkpoint, KeyFamily, KeyOwner, Updates, to_json};
+use afterimage_engine::{Checkpoint, KeyFamily, Updates, to_json};
 use afterimage_model::{Cell, Change, Result, Row, Table, TableName};
 
-const UNIONS: KeyFamily<Arc<Table>> =
-    KeyFamily::new(KeyOwner { name: "partial_rows=complete", version: 1 }, "columns/");
+use super::OWNER;
+
+const UNIONS: KeyFamily<Arc<Table>> = KeyFamily::new(OWNER, "columns/");
 
 pub struct Definitions {
     unions: HashMap<TableName, Union>,
@@ -110,6 +111,6 @@ impl Definitions {
     }
 }
 
-fn id_of(name: &TableName) -> String {
+pub fn id_of(name: &TableName) -> String {
     to_json(&(&name.schema, &name.table))
 }

@@ -4,6 +4,7 @@
 //! target. They come from the [row store](stored), or else from the [target's table](read_back).
 
 mod definitions;
+mod feed_table;
 mod read_back;
 mod stored;
 
@@ -11,14 +12,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use afterimage_engine::{
-    Checkpoint, Mismatch, MismatchKind, OnMissingRow, PlainText, TRANSFORM_STATE, Target, Updates,
+    Checkpoint, KeyOwner, Mismatch, MismatchKind, OnMissingRow, PlainText, TRANSFORM_STATE, Target,
+    Updates,
 };
 use afterimage_model::{Alteration, Event, Result, TableName, Transform};
 
 use self::definitions::Definitions;
+use self::read_back::TargetRows;
 use self::stored::StoredRows;
 use crate::output::{OpenTransaction, Output};
 use crate::store::Store;
+
+const OWNER: KeyOwner = KeyOwner { name: "partial_rows=complete", version: 1 };
 
 /// Sets up the rules and the script from the state that they last committed. The flag says that the
 /// run has committed before, so that its `--reload` and `--accept-gap` are spent.
@@ -27,6 +32,8 @@ pub type StartRules = Arc<dyn Fn(Option<&str>, bool) -> Result<Box<dyn Transform
 #[derive(Clone)]
 pub struct Completion {
     pub rules: Option<StartRules>,
+    /// It changes when the rules do, and is empty if there are none.
+    pub rules_fingerprint: String,
     pub missing_row: OnMissingRow,
     /// A new pipeline reads the feed from its first message.
     pub starts_at_head: bool,
@@ -34,10 +41,15 @@ pub struct Completion {
 
 type Mismatches = BTreeMap<(TableName, MismatchKind), u64>;
 
+enum RowSource {
+    Store(StoredRows),
+    Target(TargetRows),
+}
+
 pub struct Completer {
     rules: Option<Box<dyn Transform>>,
     definitions: Definitions,
-    stored: Option<StoredRows>,
+    rows: RowSource,
     open: OpenTransaction,
     mismatches: Mismatches,
 }
@@ -48,20 +60,24 @@ impl Completer {
         store: Option<Store>,
         checkpoint: &Checkpoint,
         is_reconnection: bool,
+        is_database: bool,
     ) -> Result<Self> {
         let state = checkpoint.transform_state()?;
         let rules = completion.rules.as_ref().map(|start| start(state.as_deref(), is_reconnection));
         Ok(Self {
             rules: rules.transpose()?,
             definitions: Definitions::resume(checkpoint)?,
-            stored: store.map(|store| StoredRows::new(store, completion.missing_row)),
+            rows: match store {
+                Some(store) => RowSource::Store(StoredRows::new(store, completion, is_database)),
+                None => RowSource::Target(TargetRows::resume(checkpoint)?),
+            },
             open: OpenTransaction::default(),
             mismatches: Mismatches::new(),
         })
     }
 
     pub fn apply(&mut self, events: &[Event], target: &mut dyn Target) -> Result<()> {
-        let Self { rules, definitions, stored, open, mismatches } = self;
+        let Self { rules, definitions, rows, open, mismatches } = self;
         let output = &mut Output::new(target, open);
         output.rules = rules.as_mut();
         for event in events {
@@ -70,9 +86,9 @@ impl Completer {
                 Event::End => output.end(),
                 Event::Change(change) => {
                     let change = definitions.restate(change);
-                    match stored {
-                        Some(stored) => stored.apply(change, output, mismatches)?,
-                        None => read_back::apply(change, output)?,
+                    match rows {
+                        RowSource::Store(rows) => rows.apply(change, output, mismatches)?,
+                        RowSource::Target(rows) => rows.apply(change, output)?,
                     }
                 }
                 Event::Create(table, occupancy) => output
@@ -85,8 +101,10 @@ impl Completer {
                 }
                 Event::Drop(table) => {
                     let table = definitions.remove(table);
-                    stored.iter_mut().try_for_each(|stored| stored.forget_rows(&table))?;
-                    output.push(Event::Drop(table))?;
+                    match rows {
+                        RowSource::Store(rows) => rows.drop_table(table, output, mismatches)?,
+                        RowSource::Target(_) => output.push(Event::Drop(table))?,
+                    }
                 }
                 Event::Load(..) | Event::Cascade(_) => output.push(event.clone())?,
             }
@@ -99,7 +117,13 @@ impl Completer {
         updates.append(&mut self.definitions.unwritten);
         let state = self.rules.as_mut().and_then(|rules| rules.changed_state());
         updates.extend(state.map(|state| TRANSFORM_STATE.set(&PlainText(state))));
-        self.stored.as_mut().map_or(Ok(None), StoredRows::commit)
+        match &mut self.rows {
+            RowSource::Store(rows) => rows.commit(),
+            RowSource::Target(rows) => {
+                updates.append(&mut rows.unwritten);
+                Ok(None)
+            }
+        }
     }
 
     pub fn has_mismatches(&self) -> bool {

@@ -4,43 +4,88 @@
 //! it in the before image, and nothing that was read back is written again. This works for columns
 //! that reach the target unchanged. A row that a filter has kept out cannot be read back at all.
 
-use afterimage_model::{Change, Lineage, Operation, Result};
+use std::collections::HashSet;
 
+use afterimage_engine::{Checkpoint, KeyFamily, Updates};
+use afterimage_model::{Change, Lineage, Operation, Result, TableName};
+
+use super::OWNER;
+use super::definitions::id_of;
 use crate::output::{Manner, Output};
 
-pub fn apply(mut change: Change, output: &mut Output) -> Result<()> {
+/// The tables that the feed has loaded or cleared.
+const LOADED: KeyFamily<TableName> = KeyFamily::new(OWNER, "loaded/");
+
+/// Completion with no row store.
+pub struct TargetRows {
+    loaded: HashSet<TableName>,
+    warned_of: HashSet<TableName>,
+    pub unwritten: Updates,
+}
+
+impl TargetRows {
+    pub fn resume(checkpoint: &Checkpoint) -> Result<Self> {
+        let loaded = checkpoint.read_all(&LOADED)?.into_iter().map(|(_, name)| name).collect();
+        Ok(Self { loaded, warned_of: HashSet::new(), unwritten: Updates::new() })
+    }
+
+    pub fn apply(&mut self, mut change: Change, output: &mut Output) -> Result<()> {
+        let name = &change.table.clone().name;
+        if (output.is_bulk() || change.operation == Operation::Clear) && !self.loaded.contains(name)
+        {
+            self.loaded.insert(name.clone());
+            self.unwritten.extend([LOADED.set(&id_of(name), name)]);
+        }
+        if complete(&mut change, output)? != Outcome::StaysOut {
+            return output.change(change, Manner::AsItCame);
+        }
+        if !self.loaded.contains(name) && self.warned_of.insert(name.clone()) {
+            tracing::warn!(
+                "{}: the target lacks this row, and it is taken to be outside the filter; the feed has \
+                 had no load of {name}, so only rows.store could tell that from a missing row",
+                change.describe()
+            );
+        }
+        Ok(())
+    }
+}
+
+#[derive(PartialEq)]
+pub enum Outcome {
+    /// The change has all that the target can give it.
+    Ready,
+    /// The target lacks the row, so the rules may fail for want of it.
+    Missing,
+    /// The same, where a filter may have kept the row out, and the update leaves that as it is.
+    StaysOut,
+}
+
+pub fn complete(change: &mut Change, output: &mut Output) -> Result<Outcome> {
     let is_update = matches!(change.operation, Operation::Update | Operation::Merge);
-    let Some(rules) = output.rules.as_mut().filter(|_| is_update && !change.whole_row) else {
-        return output.change(change, Manner::AsItCame);
-    };
-    let inputs = rules.inputs(&change.table)?;
+    if !is_update || change.whole_row {
+        return Ok(Outcome::Ready);
+    }
+    let inputs = output.rule_inputs(&change.table)?;
     let is_unsent =
         |at: &usize| change.before.get(*at).is_absent() && !change.table.key.contains(at);
     let unsent = Vec::from_iter(inputs.all.iter().copied().filter(is_unsent));
-    let lineages = output.lineage(&change.table)?;
-    let ([lineage], false) = (&lineages[..], unsent.is_empty() && inputs.of_filters.is_empty())
-    else {
-        return output.change(change, Manner::AsItCame);
-    };
-    let Some(key) = key_at_target(&change, lineage) else {
-        return output.change(change, Manner::AsItCame);
-    };
+    if unsent.is_empty() && inputs.of_filters.is_empty() {
+        return Ok(Outcome::Ready);
+    }
+    let [lineage] = &output.lineage(&change.table)?[..] else { return Ok(Outcome::Ready) };
+    let Some(key) = key_at_target(change, lineage) else { return Ok(Outcome::Ready) };
     let (sources, wanted): (Vec<_>, Vec<_>) =
         unsent.iter().filter_map(|&at| Some((at, copy_of(lineage, at)?))).unzip();
     output.flush()?;
     let found = output.target.find_row(&lineage.table, &key, &wanted);
-    match found.map_err(|error| error.at(change.describe()))? {
-        Some(row) => sources
-            .into_iter()
-            .zip(wanted)
-            .for_each(|(at, copy)| change.before.set(at, row.get(copy))),
-        None if inputs.of_filters.is_empty() || change.operation == Operation::Merge => {}
-        // If this brings the row into the filter, the rules ask for all of it, and fail.
-        None if inputs.of_filters.iter().any(|&at| sets(&change, at)) => {}
-        // Nothing that kept the row out has changed.
-        None => return Ok(()),
-    }
-    output.change(change, Manner::AsItCame)
+    let Some(row) = found.map_err(|error| error.at(change.describe()))? else {
+        let stays_out = change.operation == Operation::Update
+            && !inputs.of_filters.is_empty()
+            && !inputs.of_filters.iter().any(|&at| sets(change, at));
+        return Ok(if stays_out { Outcome::StaysOut } else { Outcome::Missing });
+    };
+    sources.into_iter().zip(wanted).for_each(|(at, copy)| change.before.set(at, row.get(copy)));
+    Ok(Outcome::Ready)
 }
 
 fn copy_of(lineage: &Lineage, source: usize) -> Option<usize> {

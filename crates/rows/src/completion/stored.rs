@@ -7,31 +7,29 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use afterimage_engine::{MismatchKind, OnMissingRow, to_json};
+use afterimage_engine::{MismatchKind, OnMissingRow};
 use afterimage_model::{
-    Cell, Change, Envelope, Error, Operation, Result, Row, Table, TableName, Type,
+    Cell, Change, Envelope, Error, Event, Operation, Result, Row, Table, TableName,
 };
-use serde::{Deserialize, Serialize};
 
-use super::Mismatches;
-use crate::layout::{decode_cells, encode, encode_cells, is_inferred_anew};
+use super::feed_table::FeedTable;
+use super::read_back::{self, Outcome};
+use super::{Completion, Mismatches};
+use crate::layout::encode;
 use crate::output::{Manner, Output};
-use crate::store::{Content, Space, Store, TABLES};
+use crate::store::Store;
 
 pub struct StoredRows {
     store: Store,
-    missing_row: OnMissingRow,
+    policy: Policy,
     tables: HashMap<TableName, FeedTable>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct FeedTable {
-    definition: Arc<Table>,
-    rows: Space,
-    /// It goes up when a column changes its type. A row of an earlier one is spelled anew when read.
-    generation: u64,
-    /// The store has had every row that the consumers hold.
-    is_complete: bool,
+struct Policy {
+    missing_row: OnMissingRow,
+    rules_fingerprint: String,
+    /// A database may have rows and defaults that the feed knows nothing of.
+    is_for_database: bool,
 }
 
 /// A key, and what the store has under it.
@@ -42,8 +40,10 @@ struct Found {
 }
 
 impl StoredRows {
-    pub fn new(store: Store, missing_row: OnMissingRow) -> Self {
-        Self { store, missing_row, tables: HashMap::new() }
+    pub fn new(store: Store, completion: &Completion, is_for_database: bool) -> Self {
+        let Completion { missing_row, rules_fingerprint, .. } = completion.clone();
+        let policy = Policy { missing_row, rules_fingerprint, is_for_database };
+        Self { store, policy, tables: HashMap::new() }
     }
 
     pub fn commit(&mut self) -> Result<Option<String>> {
@@ -56,116 +56,63 @@ impl StoredRows {
         output: &mut Output,
         mismatches: &mut Mismatches,
     ) -> Result<()> {
-        let (missing_row, definition) = (self.missing_row, change.table.clone());
-        let (table, store) = self.table(&definition)?;
-        let mut changes = RowChanges { table, store, output, mismatches, missing_row };
+        let mut changes = self.changes(&change.table, output, mismatches)?;
+        if change.operation == Operation::Clear {
+            if !changes.delete_instead_of_clearing(&change.envelope)? {
+                changes.output.change(change, Manner::AsItCame)?;
+            }
+            return changes.forget_rows();
+        }
+        changes.note_other_rules()?;
         match change.operation {
-            Operation::Clear => changes.clear(change).and_then(|()| self.forget_rows(&definition)),
-            _ if definition.key.is_empty() => changes.pass_keyless(change),
+            _ if change.table.key.is_empty() => changes.pass_keyless(change),
             Operation::Delete if change.deletes_by_part_of_key() => changes.delete_matching(change),
             Operation::Delete => changes.delete(change),
-            Operation::Insert | Operation::Update | Operation::Merge => changes.write(change),
+            _ => changes.write(change),
         }
     }
 
-    /// The consumers have none of the table's rows any more.
-    pub fn forget_rows(&mut self, definition: &Arc<Table>) -> Result<()> {
-        let (table, store) = self.table(definition)?;
-        table.forget_rows(store, true)?;
-        table.save(store)
+    pub fn drop_table(
+        &mut self,
+        table: Arc<Table>,
+        output: &mut Output,
+        mismatches: &mut Mismatches,
+    ) -> Result<()> {
+        let mut changes = self.changes(&table, output, mismatches)?;
+        if changes.delete_instead_of_clearing(&Envelope::default())? {
+            changes.output.end_own();
+        } else {
+            changes.output.push(Event::Drop(table))?;
+        }
+        changes.forget_rows()
     }
 
-    fn table(&mut self, definition: &Arc<Table>) -> Result<(&mut FeedTable, &mut Store)> {
-        let store = &mut self.store;
-        let table = match self.tables.entry(definition.name.clone()) {
+    fn changes<'a, 'o>(
+        &'a mut self,
+        definition: &Arc<Table>,
+        output: &'a mut Output<'o>,
+        mismatches: &'a mut Mismatches,
+    ) -> Result<RowChanges<'a, 'o>> {
+        let Self { store, policy, tables } = self;
+        let table = match tables.entry(definition.name.clone()) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(FeedTable::read(store, definition)?),
+            Entry::Vacant(new) => {
+                new.insert(FeedTable::read(store, definition, &policy.rules_fingerprint)?)
+            }
         };
         if !Arc::ptr_eq(&table.definition, definition) {
             table.redefine(store, definition)?;
         }
-        Ok((table, store))
-    }
-}
-
-impl FeedTable {
-    fn read(store: &mut Store, definition: &Arc<Table>) -> Result<Self> {
-        if let Some(stored) = store.get(TABLES, &encode(&definition.name))? {
-            return serde_json::from_slice(&stored).map_err(|error| store.damaged(error));
-        }
-        let is_complete = store.content() == Content::Feed { is_from_start: true };
-        let (definition, rows) = (definition.clone(), store.new_space()?);
-        let table = Self { definition, rows, generation: 0, is_complete };
-        table.save(store).map(|()| table)
-    }
-
-    fn save(&self, store: &Store) -> Result<()> {
-        store.set(TABLES, &encode(&self.definition.name), Some(to_json(self).as_bytes()))
-    }
-
-    fn redefine(&mut self, store: &mut Store, new: &Arc<Table>) -> Result<()> {
-        let old = std::mem::replace(&mut self.definition, new.clone());
-        let spells_alike = |at: &usize| match (old.columns[*at].ty, new.columns[*at].ty) {
-            (Type::Text(_) | Type::Char(_), Type::Text(_) | Type::Char(_)) => true,
-            (old, new) => {
-                old == new || (old.is_integer() && new.is_integer()) || is_inferred_anew(old, new)
-            }
-        };
-        let is_retyped = old.columns.iter().zip(&new.columns).any(|(old, new)| old.ty != new.ty);
-        self.generation += u64::from(is_retyped);
-        if old.key != new.key || !old.key.iter().all(spells_alike) {
-            let is_empty = store.page(self.rows, &[], None, false)?.is_empty();
-            if !is_empty {
-                let name = &new.name;
-                tracing::warn!(
-                    "the key of {name} has changed, so the row store starts afresh; --reload {name} \
-                     fills it"
-                );
-            }
-            self.forget_rows(store, self.is_complete && is_empty && !old.key.is_empty())?;
-        }
-        self.save(store)
-    }
-
-    fn forget_rows(&mut self, store: &mut Store, is_complete: bool) -> Result<()> {
-        store.discard(self.rows)?;
-        (self.rows, self.is_complete) = (store.new_space()?, is_complete);
-        Ok(())
-    }
-
-    fn decode(&self, store: &Store, bytes: &[u8]) -> Result<Row> {
-        let (generation, row) =
-            decode_cells(bytes).ok_or_else(|| store.damaged("a row cannot be read"))?;
-        let mut cells = Row::with_capacity(self.definition.columns.len(), row.text().len());
-        for (at, column) in self.definition.columns.iter().enumerate() {
-            match row.get(at) {
-                Cell::Value(text) if generation != self.generation => {
-                    let respelled = column.ty.canonical(text).map_err(|why| {
-                        let name = &self.definition.name;
-                        let why = why.explain(text, column.ty);
-                        Error::rejected(format!(
-                            "{name}: column {} has a new type, and in the row store {why}",
-                            column.name
-                        ))
-                        .fix(format!("fill the store again with --reload {name}"))
-                    })?;
-                    cells.push(Cell::Value(&respelled));
-                }
-                // The feed had not shown the column when the row was written.
-                Cell::Absent if at >= row.cells().len() => cells.push(Cell::Null),
-                cell => cells.push(cell),
-            }
-        }
-        Ok(cells)
+        Ok(RowChanges { table, store, output, mismatches, policy })
     }
 }
 
 struct RowChanges<'a, 'o> {
-    table: &'a FeedTable,
-    store: &'a Store,
+    table: &'a mut FeedTable,
+    store: &'a mut Store,
     output: &'a mut Output<'o>,
     mismatches: &'a mut Mismatches,
-    missing_row: OnMissingRow,
+    policy: &'a Policy,
 }
 
 impl RowChanges<'_, '_> {
@@ -184,26 +131,63 @@ impl RowChanges<'_, '_> {
         Ok(encode(&change.table.key.iter().map(value).collect::<Result<Vec<_>>>()?))
     }
 
-    fn find(&self, key: Vec<u8>) -> Result<Found> {
+    fn find(&mut self, key: Vec<u8>) -> Result<Found> {
         let stored = self.store.get(self.table.rows, &key)?;
-        let row =
-            stored.as_deref().map(|bytes| self.table.decode(self.store, bytes)).transpose()?;
+        let row = stored.as_deref().map(|bytes| self.decode(bytes)).transpose()?;
         Ok(Found { key, stored, row })
     }
 
+    /// A cell that is absent within the stored row is unknown, unless the target is a database.
+    fn decode(&mut self, bytes: &[u8]) -> Result<Row> {
+        let row = self.table.decode(self.store, bytes)?;
+        self.pad(&row, row.cells().len())
+    }
+
+    /// Puts NULL in the absent cells from `first` on. A database may have a default for them, so there
+    /// they stay absent, but for those that the rules read.
+    fn pad(&mut self, row: &Row, first: usize) -> Result<Row> {
+        let definition = &self.table.definition;
+        let read = match self.policy.is_for_database {
+            true => Some(self.output.rule_inputs(definition)?.all),
+            false => None,
+        };
+        let is_null = |at| read.as_ref().map_or(at >= first, |read| read.contains(&at));
+        let cell = |at| row.get(at).or(if is_null(at) { Cell::Null } else { Cell::Absent });
+        Ok((0..definition.columns.len()).map(cell).collect())
+    }
+
     fn put(&self, found: &Found, row: Option<&Row>) -> Result<()> {
-        let new = row.map(|row| encode_cells(self.table.generation, row));
+        let new = row.map(|row| self.table.encode(row));
         self.store.replace(self.table.rows, &found.key, found.stored.as_deref(), new.as_deref())
+    }
+
+    /// The consumers have none of the table's rows any more.
+    fn forget_rows(&mut self) -> Result<()> {
+        self.table.sent_under = Some(self.policy.rules_fingerprint.clone());
+        self.table.forget_rows(self.store, true)?;
+        self.table.save(self.store)
+    }
+
+    fn note_other_rules(&mut self) -> Result<()> {
+        let has_other_rules = |it: &mut String| *it != self.policy.rules_fingerprint;
+        if self.table.sent_under.take_if(has_other_rules).is_none() {
+            return Ok(());
+        }
+        let name = &self.table.definition.name;
+        tracing::warn!(
+            "the row store has {name} as earlier rules cleaned and sent it; --reload {name} brings it \
+             and the target up to date"
+        );
+        self.table.save(self.store)
     }
 
     fn count(&mut self, kind: MismatchKind, count: u64) {
         *self.mismatches.entry((self.table.definition.name.clone(), kind)).or_default() += count;
     }
 
-    /// Whether a row that the store lacks is one that the consumers lack too. A database may have
-    /// been loaded in another way.
+    /// Whether a row that the store lacks is one that the consumers lack too.
     fn knows_all_rows(&self) -> bool {
-        self.table.is_complete && !self.output.target.describe().is_database
+        self.table.is_complete && !self.policy.is_for_database
     }
 
     fn pass_keyless(&mut self, change: Change) -> Result<()> {
@@ -220,9 +204,15 @@ impl RowChanges<'_, '_> {
         let new_key = self.key(&change, |at| change.new_cell(at))?;
         let moved = (new_key != old.key).then(|| self.find(new_key)).transpose()?;
         let is_insert = change.operation == Operation::Insert;
+        let is_whole_update = change.operation == Operation::Update && change.whole_row;
         if old.row.is_none() && !is_insert && !change.whole_row {
+            if self.policy.is_for_database
+                && read_back::complete(&mut change, self.output)? == Outcome::Ready
+            {
+                return self.output.change(change, Manner::AsItCame);
+            }
             let is_new_row = change.operation == Operation::Merge && self.table.is_complete;
-            match self.missing_row {
+            match self.policy.missing_row {
                 OnMissingRow::Stop if !is_new_row => return Err(missing(&change)),
                 OnMissingRow::Skip if !is_new_row => {
                     self.count(MismatchKind::UpdateSkipped, 1);
@@ -233,11 +223,14 @@ impl RowChanges<'_, '_> {
             (change.operation, change.whole_row) = (Operation::Merge, true);
         }
         let kept = old.row.as_ref().filter(|_| !is_insert);
-        let unsent = if change.whole_row { Cell::Null } else { Cell::Absent };
-        let cell =
-            |at| change.new_cell(at).or(kept.map_or(Cell::Absent, |row| row.get(at))).or(unsent);
-        change.after = (0..change.table.columns.len()).map(cell).collect();
-        change.whole_row = !change.after.cells().any(Cell::is_absent);
+        let cell = |at| change.new_cell(at).or(kept.map_or(Cell::Absent, |row| row.get(at)));
+        let after: Row = (0..change.table.columns.len()).map(cell).collect();
+        if old.row.is_none() && is_whole_update && after.cells().any(Cell::is_absent) {
+            self.count(MismatchKind::PartialRowInserted, 1);
+        }
+        change.after = if change.whole_row { self.pad(&after, 0)? } else { after };
+        change.whole_row |= (self.policy.is_for_database && kept.is_some())
+            || !change.after.cells().any(Cell::is_absent);
 
         if let Some(moved) = &moved {
             self.put(&old, None)?;
@@ -300,7 +293,7 @@ impl RowChanges<'_, '_> {
             let Some(last) = page.last() else { return Ok(count) };
             after.clone_from(&last.key);
             for entry in page {
-                let row = self.table.decode(self.store, &entry.value)?;
+                let row = self.decode(&entry.value)?;
                 if matches(&row) {
                     self.store.replace(self.table.rows, &entry.key, Some(&entry.value), None)?;
                     self.send_deletion(row, envelope)?;
@@ -311,18 +304,22 @@ impl RowChanges<'_, '_> {
     }
 
     /// Readers that need whole rows, such as Flink's, take no clear. So it becomes a delete of each
-    /// row, unless a rule tells the two apart.
-    fn clear(&mut self, change: Change) -> Result<()> {
-        let is_historical = self.output.lineage(&change.table)?.iter().any(|it| it.is_historical);
-        if self.knows_all_rows() && !is_historical && !change.table.key.is_empty() {
-            return self.delete_each(|_| true, &change.envelope).map(drop);
+    /// row, where the rules would make of those just what they once sent. Returns whether it did.
+    fn delete_instead_of_clearing(&mut self, envelope: &Envelope) -> Result<bool> {
+        let lineage = self.output.lineage(&self.table.definition)?;
+        let can_delete = self.knows_all_rows()
+            && !self.table.definition.key.is_empty()
+            && self.table.sent_under.as_ref() == Some(&self.policy.rules_fingerprint)
+            && !lineage.iter().any(|it| it.is_historical);
+        if can_delete {
+            self.delete_each(|_| true, envelope)?;
         }
-        self.output.change(change, Manner::AsItCame)
+        Ok(can_delete)
     }
 }
 
 fn missing(change: &Change) -> Error {
-    Error::rejected("the row store has no such row to complete the update from")
+    Error::rejected("there is no earlier row to complete the update from")
         .at(change.describe())
         .fix(
             "read the feed from its load, with --reload if the pipeline has run; or \

@@ -11,7 +11,7 @@ mod selection;
 use std::fmt::{self, Debug};
 use std::sync::Arc;
 
-use afterimage_model::{Cleaner, Cleaning, Column, Result, Table, TableName, Type};
+use afterimage_model::{Cleaner, Cleaning, Column, Result, Table, TableName, TableSelection, Type};
 
 use self::column::{ColumnCleaner, Context};
 use self::selection::Selection;
@@ -153,9 +153,18 @@ impl CleanRules {
     }
 }
 
-impl Cleaning for CleanRules {
+/// A decoder reads every table of its feed, and a value in one that is not carried must not stop it.
+#[derive(Debug)]
+pub struct FeedCleaning {
+    pub rules: Arc<CleanRules>,
+    pub tables: TableSelection,
+}
+
+impl Cleaning for FeedCleaning {
     fn cleaner(&self, table: &TableName, column: &Column) -> Result<Option<Arc<dyn Cleaner>>> {
-        Ok(self.for_column(table, column, true).map(|cleaner| Arc::new(cleaner) as _))
+        let cleaner =
+            self.tables.includes(table).then(|| self.rules.for_column(table, column, true));
+        Ok(cleaner.flatten().map(|cleaner| Arc::new(cleaner) as _))
     }
 }
 

@@ -26,7 +26,7 @@ type Cleaned = (Type, Option<String>);
 
 /// Cleans the column `V` of a feed's table `SHOP.ITEM`, as its decoder would.
 fn in_feed(rule: &str, ty: Type, value: &str, is_key: bool) -> Result<Cleaned> {
-    let cleaning = recipe(rule)?.for_feed().unwrap();
+    let cleaning = recipe(rule)?.for_feed(&Default::default()).unwrap();
     match cleaning.cleaner(&TableName::new("SHOP", "ITEM"), &Column::new("V", ty))? {
         Some(it) => Ok((it.column().ty, it.clean(value, is_key, &|_| None)?.map(String::from))),
         None => Ok((ty, Some(value.to_owned()))),

@@ -26,12 +26,11 @@ pub(super) fn sample(
     sampler: Sampler,
     report: &mut Report,
 ) -> Sampler {
+    let info = info.unwrap_or_default();
+    // It has no rows to complete an update from.
+    let is_database = info.is_database && job.completion().is_none();
     let target = DiscardingTarget {
-        info: TargetInfo {
-            has_no_checkpoint: true,
-            applies_rules: false,
-            ..info.unwrap_or_default()
-        },
+        info: TargetInfo { has_no_checkpoint: true, applies_rules: false, is_database, ..info },
         checkpoint: run.checkpoint.cloned().unwrap_or_default(),
         sampler: Arc::new(Mutex::new(sampler)),
         stop: Stop::default(),
