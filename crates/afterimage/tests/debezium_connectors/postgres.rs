@@ -10,10 +10,10 @@ use crate::types::{FLATTENING, MARKER, Mode, Reading, Types};
 const USER_TYPES: &str = "CREATE EXTENSION hstore; CREATE EXTENSION citext; CREATE EXTENSION ltree;
     CREATE TYPE mood AS ENUM ('sad', 'ok', 'happy'); CREATE DOMAIN amount AS numeric(6,2);";
 
-/// Debezium always sends null for an array of enums in the stream.
+/// In every mode, the stream has null for an array of enums.
 const MODES: [Mode; 6] = [
     Mode {
-        properties: "datatype.propagate.source.type=.*[.]VARBIT",
+        properties: "datatype.propagate.source.type=.*[.](VARBIT|NUMERIC)",
         settings: &["debezium.read_decimals=base64"],
         // It sends null for NaN, and counts an interval's months and days as hours.
         losses: &["mood[]", "decimal", "interval day to second", "interval year to month"],
@@ -37,14 +37,14 @@ const MODES: [Mode; 6] = [
     },
     Mode {
         properties: "time.precision.mode=structured decimal.handling.mode=string \
-                     hstore.handling.mode=map datatype.propagate.source.type=.*[.]VARBIT",
+                     hstore.handling.mode=map datatype.propagate.source.type=.*[.](VARBIT|NUMERIC)",
         settings: &[],
         losses: &["mood[]"],
         needs_schema_file: false,
     },
     Mode {
         properties: "time.precision.mode=nanoseconds decimal.handling.mode=string \
-                     interval.handling.mode=string datatype.propagate.source.type=.*[.]VARBIT",
+                     interval.handling.mode=string datatype.propagate.source.type=.*[.](VARBIT|NUMERIC)",
         settings: &["debezium.read_times=nanoseconds"],
         // 64 bits of nanoseconds reach back only to 1677.
         losses: &["mood[]", "timestamp(0)", "timestamp(6)"],

@@ -76,7 +76,8 @@ fn record(fields: impl IntoIterator<Item = (&'static str, Avro)>) -> Avro {
 }
 
 fn framed(id: u8, value: Avro) -> Vec<u8> {
-    let schema = Schema::parse_str(&schema(id).to_string()).unwrap();
+    // With no logical type, the library takes a decimal as its bytes.
+    let schema = Schema::parse_str(&schema(id).to_string().replace("logicalType", "note")).unwrap();
     let datum = GenericDatumWriter::builder(&schema).build().unwrap().write_value_to_vec(value);
     [vec![0, 0, 0, 0, id], datum.unwrap()].concat()
 }
@@ -86,7 +87,7 @@ fn insert() -> Vec<u8> {
         (|| Avro::Union(0, Avro::Null.into()), |value: Avro| Avro::Union(1, value.into()));
     let row = record([
         ("id", Avro::Int(-7)),
-        ("price", some(Avro::Decimal(vec![0xFF_u8, 0x1F].into()))),
+        ("price", some(Avro::Bytes(vec![0xFF, 0x1F]))),
         ("at", Avro::Long(1_709_212_455_123_456)),
         ("sizes", Avro::Array(vec![some(Avro::Float(0.1)), null(), some(Avro::Float(f32::NAN))])),
         ("tags", Avro::Map([("a".to_owned(), "\"é".into())].into())),

@@ -149,9 +149,14 @@ impl ConnectSchema {
         })
     }
 
-    /// What an integer stands for, where the schema names the source's own type.
+    /// What a string or an integer stands for, where the schema names the source's own type.
     fn by_source_type(&self) -> Option<Encoding> {
         match (&*self.physical, self.parameter(SOURCE_TYPE)?) {
+            ("string", "NUMERIC" | "DECIMAL") => {
+                let digits = self
+                    .digits("__debezium.source.column.length", "__debezium.source.column.scale");
+                Some(Encoding::new(Type::Decimal(digits), Spelling::Number))
+            }
             ("int64", "BIGINT UNSIGNED" | "BIGINT UNSIGNED ZEROFILL") => {
                 Some(Encoding::new(UNSIGNED, Spelling::Unsigned))
             }
@@ -170,13 +175,18 @@ impl ConnectSchema {
     }
 
     fn decimal(&self) -> Encoding {
-        let number = |name| self.parameter(name)?.parse::<i32>().ok();
-        let digits = || {
-            let precision = number("connect.decimal.precision")?.try_into().ok()?;
-            let scale = number("scale")?.try_into().ok()?;
-            (0 < precision && scale <= precision).then_some(Digits { precision, scale })
-        };
-        Encoding::new(Type::Decimal(digits()), Spelling::Unscaled(number("scale")))
+        let ty = Type::Decimal(self.digits("connect.decimal.precision", "scale"));
+        Encoding::new(
+            ty,
+            Spelling::Unscaled(self.parameter("scale").and_then(|it| it.parse().ok())),
+        )
+    }
+
+    /// From the parameters of these names.
+    fn digits(&self, precision: &str, scale: &str) -> Option<Digits> {
+        let (precision, scale) =
+            (self.parameter(precision)?.parse().ok()?, self.parameter(scale)?.parse().ok()?);
+        (0 < precision && scale <= precision).then_some(Digits { precision, scale })
     }
 
     /// `bit varying(n)` has the schema of `bit(n)`, unless the source's type is named.

@@ -73,7 +73,8 @@ impl Places {
         }
         // A snapshot may be taken again at the same place, so its row is a repeat only if it is the
         // same to the byte, with the time when the connector made it.
-        if envelope.op == "r" {
+        let is_snapshot = source.snapshot.is_some_and(|it| it.0.trim_matches('"') != "false");
+        if envelope.op == "r" || (envelope.op == "c" && is_snapshot) {
             let is_debeziums = !matches!(connector, Connector::Afterimage | Connector::Unknown);
             let is_named =
                 is_debeziums && source.snapshot.is_some() && !change.table.key.is_empty();

@@ -23,7 +23,7 @@ struct Moment {
     #[serde(rename = "zoneId")]
     _zone_id: Option<String>,
     #[serde(rename = "precision")]
-    _precision: Option<u8>,
+    _precision: Option<i32>,
 }
 
 #[derive(Default, Deserialize)]
@@ -37,7 +37,7 @@ struct Duration {
     seconds: i64,
     nanos: i64,
     #[serde(rename = "precision")]
-    _precision: Option<u8>,
+    _precision: Option<i32>,
 }
 
 /// `None` for any other object.
