@@ -42,7 +42,7 @@ pub struct Completion {
 type Mismatches = BTreeMap<(TableName, MismatchKind), u64>;
 
 enum RowSource {
-    Store(StoredRows),
+    Store(Box<StoredRows>),
     Target(TargetRows),
 }
 
@@ -68,7 +68,9 @@ impl Completer {
             rules: rules.transpose()?,
             definitions: Definitions::resume(checkpoint)?,
             rows: match store {
-                Some(store) => RowSource::Store(StoredRows::new(store, completion, is_database)),
+                Some(store) => {
+                    RowSource::Store(StoredRows::new(store, completion, is_database).into())
+                }
                 None => RowSource::Target(TargetRows::resume(checkpoint)?),
             },
             open: OpenTransaction::default(),
