@@ -38,9 +38,14 @@ pub(crate) struct Repeats {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Load {
-    /// The number of each thread's first batch.
-    first_batches: BTreeMap<String, u64>,
+    /// By thread.
+    first_batches: BTreeMap<String, FirstBatch>,
     last_time: Option<Timestamp>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct FirstBatch {
+    number: u64,
     is_followed_by_changes: bool,
 }
 
@@ -148,11 +153,13 @@ impl Repeats {
     }
 
     fn notice_another_load(&mut self, batch: &NumberedBatch, is_id_known: bool) {
-        let is_first = self.load.first_batches.get(&batch.thread) >= Some(&batch.id.number);
+        let first = self.load.first_batches.get(&batch.thread);
         let pause = batch.time.zip(self.load.last_time).map(|(new, old)| new.duration_since(old));
-        let has_ended = self.load.is_followed_by_changes
-            || pause.is_some_and(|it| it.as_secs() > PAUSE_BETWEEN_LOADS_SECONDS);
-        match (self.has_seen(batch), is_first && has_ended) {
+        let has_paused = pause.is_some_and(|it| it.as_secs() > PAUSE_BETWEEN_LOADS_SECONDS);
+        let starts_again = first.is_some_and(|first| {
+            batch.id.number <= first.number && (first.is_followed_by_changes || has_paused)
+        });
+        match (self.has_seen(batch), starts_again) {
             // The source is as it once was, so the same changes may follow too.
             (true, true) => {
                 self.window.retain(|_| false);
@@ -163,7 +170,7 @@ impl Repeats {
                     batch.began_at
                 );
             }
-            (false, starts_again) if starts_again || is_id_known => {
+            (false, _) if starts_again || is_id_known => {
                 self.window.retain(|it| it & OF_LOAD == 0);
                 tracing::info!("{}: the producer has begun another load", batch.began_at);
             }
@@ -188,15 +195,16 @@ impl Repeats {
 
     fn note_load(&mut self, batch: &NumberedBatch) {
         if self.load.first_batches.len() < MOST_LOAD_THREADS {
-            self.load.first_batches.entry(batch.thread.clone()).or_insert(batch.id.number);
+            let first = FirstBatch { number: batch.id.number, is_followed_by_changes: false };
+            self.load.first_batches.entry(batch.thread.clone()).or_insert(first);
         }
-        (self.load.last_time, self.load.is_followed_by_changes) = (batch.time, false);
+        self.load.last_time = batch.time;
         self.is_load_unwritten = true;
     }
 
     fn note_changes(&mut self, batch: &NumberedBatch) {
-        if !self.load.first_batches.is_empty() && !self.load.is_followed_by_changes {
-            (self.load.is_followed_by_changes, self.is_load_unwritten) = (true, true);
+        for first in self.load.first_batches.values_mut() {
+            self.is_load_unwritten |= !std::mem::replace(&mut first.is_followed_by_changes, true);
         }
         let (thread, number) =
             std::mem::replace(&mut self.last_changes, (batch.thread.clone(), batch.id.number));

@@ -58,7 +58,8 @@ fn a_load_that_is_run_again_is_new_and_a_resent_part_of_one_is_not() {
     let changes = whole(1, &[update(1, "changed"), delete(2)]);
     let resent = [one.clone(), two.clone(), changes.clone(), two.clone()];
     assert_eq!(outcome(&resent, &[]), (rows(&["1|changed"]), 1));
-    let run_again = [one.clone(), two.clone(), changes, one, two];
+    let other = load(1, 3, &[insert(1, "loaded")]).replace(">ITEM<", ">OTHER<");
+    let run_again = [one.clone(), two.clone(), changes, other, one, two];
     assert_eq!(outcome(&run_again, &[]), (rows(&["1|loaded", "2|loaded"]), 0));
 }
 
