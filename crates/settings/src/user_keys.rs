@@ -8,7 +8,7 @@ pub const KEY: Setting = Setting {
     key: "key",
     kind: Kind::Repeated("TABLE=COL[,COL]"),
     default: "",
-    help: "The key of a table whose source names none.",
+    help: "The key of a table whose source names none. It also overrules a Debezium message's key.",
 };
 
 #[derive(Default)]

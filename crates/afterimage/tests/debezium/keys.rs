@@ -85,7 +85,7 @@ fn the_key_option_beats_a_message_key_that_is_not_unique() {
     );
     let copy = SqliteFile::new();
     let reader = replicate(feed.path(), copy.url()).with(&["--key", "item=id"]);
-    reader.catch_up();
+    reader.catch_up().says("--key id is used in place of its messages' key, shop");
     assert_eq!(copy.rows("SELECT id, name FROM item ORDER BY id"), rows(&["1|d", "3|c"]));
     // PostgreSQL logged only the message's key, and Debezium made up the rest.
     feed.append(&[by_shop(delete(row(0, "")))]);

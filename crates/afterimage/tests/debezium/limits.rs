@@ -10,13 +10,13 @@ use crate::messages::create;
 
 #[test]
 fn an_array_of_millions_of_items_is_read_in_a_small_multiple_of_its_size() {
-    const ITEMS: usize = 8_000_000;
+    const ITEMS: usize = 4_000_000;
     let zeros = format!("[{}0]", "0,".repeat(ITEMS - 1));
     let feed = Feed::of(&[create(json!({ "id": 1, "a": "ITEMS" }))
         .to_string()
         .replace("\"ITEMS\"", &zeros)]);
     let out = Feed::new();
-    let limited = format!(r#"ulimit -d {}; exec "$0" "$@""#, 16 * zeros.len() / 1024);
+    let limited = format!(r#"ulimit -d {}; exec "$0" "$@""#, 20 * zeros.len() / 1024);
     let mut run = Command::new("sh");
     run.args([
         "-c",

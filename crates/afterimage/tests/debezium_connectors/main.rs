@@ -1,8 +1,8 @@
-//! Real Debezium captures PostgreSQL and MariaDB, and our copy of its topics must equal the source.
+//! Real Debezium captures PostgreSQL, MariaDB and MySQL, and our copy must equal the source.
 
 #[path = "../support/mod.rs"]
 mod support;
 
-mod mariadb;
+mod mysql;
 mod postgres;
 mod types;

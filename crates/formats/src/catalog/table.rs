@@ -209,6 +209,10 @@ impl FeedTable {
             .fix(format!("choose among {}", known.join(", ")))
     }
 
+    pub fn has_warned(&self) -> bool {
+        self.warned_about_key
+    }
+
     /// Warns that the key may be wrong, at most once for each table.
     pub fn warn_once(&mut self, notice: &str) {
         if !std::mem::replace(&mut self.warned_about_key, true) {

@@ -8,6 +8,7 @@ pub const ALL: &[Setting] = &[
     READ_DECIMALS,
     READ_BYTES,
     READ_TIMES,
+    INFER_TYPES,
     READ_PLACEHOLDER,
     READ_DATABASES,
     READ_FLATTENED,
@@ -63,6 +64,13 @@ choices! {
         Nanoseconds = "nanoseconds",
     }
 }
+
+pub const INFER_TYPES: Setting = Setting {
+    key: "debezium.infer_types",
+    kind: Kind::Switch,
+    default: "true",
+    help: "With no schema of any kind, type a column of numbers or booleans by its values.",
+};
 
 pub const READ_PLACEHOLDER: Setting = Setting {
     key: "debezium.read_placeholder",

@@ -9,7 +9,9 @@ use super::connector::Connector;
 use super::value::{Encoding, Spelling};
 use crate::Schemas;
 use crate::debezium::calendar::Unit;
-use crate::debezium::settings::{Bytes, Decimals, READ_BYTES, READ_DECIMALS, READ_TIMES, Times};
+use crate::debezium::settings::{
+    Bytes, Decimals, INFER_TYPES, READ_BYTES, READ_DECIMALS, READ_TIMES, Times,
+};
 use crate::schema::POSTGRES;
 
 const MYSQL_GEOMETRIES: [&str; 9] = [
@@ -29,6 +31,8 @@ pub struct Assumptions {
     decimals: Decimals,
     bytes: Bytes,
     times: Times,
+    /// Whether a column that has no type takes one from its values.
+    pub infers_types: bool,
 }
 
 impl Assumptions {
@@ -37,6 +41,8 @@ impl Assumptions {
             decimals: settings.choice(&READ_DECIMALS),
             bytes: settings.choice(&READ_BYTES),
             times: settings.choice(&READ_TIMES),
+            // Later values may change such a type, which an Avro file or subject cannot follow.
+            infers_types: settings.switch(&INFER_TYPES) && !crate::needs_registry(settings),
         }
     }
 

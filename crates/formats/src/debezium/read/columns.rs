@@ -162,8 +162,15 @@ impl ColumnTypes {
     }
 
     /// Follows a value that is not null, in a column whose values are the only guide to its type.
+    /// A value that is not shown counts as text.
     #[inline]
-    pub fn observe(&mut self, table: &mut FeedTable, position: usize, json: &str) -> Result<()> {
+    pub fn observe(
+        &mut self,
+        table: &mut FeedTable,
+        position: usize,
+        json: Option<&str>,
+    ) -> Result<()> {
+        let json = json.unwrap_or_default();
         let (old, basis) = (table.stated(position).ty, self.met[position].basis);
         if old == Type::Untyped && basis != Basis::Nothing {
             return Ok(());

@@ -59,7 +59,10 @@ impl ImageReader<'_> {
                 stated.map_or(assumed, |stated| choose(stated, assumed))
             }
             (_, Some(stated)) => types.state(table, position, stated).map(|()| stated)?,
-            (_, None) if has_value => types.observe(table, position, json).map(|()| &UNTYPED)?,
+            (_, None) if has_value => {
+                types.observe(table, position, assumptions.infers_types.then_some(json))?;
+                &UNTYPED
+            }
             (_, None) => &UNTYPED,
         };
         if !has_value {

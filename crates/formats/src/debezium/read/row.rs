@@ -153,6 +153,9 @@ impl ChangeDecoder {
             return Err(place(error));
         }
         let has_user_key = has_user_key(table, [&before, &after]);
+        if has_user_key {
+            warn_of_overruled_key(table, &key);
+        }
         if is_delete && has_user_key {
             check_identity(table, &before, &key, has_padded_before).map_err(place)?;
         } else if has_padded_before && !key.is_empty() {
@@ -255,6 +258,16 @@ fn has_user_key(table: &FeedTable, rows: [&Members; 2]) -> bool {
         rows.iter().any(|row| has_column(row, name)) || table.column_like(name).is_some()
     };
     table.user_key().is_some_and(|names| names.iter().all(is_known))
+}
+
+fn warn_of_overruled_key(table: &mut FeedTable, key: &Members) {
+    let given = table.user_key().unwrap_or_default();
+    let is_given = |name: &str| given.iter().any(|it| it == name || same_but_for_case(it, name));
+    if !table.has_warned() && !key.iter().all(|(name, _)| is_given(name)) {
+        let (given, stated) =
+            (given.join(","), Vec::from_iter(key.iter().map(|it| &*it.0)).join(","));
+        table.warn_once(&format!("--key {given} is used in place of its messages' key, {stated}"));
+    }
 }
 
 /// Refuses a delete that does not give the columns of `--key`, or may have invented their values.

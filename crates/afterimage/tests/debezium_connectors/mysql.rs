@@ -1,4 +1,4 @@
-//! Debezium's connector for MariaDB, or for MySQL where that is the shared server.
+//! Debezium's connectors for MariaDB and MySQL.
 
 use afterimage_testbed::MysqlServer;
 use afterimage_testbed::debezium_connectors::{Connector, Debezium};
@@ -36,13 +36,22 @@ const MODES: [Mode; 4] = [
     },
 ];
 
+const IN_UTC: &[&str] = &["--default-time-zone=+00:00"];
+
 #[test]
-fn every_type_keeps_its_values_in_every_mode() {
-    let (server, registry) =
-        (MysqlServer::start(&["--default-time-zone=+00:00"]), Registry::start());
-    let (source, target) =
-        (server.database("shop"), MysqlServer::start(&["--default-time-zone=+00:00"]));
-    let text = include_str!("mariadb.txt");
+fn every_type_of_mariadb_keeps_its_values_in_every_mode() {
+    copy_every_type(MysqlServer::start);
+}
+
+#[test]
+fn every_type_of_mysql_keeps_its_values_in_every_mode() {
+    copy_every_type(MysqlServer::start_mysql);
+}
+
+fn copy_every_type(start: fn(&[&str]) -> MysqlServer) {
+    let (server, target, registry) = (start(IN_UTC), start(IN_UTC), Registry::start());
+    let source = server.database("shop");
+    let text = include_str!("mysql.txt");
     // The last line has the type that only MariaDB has.
     let types =
         Types::new(if source.is_mariadb() { text } else { text.rsplit_once("uuid |").unwrap().0 });
@@ -66,6 +75,7 @@ fn every_type_keeps_its_values_in_every_mode() {
             "binary" | "varbinary" | "blob" | "geometry" | "point" | "linestring" => {
                 format!("HEX({name})")
             }
+            "json" if !source.is_mariadb() => format!("CAST(CAST({name} AS json) AS char)"),
             "bit" => format!("{name} + 0"),
             "timestamp" => format!("CAST({name} AS datetime(6))"),
             "time" | "datetime" => format!("CAST({name} AS {}(6))", ty.split('(').next().unwrap()),
