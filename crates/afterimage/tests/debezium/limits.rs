@@ -1,12 +1,20 @@
 //! Huge messages take little more memory than themselves, and too many columns are refused.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use afterimage_testbed::wait_until;
 use serde_json::{Map, Value, json};
 
 use crate::fixtures::{Feed, replicate};
 use crate::messages::create;
+
+/// The most memory that a process has held so far.
+fn peak_bytes(status_file: &str) -> Option<usize> {
+    let status = std::fs::read_to_string(status_file).ok()?;
+    let kibibytes = status.split_once("VmHWM:")?.1.split_whitespace().next()?;
+    Some(1024 * kibibytes.parse::<usize>().ok()?)
+}
 
 #[test]
 fn an_array_of_millions_of_items_is_read_in_a_small_multiple_of_its_size() {
@@ -16,18 +24,16 @@ fn an_array_of_millions_of_items_is_read_in_a_small_multiple_of_its_size() {
         .to_string()
         .replace("\"ITEMS\"", &zeros)]);
     let out = Feed::new();
-    let limited = format!(r#"ulimit -d {}; exec "$0" "$@""#, 20 * zeros.len() / 1024);
-    let mut run = Command::new("sh");
-    run.args([
-        "-c",
-        &limited,
-        env!("CARGO_BIN_EXE_afterimage"),
-        "replicate",
-        &feed.path(),
-        &out.path(),
-    ]);
-    let output = run.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let mut run = Command::new(env!("CARGO_BIN_EXE_afterimage"));
+    let mut process =
+        run.args(["replicate", &feed.path(), &out.path()]).stderr(Stdio::null()).spawn().unwrap();
+    let (status, mut peak) = (format!("/proc/{}/status", process.id()), 0);
+    wait_until("the run has ended", || {
+        peak = peak.max(peak_bytes(&status).unwrap_or(0));
+        process.try_wait().unwrap().is_some()
+    });
+    assert!(process.wait().unwrap().success());
+    assert!((zeros.len()..16 * zeros.len()).contains(&peak), "{peak} bytes");
     assert!(out.text().contains(&zeros.replace('[', "{").replace(']', "}")));
 }
 
