@@ -335,3 +335,15 @@ fn a_cleaned_feed_is_written_again_with_its_new_types() {
     assert!(printed.contains(r#""OK":true,"CENTS":1.50"#), "{printed}");
     assert_eq!(outline(&json_lines(&printed), &["/after_image/ID"]), ["1"]);
 }
+
+#[test]
+fn the_update_that_corrects_a_bad_value_is_not_stopped_by_it() {
+    let image = |day| json!({ "ID": "1", "DAY": day }).to_string();
+    let units = [
+        unit("Insert", "", &image("01JAN18")),
+        unit("Update", &image("31FEB18"), &image("28FEB18")),
+    ];
+    let feed = Feed::new(&whole(1, &units));
+    feed.reader("[[clean]]\ncolumns = ['DAY']\ndate_format = '%d%b%y'").catch_up();
+    assert_eq!(feed.copy.rows("SELECT DAY FROM ITEM"), rows(&["2018-02-28"]));
+}

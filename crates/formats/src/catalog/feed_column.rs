@@ -83,6 +83,10 @@ impl FeedColumn {
         &self.schema.column
     }
 
+    pub fn is_cleaned(&self) -> bool {
+        self.cleaner.is_some()
+    }
+
     /// The cell of an insert that leaves the column out, if `--schema` gives a default.
     pub fn default(&self) -> Option<&str> {
         self.schema.default.as_deref()

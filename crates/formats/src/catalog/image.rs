@@ -97,11 +97,13 @@ impl<'a> Image<'a> {
         self.values.is_empty()
     }
 
+    /// With `is_optional`, a value outside the key that cannot be cleaned is left out.
     pub(super) fn typed_row(
         &self,
         columns: &[FeedColumn],
         key: &[usize],
         fraction_digits: Option<usize>,
+        is_optional: bool,
     ) -> Result<Row> {
         let mut row = Row::with_capacity(self.values.len(), self.text_bytes);
         for (position, (value, column)) in self.values.iter().zip(columns).enumerate() {
@@ -120,10 +122,16 @@ impl<'a> Image<'a> {
                 continue;
             }
             let name = &column.definition().name;
-            let cell = column.cell_in(&text, key.contains(&position)).map_err(|error| {
-                error.with_kind(ErrorKind::Rejected).at(format_args!("column {name}"))
-            })?;
-            row.push(cell.as_deref().map_or(Cell::Null, Cell::Value));
+            let is_key = key.contains(&position);
+            match column.cell_in(&text, is_key) {
+                Ok(cell) => row.push(cell.as_deref().map_or(Cell::Null, Cell::Value)),
+                Err(_) if is_optional && !is_key && column.is_cleaned() => row.push(Cell::Absent),
+                Err(error) => {
+                    return Err(error
+                        .with_kind(ErrorKind::Rejected)
+                        .at(format_args!("column {name}")));
+                }
+            }
         }
         Ok(row)
     }

@@ -120,8 +120,13 @@ impl FeedTable {
         self.columns.settle();
         let table = self.version(defined_at);
         let change = |before, after| Change::new(table, operation, before, after, false);
-        let typed = |it: &Image| it.typed_row(self.columns.list(), &self.key, self.fraction_digits);
-        match (typed(&before), typed(&after)) {
+        let typed = |it: &Image, is_optional| {
+            it.typed_row(self.columns.list(), &self.key, self.fraction_digits, is_optional)
+        };
+        // The change that corrects a bad value, or deletes its row, has it in the before image.
+        let is_found_by_key =
+            !self.key.is_empty() && matches!(operation, Operation::Update | Operation::Delete);
+        match (typed(&before, is_found_by_key), typed(&after, false)) {
             (Ok(before), Ok(after)) => Ok(change(before, after)),
             (Err(error), _) | (_, Err(error)) => {
                 Err(error.at(change(before.raw_row(), after.raw_row()).describe()))
