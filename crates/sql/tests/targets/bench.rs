@@ -52,7 +52,7 @@ impl Bench {
     }
 
     pub fn connect(&self, pipeline: &str, settings: &[(&str, &str)]) -> Box<dyn Target> {
-        let settings = Settings::from_pairs(afterimage_sql::SETTINGS, settings).unwrap();
+        let settings = Settings::from_pairs(&known_settings(), settings).unwrap();
         let target = match self {
             Self::Sqlite(_) => afterimage_sqlite::target(&self.file(), pipeline, &settings),
             Self::Postgres(server) => {
@@ -72,7 +72,7 @@ impl Bench {
     /// A claimed PostgreSQL target whose session has the rights of a role that is no superuser.
     pub fn unprivileged(&self) -> Box<dyn Target> {
         let url = format!("{}?options=-crole%3Dpg_database_owner", self.server().url());
-        let settings = Settings::new(afterimage_sql::SETTINGS);
+        let settings = Settings::new(&known_settings());
         let mut target = afterimage_postgres::target(&url, "default", &settings).unwrap();
         target.claim().unwrap();
         target
@@ -151,4 +151,8 @@ fn sqlite_rows(connection: &Connection, sql: &str) -> rusqlite::Result<Vec<Vec<O
         Value::Blob(bytes) => Some(format!("{bytes:?}")),
     };
     statement.query_map([], |row| (0..width).map(|at| row.get(at).map(spell)).collect())?.collect()
+}
+
+pub fn known_settings() -> Vec<afterimage_settings::Setting> {
+    [afterimage_engine::SETTINGS, afterimage_sql::SETTINGS].concat()
 }

@@ -45,7 +45,7 @@ fn run_remedy(bench: &Bench, error: &Error) {
 }
 
 fn settings() -> Settings {
-    Settings::new(afterimage_sql::SETTINGS)
+    Settings::new(&crate::bench::known_settings())
 }
 
 fn a_row_that_a_constraint_refuses_is_rejected(bench: &Bench) {

@@ -182,7 +182,7 @@ fn small_tables_are_created_and_loaded_in_a_few_round_trips() {
     let (url, server_port) = (bench.server().url(), bench.server().port());
     let (port, round_trips) = count_round_trips(server_port);
     let url = url.replace(&format!(":{server_port}/"), &format!(":{port}/")) + "?sslmode=disable";
-    let settings = Settings::new(afterimage_sql::SETTINGS);
+    let settings = Settings::new(&crate::bench::known_settings());
     let mut target = afterimage_postgres::target(&url, "default", &settings).unwrap();
     target.claim().unwrap();
     let table = |at| Source::new(&format!("t{at}"), &[("*id", INT), ("name", TEXT)]);
