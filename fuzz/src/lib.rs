@@ -33,7 +33,8 @@ pub fn check(event: &Event) {
             }
             table
         }
-        Event::Create(table, _) | Event::Drop(table) => table,
+        Event::Create(table, _) | Event::Drop(table) | Event::Load(table, _) => table,
+        Event::Cascade(cascade) => &cascade.table,
         Event::Alter(alteration) => {
             alteration.obstacle();
             &alteration.new

@@ -113,8 +113,7 @@ impl Forwarding {
     fn is_selected(&mut self, event: &Event, provenance: &Provenance) -> bool {
         let Some(table) = event.table() else { return true };
         // A change is remembered whatever its table, since a later run may select that.
-        let is_repeat = matches!(event, Event::Change(change)
-            if change.envelope.fingerprint.is_some_and(|it| !self.repeats.admits_change(it)));
+        let is_repeat = matches!(event, Event::Change(it) if !self.repeats.admits_change(it));
         let is_done = provenance.is_reread
             && !self.reload.as_ref().is_some_and(|it| it.includes(&table.name));
         self.transaction.has_dropped_changes |= is_repeat || is_done;

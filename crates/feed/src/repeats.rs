@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use afterimage_engine::transport::Location;
 use afterimage_engine::{Key, Report, Start, Updates};
 use afterimage_model::message::{BatchId, Message};
-use afterimage_model::{Fingerprint, Result};
+use afterimage_model::{Change, Fingerprint, Operation, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,9 @@ pub(crate) struct Repeats {
     latest_of_load: Option<NumberedBatch>,
     /// The thread and number of the last batch of changes.
     last_changes: (String, u64),
+    has_batches: bool,
+    /// Whether the last change was one that had come before.
+    is_in_repeats: bool,
     warned_of_window: bool,
     unreported: u64,
 }
@@ -91,6 +94,13 @@ fn fingerprint_of(id: BatchId, message: Message) -> u64 {
     Fingerprint::of(lines).0.get() & !OF_LOAD | u64::from(id.is_load)
 }
 
+/// What the window holds for a row that a change with no fingerprint has deleted.
+fn unsure_row(change: &Change) -> u64 {
+    let (name, key) = (&change.table.name, &change.table.key);
+    let key = key.iter().map(|&at| change.old_cell(at).value().unwrap_or_default());
+    Fingerprint::of([&*name.schema, &name.table].into_iter().chain(key)).0.get() & !OF_LOAD
+}
+
 impl Repeats {
     pub fn resume(start: &Start) -> Result<Self> {
         let reloads = start.options.reload.is_some();
@@ -101,15 +111,40 @@ impl Repeats {
             load: load.filter(|_| !reloads).unwrap_or_default(),
             latest_of_load: None,
             last_changes: Default::default(),
+            has_batches: false,
+            is_in_repeats: false,
             warned_of_window: false,
             unreported: 0,
         })
     }
 
     /// Whether a change is new. If so it is remembered, and if not it is counted.
-    pub fn admits_change(&mut self, fingerprint: Fingerprint) -> bool {
+    ///
+    /// A connector sends everything again from some point on. If the start of that was not known for
+    /// a repeat and was applied, dropping the rest would leave rows at older values. So the rest is
+    /// applied too where that may be so: after a delete that has no fingerprint, such as a tombstone,
+    /// and where the repeats begin at the window's edge.
+    pub fn admits_change(&mut self, change: &Change) -> bool {
+        let Some(fingerprint) = change.envelope.fingerprint else {
+            if change.operation == Operation::Delete && !self.has_batches {
+                self.window.insert(unsure_row(change));
+            }
+            return true;
+        };
         let fingerprint = fingerprint.0.get() & !OF_LOAD;
-        let is_repeat = self.window.contains(fingerprint);
+        let is_known = self.window.contains(fingerprint);
+        if !std::mem::replace(&mut self.is_in_repeats, is_known)
+            && is_known
+            && self.window.is_at_edge(fingerprint)
+        {
+            tracing::warn!(
+                "the producer repeats changes from as far back as repeats.window reaches, so they are \
+                 all applied again, in their order"
+            );
+            self.window.retain(|_| false);
+        }
+        let is_repeat =
+            self.window.contains(fingerprint) && !self.window.contains(unsure_row(change));
         self.window.insert(fingerprint);
         self.unreported += u64::from(is_repeat);
         !is_repeat
@@ -117,6 +152,7 @@ impl Repeats {
 
     /// The same for a batch that is complete.
     pub fn admits_batch(&mut self, batch: &NumberedBatch) -> bool {
+        self.has_batches = true;
         let id = [batch.thread.as_bytes(), &batch.id.number.to_le_bytes()];
         let id = Fingerprint::of(id).0.get() | OF_LOAD;
         if batch.id.is_load {
@@ -125,7 +161,6 @@ impl Repeats {
         if self.drops_as_repeat(batch) {
             return false;
         }
-        batch.fingerprints.iter().for_each(|it| self.window.insert(*it));
         self.latest_of_load = batch.id.is_load.then(|| batch.clone());
         if batch.id.is_load {
             self.window.insert(id);
@@ -133,6 +168,7 @@ impl Repeats {
         } else {
             self.note_changes(batch);
         }
+        batch.fingerprints.iter().for_each(|it| self.window.insert(*it));
         true
     }
 
@@ -208,11 +244,12 @@ impl Repeats {
         }
         let (thread, number) =
             std::mem::replace(&mut self.last_changes, (batch.thread.clone(), batch.id.number));
-        if thread == batch.thread
-            && number > batch.id.number
-            && self.window.is_full()
-            && !std::mem::replace(&mut self.warned_of_window, true)
-        {
+        if thread != batch.thread || number <= batch.id.number || !self.window.is_full() {
+            return;
+        }
+        // If it is an old batch, those that followed it must be applied again too.
+        self.window.retain(|_| false);
+        if !std::mem::replace(&mut self.warned_of_window, true) {
             tracing::warn!(
                 "the producer's numbers go back to batch {}, which is taken to be new; if it was \
                  sent before, raise repeats.window and --reload",

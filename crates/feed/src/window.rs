@@ -93,6 +93,11 @@ impl Window {
         self.pages.len() == self.most_pages
     }
 
+    /// Whether it is among the next to be forgotten.
+    pub fn is_at_edge(&self, fingerprint: u64) -> bool {
+        self.is_full() && self.pages.iter().take(2).flatten().any(|it| *it == fingerprint)
+    }
+
     pub fn retain(&mut self, keep: impl Fn(u64) -> bool) {
         if self.members.iter().all(|it| keep(*it)) {
             return;

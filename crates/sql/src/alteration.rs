@@ -120,6 +120,7 @@ fn convert<D: Database>(
     columns: &[(&Column, String)],
 ) -> Result<()> {
     let (table, mut types) = (database.describe(name)?, Vec::new());
+    let mut updates = Vec::new();
     for (was, name) in columns {
         let position = table.columns.iter().position(|column| column.name == *name);
         let Some((position, field)) = position.zip(source.position_of(&was.name)) else { continue };
@@ -132,16 +133,21 @@ fn convert<D: Database>(
             ty => stored == D::Dialect::stored_type(ty),
         };
         let (old, new) = (D::Dialect::column_type(was)?, &source.columns[field]);
+        let name = D::Dialect::quote(name);
+        if let Some(value) = D::Dialect::respelled(&name, was.ty, new.ty).filter(|_| is_as_made) {
+            updates.push(Statement::new(format!("UPDATE {} SET {name} = {value}", table.relation)));
+        }
         if is_as_made && old != D::Dialect::column_type(new)? {
             let declared = D::Dialect::type_within(source, field)?;
             types.push(NewType { position, declared, is_wider: false });
         }
     }
-    if types.is_empty() {
-        return Ok(());
+    if !types.is_empty() {
+        let statements =
+            database.redefinition(&Redefinition { table: &table, types, key: None })?;
+        database.try_ddl(&statements)?;
     }
-    let statements = database.redefinition(&Redefinition { table: &table, types, key: None })?;
-    database.try_ddl(&statements)
+    updates.iter().try_for_each(|update| database.execute(update, &[]).map(drop))
 }
 
 /// The statements that widen a column or let it hold NULL. A column whose type the user chose keeps

@@ -95,6 +95,12 @@ pub trait Dialect {
     /// The statements that give a column a wider type, and keep its values.
     fn retype(table: &StoredTable, column: &StoredColumn, ty: &str) -> Vec<String>;
 
+    /// SQL for a converted column's value as its new type spells it, where the conversion does not
+    /// give that.
+    fn respelled(_column: &str, _from: Type, _to: Type) -> Option<String> {
+        None
+    }
+
     /// The statement that lets a column hold NULL.
     fn allow_null(table: &StoredTable, column: &StoredColumn) -> String {
         let (table, column) = (Self::qualified(&table.name), Self::quote(&column.name));

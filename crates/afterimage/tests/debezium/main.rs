@@ -9,6 +9,7 @@ mod fixtures;
 mod flattened;
 mod keys;
 mod limits;
+mod lookalikes;
 mod messages;
 mod outside_readers;
 mod partial_rows;

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::fixtures::{Feed, replicate};
 use crate::messages::{envelope, keyed};
+use crate::support::{Rows, SqliteFile, rows};
 
 fn place(connector: &str, number: u32) -> Value {
     match connector {
@@ -64,4 +65,40 @@ fn real_changes_at_one_place_are_all_kept() {
 fn a_snapshot_that_is_taken_again_is_no_repeat() {
     let read = |made_at| keyed(1, change("postgresql", "r", 1, [1, made_at as i64], made_at));
     assert_eq!(passed_on(&[&[read(1), read(1), read(2)]]), "12");
+}
+
+/// The rows of a copy that has read each batch in a run of its own.
+fn landed(batches: &[&[String]], settings: &[&str]) -> Rows {
+    let (feed, copy) = (Feed::new(), SqliteFile::new());
+    let reader = replicate(feed.path(), copy.url()).with(settings);
+    for batch in batches {
+        feed.append(batch);
+        reader.catch_up();
+    }
+    copy.rows("SELECT id, n FROM item ORDER BY id")
+}
+
+#[test]
+fn a_resend_may_begin_with_a_truncate_or_a_tombstone() {
+    let create = |number, n| keyed(1, change("postgresql", "c", number, [1, n], 0));
+    let mut truncate = change("postgresql", "t", 2, [0, 0], 0);
+    truncate["after"] = Value::Null;
+    for removal in [truncate.to_string(), keyed(1, Value::Null)] {
+        let feed = [create(1, 1), removal, create(3, 2)];
+        assert_eq!(landed(&[&feed, &feed[1..]], &[]), rows(&["1|2"]));
+        assert_eq!(landed(&[&feed, &feed[1..2], &feed[2..]], &[]), rows(&["1|2"]));
+    }
+}
+
+#[test]
+fn a_resend_from_beyond_the_window_ends_in_the_same_rows() {
+    let set = |number: u32| {
+        let id = if [200, 299].contains(&number) { 1 } else { 2 };
+        keyed(id, change("postgresql", "u", number, [id, number.into()], 0))
+    };
+    let feed = Vec::from_iter((0..400).map(set));
+    for first in [150, 180, 190, 200, 250, 256] {
+        let copy = landed(&[&feed, &feed[first..]], &["--set", "repeats.window=128"]);
+        assert_eq!(copy, rows(&["1|299", "2|399"]), "from {first}");
+    }
 }

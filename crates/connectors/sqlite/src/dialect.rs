@@ -35,6 +35,24 @@ impl Dialect for Sqlite {
         values::natural_type(source)
     }
 
+    fn respelled(column: &str, from: Type, to: Type) -> Option<String> {
+        Some(match (from, to) {
+            (Type::Boolean, Type::Untyped | Type::Text(_)) => format!(
+                "CASE {column} WHEN '1' THEN 'true' WHEN '0' THEN 'false' ELSE {column} END"
+            ),
+            (Type::Real | Type::Double, Type::Untyped | Type::Text(_)) => {
+                format!(
+                    "iif({column} GLOB '*.0', substr({column}, 1, length({column}) - 2), {column})"
+                )
+            }
+            (Type::Date, Type::Timestamp(_)) => {
+                format!("iif(length({column}) = 10, {column} || ' 00:00:00', {column})")
+            }
+            _ => return None,
+        })
+    }
+
+    /// Our own SQLite can drop a `NOT NULL`, but the user's shell may be too old to.
     /// SQLite cannot change a column's type, so a new column takes the old one's place. A key
     /// cannot be replaced: it keeps its type, and each value is checked against that.
     fn retype(table: &StoredTable, column: &StoredColumn, ty: &str) -> Vec<String> {

@@ -66,6 +66,12 @@ impl Dialect for MySql {
         vec![modify(table, column, ty, &column.attributes)]
     }
 
+    fn respelled(column: &str, from: Type, to: Type) -> Option<String> {
+        matches!((from, to), (Type::Boolean, Type::Untyped | Type::Text(_))).then(|| {
+            format!("CASE {column} WHEN '1' THEN 'true' WHEN '0' THEN 'false' ELSE {column} END")
+        })
+    }
+
     fn allow_null(table: &StoredTable, column: &StoredColumn) -> String {
         modify(table, column, &column.declared, &column.attributes.replacen("NOT NULL", "NULL", 1))
     }

@@ -76,6 +76,11 @@ impl Flattening {
         };
         let topic = message.metadata.and_then(|it| it.topic.as_deref());
         let usual = topic.or(schema_name.and_then(|name| name.strip_suffix(".Value")));
+        // SQL Server's topics are `PREFIX.DATABASE.SCHEMA.TABLE`.
+        let database = usual
+            .filter(|name| self.table.is_none() && name.split('.').count() > 3)
+            .and_then(|name| name.rsplit('.').nth(2));
+        let database = added("db").or(database.map(|name| name.to_owned().into()));
         let usual = self.table.clone().or_else(|| usual.map(table_in));
         let table = added("table").or_else(|| Some(usual.as_ref()?.table.clone().into()));
         let table = table.ok_or_else(|| {
@@ -90,7 +95,7 @@ impl Flattening {
         };
         let source = Source {
             connector: added("connector").map(Text),
-            db: added("db").map(Text),
+            db: database.map(Text),
             schema: schema.map(Text),
             table: Some(Text(table)),
             ts_ms: member(&row, "__source_ts_ms").map(Raw),

@@ -114,7 +114,8 @@ impl TableHistory {
                      overwrite each other"
                 ))
                 .fix(format!(
-                    "start again with --set {setting}=prefix for a table for each, or go on with \
+                    "start again with --set {setting}=prefix for a table for each (in SQLite, with a \
+                     rule's to_table), or go on with \
                      --set {setting}=merge if their keys differ"
                 )));
             }

@@ -150,6 +150,16 @@ impl JsonDecoder {
         let message = &input.message;
         let (document, reason) = match Content::parse(message.body)? {
             Content::Other(document, reason) => (document, reason),
+            // A row may have just a `status`, an `id` and a time. Debezium's own markers have a count.
+            Content::Begin(..) | Content::End
+                if self.flattening.is_given() && !mentions(*message, "\"event_count\"") =>
+            {
+                let document =
+                    str::from_utf8(message.body).ok().and_then(|it| Document::unwrap(it).ok());
+                let row =
+                    document.map(|it| self.flattening.envelope(it, None, message)).transpose()?;
+                return Ok(row.map_or(Content::Nothing, |row| Content::Row(row.into())));
+            }
             content => return Ok(content),
         };
         let schema = self.rows.schemas.get(document.schema)?.or(input.value_schema.clone());

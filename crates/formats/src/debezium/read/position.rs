@@ -68,7 +68,9 @@ impl Places {
         let (source, name) = (&envelope.source, &change.table.name);
         // These two number each change in the log.
         let is_exact = connector == Connector::Db2 || source.event_serial_no.is_some();
-        if self.are_shared || (change.table.key.is_empty() && !is_exact) {
+        // A truncate has no message key, so its table's may not be known yet.
+        let is_keyless = change.table.key.is_empty() && change.operation != Operation::Clear;
+        if self.are_shared || (is_keyless && !is_exact) {
             return None;
         }
         // A snapshot may be taken again at the same place, so its row is a repeat only if it is the

@@ -118,6 +118,7 @@ impl ChangeDecoder {
         let place = |error: Error| error.at(TableName::new(schema, name));
         let (mut before, mut after) =
             (envelope.row(envelope.before)?, envelope.row(envelope.after)?);
+        [&before, &after].into_iter().try_for_each(refuse_avro_union).map_err(place)?;
         let is_partial = self.lacks_values(envelope, &after);
         let old_key = envelope.old_key(message).filter(|_| is_partial);
         let operation = match &*envelope.op {
@@ -229,6 +230,17 @@ impl ChangeDecoder {
             op => format!("op {} is unknown", excerpt(op)),
         };
         Err(Error::new(message).fix(CHECK_PRODUCER))
+    }
+}
+
+/// Avro's JSON encoding wraps each row, and each nullable value, in the name of its type.
+fn refuse_avro_union(row: &Members) -> Result<()> {
+    match &row[..] {
+        [(name, value)] if name.ends_with(".Value") && value.starts_with('{') => Err(Error::new(
+            "the row is in Avro's JSON encoding, as kafka-avro-console-consumer prints it",
+        )
+        .fix("read the topic itself, with --set sqdata.registry=URL")),
+        _ => Ok(()),
     }
 }
 

@@ -3,11 +3,10 @@
 //! Debezium sends a tombstone after each delete. But compaction keeps only the last message of a
 //! key, and the transform that flattens rows may send nothing else for a delete.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use afterimage_model::Fingerprint;
 use afterimage_model::message::{DecoderState, Message};
-use jiff::Timestamp;
 
 /// In the decoder's state, this comes before a partition whose latest message is a delete.
 const STATE_PREFIX: &str = "debezium/deleted/";
@@ -16,17 +15,11 @@ const GENERATION: usize = 4096;
 
 #[derive(Default)]
 pub struct Tombstones {
-    recent: HashMap<Fingerprint, Fate>,
-    older: HashMap<Fingerprint, Fate>,
+    /// The keys whose rows are deleted.
+    recent: HashSet<Fingerprint>,
+    older: HashSet<Fingerprint>,
     /// The key of each partition's delete whose tombstone is still to come, for the next run.
     awaited: HashMap<String, Fingerprint>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Fate {
-    is_deleted: bool,
-    /// A producer that sends a tombstone again gives it the same time.
-    tombstone_at: Option<Timestamp>,
 }
 
 type StateChanges = Vec<(String, Option<String>)>;
@@ -45,18 +38,19 @@ impl Tombstones {
         for (entry, key) in state.iter().filter(|(entry, _)| entry.starts_with(STATE_PREFIX)) {
             let Ok(key) = key.parse().map(Fingerprint) else { continue };
             self.awaited.insert(entry.clone(), key);
-            self.recent.insert(key, Fate { is_deleted: true, tombstone_at: None });
+            self.recent.insert(key);
         }
     }
 
     pub fn note_row(&mut self, message: &Message, is_delete: bool, changes: &mut StateChanges) {
-        if self.recent.is_empty() && !is_delete {
+        if self.recent.is_empty() && self.older.is_empty() && !is_delete {
             return;
         }
         let key = key_id(message);
-        if let Some(key) = key {
-            let fate = self.fate(key).or(is_delete.then(Fate::default));
-            fate.into_iter().for_each(|fate| self.put(key, Fate { is_deleted: is_delete, ..fate }));
+        match key {
+            Some(key) if is_delete => self.note_deleted(key),
+            Some(key) => _ = self.recent.remove(&key) | self.older.remove(&key),
+            None => {}
         }
         self.await_tombstone(message, key.filter(|_| is_delete), changes);
     }
@@ -64,24 +58,17 @@ impl Tombstones {
     /// Notes a tombstone, and returns whether its row has yet to be deleted.
     pub fn note_tombstone(&mut self, message: &Message, changes: &mut StateChanges) -> bool {
         let Some(key) = key_id(message) else { return false };
-        let (fate, sent_at) = (self.fate(key), message.metadata.and_then(|it| it.timestamp));
         self.await_tombstone(message, None, changes);
-        if sent_at.is_some() && fate.is_some_and(|it| it.tombstone_at == sent_at) {
-            return false;
-        }
-        self.put(key, Fate { is_deleted: true, tombstone_at: sent_at });
-        !fate.is_some_and(|it| it.is_deleted)
+        let is_deleted = self.recent.contains(&key) || self.older.contains(&key);
+        self.note_deleted(key);
+        !is_deleted
     }
 
-    fn fate(&self, key: Fingerprint) -> Option<Fate> {
-        self.recent.get(&key).or_else(|| self.older.get(&key)).copied()
-    }
-
-    fn put(&mut self, key: Fingerprint, fate: Fate) {
+    fn note_deleted(&mut self, key: Fingerprint) {
         if self.recent.len() >= GENERATION {
             self.older = std::mem::take(&mut self.recent);
         }
-        self.recent.insert(key, fate);
+        self.recent.insert(key);
     }
 
     fn await_tombstone(
