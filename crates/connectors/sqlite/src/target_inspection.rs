@@ -26,6 +26,7 @@ impl InspectableDatabase for SqliteFile {
         Ok(Vec::new())
     }
 
+    /// Our own SQLite can drop a `NOT NULL`, but the user's shell may be too old to.
     fn allow_null_by_hand(_: &StoredTable, _: &StoredColumn) -> Remedy {
         "make the table again at the target, without NOT NULL".into()
     }

@@ -86,8 +86,8 @@ impl Places {
         let (id_bytes, row_number) = (id.0.get().to_le_bytes(), text(source.row));
         let [before, after] = [envelope.before, envelope.after].map(text);
         let content = [&*name.schema, &name.table, row_number, &envelope.op, before, after];
-        let key =
-            change.table.key.iter().map(|&at| change.old_cell(at).value().unwrap_or_default());
+        let key = change.table.key.iter().filter(|_| change.operation != Operation::Clear);
+        let key = key.map(|&at| change.old_cell(at).value().unwrap_or_default());
         let row = Fingerprint::of(key.chain([row_number]));
         let parts = [&id_bytes[..], &row.0.get().to_le_bytes()];
         let fingerprint = Fingerprint::of(parts.into_iter().chain(content.map(str::as_bytes)));
