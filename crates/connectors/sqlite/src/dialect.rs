@@ -52,7 +52,6 @@ impl Dialect for Sqlite {
         })
     }
 
-    /// Our own SQLite can drop a `NOT NULL`, but the user's shell may be too old to.
     /// SQLite cannot change a column's type, so a new column takes the old one's place. A key
     /// cannot be replaced: it keeps its type, and each value is checked against that.
     fn retype(table: &StoredTable, column: &StoredColumn, ty: &str) -> Vec<String> {
