@@ -13,6 +13,9 @@ use crate::decoding::{Decoders, Decoding, Outcome, stop_at};
 use crate::forwarding::Forwarding;
 use crate::held::Provenance;
 
+/// Of the batches that are unfinished at the end.
+const MOST_WARNINGS: usize = 20;
+
 /// Moves a partition's position only when none of its messages is held back.
 pub(crate) struct FeedReader<'a> {
     start: &'a Start,
@@ -215,7 +218,7 @@ impl<'a> FeedReader<'a> {
             tracing::warn!("--until: the input ended before the transaction {id:?}");
         }
         let is_cut_by_request = self.start.options.once || self.start.options.until.is_some();
-        for began_at in self.assembler.unfinished() {
+        for began_at in self.assembler.unfinished().take(MOST_WARNINGS) {
             let message =
                 "the input ends inside the batch that begins here, so none of it is applied";
             if !is_cut_by_request {

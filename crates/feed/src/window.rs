@@ -26,6 +26,9 @@ pub(crate) struct Window {
     first_number: usize,
     /// The number of the first page that has changed since the last flush.
     unwritten: Option<usize>,
+    /// The number of the page that was flushed last, its length then and its text. There is a flush
+    /// after each message, which mostly adds one fingerprint to that.
+    last_written: (usize, usize, PlainText),
     /// Entries of the checkpoint that no longer hold.
     stale_ids: Vec<String>,
     members: HashSet<u64>,
@@ -43,6 +46,7 @@ impl Window {
             pages: VecDeque::new(),
             first_number: 0,
             unwritten: None,
+            last_written: (0, 0, PlainText(String::new())),
             stale_ids: Vec::new(),
             members: HashSet::default(),
             inherited: HashSet::default(),
@@ -105,7 +109,7 @@ impl Window {
         let numbers = self.first_number..self.first_number + self.pages.len();
         let ids: Vec<_> = numbers.map(|number| self.id_of(number)).collect();
         self.stale_ids.extend(ids);
-        (self.members, self.unwritten) = Default::default();
+        (self.members, self.unwritten, self.last_written.1) = Default::default();
         let pages = std::mem::take(&mut self.pages);
         pages.into_iter().flatten().filter(|it| keep(*it)).for_each(|it| self.insert(it));
     }
@@ -114,11 +118,15 @@ impl Window {
         updates.extend(self.stale_ids.drain(..).map(|id| PAGES.delete(&id)));
         let Some(unwritten) = self.unwritten.take() else { return };
         for number in unwritten.max(self.first_number)..self.first_number + self.pages.len() {
-            let mut text = format!("{number} ");
-            for fingerprint in &self.pages[number - self.first_number] {
-                _ = write!(text, "{fingerprint:0HEX_DIGITS$x}");
+            let (written_number, count, PlainText(text)) = &mut self.last_written;
+            if *written_number != number || *count == 0 {
+                (*written_number, *count, *text) = (number, 0, format!("{number} "));
             }
-            updates.extend([PAGES.set(&self.id_of(number), &PlainText(text))]);
+            for fingerprint in &self.pages[number - self.first_number][*count..] {
+                _ = write!(text, "{fingerprint:0HEX_DIGITS$x}");
+                *count += 1;
+            }
+            updates.extend([PAGES.set(&self.id_of(number), &self.last_written.2)]);
         }
     }
 
