@@ -114,6 +114,8 @@ fn a_format_reports_its_own_errors() {
 #[test]
 fn the_help_names_every_real_format() {
     for format in FORMATS.iter().filter(|format| format.name != FORMAT.name) {
-        assert!(crate::FORMAT.help.contains(format.name), "{}", format.name);
+        // One that is only read has no place in the help of --format.
+        let helps = [crate::FORMAT.help, crate::settings::FROM_FORMAT.help];
+        assert!(helps.iter().any(|help| help.contains(format.name)), "{}", format.name);
     }
 }
