@@ -61,7 +61,7 @@ impl Formats {
     /// An Avro file carries its own schema, and a broker's messages need a registry for it.
     pub fn encoder(&self, framing: Framing) -> Result<Box<dyn Encoder>> {
         if framing == Framing::File || !afterimage_formats::needs_registry(&self.settings) {
-            return afterimage_formats::encoder(&self.settings);
+            return afterimage_formats::encoder(&self.settings, &self.schemas);
         }
         let registry = self.schemas.registry.clone().ok_or_else(|| {
             Error::usage("Avro on a broker needs a schema registry").fix(
@@ -72,7 +72,7 @@ impl Formats {
                 },
             )
         })?;
-        afterimage_formats::registry_encoder(&self.settings, registry)
+        afterimage_formats::registry_encoder(&self.settings, &self.schemas, registry)
     }
 }
 

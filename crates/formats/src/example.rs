@@ -20,7 +20,7 @@ pub const FORMAT: Format = Format {
     recognises: None,
     framing: FileFraming::Records(|_, _| Ok(Box::new(RecordFramer))),
     decoder: |settings, _| Ok(Box::new(RecordDecoder::new(settings))),
-    encoder: |_| Err(Error::usage("the example format is only read")),
+    encoder: |_, _| Err(Error::usage("the example format is only read")),
     registry_encoder: None,
     reads_tombstones: false,
     why_keyless: None,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use afterimage_model::extract::{ExtractFile, ExtractReader};
 use afterimage_model::message::{Decoder, Encoder, Framer, Message, SchemaRegistry};
 use afterimage_model::{Error, Result};
 use afterimage_settings::{Setting, Settings};
@@ -16,6 +17,8 @@ pub const FORMATS: &[Format] = &[
     crate::sqdata::AVRO,
     crate::sqdata::JSON,
     crate::debezium::AVRO,
+    crate::cobol::FORMAT,
+    crate::csv::FORMAT,
     #[cfg(test)]
     crate::example::FORMAT,
 ];
@@ -30,7 +33,7 @@ pub struct Format {
     pub recognises: Option<fn(Message) -> bool>,
     pub framing: FileFraming,
     pub decoder: fn(&Settings, &Schemas) -> Result<Box<dyn Decoder>>,
-    pub encoder: fn(&Settings) -> Result<Box<dyn Encoder>>,
+    pub encoder: fn(&Settings, &Schemas) -> Result<Box<dyn Encoder>>,
     /// Used in place of `encoder` on a broker, by a format whose messages then name their schema.
     pub registry_encoder: Option<NewRegistryEncoder>,
     /// Whether its decoder is given the messages that have a key and no value.
@@ -39,7 +42,10 @@ pub struct Format {
     pub why_keyless: Option<&'static str>,
 }
 
-type NewRegistryEncoder = fn(&Settings, Arc<dyn SchemaRegistry>) -> Result<Box<dyn Encoder>>;
+type NewRegistryEncoder =
+    fn(&Settings, &Schemas, Arc<dyn SchemaRegistry>) -> Result<Box<dyn Encoder>>;
+type NewExtractReader =
+    fn(&Settings, &Schemas, Arc<dyn ExtractFile>) -> Result<Box<dyn ExtractReader>>;
 type NewFramer = fn(&Settings, &Schemas) -> Result<Box<dyn Framer>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,6 +68,9 @@ pub enum FileFraming {
     Container { magic: &'static [u8], framer: NewFramer },
     /// Every file is cut by this framer, once `--from-format` has named the format.
     Records(NewFramer),
+    /// A file is an extract, and holds rows. It is in this format if `--from-format` says so, or if
+    /// its name ends in one of `endings`, perhaps before that of a compression.
+    Extract { endings: &'static [&'static str], reader: NewExtractReader },
 }
 
 impl Format {

@@ -6,7 +6,9 @@
 //! a feed's tables. `input` chooses the format of what is read, and enforces the limits.
 
 mod catalog;
+mod cobol;
 mod connx;
+mod csv;
 mod debezium;
 mod decimal;
 mod encoding;
@@ -16,6 +18,7 @@ mod format;
 mod input;
 mod json;
 pub mod names;
+pub mod nested;
 mod prepared;
 mod schema;
 mod settings;
@@ -32,6 +35,7 @@ use afterimage_settings::Settings;
 
 pub use encoding::decode_file as decode_text;
 pub use format::{Content, FileFraming, Format};
+pub use input::extract::{extract_reader, is_extract};
 pub use input::limits::MAX_MESSAGE_BYTES;
 pub use schema::{Schemas, write_sql, write_xsd};
 pub use settings::{FORMAT, SCHEMA, SETTINGS};
@@ -39,8 +43,8 @@ pub use sqdata::avro::write_avro_schema;
 pub use tie_break::tie_break;
 
 /// The encoder that `--format` names.
-pub fn encoder(settings: &Settings) -> Result<Box<dyn Encoder>> {
-    (Format::of_target(settings)?.encoder)(settings)
+pub fn encoder(settings: &Settings, schemas: &Schemas) -> Result<Box<dyn Encoder>> {
+    (Format::of_target(settings)?.encoder)(settings, schemas)
 }
 
 /// Whether the format that `--format` names needs a schema registry to write to a broker.
@@ -56,11 +60,12 @@ pub fn may_read_with_registry(settings: &Settings) -> bool {
 /// The encoder that `--format` names, for a broker whose schemas `registry` keeps.
 pub fn registry_encoder(
     settings: &Settings,
+    schemas: &Schemas,
     registry: Arc<dyn SchemaRegistry>,
 ) -> Result<Box<dyn Encoder>> {
     match Format::of_target(settings)?.registry_encoder {
-        Some(registry_encoder) => registry_encoder(settings, registry),
-        None => encoder(settings),
+        Some(registry_encoder) => registry_encoder(settings, schemas, registry),
+        None => encoder(settings, schemas),
     }
 }
 

@@ -19,7 +19,11 @@ pub const SETTINGS: &[Setting] = &{
 
 /// Indexes the common settings followed by each format's, since a constant cannot use iterators.
 const fn nth(mut index: usize) -> Option<Setting> {
-    let (mut group, mut formats) = (COMMON, FORMATS);
+    if index < COMMON.len() {
+        return Some(COMMON[index]);
+    }
+    index -= COMMON.len();
+    let (mut group, mut formats) = (crate::nested::SETTINGS, FORMATS);
     while index >= group.len() {
         let [next, later @ ..] = formats else { return None };
         (index, group, formats) = (index - group.len(), next.settings, later);
@@ -39,7 +43,7 @@ pub const FORMAT: Setting = Setting {
     key: "format",
     kind: Kind::Text("F"),
     default: "debezium",
-    help: "What a message target gets: debezium, unisys, connx, sqdata-json or sqdata-avro.",
+    help: "What a message target gets: debezium, unisys, connx, sqdata-json, sqdata-avro, cobol or csv.",
 };
 
 pub(crate) const FROM_FORMAT: Setting = Setting {
@@ -54,5 +58,6 @@ pub const SCHEMA: Setting = Setting {
     key: "schema",
     kind: Kind::Repeated("FILE"),
     default: "",
-    help: "A file of XSD or CREATE TABLE statements with the types and keys of a feed's tables.",
+    help: "A file with the types and keys of a feed's or an extract's tables: XSD, CREATE TABLE \
+           statements, a COBOL copybook or an IMS DBD.",
 };

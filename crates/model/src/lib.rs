@@ -6,8 +6,10 @@ mod alteration;
 mod cascade;
 mod change;
 mod cleaning;
+mod condition;
 mod envelope;
 mod error;
+pub mod extract;
 pub mod message;
 mod pattern;
 mod row;
@@ -20,6 +22,7 @@ pub use alteration::Alteration;
 pub use cascade::{Cascade, ForeignKey, ReferentialAction, TextMatch};
 pub use change::{Change, Event, LoadStage, Occupancy, Operation, Origin, Transaction};
 pub use cleaning::{Cleaner, Cleaning};
+pub use condition::{Condition, Conditions};
 pub use envelope::{
     Address, Envelope, FeedTags, Fingerprint, Lineage, MessageKey, RuleInputs, Topic, Transform,
 };

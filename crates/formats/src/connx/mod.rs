@@ -26,7 +26,7 @@ pub const FORMAT: Format = Format {
     }),
     framing: FileFraming::Documents { envelope: None },
     decoder: |settings, schemas| Ok(Box::new(read::ConnxDecoder::new(settings, schemas))),
-    encoder: |settings| Ok(Box::new(write::ConnxEncoder::new(settings))),
+    encoder: |settings, _| Ok(Box::new(write::ConnxEncoder::new(settings))),
     registry_encoder: None,
     reads_tombstones: false,
     why_keyless: None,

@@ -26,7 +26,7 @@ pub const FORMAT: Format = Format {
     recognises: Some(read::recognises),
     framing: FileFraming::Documents { envelope: None },
     decoder: |settings, schemas| Ok(Box::new(read::DebeziumDecoder::new(settings, schemas)?)),
-    encoder: |settings| Ok(Box::new(write::DebeziumEncoder::new(settings))),
+    encoder: |settings, _| Ok(Box::new(write::DebeziumEncoder::new(settings))),
     registry_encoder: None,
     reads_tombstones: true,
     why_keyless: None,
@@ -39,7 +39,7 @@ pub const AVRO: Format = Format {
     content: Content::Binary,
     recognises: Some(read::is_framed),
     decoder: |settings, schemas| Ok(Box::new(read::DebeziumDecoder::of_avro(settings, schemas)?)),
-    encoder: |_| {
+    encoder: |_, _| {
         Err(Error::usage("debezium-avro is read, and cannot be written")
             .fix("use --format debezium for JSON, or --format sqdata-avro for Avro"))
     },

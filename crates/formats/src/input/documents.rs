@@ -39,7 +39,9 @@ impl DocumentFramer {
     pub fn new(size_limit: usize) -> Self {
         let envelope = |format: &Format| match format.framing {
             FileFraming::Documents { envelope } => envelope,
-            FileFraming::Container { .. } | FileFraming::Records(_) => None,
+            FileFraming::Container { .. }
+            | FileFraming::Records(_)
+            | FileFraming::Extract { .. } => None,
         };
         Self {
             size_limit,

@@ -7,6 +7,7 @@
 mod decoder;
 mod documents;
 mod dump;
+pub mod extract;
 mod framer;
 mod json_extent;
 pub mod limits;

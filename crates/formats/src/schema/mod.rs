@@ -10,7 +10,9 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use afterimage_model::message::SchemaRegistry;
-use afterimage_model::{Cleaning, Column, Error, NativeType, Result, Table, TableName, Type};
+use afterimage_model::{
+    Cleaning, Column, Conditions, Error, NativeType, Result, Table, TableName, Type,
+};
 
 use crate::names::{excerpt, only, same_but_for_case};
 use facet::Facet;
@@ -28,6 +30,8 @@ pub struct Schemas {
     pub registry: Option<Arc<dyn SchemaRegistry>>,
     /// What is done to values before they are checked against these tables.
     pub cleaning: Option<Arc<dyn Cleaning>>,
+    /// For the conditions that choose among a record's layouts.
+    pub conditions: Option<Arc<dyn Conditions>>,
 }
 
 #[derive(Debug)]
@@ -123,7 +127,11 @@ impl Schemas {
             key: key.iter().filter_map(position).collect(),
             has_exact_names: true,
         };
-        Ok(Self { tables: vec![Arc::new(table)], registry: None, cleaning: self.cleaning.clone() })
+        Ok(Self {
+            tables: vec![Arc::new(table)],
+            cleaning: self.cleaning.clone(),
+            ..Self::default()
+        })
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -33,7 +33,7 @@ pub const JSON: Format = Format {
     recognises: Some(|message| json::recognises(message.body)),
     framing: FileFraming::Documents { envelope: None },
     decoder: |settings, schemas| Ok(Box::new(json::JsonDecoder::new(settings, schemas)?)),
-    encoder: |settings| {
+    encoder: |settings, _| {
         Ok(Box::new(SqdataEncoder::new(settings, json::JsonSyntax::new(settings)?)?))
     },
     registry_encoder: None,
@@ -52,10 +52,10 @@ pub const AVRO: Format = Format {
         framer: |_, _| Ok(Box::new(avro::BlockFramer::default())),
     },
     decoder: |settings, schemas| Ok(Box::new(avro::AvroDecoder::new(settings, schemas)?)),
-    encoder: |settings| {
+    encoder: |settings, _| {
         Ok(Box::new(SqdataEncoder::new(settings, avro::Container::new(settings)?)?))
     },
-    registry_encoder: Some(|settings, registry| {
+    registry_encoder: Some(|settings, _, registry| {
         Ok(Box::new(SqdataEncoder::new(settings, avro::Framed::new(settings, registry)?)?))
     }),
     reads_tombstones: false,

@@ -26,7 +26,7 @@ pub const FORMAT: Format = Format {
     }),
     framing: FileFraming::Documents { envelope: Some(ENVELOPE) },
     decoder: |settings, schemas| Ok(Box::new(read::UnisysDecoder::new(settings, schemas)?)),
-    encoder: |settings| Ok(Box::new(write::UnisysEncoder::new(settings)?)),
+    encoder: |settings, _| Ok(Box::new(write::UnisysEncoder::new(settings)?)),
     registry_encoder: None,
     reads_tombstones: false,
     why_keyless: Some("a Unisys message holds many rows, so it has no key"),

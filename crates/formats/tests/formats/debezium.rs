@@ -16,7 +16,7 @@ fn settings(has_schemas: bool) -> Settings {
 fn write(has_schemas: bool, change: Change) -> Result<String> {
     let mut topics = Topics::new(usize::MAX);
     let events = transaction(Some("7"), [change]);
-    write_to(&mut topics, &mut *encoder(&settings(has_schemas))?, &events)?;
+    write_to(&mut topics, &mut *encoder(&settings(has_schemas), &Default::default())?, &events)?;
     Ok(topics.sent.remove(0).1)
 }
 

@@ -90,7 +90,7 @@ impl MessageSink for Topics {
 }
 
 pub fn writer(pairs: Pairs, state: Option<&str>) -> Box<dyn Encoder> {
-    let mut writer = encoder(&settings(pairs)).unwrap();
+    let mut writer = encoder(&settings(pairs), &Default::default()).unwrap();
     writer.resume(PIPELINE, state).unwrap();
     writer
 }

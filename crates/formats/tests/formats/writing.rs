@@ -165,7 +165,7 @@ fn wrong_settings_are_usage_errors() {
         (settings(&[("unisys.provider_id", "\u{1}")]), "XML cannot carry"),
     ];
     for (settings, expected) in cases {
-        let error = encoder(&settings).err().unwrap();
+        let error = encoder(&settings, &Default::default()).err().unwrap();
         assert_eq!(error.kind(), ErrorKind::Usage);
         assert!(error.to_string().contains(expected), "{error}");
     }

@@ -54,7 +54,10 @@ fn tags_are_chosen_ordered_and_renamed() {
         r#"{"uow":"00000001000000A0","op":"X","stck":"DA30F61838AF1000","at":"2021-08-20-15.12.33.08","change_object":"shop.staff","seq":1,"region":" ","userid":" ","program":" ","psb":" ","txn_name":" ","desk":" ","after_image":null,"before_image":{"id":7,"pay":null}}"#
     );
     for wrong in ["colour", "seq,seq", "seq AS", "seq AS after_image", "seq AS uow,uow"] {
-        assert!(encoder(&settings(&[JSON, ("sqdata.metadata", wrong)])).is_err(), "{wrong}");
+        assert!(
+            encoder(&settings(&[JSON, ("sqdata.metadata", wrong)]), &Default::default()).is_err(),
+            "{wrong}"
+        );
     }
 }
 

@@ -37,7 +37,7 @@ impl Endpoints for Producer<'_> {
     }
 
     fn target(&self) -> Result<Box<dyn Target>> {
-        let encoder = afterimage_formats::encoder(&self.0.settings)?;
+        let encoder = afterimage_formats::encoder(&self.0.settings, &Default::default())?;
         Ok(Box::new(FeedTarget::new(encoder, Box::new(TopicProducer::connect(&self.0.topic)?))))
     }
 }

@@ -1,0 +1,5 @@
+//! Records that hold groups and arrays, as tables.
+
+use afterimage_settings::Setting;
+
+pub(crate) const SETTINGS: &[Setting] = &[];
