@@ -10,6 +10,7 @@ use afterimage_feed::{Decoders, FeedDryRun, FeedSource, FeedTarget};
 use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas};
 use afterimage_model::message::{Encoder, Framers};
 use afterimage_model::{Cleaning, Error, Result};
+use afterimage_script::ConditionCompiler;
 use afterimage_settings::{Setting, Settings};
 
 #[derive(Clone)]
@@ -20,10 +21,11 @@ pub struct Formats {
 
 impl Formats {
     /// It has no schemas yet, which suits a command that may be about to write the schema file.
-    pub fn new(settings: &Settings, cleaning: Option<Arc<dyn Cleaning>>) -> Self {
+    pub fn new(settings: &Settings, cleaning: Option<Arc<dyn Cleaning>>) -> Result<Self> {
         let mut schemas = Schemas::default();
         schemas.cleaning = cleaning;
-        Self { settings: settings.clone(), schemas }
+        schemas.conditions = Some(Arc::new(ConditionCompiler::new(settings)?));
+        Ok(Self { settings: settings.clone(), schemas })
     }
 
     /// It reads the `--schema` files, and does not contact the registry yet.
@@ -111,6 +113,7 @@ impl Codec for Formats {
 /// The tables in the files that `setting` lists.
 pub fn read_schemas(settings: &Settings, setting: &Setting) -> Result<Schemas> {
     let mut schemas = Schemas::default();
+    schemas.conditions = Some(Arc::new(ConditionCompiler::new(settings)?));
     for path in settings.list(setting) {
         let unreadable =
             |error| Error::usage(format!("cannot read {} {path}: {error}", setting.label()));

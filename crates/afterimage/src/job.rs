@@ -63,7 +63,7 @@ impl Job {
 
     pub fn without_rules(settings: Settings) -> Result<Self> {
         let (options, formats) =
-            (Options::new(&settings)?, Formats::new(&settings, None).with_schemas()?);
+            (Options::new(&settings)?, Formats::new(&settings, None)?.with_schemas()?);
         Ok(Self {
             reads_feed: reads_feed(&settings),
             settings,
@@ -90,7 +90,7 @@ impl Job {
             recipe.as_mut().filter(|_| reads_feed).and_then(|it| it.for_feed(&options.tables));
         let recipe = recipe.map(Arc::new);
         options.parks_content = !recipe.as_deref().is_some_and(Recipe::hides_values);
-        let formats = Formats::new(&settings, cleaning);
+        let formats = Formats::new(&settings, cleaning)?;
         Ok(Self { settings, options, formats, recipe, reads_feed, topics, needs_whole_rows: None })
     }
 

@@ -48,6 +48,8 @@ pub type Checked<T> = Result<T, Diagnostic>;
 pub struct File {
     name: String,
     pub content: String,
+    /// Whether it is a setting's value, whose name says enough of where it is.
+    is_setting: bool,
 }
 
 /// A line longer than this is shown only around the error.
@@ -56,13 +58,21 @@ const SHOWN_CHARACTERS: usize = 100;
 impl File {
     pub fn new(name: &str, content: &str) -> Arc<Self> {
         let content = content.trim_start_matches('\u{feff}').to_owned();
-        Arc::new(Self { name: name.to_owned(), content })
+        Arc::new(Self { name: name.to_owned(), content, is_setting: false })
+    }
+
+    pub fn of_setting(name: &str, value: &str) -> Arc<Self> {
+        Arc::new(Self { name: name.to_owned(), content: value.to_owned(), is_setting: true })
+    }
+
+    pub fn error(&self, diagnostic: Diagnostic) -> Error {
+        let (span, error) = *diagnostic.0;
+        self.show(span, error)
     }
 
     /// For a mistake that was found before any row was seen.
     pub fn usage_error(&self, diagnostic: Diagnostic) -> Error {
-        let (span, error) = *diagnostic.0;
-        self.show(span, error).with_kind(ErrorKind::Usage)
+        self.error(diagnostic).with_kind(ErrorKind::Usage)
     }
 
     pub fn row_error(&self, diagnostic: Diagnostic, row: impl Display) -> Error {
@@ -76,7 +86,7 @@ impl File {
 
     /// `orders.sqd:12:5`
     pub fn place(&self, span: Span) -> String {
-        match self.line_of(span) {
+        match self.line_of(span).filter(|_| !self.is_setting) {
             Some((line, before, _)) => {
                 format!("{}:{line}:{}", self.name, before.chars().count() + 1)
             }

@@ -8,6 +8,7 @@
 //! `mapping` turns one shape of row into another, and `transform` chains them for each table.
 
 mod cleaning;
+mod conditions;
 mod diagnostic;
 mod expression;
 mod mapping;
@@ -22,6 +23,7 @@ mod toml_reader;
 mod transform;
 mod usage;
 
+pub use conditions::ConditionCompiler;
 pub use recipe::{Recipe, Survey};
 pub use rules::Rules;
 pub use script::Script;

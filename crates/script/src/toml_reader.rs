@@ -9,7 +9,7 @@ use toml::de::DeValue;
 use crate::diagnostic::{Checked, File, Span};
 use crate::names::Name;
 use crate::syntax::tree::Expression;
-use crate::syntax::{Excerpt, Parser};
+use crate::syntax::{Excerpt, Hyphens, Parser};
 
 pub type Item<'a> = Spanned<DeValue<'a>>;
 
@@ -95,7 +95,8 @@ impl TomlReader<'_> {
 
     pub fn expression(&self, item: &Item) -> Checked<Expression> {
         let Name { text, span } = self.text(item)?;
-        Parser::new(&Excerpt::of_string(&text, &self.file.content, span)).whole_expression()
+        let excerpt = Excerpt::of_string(&text, &self.file.content, span);
+        Parser::new(&excerpt, Hyphens::Subtract).whole_expression()
     }
 
     pub fn pairs<T>(

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use afterimage_model::{Affinity, Error, Result, Type};
 use afterimage_settings::Settings;
 
-use super::functions::{ANY, FUNCTIONS, Function, NUMBER, TEXT, TO_STORE_CLOCK, UNMIX};
+use super::functions::{ANY, FUNCTIONS, Function, LIKE, NUMBER, TEXT, TO_STORE_CLOCK, UNMIX};
 use super::order::{Order, is_moment, is_text};
 use super::{
     BrokerField, Cast, Expr, Fit, Input, Inputs, Pattern, Pivot, Typed, Value, stated_type,
@@ -114,6 +114,7 @@ impl<'a, S: Scope> Compiler<'a, S> {
             Form::Compare(left, comparison, right) => {
                 (self.compare(left, *comparison, right)?, Type::Boolean)
             }
+            Form::Like(operands) => (self.like(operands, span)?, Type::Boolean),
             Form::Arithmetic(first, rest) => {
                 let mut number = |operand| self.compile(operand)?.coerce(NUMBER);
                 let first = number(first)?;
@@ -164,6 +165,23 @@ impl<'a, S: Scope> Compiler<'a, S> {
             if is_moment(it.ty) && is_moment(ty) { Ok(it.expr) } else { it.coerce(ty) }
         };
         Ok(Expr::Compare([operand(left)?, operand(right)?].into(), how, order))
+    }
+
+    /// A `CHAR` is matched without its padding, as it is compared.
+    fn like(&mut self, written: &[Expression], span: Span) -> Checked<Expr> {
+        let mut operands = vec![self.compile(&written[0])?.coerce(TEXT)?];
+        operands.push(self.compile(&written[1])?.coerce(TEXT)?);
+        operands.push(match written.get(2) {
+            Some(escape) => self.compile(escape)?.expr,
+            None => Expr::text(""),
+        });
+        if let [_, Expr::Constant(Value::Text(pattern)), Expr::Constant(Value::Text(escape))] =
+            &operands[..]
+        {
+            let fix = "escape with one character, and write it twice to match it";
+            (LIKE.run)("", pattern, escape).map_err(|why| span.error(why, fix))?;
+        }
+        Ok(Expr::Call(&LIKE, operands, span))
     }
 
     fn call(&mut self, name: &Name, written: &[Expression], span: Span) -> Checked<(Expr, Type)> {

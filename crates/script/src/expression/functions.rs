@@ -10,7 +10,7 @@ use sha2::Sha256;
 
 use super::cast::date_of;
 use super::dates::{FINEST, Pattern, Pivot};
-use super::number;
+use super::{like, number};
 
 pub type Outcome<'a> = Result<Cow<'a, str>, String>;
 
@@ -46,6 +46,8 @@ pub fn unmixed(cell: &str) -> &str {
 }
 
 pub static UNMIX: Function = function("", &[ANY], &[], TEXT, |it, _, _| Ok(unmixed(it).into()));
+
+pub static LIKE: Function = function("LIKE", &[TEXT, ANY, ANY], &[""], Type::Boolean, like::like);
 
 pub static FUNCTIONS: [Function; 22] = [
     function("LEFT", &[ANY, COUNT], &[], TEXT, |it, n, _| Ok(split(it, count(n)?).0.into())),

@@ -9,6 +9,7 @@ mod dates;
 mod evaluate;
 mod fit;
 mod functions;
+mod like;
 mod number;
 mod order;
 

@@ -13,7 +13,7 @@ use crate::names::{MissingNames, Name};
 use crate::recipe::fingerprint_of_columns;
 use crate::settings::PARAM;
 use crate::syntax::tree::{Commands, Datastore, DatastoreKind};
-use crate::syntax::{Excerpt, Parser};
+use crate::syntax::{Excerpt, Hyphens, Parser};
 
 pub(super) type Read<'a> = &'a dyn Fn(&str) -> std::io::Result<Vec<u8>>;
 
@@ -37,7 +37,7 @@ impl Script {
             settings.list(&PARAM).into_iter().map(|it| it.split_once('=').ok_or_else(unpaired));
         let excerpt =
             Excerpt::with_parameters(&file.content, &parameters.collect::<Result<Vec<_>>>()?);
-        let commands = Parser::new(&excerpt).commands().map_err(refuse)?;
+        let commands = Parser::new(&excerpt, Hyphens::Subtract).commands().map_err(refuse)?;
         for Name { text, span } in &commands.idle {
             tracing::info!("{}: {text} has no effect here", file.place(*span));
         }

@@ -20,10 +20,18 @@ pub(super) struct Token {
     pub end: usize,
 }
 
+/// What a hyphen between two words is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hyphens {
+    Subtract,
+    /// As in COBOL, `A-B` is a name and `A - B` a difference.
+    InNames,
+}
+
 const PAIRS: [&str; 4] = ["<>", "!=", "<=", ">="];
 
 /// The first token at or after `start`.
-pub(super) fn token(text: &str, mut start: usize) -> Token {
+pub(super) fn token(text: &str, mut start: usize, hyphens: Hyphens) -> Token {
     loop {
         let rest = text[start..].trim_start();
         start = text.len() - rest.len();
@@ -32,7 +40,8 @@ pub(super) fn token(text: &str, mut start: usize) -> Token {
         } else if let Some(length) = rest.strip_prefix("/*").and_then(|rest| rest.find("*/")) {
             start += length + "/**/".len();
         } else {
-            let (kind, length) = measure(rest);
+            let name = (hyphens == Hyphens::InNames).then(|| cobol_word(rest)).flatten();
+            let (kind, length) = name.map_or_else(|| measure(rest), |length| (Kind::Word, length));
             return Token { kind, start, end: start + length };
         }
     }
@@ -61,6 +70,16 @@ fn measure(rest: &str) -> (Kind, usize) {
         _ if PAIRS.iter().any(|pair| rest.starts_with(pair)) => (Kind::Symbol, 2),
         Some(first) => (Kind::Symbol, first.len_utf8()),
     }
+}
+
+/// The length of a word that may have single hyphens in it and digits first, but has a letter.
+fn cobol_word(rest: &str) -> Option<usize> {
+    let is_past = |&(at, it): &(usize, char)| match it {
+        '-' => at == 0 || !rest[at + 1..].starts_with(is_in_word),
+        _ => !is_in_word(it),
+    };
+    let length = rest.char_indices().find(is_past).map_or(rest.len(), |(at, _)| at);
+    rest[..length].contains(char::is_alphabetic).then_some(length)
 }
 
 fn is_in_word(character: char) -> bool {

@@ -9,4 +9,5 @@ mod parser;
 pub mod tree;
 
 pub use excerpt::Excerpt;
+pub use lexer::Hyphens;
 pub use parser::{DEEPEST, Parser};

@@ -9,7 +9,7 @@ use afterimage_model::Remedy;
 
 use super::Excerpt;
 use super::excerpt::parameter_at;
-use super::lexer::{Kind, Token, token};
+use super::lexer::{Hyphens, Kind, Token, token};
 use super::tree::{
     Block, Commands, Comparison, Datastore, DatastoreKind, Description, Expression, FieldRef, Form,
     Operator, Procedure, Process, Statement, Variable,
@@ -61,6 +61,7 @@ pub const DEEPEST: usize = 48;
 
 pub struct Parser<'a> {
     excerpt: &'a Excerpt,
+    hyphens: Hyphens,
     next: Token,
     /// Of the last token taken.
     last: Span,
@@ -68,8 +69,9 @@ pub struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(excerpt: &'a Excerpt) -> Self {
-        Self { excerpt, next: token(&excerpt.text, 0), last: excerpt.span(0, 0), depth: 0 }
+    pub fn new(excerpt: &'a Excerpt, hyphens: Hyphens) -> Self {
+        let next = token(&excerpt.text, 0, hyphens);
+        Self { excerpt, hyphens, next, last: excerpt.span(0, 0), depth: 0 }
     }
 
     fn kind(&self) -> Kind {
@@ -89,7 +91,7 @@ impl<'a> Parser<'a> {
 
     fn advance(&mut self) {
         self.last = self.span();
-        self.next = token(&self.excerpt.text, self.next.end);
+        self.next = token(&self.excerpt.text, self.next.end, self.hyphens);
     }
 
     /// Whether this keyword or symbol is next.
@@ -151,6 +153,12 @@ impl<'a> Parser<'a> {
             Kind::Word | Kind::QuotedName => self.take(),
             _ => Err(self.expected("a name", "write one here, in double quotes if it is odd")),
         }
+    }
+
+    /// A COBOL field's column has `_` for each of its hyphens.
+    fn field_name(&mut self) -> Checked<Name> {
+        let (is_bare, name) = (self.kind() == Kind::Word, self.name()?);
+        Ok(if is_bare { Name { text: name.text.replace('-', "_"), ..name } } else { name })
     }
 
     /// Text in quotes, or all up to the next space or the end of the command.
@@ -543,17 +551,46 @@ impl<'a> Parser<'a> {
                 let is_negated = self.takes("NOT");
                 self.expect("NULL")?;
                 (is_negated, Form::IsNull(left.into()))
-            } else if self.sees("IN") || self.sees("NOT") {
-                let is_negated = self.takes("NOT");
-                self.expect("IN (")?;
-                let choices = self.list(Self::expression)?;
-                self.expect(")")?;
-                (is_negated, one_of(&left.into(), choices))
+            } else if self.takes("NOT") {
+                (true, self.predicate(left)?)
+            } else if self.sees_predicate() {
+                (false, self.predicate(left)?)
             } else {
                 return Ok(left);
             };
         let test = self.since(start, form);
         Ok(if is_negated { self.since(start, Form::Not(test.into())) } else { test })
+    }
+
+    /// `LIKE` and `BETWEEN` are not reserved, so the next statement may assign to a field of that name.
+    fn sees_predicate(&self) -> bool {
+        let Token { start, end, .. } = token(&self.excerpt.text, self.next.end, self.hyphens);
+        let is_assigned = matches!(&self.excerpt.text[start..end], "=" | ".");
+        self.sees("IN") || (self.sees("LIKE") || self.sees("BETWEEN")) && !is_assigned
+    }
+
+    fn predicate(&mut self, left: Expression) -> Checked<Form> {
+        match self.choose(&["IN", "LIKE", "BETWEEN"])? {
+            "IN" => {
+                self.expect("(")?;
+                let choices = self.list(Self::expression)?;
+                self.expect(")")?;
+                Ok(one_of(&left.into(), choices))
+            }
+            "LIKE" => {
+                let mut operands = vec![left, self.sum()?];
+                if self.takes("ESCAPE") {
+                    operands.push(self.sum()?);
+                }
+                Ok(Form::Like(operands))
+            }
+            _ => {
+                let (left, least) = (Arc::new(left), self.sum()?);
+                self.expect("AND")?;
+                let bounds = [(Comparison::AtLeast, least), (Comparison::AtMost, self.sum()?)];
+                Ok(Form::All(bounds.map(|(how, bound)| compared(&left, how, bound)).into()))
+            }
+        }
     }
 
     fn sum(&mut self) -> Checked<Expression> {
@@ -639,10 +676,10 @@ impl<'a> Parser<'a> {
     }
 
     fn field(&mut self) -> Checked<FieldRef> {
-        let (start, mut name) = (self.span(), self.name()?);
+        let (start, mut name) = (self.span(), self.field_name()?);
         let (mut datastore, mut owner) = (None, None);
         while datastore.is_none() && self.takes(".") {
-            datastore = owner.replace(std::mem::replace(&mut name, self.name()?));
+            datastore = owner.replace(std::mem::replace(&mut name, self.field_name()?));
         }
         let is_before = self.takes("@");
         if is_before {
@@ -664,9 +701,9 @@ fn unfilled(name: &str, span: Span) -> Diagnostic {
 }
 
 fn one_of(subject: &Arc<Expression>, choices: Vec<Expression>) -> Form {
-    let equals = |choice: Expression| Expression {
-        span: choice.span,
-        form: Form::Compare(subject.clone(), Comparison::Equal, choice.into()),
-    };
-    Form::Any(choices.into_iter().map(equals).collect())
+    Form::Any(choices.into_iter().map(|it| compared(subject, Comparison::Equal, it)).collect())
+}
+
+fn compared(subject: &Arc<Expression>, how: Comparison, other: Expression) -> Expression {
+    Expression { span: other.span, form: Form::Compare(subject.clone(), how, other.into()) }
 }

@@ -23,7 +23,9 @@ pub enum Form {
     IsNull(Box<Expression>),
     All(Vec<Expression>),
     Any(Vec<Expression>),
-    /// `IN` and `CASE` compare one left side with many.
+    /// The text, the pattern, and perhaps its escape.
+    Like(Vec<Expression>),
+    /// `IN`, `BETWEEN` and `CASE` compare one left side with many.
     Compare(Arc<Expression>, Comparison, Box<Expression>),
     Arithmetic(Box<Expression>, Vec<(Operator, Expression)>),
 }

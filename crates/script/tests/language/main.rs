@@ -1,6 +1,7 @@
 //! The language, with no server.
 
 mod cleaning;
+mod conditions;
 mod conversions;
 mod errors;
 mod expressions;
