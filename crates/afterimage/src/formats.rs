@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use afterimage_engine::connector::{Codec, Framing};
 use afterimage_engine::inspection::{DryRun, DryRunSink};
-use afterimage_engine::transport::{MessageSource, MessageTarget};
+use afterimage_engine::transport::{ExtractFiles, MessageSource, MessageTarget};
 use afterimage_engine::{Source, Target};
+use afterimage_extract::ExtractSource;
 use afterimage_feed::{Decoders, FeedDryRun, FeedSource, FeedTarget};
 use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas};
 use afterimage_model::message::{Encoder, Framers};
@@ -81,6 +82,16 @@ impl Formats {
 impl Codec for Formats {
     fn source(&self, transport: Box<dyn MessageSource>) -> Box<dyn Source> {
         Box::new(FeedSource { transport, decoders: self.decoders() })
+    }
+
+    fn is_extract(&self, file_name: &str) -> bool {
+        afterimage_formats::is_extract(&self.settings, file_name)
+    }
+
+    fn extract_source(&self, files: Box<dyn ExtractFiles>) -> Result<Box<dyn Source>> {
+        let Self { settings, schemas, .. } = self.clone();
+        let readers = move |file| afterimage_formats::extract_reader(&settings, &schemas, file);
+        Ok(Box::new(ExtractSource::new(files, Box::new(readers), &self.settings)?))
     }
 
     fn target(

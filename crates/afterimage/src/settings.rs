@@ -9,7 +9,11 @@ use clap::{Arg, ArgAction, ArgMatches};
 use crate::{connectors, file_mode};
 
 pub static SOURCE: LazyLock<Setting> = LazyLock::new(|| {
-    address("source.url", "SOURCE", "a file or folder of messages, or - for standard input")
+    address(
+        "source.url",
+        "SOURCE",
+        "a file or folder of messages or extracts, or - for standard input",
+    )
 });
 pub static TARGET: LazyLock<Setting> =
     LazyLock::new(|| address("target.url", "TARGET", "a file, or - for standard output"));
@@ -39,6 +43,7 @@ pub fn all() -> Vec<Setting> {
         afterimage_engine::SETTINGS,
         afterimage_script::settings::SETTINGS,
         afterimage_formats::SETTINGS,
+        afterimage_extract::SETTINGS,
         #[cfg(feature = "registry")]
         afterimage_registry::SETTINGS,
         afterimage_sql::SETTINGS,

@@ -11,7 +11,7 @@ use afterimage_settings::{Setting, Settings};
 
 use crate::inspection::{DryRun, DryRunSink, Findings, ProposedRun, Status};
 use crate::reload::OpenMailbox;
-use crate::transport::{MessageSource, MessageTarget};
+use crate::transport::{ExtractFiles, MessageSource, MessageTarget};
 use crate::{Checkpoint, Options, Source, TableReader, Target};
 
 /// A kind of database, broker or file, as a source and as a target.
@@ -174,6 +174,11 @@ pub struct Endpoint<'a> {
 /// Joins a transport to the format that the user chose, so that connectors know no format.
 pub trait Codec: Sync {
     fn source(&self, transport: Box<dyn MessageSource>) -> Box<dyn Source>;
+
+    /// Whether the file of this name holds rows, and not messages.
+    fn is_extract(&self, file_name: &str) -> bool;
+
+    fn extract_source(&self, files: Box<dyn ExtractFiles>) -> Result<Box<dyn Source>>;
 
     fn target(
         &self,

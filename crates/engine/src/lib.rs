@@ -10,6 +10,7 @@ mod comparison;
 pub mod connector;
 mod control;
 mod election;
+mod extracted;
 pub mod inspection;
 mod lanes;
 mod lease;
@@ -43,6 +44,7 @@ pub use checkpoint::{
 };
 pub use comparison::{Repairer, RowVisitor, TableReader, TargetTable, ValueFilter, Watermark};
 pub use control::{Configuration, Control};
+pub use extracted::{EXTRACTED, Extracted};
 pub use lease::{HeldLease, Lease, LeaseKeeper, LockSession};
 pub use options::{
     Bound, Load, ON_MISSING_ROW, OnMissingRow, Options, PARTIAL_ROWS, PartialRows, RELOAD,
@@ -52,7 +54,7 @@ pub use outlet::Outlet;
 pub use pipeline::{Endpoints, Pipeline};
 pub use report::{Counts, LoadProgress, LoadTotals, Phase, Report};
 pub use retry::before_start;
-pub use scratch::is_out_of_room;
+pub use scratch::{is_out_of_room, scratch_error};
 pub use server_url::ServerUrl;
 pub use sharing::{
     Group, Membership, PartitionedSource, Partitions, SOLO, Share, ShareClaim, SharedTarget, Solo,

@@ -11,9 +11,9 @@ pub fn is_out_of_room(error: &io::Error) -> bool {
     )
 }
 
-pub(crate) fn scratch_error(error: io::Error) -> Error {
-    let message = format!("cannot keep a transaction in a file in TMPDIR: {error}");
+pub fn scratch_error(error: io::Error) -> Error {
+    let message = format!("cannot keep a temporary file in TMPDIR: {error}");
     if is_out_of_room(&error) { Error::transient(message) } else { Error::new(message) }
         .with_cause(error)
-        .fix("set TMPDIR to a folder with room for the largest transaction")
+        .fix("set TMPDIR to a folder with room for the largest transaction or extract")
 }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
+use afterimage_model::extract::ExtractFile;
 use afterimage_model::message::{Message, MessageSink};
 use afterimage_model::{Error, Occupancy, Result, TableName};
 use serde::{Deserialize, Serialize};
@@ -64,6 +65,24 @@ pub trait MessageSource: Send {
     fn remove(&mut self) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
+}
+
+/// Where extracts lie.
+pub trait ExtractFiles: Send {
+    fn describe(&self) -> SourceInfo;
+
+    /// The files in their order. It reads each of them through.
+    fn list(&mut self) -> Result<Vec<FoundExtract>>;
+}
+
+pub struct FoundExtract {
+    pub file: Arc<dyn ExtractFile>,
+    /// Its name within the source, which stays the same when the file is compressed.
+    pub id: String,
+    /// Of its content.
+    pub hash: String,
+    /// Fails if the file has been written to since it was listed.
+    pub check_unchanged: Box<dyn Fn() -> Result<()>>,
 }
 
 /// The outcome of one [`MessageSource::receive`].

@@ -14,6 +14,7 @@ use crate::lateness::{Lateness, Verdict};
 use crate::range::TransactionRange;
 use crate::reload::{Disorder, Reload};
 use crate::repeats::Repeats;
+use crate::takeover::ExtractedTables;
 
 /// The tables that a partitioned feed has loaded or cleared. The value's JSON is the id too.
 const FILLED: KeyFamily<(String, String)> = KeyFamily::new(OWNER, "filled/");
@@ -31,11 +32,13 @@ pub(crate) struct Forwarding {
     /// The partitions from which compaction may have taken unread messages.
     pub compacted: HashSet<Arc<str>>,
     warned_of_compaction: HashSet<TableName>,
+    extracted: ExtractedTables,
     lateness: Lateness,
     filled: HashSet<TableName>,
     /// Otherwise the pipeline may have begun inside a load.
     began_at_head: bool,
-    /// Someone may have repaired a parked message's rows by hand, and a reload would undo that.
+    /// In an earlier run. Someone may have repaired a parked message's rows by hand, and a reload
+    /// would undo that.
     has_parked: bool,
     /// Messages that a reload sends a second time lose their transactions' ids, or a reader of those
     /// would drop them as repeats.
@@ -67,6 +70,7 @@ impl Forwarding {
             has_disorder: false,
             compacted: HashSet::new(),
             warned_of_compaction: HashSet::new(),
+            extracted: ExtractedTables::read(&start.checkpoint)?,
             lateness: Lateness::default(),
             filled: filled.map(|(_, (schema, table))| TableName { schema, table }).collect(),
             began_at_head: began_at_head(start)?,
@@ -132,6 +136,7 @@ impl Forwarding {
             self.repeats.forget_loads();
         }
         self.warn_of_compaction(change, provenance);
+        self.extracted.warn_of_other_name(name);
         let pair = || (name.schema.clone(), name.table.clone());
         let Some(rank) = provenance.rank else { return Ok(true) };
         if (is_clear || (self.transaction.heading.bulk && self.began_at_head))
@@ -154,6 +159,7 @@ impl Forwarding {
         if verdict == Verdict::Overtaken {
             let is_repairable = self.filled.contains(name)
                 && !self.has_parked
+                && outlet.report().parked() == 0
                 && outlet.can_replay(&change.table)?;
             let place = provenance.location.to_string();
             self.updates.extend([Disorder { table: pair(), place, is_repairable }.record()]);

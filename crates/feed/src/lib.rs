@@ -12,6 +12,7 @@ mod reader;
 mod reload;
 mod repeats;
 mod source;
+mod takeover;
 mod target;
 mod window;
 
@@ -20,6 +21,7 @@ use afterimage_engine::KeyOwner;
 pub use decoding::Decoders;
 pub use dry_run::FeedDryRun;
 pub use source::{FeedSource, is_of_feed};
+pub use takeover::awaits_feed;
 pub use target::FeedTarget;
 
 const OWNER: KeyOwner = KeyOwner { name: "the feed", version: 1 };

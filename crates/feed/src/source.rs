@@ -13,6 +13,7 @@ use crate::forwarding::Forwarding;
 use crate::range::TransactionRange;
 use crate::reader::FeedReader;
 use crate::reload::settle_disorders;
+use crate::takeover::{ExtractedTables, awaits_feed};
 
 const IS_FEED: Key<bool> = Key::new(OWNER, "feed");
 
@@ -48,22 +49,28 @@ impl Source for FeedSource {
         Ok(())
     }
 
+    fn is_successor(&mut self, checkpoint: &Checkpoint) -> Result<bool> {
+        awaits_feed(checkpoint)
+    }
+
     fn as_partitioned(&mut self) -> Option<&mut dyn PartitionedSource> {
         self.transport.as_partitioned()
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
+        let mut start = start.clone();
+        start.is_new |= awaits_feed(&start.checkpoint)?;
+        ExtractedTables::read(&start.checkpoint)?.check_reload(&start.options)?;
         let mut updates = Updates::new();
         updates.extend((!is_of_feed(&start.checkpoint)?).then(|| IS_FEED.set(&true)));
-        let other_from = check_from(start, &mut updates)?;
-        let to_repair = settle_disorders(start, &mut updates)?;
-        let mut start = start.clone();
+        let other_from = check_from(&start, &mut updates)?.cloned();
+        let to_repair = settle_disorders(&start, &mut updates)?;
         if !to_repair.is_empty() {
             to_repair.iter().for_each(|table| outlet.report().record_healing_reload(table));
             start.options.reload = Some(TableSelection::exactly(to_repair));
         }
         match start.options.reload {
-            Some(_) => self.transport.open_again(&start, other_from)?,
+            Some(_) => self.transport.open_again(&start, other_from.as_ref())?,
             None => self.transport.open(&start)?,
         }
         if self.transport.keeps_messages() {

@@ -25,6 +25,10 @@ pub trait ExtractReader: Send {
     /// Every table whose rows the file may hold, each parent before its children.
     fn tables(&self) -> Vec<Arc<Table>>;
 
+    /// Called before the first `read`, if the file is a later part of an extract. A column that
+    /// numbers the records then goes on from so many.
+    fn number_after(&mut self, _records: u64) {}
+
     /// Appends an insert for each row of the next record. An error says where in the file it is.
     ///
     /// One of the kind `Rejected` is due to that record alone: nothing is appended, and the next call

@@ -1,7 +1,8 @@
 //! `afterimage parked list|export|replay|discard TARGET`
 
 use afterimage_engine::parking::{Consent, Heading, Records, Replayer, Subject};
-use afterimage_engine::{Endpoints, Report, to_json};
+use afterimage_engine::{EXTRACTED, Endpoints, Report, to_json};
+use afterimage_feed::is_of_feed;
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
@@ -84,13 +85,14 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
     }
 }
 
-/// The target's checkpoint says whether the source, which is not given, is a feed. That decides where
-/// cleaning rules and `partial_rows=complete` act.
+/// The target's checkpoint says whether the source, which is not given, is a feed or an extract. That
+/// decides where cleaning rules and `partial_rows=complete` act.
 fn read_job(matches: &ArgMatches) -> Result<Job> {
     let job = Job::read(matches)?;
     let at = job.endpoint(&TARGET)?;
-    let is_feed = afterimage_feed::is_of_feed(&at.connector.target(&at)?.read_checkpoint()?)?;
-    if is_feed { Job::read_for_feed(matches) } else { Ok(job) }
+    let checkpoint = at.connector.target(&at)?.read_checkpoint()?;
+    let is_decoded = is_of_feed(&checkpoint)? || checkpoint.read(&EXTRACTED)?.is_some();
+    if is_decoded { Job::read_for_feed(matches) } else { Ok(job) }
 }
 
 fn list(mut records: Records, settings: &Settings) -> Result<()> {

@@ -22,9 +22,7 @@ pub(crate) fn read(path: &Path, limit: u64) -> Blocks {
 }
 
 fn pump(path: &Path, limit: u64, sender: &SyncSender<io::Result<Vec<u8>>>) -> io::Result<()> {
-    let raw: Box<dyn Read> =
-        if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut input = decompressed(raw.take(limit))?;
+    let mut input = open(path, limit)?;
     let mut block = vec![0; BLOCK_BYTES];
     loop {
         match input.read(&mut block) {
@@ -36,13 +34,21 @@ fn pump(path: &Path, limit: u64, sender: &SyncSender<io::Result<Vec<u8>>>) -> io
     }
 }
 
+/// The first `limit` bytes of the file, decompressed.
+pub(crate) fn open(path: &Path, limit: u64) -> io::Result<Box<dyn Read + Send>> {
+    match path == "-" {
+        true => decompressed(io::stdin().take(limit)),
+        false => decompressed(File::open(path)?.take(limit)),
+    }
+}
+
 /// The first bytes tell the compression, and not the name, so that it works on a pipe.
-fn decompressed(mut raw: impl Read + 'static) -> io::Result<Box<dyn Read>> {
+fn decompressed(mut raw: impl Read + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
     let mut magic = Vec::new();
     raw.by_ref().take(4).read_to_end(&mut magic)?;
     let whole = Cursor::new(magic.clone()).chain(raw);
     Ok(match magic[..] {
-        [0x1f, 0x8b, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
+        [0x1f, 0x8b, 0x08, ..] => Box::new(flate2::read::MultiGzDecoder::new(whole)),
         [0x28, 0xb5, 0x2f, 0xfd] => Box::new(zstd::Decoder::new(whole)?),
         _ => Box::new(whole),
     })

@@ -1,6 +1,6 @@
 //! Files, folders and standard streams, as the command line sees them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use afterimage_engine::connector::{
     Capabilities, Connector, Descriptor, Endpoint, Framing, Sampling,
@@ -14,11 +14,12 @@ use afterimage_engine::{Checkpoint, Source, Target};
 use afterimage_model::message::Route;
 use afterimage_model::{Error, Result};
 
+use crate::extracts::Extracts;
 use crate::sidecar::REQUESTS_ENDING;
 use crate::source::FileSource;
 use crate::stream_target::StreamTarget;
 use crate::target::FileTarget;
-use crate::{file_error, inspection, is_stream};
+use crate::{file_error, inspection, is_stream, listing};
 
 pub struct Files;
 
@@ -37,7 +38,12 @@ impl Connector for Files {
     }
 
     fn source(&self, at: &Endpoint) -> Result<Box<dyn Source>> {
-        Ok(at.codec.source(Box::new(FileSource::new(at.address.as_ref(), at.codec.framers()))))
+        let path = Path::new(at.address);
+        let is_extract = |file: &PathBuf| at.codec.is_extract(&file.to_string_lossy());
+        if listing::list(path)?.iter().any(is_extract) {
+            return at.codec.extract_source(Box::new(Extracts(path.into())));
+        }
+        Ok(at.codec.source(Box::new(FileSource::new(path, at.codec.framers()))))
     }
 
     fn target(&self, at: &Endpoint) -> Result<Box<dyn Target>> {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
 
-use afterimage_engine::Checkpoint;
-use afterimage_engine::inspection::{Finding, Findings, Status};
+use afterimage_engine::inspection::{Finding, Findings, LoadPhase, Status, TableStatus};
+use afterimage_engine::{Checkpoint, EXTRACTED, Extracted};
 use afterimage_model::Result;
 
 use crate::applied::FILES;
@@ -21,9 +21,17 @@ pub fn source_status(checkpoint: Option<&Checkpoint>) -> Result<Status> {
     }
     let (bytes, count) = (lengths.values().sum::<u64>(), lengths.len());
     let files = if count == 1 { "file" } else { "files" };
+    let mut notes =
+        vec!["the lag is not known, as only reading a file tells what is new in it".to_owned()];
+    let extracted = checkpoint.map(|it| it.read(&EXTRACTED)).transpose()?.flatten();
+    let Extracted { tables, unfinished } = extracted.unwrap_or_default();
+    notes.extend(unfinished.iter().map(|file| format!("the extract {file} is only partly loaded")));
+    let phase = if unfinished.is_empty() { LoadPhase::Copied } else { LoadPhase::Loading };
+    let status = |name| TableStatus { name, phase, rows_read: None, rows_expected: None };
     Ok(Status {
         position: (count > 0).then(|| format!("{bytes} bytes of messages, from {count} {files}")),
-        notes: vec!["the lag is not known, as only reading a file tells what is new in it".into()],
+        tables: tables.into_iter().filter(|_| count == 0).map(status).collect(),
+        notes,
         ..Status::default()
     })
 }

@@ -3,7 +3,9 @@
 mod applied;
 mod blocks;
 mod connector;
+mod extracts;
 mod inspection;
+mod listing;
 mod messages;
 mod parked;
 mod sidecar;

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{fs, io};
 
 use afterimage_engine::transport::{Arrival, Delivery, MessageSource};
 use afterimage_engine::{Bound, SourceInfo, Start};
@@ -12,8 +11,7 @@ use afterimage_model::{Error, Result};
 
 use crate::applied::{AppliedFiles, Recognition};
 use crate::messages::{MessageReader, ReadStep};
-use crate::sidecar::Sidecar;
-use crate::{file_error, is_stream};
+use crate::{is_stream, listing};
 
 pub struct FileSource {
     path: PathBuf,
@@ -132,12 +130,7 @@ impl FileSource {
 
 impl MessageSource for FileSource {
     fn describe(&self) -> SourceInfo {
-        let address = if self.path == *"-" {
-            "standard input".into()
-        } else {
-            self.path.display().to_string()
-        };
-        SourceInfo { address, identity: "files".to_owned(), replayable: !is_stream(&self.path) }
+        listing::describe(&self.path)
     }
 
     fn open(&mut self, start: &Start) -> Result<()> {
@@ -149,8 +142,7 @@ impl MessageSource for FileSource {
         }
         self.parks = start.options.parks_messages;
         self.applied_files = AppliedFiles::new(&start.checkpoint)?;
-        list(&self.path, &mut self.waiting)
-            .map_err(|error| file_error("read", &self.path, error))?;
+        self.waiting = listing::list(&self.path)?.into();
         if self.waiting.is_empty() {
             tracing::warn!("{} holds no files", self.path.display());
         }
@@ -198,29 +190,4 @@ impl MessageSource for FileSource {
             _ => Arrival::End,
         })
     }
-}
-
-/// Hidden files and sidecars are not messages.
-fn list(path: &Path, files: &mut VecDeque<PathBuf>) -> io::Result<()> {
-    if !path.is_dir() {
-        files.push_back(path.into());
-        return Ok(());
-    }
-    let mut names =
-        fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
-    names.retain(|name| {
-        !name.as_encoded_bytes().starts_with(b".") && !Sidecar::is_one(name.as_ref())
-    });
-    names.sort_by_cached_key(|name| (natural_key(&name.to_string_lossy()), name.clone()));
-    names.iter().try_for_each(|name| list(&path.join(name), files))
-}
-
-/// Pads each run of digits, so that `part-9` sorts before `part-10` and after `part-08`.
-fn natural_key(name: &str) -> Vec<u8> {
-    const WIDTH: usize = 40;
-    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
-    let padding =
-        |run: &[u8]| if run[0].is_ascii_digit() { WIDTH.saturating_sub(run.len()) } else { 0 };
-    runs.flat_map(|run| std::iter::repeat_n(b'0', padding(run)).chain(run.iter().copied()))
-        .collect()
 }

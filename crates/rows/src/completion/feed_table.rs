@@ -21,6 +21,9 @@ pub struct FeedTable {
     /// The fingerprint of the rules that all its rows were cleaned and sent under, if they share one
     /// and still fit their types.
     pub sent_under: Option<String>,
+    /// While an extract replaces the rows, the keys that it has given.
+    #[serde(skip)]
+    pub seen: Option<Space>,
 }
 
 impl FeedTable {
@@ -34,6 +37,7 @@ impl FeedTable {
             generation: 0,
             is_complete: store.content() == Content::Feed { is_from_start: true },
             sent_under: Some(rules.to_owned()),
+            seen: None,
         };
         table.save(store).map(|()| table)
     }

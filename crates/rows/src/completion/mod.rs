@@ -108,7 +108,14 @@ impl Completer {
                         RowSource::Target(_) => output.push(Event::Drop(table))?,
                     }
                 }
-                Event::Load(..) | Event::Cascade(_) => output.push(event.clone())?,
+                Event::Load(table, stage) => {
+                    let table = definitions.adopt(table).table.clone();
+                    match rows {
+                        RowSource::Store(rows) => rows.load(&table, stage, output, mismatches)?,
+                        RowSource::Target(_) => output.push(Event::Load(table, stage.clone()))?,
+                    }
+                }
+                Event::Cascade(_) => output.push(event.clone())?,
             }
         }
         output.flush()

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use afterimage_engine::{MismatchKind, OnMissingRow};
 use afterimage_model::{
-    Cell, Change, Envelope, Error, Event, Operation, Result, Row, Table, TableName,
+    Cell, Change, Envelope, Error, Event, LoadStage, Operation, Result, Row, Table, TableName,
 };
 
 use super::feed_table::FeedTable;
@@ -17,7 +17,7 @@ use super::read_back::{self, Outcome};
 use super::{Completion, Mismatches};
 use crate::layout::encode;
 use crate::output::{Manner, Output};
-use crate::store::Store;
+use crate::store::{Space, Store};
 
 pub struct StoredRows {
     store: Store,
@@ -70,6 +70,28 @@ impl StoredRows {
             Operation::Delete => changes.delete(change),
             _ => changes.write(change),
         }
+    }
+
+    /// Only an extract announces a load, and it ends that in the same commit. The target is not
+    /// told, since it would take the rows that are not sent, as unchanged, to be gone.
+    pub fn load(
+        &mut self,
+        table: &Arc<Table>,
+        stage: &LoadStage,
+        output: &mut Output,
+        mismatches: &mut Mismatches,
+    ) -> Result<()> {
+        let mut changes = self.changes(table, output, mismatches)?;
+        let seen = changes.table.seen.take();
+        match (stage, seen) {
+            (LoadStage::Reconcile, _) => changes.begin_reload()?,
+            (LoadStage::Done, Some(seen)) => {
+                changes.delete_each(Some(seen), |_| true, &Envelope::default())?;
+            }
+            _ => {}
+        }
+        changes.output.end_own();
+        seen.map_or(Ok(()), |seen| changes.store.discard(seen))
     }
 
     pub fn drop_table(
@@ -168,6 +190,19 @@ impl RowChanges<'_, '_> {
         self.table.save(self.store)
     }
 
+    /// Where the store cannot tell what the target holds, the table is cleared instead.
+    fn begin_reload(&mut self) -> Result<()> {
+        let has_rows = !self.store.page(self.table.rows, &[], None, false)?.is_empty();
+        if self.table.is_complete && has_rows && self.can_delete_what_was_sent()? {
+            self.table.seen = Some(self.store.new_space()?);
+            return Ok(());
+        }
+        if has_rows || !self.knows_all_rows() || self.table.definition.key.is_empty() {
+            self.output.change(Change::clear(self.table.definition.clone()), Manner::AsItCame)?;
+        }
+        self.forget_rows()
+    }
+
     fn note_other_rules(&mut self) -> Result<()> {
         let has_other_rules = |it: &mut String| *it != self.policy.rules_fingerprint;
         if self.table.sent_under.take_if(has_other_rules).is_none() {
@@ -239,6 +274,9 @@ impl RowChanges<'_, '_> {
             }
         }
         self.put(moved.as_ref().unwrap_or(&old), Some(&change.after))?;
+        if let Some(seen) = self.table.seen {
+            self.store.set(seen, &old.key, Some(&[1]))?;
+        }
         match old.row {
             Some(row) if self.output.is_bulk() && row == change.after => Ok(()),
             Some(before) => {
@@ -279,17 +317,23 @@ impl RowChanges<'_, '_> {
     fn delete_matching(&mut self, change: Change) -> Result<()> {
         let passes = |row: &Row, at: usize| change.before.get(at).or(row.get(at)) == row.get(at);
         let matches = |row: &Row| change.table.key.iter().all(|&at| passes(row, at));
-        let count = self.delete_each(matches, &change.envelope)?;
+        let count = self.delete_each(None, matches, &change.envelope)?;
         if count > 1 {
             self.count(MismatchKind::DeletedByCriteria, count);
         }
         if self.table.is_complete { Ok(()) } else { self.output.change(change, Manner::AsItCame) }
     }
 
-    fn delete_each(&mut self, matches: impl Fn(&Row) -> bool, envelope: &Envelope) -> Result<u64> {
+    /// It leaves the rows whose keys are in `kept`.
+    fn delete_each(
+        &mut self,
+        kept: Option<Space>,
+        matches: impl Fn(&Row) -> bool,
+        envelope: &Envelope,
+    ) -> Result<u64> {
         let (mut after, mut count) = (Vec::new(), 0);
         loop {
-            let page = self.store.page(self.table.rows, &after, None, false)?;
+            let page = self.store.page(self.table.rows, &after, kept, true)?;
             let Some(last) = page.last() else { return Ok(count) };
             after.clone_from(&last.key);
             for entry in page {
@@ -306,15 +350,18 @@ impl RowChanges<'_, '_> {
     /// Readers that need whole rows, such as Flink's, take no clear. So it becomes a delete of each
     /// row, where the rules would make of those just what they once sent. Returns whether it did.
     fn delete_instead_of_clearing(&mut self, envelope: &Envelope) -> Result<bool> {
-        let lineage = self.output.lineage(&self.table.definition)?;
-        let can_delete = self.knows_all_rows()
-            && !self.table.definition.key.is_empty()
-            && self.table.sent_under.as_ref() == Some(&self.policy.rules_fingerprint)
-            && !lineage.iter().any(|it| it.is_historical);
+        let can_delete = self.knows_all_rows() && self.can_delete_what_was_sent()?;
         if can_delete {
-            self.delete_each(|_| true, envelope)?;
+            self.delete_each(None, |_| true, envelope)?;
         }
         Ok(can_delete)
+    }
+
+    fn can_delete_what_was_sent(&mut self) -> Result<bool> {
+        let lineage = self.output.lineage(&self.table.definition)?;
+        Ok(!self.table.definition.key.is_empty()
+            && self.table.sent_under.as_ref() == Some(&self.policy.rules_fingerprint)
+            && !lineage.iter().any(|it| it.is_historical))
     }
 }
 

@@ -129,7 +129,7 @@ impl TableDraft {
 impl Target for Draft {
     fn describe(&self) -> TargetInfo {
         let address = "a draft".to_owned();
-        TargetInfo { address, has_no_checkpoint: true, ..TargetInfo::default() }
+        TargetInfo { address, has_no_checkpoint: true, reconciles: true, ..TargetInfo::default() }
     }
 
     fn read_checkpoint(&mut self) -> Result<Checkpoint> {

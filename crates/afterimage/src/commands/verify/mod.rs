@@ -29,13 +29,13 @@ pub fn definition() -> Command {
     let force = Arg::new("force").long("force").action(ArgAction::SetTrue).requires("repair");
     let is_shown = |key: &str| {
         matches!(key, "name" | "tables" | "key" | "script" | "param" | "json")
-            || matches!(key, "schema" | "from_format")
+            || matches!(key, "schema" | "from_format" | "nested" | "extract")
     };
     Command::new("verify")
         .about("Compare a copy with its database or feed row by row, and name each difference")
         .arg(
             settings::positional(&SOURCE)
-                .help("A database, a Kafka topic, or a file or folder of messages."),
+                .help("A database, a Kafka topic, or a file or folder of messages or extracts."),
         )
         .arg(settings::positional(&TARGET).help("postgres://…, mysql://… or sqlite:PATH."))
         .arg(repair.help("Make the rows that differ at the target what the source has."))
@@ -52,7 +52,7 @@ pub fn run(matches: &ArgMatches) -> Result<Outcome> {
             .fix("name the database that sends the changes, and the one that receives them"));
     } else if !from.is_database && repairs {
         return Err(Error::usage("--repair needs a database as the source")
-            .fix("read a table from the feed again with `afterimage replicate --reload TABLE`"));
+            .fix("read a table from the feed or the extract again with `afterimage replicate --reload TABLE`"));
     } else if !from.is_database {
         return feed::run(&job);
     }

@@ -1,0 +1,241 @@
+//! Reads one extract, and sends its rows in bulk transactions.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use afterimage_engine::inspection::{LoadPhase, TableStatus};
+use afterimage_engine::transport::{FoundExtract, Location};
+use afterimage_engine::{Outlet, Start, TableFilter};
+use afterimage_model::extract::{ExtractReader, Reading};
+use afterimage_model::{
+    Change, Error, ErrorKind, Event, Operation, Result, Table, TableName, Transaction,
+};
+use jiff::Timestamp;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::history::{FileEntry, History, Prefix};
+use crate::keys::Keys;
+use crate::settings::Mode;
+use crate::source::Readers;
+
+/// The memory that a transaction's rows take. A load may commit after each.
+const TRANSACTION_BYTES: usize = 1024 * 1024;
+
+/// What the files of one attempt share.
+pub(crate) struct Attempt<'a, 'o> {
+    pub start: &'a Start,
+    pub outlet: &'a mut Outlet<'o>,
+    pub readers: &'a Readers,
+    pub mode: Mode,
+    pub history: History,
+    pub filter: TableFilter,
+    /// The places of `--skip` that have not come.
+    pub unskipped: BTreeSet<&'a str>,
+}
+
+impl Attempt<'_, '_> {
+    /// Lets the target commit.
+    pub fn mark(&mut self) {
+        self.outlet.mark(std::mem::take(&mut self.history.updates));
+    }
+
+    pub fn open<'f>(&mut self, found: &'f FoundExtract) -> Result<Records<'f>> {
+        let reader = (self.readers)(found.file.clone())?;
+        let tables = reader.tables().into_iter().map(|table| TableRows {
+            is_selected: self.filter.includes(&table.name, &mut self.history.updates),
+            table,
+            rows: 0,
+        });
+        let prefix = format!("{}, {}", found.file.name(), reader.place().0).into();
+        Ok(Records {
+            found,
+            tables: tables.collect(),
+            reader,
+            location: Location { prefix, number: 0 },
+            rows: Vec::new(),
+            records_before: 0,
+            prefix: Prefix::default(),
+            has_left_out_records: false,
+            began_at: Timestamp::now(),
+        })
+    }
+}
+
+pub(crate) struct TableRows {
+    pub table: Arc<Table>,
+    pub is_selected: bool,
+    /// How many have been read.
+    pub rows: u64,
+}
+
+pub(crate) struct Records<'f> {
+    pub found: &'f FoundExtract,
+    pub tables: Vec<TableRows>,
+    reader: Box<dyn ExtractReader>,
+    pub location: Location,
+    /// Those of the last record.
+    pub rows: Vec<Change>,
+    pub records_before: u64,
+    /// All that has been read.
+    pub prefix: Prefix,
+    /// Whether any was parked or skipped, so that the file's rows are not all known.
+    pub has_left_out_records: bool,
+    began_at: Timestamp,
+}
+
+enum Step {
+    Rows,
+    Unreadable(Error),
+    End,
+}
+
+impl<'f> Records<'f> {
+    pub fn table_names(&self) -> Vec<TableName> {
+        self.tables.iter().map(|it| it.table.name.clone()).collect()
+    }
+
+    pub fn selected(&self) -> impl DoubleEndedIterator<Item = &TableRows> {
+        self.tables.iter().filter(|it| it.is_selected)
+    }
+
+    /// Says that the file is a later part of an extract, before any of it is read.
+    pub fn number_after(&mut self, records: u64) {
+        self.records_before = records;
+        self.reader.number_after(records);
+    }
+
+    pub fn entry(&self, is_finished: bool) -> FileEntry {
+        let (hash, tables) = (self.found.hash.clone(), self.table_names());
+        FileEntry {
+            hash,
+            tables,
+            records_before: self.records_before,
+            prefix: self.prefix,
+            is_finished,
+        }
+    }
+
+    fn step(&mut self) -> Result<Step> {
+        self.rows.clear();
+        let step = match self.reader.read(&mut self.rows) {
+            Ok(Reading::End) => return Ok(Step::End),
+            Ok(Reading::Record) => Step::Rows,
+            Err(error) if error.kind() == ErrorKind::Rejected => Step::Unreadable(error),
+            Err(error) => return Err(error),
+        };
+        self.prefix.records += 1;
+        self.location.number = self.reader.place().1;
+        self.rows.retain(|row| {
+            let hash = &mut self.prefix.hash_of_rows;
+            *hash = xxh3_64_with_seed(row.after.text().as_bytes(), *hash);
+            let is_its = |it: &&mut TableRows| {
+                Arc::ptr_eq(&it.table, &row.table) || it.table.name == row.table.name
+            };
+            self.tables.iter_mut().find(is_its).is_none_or(|table| {
+                table.rows += 1;
+                table.is_selected
+            })
+        });
+        Ok(step)
+    }
+
+    /// Reads on to the record of this number, or to the end, and sends nothing.
+    pub fn advance_to(&mut self, record: u64) -> Result<Prefix> {
+        while self.prefix.records < record && !matches!(self.step()?, Step::End) {}
+        Ok(self.prefix)
+    }
+
+    /// Reads as many records as were sent before, and says whether they are the same.
+    pub fn pass_over(
+        &mut self,
+        sent: Prefix,
+        keys: &mut Keys,
+        attempt: &mut Attempt,
+    ) -> Result<bool> {
+        while self.prefix.records < sent.records && !matches!(self.step()?, Step::End) {
+            self.drop_if_skipped(attempt);
+            keys.note_record(&self.rows)?;
+        }
+        Ok(self.prefix == sent)
+    }
+
+    /// Sends the next records as one transaction. It returns `End` if they were the last.
+    pub fn send(
+        &mut self,
+        operation: Operation,
+        keys: &mut Keys,
+        attempt: &mut Attempt,
+    ) -> Result<Reading> {
+        let mut bytes = 0;
+        let ending = loop {
+            let step = if bytes < TRANSACTION_BYTES { self.step()? } else { break Step::Rows };
+            if let Step::End = step {
+                break step;
+            }
+            let is_skipped = self.drop_if_skipped(attempt);
+            keys.note_record(&self.rows)?;
+            if matches!(step, Step::Unreadable(_)) && !is_skipped {
+                break step;
+            }
+            attempt.outlet.note_location(&self.location);
+            for mut row in self.rows.drain(..) {
+                if bytes == 0 {
+                    attempt.outlet.push(begin_bulk(self.began_at));
+                }
+                row.operation = operation;
+                let event = Event::Change(row);
+                bytes += event.bytes();
+                attempt.outlet.push(event);
+            }
+            attempt.outlet.check_rules().map_err(|error| self.stop(error.at(&self.location)))?;
+            attempt.outlet.wait_for_room()?;
+        };
+        if bytes > 0 {
+            attempt.outlet.push(Event::End);
+        }
+        let phase = if let Step::End = ending { LoadPhase::Copied } else { LoadPhase::Loading };
+        for TableRows { table, rows, .. } in self.selected() {
+            let (name, rows_read) = (table.name.clone(), Some(*rows));
+            let status = TableStatus { name, phase, rows_read, rows_expected: None };
+            attempt.outlet.report().record_load(status);
+        }
+        match ending {
+            Step::Rows => Ok(Reading::Record),
+            Step::Unreadable(error) => self.park(error, attempt).map(|()| Reading::Record),
+            Step::End => (self.found.check_unchanged)().map(|()| Reading::End),
+        }
+    }
+
+    fn drop_if_skipped(&mut self, attempt: &mut Attempt) -> bool {
+        let (places, location) = (&mut attempt.unskipped, &self.location);
+        let is_skipped = !places.is_empty() && places.remove(&*location.to_string());
+        if is_skipped {
+            tracing::warn!("{location}: dropping this record, as --skip asks");
+            self.rows.clear();
+            self.has_left_out_records = true;
+        }
+        is_skipped
+    }
+
+    fn park(&mut self, error: Error, attempt: &mut Attempt) -> Result<()> {
+        if !attempt.start.options.parks_messages {
+            return Err(self.stop(error));
+        }
+        self.has_left_out_records = true;
+        let message = self.reader.message();
+        let parked = attempt.outlet.park(Some(&error), message, &self.location, Vec::new());
+        parked.map_err(|error| self.stop(error))?;
+        attempt.outlet.wait_for_room()
+    }
+
+    fn stop(&self, error: Error) -> Error {
+        match error.kind() {
+            ErrorKind::Rejected => error.offering_skip(&self.location),
+            _ => error,
+        }
+    }
+}
+
+pub(crate) fn begin_bulk(time: Timestamp) -> Event {
+    Event::Begin(Transaction { bulk: true, committed_at: Some(time), ..Transaction::default() })
+}

@@ -1,0 +1,210 @@
+//! Decides which files are passed over, loaded, or used as replacements.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use afterimage_engine::transport::{ExtractFiles, FoundExtract};
+use afterimage_engine::{
+    self as engine, Bound, Options, Outlet, Source, SourceInfo, Start, TableFilter,
+};
+use afterimage_model::extract::{ExtractFile, ExtractReader};
+use afterimage_model::{Error, Result, TableName, TableSelection};
+use afterimage_settings::Settings;
+use tracing::{info, warn};
+
+use crate::history::History;
+use crate::load::Load;
+use crate::loss::LossLimit;
+use crate::records::Attempt;
+use crate::replacement::Replacement;
+use crate::settings::{EXTRACT, Mode};
+
+/// Makes the reader of a file's format.
+pub type Readers = Box<dyn Fn(Arc<dyn ExtractFile>) -> Result<Box<dyn ExtractReader>> + Send>;
+
+pub struct ExtractSource {
+    files: Box<dyn ExtractFiles>,
+    readers: Readers,
+    mode: Mode,
+    loss_limit: LossLimit,
+}
+
+impl ExtractSource {
+    pub fn new(
+        files: Box<dyn ExtractFiles>,
+        readers: Readers,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let (mode, loss_limit) = (settings.choice(&EXTRACT), LossLimit::new(settings)?);
+        Ok(Self { files, readers, mode, loss_limit })
+    }
+}
+
+impl Source for ExtractSource {
+    fn describe(&self) -> SourceInfo {
+        self.files.describe()
+    }
+
+    fn check(&self, options: &Options) -> Result<()> {
+        if options.load == engine::Load::Skip {
+            return Err(Error::usage("an extract is a load, so --load skip would read nothing")
+                .fix(format!("{} merge adds its rows to a table that has some", EXTRACT.label())));
+        }
+        if options.from != Bound::Earliest || options.until.is_some() {
+            return Err(Error::usage("--from and --until do not apply to an extract")
+                .fix("give them only to the feed that follows it"));
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
+        if self.mode == Mode::Snapshot && !start.target.reconciles && !start.target.is_database {
+            return Err(Error::usage(format!(
+                "{} snapshot needs rows.store, as this target cannot be asked for its rows",
+                EXTRACT.label()
+            ))
+            .fix("name a file for it from the first extract on: --set rows.store=extract.rows"));
+        }
+        let files = self.files.list()?;
+        if self.describe().replayable {
+            outlet.note_messages_are_kept();
+        }
+        let mut history = History::read(&start.checkpoint)?;
+        let attempt = &mut Attempt {
+            filter: TableFilter::new(start, &mut history.updates)?,
+            unskipped: start.options.skipped_places.iter().map(String::as_str).collect(),
+            readers: &self.readers,
+            mode: self.mode,
+            start,
+            outlet,
+            history,
+        };
+        let limit = Some(&self.loss_limit).filter(|_| !start.options.accept_gap);
+        let reloaded = match &start.options.reload {
+            Some(selection) => reload(&files, selection, limit, attempt)?,
+            None => HashSet::new(),
+        };
+        let others = Vec::from_iter(files.iter().filter(|it| !reloaded.contains(&*it.id)));
+        match self.mode {
+            Mode::Snapshot => apply_snapshots(&others, limit, attempt)?,
+            Mode::Load | Mode::Merge => load(&others, attempt)?,
+        }
+        if attempt.outlet.stopping() {
+            if !start.target.has_no_checkpoint {
+                warn!("the extract is not all delivered yet; the same command goes on with it");
+            }
+            return Ok(());
+        }
+        for place in attempt.unskipped.iter().filter(|_| !start.is_reconnection) {
+            warn!("--skip: no record that was read lies at {place:?}");
+        }
+        Ok(())
+    }
+}
+
+fn load(files: &[&FoundExtract], attempt: &mut Attempt) -> Result<()> {
+    let (mut loaded, new): (Vec<&FoundExtract>, Vec<_>) =
+        files.iter().partition(|found| attempt.history.applied(found).is_some());
+    for found in &loaded {
+        info!("{}: passing over it, since it was loaded before", found.file.name());
+    }
+    if attempt.mode == Mode::Merge {
+        loaded.clear();
+    }
+    let mut load = Load::new(loaded, attempt.mode);
+    for found in new {
+        load.add(attempt.open(found)?, attempt)?;
+        if attempt.outlet.stopping() {
+            return Ok(());
+        }
+    }
+    if attempt.start.is_new {
+        attempt.filter.check_all_matched()?;
+    }
+    load.finish(attempt)
+}
+
+/// A table's first file is loaded, and each later one replaces it.
+fn apply_snapshots(
+    files: &[&FoundExtract],
+    limit: Option<&LossLimit>,
+    attempt: &mut Attempt,
+) -> Result<()> {
+    for (position, found) in files.iter().enumerate() {
+        let (name, history) = (found.file.name(), &attempt.history);
+        let is_outdated = |tables: &[TableName], history: &History| {
+            let mut applied = files[position + 1..].iter().filter_map(|it| history.applied(it));
+            applied.any(|later| later.shares_any(tables))
+        };
+        if attempt.outlet.stopping() {
+            return Ok(());
+        } else if let Some(entry) = history.applied(found) {
+            let mut tables = entry.tables.iter().filter_map(|table| history.table(table));
+            if tables.all(|it| it.hash == found.hash) || is_outdated(&entry.tables, history) {
+                info!("{name}: passing over it, since it was applied before");
+            } else {
+                warn!("{name}: a later extract has replaced it; --reload goes back to this one");
+            }
+            continue;
+        }
+        let records = attempt.open(found)?;
+        let history = &attempt.history;
+        let is_first = records.selected().all(|it| history.table(&it.table.name).is_none());
+        let is_begun = history.namesake(found).is_some_and(|it| it.hash == found.hash);
+        if is_outdated(&records.table_names(), history) {
+            warn!("{name}: passing over it, since an extract whose name comes later was applied");
+        } else if is_first || is_begun {
+            let mut load = Load::new(Vec::new(), attempt.mode);
+            load.add(records, attempt)?;
+            if !attempt.outlet.stopping() {
+                load.finish(attempt)?;
+            }
+        } else {
+            let mut replacement = Replacement::new(attempt.mode);
+            replacement.add(records, attempt)?;
+            if !attempt.outlet.stopping() {
+                replacement.finish(limit, attempt)?;
+            }
+        }
+    }
+    if attempt.start.is_new && !attempt.outlet.stopping() {
+        attempt.filter.check_all_matched()?;
+    }
+    Ok(())
+}
+
+/// Replaces the tables of each file that holds a selected one. It returns the ids of those files.
+fn reload<'f>(
+    files: &'f [FoundExtract],
+    selection: &TableSelection,
+    limit: Option<&LossLimit>,
+    attempt: &mut Attempt,
+) -> Result<HashSet<&'f str>> {
+    let (mut replacement, mut ids) = (Replacement::new(attempt.mode), HashSet::new());
+    let mut in_order = Vec::from_iter(files);
+    if attempt.mode == Mode::Snapshot {
+        in_order.reverse();
+    }
+    for found in in_order {
+        let records = attempt.open(found)?;
+        let tables = records.table_names();
+        if !tables.iter().any(|table| selection.includes(table)) {
+            continue;
+        }
+        ids.insert(&*found.id);
+        if attempt.mode == Mode::Snapshot && replacement.table_names().any(|it| tables.contains(it))
+        {
+            attempt.history.record_file(found, records.entry(true));
+        } else {
+            replacement.add(records, attempt)?;
+        }
+        if attempt.outlet.stopping() {
+            return Ok(ids);
+        }
+    }
+    if let Some(pattern) = selection.unmatched(replacement.table_names()) {
+        return Err(Error::new(format!("--reload {pattern} matched no table in the input"))
+            .fix("name the table as the extract does, before any rule renames it"));
+    }
+    replacement.finish(limit, attempt).map(|()| ids)
+}
