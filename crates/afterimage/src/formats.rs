@@ -1,5 +1,6 @@
 //! The message formats that the settings choose, for the connectors that carry messages.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use afterimage_engine::connector::{Codec, Framing};
@@ -13,6 +14,8 @@ use afterimage_model::message::{Encoder, Framers};
 use afterimage_model::{Cleaning, Error, Result};
 use afterimage_script::ConditionCompiler;
 use afterimage_settings::{Setting, Settings};
+
+use crate::copy_members;
 
 #[derive(Clone)]
 pub struct Formats {
@@ -128,7 +131,17 @@ pub fn read_schemas(settings: &Settings, setting: &Setting) -> Result<Schemas> {
     for path in settings.list(setting) {
         let unreadable =
             |error| Error::usage(format!("cannot read {} {path}: {error}", setting.label()));
-        schemas.add(path, &std::fs::read(path).map_err(unreadable)?)?;
+        add_schema_file(&mut schemas, path, &std::fs::read(path).map_err(unreadable)?)?;
+    }
+    if setting.key == SCHEMA.key {
+        schemas.make_plan(settings)?;
+    } else {
+        schemas.make_partial_plan(settings)?;
     }
     Ok(schemas)
+}
+
+/// Adds the `content` of the file at `path`, with any members that it copies.
+pub fn add_schema_file(schemas: &mut Schemas, path: &str, content: &[u8]) -> Result<()> {
+    schemas.add_with_library(path, content, &|member| copy_members::read(Path::new(path), member))
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod connectors;
 mod console;
+mod copy_members;
 mod file_mode;
 mod formats;
 mod hangup;

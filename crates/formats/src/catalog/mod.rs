@@ -10,7 +10,7 @@ mod table;
 use std::collections::HashMap;
 
 use afterimage_model::{Result, TableName};
-use afterimage_settings::{Settings, UserKeys};
+use afterimage_settings::{Settings, UserKey, UserKeys};
 use tracing::warn;
 
 use crate::Schemas;
@@ -68,9 +68,13 @@ impl Catalog {
         if schema.is_none() && !self.schemas.is_empty() {
             warn!("{name} is in no --schema file, so its columns are untyped");
         }
+        let user_key = match schema {
+            Some(schema) if schema.is_planned => UserKey::NotGiven,
+            _ => self.user_keys.find(&name),
+        };
         let columns = Columns::new(name.clone(), schema.cloned(), self.preparation.clone())?;
         let position = self.tables.len();
-        self.tables.push(FeedTable::new(columns, self.user_keys.find(&name), self.fraction_digits));
+        self.tables.push(FeedTable::new(columns, user_key, self.fraction_digits));
         self.positions.insert(name, position);
         Ok(position)
     }

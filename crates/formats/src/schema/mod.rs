@@ -1,5 +1,6 @@
 //! The types and keys that a user supplies for a feed, which carries none of its own.
 
+mod copybook;
 mod decimal;
 mod facet;
 mod sql;
@@ -9,12 +10,14 @@ mod xsd;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use afterimage_copybook::{Library, is_copybook, is_dbd};
 use afterimage_model::message::SchemaRegistry;
 use afterimage_model::{
     Cleaning, Column, Conditions, Error, NativeType, Result, Table, TableName, Type,
 };
 
 use crate::names::{excerpt, only, same_but_for_case};
+use crate::nested::{Plan, Sources};
 use facet::Facet;
 pub use sql::write_sql;
 pub use xsd::write_xsd;
@@ -26,6 +29,8 @@ pub const POSTGRES: &str = "postgres";
 #[derive(Clone, Debug, Default)]
 pub struct Schemas {
     tables: Vec<Arc<TableSchema>>,
+    copybooks: Sources,
+    plan: Option<Arc<Plan>>,
     /// For messages that name their schema by an id.
     pub registry: Option<Arc<dyn SchemaRegistry>>,
     /// What is done to values before they are checked against these tables.
@@ -44,6 +49,8 @@ pub(crate) struct TableSchema {
     pub columns: Vec<ColumnSchema>,
     pub key: Vec<usize>,
     has_exact_names: bool,
+    /// It comes from a copybook, and `--key` has had its effect already.
+    pub is_planned: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -76,9 +83,29 @@ impl From<Column> for ColumnSchema {
 }
 
 impl Schemas {
-    /// Adds the tables of a file of XSD or SQL. `file_name` is for errors.
+    /// Adds a file that stands alone, as [`Schemas::add_with_library`] does.
     pub fn add(&mut self, file_name: &str, content: &[u8]) -> Result<()> {
+        self.add_with_library(file_name, content, &|member| {
+            Err(Error::usage(format!("the member {member} cannot be looked for here"))
+                .fix("put its text in place of the COPY statement"))
+        })
+    }
+
+    /// Adds a file of XSD or SQL, a copybook or a DBD. The last two have tables only after
+    /// [`Schemas::make_plan`]. `file_name` is for errors.
+    pub fn add_with_library(
+        &mut self,
+        file_name: &str,
+        content: &[u8],
+        library: Library,
+    ) -> Result<()> {
         let text = crate::encoding::decode_file(file_name, content)?;
+        if is_dbd(file_name, &text) {
+            return self.add_dbd(file_name, &text, None);
+        }
+        if is_copybook(file_name, &text) {
+            return self.copybooks.add_copybook(file_name, &text, library);
+        }
         let read = if text.trim_start().starts_with('<') { xsd::read } else { sql::read };
         for table in read(file_name, &text)? {
             match self.tables.iter().find(|it| it.schema == table.schema && it.table == table.table)
@@ -126,6 +153,7 @@ impl Schemas {
             columns: columns.iter().cloned().map(Into::into).collect(),
             key: key.iter().filter_map(position).collect(),
             has_exact_names: true,
+            is_planned: false,
         };
         Ok(Self {
             tables: vec![Arc::new(table)],

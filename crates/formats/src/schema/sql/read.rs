@@ -72,6 +72,7 @@ impl SchemaFile<'_> {
             columns: Vec::new(),
             key: Vec::new(),
             has_exact_names: self.has_exact_names,
+            is_planned: false,
         };
         if tokens.take("partition of") {
             new.columns = self.inherited(tokens)?.columns.clone();

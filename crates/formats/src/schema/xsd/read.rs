@@ -33,6 +33,7 @@ fn table<'a>(xsd: &Xsd<'a>, element: Node<'a, 'a>, content: Node<'a, 'a>) -> Res
         line: xsd.line(element),
         schema: noted(element, "schema"),
         has_exact_names: noted(element, "schema").is_some(),
+        is_planned: false,
         table: noted(element, "name").unwrap_or(element_name),
         key: key(xsd, element, &columns)?,
         columns,
