@@ -8,7 +8,7 @@
 mod catalog;
 mod cobol;
 mod connx;
-mod csv;
+pub mod csv;
 mod debezium;
 mod decimal;
 mod encoding;

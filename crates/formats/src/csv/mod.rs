@@ -1,21 +1,29 @@
-//! The `csv` format.
+//! CSV, as RFC 4180 defines it and as spreadsheets save it. A file holds one table.
 
-use afterimage_model::Error;
+mod read;
+mod settings;
+mod write;
 
 use crate::format::{Content, FileFraming, Format};
+pub use read::TargetTables;
+pub use settings::OUTPUT_DELIMITER;
+pub use write::is_encoder_state;
 
 pub const FORMAT: Format = Format {
     name: "csv",
-    settings: &[],
-    content: Content::Text,
-    recognises: None,
+    settings: settings::ALL,
+    // Its only messages are parked rows. One that says `null` or starts with `{` is a row too.
+    content: Content::Binary,
+    recognises: Some(read::is_parked_row),
     framing: FileFraming::Extract {
         endings: &["csv", "tsv"],
-        reader: |_, _, _| Err(Error::usage("not built yet")),
+        reader: |settings, schemas, file| {
+            Ok(Box::new(read::CsvReader::new(settings, schemas, file)?))
+        },
     },
-    decoder: |_, _| Err(Error::usage("not built yet")),
-    encoder: |_, _| Err(Error::usage("not built yet")),
+    decoder: |settings, schemas| Ok(Box::new(read::ParkedRowDecoder::new(settings, schemas))),
+    encoder: |settings, _| Ok(Box::new(write::CsvEncoder::new(settings)?)),
     registry_encoder: None,
     reads_tombstones: false,
-    why_keyless: None,
+    why_keyless: Some("a CSV row has no message key"),
 };

@@ -37,6 +37,8 @@ pub struct Schemas {
     pub cleaning: Option<Arc<dyn Cleaning>>,
     /// For the conditions that choose among a record's layouts.
     pub conditions: Option<Arc<dyn Conditions>>,
+    /// For a CSV file whose table is in no file.
+    pub target_tables: Option<Arc<dyn crate::csv::TargetTables>>,
 }
 
 #[derive(Debug)]

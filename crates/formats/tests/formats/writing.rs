@@ -160,7 +160,10 @@ fn the_header_ids_can_be_set() {
 #[test]
 fn wrong_settings_are_usage_errors() {
     let cases = [
-        (Settings::from_pairs(SETTINGS, &[("format", "csv")]).unwrap(), "no format named csv"),
+        (
+            Settings::from_pairs(SETTINGS, &[("format", "parquet")]).unwrap(),
+            "no format named parquet",
+        ),
         (settings(&[("unisys.transformation_id", "7")]), "use a GUID"),
         (settings(&[("unisys.provider_id", "\u{1}")]), "XML cannot carry"),
     ];

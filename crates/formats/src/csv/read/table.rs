@@ -1,0 +1,103 @@
+//! Which table a file holds, and where that table's types come from.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use afterimage_model::{Error, Result, Table, TableName};
+use afterimage_settings::{Settings, UserKey, UserKeys};
+
+use crate::Schemas;
+use crate::csv::settings::TABLE;
+
+/// A date has at least this many digits: `250304`, or `2025-03`.
+const DATE_DIGITS: usize = 6;
+
+/// The tables that the target database has already, for a file that no `--schema` describes.
+pub trait TargetTables: Debug + Send + Sync {
+    /// The one that takes this source table's rows as they are, if there is one.
+    fn find(&self, name: &TableName) -> Result<Option<Arc<Table>>>;
+}
+
+pub struct FileTable {
+    pub name: TableName,
+    /// They define the table, unless its columns are text.
+    pub schemas: Schemas,
+    /// Empty if nothing defines it.
+    pub columns: Vec<String>,
+}
+
+impl FileTable {
+    /// The table that `csv.table` or the file's name gives. A date in that name is left out, if
+    /// `--schema`, the target or `--key` knows the table only without it.
+    pub fn of_file(stem: Option<&str>, settings: &Settings, schemas: &Schemas) -> Result<Self> {
+        if settings.is_given(&TABLE) {
+            return Self::named(qualified(settings.text(&TABLE)), schemas);
+        }
+        let Some(stem) = stem else {
+            return Err(Error::usage("the CSV has no file name to take its table's name from")
+                .fix(format!("name the table with --set {}=NAME", TABLE.key)));
+        };
+        let names: Vec<_> = [stem].into_iter().chain(undated(stem)).collect();
+        let plain = |name: &&str| TableName::new("", *name);
+        for name in &names {
+            for name in [plain(name), qualified(name)] {
+                if schemas.find(&name)?.is_some() {
+                    return Self::named(name, schemas);
+                }
+            }
+        }
+        for name in names.iter().map(plain) {
+            let table = Self::named(name, schemas)?;
+            if table.is_defined() {
+                return Ok(table);
+            }
+        }
+        let keys = UserKeys::new(settings)?;
+        let has_key = |name: &TableName| matches!(keys.find(name), UserKey::Columns(_));
+        let name = names.iter().map(plain).find(has_key).unwrap_or_else(|| plain(&stem));
+        Ok(Self { name, schemas: schemas.clone(), columns: Vec::new() })
+    }
+
+    /// A table of `--schema` is spelled as it is there, since file names are cased carelessly.
+    pub fn named(name: TableName, schemas: &Schemas) -> Result<Self> {
+        if let Some(defined) = schemas.find(&name)? {
+            let schema = defined.schema.clone().unwrap_or(name.schema);
+            return Ok(Self {
+                name: TableName::new(schema, &defined.table),
+                schemas: schemas.clone(),
+                columns: defined.columns.iter().map(|it| it.column.name.clone()).collect(),
+            });
+        }
+        let found = schemas.target_tables.as_ref().map(|tables| tables.find(&name));
+        let Some(table) = found.transpose()?.flatten() else {
+            return Ok(Self { name, schemas: schemas.clone(), columns: Vec::new() });
+        };
+        let key: Vec<_> = table.key_names().map(String::from).collect();
+        Ok(Self {
+            schemas: schemas.or_stated(&name, &table.columns, &key)?,
+            columns: table.columns.iter().map(|column| column.name.clone()).collect(),
+            name,
+        })
+    }
+
+    pub fn is_defined(&self) -> bool {
+        !self.columns.is_empty()
+    }
+}
+
+fn qualified(name: &str) -> TableName {
+    let (schema, table) = name.split_once('.').unwrap_or(("", name));
+    TableName::new(schema, table)
+}
+
+/// What is left of a name without a date at its end or its start, the longest first.
+fn undated(stem: &str) -> impl Iterator<Item = &str> {
+    let is_separator = |it: char| "-_. ".contains(it);
+    let is_date = move |text: &str| {
+        text.chars().all(|it| it.is_ascii_digit() || is_separator(it) || ":TZ".contains(it))
+            && text.chars().filter(char::is_ascii_digit).count() >= DATE_DIGITS
+    };
+    let cuts = stem.match_indices(is_separator).map(|(at, _)| (&stem[..at], &stem[at + 1..]));
+    let before_date = cuts.clone().rev().filter(move |(_, end)| is_date(end)).map(|it| it.0);
+    before_date.chain(cuts.filter(move |(start, _)| is_date(start)).map(|it| it.1))
+}
