@@ -18,6 +18,9 @@ pub struct Envelope {
     /// that it tests, which may be only a part of the key.
     #[serde(default)]
     pub criteria: u16,
+    /// The criteria are the key of a parent that has changed, so any number of rows may match them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cascade: bool,
     #[serde(default)]
     pub tags: Option<Arc<FeedTags>>,
     /// Of the message that a feed's change came in.

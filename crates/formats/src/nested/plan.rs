@@ -187,6 +187,17 @@ impl Plan {
         &self.tables[self.records[record].table].table
     }
 
+    /// The types of its children, of their children and so on, each parent before its children.
+    pub fn descendants(&self, record: usize) -> Vec<usize> {
+        let mut family = vec![record];
+        for (position, other) in self.records.iter().enumerate().skip(record) {
+            if other.parent.is_some_and(|parent| family.contains(&parent)) {
+                family.push(position);
+            }
+        }
+        family.split_off(1)
+    }
+
     /// The positions of a record's own table and of its arrays' tables.
     pub fn tables_of(&self, record: usize) -> std::ops::Range<usize> {
         let end = self.records.get(record + 1).map_or(self.tables.len(), |next| next.table);
