@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::{Folder, delete, load, reader_of, replicate};
+use crate::fixtures::{delete, load, reader_of, replicate};
 use crate::support::unisys::{unit, whole};
-use crate::support::{Afterimage, Store, rows};
+use crate::support::{Afterimage, Folder, Store, rows};
 
 const IN_OSLO: [&str; 5] = [
     "[[rules]]",

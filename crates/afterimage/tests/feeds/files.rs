@@ -1,8 +1,8 @@
 //! Feeds that would cost more than their size.
 
-use crate::fixtures::{Folder, event, items, load_part, reader_of};
-use crate::support::rows;
+use crate::fixtures::{event, items, load_part, reader_of};
 use crate::support::unisys::insert;
+use crate::support::{Folder, rows};
 
 #[test]
 fn files_that_begin_with_the_same_heartbeat_are_each_read_without_a_warning() {

@@ -1,11 +1,7 @@
 //! What these tests share.
 
-use std::fs;
-use std::io::Write;
-
 use afterimage_testbed::{Topic, unique};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
 use crate::support::unisys::{message, unit};
 use crate::support::{Afterimage, Rows, SqliteFile};
@@ -57,27 +53,4 @@ pub fn event(op: &str, id: u32, name: &str) -> String {
 #[track_caller]
 pub fn summary(pipeline: &Afterimage) -> Value {
     serde_json::from_str(&pipeline.with(&["--json"]).catch_up().stdout).unwrap()
-}
-
-pub struct Folder(TempDir);
-
-impl Folder {
-    pub fn new() -> Self {
-        Self(TempDir::new().unwrap())
-    }
-
-    pub fn path(&self, name: &str) -> String {
-        self.0.path().join(name).to_str().unwrap().to_owned()
-    }
-
-    /// Adds lines to a file, and returns its path.
-    pub fn append(&self, name: &str, lines: &[impl AsRef<str>]) -> String {
-        let mut file = fs::File::options().append(true).create(true).open(self.path(name)).unwrap();
-        lines.iter().for_each(|line| writeln!(file, "{}", line.as_ref()).unwrap());
-        self.path(name)
-    }
-
-    pub fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap()
-    }
 }

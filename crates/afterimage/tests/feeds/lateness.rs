@@ -62,6 +62,19 @@ fn on_doubt_stop_leaves_that_to_a_person() {
 }
 
 #[test]
+fn a_table_is_not_read_again_unasked_once_this_run_has_parked() {
+    let (topic, time) = (topic(2), a_while_ago());
+    topic.produce_at(0, time, load(1, 1, &[insert(1, "loaded")]));
+    topic.produce_at(0, time + 5, "<not a message>");
+    topic.produce_at(0, time + 20, whole(2, &[update(1, "newer")]));
+    let (reader, copy) = reader_of(&topic.url());
+    let mut running = reader.with(&["--on-error", "park"]).start();
+    running.until("the newer change", || items(&copy) == rows(&["1|newer"]));
+    topic.produce_at(1, time + 10, whole(1, &[update(1, "older")]));
+    running.wait().fails_with(&["came after a later one", "--reload SHOP.ITEM"]);
+}
+
+#[test]
 fn a_message_from_before_the_last_run_ended_is_reported() {
     let (topic, time) = (topic(2), a_while_ago());
     topic.produce_at(0, time + 20, whole(2, &[insert(1, "newer")]));

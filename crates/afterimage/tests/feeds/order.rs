@@ -3,9 +3,9 @@
 use afterimage_testbed::{Compression, Database, Delivery, Message, Topic, wait_until};
 use jiff::Timestamp;
 
-use crate::fixtures::{Folder, delete, event, items, load, reader_of, replicate, topic};
+use crate::fixtures::{delete, event, items, load, reader_of, replicate, topic};
 use crate::support::unisys::{insert, update, whole};
-use crate::support::{Afterimage, rows};
+use crate::support::{Afterimage, Folder, rows};
 
 /// A record's timestamp has milliseconds.
 fn let_time_pass() {

@@ -2,9 +2,9 @@
 
 use afterimage_testbed::jms::Broker;
 
-use crate::fixtures::{Folder, items, load, reader_of, topic};
+use crate::fixtures::{items, load, reader_of, topic};
 use crate::support::unisys::{insert, unit, update, whole};
-use crate::support::{Afterimage, rows};
+use crate::support::{Afterimage, Folder, rows};
 
 fn item(id: u32) -> String {
     whole(id, &[insert(id, "new")])

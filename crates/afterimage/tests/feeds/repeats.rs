@@ -2,9 +2,9 @@
 
 use afterimage_testbed::jms::Broker;
 
-use crate::fixtures::{Folder, delete, items, load, reader_of, replicate, summary, topic};
-use crate::support::rows;
+use crate::fixtures::{delete, items, load, reader_of, replicate, summary, topic};
 use crate::support::unisys::{insert, message, transaction, unit, update, whole};
+use crate::support::{Folder, rows};
 
 /// The repeat comes in the same run as its original, and again in a later one.
 fn drops_repeats(source: &str, send: impl Fn(&[String])) {

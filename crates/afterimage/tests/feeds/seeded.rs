@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use afterimage_testbed::debezium_readers::flink;
 
-use crate::fixtures::{Folder, reader_of, replicate, summary, topic};
+use crate::fixtures::{reader_of, replicate, summary, topic};
 use crate::producer::Producer;
-use crate::support::{Afterimage, SqliteFile};
+use crate::support::{Afterimage, Folder, SqliteFile};
 
 const TABLES: usize = 20;
 

@@ -2,11 +2,13 @@
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses its own part")]
 
+mod folder;
 mod process;
 mod store;
 mod tables;
 pub mod unisys;
 
+pub use folder::Folder;
 pub use process::{Afterimage, Outcome, Running};
 pub use store::Store;
 pub use tables::{Rows, SqliteFile, assert_same_tables, rows};

@@ -1,0 +1,162 @@
+//! An extract as a bulk load.
+
+use std::fs::File;
+use std::process::Command;
+
+use crate::fixtures::{SCHEMA, changes, count, csv, databases, items, numbered, replicate};
+use crate::support::{Afterimage, Folder, Store, rows};
+
+#[test]
+fn a_file_is_loaded_once_whatever_it_is_called() {
+    for copy in databases() {
+        let folder = Folder::new();
+        let file = folder.write("in/item.csv", csv(&["1,bolt", "2,nut"]));
+        let pipeline = replicate(&folder, &folder.path("in"), &copy.url());
+        assert!(!pipeline.catch_up().stderr.contains("warning"));
+        copy.execute("UPDATE item SET name = 'edited' WHERE id = 2");
+        assert!(Command::new("gzip").arg(file).status().unwrap().success());
+        pipeline.catch_up().says("nothing new was delivered");
+        folder.write("in/resent.csv", csv(&["1,bolt", "2,nut"]));
+        pipeline.catch_up().says("a file with the same content was loaded before");
+        assert_eq!(items(&copy), rows(&["1|bolt", "2|edited"]));
+    }
+}
+
+#[test]
+fn a_killed_load_sends_each_row_once() {
+    const ROWS: u32 = 150_000;
+    let folder = Folder::new();
+    let (file, events) = (folder.write("item.csv", numbered(1..=ROWS)), folder.path("events"));
+    let pipeline = replicate(&folder, &file, &events);
+    let sidecar = || std::fs::read(format!("{events}.afterimage")).ok();
+    let mut running = pipeline.start();
+    running.until("a commit", || {
+        sidecar().is_some_and(|it| String::from_utf8_lossy(&it).contains("extract/"))
+    });
+    running.kill();
+    pipeline.catch_up().says("passing over the records that were loaded before");
+    let expected = Vec::from_iter((1..=ROWS).map(|id| format!("r {id} item {id}")));
+    assert!(changes(&folder.read("events")) == expected);
+}
+
+#[test]
+fn a_file_that_has_grown_is_continued() {
+    let (folder, copy) = (Folder::new(), Store::sqlite());
+    let file = folder.write("notes.csv", "day,note\n1,same\n1,same\n");
+    let pipeline = Afterimage::command(&["replicate", &file, &copy.url()]);
+    pipeline.catch_up();
+    folder.append("notes.csv", &["2,new"]);
+    assert!(!pipeline.catch_up().stderr.contains("warning"));
+    assert_eq!(copy.rows("SELECT * FROM notes"), rows(&["1|same", "1|same", "2|new"]));
+}
+
+#[test]
+fn a_corrected_file_goes_on_from_the_last_commit_unless_its_start_differs() {
+    let (folder, copy) = (Folder::new(), Store::sqlite());
+    let sound = numbered(1..=30_000);
+    let file = folder.write("item.csv", sound.clone() + "x,bad\n");
+    let pipeline = replicate(&folder, &file, &copy.url());
+    pipeline.refuses(&["item.csv, line 30002"]);
+    let committed = count(&copy);
+    assert!((1..=30_000).contains(&committed), "{committed}");
+    pipeline.verb("status").run().succeeds();
+
+    folder.write("item.csv", sound.replace("\n7,item 7\n", "\n"));
+    pipeline.refuses(&["item.csv was partly loaded", "--reload"]);
+    folder.write("item.csv", sound + "30001,mended\n");
+    pipeline.catch_up().says(&format!("loaded before: {committed}"));
+    assert_eq!(count(&copy), 30_001);
+}
+
+#[test]
+fn two_records_with_one_key_are_refused_and_named() {
+    let (folder, copy) = (Folder::new(), Store::sqlite());
+    let file = folder.write("item.csv", csv(&["1,bolt", "2,nut", "01,screw"]));
+    let pipeline = replicate(&folder, &file, &copy.url());
+    pipeline.refuses(&["item.csv, line 4", "item (id=1)", "item.csv, line 2", "--extract merge"]);
+    assert_eq!(items(&copy), rows(&[]));
+    pipeline.with(&["--extract", "merge"]).catch_up();
+    assert_eq!(items(&copy), rows(&["1|screw", "2|nut"]));
+}
+
+#[test]
+fn the_parts_of_a_folder_may_not_share_a_key_even_in_different_runs() {
+    let (folder, copy) = (Folder::new(), Store::sqlite());
+    folder.write("in/part-9.csv", csv(&["1,bolt"]));
+    folder.write("in/part-10.csv", csv(&["2,nut"]));
+    let pipeline = replicate(&folder, &folder.path("in"), &copy.url());
+    pipeline.catch_up();
+    folder.write("in/part-11.csv", csv(&["3,washer"]));
+    assert!(!pipeline.catch_up().stderr.contains("warning"));
+    folder.write("in/part-12.csv", csv(&["1,screw"]));
+    pipeline.refuses(&["part-12.csv, line 2", "part-9.csv, line 2", "--extract snapshot"]);
+    assert_eq!(items(&copy), rows(&["1|bolt", "2|nut", "3|washer"]));
+}
+
+#[test]
+fn a_table_that_has_rows_is_merged_or_replaced_only_when_asked() {
+    for copy in databases() {
+        copy.execute(SCHEMA);
+        copy.execute("INSERT INTO item VALUES (1, 'old'), (9, 'theirs')");
+        let folder = Folder::new();
+        let file = folder.write("item.csv", csv(&["1,bolt", "2,nut"]));
+        let pipeline = replicate(&folder, &file, &copy.url());
+        pipeline.refuses(&["already has rows"]);
+        pipeline.with(&["--extract", "merge"]).catch_up();
+        assert_eq!(items(&copy), rows(&["1|bolt", "2|nut", "9|theirs"]));
+        pipeline.with(&["--reload"]).catch_up();
+        assert_eq!(items(&copy), rows(&["1|bolt", "2|nut"]));
+    }
+}
+
+#[test]
+fn another_file_of_the_same_name_is_added_with_a_warning() {
+    let (folder, copy) = (Folder::new(), Store::sqlite());
+    let file = folder.write("item.csv", csv(&["1,bolt", "2,nut"]));
+    let pipeline = replicate(&folder, &file, &copy.url());
+    pipeline.catch_up();
+    folder.write("item.csv", csv(&["2,big nut"]));
+    pipeline.catch_up().says("item keeps the rows of earlier files");
+    assert_eq!(items(&copy), rows(&["1|bolt", "2|big nut"]));
+    pipeline.set("extract=snapshot").with(&["--reload", "--accept-gap"]).catch_up();
+    assert_eq!(items(&copy), rows(&["2|big nut"]));
+}
+
+#[test]
+fn a_bad_record_can_be_skipped_or_parked() {
+    let folder = Folder::new();
+    let file = folder.write("item.csv", csv(&["1,bolt", "two,nut", "3,washer"]));
+    let (skipping, parking) = (Store::sqlite(), Store::sqlite());
+    let place = format!("{file}, line 3");
+    replicate(&folder, &file, &skipping.url()).refuses(&[&place, "--skip"]);
+    replicate(&folder, &file, &skipping.url()).with(&["--skip", &place]).catch_up();
+    assert_eq!(items(&skipping), rows(&["1|bolt", "3|washer"]));
+
+    let pipeline = replicate(&folder, &file, &parking.url());
+    pipeline.with(&["--on-error", "park"]).catch_up().says("parked: 1");
+    assert_eq!(items(&parking), items(&skipping));
+    let rule = "[[clean]]\ncolumns = ['id']\nnull_if = ['none']";
+    let config = folder.write("clean.toml", rule);
+    pipeline.parked("replay").with(&["--config", &config]).run().fails_with(&["line 3", "two"]);
+}
+
+#[test]
+fn standard_input_is_an_extract_too() {
+    let (folder, copy) = (Folder::new(), Store::sqlite());
+    let file = folder.write("rows", csv(&["1,bolt"]));
+    let pipeline = replicate(&folder, "-", &copy.url()).with(&["--from-format", "csv"]);
+    for command in [pipeline.clone(), pipeline.verb("verify")] {
+        command.start_with_input(File::open(&file).unwrap()).wait().succeeds();
+    }
+    assert_eq!(items(&copy), rows(&["1|bolt"]));
+}
+
+#[test]
+fn check_and_schema_read_an_extract_and_change_nothing() {
+    let (folder, copy) = (Folder::new(), Store::postgres());
+    let file = folder.write("item.csv", csv(&["1,bolt", "2,nut"]));
+    replicate(&folder, &file, &copy.url()).verb("check").run().succeeds();
+    assert!(copy.columns().unwrap().is_empty());
+    let draft = Afterimage::command(&["schema", &file, "--as", "sql"]).run().succeeds().stdout;
+    assert!(draft.contains("CREATE TABLE") && draft.contains("name"), "{draft}");
+}

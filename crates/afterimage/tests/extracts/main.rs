@@ -1,0 +1,9 @@
+//! Extracts: loading them, comparing one with the next, and following them with a feed.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod fixtures;
+mod loads;
+mod snapshots;
+mod takeover;
