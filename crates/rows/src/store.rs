@@ -216,6 +216,27 @@ impl Store {
         partners: Option<Space>,
         unpaired_only: bool,
     ) -> Result<Vec<Paired>> {
+        self.page_of(space, [&[], after], partners, unpaired_only)
+    }
+
+    /// The next few entries whose keys start with `prefix`, and are not in `except`.
+    pub fn page_within(
+        &self,
+        space: Space,
+        prefix: &[u8],
+        after: &[u8],
+        except: Option<Space>,
+    ) -> Result<Vec<Paired>> {
+        self.page_of(space, [prefix, after], except, true)
+    }
+
+    fn page_of(
+        &self,
+        space: Space,
+        [prefix, after]: [&[u8]; 2],
+        partners: Option<Space>,
+        unpaired_only: bool,
+    ) -> Result<Vec<Paired>> {
         self.begin()?;
         self.with(|connection| {
             let mut query = connection.prepare_cached(
@@ -230,6 +251,9 @@ impl Store {
                 && let Some(row) = rows.next()?
             {
                 let entry = Paired { key: row.get(0)?, value: row.get(1)?, partner: row.get(2)? };
+                if !entry.key.starts_with(prefix) {
+                    break;
+                }
                 bytes += entry.value.len();
                 page.push(entry);
             }

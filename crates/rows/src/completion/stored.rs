@@ -39,6 +39,13 @@ struct Found {
     row: Option<Row>,
 }
 
+/// The keys that are longer than `prefix` and start with it, but for those in `except`.
+#[derive(Default)]
+struct KeyRange {
+    prefix: Vec<u8>,
+    except: Option<Space>,
+}
+
 impl StoredRows {
     pub fn new(store: Store, completion: &Completion, is_for_database: bool) -> Self {
         let Completion { missing_row, rules_fingerprint, .. } = completion.clone();
@@ -86,7 +93,8 @@ impl StoredRows {
         match (stage, seen) {
             (LoadStage::Reconcile, _) => changes.begin_reload()?,
             (LoadStage::Done, Some(seen)) => {
-                changes.delete_each(Some(seen), |_| true, &Envelope::default())?;
+                let unseen = KeyRange { except: Some(seen), ..KeyRange::default() };
+                changes.delete_each(unseen, |_| true, &Envelope::default())?;
             }
             _ => {}
         }
@@ -317,23 +325,28 @@ impl RowChanges<'_, '_> {
     fn delete_matching(&mut self, change: Change) -> Result<()> {
         let passes = |row: &Row, at: usize| change.before.get(at).or(row.get(at)) == row.get(at);
         let matches = |row: &Row| change.table.key.iter().all(|&at| passes(row, at));
-        let count = self.delete_each(None, matches, &change.envelope)?;
+        // A key is stored as its length and then its values, so rows that share the first lie together.
+        let values = change.table.key.iter().map(|&at| change.before.get(at));
+        let mut prefix = encode(&change.table.key.len());
+        prefix.extend(values.take_while(|it| !it.is_absent()).flat_map(|it| encode(&it.value())));
+        let range = KeyRange { prefix, ..KeyRange::default() };
+        let count = self.delete_each(range, matches, &change.envelope)?;
         if count > 1 {
             self.count(MismatchKind::DeletedByCriteria, count);
         }
         if self.table.is_complete { Ok(()) } else { self.output.change(change, Manner::AsItCame) }
     }
 
-    /// It leaves the rows whose keys are in `kept`.
     fn delete_each(
         &mut self,
-        kept: Option<Space>,
+        range: KeyRange,
         matches: impl Fn(&Row) -> bool,
         envelope: &Envelope,
     ) -> Result<u64> {
-        let (mut after, mut count) = (Vec::new(), 0);
+        let (mut after, mut count) = (range.prefix.clone(), 0);
         loop {
-            let page = self.store.page(self.table.rows, &after, kept, true)?;
+            let page =
+                self.store.page_within(self.table.rows, &range.prefix, &after, range.except)?;
             let Some(last) = page.last() else { return Ok(count) };
             after.clone_from(&last.key);
             for entry in page {
@@ -352,7 +365,7 @@ impl RowChanges<'_, '_> {
     fn delete_instead_of_clearing(&mut self, envelope: &Envelope) -> Result<bool> {
         let can_delete = self.knows_all_rows() && self.can_delete_what_was_sent()?;
         if can_delete {
-            self.delete_each(None, |_| true, envelope)?;
+            self.delete_each(KeyRange::default(), |_| true, envelope)?;
         }
         Ok(can_delete)
     }
