@@ -100,11 +100,12 @@ impl<'a> FeedReader<'a> {
     }
 }
 
-struct ReplayEndpoints<'a, T> {
-    job: &'a Job,
-    target: &'a T,
-    store: &'a ScratchStore,
-    rules: Rules,
+/// The job's source, with a target that stands in for its own.
+pub(super) struct ReplayEndpoints<'a, T> {
+    pub job: &'a Job,
+    pub target: &'a T,
+    pub store: &'a ScratchStore,
+    pub rules: Rules,
 }
 
 impl<T: Target + Clone + Sync + 'static> Endpoints for ReplayEndpoints<'_, T> {

@@ -46,7 +46,7 @@ fn a_file_that_has_grown_is_continued() {
     let pipeline = Afterimage::command(&["replicate", &file, &copy.url()]);
     pipeline.catch_up();
     folder.append("notes.csv", &["2,new"]);
-    assert!(!pipeline.catch_up().stderr.contains("warning"));
+    pipeline.catch_up().says("the records that were loaded before: 2");
     assert_eq!(copy.rows("SELECT * FROM notes"), rows(&["1|same", "1|same", "2|new"]));
 }
 

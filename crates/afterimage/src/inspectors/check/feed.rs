@@ -8,14 +8,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use afterimage_engine::inspection::ProposedRun;
 use afterimage_engine::{
-    Checkpoint, Endpoints, Lease, Mismatch, OnMissingRow, Options, Pipeline, Source, Stop, Target,
-    TargetInfo, Updates,
+    Checkpoint, Lease, Mismatch, OnMissingRow, Options, Pipeline, Stop, Target, TargetInfo, Updates,
 };
-use afterimage_model::{Event, Result, Transform};
+use afterimage_model::{Event, Result};
 
 use super::report::Report;
 use super::sample::Sampler;
 use crate::inspectors::completion::ScratchStore;
+use crate::inspectors::replay::{ReplayEndpoints, Rules};
 use crate::job::Job;
 
 /// `info` is the real target's.
@@ -40,7 +40,7 @@ pub(super) fn sample(
     let store =
         &report.source.keep(ScratchStore::new(job, Some(OnMissingRow::Skip))).unwrap_or_default();
     let outcome = Pipeline {
-        endpoints: &SampleEndpoints { job, target: &target, store },
+        endpoints: &ReplayEndpoints { job, target: &target, store, rules: Rules::Applied },
         options: &Options { once: true, parks_transactions: false, ..job.options.clone() },
         report: &afterimage_engine::Report::default(),
         stop: &target.stop,
@@ -56,30 +56,6 @@ pub(super) fn sample(
     let mut sampler = std::mem::take(&mut *target.sampler());
     sampler.samples.iter_mut().for_each(|sample| sample.is_whole = is_whole);
     sampler
-}
-
-struct SampleEndpoints<'a> {
-    job: &'a Job,
-    target: &'a DiscardingTarget,
-    store: &'a ScratchStore,
-}
-
-impl Endpoints for SampleEndpoints<'_> {
-    fn source(&self) -> Result<Box<dyn Source>> {
-        self.job.source()
-    }
-
-    fn target(&self) -> Result<Box<dyn Target>> {
-        Ok(self.store.before(self.target.clone()))
-    }
-
-    fn transform(
-        &self,
-        state: Option<&str>,
-        options: &Options,
-    ) -> Result<Option<Box<dyn Transform>>> {
-        self.job.transform(state, options)
-    }
 }
 
 #[derive(Clone)]
