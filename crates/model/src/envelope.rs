@@ -19,7 +19,7 @@ pub struct Envelope {
     #[serde(default)]
     pub criteria: u16,
     /// The criteria are the key of a parent that has changed, so any number of rows may match them.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default)]
     pub is_cascade: bool,
     #[serde(default)]
     pub tags: Option<Arc<FeedTags>>,
