@@ -6,7 +6,7 @@
 //! a feed's tables. `input` chooses the format of what is read, and enforces the limits.
 
 mod catalog;
-mod cobol;
+pub mod cobol;
 mod connx;
 pub mod csv;
 mod debezium;

@@ -5,6 +5,7 @@
 //! their tables. Every reader and writer follows that plan, so an extract and a feed fill the same tables.
 
 mod ancestry;
+mod assembly;
 mod guard;
 mod hierarchy;
 mod items;
@@ -21,6 +22,7 @@ mod slots;
 mod sources;
 
 pub use ancestry::Ancestry;
+pub use assembly::{APART_FIX, Assembler, Family, Value};
 pub use guard::{FieldReader, Guard, Input, Test};
 pub use json::push_json_value;
 pub use names::{column_name, same_name};

@@ -1,0 +1,10 @@
+//! Reads records as rows: from a file in `extract`, and from a broker's messages in `decoder`.
+
+mod decoder;
+mod diagnosis;
+mod extract;
+mod record;
+mod walk;
+
+pub use decoder::CobolDecoder;
+pub use extract::CobolExtract;
