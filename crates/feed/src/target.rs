@@ -49,11 +49,10 @@ impl FeedTarget {
 
     fn check_criteria(&self, change: &Change) -> Result<()> {
         if self.encoder.carries_criteria() {
-            return Ok(());
+            Ok(())
+        } else {
+            Err(change.refuse_criteria("this format"))
         }
-        Err(Error::rejected("it deletes by a part of the key, which this format cannot say")
-            .at(change.describe())
-            .fix("with partial_rows=complete and rows.store it becomes a delete of each row"))
     }
 
     fn with_encoders_state(&mut self, mut updates: Updates) -> Result<Updates> {

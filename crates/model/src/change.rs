@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::message::RecordMetadata;
-use crate::{Address, Alteration, Cascade, Cell, Envelope, MessageKey, Row, Slice, Table};
+use crate::{Address, Alteration, Cascade, Cell, Envelope, Error, MessageKey, Row, Slice, Table};
 
 /// What a source says, in order. Every [`Change`] lies between a `Begin` and an `End`.
 #[derive(Clone, Debug, PartialEq)]
@@ -146,6 +146,13 @@ impl Change {
     /// Whether it deletes every row that has some values in a part of its key.
     pub fn deletes_by_part_of_key(&self) -> bool {
         self.tests_its_criteria() && usize::from(self.envelope.criteria) < self.table.key.len()
+    }
+
+    /// The error of a target that has no way to say such a delete.
+    pub fn refuse_criteria(&self, target: &str) -> Error {
+        Error::rejected(format!("it deletes by a part of the key, which {target} cannot say"))
+            .at(self.describe())
+            .fix("with partial_rows=complete and rows.store it becomes a delete of each row")
     }
 
     pub fn address(&self) -> Option<&Address> {

@@ -37,7 +37,7 @@ struct Step {
     slot: Slot,
     statement: Arc<Statement>,
     parameters: Range<usize>,
-    expected: u64,
+    expected: Option<u64>,
 }
 
 /// Where a step is sorted to. Steps that share a slot are on different rows of one table, and may
@@ -81,7 +81,7 @@ impl<'a> Batch<'a> {
         let bind = |bound: &mut Vec<_>| {
             parameters.into_iter().try_for_each(|parameter| parameter.map(|it| bound.push(it)))
         };
-        self.push_with(statement, bind, expected, footprint)
+        self.push_with(statement, bind, Some(expected), footprint)
     }
 
     /// `bind` appends the step's parameters.
@@ -89,7 +89,7 @@ impl<'a> Batch<'a> {
         &mut self,
         statement: Arc<Statement>,
         bind: impl FnOnce(&mut Vec<Parameter<'a>>) -> Result<()>,
-        expected: u64,
+        expected: Option<u64>,
         footprint: impl FnOnce(&[Parameter]) -> Footprint,
     ) -> Result<()> {
         let start = self.parameters.len();
@@ -153,8 +153,10 @@ impl Waves {
 }
 
 impl<'b> StatementRun<'b> {
-    /// Each step's parameters, and the rows that it must match.
-    pub fn steps(&self) -> impl ExactSizeIterator<Item = (&'b [Parameter<'b>], u64)> + Clone {
+    /// Each step's parameters, and the rows that it must match. `None` is any number.
+    pub fn steps(
+        &self,
+    ) -> impl ExactSizeIterator<Item = (&'b [Parameter<'b>], Option<u64>)> + Clone {
         self.steps.iter().map(|step| (&self.parameters[step.parameters.clone()], step.expected))
     }
 }

@@ -127,7 +127,7 @@ impl<D: Database> Rules<'_, '_, D> {
         self.check_for_rounding()?;
         let keyed = self.planner.binding.is_keyed(self.change, Side::New)?;
         if let Expectation::Repeated(expected) = self.expectation {
-            let request = Request { action: Action::Delete, keyed, expected };
+            let request = Request { action: Action::Delete, keyed, expected: Some(expected) };
             self.runner.run(self.planner, request, self.change, self.policy.nul)?;
         }
         if self.expectation != Expectation::Differs
@@ -189,23 +189,30 @@ impl<D: Database> Rules<'_, '_, D> {
             let keyed = self.is_found_by_key()?;
             u64::from(self.run(Action::Delete, keyed, 1)? == Found)
         };
+        // A parent may have any number of child rows.
+        let is_cascade = self.change.envelope.is_cascade;
         if rows > 0 {
-            return Ok((rows > 1).then_some((MismatchKind::DeletedByCriteria, rows)));
+            return Ok((rows > 1 && !is_cascade).then_some((MismatchKind::DeletedByCriteria, rows)));
         }
         let table = &self.planner.binding.stored;
         if let (Runner::RowByRow(database), Effects::Unknown) = (&mut self.runner, table.effects) {
             deletion::check_row_security(*database, table)?;
         }
-        Ok((self.expectation == Expectation::InStep)
+        Ok((self.expectation == Expectation::InStep && !is_cascade)
             .then_some((MismatchKind::DeleteOfMissingRow, 1)))
     }
 
     /// The statement tests those of the key's columns that the change has.
     fn delete_every_match(&mut self) -> Result<u64> {
-        if self.change.deletes_by_part_of_key() && matches!(self.runner, Runner::Batched(_)) {
+        // A cascade's rows are not counted, unless row security may be why it finds none.
+        let is_uncounted = self.change.envelope.is_cascade
+            && self.planner.binding.stored.effects != Effects::Unknown;
+        let is_batched = matches!(self.runner, Runner::Batched(_));
+        if self.change.deletes_by_part_of_key() && is_batched && !is_uncounted {
             return Err(Error::new("a batch cannot count the rows that criteria match"));
         }
-        let request = Request { action: Action::Delete, keyed: true, expected: 1 };
+        let expected = (!is_uncounted).then_some(1);
+        let request = Request { action: Action::Delete, keyed: true, expected };
         self.runner.run(self.planner, request, self.change, self.policy.nul)
     }
 
@@ -256,7 +263,7 @@ impl<D: Database> Rules<'_, '_, D> {
     }
 
     fn run(&mut self, action: Action, keyed: bool, expected: u64) -> Result<Presence> {
-        let request = Request { action, keyed, expected };
+        let request = Request { action, keyed, expected: Some(expected) };
         match self.runner.run(self.planner, request, self.change, self.policy.nul)? {
             0 => Ok(Missing),
             1 => Ok(Found),

@@ -23,8 +23,8 @@ pub(crate) enum Runner<'a, 'c, D> {
 pub(crate) struct Request {
     pub action: Action,
     pub keyed: bool,
-    /// The rows that it matches when the target is as the source was.
-    pub expected: u64,
+    /// The rows that it matches when the target is as the source was, if that is known.
+    pub expected: Option<u64>,
 }
 
 impl<'c, D: Database> Runner<'_, 'c, D> {
@@ -50,7 +50,7 @@ impl<'c, D: Database> Runner<'_, 'c, D> {
                 let footprint =
                     |bound: &[Parameter]| footprint(binding, &plan, request, change, bound);
                 batch.push_with(plan.statement.clone(), bind, request.expected, footprint)?;
-                Ok(request.expected)
+                Ok(request.expected.unwrap_or_default())
             }
         }
     }

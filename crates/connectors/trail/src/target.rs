@@ -141,6 +141,11 @@ impl Target for TrailTarget {
         let is_reloading = self.is_reloading;
         self.write(|batch, trail| {
             events.iter().try_for_each(|event| {
+                if let Event::Change(change) = event
+                    && change.deletes_by_part_of_key()
+                {
+                    return Err(change.refuse_criteria("a trail"));
+                }
                 if is_reloading && let Some(drop) = outdated_table(trail, event)? {
                     batch.push(trail, &drop)?;
                 }

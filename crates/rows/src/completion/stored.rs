@@ -316,7 +316,7 @@ impl RowChanges<'_, '_> {
     fn send_deletion(&mut self, row: Row, envelope: &Envelope) -> Result<()> {
         let table = self.table.definition.clone();
         let deletion = Change {
-            envelope: Envelope { criteria: 0, ..envelope.clone() },
+            envelope: Envelope { criteria: 0, is_cascade: false, ..envelope.clone() },
             ..Change::new(table, Operation::Delete, row, Row::default(), false)
         };
         self.output.change(deletion, Manner::AsDifference)
@@ -331,7 +331,7 @@ impl RowChanges<'_, '_> {
         prefix.extend(values.take_while(|it| !it.is_absent()).flat_map(|it| encode(&it.value())));
         let range = KeyRange { prefix, ..KeyRange::default() };
         let count = self.delete_each(range, matches, &change.envelope)?;
-        if count > 1 {
+        if count > 1 && !change.envelope.is_cascade {
             self.count(MismatchKind::DeletedByCriteria, count);
         }
         if self.table.is_complete { Ok(()) } else { self.output.change(change, Manner::AsItCame) }

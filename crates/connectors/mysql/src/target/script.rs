@@ -68,9 +68,9 @@ impl Script {
         self.expected.push(expected);
     }
 
-    fn push(&mut self, statement: &Statement, parameters: &[Parameter], expected: u64) {
+    fn push(&mut self, statement: &Statement, parameters: &[Parameter], expected: Option<u64>) {
         // MySQL counts a replaced row twice.
-        self.start((!statement.sql.ends_with(MySql::REPLACE_ENTRY)).then_some(expected));
+        self.start(expected.filter(|_| !statement.sql.ends_with(MySql::REPLACE_ENTRY)));
         self.write(statement, parameters);
     }
 

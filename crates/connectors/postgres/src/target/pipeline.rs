@@ -126,7 +126,7 @@ impl Pipeline {
                 continue;
             }
             for (row, expected) in run.steps() {
-                self.queue_prepared(run.statement, row, Some(expected))?;
+                self.queue_prepared(run.statement, row, expected)?;
                 self.confirm_if_full()?;
             }
         }
@@ -136,12 +136,14 @@ impl Pipeline {
     /// These are planned afresh each time, since the best join depends on the table's size.
     fn queue_bulk(&mut self, form: &BulkForm, run: &StatementRun) -> Result<()> {
         let rows = run.steps().map(|(row, _)| row);
-        let expected = run.steps().map(|(_, expected)| expected).sum();
+        let expected: Option<u64> = run.steps().map(|(_, expected)| expected).sum();
         match form {
             BulkForm::Copy(sql) => {
                 match self.expected.last_mut() {
-                    Some(Some(sum)) if self.open_copy == Some(run.statement.id) => *sum += expected,
-                    _ => self.queue_once(sql, [], Some(expected))?,
+                    Some(sum) if self.open_copy == Some(run.statement.id) => {
+                        *sum = [*sum, expected].into_iter().sum()
+                    }
+                    _ => self.queue_once(sql, [], expected)?,
                 }
                 self.open_copy = Some(run.statement.id);
                 self.queue_copy_rows(rows)?;
@@ -149,7 +151,7 @@ impl Pipeline {
             BulkForm::Arrays(sql) => {
                 let columns = 0..run.statement.columns.len();
                 let arrays = columns.map(|at| encode::array(rows.clone().map(|row| &row[at])));
-                self.queue_once(sql, arrays, Some(expected))?;
+                self.queue_once(sql, arrays, expected)?;
             }
         }
         self.connection.send()
