@@ -30,7 +30,7 @@ pub(super) struct Script {
 impl Script {
     pub fn of(statement: &Statement, parameters: &[Parameter]) -> Self {
         let mut script = Self::default();
-        script.push(statement, parameters, 0);
+        script.push(statement, parameters, Some(0));
         script
     }
 
