@@ -48,6 +48,9 @@ pub trait Repairer {
     /// The table that receives a source's table, if it exists. It creates nothing.
     fn target_table(&mut self, source: &Table) -> Result<Option<TargetTable>>;
 
+    /// The definition of that table, for a source that has none of its own.
+    fn existing_table(&mut self, source: &TableName) -> Result<Option<Table>>;
+
     /// Applies the changes in a transaction, and leaves that open with their rows locked.
     fn repair(&mut self, changes: &[Change]) -> Result<()>;
 

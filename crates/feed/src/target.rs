@@ -15,6 +15,11 @@ use crate::OWNER;
 
 const ENCODER_STATE: Key<PlainText> = Key::new(OWNER, "encoder");
 
+/// What the format's encoder last had committed, if it keeps anything.
+pub fn encoder_state(checkpoint: &Checkpoint) -> Result<Option<String>> {
+    Ok(checkpoint.read(&ENCODER_STATE)?.map(|state| state.0))
+}
+
 pub struct FeedTarget {
     encoder: Box<dyn Encoder>,
     transport: Box<dyn MessageTarget>,
@@ -129,8 +134,7 @@ impl Target for FeedTarget {
 
     fn resume(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         let pipeline_id = checkpoint.pipeline_id()?.unwrap_or_default();
-        let state = checkpoint.read(&ENCODER_STATE)?.map(|state| state.0);
-        self.encoder.resume(&pipeline_id, state.as_deref())
+        self.encoder.resume(&pipeline_id, encoder_state(checkpoint)?.as_deref())
     }
 
     fn adopt_tables(&mut self, carried: &dyn Fn() -> Result<Vec<TableName>>) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Tables as the target's catalog describes them.
 
-use afterimage_model::{TableName, Type};
+use afterimage_model::{Column, Table, TableName, Type};
 
 pub struct StoredTable {
     pub name: TableName,
@@ -22,6 +22,30 @@ pub struct StoredTable {
     pub effects: Effects,
     /// Whether a foreign key of its own is in force.
     pub has_foreign_keys: bool,
+}
+
+impl StoredTable {
+    /// The columns that a source may fill, with the types that its values must have.
+    pub(crate) fn definition(&self) -> Table {
+        let writable = self.columns.iter().filter(|it| it.writable != Writable::Never);
+        let columns = writable.map(|it| Column::new(&it.name, it.value_type())).collect();
+        let (name, defined_at) = (self.name.clone(), Default::default());
+        let table = Table { name, columns, key: Vec::new(), defined_at };
+        let key = self.primary_key.iter().map(|&at| table.position_of(&self.columns[at].name));
+        Table { key: key.collect::<Option<_>>().unwrap_or_default(), ..table }
+    }
+}
+
+impl StoredColumn {
+    /// SQLite has no types for dates, so there only the declared name tells that one is meant.
+    fn value_type(&self) -> Type {
+        match (self.ty, &*self.declared.to_ascii_lowercase()) {
+            (Type::Other, "date") => Type::Date,
+            (Type::Other, "datetime" | "timestamp") => Type::Timestamp(9),
+            (Type::Other, _) => Type::Untyped,
+            (ty, _) => ty,
+        }
+    }
 }
 
 /// A foreign key that is in force, as the table that it refers to sees it.

@@ -459,6 +459,14 @@ impl<D: Database> Repairer for SqlTarget<D> {
         Ok(Some(TargetTable { name, columns, nul }))
     }
 
+    fn existing_table(&mut self, source: &TableName) -> Result<Option<Table>> {
+        let wanted = self.database.target_name(source);
+        names::check_table::<D::Dialect>(&wanted)?;
+        let like = self.database.tables_like(&wanted)?;
+        let found = names::match_table::<D::Dialect>(&wanted, like, |_| None)?;
+        found.map(|name| Ok(self.database.describe(&name)?.definition())).transpose()
+    }
+
     fn repair(&mut self, changes: &[Change]) -> Result<()> {
         self.begin()?;
         self.apply_events(&Vec::from_iter(changes.iter().cloned().map(Event::Change)))
