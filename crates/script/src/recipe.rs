@@ -110,7 +110,14 @@ impl Recipe {
     pub fn hides_values(&self) -> bool {
         self.rules.tables.iter().any(|rule| rule.hides_values())
             || self.script.as_ref().is_some_and(Script::hides_values)
-            || self.shape.hides_values()
+            || self.shape.has_schema()
+    }
+
+    /// Whether the target may get this table under another name, or with other columns.
+    pub fn reshapes(&self, table: &TableName) -> bool {
+        self.rules.tables.iter().any(|rule| rule.reshapes() && rule.matches(table))
+            || self.script.is_some()
+            || self.shape.has_schema()
     }
 
     /// Warns of each rule and setting that has found nothing to act on.

@@ -71,8 +71,8 @@ impl OutputShape {
         self.schema.is_none() && self.case.is_none() && !self.trims
     }
 
-    /// Whether it may leave out columns.
-    pub fn hides_values(&self) -> bool {
+    /// With an output schema it may leave out columns, or change their types.
+    pub fn has_schema(&self) -> bool {
         self.schema.is_some()
     }
 

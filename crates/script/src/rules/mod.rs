@@ -69,6 +69,11 @@ impl Rule {
         self.conceals() || self.filter.is_some() || !self.operations.ignored.is_empty()
     }
 
+    pub fn reshapes(&self) -> bool {
+        let moves = self.to_schema.is_some() || self.to_table.is_some();
+        self.conceals() || moves || !self.compute.is_empty() || !self.rename.is_empty()
+    }
+
     pub fn conceals(&self) -> bool {
         self.keep.is_some() || !self.drop.is_empty() || !self.mask.is_empty()
     }
