@@ -9,7 +9,7 @@ use afterimage_engine::transport::{ExtractFiles, MessageSource, MessageTarget};
 use afterimage_engine::{Source, Target};
 use afterimage_extract::ExtractSource;
 use afterimage_feed::{Decoders, FeedDryRun, FeedSource, FeedTarget};
-use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas};
+use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas, csv};
 use afterimage_model::message::{Encoder, Framers};
 use afterimage_model::{Cleaning, Error, Result};
 use afterimage_script::ConditionCompiler;
@@ -36,11 +36,17 @@ impl Formats {
     pub fn with_schemas(self) -> Result<Self> {
         let mut schemas = read_schemas(&self.settings, &SCHEMA)?;
         schemas.cleaning = self.schemas.cleaning;
+        schemas.target_tables = self.schemas.target_tables;
         #[cfg(feature = "registry")]
         {
             schemas.registry = afterimage_registry::from_settings(&self.settings)?;
         }
         Ok(Self { settings: self.settings, schemas })
+    }
+
+    /// For the CSV files that no `--schema` describes.
+    pub fn take_types_from(&mut self, target: impl csv::TargetTables + 'static) {
+        self.schemas.target_tables = Some(Arc::new(target));
     }
 
     /// Its encoder registers no schema.
@@ -66,6 +72,9 @@ impl Formats {
 
     /// An Avro file carries its own schema, and a broker's messages need a registry for it.
     pub fn encoder(&self, framing: Framing) -> Result<Box<dyn Encoder>> {
+        if framing == Framing::Broker {
+            csv::refuse_for_broker(&self.settings)?;
+        }
         if framing == Framing::File || !afterimage_formats::needs_registry(&self.settings) {
             return afterimage_formats::encoder(&self.settings, &self.schemas);
         }

@@ -19,6 +19,7 @@ use clap::ArgMatches;
 
 use crate::formats::{Formats, read_schemas};
 use crate::settings::{self, SOURCE, TARGET};
+use crate::target_tables::TargetCatalog;
 use crate::{connectors, target_name};
 
 pub struct Job {
@@ -62,8 +63,12 @@ impl Job {
     }
 
     pub fn without_rules(settings: Settings) -> Result<Self> {
-        let (options, formats) =
-            (Options::new(&settings)?, Formats::new(&settings, None)?.with_schemas()?);
+        Self::of_endpoints(settings)?.with_schemas()
+    }
+
+    /// For a look at an endpoint, with neither rules nor schemas.
+    pub fn of_endpoints(settings: Settings) -> Result<Self> {
+        let (options, formats) = (Options::new(&settings)?, Formats::new(&settings, None)?);
         Ok(Self {
             reads_feed: reads_feed(&settings),
             settings,
@@ -81,6 +86,7 @@ impl Job {
             rules.add_toml(path, &text, &|name| std::env::var(name).ok())?;
         }
         let script = settings.is_given(&SCRIPT).then(|| script(&mut settings)).transpose()?;
+        target_name::imply_csv(&mut settings)?;
         let topics = script.as_ref().map(Script::topics).unwrap_or_default();
         let output_schema = read_schemas(&settings, &OUTPUT_SCHEMA)?;
         let mut recipe = Recipe::new(&settings, rules, script, &output_schema)?;
@@ -90,7 +96,10 @@ impl Job {
             recipe.as_mut().filter(|_| reads_feed).and_then(|it| it.for_feed(&options.tables));
         let recipe = recipe.map(Arc::new);
         options.parks_content = !recipe.as_deref().is_some_and(Recipe::hides_values);
-        let formats = Formats::new(&settings, cleaning)?;
+        let mut formats = Formats::new(&settings, cleaning)?;
+        if reads_feed {
+            formats.take_types_from(TargetCatalog::new(&settings, recipe.clone()));
+        }
         Ok(Self { settings, options, formats, recipe, reads_feed, topics, needs_whole_rows: None })
     }
 

@@ -13,6 +13,7 @@ mod job;
 mod listen;
 mod settings;
 mod target_name;
+mod target_tables;
 
 use std::process::ExitCode;
 

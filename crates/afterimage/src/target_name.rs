@@ -1,15 +1,20 @@
-//! Refuses a new pipeline whose target would not get what its name or its settings plainly ask for.
+//! Refuses a new pipeline whose target would not get what its name or its settings plainly ask for,
+//! and chooses CSV for a file that is named so.
 //!
 //! Any bare path can hold messages, so `out.parquet` or `duckdb:wh.duckdb` would otherwise become a
 //! file of JSON. A pipeline that already exists goes on, with a warning.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use afterimage_engine::connector::{Endpoint, Framing};
-use afterimage_formats::FORMAT;
+use afterimage_formats::{FORMAT, csv};
 use afterimage_model::{Error, Result};
+use afterimage_settings::Settings;
 
 use crate::connectors;
+use crate::job::Job;
+use crate::settings::TARGET;
 
 const REGISTRY: &str = "sqdata.registry";
 
@@ -19,17 +24,60 @@ const COMPRESSED: &[&str] = &[
 ];
 const DATABASES: &[&str] = &["accdb", "db", "db3", "ddb", "duckdb", "mdb", "sqlite", "sqlite3"];
 const UNWRITTEN_FORMATS: &[&str] = &[
-    "arrow", "bson", "csv", "feather", "msgpack", "ods", "orc", "parq", "parquet", "pb", "pq",
-    "psv", "sql", "tsv", "xls", "xlsx", "yaml", "yml",
+    "arrow", "bson", "feather", "msgpack", "ods", "orc", "parq", "parquet", "pb", "pq", "psv",
+    "sql", "xls", "xlsx", "yaml", "yml",
 ];
 /// With the formats that write them.
-const WRITTEN_FORMATS: &[(&str, &str)] = &[("avro", "sqdata-avro"), ("xml", "unisys or connx")];
+const WRITTEN_FORMATS: &[(&str, &str)] =
+    &[("avro", "sqdata-avro"), ("csv", "csv"), ("tsv", "csv"), ("xml", "unisys or connx")];
+
+/// Makes CSV the format of `out.csv`, and puts tabs in `out.tsv`, unless the settings say otherwise.
+/// A pipeline that has written another format to such a file goes on with that.
+pub fn imply_csv(settings: &mut Settings) -> Result<()> {
+    let extension = extension(settings.text(&TARGET));
+    if !matches!(&*extension, "csv" | "tsv") {
+        return Ok(());
+    }
+    if extension == "tsv" {
+        settings.add_unless_given(csv::OUTPUT_DELIMITER.key, "tab")?;
+    }
+    // A mistake in the settings, or a file that cannot be read, is reported when it is needed.
+    if !settings.is_given(&FORMAT) && takes_csv(settings).unwrap_or(true) {
+        settings.add(FORMAT.key, csv::FORMAT.name)?;
+    }
+    Ok(())
+}
+
+/// Whether the target is a file that has no pipeline yet, or one that writes CSV.
+fn takes_csv(settings: &Settings) -> Result<bool> {
+    let job = Job::of_endpoints(settings.clone())?;
+    let target = job.endpoint(&TARGET)?;
+    if !is_file(&target) {
+        return Ok(false);
+    }
+    let checkpoint = target.connector.target(&target)?.read_checkpoint()?;
+    let state = afterimage_feed::encoder_state(&checkpoint)?;
+    Ok(checkpoint.pipeline_id()?.is_none() || state.is_some_and(|it| csv::is_encoder_state(&it)))
+}
+
+fn is_file(target: &Endpoint) -> bool {
+    target.capabilities.framing == Some(Framing::File) && !target.capabilities.is_stream
+}
+
+fn file_name(path: &str) -> Cow<'_, str> {
+    Path::new(path).file_name().unwrap_or_default().to_string_lossy()
+}
+
+fn extension(path: &str) -> String {
+    file_name(path).rsplit_once('.').unwrap_or_default().1.to_lowercase()
+}
 
 pub fn check(source: &Endpoint, target: &Endpoint, has_registry: bool) -> Result<()> {
     let (is_stream, names_format) =
         (target.capabilities.is_stream, target.settings.is_given(&FORMAT));
-    let is_file = target.capabilities.framing == Some(Framing::File) && !is_stream;
-    if let Some(error) = is_file.then(|| misleading_path(target.address, names_format)).flatten() {
+    if is_file(target)
+        && let Some(error) = misleading_path(target.address, names_format)
+    {
         refuse_if_new(target, error)?;
     }
     match unused_registry(source, target).filter(|_| has_registry) {
@@ -50,8 +98,7 @@ fn refuse_if_new(target: &Endpoint, error: Error) -> Result<()> {
 
 fn misleading_path(path: &str, names_format: bool) -> Option<Error> {
     let refusal = |why: &str, fix: String| Some(Error::usage(format!("{path} {why}")).fix(fix));
-    let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy();
-    let extension = name.rsplit_once('.').unwrap_or_default().1.to_lowercase();
+    let (name, extension) = (file_name(path), extension(path));
     let written = WRITTEN_FORMATS.iter().find(|(known, _)| *known == extension);
     if looks_like_address(path) {
         let fix = format!("use {}; for a file of that name, write ./{path}", connectors::usages());

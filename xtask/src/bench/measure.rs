@@ -1,6 +1,7 @@
 //! What one run of a program costs.
 
 use std::fs;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -25,6 +26,11 @@ pub struct Usage {
 /// Runs `command` to success, start-up included.
 pub fn program(command: &mut Command) -> Result<Measurement> {
     run(command.stdout(Stdio::null()), 0)
+}
+
+/// As [`program`], with what it prints written to a new file.
+pub fn program_into(command: &mut Command, path: &Path) -> Result<Measurement> {
+    run(command.stdout(fs::File::create(path)?), 0)
 }
 
 /// As [`program`], and returns what it printed.

@@ -1,9 +1,11 @@
 //! Benchmarks. They build the release binary and run it beside its peers.
 
+mod accounts;
 mod arena;
 mod backlogs;
 mod counter;
 mod distance;
+mod ebcdic;
 mod latency;
 mod loads;
 mod measure;
@@ -67,6 +69,8 @@ enum Benchmark {
     Seek,
     /// Peak memory during one huge transaction
     Memory,
+    /// An EBCDIC file into CSV: 1 GB at the default --rows
+    Ebcdic,
 }
 
 fn row_count(text: &str) -> Result<u64> {
@@ -84,7 +88,9 @@ impl Plan {
         };
         let benchmarks =
             if self.benchmarks.is_empty() { Benchmark::value_variants() } else { &self.benchmarks };
-        services::during(|| benchmarks.iter().try_for_each(|&it| self.run_one(it, &binary)))
+        let run_all = || benchmarks.iter().try_for_each(|&it| self.run_one(it, &binary));
+        let needs_servers = benchmarks.iter().any(|it| !matches!(it, Benchmark::Ebcdic));
+        if needs_servers { services::during(run_all) } else { run_all() }
     }
 
     fn run_one(&self, benchmark: Benchmark, binary: &Path) -> Result<()> {
@@ -113,6 +119,7 @@ impl Plan {
             Benchmark::Verify => verifying::run(&arena()?, &race("Verify", rows)),
             Benchmark::Seek => seeks::run(&arena()?, rows),
             Benchmark::Memory => memory::run(binary, rows * 4),
+            Benchmark::Ebcdic => ebcdic::run(binary, rows * 4, runs),
         }
     }
 }

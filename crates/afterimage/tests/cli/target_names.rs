@@ -54,7 +54,7 @@ fn a_misleading_name_is_refused_by_check_and_by_replicate() {
     ];
     let by_default = [
         ("out.parquet", "parquet, which this version cannot write"),
-        ("out.CSV", "csv, which this version cannot write"),
+        ("out.XLSX", "xlsx, which this version cannot write"),
         ("out.avro", "--format sqdata-avro"),
         ("out.xml", "--format unisys or connx"),
     ];
@@ -89,7 +89,7 @@ fn an_ordinary_name_and_an_explicit_format_are_taken_as_they_are() {
 
 #[test]
 fn a_pipeline_that_exists_goes_on_and_can_be_removed() {
-    for name in ["out.parquet", "duckdb:wh.duckdb", "out-%Y%m%d.json"] {
+    for name in ["out.parquet", "out.csv", "duckdb:wh.duckdb", "out-%Y%m%d.json"] {
         let folder = Folder::new();
         let at = |name: &str| folder.0.path().join(name);
         folder.run("replicate", &["out"]).succeeds();

@@ -4,6 +4,9 @@ mod read;
 mod settings;
 mod write;
 
+use afterimage_model::{Error, Result};
+use afterimage_settings::Settings;
+
 use crate::format::{Content, FileFraming, Format};
 pub use read::TargetTables;
 pub use settings::OUTPUT_DELIMITER;
@@ -27,3 +30,12 @@ pub const FORMAT: Format = Format {
     reads_tombstones: false,
     why_keyless: Some("a CSV row has no message key"),
 };
+
+/// On a broker the header would be one message among others, which most readers never see.
+pub fn refuse_for_broker(settings: &Settings) -> Result<()> {
+    if settings.text(&crate::FORMAT) != FORMAT.name {
+        return Ok(());
+    }
+    Err(Error::usage("CSV is written to files, and not to a broker")
+        .fix("name a file or - as the target, or choose another --format"))
+}

@@ -54,7 +54,8 @@ impl CsvReader {
     fn of_table(settings: &Settings, file: &CsvFile, table: FileTable) -> Result<Self> {
         let header = Header::find(file, &table, settings)?;
         let rows = RowMaker::new(settings, &table, &header.names, header.dialect.delimiter)?;
-        rows.check_columns(file.name())?;
+        rows.check_key()?;
+        table.warn_of_absent(file.name(), &header.names);
         let conventions = survey::survey(file.name(), Body::open(file, &header, settings)?, &rows)?;
         let body = Body::open(file, &header, settings)?;
         let Header { dialect, names, .. } = header;

@@ -37,11 +37,12 @@ impl RowMaker {
     /// `names` has the column of each field.
     pub fn new(
         settings: &Settings,
-        FileTable { name, schemas, .. }: &FileTable,
+        table: &FileTable,
         names: &[String],
         delimiter: u8,
     ) -> Result<Self> {
-        let mut catalog = Catalog::new(settings, schemas)?;
+        let (name, schemas) = (&table.name, table.schemas_for(names)?);
+        let mut catalog = Catalog::new(settings, &schemas)?;
         let known = catalog.table(&name.schema, &name.table)?;
         let (mut fields, mut nulls) = (Vec::new(), Image::default());
         for column_name in names {
@@ -75,25 +76,15 @@ impl RowMaker {
         self.fields.iter().rposition(Option::is_some).map_or(0, |last| last + 1)
     }
 
-    /// Refuses a header that lacks a column of the key, and warns of the others that it lacks.
-    pub fn check_columns(&self, file_name: &str) -> Result<()> {
+    /// Refuses a header that lacks a column of the key.
+    pub fn check_key(&self) -> Result<()> {
         let Table { name, columns, key, .. } = &*self.table;
-        let mut is_present = vec![false; columns.len()];
-        self.fields.iter().flatten().for_each(|field| is_present[field.column] = true);
-        if let Some(&column) = key.iter().find(|&&column| !is_present[column]) {
-            let column = &columns[column].name;
-            return Err(Error::new(format!("the header lacks {column}, of the key of {name}"))
-                .fix(format!("add the column or correct its name, or {}", header_fix())));
-        }
-        let absent = columns.iter().zip(is_present).filter(|(_, is_present)| !is_present);
-        let absent: Vec<_> = absent.map(|(column, _)| &*column.name).collect();
-        if !absent.is_empty() {
-            let absent = absent.join(", ");
-            tracing::warn!(
-                "{file_name} lacks columns of {name}, which get their defaults: {absent}"
-            );
-        }
-        Ok(())
+        let is_absent =
+            |&&column: &&usize| self.fields.iter().flatten().all(|it| it.column != column);
+        let Some(&column) = key.iter().find(is_absent) else { return Ok(()) };
+        let column = &columns[column].name;
+        Err(Error::new(format!("the header lacks {column}, of the key of {name}"))
+            .fix(format!("add the column or correct its name, or {}", header_fix())))
     }
 
     /// The first value in a field that has no name, with that field's position.

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use afterimage_model::{Error, Result, Table, TableName};
+use afterimage_model::{Column, Error, Result, Table, TableName, Type};
 use afterimage_settings::{Settings, UserKey, UserKeys};
 
 use crate::Schemas;
@@ -20,10 +20,11 @@ pub trait TargetTables: Debug + Send + Sync {
 
 pub struct FileTable {
     pub name: TableName,
-    /// They define the table, unless its columns are text.
-    pub schemas: Schemas,
-    /// Empty if nothing defines it.
+    /// Empty if nothing defines it, so that its columns are text.
     pub columns: Vec<String>,
+    schemas: Schemas,
+    /// Its definition, if that is the target's.
+    at_target: Option<Arc<Table>>,
 }
 
 impl FileTable {
@@ -55,29 +56,51 @@ impl FileTable {
         let keys = UserKeys::new(settings)?;
         let has_key = |name: &TableName| matches!(keys.find(name), UserKey::Columns(_));
         let name = names.iter().map(plain).find(has_key).unwrap_or_else(|| plain(&stem));
-        Ok(Self { name, schemas: schemas.clone(), columns: Vec::new() })
+        Ok(Self { name, columns: Vec::new(), schemas: schemas.clone(), at_target: None })
     }
 
     /// A table of `--schema` is spelled as it is there, since file names are cased carelessly.
     pub fn named(name: TableName, schemas: &Schemas) -> Result<Self> {
-        if let Some(defined) = schemas.find(&name)? {
-            let schema = defined.schema.clone().unwrap_or(name.schema);
-            return Ok(Self {
-                name: TableName::new(schema, &defined.table),
-                schemas: schemas.clone(),
-                columns: defined.columns.iter().map(|it| it.column.name.clone()).collect(),
-            });
-        }
-        let found = schemas.target_tables.as_ref().map(|tables| tables.find(&name));
-        let Some(table) = found.transpose()?.flatten() else {
-            return Ok(Self { name, schemas: schemas.clone(), columns: Vec::new() });
+        let (name, columns, at_target) = match schemas.find(&name)? {
+            Some(defined) => {
+                let schema = defined.schema.clone().unwrap_or(name.schema);
+                let columns = defined.columns.iter().map(|it| it.column.name.clone());
+                (TableName::new(schema, &defined.table), columns.collect(), None)
+            }
+            None => {
+                let found = schemas.target_tables.as_ref().map(|tables| tables.find(&name));
+                let found = found.transpose()?.flatten();
+                let columns = found.iter().flat_map(|table| &table.columns);
+                (name, columns.map(|column| column.name.clone()).collect(), found)
+            }
         };
-        let key: Vec<_> = table.key_names().map(String::from).collect();
-        Ok(Self {
-            schemas: schemas.or_stated(&name, &table.columns, &key)?,
-            columns: table.columns.iter().map(|column| column.name.clone()).collect(),
-            name,
-        })
+        Ok(Self { name, columns, schemas: schemas.clone(), at_target })
+    }
+
+    /// The schemas that define the table for a file with these columns. Of the target's table only
+    /// those count, since the database fills in the rest, perhaps even the key.
+    pub fn schemas_for(&self, names: &[String]) -> Result<Schemas> {
+        let Some(table) = &self.at_target else { return Ok(self.schemas.clone()) };
+        let shared = table.columns.iter().filter(|column| names.contains(&column.name)).cloned();
+        let others = names.iter().filter(|name| !name.is_empty() && table.column(name).is_none());
+        let columns: Vec<_> =
+            shared.chain(others.map(|name| Column::new(name, Type::Untyped))).collect();
+        let mut key: Vec<_> = table.key_names().map(String::from).collect();
+        if !key.iter().all(|name| names.contains(name)) {
+            key.clear();
+        }
+        self.schemas.or_stated(&self.name, &columns, &key)
+    }
+
+    /// Warns of the columns that a file lacks, since a misspelt name in its header looks the same.
+    pub fn warn_of_absent(&self, file_name: &str, names: &[String]) {
+        let absent = self.columns.iter().filter(|column| !names.contains(column));
+        let (name, absent) = (&self.name, Vec::from_iter(absent.map(String::as_str)).join(", "));
+        if !absent.is_empty() {
+            tracing::warn!(
+                "{file_name} lacks columns of {name}, which get their defaults: {absent}"
+            );
+        }
     }
 
     pub fn is_defined(&self) -> bool {
