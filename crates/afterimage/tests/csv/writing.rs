@@ -47,7 +47,7 @@ fn postgresql_and_we_both_load_the_file_to_the_sources_rows() {
         let file = folder.path(&format!("{table}.csv"));
         replicate(&source.url(), &file).set("csv.formulas=keep").catch_up();
 
-        let mut client = copied.connect();
+        let mut client = copied.client();
         let mut copy =
             client.copy_in(&format!("COPY {table} FROM STDIN (FORMAT csv, HEADER match)")).unwrap();
         copy.write_all(&std::fs::read(&file).unwrap()).unwrap();
