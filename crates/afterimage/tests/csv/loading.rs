@@ -75,7 +75,7 @@ fn a_parked_row_is_replayed_once_its_column_is_wide_enough() {
     assert_eq!(store.rows(SELECT), rows(LOADED));
 
     store.execute("ALTER TABLE custs ALTER balance TYPE numeric(10,3)");
-    pipeline.parked("retry").run().succeeds();
+    pipeline.parked("replay").run().succeeds();
     assert_eq!(store.rows(SELECT)[2..], rows(&["3|0.125|2025-06-05"]));
 }
 
@@ -86,6 +86,7 @@ fn whatever_may_have_been_misread_is_reported() {
         ("Report\na,b\n1,2\n", "the header is on line 2"),
         ("a,b\n1,2\n,\n", "empty rows left out: 1"),
         ("a,b,c\n1,12,50,\n", "more empty fields than the header"),
+        ("a,b\n1,1.23E+11\n", "dropped its digits"),
         ("a,b\n1,'=2+2\n", "apostrophe before a formula"),
     ];
     for (content, phrase) in cases {

@@ -139,3 +139,15 @@ fn an_extract_becomes_clean_csv_and_one_with_no_rows_a_header() {
         assert_eq!(folder.read(name), expected);
     }
 }
+
+#[test]
+fn a_merge_that_may_repeat_a_key_is_written_with_a_warning() {
+    let folder = Folder::new();
+    let pipeline = replicate(&folder.write("t.csv", "id,v\n1,a\n2,b\n"), &folder.path("out.csv"))
+        .with(&["--key", "t=id", "--extract", "merge"]);
+    pipeline.verb("check").run().succeeds();
+    assert!(!pipeline.run().succeeds().stderr.contains("warning"));
+    folder.write("t.csv", "id,v\n1,c\n");
+    pipeline.run().succeeds().says("where a key comes twice");
+    assert_eq!(folder.read("out.csv"), "id,v\n1,a\n2,b\n1,c\n");
+}

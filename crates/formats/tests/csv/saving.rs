@@ -39,6 +39,7 @@ fn the_layout_of_a_file_makes_no_difference_with_a_schema_or_without() {
         format!("\n\nCustomers\n{CLEAN}"),
         format!("\"Our\" customers,,,,\n,,,,\n{CLEAN}"),
         format!("Customers, March\n\n{}", delimited_by(";")),
+        format!("Who,,What,,\n{CLEAN}"),
         format!("Exported,2025-03-04\nBy,ada\n\n{CLEAN}"),
     ];
     let files = texts.map(String::into_bytes).into_iter();

@@ -244,7 +244,8 @@ impl Candidate {
 /// The position of the header, if rows above it are a title.
 ///
 /// A row that fills just one field is a title, unless such rows are the file's rule. Rows such as
-/// `Exported,2025-03-04` are one if an empty row and then a wider row of names follow them.
+/// `Exported,2025-03-04` are one if an empty row and then a wider row of names follow them. So is
+/// a row that names groups of columns, just above their own names.
 fn below_title(rows: &[Record]) -> Option<usize> {
     let filled: Vec<_> = rows.iter().map(|row| row.filled().count()).collect();
     let mut header = filled.iter().position(|&count| count > 1)?;
@@ -253,7 +254,11 @@ fn below_title(rows: &[Record]) -> Option<usize> {
         let is_past_header = rows[header].trimmed().all(|it| !it.is_empty())
             && rows[header].width() >= rows[at].width();
         let has_only_names = !rows[at].filled().any(looks_like_number_or_date);
-        if filled[at - 1] == 0 && is_wider && has_only_names && !is_past_header {
+        let is_below_groups = at == header + 1
+            && rows[at].width() == rows[header].width()
+            && filled[header] * 2 <= filled[at];
+        if (filled[at - 1] == 0 || is_below_groups) && is_wider && has_only_names && !is_past_header
+        {
             header = at;
         }
     }

@@ -12,7 +12,7 @@ use super::body::Body;
 use super::columns::header_fix;
 use super::record::Record;
 use super::rows::RowMaker;
-use super::value::{Clues, Conventions};
+use super::value::{Clues, Conventions, looks_shortened};
 use crate::csv::settings::{EMPTY_ROWS, FOOTER_ROWS, FORMULAS, TOTALS};
 use crate::csv::write::{ESCAPE, is_formula};
 use crate::names::excerpt;
@@ -25,13 +25,21 @@ struct Survey<'a> {
     widths: BTreeMap<usize, u64>,
     clues: Vec<Clues>,
     escaped_formulas: u64,
+    /// The first line with text such as `1.23E+11` in a column of text, and that text.
+    shortened_number: Option<(u64, String)>,
 }
 
 /// Reads all of `body`, and returns the conventions of each field that a row must have.
 pub fn survey(file_name: &str, mut body: Body, rows: &RowMaker) -> Result<Vec<Conventions>> {
     let clues = rows.fields().iter().map(|_| Clues::default()).collect();
-    let mut survey =
-        Survey { file_name, rows, widths: BTreeMap::new(), clues, escaped_formulas: 0 };
+    let mut survey = Survey {
+        file_name,
+        rows,
+        widths: BTreeMap::new(),
+        clues,
+        escaped_formulas: 0,
+        shortened_number: None,
+    };
     while let Some(row) = body.advance()? {
         survey.observe(row).map_err(|error| error.at(format_args!("line {}", row.line)))?;
     }
@@ -65,6 +73,9 @@ impl Survey<'_> {
             let Some((field, text)) = field.as_ref().zip(row.cell(position)) else { continue };
             clues.observe(field.ty, text, row.line);
             self.escaped_formulas += u64::from(text.strip_prefix(ESCAPE).is_some_and(is_formula));
+            if !field.ty.is_number() && looks_shortened(text) {
+                self.shortened_number.get_or_insert_with(|| (row.line, text.to_owned()));
+            }
         }
         Ok(())
     }
@@ -125,6 +136,12 @@ impl Survey<'_> {
         if skipped.null_rows > 0 && self.rows.table().key.is_empty() {
             let (count, key) = (skipped.null_rows, EMPTY_ROWS.key);
             warn!("{file}: empty rows left out: {count}; {key}=keep reads them as rows of NULLs");
+        }
+        if let Some((line, text)) = &self.shortened_number {
+            warn!(
+                "{file}: line {line}: {text} is read as text; if it was a long number, a \
+                 spreadsheet has dropped its digits"
+            );
         }
         if self.escaped_formulas > 0 {
             let (count, key) = (self.escaped_formulas, FORMULAS.key);

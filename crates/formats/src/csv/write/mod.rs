@@ -25,6 +25,9 @@ pub struct CsvEncoder {
     contents: Option<Contents>,
     prepared: Option<PreparedTable>,
     is_in_load: bool,
+    /// Whether the file has rows that a load's merge may be meant to replace.
+    has_earlier_rows: bool,
+    has_warned_of_keys: bool,
     formulas: FormulaTally,
     line: Vec<u8>,
 }
@@ -66,6 +69,8 @@ impl CsvEncoder {
             contents: None,
             prepared: None,
             is_in_load: false,
+            has_earlier_rows: false,
+            has_warned_of_keys: false,
             formulas: FormulaTally::default(),
             line: Vec::new(),
         })
@@ -108,13 +113,18 @@ impl CsvEncoder {
         if self.operation_column.is_some() {
             return self.write_with_operation(change, sink);
         }
-        let has_rows = self.contents.as_ref().is_some_and(|it| it.has_rows);
         let what = match change.operation {
-            Operation::Insert => return self.write_row(None, change, &change.after, sink),
-            Operation::Merge if self.is_in_load && change.is_upsert() => {
+            Operation::Insert => {
+                self.has_earlier_rows = true;
                 return self.write_row(None, change, &change.after, sink);
             }
-            Operation::Clear if !has_rows => return Ok(()),
+            Operation::Merge if self.is_in_load && change.is_upsert() => {
+                if self.has_earlier_rows {
+                    self.warn_of_repeated_keys(&change.table);
+                }
+                return self.write_row(None, change, &change.after, sink);
+            }
+            Operation::Clear if !self.has_rows() => return Ok(()),
             Operation::Clear => "the removal of all rows",
             Operation::Update | Operation::Merge => "an update",
             Operation::Delete => "a delete",
@@ -125,6 +135,20 @@ impl CsvEncoder {
                 OPERATION_COLUMN.key
             ),
         ))
+    }
+
+    fn has_rows(&self) -> bool {
+        self.contents.as_ref().is_some_and(|it| it.has_rows)
+    }
+
+    fn warn_of_repeated_keys(&mut self, table: &Table) {
+        if !table.key.is_empty() && !std::mem::replace(&mut self.has_warned_of_keys, true) {
+            tracing::warn!(
+                "a load of {} follows rows that are in the file already, and cannot replace them; \
+                 where a key comes twice, its later row is the current one",
+                table.name
+            );
+        }
     }
 
     fn write_with_operation(&mut self, change: &Change, sink: &mut dyn MessageSink) -> Result<()> {
@@ -218,11 +242,10 @@ impl Encoder for CsvEncoder {
     }
 
     fn clearing(&self) -> Clearing {
-        match (&self.operation_column, &self.contents) {
-            (None, Some(Contents { has_rows: true, .. })) => {
-                Clearing::Refused("a CSV file with no csv.operation_column cannot take rows back")
-            }
-            _ => Clearing::Sent,
+        if self.operation_column.is_none() && self.has_rows() {
+            Clearing::Refused("a CSV file with no csv.operation_column cannot take rows back")
+        } else {
+            Clearing::Sent
         }
     }
 
@@ -232,13 +255,20 @@ impl Encoder for CsvEncoder {
                 .fix("write to a new file, or pass the earlier --format")
         })?;
         (self.contents, self.prepared) = (state.and_then(|State::Csv(contents)| contents), None);
+        self.has_earlier_rows = self.has_rows();
         Ok(())
     }
 
     fn encode(&mut self, event: &Event, sink: &mut dyn MessageSink) -> Result<()> {
         match event {
             Event::Change(change) => self.write_change(change, sink),
-            Event::Create(table, _) => self.admit(table, sink),
+            Event::Create(table, _) => {
+                self.admit(table, sink)?;
+                if self.has_rows() && self.operation_column.is_none() {
+                    self.warn_of_repeated_keys(table);
+                }
+                Ok(())
+            }
             Event::Alter(alteration) => self.admit(&alteration.new, sink),
             Event::Drop(table) => self.write_change(&Change::clear(table.clone()), sink),
             Event::Begin(transaction) => {

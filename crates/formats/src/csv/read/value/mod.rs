@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::csv::settings::{DATE_ORDER, DECIMAL_MARK, DateOrder, DecimalMark};
 use crate::names::same_but_for_case;
 use convention::{Convention, Evidence};
+pub use number::looks_shortened;
 
 const TRUE: &[&str] = &[
     "yes",

@@ -91,3 +91,15 @@ pub fn check_not_shortened(ty: Type, number: &str, written: &str) -> Result<()> 
     Err(Error::new(format!("{written} is in scientific notation, so it may have lost digits"))
         .fix("format the column as a number or as text in the spreadsheet, and export it again"))
 }
+
+/// Whether text is just as Excel saves a long number: `1.23457E+11`.
+#[inline]
+pub fn looks_shortened(text: &str) -> bool {
+    let [b'1'..=b'9', fraction @ .., b'E', b'+', b'1'..=b'9', b'0'..=b'9'] = text.as_bytes() else {
+        return false;
+    };
+    match fraction {
+        [b'.' | b',', digits @ ..] => digits.len() <= 5 && digits.iter().all(u8::is_ascii_digit),
+        _ => fraction.is_empty(),
+    }
+}
