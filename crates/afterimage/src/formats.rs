@@ -12,7 +12,7 @@ use afterimage_feed::{Decoders, FeedDryRun, FeedSource, FeedTarget};
 use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas, csv};
 use afterimage_model::message::{Encoder, Framers};
 use afterimage_model::{Cleaning, Error, Result};
-use afterimage_script::ConditionCompiler;
+use afterimage_script::{ConditionCompiler, ScriptSchemas};
 use afterimage_settings::{Setting, Settings};
 
 use crate::copy_members;
@@ -21,6 +21,8 @@ use crate::copy_members;
 pub struct Formats {
     settings: Settings,
     schemas: Schemas,
+    /// What a script's descriptions make of the `--schema` files, for each end.
+    described: Option<ScriptSchemas>,
 }
 
 impl Formats {
@@ -29,19 +31,26 @@ impl Formats {
         let mut schemas = Schemas::default();
         schemas.cleaning = cleaning;
         schemas.conditions = Some(Arc::new(ConditionCompiler::new(settings)?));
-        Ok(Self { settings: settings.clone(), schemas })
+        Ok(Self { settings: settings.clone(), schemas, described: None })
+    }
+
+    pub fn described_by(self, described: Option<ScriptSchemas>) -> Self {
+        Self { described, ..self }
     }
 
     /// It reads the `--schema` files, and does not contact the registry yet.
     pub fn with_schemas(self) -> Result<Self> {
-        let mut schemas = read_schemas(&self.settings, &SCHEMA)?;
+        let mut schemas = match &self.described {
+            Some(described) => described.source.clone(),
+            None => read_schemas(&self.settings, &SCHEMA)?,
+        };
         schemas.cleaning = self.schemas.cleaning;
         schemas.target_tables = self.schemas.target_tables;
         #[cfg(feature = "registry")]
         {
             schemas.registry = afterimage_registry::from_settings(&self.settings)?;
         }
-        Ok(Self { settings: self.settings, schemas })
+        Ok(Self { schemas, ..self })
     }
 
     /// For the CSV files that no `--schema` describes.
@@ -66,7 +75,7 @@ impl Formats {
     }
 
     pub fn decoders(&self) -> Decoders {
-        let Self { settings, schemas } = self.clone();
+        let Self { settings, schemas, .. } = self.clone();
         Box::new(move || afterimage_formats::decoder(&settings, &schemas))
     }
 
@@ -75,8 +84,10 @@ impl Formats {
         if framing == Framing::Broker {
             csv::refuse_for_broker(&self.settings)?;
         }
+        let mut schemas = self.described.as_ref().map_or(&self.schemas, |it| &it.target).clone();
+        schemas.registry.clone_from(&self.schemas.registry);
         if framing == Framing::File || !afterimage_formats::needs_registry(&self.settings) {
-            return afterimage_formats::encoder(&self.settings, &self.schemas);
+            return afterimage_formats::encoder(&self.settings, &schemas);
         }
         let registry = self.schemas.registry.clone().ok_or_else(|| {
             Error::usage("Avro on a broker needs a schema registry").fix(
@@ -87,7 +98,7 @@ impl Formats {
                 },
             )
         })?;
-        afterimage_formats::registry_encoder(&self.settings, &self.schemas, registry)
+        afterimage_formats::registry_encoder(&self.settings, &schemas, registry)
     }
 }
 
@@ -135,17 +146,23 @@ impl Codec for Formats {
 
 /// The tables in the files that `setting` lists.
 pub fn read_schemas(settings: &Settings, setting: &Setting) -> Result<Schemas> {
+    let mut schemas = read_schema_files(settings, setting)?;
+    if setting.key == SCHEMA.key {
+        schemas.make_plan(settings)?;
+    } else {
+        schemas.make_partial_plan(settings)?;
+    }
+    Ok(schemas)
+}
+
+/// As [`read_schemas`], but the copybooks have no tables yet.
+pub fn read_schema_files(settings: &Settings, setting: &Setting) -> Result<Schemas> {
     let mut schemas = Schemas::default();
     schemas.conditions = Some(Arc::new(ConditionCompiler::new(settings)?));
     for path in settings.list(setting) {
         let unreadable =
             |error| Error::usage(format!("cannot read {} {path}: {error}", setting.label()));
         add_schema_file(&mut schemas, path, &std::fs::read(path).map_err(unreadable)?)?;
-    }
-    if setting.key == SCHEMA.key {
-        schemas.make_plan(settings)?;
-    } else {
-        schemas.make_partial_plan(settings)?;
     }
     Ok(schemas)
 }

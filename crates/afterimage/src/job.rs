@@ -1,6 +1,5 @@
 //! What a command line asks for: its settings, rules and script, and its two endpoints.
 
-use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -18,6 +17,7 @@ use afterimage_settings::{Setting, Settings};
 use clap::ArgMatches;
 
 use crate::formats::{Formats, read_schemas};
+use crate::script_folder::ScriptFolder;
 use crate::settings::{self, SOURCE, TARGET};
 use crate::target_tables::TargetCatalog;
 use crate::{connectors, target_name};
@@ -88,6 +88,7 @@ impl Job {
         let script = settings.is_given(&SCRIPT).then(|| script(&mut settings)).transpose()?;
         target_name::imply_csv(&mut settings)?;
         let topics = script.as_ref().map(Script::topics).unwrap_or_default();
+        let described = script.as_ref().and_then(Script::schemas).cloned();
         let output_schema = read_schemas(&settings, &OUTPUT_SCHEMA)?;
         let mut recipe = Recipe::new(&settings, rules, script, &output_schema)?;
         let mut options = Options::new(&settings)?;
@@ -96,7 +97,7 @@ impl Job {
             recipe.as_mut().filter(|_| reads_feed).and_then(|it| it.for_feed(&options.tables));
         let recipe = recipe.map(Arc::new);
         options.parks_content = !recipe.as_deref().is_some_and(Recipe::hides_values);
-        let mut formats = Formats::new(&settings, cleaning)?;
+        let mut formats = Formats::new(&settings, cleaning)?.described_by(described);
         if reads_feed {
             formats.take_types_from(TargetCatalog::new(&settings, recipe.clone()));
         }
@@ -268,14 +269,7 @@ fn script(settings: &mut Settings) -> Result<Script> {
         .map_err(|error| Error::usage(format!("cannot read --script {name}: {error}")))?;
     let folder = Path::new(&name).parent().unwrap_or(Path::new(""));
     let mut target = settings.is_given(&TARGET).then(|| settings.text(&TARGET).to_owned());
-    let script = Script::load(&name, &content, settings, &mut target, &|path| read(folder, path))?;
+    let script = Script::load(&name, &content, settings, &mut target, &ScriptFolder(folder))?;
     target.iter().try_for_each(|target| settings.add(TARGET.key, target))?;
     Ok(script)
-}
-
-/// A script that comes from another machine names files by the paths that they had there.
-fn read(folder: &Path, path: &str) -> io::Result<Vec<u8>> {
-    let file_name = path.rsplit(['/', '\\']).next().unwrap_or(path);
-    let places = [folder.join(path), path.into(), folder.join(file_name)];
-    std::fs::read(places.iter().find(|place| place.exists()).unwrap_or(&places[0]))
 }

@@ -11,6 +11,7 @@ mod hangup;
 mod inspectors;
 mod job;
 mod listen;
+mod script_folder;
 mod settings;
 mod target_name;
 mod target_tables;

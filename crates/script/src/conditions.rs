@@ -22,9 +22,9 @@ impl ConditionCompiler {
     }
 
     fn check(&self, file: &Arc<File>, table: &Table) -> Checked<RowCondition> {
-        let excerpt = Excerpt::with_parameters(&file.content, &[]);
+        let excerpt = Excerpt::whole(&file.content);
         let written = Parser::new(&excerpt, Hyphens::InNames).whole_expression()?;
-        let scope = RowScope { table, inputs: Vec::new() };
+        let scope = RowScope::new(table);
         let mut compiler = Compiler::new(scope, &self.environment);
         let (expr, span) = (compiler.condition(&written)?, written.span);
         if expr.reads_broker() {
@@ -49,9 +49,16 @@ impl Conditions for ConditionCompiler {
     }
 }
 
-struct RowScope<'a> {
+/// The columns of one row, by their names alone.
+pub(crate) struct RowScope<'a> {
     table: &'a Table,
     inputs: Vec<usize>,
+}
+
+impl<'a> RowScope<'a> {
+    pub fn new(table: &'a Table) -> Self {
+        Self { table, inputs: Vec::new() }
+    }
 }
 
 impl Scope for RowScope<'_> {

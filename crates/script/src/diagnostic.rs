@@ -50,6 +50,8 @@ pub struct File {
     pub content: String,
     /// Whether it is a setting's value, whose name says enough of where it is.
     is_setting: bool,
+    /// The files that it includes, at any depth. The spans of each begin at its number.
+    included: Vec<(usize, File)>,
 }
 
 /// A line longer than this is shown only around the error.
@@ -57,12 +59,40 @@ const SHOWN_CHARACTERS: usize = 100;
 
 impl File {
     pub fn new(name: &str, content: &str) -> Arc<Self> {
+        Arc::new(Self::plain(name, content))
+    }
+
+    pub fn plain(name: &str, content: &str) -> Self {
         let content = content.trim_start_matches('\u{feff}').to_owned();
-        Arc::new(Self { name: name.to_owned(), content, is_setting: false })
+        Self { name: name.to_owned(), content, is_setting: false, included: Vec::new() }
+    }
+
+    /// Returns the offset at which the spans of `other` begin.
+    pub fn include(&mut self, other: File) -> usize {
+        let (start, last) = self.included.last().map_or((0, &*self), |(at, file)| (*at, file));
+        let start = start + last.content.len() + 1;
+        self.included.push((start, other));
+        start
+    }
+
+    /// The file that a span starts in, and the span within that.
+    fn part(&self, span: Span) -> (&File, Span) {
+        match self.included.iter().rfind(|(start, _)| *start <= span.start) {
+            Some((start, file)) => {
+                (file, Span { start: span.start - start, end: span.end.saturating_sub(*start) })
+            }
+            None => (self, span),
+        }
+    }
+
+    /// The name of the file that a span starts in, and the line there.
+    pub fn origin(&self, span: Span) -> (&str, usize) {
+        let (file, span) = self.part(span);
+        (&file.name, file.line_of(span).map_or(1, |(line, ..)| line))
     }
 
     pub fn of_setting(name: &str, value: &str) -> Arc<Self> {
-        Arc::new(Self { name: name.to_owned(), content: value.to_owned(), is_setting: true })
+        Arc::new(Self { is_setting: true, ..Self::plain(name, value) })
     }
 
     pub fn error(&self, diagnostic: Diagnostic) -> Error {
@@ -81,16 +111,18 @@ impl File {
     }
 
     fn show(&self, span: Span, error: Error) -> Error {
-        error.at(self.place(span)).followed_by(&self.excerpt(span))
+        let (file, within) = self.part(span);
+        error.at(self.place(span)).followed_by(&file.excerpt(within))
     }
 
     /// `orders.sqd:12:5`
     pub fn place(&self, span: Span) -> String {
-        match self.line_of(span).filter(|_| !self.is_setting) {
+        let (file, span) = self.part(span);
+        match file.line_of(span).filter(|_| !file.is_setting) {
             Some((line, before, _)) => {
-                format!("{}:{line}:{}", self.name, before.chars().count() + 1)
+                format!("{}:{line}:{}", file.name, before.chars().count() + 1)
             }
-            None => self.name.clone(),
+            None => file.name.clone(),
         }
     }
 

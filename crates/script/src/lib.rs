@@ -26,4 +26,4 @@ mod usage;
 pub use conditions::ConditionCompiler;
 pub use recipe::{Recipe, Survey};
 pub use rules::Rules;
-pub use script::Script;
+pub use script::{Script, ScriptFiles, ScriptSchemas};

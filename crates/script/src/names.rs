@@ -56,6 +56,12 @@ impl Name {
         self.span.error(format!("{what} {}", self.text), suggestion(&self.text, names))
     }
 
+    /// For a function or a statement, which may be misspelled or one of the vendor's that we lack.
+    pub fn unsupported<'a>(&self, names: impl Iterator<Item = &'a str>, what: &str) -> Diagnostic {
+        let message = format!("the {what} {} is not supported", self.text);
+        self.span.error(message, suggestion(&self.text, names))
+    }
+
     pub fn column_of(&self, table: &Table) -> Checked<usize> {
         self.among(columns(table), &format!("{} has no column", table.name))
     }

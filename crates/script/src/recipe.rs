@@ -208,6 +208,9 @@ impl Recipe {
             let chosen = tables.iter().zip(&renamed).filter(|(_, name)| fit(name) == Some(best));
             selected.extend(chosen.map(|(table, _)| table.name.clone()));
         }
+        let children =
+            tables.iter().zip(&renamed).filter(|(_, name)| script.array_of(name).is_some());
+        selected.extend(children.map(|(table, _)| table.name.clone()));
         if selected.is_empty() {
             return Err(Error::usage("the script describes no table that --tables selects")
                 .fix("leave out --tables"));

@@ -3,7 +3,7 @@
 use afterimage_settings::{Kind, Setting, choices};
 
 pub const SETTINGS: &[Setting] =
-    &[SCRIPT, PARAM, HASH_KEY, OUTPUT_SCHEMA, NAMES_CASE, CHAR_PADDING, CENTURY_PIVOT];
+    &[SCRIPT, PARAM, HASH_KEY, OUTPUT_SCHEMA, NAMES_CASE, FOLD_DB2, CHAR_PADDING, CENTURY_PIVOT];
 
 pub const SCRIPT: Setting = Setting {
     key: "script",
@@ -41,6 +41,13 @@ pub(crate) const NAMES_CASE: Setting = Setting {
 };
 
 choices! { pub(crate) enum Case { Keep = "keep", Upper = "upper", Lower = "lower" } }
+
+pub(crate) const FOLD_DB2: Setting = Setting {
+    key: "names.fold_db2",
+    kind: Kind::Switch,
+    default: "false",
+    help: "Read the unquoted names of a script's DB2SQL descriptions in upper case, as Db2 does.",
+};
 
 pub(crate) const CHAR_PADDING: Setting = Setting {
     key: "char.padding",

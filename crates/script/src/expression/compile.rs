@@ -13,14 +13,14 @@ use super::{
 use crate::diagnostic::{Checked, Span};
 use crate::names::Name;
 use crate::settings::{CENTURY_PIVOT, HASH_KEY};
-use crate::syntax::tree::{Comparison, Expression, FieldRef, Form};
+use crate::syntax::tree::{Comparison, Expression, FieldRef, Form, Operator};
 
 /// Procedures are copied into their callers, so a short script could grow without end.
 const MOST_PARTS: usize = 200_000;
 /// Constant folding skips operands and results that are longer than this.
 const LONGEST_FOLDED: usize = 256;
 
-const SPECIAL: [&str; 6] = ["STRING", "COALESCE", "IIF", "TO_NUMBER", "TO_BOOLEAN", "TRY"];
+const SPECIAL: [&str; 7] = ["ADD", "STRING", "COALESCE", "IIF", "TO_NUMBER", "TO_BOOLEAN", "TRY"];
 const BROKER: [(&str, BrokerField, Type); 4] = [
     ("BROKER_TOPIC", BrokerField::Topic, TEXT),
     ("BROKER_PARTITION", BrokerField::Partition, Type::Integer),
@@ -196,10 +196,17 @@ impl<'a, S: Scope> Compiler<'a, S> {
         let special = SPECIAL.into_iter().find(|known| name.is(known)).ok_or_else(|| {
             let names = FUNCTIONS.iter().map(|it| it.name).chain(SPECIAL);
             let names = names.chain(["CAST", "TRY_CAST"]).chain(BROKER.map(|(name, ..)| name));
-            name.unknown(names.chain(S::FUNCTIONS.iter().copied()), "there is no function named")
+            name.unsupported(names.chain(S::FUNCTIONS.iter().copied()), "function")
         })?;
         let count = |wanted| count_arguments(name, written.len(), wanted);
         match special {
+            "ADD" => {
+                count(2..=MANY)?;
+                let terms = self.compile_all(written)?.into_iter().map(|it| it.coerce(NUMBER));
+                let mut terms = terms.collect::<Checked<Vec<_>>>()?;
+                let rest = terms.drain(1..).map(|term| (Operator::Add, term)).collect();
+                Ok((Expr::Arithmetic(terms.remove(0).into(), rest, span), NUMBER))
+            }
             "STRING" => {
                 count(1..=MANY)?;
                 let parts = self.compile_all(written)?.into_iter().map(|part| part.expr);

@@ -66,6 +66,8 @@ pub enum Input {
     Variable(usize),
     /// A field of a description that is being mapped.
     Slot(usize),
+    /// A column of the occurrence that a `NORM` is at, with how many `NORM`s are around that one.
+    Occurrence(usize, usize),
     Tag(Tag),
     /// With up to this many digits in its fraction.
     CommitTime(u8),

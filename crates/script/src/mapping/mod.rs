@@ -82,6 +82,14 @@ impl Draft {
         Self { name: table.name.clone(), fields, key: table.key.clone() }
     }
 
+    /// Without the other columns, which must not be in its key.
+    pub fn keeping(self, is_kept: impl Fn(usize) -> bool) -> Self {
+        let key =
+            self.key.iter().map(|&column| (0..column).filter(|&it| is_kept(it)).count()).collect();
+        let fields = self.fields.into_iter().enumerate().filter(|(column, _)| is_kept(*column));
+        Self { name: self.name, fields: fields.map(|(_, field)| field).collect(), key }
+    }
+
     /// An error that has no more exact place is reported at `span`.
     pub fn finish(self, input: &Arc<Table>, file: &Arc<File>, span: Span) -> Checked<Mapping> {
         let Self { name, fields, key } = self;

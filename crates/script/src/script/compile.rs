@@ -2,19 +2,24 @@
 
 use std::collections::HashSet;
 
-use super::program::{Program, Register, SendTarget, Step};
-use super::scope::{Place, ScriptScope, word};
-use super::{Description, Script, Subject};
+use super::program::{Norm, Program, Register, SendTarget, Step};
+use super::scope::{Access, Place, ScriptScope, word};
+use super::sending::Verb;
+use super::{Array, Description, Script, Subject};
 use crate::diagnostic::{Checked, Span};
 use crate::expression::{Compiler, Expr, Value, count_arguments};
 use crate::mapping::Formula;
-use crate::names::{MissingNames, Name, columns, position};
+use crate::names::{MissingNames, Name};
 use crate::syntax::DEEPEST;
-use crate::syntax::tree::{Block, Expression, FieldRef, Statement};
+use crate::syntax::tree::{Block, Expression, FieldRef, Form, Statement};
 
-const STATEMENTS: [&str; 8] = [
+const STATEMENTS: [&str; 12] = [
     "REPLICATE",
     "APPLY",
+    "AUTOMAP",
+    "CLEAR_RECORD",
+    "REMAP",
+    "NORM",
     "CALLPROC",
     "CDC_SET_METADATA",
     "SETURL",
@@ -38,15 +43,20 @@ impl Script {
                 ..Program::default()
             },
             assigned: HashSet::new(),
+            preset: HashSet::new(),
+            written: Vec::new(),
+            open_arrays: Vec::new(),
             read: Vec::new(),
             callers: Vec::new(),
             depth: 0,
         };
         let (mut compiler, mut steps) = (Compiler::new(names, &self.environment), Vec::new());
+        compiler.initialize(&mut steps)?;
         match &self.body {
             Some(body) => compiler.block(body, &mut steps)?,
             None => steps.extend((0..self.destinations.len()).map(|destination| {
-                let send = SendTarget { destination, description: None, slots: None };
+                let send =
+                    SendTarget { destination, description: None, slots: None, is_repeated: false };
                 compiler.step_for(send, Span::default())
             })),
         }
@@ -61,11 +71,10 @@ impl Script {
         }
         let program = Program { steps, sends, ..compiler.scope.program };
         match program.rewritten.first() {
-            Some((_, span)) if program.sends.iter().any(|send| send.slots.is_some()) => Err(span
-                .error(
-                    "this changes the record, and the script also maps it with APPLY",
-                    "assign to the target description's field instead",
-                )),
+            Some((_, span)) if program.maps_fields() => Err(span.error(
+                "this changes the record, and the script also maps it with APPLY",
+                "assign to the target description's field instead",
+            )),
             _ => Ok(program),
         }
     }
@@ -124,7 +133,7 @@ impl Compiler<'_, ScriptScope<'_>> {
                 .span
                 .error("a before image cannot be assigned to", "leave out @BEFORE"));
         }
-        let (place, span) = (self.scope.place(field)?, field.span.to(written.span));
+        let (place, span) = (self.scope.place(field, Access::Write)?, field.span.to(written.span));
         self.scope.read.clear();
         let value = self.compile(written)?;
         Ok(Some(match place {
@@ -133,6 +142,7 @@ impl Compiler<'_, ScriptScope<'_>> {
                 let script = self.scope.script;
                 let slot = script.slots(description).start + column;
                 self.scope.assigned.insert(slot);
+                self.scope.written.push(slot);
                 let ty = script.descriptions[description].table.columns[column].ty;
                 Step::Set(Register::Slot(slot), value.convert(ty)?, span)
             }
@@ -140,6 +150,12 @@ impl Compiler<'_, ScriptScope<'_>> {
                 self.scope.program.rewritten.push((column, span));
                 let inputs = std::mem::take(&mut self.scope.read);
                 Step::Rewrite(column, Formula::new(value.convert(ty)?, inputs, span))
+            }
+            Place::Occurrence(..) => {
+                let message = "a field of an occurrence cannot be assigned to";
+                return Err(field
+                    .span
+                    .error(message, "assign to a field of the target's description"));
             }
             Place::Unseen => return Ok(None),
             Place::Unavailable(diagnostic) => Step::Fail(diagnostic),
@@ -154,17 +170,35 @@ impl Compiler<'_, ScriptScope<'_>> {
     ) -> Checked<()> {
         self.count_part(name.span)?;
         let count = |wanted| count_arguments(name, arguments.len(), wanted);
+        let statement = STATEMENTS.into_iter().find(|known| name.is(known));
         let statement =
-            STATEMENTS[name.among(STATEMENTS.into_iter(), "there is no statement named")?];
+            statement.ok_or_else(|| name.unsupported(STATEMENTS.into_iter(), "statement"))?;
+        let span = arguments.last().map_or(name.span, |last| name.span.to(last.span));
         let step = match statement {
             "CALLPROC" => {
                 count(1..=1)?;
                 return self.call_procedure(&word(&arguments[0])?, steps);
             }
-            "REPLICATE" => count(1..=2).and_then(|()| self.send(name, arguments, false))?,
-            "APPLY" => count(2..=2).and_then(|()| self.send(name, arguments, true))?,
+            "NORM" => return count(3..=3).and_then(|()| self.norm(arguments, span, steps)),
+            "AUTOMAP" => return count(1..=2).and_then(|()| self.automap(arguments, span, steps)),
+            "CLEAR_RECORD" => {
+                count(1..=2)?;
+                steps.extend(self.clear_record(arguments, span)?);
+                return Ok(());
+            }
+            "REMAP" => {
+                count(3..=4)?;
+                steps.extend(self.remap(arguments, span)?);
+                return Ok(());
+            }
+            "REPLICATE" | "APPLY" => {
+                count(1..=2)?;
+                let verb = if statement == "APPLY" { Verb::Apply } else { Verb::Replicate };
+                self.send(verb, arguments, span, steps)?
+            }
             "SETIMAGE" => {
                 count(1..=1)?;
+                self.scope.check_outside_norm(span)?;
                 let images = ["BEFORE", "AFTER"].into_iter();
                 Step::ReadBefore(
                     word(&arguments[0])?.among(images, "there is no image named")? == 0,
@@ -215,11 +249,6 @@ impl Compiler<'_, ScriptScope<'_>> {
         Ok(())
     }
 
-    fn destination(&self, name: &Name) -> Checked<usize> {
-        let names = self.scope.script.destinations.iter().map(|it| it.name.text.as_str());
-        name.among(names, "PROCESS INTO lists no target named")
-    }
-
     fn kafka_destination(&self, name: &Name) -> Checked<usize> {
         let destination = self.destination(name)?;
         if self.scope.script.destinations[destination].url.is_none() {
@@ -228,48 +257,80 @@ impl Compiler<'_, ScriptScope<'_>> {
         Ok(destination)
     }
 
-    fn send(&mut self, verb: &Name, arguments: &[Expression], is_mapped: bool) -> Checked<Step> {
-        let script = self.scope.script;
-        let destination = self.destination(&word(&arguments[0])?)?;
-        let named = arguments.get(1).map(|it| script.description_named(&word(it)?)).transpose()?;
-        let description = named.filter(|_| named != self.scope.own_description());
-        let span = verb.span.to(arguments[arguments.len() - 1].span);
-        let slots = description.filter(|_| is_mapped).map(|at| script.slots(at));
-        if let (Some(at), Some(Subject { table, description: own, .. })) =
-            (description, self.scope.subject)
-        {
-            let Description { alias, table: wanted, .. } = &script.descriptions[at];
-            let lacks = |&(column, name): &(usize, &str)| match &slots {
-                Some(slots) => !self.scope.assigned.contains(&(slots.start + column)),
-                None => own.is_some() && position(name, columns(table)).is_none(),
-            };
-            let lacking = columns(wanted).enumerate().filter(lacks);
-            let lacking: Vec<_> =
-                lacking.map(|(_, name)| format!("{}.{name}", alias.text)).collect();
-            if !lacking.is_empty() {
-                let message = format!(
-                    "nothing is mapped to {} for a record of {}",
-                    lacking.join(", "),
-                    table.name
-                );
-                let diagnostic =
-                    span.error(message, "assign to every field, if only NULL, and then APPLY");
-                // If nothing is mapped, this may be another table's branch, which is an error only
-                // if it is reached. If some fields are mapped, the rest were forgotten.
-                let is_partial = is_mapped && lacking.len() < wanted.columns.len();
-                return if is_partial { Err(diagnostic) } else { Ok(Step::Fail(diagnostic)) };
-            }
+    fn norm(&mut self, arguments: &[Expression], span: Span, steps: &mut Vec<Step>) -> Checked<()> {
+        let (script, procedure) = (self.scope.script, word(&arguments[0])?);
+        let Form::Field(group) = &arguments[1].form else {
+            return Err(arguments[1].span.error("expected an item with OCCURS", "name one"));
+        };
+        let modes = ["STOPINIT", "NOSTOP"].into_iter();
+        let stops_at_blank = word(&arguments[2])?.among(modes, "NORM has no mode named")? == 0;
+        let owns = |it: &&Description| group.owner.as_ref().is_none_or(|owner| it.is_named(owner));
+        let arrays = script.sources().map(|(_, it)| it).filter(owns).flat_map(|it| &it.arrays);
+        let names = Vec::from_iter(arrays.map(|array| array.name.as_str()));
+        if names.is_empty() {
+            let fix = "describe the source in COBOL, with OCCURS, and do not set nested=columns";
+            return Err(span.error("NORM finds no array", fix));
+        } else if !names.iter().any(|name| group.name.is(name)) {
+            return Err(group.name.unknown(names.into_iter(), "there is no array named"));
         }
-        Ok(self.step_for(SendTarget { destination, description, slots }, span))
+        let Some(own) = self.scope.own_description().map(|at| &script.descriptions[at]) else {
+            return self.call_procedure(&procedure, steps);
+        };
+        let open = &self.scope.open_arrays;
+        let is_it = |it: &Array| {
+            group.name.is(&it.name) && it.parent.is_none_or(|parent| open.contains(&parent))
+        };
+        let Some(array) = own.arrays.iter().position(is_it).filter(|_| owns(&own)) else {
+            let message = format!("a record of {} has no such array here", own.table.name);
+            let fix = "test RECNAME first, or reach an inner array from the NORM of the outer one";
+            steps.push(Step::Fail(group.span.error(message, fix)));
+            return Ok(());
+        };
+        let parent_depth = open.iter().rposition(|&it| Some(it) == own.arrays[array].parent);
+        let (first_written, mut inner) = (self.scope.written.len(), Vec::new());
+        self.scope.open_arrays.push(array);
+        self.call_procedure(&procedure, &mut inner)?;
+        self.scope.open_arrays.pop();
+        self.scope.program.needs_whole_rows = true;
+        self.scope.program.stopping.extend(stops_at_blank.then_some(array));
+        let slots = self.scope.written[first_written..].to_vec();
+        steps.push(Step::Norm(Norm {
+            array,
+            parent_depth,
+            stops_at_blank,
+            steps: inner,
+            slots,
+            span,
+        }));
+        Ok(())
     }
 
-    fn step_for(&mut self, send: SendTarget, span: Span) -> Step {
-        let program = &mut self.scope.program;
-        let known = program.sends.iter().position(|it| *it == send);
-        let position = known.unwrap_or_else(|| {
-            program.sends.push(send);
-            program.sends.len() - 1
-        });
-        Step::Send(position, span)
+    /// The vendor's engine reads a record's bytes again, by the description that is named. Here the
+    /// decoder has chosen the description already, so this only checks that it is the same.
+    fn remap(&self, arguments: &[Expression], span: Span) -> Checked<Option<Step>> {
+        let script = self.scope.script;
+        script.check_datastore(&word(&arguments[0])?)?;
+        let named = script.descriptions_named(&word(&arguments[1])?)?;
+        for (argument, image) in arguments[2..].iter().zip(["AFTER", "BEFORE"]) {
+            let is_image = |it: &[Expression]| matches!(it, [_, which] if which.word().is_some_and(|it| it.is(image)));
+            match &argument.form {
+                Form::Call(name, inner) if name.is("GET_RAW_RECORD") && is_image(inner) => {
+                    script.check_datastore(&word(&inner[0])?)?
+                }
+                _ => {
+                    let message = "REMAP of anything but the record's own images is not supported";
+                    return Err(argument
+                        .span
+                        .error(message, format!("write GET_RAW_RECORD(source, {image})")));
+                }
+            }
+        }
+        let is_own = self.scope.own_description().is_some_and(|own| named.contains(&own));
+        Ok((self.scope.subject.is_some() && !is_own).then(|| {
+            Step::Fail(span.error(
+                "REMAP to another description than the record was read by is not supported",
+                "choose each record's layout with cobol.layout",
+            ))
+        }))
     }
 }

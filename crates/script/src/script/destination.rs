@@ -92,7 +92,8 @@ pub(super) fn resolve(
         let unreadable = || url.span.error("cannot read this Kafka URL", URL_FORM);
         let parsed =
             after_scheme(&url.text).map(|_| KafkaUrl::parse(&url.text).ok_or_else(unreadable));
-        let only_inserts = store.is_for_insert && *kind == DatastoreKind::Relational;
+        let only_inserts = store.is_for_insert
+            && matches!(kind, DatastoreKind::Relational | DatastoreKind::Delimited);
         destinations.push(Destination {
             name: name.clone(),
             url: parsed.transpose()?,

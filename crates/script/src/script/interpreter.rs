@@ -5,17 +5,23 @@
 //! variables and with no effects, to see what it would have mapped. That never reaches an `APPLY`
 //! under a condition such as `IF A <> A@BEFORE`. For those there is a second dry run, whose
 //! conditions read the new image while its assignments read the old.
+//!
+//! `NORM` maps a record to any number of rows. The second dry run gives those that it mapped before,
+//! with the conditions inside its procedure reading the old image too, and what is sent is the
+//! difference between the two sets.
 
+use std::collections::BTreeMap;
 use std::mem::{swap, take};
 use std::sync::Arc;
 
 use afterimage_model::{Address, Cell, Change, MessageKey, Operation, Row};
 
 use super::destination::{KafkaUrl, URL_FORM};
+use super::differences::{Tagged, differences, remove_duplicates};
 use super::memory::StoredValue;
-use super::program::{Register, Step};
+use super::program::{Norm, Register, Step};
 use super::record::View;
-use super::{Memory, Program, Record, Script};
+use super::{Memory, Occurrence, Program, Record, Script};
 use crate::diagnostic::{Checked, Span};
 use crate::expression::{Expr, Value};
 use crate::mapping::{Formula, unsent};
@@ -31,12 +37,25 @@ pub(crate) struct Interpreter {
     registers: Registers,
     pub sent: Vec<Sent>,
     old_rows: Vec<(usize, Row)>,
+    /// By send. It is `None` unless the real run has come to a `NORM`.
+    repeated: Option<BTreeMap<usize, RepeatedRows>>,
+}
+
+/// The rows that one `APPLY` inside a `NORM` has mapped.
+#[derive(Default)]
+struct RepeatedRows {
+    old: Vec<Tagged<Arc<Address>>>,
+    new: Vec<Tagged<Arc<Address>>>,
+    span: Span,
 }
 
 struct Registers {
     slots: Vec<StoredValue>,
     /// The slots that the last run set, so that a script with many descriptions costs no more.
     touched: Vec<usize>,
+    /// Whether an assignment has set each slot, so that `AUTOMAP` leaves it alone.
+    is_assigned: Vec<bool>,
+    occurrences: Vec<Occurrence>,
     /// By destination.
     urls: Vec<Option<KafkaUrl>>,
     keys: Vec<StoredValue>,
@@ -57,6 +76,12 @@ pub(crate) enum Content {
     /// The record as it was sent, before a later statement assigned to it.
     Earlier(Change),
     Mapped {
+        before: Row,
+        after: Row,
+    },
+    /// A row that `NORM` has mapped, whose operation need not be the record's.
+    Repeated {
+        operation: Operation,
         before: Row,
         after: Row,
     },
@@ -83,6 +108,7 @@ struct Execution<'a> {
     registers: &'a mut Registers,
     sent: &'a mut Vec<Sent>,
     old_rows: &'a mut Vec<(usize, Row)>,
+    repeated: &'a mut Option<BTreeMap<usize, RepeatedRows>>,
 }
 
 impl Interpreter {
@@ -92,13 +118,16 @@ impl Interpreter {
         let registers = Registers {
             slots: vec![StoredValue::default(); slots],
             touched: Vec::new(),
+            is_assigned: vec![false; slots],
+            occurrences: Vec::new(),
             urls: vec![None; destinations],
             keys: vec![StoredValue::default(); destinations],
             scratch: StoredValue::default(),
             old_scratch: StoredValue::default(),
         };
-        let (committed, found, spare, sent, old_rows) = Default::default();
-        let mut interpreter = Self { memory, committed, found, spare, registers, sent, old_rows };
+        let (committed, found, spare, sent, old_rows, repeated) = Default::default();
+        let mut interpreter =
+            Self { memory, committed, found, spare, registers, sent, old_rows, repeated };
         interpreter.begin();
         interpreter
     }
@@ -122,17 +151,20 @@ impl Interpreter {
         change: &mut Change,
         addresses: &mut [Arc<Address>],
     ) -> Checked<()> {
-        let needs_dry_run = matches!(change.operation, Operation::Update | Operation::Merge)
-            && program.sends.iter().any(|send| send.slots.is_some())
-            && !change.before.is_empty();
-        if needs_dry_run {
+        let maps_update = matches!(change.operation, Operation::Update | Operation::Merge)
+            && program.maps_fields();
+        if maps_update {
             self.found.copy_from(&self.memory);
         }
+        self.repeated = None;
         for mode in [Mode::Real, Mode::DryRun, Mode::DryRunOfNewPath] {
-            let Self { memory, found, spare, registers, sent, old_rows, .. } = self;
+            let Self { memory, found, spare, registers, sent, old_rows, repeated, .. } = self;
             if mode != Mode::Real {
-                if !needs_dry_run || !sent.iter_mut().any(|it| lacking_before(it).is_some()) {
-                    break;
+                let lacks_before = !change.before.is_empty()
+                    && sent.iter_mut().any(|it| lacking_before(it).is_some());
+                let lacks_old_rows = mode == Mode::DryRunOfNewPath && repeated.is_some();
+                if !maps_update || !(lacks_before || lacks_old_rows) {
+                    continue;
                 }
                 spare.copy_from(found);
             }
@@ -152,6 +184,7 @@ impl Interpreter {
                 registers,
                 sent,
                 old_rows,
+                repeated,
             }
             .steps(&program.steps)?;
             for (send, row) in old_rows.drain(..) {
@@ -161,6 +194,45 @@ impl Interpreter {
                     *before = row;
                 }
             }
+        }
+        self.send_repeated((script, program), change.operation)
+    }
+
+    /// The rows of a deleted record's occurrences go before its own, for the sake of foreign keys.
+    fn send_repeated(
+        &mut self,
+        (script, program): (&Script, &Program),
+        of_record: Operation,
+    ) -> Checked<()> {
+        let own_count = self.sent.len();
+        for (send, RepeatedRows { mut old, mut new, span }) in
+            self.repeated.take().unwrap_or_default()
+        {
+            let Some(description) = program.sends[send].description else { continue };
+            let table = &script.descriptions[description].table;
+            let is_known = |row: &Row| table.key.iter().all(|&it| !row.get(it).is_absent());
+            if !old.iter().chain(&new).all(|(row, _)| is_known(row)) {
+                return Err(unsent(span));
+            }
+            remove_duplicates(&mut old, &table.key);
+            if let Some((row, _)) = remove_duplicates(&mut new, &table.key) {
+                let row = Change::insert(table.clone(), row).describe();
+                let fix = "put the array's index in the key, or leave out the unused occurrences";
+                return Err(span.rejection(format!("two occurrences are mapped to {row}"), fix));
+            }
+            self.sent.extend(differences(old, new, &table.key).into_iter().map(|it| Sent {
+                send,
+                address: it.tag,
+                content: Content::Repeated {
+                    operation: it.operation,
+                    before: it.before,
+                    after: it.after,
+                },
+            }));
+        }
+        if of_record == Operation::Delete {
+            self.sent[own_count..].reverse();
+            self.sent.rotate_left(own_count);
         }
         Ok(())
     }
@@ -175,9 +247,19 @@ fn lacking_before(sent: &mut Sent) -> Option<&mut Row> {
 
 impl Registers {
     fn reset(&mut self) {
-        self.touched.drain(..).for_each(|slot| self.slots[slot].unset());
+        for slot in self.touched.drain(..) {
+            self.slots[slot].unset();
+            self.is_assigned[slot] = false;
+        }
+        self.occurrences.clear();
         self.urls.fill(None);
         self.keys.iter_mut().for_each(StoredValue::unset);
+    }
+
+    fn clear(&mut self, slot: usize) {
+        self.touched.push(slot);
+        self.slots[slot].set(Cell::Null);
+        self.is_assigned[slot] = false;
     }
 }
 
@@ -192,6 +274,7 @@ impl Execution<'_> {
             has_set_user_data,
             memory: self.memory,
             slots,
+            occurrences: &self.registers.occurrences,
         }
     }
 
@@ -199,11 +282,19 @@ impl Execution<'_> {
         let is_real = self.mode == Mode::Real;
         for step in steps {
             match step {
-                Step::Branch(arms, otherwise) => {
-                    self.steps(self.choose(arms)?.unwrap_or(otherwise))?
-                }
-                Step::Set(Register::Url(_) | Register::Key(_), ..) | Step::Log(_) if !is_real => {}
+                Step::Branch(arms, otherwise) => self.branch(arms, otherwise)?,
+                Step::Log(_) if !is_real => {}
+                // The rows that a NORM deletes go where they went before.
+                Step::Set(Register::Url(_) | Register::Key(_), ..)
+                    if !is_real && self.repeated.is_none() => {}
                 Step::Set(register, expr, span) => self.set(*register, expr, *span)?,
+                Step::Fill(slot, ..) if self.registers.is_assigned[*slot] => {}
+                Step::Fill(slot, expr, span) => {
+                    self.set(Register::Slot(*slot), expr, *span)?;
+                    self.registers.is_assigned[*slot] = false;
+                }
+                Step::Clear(slots) => slots.clone().for_each(|slot| self.registers.clear(slot)),
+                Step::Norm(norm) => self.norm(norm)?,
                 Step::Rewrite(column, formula) => self.rewrite(*column, formula)?,
                 Step::ReadBefore(reads_before) => self.reads_before = *reads_before,
                 Step::Log(parts) => self.log(parts)?,
@@ -214,14 +305,57 @@ impl Execution<'_> {
         Ok(())
     }
 
-    fn choose<'s>(&self, arms: &'s [(Expr, Span, Vec<Step>)]) -> Checked<Option<&'s [Step]>> {
-        let view = self.view(self.reads_before || self.mode == Mode::DryRun);
+    fn norm(&mut self, norm: &Norm) -> Checked<()> {
+        let (reader, span) = (&self.program.reader, norm.span);
+        let array = &reader.arrays[norm.array];
+        let occurrences = match (norm.parent_depth, array.column) {
+            (None, Some(column)) => {
+                let cell =
+                    self.view(false).cell(column, self.reads_before || self.mode != Mode::Real);
+                let read = reader.read(norm.array, cell).map_err(|error| span.locate(error))?;
+                read.ok_or_else(|| unsent(span))?
+            }
+            (depth, _) => {
+                let outer = depth.map(|it| &self.registers.occurrences[it]);
+                outer.and_then(|it| it.inner.get(&norm.array)).cloned().unwrap_or_default()
+            }
+        };
+        if self.mode == Mode::Real {
+            self.repeated.get_or_insert_default();
+        }
+        let found =
+            |&it: &usize| (self.registers.slots[it].clone(), self.registers.is_assigned[it]);
+        let found = Vec::from_iter(norm.slots.iter().map(found));
+        let is_used = |it: &Occurrence| !norm.stops_at_blank || !array.is_blank(&it.row);
+        for occurrence in occurrences.into_iter().take_while(is_used) {
+            for (&slot, (value, is_assigned)) in norm.slots.iter().zip(&found) {
+                self.registers.slots[slot].clone_from(value);
+                self.registers.is_assigned[slot] = *is_assigned;
+            }
+            self.registers.occurrences.push(occurrence);
+            self.steps(&norm.steps)?;
+            self.registers.occurrences.pop();
+        }
+        Ok(())
+    }
+
+    /// A cascade stands for the rows of a deleted parent, and has only that parent's key. It takes each
+    /// arm that those rows may have taken, since deleting rows that are not there does no harm.
+    fn branch(&mut self, arms: &[(Expr, Span, Vec<Step>)], otherwise: &[Step]) -> Checked<()> {
+        let is_old_occurrence = self.mode != Mode::Real && !self.registers.occurrences.is_empty();
         for (condition, span, steps) in arms {
-            if condition.evaluate(&view)?.holds().ok_or_else(|| unsent(*span))? {
-                return Ok(Some(steps));
+            let view =
+                self.view(self.reads_before || self.mode == Mode::DryRun || is_old_occurrence);
+            match condition.evaluate(&view)?.holds() {
+                Some(true) => return self.steps(steps),
+                Some(false) => {}
+                None if self.change.envelope.is_cascade && !self.program.maps_fields() => {
+                    self.steps(steps)?
+                }
+                None => return Err(unsent(*span)),
             }
         }
-        Ok(None)
+        self.steps(otherwise)
     }
 
     fn set(&mut self, register: Register, expr: &Expr, span: Span) -> Checked<()> {
@@ -257,6 +391,7 @@ impl Execution<'_> {
             }
             Register::Slot(slot) => {
                 self.registers.touched.push(slot);
+                self.registers.is_assigned[slot] = true;
                 swap(&mut self.registers.slots[slot], &mut new);
             }
             Register::Key(destination) => swap(&mut self.registers.keys[destination], &mut new),
@@ -313,6 +448,9 @@ impl Execution<'_> {
     }
 
     fn send(&mut self, send: usize, span: Span) -> Checked<()> {
+        if self.program.sends[send].is_repeated {
+            return self.repeat(send, span);
+        }
         let content = match (self.mapped(send, span), self.mode) {
             (None, Mode::Real) => Content::Record,
             (Some(row), Mode::Real) if self.change.operation == Operation::Delete => {
@@ -330,6 +468,18 @@ impl Execution<'_> {
         Ok(())
     }
 
+    fn repeat(&mut self, send: usize, span: Span) -> Checked<()> {
+        let Some(row) = self.mapped(send, span).filter(|_| self.mode != Mode::DryRun) else {
+            return Ok(());
+        };
+        let is_old = self.mode != Mode::Real || self.change.operation == Operation::Delete;
+        let tagged = (row?, self.address(send));
+        let rows = self.repeated.get_or_insert_default().entry(send).or_default();
+        rows.span = span;
+        if is_old { &mut rows.old } else { &mut rows.new }.push(tagged);
+        Ok(())
+    }
+
     /// `None` for a send that maps nothing.
     fn mapped(&self, send: usize, span: Span) -> Option<Checked<Row>> {
         let send = &self.program.sends[send];
@@ -341,7 +491,12 @@ impl Execution<'_> {
         }
         let bytes = slots.iter().filter_map(|slot| slot.cell().value()).map(str::len).sum();
         let mut row = Row::with_capacity(slots.len(), bytes);
-        slots.iter().for_each(|slot| row.push(slot.cell()));
+        // A cascade must test nothing but the key, where a field such as a time may not match.
+        let key = &self.script.descriptions[send.description?].table.key;
+        let is_sent = |column| !self.change.envelope.is_cascade || key.contains(&column);
+        for (column, slot) in slots.iter().enumerate() {
+            row.push(if is_sent(column) { slot.cell() } else { Cell::Absent });
+        }
         Some(Ok(row))
     }
 

@@ -6,38 +6,43 @@ use afterimage_formats::{FORMAT, Format, decode_text, sqdata};
 use afterimage_model::{Error, Operation, Result};
 use afterimage_settings::Settings;
 
-use super::{Description, Script, Subject, destination, producer};
-use crate::diagnostic::{Checked, File};
+use super::copybooks::Copybooks;
+use super::definition::definitions;
+use super::description::descriptions;
+use super::{Description, Program, Script, ScriptFiles, Subject, destination, fields, producer};
+use crate::diagnostic::Checked;
 use crate::expression::Environment;
 use crate::names::{MissingNames, Name};
 use crate::recipe::fingerprint_of_columns;
-use crate::settings::PARAM;
-use crate::syntax::tree::{Commands, Datastore, DatastoreKind};
-use crate::syntax::{Excerpt, Hyphens, Parser};
+use crate::settings::{FOLD_DB2, PARAM};
+use crate::syntax::tree::{Commands, Datastore, DatastoreKind, Procedure, Process};
+use crate::syntax::{Hyphens, Parser, expand};
 
-pub(super) type Read<'a> = &'a dyn Fn(&str) -> std::io::Result<Vec<u8>>;
+const FROM_FORMAT: &str = "from_format";
+const CSV_TABLE: &str = "csv.table";
 
 impl Script {
     /// Parses and checks a script, and adds what it says to those `settings` that are not given.
     ///
-    /// `target` is the TARGET that was given, if any, and comes back as the one to use. `read`
-    /// gives the content of a description's file.
+    /// `target` is the TARGET that was given, if any, and comes back as the one to use.
     pub fn load(
         file_name: &str,
         content: &[u8],
         settings: &mut Settings,
         target: &mut Option<String>,
-        read: &dyn Fn(&str) -> std::io::Result<Vec<u8>>,
+        files: &dyn ScriptFiles,
     ) -> Result<Self> {
-        let file = File::new(file_name, &decode_text(file_name, content)?);
-        let refuse = |diagnostic| file.usage_error(diagnostic);
+        let read = &|path: &str| files.read(path);
         let unpaired =
             || Error::usage("--param needs NAME=VALUE").fix("for example --param HOST=db1");
         let parameters =
             settings.list(&PARAM).into_iter().map(|it| it.split_once('=').ok_or_else(unpaired));
-        let excerpt =
-            Excerpt::with_parameters(&file.content, &parameters.collect::<Result<Vec<_>>>()?);
-        let commands = Parser::new(&excerpt, Hyphens::Subtract).commands().map_err(refuse)?;
+        let parameters = parameters.collect::<Result<Vec<_>>>()?;
+        let (file, excerpt) =
+            expand(file_name, &decode_text(file_name, content)?, &parameters, read)?;
+        let refuse = |diagnostic| file.usage_error(diagnostic);
+        let parser = Parser::new(&excerpt, Hyphens::of_script(&excerpt.text));
+        let commands = parser.commands().map_err(refuse)?;
         for Name { text, span } in &commands.idle {
             tracing::info!("{}: {text} has no effect here", file.place(*span));
         }
@@ -47,83 +52,136 @@ impl Script {
         }
 
         check_names(&commands).map_err(refuse)?;
-        let (source, targets) = datastores(&commands).map_err(refuse)?;
-        match targets.first().map(|store| store.kind) {
-            Some(DatastoreKind::Json) => {
-                settings.add_unless_given(FORMAT.key, sqdata::JSON.name)?
-            }
-            Some(DatastoreKind::Avro) => {
-                settings.add_unless_given(FORMAT.key, sqdata::AVRO.name)?
-            }
-            _ => {}
-        }
+        let (source, targets) =
+            datastores(&commands.datastores, commands.process.as_ref(), &commands.procedures)
+                .map_err(refuse)?;
+        let stores = (source, &targets[..]);
+        add_formats(settings, stores)?;
         let address = target.as_ref().or(targets.first().map(|store| &store.url.text));
         let is_kafka = address.is_some_and(|url| url.to_lowercase().starts_with("kafka:"));
         let brokers = if is_kafka { producer::add_properties(settings, read)? } else { None };
         let destinations =
             destination::resolve(&targets, target, brokers.as_deref()).map_err(refuse)?;
-        let descriptions = descriptions(&commands, source, read).map_err(refuse)?;
+        let definitions = definitions(
+            &commands.descriptions,
+            &commands.groups,
+            &commands.datastores,
+            stores,
+            &file,
+            read,
+        )
+        .map_err(refuse)?;
+        let is_delimited = source.is_some_and(|it| it.kind == DatastoreKind::Delimited);
+        let mut copybooks =
+            Copybooks::new(&definitions, is_delimited, settings, files).map_err(refuse)?;
 
         let letters = Letters::new(settings)?;
         let uses_r = [Operation::Insert, Operation::Delete].iter().any(|it| letters.of(*it) == "R");
-        let mut wording = excerpt.text.replace("\r\n", "\n");
-        wording.extend(descriptions.iter().map(|it| fingerprint_of_columns(&it.table)));
         let mut script = Self {
             file: file.clone(),
-            wording,
+            wording: excerpt.text.replace("\r\n", "\n"),
             source: source.map(|store| store.name.clone()),
             job_name: commands.job_name.map_or(file_name.to_owned(), |name| name.text),
             report_every: commands.report_every,
             variables: commands.variables,
-            descriptions,
+            initial_values: commands.initial_values,
+            descriptions: Vec::new(),
             destinations,
             procedures: commands.procedures,
             body: commands.process.map(|process| process.body),
+            schemas: None,
             environment: Environment::new(settings)?,
             update_letter: (!uses_r).then(|| letters.of(Operation::Update).to_owned()),
             has_own_subjects: !settings.is_given(&SUBJECT),
             topics: Vec::new(),
         };
-        script.check(settings).map_err(refuse)?;
+        let describe = |script: &mut Self, copybooks: Option<&Copybooks>| {
+            script.descriptions =
+                descriptions(&definitions, copybooks, settings.switch(&FOLD_DB2), files)?;
+            fields::retype(&mut script.descriptions, &commands.retypings, &script.environment)?;
+            script.check(settings)
+        };
+        let mut programs = describe(&mut script, copybooks.as_ref()).map_err(refuse)?;
+        if let Some(copybooks) =
+            copybooks.as_mut().filter(|_| script.needs_whole_records(&programs))
+        {
+            copybooks.read_whole(settings).map_err(refuse)?;
+            programs = describe(&mut script, Some(copybooks)).map_err(refuse)?;
+        }
+        script.schemas = copybooks.map(|it| it.schemas);
+        script.note_sends(&programs);
+        script.note_columns();
+
+        let rules = commands.invalid.iter().map(|it| script.invalid_rules(it));
+        let rules = rules.collect::<Checked<Vec<_>>>().map_err(refuse)?.concat();
+        fields::add_invalid(settings, script.blank_rules(&programs), rules)?;
+        if let (true, [(_, only)]) = (is_delimited, &Vec::from_iter(script.sources())[..]) {
+            settings.add_unless_given(CSV_TABLE, &only.table.name.to_string())?;
+        }
         Ok(script)
     }
 
-    /// Compiles it all for no record in particular, and then for each description's.
-    fn check(&mut self, settings: &Settings) -> Checked<()> {
+    /// Compiles it all for no record in particular. Returns the program of each of the source's
+    /// descriptions, or that general one if there are none.
+    fn check(&self, settings: &Settings) -> Checked<Vec<Program>> {
         let general = self.compile(None, &mut MissingNames::default())?;
         let why_keyless = Format::of_target(settings).ok().and_then(|format| format.why_keyless);
         if let Some((span, reason)) = general.key_set_at.zip(why_keyless) {
             return Err(span.error(reason, "leave it out, or choose another --format"));
         }
-        let mut sends =
-            if self.selects_tables() { Vec::new() } else { vec![(None, general.sends)] };
-        for (position, Description { table, .. }) in self.sources() {
-            let subject = Subject { table, description: Some(position), has_its_schema: false };
-            sends.push((
-                Some(position),
-                self.compile(Some(subject), &mut MissingNames::default())?.sends,
-            ));
+        if !self.selects_tables() {
+            return Ok(vec![general]);
         }
-        for (own, sends) in sends {
-            for send in sends {
+        let compile = |(position, Description { table, .. }): (usize, &Description)| {
+            let subject = Subject { table, description: Some(position), has_its_schema: false };
+            self.compile(Some(subject), &mut MissingNames::default())
+        };
+        self.sources().map(compile).collect()
+    }
+
+    /// Whether a record's child rows cannot be handled apart from the record.
+    fn needs_whole_records(&self, programs: &[Program]) -> bool {
+        self.sources().zip(programs).any(|((_, it), program)| {
+            let is_plain = program.only_replicates() && it.conversions.is_empty();
+            !it.child_tables().is_empty() && !is_plain
+        })
+    }
+
+    fn note_sends(&mut self, programs: &[Program]) {
+        if programs.iter().all(|program| program.sends.is_empty()) {
+            tracing::warn!("{} reaches no REPLICATE or APPLY, so it sends nothing", self.job_name);
+        }
+        for program in programs {
+            for send in &program.sends {
                 if let Some(other) = send.description {
                     self.descriptions[other].is_shared = true;
                 }
-                let description = send.description.or(own).map(|at| &self.descriptions[at]);
-                let table = description.map(|it| it.table.name.table.clone());
-                let url = self.destinations[send.destination].url.as_ref();
-                self.topics.extend(url.map(|url| (table, url.topic_for(description))));
+                let description = send.description.or(program.description);
+                let description = description.map(|at| &self.descriptions[at]);
+                let Some(url) = &self.destinations[send.destination].url else { continue };
+                let children = description.into_iter().flat_map(Description::child_tables);
+                let tables = [description.map(|it| &it.table)].into_iter();
+                for table in tables.chain(children.map(|it| Some(&it.table))) {
+                    self.topics
+                        .push((table.map(|it| it.name.table.clone()), url.topic_for(description)));
+                }
             }
         }
-        Ok(())
+    }
+
+    /// Adds the descriptions to the text that the fingerprint is made of.
+    fn note_columns(&mut self) {
+        for Description { table, arrays, .. } in &self.descriptions {
+            let tables = [table].into_iter().chain(arrays.iter().map(|array| &array.table));
+            self.wording.extend(tables.map(|table| fingerprint_of_columns(table)));
+        }
     }
 }
 
 fn check_names(commands: &Commands) -> Checked<()> {
-    let kinds: [Vec<&Name>; 5] = [
+    let kinds: [Vec<&Name>; 4] = [
         commands.variables.iter().map(|it| &it.name).collect(),
         commands.groups.iter().collect(),
-        commands.descriptions.iter().map(|it| &it.alias).collect(),
         commands.datastores.iter().map(|it| &it.name).collect(),
         commands.procedures.iter().map(|it| &it.name).collect(),
     ];
@@ -147,13 +205,16 @@ fn check_names(commands: &Commands) -> Checked<()> {
 }
 
 /// The source's datastore, and those that are written to.
-fn datastores(commands: &Commands) -> Checked<(Option<&Datastore>, Vec<&Datastore>)> {
-    let stores = &commands.datastores;
+fn datastores<'a>(
+    stores: &'a [Datastore],
+    process: Option<&Process>,
+    procedures: &[Procedure],
+) -> Checked<(Option<&'a Datastore>, Vec<&'a Datastore>)> {
     let find = |name: &Name| {
         let names = stores.iter().map(|store| store.name.text.as_str());
         name.among(names, "there is no DATASTORE named").map(|position| &stores[position])
     };
-    let (source, targets): (_, Vec<_>) = match &commands.process {
+    let (source, targets): (_, Vec<_>) = match process {
         Some(process) => (
             Some(find(&process.source)?),
             process.targets.iter().map(find).collect::<Checked<_>>()?,
@@ -168,9 +229,12 @@ fn datastores(commands: &Commands) -> Checked<(Option<&Datastore>, Vec<&Datastor
         targets.iter().find(|it| it.kind == DatastoreKind::Changes || is_source(it))
     {
         let message = format!("{} is a source, and cannot be written to", store.name.text);
-        return Err(store.name.span.error(message, "declare a target OF JSON, AVRO or RELATIONAL"));
+        return Err(store
+            .name
+            .span
+            .error(message, "declare a target OF JSON, AVRO, RELATIONAL, BINARY or DELIMITED"));
     }
-    for procedure in &commands.procedures {
+    for procedure in procedures {
         if !is_source(find(&procedure.source)?) {
             let fix = "name the datastore that PROCESS reads";
             return Err(procedure.source.span.error("a script has one source", fix));
@@ -179,36 +243,26 @@ fn datastores(commands: &Commands) -> Checked<(Option<&Datastore>, Vec<&Datastor
     Ok((source, targets))
 }
 
-fn descriptions(
-    commands: &Commands,
-    source: Option<&Datastore>,
-    read: Read,
-) -> Checked<Vec<Description>> {
-    let mut is_source = vec![source.is_none(); commands.descriptions.len()];
-    for store in &commands.datastores {
-        let is_it = source.is_some_and(|source| std::ptr::eq(source, store));
-        for name in &store.groups {
-            let names = commands.groups.iter().map(|group| group.text.as_str());
-            let group = Some(name.among(names, "there is no GROUP named")?);
-            for (position, description) in commands.descriptions.iter().enumerate() {
-                is_source[position] |= is_it && description.group == group;
-            }
-        }
-        for name in &store.descriptions {
-            let aliases = commands.descriptions.iter().map(|it| it.alias.text.as_str());
-            is_source[name.among(aliases, "there is no DESCRIPTION named")?] |= is_it;
-        }
+/// Adds the formats that the datastores stand for, unless others are given.
+fn add_formats(
+    settings: &mut Settings,
+    (source, targets): (Option<&Datastore>, &[&Datastore]),
+) -> Result<()> {
+    let format = |store: &Datastore| match store.kind {
+        DatastoreKind::Json => Some(sqdata::JSON.name),
+        DatastoreKind::Avro => Some(sqdata::AVRO.name),
+        DatastoreKind::Binary => Some("cobol"),
+        DatastoreKind::Delimited => Some("csv"),
+        DatastoreKind::Changes | DatastoreKind::Relational => None,
+    };
+    if let Some(format) = targets.first().and_then(|store| format(store)) {
+        settings.add_unless_given(FORMAT.key, format)?;
     }
-    let mut descriptions: Vec<Description> = Vec::new();
-    for (written, is_source) in commands.descriptions.iter().zip(is_source) {
-        let new = Description::read(written, is_source, read)?;
-        let is_duplicate =
-            |it: &&Description| is_source && it.is_source && it.table.name == new.table.name;
-        if let Some(duplicate) = descriptions.iter().find(is_duplicate) {
-            let message = format!("{} describes {} already", duplicate.alias.text, new.table.name);
-            return Err(new.alias.span.error(message, "describe each of the source's tables once"));
-        }
-        descriptions.push(new);
-    }
-    Ok(descriptions)
+    // A feed's format is recognised from its messages.
+    let is_extract =
+        |it: &&Datastore| matches!(it.kind, DatastoreKind::Binary | DatastoreKind::Delimited);
+    source
+        .filter(is_extract)
+        .and_then(format)
+        .map_or(Ok(()), |it| settings.add_unless_given(FROM_FORMAT, it))
 }

@@ -1,8 +1,14 @@
 //! A script: its declarations, and the program that it is for each table.
 
+mod arrays;
 mod compile;
+mod copybooks;
+mod definition;
 mod description;
 mod destination;
+mod differences;
+mod fields;
+mod files;
 mod interpreter;
 mod load;
 mod memory;
@@ -10,22 +16,26 @@ mod producer;
 mod program;
 mod record;
 mod scope;
+mod sending;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use afterimage_model::{Table, TableName, Topic};
 
-use self::description::Description;
+pub(crate) use self::arrays::{Array, ArrayReader, Occurrence};
+pub use self::copybooks::ScriptSchemas;
+pub(crate) use self::description::Description;
 use self::destination::Destination;
+pub use self::files::ScriptFiles;
 pub(crate) use self::interpreter::{Content, Interpreter};
 pub(crate) use self::memory::{Memory, SavedMemory};
-pub(crate) use self::program::Program;
+pub(crate) use self::program::{Program, SendTarget};
 pub(crate) use self::record::{Header, Record};
 use crate::diagnostic::{Checked, File};
 use crate::expression::Environment;
 use crate::names::{Name, fitness};
-use crate::syntax::tree::{Block, Procedure, Statement, Variable};
+use crate::syntax::tree::{Block, Expression, FieldRef, Procedure, Statement, Variable};
 
 pub struct Script {
     pub(crate) file: Arc<File>,
@@ -34,6 +44,7 @@ pub struct Script {
     pub(crate) job_name: String,
     pub(crate) report_every: Option<u64>,
     variables: Vec<Variable>,
+    initial_values: Vec<(FieldRef, Expression)>,
     /// The name of the datastore that SOURCE stands in for.
     source: Option<Name>,
     pub(crate) descriptions: Vec<Description>,
@@ -42,6 +53,7 @@ pub struct Script {
     procedures: Vec<Procedure>,
     /// The statements of `PROCESS`. With none, each record goes to every destination.
     body: Option<Block>,
+    schemas: Option<ScriptSchemas>,
     environment: Environment,
     /// What `CDCOP` gives for an update, if that is not the vendor's own letter.
     update_letter: Option<String>,
@@ -53,6 +65,11 @@ impl Script {
     /// Each topic, with the table that may go there, or with none if any may.
     pub fn topics(&self) -> Vec<(Option<String>, Topic)> {
         self.topics.clone()
+    }
+
+    /// What the formats must use in place of the `--schema` files, if it describes their records.
+    pub fn schemas(&self) -> Option<&ScriptSchemas> {
+        self.schemas.as_ref()
     }
 
     /// Whether it has only options, which took effect when it was loaded.
@@ -104,9 +121,25 @@ impl Script {
         start..start + self.descriptions[description].table.columns.len()
     }
 
-    fn description_named(&self, name: &Name) -> Checked<usize> {
-        let aliases = self.descriptions.iter().map(|it| it.alias.text.as_str());
-        name.among(aliases, "there is no DESCRIPTION named")
+    /// There is at least one.
+    fn descriptions_named(&self, name: &Name) -> Checked<Vec<usize>> {
+        let positions = 0..self.descriptions.len();
+        let named = Vec::from_iter(positions.filter(|&it| self.descriptions[it].is_named(name)));
+        if named.is_empty() {
+            let aliases = self.descriptions.iter().map(|it| it.alias.text.as_str());
+            return Err(name.unknown(aliases, "there is no DESCRIPTION named"));
+        }
+        Ok(named)
+    }
+
+    /// The descriptions that a destination is described by.
+    fn targets_of(&self, destination: usize) -> impl Iterator<Item = usize> {
+        let positions = 0..self.descriptions.len();
+        positions.filter(move |&it| self.descriptions[it].targets.contains(&destination))
+    }
+
+    fn has_cobol(&self) -> bool {
+        self.descriptions.iter().any(|it| it.record.is_some())
     }
 
     fn check_datastore(&self, name: &Name) -> Checked<()> {
@@ -126,6 +159,14 @@ impl Script {
         let fitting =
             self.sources().filter_map(|(at, it)| Some((fitness(&it.table.name, table)?, at)));
         fitting.max().map(|(_, position)| position)
+    }
+
+    /// The description and the array that a table holds the occurrences of.
+    pub(crate) fn array_of(&self, table: &TableName) -> Option<(usize, &Array)> {
+        self.sources().filter(|(_, it)| !it.is_read_whole()).find_map(|(at, description)| {
+            let mut arrays = description.child_tables().iter();
+            Some((at, arrays.find(|it| fitness(&it.table.name, table).is_some())?))
+        })
     }
 }
 

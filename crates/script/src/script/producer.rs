@@ -4,7 +4,7 @@ use afterimage_formats::decode_text;
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 
-use super::load::Read;
+use crate::syntax::Read;
 
 const PRODUCER_PROPERTIES: &str = "sqdata_kafka_producer.conf";
 

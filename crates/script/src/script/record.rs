@@ -5,8 +5,8 @@ use afterimage_model::{Cell, Change, FeedTags, Operation, Result, Table, Transac
 use afterimage_settings::Settings;
 use jiff::Timestamp;
 
-use super::Memory;
 use super::memory::StoredValue;
+use super::{Memory, Occurrence};
 use crate::expression::{Input, Inputs, Value};
 use crate::mapping::{Image, Side};
 
@@ -39,6 +39,8 @@ pub(super) struct View<'a> {
     pub has_set_user_data: bool,
     pub memory: &'a Memory,
     pub slots: &'a [StoredValue],
+    /// Where each `NORM` that is running is at, from the outermost.
+    pub occurrences: &'a [Occurrence],
 }
 
 impl<'a> View<'a> {
@@ -51,7 +53,7 @@ impl<'a> View<'a> {
         Image::new(self.change, self.record.table, side)
     }
 
-    fn cell(&self, column: usize, is_before: bool) -> Cell<'a> {
+    pub fn cell(&self, column: usize, is_before: bool) -> Cell<'a> {
         if is_before && self.change.operation == Operation::Insert {
             return Cell::Null;
         }
@@ -117,6 +119,7 @@ impl Inputs for View<'_> {
             Input::Before(column) => self.cell(column, true).into(),
             Input::Variable(variable) => self.memory.variables[variable].cell().into(),
             Input::Slot(slot) => self.slots[slot].cell().into(),
+            Input::Occurrence(depth, column) => self.occurrences[depth].row.get(column).into(),
             Input::Tag(tag) => self.tag(tag),
             Input::Broker(field) => field.of(self.change),
             Input::CommitTime(digits) => {

@@ -6,8 +6,8 @@ use afterimage_formats::sqdata::header::{TAGS, Tag};
 use afterimage_model::Type;
 
 use super::{Program, Script, Subject};
-use crate::diagnostic::{Checked, Diagnostic};
-use crate::expression::{Expr, FINEST, Input, Scope, Value, count_arguments};
+use crate::diagnostic::{Checked, Diagnostic, Span};
+use crate::expression::{Expr, FINEST, Input, Scope, Typed, Value, count_arguments};
 use crate::names::{MissingNames, Name, columns, position};
 use crate::syntax::tree::{Expression, FieldRef, Form};
 
@@ -21,6 +21,12 @@ pub(super) struct ScriptScope<'a> {
     pub program: Program,
     /// The slots that some statement so far assigns to.
     pub assigned: HashSet<usize>,
+    /// The slots that have a value from `INITIALIZE` or `CLEAR_RECORD`.
+    pub preset: HashSet<usize>,
+    /// Each slot that a step changes, in the order of the steps.
+    pub written: Vec<usize>,
+    /// The arrays of the `NORM`s around the statement at hand, from the outermost.
+    pub open_arrays: Vec<usize>,
     /// The record's columns that were read since this was last emptied.
     pub read: Vec<usize>,
     /// The procedures being compiled, and how many blocks deep we are.
@@ -28,10 +34,18 @@ pub(super) struct ScriptScope<'a> {
     pub depth: usize,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Read,
+    Write,
+}
+
 /// Where a variable or a field is kept.
 pub(super) enum Place {
     Variable(usize),
     Column(usize, Type),
+    /// As in [`Input::Occurrence`].
+    Occurrence(usize, usize, Type),
     /// A column of another description than the record's.
     Described(usize, usize),
     /// A column that is not known yet.
@@ -56,16 +70,24 @@ impl ScriptScope<'_> {
         self.subject?.description
     }
 
-    pub fn place(&mut self, field: &FieldRef) -> Checked<Place> {
+    pub fn has_value(&self, slot: usize) -> bool {
+        self.assigned.contains(&slot) || self.preset.contains(&slot)
+    }
+
+    /// What `NORM` sends for an update is found by running its procedure on each image by itself.
+    pub fn check_outside_norm(&self, span: Span) -> Checked<()> {
+        if self.open_arrays.is_empty() {
+            return Ok(());
+        }
+        Err(span.error("NORM's procedure cannot read the before image", "test it before NORM"))
+    }
+
+    pub fn place(&mut self, field: &FieldRef, access: Access) -> Checked<Place> {
         let (script, name) = (self.script, &field.name);
         field.datastore.iter().try_for_each(|store| script.check_datastore(store))?;
-        let Some(owner) = &field.owner else { return self.unqualified(name) };
-        match (script.description_named(owner), self.subject) {
-            (Ok(description), _) => {
-                let names = columns(&script.descriptions[description].table);
-                let column = name.among(names, &format!("{} has no field", owner.text))?;
-                Ok(self.described(description, column))
-            }
+        let Some(owner) = &field.owner else { return self.unqualified(field, access) };
+        match (script.descriptions_named(owner), self.subject) {
+            (Ok(named), _) => self.qualified(field, &named, access),
             (Err(diagnostic), _) if script.selects_tables() => Err(diagnostic),
             (_, Some(Subject { table, .. })) if !owner.is(&table.name.table) => {
                 Ok(Place::Unavailable(self.foreign(field)))
@@ -74,26 +96,61 @@ impl ScriptScope<'_> {
         }
     }
 
-    fn unqualified(&mut self, name: &Name) -> Checked<Place> {
-        let script = self.script;
+    /// Where the source and a target have an alias in common, it is the target's that is written.
+    fn qualified(&self, field: &FieldRef, named: &[usize], access: Access) -> Checked<Place> {
+        let (descriptions, name, own) =
+            (&self.script.descriptions, &field.name, self.own_description());
+        let may_be_own = access == Access::Read && own.is_some_and(|own| named.contains(&own));
+        if let Some(place) = self.in_occurrence(&name.text).filter(|_| may_be_own) {
+            return Ok(place);
+        }
+        let owners =
+            named.iter().filter_map(|&at| Some((at, descriptions[at].column_named(&name.text)?)));
+        let rank = |&(at, _): &(usize, usize)| {
+            (descriptions[at].is_source == (access == Access::Write), Some(at) != own)
+        };
+        let place = owners.min_by_key(rank).map(|(at, column)| self.described(at, column));
+        place.or_else(|| self.in_closed_array(field, named.iter().copied())).ok_or_else(|| {
+            let names = named.iter().flat_map(|&at| columns(&descriptions[at].table));
+            name.unknown(names, &format!("{} has no field", descriptions[named[0]].alias.text))
+        })
+    }
+
+    fn unqualified(&mut self, field: &FieldRef, access: Access) -> Checked<Place> {
+        let (script, name) = (self.script, &field.name);
         let variables = script.variables.iter().map(|it| it.name.text.as_str());
         if let Some(variable) = position(&name.text, variables.clone()) {
             return Ok(Place::Variable(variable));
         } else if !script.selects_tables() {
             return Ok(self.undescribed(name));
+        } else if let Some(place) =
+            self.in_occurrence(&name.text).filter(|_| access == Access::Read)
+        {
+            return Ok(place);
         }
         let owners = script.descriptions.iter().enumerate();
-        let owners =
-            owners.filter_map(|(at, it)| Some((at, position(&name.text, columns(&it.table))?)));
-        let owners: Vec<_> = owners.collect();
+        let owners = owners.filter_map(|(at, it)| Some((at, it.column_named(&name.text)?)));
+        let mut owners: Vec<_> = owners.collect();
+        // In `EMP_NO = EMP-NO`, the spelling tells a table's column from a copybook's field.
+        let is_cobol = |&(at, _): &(usize, usize)| script.descriptions[at].record.is_some();
+        if field.has_hyphens && script.has_cobol() {
+            owners.retain(is_cobol);
+        } else if access == Access::Write && name.text.contains('_') && !owners.iter().all(is_cobol)
+        {
+            owners.retain(|it| !is_cobol(it));
+        }
         let own = owners.iter().find(|(at, _)| Some(*at) == self.own_description());
         let is_in_target = owners.iter().any(|&(at, _)| !script.descriptions[at].is_source);
+        let in_array = || self.in_closed_array(field, 0..script.descriptions.len());
         match (own, &owners[..]) {
-            (_, []) => {
+            (_, []) => in_array().ok_or_else(|| {
                 let fields = script.descriptions.iter().flat_map(|it| columns(&it.table));
-                Err(name.unknown(variables.chain(fields), "there is no variable or field named"))
-            }
+                name.unknown(variables.chain(fields), "there is no variable or field named")
+            }),
             (_, [(first, _), _, ..]) if is_in_target => {
+                if let Some(Place::Unseen) = in_array().filter(|_| access == Access::Read) {
+                    return Ok(Place::Unseen);
+                }
                 let fix = format!("write {}.{}", script.descriptions[*first].alias.text, name.text);
                 Err(name.span.error("several descriptions have a field of this name", fix))
             }
@@ -101,6 +158,48 @@ impl ScriptScope<'_> {
                 Ok(self.described(description, column))
             }
         }
+    }
+
+    /// A field of the occurrence that a `NORM` is at. The innermost has the first claim.
+    fn in_occurrence(&self, name: &str) -> Option<Place> {
+        let arrays = &self.script.descriptions[self.own_description()?].arrays;
+        self.open_arrays.iter().enumerate().rev().find_map(|(depth, &array)| {
+            let column = arrays[array].column_named(name)?;
+            Some(Place::Occurrence(depth, column, arrays[array].table.columns[column].ty))
+        })
+    }
+
+    /// A field of an array that no `NORM` is going through.
+    fn in_closed_array(
+        &self,
+        field: &FieldRef,
+        owners: impl Iterator<Item = usize>,
+    ) -> Option<Place> {
+        let mut arrays = owners.flat_map(|at| &self.script.descriptions[at].arrays);
+        let array = arrays.find(|it| it.column_named(&field.name.text).is_some())?;
+        let message = format!("this is a field of the array {}", array.name);
+        let diagnostic = field.span.error(message, "read it in a procedure that NORM calls");
+        Some(if self.subject.is_some() { Place::Unavailable(diagnostic) } else { Place::Unseen })
+    }
+
+    /// Reads a column of the record.
+    pub fn column(&mut self, column: usize, is_before: bool) -> (Expr, Type) {
+        let table = self.subject.map(|it| it.table);
+        self.read.push(column);
+        self.program.needs_whole_rows |= table.is_some_and(|it| !it.key.contains(&column));
+        let input = if is_before { Input::Before(column) } else { Input::Column(column) };
+        (Expr::Input(input), table.map_or(Type::Untyped, |it| it.columns[column].ty))
+    }
+
+    /// Reads the field of this name in an occurrence or in the record, if there is one.
+    pub fn value_named(&mut self, name: &str, span: Span) -> Option<Typed> {
+        let (expr, ty) = match self.in_occurrence(name) {
+            Some(Place::Occurrence(depth, column, ty)) => {
+                (Expr::Input(Input::Occurrence(depth, column)), ty)
+            }
+            _ => self.column(position(name, columns(self.subject?.table))?, false),
+        };
+        Some(Typed { expr, ty, span })
     }
 
     fn described(&self, description: usize, column: usize) -> Place {
@@ -138,10 +237,15 @@ impl Scope for ScriptScope<'_> {
         "DB2TBLNAME",
         "DB2QUAL",
         "RECNAME",
+        "CDC_TBNAME",
+        "GET_RAW_RECORD",
     ];
 
     fn field(&mut self, field: &FieldRef) -> Checked<(Expr, Type)> {
-        let place = self.place(field)?;
+        let place = self.place(field, Access::Read)?;
+        if field.is_before {
+            self.check_outside_norm(field.span)?;
+        }
         let is_source = |at: usize| self.script.descriptions[at].is_source;
         let has_no_past = matches!(place, Place::Variable(_))
             || matches!(place, Place::Described(at, _) if !is_source(at));
@@ -152,23 +256,14 @@ impl Scope for ScriptScope<'_> {
         }
         Ok(match place {
             Place::Variable(variable) => (Expr::Input(Input::Variable(variable)), TEXT),
-            Place::Column(column, ty) => {
-                self.read.push(column);
-                self.program.needs_whole_rows |=
-                    self.subject.is_some_and(|it| !it.table.key.contains(&column));
-                (
-                    Expr::Input(if field.is_before {
-                        Input::Before(column)
-                    } else {
-                        Input::Column(column)
-                    }),
-                    ty,
-                )
+            Place::Column(column, _) => self.column(column, field.is_before),
+            Place::Occurrence(depth, column, ty) => {
+                (Expr::Input(Input::Occurrence(depth, column)), ty)
             }
             Place::Described(description, column) => {
                 let slot = self.script.slots(description).start + column;
                 let ty = self.script.descriptions[description].table.columns[column].ty;
-                if self.subject.is_none() || self.assigned.contains(&slot) && !field.is_before {
+                if self.subject.is_none() || self.has_value(slot) && !field.is_before {
                     (Expr::Input(Input::Slot(slot)), ty)
                 } else {
                     (Expr::Unavailable(self.foreign(field)), ty)
@@ -181,6 +276,10 @@ impl Scope for ScriptScope<'_> {
 
     fn call(&mut self, name: &Name, arguments: &[Expression]) -> Checked<(Expr, Type)> {
         let function = name.text.to_uppercase();
+        if function == "GET_RAW_RECORD" {
+            let message = "GET_RAW_RECORD is not supported outside REMAP";
+            return Err(name.span.error(message, "read the record's fields by their names"));
+        }
         let least = usize::from(matches!(&*function, "CDC_METADATA" | "CDCBEFORE"));
         count_arguments(name, arguments.len(), least..=1)?;
         match (&*function, arguments) {
@@ -198,6 +297,7 @@ impl Scope for ScriptScope<'_> {
         let known =
             |text: Option<&str>| (text.map_or(Expr::Constant(Value::Absent), Expr::text), TEXT);
         let table = self.subject.map(|it| &it.table.name);
+        let is_cobol = |at: usize| self.script.descriptions[at].record.is_some();
         Ok(match &*function {
             "CDCOP" => self.tag(Tag::ChangeOp),
             "CDCSTCK" => self.tag(Tag::Stck),
@@ -209,6 +309,7 @@ impl Scope for ScriptScope<'_> {
                 known(self.subject.filter(|it| it.has_its_schema).map(|it| &*it.table.name.schema))
             }
             "RECNAME" if self.own_description().is_some() => self.tag(Tag::Alias),
+            "CDC_TBNAME" if self.own_description().is_some_and(is_cobol) => self.tag(Tag::Alias),
             _ => known(table.map(|name| &*name.table)),
         })
     }

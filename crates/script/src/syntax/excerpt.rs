@@ -1,7 +1,6 @@
 //! The text that is parsed, and where each part of it stands in the user's file.
 
 use crate::diagnostic::Span;
-use crate::names::same_but_for_case;
 
 #[derive(Default)]
 pub struct Excerpt {
@@ -17,21 +16,9 @@ struct Piece {
 }
 
 impl Excerpt {
-    /// Fills each `%(NAME)`. One with no value stays, since it may be in a comment.
-    pub fn with_parameters(content: &str, parameters: &[(&str, &str)]) -> Self {
-        let (mut excerpt, mut done) = (Self::default(), 0);
-        for (start, _) in content.match_indices("%(") {
-            let Some(name) = parameter_at(&content[start..]) else { continue };
-            if let Some((_, value)) =
-                parameters.iter().rfind(|(known, _)| same_but_for_case(known, name))
-            {
-                let end = start + name.len() + "%()".len();
-                excerpt.push(&content[done..start], Span { start: done, end: start }, true);
-                excerpt.push(value, Span { start, end }, false);
-                done = end;
-            }
-        }
-        excerpt.push(&content[done..], Span { start: done, end: content.len() }, true);
+    pub fn whole(content: &str) -> Self {
+        let mut excerpt = Self::default();
+        excerpt.push(content, Span { start: 0, end: content.len() }, true);
         excerpt
     }
 
@@ -48,7 +35,7 @@ impl Excerpt {
         excerpt
     }
 
-    fn push(&mut self, text: &str, written: Span, is_verbatim: bool) {
+    pub(super) fn push(&mut self, text: &str, written: Span, is_verbatim: bool) {
         self.pieces.push(Piece { start: self.text.len(), written, is_verbatim });
         self.text.push_str(text);
     }

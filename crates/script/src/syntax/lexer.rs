@@ -7,6 +7,8 @@ pub(super) enum Kind {
     QuotedName,
     Text,
     Number,
+    /// A description between `/+` and `+/`.
+    Inline,
     Symbol,
     End,
     /// With what is wrong. It is an error only if the parser comes to take it.
@@ -47,6 +49,49 @@ pub(super) fn token(text: &str, mut start: usize, hyphens: Hyphens) -> Token {
     }
 }
 
+/// The tokens of a text that is not being parsed. It takes a bare URL as one symbol, so that `/*` in
+/// it starts no comment.
+pub(super) fn skim(text: &str) -> impl Iterator<Item = Token> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let mut next = token(text, at, Hyphens::InNames);
+        let rest = &text[next.end..];
+        if next.kind == Kind::Word && rest.starts_with("://") {
+            next.kind = Kind::Symbol;
+            next.end += rest.find(|it: char| it.is_whitespace() || it == ';').unwrap_or(rest.len());
+        }
+        // Nothing can follow a comment that has no end.
+        let is_last = next.kind == Kind::End || text[next.start..].starts_with("/*");
+        at = next.end;
+        (!is_last).then_some(next)
+    })
+}
+
+impl Hyphens {
+    /// They are in names if the script describes a record in COBOL.
+    pub fn of_script(text: &str) -> Self {
+        let mut last = "";
+        let is_cobol = skim(text).any(|Token { start, end, .. }| {
+            let word = &text[start..end];
+            std::mem::replace(&mut last, word).eq_ignore_ascii_case("DESCRIPTION")
+                && word.eq_ignore_ascii_case("COBOL")
+        });
+        if is_cobol { Self::InNames } else { Self::Subtract }
+    }
+}
+
+/// SQL with all but its quoted parts in upper case, as Db2 reads it.
+pub fn fold_unquoted(sql: &str) -> String {
+    let (mut folded, mut done) = (String::new(), 0);
+    for Token { kind, start, end } in skim(sql) {
+        if !matches!(kind, Kind::Text | Kind::QuotedName) {
+            folded.extend([&sql[done..start], &sql[start..end].to_uppercase()]);
+            done = end;
+        }
+    }
+    folded + &sql[done..]
+}
+
 fn measure(rest: &str) -> (Kind, usize) {
     let run = |from: usize, test: fn(char) -> bool| {
         rest[from..].find(|it| !test(it)).map_or(rest.len(), |length| from + length)
@@ -57,6 +102,10 @@ fn measure(rest: &str) -> (Kind, usize) {
         Some('\'') => quoted(rest, b'\'', Kind::Text),
         Some('"') => quoted(rest, b'"', Kind::QuotedName),
         _ if rest.starts_with("/*") => (Kind::Broken("this comment has no end"), 2),
+        _ if rest.starts_with("/+") => match rest[2..].find("+/") {
+            Some(length) => (Kind::Inline, length + "/++/".len()),
+            None => (Kind::Broken("this description has no +/ at its end"), rest.len()),
+        },
         _ if rest.strip_prefix('.').unwrap_or(rest).starts_with(is_digit) => {
             let whole = run(0, is_digit);
             let end = if rest[whole..].starts_with('.') { run(whole + 1, is_digit) } else { whole };

@@ -36,6 +36,8 @@ pub struct FieldRef {
     pub datastore: Option<Name>,
     pub owner: Option<Name>,
     pub name: Name,
+    /// Whether the name was written as COBOL spells it. It now has `_` for each hyphen.
+    pub has_hyphens: bool,
     pub is_before: bool,
     pub span: Span,
 }
@@ -76,6 +78,9 @@ pub struct Commands {
     /// What was accepted and has no effect.
     pub idle: Vec<Name>,
     pub variables: Vec<Variable>,
+    pub initial_values: Vec<(FieldRef, Expression)>,
+    pub invalid: Vec<Invalid>,
+    pub retypings: Vec<Retyping>,
     pub groups: Vec<Name>,
     pub descriptions: Vec<Description>,
     pub datastores: Vec<Datastore>,
@@ -89,9 +94,42 @@ pub struct Variable {
     pub initial: Option<Name>,
 }
 
+/// What becomes of a field's invalid data.
+pub struct Invalid {
+    /// A field, or `ALLNUM` or `ALLCHAR` after a datastore.
+    pub field: FieldRef,
+    /// As `cobol.invalid` spells it.
+    pub action: String,
+}
+
+/// A `RETYPE` or an `EXTTYPE`.
+pub struct Retyping {
+    pub field: FieldRef,
+    pub ty: Name,
+    /// For a date or a timestamp, as `strftime` spells it.
+    pub pattern: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    Sql,
+    Db2Sql,
+    Cobol,
+    Dbd,
+}
+
+pub enum Text {
+    InFile(Name),
+    Inline(Name),
+}
+
 pub struct Description {
-    pub path: Name,
+    pub language: Language,
+    pub text: Text,
+    /// As it was written, with any hyphens.
     pub alias: Name,
+    pub segment: Option<Name>,
+    pub database: Option<Name>,
     pub group: Option<usize>,
     pub key: Vec<Name>,
     pub topic: Option<Name>,
@@ -113,6 +151,8 @@ pub enum DatastoreKind {
     Json,
     Avro,
     Relational,
+    Binary,
+    Delimited,
 }
 
 pub struct Procedure {

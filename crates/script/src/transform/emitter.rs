@@ -47,6 +47,21 @@ pub(super) struct Emitter<'a> {
 }
 
 impl Emitter<'_> {
+    /// For one of the changes that a record was split into, which has criteria of its own.
+    pub fn send_row_of_record(
+        &mut self,
+        change: Change,
+        path: &mut OutputPath,
+        address: Arc<Address>,
+    ) -> Result<()> {
+        let Envelope { criteria, is_cascade, .. } = change.envelope;
+        let own = Envelope { criteria, is_cascade, ..self.envelope.clone() };
+        let of_record = std::mem::replace(&mut self.envelope, own);
+        self.send(change, path, Some(address))?;
+        self.envelope = of_record;
+        Ok(())
+    }
+
     pub fn send(
         &mut self,
         mut change: Change,
@@ -87,9 +102,10 @@ impl Emitter<'_> {
             let mut columns = 0..path.table.columns.len();
             change.whole_row = columns.all(|column| !change.after.get(column).is_absent());
         }
-        let Envelope { criteria, tags, .. } = self.envelope.clone();
+        let Envelope { criteria, is_cascade, tags, .. } = self.envelope.clone();
         let position = self.open.position;
-        change.envelope = Envelope { position, address, criteria, tags, ..Envelope::default() };
+        change.envelope =
+            Envelope { position, address, criteria, is_cascade, tags, ..Envelope::default() };
         if !std::mem::replace(&mut self.open.has_begun, true) {
             (self.emit)(Event::Begin(self.open.transaction.clone()));
         }

@@ -1,5 +1,6 @@
 //! Applies a recipe to a source's events, by way of a plan for each version of each table.
 
+mod child_rows;
 mod concealment;
 mod copies;
 mod emitter;
@@ -24,8 +25,8 @@ use self::emitter::{Emit, Emitter, OpenTransaction, RowName, apply_steps, warn_o
 use self::notices::Notices;
 use self::outputs::Feeders;
 pub(crate) use self::outputs::Outputs;
-use self::plan::OutputPath;
 pub(crate) use self::plan::Plan;
+use self::plan::{ChildPath, OutputPath};
 use self::shared_load::SharedLoads;
 use crate::Recipe;
 use crate::mapping::{Mapping, Verdict};
@@ -220,22 +221,41 @@ impl Transformer {
             .run((script, program), record, &mut change, &mut plan.addresses)
             .map_err(|diagnostic| script.file.row_error(diagnostic, RowName(&change, table)))?;
 
-        let mut sendings = interpreter.sent.drain(..);
+        let (table, mut sendings) = (table.clone(), interpreter.sent.drain(..));
         while let Some(sent) = sendings.next() {
-            let (before, after, whole_row) = match sent.content {
-                Content::Record if sendings.len() == 0 => {
+            let has_children = plan.child_paths.iter().any(|it| it.send == sent.send);
+            let is_whole = |row: &Row| !row.is_empty() && !row.cells().any(|it| it.is_absent());
+            let (operation, whole_row, before, after) = match sent.content {
+                Content::Record if sendings.len() == 0 && !has_children => {
                     return emitter.send(change, &mut plan.paths[sent.send], Some(sent.address));
                 }
-                Content::Record => (change.before.clone(), change.after.clone(), change.whole_row),
-                Content::Earlier(earlier) => (earlier.before, earlier.after, earlier.whole_row),
+                Content::Record => (
+                    change.operation,
+                    change.whole_row,
+                    change.before.clone(),
+                    change.after.clone(),
+                ),
+                Content::Earlier(it) => (it.operation, it.whole_row, it.before, it.after),
                 Content::Mapped { before, after } => {
-                    let is_whole = !after.is_empty() && !after.cells().any(|it| it.is_absent());
-                    (before, after, is_whole)
+                    (change.operation, is_whole(&after), before, after)
+                }
+                Content::Repeated { operation, before, after } => {
+                    (operation, is_whole(&after), before, after)
                 }
             };
-            let (table, operation) = (change.table.clone(), change.operation);
-            let made = Change::new(table, operation, before, after, whole_row);
-            emitter.send(made, &mut plan.paths[sent.send], Some(sent.address))?;
+            let mut made = Change::new(table.clone(), operation, before, after, whole_row);
+            if !has_children {
+                emitter.send(made, &mut plan.paths[sent.send], Some(sent.address))?;
+                continue;
+            }
+            made.envelope = change.envelope.clone();
+            let family = child_rows::split(&program.reader, made);
+            for (array, row) in family.map_err(|error| error.at(RowName(&change, &table)))? {
+                let is_it = |it: &&ChildPath| it.send == sent.send && Some(it.array) == array;
+                let child_path = plan.child_paths.iter().find(is_it).map(|it| it.path);
+                let Some(path) = array.map_or(Some(sent.send), |_| child_path) else { continue };
+                emitter.send_row_of_record(row, &mut plan.paths[path], sent.address.clone())?;
+            }
         }
         Ok(())
     }

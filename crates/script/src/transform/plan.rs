@@ -5,9 +5,10 @@ use std::sync::Arc;
 use afterimage_model::{Address, Column, Error, Lineage, Result, Table};
 
 use super::Outputs;
+use crate::diagnostic::{Checked, Span};
 use crate::mapping::{Draft, Mapping, Operations};
 use crate::names::{MissingColumn, MissingNames};
-use crate::script::{Program, Subject};
+use crate::script::{Array, ArrayReader, Description, Program, SendTarget, Subject};
 use crate::shape::conform;
 use crate::usage::Part;
 use crate::{Recipe, Script};
@@ -19,12 +20,21 @@ pub(crate) struct Plan {
     pub program: Option<Program>,
     /// One for each of the program's sends, or one in all, or none if the table is passed over.
     pub paths: Vec<OutputPath>,
+    /// Those of the paths that lead to child tables. They come after the sends' own.
+    pub child_paths: Vec<ChildPath>,
     /// For each exit, if there is a program.
     pub addresses: Vec<Arc<Address>>,
     pub missing: Vec<MissingColumn>,
     /// Why nothing of it may be sent, if that would show what a rule is meant to hide.
     pub exposure: Option<Error>,
     rule_count: usize,
+}
+
+/// The path that an array's rows take when a record that was read whole is sent.
+pub(crate) struct ChildPath {
+    pub send: usize,
+    pub array: usize,
+    pub path: usize,
 }
 
 /// The way from a record to one of the target's tables.
@@ -58,6 +68,7 @@ impl Plan {
             steps,
             program,
             paths,
+            child_paths: Vec::new(),
             addresses,
             missing,
             exposure,
@@ -66,14 +77,8 @@ impl Plan {
         if !recipe.is_of_feed {
             plan.steps.extend(recipe.cleaning.bind(source)?);
         }
-        let rules = recipe.rules.tables.iter().enumerate();
-        for (number, rule) in rules.filter(|(_, rule)| rule.matches(&source.name)) {
-            recipe.usage.note([Part::TableRule(number)]);
-            let mut missing = MissingNames::default();
-            let step = rule.bind(plan.record(), &recipe.environment, &mut missing);
-            plan.steps.push(step.map_err(|diagnostic| rule.file.usage_error(diagnostic))?);
-            plan.missing.extend(missing.named_in(&rule.file));
-        }
+        let ruled = bind_rules(recipe, &plan.record().clone(), &mut plan.missing)?;
+        plan.steps.extend(ruled);
         plan.rule_count = plan.steps.len();
         match &recipe.script {
             Some(script) => plan.add_script(recipe, script)?,
@@ -116,59 +121,154 @@ impl Plan {
     fn add_script(&mut self, recipe: &Recipe, script: &Script) -> Result<()> {
         let (file, mut missing) = (&script.file, MissingNames::default());
         let refuse = |diagnostic| file.usage_error(diagnostic);
-        let conformed = |table: &Arc<Table>, description: usize, missing: &mut MissingNames| {
-            let description = &script.descriptions[description];
-            let span = description.alias.span;
-            conform(table, &description.table, span, missing)?.finish(table, file, span)
+        let name = &self.record().name;
+        let (own, array) = match (script.description_of(name), script.array_of(name)) {
+            (None, Some((own, array))) => (Some(own), Some(array)),
+            (None, None) if script.selects_tables() => return Ok(()),
+            (own, _) => (own, None),
         };
-        let own = script.description_of(&self.record().name);
-        match own {
-            Some(own) => {
-                self.steps.push(conformed(self.record(), own, &mut missing).map_err(refuse)?)
-            }
-            None if script.selects_tables() => return Ok(()),
-            None => {}
+        let description = own.map(|at| &script.descriptions[at]);
+        if let Some(it) = description {
+            let stored = array.map_or(&it.stored, |array| &array.table);
+            let step = conformed(script, self.record(), stored, it.alias.span, &mut missing);
+            self.steps.push(step.map_err(refuse)?);
         }
+        if let Some(it) = description.filter(|it| !it.conversions.is_empty()) {
+            let draft = it.converted(self.record(), &recipe.environment);
+            let step = draft.and_then(|draft| draft.finish(self.record(), file, it.alias.span));
+            self.steps.push(step.map_err(refuse)?);
+        }
+        // A child table's rows come by themselves only to a program that reads no field, and they
+        // go wherever their record does.
         let record = self.record().clone();
-        let subject = Subject { table: &record, description: own, has_its_schema: true };
-        let program = script.compile(Some(subject), &mut missing).map_err(refuse)?;
+        let table = description.filter(|_| array.is_some()).map_or(&record, |it| &it.table);
+        let subject = Subject { table, description: own, has_its_schema: true };
+        let mut program = script.compile(Some(subject), &mut missing).map_err(refuse)?;
         for send in &program.sends {
-            let destination = &script.destinations[send.destination];
-            let description = send.description.or(own).map(|at| &script.descriptions[at]);
-            let (input, step) = match (send.description, &send.slots) {
-                (Some(other), Some(_)) => (script.descriptions[other].table.clone(), None),
-                (Some(other), None) => {
-                    (record.clone(), Some(conformed(&record, other, &mut missing)))
-                }
-                // A `FOR INSERT` table has many rows for each of the source's keys.
-                (None, _) if destination.only_inserts => {
-                    let keyless = Draft { key: Vec::new(), ..Draft::of(&record) };
-                    (record.clone(), Some(keyless.finish(&record, file, destination.name.span)))
-                }
-                (None, _) => (record.clone(), None),
-            };
-            self.add_path(
-                recipe,
-                input.clone(),
-                step.transpose().map_err(refuse)?.into_iter().collect(),
-            )?;
-            if let Some(path) = self.paths.last_mut() {
-                path.inserts = destination.only_inserts.then_some(input);
-                path.is_shared = description.is_some_and(|it| it.is_shared);
+            self.add_send(recipe, script, (send, own), &mut missing)?;
+        }
+        if let Some(own) = description.filter(|it| it.is_read_whole()) {
+            program.reader = self.array_reader(recipe, script, own, &mut missing)?;
+            for (position, send) in
+                program.sends.iter().enumerate().filter(|it| it.1.slots.is_none())
+            {
+                self.add_child_paths(recipe, script, (position, send), own, &mut missing)?;
             }
-            let mut address = Address {
-                source: Some(self.source.name.clone().into()),
-                alias: description.map(|it| it.alias.text.as_str().into()),
-                subject: description.and_then(|it| it.subject.as_deref()).map(Arc::from),
-                ..Address::default()
-            };
-            if let Some(url) = &destination.url {
-                script.direct(&mut address, url, description);
-            }
-            self.addresses.push(address.into());
         }
         self.program = Some(program);
         self.missing.extend(missing.named_in(file));
+        Ok(())
+    }
+
+    fn add_send(
+        &mut self,
+        recipe: &Recipe,
+        script: &Script,
+        (send, own): (&SendTarget, Option<usize>),
+        missing: &mut MissingNames,
+    ) -> Result<()> {
+        let (record, destination) = (self.record().clone(), &script.destinations[send.destination]);
+        let description = send.description.or(own).map(|at| &script.descriptions[at]);
+        let other = description.filter(|_| send.description.is_some());
+        let (input, step) = match (other, &send.slots) {
+            (Some(other), Some(_)) => (other.table.clone(), None),
+            (Some(other), None) => {
+                let step = conformed(script, &record, &other.table, other.alias.span, missing);
+                (record, Some(step))
+            }
+            (None, _) => {
+                let is_sent = |column| description.is_none_or(|it| !it.holds_child_table(column));
+                let mut draft = Draft::of(&record).keeping(is_sent);
+                // A `FOR INSERT` table has many rows for each of the source's keys.
+                draft.key.retain(|_| !destination.only_inserts);
+                let is_needed =
+                    destination.only_inserts || draft.fields.len() < record.columns.len();
+                let step =
+                    is_needed.then(|| draft.finish(&record, &script.file, destination.name.span));
+                (record, step)
+            }
+        };
+        let step = step.transpose().map_err(|it| script.file.usage_error(it))?;
+        self.add_path(recipe, input.clone(), Vec::from_iter(step))?;
+        if let Some(path) = self.paths.last_mut() {
+            path.inserts = destination.only_inserts.then_some(input);
+            path.is_shared = description.is_some_and(|it| it.is_shared);
+        }
+        let mut address = Address {
+            source: Some(self.source.name.clone().into()),
+            alias: description.map(|it| it.alias.text.as_str().into()),
+            subject: description.and_then(|it| it.subject.as_deref()).map(Arc::from),
+            ..Address::default()
+        };
+        if let Some(url) = &destination.url {
+            script.direct(&mut address, url, description);
+        }
+        self.addresses.push(address.into());
+        Ok(())
+    }
+
+    /// The rules for a child table apply to its array's occurrences, before the script sees them.
+    fn array_reader(
+        &mut self,
+        recipe: &Recipe,
+        script: &Script,
+        own: &Description,
+        missing: &mut MissingNames,
+    ) -> Result<ArrayReader> {
+        let mut reader = ArrayReader { arrays: own.arrays.clone(), rules: Vec::new() };
+        for Array { table, .. } in &own.arrays {
+            let mut steps = Vec::from_iter(recipe.cleaning.bind(table)?);
+            let cleaned = steps.last().map_or(table, |step| &step.output).clone();
+            steps.extend(bind_rules(recipe, &cleaned, &mut self.missing)?);
+            if steps.iter().any(|step| step.operations != Operations::default()) {
+                let message = format!("a rule ignores or replaces operations of {}", table.name);
+                return Err(Error::usage(message + ", whose rows the script makes")
+                    .fix("leave this table out of the rule"));
+            }
+            if let Some(last) = steps.last() {
+                let step = conformed(script, &last.output, table, own.alias.span, missing);
+                steps.push(step.map_err(|it| script.file.usage_error(it))?);
+            }
+            reader.rules.push(steps);
+        }
+        Ok(reader)
+    }
+
+    /// Adds a path for each child table of what a `REPLICATE` sends.
+    fn add_child_paths(
+        &mut self,
+        recipe: &Recipe,
+        script: &Script,
+        (position, send): (usize, &SendTarget),
+        own: &Description,
+        missing: &mut MissingNames,
+    ) -> Result<()> {
+        let sent = send.description.map_or(own, |at| &script.descriptions[at]);
+        let only_inserts = self.paths[position].inserts.is_some();
+        for (number, wanted) in sent.child_tables().iter().enumerate() {
+            let namesakes = own.arrays.iter().enumerate().filter(|(_, it)| it.name == wanted.name);
+            let Some((array, Array { table, .. })) = namesakes.min_by_key(|(at, _)| *at != number)
+            else {
+                continue;
+            };
+            let span = sent.alias.span;
+            let step = conform(table, &wanted.table, span, missing).and_then(|mut draft| {
+                draft.name.schema.clone_from(&self.record().name.schema);
+                draft.key.retain(|_| !only_inserts);
+                draft.finish(table, &script.file, span)
+            });
+            self.child_paths.push(ChildPath { send: position, array, path: self.paths.len() });
+            self.add_path(
+                recipe,
+                table.clone(),
+                vec![step.map_err(|it| script.file.usage_error(it))?],
+            )?;
+            if let Some(path) = self.paths.last_mut() {
+                (path.inserts, path.is_shared) =
+                    (only_inserts.then(|| table.clone()), sent.is_shared);
+            }
+            self.addresses.push(self.addresses[position].clone());
+        }
         Ok(())
     }
 
@@ -260,4 +360,33 @@ impl Plan {
         };
         self.paths.iter().enumerate().filter(is_first).map(|(_, path)| path)
     }
+}
+
+/// The table rules for `table`, each bound to what the last one makes of it.
+fn bind_rules(
+    recipe: &Recipe,
+    table: &Arc<Table>,
+    missing: &mut Vec<MissingColumn>,
+) -> Result<Vec<Mapping>> {
+    let mut steps = Vec::<Mapping>::new();
+    let rules = recipe.rules.tables.iter().enumerate();
+    for (number, rule) in rules.filter(|(_, rule)| rule.matches(&table.name)) {
+        recipe.usage.note([Part::TableRule(number)]);
+        let (input, mut lacking) =
+            (steps.last().map_or(table, |it| &it.output), MissingNames::default());
+        let step = rule.bind(input, &recipe.environment, &mut lacking);
+        steps.push(step.map_err(|diagnostic| rule.file.usage_error(diagnostic))?);
+        missing.extend(lacking.named_in(&rule.file));
+    }
+    Ok(steps)
+}
+
+fn conformed(
+    script: &Script,
+    table: &Arc<Table>,
+    defined: &Table,
+    span: Span,
+    missing: &mut MissingNames,
+) -> Checked<Mapping> {
+    conform(table, defined, span, missing)?.finish(table, &script.file, span)
 }
