@@ -9,6 +9,7 @@ mod cleaning;
 mod errors;
 mod filters;
 mod fixtures;
+mod mainframe;
 mod mapping;
 mod memory;
 mod metadata;

@@ -1,12 +1,10 @@
 //! Each mistake is named, with its place and a remedy.
 
-use crate::support::{process, run};
+use crate::support::{assert_says, process, run};
 
 #[track_caller]
 fn assert_refused(script: &str, phrases: &[&str]) {
-    let error = run(script).expect_err(script);
-    let shown = format!("{}\n{}", error.message(), error.remedy().unwrap());
-    assert!(phrases.iter().all(|phrase| shown.contains(phrase)), "{phrases:?} are not in {shown}");
+    assert_says(&run(script).expect_err(script), phrases);
 }
 
 #[test]
@@ -21,7 +19,7 @@ fn mistakes_in_statements() {
         ("IF id REPLICATE(FEED)", [":2:4", "boolean"]),
         ("CDC_SET_METADATA(uow, 1)", [":2:18", "only user_data"]),
         ("TOTAL.CODE = id APPLY(FEED, TOTAL)", [":2:17", "nothing is mapped to TOTAL.amount"]),
-        ("REMAP(FEED)", [":2:1", "REMAP is not supported"]),
+        ("IF memo LIKE 'a!' ESCAPE '!' {}", [":2:4", "ends with its escape"]),
         ("V = 'four'", ["public.payment (id=6)", "holds 3 characters"]),
         ("amount = id / 3", ["public.payment (id=6)", "round it"]),
         ("SETURL(FEED, 'kafka://other:1/t')", [":2:14", "other brokers"]),
@@ -35,7 +33,7 @@ fn mistakes_in_commands() {
     for (script, phrases) in [
         ("OPTIONS METADATA (change_op, txn_nam)", [":1:30", "did you mean txn_name?"]),
         ("OPTIONS ISO8601 PRECISION 7", [":1:27", "0 to 6"]),
-        ("JOBNAME A;\r\nDESCRIPTION COBOL a.cob AS A", [":2:13", "COBOL is not supported"]),
+        ("JOBNAME A;\r\nDESCRIPTION PLI a.pli AS A", [":2:13", "PLI is not supported"]),
         ("DESCRIPTION DB2SQL gone.ddl AS A", [":1:20", "beside the script"]),
         ("DECLARE A 1; DECLARE a 2", [":1:22", "defined twice"]),
         ("DATASTORE kafka:///t OF JSON AS A", [":1:11", "names no broker"]),

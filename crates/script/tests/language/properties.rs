@@ -10,11 +10,12 @@ use crate::support::{evaluate, process, run, run_with_rules};
 
 const WORDS: &str = "IF ELSE CASE WHEN OTHERWISE FROM SELECT AND OR NOT IN IS NULL AS OF ( ) { } , ; . \
     = <> + - * / @BEFORE ' \" /* */ -- %( %(PREFIX) \u{feff} é 0 1.5 'a' id amount V TOTAL FEED \
-    REPLICATE(FEED) APPLY CALLPROC LEFT OPTIONS METADATA DECLARE DESCRIPTION DATASTORE KEY GROUP";
+    REPLICATE(FEED) APPLY CALLPROC LEFT OPTIONS METADATA DECLARE DESCRIPTION DATASTORE KEY GROUP \
+    LIKE ESCAPE BETWEEN DO END NORM AUTOMAP CLEAR_RECORD REMAP INITIALIZE RETYPE /+ +/ \n#INCLUDE \n#DEFINE";
 const OPERANDS: &str = "id amount memo amount@BEFORE V NULL TRUE 0 1 -1 2.5 99999999999 '' 'é🚲' \
     'NaN' '1e40' '%Y' '%' '2025-03-14' 'infinity' 'FFFFFFFFFFFFFFFFFF' CDCTSTMP() CDCSTCK()";
 const FUNCTIONS: &str = "LEFT RIGHT SUBSTR STRING TRIM TRANSLATE C2X X2C ABS STORECLOCK UPPER LENGTH \
-    INDEXOF LPAD RPAD ROUND COALESCE IIF TO_NUMBER TO_BOOLEAN TO_DATE TO_TIMESTAMP HASH";
+    INDEXOF ADD LPAD RPAD ROUND COALESCE IIF TO_NUMBER TO_BOOLEAN TO_DATE TO_TIMESTAMP HASH";
 const BODY: &str = "IF amount > 0 { TOTAL.CODE = LEFT(STRING('é', id), 2) } ELSE TOTAL.CODE = NULL
     CASE V WHEN 'abc', 'd' TOTAL.AMOUNT = -id * 2 OTHERWISE { OUTMSG(V) } APPLY(FEED, TOTAL)";
 
@@ -27,7 +28,7 @@ fn expression() -> impl Strategy<Value = String> {
         prop_oneof![
             (one_of(FUNCTIONS), vec(inner.clone(), 1..=3))
                 .prop_map(|(name, arguments)| format!("{name}({})", arguments.join(", "))),
-            (inner.clone(), one_of("+ - * / = < AND OR"), inner)
+            (inner.clone(), one_of("+ - * / = < AND OR LIKE"), inner)
                 .prop_map(|(left, sign, right)| format!("({left} {sign} {right})")),
         ]
     })
