@@ -162,7 +162,9 @@ impl Interpreter {
             if mode != Mode::Real {
                 let lacks_before = !change.before.is_empty()
                     && sent.iter_mut().any(|it| lacking_before(it).is_some());
-                let lacks_old_rows = mode == Mode::DryRunOfNewPath && repeated.is_some();
+                let lacks_old_rows = mode == Mode::DryRunOfNewPath
+                    && repeated.is_some()
+                    && program.sends.iter().any(|send| send.is_repeated);
                 if !maps_update || !(lacks_before || lacks_old_rows) {
                     continue;
                 }

@@ -123,6 +123,11 @@ fn measure(rest: &str) -> (Kind, usize) {
 
 /// The length of a word that may have single hyphens in it and digits first, but has a letter.
 fn cobol_word(rest: &str) -> Option<usize> {
+    // Without this bound, each term of `1-1-1-…` would be searched to the end.
+    const LONGEST_COBOL_WORD: usize = 63;
+    let mut start =
+        rest.chars().take(LONGEST_COBOL_WORD).take_while(|&it| it == '-' || is_in_word(it));
+    start.find(|it| it.is_alphabetic())?;
     let is_past = |&(at, it): &(usize, char)| match it {
         '-' => at == 0 || !rest[at + 1..].starts_with(is_in_word),
         _ => !is_in_word(it),
