@@ -6,10 +6,11 @@ use crate::fixtures::example;
 use crate::support::{Afterimage, Folder, SqliteFile, rows};
 
 const LINES: &str =
-    "SELECT order_no, item_code, CAST(total AS REAL) * 100 FROM lines ORDER BY 1, 2";
+    "SELECT order_no, item_code, CAST(round(total * 100) AS INTEGER) FROM lines ORDER BY 1, 2";
 
 fn from_text(source: &str, target: &str, script: &str) -> Afterimage {
-    let pipeline = Afterimage::replicate(source, target).with(&["--script", script]);
+    let pipeline =
+        Afterimage::command(&["replicate", source, target, "--script", script]).named("orders");
     pipeline.set("cobol.code_page=ascii").set("cobol.records=lines")
 }
 
