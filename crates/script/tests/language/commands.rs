@@ -45,7 +45,7 @@ fn invalid_adds_rules_before_those_that_are_given() {
     let process = "DATASTORE RDBMS OF RELATIONAL AS DB; CREATE PROC P AS SELECT {} FROM SRC;
         PROCESS INTO DB SELECT NORM(P, PAID, 'STOPINIT') FROM SRC;";
     let given = [("cobol.invalid", "PAY-NO=null")];
-    let (_, settings) = load(&[RECORD, invalid, process].concat(), &[], &given).unwrap();
+    let (_, settings) = load([RECORD, invalid, process].concat(), &[], &given).unwrap();
     assert_eq!(
         values(&settings, "cobol.invalid"),
         [

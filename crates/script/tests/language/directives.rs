@@ -71,7 +71,7 @@ fn a_defined_name_stands_for_its_value_and_a_parameter_wins() {
 #[test]
 fn the_fingerprint_covers_an_included_file() {
     let fingerprint = |included| {
-        let (script, settings) = load(&process("#INCLUDE a"), &[("a", included)], &[]).unwrap();
+        let (script, settings) = load(process("#INCLUDE a"), &[("a", included)], &[]).unwrap();
         let recipe = Recipe::new(&settings, Rules::default(), Some(script), &Schemas::default());
         recipe.unwrap().unwrap().fingerprint().to_owned()
     };
