@@ -9,7 +9,7 @@ use afterimage_engine::transport::{ExtractFiles, MessageSource, MessageTarget};
 use afterimage_engine::{Source, Target};
 use afterimage_extract::ExtractSource;
 use afterimage_feed::{Decoders, FeedDryRun, FeedSource, FeedTarget};
-use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas, csv};
+use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas, cobol, csv};
 use afterimage_model::message::{Encoder, Framers};
 use afterimage_model::{Cleaning, Error, Result};
 use afterimage_script::{ConditionCompiler, ScriptSchemas};
@@ -83,6 +83,9 @@ impl Formats {
     pub fn encoder(&self, framing: Framing) -> Result<Box<dyn Encoder>> {
         if framing == Framing::Broker {
             csv::refuse_for_broker(&self.settings)?;
+            if let Some(encoder) = cobol::broker_encoder(&self.settings, &self.schemas)? {
+                return Ok(encoder);
+            }
         }
         let mut schemas = self.described.as_ref().map_or(&self.schemas, |it| &it.target).clone();
         schemas.registry.clone_from(&self.schemas.registry);

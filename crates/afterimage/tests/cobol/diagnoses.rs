@@ -8,7 +8,7 @@ fn a_length_that_does_not_fit_is_refused() {
     let bench = Bench::new(ACCOUNT);
     let whole = accounts().concat().repeat(3);
     bench.refuses(&whole[..70], &["70 bytes are 5 records of 13 bytes, and 5 more", "cut short"]);
-    bench.refuses(&padded(&accounts(), 16), &["cobol.record_length", "16 would fit"]);
+    bench.refuses(&padded(&accounts(), 16), &["cobol.record_length", "(16 or 8 would fit)"]);
     let whole = variable(&accounts()).repeat(20_000);
     let bench = bench.set(&["cobol.records=variable"]);
     bench.refuses(&whole[..whole.len() - 1], &["record 40000", "only 12 of its 13 bytes"]);

@@ -121,9 +121,9 @@ impl Bench {
     }
 
     pub fn with_dbd() -> Self {
-        let bench = Self::new(SEGMENTS);
-        let dbd = format!("schema={}", bench.folder.write("bank.dbd", DBD));
-        bench.set(&[&dbd, "cobol.segment_names=true"])
+        let mut bench = Self::new(SEGMENTS);
+        bench.options.extend(["--schema".to_owned(), bench.folder.write("bank.dbd", DBD)]);
+        bench.set(&["cobol.segment_names=true"])
     }
 
     /// For every pipeline from now on.

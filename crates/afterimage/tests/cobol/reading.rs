@@ -148,6 +148,17 @@ fn an_invalid_field_stops_the_run_or_is_replaced_and_counted() {
 }
 
 #[test]
+fn left_aligned_digits_are_read_before_low_values_and_before_spaces_if_asked() {
+    let (bench, copy) = (Bench::new("01 R.\n 05 N PIC 9(3)."), Store::sqlite());
+    bench.read(&ebcdic("33\0"), &copy.url()).catch_up().says("R.N: read 1 left-aligned number");
+    assert_eq!(copy.rows("SELECT n FROM r"), rows(&["33"]));
+    bench.read(&ebcdic("33\0"), "-").set("cobol.invalid=R.N=stop").refuses(&["X'F3F300'"]);
+    bench.refuses(&ebcdic("33 "), &["X'F3F340'"]);
+    let copy = bench.set(&["cobol.invalid=trim"]).load(&ebcdic("33 3 3   "));
+    assert_eq!(copy.rows("SELECT n FROM r"), rows(&["33", "NULL", "NULL"]));
+}
+
+#[test]
 fn conditions_choose_each_records_layout() {
     let layouts = ["cobol.layout=FIRM WHEN KIND = 'F'", "cobol.layout=PERSON WHEN KIND = 'P'"];
     let bench = Bench::new(PARTY).set(&layouts);

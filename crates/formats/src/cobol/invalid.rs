@@ -36,6 +36,7 @@ enum Action {
     Space,
     Keep,
     Blank,
+    Trim,
     Set(String),
 }
 
@@ -45,6 +46,16 @@ pub struct Handling {
     pub outcome: Outcome,
     /// Whether text is invalid if it holds a low-value or a high-value.
     pub checks_text: bool,
+    pub padding: Padding,
+}
+
+/// What may follow the digits of a zoned number that lie at the left of their field.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Padding {
+    Nothing,
+    /// A program in C leaves these, as it does after text.
+    LowValues,
+    LowValuesOrSpaces,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -69,14 +80,22 @@ impl InvalidRules {
             Selector::Name(_) => 2,
         };
         let covering = self.0.iter().filter(|rule| rule.covers(names, class));
+        let usual_padding = match class {
+            Class::Number(Number { scale: 0, .. }) => Padding::LowValues,
+            _ => Padding::Nothing,
+        };
         let Some(rule) = covering.inspect(|rule| rule.is_used.set(true)).max_by_key(rank) else {
-            return Ok(Handling { outcome: Outcome::Stop, checks_text: false });
+            return Ok(Handling {
+                outcome: Outcome::Stop,
+                checks_text: false,
+                padding: usual_padding,
+            });
         };
         let is_named = !matches!(rule.selector, Selector::Any);
         let outcome = match (&rule.action, ty) {
             (Action::Stop | Action::Keep, _) => Outcome::Stop,
             (Action::Blank, _) => Outcome::NullIfBlank,
-            (Action::Null, _) => Outcome::Null,
+            (Action::Null | Action::Trim, _) => Outcome::Null,
             (Action::Zero, Type::Char(n)) if is_named => Outcome::Value("0".repeat(n as usize)),
             (Action::Zero | Action::Space, Type::Char(n)) => Outcome::Value(" ".repeat(n as usize)),
             (Action::Space, _) => Outcome::Null,
@@ -87,9 +106,14 @@ impl InvalidRules {
         let is_text = matches!(ty, Type::Char(_));
         Ok(Handling {
             outcome,
+            padding: match rule.action {
+                Action::Trim => Padding::LowValuesOrSpaces,
+                _ if is_named => Padding::Nothing,
+                _ => usual_padding,
+            },
             checks_text: is_text
                 && is_named
-                && !matches!(rule.action, Action::Keep | Action::Blank),
+                && !matches!(rule.action, Action::Keep | Action::Blank | Action::Trim),
         })
     }
 
@@ -120,9 +144,10 @@ impl Rule {
             ("zero", _) => Action::Zero,
             ("space", _) => Action::Space,
             ("blank", _) => Action::Blank,
+            ("trim", _) => Action::Trim,
             ("keep", _) => Action::Keep,
             _ => {
-                let fix = "use stop, null, zero, space, blank, keep or set:VALUE, perhaps after FIELD=; \
+                let fix = "use stop, null, zero, space, blank, trim, keep or set:VALUE, perhaps after FIELD=; \
                            repeat the setting for more fields";
                 return Err(wrong(fix.into()));
             }

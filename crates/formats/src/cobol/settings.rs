@@ -143,7 +143,7 @@ pub const INVALID: Setting = Setting {
     key: "cobol.invalid",
     kind: Kind::Repeated("[FIELD=]ACTION"),
     default: "stop",
-    help: "What a field with invalid bytes is read as: stop, null, zero, space, blank, keep or \
+    help: "What a field with invalid bytes is read as: stop, null, zero, space, blank, trim, keep or \
            set:VALUE.",
 };
 
@@ -171,6 +171,12 @@ pub fn byte_count(settings: &Settings, setting: &Setting) -> Result<u64> {
     text.parse().map_err(|_| {
         Error::usage(format!("{} cannot be {text:?}", setting.label())).fix("use a whole number")
     })
+}
+
+/// Whether the rules' `char.padding` trims text. It takes only spaces.
+pub fn trims_padding(settings: &Settings) -> bool {
+    settings.text(&Setting { key: "char.padding", kind: Kind::Text(""), default: "", help: "" })
+        == "trim"
 }
 
 /// Whether records are both read and written. Then a cell may say more than its type does, so that

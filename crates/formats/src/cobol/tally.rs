@@ -11,6 +11,7 @@ use super::settings::{INVALID, NULL, OCCURS};
 pub enum Note {
     ReadAsNull(usize),
     Replaced(usize),
+    LeftAligned(usize),
     Rounded(usize),
     NullWritten(usize),
     ShortRecord,
@@ -81,6 +82,12 @@ impl Note {
         match self {
             Self::ReadAsNull(it) => format!("{}: {invalid} read {values} as NULL", names[it]),
             Self::Replaced(it) => format!("{}: {invalid} replaced {values}", names[it]),
+            Self::LeftAligned(it) => format!(
+                "{}: read {} without the padding after the digits; {invalid}={}=stop refuses them",
+                names[it],
+                some("left-aligned number"),
+                names[it]
+            ),
             Self::Rounded(it) => format!(
                 "{}: rounded {} to the 53 bits of a double precision",
                 names[it],

@@ -17,6 +17,7 @@ use afterimage_settings::Settings;
 use super::code_page::CodePage;
 use super::settings::{self, AsciiSigns, Floats, LittleEndian};
 use edited::Picture;
+pub use text::pad_with_spaces;
 
 /// How the machine that keeps the records stores what a copybook leaves open.
 pub struct Platform {
@@ -24,6 +25,8 @@ pub struct Platform {
     floats: Floats,
     little_endian: LittleEndian,
     ascii_signs: AsciiSigns,
+    /// Whether the low-values that pad text are read as spaces, so that they are trimmed too.
+    trims_padding: bool,
     /// See [`settings::is_copy`].
     pub is_copy: bool,
 }
@@ -35,6 +38,7 @@ impl Platform {
             floats: settings.choice(&settings::FLOATS),
             little_endian: settings.choice(&settings::LITTLE_ENDIAN),
             ascii_signs: settings.choice(&settings::ASCII_SIGNS),
+            trims_padding: settings::trims_padding(settings),
             is_copy: settings::is_copy(settings),
         })
     }
@@ -126,7 +130,7 @@ impl Codec {
     ) -> Result<Fidelity, Invalid> {
         let page = &platform.code_page;
         match self {
-            Self::Text { .. } => text::read(bytes, page, cell),
+            Self::Text { .. } => text::read(bytes, platform, cell),
             Self::National { .. } => text::read_national(bytes, cell),
             Self::Zoned { number, is_blank_when_zero } => {
                 zoned::read(bytes, number, *is_blank_when_zero, page, cell)
@@ -144,6 +148,20 @@ impl Codec {
             }
         }
         .map(|()| Fidelity::Exact)
+    }
+
+    /// Appends a zoned number whose digits lie at the left of its field, before `padding`. Returns
+    /// `None` for any other bytes.
+    pub fn read_left_aligned(
+        &self,
+        bytes: &[u8],
+        padding: &[u8],
+        platform: &Platform,
+        cell: &mut Vec<u8>,
+    ) -> Option<()> {
+        let last = bytes.iter().rposition(|byte| !padding.contains(byte));
+        let Self::Zoned { number, .. } = self else { return None };
+        zoned::read(&bytes[..=last?], number, false, &platform.code_page, cell).ok()
     }
 
     /// Fills `bytes`, the whole field, with the preferred form of the value.

@@ -2,12 +2,22 @@
 
 use afterimage_model::Misfit;
 
-use super::{Invalid, Unfit};
+use super::{Invalid, Platform, Unfit};
 use crate::cobol::code_page::CodePage;
 
 #[inline(always)]
-pub fn read(bytes: &[u8], page: &CodePage, cell: &mut Vec<u8>) -> Result<(), Invalid> {
-    page.decode(bytes, cell).ok_or(Invalid("a byte is no character in the code page"))
+pub fn read(bytes: &[u8], platform: &Platform, cell: &mut Vec<u8>) -> Result<(), Invalid> {
+    let (start, page) = (cell.len(), &platform.code_page);
+    page.decode(bytes, cell).ok_or(Invalid("a byte is no character in the code page"))?;
+    if platform.trims_padding {
+        pad_with_spaces(&mut cell[start..]);
+    }
+    Ok(())
+}
+
+/// Makes spaces of the low-values after the text's last other character.
+pub fn pad_with_spaces(text: &mut [u8]) {
+    text.iter_mut().rev().take_while(|byte| matches!(byte, 0 | b' ')).for_each(|byte| *byte = b' ');
 }
 
 pub fn read_national(bytes: &[u8], cell: &mut Vec<u8>) -> Result<(), Invalid> {

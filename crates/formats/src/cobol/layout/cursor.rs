@@ -4,7 +4,7 @@ use afterimage_copybook::Content;
 use afterimage_model::{Error, Result, in_hex};
 
 use super::{Counter, Fault, FieldLayout, Layout, Layouts, Part, Place, Repeat};
-use crate::cobol::field::{Codec, Invalid};
+use crate::cobol::field::{Codec, Invalid, pad_with_spaces};
 use crate::cobol::invalid::Outcome;
 use crate::cobol::settings::{INVALID, OCCURS};
 use crate::nested::Input;
@@ -111,8 +111,7 @@ impl Cursor {
         if !is_there || codec.read(bytes, &layouts.platform, &mut cell).is_err() {
             return Ok(None);
         }
-        let padding = cell.iter_mut().rev().take_while(|byte| matches!(byte, 0 | b' '));
-        padding.for_each(|byte| *byte = b' ');
+        pad_with_spaces(&mut cell);
         Ok(String::from_utf8(cell).ok())
     }
 

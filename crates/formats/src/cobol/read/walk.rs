@@ -6,7 +6,7 @@
 use afterimage_model::Error;
 
 use crate::cobol::field::{Codec, Fidelity, Invalid};
-use crate::cobol::invalid::Outcome;
+use crate::cobol::invalid::{Outcome, Padding};
 use crate::cobol::layout::{Cursor, Fault, FieldLayout, Layouts, Part, Repeat};
 use crate::cobol::tally::{Note, Tally};
 use crate::json::push_string;
@@ -219,6 +219,17 @@ impl Walk<'_> {
         };
         if read.is_err() {
             text.truncate(start);
+            let padding: &[u8] = match field.handling.padding {
+                Padding::Nothing => &[],
+                Padding::LowValues => &[0],
+                Padding::LowValuesOrSpaces => &[0, platform.code_page.space()],
+            };
+            if bytes.len() == length
+                && field.codec.read_left_aligned(bytes, padding, platform, text).is_some()
+            {
+                self.tally.add(Note::LeftAligned(field.number));
+                return Span { start, end: text.len() };
+            }
         }
         match (read, &field.handling.outcome) {
             (Ok(Fidelity::Exact), _) => {}
