@@ -73,8 +73,8 @@ impl<'a> Compiler<'a> {
                     self.regions.insert(self.path.clone(), place.region);
                 }
                 let is_read = self.path.is_empty() || !node.guard.is_never();
-                let layout = self.field(&self.path.clone(), item, field)?;
-                is_read.then_some(FieldLayout { column: node.column, ..layout })
+                let layout = is_read.then(|| self.field(&self.path.clone(), item, field));
+                layout.transpose()?.map(|it| FieldLayout { column: node.column, ..it })
             }
         };
         let ends_with_members = is_last && item.occurs.is_none() && !node.members.is_empty();

@@ -21,6 +21,8 @@ use crate::cobol::settings::{
 
 /// It holds at least four of the longest records that an RDW can describe.
 const SAMPLE_BYTES: u64 = 300 * 1024;
+/// Of each record, to tell its character set.
+const EXAMINED_BYTES: usize = 4096;
 /// So many descriptor words in a row are no accident.
 const CONVINCING_RECORDS: u64 = 4;
 const CONVINCING_CHARACTERS: usize = 4;
@@ -38,7 +40,7 @@ pub struct Diagnosis<'a> {
 impl<'a> Diagnosis<'a> {
     pub fn new(body: &'a Body, layouts: &'a Arc<Layouts>, format: RecordFormat) -> Result<Self> {
         let sample = body.start(SAMPLE_BYTES)?;
-        let mut is_display = vec![true; layouts.longest()];
+        let mut is_display = vec![true; layouts.longest().min(EXAMINED_BYTES)];
         for &record in &layouts.possible {
             mark_binary(
                 &layouts.plan.records[record].root.item,

@@ -6,7 +6,7 @@ mod record;
 
 use std::sync::Arc;
 
-use afterimage_model::message::{Clearing, Encoder, Message, MessageSink, Subject};
+use afterimage_model::message::{Clearing, Encoder, Message, MessageSink, Route, Subject};
 use afterimage_model::{Change, Error, ErrorKind, Event, Operation, Result};
 use afterimage_settings::Settings;
 
@@ -15,6 +15,7 @@ use super::layout::Layouts;
 use super::records::RecordFormat;
 use crate::Schemas;
 use crate::nested::{Assembler, Family};
+use crate::prepared::Prepared;
 use framing::Framing;
 use lineage::Lineage;
 use record::RecordWriter;
@@ -34,6 +35,7 @@ pub struct CobolEncoder {
     writer: RecordWriter,
     framing: Framing,
     lineage: Lineage,
+    routes: Prepared<Route>,
     is_bulk: bool,
     transaction_id: Option<String>,
     has_warned_of_merges: bool,
@@ -49,6 +51,7 @@ impl CobolEncoder {
             writer: RecordWriter::new(&layouts, format, settings, schemas),
             framing: Framing::new(format, settings),
             lineage: Lineage::default(),
+            routes: Prepared::new(),
             is_bulk: false,
             transaction_id: None,
             has_warned_of_merges: false,
@@ -88,7 +91,7 @@ impl CobolEncoder {
         self.check_operation(change).map_err(at_row)?;
         let route = match sink.chosen_route(change)? {
             Some(route) => route,
-            None => sink.route(&change.table.name)?,
+            None => *self.routes.get(&change.table, || sink.route(&change.table.name))?,
         };
         let record = self.writer.write(family).map_err(at_row)?;
         if self.medium == Medium::File {
