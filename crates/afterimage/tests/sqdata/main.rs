@@ -5,6 +5,11 @@ mod support;
 
 mod avro;
 mod fixtures;
+mod hierarchies;
+mod inferred;
 mod json;
+mod layouts;
+mod nested;
 mod python;
 mod reading;
+mod records;

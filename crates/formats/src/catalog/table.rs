@@ -100,6 +100,19 @@ impl FeedTable {
         }
     }
 
+    /// The names in `--key`, else those of the key in `--schema`.
+    pub fn given_key(&self) -> Vec<String> {
+        let declared = self.columns.schema.iter().flat_map(|it| &it.key);
+        let declared = declared.map(|&position| self.stated(position).name.clone());
+        self.user_key().map_or_else(|| declared.collect(), <[String]>::to_vec)
+    }
+
+    /// Gives the table a key that its reader has worked out, and returns its definition.
+    pub fn keyed(&mut self, key: &[usize], defined_at: Timestamp) -> Arc<Table> {
+        key.clone_into(&mut self.key);
+        self.version(|| defined_at)
+    }
+
     /// The change that a message describes. `stated_key` is empty where it names no key, and
     /// `defined_at` is asked only if the table's definition has changed.
     pub fn change(

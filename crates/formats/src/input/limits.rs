@@ -16,6 +16,10 @@ pub const MAX_COLUMNS: usize = 4096;
 /// Each makes a target redefine the whole table, so the work grows with the square of their number.
 const MAX_GROWTHS: usize = 1000;
 const MAX_TABLES: usize = 100_000;
+/// In all the arrays of one image.
+const MAX_OCCURRENCES: usize = 1_000_000;
+/// Of the rows that one image becomes. Each repeats its record's key.
+const MAX_RECORD_MEBIBYTES: usize = 256;
 
 /// `count` includes the column that is about to be added.
 pub fn check_columns(count: usize) -> Result<()> {
@@ -42,6 +46,22 @@ pub fn check_tables(count: usize) -> Result<()> {
     }
     Err(Error::new(format!("the feed has more than {MAX_TABLES} tables"))
         .fix("check its producer, or read its topics with several pipelines"))
+}
+
+pub fn check_occurrences(count: usize) -> Result<()> {
+    if count <= MAX_OCCURRENCES {
+        return Ok(());
+    }
+    Err(Error::new(format!("the record's arrays have more than {MAX_OCCURRENCES} occurrences"))
+        .fix("have the producer send them as records of their own"))
+}
+
+pub fn check_record_bytes(bytes: usize) -> Result<()> {
+    if bytes <= MAX_RECORD_MEBIBYTES << 20 {
+        return Ok(());
+    }
+    Err(Error::new(format!("the record's rows take more than {MAX_RECORD_MEBIBYTES} MiB"))
+        .fix("have the producer send its occurrences as records of their own"))
 }
 
 pub fn check_size(bytes: usize, limit: usize) -> Result<()> {

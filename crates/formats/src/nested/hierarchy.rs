@@ -12,7 +12,7 @@ use super::settings::{PARENT, SEGMENT};
 use super::sources::{Database, Sources, stem};
 
 /// IMS allows no more.
-const MAX_LEVELS: usize = 15;
+pub const MAX_LEVELS: usize = 15;
 
 /// A type's place in the hierarchy.
 #[derive(Clone, Default)]
@@ -58,7 +58,7 @@ pub fn positions(
     Ok(hierarchy.positions)
 }
 
-fn pairs<'a>(settings: &'a Settings, setting: &Setting) -> Result<Vec<(&'a str, &'a str)>> {
+pub fn pairs<'a>(settings: &'a Settings, setting: &Setting) -> Result<Vec<(&'a str, &'a str)>> {
     let pair = |text: &'a str| {
         let pair = text.split_once('=').map(|(left, right)| (left.trim(), right.trim()));
         pair.filter(|(left, right)| !left.is_empty() && !right.is_empty()).ok_or_else(|| {

@@ -13,6 +13,7 @@ mod json;
 mod keys;
 mod layout_setting;
 mod layouts;
+pub(crate) mod message;
 pub(crate) mod names;
 mod plan;
 mod planner;

@@ -59,6 +59,8 @@ pub struct RecordPlan {
     /// A position in [`Plan::records`].
     pub parent: Option<usize>,
     pub segment: Option<SegmentName>,
+    /// Its name in the DBD.
+    pub sequence_field: Option<String>,
     /// Of the script's description.
     pub alias: Option<String>,
     /// The name of the copybook or the description's file.
@@ -142,6 +144,11 @@ impl Plan {
     /// record. A record that is of no type is an error of the kind `Rejected`.
     pub fn choose(&self, read: FieldReader, chosen: &mut Vec<usize>) -> Result<()> {
         self.choose_among(0..self.records.len(), read, chosen)
+    }
+
+    /// Whether `SKIP WHEN` leaves a record out.
+    pub fn skips(&self, read: FieldReader) -> Result<bool> {
+        self.skip.holds(read)
     }
 
     /// As [`Plan::choose`], where only some types are possible.

@@ -112,6 +112,7 @@ impl Planner<'_> {
             table,
             parent: position.parent,
             segment: position.segment,
+            sequence_field: position.sequence_field.map(|field| field.name),
             alias: source.alias.clone(),
             file: source.file.clone(),
             notices: Notices::new(notices),

@@ -1,4 +1,4 @@
-//! Turns an incoming record into a transaction of one change.
+//! Turns an incoming record into a transaction.
 //!
 //! Nothing marks a transaction's last record, and its records may lie in several partitions, so
 //! each stands alone. It keeps its `uow` as the transaction's id.
@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use afterimage_model::{
-    Error, Event, FeedTags, Fingerprint, Operation, Origin, Result, Transaction,
+    Change, Error, Event, FeedTags, Fingerprint, Operation, Origin, Result, Transaction,
 };
 use jiff::Timestamp;
 
@@ -17,28 +17,64 @@ use super::settings::METADATA;
 use super::tags::Tag;
 use super::{AFTER_IMAGE, BEFORE_IMAGE};
 use crate::catalog::{FeedTable, Image, NamedValue};
+use crate::json::members;
 use crate::names::excerpt;
+use crate::nested::message::{Datum, PARENT_KEYS, RecordChange, is_one_of, is_parent_keys};
 
 #[derive(Default)]
 pub struct Incoming<'a> {
     change_op: Option<Cow<'a, str>>,
-    object_name: Option<Cow<'a, str>>,
+    pub object_name: Option<Cow<'a, str>>,
     stck: Option<Cow<'a, str>>,
     timestamp: Option<Cow<'a, str>>,
     uow: Option<Cow<'a, str>>,
     seq: Option<Cow<'a, str>>,
-    alias: Option<Cow<'a, str>>,
+    pub alias: Option<Cow<'a, str>>,
     user_data: Option<Cow<'a, str>>,
     origin: Option<Origin>,
+    pub database: Option<Cow<'a, str>>,
+    pub segment: Option<Cow<'a, str>>,
+    pub parent_keys: Option<RawImage<'a>>,
+    /// An object that may hold the ancestors' keys, or only the record's own.
+    pub keys: Option<RawImage<'a>>,
     pub before: Option<RawImage<'a>>,
     pub after: Option<RawImage<'a>>,
 }
 
 /// An image whose values are not yet matched with the table's columns.
 pub enum RawImage<'a> {
-    /// The text of a flat object.
+    /// The text of an object.
     Json(&'a str),
     Fields(Vec<NamedValue<'a>>),
+    Nested(Datum<'a>),
+}
+
+impl<'a> RawImage<'a> {
+    pub fn is_nested(&self) -> bool {
+        match self {
+            // Few flat records have a bracket in their text, and looking for one is far quicker.
+            Self::Json(json) => {
+                memchr::memchr2_iter(b'{', b'[', json.as_bytes()).nth(1).is_some()
+                    && members(json)
+                        .is_ok_and(|it| it.iter().any(|it| it.1.starts_with(['{', '['])))
+            }
+            Self::Fields(_) => false,
+            Self::Nested(_) => true,
+        }
+    }
+
+    fn into_datum(self) -> Result<Datum<'a>> {
+        match self {
+            Self::Json(json) => Datum::from_json(json),
+            Self::Fields(fields) => Ok(Datum::Object(
+                fields
+                    .into_iter()
+                    .map(|(name, it)| (name, it.map_or(Datum::Null, Datum::Text)))
+                    .collect(),
+            )),
+            Self::Nested(datum) => Ok(datum),
+        }
+    }
 }
 
 impl<'a> Incoming<'a> {
@@ -63,41 +99,58 @@ impl<'a> Incoming<'a> {
         }
     }
 
-    /// The schema and the table that `object_name` gives.
+    /// Takes note of a member that is no tag, if it names an IMS database or segment. The vendor's own
+    /// names for these are not public.
+    pub fn set_other_text(&mut self, member: &str, value: Cow<'a, str>) {
+        let value = Some(value).filter(|it| !it.trim().is_empty());
+        if is_one_of(member, &["dbdname", "dbd", "imsdbd", "imsdbdname"]) {
+            self.database = value;
+        } else if is_one_of(
+            member,
+            &["segmentname", "segname", "segment", "imssegment", "imssegmentname"],
+        ) {
+            self.segment = value;
+        }
+    }
+
+    /// The same for an object or an array, which may hold keys.
+    pub fn set_other_container(&mut self, member: &str, value: RawImage<'a>) {
+        if is_parent_keys(member) {
+            self.parent_keys = Some(value);
+        } else if is_one_of(member, &["keys", "key"]) {
+            self.keys = Some(value);
+        }
+    }
+
+    /// The schema and the table that `object_name` gives, or else `alias`.
     pub fn table(&self) -> Result<(&str, &str)> {
-        let name = self.object_name.as_deref().ok_or_else(|| lacks("object_name"))?;
+        let name = self.object_name.as_deref().or(self.alias.as_deref());
+        let name = name.ok_or_else(|| lacks("object_name"))?;
         Ok(name.split_once('.').unwrap_or(("", name)))
     }
 
+    /// Appends a flat record, which is one change of `table`.
     pub fn append_to(
         mut self,
         events: &mut Vec<Event>,
         letters: &Letters,
         table: &mut FeedTable,
     ) -> Result<()> {
-        let operation =
-            letters.operation(self.change_op.as_deref().ok_or_else(|| lacks("change_op"))?)?;
-        let position = self.position();
-        let fingerprint = self.fingerprint().filter(|_| position > 0);
-        let (before, after) = (self.before.take(), self.after.take());
-        let (before, after) = match operation {
-            Operation::Insert => (None, after),
-            Operation::Update | Operation::Merge => (before, after),
-            Operation::Delete => (before.or(after), None),
-            Operation::Clear => (None, None),
-        };
+        let fingerprint = self.fingerprint();
+        let (operation, [before, after]) = self.take_images(letters)?;
         let mut image = |name, raw| match raw {
             Some(RawImage::Json(json)) => {
                 table.json_image(json).map_err(|it| malformed(it).at(name))
             }
             Some(RawImage::Fields(fields)) => table.field_image(fields),
+            Some(RawImage::Nested(_)) => {
+                Err(malformed("it is nested, and its table is flat").at(name))
+            }
             None => Ok(Image::default()),
         };
         let images = [image(BEFORE_IMAGE, before)?, image(AFTER_IMAGE, after)?];
-        let (committed_at, finer_digits) = self.committed_at()?.unzip();
-        let finer_digits = finer_digits.unwrap_or_default().to_owned();
-        let defined_at = || committed_at.unwrap_or_else(Timestamp::now);
-        let mut change = table.change(operation, images, &[], defined_at)?;
+        let stamp = self.stamp()?;
+        let mut change = table.change(operation, images, &[], || stamp.time())?;
         match operation {
             Operation::Clear => {}
             Operation::Delete if change.before.is_empty() => return Err(empty(BEFORE_IMAGE)),
@@ -108,19 +161,79 @@ impl<'a> Incoming<'a> {
                 change.whole_row = columns.all(|column| !change.after.get(column).is_absent());
             }
         }
+        change.envelope.fingerprint = fingerprint;
+        stamp.append([change], events);
+        Ok(())
+    }
+
+    /// Appends a record that `read` makes the changes of any number of rows.
+    pub fn append_rows(
+        mut self,
+        events: &mut Vec<Event>,
+        letters: &Letters,
+        replaces_arrays: bool,
+        read: impl FnOnce(RecordChange<'a>) -> Result<Vec<Change>>,
+    ) -> Result<()> {
+        let fingerprint = self.fingerprint();
+        let (operation, [before, after]) = self.take_images(letters)?;
+        let is_needed = [
+            operation == Operation::Delete,
+            !matches!(operation, Operation::Delete | Operation::Clear),
+        ];
+        let image = |name, raw: Option<RawImage<'a>>, is_needed: bool| match raw
+            .map(RawImage::into_datum)
+            .transpose()
+            .map_err(|error| error.at(name))?
+        {
+            Some(Datum::Object(members)) if !members.is_empty() => Ok(Some(Datum::Object(members))),
+            None | Some(Datum::Object(_)) if is_needed => Err(empty(name)),
+            None | Some(Datum::Object(_)) => Ok(None),
+            Some(_) => Err(malformed(format!("{name} is no object"))),
+        };
+        let (before, after) =
+            (image(BEFORE_IMAGE, before, is_needed[0])?, image(AFTER_IMAGE, after, is_needed[1])?);
+        let parent_keys = self.parent_keys.take().map(RawImage::into_datum).transpose()?;
+        let stamp = self.stamp()?;
+        let time = stamp.time();
+        let mut changes =
+            read(RecordChange { operation, before, after, parent_keys, time, replaces_arrays })?;
+        for change in &mut changes {
+            change.envelope.fingerprint = fingerprint.map(|record| row_fingerprint(record, change));
+        }
+        stamp.append(changes, events);
+        Ok(())
+    }
+
+    /// The operation, and the images that it has a use for.
+    fn take_images(&mut self, letters: &Letters) -> Result<(Operation, [Option<RawImage<'a>>; 2])> {
+        let operation =
+            letters.operation(self.change_op.as_deref().ok_or_else(|| lacks("change_op"))?)?;
+        let (before, after) = (self.before.take(), self.after.take());
+        let images = match operation {
+            Operation::Insert => [None, after],
+            Operation::Update | Operation::Merge => [before, after],
+            Operation::Delete => [before.or(after), None],
+            Operation::Clear => [None, None],
+        };
+        Ok((operation, images))
+    }
+
+    fn stamp(self) -> Result<Stamp> {
+        let position = self.position();
+        let (committed_at, finer_digits) = self.committed_at()?.unzip();
+        let finer_digits = finer_digits.unwrap_or_default().to_owned();
         let tags = FeedTags {
             alias: self.alias.map(String::from),
             user_data: self.user_data.map(String::from),
             store_clock: self.stck.filter(|it| parse_store_clock(it).is_some()).map(String::from),
             finer_digits,
         };
-        change.envelope.tags = (tags != FeedTags::default()).then(|| tags.into());
-        (change.envelope.position, change.envelope.fingerprint) = (position, fingerprint);
-        let id = self.uow.map(String::from);
-        let origin = self.origin.map(Arc::new);
-        let begin = Transaction { id, committed_at, bulk: false, origin };
-        events.extend([Event::Begin(begin), Event::Change(change), Event::End]);
-        Ok(())
+        let (id, origin) = (self.uow.map(String::from), self.origin.map(Arc::new));
+        Ok(Stamp {
+            transaction: Transaction { id, committed_at, bulk: false, origin },
+            tags: (tags != FeedTags::default()).then(|| tags.into()),
+            position,
+        })
     }
 
     /// It is 0 where `seq` is missing or is no count. Avro holds it in a signed number.
@@ -133,27 +246,29 @@ impl<'a> Incoming<'a> {
     /// transactions may commit in one tick of the source's clock. All else that the record says is
     /// hashed too: ids can start again, and one change may be sent as a delete and an insert.
     fn fingerprint(&self) -> Option<Fingerprint> {
-        self.uow.as_ref()?;
+        self.uow.as_ref().filter(|_| self.position() > 0)?;
         let Self { uow, seq, change_op, object_name, alias, user_data, stck, timestamp, .. } = self;
         let tags = [uow, seq, change_op, object_name, alias, user_data, stck, timestamp];
-        let mut parts = Vec::from_iter(tags.map(|tag| tag.as_deref().unwrap_or_default()));
-        for (name, image) in [(BEFORE_IMAGE, &self.before), (AFTER_IMAGE, &self.after)] {
-            parts.push(name);
+        let mut parts =
+            Vec::from_iter(tags.map(|tag| Cow::from(tag.as_deref().unwrap_or_default())));
+        let keys = self.parent_keys.is_some().then_some((PARENT_KEYS, &self.parent_keys));
+        for (name, image) in
+            [(BEFORE_IMAGE, &self.before), (AFTER_IMAGE, &self.after)].into_iter().chain(keys)
+        {
+            parts.push(name.into());
             match image {
-                Some(RawImage::Json(json)) => parts.push(json),
+                Some(RawImage::Json(json)) => parts.push((*json).into()),
                 Some(RawImage::Fields(fields)) => {
                     parts.extend(fields.iter().flat_map(|(name, value)| {
-                        [
-                            &**name,
-                            if value.is_some() { "=" } else { "null" },
-                            value.as_deref().unwrap_or_default(),
-                        ]
+                        let sign = if value.is_some() { "=" } else { "null" };
+                        [name, sign, value.as_deref().unwrap_or_default()].map(Cow::from)
                     }))
                 }
+                Some(RawImage::Nested(datum)) => parts.push(datum.to_json().into()),
                 None => {}
             }
         }
-        Some(Fingerprint::of(parts))
+        Some(Fingerprint::of(parts.iter().map(|part| part.as_bytes())))
     }
 
     /// `timestamp` goes first, because 16 digits of store clock do not say which era they are in.
@@ -165,6 +280,37 @@ impl<'a> Incoming<'a> {
         };
         time.map(Some).ok_or_else(|| malformed(format!("{tag} {} is no time", excerpt(text))))
     }
+}
+
+/// What a record's header says of each of its changes.
+struct Stamp {
+    transaction: Transaction,
+    tags: Option<Arc<FeedTags>>,
+    position: u64,
+}
+
+impl Stamp {
+    fn time(&self) -> Timestamp {
+        self.transaction.committed_at.unwrap_or_else(Timestamp::now)
+    }
+
+    fn append(self, changes: impl IntoIterator<Item = Change>, events: &mut Vec<Event>) {
+        events.push(Event::Begin(self.transaction));
+        for mut change in changes {
+            (change.envelope.position, change.envelope.tags) = (self.position, self.tags.clone());
+            events.push(Event::Change(change));
+        }
+        events.push(Event::End);
+    }
+}
+
+/// A record changes no row twice in one way, so this tells its changes apart.
+fn row_fingerprint(record: Fingerprint, change: &Change) -> Fingerprint {
+    let record = record.0.get().to_le_bytes();
+    let kind: &[u8] = if change.operation == Operation::Delete { b"delete" } else { b"write" };
+    let key = change.table.key.iter().filter_map(|&column| change.old_cell(column).value());
+    let start = [&record, change.table.name.table.as_bytes(), kind];
+    Fingerprint::of(start.into_iter().chain(key.map(str::as_bytes)))
 }
 
 pub fn malformed(reason: impl std::fmt::Display) -> Error {

@@ -1,4 +1,4 @@
-//! Precisely SQData: one flat record for each change, in JSON or Avro.
+//! Precisely SQData: one record for each change, in JSON or Avro.
 //!
 //! A record is the header tags, then `after_image` and `before_image`. `encoder` and `incoming`
 //! deal with what a record means, and `json` and `avro` with its bytes.
@@ -10,6 +10,7 @@ mod incoming;
 mod json;
 mod letters;
 mod record;
+mod router;
 pub mod settings;
 mod tags;
 mod unit;

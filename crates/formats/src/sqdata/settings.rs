@@ -13,6 +13,10 @@ pub const ALL: &[Setting] = &[
     SUBJECT,
     TEXT_COLUMNS,
     ABSENT,
+    NAMESPACE,
+    TABLE,
+    REPLACE_ARRAYS,
+    FLAT,
 ];
 
 pub const METADATA: Setting = Setting {
@@ -92,3 +96,34 @@ pub const ABSENT: Setting = Setting {
 };
 
 choices! { pub enum Absent { Stop = "stop", Null = "null" } }
+
+pub const NAMESPACE: Setting = Setting {
+    key: "sqdata.namespace",
+    kind: Kind::Text("NAME"),
+    default: "",
+    help: "What goes before the schema and the table in an Avro record's namespace.",
+};
+
+pub const TABLE: Setting = Setting {
+    key: "sqdata.table",
+    kind: Kind::Choice(TableNaming::NAMES),
+    default: "object_name",
+    help: "The tag that names the table of a record which is no IMS segment and is in no copybook.",
+};
+
+choices! { pub enum TableNaming { ObjectName = "object_name", Alias = "alias" } }
+
+pub const REPLACE_ARRAYS: Setting = Setting {
+    key: "sqdata.replace_arrays",
+    kind: Kind::Switch,
+    default: "false",
+    help: "Delete all of a record's child rows before writing them, whatever its before image says. \
+           For a feed that skips changes, as a compacted topic does, or that inserts a record again.",
+};
+
+pub const FLAT: Setting = Setting {
+    key: "sqdata.flat",
+    kind: Kind::Switch,
+    default: "false",
+    help: "Write each row of a copybook's tables as a flat record, and not each record whole.",
+};

@@ -8,11 +8,12 @@ use afterimage_settings::Settings;
 use serde_json::{Value, json};
 
 use super::datum::{NULL, PRESENT, push_bytes, push_cell, push_long};
+use super::description::is_image;
 use super::kind::{carrier, to_avro};
 use super::names::{column_names, compatible};
 use crate::names::{ColumnSelection, excerpt};
 use crate::sqdata::record::{BLANK, Record, Side, TagValue};
-use crate::sqdata::settings::{ABSENT, Absent, METADATA, TEXT_COLUMNS};
+use crate::sqdata::settings::{ABSENT, Absent, METADATA, NAMESPACE, TEXT_COLUMNS};
 use crate::sqdata::tags::{Metadata, Tag};
 use crate::sqdata::{AFTER_IMAGE, BEFORE_IMAGE};
 
@@ -25,6 +26,7 @@ pub struct Options {
     tags: Vec<(Tag, String)>,
     text_columns: ColumnSelection,
     absent: Absent,
+    namespace: Vec<String>,
 }
 
 pub struct Layout {
@@ -51,6 +53,7 @@ impl Options {
             tags,
             text_columns: ColumnSelection::new(settings.list(&TEXT_COLUMNS)),
             absent: settings.choice(&ABSENT),
+            namespace: settings.text(&NAMESPACE).split('.').map(String::from).collect(),
         })
     }
 }
@@ -88,7 +91,7 @@ impl Layout {
         });
         // The table's name goes in the namespace, where `string` or `record` is not a keyword.
         let (schema, name) = (&table.name.schema, &table.name.table);
-        let parts = [schema, name].into_iter().filter(|part| !part.is_empty());
+        let parts = options.namespace.iter().chain([schema, name]).filter(|part| !part.is_empty());
         let namespace = parts.map(|part| compatible(part)).collect::<Vec<_>>().join(".");
         let row = json!({"type": "record", "name": "Row", "fields": columns.collect::<Vec<_>>()});
         fields.extend([optional(AFTER_IMAGE, row), optional(BEFORE_IMAGE, json!("Row"))]);
@@ -170,8 +173,4 @@ fn push_blank(out: &mut Vec<u8>, ty: &Value) -> Result<()> {
 
 fn optional(name: &str, ty: Value) -> Value {
     json!({"name": name, "type": ["null", ty], "default": null})
-}
-
-fn is_image(name: &str) -> bool {
-    name == AFTER_IMAGE || name == BEFORE_IMAGE
 }

@@ -13,6 +13,7 @@ mod kind;
 mod layout;
 mod names;
 mod read;
+mod specimen;
 mod value;
 
 use std::sync::Arc;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use afterimage_model::message::{Decoder, Message};
+use afterimage_model::message::{Decoder, DecoderState, Message};
 use afterimage_model::{Error, Event, Result, TableName};
 use afterimage_settings::Settings;
 use apache_avro::Schema;
@@ -11,12 +11,12 @@ use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 
 use super::description::TableDescription;
-use super::value::{image, without_union};
+use super::value::{datum, image, without_union};
 use super::{CONTAINER_MAGIC, FRAME_MAGIC};
 use crate::catalog::Catalog;
 use crate::input::limits::check_tables;
-use crate::sqdata::incoming::{Incoming, malformed};
-use crate::sqdata::letters::Letters;
+use crate::sqdata::incoming::{Incoming, RawImage, malformed};
+use crate::sqdata::router::Router;
 use crate::sqdata::tags::{Metadata, Tag};
 use crate::sqdata::{AFTER_IMAGE, BEFORE_IMAGE};
 use crate::{MAX_MESSAGE_BYTES, Schemas};
@@ -32,7 +32,9 @@ struct Context {
     settings: Settings,
     schemas: Schemas,
     metadata: Metadata,
-    letters: Letters,
+    router: Router,
+    /// Of the records that are not flat, in whatever schema they come.
+    catalog: Catalog,
 }
 
 /// One schema, and the tables that have come in it.
@@ -50,7 +52,8 @@ impl AvroDecoder {
             settings: settings.clone(),
             schemas: schemas.clone(),
             metadata: Metadata::new(settings)?,
-            letters: Letters::new(settings)?,
+            router: Router::new(settings, schemas)?,
+            catalog: Catalog::new(settings, schemas)?,
         };
         Ok(Self { context, registered: HashMap::new(), contained: None })
     }
@@ -76,7 +79,7 @@ impl AvroDecoder {
         if !datum.is_empty() {
             return Err(malformed(format!("it is longer than schema {id} says")));
         }
-        version.append(&value, &self.context, events)
+        version.append(&value, &mut self.context, events)
     }
 
     fn container(&mut self, file: &[u8], events: &mut Vec<Event>) -> Result<()> {
@@ -89,7 +92,7 @@ impl AvroDecoder {
         let version = self.contained.get_or_insert(fresh);
         (1..).zip(records).try_for_each(|(number, record)| {
             (record.map_err(malformed))
-                .and_then(|record| version.append(&record, &self.context, events))
+                .and_then(|record| version.append(&record, &mut self.context, events))
                 .map_err(|error| error.at(format_args!("record {number} of an Avro block")))
         })
     }
@@ -100,7 +103,12 @@ impl SchemaVersion {
         Ok(Self { schema, description: TableDescription::new(json)?, tables: HashMap::new() })
     }
 
-    fn append(&mut self, value: &Value, context: &Context, events: &mut Vec<Event>) -> Result<()> {
+    fn append(
+        &mut self,
+        value: &Value,
+        context: &mut Context,
+        events: &mut Vec<Event>,
+    ) -> Result<()> {
         let Value::Record(fields) = value else { return Err(malformed("it is not a record")) };
         let description = &self.description;
         let mut record = Incoming::default();
@@ -111,11 +119,20 @@ impl SchemaVersion {
         };
         for (name, value) in fields {
             match (&**name, without_union(value)) {
-                (AFTER_IMAGE, value) => record.after = image(value, &description.after)?,
-                (BEFORE_IMAGE, value) => record.before = image(value, &description.before)?,
+                (AFTER_IMAGE, value) => record.after = image(value, description, AFTER_IMAGE)?,
+                (BEFORE_IMAGE, value) => record.before = image(value, description, BEFORE_IMAGE)?,
                 (name, Value::String(text) | Value::Enum(_, text)) => {
-                    if let Some(tag) = context.metadata.tag_of(name) {
-                        record.set(tag, text.into());
+                    match context.metadata.tag_of(name) {
+                        Some(tag) => record.set(tag, text.into()),
+                        None => record.set_other_text(name, text.into()),
+                    }
+                }
+                (name, value @ (Value::Record(_) | Value::Array(_))) => {
+                    if let Some(specimen) = description.specimen(name) {
+                        record.set_other_container(
+                            name,
+                            RawImage::Nested(datum(value, specimen, name)?),
+                        );
                     }
                 }
                 (name, Value::Int(number)) => set_number(name, (*number).into(), &mut record),
@@ -124,6 +141,10 @@ impl SchemaVersion {
             }
         }
 
+        let Context { router, catalog, .. } = context;
+        if let Some(route) = router.route(&record, description.table.as_ref())? {
+            return router.append(record, route, description.statement(), catalog, events);
+        }
         let name = match &description.table {
             Some(name) => name.clone(),
             None => record.table().map(|(schema, table)| TableName::new(schema, table))?,
@@ -138,7 +159,7 @@ impl SchemaVersion {
                 unknown.insert(Catalog::new(&context.settings, &schemas)?)
             }
         };
-        record.append_to(events, &context.letters, catalog.table(&name.schema, &name.table)?)
+        record.append_to(events, &context.router.letters, catalog.table(&name.schema, &name.table)?)
     }
 }
 
@@ -151,5 +172,13 @@ impl Decoder for AvroDecoder {
             _ if message.body.starts_with(CONTAINER_MAGIC) => self.container(message.body, events),
             _ => Err(malformed("it starts with neither a schema id nor a container's header")),
         }
+    }
+
+    fn resume(&mut self, state: &DecoderState) -> Result<()> {
+        self.context.router.inferred.resume(state)
+    }
+
+    fn take_state_changes(&mut self) -> Vec<(String, Option<String>)> {
+        self.context.router.inferred.take_state_changes()
     }
 }

@@ -8,7 +8,12 @@ use jiff::SignedDuration;
 use jiff::civil::DateTime;
 
 use super::datum::EPOCH;
+use super::description::TableDescription;
 use crate::decimal;
+use crate::input::limits::check_occurrences;
+use crate::json::is_number;
+use crate::nested::message::{Datum, Member};
+use crate::sqdata::AFTER_IMAGE;
 use crate::sqdata::incoming::{RawImage, malformed};
 
 const MICROSECONDS_IN_A_DAY: i64 = 86_400_000_000;
@@ -21,7 +26,16 @@ pub fn without_union(value: &Value) -> &Value {
 }
 
 /// Returns `None` for a null image.
-pub fn image<'a>(value: &'a Value, columns: &'a [Column]) -> Result<Option<RawImage<'a>>> {
+pub fn image<'a>(
+    value: &'a Value,
+    description: &'a TableDescription,
+    field: &str,
+) -> Result<Option<RawImage<'a>>> {
+    if let Some(specimen) = description.specimen(field).filter(|it| it.is_nested()) {
+        let image = Some(datum(value, specimen, field)?).filter(|it| *it != Datum::Null);
+        return Ok(image.map(RawImage::Nested));
+    }
+    let columns = if field == AFTER_IMAGE { &description.after } else { &description.before };
     let values = match without_union(value) {
         Value::Null => return Ok(None),
         Value::Record(values) if values.len() == columns.len() => values,
@@ -37,6 +51,31 @@ pub fn image<'a>(value: &'a Value, columns: &'a [Column]) -> Result<Option<RawIm
         fields.push((name.into(), cell));
     }
     Ok(Some(RawImage::Fields(fields)))
+}
+
+/// A value with the members and the types of `specimen`. `name` is for errors.
+pub fn datum<'a>(value: &'a Value, specimen: &'a Datum, name: &str) -> Result<Datum<'a>> {
+    Ok(match (without_union(value), specimen) {
+        (Value::Null, _) => Datum::Null,
+        (Value::Record(values), Datum::Object(members)) if values.len() == members.len() => {
+            let member = |((_, value), (name, specimen)): (&'a (String, Value), &'a Member)| {
+                Ok((Cow::Borrowed(&**name), datum(value, specimen, name)?))
+            };
+            Datum::Object(values.iter().zip(members).map(member).collect::<Result<_>>()?)
+        }
+        (Value::Array(items), Datum::Array(specimens)) => {
+            check_occurrences(items.len())?;
+            let items = items.iter().map(|item| datum(item, &specimens[0], name));
+            Datum::Array(items.collect::<Result<_>>()?)
+        }
+        (value, Datum::Typed(ty)) => {
+            let text = text(value, *ty)
+                .ok_or_else(|| malformed(format!("column {name} is out of range for {ty}")))?;
+            let is_bare = *ty == Type::Boolean || ty.is_number() && is_number(&text);
+            if is_bare { Datum::Bare(text) } else { Datum::Text(text) }
+        }
+        _ => return Err(malformed(format!("{name} is not what its schema says"))),
+    })
 }
 
 fn text(value: &Value, ty: Type) -> Option<Cow<'_, str>> {

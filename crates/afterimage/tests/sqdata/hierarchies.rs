@@ -1,0 +1,114 @@
+//! IMS segments, whose keys start with those of their ancestors.
+
+use serde_json::{Value, json};
+
+use crate::records::{Feed, delete, insert};
+use crate::support::{Afterimage, SqliteFile, rows};
+
+const DBD: &str = "         DBD   NAME=BANK,ACCESS=HIDAM
+         SEGM  NAME=CUST,PARENT=0,BYTES=6
+         FIELD NAME=(CUSTKEY,SEQ,U),BYTES=3,START=1
+         SEGM  NAME=ACCT,PARENT=CUST,BYTES=4
+         FIELD NAME=(ACCTKEY,SEQ,U),BYTES=2,START=1
+         SEGM  NAME=POSTING,PARENT=ACCT,BYTES=4
+         FIELD NAME=(POSTKEY,SEQ,U),BYTES=2,START=3
+         SEGM  NAME=NOTE,PARENT=CUST,BYTES=4
+         DBDGEN
+         END
+";
+
+const SEGMENTS: &str = "
+       01  CUST.
+           05  ID          PIC X(3).
+           05  NAME        PIC X(3).
+       01  ACCOUNT-SEG.
+           05  ID          PIC 9(2).
+           05  CARD        PIC X OCCURS 2.
+       01  POSTING.
+           05  AMOUNT      PIC 9(2).
+           05  POSTING-NO  PIC 9(2).
+       01  NOTE.
+           05  WORDS       PIC X(4).
+";
+
+pub fn with_bank(feed: &Feed, command: &Afterimage) -> Afterimage {
+    let (dbd, copybook) =
+        (feed.folder.write("BANK.dbd", DBD), feed.folder.write("BANK.cpy", SEGMENTS));
+    command.with(&["--schema", &dbd, "--schema", &copybook]).set("cobol.segment=ACCT=ACCOUNT-SEG")
+}
+
+fn under(member: &str, keys: Value, mut record: Value) -> Value {
+    record[member] = keys;
+    record
+}
+
+/// Two customers with an account and a posting each, whose ancestors' keys are spelled in several ways.
+pub fn customers() -> Vec<Value> {
+    let account = || insert("ACCT", json!({"id": 1, "card": ["a", "b"]}));
+    let posting = || insert("POSTING", json!({"amount": 5, "posting_no": 1}));
+    vec![
+        insert("CUST", json!({"id": "A", "name": "Ada"})),
+        under("parent_keys", json!({"CUST_ID": "A"}), account()),
+        under("parentKeys", json!({"cust": {"id": "A"}, "acct": {"id": 1}}), posting()),
+        insert("CUST", json!({"id": "B", "name": "Bo"})),
+        under("keys", json!({"id": "B"}), account()),
+        under("ancestor_keys", json!([{"CUSTKEY": "B"}, {"ACCTKEY": "01"}]), posting()),
+    ]
+}
+
+#[test]
+fn the_delete_of_a_segment_deletes_its_descendants() {
+    let (feed, copy) = (Feed::new(), SqliteFile::new());
+    let reader = with_bank(&feed, &feed.to(&copy.url()));
+    feed.add(&customers());
+    reader.catch_up();
+    let postings = "SELECT CUST_ID, ID, POSTING_NO FROM POSTING ORDER BY 1";
+    assert_eq!(copy.rows(postings), rows(&["A  |1|1", "B  |1|1"]));
+    let root = json!({"dbd_name": "BANK", "segment_name": "CUST    ", "change_op": "D", "before_image": {"id": "A"}});
+    feed.add(&[root]);
+    let outcome = reader.catch_up();
+    assert!(!outcome.stderr.contains("warning"), "{}", outcome.stderr);
+    assert_eq!(copy.rows(postings), rows(&["B  |1|1"]));
+    assert_eq!(copy.rows("SELECT * FROM ACCOUNT_SEG"), rows(&["B  |1"]));
+    assert_eq!(copy.rows("SELECT * FROM ACCOUNT_SEG_CARD"), rows(&["B  |1|1|a", "B  |1|2|b"]));
+}
+
+#[test]
+fn a_segment_must_say_where_it_is() {
+    let reader = |record| {
+        let feed = Feed::new();
+        feed.add(&[record]);
+        with_bank(&feed, &feed.to(&SqliteFile::new().url())).with(&["--once"]).run()
+    };
+    let posting = insert("POSTING", json!({"posting_no": 1}));
+    reader(under("parent_keys", json!({"id": 1}), posting))
+        .fails_with(&["does not give CUST_ID", "parent_keys"]);
+    let note = under("parent_keys", json!({"id": "A"}), insert("NOTE", json!({"words": "Hi"})));
+    reader(note).shows_wrong_usage(&["NOTE_INDEX", "twins", "--key NOTE=FIELD"]);
+}
+
+#[test]
+fn without_a_copybook_a_stated_hierarchy_cascades() {
+    let (feed, copy) = (Feed::new(), SqliteFile::new());
+    let segment = |name: &str, mut record: Value| {
+        (record["dbd_name"], record["segment_name"]) = (json!("BANK"), json!(name));
+        record
+    };
+    for customer in ["A", "B"] {
+        let account =
+            under("parent_keys", json!({"cust_no": customer}), insert("", json!({"acct_no": 1})));
+        feed.add(&[
+            segment("CUST", insert("", json!({"cust_no": customer}))),
+            segment("ACCT", account),
+        ]);
+    }
+    let keyed = |copy: &SqliteFile| {
+        feed.to(&copy.url()).with(&["--key", "CUST=cust_no", "--key", "ACCT=acct_no"])
+    };
+    keyed(&SqliteFile::new()).catch_up().says("cobol.parent=ACCT=PARENT");
+    let reader = keyed(&copy).set("cobol.parent=ACCT=CUST");
+    reader.catch_up();
+    feed.add(&[segment("CUST", delete("", json!({"cust_no": "A"})))]);
+    reader.catch_up();
+    assert_eq!(copy.rows("SELECT cust_no, acct_no FROM ACCT"), rows(&["B|1"]));
+}
