@@ -4,6 +4,7 @@
 mod support;
 
 mod avro;
+mod extracts;
 mod fixtures;
 mod hierarchies;
 mod inferred;
@@ -13,3 +14,4 @@ mod nested;
 mod python;
 mod reading;
 mod records;
+mod writing;

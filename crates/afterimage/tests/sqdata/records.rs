@@ -72,3 +72,8 @@ impl Feed {
         command.with(&["--schema", &copybook, "--key", "order-rec=order-key"])
     }
 }
+
+/// The options for `cobol` records that are lines of text. `flag` says at which end they are.
+pub fn as_text_records(command: &Afterimage, flag: &str) -> Afterimage {
+    command.with(&[flag, "cobol"]).set("cobol.code_page=ascii").set("cobol.records=lines")
+}

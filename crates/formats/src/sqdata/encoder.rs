@@ -1,16 +1,26 @@
-//! Turns each change into a keyed message.
+//! Turns each change, or the changes of one nested record's rows, into a keyed message.
 
 use afterimage_model::message::{Clearing, Encoder, Message, MessageSink, Route, Subject};
-use afterimage_model::{Change, Error, Event, MessageKey, Operation, Result};
+use afterimage_model::{Change, Error, ErrorKind, Event, MessageKey, Operation, Result};
 use afterimage_settings::Settings;
 
 use super::letters::Letters;
+use super::nesting::{NestedRecord, Nesting};
 use super::record::{Record, Side, Syntax};
 use super::settings::{KEY, Keys, TRUNCATE, Truncates};
 use super::unit::UnitOfWork;
+use crate::Schemas;
+use crate::nested::message::{Datum, Images, images};
+use crate::nested::{Assembler, Family};
 use crate::prepared::Prepared;
 
 pub struct SqdataEncoder<S> {
+    sender: Sender<S>,
+    /// For the records that a copybook makes nested.
+    nested: Option<(Nesting, Assembler)>,
+}
+
+struct Sender<S> {
     syntax: S,
     letters: Letters,
     unit: UnitOfWork,
@@ -22,8 +32,8 @@ pub struct SqdataEncoder<S> {
 }
 
 impl<S: Syntax> SqdataEncoder<S> {
-    pub fn new(settings: &Settings, syntax: S) -> Result<Self> {
-        Ok(Self {
+    pub fn new(settings: &Settings, schemas: &Schemas, syntax: S) -> Result<Self> {
+        let sender = Sender {
             syntax,
             letters: Letters::new(settings)?,
             unit: UnitOfWork::new(settings),
@@ -32,10 +42,68 @@ impl<S: Syntax> SqdataEncoder<S> {
             is_keyed: matches!(settings.choice(&KEY), Keys::Columns),
             key: Vec::new(),
             body: Vec::new(),
-        })
+        };
+        let nested = Nesting::new(settings, schemas).map(|nesting| {
+            let assembler = Assembler::new(nesting.plan.clone());
+            (nesting, assembler)
+        });
+        Ok(Self { sender, nested })
     }
 
     fn change(&mut self, change: &Change, sink: &mut dyn MessageSink) -> Result<()> {
+        if let Some((nesting, assembler)) = &mut self.nested
+            && nesting.takes(change)?
+        {
+            if let Some(earlier) = assembler.add(change)? {
+                self.sender.family(nesting, &earlier, sink).map_err(unparkable)?;
+            }
+            return if assembler.is_whole() { self.finish_family(sink) } else { Ok(()) };
+        }
+        self.finish_family(sink).map_err(unparkable)?;
+        // A truncate has no images, but in Avro it has the schema of its table's other records.
+        let nesting = self.nested.as_ref().filter(|_| change.operation == Operation::Clear);
+        let form = nesting.and_then(|(nesting, _)| nesting.form_of(&change.table.name.table));
+        let images =
+            &Images { before: Datum::Null, after: Datum::Null, parent_keys: Some(Datum::Null) };
+        let nested =
+            form.filter(|(_, is_own)| *is_own).map(|(form, _)| NestedRecord { form, images });
+        self.sender.change(change, nested, sink)
+    }
+
+    fn finish_family(&mut self, sink: &mut dyn MessageSink) -> Result<()> {
+        let Some((nesting, assembler)) = &mut self.nested else { return Ok(()) };
+        assembler.finish()?.map_or(Ok(()), |family| self.sender.family(nesting, &family, sink))
+    }
+}
+
+/// For the error of a record that is written late, where parking would set aside another change.
+fn unparkable(error: Error) -> Error {
+    if error.kind() == ErrorKind::Rejected { error.with_kind(ErrorKind::Fatal) } else { error }
+}
+
+impl<S: Syntax> Sender<S> {
+    fn family(
+        &mut self,
+        nesting: &Nesting,
+        family: &Family,
+        sink: &mut dyn MessageSink,
+    ) -> Result<()> {
+        let change = family.change();
+        let Some(form) = nesting.form(family.record) else {
+            return self.change(change, None, sink);
+        };
+        let at_record = |error: Error| error.at(change.describe());
+        let values = [family.before().map_err(at_record)?, family.after().map_err(at_record)?];
+        let images = &images(&nesting.plan, form.outline, family, &values).map_err(at_record)?;
+        self.change(change, Some(NestedRecord { form, images }), sink)
+    }
+
+    fn change(
+        &mut self,
+        change: &Change,
+        nested: Option<NestedRecord>,
+        sink: &mut dyn MessageSink,
+    ) -> Result<()> {
         match (change.operation, &self.truncates) {
             (Operation::Clear, Truncates::Stop) => {
                 let (table, key) = (&change.table.name, TRUNCATE.key);
@@ -51,12 +119,15 @@ impl<S: Syntax> SqdataEncoder<S> {
             // A compacted topic would otherwise keep the row under its old key for ever. A partial
             // row stays an update, as the delete would destroy the values that it lacks.
             (Operation::Update | Operation::Merge, _)
-                if self.is_keyed(change) && change.whole_row && changes_key(change) =>
+                if self.is_keyed(change)
+                    && change.whole_row
+                    && changes_key(change)
+                    && nested.is_none_or(|it| it.is_whole()) =>
             {
-                self.send(change, Operation::Delete, sink)?;
-                self.send(change, Operation::Insert, sink)
+                self.send(change, Operation::Delete, nested, sink)?;
+                self.send(change, Operation::Insert, nested, sink)
             }
-            (operation, _) => self.send(change, operation, sink),
+            (operation, _) => self.send(change, operation, nested, sink),
         }
     }
 
@@ -68,6 +139,7 @@ impl<S: Syntax> SqdataEncoder<S> {
         &mut self,
         change: &Change,
         operation: Operation,
+        nested: Option<NestedRecord>,
         sink: &mut dyn MessageSink,
     ) -> Result<()> {
         let table = &change.table;
@@ -76,8 +148,13 @@ impl<S: Syntax> SqdataEncoder<S> {
             None => *self.routes.get(table, || sink.route(&table.name))?,
         };
         self.unit.advance(change);
-        let record =
-            Record { change, operation, letter: self.letters.of(operation), unit: &self.unit };
+        let record = Record {
+            change,
+            operation,
+            letter: self.letters.of(operation),
+            unit: &self.unit,
+            nested,
+        };
         self.body.clear();
         self.syntax.write(&record, &mut self.body)?;
 
@@ -115,8 +192,13 @@ impl<S: Syntax> Encoder for SqdataEncoder<S> {
         Some(S::OPTION)
     }
 
+    /// A nested record takes the deletes of its child rows for a part of itself, and refuses any other.
+    fn carries_criteria(&self) -> bool {
+        self.nested.is_some()
+    }
+
     fn clearing(&self) -> Clearing {
-        match self.truncates {
+        match self.sender.truncates {
             Truncates::Emit => Clearing::Sent,
             Truncates::Skip => Clearing::Skipped,
             Truncates::Stop => {
@@ -132,16 +214,22 @@ impl<S: Syntax> Encoder for SqdataEncoder<S> {
                 Error::new("the checkpoint was written for another format")
                     .fix("go back to that --format, or use another --name")
             })?;
-        self.unit.generated_ids = generated_ids;
-        self.syntax.resume(pipeline_id, rest);
+        self.sender.unit.generated_ids = generated_ids;
+        self.sender.syntax.resume(pipeline_id, rest);
         Ok(())
     }
 
     fn encode(&mut self, event: &Event, sink: &mut dyn MessageSink) -> Result<()> {
+        match (event, &mut self.nested) {
+            // What is still gathered belongs to a transaction that was refused.
+            (Event::Begin(_), Some((_, assembler))) => _ = assembler.finish(),
+            (Event::Change(_), _) => {}
+            _ => self.finish_family(sink).map_err(unparkable)?,
+        }
         match event {
-            Event::Begin(transaction) => self.unit.begin(transaction),
+            Event::Begin(transaction) => self.sender.unit.begin(transaction),
             Event::Change(change) => self.change(change, sink)?,
-            Event::Drop(table) if matches!(self.truncates, Truncates::Emit) => {
+            Event::Drop(table) if matches!(self.sender.truncates, Truncates::Emit) => {
                 Event::clearing(table).iter().try_for_each(|it| self.encode(it, sink))?;
             }
             Event::Drop(table) => {
@@ -157,10 +245,10 @@ impl<S: Syntax> Encoder for SqdataEncoder<S> {
     }
 
     fn flush(&mut self, sink: &mut dyn MessageSink) -> Result<()> {
-        self.syntax.flush(sink)
+        self.sender.syntax.flush(sink)
     }
 
     fn state(&self) -> String {
-        format!("{} {}", self.unit.generated_ids, self.syntax.state())
+        format!("{} {}", self.sender.unit.generated_ids, self.sender.syntax.state())
     }
 }

@@ -1,7 +1,8 @@
 //! Precisely SQData: one record for each change, in JSON or Avro.
 //!
 //! A record is the header tags, then `after_image` and `before_image`. `encoder` and `incoming`
-//! deal with what a record means, and `json` and `avro` with its bytes.
+//! deal with what a record means, `router` and `nesting` with the tables of a nested one, and `json`
+//! and `avro` with its bytes.
 
 pub(crate) mod avro;
 mod clock;
@@ -9,6 +10,7 @@ mod encoder;
 mod incoming;
 mod json;
 mod letters;
+mod nesting;
 mod record;
 mod router;
 pub mod settings;
@@ -34,8 +36,8 @@ pub const JSON: Format = Format {
     recognises: Some(|message| json::recognises(message.body)),
     framing: FileFraming::Documents { envelope: None },
     decoder: |settings, schemas| Ok(Box::new(json::JsonDecoder::new(settings, schemas)?)),
-    encoder: |settings, _| {
-        Ok(Box::new(SqdataEncoder::new(settings, json::JsonSyntax::new(settings)?)?))
+    encoder: |settings, schemas| {
+        Ok(Box::new(SqdataEncoder::new(settings, schemas, json::JsonSyntax::new(settings)?)?))
     },
     registry_encoder: None,
     reads_tombstones: false,
@@ -53,11 +55,11 @@ pub const AVRO: Format = Format {
         framer: |_, _| Ok(Box::new(avro::BlockFramer::default())),
     },
     decoder: |settings, schemas| Ok(Box::new(avro::AvroDecoder::new(settings, schemas)?)),
-    encoder: |settings, _| {
-        Ok(Box::new(SqdataEncoder::new(settings, avro::Container::new(settings)?)?))
+    encoder: |settings, schemas| {
+        Ok(Box::new(SqdataEncoder::new(settings, schemas, avro::Container::new(settings)?)?))
     },
-    registry_encoder: Some(|settings, _, registry| {
-        Ok(Box::new(SqdataEncoder::new(settings, avro::Framed::new(settings, registry)?)?))
+    registry_encoder: Some(|settings, schemas, registry| {
+        Ok(Box::new(SqdataEncoder::new(settings, schemas, avro::Framed::new(settings, registry)?)?))
     }),
     reads_tombstones: false,
     why_keyless: None,

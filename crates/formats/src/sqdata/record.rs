@@ -5,8 +5,10 @@ use std::sync::Arc;
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Address, Cell, Change, Operation, Result};
 
+use super::nesting::NestedRecord;
 use super::tags::Tag;
 use super::unit::UnitOfWork;
+use crate::nested::message::Datum;
 
 /// What a tag holds where the source has nothing for it.
 pub const BLANK: &str = " ";
@@ -17,6 +19,8 @@ pub struct Record<'a> {
     pub operation: Operation,
     pub letter: &'a str,
     pub unit: &'a UnitOfWork,
+    /// Its images, if they are more than the change's rows.
+    pub nested: Option<NestedRecord<'a>>,
 }
 
 pub enum TagValue<'a> {
@@ -62,8 +66,9 @@ impl Record<'_> {
     }
 
     /// An update has both images, so a row that a load may have sent before is its own old row.
+    /// A nested record is not, since the arrays that were sent before may have been longer.
     fn is_loaded_again(&self) -> bool {
-        self.unit.transaction.bulk && self.change.is_upsert()
+        self.unit.transaction.bulk && self.change.is_upsert() && self.nested.is_none()
     }
 
     pub fn has_image(&self, side: Side) -> bool {
@@ -75,6 +80,11 @@ impl Record<'_> {
             | (Operation::Delete, Side::Before) => true,
             _ => false,
         }
+    }
+
+    pub fn nested_image(&self, side: Side) -> Option<&Datum<'_>> {
+        let images = self.nested?.images;
+        Some(if let Side::After = side { &images.after } else { &images.before })
     }
 
     pub fn cell(&self, side: Side, column: usize) -> Cell<'_> {

@@ -1,8 +1,9 @@
-//! Reads the records of messages, which name their members, into the changes of rows.
+//! The records of messages, which name their members.
 //!
 //! A message's image is a [`Datum`]. With a copybook, `binding` matches its members with the plan's
 //! items and `flatten` makes rows of them. Without one, `shape` learns the tables from the members
 //! themselves. Either way `rows` compares the two images and types the result.
+//! `outline` and `outgoing` go the other way.
 
 mod ancestor_keys;
 mod binding;
@@ -11,6 +12,8 @@ mod described;
 mod flatten;
 mod inferred;
 mod learner;
+mod outgoing;
+mod outline;
 mod rows;
 mod scope;
 mod shape;
@@ -22,6 +25,8 @@ use jiff::Timestamp;
 pub use datum::{Datum, Member};
 pub use described::DescribedRecords;
 pub use inferred::{InferredRecords, Statement};
+pub use outgoing::{Images, images};
+pub use outline::Outline;
 
 /// The name under which we write the keys of a segment's ancestors.
 pub const PARENT_KEYS: &str = "parent_keys";

@@ -62,7 +62,7 @@ impl Syntax for Container {
     fn write(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<()> {
         let table = &record.change.table;
         let layout = self.layouts.get(table, || {
-            let layout = Layout::new(table, &self.options, &[])?;
+            let layout = Layout::new(table, record.nested.map(|it| it.form), &self.options, &[])?;
             let schema = layout.schema.to_string();
             if self.schema.is_empty() {
                 self.schema = schema;

@@ -39,9 +39,8 @@ impl Syntax for Framed {
 
     fn write(&mut self, record: &Record, out: &mut Vec<u8>) -> Result<()> {
         let table = &record.change.table;
-        let subject = record.addressed(|address| &address.subject);
         let (id, layout) =
-            self.layouts.get(table, || self.subjects.register(table, subject, &self.options))?;
+            self.layouts.get(table, || self.subjects.register(record, &self.options))?;
         out.push(FRAME_MAGIC);
         out.extend(id.to_be_bytes());
         layout.write(record, &self.options, out)
@@ -50,12 +49,8 @@ impl Syntax for Framed {
 
 impl Subjects {
     /// A registry gives the same id for the same schema, so a replay registers nothing new.
-    fn register(
-        &self,
-        table: &Table,
-        chosen: Option<&str>,
-        options: &Options,
-    ) -> Result<(u32, Layout)> {
+    fn register(&self, record: &Record, options: &Options) -> Result<(u32, Layout)> {
+        let (table, chosen) = (&record.change.table, record.addressed(|address| &address.subject));
         let subject = subject(chosen.unwrap_or(&self.pattern), table);
         let latest = match self.registry.latest(&subject)? {
             Some(text) => serde_json::from_str(&text).map_err(|_| {
@@ -64,7 +59,7 @@ impl Subjects {
             })?,
             None => Value::Null,
         };
-        let layout = Layout::new(table, options, fields(&latest))?;
+        let layout = Layout::new(table, record.nested.map(|it| it.form), options, fields(&latest))?;
         match self.registry.register(&subject, &layout.schema.to_string())? {
             Registration::Accepted(id) => Ok((id, layout)),
             Registration::Incompatible(reason) => {

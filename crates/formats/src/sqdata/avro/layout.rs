@@ -11,7 +11,10 @@ use super::datum::{NULL, PRESENT, push_bytes, push_cell, push_long};
 use super::description::is_image;
 use super::kind::{carrier, to_avro};
 use super::names::{column_names, compatible};
+use super::nested::{avro_type, carriers, push_datum};
 use crate::names::{ColumnSelection, excerpt};
+use crate::nested::message::{Datum, PARENT_KEYS};
+use crate::sqdata::nesting::Form;
 use crate::sqdata::record::{BLANK, Record, Side, TagValue};
 use crate::sqdata::settings::{ABSENT, Absent, METADATA, NAMESPACE, TEXT_COLUMNS};
 use crate::sqdata::tags::{Metadata, Tag};
@@ -24,7 +27,7 @@ pub const SOURCE_KEY: &str = "source_key";
 
 pub struct Options {
     tags: Vec<(Tag, String)>,
-    text_columns: ColumnSelection,
+    pub text_columns: ColumnSelection,
     absent: Absent,
     namespace: Vec<String>,
 }
@@ -34,7 +37,13 @@ pub struct Layout {
     object_name: String,
     /// The encoded blanks for tags that the subject's earlier schema has and that are not chosen.
     retired: Vec<u8>,
-    carriers: Vec<Type>,
+    carriers: Carriers,
+}
+
+/// The types in whose Avro form the values are written.
+enum Carriers {
+    Columns(Vec<Type>),
+    Nested { image: Datum<'static>, parent_keys: Option<Datum<'static>> },
 }
 
 impl Options {
@@ -61,39 +70,53 @@ impl Options {
 impl Layout {
     /// A tag among `earlier_fields` that is not chosen stays in the schema with a blank value, so
     /// that consumers of the earlier schema still find it.
-    pub fn new(table: &Table, options: &Options, earlier_fields: &[Value]) -> Result<Self> {
+    pub fn new(
+        table: &Table,
+        form: Option<Form>,
+        options: &Options,
+        earlier_fields: &[Value],
+    ) -> Result<Self> {
         let tag_field = |(tag, name): &(Tag, String)| match tag {
             Tag::Seq => json!({"name": name, "type": "long", "default": 0}),
             _ => json!({"name": name, "type": "string", "default": BLANK}),
         };
         let mut fields: Vec<_> = options.tags.iter().map(tag_field).collect();
+        let segment_names = form.iter().flat_map(Form::segment_names);
+        fields.extend(
+            segment_names
+                .map(|(name, _)| json!({"name": name, "type": "string", "default": BLANK})),
+        );
+        let has_parent = form.is_some_and(|it| it.outline.parent_keys.is_some());
         let mut retired = Vec::new();
         for field in earlier_fields {
             let name = field["name"].as_str().unwrap_or_default();
-            if !is_image(name) && options.tags.iter().all(|(_, listed)| listed != name) {
+            let is_kept = is_image(name) || (has_parent && name == PARENT_KEYS);
+            if !is_kept && fields.iter().all(|listed| listed["name"] != name) {
                 push_blank(&mut retired, &field["type"]).map_err(|error| error.at(name))?;
                 fields.push(field.clone());
             }
         }
 
-        let carriers = table.columns.iter().map(|column| {
-            let is_text = options.text_columns.includes(&table.name, &column.name);
-            if is_text { Type::Text(None) } else { carrier(column.ty) }
-        });
-        let carriers: Vec<_> = carriers.collect();
-        let columns = column_names(table)?.into_iter().zip(&table.columns).zip(&carriers);
-        let columns = columns.map(|((name, column), &carrier)| {
-            let mut field = optional(&name, to_avro(carrier));
-            if name != column.name {
-                field[SOURCE_NAME] = json!(column.name);
-            }
-            field
-        });
         // The table's name goes in the namespace, where `string` or `record` is not a keyword.
         let (schema, name) = (&table.name.schema, &table.name.table);
         let parts = options.namespace.iter().chain([schema, name]).filter(|part| !part.is_empty());
         let namespace = parts.map(|part| compatible(part)).collect::<Vec<_>>().join(".");
-        let row = json!({"type": "record", "name": "Row", "fields": columns.collect::<Vec<_>>()});
+        let (row, carriers) = match form {
+            None => flat_row(table, options)?,
+            Some(Form { outline, .. }) => {
+                let carriers = |specimen| carriers(specimen, "", &table.name, options);
+                let (image, parent_keys) =
+                    (carriers(&outline.image), outline.parent_keys.as_ref().map(carriers));
+                if let Some(keys) = &parent_keys {
+                    fields.push(optional(
+                        PARENT_KEYS,
+                        avro_type(keys, &format!("{namespace}._{PARENT_KEYS}"))?,
+                    ));
+                }
+                let row = avro_type(&image, &namespace).map_err(|error| error.at(&table.name))?;
+                (row, Carriers::Nested { image, parent_keys })
+            }
+        };
         fields.extend([optional(AFTER_IMAGE, row), optional(BEFORE_IMAGE, json!("Row"))]);
         let schema = json!({
             "type": "record", "name": "Change", "namespace": namespace, "fields": fields,
@@ -110,27 +133,70 @@ impl Layout {
                 TagValue::Number(number) => push_long(out, number.cast_signed()),
             }
         }
+        for (_, name) in record.nested.iter().flat_map(|it| it.form.segment_names()) {
+            push_bytes(out, name.as_bytes());
+        }
         out.extend(&self.retired);
+        let at_record = |error: Error| error.at(record.change.describe());
+        if let Carriers::Nested { parent_keys: Some(carriers), .. } = &self.carriers {
+            let keys = record.nested.and_then(|it| it.images.parent_keys.as_ref());
+            push_datum(out, carriers, keys, Side::After, options).map_err(at_record)?;
+        }
         for side in [Side::After, Side::Before] {
-            if !record.has_image(side) {
-                out.push(NULL);
-                continue;
-            }
-            out.push(PRESENT);
-            for (column, &carrier) in self.carriers.iter().enumerate() {
-                push_optional(out, carrier, record.cell(side, column), options).map_err(
-                    |error| {
-                        let name = &record.change.table.columns[column].name;
-                        error.at(format_args!("{}: column {name}", record.change.describe()))
-                    },
-                )?;
+            match &self.carriers {
+                _ if !record.has_image(side) => out.push(NULL),
+                Carriers::Columns(carriers) => {
+                    push_row(out, carriers, record, side, options).map_err(at_record)?
+                }
+                Carriers::Nested { image, .. } => {
+                    push_datum(out, image, record.nested_image(side), side, options)
+                        .map_err(at_record)?;
+                }
             }
         }
         Ok(())
     }
 }
 
-fn push_optional(out: &mut Vec<u8>, carrier: Type, cell: Cell, options: &Options) -> Result<()> {
+fn flat_row(table: &Table, options: &Options) -> Result<(Value, Carriers)> {
+    let carriers = table.columns.iter().map(|column| {
+        let is_text = options.text_columns.includes(&table.name, &column.name);
+        if is_text { Type::Text(None) } else { carrier(column.ty) }
+    });
+    let carriers: Vec<_> = carriers.collect();
+    let columns = column_names(table)?.into_iter().zip(&table.columns).zip(&carriers);
+    let columns = columns.map(|((name, column), &carrier)| {
+        let mut field = optional(&name, to_avro(carrier));
+        if name != column.name {
+            field[SOURCE_NAME] = json!(column.name);
+        }
+        field
+    });
+    let row = json!({"type": "record", "name": "Row", "fields": columns.collect::<Vec<_>>()});
+    Ok((row, Carriers::Columns(carriers)))
+}
+
+fn push_row(
+    out: &mut Vec<u8>,
+    carriers: &[Type],
+    record: &Record,
+    side: Side,
+    options: &Options,
+) -> Result<()> {
+    out.push(PRESENT);
+    carriers.iter().enumerate().try_for_each(|(column, &carrier)| {
+        push_optional(out, carrier, record.cell(side, column), options).map_err(|error| {
+            error.at(format_args!("column {}", record.change.table.columns[column].name))
+        })
+    })
+}
+
+pub fn push_optional(
+    out: &mut Vec<u8>,
+    carrier: Type,
+    cell: Cell,
+    options: &Options,
+) -> Result<()> {
     match cell {
         Cell::Absent if options.absent == Absent::Stop => Err(Error::rejected(
             "the source did not send it, and Avro cannot leave it out",
@@ -171,6 +237,6 @@ fn push_blank(out: &mut Vec<u8>, ty: &Value) -> Result<()> {
     Ok(())
 }
 
-fn optional(name: &str, ty: Value) -> Value {
+pub fn optional(name: &str, ty: Value) -> Value {
     json!({"name": name, "type": ["null", ty], "default": null})
 }

@@ -12,6 +12,7 @@ mod framed;
 mod kind;
 mod layout;
 mod names;
+mod nested;
 mod read;
 mod specimen;
 mod value;
@@ -23,10 +24,12 @@ use afterimage_model::{Result, Table};
 use afterimage_settings::Settings;
 use serde_json::Value;
 
+use super::nesting::Nesting;
+use crate::Schemas;
 pub use blocks::BlockFramer;
 pub use container::Container;
 pub use framed::Framed;
-pub use names::column_names;
+pub use names::{column_names, compatible};
 pub use read::AvroDecoder;
 
 /// What starts a framed message, before the schema's id.
@@ -43,11 +46,24 @@ pub fn recognises(Message { body, .. }: Message) -> bool {
 
 /// The schema of one table's records, or the union of those of several.
 pub fn write_avro_schema(settings: &Settings, tables: &[Arc<Table>]) -> Result<String> {
-    let options = layout::Options::new(settings)?;
-    let schemas = tables.iter().map(|table| Ok(layout::Layout::new(table, &options, &[])?.schema));
-    let schema = match <[Value; 1]>::try_from(schemas.collect::<Result<Vec<_>>>()?) {
-        Ok([only]) => only,
-        Err(several) => several.into(),
-    };
-    Ok(format!("{schema:#}"))
+    Schemas::default().to_avro(settings, tables)
+}
+
+impl Schemas {
+    /// As [`write_avro_schema`], but the tables of a copybook's arrays are a part of their record's.
+    pub fn to_avro(&self, settings: &Settings, tables: &[Arc<Table>]) -> Result<String> {
+        let (options, nesting) = (layout::Options::new(settings)?, Nesting::new(settings, self));
+        let schemas = tables.iter().filter_map(|table| {
+            let form = match nesting.as_ref().and_then(|it| it.form_of(&table.name.table)) {
+                Some((_, false)) => return None,
+                found => found.map(|(form, _)| form),
+            };
+            Some(layout::Layout::new(table, form, &options, &[]).map(|layout| layout.schema))
+        });
+        let schema = match <[Value; 1]>::try_from(schemas.collect::<Result<Vec<_>>>()?) {
+            Ok([only]) => only,
+            Err(several) => several.into(),
+        };
+        Ok(format!("{schema:#}"))
+    }
 }

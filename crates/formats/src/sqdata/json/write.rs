@@ -4,10 +4,13 @@ use std::io::Write;
 
 use afterimage_model::{Cell, Result, Table, Type};
 use afterimage_settings::Settings;
+use serde_json::value::RawValue;
 
 use crate::json::is_number;
+use crate::nested::message::{Datum, PARENT_KEYS};
+use crate::nested::settings::{NESTED, Nesting};
 use crate::prepared::Prepared;
-use crate::sqdata::avro::column_names;
+use crate::sqdata::avro::{column_names, compatible};
 use crate::sqdata::record::{Record, Side, Syntax, TagValue};
 use crate::sqdata::settings::AVRO_NAMES;
 use crate::sqdata::tags::{Metadata, Tag};
@@ -17,6 +20,8 @@ pub struct JsonSyntax {
     tags: Vec<(Tag, Label)>,
     images: [(Side, Label); 2],
     uses_avro_names: bool,
+    /// Whether a JSON column's value is written as it is, and not as a string.
+    embeds_json: bool,
     layouts: Prepared<Layout>,
 }
 
@@ -35,6 +40,7 @@ impl JsonSyntax {
             tags: metadata.iter().map(|(tag, name)| (tag, label(name))).collect(),
             images: [(Side::After, label(AFTER_IMAGE)), (Side::Before, label(BEFORE_IMAGE))],
             uses_avro_names: settings.switch(&AVRO_NAMES),
+            embeds_json: matches!(settings.choice(&NESTED), Nesting::Json),
             layouts: Prepared::new(),
         })
     }
@@ -59,12 +65,24 @@ impl Syntax for JsonSyntax {
             }
             out.push(b',');
         }
+        if let Some(nested) = &record.nested {
+            for (name, value) in nested.form.segment_names() {
+                out.extend(label(name));
+                push_string(out, value);
+                out.push(b',');
+            }
+            if let Some(keys) = &nested.images.parent_keys {
+                out.extend(label(PARENT_KEYS));
+                push_datum(out, keys, self.uses_avro_names);
+                out.push(b',');
+            }
+        }
         for (side, label) in &self.images {
             out.extend(label);
-            if record.has_image(*side) {
-                layout.push_image(record, *side, out);
-            } else {
-                out.extend(b"null");
+            match record.nested_image(*side) {
+                _ if !record.has_image(*side) => out.extend(b"null"),
+                Some(image) => push_datum(out, image, self.uses_avro_names),
+                None => layout.push_image(record, *side, self.embeds_json, out),
             }
             out.push(b',');
         }
@@ -84,7 +102,7 @@ impl Layout {
         Ok(Self { object_name: table.name.to_string(), columns: columns.collect() })
     }
 
-    fn push_image(&self, record: &Record, side: Side, out: &mut Vec<u8>) {
+    fn push_image(&self, record: &Record, side: Side, embeds_json: bool, out: &mut Vec<u8>) {
         out.push(b'{');
         for (column, (label, ty)) in self.columns.iter().enumerate() {
             let cell = record.cell(side, column);
@@ -96,12 +114,52 @@ impl Layout {
                 Cell::Value(text) if *ty == Type::Boolean || ty.is_number() && is_number(text) => {
                     out.extend(text.as_bytes());
                 }
+                Cell::Value(text) if embeds_json && *ty == Type::Json => push_json(out, text),
                 Cell::Value(text) => push_string(out, text),
                 Cell::Null | Cell::Absent => out.extend(b"null"),
             }
             out.push(b',');
         }
         close_object(out);
+    }
+}
+
+fn push_datum(out: &mut Vec<u8>, datum: &Datum, uses_avro_names: bool) {
+    match datum {
+        Datum::Null | Datum::Typed(_) => out.extend(b"null"),
+        Datum::Text(text) => push_string(out, text),
+        Datum::Bare(text) => out.extend(text.as_bytes()),
+        Datum::Object(members) => {
+            out.push(b'{');
+            for (name, value) in members {
+                push_string(
+                    out,
+                    &if uses_avro_names { compatible(name).into() } else { name.clone() },
+                );
+                out.push(b':');
+                push_datum(out, value, uses_avro_names);
+                out.push(b',');
+            }
+            close_object(out);
+        }
+        Datum::Array(items) => {
+            out.push(b'[');
+            for item in items {
+                push_datum(out, item, uses_avro_names);
+                out.push(b',');
+            }
+            out.pop_if(|last| *last == b',');
+            out.push(b']');
+        }
+    }
+}
+
+/// A line break in JSON can only lie between its tokens. Text that is no JSON, which SQLite lets a
+/// column hold, stays a string.
+fn push_json(out: &mut Vec<u8>, text: &str) {
+    match serde_json::from_str::<&RawValue>(text) {
+        Ok(json) => out.extend(json.get().bytes().filter(|byte| !matches!(byte, b'\n' | b'\r'))),
+        Err(_) => push_string(out, text),
     }
 }
 
