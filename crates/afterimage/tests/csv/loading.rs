@@ -96,3 +96,12 @@ fn whatever_may_have_been_misread_is_reported() {
         assert!(outcome.stderr.to_lowercase().lines().any(is_warning), "{}", outcome.stderr);
     }
 }
+
+#[test]
+fn a_column_that_only_the_others_decide_is_reported() {
+    let (folder, store) = (Folder::new(), Store::sqlite());
+    store.execute("CREATE TABLE t (opened date PRIMARY KEY, closed date)");
+    let file = folder.write("t.csv", "opened,closed\n03/04/2025,31/05/2025\n");
+    replicate(&file, &store.url()).run().succeeds().says("column opened").says("date_order=dmy");
+    assert_eq!(store.rows("SELECT * FROM t"), rows(&["2025-04-03|2025-05-31"]));
+}

@@ -94,7 +94,11 @@ impl RowMaker {
         unnamed.filter_map(|at| Some((at, record.cell(at)?))).find(|(_, it)| !it.trim().is_empty())
     }
 
-    /// The conventions of one field, from its own values or else from those of the whole file.
+    pub fn column_name(&self, field: &Field) -> &str {
+        &self.table.columns[field.column].name
+    }
+
+    /// The conventions of one field, from the settings, else its own values, else `of_file`.
     pub fn settle(
         &self,
         field: &Field,
@@ -106,7 +110,7 @@ impl RowMaker {
         let is_clean = self.delimiter != b';' && !value::holds_whole_numbers(field.ty);
         let presumed = (is_clean && !clues.has_doubtful_comma()).then_some(DecimalMark::Point);
         let fallback = of_file.or(Conventions { decimal_mark: presumed, date_order: None });
-        clues.settle(self.given, fallback, &self.table.columns[field.column].name)
+        clues.settle(self.given, fallback, self.column_name(field))
     }
 
     /// `conventions` has an entry for each field that the record must have. Every error is of the

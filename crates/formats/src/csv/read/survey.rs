@@ -11,7 +11,7 @@ use tracing::{info, warn};
 use super::body::Body;
 use super::columns::header_fix;
 use super::record::Record;
-use super::rows::RowMaker;
+use super::rows::{Field, RowMaker};
 use super::value::{Clues, Conventions, looks_shortened};
 use crate::csv::settings::{EMPTY_ROWS, FOOTER_ROWS, FORMULAS, TOTALS};
 use crate::csv::write::{ESCAPE, is_formula};
@@ -115,11 +115,30 @@ impl Survey<'_> {
 
     fn conventions(&self) -> Result<Vec<Conventions>> {
         let of_file = Clues::agreement(&self.clues);
-        let of_field = |(field, clues): (&Option<_>, &Clues)| match field {
-            Some(field) => self.rows.settle(field, clues, of_file),
+        let of_field = |(field, clues): (&Option<Field>, &Clues)| match field {
+            Some(field) => self.conventions_of(field, clues, of_file),
             None => Ok(Conventions::default()),
         };
         self.rows.fields().iter().zip(&self.clues).map(of_field).collect()
+    }
+
+    /// A file's columns may have come from different systems, so it is only likely that they agree.
+    fn conventions_of(
+        &self,
+        field: &Field,
+        clues: &Clues,
+        of_file: Conventions,
+    ) -> Result<Conventions> {
+        let conventions = self.rows.settle(field, clues, of_file)?;
+        if self.rows.settle(field, clues, Conventions::default()).ok() != Some(conventions) {
+            let (file, column) = (self.file_name, self.rows.column_name(field));
+            warn!(
+                "{file}: column {column} is ambiguous by itself, and is read like the other \
+                 columns; set {} to confirm that",
+                conventions.assignment_for(field.ty).unwrap_or_default()
+            );
+        }
+        Ok(conventions)
     }
 
     fn report(&self, body: &Body) {

@@ -36,7 +36,7 @@ const FALSE: &[&str] =
     &["no", "n", "off", "falsch", "nein", "faux", "non", "falso", "onwaar", "nee"];
 
 /// How a column or a file spells its values, as far as that is known.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Conventions {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub decimal_mark: Option<DecimalMark>,
@@ -56,6 +56,15 @@ impl Conventions {
         Self {
             decimal_mark: DecimalMark::named(settings.text(&DECIMAL_MARK)),
             date_order: DateOrder::named(settings.text(&DATE_ORDER)),
+        }
+    }
+
+    /// The setting that gives a column of this type its convention.
+    pub fn assignment_for(self, ty: Type) -> Option<String> {
+        if ty.is_number() {
+            self.decimal_mark.map(Convention::assignment)
+        } else {
+            self.date_order.map(Convention::assignment)
         }
     }
 
