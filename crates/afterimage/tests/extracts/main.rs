@@ -3,7 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod bank;
 mod fixtures;
+mod hierarchy;
 mod loads;
 mod snapshots;
 mod takeover;

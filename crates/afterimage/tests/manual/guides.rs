@@ -28,3 +28,11 @@ fn a_copy_that_can_be_proved() {
     Shell::new().follow(include_str!("../../../../docs/guide-copying.md"), &variables);
     assert_eq!(bank.value("SELECT count(*) FROM pg_publication"), "0");
 }
+
+#[test]
+fn from_a_copybook_to_a_copy() {
+    let (feed, copy) = (Topic::unique(), Database::create());
+    let variables = [("FEED", feed.url()), ("COPY", copy.url())];
+    Shell::new().follow(include_str!("../../../../docs/guide-mainframe.md"), &variables);
+    assert_eq!(copy.value("SELECT town FROM account WHERE acct_id = 100004"), "Malmö");
+}
