@@ -52,6 +52,13 @@ fn lines_are_read_as_editors_save_them() {
 }
 
 #[test]
+fn a_line_that_a_binary_field_cuts_in_two_is_not_padded() {
+    let bench =
+        Bench::new("01 R.\n 05 N PIC 9(4) COMP.\n 05 T PIC X.").set(&["cobol.records=lines"]);
+    bench.refuses(b"\x01\x25\xC1\x15", &["N (PIC 9(4) COMP)", "ends within it"]);
+}
+
+#[test]
 fn a_compressed_file_is_read_across_many_buffers() {
     let bench = Bench::new(ACCOUNT).set(&["cobol.records=variable", "char.padding=trim"]);
     let file = variable(&accounts()).repeat(10_000);

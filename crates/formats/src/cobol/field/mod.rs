@@ -120,6 +120,11 @@ impl Codec {
         matches!(self, Self::Text { .. } | Self::National { .. })
     }
 
+    /// Whether its bytes are characters of the code page.
+    pub fn is_display(&self) -> bool {
+        matches!(self, Self::Text { .. } | Self::Zoned { .. } | Self::Edited(_))
+    }
+
     /// Appends the value in UTF-8, as its column's type spells it. An error may leave a part of it.
     #[inline(always)]
     pub fn read(

@@ -141,6 +141,15 @@ impl Layouts {
         self.name_length + lengths.max().unwrap_or_default()
     }
 
+    /// Whether every field that is read holds characters.
+    pub fn is_display(&self) -> bool {
+        fn is_display(part: &Part) -> bool {
+            part.field.as_ref().is_none_or(|it| it.codec.is_display())
+                && part.members.iter().all(is_display)
+        }
+        self.possible.iter().all(|&record| is_display(&self.records[record].root))
+    }
+
     /// The types that a segment's name, as a record starts with it, stands for.
     pub fn records_named(&self, name: &[u8]) -> Result<Vec<usize>> {
         let text = self.platform.code_page.show(name);

@@ -62,12 +62,15 @@ impl<'a> Diagnosis<'a> {
             .or_else(|| self.line_ends(misfit.is_some()))
             .or_else(|| self.unpadded(misfit.is_some()))
             .or_else(|| self.no_descriptors());
+        let fix =
+            cause.as_ref().and_then(Error::remedy).map(ToString::to_string).unwrap_or_default();
         match (cause, misfit) {
             (Some(cause), None) => {
-                let fix = cause.remedy().map(ToString::to_string).unwrap_or_default();
                 Err(cause.fix(format!("{fix}; {}=false reads it as it is", DIAGNOSE.key)))
             }
-            (Some(cause), Some(misfit)) => Err(cause.at(misfit.message())),
+            (Some(cause), Some(misfit)) => {
+                Err(Error::new(format!("{}; {}", misfit.message(), cause.message())).fix(fix))
+            }
             (None, misfit) => misfit.map_or(Ok(()), Err),
         }
     }
@@ -144,7 +147,8 @@ impl<'a> Diagnosis<'a> {
         let looks = match seeming.kind {
             Records::Blocked => "each block starts with a BDW, and each record with an RDW",
             _ if self.format.kind == Records::Variable => "its RDWs are of another kind",
-            _ => "each record starts with an RDW, and there are no BDWs",
+            _ if self.format.kind == Records::Blocked => "it has RDWs and no BDWs",
+            _ => "each record starts with an RDW",
         };
         Some(
             Error::new(format!("it looks as if {looks}"))

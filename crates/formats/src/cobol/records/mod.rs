@@ -21,6 +21,9 @@ pub struct RecordFormat {
     /// Of a fixed record, and else the most that is expected.
     pub length: usize,
     pub is_ebcdic: bool,
+    /// Whether a short line has only lost its trailing spaces. One with packed or binary fields may
+    /// have been cut at a byte of theirs.
+    pub pads_lines: bool,
 }
 
 impl RecordFormat {
@@ -38,6 +41,7 @@ impl RecordFormat {
             rdw: settings.choice(&RDW),
             length,
             is_ebcdic: layouts.platform.code_page.is_ebcdic,
+            pads_lines: layouts.is_display(),
         })
     }
 

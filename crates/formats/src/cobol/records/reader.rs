@@ -170,15 +170,19 @@ impl<R: Read> RecordStream<R> {
         loop {
             let (length, has_end) = self.line_length()?;
             let line = &self.buffer[self.waiting.start..][..length];
-            let line = line.strip_suffix(&[CARRIAGE_RETURN]).unwrap_or(line);
-            let line = line.strip_suffix(CONTROL_Z).filter(|_| !has_end).unwrap_or(line);
+            let is_data = !self.format.pads_lines && length == self.format.length;
+            let line = line.strip_suffix(&[CARRIAGE_RETURN]).filter(|_| !is_data).unwrap_or(line);
+            let line =
+                line.strip_suffix(CONTROL_Z).filter(|_| !has_end && !is_data).unwrap_or(line);
             self.joined.clear();
             self.joined.extend(line);
             let offset = self.offset();
             self.waiting.start += length + usize::from(has_end);
             if !self.joined.is_empty() {
                 let space = if self.format.is_ebcdic { 0x40 } else { b' ' };
-                self.joined.resize(self.joined.len().max(self.format.length), space);
+                if self.format.pads_lines && self.joined.len() < self.format.length {
+                    self.joined.resize(self.format.length, space);
+                }
                 self.segments.push((0, offset));
                 self.found = None;
                 return Ok(Some(()));
