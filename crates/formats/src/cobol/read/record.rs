@@ -170,8 +170,8 @@ impl RecordReader {
         }
         match self.segments[name][..] {
             [only] if plan.records[only].root.guard.is_never() => {
-                let is_skipped = plan.choose_among(0..0, input, &mut self.chosen).is_ok();
-                self.chosen.extend((!is_skipped).then_some(only));
+                self.chosen.clear();
+                self.chosen.extend((!plan.skips(input)?).then_some(only));
                 Ok(())
             }
             ref named => plan.choose_among(named.iter().copied(), input, &mut self.chosen),
