@@ -23,6 +23,8 @@ fn each_kind_of_damage_is_named_with_its_line() {
         ("id,name,note\n1,a,5\nTotal:,,5\n", &["line 3", "totals", "csv.totals=skip"]),
         ("id,name,note\n1,a,5\n2,b,6\n,,11\n", &["line 4", "totals"]),
         ("id,name,note\n1,a,5\nid,name,note\n2,b,6\n", &["line 3", "repeats the header"]),
+        ("<MessageUnit></MessageUnit>\n", &["XML", "--from-format"]),
+        ("<?xml version='1.0'?><CONNXdocument/>\n", &["XML", "--from-format"]),
         ("{\"op\":\"c\"}\n", &["JSON", "--from-format"]),
     ];
     for (file, phrases) in cases {

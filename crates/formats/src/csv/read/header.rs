@@ -15,6 +15,7 @@ use super::records::Dialect;
 use super::table::FileTable;
 use super::value::looks_like_number_or_date;
 use crate::csv::settings::{self, DELIMITER, ENCODING, HEADER, HEADER_LINE};
+use crate::format::{Content, Format};
 use crate::names::excerpt;
 use crate::settings::FROM_FORMAT;
 
@@ -79,7 +80,7 @@ fn stated_delimiter(file: &CsvFile) -> Result<Option<u8>> {
             "the file starts with zero bytes, as UTF-16 with no byte-order mark does",
         )
         .fix(format!("set {key}=utf-16le or {key}=utf-16be, or save it as CSV in UTF-8")));
-    } else if start.starts_with(b"{\"") || start.starts_with(b"<?xml") {
+    } else if start.starts_with(b"{\"") || starts_with_xml_message(start) {
         return Err(Error::new("the file holds JSON or XML, and is read as CSV")
             .fix(format!("name the format of its messages with {}", FROM_FORMAT.label())));
     }
@@ -90,6 +91,10 @@ fn stated_delimiter(file: &CsvFile) -> Result<Option<u8>> {
         }
         _ => None,
     })
+}
+
+fn starts_with_xml_message(start: &[u8]) -> bool {
+    start.starts_with(b"<") && Format::recognise(Content::Text, start.into()).is_some()
 }
 
 impl Search<'_> {
