@@ -82,8 +82,11 @@ pub enum UsageClause {
     CompactBinary,
     /// With its length.
     Float(usize),
-    /// An index or a pointer, with its length.
-    Address(usize),
+    /// An index, a pointer or such as `BINARY-LONG`, none of which takes a picture.
+    Integer {
+        length: usize,
+        is_signed: bool,
+    },
     /// One that is refused by name.
     Unsupported,
 }
@@ -163,7 +166,7 @@ impl<'a> Entry<'a> {
             }
         }
         match (self.picture, self.usage) {
-            (Some(picture), Some(UsageClause::Float(_) | UsageClause::Address(_))) => {
+            (Some(picture), Some(UsageClause::Float(_) | UsageClause::Integer { .. })) => {
                 Err(picture.place.error("this usage takes no picture", "remove the picture"))
             }
             _ => Ok(self),
@@ -182,6 +185,11 @@ impl<'a> Entry<'a> {
                 set(&mut self.usage, supported_usage(usage)?, word)?;
             }
             _ if usage_of(word).is_some() => set(&mut self.usage, supported_usage(word)?, word)?,
+            "SIGNED" | "UNSIGNED"
+                if let Some(UsageClause::Integer { is_signed, .. }) = &mut self.usage =>
+            {
+                *is_signed = word.is("SIGNED");
+            }
             "REDEFINES" => {
                 let object = cursor.word("a name", "05 DATE-PARTS REDEFINES DATE-TEXT.")?;
                 set(&mut self.redefines, object, word)?;
@@ -201,6 +209,11 @@ impl<'a> Entry<'a> {
                 cursor.accept(&["WHEN"]);
                 cursor.expect(&["ZERO", "ZEROS", "ZEROES"], "BLANK WHEN ZERO")?;
                 self.is_blank_when_zero = true;
+            }
+            // A constant's value may be any expression.
+            "VALUE" if self.level == 78 => {
+                while cursor.take_if(|it| it.kind != Kind::Period && !starts_clause(it)).is_some() {
+                }
             }
             "VALUE" | "VALUES" => skip_values(cursor, self.level == 88)?,
             "RENAMES" if self.level == 66 => {
@@ -263,10 +276,17 @@ fn usage_of(token: &Token) -> Option<UsageClause> {
         "COMP-X" => UsageClause::CompactBinary,
         "COMP-1" => UsageClause::Float(4),
         "COMP-2" => UsageClause::Float(8),
-        "INDEX" | "POINTER" | "POINTER-32" | "FUNCTION-POINTER" => UsageClause::Address(4),
-        "PROCEDURE-POINTER" => UsageClause::Address(8),
-        "COMP-6" | "COMP-9" | "COMP-3U" | "COMP-N" | "DISPLAY-1" | "UTF-8" | "BINARY-CHAR"
-        | "BINARY-SHORT" | "BINARY-LONG" | "BINARY-DOUBLE" => UsageClause::Unsupported,
+        "INDEX" | "POINTER" | "POINTER-32" | "FUNCTION-POINTER" => {
+            UsageClause::Integer { length: 4, is_signed: false }
+        }
+        "PROCEDURE-POINTER" => UsageClause::Integer { length: 8, is_signed: false },
+        "BINARY-CHAR" => UsageClause::Integer { length: 1, is_signed: true },
+        "BINARY-SHORT" => UsageClause::Integer { length: 2, is_signed: true },
+        "BINARY-LONG" => UsageClause::Integer { length: 4, is_signed: true },
+        "BINARY-DOUBLE" => UsageClause::Integer { length: 8, is_signed: true },
+        "COMP-6" | "COMP-9" | "COMP-3U" | "COMP-N" | "DISPLAY-1" | "UTF-8" => {
+            UsageClause::Unsupported
+        }
         _ => return None,
     })
 }

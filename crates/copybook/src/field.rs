@@ -48,7 +48,7 @@ impl Storage {
         // IBM aligns even an 8-byte binary field on only a fullword.
         let alignment = match clauses.usage {
             _ if !clauses.is_synchronized => 1,
-            Some(UsageClause::Binary | UsageClause::NativeBinary | UsageClause::Address(_)) => {
+            Some(UsageClause::Binary | UsageClause::NativeBinary | UsageClause::Integer { .. }) => {
                 length.min(4)
             }
             Some(UsageClause::Float(length)) => length,
@@ -66,17 +66,19 @@ impl Storage {
 
 fn class_and_length(entry: &Entry, clauses: Inherited) -> Result<(Class, usize)> {
     use UsageClause::{
-        Address, Binary, CompactBinary, Display, Float, National, NativeBinary, Packed,
+        Binary, CompactBinary, Display, Float, Integer, National, NativeBinary, Packed,
     };
 
     let picture =
         entry.picture.map(|it| Picture::parse(it, clauses.has_decimal_comma)).transpose()?;
     Ok(match (picture, clauses.usage.unwrap_or(Display)) {
         (None, Float(length)) => (Class::Float, length),
-        (None, Address(length)) | (Some(Picture::Text(length @ ..=8)), CompactBinary) => {
-            let digits = (length as f64 * 256f64.log10()) as u16;
-            let number = Number { digits, scale: 0, sign: Sign::Unsigned, usage: Usage::Binary };
-            (Class::Number(number), length)
+        (None, Integer { length, is_signed }) => integer(length, is_signed, Usage::NativeBinary),
+        (Some(Picture::Text(length @ ..=8)), CompactBinary) => {
+            integer(length, false, Usage::Binary)
+        }
+        (Some(Picture::Text(length @ ..=8)), NativeBinary) => {
+            integer(length, false, Usage::NativeBinary)
         }
         (None, _) => {
             return Err(entry.place.error(
@@ -125,6 +127,13 @@ fn class_and_length(entry: &Entry, clauses: Inherited) -> Result<(Class, usize)>
             ));
         }
     })
+}
+
+/// A binary number whose length is stated in place of its digits.
+fn integer(length: usize, is_signed: bool, usage: Usage) -> (Class, usize) {
+    let digits = (length as f64 * 256f64.log10()) as u16;
+    let sign = if is_signed { Sign::Trailing } else { Sign::Unsigned };
+    (Class::Number(Number { digits, scale: 0, sign, usage }), length)
 }
 
 /// IBM's compiler stops at 18 digits. Longer fields have the lengths that Cobrix gives them.

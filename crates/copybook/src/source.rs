@@ -27,12 +27,18 @@ impl SourceFile {
         // A member that was transferred without line ends is a run of 80-column cards.
         if let [cards] = &lines[..]
             && cards.len().is_multiple_of(CARD_COLUMNS)
-            && cards.chunks(CARD_COLUMNS).all(|card| matches!(card.get(6), Some(' ' | '*' | '-')))
+            && cards.chunks(CARD_COLUMNS).all(is_card)
         {
             lines = cards.chunks(CARD_COLUMNS).map(<[char]>::to_vec).collect();
         }
         Rc::new(Self { name: name.to_owned(), lines })
     }
+}
+
+/// Whether 80 columns end in a sequence number or in nothing, or have COBOL's column 7.
+fn is_card(columns: &[char]) -> bool {
+    let is_numbered = columns[72..].iter().all(|it| it.is_ascii_digit() || *it == ' ');
+    is_numbered || matches!(columns[6], ' ' | '*' | '-')
 }
 
 fn columns(line: &str) -> Vec<char> {

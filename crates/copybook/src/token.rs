@@ -97,10 +97,11 @@ pub fn tokenize(file: &Rc<SourceFile>, mut margins: Margins) -> Vec<Token> {
         }
         let Some((mut columns, is_continuation)) = code_columns(line, margins) else { continue };
         if !is_continuation {
+            if line[columns.start] == '*' && !is_picture(&line[columns.clone()], &code) {
+                continue;
+            }
             split(file, &std::mem::take(&mut code), &mut tokens);
             open_quote = None;
-        } else if open_quote.is_none() {
-            code.truncate(code.iter().rposition(|it| it.0 != ' ').map_or(0, |last| last + 1));
         } else if open_quote == Some(line[columns.start]) {
             columns.start += 1;
         }
@@ -113,6 +114,7 @@ pub fn tokenize(file: &Rc<SourceFile>, mut margins: Margins) -> Vec<Token> {
             }
             code.push((line[column], number, column));
         }
+        while open_quote.is_none() && code.pop_if(|last| last.0 == ' ').is_some() {}
     }
     split(file, &code, &mut tokens);
     tokens
@@ -152,7 +154,16 @@ fn code_columns(line: &[char], margins: Margins) -> Option<(Range<usize>, bool)>
         }
     }
     let start = (start..line.len()).find(|&column| line[column] != ' ')?;
-    (line[start] != '*' || is_continuation).then_some((start..line.len(), is_continuation))
+    Some((start..line.len(), is_continuation))
+}
+
+/// Whether code that starts with an asterisk is a picture such as `**9.99`, and not a stray comment.
+fn is_picture(text: &[char], line_before: &[Character]) -> bool {
+    let before = line_before.iter().rev().map(|it| it.0);
+    let word = Vec::from_iter(before.take_while(|it| *it != ' ').take("PICTURE".len() + 1));
+    let word = String::from_iter(word.iter().rev()).to_uppercase();
+    matches!(&*word, "PIC" | "PICTURE" | "IS")
+        && text.get(1).is_some_and(|it| "*9(,.V".contains(*it))
 }
 
 fn split(file: &Rc<SourceFile>, code: &[Character], tokens: &mut Vec<Token>) {
