@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod adabas;
 mod definitions;
 mod drafts;
 mod feeds;

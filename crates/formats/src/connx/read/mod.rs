@@ -1,5 +1,6 @@
 //! Reads documents as events. The format marks no transactions, so each change is one.
 
+mod adabas;
 mod criteria;
 mod definition;
 mod document;

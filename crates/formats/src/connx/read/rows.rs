@@ -9,6 +9,7 @@ use afterimage_settings::Settings;
 use jiff::Timestamp;
 use tracing::warn;
 
+use super::adabas;
 use super::criteria::{self, Test};
 use super::definition::{self, Definition};
 use crate::Schemas;
@@ -57,7 +58,8 @@ impl ConnxTable {
         self.definition.set_columns(columns.iter().map(|it| (it.0.to_string(), it.1)).collect());
         self.catalog = catalog(&self.name, &self.definition, at)?;
         let nulls = self.table()?.field_image(columns.into_iter().map(|(name, _)| (name, None)))?;
-        Ok(self.change(Operation::Insert, [Image::default(), nulls], &[], at)?.table)
+        let key = self.adabas_child_key(&[])?;
+        Ok(self.change(Operation::Insert, [Image::default(), nulls], &key, at)?.table)
     }
 
     pub fn current(&mut self, at: Context) -> Result<Arc<Table>> {
@@ -67,7 +69,8 @@ impl ConnxTable {
     pub fn insert(&mut self, mut fields: Vec<NamedValue>, at: Context) -> Result<Change> {
         self.admit(&mut fields, &mut [], at)?;
         let after = self.table()?.field_image(fields)?;
-        let mut change = self.change(Operation::Insert, [Image::default(), after], &[], at)?;
+        let key = self.adabas_child_key(&[])?;
+        let mut change = self.change(Operation::Insert, [Image::default(), after], &key, at)?;
         for (column, cell) in change.table.columns.iter().zip(change.after.cells()) {
             if !cell.is_absent() && !self.inserted.contains(&column.name) {
                 self.inserted.insert(column.name.clone());
@@ -84,6 +87,7 @@ impl ConnxTable {
         at: Context,
     ) -> Result<Change> {
         let change = self.find(Operation::Update, criteria, fields, at)?;
+        check_updates_one_occurrence(&change)?;
         // A whole row may be inserted when the old one is not found. That is safe only if the
         // fields include every column that is searched by, or the row may be there after all.
         let whole_row = sought_by(&change).all(|column| !change.after.get(column).is_absent());
@@ -154,14 +158,22 @@ impl ConnxTable {
         let mut key: Vec<_> = tests.iter().map(|test| test.column.clone()).collect();
         let before =
             self.table()?.field_image(tests.into_iter().map(|it| (it.column, it.value)))?;
-        let known = self.definition.key();
+        self.add_unseen_positions()?;
+        let known = self.definition.key().to_vec();
+        let child_key = self.adabas_child_key(&known)?;
+        if !child_key.is_empty() {
+            let change = self.change(operation, [before, after], &child_key, at)?;
+            return self.check_findable(&change).map(|()| change);
+        }
         if key.len() < known.len() && key.iter().all(|name| known.iter().any(|it| it == name)) {
-            key = known.iter().map(|name| name.clone().into()).collect();
+            key = known.into_iter().map(Cow::Owned).collect();
         }
         // A table with no key finds its rows by testing every column, or by testing for NULL. If
         // such criteria were taken for a key, one of two equal rows would overwrite the other.
+        // An ISN may be the only column known so far, yet all the rows that have it are meant.
         let table = self.table()?;
-        if has_null || key.len() == table.width() || table.has_configured_key() {
+        let is_isn = matches!(&key[..], [only] if adabas::is_isn(only));
+        if has_null || key.len() == table.width() && !is_isn || table.has_configured_key() {
             key.clear();
         }
         let change = self.change(operation, [before, after], &key, at)?;
@@ -174,6 +186,32 @@ impl ConnxTable {
         }
         self.check_findable(&change)?;
         Ok(change)
+    }
+
+    /// The key that CONNX documents for a child table. It is empty for any other table, and where the
+    /// user has given a key. `known` is the key of an earlier run, whose columns a delete may not name.
+    fn adabas_child_key(&mut self, known: &[String]) -> Result<Vec<Cow<'static, str>>> {
+        let table = self.table()?;
+        if table.has_configured_key() {
+            return Ok(Vec::new());
+        }
+        let columns = (0..table.width()).map(|position| &*table.stated(position).name);
+        let key = adabas::child_key(columns.chain(known.iter().map(String::as_str)));
+        let key = Vec::from_iter(key.into_iter().flatten().map(Cow::Owned));
+        if !key.is_empty() {
+            self.definition.set_key(&key);
+        }
+        Ok(key)
+    }
+
+    /// A run may start with criteria on the ISN alone, before any row has shown the rest of `--key`.
+    fn add_unseen_positions(&mut self) -> Result<()> {
+        let has_seen_row = !self.inserted.is_empty();
+        let table = self.table()?;
+        let given = table.user_key().filter(|_| !has_seen_row).unwrap_or_default();
+        let is_unseen = |it: &&String| adabas::is_position(it) && table.column_like(it).is_none();
+        let unseen = Vec::from_iter(given.iter().filter(is_unseen).cloned());
+        unseen.iter().try_for_each(|name| table.member(name, None).map(drop))
     }
 
     /// As in SQL, the letter case of a name in criteria need not be the column's.
@@ -222,6 +260,20 @@ fn catalog(name: &TableName, definition: &Definition, at: Context) -> Result<Cat
     match &definition.columns()[..] {
         [] => Catalog::new(at.settings, at.schemas),
         columns => Catalog::new(at.settings, &at.schemas.or_stated(name, columns, &[])?),
+    }
+}
+
+/// An update that names no position in an Adabas child table would be of all the record's rows.
+fn check_updates_one_occurrence(change: &Change) -> Result<()> {
+    let name = |column: usize| &change.table.columns[column].name;
+    let is_missing = |&it: &usize| change.old_cell(it).is_absent() && adabas::is_position(name(it));
+    match change.table.key.iter().copied().find(is_missing).map(name) {
+        Some(name) => {
+            Err(Error::rejected(format!("the update has no {name}, so it may be of several rows"))
+                .at(change.describe())
+                .fix(format!("have the producer send {name} in whereCriteria or among the fields")))
+        }
+        None => Ok(()),
     }
 }
 
