@@ -84,7 +84,12 @@ impl Facts {
     }
 
     fn lost_from<'a>(&self, released: &'a str) -> Vec<&'a str> {
-        released.lines().filter(|fact| !self.0.contains(*fact)).collect()
+        // A flag that has become optional is still taken.
+        let is_relaxed = |fact: &str| {
+            let subject = fact.split_once(": requires [").map(|(subject, _)| subject);
+            subject.is_some_and(|subject| self.0.contains(&format!("{subject}: requires []")))
+        };
+        released.lines().filter(|fact| !self.0.contains(*fact) && !is_relaxed(fact)).collect()
     }
 }
 

@@ -1,46 +1,51 @@
-//! `afterimage schema SOURCE --as KIND`
+//! `afterimage schema SOURCE [--as KIND]`
 
 mod column;
 mod draft;
+mod file;
 mod key;
+mod layout;
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::sync::Arc;
 
-use afterimage_formats::{SCHEMA, Schemas};
+use afterimage_formats::SCHEMA;
 use afterimage_model::{Error, Result, Table};
 use afterimage_settings::{Choice, choices};
 use clap::{Arg, ArgMatches, Command};
 
 use self::draft::Draft;
+use self::file::SchemaFile;
 use crate::console;
 use crate::inspectors::{FeedReader, Rules};
 use crate::job::Job;
 use crate::settings::{self, SOURCE};
 
-choices! { enum SchemaKind { Xsd = "xsd", Sql = "sql", Avro = "avro" } }
+choices! { enum SchemaKind { Xsd = "xsd", Sql = "sql", Avro = "avro", Layout = "layout" } }
 
 const EXAMPLES: &str = "\
 Examples:
   afterimage schema postgres://localhost/shop --as xsd > shop.xsd
   afterimage schema kafka://localhost:9092/shop --as sql > shop.sql
-  afterimage schema shop.xsd --as sql";
+  afterimage schema shop.xsd --as sql
+  afterimage schema ACCOUNT.cpy --key ACCOUNT_RECORD=ACCT_ID
+  afterimage schema ACCOUNT.cpy --as layout";
 
 pub fn definition() -> Command {
     let is_shown = |key: &str| {
         matches!(key, "tables" | "key" | "script" | "param" | "from_format" | "from" | "until")
+            || matches!(key, "schema" | "nested")
     };
     Command::new("schema")
         .about("Print a database's table definitions, or draft a feed's, for a reader's --schema")
-        .arg(settings::positional(&SOURCE).help("A database, a feed, or a file of XSD or SQL."))
+        .arg(settings::positional(&SOURCE).help("A database, a feed, a file of XSD or SQL, a copybook or a DBD."))
         .arg(
             Arg::new("as")
                 .long("as")
                 .value_name("KIND")
                 .value_parser(SchemaKind::NAMES.to_vec())
-                .required(true)
-                .help("The kind of schema."),
+                .default_value("sql")
+                .help("The kind of schema. layout gives the offset and length of each field of a copybook."),
         )
         .args(settings::flags(is_shown))
         .after_help(EXAMPLES)
@@ -48,11 +53,17 @@ pub fn definition() -> Command {
 
 pub fn run(matches: &ArgMatches, mut job: Job) -> Result<()> {
     let kind = matches.get_one::<String>("as").and_then(|name| SchemaKind::named(name));
-    let kind = kind.expect("clap requires one of the choices");
+    let kind = kind.expect("clap gives one of the choices");
     let source = job.endpoint(&SOURCE)?;
-    let tables = if source.capabilities.is_database || source.capabilities.framing.is_none() {
+    let has_tables = source.capabilities.is_database || source.capabilities.framing.is_none();
+    let file = if has_tables { None } else { SchemaFile::open(source.address)? };
+    if let SchemaKind::Layout = kind {
+        return print_layout(file);
+    }
+    let tables = if has_tables {
         job.target_tables()?
-    } else if let Some(schemas) = schema_file(source.address)? {
+    } else if let Some(file) = file {
+        let schemas = file.schemas(&job.settings)?;
         let (selection, mut tables) = (&job.options.tables, Vec::from_iter(schemas.tables()));
         if let Some(pattern) = selection.unmatched(tables.iter().map(|table| &table.name)) {
             return Err(Error::usage(format!("--tables {pattern} matches no table of the file"))
@@ -75,26 +86,17 @@ pub fn run(matches: &ArgMatches, mut job: Job) -> Result<()> {
         SchemaKind::Sql => afterimage_formats::write_sql(&tables)?,
         SchemaKind::Avro => afterimage_formats::write_avro_schema(&job.settings, &tables)?,
         SchemaKind::Xsd => afterimage_formats::write_xsd(&tables)?,
+        SchemaKind::Layout => unreachable!("a layout has been printed"),
     };
     console::print(text.trim_end())
 }
 
-/// `None` for anything but a file of XSD or SQL.
-fn schema_file(path: &str) -> Result<Option<Schemas>> {
-    const START_BYTES: u64 = 64 * 1024;
-    if !fs::metadata(path).is_ok_and(|file| file.is_file()) {
-        return Ok(None);
-    }
-    let unreadable = |error| Error::usage(format!("cannot read {path}: {error}"));
-    let (mut file, mut content) = (File::open(path).map_err(unreadable)?, Vec::new());
-    file.by_ref().take(START_BYTES).read_to_end(&mut content).map_err(unreadable)?;
-    let name = path.to_lowercase();
-    if !name.ends_with(".xsd") && !name.ends_with(".sql") && !Schemas::is_xsd(&content) {
-        return Ok(None);
-    }
-    file.read_to_end(&mut content).map_err(unreadable)?;
-    let mut schemas = Schemas::default();
-    schemas.add(path, &content).map(|()| Some(schemas))
+fn print_layout(file: Option<SchemaFile>) -> Result<()> {
+    let layout = file.map(|file| file.layout()).transpose()?.flatten().ok_or_else(|| {
+        Error::usage("--as layout is only for a copybook or a DBD")
+            .fix("give such a file as the source, or use --as sql")
+    })?;
+    console::print(&layout)
 }
 
 /// `--schema` describes a feed as it comes, so the rules do not apply.
