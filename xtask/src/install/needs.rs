@@ -28,6 +28,7 @@ pub const FOR_TESTS: &[Need] = &[
     Need { debian: "default-jdk-headless", conda: &["openjdk=21"], is_met: has_jdk_17 },
     Need { debian: "maven", conda: &["maven"], is_met: || has("mvn") },
     Need { debian: "libxml2-utils", conda: &["libxml2"], is_met: || has("xmllint") },
+    Need { debian: "gnucobol3", conda: &["gnucobol"], is_met: || has("cobc") },
     Need { debian: "openssl", conda: &["openssl"], is_met: || has("openssl") },
     // conda-forge has no Chromium.
     Need { debian: "chromium", conda: &[], is_met: || has("chromium") || has("chromium-browser") },
