@@ -165,3 +165,22 @@ fn a_delimited_source_is_the_table_that_describes_it() {
     pipeline.with(&["--script", &script]).set("csv.header=false").catch_up();
     assert_eq!(copy.rows("SELECT * FROM part"), rows(&["9|nut"]));
 }
+
+#[test]
+fn a_target_may_have_the_sources_copybook_under_another_alias() {
+    for (key, body, customer) in [
+        ("", "REPLICATE(OUT, NEW)", "GRACE"),
+        ("KEY IS ORDER-NO", "OLD.CUSTOMER = LOWER(OLD.CUSTOMER) REPLICATE(OUT)", "grace"),
+    ] {
+        let (folder, copybook) = (Folder::new(), example("ORDER.cpy"));
+        let text = format!(
+            "DESCRIPTION COBOL '{copybook}' AS OLD {key}; DESCRIPTION COBOL '{copybook}' AS NEW;
+             DATASTORE a OF BINARY AS SRC DESCRIBED BY OLD; DATASTORE b OF BINARY AS OUT DESCRIBED BY NEW;
+             PROCESS INTO OUT SELECT {body} FROM SRC;"
+        );
+        let record = format!("000102GRACE     20250315{}\n", "GEAR00112550".repeat(3));
+        let (extract, script) = (folder.write("in", &record), folder.write("s.sqd", text));
+        from_text(&extract, &folder.path("out"), &script).catch_up();
+        assert_eq!(folder.read("out"), record.replace("GRACE", customer));
+    }
+}

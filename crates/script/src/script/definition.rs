@@ -104,6 +104,14 @@ pub(super) fn definitions<'a>(
             all[position].targets.extend(target);
         }
     }
+    // A target's copybook gives no key. Where it is the source's too, it has the source's key.
+    for position in 0..all.len() {
+        let it = &all[position];
+        let is_twin = |other: &&Definition| other.is_source && other.text.trim() == it.text.trim();
+        if it.is(Language::Cobol) && !it.is_source && it.key.is_empty() {
+            all[position].key = all.iter().find(is_twin).map_or(it.key, |source| source.key);
+        }
+    }
     Ok(all)
 }
 

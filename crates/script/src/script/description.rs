@@ -137,6 +137,15 @@ impl Description {
         if self.has_child_tables { &self.arrays } else { &[] }
     }
 
+    /// Whether the two have the same columns, in their own tables and in each child table.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let columns = |it: &Self| {
+            let children = it.child_tables().iter().map(|array| &array.table);
+            Vec::from_iter([&it.table].into_iter().chain(children).map(|it| it.columns.clone()))
+        };
+        columns(self) == columns(other)
+    }
+
     /// Whether each of its records comes as one row that holds its arrays.
     pub fn is_read_whole(&self) -> bool {
         self.arrays.iter().any(|array| array.column.is_some())

@@ -142,7 +142,8 @@ impl Script {
     /// Whether a record's child rows cannot be handled apart from the record.
     fn needs_whole_records(&self, programs: &[Program]) -> bool {
         self.sources().zip(programs).any(|((_, it), program)| {
-            let is_plain = program.only_replicates() && it.conversions.is_empty();
+            let is_like_own = |other: usize| it.is_like(&self.descriptions[other]);
+            let is_plain = program.only_replicates(is_like_own) && it.conversions.is_empty();
             !it.child_tables().is_empty() && !is_plain
         })
     }

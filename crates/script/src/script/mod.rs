@@ -161,11 +161,11 @@ impl Script {
         fitting.max().map(|(_, position)| position)
     }
 
-    /// The description and the array that a table holds the occurrences of.
-    pub(crate) fn array_of(&self, table: &TableName) -> Option<(usize, &Array)> {
+    /// The positions of the description and of the array that a table holds the occurrences of.
+    pub(crate) fn array_of(&self, table: &TableName) -> Option<(usize, usize)> {
         self.sources().filter(|(_, it)| !it.is_read_whole()).find_map(|(at, description)| {
             let mut arrays = description.child_tables().iter();
-            Some((at, arrays.find(|it| fitness(&it.table.name, table).is_some())?))
+            Some((at, arrays.position(|it| fitness(&it.table.name, table).is_some())?))
         })
     }
 }

@@ -77,9 +77,12 @@ impl Program {
 
     /// Whether it sends every record as it stands, to places that do not depend on the record. It
     /// can then treat the rows of the record's child tables in the same way, one by one.
-    pub fn only_replicates(&self) -> bool {
+    pub fn only_replicates(&self, is_like_own: impl Fn(usize) -> bool) -> bool {
         self.steps.iter().all(|step| match step {
-            Step::Send(send, _) => self.sends[*send].description.is_none(),
+            Step::Send(send, _) => {
+                let SendTarget { description, slots, .. } = &self.sends[*send];
+                slots.is_none() && description.is_none_or(&is_like_own)
+            }
             Step::Set(Register::Url(_), Expr::Constant(_), _) => true,
             _ => false,
         })

@@ -68,12 +68,16 @@ impl Compiler<'_, ScriptScope<'_>> {
     ) -> Checked<Step> {
         let script = self.scope.script;
         let destination = self.destination(&word(&arguments[0])?)?;
+        let takes_records =
+            script.targets_of(destination).any(|it| script.descriptions[it].record.is_some());
         let description = match (verb, arguments) {
-            (Verb::Replicate, [_]) => self.scope.own_description().and_then(|own| {
-                let own = &script.descriptions[own];
-                let is_twin = |it: &Description| !it.is_source && it.is_named(&own.alias);
-                script.targets_of(destination).find(|&it| is_twin(&script.descriptions[it]))
-            }),
+            (Verb::Replicate, [_]) if !takes_records => {
+                self.scope.own_description().and_then(|own| {
+                    let own = &script.descriptions[own];
+                    let is_twin = |it: &Description| !it.is_source && it.is_named(&own.alias);
+                    script.targets_of(destination).find(|&it| is_twin(&script.descriptions[it]))
+                })
+            }
             _ => self.target_description(arguments)?,
         };
         let is_repeated = !self.scope.open_arrays.is_empty();

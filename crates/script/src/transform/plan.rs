@@ -129,7 +129,7 @@ impl Plan {
         };
         let description = own.map(|at| &script.descriptions[at]);
         if let Some(it) = description {
-            let stored = array.map_or(&it.stored, |array| &array.table);
+            let stored = array.map_or(&it.stored, |array| &it.arrays[array].table);
             let step = conformed(script, self.record(), stored, it.alias.span, &mut missing);
             self.steps.push(step.map_err(refuse)?);
         }
@@ -145,7 +145,7 @@ impl Plan {
         let subject = Subject { table, description: own, has_its_schema: true };
         let mut program = script.compile(Some(subject), &mut missing).map_err(refuse)?;
         for send in &program.sends {
-            self.add_send(recipe, script, (send, own), &mut missing)?;
+            self.add_send(recipe, script, (send, own, array), &mut missing)?;
         }
         if let Some(own) = description.filter(|it| it.is_read_whole()) {
             program.reader = self.array_reader(recipe, script, own, &mut missing)?;
@@ -160,11 +160,12 @@ impl Plan {
         Ok(())
     }
 
+    /// `array` is that of the own description whose child table this plan is for, if it is for one.
     fn add_send(
         &mut self,
         recipe: &Recipe,
         script: &Script,
-        (send, own): (&SendTarget, Option<usize>),
+        (send, own, array): (&SendTarget, Option<usize>, Option<usize>),
         missing: &mut MissingNames,
     ) -> Result<()> {
         let (record, destination) = (self.record().clone(), &script.destinations[send.destination]);
@@ -173,7 +174,8 @@ impl Plan {
         let (input, step) = match (other, &send.slots) {
             (Some(other), Some(_)) => (other.table.clone(), None),
             (Some(other), None) => {
-                let step = conformed(script, &record, &other.table, other.alias.span, missing);
+                let wanted = array.map_or(&other.table, |array| &other.arrays[array].table);
+                let step = conformed(script, &record, wanted, other.alias.span, missing);
                 (record, Some(step))
             }
             (None, _) => {
