@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixtures::example;
+use crate::fixtures::{example, json_lines, outline};
 use crate::support::{Afterimage, Folder, SqliteFile, rows};
 
 const LINES: &str =
@@ -111,6 +111,14 @@ fn a_target_that_is_described_in_cobol_gets_whole_records() {
     let message: Value = serde_json::from_str(&written("JSON")).unwrap();
     assert_eq!(message["alias"], "order_file");
     assert_eq!(message["after_image"]["ORDER_LINE"][0]["ITEM_CODE"], "GEAR");
+}
+
+#[test]
+fn seq_counts_records_and_not_their_child_rows() {
+    let folder = Folder::new();
+    let script = script(&folder, "BINARY", "JSON", "REPLICATE(CDCOUT)");
+    let printed = from_text(&example("orders.txt"), "-", &script).catch_up().stdout;
+    assert_eq!(outline(&json_lines(&printed), &["/seq"]), ["1", "2"]);
 }
 
 #[test]

@@ -160,11 +160,13 @@ impl Transformer {
         self.notices.count_change();
         let Self { recipe, plans, last_used, outputs, interpreter, open, changes_read, .. } = self;
         let is_load = open.transaction.bulk && open.transaction.id.is_none();
-        if std::mem::replace(last_used, position) != position && is_load {
+        // A record is counted once, however many child rows it has.
+        let is_record = !plans[position].is_of_array;
+        if is_record && std::mem::replace(last_used, position) != position && is_load {
             open.position = 0;
         }
         open.position = match change.envelope.position {
-            0 => open.position.saturating_add(1),
+            0 => open.position.saturating_add(is_record.into()),
             counted => counted,
         };
         let plan = &mut plans[position];
@@ -210,8 +212,9 @@ impl Transformer {
             }
             return Ok(());
         }
-        *changes_read += 1;
-        if script.report_every.is_some_and(|every| changes_read.is_multiple_of(every)) {
+        *changes_read += u64::from(is_record);
+        if is_record && script.report_every.is_some_and(|every| changes_read.is_multiple_of(every))
+        {
             tracing::info!("{}: {changes_read} records read", script.job_name);
         }
         let table = plan.steps.last().map_or(&plan.source, |step| &step.output);

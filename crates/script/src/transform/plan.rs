@@ -15,6 +15,8 @@ use crate::{Recipe, Script};
 
 pub(crate) struct Plan {
     pub source: Arc<Table>,
+    /// Whether the source is a child table of one of the script's records.
+    pub is_of_array: bool,
     /// The cleaning, the rules, and then the script's description.
     pub steps: Vec<Mapping>,
     pub program: Option<Program>,
@@ -65,6 +67,7 @@ impl Plan {
         let (program, exposure, rule_count) = (None, None, 0);
         let mut plan = Self {
             source: source.clone(),
+            is_of_array: false,
             steps,
             program,
             paths,
@@ -127,6 +130,7 @@ impl Plan {
             (None, None) if script.selects_tables() => return Ok(()),
             (own, _) => (own, None),
         };
+        self.is_of_array = array.is_some();
         let description = own.map(|at| &script.descriptions[at]);
         if let Some(it) = description {
             let stored = array.map_or(&it.stored, |array| &it.arrays[array].table);
