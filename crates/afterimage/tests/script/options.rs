@@ -41,7 +41,7 @@ fn each_option_has_its_effect() {
 
     let table = folder.write("pay.sql", "CREATE TABLE BANK.PAY (\"Net Pay\" char(3))");
     let stripped = converter(&folder, "OPTIONS STRIP TRAILING SPACES;").with(&["--schema", &table]);
-    folder.write("feed", RECORD.replace("\"1\"", "\"1  \""));
+    folder.write("feed", &RECORD.replace("\"1\"", "\"1  \""));
     assert_eq!(outline(&json_lines(&stripped.catch_up().stdout), &["/after_image/Net Pay"]), ["1"]);
     let script = folder.write("s.sqd", "OPTIONS NAMESPACE 'com.acme';");
     let schema = Afterimage::command(&["schema", &table, "--as", "avro", "--script", &script]);

@@ -29,6 +29,8 @@ pub(crate) struct Description {
     pub record: Option<Node>,
     /// The columns before this one are keys that the record does not hold itself.
     pub first_field: usize,
+    /// For a segment of a hierarchy, how many columns at the start of its key are its root's key.
+    pub root_key_length: Option<usize>,
     pub arrays: Vec<Array>,
     /// Whether the target gets its arrays as tables.
     has_child_tables: bool,
@@ -55,6 +57,7 @@ impl Description {
             conversions: Vec::new(),
             record: None,
             first_field: 0,
+            root_key_length: None,
             arrays: Vec::new(),
             has_child_tables: false,
             topic: definition.topic.map(text),
@@ -99,7 +102,10 @@ impl Description {
         let describe = |record: usize| {
             let root = &plan.records[record].root;
             let arrays = |apart: &Arc<Plan>| arrays_of(apart, record, root);
+            let ancestors = std::iter::successors(Some(record), |&it| plan.records[it].parent);
+            let top = ancestors.last().filter(|&it| !plan.descendants(it).is_empty());
             Self {
+                root_key_length: top.map(|it| plan.table_of(it).key.len()),
                 record: Some(root.clone()),
                 first_field: plan.tables[plan.records[record].table].first_item_column(),
                 arrays: apart.and_then(Schemas::plan).map(arrays).unwrap_or_default(),

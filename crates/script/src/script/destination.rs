@@ -22,6 +22,8 @@ pub(crate) struct KafkaUrl {
     pub topic: String,
     partition: Option<i32>,
     pub key: MessageKey,
+    /// Whether a segment's message has the key of its root, which keeps a hierarchy in one partition.
+    pub has_root_key: bool,
 }
 
 pub const URL_FORM: &str = "write kafka://[HOST:PORT]/TOPIC, with letters, digits and . _ - * in \
@@ -39,7 +41,14 @@ impl KafkaUrl {
             _ => (Some(ending.parse::<u16>().ok()?.into()), MessageKey::Usual),
         };
         let is_topic = !topic.is_empty() && topic.chars().all(|it| it == '*' || is_plain(it));
-        is_topic.then(|| Self { brokers: brokers.into(), topic: topic.into(), partition, key })
+        let has_root_key = ending.eq_ignore_ascii_case("root_key");
+        is_topic.then(|| Self {
+            brokers: brokers.into(),
+            topic: topic.into(),
+            partition,
+            key,
+            has_root_key,
+        })
     }
 
     pub fn topic_for(&self, description: Option<&Description>) -> Topic {

@@ -502,9 +502,20 @@ impl Execution<'_> {
         Some(Ok(row))
     }
 
+    /// The key of the record's root segment, if the destination's URL asks for that.
+    fn root_key(&self, destination: usize) -> Option<String> {
+        let declared = self.script.destinations[destination].url.as_ref();
+        self.registers.urls[destination].as_ref().or(declared).filter(|url| url.has_root_key)?;
+        let length = self.script.descriptions[self.program.description?].root_key_length?;
+        let (image, columns) =
+            (self.view(false).image(false), self.record.table.key.iter().take(length));
+        Some(columns.flat_map(|&it| [image.cell(it).value().unwrap_or_default(), "\0"]).collect())
+    }
+
     fn address(&mut self, position: usize) -> Arc<Address> {
         let (script, send) = (self.script, &self.program.sends[position]);
         let is_own = self.view(false).has_own_user_data();
+        let root_key = self.root_key(send.destination);
         let user_data = self.memory.user_data.cell().value().filter(|_| is_own);
         let usual = &mut self.addresses[position];
         if usual.user_data.as_deref() != user_data {
@@ -513,7 +524,7 @@ impl Execution<'_> {
         }
         let (url, key) =
             (&self.registers.urls[send.destination], &self.registers.keys[send.destination]);
-        if url.is_none() && !key.is_set() {
+        if url.is_none() && !key.is_set() && root_key.is_none() {
             return usual.clone();
         }
         let mut address = Address::clone(usual);
@@ -523,7 +534,7 @@ impl Execution<'_> {
             script.direct(&mut address, url, description);
         }
         match key.cell() {
-            Cell::Absent => {}
+            Cell::Absent => address.key = root_key.map_or(address.key, MessageKey::Given),
             Cell::Null => address.key = MessageKey::None,
             Cell::Value(text) => address.key = MessageKey::Given(text.to_owned()),
         }

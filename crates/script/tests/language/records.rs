@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use afterimage_formats::Schemas;
 use afterimage_model::{
-    Cell, Change, Event, Operation, Result, Row, Table, Transaction, Transform,
+    Cell, Change, Event, MessageKey, Operation, Result, Row, Table, Transaction, Transform,
 };
 use afterimage_script::{Recipe, Rules};
 use proptest::prelude::*;
@@ -45,11 +45,11 @@ struct Pipeline {
 
 impl Pipeline {
     fn new(script: &str) -> Result<Self> {
-        Self::with_rules(script, "")
+        Self::with(script, "", &[])
     }
 
-    fn with_rules(script: &str, toml: &str) -> Result<Self> {
-        let (script, settings) = load(script, &[("account.cpy", COPYBOOK)], &[])?;
+    fn with(script: &str, toml: &str, given: &[(&str, &str)]) -> Result<Self> {
+        let (script, settings) = load(script, &[("account.cpy", COPYBOOK)], given)?;
         let plan = script.schemas().unwrap().source.plan().unwrap();
         let tables = plan.tables.iter().map(|it| it.table.clone()).collect();
         let mut rules = Rules::default();
@@ -196,7 +196,7 @@ fn a_script_that_only_replicates_takes_child_rows_as_they_come() {
 fn a_condition_on_a_record_decides_for_its_child_rows() {
     let rules = "[[rules]]\ntable = 'ACCOUNT_REC_CARD'\nmask = { CARD_NO = \"'**'\" }";
     let script = script("RETYPE ACCT-NO CHAR;", "", "IF KIND = 'A' REPLICATE(DB)");
-    let mut it = Pipeline::with_rules(&script, rules).unwrap();
+    let mut it = Pipeline::with(&script, rules, &[]).unwrap();
     assert_eq!(it.sends(Operation::Insert, "", &record(1, 'B', &[("aa", 1)])), [""; 0]);
     let old = record(1, 'A', &[("aa", 1), ("bb", 2)]).replacen("[]", "[5]", 1);
     assert_eq!(
@@ -219,6 +219,20 @@ fn a_delete_with_only_the_key_cascades_to_the_child_tables() {
         Vec::from_iter(seen),
         [("ACCOUNT_REC_CARD_PIN_TRY", true), ("ACCOUNT_REC_CARD", true), ("ACCOUNT_REC", false)]
     );
+}
+
+#[test]
+fn root_key_gives_a_segment_its_roots_key() {
+    let script = "DESCRIPTION COBOL /+ 01 CUST. 05 CUST-NO PIC 99. +/ AS C KEY IS CUST-NO;
+        DESCRIPTION COBOL /+ 01 LOAN. 05 LOAN-NO PIC 99. +/ AS L KEY IS LOAN-NO;
+        DATASTORE cdc:///bank OF IMSCDC AS SRC DESCRIBED BY C, L;
+        DATASTORE kafka://broker:9092/bank/root_key OF JSON AS OUT;";
+    let mut it = Pipeline::with(script, "", &[("cobol.parent", "LOAN=CUST")]).unwrap();
+    for (table, cells) in it.tables.clone().into_iter().zip([&["7"][..], &["7", "1"]]) {
+        let row = cells.iter().copied().map(Cell::Value).collect();
+        let sent = it.apply(Change::insert(table, row)).unwrap();
+        assert_eq!(*sent[0].message_key(), MessageKey::Given("7\0".into()));
+    }
 }
 
 fn cards() -> impl Strategy<Value = Vec<(&'static str, u32)>> {
