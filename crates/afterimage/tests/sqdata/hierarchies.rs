@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::records::{Feed, delete, insert};
-use crate::support::{Afterimage, SqliteFile, rows};
+use crate::records::{Feed, as_text_records, delete, insert};
+use crate::support::{Afterimage, Folder, SqliteFile, rows};
 
 const DBD: &str = "         DBD   NAME=BANK,ACCESS=HIDAM
          SEGM  NAME=CUST,PARENT=0,BYTES=6
@@ -111,4 +111,34 @@ fn without_a_copybook_a_stated_hierarchy_cascades() {
     feed.add(&[segment("CUST", delete("", json!({"cust_no": "A"})))]);
     reader.catch_up();
     assert_eq!(copy.rows("SELECT cust_no, acct_no FROM ACCT"), rows(&["B|1"]));
+}
+
+#[test]
+fn twins_with_one_sequence_value_are_counted_under_their_parent() {
+    let (folder, copy) = (Folder::new(), SqliteFile::new());
+    let copybook = folder.write(
+        "BANK.cpy",
+        SEGMENTS.replace("WORDS       PIC X(4)", "DAY-NO PIC 9.\n           05  WORDS PIC X(3)"),
+    );
+    let dbd = |bytes: u8| {
+        let field =
+            format!("         FIELD NAME=(DAYKEY,SEQ,M),BYTES={bytes},START=1\n         DBDGEN");
+        folder.write("BANK.dbd", DBD.replace("         DBDGEN", &field))
+    };
+    let extract = folder.write("BANK.PS", "A  Ada\n1one\n1two\n2one\nB  Bo \n1one\n");
+    let reader = as_text_records(&crate::fixtures::reader(&extract, &copy.url()), "--from-format")
+        .with(&["--once", "--schema", &copybook, "--schema", &dbd(2)])
+        .set("cobol.segment=ACCT=ACCOUNT-SEG");
+    reader.run().shows_wrong_usage(&["DAYKEY is bytes 1 to 2", "--key NOTE=FIELD"]);
+    dbd(1);
+    reader.run().shows_wrong_usage(&["nothing says which records are of CUST"]);
+    reader
+        .set("cobol.layout=CUST WHEN ID >= 'A'")
+        .set("cobol.layout=NOTE OTHERWISE")
+        .run()
+        .succeeds();
+    assert_eq!(
+        copy.rows("SELECT ID, DAY_NO, NOTE_INDEX, WORDS FROM NOTE ORDER BY 1, 2, 3"),
+        rows(&["A  |1|1|one", "A  |1|2|two", "A  |2|1|one", "B  |1|1|one"])
+    );
 }

@@ -41,6 +41,33 @@ fn a_flat_delete_removes_the_child_rows() {
 }
 
 #[test]
+fn no_value_is_lost_in_an_array_of_several_kinds() {
+    let (feed, copy) = (Feed::new(), SqliteFile::new());
+    feed.add(&[insert(
+        "",
+        json!({"id": 1, "a": [null, 5, {"id": 6}, [7]], "b": [null, {"c": 8}]}),
+    )]);
+    feed.to(&copy.url()).with(&["--key", "SHOP=id"]).catch_up();
+    let values = "SELECT a_index, coalesce(a, a_id, '-') FROM SHOP_a ORDER BY 1";
+    assert_eq!(copy.rows(values), rows(&["1|-", "2|5", "3|6", "4|-"]));
+    assert_eq!(copy.rows("SELECT * FROM SHOP_a_a"), rows(&["1|4|1|7"]));
+    assert_eq!(copy.rows("SELECT * FROM SHOP_b WHERE b_index = 2"), rows(&["1|2|8"]));
+}
+
+#[test]
+fn a_record_past_a_limit_is_refused() {
+    let refuses = |image, phrase| {
+        let feed = Feed::new();
+        feed.add(&[insert("", image)]);
+        feed.to(&SqliteFile::new().url()).with(&["--key", "SHOP=id"]).refuses(&[phrase]);
+    };
+    refuses(json!({"id": 1, "a": vec![0; 1_000_001]}), "more than 1000000 occurrences");
+    refuses(json!({"id": "k".repeat(1 << 20), "a": vec![0; 300]}), "more than 256 MiB");
+    let arrays = Value::from_iter((0..1001).map(|it| (format!("a{it}"), json!([]))));
+    refuses(json!({"id": 1, "g": arrays}), "more than 1000 different arrays");
+}
+
+#[test]
 fn arrays_can_be_columns_or_json_and_only_tables_need_a_key() {
     let feed = Feed::new();
     feed.add(&[insert("", order(1, &[1.5, 2.5])), record("", "U", Value::Null, order(1, &[3.5]))]);

@@ -16,6 +16,8 @@ pub const MAX_COLUMNS: usize = 4096;
 /// Each makes a target redefine the whole table, so the work grows with the square of their number.
 const MAX_GROWTHS: usize = 1000;
 const MAX_TABLES: usize = 100_000;
+/// The child tables of a record that no copybook describes. Each of its changes may concern them all.
+const MAX_ARRAYS: usize = 1000;
 /// In all the arrays of one image.
 const MAX_OCCURRENCES: usize = 1_000_000;
 /// Of the rows that one image becomes. Each repeats its record's key.
@@ -46,6 +48,15 @@ pub fn check_tables(count: usize) -> Result<()> {
     }
     Err(Error::new(format!("the feed has more than {MAX_TABLES} tables"))
         .fix("check its producer, or read its topics with several pipelines"))
+}
+
+/// `count` includes the array that is about to be added.
+pub fn check_arrays(count: usize) -> Result<()> {
+    if count <= MAX_ARRAYS {
+        return Ok(());
+    }
+    Err(Error::new(format!("its records have more than {MAX_ARRAYS} different arrays"))
+        .fix("check its producer, which may be writing values as names, or use --nested json"))
 }
 
 pub fn check_occurrences(count: usize) -> Result<()> {

@@ -34,11 +34,17 @@ type Index = HashMap<String, Option<Path>>;
 
 impl Binder {
     pub fn bind<'a>(&mut self, node: &Node, datum: &'a Datum<'a>) -> Result<Bound<'a>> {
-        if node.item.occurs.is_none() {
-            return self.occurrence(node, datum);
-        }
+        let Some(occurs) = &node.item.occurs else { return self.occurrence(node, datum) };
         match unwrapped(node, datum) {
             Datum::Null => Ok(Bound::Null),
+            Datum::Array(items) if items.len() > occurs.max => {
+                let (name, place) = (node.name.as_deref().unwrap_or_default(), &node.item.place);
+                let (length, max) = (items.len(), occurs.max);
+                Err(Error::rejected(format!(
+                    "{name} has {length} occurrences, and {place} allows {max}"
+                ))
+                .fix("give the copybook that the producer uses"))
+            }
             Datum::Array(items) => {
                 let items = items.iter().map(|item| self.occurrence(node, item));
                 items.collect::<Result<_>>().map(Bound::Array)

@@ -4,6 +4,7 @@ use afterimage_model::{Error, Result};
 
 use super::Side;
 use super::binding::{Bound, spelled};
+use crate::names::excerpt;
 use crate::nested::guard::{Guard, Input};
 use crate::nested::items::{Path, find, item_at};
 use crate::nested::plan::Node;
@@ -110,27 +111,24 @@ impl<'a> Scope<'a> {
             (Bound::Null, Side::After) => &[],
             _ => return Ok(None),
         };
-        let (name, length) = (array.name.as_deref().unwrap_or_default(), items.len());
-        let counted = occurs.depending_on.as_ref().map(|path| (path, self.value(path)));
-        let problem = match counted {
-            _ if length > occurs.max => format!("{} allows {}", array.item.place, occurs.max),
-            Some((path, Bound::Value(count))) => match count.trim().parse::<usize>() {
-                Ok(count) if count == length || (count < length && length == occurs.max) => {
-                    return Ok(Some(&items[..count]));
-                }
-                _ => {
-                    let counter = item_at(&self.root.item, path).name.as_deref();
-                    format!("{} is {}", counter.unwrap_or_default(), crate::names::excerpt(count))
-                }
-            },
-            Some(_) if self.side == Side::Before && items.is_empty() => return Ok(None),
-            _ => return Ok(Some(items)),
+        let Some(path) = &occurs.depending_on else { return Ok(Some(items)) };
+        let (is_before, length) = (self.side == Side::Before, items.len());
+        let Bound::Value(text) = self.value(path) else {
+            return Ok(Some(items).filter(|items| !(is_before && items.is_empty())));
         };
-        match self.side {
-            Side::Before => Ok(None),
-            Side::After => {
-                Err(Error::rejected(format!("{name} has {length} occurrences, and {problem}"))
-                    .fix("give the copybook that the producer uses, or correct the message"))
+        match text.trim().parse::<usize>() {
+            Ok(count) if count == length || (count < length && length == occurs.max) => {
+                Ok(Some(&items[..count]))
+            }
+            _ if is_before => Ok(None),
+            _ => {
+                let [name, counter] = [&array.name, &item_at(&self.root.item, path).name]
+                    .map(|it| it.as_deref().unwrap_or_default());
+                Err(Error::rejected(format!(
+                    "{name} has {length} occurrences, and {counter} is {}",
+                    excerpt(text)
+                ))
+                .fix("give the copybook that the producer uses, or correct the message"))
             }
         }
     }

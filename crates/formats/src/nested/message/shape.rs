@@ -9,7 +9,7 @@ use afterimage_model::{Result, Type};
 use serde::{Deserialize, Serialize};
 
 use super::datum::{Datum, comes_twice};
-use crate::input::limits::{check_columns, check_tables};
+use crate::input::limits::{check_arrays, check_columns};
 use crate::nested::names::{candidates, column_name, disambiguate, fold};
 use crate::nested::settings::Nesting;
 
@@ -59,7 +59,8 @@ pub struct Survey<'a> {
     groups: Vec<String>,
     suffix: String,
     new: Vec<Novelty>,
-    new_paths: HashSet<(String, bool)>,
+    /// The position in `new` of each path, apart for those that get a table.
+    new_paths: BTreeMap<(String, bool), usize>,
     /// The occurrences of each array, by its path.
     pub arrays: BTreeMap<String, Vec<&'a Datum<'a>>>,
     /// What a schema's specimen says of each column, by its path.
@@ -74,6 +75,8 @@ struct Novelty {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
+    /// It has only been null, which a group or an array may be too.
+    Null,
     Value,
     Json,
     Table,
@@ -133,6 +136,7 @@ impl<'a> Survey<'a> {
             }
             (Datum::Array(_), Nesting::Json) => self.note(table, name, Kind::Json)?,
             (Datum::Null, _) if table.within(&self.path).next().is_some() => {}
+            (Datum::Null, _) => self.note(table, name, Kind::Null)?,
             (Datum::Typed(ty), _) => {
                 self.note(table, name, Kind::Value)?;
                 self.types.push((self.path.clone(), *ty));
@@ -157,7 +161,15 @@ impl<'a> Survey<'a> {
     fn note(&mut self, table: &TableShape, name: &str, kind: Kind) -> Result<()> {
         let place = table.places.get(&self.path).copied().unwrap_or_default();
         let is_known = if kind == Kind::Table { place.table } else { place.column }.is_some();
-        if is_known || !self.new_paths.insert((self.path.clone(), kind == Kind::Table)) {
+        if is_known {
+            return Ok(());
+        }
+        let id = (self.path.clone(), kind == Kind::Table);
+        let position = *self.new_paths.entry(id).or_insert(self.new.len());
+        if let Some(noted) = self.new.get_mut(position) {
+            if noted.kind == Kind::Null {
+                noted.kind = kind;
+            }
             return Ok(());
         }
         let mut names = self.names(name);
@@ -185,9 +197,11 @@ impl Shape {
         if survey.new.is_empty() {
             return false;
         }
-        // A member that was null before it was an array needs no column.
-        let paths = &survey.new_paths;
-        survey.new.retain(|it| it.kind == Kind::Table || !paths.contains(&(it.path.clone(), true)));
+        let is_container = |path: &String| {
+            let next = survey.new_paths.range((path.clone(), true)..).next();
+            next.is_some_and(|((inner, _), _)| inner.starts_with(path))
+        };
+        survey.new.retain(|it| it.kind != Kind::Null || !is_container(&it.path));
         let mut taken = if table == 0 { Vec::new() } else { self.key_of(table) };
         taken.extend(self.tables[table].columns.iter().map(|column| column.name.clone()));
         let new = Vec::from_iter(survey.new.extract_if(.., |it| it.kind != Kind::Table));
@@ -207,7 +221,7 @@ impl Shape {
         let siblings = self.tables.iter().filter(|it| it.parent == Some(table));
         let names = free_names(siblings.map(|it| it.array.clone()).collect(), &survey.new);
         for (array, Novelty { path, .. }) in names.into_iter().zip(survey.new.drain(..)) {
-            check_tables(self.tables.len() + 1)?;
+            check_arrays(self.tables.len())?;
             let is_lower_case =
                 array.contains(char::is_lowercase) && !array.contains(char::is_uppercase);
             let index = format!("{array}_{}", if is_lower_case { "index" } else { "INDEX" });
