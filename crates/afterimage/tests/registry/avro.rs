@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::fixtures::{STAFF, database, reader, writer};
-use crate::support::{Afterimage, assert_same_tables};
+use crate::records::{Feed, customers, delete, with_bank};
+use crate::support::{Afterimage, Store, assert_same_tables};
 use crate::{gateway, python};
 
 const AVRO: &str = "sqdata-avro";
@@ -160,4 +161,23 @@ fn a_scripts_avro_datastore_registers_its_description() {
     let [record] = decoded_by_python(&registry.url(), &topic).try_into().unwrap();
     assert_eq!([&record["alias"], &record["after_image"]["amount"]], ["PAY", "120.50"]);
     assert_eq!(registry.get("subjects"), json!(["ledger"]));
+}
+
+#[test]
+fn a_hierarchy_of_nested_segments_crosses_one_topic() {
+    let (feed, topic, registry) = (Feed::new(), Topic::unique(), Registry::start());
+    topic.create(1, &[]);
+    feed.add(&customers());
+    feed.add(&[delete("CUST", json!({"id": "A", "name": "Ada"}))]);
+    let setting = format!("sqdata.registry={}", registry.url());
+    with_bank(&feed, &feed.to(&topic.url())).with(&["--format", AVRO]).set(&setting).catch_up();
+    let records = decoded_by_python(&registry.url(), &topic);
+    assert_eq!(records[1]["segment_name"], "ACCT");
+    assert_eq!(records[1]["parent_keys"], json!({"cust_id": "A  "}));
+    assert_eq!(records[1]["after_image"], json!({"id": 1, "card": ["a", "b"]}));
+
+    let (direct, copy) = (Store::postgres(), Store::postgres());
+    with_bank(&feed, &feed.to(&direct.url())).catch_up();
+    with_bank(&feed, &reader(&topic.url(), &copy.url())).set(&setting).catch_up();
+    copy.assert_equals(&direct);
 }

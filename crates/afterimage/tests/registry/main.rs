@@ -12,6 +12,8 @@ mod fixtures;
 mod masks;
 #[path = "../sqdata/python.rs"]
 mod python;
+#[path = "../sqdata/records.rs"]
+mod records;
 #[path = "../surface/sample.rs"]
 mod sample;
 #[path = "../surface/sandbox.rs"]

@@ -2,59 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::records::{Feed, as_text_records, delete, insert};
-use crate::support::{Afterimage, Folder, SqliteFile, rows};
-
-const DBD: &str = "         DBD   NAME=BANK,ACCESS=HIDAM
-         SEGM  NAME=CUST,PARENT=0,BYTES=6
-         FIELD NAME=(CUSTKEY,SEQ,U),BYTES=3,START=1
-         SEGM  NAME=ACCT,PARENT=CUST,BYTES=4
-         FIELD NAME=(ACCTKEY,SEQ,U),BYTES=2,START=1
-         SEGM  NAME=POSTING,PARENT=ACCT,BYTES=4
-         FIELD NAME=(POSTKEY,SEQ,U),BYTES=2,START=3
-         SEGM  NAME=NOTE,PARENT=CUST,BYTES=4
-         DBDGEN
-         END
-";
-
-const SEGMENTS: &str = "
-       01  CUST.
-           05  ID          PIC X(3).
-           05  NAME        PIC X(3).
-       01  ACCOUNT-SEG.
-           05  ID          PIC 9(2).
-           05  CARD        PIC X OCCURS 2.
-       01  POSTING.
-           05  AMOUNT      PIC 9(2).
-           05  POSTING-NO  PIC 9(2).
-       01  NOTE.
-           05  WORDS       PIC X(4).
-";
-
-pub fn with_bank(feed: &Feed, command: &Afterimage) -> Afterimage {
-    let (dbd, copybook) =
-        (feed.folder.write("BANK.dbd", DBD), feed.folder.write("BANK.cpy", SEGMENTS));
-    command.with(&["--schema", &dbd, "--schema", &copybook]).set("cobol.segment=ACCT=ACCOUNT-SEG")
-}
-
-fn under(member: &str, keys: Value, mut record: Value) -> Value {
-    record[member] = keys;
-    record
-}
-
-/// Two customers with an account and a posting each, whose ancestors' keys are spelled in several ways.
-pub fn customers() -> Vec<Value> {
-    let account = || insert("ACCT", json!({"id": 1, "card": ["a", "b"]}));
-    let posting = || insert("POSTING", json!({"amount": 5, "posting_no": 1}));
-    vec![
-        insert("CUST", json!({"id": "A", "name": "Ada"})),
-        under("parent_keys", json!({"CUST_ID": "A"}), account()),
-        under("parentKeys", json!({"cust": {"id": "A"}, "acct": {"id": 1}}), posting()),
-        insert("CUST", json!({"id": "B", "name": "Bo"})),
-        under("keys", json!({"id": "B"}), account()),
-        under("ancestor_keys", json!([{"CUSTKEY": "B"}, {"ACCTKEY": "01"}]), posting()),
-    ]
-}
+use crate::records::{
+    DBD, Feed, SEGMENTS, as_text_records, customers, delete, insert, under, with_bank,
+};
+use crate::support::{Folder, SqliteFile, rows};
 
 #[test]
 fn the_delete_of_a_segment_deletes_its_descendants() {

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::fixtures::{database, reader, writer};
-use crate::hierarchies::{customers, with_bank};
 use crate::python;
-use crate::records::{Feed, as_text_records, delete, insert, order, record};
-use crate::support::{Afterimage, Store};
+use crate::records::{
+    Feed, ORDER, as_text_records, customers, delete, insert, order, record, with_bank,
+};
+use crate::support::{Afterimage, Store, rows};
 
 const ALIAS: &str = "ORDER_REC";
 
@@ -96,7 +97,7 @@ fn a_segment_names_its_database_and_its_ancestors() {
     );
     let copy = Store::sqlite();
     described(&reader(&file, &copy.url())).catch_up();
-    assert_eq!(copy.rows("SELECT * FROM POSTING"), crate::support::rows(&["A  |1|5|1"]));
+    assert_eq!(copy.rows("SELECT * FROM POSTING"), rows(&["A  |1|5|1"]));
 }
 
 #[test]
@@ -104,8 +105,7 @@ fn an_extract_with_no_key_is_written_with_its_record_numbers() {
     let feed = Feed::new();
     let extract =
         feed.folder.write("ORDERS.PS", "N   001Oslo  Bergen 10150a bb\nN   001Oslo  Bergen 0\n");
-    let (copybook, file) =
-        (feed.folder.write("ORDER.cpy", crate::records::ORDER), feed.folder.path("out"));
+    let (copybook, file) = (feed.folder.write("ORDER.cpy", ORDER), feed.folder.path("out"));
     let writer = as_text_records(&reader(&extract, &file), "--from-format");
     writer.with(&["--schema", &copybook, "--format", "sqdata-json"]).catch_up();
     let records = decode_lines(&file);
