@@ -63,6 +63,12 @@ pub trait Encoder: Send {
         false
     }
 
+    /// Whether a row of the table shares its message with rows of other tables, and so cannot be
+    /// encoded alone.
+    fn joins_rows_of(&self, _table: &TableName) -> bool {
+        false
+    }
+
     /// What it does with a clear.
     fn clearing(&self) -> Clearing {
         Clearing::Sent

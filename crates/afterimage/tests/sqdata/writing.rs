@@ -140,3 +140,13 @@ fn a_databases_json_column_is_an_array_and_its_child_table_is_refused() {
     write("apart", &described)
         .refuses(&["PHONE has 2 occurrences, and 0 came with it", "--nested json"]);
 }
+
+#[test]
+fn the_schema_command_prints_a_copybooks_record_whole() {
+    let feed = Feed::new();
+    let copybook = feed.folder.write("ORDER.cpy", ORDER);
+    let printed = Afterimage::command(&["schema", &copybook, "--as", "avro"]).run().succeeds();
+    let schema: Value = printed.stdout.parse().unwrap();
+    let lines = &schema["fields"][5]["type"][1]["fields"][5];
+    assert_eq!([&lines["source_name"], &lines["type"][1]["type"]], ["ORDER_LINE", "array"]);
+}

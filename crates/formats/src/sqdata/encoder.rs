@@ -1,7 +1,7 @@
 //! Turns each change, or the changes of one nested record's rows, into a keyed message.
 
 use afterimage_model::message::{Clearing, Encoder, Message, MessageSink, Route, Subject};
-use afterimage_model::{Change, Error, ErrorKind, Event, MessageKey, Operation, Result};
+use afterimage_model::{Change, Error, ErrorKind, Event, MessageKey, Operation, Result, TableName};
 use afterimage_settings::Settings;
 
 use super::letters::Letters;
@@ -195,6 +195,10 @@ impl<S: Syntax> Encoder for SqdataEncoder<S> {
     /// A nested record takes the deletes of its child rows for a part of itself, and refuses any other.
     fn carries_criteria(&self) -> bool {
         self.nested.is_some()
+    }
+
+    fn joins_rows_of(&self, table: &TableName) -> bool {
+        self.nested.as_ref().is_some_and(|(nesting, _)| nesting.has_child_rows(&table.table))
     }
 
     fn clearing(&self) -> Clearing {

@@ -64,6 +64,11 @@ impl Nesting {
         Ok(is_nested && change.operation != Operation::Clear)
     }
 
+    /// Whether the table is that of a record with child tables, or one of those.
+    pub fn has_child_rows(&self, table: &str) -> bool {
+        record_of(&self.plan, table).is_some_and(|record| self.plan.tables_of(record).len() > 1)
+    }
+
     pub fn form(&self, record: usize) -> Option<Form<'_>> {
         let segment = self.plan.records[record].segment.as_ref();
         self.outlines[record].as_ref().map(|outline| Form { outline, segment })

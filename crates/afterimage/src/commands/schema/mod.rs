@@ -73,7 +73,11 @@ pub fn run(matches: &ArgMatches, mut job: Job) -> Result<()> {
             return console::print(schemas.to_sql(selection)?.trim_end());
         }
         tables.retain(|table| selection.includes(&table.name));
-        tables.into_iter().map(Arc::new).collect()
+        let tables = Vec::from_iter(tables.into_iter().map(Arc::new));
+        if let SchemaKind::Avro = kind {
+            return console::print(&schemas.to_avro(&job.settings, &tables)?);
+        }
+        tables
     } else {
         // A shell that sends our output to the pipeline's schema file has emptied it already.
         let has_content = |path: &&str| fs::metadata(path).is_ok_and(|file| file.len() > 0);
