@@ -192,3 +192,11 @@ fn a_target_may_have_the_sources_copybook_under_another_alias() {
         assert_eq!(folder.read("out"), record.replace("GRACE", customer));
     }
 }
+
+#[test]
+fn an_extract_that_no_description_matches_gets_a_warning() {
+    let folder = Folder::new();
+    let script = folder.write("s.sqd", "DESCRIPTION SQLDDL /+ CREATE TABLE part (no int) +/ AS P;");
+    let pipeline = Afterimage::replicate(folder.write("parts.csv", "no\n1\n"), folder.path("out"));
+    pipeline.with(&["--script", &script]).catch_up().says("it has no description of parts");
+}

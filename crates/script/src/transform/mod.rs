@@ -189,6 +189,9 @@ impl Transformer {
             return Err(error);
         }
         let is_skipped = plan.paths.is_empty() && plan.program.is_none();
+        if self.is_first_run && recipe.script.is_some() && !recipe.is_surveyed {
+            self.notices.note_description(&plan.source.name, plan.program.is_some());
+        }
         if is_skipped || apply_steps(&plan.steps, &mut change, open)? == Verdict::Discard {
             return Ok(());
         }

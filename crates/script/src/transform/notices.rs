@@ -6,6 +6,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use afterimage_model::TableName;
+
 use crate::Recipe;
 
 const MOST_CHANGES: u64 = 10_000;
@@ -16,11 +18,20 @@ pub(super) struct Notices {
     recipe: Option<Arc<Recipe>>,
     changes: u64,
     first_change_at: Option<Instant>,
+    /// The first table that the script has no description of.
+    passed_over: Option<TableName>,
+    has_described: bool,
 }
 
 impl Notices {
     pub fn new(recipe: Arc<Recipe>) -> Self {
-        Self { recipe: Some(recipe), changes: 0, first_change_at: None }
+        Self {
+            recipe: Some(recipe),
+            changes: 0,
+            first_change_at: None,
+            passed_over: None,
+            has_described: false,
+        }
     }
 
     pub fn count_change(&mut self) {
@@ -28,11 +39,26 @@ impl Notices {
         self.first_change_at.get_or_insert_with(Instant::now);
     }
 
+    /// Notes whether the script has a description of a change's table.
+    pub fn note_description(&mut self, table: &TableName, is_described: bool) {
+        self.has_described |= is_described;
+        if !is_described {
+            self.passed_over.get_or_insert_with(|| table.clone());
+        }
+    }
+
+    fn give(&self, recipe: &Recipe) {
+        recipe.warn_of_unmatched();
+        if let Some(table) = self.passed_over.as_ref().filter(|_| !self.has_described) {
+            tracing::warn!("the script has sent nothing so far: it has no description of {table}");
+        }
+    }
+
     pub fn give_if_due(&mut self) {
         let has_waited = || self.first_change_at.is_some_and(|it| it.elapsed() >= LONGEST_WAIT);
         if let Some(recipe) = self.recipe.take_if(|_| self.changes >= MOST_CHANGES || has_waited())
         {
-            recipe.warn_of_unmatched();
+            self.give(&recipe);
         }
     }
 
@@ -45,7 +71,7 @@ impl Notices {
 impl Drop for Notices {
     fn drop(&mut self) {
         if let Some(recipe) = self.recipe.as_ref().filter(|_| self.changes > 0) {
-            recipe.warn_of_unmatched();
+            self.give(recipe);
         }
     }
 }
