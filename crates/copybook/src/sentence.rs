@@ -59,9 +59,10 @@ pub fn sentences(mut tokens: &[Token]) -> impl Iterator<Item = Sentence<'_>> {
             };
         }
         if tokens.first()?.is("EXEC")
-            && let Some(end) = tokens.iter().position(|it| it.is("END-EXEC"))
+            && let Some(end) = tokens[1..].iter().position(|it| it.is_any(&["EXEC", "END-EXEC"]))
+            && tokens[end + 1].is("END-EXEC")
         {
-            tokens = &tokens[end + 1..];
+            tokens = &tokens[end + 2..];
             return Some(Sentence::Heading);
         }
         let sentence = first_sentence(tokens);
