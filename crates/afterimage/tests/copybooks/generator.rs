@@ -97,7 +97,9 @@ impl Generator {
     pub fn record(&mut self) -> Node {
         self.is_synchronized = self.random.random_bool(0.4);
         let (name, mut members) = (self.name("R"), self.members(Scope::default()));
-        if self.purpose == Purpose::Offsets && self.random.random_bool(0.3) {
+        // GnuCOBOL 3.2 miscounts the length of a variable record with slack bytes or redefinitions.
+        let is_plain = !self.is_synchronized && !members.iter().any(Node::has_redefinition);
+        if self.purpose == Purpose::Offsets && is_plain && self.random.random_bool(0.7) {
             let counter = self.name("N");
             let mut array = self.field(Scope::default(), false);
             array.clauses += &format!(" OCCURS 1 TO 3 DEPENDING ON {counter} OF {name}");
@@ -252,6 +254,10 @@ impl Generator {
 impl Node {
     fn other(name: Option<String>, clauses: &str) -> Self {
         Self { name, clauses: clauses.to_owned(), occurs: None, kind: Kind::Other }
+    }
+
+    fn has_redefinition(&self) -> bool {
+        self.clauses.starts_with("REDEFINES") || self.members().iter().any(Self::has_redefinition)
     }
 
     pub fn members(&self) -> &[Node] {

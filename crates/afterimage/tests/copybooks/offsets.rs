@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::generator::{Generator, Node, Purpose, reference};
-use crate::gnucobol::run_cobol;
+use crate::gnucobol::{larger_redefines, run_cobol};
 use crate::support::{Afterimage, Folder};
 
 const RECORDS: usize = 150;
@@ -15,7 +15,7 @@ fn measure(node: &Node, dimensions: usize, program: &mut Vec<String>) {
         let item = reference(name, &vec![1; dimensions]);
         program.push(format!(
             "SET HERE TO ADDRESS OF {item}
-             MOVE FUNCTION BYTE-LENGTH ({item}) TO BYTES
+             MOVE FUNCTION BYTE-LENGTH ({item}) TO EXTENT
              DISPLAY '{name}' WITH NO ADVANCING PERFORM SHOW"
         ));
     }
@@ -27,13 +27,14 @@ fn compare(seed: u64) {
     let records = Vec::from_iter((0..RECORDS).map(|_| generator.record()));
     let copybook = folder.write("RANDOM.cpy", generator.copybook(&records));
     let mut program = vec![
-        "DATA DIVISION. WORKING-STORAGE SECTION.
+        "DATA DIVISION.
+         WORKING-STORAGE SECTION.
          01 ORIGIN USAGE POINTER.
          01 ORIGIN-NUMBER REDEFINES ORIGIN PIC 9(18) COMP-5.
          01 HERE USAGE POINTER.
          01 HERE-NUMBER REDEFINES HERE PIC 9(18) COMP-5.
          01 DISTANCE PIC Z(8)9.
-         01 BYTES PIC Z(8)9.
+         01 EXTENT PIC Z(8)9.
          COPY RANDOM.
          PROCEDURE DIVISION."
             .to_owned(),
@@ -44,11 +45,12 @@ fn compare(seed: u64) {
     }
     program.push(
         "STOP RUN.
-         SHOW. COMPUTE DISTANCE = HERE-NUMBER - ORIGIN-NUMBER
-         DISPLAY DISTANCE BYTES."
+         SHOW.
+         COMPUTE DISTANCE = HERE-NUMBER - ORIGIN-NUMBER
+         DISPLAY DISTANCE EXTENT."
             .to_owned(),
     );
-    let judged = run_cobol(&folder, &program, &["-flarger-redefines-ok"]);
+    let judged = run_cobol(&folder, &program, &[larger_redefines()]);
     let judged: HashMap<_, _> =
         (judged.lines().map(|line| Vec::from_iter(line.split_whitespace())))
             .map(|words| (words[0], [words[1], words[2]]))

@@ -100,13 +100,16 @@ fn compare(seed: u64, page: CodePage) {
     );
     let names = Vec::from_iter(records.iter().filter_map(|record| record.name.as_deref()));
     let mut program = vec![
-        "ENVIRONMENT DIVISION. CONFIGURATION SECTION.
-         SPECIAL-NAMES. ALPHABET PC IS ASCII ALPHABET HOST IS EBCDIC.
-         INPUT-OUTPUT SECTION. FILE-CONTROL."
+        "ENVIRONMENT DIVISION.
+         CONFIGURATION SECTION.
+         SPECIAL-NAMES.
+         ALPHABET PC IS ASCII ALPHABET HOST IS EBCDIC.
+         INPUT-OUTPUT SECTION.
+         FILE-CONTROL."
             .to_owned(),
     ];
     program.extend(names.iter().map(|name| format!("SELECT FILE-{name} ASSIGN TO '{name}.dat'.")));
-    program.push("DATA DIVISION. FILE SECTION.".to_owned());
+    program.push("DATA DIVISION.\nFILE SECTION.".to_owned());
     program.extend(names.iter().map(|name| format!("FD FILE-{name}. COPY {name}.")));
     program.push("PROCEDURE DIVISION.".to_owned());
     for (record, name) in records.iter().zip(&names) {
