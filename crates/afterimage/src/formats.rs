@@ -110,8 +110,8 @@ impl Codec for Formats {
         Box::new(FeedSource { transport, decoders: self.decoders() })
     }
 
-    fn is_extract(&self, file_name: &str) -> bool {
-        afterimage_formats::is_extract(&self.settings, file_name)
+    fn is_extract(&self, file_name: &str, start: &dyn Fn() -> Vec<u8>) -> bool {
+        afterimage_formats::is_extract(&self.settings, file_name, start)
     }
 
     fn extract_source(&self, files: Box<dyn ExtractFiles>) -> Result<Box<dyn Source>> {

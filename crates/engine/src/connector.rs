@@ -175,8 +175,8 @@ pub struct Endpoint<'a> {
 pub trait Codec: Sync {
     fn source(&self, transport: Box<dyn MessageSource>) -> Box<dyn Source>;
 
-    /// Whether the file of this name holds rows, and not messages.
-    fn is_extract(&self, file_name: &str) -> bool;
+    /// Whether a file holds rows, and not messages. `start` gives its first bytes.
+    fn is_extract(&self, file_name: &str, start: &dyn Fn() -> Vec<u8>) -> bool;
 
     fn extract_source(&self, files: Box<dyn ExtractFiles>) -> Result<Box<dyn Source>>;
 

@@ -16,11 +16,18 @@ pub struct FeedDryRun {
     encoder: Option<Box<dyn Encoder>>,
     transport: Box<dyn DryRunSink>,
     refused: BTreeSet<TableName>,
+    has_untried_rows: bool,
 }
 
 impl FeedDryRun {
     pub fn new(encoders: Encoders, transport: Box<dyn DryRunSink>) -> Self {
-        Self { encoders, encoder: None, transport, refused: BTreeSet::new() }
+        Self {
+            encoders,
+            encoder: None,
+            transport,
+            refused: BTreeSet::new(),
+            has_untried_rows: false,
+        }
     }
 
     fn new_encoder(&self) -> Result<Box<dyn Encoder>> {
@@ -31,6 +38,10 @@ impl FeedDryRun {
     /// Each change goes alone, so that its message is the smallest that could hold it.
     fn encode(&mut self, event: &Event) -> Result<()> {
         let mut encoder = self.encoder.take().map_or_else(|| self.new_encoder(), Ok)?;
+        if matches!(event, Event::Change(it) if encoder.joins_rows_of(&it.table.name)) {
+            (self.encoder, self.has_untried_rows) = (Some(encoder), true);
+            return Ok(());
+        }
         let bounds = [Event::Begin(Transaction::default()), Event::End];
         let [begin, end] = bounds.map(|it| matches!(event, Event::Change(_)).then_some(it));
         for event in begin.iter().chain([event]).chain(&end) {
@@ -75,6 +86,9 @@ impl DryRun for FeedDryRun {
     }
 
     fn finish(&mut self, findings: &mut Findings) {
+        if self.has_untried_rows {
+            findings.unchecked.push("the writing of records that are made of several tables' rows");
+        }
         self.transport.finish(findings);
     }
 }

@@ -32,12 +32,14 @@ pub(crate) struct Lateness {
 struct TableOrders {
     last_change: Order,
     last_clear: Order,
+    /// Of a delete by a part of the key.
+    last_partial_delete: Order,
 }
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Verdict {
     InOrder,
-    /// It is late, by more than is remembered.
+    /// It is late, and what is remembered cannot tell whether that matters.
     Unknown,
     Overtaken,
 }
@@ -56,17 +58,29 @@ impl Lateness {
         let mut table = self.tables.get(name).copied().unwrap_or_default();
         let is_before_run =
             rank.is_late() && self.before_run.get(topic_of(partition)) > Some(&rank.order);
-        let rows = [Change::old_cell, Change::new_cell].map(|cell| self.hash_row(change, cell));
+        let rows = [Change::old_cell, Change::new_cell]
+            .map(|cell| self.hash_row(change, cell, usize::MAX));
+        // A delete by the start of a key is remembered as a row that has only those columns.
+        let may_be_deleted = rank.is_late() && table.last_partial_delete > rank.order;
+        let widths = (1..change.table.key.len()).filter(|_| may_be_deleted);
+        let starts = Vec::from_iter(widths.map(|it| self.hash_row(change, Change::new_cell, it)));
         let is_overtaken = rank.is_late()
             && if change.operation == Operation::Clear {
                 is_before_run || table.last_change > rank.order
             } else {
                 let known = |row| self.rows.iter().filter_map(move |rows| rows.get(row));
-                let mut orders = rows.iter().flatten().flat_map(known).chain([&table.last_clear]);
+                let mut orders =
+                    rows.iter().chain(&starts).flatten().flat_map(known).chain([&table.last_clear]);
                 orders.any(|order| *order > rank.order)
             };
         if is_overtaken {
             return Verdict::Overtaken;
+        }
+        // Only whole keys are remembered, so nothing tells which later rows such a delete would take.
+        let is_partial_delete = change.deletes_by_part_of_key();
+        let may_take_later_rows = is_partial_delete && table.last_change > rank.order;
+        if is_partial_delete {
+            table.last_partial_delete = table.last_partial_delete.max(rank.order);
         }
         table.last_change = table.last_change.max(rank.order);
         if change.operation == Operation::Clear {
@@ -77,17 +91,24 @@ impl Lateness {
             None => _ = self.tables.insert(name.clone(), table),
         }
         rows.into_iter().flatten().for_each(|row| self.remember(row, rank.order));
-        let is_unknown = is_before_run || (rank.is_late() && self.forgotten > rank.order);
+        let is_unknown = is_before_run
+            || (rank.is_late() && (self.forgotten > rank.order || may_take_later_rows));
         if is_unknown { Verdict::Unknown } else { Verdict::InOrder }
     }
 
-    /// A row of a table with no key is named by all its cells.
-    fn hash_row(&self, change: &Change, cell: fn(&Change, usize) -> Cell) -> Option<u64> {
+    /// A row of a table with no key is named by all its cells. Those past `width` count as absent.
+    fn hash_row(
+        &self,
+        change: &Change,
+        cell: fn(&Change, usize) -> Cell,
+        width: usize,
+    ) -> Option<u64> {
         let (table, mut hasher) = (&change.table, self.hashing.build_hasher());
         table.name.hash(&mut hasher);
         let all = (0..table.columns.len()).filter(|_| table.key.is_empty());
-        all.chain(table.key.iter().copied())
-            .for_each(|it| cell(change, it).value().hash(&mut hasher));
+        for (position, column) in all.chain(table.key.iter().copied()).enumerate() {
+            cell(change, column).value().filter(|_| position < width).hash(&mut hasher);
+        }
         (change.operation != Operation::Clear).then(|| hasher.finish())
     }
 

@@ -1,9 +1,11 @@
 //! An IMS hierarchy is loaded from an unload, follows its feed under kills, and equals a later unload.
 
 use afterimage_testbed::Topic;
+use jiff::Timestamp;
+use serde_json::json;
 
 use crate::bank::{Bank, COPYBOOK, DBD};
-use crate::support::{Afterimage, Folder, Rows, Store, rows};
+use crate::support::{Afterimage, Folder, Rows, Running, Store, rows};
 
 const PARTITIONS: u32 = 3;
 const KILLS: usize = 5;
@@ -67,6 +69,45 @@ fn into_sqlite() {
     follow(&Store::sqlite(), 3);
 }
 
+/// The first message comes late, on another partition than the second.
+fn overtaken(segments: [(&str, &str); 2]) -> (Running, Topic, Folder) {
+    let (folder, topic) = (Folder::new(), Topic::unique());
+    topic.create(2, &[]);
+    let message = |(segment, change_op): (&str, &str)| {
+        let image = json!({ "cust_no": 1, "acct_code": "A1", "card_count": 0, "card": [] });
+        let image = if segment == "ACCOUNT" { image } else { json!({ "cust_no": 1 }) };
+        json!({
+            "dbd_name": "BANKDB", "segment_name": segment, "object_name": segment,
+            "change_op": change_op, "after_image": image, "parent_keys": { "cust_no": 1 },
+        })
+        .to_string()
+    };
+    let (copybook, dbd) = (folder.write("BANK.cpy", COPYBOOK), folder.write("BANKDB.dbd", DBD));
+    let (target, time) =
+        (format!("sqlite:{}", folder.path("db")), Timestamp::now().as_millisecond());
+    topic.produce_at(0, time - 4000, message(segments[1]));
+    let pipeline = Afterimage::command(&["replicate", &topic.url(), &target]);
+    let mut running = pipeline.with(&["--schema", &copybook, "--schema", &dbd]).start();
+    let query = Afterimage::command(&["sql", &target, "SELECT count(*) FROM ACCOUNT"]);
+    running.until("the later message", || {
+        std::path::Path::new(&folder.path("db")).exists() && query.run().code == Some(0)
+    });
+    topic.produce_at(1, time - 5000, message(segments[0]));
+    (running, topic, folder)
+}
+
+#[test]
+fn a_child_that_comes_after_its_parents_delete_is_noticed() {
+    let (running, _topic, _folder) = overtaken([("ACCOUNT", "I"), ("CUSTOMER", "D")]);
+    running.wait().fails_with(&["came after a later one"]);
+}
+
+#[test]
+fn a_parents_delete_that_comes_after_a_newer_child_is_noticed() {
+    let (mut running, _topic, _folder) = overtaken([("CUSTOMER", "D"), ("ACCOUNT", "I")]);
+    running.until_it_says("this message is older than some that were read");
+}
+
 #[test]
 fn messages_get_a_delete_of_each_dependant_from_the_row_store() {
     let (folder, copy, mut bank) = (Folder::new(), Store::sqlite(), Bank::new(200, 4));
@@ -88,4 +129,19 @@ fn messages_get_a_delete_of_each_dependant_from_the_row_store() {
     pipeline(&folder.path("events"), &copy.url()).catch_up();
     let later = pipeline(&folder.write("LATER", bank.unload()), &copy.url());
     later.set("from_format=cobol").verb("verify").run().succeeds();
+}
+
+#[test]
+fn check_leaves_out_the_records_that_it_would_have_to_put_together() {
+    let folder = Folder::new();
+    let (copybook, dbd) = (folder.write("BANK.cpy", COPYBOOK), folder.write("BANKDB.dbd", DBD));
+    let (file, feed) = (folder.write("FIRST", Bank::new(9, 5).unload()), folder.path("feed"));
+    let check =
+        Afterimage::command(&["check", &file, &feed, "--schema", &copybook, "--schema", &dbd])
+            .with(&["--from-format", "cobol", "--format", "sqdata-json"])
+            .set("cobol.records=variable")
+            .set("cobol.segment_names=true");
+    assert!(
+        check.run().succeeds().stdout.contains("records that are made of several tables' rows")
+    );
 }

@@ -160,3 +160,14 @@ fn check_and_schema_read_an_extract_and_change_nothing() {
     let draft = Afterimage::command(&["schema", &file, "--as", "sql"]).run().succeeds().stdout;
     assert!(draft.contains("CREATE TABLE") && draft.contains("name"), "{draft}");
 }
+
+#[test]
+fn messages_in_a_file_named_csv_are_still_messages() {
+    for format in ["debezium", "unisys", "connx", "sqdata-json"] {
+        let (folder, copy) = (Folder::new(), Store::sqlite());
+        let (file, feed) = (folder.write("item.csv", csv(&["1,bolt"])), folder.path("feed.csv"));
+        replicate(&folder, &file, &feed).with(&["--format", format]).catch_up();
+        Afterimage::command(&["replicate", &feed, &copy.url()]).catch_up();
+        assert_eq!(items(&copy), rows(&["1|bolt"]), "{format}");
+    }
+}

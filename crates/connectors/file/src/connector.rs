@@ -14,7 +14,7 @@ use afterimage_engine::{Checkpoint, Source, Target};
 use afterimage_model::message::Route;
 use afterimage_model::{Error, Result};
 
-use crate::extracts::Extracts;
+use crate::extracts::{Extracts, start_of};
 use crate::sidecar::REQUESTS_ENDING;
 use crate::source::FileSource;
 use crate::stream_target::StreamTarget;
@@ -39,7 +39,8 @@ impl Connector for Files {
 
     fn source(&self, at: &Endpoint) -> Result<Box<dyn Source>> {
         let path = Path::new(at.address);
-        let is_extract = |file: &PathBuf| at.codec.is_extract(&file.to_string_lossy());
+        let is_extract =
+            |file: &PathBuf| at.codec.is_extract(&file.to_string_lossy(), &|| start_of(file));
         if listing::list(path)?.iter().any(is_extract) {
             return at.codec.extract_source(Box::new(Extracts(path.into())));
         }

@@ -37,6 +37,17 @@ impl ExtractFiles for Extracts {
     }
 }
 
+/// The first bytes of a file. A stream shows none, and an error is left for whatever reads the file.
+pub(crate) fn start_of(path: &Path) -> Vec<u8> {
+    const START_BYTES: u64 = 4096;
+    let mut start = Vec::new();
+    if !is_stream(path) {
+        let _ = blocks::open(path, u64::MAX)
+            .and_then(|it| it.take(START_BYTES).read_to_end(&mut start));
+    }
+    start
+}
+
 struct Extract {
     name: String,
     length: u64,
