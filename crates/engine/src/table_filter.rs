@@ -30,7 +30,7 @@ impl TableFilter {
                     start.options.reload.as_ref().is_some_and(|it| it.includes(&name));
                 if !start.options.accept_gap && !is_reloaded {
                     return Err(Error::gap(format!("an earlier --tables passed over {name}"))
-                        .fix("read it again, with --reload (for a feed) or another --name; or go on with --accept-gap"));
+                        .fix("read it again, with --reload (for a feed or an extract) or another --name; or go on with --accept-gap"));
                 }
                 updates.extend([PASSED_OVER.delete(id)]);
             }

@@ -22,7 +22,10 @@ pub(crate) struct FileEntry {
     pub tables: Vec<TableName>,
     /// How many records of earlier files its own were numbered after.
     pub records_before: u64,
+    /// What has been sent.
     pub prefix: Prefix,
+    /// Its first records, which are enough to notice that it would now be read otherwise.
+    pub sample: Prefix,
     pub is_finished: bool,
 }
 
@@ -33,7 +36,7 @@ impl FileEntry {
 }
 
 /// The first records of a file. A corrected or longer file continues one that it starts like.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Prefix {
     pub records: u64,
     pub hash_of_rows: u64,

@@ -8,10 +8,9 @@ use afterimage_engine::transport::{FoundExtract, Location};
 use afterimage_engine::{Outlet, Start, TableFilter};
 use afterimage_model::extract::{ExtractReader, Reading};
 use afterimage_model::{
-    Change, Error, ErrorKind, Event, Operation, Result, Table, TableName, Transaction,
+    Change, Error, ErrorKind, Event, Fingerprint, Operation, Result, Table, TableName, Transaction,
 };
 use jiff::Timestamp;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::history::{FileEntry, History, Prefix};
 use crate::keys::Keys;
@@ -20,6 +19,8 @@ use crate::source::Readers;
 
 /// The memory that a transaction's rows take. A load may commit after each.
 const TRANSACTION_BYTES: usize = 1024 * 1024;
+
+const SAMPLE_RECORDS: u64 = 1000;
 
 /// What the files of one attempt share.
 pub(crate) struct Attempt<'a, 'o> {
@@ -41,7 +42,10 @@ impl Attempt<'_, '_> {
 
     pub fn open<'f>(&mut self, found: &'f FoundExtract) -> Result<Records<'f>> {
         let reader = (self.readers)(found.file.clone())?;
-        let tables = reader.tables().into_iter().map(|table| TableRows {
+        let tables = reader.tables();
+        let names = tables.iter().flat_map(|it| &it.columns).map(|it| it.name.to_lowercase());
+        let start = Prefix { records: 0, hash_of_rows: Fingerprint::of(names).0.get() };
+        let tables = tables.into_iter().map(|table| TableRows {
             is_selected: self.filter.includes(&table.name, &mut self.history.updates),
             table,
             rows: 0,
@@ -54,7 +58,8 @@ impl Attempt<'_, '_> {
             location: Location { prefix, number: 0 },
             rows: Vec::new(),
             records_before: 0,
-            prefix: Prefix::default(),
+            prefix: start,
+            sample: start,
             has_left_out_records: false,
             began_at: Timestamp::now(),
         })
@@ -78,6 +83,7 @@ pub(crate) struct Records<'f> {
     pub records_before: u64,
     /// All that has been read.
     pub prefix: Prefix,
+    sample: Prefix,
     /// Whether any was parked or skipped, so that the file's rows are not all known.
     pub has_left_out_records: bool,
     began_at: Timestamp,
@@ -111,6 +117,7 @@ impl<'f> Records<'f> {
             tables,
             records_before: self.records_before,
             prefix: self.prefix,
+            sample: self.sample,
             is_finished,
         }
     }
@@ -126,8 +133,7 @@ impl<'f> Records<'f> {
         self.prefix.records += 1;
         self.location.number = self.reader.place().1;
         self.rows.retain(|row| {
-            let hash = &mut self.prefix.hash_of_rows;
-            *hash = xxh3_64_with_seed(row.after.text().as_bytes(), *hash);
+            self.prefix.hash_of_rows = row.after.hash_after(self.prefix.hash_of_rows);
             let is_its = |it: &&mut TableRows| {
                 Arc::ptr_eq(&it.table, &row.table) || it.table.name == row.table.name
             };
@@ -136,6 +142,9 @@ impl<'f> Records<'f> {
                 table.is_selected
             })
         });
+        if self.prefix.records <= SAMPLE_RECORDS {
+            self.sample = self.prefix;
+        }
         Ok(step)
     }
 

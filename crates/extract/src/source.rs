@@ -85,6 +85,12 @@ impl Source for ExtractSource {
             None => HashSet::new(),
         };
         let others = Vec::from_iter(files.iter().filter(|it| !reloaded.contains(&*it.id)));
+        if let Some(last) = others.last()
+            && others.iter().all(|it| attempt.history.applied(it).is_some())
+            && !start.target.has_no_checkpoint
+        {
+            warn_if_read_otherwise(last, attempt)?;
+        }
         match self.mode {
             Mode::Snapshot => apply_snapshots(&others, limit, attempt)?,
             Mode::Load | Mode::Merge => load(&others, attempt)?,
@@ -100,6 +106,22 @@ impl Source for ExtractSource {
         }
         Ok(())
     }
+}
+
+/// A run that finds nothing new may be meant to correct the last one's settings.
+fn warn_if_read_otherwise(found: &FoundExtract, attempt: &mut Attempt) -> Result<()> {
+    let Some(entry) = attempt.history.applied(found).cloned() else { return Ok(()) };
+    let mut records = attempt.open(found)?;
+    records.number_after(entry.records_before);
+    if records.table_names() != entry.tables
+        || records.advance_to(entry.sample.records)? != entry.sample
+    {
+        warn!(
+            "{}: these settings make other rows of it than were delivered; --reload reads it again",
+            found.file.name()
+        );
+    }
+    Ok(())
 }
 
 fn load(files: &[&FoundExtract], attempt: &mut Attempt) -> Result<()> {

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 /// One column of one row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cell<'a> {
@@ -125,6 +127,14 @@ impl Row {
     /// All values run together, to test them for a character in one pass.
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// A hash of the cells, which goes on from that of earlier rows. Checkpoints hold these, so the
+    /// function is fixed.
+    pub fn hash_after(&self, earlier: u64) -> u64 {
+        const ODD: u64 = 0x9E37_79B9_7F4A_7C15;
+        let mix = |hash: u64, end: &u64| (hash ^ end).wrapping_mul(ODD).rotate_left(29);
+        xxh3_64_with_seed(self.text.as_bytes(), self.ends.iter().fold(earlier, mix))
     }
 
     pub fn heap_bytes(&self) -> usize {

@@ -141,7 +141,6 @@ fn check_leaves_out_the_records_that_it_would_have_to_put_together() {
             .with(&["--from-format", "cobol", "--format", "sqdata-json"])
             .set("cobol.records=variable")
             .set("cobol.segment_names=true");
-    assert!(
-        check.run().succeeds().stdout.contains("records that are made of several tables' rows")
-    );
+    let report = check.run().succeeds().stdout;
+    assert!(report.contains("records that are made of several tables' rows"), "{report}");
 }

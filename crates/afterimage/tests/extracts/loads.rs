@@ -171,3 +171,34 @@ fn messages_in_a_file_named_csv_are_still_messages() {
         assert_eq!(items(&copy), rows(&["1|bolt"]), "{format}");
     }
 }
+
+#[test]
+fn a_value_that_moves_to_another_column_makes_another_file() {
+    let (folder, copy) = (Folder::new(), Store::sqlite());
+    let command = ["replicate", &folder.path("c.csv"), &copy.url(), "--extract", "merge"];
+    let pipeline = Afterimage::command(&command).with(&["--key", "c=id"]);
+    for (content, expected) in [
+        ("id,a,b\n1,x,\n", "x|NULL"),
+        ("id,a,b\n1,,x\n", "NULL|x"),
+        ("id,b,a\n1,,x\n", "x|NULL"),
+        ("id,b,a\n1,\"\",x\n", "x|"),
+    ] {
+        folder.write("c.csv", content);
+        pipeline.catch_up();
+        assert_eq!(copy.rows("SELECT a, b FROM c"), rows(&[expected]));
+    }
+}
+
+#[test]
+fn other_settings_for_a_loaded_file_get_a_warning() {
+    let (folder, copy) = (Folder::new(), Store::sqlite());
+    let file = folder.write("c.csv", "id,day\n1,03/04/2025\n");
+    let schema = folder.write("c.sql", "CREATE TABLE c (id integer PRIMARY KEY, day date)");
+    let pipeline = Afterimage::command(&["replicate", &file, &copy.url(), "--schema", &schema]);
+    let [wrong, right] = ["dmy", "mdy"].map(|it| pipeline.set(&format!("csv.date_order={it}")));
+    wrong.catch_up();
+    assert!(!wrong.catch_up().stderr.contains("warning"));
+    right.catch_up().says("these settings make other rows of it");
+    right.with(&["--reload"]).catch_up();
+    assert_eq!(copy.rows("SELECT day FROM c"), rows(&["2025-03-04"]));
+}

@@ -45,6 +45,10 @@ impl<'a> SchemaFile<'a> {
         Ok(Some(Self { path, content, language }))
     }
 
+    pub fn describes_records(&self) -> bool {
+        self.language != Language::XsdOrSql
+    }
+
     /// The tables of a copybook or a DBD also depend on the settings, and on the files of `--schema`.
     pub fn schemas(&self, settings: &Settings) -> Result<Schemas> {
         let mut schemas = Schemas::default();

@@ -44,19 +44,21 @@ pub fn definition() -> Command {
                 .long("as")
                 .value_name("KIND")
                 .value_parser(SchemaKind::NAMES.to_vec())
-                .default_value("sql")
-                .help("The kind of schema. layout gives the offset and length of each field of a copybook."),
+                .help("The kind of schema. For a copybook it is sql by default, and layout places each field."),
         )
         .args(settings::flags(is_shown))
         .after_help(EXAMPLES)
 }
 
 pub fn run(matches: &ArgMatches, mut job: Job) -> Result<()> {
-    let kind = matches.get_one::<String>("as").and_then(|name| SchemaKind::named(name));
-    let kind = kind.expect("clap gives one of the choices");
     let source = job.endpoint(&SOURCE)?;
     let has_tables = source.capabilities.is_database || source.capabilities.framing.is_none();
     let file = if has_tables { None } else { SchemaFile::open(source.address)? };
+    let kind = matches.get_one::<String>("as").and_then(|name| SchemaKind::named(name));
+    let of_records = file.as_ref().filter(|it| it.describes_records()).map(|_| SchemaKind::Sql);
+    let kind = kind.or(of_records).ok_or_else(|| {
+        Error::usage("--as is missing").fix("name the kind of schema: --as sql, xsd or avro")
+    })?;
     if let SchemaKind::Layout = kind {
         return print_layout(file);
     }

@@ -40,6 +40,7 @@ impl Sampler {
         self.dry_run.iter_mut().for_each(|it| it.finish(&mut self.findings));
         self.findings.problems.into_iter().for_each(|it| report.target.problem(it));
         self.findings.warnings.into_iter().for_each(|it| report.target.warning(it));
+        report.target.unchecked.extend(self.findings.unchecked);
         report.sampled = self.samples;
     }
 }
