@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use afterimage_model::message::Message;
-use afterimage_model::{Error, Event, Result, Table, Transform};
+use afterimage_model::{Error, Event, Lineage, Result, Table, Transform};
 
 use crate::checkpoint::TRANSFORM_STATE;
 use crate::election::Term;
@@ -275,6 +275,11 @@ impl<'a> Outlet<'a> {
     /// As [`Transform::takes_merges`].
     pub fn takes_merges(&mut self, table: &Arc<Table>) -> Result<bool> {
         self.transform.as_mut().map_or(Ok(true), |transform| transform.takes_merges(table))
+    }
+
+    /// As [`Transform::lineage`], and nothing if there is no transform.
+    pub fn lineage(&mut self, table: &Arc<Table>) -> Result<Vec<Lineage>> {
+        self.transform.as_mut().map_or(Ok(Vec::new()), |transform| transform.lineage(table))
     }
 
     /// As [`Transform::keeps_history`].

@@ -50,6 +50,8 @@ pub(crate) struct TableEntry {
     pub rows: u64,
     /// Of all the files that its rows are from, whichever tables they were for.
     pub records: u64,
+    /// It has no rows but those of that last file.
+    pub is_of_one_file: bool,
 }
 
 pub(crate) struct History {
@@ -96,6 +98,10 @@ impl History {
             .iter()
             .find(|id| self.files.get(*id).is_some_and(|it| it.shares_any(tables)));
         id.map(String::as_str)
+    }
+
+    pub fn unfinished(&self) -> &[String] {
+        self.summary.as_ref().map_or(&[], |summary| &summary.unfinished)
     }
 
     pub fn table(&self, name: &TableName) -> Option<&TableEntry> {

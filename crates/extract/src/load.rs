@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use afterimage_engine::transport::FoundExtract;
 use afterimage_model::extract::Reading;
-use afterimage_model::{Error, Event, Occupancy, Operation, Result, TableName};
+use afterimage_model::{Error, Occupancy, Operation, Result, TableName};
 use tracing::{info, warn};
 
 use crate::history::{FileEntry, TableEntry};
@@ -118,13 +118,13 @@ impl<'f> Load<'f> {
             if is_new_to_load && known.is_some_and(|it| it.rows > 0) && attempt.mode == Mode::Load {
                 warn!(
                     "{file}: {name} keeps the rows of earlier files, but for those whose keys come \
-                     again; if this file is its whole new state, run with {flag} snapshot --reload"
+                     again; if this file is its whole new state, run with {flag} snapshot"
                 );
             }
             records_before = records_before.max(known.map_or(0, |it| it.records));
             let may_have_rows = known.is_some() || attempt.mode == Mode::Merge;
             let occupancy = if may_have_rows { Occupancy::Any } else { Occupancy::MustBeEmpty };
-            attempt.outlet.push(Event::Create(table.clone(), occupancy));
+            attempt.announce(table, occupancy)?;
         }
         if attempt.mode == Mode::Merge && records.selected().count() > 1 {
             warn!(
@@ -162,6 +162,7 @@ fn record_progress(records: &Records, counted: &mut [u64], attempt: &mut Attempt
             hash: records.found.hash.clone(),
             rows: known.map_or(0, |it| it.rows) + read.rows - std::mem::replace(counted, read.rows),
             records: records_before.max(records.records_before + records.prefix.records),
+            is_of_one_file: records.records_before == 0 && attempt.mode != Mode::Merge,
         });
     }
     history.record_file(records.found, records.entry(false));

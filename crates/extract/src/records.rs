@@ -8,7 +8,8 @@ use afterimage_engine::transport::{FoundExtract, Location};
 use afterimage_engine::{Outlet, Start, TableFilter};
 use afterimage_model::extract::{ExtractReader, Reading};
 use afterimage_model::{
-    Change, Error, ErrorKind, Event, Fingerprint, Operation, Result, Table, TableName, Transaction,
+    Change, Error, ErrorKind, Event, Fingerprint, Occupancy, Operation, Result, Table, TableName,
+    Transaction,
 };
 use jiff::Timestamp;
 
@@ -38,6 +39,26 @@ impl Attempt<'_, '_> {
     /// Lets the target commit.
     pub fn mark(&mut self) {
         self.outlet.mark(std::mem::take(&mut self.history.updates));
+    }
+
+    /// Says that rows of the table are to come, and warns of what may be lost by that.
+    pub fn announce(&mut self, table: &Arc<Table>, occupancy: Occupancy) -> Result<()> {
+        let (name, checkpoint) = (&table.name, &self.start.checkpoint);
+        if self.history.table(name).is_some() && afterimage_feed::is_of_feed(checkpoint)? {
+            tracing::warn!(
+                "{name}: this pipeline has also read a feed, and will not read again any of its \
+                 changes that this extract undoes"
+            );
+        }
+        let is_first = table.key.is_empty() && self.history.table(name).is_none();
+        if is_first && self.outlet.lineage(table)?.iter().any(|it| !it.table.key.is_empty()) {
+            tracing::warn!(
+                "{name} has a key only after the rules, where rows that share one overwrite each \
+                 other; with --key {name}=COLUMN they are refused"
+            );
+        }
+        self.outlet.push(Event::Create(table.clone(), occupancy));
+        Ok(())
     }
 
     pub fn open<'f>(&mut self, found: &'f FoundExtract) -> Result<Records<'f>> {

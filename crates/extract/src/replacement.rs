@@ -43,7 +43,7 @@ impl<'f> Replacement<'f> {
 
     /// If the run is asked to stop, it returns early, and the replacement must not be finished.
     pub fn add(&mut self, mut records: Records<'f>, attempt: &mut Attempt) -> Result<()> {
-        self.begin_tables(&records, attempt);
+        self.begin_tables(&records, attempt)?;
         let entries = records.selected().map(|it| &self.tables[self.positions[&it.table.name]]);
         records.number_after(entries.map(|it| it.entry.records).max().unwrap_or(0));
         self.keys.begin_file(&records);
@@ -59,6 +59,7 @@ impl<'f> Replacement<'f> {
             replaced.last_file = records.found.file.name();
             replaced.lacks_rows |= records.has_left_out_records;
             replaced.entry.hash.clone_from(&records.found.hash);
+            replaced.entry.is_of_one_file = records.records_before == 0;
             replaced.entry.rows += rows;
             replaced.entry.records += records.prefix.records;
         }
@@ -66,7 +67,7 @@ impl<'f> Replacement<'f> {
         Ok(())
     }
 
-    fn begin_tables(&mut self, records: &Records<'f>, attempt: &mut Attempt) {
+    fn begin_tables(&mut self, records: &Records<'f>, attempt: &mut Attempt) -> Result<()> {
         let first = self.tables.len();
         for TableRows { table, .. } in records.selected() {
             if !self.positions.contains_key(&table.name) {
@@ -75,20 +76,26 @@ impl<'f> Replacement<'f> {
                 self.tables.push(ReplacedTable {
                     table: table.clone(),
                     last_file: records.found.file.name(),
-                    entry: TableEntry { name, hash: String::new(), rows: 0, records: 0 },
+                    entry: TableEntry {
+                        name,
+                        hash: String::new(),
+                        rows: 0,
+                        records: 0,
+                        is_of_one_file: true,
+                    },
                     lacks_rows: false,
                 });
             }
         }
-        let (begun, outlet) =
-            (self.tables[first..].iter().map(|it| &it.table), &mut attempt.outlet);
+        let begun = self.tables[first..].iter().map(|it| &it.table);
         let names = Vec::from_iter(begun.clone().map(|table| table.name.clone()));
         // Earlier snapshots stay known, so that a folder's old files are not taken for new ones.
         let is_snapshot = attempt.mode == Mode::Snapshot;
         attempt
             .history
             .forget_files(|it| !(is_snapshot && it.is_finished) && it.shares_any(&names));
-        begun.clone().for_each(|table| outlet.push(Event::Create(table.clone(), Occupancy::Any)));
+        begun.clone().try_for_each(|table| attempt.announce(table, Occupancy::Any))?;
+        let outlet = &mut attempt.outlet;
         if attempt.start.target.reconciles {
             begun.for_each(|table| outlet.push(Event::Load(table.clone(), LoadStage::Reconcile)));
         } else if !names.is_empty() {
@@ -96,6 +103,7 @@ impl<'f> Replacement<'f> {
             begun.rev().for_each(|table| outlet.push(Event::Change(Change::clear(table.clone()))));
             outlet.push(Event::End);
         }
+        Ok(())
     }
 
     /// With no `limit`, the tables may lose any number of rows.

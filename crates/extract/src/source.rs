@@ -101,6 +101,9 @@ impl Source for ExtractSource {
             }
             return Ok(());
         }
+        for file in attempt.history.unfinished() {
+            warn!("{file} was only partly loaded; finish it, or replace its tables with --reload");
+        }
         for place in attempt.unskipped.iter().filter(|_| !start.is_reconnection) {
             warn!("--skip: no record that was read lies at {place:?}");
         }
@@ -125,8 +128,9 @@ fn warn_if_read_otherwise(found: &FoundExtract, attempt: &mut Attempt) -> Result
 }
 
 fn load(files: &[&FoundExtract], attempt: &mut Attempt) -> Result<()> {
-    let (mut loaded, new): (Vec<&FoundExtract>, Vec<_>) =
-        files.iter().partition(|found| attempt.history.applied(found).is_some());
+    let is_loaded = |found: &&FoundExtract| attempt.history.applied(found).is_some();
+    let mut loaded = Vec::from_iter(files.iter().copied().filter(is_loaded));
+    let new = Vec::from_iter((0..files.len()).filter(|&position| !is_loaded(&files[position])));
     for found in &loaded {
         info!("{}: passing over it, since it was loaded before", found.file.name());
     }
@@ -134,8 +138,18 @@ fn load(files: &[&FoundExtract], attempt: &mut Attempt) -> Result<()> {
         loaded.clear();
     }
     let mut load = Load::new(loaded, attempt.mode);
-    for found in new {
-        load.add(attempt.open(found)?, attempt)?;
+    for position in new {
+        let (records, later) = (attempt.open(files[position])?, &files[position + 1..]);
+        if attempt.mode == Mode::Merge
+            && is_superseded(&records.table_names(), later, &attempt.history)
+        {
+            warn!(
+                "{}: its rows replace those of files whose names come later; --reload merges them \
+                 all in order",
+                records.found.file.name()
+            );
+        }
+        load.add(records, attempt)?;
         if attempt.outlet.stopping() {
             return Ok(());
         }
@@ -146,6 +160,28 @@ fn load(files: &[&FoundExtract], attempt: &mut Attempt) -> Result<()> {
     load.finish(attempt)
 }
 
+/// Whether any of the `later` files has been applied to one of these tables.
+fn is_superseded(tables: &[TableName], later: &[&FoundExtract], history: &History) -> bool {
+    later.iter().filter_map(|it| history.applied(it)).any(|entry| entry.shares_any(tables))
+}
+
+/// Whether a snapshot has been applied, and is to be passed over. One that was only added to other
+/// rows has yet to replace them.
+fn is_settled(found: &FoundExtract, later: &[&FoundExtract], history: &History) -> bool {
+    let (name, Some(entry)) = (found.file.name(), history.applied(found)) else { return false };
+    let mut tables = entry.tables.iter().filter_map(|table| history.table(table));
+    if !is_superseded(&entry.tables, later, history) {
+        if tables.clone().any(|it| it.hash != found.hash) {
+            warn!("{name}: a later extract has replaced it; --reload goes back to this one");
+            return true;
+        } else if !tables.all(|it| it.is_of_one_file) {
+            return false;
+        }
+    }
+    info!("{name}: passing over it, since it was applied before");
+    true
+}
+
 /// A table's first file is loaded, and each later one replaces it.
 fn apply_snapshots(
     files: &[&FoundExtract],
@@ -153,27 +189,19 @@ fn apply_snapshots(
     attempt: &mut Attempt,
 ) -> Result<()> {
     for (position, found) in files.iter().enumerate() {
-        let (name, history) = (found.file.name(), &attempt.history);
-        let is_outdated = |tables: &[TableName], history: &History| {
-            let mut applied = files[position + 1..].iter().filter_map(|it| history.applied(it));
-            applied.any(|later| later.shares_any(tables))
-        };
+        let (name, later) = (found.file.name(), &files[position + 1..]);
         if attempt.outlet.stopping() {
             return Ok(());
-        } else if let Some(entry) = history.applied(found) {
-            let mut tables = entry.tables.iter().filter_map(|table| history.table(table));
-            if tables.all(|it| it.hash == found.hash) || is_outdated(&entry.tables, history) {
-                info!("{name}: passing over it, since it was applied before");
-            } else {
-                warn!("{name}: a later extract has replaced it; --reload goes back to this one");
-            }
+        } else if is_settled(found, later, &attempt.history) {
             continue;
         }
         let records = attempt.open(found)?;
         let history = &attempt.history;
         let is_first = records.selected().all(|it| history.table(&it.table.name).is_none());
-        let is_begun = history.namesake(found).is_some_and(|it| it.hash == found.hash);
-        if is_outdated(&records.table_names(), history) {
+        let is_begun = history
+            .namesake(found)
+            .is_some_and(|it| it.hash == found.hash && !it.is_finished && it.records_before == 0);
+        if is_superseded(&records.table_names(), later, history) {
             warn!("{name}: passing over it, since an extract whose name comes later was applied");
         } else if is_first || is_begun {
             let mut load = Load::new(Vec::new(), attempt.mode);

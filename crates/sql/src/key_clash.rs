@@ -23,6 +23,18 @@ pub(crate) fn concerns(binding: &Binding) -> bool {
     !binding.key.is_empty() && binding.source.columns.iter().any(|column| column.id.is_some())
 }
 
+/// An extract is searched for two records with one key only if it knows that key.
+pub(crate) fn warn_of_borrowed_key(binding: &Binding) {
+    if binding.source.key.is_empty() && !binding.key.is_empty() && !concerns(binding) {
+        let (name, columns) = (&binding.source.name, &binding.source.columns);
+        let key = join(binding.key.iter().map(|&field| columns[field].name.clone()), ",");
+        tracing::warn!(
+            "{name} has a key only at the target, where rows that share one overwrite each other; \
+             with --key {name}={key} they are refused"
+        );
+    }
+}
+
 /// Whether a part of the key is converted to a type that has one value for several of the source's.
 pub(crate) fn is_converted(binding: &Binding) -> bool {
     binding.key.iter().any(|&field| {

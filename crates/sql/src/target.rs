@@ -29,7 +29,7 @@ use crate::tables::Tables;
 use crate::undo::UndoLog;
 use crate::{
     Batch, BatchOutcome, Database, Dialect, Effects, Statement, alteration, cascade, deletion,
-    names, read_back, reload,
+    key_clash, names, read_back, reload,
 };
 
 pub struct SqlTarget<D> {
@@ -171,6 +171,7 @@ impl<D: Database> SqlTarget<D> {
             let Some(planner) = self.tables.current(table) else { continue };
             self.enforces_foreign_keys |= planner.binding.stored.has_foreign_keys;
             if *occupancy == Occupancy::MustBeEmpty {
+                key_clash::warn_of_borrowed_key(&planner.binding);
                 must_be_empty.push((&table.name, planner.binding.stored.relation.clone()));
             }
         }
@@ -197,7 +198,8 @@ impl<D: Database> SqlTarget<D> {
                     )),
                 };
                 return Err(error.fix(format!(
-                    "--reload {name} replaces them, and a new pipeline with --load skip keeps them"
+                    "--reload {name} replaces them, and a new pipeline with --load skip keeps them, \
+                     as --extract merge does for an extract"
                 )));
             }
         }

@@ -60,6 +60,8 @@ fn a_corrected_file_goes_on_from_the_last_commit_unless_its_start_differs() {
     let committed = count(&copy);
     assert!((1..=30_000).contains(&committed), "{committed}");
     pipeline.verb("status").run().succeeds();
+    let other = Afterimage::command(&["replicate", &folder.write("b.csv", "b\n1\n"), &copy.url()]);
+    other.catch_up().says("item.csv was only partly loaded");
 
     folder.write("item.csv", sound.replace("\n7,item 7\n", "\n"));
     pipeline.refuses(&["item.csv was partly loaded", "--reload"]);
@@ -101,7 +103,7 @@ fn a_table_that_has_rows_is_merged_or_replaced_only_when_asked() {
         let folder = Folder::new();
         let file = folder.write("item.csv", csv(&["1,bolt", "2,nut"]));
         let pipeline = replicate(&folder, &file, &copy.url());
-        pipeline.refuses(&["already has rows"]);
+        pipeline.refuses(&["already has rows", "--extract merge"]);
         pipeline.with(&["--extract", "merge"]).catch_up();
         assert_eq!(items(&copy), rows(&["1|bolt", "2|nut", "9|theirs"]));
         pipeline.with(&["--reload"]).catch_up();
@@ -118,7 +120,7 @@ fn another_file_of_the_same_name_is_added_with_a_warning() {
     folder.write("item.csv", csv(&["2,big nut"]));
     pipeline.catch_up().says("item keeps the rows of earlier files");
     assert_eq!(items(&copy), rows(&["1|bolt", "2|big nut"]));
-    pipeline.set("extract=snapshot").with(&["--reload", "--accept-gap"]).catch_up();
+    pipeline.set("extract=snapshot").with(&["--accept-gap"]).catch_up();
     assert_eq!(items(&copy), rows(&["2|big nut"]));
 }
 
@@ -201,4 +203,31 @@ fn other_settings_for_a_loaded_file_get_a_warning() {
     right.catch_up().says("these settings make other rows of it");
     right.with(&["--reload"]).catch_up();
     assert_eq!(copy.rows("SELECT day FROM c"), rows(&["2025-03-04"]));
+}
+
+#[test]
+fn a_key_that_the_extract_does_not_know_gets_a_warning() {
+    let folder = Folder::new();
+    let file = folder.write("c.csv", csv(&["1,bolt", "1,nut"]));
+    for (rule, phrase) in
+        [("key = ['id']", "after the rules"), ("to_table = 'item'", "at the target")]
+    {
+        let copy = Store::sqlite();
+        copy.execute(SCHEMA);
+        let rules = folder.write("rules.toml", format!("[[rules]]\ntable = 'c'\n{rule}"));
+        let pipeline = Afterimage::command(&["replicate", &file, &copy.url(), "--config", &rules]);
+        pipeline.catch_up().says(&format!("has a key only {phrase}"));
+    }
+}
+
+#[test]
+fn a_file_that_is_merged_out_of_its_order_gets_a_warning() {
+    let (folder, copy) = (Folder::new(), Store::sqlite());
+    let pipeline = replicate(&folder, &folder.path("in"), &copy.url()).set("extract=merge");
+    folder.write("in/2.csv", csv(&["1,newer"]));
+    pipeline.catch_up();
+    folder.write("in/1.csv", csv(&["1,older"]));
+    pipeline.catch_up().says("its rows replace those of files whose names come later");
+    pipeline.with(&["--reload"]).catch_up();
+    assert_eq!(items(&copy), rows(&["1|newer"]));
 }

@@ -81,4 +81,6 @@ fn a_feed_that_names_the_table_otherwise_gets_a_warning() {
         folder.append("feed", &[record("SHOP.ITEM", "I", json!({ "id": 2, "name": "nut" }))]);
     replicate(&folder, &file, &copy.url()).catch_up();
     replicate(&folder, &feed, &copy.url()).catch_up().says("SHOP.ITEM is another table than item");
+    let again = replicate(&folder, &file, &copy.url()).with(&["--reload"]);
+    again.catch_up().says("this pipeline has also read a feed");
 }
