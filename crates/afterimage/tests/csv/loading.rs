@@ -41,7 +41,7 @@ fn the_target_fills_in_a_key_and_defaults_that_the_file_lacks() {
     let (folder, store) = (Folder::new(), Store::postgres());
     store.execute("CREATE TABLE tags (id serial PRIMARY KEY, tag text, uses int DEFAULT 7)");
     let outcome = replicate(&folder.write("tags.csv", "Tag\nred\n"), &store.url()).run();
-    outcome.succeeds().says("get their defaults: id, uses");
+    outcome.succeeds().says("get their defaults").says(": id, uses");
     assert_eq!(store.rows("SELECT * FROM tags"), rows(&["1|red|7"]));
 }
 
@@ -88,6 +88,12 @@ fn whatever_may_have_been_misread_is_reported() {
         ("a,b,c\n1,12,50,\n", "more empty fields than the header"),
         ("a,b\n1,1.23E+11\n", "dropped its digits"),
         ("a,b\n1,'=2+2\n", "apostrophe before a formula"),
+        ("a,b\n1,=\"007\"\n2,=\"008\"\n", "like 1 more; if the = and the quotes"),
+        ("a,b\n1, \"x\"\n", "quotes that follow a space"),
+        ("a,b\n1,\\N\n", "null_if"),
+        ("a\nx\n\u{feff}a\ny\n", "byte-order mark"),
+        ("\"a,b\"\n\"1,2\"\n", "is read as the one column"),
+        ("a,b,c\nx,1,EUR\nTotal,1,EUR\n", "line 3 is read as data, and may be totals"),
     ];
     for (content, phrase) in cases {
         let folder = Folder::new();
@@ -104,4 +110,25 @@ fn a_column_that_only_the_others_decide_is_reported() {
     let file = folder.write("t.csv", "opened,closed\n03/04/2025,31/05/2025\n");
     replicate(&file, &store.url()).run().succeeds().says("column opened").says("date_order=dmy");
     assert_eq!(store.rows("SELECT * FROM t"), rows(&["2025-04-03|2025-05-31"]));
+}
+
+#[test]
+fn a_point_that_may_mark_thousands_is_reported_unless_commas_part_the_fields() {
+    let folder = Folder::new();
+    let schema = folder.write("t.sql", "CREATE TABLE t (id int PRIMARY KEY, amount numeric)");
+    for (content, is_reported) in
+        [("id\tamount\n1\t1.500\n", true), ("id,amount\n1,1.500\n", false)]
+    {
+        let pipeline = replicate(&folder.write("t.csv", content), "-").with(&["--schema", &schema]);
+        let said = pipeline.run().succeeds().stderr.contains("csv.decimal_mark");
+        assert_eq!(said, is_reported, "{content}");
+    }
+}
+
+#[test]
+fn a_footer_that_looks_like_data_and_a_table_named_by_a_date_are_reported() {
+    let folder = Folder::new();
+    let pipeline = replicate(&folder.write("t-2025-03-04.csv", "a,b\n1,2\n3,4\n"), "-");
+    let outcome = pipeline.set("csv.footer_rows=1").run().succeeds();
+    outcome.says("line 3 is left out by csv.footer_rows, and looks like data").says("csv.table=t ");
 }

@@ -151,3 +151,15 @@ fn a_merge_that_may_repeat_a_key_is_written_with_a_warning() {
     pipeline.run().succeeds().says("where a key comes twice");
     assert_eq!(folder.read("out.csv"), "id,v\n1,a\n2,b\n1,c\n");
 }
+
+#[test]
+fn a_byte_order_mark_is_written_once_when_asked() {
+    let folder = Folder::new();
+    let pipeline = replicate(&folder.write("t.csv", "name\nZoë\n"), &folder.path("out.csv"));
+    let pipeline = pipeline.set("csv.byte_order_mark=true");
+    pipeline.run().succeeds();
+    folder.write("t.csv", "name\nZoë\nJosé\n");
+    pipeline.run().succeeds();
+    let written = std::fs::read_to_string(folder.path("out.csv")).unwrap();
+    assert_eq!(written, "\u{feff}name\nZoë\nJosé\n");
+}

@@ -16,6 +16,7 @@ pub const ALL: &[Setting] = &[
     DECIMAL_MARK,
     DATE_ORDER,
     OUTPUT_DELIMITER,
+    BYTE_ORDER_MARK,
     FORMULAS,
     OPERATION_COLUMN,
 ];
@@ -113,6 +114,13 @@ pub const OUTPUT_DELIMITER: Setting = Setting {
     default: "",
     help: "What separates the fields that are written. By default it is a tab in a .tsv file, and \
            else csv.delimiter or a comma.",
+};
+
+pub const BYTE_ORDER_MARK: Setting = Setting {
+    key: "csv.byte_order_mark",
+    kind: Kind::Switch,
+    default: "false",
+    help: "Whether a written file starts with the mark by which Excel knows that it is in UTF-8.",
 };
 
 pub const FORMULAS: Setting = Setting {

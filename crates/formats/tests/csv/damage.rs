@@ -23,6 +23,13 @@ fn each_kind_of_damage_is_named_with_its_line() {
         ("id,name,note\n1,a,5\nTotal:,,5\n", &["line 3", "totals", "csv.totals=skip"]),
         ("id,name,note\n1,a,5\n2,b,6\n,,11\n", &["line 4", "totals"]),
         ("id,name,note\n1,a,5\nid,name,note\n2,b,6\n", &["line 3", "repeats the header"]),
+        ("id,name,note\n1,a,5\n\u{feff}\"ID\",name,note\n", &["line 3", "repeats the header"]),
+        ("id,name,note\n1,a,5\nid,note,name\n2,6,b\n", &["line 3", "in another order"]),
+        ("id,name,note\n--,----,----\n1,a,5\n", &["line 2", "underlines the header"]),
+        ("id,name,note\n1,a,5\n,a Total,5\n2,b,6\n", &["line 3", "totals"]),
+        ("1,name,x\n2,b,y\n", &["line 1", "header seems to be missing"]),
+        ("<!DOCTYPE html>\n<p>Not found\n", &["a web page"]),
+        ("PK\x03\x04\x14\0", &["an Excel workbook"]),
         ("<MessageUnit></MessageUnit>\n", &["XML", "--from-format"]),
         ("<?xml version='1.0'?><CONNXdocument/>\n", &["XML", "--from-format"]),
         ("{\"op\":\"c\"}\n", &["JSON", "--from-format"]),
@@ -40,6 +47,8 @@ fn totals_are_skipped_or_kept_when_asked_and_a_company_named_total_is_data() {
     let file = "name,sales\nShell,1\nTotal,2\nBP,3\nTotal,6\n";
     assert_eq!(read(file, "", &[("csv.totals", "skip")]), ["Shell|1", "Total|2", "BP|3"]);
     assert_eq!(read(file, "", &[("csv.totals", "keep")]).len(), 4);
+    let subtotals = "name,sales\nBP,1\nBP Total,1\nElf Total,2\nGrand Total,3\n";
+    assert_eq!(read(subtotals, "", &[("csv.totals", "skip")]), ["BP|1", "Elf Total|2"]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::file::CsvFile;
 use super::header::Header;
 use super::record::Record;
 use super::records::Records;
-use super::totals::TotalsFinder;
+use super::totals::{TotalsFinder, hints_at_totals};
 use crate::csv::settings::{EMPTY_ROWS, EmptyRows, FOOTER_ROWS, TOTALS, Totals};
 use crate::names::excerpt;
 
@@ -26,6 +26,8 @@ pub struct Body {
     /// Buffers for the next record that is read.
     spare: Record,
     pub skipped: Skipped,
+    /// Whether the last row was given as data, and may be totals all the same.
+    pub may_end_in_totals: bool,
 }
 
 #[derive(Default)]
@@ -50,6 +52,7 @@ impl Body {
             current: Record::default(),
             spare: Record::default(),
             skipped: Skipped::default(),
+            may_end_in_totals: false,
         })
     }
 
@@ -67,19 +70,38 @@ impl Body {
             };
             self.spare = std::mem::replace(&mut self.current, row);
             let is_last = self.ahead.len() == self.footer_rows;
-            match (self.finder.examine(&self.current, is_last), self.totals) {
-                (None, _) | (_, Totals::Keep) => return Ok(Some(&self.current)),
-                (Some(_), Totals::Skip) => self.skipped.totals += 1,
-                (Some(verdict), Totals::Stop) => {
-                    let (row, key) = (excerpt(&self.current.source_text()), TOTALS.key);
-                    return Err(Error::new(format!("the row {verdict}: {row}"))
-                        .at(format_args!("line {}", self.current.line))
-                        .fix(format!(
-                            "set {key}=skip to leave it out, or {key}=keep if it is data"
-                        )));
-                }
+            let is_data = self.is_data(is_last);
+            if is_data.map_err(|error| error.at(format_args!("line {}", self.current.line)))? {
+                return Ok(Some(&self.current));
+            }
+            self.skipped.totals += 1;
+        }
+    }
+
+    /// Judges the current row, while `spare` still holds the one before it.
+    fn is_data(&mut self, is_last: bool) -> Result<bool> {
+        if self.totals == Totals::Keep {
+            return Ok(true);
+        }
+        match self.finder.examine(&self.current, &self.spare, is_last)? {
+            None => {
+                self.may_end_in_totals = is_last && hints_at_totals(&self.current);
+                Ok(true)
+            }
+            Some(_) if self.totals == Totals::Skip => Ok(false),
+            Some(verdict) => {
+                let (row, key) = (excerpt(&self.current.source_text()), TOTALS.key);
+                Err(Error::new(format!("the row {verdict}: {row}"))
+                    .fix(format!("set {key}=skip to leave it out, or {key}=keep if it is data")))
             }
         }
+    }
+
+    /// After the last row, one of the footer's that is as full as rows of data are. A file that is
+    /// cut short has lost its footer, and would lose those rows in its place.
+    pub fn data_in_footer(&self) -> Option<&Record> {
+        let is_full = |row: &Record| row.filled().count() * 2 > self.width.max(2);
+        self.ahead.iter().find(|it| it.width() >= self.width && is_full(it) && !hints_at_totals(it))
     }
 
     /// A broken quote is an error even in the footer, where it could have swallowed rows of data.

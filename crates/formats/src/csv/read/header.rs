@@ -74,7 +74,10 @@ impl Header {
 fn stated_delimiter(file: &CsvFile) -> Result<Option<u8>> {
     let mut text = file.text()?;
     let start = text.peek().map_err(|error| error.at("line 1"))?;
-    if start.iter().take(4).any(|&byte| byte == 0) {
+    if let Some(kind) = other_document(start) {
+        return Err(Error::new(format!("the file is {kind}, and not CSV"))
+            .fix("export or download it again, as CSV"));
+    } else if start.iter().take(4).any(|&byte| byte == 0) {
         let key = ENCODING.key;
         return Err(Error::new(
             "the file starts with zero bytes, as UTF-16 with no byte-order mark does",
@@ -95,6 +98,20 @@ fn stated_delimiter(file: &CsvFile) -> Result<Option<u8>> {
 
 fn starts_with_xml_message(start: &[u8]) -> bool {
     start.starts_with(b"<") && Format::recognise(Content::Text, start.into()).is_some()
+}
+
+/// What a download that failed, or a careless export, leaves under the name of a CSV file.
+fn other_document(start: &[u8]) -> Option<&'static str> {
+    let start = start.trim_ascii_start();
+    let starts_with =
+        |mark: &[u8]| start.get(..mark.len()).is_some_and(|it| it.eq_ignore_ascii_case(mark));
+    let documents: [(&[u8], _); 4] = [
+        (b"PK\x03\x04", "an Excel workbook or a ZIP archive"),
+        (b"<!doctype html", "a web page"),
+        (b"<html", "a web page"),
+        (b"%PDF-", "a PDF document"),
+    ];
+    documents.into_iter().find(|(mark, _)| starts_with(mark)).map(|(_, kind)| kind)
 }
 
 impl Search<'_> {
@@ -166,15 +183,15 @@ impl Search<'_> {
         row.check_quoting().and_then(|()| self.check_is_header(row)).map_err(at_header)?;
         self.report_title(&best.rows[..best.header], row);
         let names = self.columns.names_in(row).map_err(at_header)?;
+        self.report_undivided(&names);
         Ok(Header { dialect, line: row.line, is_in_file: true, names })
     }
 
     fn check_is_header(&self, row: &Record) -> Result<()> {
         let FileTable { name, columns, .. } = self.table;
-        if self.table.is_defined() {
-            if row.filled().any(|it| self.columns.find(it).is_some()) {
-                return Ok(());
-            }
+        let (named, others): (Vec<_>, Vec<_>) =
+            row.filled().partition(|it| self.columns.find(it).is_some());
+        if self.table.is_defined() && named.is_empty() {
             let columns = excerpt(&columns.join(", "));
             return Err(Error::new(format!(
                 "no header names a column of {name}, which has {columns}"
@@ -185,8 +202,10 @@ impl Search<'_> {
                 header_fix()
             )));
         }
-        match row.filled().find(|it| looks_like_number_or_date(it)) {
-            Some(value) if self.given_line.is_none() => {
+        // A row of data may hold a column's name by chance.
+        let values = Vec::from_iter(others.into_iter().filter(|it| looks_like_number_or_date(it)));
+        match values.first() {
+            Some(value) if self.given_line.is_none() && values.len() >= named.len() => {
                 let value = excerpt(value);
                 Err(Error::new(format!(
                     "the header seems to be missing: {value} is no column's name"
@@ -210,6 +229,20 @@ impl Search<'_> {
             info!("{notice}");
         } else {
             warn!("{notice}; set {} to confirm or correct that", HEADER_LINE.key);
+        }
+    }
+
+    /// A spreadsheet that opened a file with the wrong delimiter saves each line as one field.
+    fn report_undivided(&self, names: &[String]) {
+        if let [name] = names
+            && !self.table.is_defined()
+            && name.bytes().any(|byte| USUAL_DELIMITERS.contains(&byte))
+        {
+            let (file, name, key) = (self.file.name(), excerpt(name), DELIMITER.key);
+            warn!(
+                "{file} is read as the one column {name}; if those are several, check {key}, and \
+                 that the lines are not in quotes"
+            );
         }
     }
 

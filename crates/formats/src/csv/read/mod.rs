@@ -8,6 +8,7 @@ mod body;
 mod columns;
 mod file;
 mod header;
+mod oddity;
 mod parked;
 mod record;
 mod records;

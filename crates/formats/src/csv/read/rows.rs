@@ -30,7 +30,7 @@ pub struct Field {
     /// What its text must spell. It is text where a cleaning rule reads the value.
     pub ty: Type,
     /// Whether a cleaning rule may yet make sense of a value that we cannot.
-    is_cleaned: bool,
+    pub is_cleaned: bool,
 }
 
 impl RowMaker {
@@ -111,6 +111,13 @@ impl RowMaker {
         let presumed = (is_clean && !clues.has_doubtful_comma()).then_some(DecimalMark::Point);
         let fallback = of_file.or(Conventions { decimal_mark: presumed, date_order: None });
         clues.settle(self.given, fallback, self.column_name(field))
+    }
+
+    /// Whether a field's `1.500` is taken for a fraction with nothing to show that it is one.
+    /// Commas between the fields would, since a spreadsheet with decimal commas does not write them.
+    pub fn presumes_point(&self, clues: &Clues) -> bool {
+        let has_commas = self.delimiter == b',' && self.fields.len() > 1;
+        !has_commas && self.given.decimal_mark.is_none() && clues.has_only_doubtful_numbers()
     }
 
     /// `conventions` has an entry for each field that the record must have. Every error is of the

@@ -10,11 +10,11 @@ use tracing::{info, warn};
 
 use super::body::Body;
 use super::columns::header_fix;
+use super::oddity::Oddity;
 use super::record::Record;
 use super::rows::{Field, RowMaker};
-use super::value::{Clues, Conventions, looks_shortened};
-use crate::csv::settings::{EMPTY_ROWS, FOOTER_ROWS, FORMULAS, TOTALS};
-use crate::csv::write::{ESCAPE, is_formula};
+use super::value::{Clues, Conventions};
+use crate::csv::settings::{DECIMAL_MARK, EMPTY_ROWS, FOOTER_ROWS, TOTALS};
 use crate::names::excerpt;
 
 struct Survey<'a> {
@@ -24,22 +24,20 @@ struct Survey<'a> {
     /// nothing beyond them.
     widths: BTreeMap<usize, u64>,
     clues: Vec<Clues>,
-    escaped_formulas: u64,
-    /// The first line with text such as `1.23E+11` in a column of text, and that text.
-    shortened_number: Option<(u64, String)>,
+    oddities: BTreeMap<Oddity, OddValues>,
+}
+
+struct OddValues {
+    first_line: u64,
+    first_text: String,
+    count: u64,
 }
 
 /// Reads all of `body`, and returns the conventions of each field that a row must have.
 pub fn survey(file_name: &str, mut body: Body, rows: &RowMaker) -> Result<Vec<Conventions>> {
     let clues = rows.fields().iter().map(|_| Clues::default()).collect();
-    let mut survey = Survey {
-        file_name,
-        rows,
-        widths: BTreeMap::new(),
-        clues,
-        escaped_formulas: 0,
-        shortened_number: None,
-    };
+    let mut survey =
+        Survey { file_name, rows, widths: BTreeMap::new(), clues, oddities: BTreeMap::new() };
     while let Some(row) = body.advance()? {
         survey.observe(row).map_err(|error| error.at(format_args!("line {}", row.line)))?;
     }
@@ -59,11 +57,17 @@ impl Survey<'_> {
             Some((field, value))
                 if row.width() == fields.len() && !self.has_rows_that_fit(field) =>
             {
+                let fix = match field {
+                    0 => {
+                        "name the column, or export the file without its index or row names".into()
+                    }
+                    _ => format!("name the column, or {}", header_fix()),
+                };
                 let (field, value) = (field + 1, excerpt(value));
                 return Err(Error::new(format!(
                     "field {field} holds {value}, and has no name in the header"
                 ))
-                .fix(format!("name the column, or {}", header_fix())));
+                .fix(fix));
             }
             None if row.width() >= named => *self.widths.entry(row.width()).or_default() += 1,
             // It is refused by itself, when it is read.
@@ -72,9 +76,12 @@ impl Survey<'_> {
         for (position, (field, clues)) in fields.iter().zip(&mut self.clues).enumerate() {
             let Some((field, text)) = field.as_ref().zip(row.cell(position)) else { continue };
             clues.observe(field.ty, text, row.line);
-            self.escaped_formulas += u64::from(text.strip_prefix(ESCAPE).is_some_and(is_formula));
-            if !field.ty.is_number() && looks_shortened(text) {
-                self.shortened_number.get_or_insert_with(|| (row.line, text.to_owned()));
+            if let Some(oddity) = Oddity::of(text).filter(|_| !field.ty.is_number())
+                && !(oddity == Oddity::NullMarker && field.is_cleaned)
+            {
+                let first =
+                    || OddValues { first_line: row.line, first_text: text.into(), count: 0 };
+                self.oddities.entry(oddity).or_insert_with(first).count += 1;
             }
         }
         Ok(())
@@ -137,6 +144,13 @@ impl Survey<'_> {
                  columns; set {} to confirm that",
                 conventions.assignment_for(field.ty).unwrap_or_default()
             );
+        } else if self.rows.presumes_point(clues) && of_file.decimal_mark.is_none() {
+            let (file, column) = (self.file_name, self.rows.column_name(field));
+            warn!(
+                "{file}: column {column} has only numbers such as 1.500, which are read as \
+                 fractions; set {} to point to confirm that, or to comma for thousands",
+                DECIMAL_MARK.key
+            );
         }
         Ok(conventions)
     }
@@ -156,18 +170,22 @@ impl Survey<'_> {
             let (count, key) = (skipped.null_rows, EMPTY_ROWS.key);
             warn!("{file}: empty rows left out: {count}; {key}=keep reads them as rows of NULLs");
         }
-        if let Some((line, text)) = &self.shortened_number {
+        if body.may_end_in_totals {
+            let (line, row) = (body.current().line, excerpt(&body.current().source_text()));
             warn!(
-                "{file}: line {line}: {text} is read as text; if it was a long number, a \
-                 spreadsheet has dropped its digits"
+                "{file}: line {line} is read as data, and may be totals: {row}; {}=1 leaves it \
+                 out, and {}=keep confirms it",
+                FOOTER_ROWS.key, TOTALS.key
             );
         }
-        if self.escaped_formulas > 0 {
-            let (count, key) = (self.escaped_formulas, FORMULAS.key);
-            warn!(
-                "{file}: values with an apostrophe before a formula, which is read as a part of \
-                 them: {count}; a file that is written with {key}=keep has none"
-            );
+        if let Some(row) = body.data_in_footer() {
+            let (line, row, key) = (row.line, excerpt(&row.source_text()), FOOTER_ROWS.key);
+            warn!("{file}: line {line} is left out by {key}, and looks like data: {row}");
+        }
+        for (oddity, OddValues { first_line, first_text, count }) in &self.oddities {
+            let (text, explanation) = (excerpt(first_text), oddity.explanation());
+            let others = if *count > 1 { format!(", like {} more", count - 1) } else { "".into() };
+            warn!("{file}: line {first_line}: {text} is read as it is{others}; {explanation}");
         }
     }
 }

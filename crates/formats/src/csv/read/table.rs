@@ -55,7 +55,15 @@ impl FileTable {
         }
         let keys = UserKeys::new(settings)?;
         let has_key = |name: &TableName| matches!(keys.find(name), UserKey::Columns(_));
-        let name = names.iter().map(plain).find(has_key).unwrap_or_else(|| plain(&stem));
+        let keyed = names.iter().map(plain).find(has_key);
+        if let (None, [_, .., shortest]) = (&keyed, &names[..]) {
+            tracing::warn!(
+                "the table {stem} has its file's date in its name, so the next file will make \
+                 another; set {}={shortest} if they are one",
+                TABLE.key
+            );
+        }
+        let name = keyed.unwrap_or_else(|| plain(&stem));
         Ok(Self { name, columns: Vec::new(), schemas: schemas.clone(), at_target: None })
     }
 
@@ -97,8 +105,12 @@ impl FileTable {
         let absent = self.columns.iter().filter(|column| !names.contains(column));
         let (name, absent) = (&self.name, Vec::from_iter(absent.map(String::as_str)).join(", "));
         if !absent.is_empty() {
+            // With no --schema, a snapshot's header is the table's new definition.
+            let unless =
+                self.at_target.as_ref().map(|_| ", unless a snapshot or a reload drops them");
             tracing::warn!(
-                "{file_name} lacks columns of {name}, which get their defaults: {absent}"
+                "{file_name} lacks columns of {name}, in which new rows get their defaults{}: {absent}",
+                unless.unwrap_or_default()
             );
         }
     }

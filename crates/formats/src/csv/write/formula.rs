@@ -3,13 +3,17 @@
 /// What is put before such text. A spreadsheet then shows it, and runs nothing.
 pub const ESCAPE: char = '\'';
 
+/// Excel takes them for the ASCII ones in East Asian locales. In UTF-8 each starts with 0xEF.
+const FULL_WIDTH_SIGNS: [char; 4] = ['＝', '＋', '－', '＠'];
+
 /// The shortest telephone numbers, with their country's code, have this many digits.
 const TELEPHONE_DIGITS: usize = 7;
 
 #[inline]
 pub fn is_formula(text: &str) -> bool {
     // Nearly all text is cleared by its first byte.
-    matches!(text.as_bytes().first(), Some(b'=' | b'+' | b'-' | b'@' | ..=b' ')) && runs(text)
+    matches!(text.as_bytes().first(), Some(b'=' | b'+' | b'-' | b'@' | ..=b' ' | 0xEF))
+        && runs(text)
 }
 
 /// Some spreadsheets drop the white space before a formula.
@@ -19,7 +23,7 @@ fn runs(text: &str) -> bool {
         [b'=' | b'@', ..] => true,
         [b'-', rest @ ..] => !is_number(rest),
         [b'+', rest @ ..] => !is_number(rest) && !is_telephone_number(rest),
-        _ => false,
+        _ => text.trim_ascii().strip_prefix(FULL_WIDTH_SIGNS).is_some_and(|it| !it.is_empty()),
     }
 }
 
@@ -61,6 +65,7 @@ mod tests {
     fn formulas_are_told_from_numbers_and_telephone_numbers() {
         let formulas = [
             "=1+1",
+            "＝1+1",
             "@SUM(A1:A2)",
             "-2+3",
             "+1-2",

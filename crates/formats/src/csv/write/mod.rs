@@ -11,7 +11,7 @@ use afterimage_model::{Change, Error, Event, Operation, Result, Row, Table, Tabl
 use afterimage_settings::Settings;
 use serde::{Deserialize, Serialize};
 
-use super::settings::{HEADER, OPERATION_COLUMN};
+use super::settings::{BYTE_ORDER_MARK, HEADER, OPERATION_COLUMN};
 use crate::names::excerpt;
 pub use formula::{ESCAPE, is_formula};
 use row::{RowWriter, Style};
@@ -19,6 +19,7 @@ use tally::FormulaTally;
 
 pub struct CsvEncoder {
     style: Style,
+    has_byte_order_mark: bool,
     has_header: bool,
     operation_column: Option<String>,
     /// `None` until the file has its table.
@@ -64,6 +65,7 @@ impl CsvEncoder {
         let operation_column = settings.text(&OPERATION_COLUMN);
         Ok(Self {
             style: Style::new(settings)?,
+            has_byte_order_mark: settings.switch(&BYTE_ORDER_MARK),
             has_header: settings.switch(&HEADER),
             operation_column: (!operation_column.is_empty()).then(|| operation_column.to_owned()),
             contents: None,
@@ -85,6 +87,9 @@ impl CsvEncoder {
         match &self.contents {
             Some(contents) => contents.check_same(&table.name, &header)?,
             None => {
+                if self.has_byte_order_mark {
+                    send("\u{feff}".as_bytes(), route, sink)?;
+                }
                 if self.has_header {
                     send(header.as_bytes(), route, sink)?;
                 }

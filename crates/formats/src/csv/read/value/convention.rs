@@ -100,6 +100,10 @@ impl<C: Convention> Evidence<C> {
         self.doubt.as_ref().is_some_and(|it| it.text.contains(','))
     }
 
+    pub fn has_only_doubts(&self) -> bool {
+        self.clues.is_empty() && self.doubt.is_some()
+    }
+
     fn shown(&self) -> impl Iterator<Item = C> {
         self.clues.iter().map(|(convention, _)| *convention)
     }

@@ -24,6 +24,8 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
+const WEEKDAYS: [&str; 7] =
+    ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 const SEPARATORS: [char; 5] = ['/', '-', '.', ' ', ','];
 
 impl Convention for DateOrder {
@@ -34,7 +36,7 @@ impl Convention for DateOrder {
         if is_iso(text) {
             return Some(text.into());
         }
-        let ([year, month, day], rest) = self.split(text)?;
+        let ([year, month, day], rest) = self.split(without_weekday(text))?;
         let year = year.parse().ok().filter(|_| year.len() == 4)?;
         let date = Date::new(year, month_number(month)?, small_number(day)?).ok()?;
         if rest.is_empty() {
@@ -94,13 +96,32 @@ fn small_number(digits: &str) -> Option<i8> {
     digits.parse().ok().filter(|_| digits.len() <= 2)
 }
 
-/// From its number, or from three letters or more of its English name.
 fn month_number(month: &str) -> Option<i8> {
-    let is_named = |name: &str| {
-        month.len() >= 3 && name.get(..month.len()).is_some_and(|it| it.eq_ignore_ascii_case(month))
-    };
     small_number(month)
-        .or_else(|| (1..).zip(MONTHS).find(|(_, name)| is_named(name)).map(|it| it.0))
+        .or_else(|| (1..).zip(MONTHS).find(|(_, name)| stands_for(month, name)).map(|it| it.0))
+}
+
+/// Excel's long date starts with one: `Wednesday, January 31, 2024`.
+fn without_weekday(text: &str) -> &str {
+    match word(text) {
+        Some((first, rest)) if WEEKDAYS.iter().any(|name| stands_for(first, name)) => {
+            rest.trim_start_matches(SEPARATORS)
+        }
+        _ => text,
+    }
+}
+
+/// Whether the word is three letters or more of an English name.
+fn stands_for(word: &str, name: &str) -> bool {
+    word.len() >= 3 && name.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word))
+}
+
+/// Whether it is in Excel's format `mm:ss.0`.
+pub fn lacks_hours(text: &str) -> bool {
+    matches!(
+        text.as_bytes(),
+        [_, b':', _, _, b'.' | b',', ..] | [_, _, b':', _, _, b'.' | b',', ..]
+    )
 }
 
 /// `9:05`, `9:05:30,25 PM` or `09:05 UTC` with two digits each for hour, minute and second.
@@ -108,8 +129,13 @@ fn month_number(month: &str) -> Option<i8> {
 pub fn time(text: &str) -> Option<String> {
     let (hour, rest) = word(text)?;
     let (minute, rest) = word(rest.strip_prefix(':')?)?;
-    let (second, rest) = rest.strip_prefix(':').map_or(Some(("00", rest)), word)?;
-    let (fraction, rest) = rest.strip_prefix(['.', ',']).map_or(Some(("0", rest)), word)?;
+    let (second, (fraction, rest)) = match rest.strip_prefix(':') {
+        Some(seconds) => {
+            let (second, rest) = word(seconds)?;
+            (second, rest.strip_prefix(['.', ',']).map_or(Some(("0", rest)), word)?)
+        }
+        None => ("00", ("0", rest)),
+    };
     let (hour, rest) = (small_number(hour)?, rest.trim_start());
     let (hour, zone) = match word(rest) {
         Some((half, zone)) if half.eq_ignore_ascii_case("am") && hour <= 12 => (hour % 12, zone),

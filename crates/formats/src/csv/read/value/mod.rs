@@ -4,18 +4,20 @@
 //! to the cleaning rules and then to that check.
 
 mod convention;
+mod currency;
 mod date;
 mod number;
 
 use std::borrow::Cow;
 
-use afterimage_model::{Digits, Result, Type};
+use afterimage_model::{Digits, Error, Result, Type};
 use afterimage_settings::{Choice, Settings};
 use serde::{Deserialize, Serialize};
 
 use crate::csv::settings::{DATE_ORDER, DECIMAL_MARK, DateOrder, DecimalMark};
-use crate::names::same_but_for_case;
+use crate::names::{excerpt, same_but_for_case};
 use convention::{Convention, Evidence};
+use currency::Currencies;
 pub use number::looks_shortened;
 
 const TRUE: &[&str] = &[
@@ -49,6 +51,7 @@ pub struct Conventions {
 pub struct Clues {
     decimal_mark: Evidence<DecimalMark>,
     date_order: Evidence<DateOrder>,
+    currencies: Currencies,
 }
 
 impl Conventions {
@@ -80,7 +83,11 @@ impl Conventions {
 impl Clues {
     pub fn observe(&mut self, ty: Type, text: &str, line: u64) {
         if ty.is_number() {
-            self.decimal_mark.observe(text.trim(), line);
+            let Some((sign, number)) = amount(text) else {
+                return self.decimal_mark.observe(text.trim(), line);
+            };
+            self.currencies.observe(sign, line);
+            self.decimal_mark.observe(&number, line);
         } else if holds_dates(ty) {
             self.date_order.observe(text.trim(), line);
         }
@@ -89,6 +96,11 @@ impl Clues {
     /// Whether a number such as `1,234` could be read in both ways.
     pub fn has_doubtful_comma(&self) -> bool {
         self.decimal_mark.has_doubtful_comma()
+    }
+
+    /// Whether no number shows the decimal mark, though some depend on it.
+    pub fn has_only_doubtful_numbers(&self) -> bool {
+        self.decimal_mark.has_only_doubts()
     }
 
     /// What all of a file's columns agree on.
@@ -106,6 +118,7 @@ impl Clues {
         fallback: Conventions,
         column: &str,
     ) -> Result<Conventions> {
+        self.currencies.check_single(column)?;
         Ok(Conventions {
             decimal_mark: match given.decimal_mark {
                 None => self.decimal_mark.settle(fallback.decimal_mark, column)?,
@@ -131,7 +144,11 @@ pub fn is_null(ty: Type, text: &str) -> bool {
 pub fn respell(ty: Type, text: &str, conventions: Conventions) -> Result<Cow<'_, str>> {
     Ok(match ty {
         _ if ty.is_number() => {
-            let number = convention::respell(text.trim(), conventions.decimal_mark)?;
+            let mark = conventions.decimal_mark;
+            let number = match amount(text) {
+                Some((_, number)) => convention::respell(&number, mark)?.into_owned().into(),
+                None => convention::respell(text.trim(), mark)?,
+            };
             number::check_not_shortened(ty, &number, text)?;
             number
         }
@@ -145,12 +162,31 @@ pub fn respell(ty: Type, text: &str, conventions: Conventions) -> Result<Cow<'_,
 
 /// Gives a better error than the type's own for a value that a spreadsheet has spoilt.
 pub fn check_known_damage(ty: Type, text: &str) -> Result<()> {
-    if holds_dates(ty) { date::check_known_damage(text) } else { Ok(()) }
+    let problem = if ty.is_number() && text.ends_with('%') {
+        "is a percentage, which may stand for that number or for a hundredth of it"
+    } else if (ty.is_number() || holds_dates(ty)) && text.starts_with("###") {
+        "is what a spreadsheet shows for a value that it cannot fit or format"
+    } else if (matches!(ty, Type::Time(_)) || holds_dates(ty)) && date::lacks_hours(text) {
+        "is only minutes and seconds, as Excel saves a time that has a fraction"
+    } else {
+        return if holds_dates(ty) { date::check_known_damage(text) } else { Ok(()) };
+    };
+    Err(Error::new(format!("{} {problem}", excerpt(text)))
+        .fix("give the column another format in the spreadsheet, and export it again"))
+}
+
+/// The sign and the number, if the text is a number with a currency's sign.
+fn amount(text: &str) -> Option<(char, String)> {
+    currency::split(text.trim()).filter(|(_, number)| is_number(number))
+}
+
+fn is_number(text: &str) -> bool {
+    DecimalMark::BOTH.iter().any(|mark| mark.read(text).is_some())
 }
 
 pub fn looks_like_number_or_date(text: &str) -> bool {
-    let number = text.trim_matches(['$', '€', '£', '¥', '%', ' ', '\u{a0}']);
-    DecimalMark::BOTH.iter().any(|mark| mark.read(number).is_some())
+    is_number(text.trim_end_matches('%').trim())
+        || amount(text).is_some()
         || (text.starts_with(|it: char| it.is_ascii_digit())
             && DateOrder::BOTH.iter().any(|order| order.read(text).is_some()))
 }
