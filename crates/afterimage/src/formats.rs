@@ -38,6 +38,10 @@ impl Formats {
         Self { described, ..self }
     }
 
+    pub fn is_described_by_script(&self) -> bool {
+        self.described.is_some()
+    }
+
     /// It reads the `--schema` files, and does not contact the registry yet.
     pub fn with_schemas(self) -> Result<Self> {
         let mut schemas = match &self.described {

@@ -9,8 +9,9 @@ use afterimage_engine::{
     Bound, Checkpoint, Endpoints, ON_MISSING_ROW, Options, PARTIAL_ROWS, PartialRows, Source,
     TableReader, Target,
 };
+use afterimage_formats::sqdata::settings::REPLACE_ARRAYS;
 use afterimage_model::{Error, Result, Table, TableName, TableSelection, Topic, Transform};
-use afterimage_rows::{Completion, Config, RowStoreTarget, StartRules};
+use afterimage_rows::{Completion, Config, RowStoreTarget, STORE, StartRules};
 use afterimage_script::settings::{OUTPUT_SCHEMA, SCRIPT};
 use afterimage_script::{Recipe, Rules, Script, Survey};
 use afterimage_settings::{Setting, Settings};
@@ -87,6 +88,9 @@ impl Job {
         }
         let script = settings.is_given(&SCRIPT).then(|| script(&mut settings)).transpose()?;
         target_name::imply_csv(&mut settings)?;
+        if can_replace_arrays(&settings, script.as_ref()) {
+            settings.add_unless_given(REPLACE_ARRAYS.key, "true")?;
+        }
         let topics = script.as_ref().map(Script::topics).unwrap_or_default();
         let described = script.as_ref().and_then(Script::schemas).cloned();
         let output_schema = read_schemas(&settings, &OUTPUT_SCHEMA)?;
@@ -261,6 +265,21 @@ fn reads_feed(settings: &Settings) -> bool {
     let address = settings.text(&SOURCE);
     let capabilities = connectors::find(address).and_then(|it| it.capabilities(address));
     capabilities.is_ok_and(|it| it.framing.is_some())
+}
+
+/// Whether a record's child rows can be deleted by their parent's key, and would otherwise be left to
+/// its before image, which may not be what the target has.
+fn can_replace_arrays(settings: &Settings, script: Option<&Script>) -> bool {
+    let address = settings.text(&TARGET);
+    let target = connectors::find(address).and_then(|it| it.capabilities(address));
+    let has_store = settings.choice::<PartialRows>(&PARTIAL_ROWS) == PartialRows::Complete
+        && !settings.text(&STORE).is_empty();
+    match script {
+        Some(script) if script.keeps_a_history() => false,
+        // The store gives such a script the old record that the target has.
+        Some(script) if script.reads_whole_records() && has_store => false,
+        _ => has_store || target.is_ok_and(|it| it.is_database),
+    }
 }
 
 fn script(settings: &mut Settings) -> Result<Script> {

@@ -150,9 +150,14 @@ impl Change {
 
     /// The error of a target that has no way to say such a delete.
     pub fn refuse_criteria(&self, target: &str) -> Error {
+        let mut fix =
+            "with partial_rows=complete and rows.store it becomes a delete of each row".to_owned();
+        if self.envelope.is_cascade {
+            fix += "; a store that began in mid-feed needs sqdata.replace_arrays=false and before images";
+        }
         Error::rejected(format!("it deletes by a part of the key, which {target} cannot say"))
             .at(self.describe())
-            .fix("with partial_rows=complete and rows.store it becomes a delete of each row")
+            .fix(fix)
     }
 
     pub fn address(&self) -> Option<&Address> {

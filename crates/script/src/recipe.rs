@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use afterimage_formats::Schemas;
+use afterimage_formats::sqdata::settings::REPLACE_ARRAYS;
 use afterimage_model::{
     Cleaning, Column, Error, Result, Table, TableName, TableSelection, Transform,
 };
@@ -31,6 +32,8 @@ pub struct Recipe {
     pub(crate) fingerprint: String,
     /// Whether the source is a feed, whose decoder does the cleaning.
     pub(crate) is_of_feed: bool,
+    /// Whether the target may have other occurrences of an array than a change implies.
+    pub(crate) replaces_arrays: bool,
     /// Whether its names were checked against the source's tables as they are now.
     pub(crate) is_surveyed: bool,
     /// The names of those tables.
@@ -93,6 +96,7 @@ impl Recipe {
             usage,
             fingerprint,
             is_of_feed: false,
+            replaces_arrays: settings.switch(&REPLACE_ARRAYS),
             is_surveyed: false,
             surveyed: BTreeSet::new(),
         }))

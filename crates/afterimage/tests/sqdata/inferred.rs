@@ -131,3 +131,15 @@ fn nested_avro_is_read_with_or_without_a_copybook() {
     );
     assert_eq!(inferred.rows("SELECT ship_to_city FROM SHOP"), rows(&["Bergen"]));
 }
+
+#[test]
+fn an_avro_array_gives_its_types_to_the_columns_of_every_occurrence() {
+    let (feed, copy) = (Feed::new(), SqliteFile::new());
+    let file = feed.folder.path("orders.avro");
+    feed.add(&[insert("ORDER_REC", order(1, &[1.5, 2.5]))]);
+    feed.with_orders(&feed.to(&file)).with(&["--format", "sqdata-avro"]).catch_up();
+    crate::fixtures::reader(&file, &copy.url()).with(&["--nested", "columns"]).catch_up();
+    let types = "SELECT count(*), count(DISTINCT type) FROM pragma_table_info('ORDER_REC')
+                 WHERE name LIKE 'PRICE%'";
+    assert_eq!(copy.rows(types), rows(&["2|1"]));
+}

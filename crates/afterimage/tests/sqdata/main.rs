@@ -14,4 +14,6 @@ mod nested;
 mod python;
 mod reading;
 mod records;
+mod replacing;
+mod ruled;
 mod writing;

@@ -26,9 +26,10 @@ fn groups_become_columns_and_arrays_become_tables() {
 
 #[test]
 fn child_rows_follow_every_change_with_or_without_a_before_image() {
-    for has_before in [true, false] {
+    for (has_before, replaces) in [(true, true), (true, false), (false, true), (false, false)] {
         let (feed, copy) = (Feed::new(), SqliteFile::new());
         let reader = feed.with_orders(&feed.to(&copy.url()));
+        let reader = reader.set(&format!("sqdata.replace_arrays={replaces}"));
         let key = |number| json!({"order_key": {"branch": "N", "order_no": number}});
         let old = |number, prices| if has_before { order(number, prices) } else { key(number) };
         let step = |change, lines: &[&str]| {
@@ -62,14 +63,6 @@ fn a_record_that_is_sent_again_is_dropped_whole() {
     feed.with_orders(&feed.to(&copy.url())).catch_up();
     assert_eq!(copy.rows(LINES), rows(&["1|1|5.00", "1|2|5.00"]));
     assert_eq!(copy.rows(TAGS), rows(&["4"]));
-}
-
-#[test]
-fn a_feed_that_skips_changes_can_replace_the_arrays() {
-    let (feed, copy) = (Feed::new(), SqliteFile::new());
-    feed.add(&[insert(ALIAS, order(1, &[1.0, 2.0, 3.0])), insert(ALIAS, order(1, &[4.0]))]);
-    feed.with_orders(&feed.to(&copy.url())).set("sqdata.replace_arrays=true").catch_up();
-    assert_eq!(copy.rows(LINES), rows(&["1|1|4.00"]));
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use afterimage_model::{Table, TableName};
+
 /// One of the ways in which a user may name a thing.
 pub(super) type Naming<'a, T> = &'a dyn Fn(&T) -> Option<String>;
 
@@ -66,4 +68,11 @@ fn number_repeats(mut names: Vec<String>) -> Vec<String> {
         }
     }
     names
+}
+
+/// The table whose array `table` holds the occurrences of, if it is named and keyed as such a table is.
+pub fn owner_of_array(table: &Table) -> Option<TableName> {
+    let (TableName { schema, table: name }, index) = (&table.name, table.key_names().last()?);
+    let array = index.strip_suffix("_INDEX").or_else(|| index.strip_suffix("_index"))?;
+    Some(TableName::new(schema, name.strip_suffix(array)?.strip_suffix('_')?))
 }

@@ -33,8 +33,7 @@ pub fn row_changes(
     if record.operation == Operation::Clear {
         return Ok(below().rev().cloned().map(Change::clear).chain([record]).collect());
     }
-    let old_key = Row::from_iter(record.table.key.iter().map(|&column| record.old_cell(column)));
-    let new_key = Row::from_iter(record.table.key.iter().map(|&column| record.new_cell(column)));
+    let [old_key, new_key] = keys(&record);
     if let Some(table) = below().next() {
         check_key(&record, [&old_key, &new_key], table)?;
     }
@@ -66,6 +65,7 @@ pub fn row_changes(
             }
             None => {
                 deletes.push(cascade(&table, &old_key));
+                deletes.extend(is_moved.then(|| cascade(&table, &new_key)));
                 writes.extend(after.into_iter().map(|row| Change::insert(table.clone(), row)));
             }
         }
@@ -80,6 +80,42 @@ pub fn row_changes(
         }
         _ => Ok([record].into_iter().chain(deletes.into_iter().rev()).chain(writes).collect()),
     }
+}
+
+/// As [`row_changes`], for a target that may have other occurrences than the change implies: each array
+/// that is written replaces whatever rows the record has.
+pub fn replacing_row_changes(
+    mut record: Change,
+    mut arrays: Vec<ArrayChange>,
+    descendants: &[Arc<Table>],
+) -> Result<Vec<Change>> {
+    let [old_key, new_key] = keys(&record);
+    let is_insert = record.operation == Operation::Insert;
+    for ArrayChange { before, after, .. } in &mut arrays {
+        let before = before.take();
+        if is_insert {
+            after.get_or_insert_default();
+        } else if after.is_none() && old_key != new_key {
+            *after = before;
+        }
+    }
+    if !is_insert {
+        return row_changes(record, arrays, descendants);
+    }
+    // To the arrays, an insert over a row that may be there is an update with no before image.
+    record.operation = Operation::Update;
+    let mut changes = row_changes(record, arrays, descendants)?;
+    changes[0].operation = Operation::Insert;
+    Ok(changes)
+}
+
+/// The record's old key and its new one.
+fn keys(record: &Change) -> [Row; 2] {
+    let columns = || record.table.key.iter();
+    [
+        columns().map(|&column| record.old_cell(column)).collect(),
+        columns().map(|&column| record.new_cell(column)).collect(),
+    ]
 }
 
 fn check_key(record: &Change, keys: [&Row; 2], child: &Table) -> Result<()> {

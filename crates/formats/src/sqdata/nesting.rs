@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use afterimage_model::{Change, Error, Operation, Result};
+use afterimage_model::{Change, Operation, Result};
 use afterimage_settings::Settings;
 
 use super::settings::FLAT;
@@ -55,11 +55,7 @@ impl Nesting {
         };
         let is_nested = *self.is_nested.get(&change.table, is_nested)?;
         if change.deletes_by_part_of_key() && !(is_nested && change.envelope.is_cascade) {
-            return Err(Error::rejected(
-                "it deletes by a part of the key, which this format cannot say",
-            )
-            .at(change.describe())
-            .fix("with partial_rows=complete and rows.store it becomes a delete of each row"));
+            return Err(change.refuse_criteria("this format"));
         }
         Ok(is_nested && change.operation != Operation::Clear)
     }

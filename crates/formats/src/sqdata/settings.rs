@@ -118,7 +118,7 @@ pub const REPLACE_ARRAYS: Setting = Setting {
     kind: Kind::Switch,
     default: "false",
     help: "Delete all of a record's child rows before writing them, whatever its before image says. \
-           For a feed that skips changes, as a compacted topic does, or that inserts a record again.",
+           Unless it is given, it is true for a database, and for a row store that completes rows.",
 };
 
 pub const FLAT: Setting = Setting {

@@ -42,6 +42,10 @@ impl Rules {
         self.tables.iter().any(|rule| rule.conceals() && rule.matches(table))
     }
 
+    pub(crate) fn filter(&self, table: &TableName) -> bool {
+        self.tables.iter().any(|rule| rule.filter.is_some() && rule.matches(table))
+    }
+
     pub(crate) fn hides_a_column_like(&self, column: &str) -> bool {
         let masked = self.tables.iter().flat_map(|rule| &rule.mask).map(|(name, _)| name);
         masked.chain(self.tables.iter().flat_map(|rule| &rule.drop)).any(|name| name.is(column))

@@ -72,6 +72,16 @@ impl Script {
         self.schemas.as_ref()
     }
 
+    /// Whether it is given each record with its arrays, and makes the child rows itself.
+    pub fn reads_whole_records(&self) -> bool {
+        self.sources().any(|(_, description)| description.is_read_whole())
+    }
+
+    /// Whether it has a `FOR INSERT` target, where each change becomes a row.
+    pub fn keeps_a_history(&self) -> bool {
+        self.destinations.iter().any(|destination| destination.only_inserts)
+    }
+
     /// Whether it has only options, which took effect when it was loaded.
     pub(crate) fn is_idle(&self) -> bool {
         let has_destination = self.destinations.iter().any(|it| !it.name.text.is_empty());

@@ -1,5 +1,6 @@
 //! The last part of a change's way: through an output's steps, and into the target's transaction.
 
+use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use afterimage_model::{
     Address, Change, Envelope, Event, Operation, Result, Row, Table, Transaction,
 };
 
+use super::child_rows::check_cascade;
 use super::outputs::Outputs;
 use super::plan::OutputPath;
 use crate::mapping::{Image, Mapping, Side, Verdict};
@@ -21,6 +23,8 @@ pub(super) struct OpenTransaction {
     pub has_begun: bool,
     pub position: u64,
     counts: Counts,
+    /// How far a load has counted the rows of its other tables, by the positions of their plans.
+    loaded: HashMap<usize, u64>,
 }
 
 impl OpenTransaction {
@@ -28,8 +32,15 @@ impl OpenTransaction {
         if !continues(&self.transaction, &next) {
             self.counts.remember(&self.transaction, self.position);
             self.position = self.counts.recall(&next);
+            self.loaded.clear();
         }
         (self.transaction, self.has_begun) = (next, false);
+    }
+
+    /// A load counts each table's rows apart. Those of a record and its arrays come by turns.
+    pub fn turn_to_table(&mut self, from: usize, to: usize) {
+        self.loaded.insert(from, self.position);
+        self.position = self.loaded.remove(&to).unwrap_or(0);
     }
 }
 
@@ -106,6 +117,9 @@ impl Emitter<'_> {
         let position = self.open.position;
         change.envelope =
             Envelope { position, address, criteria, is_cascade, tags, ..Envelope::default() };
+        if is_cascade && change.operation == Operation::Delete {
+            check_cascade(&change)?;
+        }
         if !std::mem::replace(&mut self.open.has_begun, true) {
             (self.emit)(Event::Begin(self.open.transaction.clone()));
         }

@@ -147,6 +147,7 @@ impl Transformer {
         } else {
             self.outputs.has_changed |= self.concealed.note_table(&self.recipe, table);
             plan.warn_of_own_key();
+            child_rows::warn_of_orphans(&self.recipe, table);
             self.plans.push(plan);
         }
         self.by_address.insert(address(table), position);
@@ -162,8 +163,11 @@ impl Transformer {
         let is_load = open.transaction.bulk && open.transaction.id.is_none();
         // A record is counted once, however many child rows it has.
         let is_record = !plans[position].is_of_array;
-        if is_record && std::mem::replace(last_used, position) != position && is_load {
-            open.position = 0;
+        if is_record && is_load && *last_used != position {
+            open.turn_to_table(*last_used, position);
+        }
+        if is_record {
+            *last_used = position;
         }
         open.position = match change.envelope.position {
             0 => open.position.saturating_add(is_record.into()),
@@ -171,6 +175,13 @@ impl Transformer {
         };
         let plan = &mut plans[position];
         plan.check_exposure()?;
+        let replaces_arrays = recipe.replaces_arrays && !open.transaction.bulk;
+        if replaces_arrays && change.envelope.is_cascade {
+            child_rows::check_replacement(plan)?;
+        }
+        if replaces_arrays && !std::mem::replace(&mut plan.has_met_feed, true) {
+            child_rows::warn_of_norm(recipe, plan);
+        }
         // Rules and scripts see every row of a load as an insert.
         let is_merge = is_load && change.operation == Operation::Merge && change.before.is_empty();
         if is_merge {
@@ -255,7 +266,7 @@ impl Transformer {
                 continue;
             }
             made.envelope = change.envelope.clone();
-            let family = child_rows::split(&program.reader, made);
+            let family = child_rows::split(&program.reader, made, replaces_arrays);
             for (array, row) in family.map_err(|error| error.at(RowName(&change, &table)))? {
                 let is_it = |it: &&ChildPath| it.send == sent.send && Some(it.array) == array;
                 let child_path = plan.child_paths.iter().find(is_it).map(|it| it.path);

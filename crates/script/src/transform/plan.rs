@@ -17,6 +17,8 @@ pub(crate) struct Plan {
     pub source: Arc<Table>,
     /// Whether the source is a child table of one of the script's records.
     pub is_of_array: bool,
+    /// Whether it has had a change that is no part of a load.
+    pub has_met_feed: bool,
     /// The cleaning, the rules, and then the script's description.
     pub steps: Vec<Mapping>,
     pub program: Option<Program>,
@@ -68,6 +70,7 @@ impl Plan {
         let mut plan = Self {
             source: source.clone(),
             is_of_array: false,
+            has_met_feed: false,
             steps,
             program,
             paths,

@@ -105,10 +105,12 @@ fn print_layout(file: Option<SchemaFile>) -> Result<()> {
     console::print(&layout)
 }
 
-/// `--schema` describes a feed as it comes, so the rules do not apply.
+/// `--schema` describes a feed as it comes, so the rules do not apply. Where a script describes the
+/// records itself, it is the target's tables that are left to show.
 fn draft(job: &Job) -> Result<Vec<Arc<Table>>> {
     let (reader, draft) = (FeedReader::new(job)?, Draft::default());
-    reader.read(&draft, Rules::Ignored)?;
+    let rules = if job.formats.is_described_by_script() { Rules::Applied } else { Rules::Ignored };
+    reader.read(&draft, rules)?;
     if let count @ 1.. = reader.passed_over() {
         tracing::warn!("{count} of the feed's messages could not be read, and are left out");
     }

@@ -7,7 +7,7 @@ use afterimage_model::{Cell, Change, Operation, Result, Row, Table};
 use super::{RecordChange, Side};
 use crate::catalog::{Catalog, Image};
 use crate::input::limits::check_record_bytes;
-use crate::nested::row_changes::{ArrayChange, row_changes};
+use crate::nested::row_changes::{ArrayChange, replacing_row_changes, row_changes};
 
 /// The rows of one image. Their values are not yet cleaned or checked.
 #[derive(Default)]
@@ -96,20 +96,15 @@ pub fn typed_changes(
     let sides = before.arrays.into_iter().zip(after.arrays);
     let arrays = tables.arrays.iter().zip(sides).map(|((table, _), (before, after))| ArrayChange {
         table: table.clone(),
-        before: (!before.is_unknown && !message.replaces_arrays).then_some(before.rows),
+        before: (!before.is_unknown).then_some(before.rows),
         is_full: after.is_full == Some(true),
         after: (!after.is_unknown).then_some(after.rows),
     });
     let is_whole = (0..tables.record.columns.len()).all(|it| !after.record.get(it).is_absent());
-    // To the arrays, an insert over a row that may be there is an update with no before image.
-    let is_replacing = message.replaces_arrays && operation == Operation::Insert;
-    let as_compared = if is_replacing { Operation::Update } else { operation };
     let record =
-        Change::new(tables.record.clone(), as_compared, before.record, after.record, is_whole);
-    let mut changes = row_changes(record, arrays.collect(), &tables.descendants)?;
-    if is_replacing {
-        changes[0].operation = operation;
-    }
+        Change::new(tables.record.clone(), operation, before.record, after.record, is_whole);
+    let split = if message.replaces_arrays { replacing_row_changes } else { row_changes };
+    let changes = split(record, arrays.collect(), &tables.descendants)?;
     let typed = |raw: Change| {
         let table = catalog.table(&raw.table.name.schema, &raw.table.name.table)?;
         let images = [&raw.before, &raw.after].map(image);

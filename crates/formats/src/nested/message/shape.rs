@@ -64,7 +64,7 @@ pub struct Survey<'a> {
     /// The occurrences of each array, by its path.
     pub arrays: BTreeMap<String, Vec<&'a Datum<'a>>>,
     /// What a schema's specimen says of each column, by its path.
-    pub types: Vec<(String, Type)>,
+    pub types: BTreeMap<String, Type>,
 }
 
 struct Novelty {
@@ -136,14 +136,27 @@ impl<'a> Survey<'a> {
             }
             (Datum::Array(_), Nesting::Json) => self.note(table, name, Kind::Json)?,
             (Datum::Null, _) if table.within(&self.path).next().is_some() => {}
-            (Datum::Null, _) => self.note(table, name, Kind::Null)?,
+            (Datum::Null, _) => self.note_value(table, name, Kind::Null)?,
             (Datum::Typed(ty), _) => {
                 self.note(table, name, Kind::Value)?;
-                self.types.push((self.path.clone(), *ty));
+                self.types.insert(self.path.clone(), *ty);
             }
-            _ => self.note(table, name, Kind::Value)?,
+            _ => self.note_value(table, name, Kind::Value)?,
         }
         Ok(())
+    }
+
+    /// A specimen has only an array's first occurrence, whose types serve for the columns of the others.
+    fn note_value(&mut self, table: &TableShape, name: &str, kind: Kind) -> Result<()> {
+        if !self.suffix.is_empty() && !self.types.is_empty() {
+            let steps = self.path.split_terminator(STEP_END);
+            let steps = steps.map(|step| if step.parse::<usize>().is_ok() { "1" } else { step });
+            let first = String::from_iter(steps.flat_map(|step| step.chars().chain([STEP_END])));
+            if let Some(&ty) = self.types.get(&first) {
+                self.types.entry(self.path.clone()).or_insert(ty);
+            }
+        }
+        self.note(table, name, kind)
     }
 
     fn names(&self, name: &str) -> Vec<String> {
