@@ -22,9 +22,10 @@ fn ruled(feed: &Feed, command: &Afterimage, table: &str, rule: &str) -> Afterima
 #[test]
 fn a_child_table_may_have_another_key_that_holds_its_parents() {
     let (feed, copy) = (shortened(), SqliteFile::new());
+    feed.add(&[record("ORDER_REC", "U", order(1, &[3.0]), order(1, &[4.0, 5.0, 6.0]))]);
     let rule = "key = ['BRANCH', 'ORDER_NO', 'PRICE']";
     ruled(&feed, &feed.to(&copy.url()), "ORDER_REC_ORDER_LINE", rule).catch_up();
-    assert_eq!(copy.rows(PRICES), rows(&["3.00"]));
+    assert_eq!(copy.rows(PRICES), rows(&["4.00", "5.00", "6.00"]));
 }
 
 #[test]

@@ -91,7 +91,9 @@ pub fn replacing_row_changes(
 ) -> Result<Vec<Change>> {
     let [old_key, new_key] = keys(&record);
     let is_insert = record.operation == Operation::Insert;
-    for ArrayChange { before, after, .. } in &mut arrays {
+    for ArrayChange { before, after, is_full, .. } in &mut arrays {
+        // A rule may key the rows by their values, and then a full array overwrites none of the old.
+        *is_full = false;
         let before = before.take();
         if is_insert {
             after.get_or_insert_default();
