@@ -107,7 +107,9 @@ fn norm_asks_for_a_row_store_and_is_right_with_one() {
     assert_eq!(copy.rows("SELECT * FROM prices"), rows(&["4.00"]));
 
     let (source, script) = (feed.folder.path("feed.json"), feed.folder.path("orders.sqd"));
-    let printed = Afterimage::command(&["schema", &source, "--script", &script]).run().succeeds();
+    let printed = Afterimage::command(&["schema", &source, "--script", &script, "--as", "sql"])
+        .run()
+        .succeeds();
     assert!(printed.stdout.contains("prices") && !printed.stdout.contains("json"));
 }
 
