@@ -5,7 +5,8 @@
 //! with such a field starts at the boundary too. Each occurrence of a group is padded to a multiple
 //! of the largest boundary within it, which keeps the later occurrences aligned as the first is.
 
-use std::iter::Peekable;
+use std::collections::HashSet;
+use std::iter::{Peekable, once};
 
 use afterimage_model::{Error, Result};
 
@@ -21,17 +22,24 @@ pub struct Node<'a> {
     members: Vec<Node<'a>>,
 }
 
-/// Entries before the first 01 level, and a record without a name, get `default_name`.
+/// Entries before the first 01 level, and a record without a name, get `default_name`. It is numbered
+/// where another record has it.
 pub fn records<'a>(
     entries: Vec<Entry<'a>>,
     default_name: &'a str,
     clauses: Inherited,
 ) -> Result<Vec<Item>> {
+    let is_record = |entry: &Entry| matches!(entry.level, 1 | 77);
+    let stated: HashSet<_> =
+        entries.iter().filter(|it| is_record(it)).filter_map(|it| it.name).collect();
+    let mut spare_names = once(default_name.to_owned())
+        .chain((2..=limits::ITEMS + 1).map(|number| format!("{default_name}-{number}")))
+        .filter(|name| !stated.contains(name.as_str()));
     let mut entries = entries.into_iter().peekable();
     let mut records: Vec<Item> = Vec::new();
     while let Some(place) = entries.peek().map(|entry| entry.place) {
-        let mut entry = (entries.next_if(|entry| matches!(entry.level, 1 | 77)))
-            .unwrap_or_else(|| Entry::new(1, None, place));
+        let mut entry = entries.next_if(is_record).unwrap_or_else(|| Entry::new(1, None, place));
+        let name = entry.name.map(str::to_owned).or_else(|| spare_names.next());
         entry.name = entry.name.or(Some(default_name));
         if entry.occurs.is_some() {
             let message = format!("the record {} cannot have OCCURS", entry.title());
@@ -42,7 +50,7 @@ pub fn records<'a>(
         node.link_counters(&mut record, &mut Vec::new())?;
         // Every record starts at 0, so it does not matter if the other one is in another copybook.
         record.redefines = node.entry.redefines.and_then(|_| node.redefined(&records).ok()?);
-        records.push(record);
+        records.push(Item { name, ..record });
     }
     Ok(records)
 }

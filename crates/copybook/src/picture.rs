@@ -92,6 +92,11 @@ fn number(token: &Token, mut symbols: String, has_decimal_comma: bool) -> Result
     if body.contains(['S', 'C', 'R', 'D']) {
         return Err(invalid(token, "must have S only at its start, and CR or DB only at its end"));
     }
+    let from_first_digit = body.trim_start_matches(|it| !"9Z*".contains(it));
+    if from_first_digit.trim_end_matches(['+', '-', 'B', '$']).contains(['+', '-']) {
+        let message = format!("the picture {} has a sign among its digits", token.text);
+        return Err(token.place.error(message, "describe a date or a code with hyphens as PIC X"));
+    }
     let (digits, scale) = digits_and_scale(token, body)?;
     if unsigned.chars().all(|it| "9VP".contains(it)) {
         return Ok(Picture::Number { digits, scale, is_signed: symbols.starts_with('S') });

@@ -133,4 +133,5 @@ fn a_mistake_is_shown_as_a_compiler_shows_it() {
     ]);
     folder.write("t.sql", "CREATE TABLE t (a int);");
     schema(&folder, "t.sql", &["--as", "layout"]).shows_wrong_usage(&["only for a copybook"]);
+    schema(&folder, "LAON.cpy", &["--as", "layout"]).shows_wrong_usage(&["there is no file"]);
 }

@@ -30,6 +30,7 @@ fn each_mistake_is_named() {
         ("05 A PIC X(0).", "must repeat a symbol from 1"),
         ("05 A PIC X(3.", "no closing parenthesis"),
         ("05 A PIC 9S.", "S only at its start"),
+        ("05 A PIC 9999-99.", "has a sign among its digits"),
         ("05 A PIC 9P9.", "must have its Ps"),
         ("05 A PIC S.", "has no digit"),
         ("05 A PIC X COMP-3.", "does not suit its usage"),

@@ -129,3 +129,9 @@ fn loose_levels_and_reserved_names_are_taken() {
                     GROUP@6+2 1ST@6+1 COUNT@7+1 ALONE@0+1";
     assert_eq!(outline(read(text)), expected);
 }
+
+#[test]
+fn records_without_a_name_get_different_ones() {
+    let text = "01 FILLER PIC X. 01 MAIN PIC XX. 01 FILLER REDEFINES MAIN PIC 99.";
+    assert_eq!(outline(read(text)), "MAIN-2@0+1 MAIN@0+2 MAIN-3@0+2");
+}

@@ -60,6 +60,10 @@ pub fn run(matches: &ArgMatches, mut job: Job) -> Result<()> {
         Error::usage("--as is missing").fix("name the kind of schema: --as sql, xsd or avro")
     })?;
     if let SchemaKind::Layout = kind {
+        if !has_tables && !source.address.contains("://") && fs::metadata(source.address).is_err() {
+            return Err(Error::usage(format!("there is no file {}", source.address))
+                .fix("check the path of the copybook or the DBD"));
+        }
         return print_layout(file);
     }
     let tables = if has_tables {
