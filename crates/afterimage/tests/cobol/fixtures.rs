@@ -133,8 +133,12 @@ impl Bench {
     }
 
     pub fn replicate(&self, source: &str, target: &str) -> Afterimage {
+        self.command("replicate", source, target)
+    }
+
+    pub fn command(&self, name: &str, source: &str, target: &str) -> Afterimage {
         let options = Vec::from_iter(self.options.iter().map(String::as_str));
-        Afterimage::command(&["replicate", source, target]).with(&options).named(&unique("test"))
+        Afterimage::command(&[name, source, target]).with(&options).named(&unique("test"))
     }
 
     pub fn read(&self, bytes: &[u8], target: &str) -> Afterimage {

@@ -118,3 +118,15 @@ fn a_row_that_would_be_read_back_as_another_is_refused() {
     let (pipeline, _) = unload(&bench, &source, "UPDATE party SET kind = 'P'");
     pipeline.refuses(&["values for FIRM, whose condition does not hold"]);
 }
+
+#[test]
+fn check_does_not_try_a_row_apart_from_its_record_or_its_parent() {
+    let says_untried = |bench: Bench, records: Vec<u8>| {
+        let (source, target) = (bench.folder.write("IN", records), bench.folder.path("OUT"));
+        let check = bench.command("check", &source, &target).set("from_format=cobol");
+        check.set("format=cobol").run().succeeds().stdout.contains("several tables' rows")
+    };
+    assert!(says_untried(Bench::new(ORDER), padded(&in_ebcdic(&ORDERS), 22)));
+    assert!(says_untried(Bench::with_dbd(), padded(&in_ebcdic(&UNLOAD), 13)));
+    assert!(!says_untried(Bench::new(ACCOUNT), accounts().concat()));
+}

@@ -7,14 +7,14 @@ mod record;
 use std::sync::Arc;
 
 use afterimage_model::message::{Clearing, Encoder, Message, MessageSink, Route, Subject};
-use afterimage_model::{Change, Error, ErrorKind, Event, Operation, Result};
+use afterimage_model::{Change, Error, ErrorKind, Event, Operation, Result, TableName};
 use afterimage_settings::Settings;
 
 use super::keys;
 use super::layout::Layouts;
 use super::records::RecordFormat;
 use crate::Schemas;
-use crate::nested::{Assembler, Family};
+use crate::nested::{Assembler, Family, same_name};
 use crate::prepared::Prepared;
 use framing::Framing;
 use lineage::Lineage;
@@ -176,6 +176,17 @@ impl Encoder for CobolEncoder {
     /// Those that delete a record's occurrences are a part of that record's change.
     fn carries_criteria(&self) -> bool {
         true
+    }
+
+    /// In a file, a segment also depends on the one that it follows.
+    fn joins_rows_of(&self, table: &TableName) -> bool {
+        let plan = &self.layouts.plan;
+        let planned = plan.tables.iter().find(|it| same_name(&it.table.name.table, &table.table));
+        planned.is_some_and(|it| {
+            let is_segment =
+                plan.records[it.record].parent.is_some() || !plan.descendants(it.record).is_empty();
+            plan.tables_of(it.record).len() > 1 || (is_segment && self.medium == Medium::File)
+        })
     }
 
     fn clearing(&self) -> Clearing {
