@@ -104,6 +104,11 @@ impl Item {
         self.length * self.occurs.as_ref().map_or(1, |occurs| occurs.max)
     }
 
+    /// The copybook or the member that defines it.
+    pub fn file(&self) -> &str {
+        self.place.rsplit_once(':').map_or("", |(file, _)| file)
+    }
+
     /// A group's items. A field has none.
     pub fn members(&self) -> &[Item] {
         match &self.content {

@@ -34,6 +34,50 @@ fn descriptor_words_are_noticed_and_so_is_their_lack() {
 }
 
 #[test]
+fn a_length_in_two_bytes_is_noticed_though_the_files_length_fits() {
+    for length in [13, 15] {
+        let file = [&[0, length], &accounts()[0][..]].concat().repeat(13);
+        Bench::new(ACCOUNT).refuses(&file, &["its length in two bytes", "FILLER PIC X(2)"]);
+    }
+}
+
+#[test]
+fn a_copybook_that_describes_the_rdw_is_noticed_and_can_be_used() {
+    let copybook = "01 R.\n 05 LL PIC 9(4) COMP.\n 05 FILLER PIC XX.\n 05 T PIC X(6).";
+    let records = variable(&in_ebcdic(&["Amelia", "Gustav"]));
+    for (format, file) in [("variable", records.clone()), ("blocked", described(&records))] {
+        let bench = Bench::new(copybook).set(&[&format!("cobol.records={format}")]);
+        bench.refuses(&file, &["describe the RDW", "cobol.rdw_in_copybook=true"]);
+        let bench = bench.set(&["cobol.rdw_in_copybook=true"]);
+        assert_eq!(bench.load(&file).rows("SELECT * FROM r"), rows(&["10|Amelia", "10|Gustav"]));
+        bench.assert_copies(&file);
+    }
+}
+
+#[test]
+fn a_longer_layout_that_is_not_read_may_give_the_records_length() {
+    let bench = Bench::new("01 HEAD.\n 05 H PIC X(2).\n01 BODY.\n 05 B PIC X(4).");
+    bench.refuses(&ebcdic("H1  B234"), &["the 4 bytes of BODY", "cobol.record_length"]);
+    assert_eq!(bench.load(&ebcdic("H1H2H3")).rows("SELECT count(*) FROM head"), rows(&["3"]));
+    let copy = bench.set(&["cobol.record_length=4"]).load(&ebcdic("H1  B234"));
+    assert_eq!(copy.rows("SELECT * FROM head"), rows(&["H1", "B2"]));
+}
+
+#[test]
+fn a_file_that_an_editor_has_saved_is_noticed() {
+    let recoded = String::from_iter(ebcdic("F01Acme").into_iter().map(char::from));
+    Bench::new(PARTY).refuses(recoded.as_bytes(), &["saved as UTF-8", "in binary"]);
+    let bench = Bench::new(PARTY).set(&["cobol.code_page=latin1"]);
+    bench.refuses(b"F01AcmeF02Bolt\r\n", &["2 more, which is a line end", "cobol.skip_end=2"]);
+    bench.refuses(b"F01AcmeF02Bolt\x1A", &["a Ctrl-Z", "cobol.skip_end=1"]);
+    let bench = bench.set(&["cobol.records=lines"]);
+    bench.refuses("F01Zoë\n".as_bytes(), &["saved as UTF-8", "iconv"]);
+    bench.refuses(b"\xFF\xFEF\x000\x001\x00\n\x00", &["saved as UTF-16"]);
+    bench.refuses(b"F01\rF02\r", &["a carriage return alone"]);
+    assert_eq!(bench.load(b"F01Zo\xEB\n").rows("SELECT title FROM party"), rows(&["Zoë "]));
+}
+
+#[test]
 fn a_transfer_as_text_is_noticed() {
     let mangled = b"001Ann    \x12\x94*002Bo     \0\0)";
     Bench::new(ACCOUNT).refuses(mangled, &["transferred as text", "ruins packed"]);

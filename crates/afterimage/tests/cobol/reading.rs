@@ -18,7 +18,7 @@ fn every_record_format_gives_the_same_rows() {
         described(&segment(3, &second[2..11])),
         described(&segment(2, &second[11..])),
     ];
-    let files: [(&[&str], Vec<u8>); 10] = [
+    let files: [(&[&str], Vec<u8>); 11] = [
         (&[], records.concat()),
         (&["cobol.record_length=20"], padded(&records, 20)),
         (&["cobol.skip_start=3", "cobol.skip_end=1"], [b"HDR", &*records.concat(), b"T"].concat()),
@@ -30,6 +30,10 @@ fn every_record_format_gives_the_same_rows() {
         (
             &["cobol.records=variable", "cobol.rdw=big-exclusive"],
             each(&|it| [&[0, 13, 0, 0], it].concat()),
+        ),
+        (
+            &["cobol.records=variable", "cobol.rdw=big-exclusive"],
+            each(&|it| [&[0, 0, 0, 13], it].concat()),
         ),
         (
             &["cobol.records=variable", "cobol.rdw=little"],
@@ -52,10 +56,13 @@ fn lines_are_read_as_editors_save_them() {
 }
 
 #[test]
-fn a_line_that_a_binary_field_cuts_in_two_is_not_padded() {
+fn a_line_that_a_binary_field_cuts_in_two_is_refused() {
     let bench =
         Bench::new("01 R.\n 05 N PIC 9(4) COMP.\n 05 T PIC X.").set(&["cobol.records=lines"]);
-    bench.refuses(b"\x01\x25\xC1\x15", &["N (PIC 9(4) COMP)", "ends within it"]);
+    bench.refuses(b"\x01\x25\xC1\x15", &["the line ends within N (PIC 9(4) COMP)"]);
+    let bench = Bench::new("01 R.\n 05 T PIC X.\n 05 N PIC 9(4) COMP.");
+    let bench = bench.set(&["cobol.records=lines", "cobol.invalid=null"]);
+    bench.refuses(b"\xC1\x25\x01\x15", &["the line ends within N"]);
 }
 
 #[test]
@@ -119,7 +126,26 @@ fn a_short_record_ends_in_nulls_and_a_long_one_is_refused() {
     bench.read(&file, &copy.url()).catch_up().says("2 records ended before the last field");
     assert_eq!(copy.rows(ALL_ACCOUNTS), rows(&["1|Al|NULL", "2|NULL|NULL"]));
     bench.refuses(&described(&accounts()[0][..12]), &["BALANCE", "X'1234'", "ends within it"]);
+    bench.refuses(&described(&[&accounts()[0][..10], &[0]].concat()), &["ends within it"]);
     bench.refuses(&described(&accounts().concat()), &["it has 26 bytes, and 13 are expected"]);
+}
+
+#[test]
+fn data_past_a_variable_records_last_occurrence_is_reported() {
+    let bench = Bench::new("01 R.\n 05 N PIC 9.\n 05 T PIC X OCCURS 0 TO 3 DEPENDING ON N.");
+    let (bench, file) = (bench.set(&["cobol.records=variable"]), in_ebcdic(&["1AB", "1A ", "2AB"]));
+    bench.read(&variable(&file), "-").catch_up().says("1 record had data after the last field");
+}
+
+#[test]
+fn numbers_that_may_be_of_another_machine_are_reported() {
+    let bench = Bench::new("01 R.\n 05 F COMP-1.\n 05 N PIC S9(4) COMP-5.");
+    let record = |float: f32| [&float.to_be_bytes()[..], &[1, 0]].concat();
+    let pipeline = bench.read(&[record(1.5), record(2.0625)].concat(), "-");
+    pipeline.set("cobol.invalid=null").catch_up().says("its other values are wrong too");
+    let pipeline = bench.read(&record(1.5), "-").set("cobol.code_page=latin1");
+    pipeline.catch_up().says("F (COMP-1) is taken to be hexadecimal");
+    pipeline.catch_up().says("N (PIC S9(4) COMP-5) is taken to be big-endian");
 }
 
 #[test]

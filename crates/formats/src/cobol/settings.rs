@@ -7,6 +7,7 @@ pub const ALL: &[Setting] = &[
     CODE_PAGE,
     RECORDS,
     RDW,
+    RDW_IN_COPYBOOK,
     RECORD_LENGTH,
     BLOCK_SIZE,
     SKIP_START,
@@ -63,6 +64,13 @@ choices! {
         LittleExclusive = "little-exclusive",
     }
 }
+
+pub const RDW_IN_COPYBOOK: Setting = Setting {
+    key: "cobol.rdw_in_copybook",
+    kind: Kind::Switch,
+    default: "false",
+    help: "The copybook's first four bytes describe the RDW.",
+};
 
 pub const RECORD_LENGTH: Setting = Setting {
     key: "cobol.record_length",

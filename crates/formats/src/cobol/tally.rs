@@ -4,18 +4,20 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::layout::Layouts;
-use super::settings::{INVALID, NULL, OCCURS};
+use super::settings::{FLOATS, INVALID, NULL, OCCURS};
 
-/// Each but the last two has the number of a field.
+/// Each but the last three has the number of a field.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Note {
     ReadAsNull(usize),
     Replaced(usize),
     LeftAligned(usize),
     Rounded(usize),
+    Unnormalised(usize),
     NullWritten(usize),
     ShortRecord,
     DataPastEnd,
+    LongRecord,
 }
 
 /// What it has not reported yet, it reports when it is dropped.
@@ -93,6 +95,13 @@ impl Note {
                 names[it],
                 some("hexadecimal float")
             ),
+            Self::Unnormalised(it) => format!(
+                "{}: met {} that no hexadecimal float has; if the field holds IEEE floats, its \
+                 other values are wrong too, so set {}=ieee",
+                names[it],
+                some("value"),
+                FLOATS.key
+            ),
             Self::NullWritten(it) => format!(
                 "{}: filled in {}, which a record cannot hold; {} says how",
                 names[it],
@@ -102,6 +111,11 @@ impl Note {
             Self::ShortRecord => {
                 format!("{} ended before the last field, and the rest is NULL", some("record"))
             }
+            Self::LongRecord => format!(
+                "{} had data after the last field, which is left out; check the layout and the \
+                 counts of arrays",
+                some("record")
+            ),
             Self::DataPastEnd => format!(
                 "{} had data after the last field; if arrays keep room for every occurrence, set \
                  {}=padded",

@@ -52,7 +52,7 @@ pub fn read_hexadecimal(
     }
     let float = Hexadecimal::from_bytes(bytes);
     if float.fraction != 0 && bytes[1] < 0x10 {
-        return Err(Invalid("it is no normalised hexadecimal float, so try cobol.floats=ieee"));
+        return Err(Invalid::UNNORMALISED);
     }
     let (double, is_short) = (float.nearest_double(), bytes.len() == 4);
     let is_exact = match is_short {

@@ -48,6 +48,12 @@ impl Platform {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Invalid(pub &'static str);
 
+impl Invalid {
+    pub const CUT: Self = Self("the record ends within it");
+    pub const UNNORMALISED: Self =
+        Self("it is no normalised hexadecimal float, so try cobol.floats=ieee");
+}
+
 /// Whether a cell holds all that its field did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fidelity {

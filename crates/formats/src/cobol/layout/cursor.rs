@@ -135,6 +135,7 @@ impl FieldLayout {
     pub fn fault(&self, offset: usize, bytes: &[u8], reason: Invalid, layouts: &Layouts) -> Fault {
         const SHOWN_BYTES: usize = 64;
         let reason = match bytes {
+            _ if reason == Invalid::CUT => reason.0,
             _ if self.codec.is_text() || !layouts.platform.code_page.is_blank(bytes) => reason.0,
             [0, ..] => "it holds low-values",
             _ => "it is blank",

@@ -11,12 +11,13 @@ mod cursor;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use afterimage_copybook::Usage;
 use afterimage_model::{Error, Result, Type};
-use afterimage_settings::Settings;
+use afterimage_settings::{Setting, Settings};
 
 use super::field::{Codec, Platform};
 use super::invalid::{Handling, InvalidRules};
-use super::settings::{self, RECORDS, Records, SEGMENT_NAMES};
+use super::settings::{self, FLOATS, LITTLE_ENDIAN, RECORDS, Records, SEGMENT_NAMES};
 use crate::nested::{Array, Guard, Plan};
 use crate::{SCHEMA, Schemas};
 use compile::Compiler;
@@ -33,8 +34,7 @@ pub struct Layouts {
     pub possible: Vec<usize>,
     /// The bytes of the segment's name before each record, if it has one.
     pub name_length: usize,
-    /// Whether the bytes after a record's last item are its own, and not the next record's.
-    pub is_padded: bool,
+    pub kind: Records,
     /// Each field as `TABLE.FIELD`, by its number.
     pub field_names: Vec<String>,
 }
@@ -131,8 +131,42 @@ impl Layouts {
         let records = records.collect::<Result<_>>()?;
         rules.warn_of_unused();
         let name_length = if has_names { SEGMENT_NAME_BYTES } else { 0 };
-        let is_padded = settings.choice::<Records>(&RECORDS) != Records::Unpadded;
-        Ok(Self { plan, platform, records, possible, name_length, is_padded, field_names })
+        let kind = settings.choice(&RECORDS);
+        let layouts = Self { plan, platform, records, possible, name_length, kind, field_names };
+        layouts.warn_of_mainframe_defaults(settings);
+        Ok(layouts)
+    }
+
+    /// Records in ASCII were seldom made on a mainframe, and any bytes pass for these numbers.
+    fn warn_of_mainframe_defaults(&self, settings: &Settings) {
+        if self.platform.code_page.is_ebcdic {
+            return;
+        }
+        let is_hexadecimal = |codec: &Codec| matches!(codec, Codec::Hexadecimal);
+        let is_native = |codec: &Codec| match codec {
+            Codec::Binary { number, .. } => number.usage == Usage::NativeBinary,
+            _ => matches!(codec, Codec::Ieee { .. }),
+        };
+        let warn = |setting: &Setting, test: &dyn Fn(&Codec) -> bool, assumed, other| {
+            if let Some(field) = self.find_field(test).filter(|_| !settings.is_given(setting)) {
+                let (name, key, default) = (&field.description, setting.key, setting.default);
+                tracing::warn!(
+                    "{name} is taken to be {assumed}, as on a mainframe; set {key}={other} for \
+                     the records of a PC, or {key}={default} to confirm it"
+                );
+            }
+        };
+        warn(&FLOATS, &is_hexadecimal, "hexadecimal", "ieee");
+        warn(&LITTLE_ENDIAN, &is_native, "big-endian", "native");
+    }
+
+    /// The first field that is read and passes the test.
+    fn find_field(&self, test: &dyn Fn(&Codec) -> bool) -> Option<&FieldLayout> {
+        fn find<'a>(part: &'a Part, test: &dyn Fn(&Codec) -> bool) -> Option<&'a FieldLayout> {
+            let own = part.field.as_ref().filter(|it| test(&it.codec));
+            own.or_else(|| part.members.iter().find_map(|it| find(it, test)))
+        }
+        self.possible.iter().find_map(|&record| find(&self.records[record].root, test))
     }
 
     /// The most bytes that the copybooks give a record.
@@ -143,11 +177,7 @@ impl Layouts {
 
     /// Whether every field that is read holds characters.
     pub fn is_display(&self) -> bool {
-        fn is_display(part: &Part) -> bool {
-            part.field.as_ref().is_none_or(|it| it.codec.is_display())
-                && part.members.iter().all(is_display)
-        }
-        self.possible.iter().all(|&record| is_display(&self.records[record].root))
+        self.find_field(&|codec| !codec.is_display()).is_none()
     }
 
     /// The types that a segment's name, as a record starts with it, stands for.

@@ -10,13 +10,16 @@ use std::sync::Arc;
 use afterimage_copybook::{Class, Content, Item, Number, Usage};
 use afterimage_model::extract::Reading;
 use afterimage_model::{Error, Result};
+use afterimage_settings::Settings;
 
 use super::extract::Body;
 use super::record::{Context, RecordReader};
+use super::text_file;
 use crate::cobol::layout::Layouts;
-use crate::cobol::records::{RecordFormat, RecordStream};
+use crate::cobol::records::{RecordFormat, RecordStream, WORD_BYTES};
 use crate::cobol::settings::{
-    CODE_PAGE, DIAGNOSE, RECORD_LENGTH, RECORDS, Rdw, Records, SKIP_END, SKIP_START,
+    CODE_PAGE, DIAGNOSE, RDW_IN_COPYBOOK, RECORD_LENGTH, RECORDS, Rdw, Records, SKIP_END,
+    SKIP_START,
 };
 
 /// It holds at least four of the longest records that an RDW can describe.
@@ -39,7 +42,7 @@ pub struct Diagnosis<'a> {
 
 impl<'a> Diagnosis<'a> {
     pub fn new(body: &'a Body, layouts: &'a Arc<Layouts>, format: RecordFormat) -> Result<Self> {
-        let sample = body.start(SAMPLE_BYTES)?;
+        let sample = body.bytes(0, SAMPLE_BYTES)?;
         let mut is_display = vec![true; layouts.longest().min(EXAMINED_BYTES)];
         for &record in &layouts.possible {
             mark_binary(
@@ -51,17 +54,23 @@ impl<'a> Diagnosis<'a> {
         Ok(Self { body, layouts, format, sample, is_display, has_binary_fields })
     }
 
-    /// With `weighs_looks` false, it refuses only a file that cannot be cut into whole records.
-    pub fn check(&self, weighs_looks: bool) -> Result<()> {
+    /// With `cobol.diagnose` off, it refuses only a file that cannot be cut into whole records.
+    pub fn check(&self, settings: &Settings) -> Result<()> {
         let misfit = self.check_length().err();
-        if !weighs_looks || self.sample.is_empty() {
+        if !settings.switch(&DIAGNOSE) || self.sample.is_empty() {
             return misfit.map_or(Ok(()), Err);
         }
+        let is_plain_text = !self.format.is_ebcdic && !self.has_binary_fields;
         let cause = (self.other_descriptors(misfit.is_some()))
+            .or_else(|| self.two_byte_lengths(misfit.is_some()))
             .or_else(|| self.other_character_set())
+            .or_else(|| text_file::unicode(&self.sample, is_plain_text))
+            .or_else(|| text_file::bare_carriage_returns(&self.sample, self.format))
             .or_else(|| self.line_ends(misfit.is_some()))
             .or_else(|| self.unpadded(misfit.is_some()))
-            .or_else(|| self.no_descriptors());
+            .or_else(|| self.no_descriptors())
+            .or_else(|| self.described_rdw())
+            .or_else(|| self.longer_record().filter(|_| !settings.is_given(&RECORD_LENGTH)));
         let fix =
             cause.as_ref().and_then(Error::remedy).map(ToString::to_string).unwrap_or_default();
         match (cause, misfit) {
@@ -88,15 +97,21 @@ impl<'a> Diagnosis<'a> {
         if self.format.kind != Records::Fixed || rest == 0 {
             return Ok(());
         }
+        let misfit = format!(
+            "its length does not fit the copybook: {length} bytes are {whole} records of {record} \
+             bytes, and {rest} more"
+        );
+        if rest < 4
+            && let Some(ending) = text_file::ending(&self.body.bytes(length - rest, rest)?)
+        {
+            return Err(Error::new(format!("{misfit}, which is {ending}"))
+                .fix(format!("leave that out with {}={rest}", SKIP_END.key)));
+        }
         let near = (1..=record.min(64)).flat_map(|it| [record + it, record - it]);
         let fitting = near.filter(|&it| 2 * it > record && length.is_multiple_of(it)).take(3);
         let fitting = Vec::from_iter(fitting.map(|it| it.to_string())).join(" or ");
         let hint = if fitting.is_empty() { fitting } else { format!(" ({fitting} would fit)") };
-        Err(Error::new(format!(
-            "its length does not fit the copybook: {length} bytes are {whole} records of {record} \
-             bytes, and {rest} more"
-        ))
-        .fix(format!(
+        Err(Error::new(misfit).fix(format!(
             "transfer it again if it is cut short; or set {} if its records have another length{hint}, \
              or {} and {} for a header and a trailer",
             RECORD_LENGTH.key, SKIP_START.key, SKIP_END.key
@@ -177,6 +192,69 @@ impl<'a> Diagnosis<'a> {
         Some(Error::new("it looks as if it has no RDWs").fix(format!(
             "{other}; or transfer it again with them, since FTP drops them without SITE RDW"
         )))
+    }
+
+    /// Whether the sample is a chain of records that each start with their length in two bytes.
+    fn two_byte_lengths(&self, has_misfit: bool) -> Option<Error> {
+        let is_chain = |uncounted: usize| {
+            let (mut offset, mut count, mut is_fixed) = (0, 0, true);
+            while let Some(&[high, low]) = self.sample.get(offset..offset + 2) {
+                let stride = usize::from(u16::from_be_bytes([high, low])) + uncounted;
+                if !(WORD_BYTES + 1..=self.format.length + 2).contains(&stride) {
+                    return false;
+                }
+                is_fixed &= stride == self.format.length;
+                (offset, count) = (offset + stride, count + 1);
+            }
+            let ends_well = offset == self.sample.len() || !self.is_whole();
+            count > CONVINCING_RECORDS && ends_well && !is_fixed
+        };
+        let is_open = self.format.kind == Records::Fixed || has_misfit;
+        (is_open && (is_chain(0) || is_chain(2))).then(|| {
+            Error::new("it looks as if each record starts with its length in two bytes").fix(format!(
+                "have the copybook start with those, as in 05 FILLER PIC X(2), and set {}=unpadded",
+                RECORDS.key
+            ))
+        })
+    }
+
+    /// Whether the copybook starts with a binary halfword, and fits the records only with their RDWs.
+    fn described_rdw(&self) -> Option<Error> {
+        let root = &self.layouts.plan.records[*self.layouts.possible.first()?].root.item;
+        let first = std::iter::successors(Some(root), |it| it.members().first()).last()?;
+        let fits = |format| self.try_reading(format).is_some_and(|it| it.has_exact_record);
+        let is_described = self.format.has_descriptors()
+            && first.length == 2
+            && self.is_display.starts_with(&[false; 2])
+            && !fits(self.format)
+            && fits(RecordFormat { described_bytes: WORD_BYTES, ..self.format });
+        is_described.then(|| {
+            Error::new("it looks as if the copybook's first four bytes describe the RDW")
+                .fix(format!("set {}=true", RDW_IN_COPYBOOK.key))
+        })
+    }
+
+    /// The records of a fixed file are all as long as its longest layout, whether that is read or not.
+    /// But a copybook may also describe the records of other files, so only the user can say.
+    fn longer_record(&self) -> Option<Error> {
+        let Layouts { plan, possible, name_length, .. } = &**self.layouts;
+        let is_beside = |item: &&Item| {
+            possible.iter().any(|&it| plan.records[it].root.item.file() == item.file())
+        };
+        let items = plan.records.iter().map(|it| &it.root.item).filter(is_beside);
+        let longest = items.max_by_key(|it| it.extent())?;
+        let (read, length) = (self.format.length, name_length + longest.extent());
+        let may_be = self.format.kind == Records::Fixed
+            && length > read
+            && self.body.length().is_multiple_of(length as u64);
+        may_be.then(|| {
+            let name = longest.name.as_deref().unwrap_or_default();
+            Error::new(format!(
+                "its records may have the {length} bytes of {name}, though the layout that is read \
+                 has {read}"
+            ))
+            .fix(format!("set {} to the data set's LRECL", RECORD_LENGTH.key))
+        })
     }
 
     fn other_character_set(&self) -> Option<Error> {
@@ -295,8 +373,8 @@ impl<'a> Diagnosis<'a> {
         let mut reader = RecordReader::new(self.layouts, format.length, None, None).ok()?;
         let (mut stream, mut rows, mut trial) =
             (self.sample_as(format), Vec::new(), Trial::default());
-        while self.is_whole() || stream.offset() + format.length as u64 <= self.sample.len() as u64
-        {
+        let room = (2 * WORD_BYTES + format.length) as u64;
+        while self.is_whole() || stream.offset() + room <= self.sample.len() as u64 {
             let context = Context { number: Some(stream.number + 1), keys: None };
             let reading = reader.read_next(&mut stream, context, &mut rows);
             let has_replaced = reader.tally.discard();
@@ -305,6 +383,7 @@ impl<'a> Diagnosis<'a> {
             }
             let end = reader.end.unwrap_or(format.length);
             let rest = stream.record().get(end..).unwrap_or_default();
+            trial.has_exact_record |= reader.end == Some(stream.record().len());
             trial.has_short_record |= end < format.length;
             trial.leaves_data |= !self.layouts.platform.code_page.is_blank(rest);
             trial.has_blank_record |= self.layouts.platform.code_page.is_blank(stream.record());
@@ -316,6 +395,8 @@ impl<'a> Diagnosis<'a> {
 
 #[derive(Default)]
 struct Trial {
+    /// One ends just where its last field does.
+    has_exact_record: bool,
     /// One ends before the longest does.
     has_short_record: bool,
     /// One holds only spaces and low-values.

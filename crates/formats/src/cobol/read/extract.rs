@@ -15,7 +15,7 @@ use crate::Schemas;
 use crate::cobol::keys;
 use crate::cobol::layout::Layouts;
 use crate::cobol::records::{RecordFormat, RecordStream};
-use crate::cobol::settings::{DIAGNOSE, SKIP_END, SKIP_START, byte_count};
+use crate::cobol::settings::{SKIP_END, SKIP_START, byte_count};
 
 pub struct CobolExtract {
     file: Arc<dyn ExtractFile>,
@@ -40,7 +40,7 @@ impl CobolExtract {
         let skipped = [byte_count(settings, &SKIP_START)?, byte_count(settings, &SKIP_END)?];
         let open = || {
             let body = Body::new(&*file, skipped)?;
-            Diagnosis::new(&body, &layouts, format)?.check(settings.switch(&DIAGNOSE))?;
+            Diagnosis::new(&body, &layouts, format)?.check(settings)?;
             Ok(RecordStream::new(body.open()?, body.range, format))
         };
         let stream = open().map_err(|error: Error| error.at(file.name()))?;
@@ -71,10 +71,11 @@ impl<'a> Body<'a> {
         Ok(input)
     }
 
-    /// As many of its first bytes as it has, up to `limit`.
-    pub fn start(&self, limit: u64) -> Result<Vec<u8>> {
+    /// As many of its bytes from `offset` on as it has, up to `limit`.
+    pub fn bytes(&self, offset: u64, limit: u64) -> Result<Vec<u8>> {
+        let rest = Self { file: self.file, range: self.range.start + offset..self.range.end };
         let mut bytes = Vec::new();
-        self.open()?.take(limit.min(self.length())).read_to_end(&mut bytes).map_err(unreadable)?;
+        rest.open()?.take(limit.min(rest.length())).read_to_end(&mut bytes).map_err(unreadable)?;
         Ok(bytes)
     }
 }

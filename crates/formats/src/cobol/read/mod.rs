@@ -4,6 +4,7 @@ mod decoder;
 mod diagnosis;
 mod extract;
 mod record;
+mod text_file;
 mod walk;
 
 pub use decoder::CobolDecoder;

@@ -26,6 +26,8 @@ pub struct RecordReader {
     outputs: Vec<Output>,
     /// Past this, a record may hold only blanks.
     longest: usize,
+    /// Whether a setting allows for more bytes than the copybook describes.
+    expects_rest: bool,
     ancestry: Ancestry,
     /// For each type of record, whether it has a parent, children or a counter.
     is_related: Vec<bool>,
@@ -75,6 +77,7 @@ impl RecordReader {
                 .map(|it| Output::new(&it.table, cleaning))
                 .collect::<Result<_>>()?,
             longest,
+            expects_rest: longest > layouts.longest(),
             ancestry: Ancestry::new(plan),
             is_related: is_related.collect(),
             segments: HashMap::new(),
@@ -207,11 +210,19 @@ impl RecordReader {
                 format!("check the copybook, or set {} to leave the rest out", RECORD_LENGTH.key);
             return Err(Fault { offset: longest, error: error.fix(fix) });
         }
-        if self.chosen.iter().any(|&it| self.layouts.records[it].moves_fields)
-            && self.layouts.is_padded
-            && !is_blank_from(end)
-        {
-            self.tally.add(Note::DataPastEnd);
+        let note = match self.layouts.kind {
+            // The rest is the next record's.
+            Records::Unpadded => return Ok(()),
+            _ if self.chosen.iter().any(|&it| self.layouts.records[it].moves_fields) => {
+                Note::DataPastEnd
+            }
+            // A fixed record keeps whatever a longer one left in the program's buffer.
+            Records::Fixed => return Ok(()),
+            _ if self.chosen.is_empty() || self.expects_rest => return Ok(()),
+            _ => Note::LongRecord,
+        };
+        if !is_blank_from(end) {
+            self.tally.add(note);
         }
         Ok(())
     }

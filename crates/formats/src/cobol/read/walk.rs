@@ -8,6 +8,7 @@ use afterimage_model::Error;
 use crate::cobol::field::{Codec, Fidelity, Invalid};
 use crate::cobol::invalid::{Outcome, Padding};
 use crate::cobol::layout::{Cursor, Fault, FieldLayout, Layouts, Part, Repeat};
+use crate::cobol::settings::{RECORDS, Records};
 use crate::cobol::tally::{Note, Tally};
 use crate::json::push_string;
 use crate::nested::{Array, push_json_value};
@@ -203,6 +204,13 @@ impl Walk<'_> {
         let (platform, text) = (&self.layouts.platform, &mut self.drafts.text);
         let start = text.len();
         let bytes = self.record.get(offset..self.record.len().min(offset + length));
+        if self.layouts.kind == Records::Lines
+            && !field.codec.is_display()
+            && bytes.is_some_and(|bytes| bytes.len() < length)
+        {
+            self.fault = Some(cut_line(field, offset));
+            return Span::NULL;
+        }
         let Some(bytes) = bytes.filter(|bytes| !bytes.is_empty()) else {
             self.is_short = true;
             return Span::NULL;
@@ -211,7 +219,7 @@ impl Walk<'_> {
         let is_figurative =
             |unit: &[u8]| [0, 0xFF].iter().any(|it| unit.iter().all(|byte| byte == it));
         let read = if bytes.len() < length && !field.codec.is_text() {
-            Err(Invalid("the record ends within it"))
+            Err(Invalid::CUT)
         } else if field.handling.checks_text && bytes.chunks(unit).any(is_figurative) {
             Err(Invalid("it holds a low-value or a high-value"))
         } else {
@@ -230,6 +238,9 @@ impl Walk<'_> {
                 self.tally.add(Note::LeftAligned(field.number));
                 return Span { start, end: text.len() };
             }
+        }
+        if read == Err(Invalid::UNNORMALISED) && field.handling.outcome != Outcome::Stop {
+            self.tally.add(Note::Unnormalised(field.number));
         }
         match (read, &field.handling.outcome) {
             (Ok(Fidelity::Exact), _) => {}
@@ -252,6 +263,16 @@ impl Walk<'_> {
         }
         Span { start, end: text.len() }
     }
+}
+
+/// It is fatal, since the rest of the record would be read as the next one.
+fn cut_line(field: &FieldLayout, offset: usize) -> Fault {
+    let error = Error::new(format!(
+        "the line ends within {}, one of whose bytes may have passed for a line end",
+        field.description
+    ));
+    let fix = format!("transfer the file in binary, and set {} to fixed or variable", RECORDS.key);
+    Fault { offset, error: error.fix(fix) }
 }
 
 fn missing(repeat: &Repeat, present: usize, count: usize, offset: usize) -> Fault {

@@ -39,6 +39,8 @@ impl Rdw {
                 ([high, low], SEGMENTS[usize::from(code)])
             }
             [high, low, 0, 0] if self.is_big() => ([high, low], Segment::Whole),
+            // Programs on other systems write the length as a plain 32-bit integer.
+            [0, 0, high, low] if self == Self::BigExclusive => ([high, low], Segment::Whole),
             // Tools disagree on which half of the word holds a little-endian length.
             [0, 0, low, high] | [low, high, 0, 0] if !self.is_big() => {
                 ([high, low], Segment::Whole)

@@ -7,7 +7,7 @@ use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 
 use super::layout::Layouts;
-use super::settings::{RDW, RECORD_LENGTH, RECORDS, Rdw, Records};
+use super::settings::{RDW, RDW_IN_COPYBOOK, RECORD_LENGTH, RECORDS, Rdw, Records};
 pub use descriptor::WORD_BYTES;
 pub use reader::RecordStream;
 
@@ -18,6 +18,8 @@ const MAX_RECORD_BYTES: usize = 16 << 20;
 pub struct RecordFormat {
     pub kind: Records,
     pub rdw: Rdw,
+    /// The bytes of the RDW that count as a part of the record: all or none.
+    pub described_bytes: usize,
     /// Of a fixed record, and else the most that is expected.
     pub length: usize,
     pub is_ebcdic: bool,
@@ -36,12 +38,17 @@ impl RecordFormat {
             return Err(Error::usage(format!("{} cannot be {length}", RECORD_LENGTH.key))
                 .fix(format!("use at most {MAX_RECORD_BYTES}")));
         }
-        Ok(Self {
+        let format = Self {
             kind: settings.choice(&RECORDS),
             rdw: settings.choice(&RDW),
+            described_bytes: 0,
             length,
             is_ebcdic: layouts.platform.code_page.is_ebcdic,
             pads_lines: layouts.is_display(),
+        };
+        Ok(match format.has_descriptors() && settings.switch(&RDW_IN_COPYBOOK) {
+            true => Self { described_bytes: WORD_BYTES, ..format },
+            false => format,
         })
     }
 

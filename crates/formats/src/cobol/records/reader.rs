@@ -132,8 +132,11 @@ impl<R: Read> RecordStream<R> {
                 self.waiting.start += WORD_BYTES;
             }
             let word = self.word()?;
-            let described = self.format.rdw.read_record_word(word);
-            let (length, segment) = described.ok_or_else(|| wrong_word(word, "is no RDW"))?;
+            let (length, segment) = self
+                .format
+                .rdw
+                .read_record_word(word)
+                .ok_or_else(|| wrong_word(word, "is no RDW"))?;
             if self.format.kind == Records::Blocked {
                 self.block_rest = (self.block_rest.checked_sub(WORD_BYTES + length))
                     .ok_or_else(|| wrong_word(word, "is no RDW of a record within its block"))?;
@@ -144,8 +147,9 @@ impl<R: Read> RecordStream<R> {
             if self.joined.len() + length > MAX_RECORD_BYTES {
                 return Err(too_long());
             }
-            self.waiting.start += WORD_BYTES;
-            self.take(length)?;
+            let described = if self.segments.is_empty() { self.format.described_bytes } else { 0 };
+            self.waiting.start += WORD_BYTES - described;
+            self.take(described + length)?;
             if segment == Segment::Whole {
                 return Ok(());
             }

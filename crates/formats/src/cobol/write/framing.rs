@@ -31,6 +31,7 @@ impl Framing {
 
     /// Holds a record. It returns the block before it, if that has no room for it.
     pub fn add(&mut self, record: &[u8]) -> Result<Option<Vec<u8>>> {
+        let record = record.get(self.format.described_bytes..).unwrap_or_default();
         let (length, mut full) = (record.len(), None);
         if self.format.has_descriptors() {
             let word = self.format.rdw.record_word(length).ok_or_else(|| {
