@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use afterimage_model::extract::ExtractFile;
 use afterimage_model::message::{Message, MessageSink};
@@ -81,6 +82,8 @@ pub struct FoundExtract {
     pub id: String,
     /// Of its content.
     pub hash: String,
+    /// When it was last written to. A stream has no such time.
+    pub modified: Option<SystemTime>,
     /// Fails if the file has been written to since it was listed.
     pub check_unchanged: Box<dyn Fn() -> Result<()>>,
 }

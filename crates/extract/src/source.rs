@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use afterimage_engine::transport::{ExtractFiles, FoundExtract};
 use afterimage_engine::{
@@ -116,7 +117,11 @@ fn warn_if_read_otherwise(found: &FoundExtract, attempt: &mut Attempt) -> Result
     let Some(entry) = attempt.history.applied(found).cloned() else { return Ok(()) };
     let mut records = attempt.open(found)?;
     records.number_after(entry.records_before);
-    if records.table_names() != entry.tables
+    // Rules that were edited give a warning of their own.
+    let has_new_rules =
+        attempt.outlet.has_transform() && attempt.start.checkpoint.transform_state()?.is_none();
+    if has_new_rules
+        || records.table_names() != entry.tables
         || records.advance_to(entry.sample.records)? != entry.sample
     {
         warn!(
@@ -182,6 +187,27 @@ fn is_settled(found: &FoundExtract, later: &[&FoundExtract], history: &History) 
     true
 }
 
+/// Names that start with the day, or that hold a weekday, do not sort in the order of time.
+fn warn_if_older(
+    found: &FoundExtract,
+    tables: &[TableName],
+    earlier: &[&FoundExtract],
+    history: &History,
+) {
+    const COPYING_TIME: Duration = Duration::from_secs(60);
+    let is_of_tables =
+        |it: &&&FoundExtract| history.applied(it).is_some_and(|it| it.shares_any(tables));
+    if let Some((replaced, modified)) = earlier.iter().rev().find(is_of_tables).zip(found.modified)
+        && replaced.modified > modified.checked_add(COPYING_TIME)
+    {
+        warn!(
+            "{} is older than {}, and replaces it because its name comes later",
+            found.file.name(),
+            replaced.file.name()
+        );
+    }
+}
+
 /// A table's first file is loaded, and each later one replaces it.
 fn apply_snapshots(
     files: &[&FoundExtract],
@@ -210,6 +236,7 @@ fn apply_snapshots(
                 load.finish(attempt)?;
             }
         } else {
+            warn_if_older(found, &records.table_names(), &files[..position], history);
             let mut replacement = Replacement::new(attempt.mode);
             replacement.add(records, attempt)?;
             if !attempt.outlet.stopping() {

@@ -86,6 +86,7 @@ fn the_parts_of_a_folder_may_not_share_a_key_even_in_different_runs() {
     let (folder, copy) = (Folder::new(), Store::sqlite());
     folder.write("in/part-9.csv", csv(&["1,bolt"]));
     folder.write("in/part-10.csv", csv(&["2,nut"]));
+    folder.write("in/~$part-10.csv", "a spreadsheet's lock");
     let pipeline = replicate(&folder, &folder.path("in"), &copy.url());
     pipeline.catch_up();
     folder.write("in/part-11.csv", csv(&["3,washer"]));
@@ -202,6 +203,8 @@ fn other_settings_for_a_loaded_file_get_a_warning() {
     assert!(!wrong.catch_up().stderr.contains("warning"));
     right.catch_up().says("these settings make other rows of it");
     right.with(&["--reload"]).catch_up();
+    let rules = folder.write("rules.toml", "[[rules]]\ntable = 'c'\ndrop = ['day']");
+    right.with(&["--config", &rules]).catch_up().says("these settings make other rows of it");
     assert_eq!(copy.rows("SELECT day FROM c"), rows(&["2025-03-04"]));
 }
 

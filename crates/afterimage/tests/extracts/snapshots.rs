@@ -1,6 +1,8 @@
 //! `extract=snapshot`: each later file is its table's whole new state.
 
 use std::fmt::Write;
+use std::fs::File;
+use std::time::{Duration, SystemTime};
 
 use crate::fixtures::{changes, count, csv, databases, items, numbered, snapshot};
 use crate::support::{Afterimage, Folder, Store, rows};
@@ -175,4 +177,14 @@ fn an_older_file_does_not_undo_a_newer() {
     let verified = snapshot(&folder, &monday, &copy.url()).verb("verify").run();
     assert_eq!(verified.code, Some(3));
     assert!(verified.stdout.contains("item (id=3): missing at the target"), "{verified:?}");
+}
+
+#[test]
+fn names_that_do_not_sort_in_the_order_of_time_get_a_warning() {
+    let (folder, copy) = (Folder::new(), Store::sqlite());
+    let december = File::open(folder.write("in/31-12-2025.csv", csv(&MONDAY))).unwrap();
+    december.set_modified(SystemTime::now() - Duration::from_secs(86_400)).unwrap();
+    folder.write("in/01-01-2026.csv", csv(&TUESDAY));
+    let pipeline = snapshot(&folder, &folder.path("in"), &copy.url());
+    pipeline.catch_up().says("31-12-2025.csv is older than");
 }

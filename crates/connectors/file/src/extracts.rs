@@ -99,7 +99,7 @@ fn examine_file(path: PathBuf, id: String) -> Result<FoundExtract> {
             "run again when it is complete; a file whose name starts with a dot is left alone",
         ))
     });
-    Ok(FoundExtract { file, id, hash, check_unchanged })
+    Ok(FoundExtract { file, id, hash, modified: Some(listed.1), check_unchanged })
 }
 
 /// A reader may have to look at an extract's end before its start, so a stream is saved first.
@@ -113,7 +113,7 @@ fn keep_stream(path: &Path, id: String) -> Result<FoundExtract> {
     let (length, hash) =
         digest(SharedFile { file: copy.clone(), offset: 0 }).map_err(scratch_error)?;
     let file = Arc::new(Extract { name, length, content: Content::Kept(copy) });
-    Ok(FoundExtract { file, id, hash, check_unchanged: Box::new(|| Ok(())) })
+    Ok(FoundExtract { file, id, hash, modified: None, check_unchanged: Box::new(|| Ok(())) })
 }
 
 /// The content's length and hash.

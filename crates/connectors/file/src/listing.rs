@@ -21,7 +21,7 @@ pub(crate) fn list(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Hidden files and sidecars are left out.
+/// Hidden files, sidecars and the lock files of an open spreadsheet are left out.
 fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     if !path.is_dir() {
         files.push(path.into());
@@ -30,7 +30,8 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     let mut names =
         fs::read_dir(path)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
     names.retain(|name| {
-        !name.as_encoded_bytes().starts_with(b".") && !Sidecar::is_one(name.as_ref())
+        !matches!(name.as_encoded_bytes(), [b'.', ..] | [b'~', b'$', ..])
+            && !Sidecar::is_one(name.as_ref())
     });
     names.sort_by_cached_key(|name| (natural_key(&name.to_string_lossy()), name.clone()));
     names.iter().try_for_each(|name| collect(&path.join(name), files))
