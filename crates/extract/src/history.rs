@@ -84,6 +84,11 @@ impl History {
         self.namesake(found).filter(|it| it.is_finished && it.hash == found.hash)
     }
 
+    /// Whether any of the files has been applied to one of these tables.
+    pub fn has_applied_any(&self, files: &[&FoundExtract], tables: &[TableName]) -> bool {
+        files.iter().filter_map(|it| self.applied(it)).any(|entry| entry.shares_any(tables))
+    }
+
     /// Whether the same content went to the same tables under any name.
     pub fn has_copy(&self, found: &FoundExtract, tables: &[TableName]) -> bool {
         self.files.values().any(|it| it.is_finished && it.hash == found.hash && it.tables == tables)

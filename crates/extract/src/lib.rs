@@ -7,7 +7,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`source`] | Decides which files are passed over, loaded or used as replacements |
+//! | [`source`], [`snapshots`] | Decide which files are passed over, loaded or used as replacements |
 //! | [`history`] | What the checkpoint says of files and tables |
 //! | [`records`] | Reads one file, and sends its rows in bulk transactions |
 //! | [`keys`], [`duplicates`] | Find two records with one key, in bounded memory |
@@ -21,6 +21,7 @@ mod loss;
 mod records;
 mod replacement;
 mod settings;
+mod snapshots;
 mod source;
 
 pub use settings::SETTINGS;

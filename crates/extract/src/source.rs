@@ -2,14 +2,13 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use afterimage_engine::transport::{ExtractFiles, FoundExtract};
 use afterimage_engine::{
     self as engine, Bound, Options, Outlet, Source, SourceInfo, Start, TableFilter,
 };
 use afterimage_model::extract::{ExtractFile, ExtractReader};
-use afterimage_model::{Error, Result, TableName, TableSelection};
+use afterimage_model::{Error, Result, TableSelection};
 use afterimage_settings::Settings;
 use tracing::{info, warn};
 
@@ -19,6 +18,7 @@ use crate::loss::LossLimit;
 use crate::records::Attempt;
 use crate::replacement::Replacement;
 use crate::settings::{EXTRACT, Mode};
+use crate::snapshots;
 
 /// Makes the reader of a file's format.
 pub type Readers = Box<dyn Fn(Arc<dyn ExtractFile>) -> Result<Box<dyn ExtractReader>> + Send>;
@@ -93,7 +93,7 @@ impl Source for ExtractSource {
             warn_if_read_otherwise(last, attempt)?;
         }
         match self.mode {
-            Mode::Snapshot => apply_snapshots(&others, limit, attempt)?,
+            Mode::Snapshot => snapshots::apply(&others, limit, attempt)?,
             Mode::Load | Mode::Merge => load(&others, attempt)?,
         }
         if attempt.outlet.stopping() {
@@ -146,11 +146,11 @@ fn load(files: &[&FoundExtract], attempt: &mut Attempt) -> Result<()> {
     for position in new {
         let (records, later) = (attempt.open(files[position])?, &files[position + 1..]);
         if attempt.mode == Mode::Merge
-            && is_superseded(&records.table_names(), later, &attempt.history)
+            && attempt.history.has_applied_any(later, &records.table_names())
         {
             warn!(
-                "{}: its rows replace those of files whose names come later; --reload merges them \
-                 all in order",
+                "{}: its rows replace those of files whose names come later; --reload makes the \
+                 table anew from all of them, in order",
                 records.found.file.name()
             );
         }
@@ -163,91 +163,6 @@ fn load(files: &[&FoundExtract], attempt: &mut Attempt) -> Result<()> {
         attempt.filter.check_all_matched()?;
     }
     load.finish(attempt)
-}
-
-/// Whether any of the `later` files has been applied to one of these tables.
-fn is_superseded(tables: &[TableName], later: &[&FoundExtract], history: &History) -> bool {
-    later.iter().filter_map(|it| history.applied(it)).any(|entry| entry.shares_any(tables))
-}
-
-/// Whether a snapshot has been applied, and is to be passed over. One that was only added to other
-/// rows has yet to replace them.
-fn is_settled(found: &FoundExtract, later: &[&FoundExtract], history: &History) -> bool {
-    let (name, Some(entry)) = (found.file.name(), history.applied(found)) else { return false };
-    let mut tables = entry.tables.iter().filter_map(|table| history.table(table));
-    if !is_superseded(&entry.tables, later, history) {
-        if tables.clone().any(|it| it.hash != found.hash) {
-            warn!("{name}: a later extract has replaced it; --reload goes back to this one");
-            return true;
-        } else if !tables.all(|it| it.is_of_one_file) {
-            return false;
-        }
-    }
-    info!("{name}: passing over it, since it was applied before");
-    true
-}
-
-/// Names that start with the day, or that hold a weekday, do not sort in the order of time.
-fn warn_if_older(
-    found: &FoundExtract,
-    tables: &[TableName],
-    earlier: &[&FoundExtract],
-    history: &History,
-) {
-    const COPYING_TIME: Duration = Duration::from_secs(60);
-    let is_of_tables =
-        |it: &&&FoundExtract| history.applied(it).is_some_and(|it| it.shares_any(tables));
-    if let Some((replaced, modified)) = earlier.iter().rev().find(is_of_tables).zip(found.modified)
-        && replaced.modified > modified.checked_add(COPYING_TIME)
-    {
-        warn!(
-            "{} is older than {}, and replaces it because its name comes later",
-            found.file.name(),
-            replaced.file.name()
-        );
-    }
-}
-
-/// A table's first file is loaded, and each later one replaces it.
-fn apply_snapshots(
-    files: &[&FoundExtract],
-    limit: Option<&LossLimit>,
-    attempt: &mut Attempt,
-) -> Result<()> {
-    for (position, found) in files.iter().enumerate() {
-        let (name, later) = (found.file.name(), &files[position + 1..]);
-        if attempt.outlet.stopping() {
-            return Ok(());
-        } else if is_settled(found, later, &attempt.history) {
-            continue;
-        }
-        let records = attempt.open(found)?;
-        let history = &attempt.history;
-        let is_first = records.selected().all(|it| history.table(&it.table.name).is_none());
-        let is_begun = history
-            .namesake(found)
-            .is_some_and(|it| it.hash == found.hash && !it.is_finished && it.records_before == 0);
-        if is_superseded(&records.table_names(), later, history) {
-            warn!("{name}: passing over it, since an extract whose name comes later was applied");
-        } else if is_first || is_begun {
-            let mut load = Load::new(Vec::new(), attempt.mode);
-            load.add(records, attempt)?;
-            if !attempt.outlet.stopping() {
-                load.finish(attempt)?;
-            }
-        } else {
-            warn_if_older(found, &records.table_names(), &files[..position], history);
-            let mut replacement = Replacement::new(attempt.mode);
-            replacement.add(records, attempt)?;
-            if !attempt.outlet.stopping() {
-                replacement.finish(limit, attempt)?;
-            }
-        }
-    }
-    if attempt.start.is_new && !attempt.outlet.stopping() {
-        attempt.filter.check_all_matched()?;
-    }
-    Ok(())
 }
 
 /// Replaces the tables of each file that holds a selected one. It returns the ids of those files.
