@@ -139,6 +139,8 @@ pub(crate) const ENGINE: KeyOwner = KeyOwner { name: "the engine", version: 1 };
 pub(crate) const IDENTITY: Key<Identity> = Key::new(ENGINE, "pipeline");
 /// The id of the run that committed last.
 pub(crate) const RUN: Key<PlainText> = Key::new(ENGINE, "run");
+/// The id of that run's attempt. Each claim of the target begins one.
+pub(crate) const ATTEMPT: Key<PlainText> = Key::new(ENGINE, "attempt");
 /// The number of the last record that was parked.
 pub(crate) const LAST_PARKED: Key<u64> = Key::new(ENGINE, "parked");
 /// The answers to the reload requests that may still be in the mailbox.

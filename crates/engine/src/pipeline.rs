@@ -6,7 +6,7 @@ use afterimage_model::{Error, ErrorKind, OutOfStep, ReadOnly, Result, TableName,
 use tracing::info;
 use uuid::Uuid;
 
-use crate::checkpoint::{FORMAT, IDENTITY, Identity, RUN};
+use crate::checkpoint::{ATTEMPT, FORMAT, IDENTITY, Identity, RUN};
 use crate::election::{Election, Term};
 use crate::lanes::Lanes;
 use crate::ownership::{Connections, still_running, wait_for_lease};
@@ -68,6 +68,8 @@ pub struct Pipeline<'a> {
 #[derive(Default)]
 struct RunState {
     id: String,
+    /// The id of the attempt that claimed the target last.
+    attempt_id: String,
     /// Both ends have answered once, and both can start again from a checkpoint. Until they have
     /// answered, it is `start.wait`.
     can_resume: bool,
@@ -253,12 +255,36 @@ impl Pipeline<'_> {
             {
                 Ok(AttemptEnd::TermEnded)
             }
-            ShareClaim::Granted(stored) => self.stream(ends, stored, &term, run),
+            ShareClaim::Granted(stored) => {
+                run.attempt_id = Uuid::new_v4().to_string();
+                let known = [stored.read(&ATTEMPT)?, Some(PlainText(run.attempt_id.clone()))];
+                let is_sole_writer =
+                    term.partitions.is_none() && !ends.target.describe().has_no_checkpoint;
+                match self.stream(ends, stored, &term, run) {
+                    Err(error) if is_sole_writer && self.was_overtaken(&error, &known) => {
+                        Err(Error::fenced())
+                    }
+                    outcome => outcome,
+                }
+            }
             ShareClaim::Refused(reason) => {
                 run.election.give_up_sharing(&reason);
                 Ok(AttemptEnd::TermEnded)
             }
         }
+    }
+
+    /// Whether `error` is one that would end the run, and another copy has committed since the claim.
+    /// `known` has the attempts that may have committed last if none has.
+    ///
+    /// A process that was paused learns only at its next commit that it has been fenced. Until then it
+    /// judges both ends by an old checkpoint, and so may take its successor's messages for a
+    /// stranger's, or the log that its successor has released for a gap. If the error is real, the
+    /// active copy meets it too.
+    fn was_overtaken(&self, error: &Error, known: &[Option<PlainText>]) -> bool {
+        let last_attempt = || self.endpoints.target()?.read_checkpoint()?.read(&ATTEMPT);
+        matches!(error.kind(), ErrorKind::Fatal | ErrorKind::Gap | ErrorKind::Rejected)
+            && last_attempt().is_ok_and(|last| last.is_some() && !known.contains(&last))
     }
 
     fn stream(
@@ -370,7 +396,8 @@ impl Pipeline<'_> {
         });
         checkpoint.update([IDENTITY.set(&identity), RUN.set(&run_id)]);
         let identity = Identity { source: source.identity, ..identity };
-        let first_updates = Updates::from([IDENTITY.set(&identity), RUN.set(&run_id)]);
+        let attempt = ATTEMPT.set(&PlainText(run.attempt_id.clone()));
+        let first_updates = Updates::from([IDENTITY.set(&identity), RUN.set(&run_id), attempt]);
         ends.target.resume(&checkpoint)?;
 
         let verb = if is_new { "starting" } else { "resuming" };

@@ -82,6 +82,30 @@ fn a_writer_that_was_fenced_commits_neither_rows_nor_checkpoint() {
 }
 
 #[test]
+fn a_copy_that_is_overtaken_after_its_claim_takes_the_released_log_for_no_gap() {
+    let (bank, copy) = behind_by(40);
+    let endpoints = Databases(&bank.server, &copy);
+    let old_checkpoint = copy.state().checkpoint.clone();
+    while_running(&endpoints, || {
+        wait_until(|| bank.server.state().data.purged >= 40);
+        wait_until(|| rows(&copy.state().data.tables, "journal").len() == 40);
+    });
+    // The claim finds the old checkpoint, and the standby's work shows from the next call on.
+    let mut new_checkpoint = Some(std::mem::replace(&mut copy.state().checkpoint, old_checkpoint));
+    assert_eq!(run_once(&endpoints, &[]).unwrap_err().kind(), ErrorKind::Gap);
+    let (server, mut has_claimed) = (copy.clone(), false);
+    copy.on_call(move |call| {
+        if let Some(checkpoint) = new_checkpoint.take_if(|_| has_claimed) {
+            server.state().checkpoint = checkpoint;
+        }
+        has_claimed |= call == Call::Claim;
+        None
+    });
+    run_once(&endpoints, &[]).unwrap();
+    assert_equal(&bank.server, &copy, TABLES);
+}
+
+#[test]
 fn a_second_copy_claims_nothing_until_the_lease_is_free() {
     let (bank, copy) = behind_by(2);
     let endpoints = Databases(&bank.server, &copy);
