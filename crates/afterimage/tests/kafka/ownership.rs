@@ -1,9 +1,9 @@
 //! The checkpoint's topic, and who may write under a pipeline's name.
 
-use afterimage_testbed::{Compression, Delivery, Message, Topic, unique};
+use afterimage_testbed::{Compression, Database, Delivery, Message, Topic, unique};
 
 use crate::fixtures::{checkpoint_topic, item, items, published, topic_with, without_group};
-use crate::support::Afterimage;
+use crate::support::{Afterimage, Folder};
 
 #[test]
 fn another_pipeline_under_the_same_name_is_refused_and_fences_nobody() {
@@ -101,7 +101,7 @@ fn a_checkpoint_topic_that_would_expire_is_refused() {
 
 #[test]
 fn a_new_load_behind_earlier_messages_needs_consent_and_clears_first() {
-    let (source, topic) = (afterimage_testbed::Database::create(), Topic::unique());
+    let (source, topic) = (Database::create(), Topic::unique());
     source.execute("CREATE TABLE part (id int PRIMARY KEY); INSERT INTO part VALUES (1)");
     let pipeline = Afterimage::replicate(source.url(), topic.url());
     pipeline.catch_up();
@@ -109,4 +109,26 @@ fn a_new_load_behind_earlier_messages_needs_consent_and_clears_first() {
     pipeline.refuses(&["from before this pipeline", "--reload"]);
     pipeline.with(&["--reload"]).catch_up();
     assert!(topic.read_committed()[1].text().contains("DeleteAll"));
+}
+
+#[test]
+fn aborted_messages_do_not_stand_in_the_way_of_a_new_load() {
+    let (folder, topic) = (Folder::new(), Topic::unique());
+    topic.create(1, &[]);
+    topic.produce_with(0, &[Message::new("lost")], Delivery::Aborted, Compression::None);
+    Afterimage::replicate(folder.write("part.csv", "id\n1\n"), topic.url()).catch_up();
+    assert_eq!(topic.read_committed().len(), 1);
+}
+
+#[test]
+fn a_new_pipelines_own_messages_do_not_stand_in_the_way_of_its_next_table() {
+    let (source, topic) = (Database::create(), Topic::unique());
+    source.execute("CREATE TABLE part (id int PRIMARY KEY); INSERT INTO part VALUES (1)");
+    topic.create(1, &[]);
+    let mut running = Afterimage::replicate(source.url(), topic.url()).start();
+    running.until("the first table", || topic.read_committed().len() == 1);
+    source.execute("CREATE TABLE tool (id int PRIMARY KEY); INSERT INTO tool VALUES (2)");
+    let has_tool = || topic.read_committed().iter().any(|it| it.text().contains("tool"));
+    running.until("the second table", has_tool);
+    running.stop().succeeds();
 }

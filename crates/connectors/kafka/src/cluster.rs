@@ -18,7 +18,7 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use crate::address::Address;
 use crate::callbacks::{Callbacks, await_cluster_id};
-use crate::error::{concerns_one_broker, error_for_code, kafka_error};
+use crate::error::{concerns_one_broker, error_for_code, kafka_error, lacks_acl};
 use crate::login;
 use crate::properties::{Properties, is_reserved};
 
@@ -172,14 +172,24 @@ impl Cluster {
         Ok(!self.topics(Some(topic))?.is_empty())
     }
 
-    /// Whether anything was ever written to the topic, though it may have expired since.
+    /// Whether the topic has a committed record, or has had records that have expired. Aborted ones
+    /// do not count: a first load that is killed leaves them.
     pub fn has_records(&self, topic: &str) -> Result<bool> {
         for partition in self.topics(Some(topic))?.iter().flat_map(|(_, count)| 0..*count) {
-            if self.watermarks(topic, partition)?.high > 0 {
+            let Watermarks { low, high } = self.watermarks(topic, partition)?;
+            if low > 0 || (high > 0 && self.has_committed_record(topic, partition)?) {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// A target may lack the right to read its topic, and must then assume that it has one.
+    fn has_committed_record(&self, topic: &str, partition: i32) -> Result<bool> {
+        self.assign(topic, partition, Offset::Beginning)?;
+        let has_record = self.next_record(topic).map(|record| record.is_some());
+        self.consumer.unassign().map_err(kafka_error)?;
+        has_record.or_else(|error| if lacks_acl(&error) { Ok(true) } else { Err(error) })
     }
 
     pub fn delete_topic(&self, topic: &str) -> Result<()> {

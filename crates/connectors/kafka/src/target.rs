@@ -170,6 +170,7 @@ impl MessageSink for KafkaTarget {
     }
 
     fn send(&mut self, route: Route, message: Message) -> Result<()> {
+        self.routes.note_use(route);
         let topic = self.routes.topic(route);
         let partition = topic.partition.or(message.key.is_none().then_some(0));
         let sequence = self.routes.is_spread().then(|| self.sequence.advance());
@@ -282,7 +283,8 @@ impl MessageTarget for KafkaTarget {
         }
         for topic in topics_of(&self.cluster, &self.script_topics, table) {
             let route = self.route_to(table, &topic)?;
-            if self.cluster.has_records(&self.routes.topic(route).name)? {
+            let name = &self.routes.topic(route).name;
+            if !self.routes.have_used(name) && self.cluster.has_records(name)? {
                 return Ok(true);
             }
         }
