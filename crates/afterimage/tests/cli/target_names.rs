@@ -9,10 +9,10 @@ use tempfile::TempDir;
 use crate::support::unisys::{insert, whole};
 use crate::support::{Afterimage, Outcome, SqliteFile};
 
-/// A working directory with a feed in it, since only a relative path can look like an address.
-struct Folder(TempDir);
+/// It has a feed in it, since only a relative path can look like an address.
+struct WorkingDirectory(TempDir);
 
-impl Folder {
+impl WorkingDirectory {
     fn new() -> Self {
         let folder = Self(TempDir::new().unwrap());
         folder.fill_feed(1);
@@ -36,7 +36,7 @@ impl Folder {
 
 #[test]
 fn a_misleading_name_is_refused_by_check_and_by_replicate() {
-    let folder = Folder::new();
+    let folder = WorkingDirectory::new();
     let whatever_the_format = [
         ("duckdb:wh.duckdb", "looks like an address"),
         ("s3:bucket", "looks like an address"),
@@ -72,7 +72,7 @@ fn a_misleading_name_is_refused_by_check_and_by_replicate() {
 
 #[test]
 fn an_ordinary_name_and_an_explicit_format_are_taken_as_they_are() {
-    let folder = Folder::new();
+    let folder = WorkingDirectory::new();
     for arguments in [
         &["out"][..],
         &["out.jsonl"],
@@ -90,7 +90,7 @@ fn an_ordinary_name_and_an_explicit_format_are_taken_as_they_are() {
 #[test]
 fn a_pipeline_that_exists_goes_on_and_can_be_removed() {
     for name in ["out.parquet", "out.csv", "duckdb:wh.duckdb", "out-%Y%m%d.json"] {
-        let folder = Folder::new();
+        let folder = WorkingDirectory::new();
         let at = |name: &str| folder.0.path().join(name);
         folder.run("replicate", &["out"]).succeeds();
         for ending in ["", ".afterimage"] {

@@ -1,26 +1,9 @@
 //! `schema FEED` and `schema FILE.xsd`, judged by `--schema` and by PostgreSQL.
 
-use std::fs;
-
 use afterimage_testbed::Topic;
-use tempfile::TempDir;
 
 use crate::support::unisys::{insert, unit, whole};
-use crate::support::{Afterimage, Outcome, Store, rows};
-
-struct Folder(TempDir);
-
-impl Folder {
-    fn new() -> Self {
-        Self(TempDir::new().unwrap())
-    }
-
-    fn file(&self, name: &str, content: impl AsRef<[u8]>) -> String {
-        let path = self.0.path().join(name);
-        fs::write(&path, content).unwrap();
-        path.to_str().unwrap().to_owned()
-    }
-}
+use crate::support::{Afterimage, Folder, Outcome, Store, rows};
 
 fn draft(source: &str) -> Outcome {
     Afterimage::command(&["schema", source, "--as", "sql"]).run().succeeds()
@@ -50,7 +33,7 @@ fn a_topic_gives_a_draft_that_reads_it_into_every_database() {
     );
     Store::postgres().execute(&sql);
     let [feed, schema] =
-        [("feed.xml", whole(1, &units)), ("a.sql", sql)].map(|it| folder.file(it.0, it.1));
+        [("feed.xml", whole(1, &units)), ("a.sql", sql)].map(|it| folder.write(it.0, it.1));
     for copy in [Store::sqlite(), Store::postgres(), Store::mysql()] {
         let pipeline = Afterimage::replicate(&feed, copy.url()).with(&["--schema", &schema]);
         assert!(!pipeline.catch_up().stderr.contains("warning"));
@@ -64,7 +47,7 @@ fn a_key_is_inferred_only_from_the_columns_that_rows_are_found_by() {
     let folder = Folder::new();
     let keyless = |units: &[String]| {
         draft(
-            &folder.file("feed.xml", whole(1, units).replace("<KeyOfTarget>ID</KeyOfTarget>", "")),
+            &folder.write("feed.xml", whole(1, units).replace("<KeyOfTarget>ID</KeyOfTarget>", "")),
         )
     };
     let delete = |before| unit("Delete", before, "");
@@ -95,17 +78,17 @@ fn an_xsd_becomes_sql_that_matches_the_same_feed() {
         </xs:element></xs:schema>"#;
     let folder = Folder::new();
     let utf16 = Vec::from_iter(format!("\u{feff}{xsd}").encode_utf16().flat_map(u16::to_le_bytes));
-    let sql = draft(&folder.file("item.xsd", xsd)).stdout;
-    assert_eq!(draft(&folder.file("saved.txt", utf16)).stdout, sql);
+    let sql = draft(&folder.write("item.xsd", xsd)).stdout;
+    assert_eq!(draft(&folder.write("saved.txt", utf16)).stdout, sql);
     assert_eq!(
         outline(&sql),
         r#""id" integer NOT NULL, "name" text, "note" text DEFAULT 'it''s', PRIMARY KEY ("id")"#
     );
-    let (copy, feed) = (Store::postgres(), folder.file("feed.xml", whole(1, &[insert(1, "a")])));
+    let (copy, feed) = (Store::postgres(), folder.write("feed.xml", whole(1, &[insert(1, "a")])));
     copy.execute(&sql);
     let copy = Store::sqlite();
     Afterimage::replicate(feed, copy.url())
-        .with(&["--schema", &folder.file("a.sql", sql)])
+        .with(&["--schema", &folder.write("a.sql", sql)])
         .catch_up();
     assert_eq!(copy.rows("SELECT * FROM item"), rows(&["1|a|it's"]));
 }
@@ -113,6 +96,6 @@ fn an_xsd_becomes_sql_that_matches_the_same_feed() {
 #[test]
 fn a_feed_with_no_rows_gives_no_draft() {
     let feed = Folder::new();
-    let command = ["schema", &feed.file("feed.xml", whole(1, &[])), "--as", "sql"];
+    let command = ["schema", &feed.write("feed.xml", whole(1, &[])), "--as", "sql"];
     Afterimage::command(&command).run().fails_with(&["no table"]);
 }

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 
 use afterimage_testbed::{Topic, unique};
 use serde_json::Value;
-use tempfile::TempDir;
 
-use crate::support::{Afterimage, Rows, Store};
+use crate::support::{Afterimage, Folder, Rows, Store};
 
 /// PostgreSQL keeps a long note apart, and leaves it out of an update that does not change it.
 pub fn items(source: Store, count: usize) -> Store {
@@ -28,17 +27,7 @@ pub fn compacted_topic() -> Topic {
     topic
 }
 
-pub struct Folder(TempDir);
-
 impl Folder {
-    pub fn new() -> Self {
-        Self(TempDir::new().unwrap())
-    }
-
-    pub fn path(&self, name: &str) -> String {
-        self.0.path().join(name).to_str().unwrap().to_owned()
-    }
-
     pub fn store(&self) -> PathBuf {
         self.path("rows").into()
     }
@@ -49,8 +38,7 @@ impl Folder {
 
     /// The messages in the file `feed`.
     pub fn messages(&self) -> Vec<Value> {
-        let text = std::fs::read_to_string(self.path("feed")).unwrap();
-        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.read("feed").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 }
 

@@ -5,9 +5,9 @@ use std::fs;
 use afterimage_testbed::Topic;
 
 use crate::fixtures::{
-    Folder, assert_replay_equals, compacted_topic, items, messages_of, outline, replicate,
+    assert_replay_equals, compacted_topic, items, messages_of, outline, replicate,
 };
-use crate::support::{Afterimage, Store};
+use crate::support::{Afterimage, Folder, Store};
 
 /// Each round changes keys and names, and leaves the long notes alone.
 fn assert_whole_rows_survive_kills(

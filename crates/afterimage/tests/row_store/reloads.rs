@@ -5,9 +5,9 @@ use std::fs;
 use afterimage_testbed::jms::Broker;
 
 use crate::fixtures::{
-    Folder, assert_replay_equals, compacted_topic, items, messages_of, outline, replicate,
+    assert_replay_equals, compacted_topic, items, messages_of, outline, replicate,
 };
-use crate::support::{Afterimage, Store};
+use crate::support::{Afterimage, Folder, Store};
 
 /// A reload passes over the changes that its table has waiting in the log, or delivers them first.
 /// Either way the consumers get each difference once.

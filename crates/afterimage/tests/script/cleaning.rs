@@ -5,9 +5,9 @@ use std::io::Write;
 use afterimage_testbed::Database;
 use serde_json::json;
 
-use crate::fixtures::{Folder, database, json_lines, outline, pipeline};
+use crate::fixtures::{database, json_lines, outline, pipeline};
 use crate::support::unisys::{unit, whole};
-use crate::support::{Afterimage, SqliteFile, rows};
+use crate::support::{Afterimage, Folder, SqliteFile, rows};
 
 const XSD: &str = r#"<xs:schema xmlns:xs="http://www.w3.org/2001/XMLSchema">
   <xs:element name="ITEM"><xs:complexType><xs:sequence>

@@ -2,13 +2,13 @@
 
 use afterimage_testbed::Database;
 
-use crate::fixtures::{BANK, Folder, database, pipeline, script};
-use crate::support::rows;
+use crate::fixtures::{BANK, database, pipeline, script};
+use crate::support::{Folder, rows};
 
 #[test]
 fn a_mistake_is_shown_under_a_caret_before_anything_is_touched() {
     let (source, folder) = (database(BANK), Folder::new());
-    let script = folder.write("s.sqd", &script("", "JSON", "IF amuont > 0 REPLICATE(OUT)"));
+    let script = folder.write("s.sqd", script("", "JSON", "IF amuont > 0 REPLICATE(OUT)"));
     let shown = "s.sqd:5:4: public.payment has no column amuont
   5 | IF amuont > 0 REPLICATE(OUT)
     |    ^^^^^^
@@ -27,7 +27,7 @@ fn a_mistake_is_shown_under_a_caret_before_anything_is_touched() {
         ("table = 'person'\nmask = { id = '0' }", ["may collide", "HASH"]),
         ("table = 'person'\nmask = { id = 'HASH(id)' }", ["HASH has no key", "hash.key"]),
     ] {
-        let rules = folder.write("r.toml", &format!("[[rules]]\n{rule}"));
+        let rules = folder.write("r.toml", format!("[[rules]]\n{rule}"));
         pipeline.with(&["--config", &rules]).run().shows_wrong_usage(&phrases);
     }
     assert!(!std::fs::exists(folder.path("feed")).unwrap());
@@ -38,7 +38,7 @@ fn a_mistake_is_shown_under_a_caret_before_anything_is_touched() {
 #[test]
 fn a_failure_names_line_table_and_key_and_delivers_none_of_its_transaction() {
     let (source, copy, folder) = (database(BANK), Database::create(), Folder::new());
-    let write = |body| folder.write("s.sqd", &script("", "RELATIONAL", body));
+    let write = |body| folder.write("s.sqd", script("", "RELATIONAL", body));
     let script = write("IF 100 / amount > 0 REPLICATE(OUT)");
     let pipeline = pipeline(&source, &[&copy.url(), "--script", &script, "--tables", "payment"]);
     pipeline.catch_up();

@@ -4,8 +4,8 @@ use afterimage_testbed::Database;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::fixtures::{Folder, database, pipeline};
-use crate::support::Afterimage;
+use crate::fixtures::{database, pipeline};
+use crate::support::{Afterimage, Folder};
 
 /// Each is valid SQL too, and has a table of its own.
 const FILTERS: [&str; 6] = [
@@ -49,7 +49,7 @@ fn a_filtered_target_ends_equal_to_the_same_where() {
     let rules = FILTERS.iter().enumerate();
     let rules =
         rules.map(|(n, filter)| format!("[[rules]]\ntable = 't{n}'\nfilter = \"{filter}\"\n"));
-    let rules = folder.write("rules.toml", &rules.collect::<String>());
+    let rules = folder.write("rules.toml", rules.collect::<String>());
     let pipeline = pipeline(&source, &[&copy.url(), "--config", &rules]);
 
     let mut random = StdRng::seed_from_u64(4);
@@ -73,7 +73,7 @@ fn a_filtered_target_ends_equal_to_the_same_where() {
 fn only_a_filter_beyond_the_key_needs_whole_rows() {
     let (source, folder) = (database("CREATE TABLE t (id int PRIMARY KEY, n int)"), Folder::new());
     let filtered = |filter: &str| {
-        let rules = folder.write("r.toml", &format!("[[rules]]\ntable = 't'\nfilter = '{filter}'"));
+        let rules = folder.write("r.toml", format!("[[rules]]\ntable = 't'\nfilter = '{filter}'"));
         Afterimage::replicate(source.url(), "-").with(&["--config", &rules])
     };
     filtered("n > 0").refuses(&["a table rule", "REPLICA IDENTITY FULL"]);

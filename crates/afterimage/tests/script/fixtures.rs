@@ -1,10 +1,7 @@
 //! What the tests of scripts and rules share.
 
-use std::fs;
-
 use afterimage_testbed::{Database, unique};
 use serde_json::Value;
-use tempfile::TempDir;
 
 use crate::support::Afterimage;
 
@@ -34,28 +31,6 @@ pub fn script(declarations: &str, format: &str, body: &str) -> String {
          DATASTORE unused OF {format} AS OUT;
          PROCESS INTO OUT SELECT {{\n{body}\n}} FROM CDCIN;"
     )
-}
-
-pub struct Folder(TempDir);
-
-impl Folder {
-    pub fn new() -> Self {
-        Self(TempDir::new().unwrap())
-    }
-
-    pub fn path(&self, name: &str) -> String {
-        self.0.path().join(name).display().to_string()
-    }
-
-    /// Returns the path.
-    pub fn write(&self, name: &str, content: &str) -> String {
-        fs::write(self.path(name), content).unwrap();
-        self.path(name)
-    }
-
-    pub fn read(&self, name: &str) -> String {
-        fs::read_to_string(self.path(name)).unwrap()
-    }
 }
 
 pub fn json_lines(text: &str) -> Vec<Value> {

@@ -2,8 +2,8 @@
 
 use afterimage_testbed::Database;
 
-use crate::fixtures::{BANK, Folder, database, example, pipeline};
-use crate::support::{SqliteFile, rows};
+use crate::fixtures::{BANK, database, example, pipeline};
+use crate::support::{Folder, SqliteFile, rows};
 
 const PARTIES: &str = "SELECT * FROM party ORDER BY code";
 

@@ -3,7 +3,8 @@
 use afterimage_testbed::{Database, Topic};
 use serde_json::Value;
 
-use crate::fixtures::{Folder, database, json_lines, outline, pipeline, script};
+use crate::fixtures::{database, json_lines, outline, pipeline, script};
+use crate::support::Folder;
 
 const ENTRY: &str = "CREATE TABLE entry (id int PRIMARY KEY, desk text, total numeric)";
 
@@ -49,7 +50,7 @@ fn user_data_and_variables_outlive_each_kill() {
 #[test]
 fn seq_skips_what_a_script_or_a_rule_drops() {
     let (source, folder) = (database(ENTRY), Folder::new());
-    let script = folder.write("s.sqd", &script("", "JSON", "IF id NOT IN (1, 3) REPLICATE(OUT)"));
+    let script = folder.write("s.sqd", script("", "JSON", "IF id NOT IN (1, 3) REPLICATE(OUT)"));
     let rules = folder.write("r.toml", "[[rules]]\ntable = 'entry'\nfilter = 'id <> 4'");
     let pipeline =
         pipeline(&source, &[&folder.path("feed"), "--script", &script, "--config", &rules]);

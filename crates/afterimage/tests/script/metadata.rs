@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::fixtures::{BANK, Folder, database, example, json_lines, outline, pipeline, script};
+use crate::fixtures::{BANK, database, example, json_lines, outline, pipeline, script};
 use crate::python;
-use crate::support::Afterimage;
+use crate::support::{Afterimage, Folder};
 
 const PAYMENTS: &str = r#"
     BEGIN;

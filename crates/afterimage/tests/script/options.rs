@@ -1,7 +1,7 @@
 //! Each option of a script that the manual lists.
 
-use crate::fixtures::{Folder, json_lines, outline};
-use crate::support::{Afterimage, Outcome};
+use crate::fixtures::{json_lines, outline};
+use crate::support::{Afterimage, Folder, Outcome};
 
 const RECORD: &str = r#"{"object_name":"BANK.PAY","timestamp":"2025-03-14-09.30.00.123456",
     "change_op":"I","after_image":{"Net Pay":"1"}}"#;
@@ -41,7 +41,7 @@ fn each_option_has_its_effect() {
 
     let table = folder.write("pay.sql", "CREATE TABLE BANK.PAY (\"Net Pay\" char(3))");
     let stripped = converter(&folder, "OPTIONS STRIP TRAILING SPACES;").with(&["--schema", &table]);
-    folder.write("feed", &RECORD.replace("\"1\"", "\"1  \""));
+    folder.write("feed", RECORD.replace("\"1\"", "\"1  \""));
     assert_eq!(outline(&json_lines(&stripped.catch_up().stdout), &["/after_image/Net Pay"]), ["1"]);
     let script = folder.write("s.sqd", "OPTIONS NAMESPACE 'com.acme';");
     let schema = Afterimage::command(&["schema", &table, "--as", "avro", "--script", &script]);

@@ -3,8 +3,8 @@
 use afterimage_testbed::{Database, unique};
 use openssl::{hash::MessageDigest, pkey::PKey, sign::Signer};
 
-use crate::fixtures::{BANK, Folder, database, json_lines, outline, pipeline};
-use crate::support::{Afterimage, SqliteFile, rows};
+use crate::fixtures::{BANK, database, json_lines, outline, pipeline};
+use crate::support::{Afterimage, Folder, SqliteFile, rows};
 
 const CLIENT: &str = "
     CREATE TABLE client (tax_id text PRIMARY KEY, card text, password text, age int);
@@ -166,7 +166,7 @@ fn rules_apply_to_a_feed() {
     writer.catch_up();
     let reader =
         Afterimage::replicate(folder.path("feed"), copy.url()).with(&["--key", "client=tax_id"]);
-    let misspelled = folder.write("wrong.toml", &CONCEALING.replace("\"password\"", "\"passwrd\""));
+    let misspelled = folder.write("wrong.toml", CONCEALING.replace("\"password\"", "\"passwrd\""));
     reader
         .with(&["--config", &misspelled])
         .refuses(&["no column passwrd", "did you mean password?"]);

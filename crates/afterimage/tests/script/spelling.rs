@@ -3,9 +3,9 @@
 use afterimage_testbed::Database;
 use serde_json::json;
 
-use crate::fixtures::{BANK, Folder, database, example, json_lines, outline, pipeline};
+use crate::fixtures::{BANK, database, example, json_lines, outline, pipeline};
 use crate::python;
-use crate::support::Afterimage;
+use crate::support::{Afterimage, Folder};
 
 const PART: &str = r#"
     CREATE TABLE "Part" ("No" int PRIMARY KEY, price numeric(5, 1), bin char(5), note text);

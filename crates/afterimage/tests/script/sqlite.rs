@@ -1,7 +1,6 @@
 //! Rules on a SQLite source, whose values are mixed and whose renamed tables are loaded again.
 
-use crate::fixtures::Folder;
-use crate::support::{Afterimage, SqliteFile, rows};
+use crate::support::{Afterimage, Folder, SqliteFile, rows};
 
 struct Pair {
     source: SqliteFile,
@@ -17,7 +16,7 @@ fn pair(rule: &str) -> Pair {
                  INSERT INTO t VALUES (1, 10, 10.5, 100, '7'), (2, 5, 10.5, 100, '8');
                  CREATE TABLE other (id INTEGER PRIMARY KEY)";
     source.connect().execute_batch(setup).unwrap();
-    let config = folder.write("rules.toml", &format!("[[rules]]\ntable = 't'\n{rule}"));
+    let config = folder.write("rules.toml", format!("[[rules]]\ntable = 't'\n{rule}"));
     let unruled = Afterimage::replicate(source.url(), copy.url());
     Pair { ruled: unruled.with(&["--config", &config]), unruled, source, copy, _folder: folder }
 }

@@ -3,8 +3,8 @@
 use afterimage_testbed::{Record, Topic, kafka_brokers, kafka_topics, unique};
 use serde_json::Value;
 
-use crate::fixtures::{BANK, Folder, database, example, outline, pipeline};
-use crate::support::Afterimage;
+use crate::fixtures::{BANK, database, example, outline, pipeline};
+use crate::support::{Afterimage, Folder};
 
 /// Has each kind of command, and no address but that of the vendor's own capture.
 const VENDOR_STYLE: &str = "
@@ -36,8 +36,7 @@ fn read(topic: &str) -> (Vec<String>, Vec<Value>) {
 fn a_vendor_script_needs_no_target_and_ends_each_part_of_a_key_with_nul() {
     let (source, folder, prefix) = (database(BANK), Folder::new(), unique("script"));
     folder.write("pay.ddl", PAY);
-    folder
-        .write("sqdata_kafka_producer.conf", &format!("metadata.broker.list={}", kafka_brokers()));
+    folder.write("sqdata_kafka_producer.conf", format!("metadata.broker.list={}", kafka_brokers()));
     let pipeline = pipeline(&source, &["--script", &folder.write("pay.sqd", VENDOR_STYLE)])
         .with(&["--param", "CAPTURE=mainframe", "--param", &format!("PREFIX={prefix}")]);
     pipeline.catch_up().says("PSEUDO NULL = NO has no effect");
