@@ -9,7 +9,7 @@ use afterimage_engine::transport::{ExtractFiles, MessageSource, MessageTarget};
 use afterimage_engine::{Source, Target};
 use afterimage_extract::ExtractSource;
 use afterimage_feed::{Decoders, FeedDryRun, FeedSource, FeedTarget};
-use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas, cobol, csv};
+use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas, csv};
 use afterimage_model::message::{Encoder, Framers};
 use afterimage_model::{Cleaning, Error, Result};
 use afterimage_script::{ConditionCompiler, ScriptSchemas};
@@ -83,30 +83,26 @@ impl Formats {
         Box::new(move || afterimage_formats::decoder(&settings, &schemas))
     }
 
-    /// An Avro file carries its own schema, and a broker's messages need a registry for it.
     pub fn encoder(&self, framing: Framing) -> Result<Box<dyn Encoder>> {
-        if framing == Framing::Broker {
-            csv::refuse_for_broker(&self.settings)?;
-            if let Some(encoder) = cobol::broker_encoder(&self.settings, &self.schemas)? {
-                return Ok(encoder);
-            }
-        }
         let mut schemas = self.described.as_ref().map_or(&self.schemas, |it| &it.target).clone();
         schemas.registry.clone_from(&self.schemas.registry);
-        if framing == Framing::File || !afterimage_formats::needs_registry(&self.settings) {
-            return afterimage_formats::encoder(&self.settings, &schemas);
+        let registry = || self.schemas.registry.clone().ok_or_else(no_registry);
+        match framing {
+            Framing::File => afterimage_formats::encoder(&self.settings, &schemas),
+            Framing::Broker => {
+                afterimage_formats::broker_encoder(&self.settings, &schemas, registry)
+            }
         }
-        let registry = self.schemas.registry.clone().ok_or_else(|| {
-            Error::usage("Avro on a broker needs a schema registry").fix(
-                if cfg!(feature = "registry") {
-                    "set sqdata.registry to its URL"
-                } else {
-                    "build with --features registry"
-                },
-            )
-        })?;
-        afterimage_formats::registry_encoder(&self.settings, &schemas, registry)
     }
+}
+
+/// An Avro file carries its own schema, and a broker's messages need a registry for it.
+fn no_registry() -> Error {
+    let fix = match cfg!(feature = "registry") {
+        true => "set sqdata.registry to its URL",
+        false => "build with --features registry",
+    };
+    Error::usage("Avro on a broker needs a schema registry").fix(fix)
 }
 
 impl Codec for Formats {
@@ -167,11 +163,15 @@ pub fn read_schema_files(settings: &Settings, setting: &Setting) -> Result<Schem
     let mut schemas = Schemas::default();
     schemas.conditions = Some(Arc::new(ConditionCompiler::new(settings)?));
     for path in settings.list(setting) {
-        let unreadable =
-            |error| Error::usage(format!("cannot read {} {path}: {error}", setting.label()));
-        add_schema_file(&mut schemas, path, &std::fs::read(path).map_err(unreadable)?)?;
+        add_schema_file(&mut schemas, path, &read_schema_file(path, setting)?)?;
     }
     Ok(schemas)
+}
+
+/// The content of a file that `setting` names.
+pub fn read_schema_file(path: &str, setting: &Setting) -> Result<Vec<u8>> {
+    std::fs::read(path)
+        .map_err(|error| Error::usage(format!("cannot read {} {path}: {error}", setting.label())))
 }
 
 /// Adds the `content` of the file at `path`, with any members that it copies.

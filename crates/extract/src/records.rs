@@ -9,7 +9,6 @@ use afterimage_engine::{Outlet, Start, TableFilter};
 use afterimage_model::extract::{ExtractReader, Reading};
 use afterimage_model::{
     Change, Error, ErrorKind, Event, Fingerprint, Occupancy, Operation, Result, Table, TableName,
-    Transaction,
 };
 use jiff::Timestamp;
 
@@ -210,7 +209,7 @@ impl<'f> Records<'f> {
             attempt.outlet.note_location(&self.location);
             for mut row in self.rows.drain(..) {
                 if bytes == 0 {
-                    attempt.outlet.push(begin_bulk(self.began_at));
+                    attempt.outlet.push(Event::begin_bulk(self.began_at));
                 }
                 row.operation = operation;
                 let event = Event::Change(row);
@@ -264,8 +263,4 @@ impl<'f> Records<'f> {
             _ => error,
         }
     }
-}
-
-pub(crate) fn begin_bulk(time: Timestamp) -> Event {
-    Event::Begin(Transaction { bulk: true, committed_at: Some(time), ..Transaction::default() })
 }

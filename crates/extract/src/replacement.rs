@@ -14,7 +14,7 @@ use tracing::warn;
 use crate::history::TableEntry;
 use crate::keys::Keys;
 use crate::loss::LossLimit;
-use crate::records::{Attempt, Records, TableRows, begin_bulk};
+use crate::records::{Attempt, Records, TableRows};
 use crate::settings::Mode;
 
 pub(crate) struct Replacement<'f> {
@@ -99,7 +99,7 @@ impl<'f> Replacement<'f> {
         if attempt.start.target.reconciles {
             begun.for_each(|table| outlet.push(Event::Load(table.clone(), LoadStage::Reconcile)));
         } else if !names.is_empty() {
-            outlet.push(begin_bulk(Timestamp::now()));
+            outlet.push(Event::begin_bulk(Timestamp::now()));
             begun.rev().for_each(|table| outlet.push(Event::Change(Change::clear(table.clone()))));
             outlet.push(Event::End);
         }

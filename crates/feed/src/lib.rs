@@ -21,7 +21,6 @@ use afterimage_engine::KeyOwner;
 pub use decoding::Decoders;
 pub use dry_run::FeedDryRun;
 pub use source::{FeedSource, is_of_feed};
-pub use takeover::awaits_feed;
 pub use target::{FeedTarget, encoder_state};
 
 const OWNER: KeyOwner = KeyOwner { name: "the feed", version: 1 };

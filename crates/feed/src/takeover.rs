@@ -9,7 +9,7 @@ use afterimage_model::{Error, Result, TableName};
 use crate::is_of_feed;
 
 /// Whether the pipeline has read extracts, and nothing else. It fails if one is partly loaded.
-pub fn awaits_feed(checkpoint: &Checkpoint) -> Result<bool> {
+pub(crate) fn awaits_feed(checkpoint: &Checkpoint) -> Result<bool> {
     let Some(extracted) = checkpoint.read(&EXTRACTED)? else { return Ok(false) };
     match extracted.unfinished.first() {
         Some(file) => Err(Error::new(format!("the extract {file} is only partly loaded"))

@@ -10,7 +10,7 @@ use afterimage_model::{
 };
 use afterimage_settings::{Kind, Setting, Settings};
 
-use crate::format::{Content, FORMATS, FileFraming, Format};
+use crate::format::{BrokerEncoder, Content, FORMATS, FileFraming, Format};
 use crate::{SETTINGS, Schemas};
 
 pub const FORMAT: Format = Format {
@@ -21,7 +21,7 @@ pub const FORMAT: Format = Format {
     framing: FileFraming::Records(|_, _| Ok(Box::new(RecordFramer))),
     decoder: |settings, _| Ok(Box::new(RecordDecoder::new(settings))),
     encoder: |_, _| Err(Error::usage("the example format is only read")),
-    registry_encoder: None,
+    broker_encoder: BrokerEncoder::Same,
     reads_tombstones: false,
     why_keyless: None,
 };

@@ -33,15 +33,15 @@ pub struct Format {
     pub recognises: Option<fn(Message) -> bool>,
     pub framing: FileFraming,
     pub decoder: fn(&Settings, &Schemas) -> Result<Box<dyn Decoder>>,
-    pub encoder: fn(&Settings, &Schemas) -> Result<Box<dyn Encoder>>,
-    /// Used in place of `encoder` on a broker, by a format whose messages then name their schema.
-    pub registry_encoder: Option<NewRegistryEncoder>,
+    pub encoder: NewEncoder,
+    pub broker_encoder: BrokerEncoder,
     /// Whether its decoder is given the messages that have a key and no value.
     pub reads_tombstones: bool,
     /// Why a script cannot choose the key of its messages, if it cannot.
     pub why_keyless: Option<&'static str>,
 }
 
+type NewEncoder = fn(&Settings, &Schemas) -> Result<Box<dyn Encoder>>;
 type NewRegistryEncoder =
     fn(&Settings, &Schemas, Arc<dyn SchemaRegistry>) -> Result<Box<dyn Encoder>>;
 type NewExtractReader =
@@ -54,6 +54,15 @@ pub enum Content {
     Text,
     /// The format sees each message exactly as it came.
     Binary,
+}
+
+/// What writes the format to a broker.
+pub enum BrokerEncoder {
+    /// The one that writes files.
+    Same,
+    Own(NewEncoder),
+    /// One whose messages name their schema in a registry.
+    WithRegistry(NewRegistryEncoder),
 }
 
 /// How a file is cut into messages.

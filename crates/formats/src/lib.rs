@@ -6,7 +6,7 @@
 //! a feed's tables. `input` chooses the format of what is read, and enforces the limits.
 
 mod catalog;
-pub mod cobol;
+mod cobol;
 mod connx;
 pub mod csv;
 mod debezium;
@@ -34,7 +34,7 @@ use afterimage_model::message::{Decoder, Encoder, Framers, SchemaRegistry};
 use afterimage_settings::Settings;
 
 pub use encoding::decode_file as decode_text;
-pub use format::{Content, FileFraming, Format};
+pub use format::{BrokerEncoder, Content, FileFraming, Format};
 pub use input::extract::{extract_reader, is_extract};
 pub use input::limits::MAX_MESSAGE_BYTES;
 pub use schema::{Schemas, write_sql, write_xsd};
@@ -49,7 +49,8 @@ pub fn encoder(settings: &Settings, schemas: &Schemas) -> Result<Box<dyn Encoder
 
 /// Whether the format that `--format` names needs a schema registry to write to a broker.
 pub fn needs_registry(settings: &Settings) -> bool {
-    Format::of_target(settings).is_ok_and(|format| format.registry_encoder.is_some())
+    Format::of_target(settings)
+        .is_ok_and(|format| matches!(format.broker_encoder, BrokerEncoder::WithRegistry(_)))
 }
 
 /// Whether a feed could be in a format that needs a schema registry, given `--from-format`.
@@ -57,15 +58,16 @@ pub fn may_read_with_registry(settings: &Settings) -> bool {
     !matches!(Format::of_source(settings), Ok(Some(format)) if format.content == Content::Text)
 }
 
-/// The encoder that `--format` names, for a broker whose schemas `registry` keeps.
-pub fn registry_encoder(
+/// The encoder that `--format` names, for a broker. `registry` is called if the format needs one.
+pub fn broker_encoder(
     settings: &Settings,
     schemas: &Schemas,
-    registry: Arc<dyn SchemaRegistry>,
+    registry: impl FnOnce() -> Result<Arc<dyn SchemaRegistry>>,
 ) -> Result<Box<dyn Encoder>> {
-    match Format::of_target(settings)?.registry_encoder {
-        Some(registry_encoder) => registry_encoder(settings, schemas, registry),
-        None => encoder(settings, schemas),
+    match Format::of_target(settings)?.broker_encoder {
+        BrokerEncoder::Same => encoder(settings, schemas),
+        BrokerEncoder::Own(encoder) => encoder(settings, schemas),
+        BrokerEncoder::WithRegistry(encoder) => encoder(settings, schemas, registry()?),
     }
 }
 

@@ -130,6 +130,10 @@ impl Change {
         self.operation == Operation::Merge && self.whole_row && self.before.is_empty()
     }
 
+    pub fn changes_key(&self) -> bool {
+        self.table.key.iter().any(|&column| self.old_cell(column) != self.new_cell(column))
+    }
+
     /// How many of the key's columns the before image has.
     pub fn tested_key_columns(&self) -> usize {
         self.table.key.iter().filter(|&&column| !self.before.get(column).is_absent()).count()
@@ -228,6 +232,11 @@ impl Event {
             Event::Change(change) => change.envelope.metadata = Some(metadata.clone()),
             _ => {}
         }
+    }
+
+    /// Begins a run of rows that were read at this time.
+    pub fn begin_bulk(read_at: Timestamp) -> Event {
+        Event::Begin(Transaction { committed_at: Some(read_at), bulk: true, ..Default::default() })
     }
 
     /// A transaction that removes all of a table's rows, for a format that cannot say it is gone.

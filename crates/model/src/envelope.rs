@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::message::RecordMetadata;
-use crate::{Event, Result, Table, TableName};
+use crate::{Cell, Event, Result, Table, TableName};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Envelope {
@@ -94,6 +94,11 @@ pub enum MessageKey {
 }
 
 impl MessageKey {
+    /// The pieces of a key as SQData writes it: each cell's text, followed by a NUL.
+    pub fn nul_ended<'a>(cells: impl Iterator<Item = Cell<'a>>) -> impl Iterator<Item = &'a str> {
+        cells.flat_map(|cell| [cell.value().unwrap_or_default(), "\0"])
+    }
+
     pub fn or_usual<'a>(&'a self, usual: Option<&'a [u8]>) -> Option<&'a [u8]> {
         match self {
             Self::Usual => usual,

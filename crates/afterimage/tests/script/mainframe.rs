@@ -1,5 +1,6 @@
 //! Scripts with COBOL and IMS descriptions, on extracts and feeds.
 
+use afterimage_testbed::Topic;
 use serde_json::{Value, json};
 
 use crate::fixtures::{example, json_lines, outline};
@@ -111,6 +112,22 @@ fn a_target_that_is_described_in_cobol_gets_whole_records() {
     let message: Value = serde_json::from_str(&written("JSON")).unwrap();
     assert_eq!(message["alias"], "order_file");
     assert_eq!(message["after_image"]["ORDER_LINE"][0]["ITEM_CODE"], "GEAR");
+}
+
+#[test]
+fn a_broker_gets_records_in_the_targets_layout() {
+    let (folder, topic) = (Folder::new(), Topic::unique());
+    let script = folder.write(
+        "s.sqd",
+        "DESCRIPTION COBOL /+ 01 PART. 05 PART-NO PIC 9(2). +/ AS NARROW KEY IS PART-NO;
+         DESCRIPTION COBOL /+ 01 ITEM. 05 ITEM-NO PIC 9(5). +/ AS WIDE KEY IS ITEM-NO;
+         DATASTORE parts OF BINARY AS CDCIN DESCRIBED BY NARROW;
+         DATASTORE items OF BINARY AS CDCOUT DESCRIBED BY WIDE;
+         PROCESS INTO CDCOUT SELECT { ITEM-NO = PART-NO APPLY(CDCOUT, WIDE) } FROM CDCIN;",
+    );
+    from_text(&folder.write("parts", "42\n"), &topic.url(), &script).catch_up();
+    let bodies = Vec::from_iter(topic.read_committed().iter().map(|it| it.text().to_owned()));
+    assert_eq!(bodies, ["00042\n"]);
 }
 
 #[test]

@@ -5,14 +5,10 @@ use std::sync::Arc;
 
 use afterimage_engine::Outlet;
 use afterimage_engine::inspection::{LoadPhase, TableStatus};
-use afterimage_model::{Change, Event, Operation, Result, Row, Table, Transaction};
+use afterimage_model::{Change, Event, Operation, Result, Row, Table};
 use jiff::Timestamp;
 
 const CHUNK_BYTES: usize = 128 * 1024;
-
-pub(super) fn begin(taken_at: Timestamp) -> Event {
-    Event::Begin(Transaction { committed_at: Some(taken_at), bulk: true, ..Transaction::default() })
-}
 
 /// Takes the rows of a scan, and sends them in chunks of bounded size.
 pub struct RowSink<'a, 'o> {
@@ -49,7 +45,7 @@ impl<'a, 'o> RowSink<'a, 'o> {
     #[inline]
     pub fn send(&mut self, row: Row) -> Result<ControlFlow<()>> {
         if self.chunk_bytes == 0 {
-            self.outlet.push(begin(self.taken_at));
+            self.outlet.push(Event::begin_bulk(self.taken_at));
         }
         let change = Change::new(self.table.clone(), self.operation, Row::default(), row, true);
         let event = Event::Change(change);

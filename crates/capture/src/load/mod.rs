@@ -98,7 +98,7 @@ fn replace_rows<T: SourceTable>(table: &Arc<Table>, mode: Mode, capture: &mut Ca
         Mode::Resend => {}
         Mode::Insert | Mode::Fill => {
             let clear = Event::Change(Change::clear(table.clone()));
-            for event in [bulk::begin(Timestamp::now()), clear, Event::End] {
+            for event in [Event::begin_bulk(Timestamp::now()), clear, Event::End] {
                 capture.outlet.push(event);
             }
         }

@@ -15,12 +15,7 @@ mod settings;
 mod tally;
 mod write;
 
-use afterimage_model::Result;
-use afterimage_model::message::Encoder;
-use afterimage_settings::Settings;
-
-use crate::Schemas;
-use crate::format::{Content, FileFraming, Format};
+use crate::format::{BrokerEncoder, Content, FileFraming, Format};
 use write::{CobolEncoder, Medium};
 
 pub const FORMAT: Format = Format {
@@ -36,16 +31,9 @@ pub const FORMAT: Format = Format {
     },
     decoder: |settings, schemas| Ok(Box::new(read::CobolDecoder::new(settings, schemas)?)),
     encoder: |settings, schemas| Ok(Box::new(CobolEncoder::new(settings, schemas, Medium::File)?)),
-    registry_encoder: None,
+    broker_encoder: BrokerEncoder::Own(|settings, schemas| {
+        Ok(Box::new(CobolEncoder::new(settings, schemas, Medium::Broker)?))
+    }),
     reads_tombstones: false,
     why_keyless: None,
 };
-
-/// If `--format` names this format, its encoder for a broker, where a record replaces the last one
-/// with its key.
-pub fn broker_encoder(settings: &Settings, schemas: &Schemas) -> Result<Option<Box<dyn Encoder>>> {
-    if settings.text(&crate::FORMAT) != FORMAT.name {
-        return Ok(None);
-    }
-    Ok(Some(Box::new(CobolEncoder::new(settings, schemas, Medium::Broker)?)))
-}

@@ -4,10 +4,9 @@ mod read;
 mod settings;
 mod write;
 
-use afterimage_model::{Error, Result};
-use afterimage_settings::Settings;
+use afterimage_model::Error;
 
-use crate::format::{Content, FileFraming, Format};
+use crate::format::{BrokerEncoder, Content, FileFraming, Format};
 pub use read::TargetTables;
 pub use settings::OUTPUT_DELIMITER;
 pub use write::is_encoder_state;
@@ -26,16 +25,11 @@ pub const FORMAT: Format = Format {
     },
     decoder: |settings, schemas| Ok(Box::new(read::ParkedRowDecoder::new(settings, schemas))),
     encoder: |settings, _| Ok(Box::new(write::CsvEncoder::new(settings)?)),
-    registry_encoder: None,
+    // The header would be one message among others, which most readers never see.
+    broker_encoder: BrokerEncoder::Own(|_, _| {
+        Err(Error::usage("CSV is written to files, and not to a broker")
+            .fix("name a file or - as the target, or choose another --format"))
+    }),
     reads_tombstones: false,
     why_keyless: Some("a CSV row has no message key"),
 };
-
-/// On a broker the header would be one message among others, which most readers never see.
-pub fn refuse_for_broker(settings: &Settings) -> Result<()> {
-    if settings.text(&crate::FORMAT) != FORMAT.name {
-        return Ok(());
-    }
-    Err(Error::usage("CSV is written to files, and not to a broker")
-        .fix("name a file or - as the target, or choose another --format"))
-}

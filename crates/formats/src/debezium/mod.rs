@@ -16,7 +16,7 @@ mod write;
 
 use afterimage_model::Error;
 
-use crate::format::{Content, FileFraming, Format};
+use crate::format::{BrokerEncoder, Content, FileFraming, Format};
 pub use read::{is_avro, is_implied};
 
 pub const FORMAT: Format = Format {
@@ -27,7 +27,7 @@ pub const FORMAT: Format = Format {
     framing: FileFraming::Documents { envelope: None },
     decoder: |settings, schemas| Ok(Box::new(read::DebeziumDecoder::new(settings, schemas)?)),
     encoder: |settings, _| Ok(Box::new(write::DebeziumEncoder::new(settings))),
-    registry_encoder: None,
+    broker_encoder: BrokerEncoder::Same,
     reads_tombstones: true,
     why_keyless: None,
 };

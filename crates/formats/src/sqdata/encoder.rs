@@ -27,7 +27,7 @@ struct Sender<S> {
     routes: Prepared<Route>,
     truncates: Truncates,
     is_keyed: bool,
-    key: Vec<u8>,
+    key: String,
     body: Vec<u8>,
 }
 
@@ -40,7 +40,7 @@ impl<S: Syntax> SqdataEncoder<S> {
             routes: Prepared::new(),
             truncates: settings.choice(&TRUNCATE),
             is_keyed: matches!(settings.choice(&KEY), Keys::Columns),
-            key: Vec::new(),
+            key: String::new(),
             body: Vec::new(),
         };
         let nested = Nesting::new(settings, schemas).map(|nesting| {
@@ -121,7 +121,7 @@ impl<S: Syntax> Sender<S> {
             (Operation::Update | Operation::Merge, _)
                 if self.is_keyed(change)
                     && change.whole_row
-                    && changes_key(change)
+                    && change.changes_key()
                     && nested.is_none_or(|it| it.is_whole()) =>
             {
                 self.send(change, Operation::Delete, nested, sink)?;
@@ -161,13 +161,12 @@ impl<S: Syntax> Sender<S> {
         self.key.clear();
         if self.is_keyed(change) && operation != Operation::Clear {
             let side = if operation == Operation::Delete { Side::Before } else { Side::After };
-            for &column in &table.key {
-                self.key.extend(record.cell(side, column).value().unwrap_or_default().as_bytes());
-                self.key.push(0);
-            }
+            let cells = table.key.iter().map(|&column| record.cell(side, column));
+            self.key.extend(MessageKey::nul_ended(cells));
         }
 
-        let key = change.message_key().or_usual((!self.key.is_empty()).then_some(&self.key[..]));
+        let key =
+            change.message_key().or_usual((!self.key.is_empty()).then_some(self.key.as_bytes()));
         let (size, limit) = (key.map_or(0, <[u8]>::len) + self.body.len(), route.size_limit);
         if size > limit {
             let message = format!("it makes a message of {size} bytes, and the limit is {limit}");
@@ -181,10 +180,6 @@ impl<S: Syntax> Sender<S> {
         let message = Message { key, is_binary: S::IS_BINARY, subject, ..self.body[..].into() };
         self.syntax.send(route, message, sink)
     }
-}
-
-fn changes_key(change: &Change) -> bool {
-    change.table.key.iter().any(|&column| change.old_cell(column) != change.new_cell(column))
 }
 
 impl<S: Syntax> Encoder for SqdataEncoder<S> {

@@ -17,7 +17,7 @@ pub mod settings;
 mod tags;
 mod unit;
 
-use crate::format::{Content, FileFraming, Format};
+use crate::format::{BrokerEncoder, Content, FileFraming, Format};
 use encoder::SqdataEncoder;
 
 /// The header's values, for a script that asks for them.
@@ -39,7 +39,7 @@ pub const JSON: Format = Format {
     encoder: |settings, schemas| {
         Ok(Box::new(SqdataEncoder::new(settings, schemas, json::JsonSyntax::new(settings)?)?))
     },
-    registry_encoder: None,
+    broker_encoder: BrokerEncoder::Same,
     reads_tombstones: false,
     why_keyless: None,
 };
@@ -58,7 +58,7 @@ pub const AVRO: Format = Format {
     encoder: |settings, schemas| {
         Ok(Box::new(SqdataEncoder::new(settings, schemas, avro::Container::new(settings)?)?))
     },
-    registry_encoder: Some(|settings, schemas, registry| {
+    broker_encoder: BrokerEncoder::WithRegistry(|settings, schemas, registry| {
         Ok(Box::new(SqdataEncoder::new(settings, schemas, avro::Framed::new(settings, registry)?)?))
     }),
     reads_tombstones: false,

@@ -13,7 +13,7 @@ mod read;
 mod settings;
 mod write;
 
-use crate::format::{Content, FileFraming, Format};
+use crate::format::{BrokerEncoder, Content, FileFraming, Format};
 use crate::xml::Cursor;
 
 pub const FORMAT: Format = Format {
@@ -27,7 +27,7 @@ pub const FORMAT: Format = Format {
     framing: FileFraming::Documents { envelope: Some(ENVELOPE) },
     decoder: |settings, schemas| Ok(Box::new(read::UnisysDecoder::new(settings, schemas)?)),
     encoder: |settings, _| Ok(Box::new(write::UnisysEncoder::new(settings)?)),
-    registry_encoder: None,
+    broker_encoder: BrokerEncoder::Same,
     reads_tombstones: false,
     why_keyless: Some("a Unisys message holds many rows, so it has no key"),
 };

@@ -13,7 +13,7 @@ use afterimage_settings::Settings;
 
 use super::layout;
 use crate::copy_members;
-use crate::formats::add_schema_file;
+use crate::formats::{add_schema_file, read_schema_file};
 
 /// A feed may be huge, so its kind is told from so much of its start.
 const START_BYTES: u64 = 64 * 1024;
@@ -57,8 +57,7 @@ impl<'a> SchemaFile<'a> {
             return Ok(schemas);
         }
         for path in settings.list(&SCHEMA).into_iter().filter(|path| *path != self.path) {
-            let unreadable = |error| Error::usage(format!("cannot read --schema {path}: {error}"));
-            add_schema_file(&mut schemas, path, &fs::read(path).map_err(unreadable)?)?;
+            add_schema_file(&mut schemas, path, &read_schema_file(path, &SCHEMA)?)?;
         }
         schemas.conditions = Some(Arc::new(ConditionCompiler::new(settings)?));
         schemas.make_plan(settings)?;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use afterimage_formats::SCHEMA;
 use afterimage_model::{Error, Result, Table};
-use afterimage_settings::{Choice, choices};
+use afterimage_settings::{Choice, Settings, choices};
 use clap::{Arg, ArgMatches, Command};
 
 use self::draft::Draft;
@@ -59,13 +59,19 @@ pub fn run(matches: &ArgMatches, mut job: Job) -> Result<()> {
     let kind = kind.or(of_records).ok_or_else(|| {
         Error::usage("--as is missing").fix("name the kind of schema: --as sql, xsd or avro")
     })?;
-    if let SchemaKind::Layout = kind {
-        if !has_tables && !source.address.contains("://") && fs::metadata(source.address).is_err() {
-            return Err(Error::usage(format!("there is no file {}", source.address))
-                .fix("check the path of the copybook or the DBD"));
+    let write: fn(&Settings, &[Arc<Table>]) -> Result<String> = match kind {
+        SchemaKind::Sql => |_, tables| afterimage_formats::write_sql(tables),
+        SchemaKind::Xsd => |_, tables| afterimage_formats::write_xsd(tables),
+        SchemaKind::Avro => afterimage_formats::write_avro_schema,
+        SchemaKind::Layout => {
+            let path = source.address;
+            if !has_tables && !path.contains("://") && fs::metadata(path).is_err() {
+                return Err(Error::usage(format!("there is no file {path}"))
+                    .fix("check the path of the copybook or the DBD"));
+            }
+            return print_layout(file);
         }
-        return print_layout(file);
-    }
+    };
     let tables = if has_tables {
         job.target_tables()?
     } else if let Some(file) = file {
@@ -92,13 +98,7 @@ pub fn run(matches: &ArgMatches, mut job: Job) -> Result<()> {
         }
         draft(&job)?
     };
-    let text = match kind {
-        SchemaKind::Sql => afterimage_formats::write_sql(&tables)?,
-        SchemaKind::Avro => afterimage_formats::write_avro_schema(&job.settings, &tables)?,
-        SchemaKind::Xsd => afterimage_formats::write_xsd(&tables)?,
-        SchemaKind::Layout => unreachable!("a layout has been printed"),
-    };
-    console::print(text.trim_end())
+    console::print(write(&job.settings, &tables)?.trim_end())
 }
 
 fn print_layout(file: Option<SchemaFile>) -> Result<()> {

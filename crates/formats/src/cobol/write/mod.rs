@@ -7,7 +7,7 @@ mod record;
 use std::sync::Arc;
 
 use afterimage_model::message::{Clearing, Encoder, Message, MessageSink, Route, Subject};
-use afterimage_model::{Change, Error, ErrorKind, Event, Operation, Result, TableName};
+use afterimage_model::{Change, Error, ErrorKind, Event, MessageKey, Operation, Result, TableName};
 use afterimage_settings::Settings;
 
 use super::keys;
@@ -60,8 +60,6 @@ impl CobolEncoder {
     }
 
     fn check_operation(&mut self, change: &Change) -> Result<()> {
-        let changes_key =
-            change.table.key.iter().any(|&it| change.old_cell(it) != change.new_cell(it));
         let (what, fix) = match (change.operation, self.medium) {
             (Operation::Delete, _) => ("a record cannot say that it is deleted", OTHER_FORMAT),
             (Operation::Clear, _) => (NO_CLEAR, OTHER_FORMAT),
@@ -69,7 +67,9 @@ impl CobolEncoder {
                 "a file of records cannot say that one of them is updated",
                 "write a new file for each load, or send the changes to a broker",
             ),
-            _ if changes_key => ("a record cannot say that its key has changed", OTHER_FORMAT),
+            _ if change.changes_key() => {
+                ("a record cannot say that its key has changed", OTHER_FORMAT)
+            }
             (Operation::Update, _) if change.table.key.is_empty() => {
                 ("a record with no key cannot replace another", "give the table a key")
             }
@@ -114,13 +114,15 @@ impl CobolEncoder {
         if self.medium == Medium::File {
             return sink.send(route, message);
         }
-        let (key, header) = (usual_key(change), keys::header(&self.leading_keys(family)));
+        let cells = change.table.key.iter().map(|&column| change.new_cell(column));
+        let key = String::from_iter(MessageKey::nul_ended(cells));
+        let header = keys::header(&self.leading_keys(family));
         let subject = Subject {
             table: Some(&change.table.name),
             operation: Some(change.operation),
             transaction_id: self.transaction_id.as_deref(),
         };
-        let key = change.message_key().or_usual((!key.is_empty()).then_some(&key[..]));
+        let key = change.message_key().or_usual((!key.is_empty()).then_some(key.as_bytes()));
         sink.send(route, Message { key, headers: header.as_slice(), subject, ..message })
     }
 
@@ -160,12 +162,6 @@ impl CobolEncoder {
 
 const NO_CLEAR: &str = "a record cannot say that its table is cleared";
 const OTHER_FORMAT: &str = "choose a --format that holds changes, such as sqdata-json";
-
-/// Each of the key's cells, followed by a NUL byte, as in SQData's messages.
-fn usual_key(change: &Change) -> Vec<u8> {
-    let cells = change.table.key.iter().map(|&it| change.new_cell(it).value().unwrap_or_default());
-    cells.flat_map(|cell| cell.bytes().chain([0])).collect()
-}
 
 impl Encoder for CobolEncoder {
     /// It needs no before image, and refuses a row that lacks a field.
