@@ -5,6 +5,11 @@ use afterimage_model::{Error, Table, TableName};
 
 use crate::diagnostic::{Checked, Diagnostic, File, Span};
 
+const FIGURATIVE_CONSTANTS: [&str; 4] = ["HIGH-VALUE", "HIGH-VALUES", "LOW-VALUE", "LOW-VALUES"];
+
+pub const FIX_FOR_BYTES: &str = "write the text in quotes, or test C2X(FIELD), which has 00 for a \
+                                 low-value and C29F for an EBCDIC high-value";
+
 #[derive(Clone)]
 pub struct Name {
     pub text: String,
@@ -53,6 +58,11 @@ impl Name {
     }
 
     pub fn unknown<'a>(&self, names: impl Iterator<Item = &'a str>, what: &str) -> Diagnostic {
+        let word = self.text.replace('_', "-");
+        if FIGURATIVE_CONSTANTS.iter().any(|it| same_but_for_case(&word, it)) {
+            let message = format!("COBOL's figurative constant {word} is not supported");
+            return self.span.error(message, FIX_FOR_BYTES);
+        }
         self.span.error(format!("{what} {}", self.text), suggestion(&self.text, names))
     }
 

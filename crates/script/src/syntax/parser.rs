@@ -6,7 +6,7 @@ use super::Excerpt;
 use super::excerpt::parameter_at;
 use super::lexer::{Hyphens, Kind, Token, token};
 use crate::diagnostic::{Checked, Diagnostic, Span};
-use crate::names::{Name, suggestion};
+use crate::names::{FIX_FOR_BYTES, Name, suggestion};
 
 /// How far brackets, blocks and procedures may nest.
 pub const DEEPEST: usize = 48;
@@ -106,6 +106,10 @@ impl<'a> Parser<'a> {
         if is_positional_parameter(&self.excerpt.text[self.next.start..]) {
             let message = "a positional parameter, such as %00, is not supported";
             return self.span().error(message, "write %(NAME), and give --param NAME=VALUE");
+        }
+        if self.kind() == Kind::Text && self.excerpt.text[..self.next.start].ends_with(['X', 'x']) {
+            let message = "a hexadecimal literal, such as X'40', is not supported";
+            return self.span().error(message, FIX_FOR_BYTES);
         }
         match self.kind() {
             Kind::Broken(why) => self.span().error(why, "complete it, or take it out"),
