@@ -204,6 +204,20 @@ fn conditions_choose_each_records_layout() {
 }
 
 #[test]
+fn a_trailer_of_high_values_is_skipped_as_the_refusals_advise() {
+    let file = [ebcdic("AB"), vec![0xFF; 2]].concat();
+    let bench = |condition: &str| {
+        let layout = format!("cobol.layout=SKIP WHEN {condition}");
+        Bench::new("01 R.\n 05 ID PIC X(2).").set(&[&layout])
+    };
+    for (condition, name) in [("ID = X'FFFF'", "hexadecimal"), ("ID = HIGH-VALUES", "figurative")] {
+        bench(condition).read(&file, "-").run().shows_wrong_usage(&[name, "C29F"]);
+    }
+    let copy = bench("C2X(ID) = 'C29FC29F'").load(&file);
+    assert_eq!(copy.rows("SELECT id FROM r"), rows(&["AB"]));
+}
+
+#[test]
 fn a_segment_takes_its_ancestors_keys_from_the_records_before_it() {
     let bench = Bench::with_dbd().set(&["cobol.records=variable"]);
     let copy = bench.load(&variable(&in_ebcdic(&UNLOAD)));
@@ -215,6 +229,27 @@ fn a_segment_takes_its_ancestors_keys_from_the_records_before_it() {
         variable(&in_ebcdic(&["BANK    01", "BRANCH  AOslo", "BANK    02", "TILL    300"]));
     bench.read(&orphan, "-").refuses(&["record 4", "TILL follows no BRANCH"]);
     bench.refuses(&described(&ebcdic("VAULT   1")), &["\"VAULT   \"", "BANK, BRANCH, TILL"]);
+}
+
+#[test]
+fn a_skipped_segment_takes_its_descendants_with_it() {
+    let unload = [&UNLOAD[..], &["BANK    03", "BRANCH  ABern", "TILL    400"]].concat();
+    let bench = Bench::with_dbd().set(&["cobol.records=variable"]);
+    let (bench, copy) = (bench.set(&["cobol.layout=SKIP WHEN BANK-ID = 2"]), Store::sqlite());
+    let pipeline = bench.read(&variable(&in_ebcdic(&unload)), &copy.url());
+    pipeline.catch_up().says("left out 2 records with an ancestor");
+    let tills = rows(&["1|A|1|100", "1|A|2|200", "3|A|1|400"]);
+    assert_eq!(copy.rows("SELECT * FROM till ORDER BY 4"), tills);
+
+    let bench = Bench::new(PARTY).set(&[
+        "cobol.layout=FIRM AS FIRM WHEN KIND = 'F'",
+        "cobol.layout=PERSON AS PERSON WHEN KIND = 'P'",
+        "cobol.layout=SKIP WHEN KIND = '*' OR KIND = 'F' AND TITLE = 'Gone'",
+        "cobol.parent=PERSON=FIRM",
+        "key=FIRM=FIRM-ID",
+    ]);
+    let copy = bench.load(&ebcdic("F01Acme*note  PAB42  F02GonePCD43  "));
+    assert_eq!(copy.rows("SELECT firm_id, initials FROM person"), rows(&["1|AB"]));
 }
 
 #[test]

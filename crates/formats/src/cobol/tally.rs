@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::layout::Layouts;
 use super::settings::{FLOATS, INVALID, NULL, OCCURS};
 
-/// Each but the last three has the number of a field.
+/// A number is that of a field.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Note {
     ReadAsNull(usize),
@@ -18,6 +18,7 @@ pub enum Note {
     ShortRecord,
     DataPastEnd,
     LongRecord,
+    SkippedWithParent,
 }
 
 /// What it has not reported yet, it reports when it is dropped.
@@ -116,6 +117,9 @@ impl Note {
                  counts of arrays",
                 some("record")
             ),
+            Self::SkippedWithParent => {
+                format!("left out {} with an ancestor that SKIP WHEN leaves out", some("record"))
+            }
             Self::DataPastEnd => format!(
                 "{} had data after the last field; if arrays keep room for every occurrence, set \
                  {}=padded",

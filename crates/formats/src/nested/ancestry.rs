@@ -12,6 +12,8 @@ pub struct Ancestry {
     keys: Vec<Option<Row>>,
     /// For each type of record, how often each key has come under the current parent.
     twins: Vec<HashMap<Vec<String>, u64>>,
+    /// For each type of record, whether the latest one was left out.
+    is_skipped: Vec<bool>,
     children: Vec<Vec<usize>>,
 }
 
@@ -22,7 +24,8 @@ impl Ancestry {
         for (child, record) in plan.records.iter().enumerate() {
             record.parent.into_iter().for_each(|parent| children[parent].push(child));
         }
-        Self { keys: vec![None; count], twins: vec![HashMap::new(); count], children }
+        let (keys, twins) = (vec![None; count], vec![HashMap::new(); count]);
+        Self { keys, twins, is_skipped: vec![false; count], children }
     }
 
     /// Sets the inherited columns and the counter in the row of a record's own table, whose other
@@ -60,10 +63,25 @@ impl Ancestry {
         Ok(())
     }
 
+    /// For a record of this type that is left out, and takes its descendants with it.
+    pub fn skip(&mut self, record: usize) {
+        self.forget(record);
+        self.is_skipped[record] = true;
+    }
+
+    /// Skips a record of this type if its parent was skipped, and says whether it has.
+    pub fn skip_with_parent(&mut self, plan: &Plan, record: usize) -> bool {
+        let is_orphan = plan.records[record].parent.is_some_and(|it| self.is_skipped[it]);
+        if is_orphan {
+            self.skip(record);
+        }
+        is_orphan
+    }
+
     /// For a record of this type that could not be read, so that its children do not go to the
     /// one before it.
     pub fn forget(&mut self, record: usize) {
-        self.keys[record] = None;
+        (self.keys[record], self.is_skipped[record]) = (None, false);
         for position in 0..self.children[record].len() {
             let child = self.children[record][position];
             self.twins[child].clear();
@@ -74,5 +92,6 @@ impl Ancestry {
     /// For a record whose very type could not be told.
     pub fn forget_all(&mut self) {
         self.keys.fill(None);
+        self.is_skipped.fill(false);
     }
 }

@@ -160,25 +160,39 @@ impl RecordReader {
         outcome.and_then(|()| self.check_rest(record, end)).inspect_err(|_| rows.truncate(first))
     }
 
+    /// Finds the record's types. It has none if it is skipped, or lies under a record that was.
     fn choose(&mut self, record: &[u8]) -> Result<()> {
-        let (layouts, plan) = (&*self.layouts, &self.layouts.plan);
-        self.cursor.start(layouts, None);
-        let input = &mut |input: &_| self.cursor.input(input, record, layouts);
-        if layouts.name_length == 0 {
-            return plan.choose_among(layouts.possible.iter().copied(), input, &mut self.chosen);
-        }
+        let Self { layouts, cursor, segments, chosen, ancestry, tally, .. } = self;
+        let (layouts, plan) = (&**layouts, &*layouts.plan);
+        cursor.start(layouts, None);
+        let input = &mut |input: &_| cursor.input(input, record, layouts);
         let name = &record[..record.len().min(layouts.name_length)];
-        if !self.segments.contains_key(name) {
-            self.segments.insert(name.to_vec(), layouts.records_named(name)?);
+        let is_named = layouts.name_length > 0;
+        if is_named && !segments.contains_key(name) {
+            segments.insert(name.to_vec(), layouts.records_named(name)?);
         }
-        match self.segments[name][..] {
-            [only] if plan.records[only].root.guard.is_never() => {
-                self.chosen.clear();
-                self.chosen.extend((!plan.skips(input)?).then_some(only));
-                Ok(())
-            }
-            ref named => plan.choose_among(named.iter().copied(), input, &mut self.chosen),
+        let possible = if is_named { &segments[name][..] } else { &layouts.possible[..] };
+        let guard = |own: usize| &plan.records[own].root.guard;
+        let by_name_alone = is_named && matches!(*possible, [only] if guard(only).is_never());
+        if by_name_alone {
+            chosen.clear();
+            chosen.extend((!plan.skips(input)?).then_some(possible[0]));
+        } else {
+            plan.choose_among(possible.iter().copied(), input, chosen)?;
         }
+        if chosen.is_empty() {
+            // A header or a trailer is of no type, and leaves the hierarchy as it is.
+            let is_its = |&own: &usize| {
+                (is_named && possible.len() == 1) || guard(own).holds(input) == Ok(true)
+            };
+            possible.iter().copied().filter(is_its).for_each(|own| ancestry.skip(own));
+            return Ok(());
+        }
+        chosen.retain(|&own| !ancestry.skip_with_parent(plan, own));
+        if chosen.is_empty() {
+            tally.add(Note::SkippedWithParent);
+        }
+        Ok(())
     }
 
     /// Fills the drafts, and returns the first invalid field.
