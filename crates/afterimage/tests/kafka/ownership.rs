@@ -132,3 +132,14 @@ fn a_new_pipelines_own_messages_do_not_stand_in_the_way_of_its_next_table() {
     running.until("the second table", has_tool);
     running.stop().succeeds();
 }
+
+#[test]
+fn consent_for_one_of_an_extracts_tables_is_none_for_the_next() {
+    let (folder, topic) = (Folder::new(), Topic::unique());
+    topic.create(1, &[]);
+    topic.produce(0, &["earlier"]);
+    folder.write("in/part.csv", "id\n1\n");
+    folder.write("in/tool.csv", "id\n2\n");
+    let pipeline = Afterimage::replicate(folder.path("in"), topic.url());
+    pipeline.with(&["--reload", "part"]).refuses(&["old rows of tool"]);
+}

@@ -172,8 +172,8 @@ impl Cluster {
         Ok(!self.topics(Some(topic))?.is_empty())
     }
 
-    /// Whether the topic has a committed record, or has had records that have expired. Aborted ones
-    /// do not count: a first load that is killed leaves them.
+    /// Whether the topic has a committed record that no open transaction precedes, or has had records
+    /// that have expired. Aborted ones do not count: a first load that is killed leaves them.
     pub fn has_records(&self, topic: &str) -> Result<bool> {
         for partition in self.topics(Some(topic))?.iter().flat_map(|(_, count)| 0..*count) {
             let Watermarks { low, high } = self.watermarks(topic, partition)?;

@@ -24,8 +24,6 @@ const SIZE_FIX: &str = "raise the topic's max.message.bytes (and kafka.message.m
 pub(crate) struct Routes {
     all: Vec<(Topic, Route)>,
     is_spread: bool,
-    /// The numbers of the routes that have taken a message.
-    used: BTreeSet<usize>,
 }
 
 impl Routes {
@@ -36,15 +34,6 @@ impl Routes {
     /// Whether the messages may lie in more than one partition.
     pub fn is_spread(&self) -> bool {
         self.is_spread
-    }
-
-    pub fn note_use(&mut self, route: Route) {
-        self.used.insert(route.number);
-    }
-
-    /// Whether any route has taken a message to this topic.
-    pub fn have_used(&self, topic: &str) -> bool {
-        self.used.iter().any(|&number| self.all[number].0.name == topic)
     }
 
     pub fn find(&self, pattern: &Topic, table: &TableName) -> Option<Route> {

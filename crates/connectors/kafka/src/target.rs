@@ -4,6 +4,8 @@
 //! settles its last transaction, and only then is the checkpoint read. So a commit that fails is
 //! never tried again, since it may have happened; the next connection finds out.
 
+use std::collections::HashMap;
+
 use afterimage_engine::connector::Endpoint;
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::transport::MessageTarget;
@@ -35,6 +37,8 @@ pub struct KafkaTarget {
     /// Deletes the records of the writers that the claim fenced. It goes with the first commit.
     fenced_writers: Updates,
     is_new: bool,
+    /// Whether each of a new pipeline's topics had records before it sent any.
+    had_records: HashMap<String, bool>,
     is_once: bool,
 }
 
@@ -49,6 +53,7 @@ impl KafkaTarget {
             producer: None,
             fenced_writers: Updates::new(),
             is_new: false,
+            had_records: HashMap::new(),
             is_once: at.options.once,
         })
     }
@@ -165,12 +170,15 @@ impl MessageSink for KafkaTarget {
             return Ok(route);
         }
         let route = self.routes.add(&self.cluster, topic, table)?;
-        claimed(&mut self.producer)?.fetch_metadata(&self.routes.topic(route).name)?;
+        let name = &self.routes.topic(route).name;
+        claimed(&mut self.producer)?.fetch_metadata(name)?;
+        if self.is_new && !self.had_records.contains_key(name) {
+            self.had_records.insert(name.clone(), self.cluster.has_records(name)?);
+        }
         Ok(route)
     }
 
     fn send(&mut self, route: Route, message: Message) -> Result<()> {
-        self.routes.note_use(route);
         let topic = self.routes.topic(route);
         let partition = topic.partition.or(message.key.is_none().then_some(0));
         let sequence = self.routes.is_spread().then(|| self.sequence.advance());
@@ -283,8 +291,7 @@ impl MessageTarget for KafkaTarget {
         }
         for topic in topics_of(&self.cluster, &self.script_topics, table) {
             let route = self.route_to(table, &topic)?;
-            let name = &self.routes.topic(route).name;
-            if !self.routes.have_used(name) && self.cluster.has_records(name)? {
+            if self.had_records.get(&self.routes.topic(route).name) == Some(&true) {
                 return Ok(true);
             }
         }
