@@ -141,6 +141,13 @@ fn an_extract_becomes_clean_csv_and_one_with_no_rows_a_header() {
 }
 
 #[test]
+fn a_single_columns_values_are_quoted_where_they_hold_any_usual_delimiter() {
+    let (folder, text) = (Folder::new(), "v\n\"x;y\"\n\"p|q\"\nm\n");
+    replicate(&folder.write("t.csv", text), &folder.path("copy.csv")).run().succeeds();
+    assert_eq!(folder.read("copy.csv"), text);
+}
+
+#[test]
 fn a_merge_that_may_repeat_a_key_is_written_with_a_warning() {
     let folder = Folder::new();
     let pipeline = replicate(&folder.write("t.csv", "id,v\n1,a\n2,b\n"), &folder.path("out.csv"))

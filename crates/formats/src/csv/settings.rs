@@ -4,6 +4,8 @@ use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting, Settings, choices};
 use serde::{Deserialize, Serialize};
 
+pub const USUAL_DELIMITERS: &[u8] = b",;\t|";
+
 pub const ALL: &[Setting] = &[
     TABLE,
     ENCODING,

@@ -14,12 +14,11 @@ use super::record::Record;
 use super::records::Dialect;
 use super::table::FileTable;
 use super::value::looks_like_number_or_date;
-use crate::csv::settings::{self, DELIMITER, ENCODING, HEADER, HEADER_LINE};
+use crate::csv::settings::{self, DELIMITER, ENCODING, HEADER, HEADER_LINE, USUAL_DELIMITERS};
 use crate::format::{Content, Format};
 use crate::names::excerpt;
 use crate::settings::FROM_FORMAT;
 
-const USUAL_DELIMITERS: &[u8] = b",;\t|";
 const SAMPLE_ROWS: usize = 100;
 const SAMPLE_BYTES: usize = 1024 * 1024;
 

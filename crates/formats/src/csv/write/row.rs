@@ -7,7 +7,9 @@ use afterimage_model::{Cell, Result, Row, Table, Type};
 use afterimage_settings::Settings;
 
 use super::formula::{ESCAPE, is_formula};
-use crate::csv::settings::{self, DELIMITER, FORMULAS, Formulas, OUTPUT_DELIMITER};
+use crate::csv::settings::{
+    self, DELIMITER, FORMULAS, Formulas, OUTPUT_DELIMITER, USUAL_DELIMITERS,
+};
 
 /// Alone on a line, this ends the data for PostgreSQL's `COPY`.
 const END_OF_DATA: &str = "\\.";
@@ -17,6 +19,8 @@ const END_OF_DATA: &str = "\\.";
 pub struct Style {
     delimiter: u8,
     formulas: Formulas,
+    /// The header of a single column has no delimiter, so a reader may take a value's for the file's.
+    has_one_column: bool,
 }
 
 pub struct RowWriter {
@@ -39,7 +43,7 @@ impl Style {
         let delimiter = settings::delimiter(settings, &OUTPUT_DELIMITER)?
             .or(settings::delimiter(settings, &DELIMITER)?)
             .unwrap_or(b',');
-        Ok(Self { delimiter, formulas: settings.choice(&FORMULAS) })
+        Ok(Self { delimiter, formulas: settings.choice(&FORMULAS), has_one_column: false })
     }
 
     /// The header's line.
@@ -61,7 +65,7 @@ impl Style {
     fn needs_quotes(self, text: &str) -> bool {
         text.bytes().fold(false, |found, byte| {
             found | (byte == self.delimiter) | (byte == b'"') | (byte == b'\n') | (byte == b'\r')
-        })
+        }) || (self.has_one_column && text.bytes().any(|byte| USUAL_DELIMITERS.contains(&byte)))
     }
 }
 
@@ -85,7 +89,9 @@ impl RowWriter {
             }
             _ => Treatment::Verbatim,
         };
-        Self { style, treatments: types.map(treatment).collect(), escaped_formulas: 0 }
+        let treatments = Vec::from_iter(types.map(treatment));
+        let style = Style { has_one_column: treatments.len() == 1, ..style };
+        Self { style, treatments, escaped_formulas: 0 }
     }
 
     /// Appends the row and its line feed. An absent cell is written as NULL is.
