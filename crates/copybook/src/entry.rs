@@ -371,6 +371,14 @@ fn skip_keys(cursor: &mut Cursor) -> Result<()> {
 
 /// Passes the literal of a `VALUE` clause, or all those of a condition.
 fn skip_values(cursor: &mut Cursor, is_condition: bool) -> Result<()> {
+    const RANGE_WORDS: &[&str] = &["THRU", "THROUGH", "WHEN", "SET", "TO", "FALSE", "IS"];
+    let is_name = |it: &Token| {
+        let is_keyword = it.is("ALL") || it.is_any(RANGE_WORDS) || it.is_any(LITERAL_PREFIXES);
+        it.kind == Kind::Word
+            && it.text.contains(char::is_alphabetic)
+            && !is_literal(it)
+            && !is_keyword
+    };
     cursor.accept(&["IS", "ARE"]);
     loop {
         cursor.accept(&["ALL"]);
@@ -379,8 +387,14 @@ fn skip_values(cursor: &mut Cursor, is_condition: bool) -> Result<()> {
         // A doubled quote, or a comma with no space, leaves the next piece attached.
         let is_piece = |it: &Token| is_literal(it) || it.text.starts_with(',');
         while cursor.take_if(|it| it.is_attached && is_piece(it)).is_some() {}
+        if is_condition && level_of(cursor.last()).is_some() && cursor.peek().is_some_and(is_name) {
+            return Err(cursor.last().place.error(
+                "the level 88 before this does not end with a period",
+                "add one, with a space or the line's end after it",
+            ));
+        }
         if is_condition {
-            while cursor.accept(&["THRU", "THROUGH", "WHEN", "SET", "TO", "FALSE", "IS"]) {}
+            while cursor.accept(RANGE_WORDS) {}
         }
         let has_more = is_condition && cursor.peek().is_some_and(|it| it.kind != Kind::Period);
         if !cursor.accept(&["&"]) && !has_more {

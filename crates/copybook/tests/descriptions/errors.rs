@@ -18,7 +18,7 @@ fn each_mistake_is_named() {
         ("05 A PIC X 05 B PIC X.", "the entry of A does not end with a period"),
         ("05 A PIC 9(5) COMP", "the entry of A does not end with a period"),
         ("05 A PIC X OCCURS 2 INDEXED BY I 05 B.", "does not end with a period"),
-        ("05 A PIC X. 88 B VALUE 1 05 C. 10 D PIC X.", "expected a literal, found C"),
+        ("05 A PIC X. 88 B VALUE 1 05 C. 10 D PIC X.", "88 before this does not end with a period"),
         ("05 A PIC X VALUE 'B.", "no closing quote"),
         ("EXEC SQL A. 05 B PIC X. EXEC SQL C END-EXEC.", "found EXEC"),
         ("50 A PIC X.", "expected a level number, found 50"),
