@@ -257,11 +257,14 @@ impl Pipeline<'_> {
             }
             ShareClaim::Granted(stored) => {
                 run.attempt_id = Uuid::new_v4().to_string();
-                let known = [stored.read(&ATTEMPT)?, Some(PlainText(run.attempt_id.clone()))];
+                let earlier = stored.read(&ATTEMPT)?;
                 let is_sole_writer =
                     term.partitions.is_none() && !ends.target.describe().has_no_checkpoint;
                 match self.stream(ends, stored, &term, run) {
-                    Err(error) if is_sole_writer && self.was_overtaken(&error, &known) => {
+                    Err(error) if is_sole_writer && self.was_overtaken(&error, earlier, run) => {
+                        info!(
+                            "another copy has committed meanwhile, so this may be stale: {error}"
+                        );
                         Err(Error::fenced())
                     }
                     outcome => outcome,
@@ -275,16 +278,17 @@ impl Pipeline<'_> {
     }
 
     /// Whether `error` is one that would end the run, and another copy has committed since the claim.
-    /// `known` has the attempts that may have committed last if none has.
+    /// `earlier` is the attempt that had committed last before that.
     ///
     /// A process that was paused learns only at its next commit that it has been fenced. Until then it
     /// judges both ends by an old checkpoint, and so may take its successor's messages for a
     /// stranger's, or the log that its successor has released for a gap. If the error is real, the
     /// active copy meets it too.
-    fn was_overtaken(&self, error: &Error, known: &[Option<PlainText>]) -> bool {
+    fn was_overtaken(&self, error: &Error, earlier: Option<PlainText>, run: &RunState) -> bool {
         let last_attempt = || self.endpoints.target()?.read_checkpoint()?.read(&ATTEMPT);
         matches!(error.kind(), ErrorKind::Fatal | ErrorKind::Gap | ErrorKind::Rejected)
-            && last_attempt().is_ok_and(|last| last.is_some() && !known.contains(&last))
+            && last_attempt()
+                .is_ok_and(|last| last != earlier && last.is_some_and(|it| it.0 != run.attempt_id))
     }
 
     fn stream(
