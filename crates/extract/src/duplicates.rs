@@ -10,7 +10,7 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::FileExt;
 
 use afterimage_engine::scratch_error;
-use afterimage_model::{Change, Result};
+use afterimage_model::{Change, Result, Type};
 use xxhash_rust::xxh3::xxh3_128;
 
 /// That leaves 88 for the hash, so a thousand million keys have one chance in 600 million to clash.
@@ -68,10 +68,23 @@ pub(crate) fn write_key(row: &Change, bytes: &mut Vec<u8>) {
     const NULL: u8 = 0xFE;
     let (table, name) = (&row.table, &row.table.name);
     bytes.clear();
-    let cells = table.key.iter().map(|&column| row.after.get(column).value());
+    let cells = table.key.iter().map(|&column| {
+        row.after.get(column).value().map(|text| significant(text, table.columns[column].ty))
+    });
     for text in [Some(&*name.schema), Some(&*name.table)].into_iter().chain(cells) {
         bytes.extend(text.map_or(&[NULL][..], str::as_bytes));
         bytes.push(SEPARATOR);
+    }
+}
+
+/// Leaves out what the type's comparison ignores.
+fn significant(text: &str, ty: Type) -> &str {
+    match ty {
+        Type::Char(_) => text.trim_end_matches(' '),
+        Type::Decimal(None) if text.contains('.') => {
+            text.trim_end_matches('0').trim_end_matches('.')
+        }
+        _ => text,
     }
 }
 

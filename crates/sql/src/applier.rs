@@ -72,18 +72,21 @@ impl<'c, D: Database> Applier<'_, 'c, D> {
     }
 
     /// Finds two keys among a load's rows that are converted to one. Of two that are further apart,
-    /// an insert finds the first at the target. A merge cannot tell that row from its own.
+    /// an insert finds the first at the target. A merge cannot tell that row from its own, and nor can
+    /// the insert of an extract, which may repeat a key.
     fn compare_keys(&mut self, rows: &[&Change]) -> Result<()> {
         let Some(Planner { binding, .. }) = self.tables.current(&rows[0].table) else {
             return Ok(());
         };
-        if !(key_clash::concerns(binding) && key_clash::is_converted(binding)) {
+        let is_from_database = key_clash::concerns(binding);
+        let is_checked = is_from_database || key_clash::concerns_load(binding);
+        if !(is_checked && key_clash::is_converted(binding)) {
             return Ok(());
         }
         let (mut seen, nul) = (SeenKeys::default(), self.policy.nul);
         rows.iter().try_for_each(|row| seen.add::<D::Dialect>(binding, row, nul))?;
         let is_doubtful = |row: &&Change| {
-            row.operation == Operation::Merge
+            (row.operation == Operation::Merge || !is_from_database)
                 && key_clash::is_respelled::<D::Dialect>(binding, row, nul)
         };
         if rows.iter().any(is_doubtful) {

@@ -1,8 +1,9 @@
-//! Keys that differ in a source database, and are one key at the target.
+//! Keys that differ in a source database or an extract, and are one key at the target.
 //!
 //! The target's collation may take `ELM` for `elm`, and its type may store both `7` and `007` as 7.
 //! An insert overwrites the row that it finds, since a feed may repeat itself. From a database that
-//! row may be another key's, and one of the two would be lost.
+//! row may be another key's, and one of the two would be lost. An extract may repeat a key, so its
+//! rows are refused only where the other key is plainly another.
 
 use std::collections::HashMap;
 
@@ -21,6 +22,11 @@ pub(crate) const NOT_UNIQUE: &str =
 /// Whether the table comes from a database, and a row of it is found by a key.
 pub(crate) fn concerns(binding: &Binding) -> bool {
     !binding.key.is_empty() && binding.source.columns.iter().any(|column| column.id.is_some())
+}
+
+/// Whether the rows of a load from elsewhere are found by a key that the source has too.
+pub(crate) fn concerns_load(binding: &Binding) -> bool {
+    !binding.key.is_empty() && !binding.source.key.is_empty()
 }
 
 /// An extract is searched for two records with one key only if it knows that key.
@@ -133,7 +139,7 @@ impl KeySearch {
     }
 
     /// Fails if the row that an insert would overwrite may have another key at the source. In a
-    /// first load, `is_load`, any row has.
+    /// database's first load, `is_load`, any row has.
     pub fn refuse_other_row<D: Database>(
         &self,
         database: &mut D,
@@ -145,11 +151,15 @@ impl KeySearch {
             return Ok(());
         };
         let Some(held) = database.first_row(&self.holder, &parameters)? else { return Ok(()) };
+        let is_from_database = concerns(binding);
         let is_other_text = |(&field, held): (&usize, &String)| {
-            let is_text = matches!(
-                binding.source.columns[field].ty,
-                Type::Text(_) | Type::Char(_) | Type::Mixed(_)
-            );
+            let is_text = match is_from_database {
+                true => matches!(
+                    binding.source.columns[field].ty,
+                    Type::Text(_) | Type::Char(_) | Type::Mixed(_)
+                ),
+                false => matches!(binding.column(field).ty, Type::Text(_) | Type::Char(_)),
+            };
             match values::parameter::<D::Dialect>(binding, field, change.new_cell(field), nul) {
                 Ok(Parameter::Text(new)) if matches!(binding.column(field).ty, Type::Char(_)) => {
                     is_text && new.trim_end_matches(' ') != held.trim_end_matches(' ')
@@ -158,8 +168,8 @@ impl KeySearch {
                 _ => false,
             }
         };
-        let is_other_key =
-            is_converted(binding) || binding.key.iter().zip(&held).any(is_other_text);
+        let is_other_key = (is_from_database && is_converted(binding))
+            || binding.key.iter().zip(&held).any(is_other_text);
         let parts = binding.key.iter().zip(&held);
         let held = join(
             parts.map(|(&at, it)| format!("{}={}", binding.column(at).name, it.escape_debug())),
@@ -168,7 +178,7 @@ impl KeySearch {
         let error = Error::rejected(format!(
             "it would replace another row, which the target has as ({held})"
         ));
-        match (is_other_key, is_load) {
+        match (is_other_key, is_load && is_from_database) {
             (true, _) => Err(error.fix(REMEDY)),
             (false, true) => Err(error.fix(NOT_UNIQUE)),
             (false, false) => Ok(()),

@@ -110,15 +110,17 @@ impl<D: Database> Rules<'_, '_, D> {
     fn refuse_other_row(&mut self) -> Result<()> {
         let Planner { binding, key_search, .. } = &mut *self.planner;
         let Runner::RowByRow(database) = &mut self.runner else { return Ok(()) };
-        if self.occasion == Occasion::Reload || !key_clash::concerns(binding) {
+        let is_load =
+            self.occasion == Occasion::FirstLoad && self.change.operation == Operation::Insert;
+        let is_checked =
+            key_clash::concerns(binding) || (is_load && key_clash::concerns_load(binding));
+        if self.occasion == Occasion::Reload || !is_checked {
             return Ok(());
         }
         let search = match key_search {
             Some(search) => search,
             None => key_search.insert(KeySearch::new(*database, binding)?),
         };
-        let is_load =
-            self.occasion == Occasion::FirstLoad && self.change.operation == Operation::Insert;
         search.refuse_other_row(*database, binding, self.change, (is_load, self.policy.nul))
     }
 

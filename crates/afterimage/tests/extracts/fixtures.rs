@@ -31,6 +31,12 @@ pub fn numbered(ids: RangeInclusive<u32>) -> String {
     })
 }
 
+/// The 4,000 rows take more than a batch's 32 MiB, so some are committed however fast they are read.
+/// Their names are too long for [`SCHEMA`].
+pub fn past_a_commit() -> String {
+    numbered(1..=4000).replace("item", &"item".repeat(2500))
+}
+
 /// The table may not be there yet.
 pub fn items(copy: &Store) -> Rows {
     copy.try_rows("SELECT id, name FROM item ORDER BY id").unwrap_or_default()

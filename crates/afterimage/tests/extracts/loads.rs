@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::process::Command;
 
-use crate::fixtures::{SCHEMA, changes, count, csv, databases, items, numbered, replicate};
+use crate::fixtures::{
+    SCHEMA, changes, count, csv, databases, items, numbered, past_a_commit, replicate,
+};
 use crate::support::{Afterimage, Folder, Store, rows};
 
 #[test]
@@ -53,21 +55,21 @@ fn a_file_that_has_grown_is_continued() {
 #[test]
 fn a_corrected_file_goes_on_from_the_last_commit_unless_its_start_differs() {
     let (folder, copy) = (Folder::new(), Store::sqlite());
-    let sound = numbered(1..=30_000);
-    let file = folder.write("item.csv", sound.clone() + "x,bad\n");
-    let pipeline = replicate(&folder, &file, &copy.url());
-    pipeline.refuses(&["item.csv, line 30002"]);
+    let sound = past_a_commit();
+    let file = folder.write("item.csv", sound.clone() + "4001,too,wide\n");
+    let pipeline = Afterimage::command(&["replicate", &file, &copy.url()]);
+    pipeline.refuses(&["item.csv, line 4002"]);
     let committed = count(&copy);
-    assert!((1..=30_000).contains(&committed), "{committed}");
+    assert!((1..=4000).contains(&committed), "{committed}");
     pipeline.verb("status").run().succeeds();
     let other = Afterimage::command(&["replicate", &folder.write("b.csv", "b\n1\n"), &copy.url()]);
     other.catch_up().says("item.csv was only partly loaded");
 
-    folder.write("item.csv", sound.replace("\n7,item 7\n", "\n"));
+    folder.write("item.csv", sound.replace("\n7,", "\n0,"));
     pipeline.refuses(&["item.csv was partly loaded", "--reload"]);
-    folder.write("item.csv", sound + "30001,mended\n");
+    folder.write("item.csv", sound + "4001,mended\n");
     pipeline.catch_up().says(&format!("loaded before: {committed}"));
-    assert_eq!(count(&copy), 30_001);
+    assert_eq!(count(&copy), 4001);
 }
 
 #[test]
@@ -79,6 +81,31 @@ fn two_records_with_one_key_are_refused_and_named() {
     assert_eq!(items(&copy), rows(&[]));
     pipeline.with(&["--extract", "merge"]).catch_up();
     assert_eq!(items(&copy), rows(&["1|screw", "2|nut"]));
+}
+
+#[test]
+fn keys_that_a_type_or_the_target_takes_for_one_are_refused() {
+    let load = |ty: &str, keys: &str, copy: &Store| {
+        let folder = Folder::new();
+        let schema = folder.write("t.sql", format!("CREATE TABLE t (id {ty} PRIMARY KEY)"));
+        let file = folder.write("t.csv", format!("id\n{keys}\n"));
+        (Afterimage::command(&["replicate", &file, &copy.url(), "--schema", &schema]), folder)
+    };
+    for (ty, keys) in [("char(3)", "a\n\"a \""), ("numeric", "10\n1\n1.00")] {
+        load(ty, keys, &Store::postgres()).0.refuses(&["has the same key as"]);
+    }
+    let ignoring_case = [
+        (Store::sqlite(), "text COLLATE NOCASE"),
+        (Store::mysql(), "varchar(9) COLLATE utf8mb4_general_ci"),
+    ];
+    for (copy, ty) in ignoring_case {
+        copy.execute(&format!("CREATE TABLE t (id {ty} PRIMARY KEY)"));
+        load("varchar(9)", "elm\nELM", &copy).0.refuses(&["id=ELM", "id=elm"]);
+    }
+    for copy in [Store::postgres(), Store::mysql()] {
+        copy.execute("CREATE TABLE t (id integer PRIMARY KEY)");
+        load("varchar(9)", "7\n007", &copy).0.refuses(&["would be one row"]);
+    }
 }
 
 #[test]
