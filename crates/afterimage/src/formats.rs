@@ -6,12 +6,14 @@ use std::sync::Arc;
 use afterimage_engine::connector::{Codec, Framing};
 use afterimage_engine::inspection::{DryRun, DryRunSink};
 use afterimage_engine::transport::{ExtractFiles, MessageSource, MessageTarget};
-use afterimage_engine::{Source, Target};
+use afterimage_engine::{Shaping, Source, Target};
 use afterimage_extract::ExtractSource;
 use afterimage_feed::{Decoders, FeedDryRun, FeedSource, FeedTarget};
+use afterimage_formats::nested::NESTED;
 use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas, csv};
 use afterimage_model::message::{Encoder, Framers};
 use afterimage_model::{Cleaning, Error, Result};
+use afterimage_script::settings::CHAR_PADDING;
 use afterimage_script::{ConditionCompiler, ScriptSchemas};
 use afterimage_settings::{Setting, Settings};
 
@@ -83,6 +85,11 @@ impl Formats {
         Box::new(move || afterimage_formats::decoder(&settings, &schemas))
     }
 
+    fn shaping(&self) -> Shaping {
+        let entry = |it: &Setting| (it.key.to_owned(), self.settings.text(it).to_owned());
+        [&NESTED, &CHAR_PADDING].map(entry).into()
+    }
+
     pub fn encoder(&self, framing: Framing) -> Result<Box<dyn Encoder>> {
         let mut schemas = self.described.as_ref().map_or(&self.schemas, |it| &it.target).clone();
         schemas.registry.clone_from(&self.schemas.registry);
@@ -107,7 +114,7 @@ fn no_registry() -> Error {
 
 impl Codec for Formats {
     fn source(&self, transport: Box<dyn MessageSource>) -> Box<dyn Source> {
-        Box::new(FeedSource { transport, decoders: self.decoders() })
+        Box::new(FeedSource { transport, decoders: self.decoders(), shaping: self.shaping() })
     }
 
     fn is_extract(&self, file_name: &str, start: &dyn Fn() -> Vec<u8>) -> bool {
@@ -117,7 +124,10 @@ impl Codec for Formats {
     fn extract_source(&self, files: Box<dyn ExtractFiles>) -> Result<Box<dyn Source>> {
         let Self { settings, schemas, .. } = self.clone();
         let readers = move |file| afterimage_formats::extract_reader(&settings, &schemas, file);
-        Ok(Box::new(ExtractSource::new(files, Box::new(readers), &self.settings)?))
+        // A CSV file has no arrays, and whatever wrote it has decided on its padding.
+        let has_records = self.schemas.plan().is_some();
+        let shaping = if has_records { self.shaping() } else { Shaping::new() };
+        Ok(Box::new(ExtractSource::new(files, Box::new(readers), &self.settings, shaping)?))
     }
 
     fn target(

@@ -44,7 +44,7 @@ pub use checkpoint::{
 };
 pub use comparison::{Repairer, RowVisitor, TableReader, TargetTable, ValueFilter, Watermark};
 pub use control::{Configuration, Control};
-pub use extracted::{EXTRACTED, Extracted};
+pub use extracted::{EXTRACTED, Extracted, Shaping};
 pub use lease::{HeldLease, Lease, LeaseKeeper, LockSession};
 pub use options::{
     Bound, Load, ON_MISSING_ROW, OnMissingRow, Options, PARTIAL_ROWS, PartialRows, RELOAD,

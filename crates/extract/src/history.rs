@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use afterimage_engine::transport::FoundExtract;
 use afterimage_engine::{
-    Checkpoint, EXTRACTED, Extracted, KeyFamily, KeyOwner, SOLO, Solo, Updates, to_json,
+    Checkpoint, EXTRACTED, Extracted, KeyFamily, KeyOwner, SOLO, Shaping, Solo, Updates, to_json,
 };
 use afterimage_model::{Result, TableName};
 use serde::{Deserialize, Serialize};
@@ -60,10 +60,11 @@ pub(crate) struct History {
     /// What the next mark adds to the checkpoint.
     pub updates: Updates,
     summary: Option<Extracted>,
+    shaping: Shaping,
 }
 
 impl History {
-    pub fn read(checkpoint: &Checkpoint) -> Result<Self> {
+    pub fn read(checkpoint: &Checkpoint, shaping: Shaping) -> Result<Self> {
         let files = checkpoint.read_all(&FILES)?.into_iter();
         let tables = checkpoint.read_all(&TABLES)?.into_iter();
         Ok(Self {
@@ -71,6 +72,7 @@ impl History {
             tables: tables.map(|(_, entry)| (entry.name.clone(), entry)).collect(),
             updates: Updates::new(),
             summary: checkpoint.read(&EXTRACTED)?,
+            shaping,
         })
     }
 
@@ -140,6 +142,7 @@ impl History {
         let old = self.summary.clone();
         let summary = self.summary.get_or_insert_default();
         change(summary);
+        summary.shaping.clone_from(&self.shaping);
         if old.as_ref() != Some(summary) {
             self.updates.extend([EXTRACTED.set(summary)]);
         }

@@ -111,11 +111,12 @@ impl<'f> Load<'f> {
             }
             attempt.history.forget_files(|it| !it.is_finished && it.shares_any(&tables));
         }
-        let mut records_before = 0;
+        let (mut records_before, mut may_replace) = (0, attempt.mode == Mode::Merge);
         for table in records.selected().map(|it| &it.table) {
             let (name, known) = (&table.name, attempt.history.table(&table.name));
             let is_new_to_load = self.tables.insert(name.clone());
             if is_new_to_load && known.is_some_and(|it| it.rows > 0) && attempt.mode == Mode::Load {
+                may_replace = true;
                 warn!(
                     "{file}: {name} keeps the rows of earlier files, but for those whose keys come \
                      again; if this file is its whole new state, run with {flag} snapshot"
@@ -126,9 +127,9 @@ impl<'f> Load<'f> {
             let occupancy = if may_have_rows { Occupancy::Any } else { Occupancy::MustBeEmpty };
             attempt.announce(table, occupancy)?;
         }
-        if attempt.mode == Mode::Merge && records.selected().count() > 1 {
+        if may_replace && records.selected().count() > 1 {
             warn!(
-                "{file}: {flag} merge deletes nothing, so an array that is shorter keeps its end"
+                "{file}: only {flag} snapshot deletes rows, so an array that is shorter keeps its end"
             );
         }
         records.number_after(records_before);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use afterimage_engine::transport::{ExtractFiles, FoundExtract};
 use afterimage_engine::{
-    self as engine, Bound, Options, Outlet, Source, SourceInfo, Start, TableFilter,
+    self as engine, Bound, Options, Outlet, Shaping, Source, SourceInfo, Start, TableFilter,
 };
 use afterimage_model::extract::{ExtractFile, ExtractReader};
 use afterimage_model::{Error, Result, TableSelection};
@@ -28,6 +28,7 @@ pub struct ExtractSource {
     readers: Readers,
     mode: Mode,
     loss_limit: LossLimit,
+    shaping: Shaping,
 }
 
 impl ExtractSource {
@@ -35,9 +36,10 @@ impl ExtractSource {
         files: Box<dyn ExtractFiles>,
         readers: Readers,
         settings: &Settings,
+        shaping: Shaping,
     ) -> Result<Self> {
         let (mode, loss_limit) = (settings.choice(&EXTRACT), LossLimit::new(settings)?);
-        Ok(Self { files, readers, mode, loss_limit })
+        Ok(Self { files, readers, mode, loss_limit, shaping })
     }
 }
 
@@ -70,7 +72,7 @@ impl Source for ExtractSource {
         if self.describe().replayable {
             outlet.note_messages_are_kept();
         }
-        let mut history = History::read(&start.checkpoint)?;
+        let mut history = History::read(&start.checkpoint, self.shaping.clone())?;
         let attempt = &mut Attempt {
             filter: TableFilter::new(start, &mut history.updates)?,
             unskipped: start.options.skipped_places.iter().map(String::as_str).collect(),

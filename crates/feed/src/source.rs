@@ -2,8 +2,8 @@
 
 use afterimage_engine::transport::{Arrival, MessageSource};
 use afterimage_engine::{
-    Bound, Checkpoint, Key, Load, Options, Outlet, PartitionedSource, Solo, Source, SourceInfo,
-    Start, Updates, check_from,
+    Bound, Checkpoint, Key, Load, Options, Outlet, PartitionedSource, Shaping, Solo, Source,
+    SourceInfo, Start, Updates, check_from,
 };
 use afterimage_model::{Error, Result, TableSelection};
 
@@ -25,6 +25,8 @@ pub fn is_of_feed(checkpoint: &Checkpoint) -> Result<bool> {
 pub struct FeedSource {
     pub transport: Box<dyn MessageSource>,
     pub decoders: Decoders,
+    /// To compare with those of an extract whose pipeline it takes over.
+    pub shaping: Shaping,
 }
 
 impl Source for FeedSource {
@@ -59,8 +61,13 @@ impl Source for FeedSource {
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
         let mut start = start.clone();
-        start.is_new |= awaits_feed(&start.checkpoint)?;
-        ExtractedTables::read(&start.checkpoint)?.check_reload(&start.options)?;
+        let (takes_over, extracted) =
+            (awaits_feed(&start.checkpoint)?, ExtractedTables::read(&start.checkpoint)?);
+        start.is_new |= takes_over;
+        extracted.check_reload(&start.options)?;
+        if takes_over && !start.options.accept_gap {
+            extracted.check_shaping(&self.shaping)?;
+        }
         let mut updates = Updates::new();
         updates.extend((!is_of_feed(&start.checkpoint)?).then(|| IS_FEED.set(&true)));
         let other_from = check_from(&start, &mut updates)?.cloned();

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use afterimage_engine::{Checkpoint, EXTRACTED, Options};
+use afterimage_engine::{Checkpoint, EXTRACTED, Options, Shaping};
 use afterimage_model::{Error, Result, TableName};
 
 use crate::is_of_feed;
@@ -21,14 +21,23 @@ pub(crate) fn awaits_feed(checkpoint: &Checkpoint) -> Result<bool> {
 /// The tables that extracts have loaded.
 pub(crate) struct ExtractedTables {
     names: Vec<TableName>,
+    shaping: Shaping,
     /// The feed's tables that have been compared with those.
     compared: HashSet<TableName>,
 }
 
 impl ExtractedTables {
     pub fn read(checkpoint: &Checkpoint) -> Result<Self> {
-        let names = checkpoint.read(&EXTRACTED)?.unwrap_or_default().tables;
-        Ok(Self { names, compared: HashSet::new() })
+        let extracted = checkpoint.read(&EXTRACTED)?.unwrap_or_default();
+        Ok(Self { names: extracted.tables, shaping: extracted.shaping, compared: HashSet::new() })
+    }
+
+    /// With other settings a feed would leave the extract's child rows behind, or miss its keys.
+    pub fn check_shaping(&self, own: &Shaping) -> Result<()> {
+        let differs = |(key, value): &(&String, &String)| own.get(*key) != Some(value);
+        let Some((key, value)) = self.shaping.iter().find(differs) else { return Ok(()) };
+        Err(Error::gap(format!("the extract was loaded with {key}={value}, and the feed is not"))
+            .fix("give both the same settings; if its rows come out alike, add --accept-gap"))
     }
 
     /// A feed that names a table otherwise than its extract did would fill a second one.

@@ -49,7 +49,7 @@ pub(crate) const FOLD_DB2: Setting = Setting {
     help: "Read the unquoted names of a script's DB2SQL descriptions in upper case, as Db2 does.",
 };
 
-pub(crate) const CHAR_PADDING: Setting = Setting {
+pub const CHAR_PADDING: Setting = Setting {
     key: "char.padding",
     kind: Kind::Choice(Padding::NAMES),
     default: "keep",

@@ -3,8 +3,8 @@
 use afterimage_testbed::Topic;
 use serde_json::json;
 
-use crate::fixtures::{changes, csv, items, numbered, replicate};
-use crate::support::{Folder, Store, rows};
+use crate::fixtures::{changes, csv, items, past_a_commit, replicate};
+use crate::support::{Afterimage, Folder, Store, rows};
 
 fn record(table: &str, change_op: &str, image: serde_json::Value) -> String {
     json!({ "object_name": table, "change_op": change_op, "after_image": image }).to_string()
@@ -68,8 +68,8 @@ fn the_row_store_completes_the_feed_from_the_extract() {
 #[test]
 fn the_feed_waits_for_the_whole_extract() {
     let (folder, copy) = (Folder::new(), Store::sqlite());
-    let file = folder.write("item.csv", numbered(1..=30_000) + "x,bad\n");
-    replicate(&folder, &file, &copy.url()).refuses(&["line 30002"]);
+    let file = folder.write("item.csv", past_a_commit() + "4001,too,wide\n");
+    Afterimage::command(&["replicate", &file, &copy.url()]).refuses(&["line 4002"]);
     replicate(&folder, &feed().url(), &copy.url()).refuses(&["item.csv is only partly loaded"]);
 }
 
@@ -83,4 +83,21 @@ fn a_feed_that_names_the_table_otherwise_gets_a_warning() {
     replicate(&folder, &feed, &copy.url()).catch_up().says("SHOP.ITEM is another table than item");
     let again = replicate(&folder, &file, &copy.url()).with(&["--reload"]);
     again.catch_up().says("this pipeline has also read a feed");
+}
+
+#[test]
+fn a_feed_that_would_shape_the_records_otherwise_is_refused() {
+    let (folder, copy) = (Folder::new(), Store::sqlite());
+    let copybook = folder.write("PART.cpy", "01 PART. 05 ID PIC X(2). 05 TAG PIC X OCCURS 2.");
+    let pipeline = |source: &str| {
+        let options = ["--schema", &copybook, "--key", "PART=ID"];
+        Afterimage::command(&["replicate", source, &copy.url()]).with(&options)
+    };
+    let extract = pipeline(&folder.write("parts", "A xy")).set("from_format=cobol");
+    extract.set("cobol.code_page=ascii").catch_up();
+    let feed = pipeline(&folder.append("feed", &[record("PART", "D", json!({ "ID": "A" }))]));
+    feed.set("nested=json").refuses(&["loaded with nested=tables"]);
+    feed.set("char.padding=trim").refuses(&["loaded with char.padding=keep"]);
+    feed.catch_up();
+    assert_eq!(copy.rows("SELECT * FROM part_tag"), rows(&[]));
 }

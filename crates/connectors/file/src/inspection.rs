@@ -24,7 +24,7 @@ pub fn source_status(checkpoint: Option<&Checkpoint>) -> Result<Status> {
     let mut notes =
         vec!["the lag is not known, as only reading a file tells what is new in it".to_owned()];
     let extracted = checkpoint.map(|it| it.read(&EXTRACTED)).transpose()?.flatten();
-    let Extracted { tables, unfinished } = extracted.unwrap_or_default();
+    let Extracted { tables, unfinished, .. } = extracted.unwrap_or_default();
     notes.extend(unfinished.iter().map(|file| format!("the extract {file} is only partly loaded")));
     let phase = if unfinished.is_empty() { LoadPhase::Copied } else { LoadPhase::Loading };
     let status = |name| TableStatus { name, phase, rows_read: None, rows_expected: None };

@@ -30,6 +30,7 @@ pub use names::{column_name, owner_of_array, same_name};
 pub use plan::{Array, Counter, Node, Plan, RecordPlan, SegmentName, TablePlan};
 pub(crate) use planner::{Strangers, make_plan};
 pub use row_changes::{ArrayChange, replacing_row_changes, row_changes};
+pub use settings::NESTED;
 pub(crate) use settings::SETTINGS;
 pub use sources::Description;
 pub(crate) use sources::Sources;

@@ -50,6 +50,7 @@ impl Endpoints for Consumer<'_> {
         Ok(Box::new(FeedSource {
             transport: Box::new(TopicConsumer::connect(&self.0.topic)?),
             decoders,
+            shaping: Default::default(),
         }))
     }
 
