@@ -9,6 +9,7 @@ use crate::sentence::is_listing_control;
 use crate::source::Place;
 use crate::token::{Kind, Token};
 
+const ADD_A_PERIOD: &str = "add one, with a space or the line's end after it";
 const EXAMPLE: &str = "05 BALANCE PIC S9(7)V99 COMP-3.";
 const OCCURS_EXAMPLE: &str = "OCCURS 1 TO 12 TIMES DEPENDING ON MONTH-COUNT";
 /// A name's qualifiers cannot outnumber the levels.
@@ -159,7 +160,7 @@ impl<'a> Entry<'a> {
                 None if cursor.peek().is_none_or(|next| level_of(next).is_some()) => {
                     return Err(cursor.last().place.error(
                         format!("the entry of {} does not end with a period", self.title()),
-                        "add one, with a space or the line's end after it",
+                        ADD_A_PERIOD,
                     ));
                 }
                 None => return Err(cursor.expected("a clause", EXAMPLE)),
@@ -371,36 +372,32 @@ fn skip_keys(cursor: &mut Cursor) -> Result<()> {
 
 /// Passes the literal of a `VALUE` clause, or all those of a condition.
 fn skip_values(cursor: &mut Cursor, is_condition: bool) -> Result<()> {
-    const RANGE_WORDS: &[&str] = &["THRU", "THROUGH", "WHEN", "SET", "TO", "FALSE", "IS"];
-    let is_name = |it: &Token| {
-        let is_keyword = it.is("ALL") || it.is_any(RANGE_WORDS) || it.is_any(LITERAL_PREFIXES);
-        it.kind == Kind::Word
-            && it.text.contains(char::is_alphabetic)
-            && !is_literal(it)
-            && !is_keyword
-    };
     cursor.accept(&["IS", "ARE"]);
     loop {
         cursor.accept(&["ALL"]);
         cursor.accept(LITERAL_PREFIXES);
-        cursor.take_if(is_literal).ok_or_else(|| cursor.expected("a literal", "VALUE 'Y'"))?;
+        cursor.take_if(is_literal).ok_or_else(|| missing_literal(cursor))?;
         // A doubled quote, or a comma with no space, leaves the next piece attached.
         let is_piece = |it: &Token| is_literal(it) || it.text.starts_with(',');
         while cursor.take_if(|it| it.is_attached && is_piece(it)).is_some() {}
-        if is_condition && level_of(cursor.last()).is_some() && cursor.peek().is_some_and(is_name) {
-            return Err(cursor.last().place.error(
-                "the level 88 before this does not end with a period",
-                "add one, with a space or the line's end after it",
-            ));
-        }
         if is_condition {
-            while cursor.accept(RANGE_WORDS) {}
+            while cursor.accept(&["THRU", "THROUGH", "WHEN", "SET", "TO", "FALSE", "IS"]) {}
         }
         let has_more = is_condition && cursor.peek().is_some_and(|it| it.kind != Kind::Period);
         if !cursor.accept(&["&"]) && !has_more {
             return Ok(());
         }
     }
+}
+
+/// A condition with no period takes the next entry's level number for one more of its values.
+fn missing_literal(cursor: &Cursor) -> Error {
+    let is_name = |it: &Token| it.kind == Kind::Word && it.text.contains(char::is_alphabetic);
+    if level_of(cursor.last()).is_some() && cursor.peek().is_some_and(is_name) {
+        let message = "the level 88 before this does not end with a period";
+        return cursor.last().place.error(message, ADD_A_PERIOD);
+    }
+    cursor.expected("a literal", "VALUE 'Y'")
 }
 
 fn is_literal(token: &Token) -> bool {
