@@ -4,9 +4,7 @@ use std::ops::ControlFlow;
 
 use afterimage_engine::inspection::{Finding, ProposedRun, TableLoad};
 use afterimage_engine::{Checkpoint, Load, TableReader};
-use afterimage_model::{
-    Cell, Change, Error, Event, Occupancy, Result, TableName, Transaction, Transform,
-};
+use afterimage_model::{Cell, Change, Error, Event, Occupancy, Result, TableName, Transform};
 
 use super::report::Report;
 use super::sample::Sampler;
@@ -63,11 +61,7 @@ impl TableSampler<'_> {
 
         let [source, _] = self.job.endpoints()?;
         let (mut rows, mut is_whole) = (0, true);
-        let committed_at = Some(jiff::Timestamp::now());
-        self.send(
-            Event::Begin(Transaction { committed_at, bulk: true, ..Default::default() }),
-            load,
-        );
+        self.send(Event::begin_bulk(jiff::Timestamp::now()), load);
         let scanned = reader.scan(&table, None, &mut |row| {
             is_whole = rows < self.sampler.limit && self.transform_error.is_none();
             if source.capabilities.allows_null_keys

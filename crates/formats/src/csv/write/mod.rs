@@ -224,11 +224,9 @@ impl Contents {
 
 /// Whether a reader could not find the old row from the new one alone.
 fn moves_row(change: &Change) -> bool {
-    let key = &change.table.key;
-    let differs = |&column: &usize| change.old_cell(column) != change.new_cell(column);
     matches!(change.operation, Operation::Update | Operation::Merge)
         && !change.before.is_empty()
-        && (key.is_empty() || key.iter().any(differs))
+        && (change.table.key.is_empty() || change.changes_key())
 }
 
 /// The line has its own line feed, since a row of one NULL would otherwise be an empty message.

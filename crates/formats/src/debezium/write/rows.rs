@@ -37,9 +37,8 @@ impl ChangeEncoder {
         layout: &Layout,
         sink: &mut dyn MessageSink,
     ) -> Result<()> {
-        let moves = |&column: &usize| change.old_cell(column) != change.new_cell(column);
         let op = match change.operation {
-            Operation::Update | Operation::Merge if change.table.key.iter().any(moves) => {
+            Operation::Update | Operation::Merge if change.changes_key() => {
                 return self.change_key(change, layout, sink);
             }
             Operation::Merge if self.transaction.bulk && change.is_upsert() => 'r',
