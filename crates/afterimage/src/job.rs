@@ -10,7 +10,7 @@ use afterimage_engine::{
     TableReader, Target,
 };
 use afterimage_formats::sqdata::settings::REPLACE_ARRAYS;
-use afterimage_model::{Error, Result, Table, TableName, TableSelection, Topic, Transform};
+use afterimage_model::{Error, Mode, Result, Table, TableName, TableSelection, Topic, Transform};
 use afterimage_rows::{Completion, Config, RowStoreTarget, STORE, StartRules};
 use afterimage_script::settings::{OUTPUT_SCHEMA, SCRIPT};
 use afterimage_script::{Recipe, Rules, Script, Survey};
@@ -88,7 +88,7 @@ impl Job {
         }
         let script = settings.is_given(&SCRIPT).then(|| script(&mut settings)).transpose()?;
         target_name::imply_csv(&mut settings)?;
-        if can_replace_arrays(&settings, script.as_ref()) {
+        if !rules.has_log() && can_replace_arrays(&settings, script.as_ref()) {
             settings.add_unless_given(REPLACE_ARRAYS.key, "true")?;
         }
         let topics = script.as_ref().map(Script::topics).unwrap_or_default();
@@ -146,8 +146,23 @@ impl Job {
             self.formats.encoder(framing)?;
         }
         target_name::check(&source, &target, self.formats.has_registry())?;
+        self.check_modes(&target)?;
         self.row_store()?;
         source.connector.require_source(&source)
+    }
+
+    /// The mode of each rule that has one, with where it is written.
+    fn modes(&self) -> impl Iterator<Item = (Mode, String)> {
+        self.recipe.iter().flat_map(|recipe| recipe.modes())
+    }
+
+    fn check_modes(&self, target: &Endpoint) -> Result<()> {
+        let is_kept = |mode| target.capabilities.is_database || mode == Mode::Mirror;
+        let Some((mode, place)) = self.modes().find(|(mode, _)| !is_kept(*mode)) else {
+            return Ok(());
+        };
+        Err(Error::usage(format!("{place}: the mode {mode} needs a database as the target"))
+            .fix("leave the mode out, since this target keeps every change anyway"))
     }
 
     /// What stands between the writer and the target, if anything does.
@@ -243,6 +258,10 @@ impl Endpoints for Job {
 
     fn has_memory(&self) -> bool {
         self.recipe.as_ref().is_some_and(|recipe| recipe.has_memory())
+    }
+
+    fn needs_total_order(&self) -> bool {
+        self.has_memory() || self.modes().any(|(mode, _)| mode.keeps_every_change())
     }
 
     fn needs_whole_rows(&self) -> Option<&'static str> {

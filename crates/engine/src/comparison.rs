@@ -61,7 +61,7 @@ pub trait Repairer {
 
 pub struct TargetTable {
     pub name: TableName,
-    /// For each of the source's columns, the name of the target's column, if it has one.
+    /// For each of the source's columns and then each stamp, the name of the target's column, if it has one.
     pub columns: Vec<Option<String>>,
     /// What the target gets in place of a NUL in text.
     pub nul: Option<&'static str>,

@@ -192,8 +192,8 @@ fn is_solo(ends: &mut Connections) -> Result<bool> {
 }
 
 /// Whether several processes may share the partitions. One process needs them all if the run has
-/// an end, if it reloads, if it parks (records are numbered in one sequence) or if its script keeps
-/// variables.
+/// an end, if it reloads, if it parks (records are numbered in one sequence), if its script keeps
+/// variables, or if it writes a history or a log.
 fn can_share(
     Pipeline { options, endpoints, report, .. }: &Pipeline,
     ends: &mut Connections,
@@ -203,7 +203,7 @@ fn can_share(
         || matches!(options.from, Bound::Transaction(_))
         || (options.reload.is_some() && report.commits() == 0)
         || options.parks_transactions
-        || endpoints.has_memory();
+        || endpoints.needs_total_order();
     match ends.source.as_partitioned() {
         Some(source) if !needs_all && ends.target.as_shared().is_some() => {
             source.has_several_partitions()

@@ -294,7 +294,9 @@ impl<'a> Outlet<'a> {
 
     /// Whether sending a table's changes a second time, after a clear, gives what the first gave.
     pub fn can_replay(&mut self, table: &Arc<Table>) -> Result<bool> {
-        Ok(!self.has_memory && !self.keeps_history(table)?)
+        let repeats_past =
+            self.lineage(table)?.iter().any(|it| it.table.storage.mode.keeps_every_change());
+        Ok(!self.has_memory && !repeats_past && !self.keeps_history(table)?)
     }
 
     /// Has the pipeline start again from its checkpoint, once the source has returned.

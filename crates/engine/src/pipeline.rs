@@ -45,6 +45,11 @@ pub trait Endpoints: Sync {
         false
     }
 
+    /// Whether what is written depends on the order of all changes, so that one process must read them.
+    fn needs_total_order(&self) -> bool {
+        self.has_memory()
+    }
+
     /// The target's mailbox, if it has one and the source can load a table again.
     fn mailbox(&self) -> Result<Option<OpenMailbox>> {
         Ok(None)

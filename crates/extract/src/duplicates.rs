@@ -136,12 +136,12 @@ mod tests {
     use super::*;
 
     fn first_repeat(keys: impl IntoIterator<Item = [Option<String>; 2]>) -> Option<[u64; 2]> {
-        let table = Arc::new(Table {
-            name: TableName::new("", "t"),
-            columns: ["a", "b"].map(|name| Column::new(name, Type::Untyped)).into(),
-            key: vec![0, 1],
-            defined_at: jiff::Timestamp::UNIX_EPOCH,
-        });
+        let table = Arc::new(Table::new(
+            TableName::new("", "t"),
+            ["a", "b"].map(|name| Column::new(name, Type::Untyped)).into(),
+            vec![0, 1],
+            jiff::Timestamp::UNIX_EPOCH,
+        ));
         let mut duplicates = Duplicates::default();
         for (key, record) in keys.into_iter().zip(1..) {
             let cells = key.iter().map(|it| it.as_deref().map_or(Cell::Null, Cell::Value));

@@ -47,12 +47,12 @@ struct RecordDecoder(Arc<Table>);
 
 impl RecordDecoder {
     fn new(settings: &Settings) -> Self {
-        Self(Arc::new(Table {
-            name: TableName::new("", settings.text(&TABLE)),
-            columns: vec![Column::new("record", Type::Binary)],
-            key: Vec::new(),
-            defined_at: jiff::Timestamp::UNIX_EPOCH,
-        }))
+        Self(Arc::new(Table::new(
+            TableName::new("", settings.text(&TABLE)),
+            vec![Column::new("record", Type::Binary)],
+            Vec::new(),
+            jiff::Timestamp::UNIX_EPOCH,
+        )))
     }
 }
 

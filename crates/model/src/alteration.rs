@@ -155,7 +155,7 @@ mod tests {
         };
         let [old, new] = [old, new].map(|specs| {
             let (name, columns) = (TableName::new("", "t"), specs.iter().map(column).collect());
-            Arc::new(Table { name, columns, key: Vec::new(), defined_at: Default::default() })
+            Arc::new(Table::new(name, columns, Vec::new(), Default::default()))
         });
         Alteration { old, new, filling: Row::default() }
     }

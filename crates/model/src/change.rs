@@ -134,6 +134,16 @@ impl Change {
         self.table.key.iter().any(|&column| self.old_cell(column) != self.new_cell(column))
     }
 
+    /// Whether it is an update or a merge, which may leave out columns that keep their values.
+    pub fn is_update(&self) -> bool {
+        matches!(self.operation, Operation::Update | Operation::Merge)
+    }
+
+    /// Whether a reader of an update could not find the old row from the new one alone.
+    pub fn moves_row(&self) -> bool {
+        !self.before.is_empty() && (self.table.key.is_empty() || self.changes_key())
+    }
+
     /// How many of the key's columns the before image has.
     pub fn tested_key_columns(&self) -> usize {
         self.table.key.iter().filter(|&&column| !self.before.get(column).is_absent()).count()

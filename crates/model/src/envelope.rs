@@ -3,6 +3,7 @@
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -33,6 +34,9 @@ pub struct Envelope {
     /// the same fingerprint is dropped as a repeat, so two real changes must never share one.
     #[serde(skip)]
     pub fingerprint: Option<Fingerprint>,
+    /// When the change was made, from a source that sends several transactions as one.
+    #[serde(skip)]
+    pub written_at: Option<Timestamp>,
 }
 
 /// What the header of a feed's record said, where a change and its transaction have no place for it.
@@ -150,6 +154,8 @@ pub struct Lineage {
     pub copies: Vec<Option<usize>>,
     /// Whether its rows depend on what happened to the source's, and not only on what they are.
     pub is_historical: bool,
+    /// The columns that are made from a change's metadata, which a load would not give again.
+    pub from_metadata: Vec<usize>,
 }
 
 /// Positions in a source's table.

@@ -5,6 +5,7 @@
 mod alteration;
 mod cascade;
 mod change;
+mod change_log;
 mod cleaning;
 mod condition;
 mod envelope;
@@ -15,12 +16,14 @@ mod pattern;
 mod row;
 mod slice;
 mod spelling;
+mod storage;
 mod table;
 mod types;
 
 pub use alteration::Alteration;
 pub use cascade::{Cascade, ForeignKey, ReferentialAction, TextMatch};
 pub use change::{Change, Event, LoadStage, Occupancy, Operation, Origin, Transaction};
+pub use change_log::{ChangeLog, time_cell};
 pub use cleaning::{Cleaner, Cleaning};
 pub use condition::{Condition, Conditions};
 pub use envelope::{
@@ -31,5 +34,6 @@ pub use pattern::{TableSelection, matches_wildcard};
 pub use row::{Cell, Row};
 pub use slice::{Slice, SlicePart};
 pub use spelling::{Misfit, in_hex, push_hex};
+pub use storage::{Mode, Stamp, Storage};
 pub use table::{Column, ColumnId, NativeType, Table, TableName};
 pub use types::{Affinity, Digits, Type};

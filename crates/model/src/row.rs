@@ -36,6 +36,12 @@ impl<'a> Cell<'a> {
     }
 }
 
+impl<'a> From<Option<&'a str>> for Cell<'a> {
+    fn from(value: Option<&'a str>) -> Self {
+        value.map_or(Cell::Null, Cell::Value)
+    }
+}
+
 /// Cells in the order of their table's columns. Those past the last one pushed are absent, so a
 /// row stays valid when its table gains a column, and an empty row stands for "no image".
 #[derive(Clone, Default, PartialEq, Eq)]

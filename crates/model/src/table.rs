@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Type;
+use crate::{Storage, Type};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableName {
@@ -41,9 +41,15 @@ pub struct Table {
     pub key: Vec<usize>,
     /// When this version was made, or first seen.
     pub defined_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Storage::is_plain")]
+    pub storage: Storage,
 }
 
 impl Table {
+    pub fn new(name: TableName, columns: Vec<Column>, key: Vec<usize>, at: Timestamp) -> Self {
+        Self { name, columns, key, defined_at: at, storage: Storage::default() }
+    }
+
     pub fn position_of(&self, column: &str) -> Option<usize> {
         self.columns.iter().position(|candidate| candidate.name == column)
     }

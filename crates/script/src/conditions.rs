@@ -27,7 +27,7 @@ impl ConditionCompiler {
         let scope = RowScope::new(table);
         let mut compiler = Compiler::new(scope, &self.environment);
         let (expr, span) = (compiler.condition(&written)?, written.span);
-        if expr.reads_broker() {
+        if expr.reads_metadata() {
             let message = "this condition can read only the record's fields";
             return Err(span.error(message, "test the broker's metadata in a rule's filter"));
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use afterimage_formats::Schemas;
 use afterimage_formats::sqdata::settings::REPLACE_ARRAYS;
 use afterimage_model::{
-    Cleaning, Column, Error, Result, Table, TableName, TableSelection, Transform,
+    Cleaning, Column, Error, Mode, Result, Table, TableName, TableSelection, Transform,
 };
 use afterimage_settings::Settings;
 
@@ -122,6 +122,12 @@ impl Recipe {
         self.rules.tables.iter().any(|rule| rule.reshapes() && rule.matches(table))
             || self.script.is_some()
             || self.shape.has_schema()
+    }
+
+    /// The mode of each rule that has one, with where it is written.
+    pub fn modes(&self) -> impl Iterator<Item = (Mode, String)> {
+        let rules = self.rules.tables.iter();
+        rules.filter_map(|rule| rule.mode.map(|(mode, span)| (mode, rule.file.place(span))))
     }
 
     /// Warns of each rule and setting that has found nothing to act on.

@@ -71,6 +71,11 @@ impl OutputShape {
         self.schema.is_none() && self.case.is_none() && !self.trims
     }
 
+    /// A name in the letter case that the settings ask for.
+    pub fn in_case(&self, name: &str) -> String {
+        self.case.unwrap_or(str::to_owned)(name)
+    }
+
     /// With an output schema it may leave out columns, or change their types.
     pub fn has_schema(&self) -> bool {
         self.schema.is_some()

@@ -1,20 +1,25 @@
 //! Applies a source's `ALTER TABLE` and `DROP TABLE` at the target.
 //!
 //! Each step looks at the table as it stands, so it can be repeated after a crash on a database
-//! where DDL commits implicitly. Nothing is dropped from a table that the pipeline did not create.
+//! where DDL commits implicitly. Nothing is dropped from a table that the pipeline did not create, that
+//! it shares, or that keeps its past.
 
 use std::sync::Arc;
 
-use afterimage_model::{Alteration, Cell, Column, Result, Table, TableName, Type};
+use afterimage_model::{
+    Alteration, Column, Error, Mode, OutOfStep, Result, Table, TableName, Type,
+};
 use tracing::{info, warn};
 
 use crate::binding::Binding;
+use crate::condition::Condition;
+use crate::plan::Planner;
 use crate::redefinition::{NewType, Redefinition};
 use crate::settings::OnNul;
 use crate::tables::Tables;
 use crate::{
-    Database, Dialect, Statement, StoredColumn, StoredTable, Writable, names, reload, rename,
-    values,
+    Database, Dialect, Statement, StoredColumn, StoredTable, Writable, deletion, names, reload,
+    rename, tenants,
 };
 
 pub(crate) fn alter<D: Database>(
@@ -24,11 +29,19 @@ pub(crate) fn alter<D: Database>(
     on_nul: OnNul,
 ) -> Result<()> {
     let Alteration { old, new, .. } = alteration;
-    if old.name != new.name {
-        rename::table(tables, database, alteration).map_err(|error| error.at(&old.name))?;
+    let (is_shared, at_old) = (new.storage.is_shared(), |error: Error| error.at(&old.name));
+    if old.name != new.name
+        && !(is_shared && tenants::move_rows(tables, database, alteration).map_err(at_old)?)
+    {
+        rename::table(tables, database, alteration).map_err(at_old)?;
     }
-    rename::columns(tables, database, alteration).map_err(|error| error.at(&new.name))?;
-    let old = &alteration.old_with_new_names();
+    check_names_are_unused(tables, alteration)?;
+    let rename = if is_shared { tenants::copy_renamed_columns } else { rename::columns };
+    rename(tables, database, alteration).map_err(|error| error.at(&new.name))?;
+    let old = &match is_shared {
+        true => Table { name: new.name.clone(), ..Table::clone(old) },
+        false => alteration.old_with_new_names(),
+    };
     if old == &**new && alteration.old != *new {
         // Binding it now would add a column whose rename is the next to come, and was made by hand.
         return Ok(());
@@ -37,9 +50,21 @@ pub(crate) fn alter<D: Database>(
     let Some(name) = tables.owners.table_of(&new.name).cloned() else { return Ok(()) };
     let stored = database.describe(&name)?;
     let (mut statements, mut sent) = (Vec::new(), tables.owners.sent(&name).cloned());
-    let mut converted = Vec::new();
+    let (mut converted, mut lost, defined) = (Vec::new(), Vec::new(), new.as_defined());
+    let in_use = names::match_columns(new, &stored)?;
     for (was, position) in old.columns.iter().zip(names::match_columns(old, &stored)?) {
         let Some(column) = position.map(|position| &stored.columns[position]) else { continue };
+        if new.column(&was.name).is_none() && !new.storage.is_plain() {
+            if !in_use.contains(&position) {
+                let is_required = column.default.is_none() && column.writable == Writable::Always;
+                statements.extend(is_required.then(|| D::Dialect::allow_null(&stored, column)));
+                lost.push(column);
+            }
+            // A table that keeps its past remembers which names have had values.
+            let forgets = sent.as_mut().filter(|_| new.storage.mode == Mode::Mirror);
+            forgets.into_iter().for_each(|sent| _ = sent.columns.remove(&column.name));
+            continue;
+        }
         if let Some(sent) = sent.as_mut().filter(|_| new.column(&was.name) != Some(was)) {
             // A column that stays is recorded again when the table is bound.
             sent.columns.remove(&column.name);
@@ -50,7 +75,7 @@ pub(crate) fn alter<D: Database>(
         match new.column(&was.name) {
             Some(is) if is_conversion(was, is) => converted.push((was, column.name.clone())),
             Some(is) => {
-                statements.extend(widening::<D::Dialect>(&stored, column, was, is, new)?);
+                statements.extend(widening::<D::Dialect>(&stored, column, was, is, &defined)?);
             }
             None if tables.owners.is_created_by_pipeline(&name) => {
                 statements.extend(tables.drops.column::<D>(&stored, column));
@@ -82,7 +107,33 @@ pub(crate) fn alter<D: Database>(
     tables.unbind(&new.name);
     tables.bind(database, new)?;
     let Some(planner) = tables.current(new) else { return Ok(()) };
-    backfill(database, &planner.binding, alteration, on_nul).map_err(|error| error.at(&new.name))
+    let binding = &planner.binding;
+    let emptied = lost.iter().try_for_each(|it| tenants::empty_column(database, binding, it));
+    emptied
+        .and_then(|()| backfill(database, binding, alteration, on_nul))
+        .map_err(|it| it.at(&new.name))
+}
+
+/// A dropped column keeps its values in a table that keeps its past. If a database gives its name to
+/// another, filling that would overwrite them, whereas a reload adds new versions.
+fn check_names_are_unused(tables: &Tables, alteration: &Alteration) -> Result<()> {
+    let Alteration { old, new, .. } = alteration;
+    let sent = tables.owners.table_of(&new.name).and_then(|name| tables.owners.sent(name));
+    let has_had_values = |name: &str| {
+        !old.columns.iter().any(|it| it.name.eq_ignore_ascii_case(name))
+            && sent.is_some_and(|sent| sent.columns.keys().any(|it| it.eq_ignore_ascii_case(name)))
+    };
+    let mut columns =
+        new.columns.iter().filter(|it| it.id.is_some() && new.storage.mode != Mode::Mirror);
+    let Some(Column { name, .. }) = columns.find(|it| has_had_values(&it.name)) else {
+        return Ok(());
+    };
+    Err(Error::new(format!(
+        "{} has a new column {name}, and the target keeps an earlier one",
+        new.name
+    ))
+    .with_cause(OutOfStep::Certain(new.name.clone()))
+    .fix(format!("use --reload {}, which leaves the earlier values in the past", new.name)))
 }
 
 pub(crate) fn drop_table<D: Database>(
@@ -92,7 +143,21 @@ pub(crate) fn drop_table<D: Database>(
 ) -> Result<()> {
     reload::abandon(tables, database, &source.name)?;
     let Some(name) = tables.owners.table_of(&source.name).cloned() else { return Ok(()) };
-    if !tables.owners.is_created_by_pipeline(&name) {
+    if !source.storage.is_plain() && database.has_table(&name)? {
+        tables.bind(database, source)?;
+        let time = tables.stamper.time_of_drop(source);
+        if let Some(Planner { binding, .. }) = tables.current(source) {
+            let live = Condition::of_live_rows::<D::Dialect>(binding)?;
+            deletion::remove(database, binding, &live, time).map_err(|it| it.at(&source.name))?;
+        }
+        info!("{} is dropped; {name} stays at the target, with no live row of it", source.name);
+        if source.storage.mode != Mode::Mirror {
+            // The table stays its own, in case the source makes it again.
+            tables.owners.record_kept(&source.name);
+            tables.unbind(&source.name);
+            return Ok(());
+        }
+    } else if !tables.owners.is_created_by_pipeline(&name) {
         warn!("{} is dropped; the target keeps it, as this pipeline did not make it", source.name);
         tables.owners.record_kept(&source.name);
     } else if database.has_table(&name)? {
@@ -174,7 +239,7 @@ fn widening<D: Dialect>(
     Ok(statements)
 }
 
-/// Sets each added column of the existing rows to the value that the source's rows were given.
+/// Sets each added column of the live rows to the value that the source's rows were given.
 fn backfill<D: Database>(
     database: &mut D,
     binding: &Binding,
@@ -186,16 +251,20 @@ fn backfill<D: Database>(
         if cell.is_absent() || column.writable != Writable::Always {
             continue;
         }
-        let (name, value) = (D::Dialect::quote(&column.name), D::Dialect::placeholder(1));
-        let StoredTable { relation, conflict_clause, .. } = &binding.stored;
-        let mut sql = format!("UPDATE{conflict_clause} {relation} SET {name} = {value}");
-        if cell == Cell::Null {
+        let (name, mut rows) =
+            (D::Dialect::quote(&column.name), Condition::of_live_rows::<D::Dialect>(binding)?);
+        let value = match cell.value() {
+            Some(text) => rows.bind::<D::Dialect>(binding, field, text, on_nul)?,
             // The target may have kept an earlier column of this name.
-            sql += &format!(" WHERE {name} IS NOT NULL");
-        }
-        let statement = Statement { columns: vec![column.clone()], ..Statement::new(sql) };
-        let value = values::parameter::<D::Dialect>(binding, field, cell, on_nul)?;
-        database.execute(&statement, &[value])?;
+            None => {
+                rows.sql += &format!(" AND {name} IS NOT NULL");
+                "NULL".to_owned()
+            }
+        };
+        let StoredTable { relation, conflict_clause, .. } = &binding.stored;
+        let sql =
+            format!("UPDATE{conflict_clause} {relation} SET {name} = {value} WHERE {}", rows.sql);
+        database.execute(&rows.statement(sql), &rows.parameters)?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use afterimage_model::{Cell, Change, Error, Result, Table, Type};
+use afterimage_model::{Cell, Change, Error, Mode, Result, Stamp, Table, Type};
 
 use crate::{Dialect, StoredColumn, StoredTable, Writable};
 
@@ -15,8 +15,13 @@ pub(crate) struct Binding {
     positions: Vec<usize>,
     /// The fields that find a row: the source's key, else the target's. May be empty.
     pub key: Vec<usize>,
-    /// The target itself refuses a second row with the same key.
+    /// The target itself refuses a second row with the same key, or in a history a second one that
+    /// begins at the same time.
     pub key_is_enforced: bool,
+    /// In a history, it also refuses a second live version of a key.
+    pub has_one_live_row: bool,
+    /// Stored columns that a feed has not shown lately, which a row's next version inherits.
+    pub carried: Vec<usize>,
     /// Stored columns that are taken as absent from every change. A feed with no schema knows
     /// only the columns that it has seen lately, and the outcome must not depend on which.
     pub unseen: Vec<usize>,
@@ -48,15 +53,21 @@ impl Binding {
             [] => stored.primary_key.iter().map(field_at).collect::<Option<_>>(),
             key => Some(key.to_vec()),
         };
-        let key = key.unwrap_or_default();
-        let in_key = |position| field_at(position).is_some_and(|field| key.contains(&field));
+        let (mut key, start) =
+            (key.unwrap_or_default(), source.position_of_stamp(Stamp::ValidFrom));
+        let own_fields = positions.len() - source.storage.stamp_names.len();
+        key.retain(|&field| field < own_fields);
+        let in_key =
+            |position| field_at(position).is_some_and(|it| key.contains(&it) || Some(it) == start);
         let key_is_enforced = stored.unique_keys.iter().any(|unique| unique.iter().all(in_key));
 
         let schemaless = source.columns.iter().any(|column| column.ty == Type::Untyped);
-        let unseen = (0..stored.columns.len())
-            .filter(|position| schemaless && field_at(position).is_none())
-            .filter(|&position| default_of(&stored, position).is_some())
-            .collect();
+        let is_from_feed = source.columns.iter().all(|column| column.id.is_none());
+        let others = (0..stored.columns.len())
+            .filter(|position| field_at(position).is_none())
+            .filter(|&position| default_of(&stored, position).is_some());
+        let unseen = others.clone().filter(|_| schemaless).collect();
+        let carried = others.filter(|_| is_from_feed || schemaless).collect();
         let may_round = (0..positions.len())
             .filter(|&field| {
                 let column = &stored.columns[positions[field]];
@@ -64,7 +75,41 @@ impl Binding {
                 column.may_round && native_type.is_none_or(|ty| ty.name != column.declared)
             })
             .collect();
-        Self { source, stored, positions, key, key_is_enforced, unseen, may_round }
+        let has_one_live_row = false;
+        Self {
+            source,
+            stored,
+            positions,
+            key,
+            key_is_enforced,
+            has_one_live_row,
+            carried,
+            unseen,
+            may_round,
+        }
+    }
+
+    /// The same, once the table has been renamed.
+    pub fn moved_to(self, stored: StoredTable) -> Self {
+        Self { stored, ..self }
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.source.storage.mode
+    }
+
+    pub fn stamp(&self, stamp: Stamp) -> Option<usize> {
+        self.source.position_of_stamp(stamp)
+    }
+
+    /// The field that is NULL in a live row, if the mode keeps others.
+    pub fn end(&self) -> Option<usize> {
+        self.stamp(self.mode().end()?)
+    }
+
+    /// The fields that are not the mode's stamps.
+    pub fn own_fields(&self) -> std::ops::Range<usize> {
+        0..self.positions.len() - self.source.storage.stamp_names.len()
     }
 
     pub fn fields(&self) -> std::ops::Range<usize> {

@@ -30,7 +30,7 @@ impl StoredTable {
         let writable = self.columns.iter().filter(|it| it.writable != Writable::Never);
         let columns = writable.map(|it| Column::new(&it.name, it.value_type())).collect();
         let (name, defined_at) = (self.name.clone(), Default::default());
-        let table = Table { name, columns, key: Vec::new(), defined_at };
+        let table = Table::new(name, columns, Vec::new(), defined_at);
         let key = self.primary_key.iter().map(|&at| table.position_of(&self.columns[at].name));
         Table { key: key.collect::<Option<_>>().unwrap_or_default(), ..table }
     }

@@ -86,6 +86,24 @@ impl CheckpointTable {
             .collect())
     }
 
+    /// The entries of other pipelines whose keys start with `prefix`, each with its pipeline's name.
+    /// The prefix has no wildcard.
+    pub fn of_others<D: Database>(
+        &self,
+        database: &mut D,
+        prefix: &str,
+    ) -> Result<Vec<(String, String)>> {
+        if !self.entries.exists(database)? {
+            return Ok(Vec::new());
+        }
+        let (table, ours) = (&self.entries.table, D::Dialect::placeholder(1));
+        let others = format!("pipeline <> {ours} AND entry LIKE '{prefix}%'");
+        database.query_pairs(
+            &format!("SELECT pipeline, value FROM {table} WHERE {others}"),
+            &self.entries.pipeline,
+        )
+    }
+
     /// Ends the sessions of the writers that a claim would fence, since one that is paused would
     /// otherwise keep its row locks.
     pub fn terminate_writers(

@@ -3,6 +3,7 @@
 use afterimage_model::{Cell, Error, OutOfStep, Result, Slice, Type};
 
 use crate::binding::Binding;
+use crate::draft::equals_exactly;
 use crate::settings::OnNul;
 use crate::{Dialect, Parameter, Statement, StoredColumn, values};
 
@@ -18,10 +19,31 @@ impl<'a> Condition<'a> {
         Self { sql: "1 = 1".to_owned(), ..Self::default() }
     }
 
-    /// Selects the rows of `slice`, or all with `None`. It fails if the target's column would not
+    /// Selects this pipeline's rows, which are all unless it is one of several tenants.
+    pub fn of_tenant<D: Dialect>(binding: &Binding) -> Result<Self> {
+        let mut rows = Self::always();
+        for (field, value) in binding.source.tenant() {
+            let value = rows.bind_owned::<D>(binding, field, value)?;
+            rows.sql =
+                format!("{} AND {}", rows.sql, equals_exactly::<D>(binding.column(field), &value));
+        }
+        Ok(rows)
+    }
+
+    /// Selects those of them that stand for a row which the source has now. In a log, all do.
+    pub fn of_live_rows<D: Dialect>(binding: &Binding) -> Result<Self> {
+        let mut rows = Self::of_tenant::<D>(binding)?;
+        if let Some(end) = binding.end() {
+            rows.sql = format!("{} AND {} IS NULL", rows.sql, D::quote(&binding.column(end).name));
+        }
+        Ok(rows)
+    }
+
+    /// Selects the live rows of `slice`, or all with `None`. It fails if the target's column would not
     /// compare as the source's does.
     pub fn of_slice<D: Dialect>(binding: &Binding, slice: Option<&'a Slice>) -> Result<Self> {
-        let Some(slice) = slice else { return Ok(Self::always()) };
+        let mut rows = Self::of_live_rows::<D>(binding)?;
+        let Some(slice) = slice else { return Ok(rows) };
         let name = &binding.source.name;
         let unlike = || {
             Error::new(format!("its rows cannot be found by {} at the target", slice.column))
@@ -38,7 +60,7 @@ impl<'a> Condition<'a> {
         let mut spelled = Vec::new();
         let sql = slice.test(&D::comparable(column, ty), |value| {
             spelled.push(value.to_owned());
-            D::placeholder(spelled.len())
+            D::placeholder(rows.parameters.len() + spelled.len())
         });
         // A bound need not fit in the column's length, and no row is written with it.
         let to = if let Type::Text(_) = column.ty { Type::Text(None) } else { column.ty };
@@ -46,7 +68,22 @@ impl<'a> Condition<'a> {
             |value: &String| D::parameter(ty, to, value).ok().map(Parameter::into_owned);
         let parameters: Option<Vec<_>> = spelled.iter().map(parameter).collect();
         let parameters = parameters.filter(|_| compares_alike).ok_or_else(unlike)?;
-        Ok(Self { sql, columns: vec![column.clone(); parameters.len()], parameters })
+        rows.columns.extend(vec![column.clone(); parameters.len()]);
+        rows.parameters.extend(parameters);
+        Ok(Self { sql: format!("{} AND {sql}", rows.sql), ..rows })
+    }
+
+    /// As [`Condition::bind`], for a value of our own or of a rule's.
+    pub fn bind_owned<D: Dialect>(
+        &mut self,
+        binding: &Binding,
+        field: usize,
+        value: &str,
+    ) -> Result<String> {
+        let parameter = values::parameter::<D>(binding, field, Cell::Value(value), OnNul::Error)?;
+        self.parameters.push(parameter.into_owned());
+        self.columns.push(binding.column(field).clone());
+        Ok(D::placeholder(self.parameters.len()))
     }
 
     /// Adds a value for one of the binding's fields, and returns its placeholder.

@@ -41,6 +41,9 @@ pub trait Database: Send + Sized + 'static {
     /// processes may hold it at once if each passes `is_shared`.
     fn lease(&mut self, pipeline: &str, is_shared: bool) -> Result<Lease>;
 
+    /// Says that another pipeline may be creating the same tables and columns. See [`lost_ddl_race`].
+    fn expect_ddl_races(&mut self) {}
+
     /// Tags this session, so that another can find it with [`Database::terminate_session`].
     fn tag_session(&mut self, _tag: &str) -> Result<()> {
         Ok(())
@@ -79,6 +82,17 @@ pub trait Database: Send + Sized + 'static {
 
     /// The unique indexes whose conflicts a query can find.
     fn unique_indexes(&mut self, table: &StoredTable) -> Result<Vec<UniqueIndex>>;
+
+    /// Whether the table refuses two rows that have the same values in `key`, and NULL in `end`. Both
+    /// are positions of its columns.
+    fn is_unique_while_null(
+        &mut self,
+        _table: &StoredTable,
+        _key: &[usize],
+        _end: usize,
+    ) -> Result<bool> {
+        Ok(false)
+    }
 
     /// The foreign keys that refer to the table, if this session is bound by them.
     fn referrers(&mut self, _name: &TableName) -> Result<Vec<Referrer>> {
@@ -189,7 +203,7 @@ pub trait Database: Send + Sized + 'static {
     }
 }
 
-/// For a server's error that a table or column exists, when several processes share the pipeline.
+/// For a server's error that a table or column exists, when several processes write to that table.
 /// The next attempt finds what the other process has created.
 pub fn lost_ddl_race(duplicate: Error) -> Error {
     let error = Error::transient("another process has just made that table or column");

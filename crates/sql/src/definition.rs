@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use afterimage_model::{Column, Result, Table, TableName};
+use afterimage_model::{Column, Mode, Result, Stamp, Table, TableName};
 use serde::{Deserialize, Serialize};
 
-use crate::Dialect;
 use crate::binding::Binding;
 use crate::draft::join;
+use crate::{Dialect, LiveIndex};
 
 /// What the source has sent to a table, by the target's names. It tells the source's changes to a
 /// definition from those that a user has made at the target.
@@ -21,9 +21,11 @@ pub(crate) struct SentDefinition {
 impl SentDefinition {
     /// With no `earlier` record, a source that has a key is taken to have had the table's.
     pub fn adding<D: Dialect>(earlier: Option<&Self>, binding: &Binding) -> Self {
-        let Binding { source, stored, .. } = binding;
+        let Binding { stored, .. } = binding;
         let mut sent = earlier.cloned().unwrap_or_else(|| {
-            let key = stored.primary_key.iter().filter(|_| !source.key.is_empty());
+            let start = binding.stamp(Stamp::ValidFrom).map(|field| binding.position(field));
+            let has_key = !Self::key_of(binding).is_empty();
+            let key = stored.primary_key.iter().filter(|&&at| has_key && Some(at) != start);
             Self {
                 key: key.map(|&at| stored.columns[at].name.clone()).collect(),
                 ..Self::default()
@@ -36,8 +38,10 @@ impl SentDefinition {
         sent
     }
 
+    /// A log does not depend on the source's key.
     pub fn key_of(binding: &Binding) -> Vec<String> {
-        binding.source.key.iter().map(|&field| binding.column(field).name.clone()).collect()
+        let key = binding.source.key.iter().filter(|_| binding.mode() != Mode::Log);
+        key.map(|&field| binding.column(field).name.clone()).collect()
     }
 
     pub fn has_key_of(&self, binding: &Binding) -> bool {
@@ -77,7 +81,8 @@ impl SentDefinition {
 }
 
 pub(crate) fn create_table<D: Dialect>(name: &TableName, source: &Table) -> Result<String> {
-    let mut parts = Vec::new();
+    let index = live_index::<D>(name, source);
+    let (source, mut parts) = (&source.as_defined(), Vec::new());
     for (position, column) in source.columns.iter().enumerate() {
         let is_key = source.key.contains(&position);
         let ty = D::type_within(source, position);
@@ -87,7 +92,16 @@ pub(crate) fn create_table<D: Dialect>(name: &TableName, source: &Table) -> Resu
     if !source.key.is_empty() {
         parts.push(format!("PRIMARY KEY ({})", join(source.key_names().map(D::quote), ", ")));
     }
+    if let Some(LiveIndex::Clause(index)) = index {
+        parts.push(index);
+    }
     Ok(format!("CREATE TABLE {} ({})", D::qualified(name), parts.join(", ")))
+}
+
+/// Without it, each change to a history would read all the versions of its key.
+pub(crate) fn live_index<D: Dialect>(name: &TableName, source: &Table) -> Option<LiveIndex> {
+    let end = source.storage.name_of(Stamp::ValidTo).filter(|_| !source.key.is_empty())?;
+    Some(D::live_index(name, &join(source.key_names().map(D::quote), ", "), &D::quote(end)))
 }
 
 /// The column is nullable whatever the source says, since the rows that are there lack it.

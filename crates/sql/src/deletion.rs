@@ -1,24 +1,61 @@
-//! Deletes rows wholesale: all of a table's, or those that a reload has not noted.
+//! Deletes rows wholesale: all of a table's, or those that a reload has not noted. In a table that
+//! keeps its past, it gives them an end stamp instead.
 //!
 //! The catalog is asked afresh each time, since a mistake here would go unnoticed.
 
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, Mode, Result};
 
 use crate::binding::Binding;
 use crate::condition::Condition;
 use crate::marks::Marks;
-use crate::{Database, Dialect, StoredTable};
+use crate::{Database, Dialect, Statement, StoredTable};
 
+/// `time` is the end stamp, for a table that has one. A log loses no row.
+///
 /// It does not use `TRUNCATE`, which shows an empty table to older snapshots and fails under
 /// foreign keys.
-pub(crate) fn clear<D: Database>(
+pub(crate) fn remove<D: Database>(
     database: &mut D,
-    table: &StoredTable,
+    binding: &Binding,
     rows: &Condition,
+    time: Option<String>,
 ) -> Result<()> {
-    check_row_security(database, table)?;
-    let delete = format!("DELETE FROM {} WHERE {}", table.relation, rows.sql);
-    database.execute(&rows.statement(delete), &rows.parameters).map(drop)
+    if binding.mode() == Mode::Log {
+        return Ok(());
+    }
+    check_row_security(database, &binding.stored)?;
+    let mut rows = rows.clone();
+    let statement = removal::<D::Dialect>(binding, &mut rows, time)?;
+    database.execute(&statement, &rows.parameters).map(drop)
+}
+
+/// As [`remove`], for a reload, which must change no other table.
+pub(crate) fn clear_for_reload<D: Database>(
+    database: &mut D,
+    binding: &Binding,
+    rows: &Condition,
+    time: Option<String>,
+) -> Result<()> {
+    if time.is_none() {
+        check_clear(database, &binding.stored, rows)?;
+    }
+    remove(database, binding, rows, time)
+}
+
+fn removal<D: Dialect>(
+    binding: &Binding,
+    rows: &mut Condition,
+    time: Option<String>,
+) -> Result<Statement> {
+    let relation = &binding.stored.relation;
+    let verb = match binding.end().zip(time) {
+        Some((end, time)) => {
+            let time = rows.bind_owned::<D>(binding, end, &time)?;
+            format!("UPDATE {relation} SET {} = {time}", D::quote(&binding.column(end).name))
+        }
+        None => format!("DELETE FROM {relation}"),
+    };
+    Ok(rows.statement(format!("{verb} WHERE {}", rows.sql)))
 }
 
 /// Refuses to clear a table for a reload if that would change another.
@@ -40,13 +77,16 @@ pub(crate) fn sweep<D: Database>(
     database: &mut D,
     binding: &Binding,
     marks: &Marks,
+    time: Option<String>,
 ) -> Result<u64> {
     let table = &binding.stored;
     let mut stale = Condition::of_slice::<D::Dialect>(binding, marks.slice.as_ref())?;
     stale.sql = format!("{} AND {}", stale.sql, marks.lacks::<D::Dialect>(binding));
     marks.check_key(binding)?;
     check_row_security(database, table)?;
-    if let Some(child) = cascade(database, table, &stale)? {
+    if time.is_none()
+        && let Some(child) = cascade(database, table, &stale)?
+    {
         return Err(Error::new(format!(
             "it has rows that the source lacks, and deleting them would change the rows of {child}"
         ))
@@ -54,7 +94,7 @@ pub(crate) fn sweep<D: Database>(
             "reload {child} together with it, or delete the rows there that refer to them; {AS_A_REPLICA}"
         )));
     }
-    let delete = stale.statement(format!("DELETE FROM {} WHERE {}", table.relation, stale.sql));
+    let delete = removal::<D::Dialect>(binding, &mut stale, time)?;
     database.execute_join(&delete, &stale.parameters).map_err(|error| marks.explain(error, binding))
 }
 

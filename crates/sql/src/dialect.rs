@@ -7,6 +7,14 @@ use afterimage_model::{Column, Misfit, Result, Table, TableName, Type};
 
 use crate::{BulkForm, Draft, Parameter, StoredColumn, StoredTable};
 
+/// The index that finds the live version of a key in a history.
+pub enum LiveIndex {
+    /// A statement that follows the `CREATE TABLE`.
+    Statement(String),
+    /// A part of the `CREATE TABLE`.
+    Clause(String),
+}
+
 pub trait Dialect {
     /// The database's name, for messages.
     const PRODUCT: &str;
@@ -92,6 +100,9 @@ pub trait Dialect {
     /// The statement that makes an index on one column, under a name that no other has.
     fn create_index(table: &TableName, column: &StoredColumn) -> String;
 
+    /// `key` is the quoted columns of the source's key, and `end` the one that is NULL in a live row.
+    fn live_index(table: &TableName, key: &str, end: &str) -> LiveIndex;
+
     /// The statements that give a column a wider type, and keep its values.
     fn retype(table: &StoredTable, column: &StoredColumn, ty: &str) -> Vec<String>;
 
@@ -136,6 +147,11 @@ pub trait Dialect {
 
     /// SQL for a parameter, counting from 1.
     fn placeholder(number: usize) -> String;
+
+    /// SQL for a parameter as a value of the column's type, where nothing else tells the database that.
+    fn typed(_column: &StoredColumn, value: &str) -> String {
+        value.to_owned()
+    }
 
     /// The test that a key column has `value`, in a form that an index can serve.
     fn equals(column: &StoredColumn, value: &str) -> String {

@@ -12,6 +12,8 @@ pub struct Draft<'a> {
     pub keyless: bool,
     /// A row whose key is other text, that the collation takes for this key, is not to be found.
     pub is_exact: bool,
+    /// Of the rows that pass the tests, [`Verb::Copy`] takes the one with the greatest value here.
+    pub latest_by: Option<&'a StoredColumn>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +21,8 @@ pub enum Verb {
     Insert,
     Update,
     Delete,
+    /// Inserts a row that is made from one which passes the tests.
+    Copy,
     /// Only counts the rows.
     Select,
 }
@@ -26,7 +30,11 @@ pub enum Verb {
 #[derive(Clone, Copy)]
 pub enum Term<'a> {
     Parameter(usize),
+    /// As a test, that the column is less than this parameter.
+    Below(usize),
     Null,
+    /// The value that the copied row has.
+    Kept,
     /// SQL from the catalog.
     Default(&'a str),
 }
@@ -37,6 +45,10 @@ impl<'a> Draft<'a> {
         let StoredTable { relation, conflict_clause, .. } = self.table;
         match self.verb {
             Verb::Insert => self.insert::<D>(),
+            Verb::Copy => {
+                let row = self.copied_row::<D>(D::placeholder);
+                format!("{} {row}", self.insert_into::<D>())
+            }
             Verb::Update => {
                 let assignments = self.assignments::<D>(value);
                 format!(
@@ -52,7 +64,9 @@ impl<'a> Draft<'a> {
     /// The columns that take parameters, in the parameters' order.
     pub fn parameters(&self) -> impl Iterator<Item = &'a StoredColumn> {
         let terms = self.writes.iter().chain(&self.tests);
-        terms.filter(|(_, term)| matches!(term, Term::Parameter(_))).map(|&(column, _)| column)
+        terms
+            .filter(|(_, term)| matches!(term, Term::Parameter(_) | Term::Below(_)))
+            .map(|&(column, _)| column)
     }
 
     /// `"a", "b"`.
@@ -66,45 +80,76 @@ impl<'a> Draft<'a> {
         value: impl Fn(usize, &StoredColumn) -> String,
     ) -> String {
         let assignments = self.writes.iter().map(|&(column, term)| {
-            format!("{} = {}", D::quote(&column.name), term.sql(|number| value(number, column)))
+            format!(
+                "{} = {}",
+                D::quote(&column.name),
+                term.sql::<D>(column, |number| value(number, column))
+            )
         });
         join(assignments, ", ")
     }
 
-    /// `"a" = $1 AND "b" IS NULL`, with `test` giving the SQL for each parameter's test.
-    pub fn all_tests<D: Dialect>(&self, test: impl Fn(usize, &StoredColumn) -> String) -> String {
+    /// `"a" = $1 AND "b" IS NULL`, with `value` giving the SQL for each parameter.
+    pub fn all_tests<D: Dialect>(&self, value: impl Fn(usize) -> String) -> String {
         let tests = self.tests.iter().map(|&(column, term)| match term {
-            Term::Parameter(number) => test(number, column),
-            Term::Null | Term::Default(_) => format!("{} IS NULL", D::quote(&column.name)),
+            Term::Parameter(number) if self.keyless => D::identical(column, &value(number)),
+            Term::Parameter(number) if self.is_exact => equals_exactly::<D>(column, &value(number)),
+            Term::Parameter(number) => D::equals(column, &value(number)),
+            Term::Below(number) => {
+                format!("{} < {}", D::quote(&column.name), D::typed(column, &value(number)))
+            }
+            Term::Null | Term::Kept | Term::Default(_) => {
+                format!("{} IS NULL", D::quote(&column.name))
+            }
         });
         join(tests, " AND ")
     }
 
-    pub fn key_test<D: Dialect>(&self, column: &StoredColumn, value: &str) -> String {
-        if self.is_exact { equals_exactly::<D>(column, value) } else { D::equals(column, value) }
+    /// An insert, up to its values.
+    pub fn insert_into<D: Dialect>(&self) -> String {
+        let StoredTable { conflict_clause, name, .. } = self.table;
+        let (table, columns) = (D::qualified(name), self.written_columns::<D>());
+        format!("INSERT{conflict_clause} INTO {table} ({columns}){}", D::INSERT_OPTIONS)
+    }
+
+    /// The query for the row that [`Verb::Copy`] inserts, with `value` giving the SQL for each parameter.
+    pub fn copied_row<D: Dialect>(&self, value: impl Fn(usize) -> String) -> String {
+        let cells = (self.writes.iter()).map(|&(column, term)| {
+            term.sql::<D>(column, |number| D::typed(column, &value(number)))
+        });
+        let (cells, tests) = (join(cells, ", "), self.all_tests::<D>(&value));
+        // A bare name could be taken for that of a selected value.
+        let order = self
+            .latest_by
+            .map(|it| format!(" ORDER BY afterimage_from.{} DESC", D::quote(&it.name)));
+        let (relation, order) = (&self.table.relation, order.unwrap_or_default());
+        D::limit(
+            &format!("SELECT {cells} FROM {relation} AS afterimage_from WHERE {tests}{order}"),
+            1,
+        )
     }
 
     fn insert<D: Dialect>(&self) -> String {
-        let insert =
-            format!("INSERT{} INTO {}", self.table.conflict_clause, D::qualified(&self.table.name));
         if self.writes.is_empty() {
-            return format!("{insert} {}", D::INSERT_DEFAULTS);
+            let StoredTable { conflict_clause, name, .. } = self.table;
+            return format!(
+                "INSERT{conflict_clause} INTO {} {}",
+                D::qualified(name),
+                D::INSERT_DEFAULTS
+            );
         }
-        let columns = self.written_columns::<D>();
-        let values = join(self.writes.iter().map(|(_, term)| term.sql(D::placeholder)), ", ");
-        format!("{insert} ({columns}){} VALUES ({values})", D::INSERT_OPTIONS)
+        let values = self.writes.iter().map(|(column, term)| term.sql::<D>(column, D::placeholder));
+        format!("{} VALUES ({})", self.insert_into::<D>(), join(values, ", "))
     }
 
     fn condition<D: Dialect>(&self) -> String {
+        let tests = self.all_tests::<D>(D::placeholder);
         if !self.keyless {
-            return self.all_tests::<D>(|number, column| {
-                self.key_test::<D>(column, &D::placeholder(number))
-            });
+            return tests;
         }
-        let tests = self.all_tests::<D>(|n, column| D::identical(column, &D::placeholder(n)));
         let preferences = self.tests.iter().filter_map(|&(column, term)| match term {
             Term::Parameter(number) => D::same_spelling(column, &D::placeholder(number)),
-            Term::Null | Term::Default(_) => None,
+            _ => None,
         });
         let preference = Some(join(preferences, " AND ")).filter(|tests| !tests.is_empty());
         D::one_row(self.table, &tests, preference.as_deref())
@@ -112,10 +157,15 @@ impl<'a> Draft<'a> {
 }
 
 impl Term<'_> {
-    fn sql(self, parameter: impl FnOnce(usize) -> String) -> String {
+    fn sql<D: Dialect>(
+        self,
+        column: &StoredColumn,
+        parameter: impl FnOnce(usize) -> String,
+    ) -> String {
         match self {
-            Term::Parameter(number) => parameter(number),
+            Term::Parameter(number) | Term::Below(number) => parameter(number),
             Term::Null => "NULL".to_owned(),
+            Term::Kept => D::quote(&column.name),
             Term::Default(sql) => sql.to_owned(),
         }
     }

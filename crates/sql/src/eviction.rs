@@ -3,9 +3,10 @@
 //! During a reload, a value may have moved between rows at the source while the target still has
 //! the old holder. A row that has not been noted is either still to be merged or gone from the
 //! source, so it can be deleted. A row that has been noted is current, and is never touched: the
-//! conflict is then real, and the database reports it.
+//! conflict is then real, and the database reports it. So it is with another tenant's row, and with
+//! any row of a table that keeps its past.
 
-use afterimage_model::{Change, Error, Operation, Result};
+use afterimage_model::{Change, Error, Mode, Operation, Result};
 
 use crate::binding::{Binding, Side};
 use crate::deletion::AS_A_REPLICA;
@@ -37,14 +38,21 @@ pub(crate) struct Collision<'a> {
 
 impl Evictor {
     pub fn new<D: Database>(database: &mut D, binding: &Binding) -> Result<Self> {
+        if binding.mode() != Mode::Mirror {
+            return Ok(Self(Vec::new()));
+        }
         let index = |definition: UniqueIndex| {
             let fields = definition.columns.iter().map(|&position| binding.field_at(position));
             let fields: Vec<_> = fields.collect::<Option<_>>()?;
-            let is_itself = binding.key.iter().zip(fields.len() + 1..).map(|(&field, at)| {
+            let key = binding.key.iter().copied().zip(fields.len() + 1..);
+            let has_value = |(field, at)| {
                 equals_exactly::<D::Dialect>(binding.column(field), &D::Dialect::placeholder(at))
-            });
-            let is_holder =
-                format!("{} AND ({}) IS NOT TRUE", definition.test, join(is_itself, " AND "));
+            };
+            let is_tenants =
+                key.clone().filter(|it| binding.source.tenant().any(|(at, _)| at == it.0));
+            let holds = [definition.test.clone()].into_iter().chain(is_tenants.map(has_value));
+            let (holds, is_itself) = (join(holds, " AND "), join(key.map(has_value), " AND "));
+            let is_holder = format!("{holds} AND ({is_itself}) IS NOT TRUE");
             let select = format!("SELECT 1 FROM {} WHERE {is_holder}", binding.stored.relation);
             let columns = fields.iter().chain(&binding.key).map(|&it| binding.column(it).clone());
             let holders = Statement { columns: columns.collect(), ..Statement::new(select) };

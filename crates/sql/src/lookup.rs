@@ -1,6 +1,6 @@
 //! Finds many of a table's rows by their keys, to compare or to note them.
 
-use afterimage_model::{Cell, Change, Result};
+use afterimage_model::{Cell, Change, Mode, Result};
 
 use crate::binding::{Binding, Side};
 use crate::draft::join;
@@ -14,7 +14,8 @@ pub struct Lookup<'a> {
     pub compared: Vec<&'a StoredColumn>,
     /// Whether an index finds the rows.
     pub is_indexed: bool,
-    /// The columns of the key that are NULL in all of these rows. They take no parameter.
+    /// The columns of the key that are NULL in all of these rows, and a history's end stamp. They take
+    /// no parameter.
     nulls: Vec<&'a StoredColumn>,
     binding: &'a Binding,
     /// The field that each parameter takes.
@@ -32,8 +33,9 @@ pub struct Match {
 impl<'a> Lookup<'a> {
     /// For the changes that are [alike](have_one_shape) to this one. It compares nothing.
     pub(crate) fn by_key(binding: &'a Binding, change: &Change, side: Side) -> Self {
-        let (fields, nulls): (Vec<_>, Vec<_>) =
+        let (fields, mut nulls): (Vec<_>, Vec<_>) =
             binding.key.iter().partition(|&&field| side.cell(change, field).value().is_some());
+        nulls.extend(binding.end().filter(|_| binding.mode() == Mode::History));
         let columns = |fields: &[usize]| fields.iter().map(|&it| binding.column(it)).collect();
         Self {
             table: &binding.stored,
@@ -49,7 +51,9 @@ impl<'a> Lookup<'a> {
     /// As [`Lookup::by_key`], and compares all that a merge would write.
     pub(crate) fn comparing(binding: &'a Binding, change: &Change) -> Self {
         let mut lookup = Self::by_key(binding, change, Side::New);
-        for field in binding.fields() {
+        // A row that was soft-deleted differs from the source's, and a version's stamps do not count.
+        let deleted_at = binding.end().filter(|_| binding.mode() == Mode::SoftDelete);
+        for field in binding.own_fields().chain(deleted_at) {
             let is_settled = binding.key.contains(&field) && !binding.may_respell_key(field);
             if !(is_settled || binding.is_computed(field) || change.new_cell(field).is_absent()) {
                 lookup.compared.push(binding.column(field));

@@ -3,14 +3,21 @@
 
 use std::collections::{HashMap, HashSet};
 
-use afterimage_engine::{Checkpoint, KeyFamily, Updates};
-use afterimage_model::{Result, TableName};
+use afterimage_engine::{Checkpoint, Key, KeyFamily, Updates};
+use afterimage_model::{Result, Storage, TableName};
 
-use crate::checkpoint::{TARGET, table_id};
+use crate::Database;
+use crate::checkpoint::{CheckpointTable, TARGET, table_id};
 use crate::definition::SentDefinition;
 
 /// The schema and name of a target's table, and then those of the source's.
-const OWNERS: KeyFamily<[String; 4]> = KeyFamily::new(TARGET, "database.table ");
+const OWNERS: KeyFamily<[String; 4]> = KeyFamily::new(TARGET, OWNERS_PREFIX);
+const OWNERS_PREFIX: &str = "database.table ";
+/// For each table that is no plain mirror.
+const STORAGE: KeyFamily<(TableName, Storage)> = KeyFamily::new(TARGET, STORAGE_PREFIX);
+const STORAGE_PREFIX: &str = "database.storage ";
+/// The pipeline has checked from its start that it shares no table by accident.
+const CHECKS_SHARING: Key<bool> = Key::new(TARGET, "database.checks_sharing");
 const CREATED: KeyFamily<TableName> = KeyFamily::new(TARGET, "database.made ");
 const SENT: KeyFamily<(TableName, SentDefinition)> = KeyFamily::new(TARGET, "database.sent ");
 /// The source's tables that were dropped, and whose rows stayed in a table that the user made.
@@ -23,6 +30,8 @@ pub(crate) struct Owners {
     created: HashSet<TableName>,
     sent: HashMap<TableName, SentDefinition>,
     kept: HashSet<TableName>,
+    storage: HashMap<TableName, Storage>,
+    pub checks_sharing: bool,
     pub unsaved: Updates,
 }
 
@@ -38,7 +47,57 @@ impl Owners {
             by_table.iter().map(|(table, source)| (source.clone(), table.clone())).collect();
         let sent = entries.read_all(&SENT)?.into_iter().map(|(_, sent)| sent).collect();
         let kept = entries.read_all(&KEPT)?.into_iter().map(|(_, source)| source).collect();
-        Ok(Self { by_table, by_source, created, sent, kept, unsaved: Updates::new() })
+        let storage = entries.read_all(&STORAGE)?.into_iter().map(|(_, it)| it).collect();
+        let is_new = entries.pipeline_id()?.is_none();
+        let checks_sharing = is_new || entries.read(&CHECKS_SHARING)?.is_some();
+        let unsaved = Updates::from_iter(is_new.then(|| CHECKS_SHARING.set(&true)));
+        Ok(Self { by_table, by_source, created, sent, kept, storage, checks_sharing, unsaved })
+    }
+
+    /// For each table, the other pipelines that write to it and how. An entry that cannot be read is
+    /// left for its own pipeline to report.
+    pub fn of_other_pipelines<D: Database>(
+        database: &mut D,
+        checkpoint: &CheckpointTable,
+    ) -> Result<HashMap<TableName, Vec<(String, Storage)>>> {
+        let (mut writers, mut storage) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+        for (pipeline, value) in checkpoint.of_others(database, STORAGE_PREFIX)? {
+            let entry = serde_json::from_str::<(TableName, Storage)>(&value).ok();
+            storage.extend(entry.map(|(table, stored)| ((pipeline, table), stored)));
+        }
+        for (pipeline, value) in checkpoint.of_others(database, OWNERS_PREFIX)? {
+            let Ok([schema, table, ..]) = serde_json::from_str::<[String; 4]>(&value) else {
+                continue;
+            };
+            let key = (pipeline, TableName::new(schema, table));
+            let stored = storage.remove(&key).unwrap_or_default();
+            writers.entry(key.1).or_default().push((key.0, stored));
+        }
+        Ok(writers)
+    }
+
+    /// How the pipeline has kept a table, unless that is as a plain mirror.
+    pub fn storage(&self, table: &TableName) -> Option<&Storage> {
+        self.storage.get(table)
+    }
+
+    pub fn record_storage(&mut self, table: &TableName, storage: &Storage) {
+        if storage.is_plain() {
+            self.forget_storage(table);
+        } else if self.storage(table) != Some(storage) {
+            self.unsaved.extend([STORAGE.set(&table_id(table), &(table.clone(), storage.clone()))]);
+            self.storage.insert(table.clone(), storage.clone());
+        }
+        // Other pipelines may depend on it, whoever made it.
+        if storage.is_shared() && self.created.remove(table) {
+            self.unsaved.extend([CREATED.delete(&table_id(table))]);
+        }
+    }
+
+    fn forget_storage(&mut self, table: &TableName) {
+        if self.storage.remove(table).is_some() {
+            self.unsaved.extend([STORAGE.delete(&table_id(table))]);
+        }
     }
 
     pub fn of(&self, table: &TableName) -> Option<&TableName> {
@@ -72,6 +131,7 @@ impl Owners {
     pub fn record_creation(&mut self, table: &TableName) {
         self.unsaved.extend([CREATED.set(&table_id(table), table)]);
         self.created.insert(table.clone());
+        self.forget_storage(table);
         self.forget_sent(table);
     }
 
@@ -93,6 +153,7 @@ impl Owners {
                 .extend([OWNERS.delete(&table_id(&former)), CREATED.delete(&table_id(&former))]);
             self.created.remove(&former);
             self.forget_sent(&former);
+            self.forget_storage(&former);
         }
     }
 

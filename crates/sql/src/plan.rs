@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use afterimage_model::{Cell, Change};
+use afterimage_model::{Cell, Change, Stamp};
 use foldhash::HashMap;
 
 use crate::binding::{Binding, Side};
@@ -24,6 +24,20 @@ pub(crate) enum Action {
     Replace,
     Delete,
     Find(Side),
+    /// The rest are for the [modes](crate::modes). This one finds a live row that has the new key.
+    FindLive,
+    /// Gives the live row its end stamp.
+    End,
+    /// The same, for a version that began before this change's time.
+    Supersede(Side),
+    /// Turns a live version into the record of its delete.
+    Bury,
+    /// Deletes the row that is in the way of a new one: a version that began at this change's time, or
+    /// with soft deletes the row that has the new key.
+    Discard,
+    /// Inserts a copy of the row that has just ended: with the old side's stamps as the record of its
+    /// delete, or with all that the new side has as its next version.
+    Copy(Side),
 }
 
 impl Action {
@@ -31,8 +45,11 @@ impl Action {
     pub fn side(self) -> Side {
         match self {
             Action::Insert | Action::Overwrite | Action::Replace => Side::New,
-            Action::Update | Action::Delete => Side::Old,
-            Action::Find(side) => side,
+            Action::FindLive | Action::Discard => Side::New,
+            Action::Update | Action::Delete | Action::End | Action::Bury | Action::Copy(_) => {
+                Side::Old
+            }
+            Action::Find(side) | Action::Supersede(side) => side,
         }
     }
 }
@@ -52,6 +69,11 @@ const TESTED: u8 = 4;
 const TESTED_FOR_NULL: u8 = 8;
 /// It cannot be updated, so it is tested for having its new value already.
 const PINNED: u8 = 16;
+/// It is written with its cell of the old side.
+const WRITTEN_AS_OLD: u8 = 32;
+/// It is copied from another row.
+const KEPT: u8 = 64;
+const TESTED_FOR_LESS: u8 = 128;
 
 pub(crate) struct Plan {
     pub statement: Arc<Statement>,
@@ -82,7 +104,7 @@ impl Planner {
         let Self { binding, plans, shape, .. } = self;
         (shape.action, shape.keyed) = (action, keyed);
         shape.parts.clear();
-        shape.parts.extend(binding.fields().map(|field| {
+        shape.parts.extend(binding.own_fields().map(|field| {
             let is_key = keyed && binding.key.contains(&field);
             let tested = match action {
                 Action::Insert => Cell::Absent,
@@ -92,6 +114,8 @@ impl Planner {
             };
             test_part(tested) | write_part(binding, action, change, field, is_key)
         }));
+        let stamps = binding.mode().stamps().iter();
+        shape.parts.extend(stamps.map(|&stamp| stamp_part(action, keyed, stamp, binding)));
         if let Some(plan) = plans.get(shape) {
             return plan.clone();
         }
@@ -119,7 +143,11 @@ fn write_part(
     is_key: bool,
 ) -> u8 {
     let cell = match action {
-        Action::Delete | Action::Find(_) => return 0,
+        Action::Delete | Action::Find(_) | Action::FindLive | Action::Discard => return 0,
+        Action::End | Action::Supersede(_) | Action::Bury => return 0,
+        Action::Copy(_) if binding.is_computed(field) => return 0,
+        Action::Copy(Side::New) if !change.after.get(field).is_absent() => return WRITTEN,
+        Action::Copy(_) => return KEPT,
         Action::Overwrite if is_key => return 0,
         Action::Update if is_key && change.old_cell(field) == change.new_cell(field) => return 0,
         Action::Replace if is_key && !binding.may_respell_key(field) => return 0,
@@ -135,6 +163,25 @@ fn write_part(
     }
 }
 
+fn stamp_part(action: Action, keyed: bool, stamp: Stamp, binding: &Binding) -> u8 {
+    let (is_start, is_end) = (stamp == Stamp::ValidFrom, binding.mode().end() == Some(stamp));
+    // With no key, the row that has just ended is known by its end stamp.
+    let finds_ended = if is_end && !keyed { TESTED } else { 0 };
+    match action {
+        Action::Insert | Action::Overwrite | Action::Replace => WRITTEN,
+        Action::Copy(Side::New) => WRITTEN | finds_ended,
+        Action::Copy(Side::Old) => WRITTEN_AS_OLD | finds_ended,
+        Action::Update | Action::FindLive if is_end => TESTED_FOR_NULL,
+        Action::End | Action::Bury if is_end => WRITTEN_AS_OLD | TESTED_FOR_NULL,
+        Action::Bury if !is_start => WRITTEN_AS_OLD,
+        // Its end is the start of the next version, which an insert has too.
+        Action::Supersede(_) if is_end => TESTED_FOR_NULL,
+        Action::Supersede(_) if is_start => TESTED_FOR_LESS,
+        Action::Discard if is_start => TESTED,
+        _ => 0,
+    }
+}
+
 impl Shape {
     fn fields(&self, part: u8) -> impl Iterator<Item = usize> {
         (0..self.parts.len()).filter(move |&field| self.parts[field] & part != 0)
@@ -143,13 +190,28 @@ impl Shape {
     fn plan<D: Dialect>(&self, binding: &Binding) -> Plan {
         let side = self.action.side();
         let mut slots = Vec::new();
-        let mut bind = |field, side| {
+        let mut slot = |field, side| {
             slots.push((field, side));
-            (binding.column(field), Term::Parameter(slots.len()))
+            slots.len()
         };
-        let mut writes: Vec<_> = self.fields(WRITTEN).map(|field| bind(field, Side::New)).collect();
+        let start = binding.stamp(Stamp::ValidFrom);
+        let mut writes = Vec::new();
+        if let (Action::Supersede(_), Some(start), Some(end)) = (self.action, start, binding.end())
+        {
+            writes.push((binding.column(end), Term::Parameter(slot(start, Side::New))));
+        }
+        let mut bind = |field, side| (binding.column(field), Term::Parameter(slot(field, side)));
+        writes.extend(self.fields(WRITTEN).map(|field| bind(field, Side::New)));
+        writes.extend(self.fields(WRITTEN_AS_OLD).map(|field| bind(field, Side::Old)));
         let mut tests: Vec<_> = self.fields(TESTED).map(|field| bind(field, side)).collect();
         tests.extend(self.fields(PINNED).map(|field| bind(field, Side::New)));
+        let below = |field| (binding.column(field), Term::Below(slot(field, Side::New)));
+        tests.extend(self.fields(TESTED_FOR_LESS).map(below));
+        if let Action::Copy(_) = self.action {
+            let kept = self.fields(KEPT).map(|field| binding.position(field));
+            let kept = kept.chain(binding.carried.iter().copied());
+            writes.extend(kept.map(|position| (&binding.stored.columns[position], Term::Kept)));
+        }
         tests.extend(self.fields(TESTED_FOR_NULL).map(|field| (binding.column(field), Term::Null)));
         if self.action == Action::Overwrite {
             let absent = self.fields(RESET).filter(|&field| binding.default(field).is_some());
@@ -161,7 +223,8 @@ impl Shape {
         }
         let verb = match self.action {
             Action::Insert => Verb::Insert,
-            Action::Delete => Verb::Delete,
+            Action::Delete | Action::Discard => Verb::Delete,
+            Action::Copy(_) => Verb::Copy,
             _ if writes.is_empty() => Verb::Select,
             _ => Verb::Update,
         };
@@ -169,7 +232,8 @@ impl Shape {
         let is_exact =
             matches!(self.action, Action::Overwrite | Action::Replace) && binding.key_is_enforced;
         let (table, keyless) = (&binding.stored, !self.keyed);
-        let draft = Draft { verb, table, writes, tests, keyless, is_exact };
+        let latest_by = start.filter(|_| self.keyed).map(|field| binding.column(field));
+        let draft = Draft { verb, table, writes, tests, keyless, is_exact, latest_by };
         let statement = Statement {
             columns: draft.parameters().cloned().collect(),
             bulk_form: D::bulk_form(&draft),

@@ -3,9 +3,10 @@
 use afterimage_model::{Cell, Result, Row, Type};
 
 use crate::binding::Binding;
+use crate::condition::Condition;
 use crate::draft::join;
 use crate::settings::OnNul;
-use crate::{Database, Dialect, Statement, values};
+use crate::{Database, Dialect};
 
 /// As [`Target::find_row`](afterimage_engine::Target::find_row).
 pub(crate) fn find_row<D: Database>(
@@ -24,22 +25,20 @@ pub(crate) fn find_row<D: Database>(
         let name = D::Dialect::quote(&binding.column(field).name);
         format!(", CASE WHEN {name} IS NULL THEN 0 ELSE 1 END, {name}")
     });
-    let tests = tested.iter().zip(1..).map(|(&(field, _), number)| {
-        D::Dialect::equals(binding.column(field), &D::Dialect::placeholder(number))
-    });
+    let mut rows = Condition::of_live_rows::<D::Dialect>(binding)?;
+    for &(field, text) in tested {
+        let value = rows.bind::<D::Dialect>(binding, field, text, nul)?;
+        rows.sql =
+            format!("{} AND {}", rows.sql, D::Dialect::equals(binding.column(field), &value));
+    }
     let select = format!(
         "SELECT 1{} FROM {} WHERE {}",
         join(selected, ""),
         binding.stored.relation,
-        join(tests, " AND ")
+        rows.sql
     );
-    let columns = tested.iter().map(|&(field, _)| binding.column(field).clone()).collect();
-    let query = Statement { columns, ..Statement::new(D::Dialect::limit(&select, 1)) };
-    let parameters = tested.iter().map(|&(field, text)| {
-        values::parameter::<D::Dialect>(binding, field, Cell::Value(text), nul)
-    });
-    let parameters: Vec<_> = parameters.collect::<Result<_>>()?;
-    let Some(texts) = database.first_row(&query, &parameters)? else { return Ok(None) };
+    let query = rows.statement(D::Dialect::limit(&select, 1));
+    let Some(texts) = database.first_row(&query, &rows.parameters)? else { return Ok(None) };
     let mut row = Row::default();
     for (&field, pair) in wanted.iter().zip(texts[1..].chunks(2)) {
         let ty = binding.source.columns[field].ty;

@@ -8,16 +8,17 @@
 
 use std::sync::Arc;
 
-use afterimage_model::{Error, ErrorKind, Remedy, Result, Table, Type};
+use afterimage_model::{Error, ErrorKind, Mode, Remedy, Result, Stamp, Table, Type};
 
 use crate::binding::Binding;
 use crate::condition::Condition;
 use crate::definition::SentDefinition;
 use crate::drops::PendingDrops;
+use crate::modes::retirement;
 use crate::plan::Planner;
 use crate::tables::Tables;
 use crate::undo::Ddl;
-use crate::{Database, Dialect, StoredTable, Writable, deletion};
+use crate::{Database, Dialect, StoredTable, Writable, deletion, tenants};
 
 /// What is to change in a table's definition.
 pub struct Redefinition<'a> {
@@ -66,12 +67,22 @@ impl<'a> Redefinition<'a> {
 
 /// Where the columns of the source's key lie in the table.
 fn key_positions(binding: &Binding) -> Vec<usize> {
-    binding.source.key.iter().map(|&field| binding.position(field)).collect()
+    binding.source.as_defined().key.iter().map(|&field| binding.position(field)).collect()
 }
 
-fn is_widened<D: Dialect>(binding: &Binding, field: usize) -> bool {
+pub(crate) fn is_widened<D: Dialect>(binding: &Binding, field: usize) -> bool {
     let (old, new) = (binding.column(field).ty, D::stored_type(binding.source.columns[field].ty));
     old != new && old.fits_in(new)
+}
+
+/// Whether the column, as it is, can hold every value of the source's type.
+pub(crate) fn holds_new_type<D: Dialect>(binding: &Binding, field: usize) -> bool {
+    let (old, new) = (binding.column(field), &binding.source.columns[field]);
+    match (old.ty, D::stored_type(new.ty)) {
+        (Type::Text(None) | Type::Untyped, _) => true,
+        (Type::Other, Type::Other) => D::column_type(new).is_ok_and(|usual| usual == old.declared),
+        (old, new) => new.fits_in(old),
+    }
 }
 
 /// Leaves the table bound.
@@ -83,8 +94,11 @@ pub(crate) fn bring_up_to_date<D: Database>(
     tables.unbind(&source.name);
     tables.bind(database, source)?;
     let Some(name) = tables.owners.table_of(&source.name).cloned() else { return Ok(()) };
+    let (is_ours, storage) = (tables.owners.is_created_by_pipeline(&name), &source.storage);
+    if is_ours && storage.mode != Mode::Mirror {
+        retirement::follow(tables, database, source).map_err(|error| explain(error, source))?;
+    }
     let mut sent = tables.owners.sent(&name).cloned().unwrap_or_default();
-    let is_ours = tables.owners.is_created_by_pipeline(&name);
     if let Some(Planner { binding, .. }) = tables.planners.get(&source.name).filter(|_| is_ours) {
         let retyped = binding.fields().filter(|&it| sent.is_retyped::<D::Dialect>(binding, it));
         let columns = Vec::from_iter(retyped.map(|field| binding.column(field).name.clone()));
@@ -93,7 +107,10 @@ pub(crate) fn bring_up_to_date<D: Database>(
         }
     }
     let steps: &[Step<D>] = match is_ours {
+        true if storage.mode != Mode::Mirror => &[loosen_and_keep],
         true => &[rename_key, change_types_and_key, loosen_and_drop],
+        false if storage.is_shared() => &[widen, ask_for_same_change, loosen_and_keep],
+        false if storage.mode != Mode::Mirror => &[ask_for_same_change, loosen_and_keep],
         false => &[ask_for_same_change, warn_of_unsent_columns],
     };
     for step in steps {
@@ -252,6 +269,53 @@ fn loosen_and_drop<D: Database>(
     Ok(if statements.is_empty() { Outcome::Unchanged } else { Outcome::Altered })
 }
 
+/// Widens the columns of a shared table, which changes no tenant's values.
+fn widen<D: Database>(
+    database: &mut D,
+    binding: &Binding,
+    sent: &mut SentDefinition,
+    _: &mut PendingDrops,
+) -> Result<Outcome> {
+    let (defined, mut outcome) = (binding.source.as_defined(), Outcome::Unchanged);
+    for field in binding.own_fields() {
+        if sent.is_retyped::<D::Dialect>(binding, field) && is_widened::<D::Dialect>(binding, field)
+        {
+            let ty = D::Dialect::type_within(&defined, field)?;
+            let statements = D::Dialect::retype(&binding.stored, binding.column(field), &ty);
+            statements.iter().try_for_each(|sql| database.run_ddl(sql))?;
+            outcome = Outcome::Altered;
+        }
+    }
+    Ok(outcome)
+}
+
+/// In a table that keeps its past or is shared, a column that the source has lost stays.
+fn loosen_and_keep<D: Database>(
+    database: &mut D,
+    binding: &Binding,
+    sent: &mut SentDefinition,
+    _: &mut PendingDrops,
+) -> Result<Outcome> {
+    let (Binding { source, stored, .. }, mut outcome) = (binding, Outcome::Unchanged);
+    for (position, column) in stored.columns.iter().enumerate() {
+        let field = binding.field_at(position);
+        let is_lost = field.is_none() && sent.columns.contains_key(&column.name);
+        let is_nullable =
+            |field| binding.own_fields().contains(&field) && source.columns[field].nullable;
+        if stored.primary_key.contains(&position) || column.writable != Writable::Always {
+            continue;
+        } else if column.default.is_none() && (is_lost || field.is_some_and(is_nullable)) {
+            database.run_ddl(&D::Dialect::allow_null(stored, column))?;
+            outcome = Outcome::Altered;
+        }
+        if is_lost && binding.mode() == Mode::Mirror {
+            sent.columns.remove(&column.name);
+            tenants::empty_column(database, binding, column)?;
+        }
+    }
+    Ok(outcome)
+}
+
 /// Fails if the source has changed a type to one that the table's column cannot hold, or has
 /// changed the key that the table had too.
 fn ask_for_same_change<D: Database>(
@@ -261,36 +325,33 @@ fn ask_for_same_change<D: Database>(
     _: &mut PendingDrops,
 ) -> Result<Outcome> {
     let Binding { source, stored, .. } = binding;
+    let start = source.storage.name_of(Stamp::ValidFrom);
     let primary_key = stored.primary_key.iter().map(|&at| &stored.columns[at].name);
+    let primary_key = primary_key.filter(|name| Some(name.as_str()) != start);
     let is_rekeyed = !sent.has_key_of(binding) && !sent.key.is_empty() && primary_key.eq(&sent.key);
-    let holds_new_type = |field: usize| {
-        let (old, new) = (binding.column(field), &source.columns[field]);
-        match (old.ty, D::Dialect::stored_type(new.ty)) {
-            (Type::Text(None) | Type::Untyped, _) => true,
-            (Type::Other, Type::Other) => {
-                D::Dialect::column_type(new).is_ok_and(|usual| usual == old.declared)
-            }
-            (old, new) => new.fits_in(old),
-        }
-    };
     let fields = binding.fields();
-    let fields =
-        fields.filter(|&it| sent.is_retyped::<D::Dialect>(binding, it) && !holds_new_type(it));
+    let fields = fields.filter(|&it| {
+        sent.is_retyped::<D::Dialect>(binding, it) && !holds_new_type::<D::Dialect>(binding, it)
+    });
     let change = Redefinition::new::<D::Dialect>(binding, fields, is_rekeyed)?;
     sent.update::<D::Dialect>(binding);
     let Some(change) = change else { return Ok(Outcome::Unchanged) };
     let statements = database.redefinition(&change)?.into_iter().map(|sql| sql + ";").collect();
-    let advice = "at the target, and run again. If its old rows or a column's default are in the \
-                  way, remove those first, as the reload brings the rows back";
+    let advice = match source.storage.is_plain() {
+        true => {
+            "at the target, and run again. If its old rows or a column's default are in the way, \
+             remove those first, as the reload brings the rows back"
+        }
+        false => "at the target, if all of its rows fit that, and run again",
+    };
     let types =
         change.types.iter().map(|it| format!("the type of {}", stored.columns[it.position].name));
     let changes =
         Vec::from_iter(types.chain(is_rekeyed.then(|| "the key".to_owned()))).join(" and ");
+    let why = if source.storage.is_shared() { "shares" } else { "did not make" };
     let advice = Some(advice.to_owned());
-    Err(Error::new(format!(
-        "this pipeline did not make its table there, and so does not alter {changes}"
-    ))
-    .fix(Remedy::Sql { statements, advice }))
+    Err(Error::new(format!("this pipeline {why} its table there, and so does not alter {changes}"))
+        .fix(Remedy::Sql { statements, advice }))
 }
 
 /// A rule may now hide such a column, and the user may count on the reload to remove its values.

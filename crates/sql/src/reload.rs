@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use afterimage_model::{Error, Result, Slice, Table, TableName};
+use afterimage_model::{Error, Mode, Result, Slice, Table, TableName};
 
 use crate::condition::Condition;
 use crate::marks::Marks;
@@ -13,10 +13,13 @@ use crate::{Database, deletion, redefinition};
 pub(crate) fn fill<D: Database>(
     tables: &mut Tables,
     database: &mut D,
-    source: &TableName,
+    source: &Table,
 ) -> Result<()> {
-    abandon(tables, database, source)?;
-    tables.loads.open(source, None);
+    abandon(tables, database, &source.name)?;
+    // A log's rows are only ever inserted.
+    if source.storage.mode != Mode::Log {
+        tables.loads.open(&source.name, None);
+    }
     Ok(())
 }
 
@@ -34,12 +37,17 @@ pub(crate) fn reconcile<D: Database>(
         None => redefinition::bring_up_to_date(tables, database, source)?,
     }
     tables.owners.forget_kept(&source.name);
-    let Tables { planners, loads, drops, .. } = tables;
+    if source.storage.mode == Mode::Log {
+        return Ok(());
+    }
+    let Tables { planners, loads, drops, stamper, neighbours, .. } = tables;
     let Some(binding) = planners.get(&source.name).map(|it| &it.binding) else { return Ok(()) };
     let rows = Condition::of_slice::<D::Dialect>(binding, slice).map_err(at_table)?;
+    neighbours.warn_of_others(database, binding)?;
+    stamper.begin_reload();
     let marks = if source.key.is_empty() {
-        deletion::check_clear(database, &binding.stored, &rows).map_err(at_table)?;
-        deletion::clear(database, &binding.stored, &rows).map_err(at_table)?;
+        let time = stamper.time_of_drop(source);
+        deletion::clear_for_reload(database, binding, &rows, time).map_err(at_table)?;
         None
     } else {
         deletion::check_row_security(database, &binding.stored).map_err(at_table)?;
@@ -77,13 +85,14 @@ pub(crate) fn finish<D: Database>(
                 let children = database.referrers(&name)?.into_iter();
                 pending.extend(children.map(|child| Step::Visit(child.table)));
             }
-            Step::Sweep(Table { name, .. }) => {
+            Step::Sweep(source @ Table { name, .. }) => {
+                let time = tables.stamper.time_of_sweep(source);
                 let Some((planner, marks)) =
                     tables.planners.get(name).zip(tables.loads.marks(name))
                 else {
                     continue;
                 };
-                match deletion::sweep(database, &planner.binding, marks)
+                match deletion::sweep(database, &planner.binding, marks, time)
                     .map_err(|it| it.at(name))?
                 {
                     0 => {}

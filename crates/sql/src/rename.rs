@@ -17,6 +17,8 @@ pub(crate) fn table<D: Database>(
     let Some(from) = tables.owners.table_of(&old.name).cloned() else { return Ok(()) };
     let (is_ours, sent) =
         (tables.owners.is_created_by_pipeline(&from), tables.owners.sent(&from).cloned());
+    let storage = tables.owners.storage(&from).cloned().unwrap_or_default();
+    tables.stamper.rename(&old.name, &new.name);
     tables.loads.rename(&old.name, &new.name);
     tables.unbind(&old.name);
     tables.owners.release(&old.name);
@@ -50,6 +52,7 @@ pub(crate) fn table<D: Database>(
         tables.owners.record_creation(&to);
     }
     sent.into_iter().for_each(|sent| tables.owners.record_sent(&to, sent));
+    tables.owners.record_storage(&to, &storage);
     Ok(())
 }
 

@@ -7,7 +7,9 @@
 //! cannot differ in their outcome.
 
 use afterimage_engine::{MismatchKind, OnMissingRow};
-use afterimage_model::{Change, Error, ErrorKind, Misfit, Operation, OutOfStep, Remedy, Result};
+use afterimage_model::{
+    Change, Error, ErrorKind, Misfit, Mode, Operation, OutOfStep, Remedy, Result,
+};
 
 use self::Presence::{Found, Missing};
 use crate::binding::Side;
@@ -19,7 +21,7 @@ use crate::{Database, Dialect, Effects, Writable, deletion, values};
 
 /// Whether a statement found its row.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Presence {
+pub(crate) enum Presence {
     Found,
     Missing,
 }
@@ -65,6 +67,7 @@ pub(crate) enum Occasion {
 impl<D: Database> Rules<'_, '_, D> {
     pub fn apply(mut self) -> Result<Option<Counted>> {
         let outcome = match (self.expectation, self.change.operation) {
+            _ if self.planner.binding.mode() == Mode::Log => self.append().map(|()| None),
             (Expectation::Missing | Expectation::Differs | Expectation::Repeated(_), _) => {
                 self.load().map(|()| None)
             }
@@ -78,7 +81,15 @@ impl<D: Database> Rules<'_, '_, D> {
         outcome.map_err(|error| error.at(self.planner.binding.describe(self.change)))
     }
 
+    fn append(&mut self) -> Result<()> {
+        self.check_for_rounding()?;
+        self.run(Action::Insert, false, 1).map(drop)
+    }
+
     fn insert(&mut self) -> Result<()> {
+        if self.planner.binding.mode() == Mode::History {
+            return self.insert_version();
+        }
         self.check_for_rounding()?;
         let binding = &self.planner.binding;
         let keyed = binding.is_keyed(self.change, Side::New)?;
@@ -107,7 +118,13 @@ impl<D: Database> Rules<'_, '_, D> {
     }
 
     /// A batch that meets any such row fails, and so comes here row by row.
-    fn refuse_other_row(&mut self) -> Result<()> {
+    pub fn refuse_other_row(&mut self) -> Result<()> {
+        let has_past = self.planner.binding.end().is_some();
+        if matches!(self.runner, Runner::Batched(_))
+            || (has_past && self.count(Action::FindLive, true, None)? == 0)
+        {
+            return Ok(());
+        }
         let Planner { binding, key_search, .. } = &mut *self.planner;
         let Runner::RowByRow(database) = &mut self.runner else { return Ok(()) };
         let is_load =
@@ -126,11 +143,13 @@ impl<D: Database> Rules<'_, '_, D> {
 
     /// Writes a merge that has been compared with the table.
     fn load(&mut self) -> Result<()> {
+        if self.planner.binding.mode() == Mode::History {
+            return self.insert_version();
+        }
         self.check_for_rounding()?;
         let keyed = self.planner.binding.is_keyed(self.change, Side::New)?;
         if let Expectation::Repeated(expected) = self.expectation {
-            let request = Request { action: Action::Delete, keyed, expected: Some(expected) };
-            self.runner.run(self.planner, request, self.change, self.policy.nul)?;
+            self.count(Action::Delete, keyed, Some(expected))?;
         }
         if self.expectation != Expectation::Differs
             || self.rewrite(Action::Replace, keyed, 1)? == Missing
@@ -143,11 +162,22 @@ impl<D: Database> Rules<'_, '_, D> {
     fn update(&mut self) -> Result<Option<MismatchKind>> {
         let keyed = self.is_found_by_key()?;
         self.check_for_rounding()?;
-        if self.rewrite(Action::Update, keyed, 1)? == Missing {
+        let binding = &self.planner.binding;
+        let leaves_a_past = binding.mode() == Mode::History
+            || (binding.mode() == Mode::SoftDelete && keyed && binding.changes_key(self.change));
+        let row = match leaves_a_past {
+            true => self.update_version(keyed)?,
+            false => self.rewrite(Action::Update, keyed, 1)?,
+        };
+        if row == Missing {
             return self.update_missing_row();
         }
         let binding = &self.planner.binding;
-        if keyed && binding.changes_key(self.change) && !binding.enforces(self.change, Side::New) {
+        if !leaves_a_past
+            && keyed
+            && binding.changes_key(self.change)
+            && !binding.enforces(self.change, Side::New)
+        {
             // Nothing at the target keeps the row from landing on another's key.
             self.run(Action::Find(Side::New), keyed, 1)?;
         }
@@ -185,11 +215,16 @@ impl<D: Database> Rules<'_, '_, D> {
     }
 
     fn delete(&mut self) -> Result<Option<Counted>> {
-        let rows = if self.change.tests_its_criteria() {
+        let has_past = self.planner.binding.end().is_some();
+        let rows = if self.change.deletes_by_part_of_key()
+            || (self.change.tests_its_criteria() && !has_past)
+        {
             self.delete_every_match()?
         } else {
             let keyed = self.is_found_by_key()?;
-            u64::from(self.run(Action::Delete, keyed, 1)? == Found)
+            let row =
+                if has_past { self.end_row(keyed) } else { self.run(Action::Delete, keyed, 1) };
+            u64::from(row? == Found)
         };
         // A parent may have any number of child rows.
         let is_cascade = self.change.envelope.is_cascade;
@@ -213,9 +248,9 @@ impl<D: Database> Rules<'_, '_, D> {
         if self.change.deletes_by_part_of_key() && is_batched && !is_uncounted {
             return Err(Error::new("a batch cannot count the rows that criteria match"));
         }
-        let expected = (!is_uncounted).then_some(1);
-        let request = Request { action: Action::Delete, keyed: true, expected };
-        self.runner.run(self.planner, request, self.change, self.policy.nul)
+        let action =
+            if self.planner.binding.end().is_some() { Action::End } else { Action::Delete };
+        self.count(action, true, (!is_uncounted).then_some(1))
     }
 
     /// Whether the old row is found by its key, rather than by its before image.
@@ -223,7 +258,7 @@ impl<D: Database> Rules<'_, '_, D> {
         let (binding, before) = (&self.planner.binding, &self.change.before);
         let keyed = binding.is_keyed(self.change, Side::Old)?;
         let is_tested = |field| !binding.is_computed(field) && !before.get(field).is_absent();
-        if keyed || binding.fields().any(is_tested) {
+        if keyed || binding.own_fields().any(is_tested) {
             return Ok(keyed);
         }
         Err(Error::rejected("the change identifies no row, as it has no key and no before image")
@@ -231,7 +266,7 @@ impl<D: Database> Rules<'_, '_, D> {
     }
 
     /// Updates or overwrites a row.
-    fn rewrite(&mut self, action: Action, keyed: bool, expected: u64) -> Result<Presence> {
+    pub fn rewrite(&mut self, action: Action, keyed: bool, expected: u64) -> Result<Presence> {
         if self.run(action, keyed, expected)? == Found {
             return Ok(Found);
         }
@@ -252,7 +287,7 @@ impl<D: Database> Rules<'_, '_, D> {
             .fix(Remedy::sql(remedy)))
     }
 
-    fn check_for_rounding(&mut self) -> Result<()> {
+    pub fn check_for_rounding(&mut self) -> Result<()> {
         let binding = &self.planner.binding;
         for &field in &binding.may_round {
             if let Some(text) = self.change.new_cell(field).value()
@@ -264,9 +299,14 @@ impl<D: Database> Rules<'_, '_, D> {
         Ok(())
     }
 
-    fn run(&mut self, action: Action, keyed: bool, expected: u64) -> Result<Presence> {
-        let request = Request { action, keyed, expected: Some(expected) };
-        match self.runner.run(self.planner, request, self.change, self.policy.nul)? {
+    /// Runs a statement that may match any number of rows.
+    pub fn count(&mut self, action: Action, keyed: bool, expected: Option<u64>) -> Result<u64> {
+        let request = Request { action, keyed, expected };
+        self.runner.run(self.planner, request, self.change, self.policy.nul)
+    }
+
+    pub fn run(&mut self, action: Action, keyed: bool, expected: u64) -> Result<Presence> {
+        match self.count(action, keyed, Some(expected))? {
             0 => Ok(Missing),
             1 => Ok(Found),
             rows => Err(Error::rejected(format!("{rows} rows at the target would have one key"))

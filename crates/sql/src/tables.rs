@@ -4,17 +4,19 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use afterimage_engine::inspection::Finding;
-use afterimage_model::{Error, Result, Table, TableName};
+use afterimage_model::{Error, Mode, Result, Stamp, Table, TableName};
 
 use crate::binding::Binding;
 use crate::definition::SentDefinition;
 use crate::draft::join;
 use crate::drops::PendingDrops;
 use crate::loads::Loads;
+use crate::modes::{Stamper, switch};
 use crate::owners::Owners;
 use crate::plan::Planner;
+use crate::tenants::{self, Neighbours};
 use crate::undo::{Ddl, UndoLog};
-use crate::{Database, Dialect, StoredTable, definition, names};
+use crate::{Database, Dialect, LiveIndex, StoredTable, definition, names};
 
 #[derive(Default)]
 pub(crate) struct Tables {
@@ -22,6 +24,8 @@ pub(crate) struct Tables {
     pub drops: PendingDrops,
     pub loads: Loads,
     pub undo: UndoLog,
+    pub stamper: Stamper,
+    pub neighbours: Neighbours,
     pub planners: HashMap<TableName, Planner>,
     unindexed: Vec<TableName>,
     warnings: HashSet<String>,
@@ -63,6 +67,9 @@ impl Tables {
             return Ok(());
         }
         let at_table = |error: Error| error.at(&source.name);
+        if source.storage.is_shared() {
+            database.expect_ddl_races();
+        }
         let Some(name) = self.find_or_create(database, source).map_err(at_table)? else {
             return Ok(());
         };
@@ -83,7 +90,7 @@ impl Tables {
             alike.entry(fold(&name)).or_default().push(name);
         }
         let (mut bound, mut absent, mut creations) = (Vec::new(), Vec::new(), Vec::new());
-        for &source in sources {
+        for &source in sources.iter().filter(|source| source.storage.is_plain()) {
             let wanted = database.target_name(&source.name);
             if !taken.insert(fold(&wanted)) || self.current(source).is_some() {
                 continue;
@@ -135,6 +142,11 @@ impl Tables {
         source: &Arc<Table>,
         stored: StoredTable,
     ) -> Result<()> {
+        self.admit(database, source, &stored)?;
+        let earlier = self.owners.storage(&stored.name);
+        earlier.iter().for_each(|earlier| tenants::warn_of_other_constants(earlier, source));
+        let is_first_use = earlier != Some(&source.storage);
+        self.owners.record_storage(&stored.name, &source.storage);
         if self.owners.is_created_by_pipeline(&stored.name)
             && names::match_columns(source, &stored)?.contains(&None)
         {
@@ -142,7 +154,11 @@ impl Tables {
                 .iter()
                 .try_for_each(|it| database.run_ddl(it))?;
         }
-        let binding = add_missing_columns(database, &mut self.undo, source, stored)?;
+        let mut binding = add_missing_columns(database, &mut self.undo, source, stored)?;
+        if is_first_use && binding.mode().keeps_every_change() {
+            self.stamper.continue_after(database, &binding)?;
+        }
+        binding.has_one_live_row = has_one_live_row(database, &binding)?;
         let name = &binding.stored.name;
         self.drops.reuse_columns::<D::Dialect>(&binding)?;
         self.owners.record(name.clone(), &source.name);
@@ -154,6 +170,22 @@ impl Tables {
         self.unindexed.extend(key_warning::<D::Dialect>(&binding).map(|_| source.name.clone()));
         self.planners.insert(source.name.clone(), Planner::new(binding));
         Ok(())
+    }
+
+    /// Refuses a table that another pipeline writes to, or that was made for another mode.
+    pub fn admit<D: Database>(
+        &mut self,
+        database: &mut D,
+        source: &Table,
+        stored: &StoredTable,
+    ) -> Result<()> {
+        let (name, earlier) = (&stored.name, self.owners.storage(&stored.name));
+        let is_as_before = self.owners.of(name).is_some()
+            && earlier.map_or(source.storage.is_plain(), |it| *it == source.storage);
+        if !is_as_before && !self.owners.is_created_by_pipeline(name) {
+            self.neighbours.admit(database, source, name)?;
+        }
+        switch::check(database, source, stored, earlier)
     }
 
     /// Warns of the tables bound since the last call whose keys have no index. It is not done as
@@ -177,7 +209,10 @@ impl Tables {
         let key = stored.primary_key.iter().map(|&at| &stored.columns[at].name);
         let is_alike = stored.columns.len() == source.columns.len()
             && key.eq(source.key.iter().map(|&field| &binding.column(field).name));
-        if !is_alike && self.owners.is_created_by_pipeline(&stored.name) {
+        if !is_alike
+            && source.storage.is_plain()
+            && self.owners.is_created_by_pipeline(&stored.name)
+        {
             self.warn_once(format!(
                 "{0} has other columns or another key at the target; to have it made anew, drop it \
                  there and use --reload {0}",
@@ -242,13 +277,18 @@ impl Tables {
     ) -> Result<Option<TableName>> {
         let (wanted, found) = (database.target_name(&source.name), self.find(database, source)?);
         found.iter().try_for_each(|name| self.adopt(database, name))?;
-        if found.is_some() || source.columns.is_empty() {
+        if found.is_some() || source.is_undefined() {
             return Ok(found);
         }
         let create = definition::create_table::<D::Dialect>(&wanted, source)?;
         database.ensure_schema(&wanted)?;
         self.undo.record(database, source, Ddl::CreateTables(vec![wanted.clone()]))?;
         database.create_table(&create)?;
+        if let Some(LiveIndex::Statement(sql)) =
+            definition::live_index::<D::Dialect>(&wanted, source)
+        {
+            database.run_ddl(&sql)?;
+        }
         self.owners.record_creation(&wanted);
         Ok(Some(wanted))
     }
@@ -279,11 +319,19 @@ fn add_missing_columns<D: Database>(
     Ok(Binding::new(source.clone(), stored, positions))
 }
 
+/// Whether a history has a unique index on the keys of its live versions, as one that we made has. Only
+/// batches depend on that.
+fn has_one_live_row<D: Database>(database: &mut D, binding: &Binding) -> Result<bool> {
+    let Some(end) = binding.stamp(Stamp::ValidTo).filter(|_| D::BATCHES) else { return Ok(false) };
+    let key = Vec::from_iter(binding.key.iter().map(|&field| binding.position(field)));
+    database.is_unique_while_null(&binding.stored, &key, binding.position(end))
+}
+
 /// Warns of a table whose rows cannot be found through an index.
 pub(crate) fn key_warning<D: Dialect>(binding: &Binding) -> Option<Finding> {
     let Binding { source, stored, key, .. } = binding;
     let name = &source.name;
-    if source.columns.is_empty() || binding.key_is_indexed() {
+    if source.is_undefined() || binding.mode() == Mode::Log || binding.key_is_indexed() {
         None
     } else if key.is_empty() {
         Some(Finding::new(format!(
@@ -297,6 +345,8 @@ pub(crate) fn key_warning<D: Dialect>(binding: &Binding) -> Option<Finding> {
             "{name} has no index on its key at the target, so every change reads the whole table"
         ));
         let index = D::quote(&index);
+        let start = source.storage.name_of(Stamp::ValidFrom).map(D::quote);
+        let columns = join([columns].into_iter().chain(start), ", ");
         Some(finding.sql(format!("CREATE UNIQUE INDEX {index} ON {table} ({columns});")))
     }
 }

@@ -1,6 +1,5 @@
 //! A database as the engine's target.
 
-use std::iter::once;
 use std::mem::take;
 use std::sync::Arc;
 
@@ -9,16 +8,11 @@ use afterimage_engine::{
     Checkpoint, CommitPolicy, Lease, Mismatch, Partitions, Repairer, ShareClaim, SharedTarget,
     Target, TargetInfo, TargetTable, Updates,
 };
-use afterimage_model::{
-    Change, Error, ErrorKind, Event, LoadStage, Occupancy, Operation, OutOfStep, Result, Row,
-    Table, TableName,
-};
+use afterimage_model::{Change, Error, ErrorKind, Event, Mode, Result, Row, Table, TableName};
 use afterimage_settings::Settings;
 
-use crate::applier::{Applier, Mismatches};
-use crate::batch::Footprint;
 use crate::checkpoint::CheckpointTable;
-use crate::condition::Condition;
+use crate::dispatch::{Dispatcher, Progress};
 use crate::drops::PendingDrops;
 use crate::loads::Loads;
 use crate::marks::Marks;
@@ -26,11 +20,9 @@ use crate::owners::Owners;
 use crate::parked::ParkedTable;
 use crate::settings::Policy;
 use crate::tables::Tables;
+use crate::tenants::Neighbours;
 use crate::undo::UndoLog;
-use crate::{
-    Batch, BatchOutcome, Database, Dialect, Effects, Statement, alteration, cascade, deletion,
-    key_clash, names, read_back, reload,
-};
+use crate::{Database, Dialect, Effects, names, read_back};
 
 pub struct SqlTarget<D> {
     pub(crate) database: D,
@@ -41,10 +33,7 @@ pub struct SqlTarget<D> {
     pub(crate) tables: Tables,
     has_lease: bool,
     in_transaction: bool,
-    /// Whether the changes that are coming are the rows of a load.
-    in_bulk: bool,
-    enforces_foreign_keys: bool,
-    mismatches: Mismatches,
+    progress: Progress,
 }
 
 impl<D: Database> SqlTarget<D> {
@@ -62,9 +51,7 @@ impl<D: Database> SqlTarget<D> {
             tables: Tables::default(),
             has_lease: false,
             in_transaction: false,
-            in_bulk: false,
-            enforces_foreign_keys: false,
-            mismatches: Mismatches::new(),
+            progress: Progress::default(),
         }
     }
 
@@ -76,162 +63,9 @@ impl<D: Database> SqlTarget<D> {
         Ok(())
     }
 
-    /// Gathers changes until a table has to be created, altered or cleared. That is done outside
-    /// any batch, so rolling a batch back never undoes DDL that a cached plan depends on.
-    fn apply_events(&mut self, events: &[Event]) -> Result<()> {
-        let mut gathered: Vec<&Change> = Vec::with_capacity(events.len());
-        let go_together = |a: &Event, b: &Event| match (a, b) {
-            (Event::Create(..), Event::Create(..)) => true,
-            (Event::Load(_, a), Event::Load(_, b)) => [a, b] == [&LoadStage::Done; 2],
-            _ => false,
-        };
-        for run in events.chunk_by(go_together) {
-            match &run[0] {
-                Event::Begin(transaction) => {
-                    if transaction.bulk != self.in_bulk && !self.tables.loads.is_empty() {
-                        self.flush(&mut gathered)?;
-                    }
-                    self.in_bulk = transaction.bulk;
-                }
-                Event::End => {}
-                Event::Load(table, stage) => {
-                    self.flush(&mut gathered)?;
-                    let Self { tables, database, pipeline, .. } = self;
-                    match stage {
-                        LoadStage::Fill => reload::fill(tables, database, &table.name)?,
-                        LoadStage::Reconcile => {
-                            reload::reconcile(tables, database, pipeline, table, None)?
-                        }
-                        LoadStage::ReconcileSlice(slice) => {
-                            reload::reconcile(tables, database, pipeline, table, Some(slice))?
-                        }
-                        LoadStage::Done => {
-                            let done = Vec::from_iter(run.iter().filter_map(Event::table));
-                            reload::finish(tables, database, &done)?;
-                        }
-                    }
-                }
-                // A load repeats its table's definition, which need not end the batch.
-                Event::Create(table, Occupancy::Any)
-                    if run.len() == 1 && self.is_ready_for(table) => {}
-                Event::Create(..) => {
-                    self.flush(&mut gathered)?;
-                    self.create(run)?;
-                }
-                Event::Alter(change) => {
-                    self.flush(&mut gathered)?;
-                    alteration::alter(
-                        &mut self.tables,
-                        &mut self.database,
-                        change,
-                        self.policy.nul,
-                    )?;
-                }
-                Event::Cascade(changes) => {
-                    self.flush(&mut gathered)?;
-                    cascade::apply(&mut self.tables, &mut self.database, changes, self.policy.nul)?;
-                }
-                Event::Drop(table) => {
-                    self.flush(&mut gathered)?;
-                    alteration::drop_table(&mut self.tables, &mut self.database, table)?;
-                }
-                Event::Change(change) if change.operation == Operation::Clear => {
-                    self.flush(&mut gathered)?;
-                    self.clear(&change.table)?;
-                }
-                Event::Change(change) => {
-                    let is_bound =
-                        gathered.last().is_some_and(|c| Arc::ptr_eq(&c.table, &change.table))
-                            || self.tables.current(&change.table).is_some();
-                    if !is_bound {
-                        self.flush(&mut gathered)?;
-                        self.tables.bind_existing(&mut self.database, &change.table)?;
-                    }
-                    gathered.push(change);
-                }
-            }
-        }
-        self.flush(&mut gathered)
-    }
-
-    fn is_ready_for(&mut self, table: &Arc<Table>) -> bool {
-        self.tables.current(table).is_some_and(|planner| !planner.binding.stored.has_foreign_keys)
-    }
-
-    /// Takes a run of [`Event::Create`]s.
-    fn create(&mut self, events: &[Event]) -> Result<()> {
-        if events.len() > 1 {
-            let sources = Vec::from_iter(events.iter().filter_map(Event::table));
-            self.tables.bind_ahead(&mut self.database, &sources)?;
-        }
-        let mut must_be_empty = Vec::new();
-        for event in events {
-            let Event::Create(table, occupancy) = event else { continue };
-            self.tables.bind(&mut self.database, table)?;
-            let Some(planner) = self.tables.current(table) else { continue };
-            self.enforces_foreign_keys |= planner.binding.stored.has_foreign_keys;
-            if *occupancy == Occupancy::MustBeEmpty {
-                key_clash::warn_of_borrowed_key(&planner.binding);
-                must_be_empty.push((&table.name, planner.binding.stored.relation.clone()));
-            }
-        }
-        self.check_empty(&must_be_empty)
-    }
-
-    /// Each source table comes with the SQL for its table here.
-    fn check_empty(&mut self, tables: &[(&TableName, String)]) -> Result<()> {
-        let mut batch = Batch::default();
-        for (_, relation) in tables {
-            let any_row = D::Dialect::limit(&format!("SELECT 1 FROM {relation}"), 1);
-            batch.push(Statement::new(any_row).into(), [], 0, |_| Footprint::Anything)?;
-        }
-        if tables.len() > 1 && self.database.attempt(once(Some(batch)))? == BatchOutcome::Applied {
-            return Ok(());
-        }
-        for (name, relation) in tables {
-            if self.database.has_rows(relation).map_err(|error| error.at(name))? {
-                let error = match self.tables.owners.is_kept(name) {
-                    true => Error::new(format!("the target has the rows of an earlier {name}"))
-                        .with_cause(OutOfStep::Certain((*name).clone())),
-                    false => Error::new(format!(
-                        "{name} already has rows at the target, which this pipeline did not load"
-                    )),
-                };
-                return Err(error.fix(format!(
-                    "--reload {name} replaces them, and a new pipeline with --load skip keeps them, \
-                     as --extract merge does for an extract"
-                )));
-            }
-        }
-        Ok(())
-    }
-
-    fn clear(&mut self, table: &Arc<Table>) -> Result<()> {
-        self.tables.bind(&mut self.database, table)?;
-        if self.in_bulk {
-            self.tables.warn_if_definition_differs(table);
-        }
-        let Some(planner) = self.tables.current(table) else { return Ok(()) };
-        let (stored, at_table) = (&planner.binding.stored, |error: Error| error.at(&table.name));
-        if self.in_bulk {
-            deletion::check_clear(&mut self.database, stored, &Condition::always())
-                .map_err(at_table)?;
-        }
-        deletion::clear(&mut self.database, stored, &Condition::always()).map_err(at_table)
-    }
-
-    fn flush(&mut self, gathered: &mut Vec<&Change>) -> Result<()> {
-        if gathered.is_empty() {
-            return Ok(());
-        }
-        self.tables.warn_of_keys::<D::Dialect>();
-        let in_bulk = self.in_bulk;
-        Applier { is_bulk: in_bulk, ..self.applier(Vec::new()) }.apply(&take(gathered))
-    }
-
-    fn applier<'c>(&mut self, unnoted: Vec<&'c Change>) -> Applier<'_, 'c, D> {
-        let Self { database, tables, policy, mismatches, .. } = self;
-        Applier { database, tables, policy: *policy, mismatches, unnoted, is_bulk: false }
+    fn dispatcher<'e>(&mut self) -> Dispatcher<'_, 'e, D> {
+        let Self { database, tables, progress, pipeline, policy, .. } = self;
+        Dispatcher { database, tables, progress, pipeline, policy: *policy, gathered: Vec::new() }
     }
 
     fn lease_as(&mut self, is_shared: bool) -> Result<Lease> {
@@ -251,6 +85,9 @@ impl<D: Database> SqlTarget<D> {
             true => self.undo_definitions(&entries)?,
             false => self.tables.owners = Owners::read(&entries)?,
         }
+        self.tables.neighbours =
+            Neighbours::new(&self.checkpoint, self.tables.owners.checks_sharing);
+        self.tables.stamper.resume(&entries)?;
         self.finish_drops()?;
         Ok(checkpoint)
     }
@@ -325,7 +162,7 @@ impl<D: Database> Target for SqlTarget<D> {
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {
         self.begin()?;
-        self.apply_events(events).map_err(|error| self.roll_back_after(error))
+        self.dispatcher().apply(events).map_err(|error| self.roll_back_after(error))
     }
 
     fn commit(&mut self, mut updates: Updates) -> Result<Vec<Mismatch>> {
@@ -334,12 +171,14 @@ impl<D: Database> Target for SqlTarget<D> {
         updates.append(&mut self.tables.loads.unsaved);
         updates.append(&mut self.tables.undo.deletions());
         updates.extend(self.tables.drops.entry());
+        updates.extend(self.tables.stamper.unsaved());
+        self.tables.neighbours.forget();
         let written = self.checkpoint.write(&mut self.database, &updates);
         written.map_err(|error| self.roll_back_after(error))?;
         self.database.commit()?;
         self.in_transaction = false;
         self.finish_drops()?;
-        let counts = take(&mut self.mismatches).into_iter();
+        let counts = take(&mut self.progress.mismatches).into_iter();
         Ok(counts.map(|((table, kind), count)| Mismatch { table, kind, count }).collect())
     }
 
@@ -349,7 +188,7 @@ impl<D: Database> Target for SqlTarget<D> {
     }
 
     fn enforces_foreign_keys(&self) -> bool {
-        self.enforces_foreign_keys
+        self.progress.enforces_foreign_keys
     }
 
     fn open_lane(&mut self) -> Result<Option<Box<dyn Target>>> {
@@ -376,6 +215,7 @@ impl<D: Database> Target for SqlTarget<D> {
     ) -> Result<Option<Row>> {
         self.begin()?;
         let Self { tables, database, policy, .. } = self;
+        let table = &tables.stamper.table(table);
         let found =
             tables.bind_existing(database, table).and_then(|()| match tables.current(table) {
                 Some(it) => read_back::find_row(database, &it.binding, values, wanted, policy.nul),
@@ -432,8 +272,7 @@ impl<D: Database> ParkingLot for SqlTarget<D> {
             return Ok(());
         }
         self.begin()?;
-        self.tables.bind_existing(&mut self.database, &change.table)?;
-        match self.applier(vec![change]).note() {
+        match self.dispatcher().note(change) {
             // No row can have a key that the target refuses.
             Err(error) if error.kind() == ErrorKind::Rejected => Ok(()),
             outcome => outcome,
@@ -455,7 +294,7 @@ impl<D: Database> Repairer for SqlTarget<D> {
         (self.tables.owners, self.tables.loads) = (Owners::read(&entries)?, Loads::read(&entries)?);
         let Some(name) = self.tables.find(&mut self.database, source)? else { return Ok(None) };
         let stored = self.database.describe(&name)?;
-        let positions = names::match_columns(source, &stored)?.into_iter();
+        let positions = names::match_columns(&source.with_stamps(), &stored)?.into_iter();
         let columns = positions.map(|at| Some(stored.columns[at?].name.clone())).collect();
         let nul = self.policy.nul.replacement().filter(|_| !D::Dialect::HOLDS_NUL);
         Ok(Some(TargetTable { name, columns, nul }))
@@ -471,7 +310,10 @@ impl<D: Database> Repairer for SqlTarget<D> {
 
     fn repair(&mut self, changes: &[Change]) -> Result<()> {
         self.begin()?;
-        self.apply_events(&Vec::from_iter(changes.iter().cloned().map(Event::Change)))
+        if changes.iter().any(|change| change.table.storage.mode == Mode::History) {
+            self.tables.stamper.begin_repair(&self.checkpoint.peek_all(&mut self.database)?)?;
+        }
+        self.dispatcher().apply(&Vec::from_iter(changes.iter().cloned().map(Event::Change)))
     }
 
     fn commit_repair(&mut self) -> Result<()> {

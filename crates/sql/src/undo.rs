@@ -73,7 +73,8 @@ impl UndoLog {
     }
 
     /// Call it before the statement. A feed's tables have no column ids, and need no record: the
-    /// feed will bring the same messages again.
+    /// feed will bring the same messages again. What is made for a shared table is never undone, since
+    /// another pipeline may be using it by then.
     pub fn record<D: Database>(
         &mut self,
         database: &mut D,
@@ -81,7 +82,8 @@ impl UndoLog {
         ddl: Ddl,
     ) -> Result<()> {
         let is_from_database = source.columns.iter().any(|column| column.id.is_some());
-        if let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| is_from_database) {
+        let is_undone = is_from_database && !source.storage.is_shared();
+        if let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| is_undone) {
             checkpoint.write_at_once(database, RECORDS.set(&self.length.to_string(), &ddl))?;
             self.length += 1;
         }

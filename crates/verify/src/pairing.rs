@@ -3,7 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use afterimage_model::{Lineage, Result, Table, TableSelection};
+use afterimage_model::{Lineage, Mode, Result, Table, TableSelection};
 
 use crate::normalize::Normalizer;
 use crate::{Comparison, DifferenceKind, SkipReason, TableSummary};
@@ -12,6 +12,8 @@ use crate::{Comparison, DifferenceKind, SkipReason, TableSummary};
 pub(crate) struct TablePlan {
     pub table: Arc<Table>,
     inputs: Vec<SourceTable>,
+    /// As [`Lineage::from_metadata`].
+    from_metadata: Vec<usize>,
     /// Why it cannot be compared.
     pub skip_reason: Option<SkipReason>,
 }
@@ -32,6 +34,10 @@ pub(crate) struct Pairing {
     pub columns: Vec<PairedColumn>,
     /// How many of `columns` tell one row from another: the key's, or all.
     pub identifying: usize,
+    /// The position in `stored` of the stamp that is NULL in a live row. No other row is compared.
+    pub end: Option<usize>,
+    /// Positions in `columns`, each with the normalized value that this pipeline's rows have there.
+    pub tenant: Vec<(usize, String)>,
     /// What the target gets in place of a NUL in text.
     pub nul: Option<&'static str>,
     /// The seed of the row hashes. It is new for each run, so a collision cannot hide a difference
@@ -78,10 +84,12 @@ pub(crate) fn plan(
             Some(transform) => transform.lineage(&source)?,
             None => {
                 let copies = (0..source.columns.len()).map(Some).collect();
-                vec![Lineage { table: source.clone(), copies, is_historical: false }]
+                let (table, is_historical) = (source.clone(), source.storage.mode == Mode::Log);
+                vec![Lineage { table, copies, is_historical, from_metadata: Vec::new() }]
             }
         };
-        for Lineage { table, copies, is_historical } in lineages {
+        for Lineage { table, copies, mut is_historical, from_metadata } in lineages {
+            is_historical |= from_metadata.iter().any(|field| table.key.contains(field));
             let skip_reason = skip_reason.or(is_historical.then_some(SkipReason::DependsOnHistory));
             let input = SourceTable { table: source.clone(), copies };
             match plans.iter_mut().find(|plan| plan.table.name == table.name) {
@@ -89,7 +97,9 @@ pub(crate) fn plan(
                     plan.inputs.push(input);
                     plan.skip_reason = plan.skip_reason.or(skip_reason);
                 }
-                None => plans.push(TablePlan { table, inputs: vec![input], skip_reason }),
+                None => {
+                    plans.push(TablePlan { table, inputs: vec![input], from_metadata, skip_reason })
+                }
             }
         }
     }
@@ -102,13 +112,14 @@ impl Pairing {
         comparison: &mut Comparison,
         plan: TablePlan,
     ) -> Result<Result<Self, Vec<DifferenceKind>>> {
-        let TablePlan { table, inputs, .. } = plan;
+        let TablePlan { table, inputs, from_metadata, .. } = plan;
         let Some(target_table) = comparison.repairer()?.target_table(&table)? else {
             return Ok(Err(vec![DifferenceKind::MissingTable]));
         };
         let stored = comparison.copy.table(&target_table.name)?;
         let (mut columns, mut lacks) = (Vec::new(), Vec::new());
-        let others = (0..table.columns.len()).filter(|field| !table.key.contains(field));
+        let others = (0..table.columns.len())
+            .filter(|field| !table.key.contains(field) && !from_metadata.contains(field));
         for field in table.key.iter().copied().chain(others) {
             let (column, name) = (&table.columns[field], &target_table.columns[field]);
             match name.as_ref().map(|name| stored.position_of(name)) {
@@ -122,16 +133,34 @@ impl Pairing {
                 _ => lacks.push(DifferenceKind::MissingColumn(column.name.clone())),
             }
         }
+        let stamped = table.with_stamps();
+        let end = table.storage.mode.end().and_then(|stamp| stamped.position_of_stamp(stamp));
+        let end = end.and_then(|field| {
+            let found = target_table.columns[field].as_ref().and_then(|it| stored.position_of(it));
+            let name = || DifferenceKind::MissingColumn(stamped.columns[field].name.clone());
+            lacks.extend(found.is_none().then(name));
+            found
+        });
+        let paired = |field| columns.iter().position(|it: &PairedColumn| it.field == field);
+        let tenant = table.tenant().filter_map(|(field, value)| {
+            let at = paired(field)?;
+            Some((at, columns[at].normalizer.apply(value).into_owned()))
+        });
+        let tenant = tenant.collect();
         if !lacks.is_empty() {
             return Ok(Err(lacks));
         }
         let identifying = if table.key.is_empty() { columns.len() } else { table.key.len() };
         let (nul, seed) = (target_table.nul, RandomState::new().hash_one(()));
-        Ok(Ok(Self { table, inputs, stored, columns, identifying, nul, seed }))
+        Ok(Ok(Self { table, inputs, stored, columns, identifying, end, tenant, nul, seed }))
     }
 
     /// A column by which a database can find a candidate again without reading the whole table.
     pub fn lookup_column(&self) -> Option<&PairedColumn> {
-        self.columns[..self.identifying].iter().find(|column| column.normalizer.is_searchable())
+        let is_constant = |at: usize| self.tenant.iter().any(|(column, _)| *column == at);
+        let mut columns = self.columns[..self.identifying].iter().enumerate();
+        columns
+            .find(|(at, it)| it.normalizer.is_searchable() && !is_constant(*at))
+            .map(|(_, it)| it)
     }
 }

@@ -8,10 +8,10 @@ use std::collections::HashSet;
 use std::iter::repeat_n;
 use std::sync::Arc;
 
-use afterimage_model::{Change, Operation, Result, Row, Table};
+use afterimage_model::{Change, Column, Operation, Result, Row, Table};
 
 use crate::candidates::Candidate;
-use crate::pairing::Pairing;
+use crate::pairing::{PairedColumn, Pairing};
 use crate::sides::Side;
 use crate::{Comparison, recheck};
 
@@ -108,8 +108,12 @@ fn compare_again(
 
 /// The table in the target's own types, which an extra row is sure to fit.
 fn as_stored(Pairing { table, stored, columns, .. }: &Pairing) -> Table {
+    let as_stored = |it: &PairedColumn| Column {
+        name: table.columns[it.field].name.clone(),
+        ..stored.columns[it.stored].clone()
+    };
     Table {
-        columns: columns.iter().map(|column| stored.columns[column.stored].clone()).collect(),
+        columns: columns.iter().map(as_stored).collect(),
         key: (0..table.key.len()).collect(),
         ..Table::clone(table)
     }

@@ -104,7 +104,16 @@ impl TargetSide<'_> {
         let column = pairing.lookup_column().map(|it| it.stored);
         let among =
             column.zip(lookup_values).map(|(column, values)| ValueFilter { column, values });
+        let searchable =
+            |(at, _): &&(usize, String)| pairing.columns[*at].normalizer.is_searchable();
+        let tenant = pairing.tenant.iter().find(searchable);
+        let tenant = tenant.map(|(at, value)| (pairing.columns[*at].stored, [value.as_str()]));
+        let among = among
+            .or(tenant.as_ref().map(|(column, values)| ValueFilter { column: *column, values }));
         self.reader.scan(&pairing.stored, among.as_ref(), &mut |row| {
+            if !pairing.is_own_live_row(&row) {
+                return Ok(ControlFlow::Continue(()));
+            }
             visit(pairing.hash_row(Side::Target, row, &mut bytes)).map(ControlFlow::Continue)
         })
     }
@@ -134,6 +143,15 @@ impl Pairing {
             Some(nul) if normalized.contains('\0') => normalized.replace('\0', nul).into(),
             _ => normalized,
         })
+    }
+
+    /// For a row of the target's.
+    fn is_own_live_row(&self, row: &Row) -> bool {
+        let has_value = |(at, value): &(usize, String)| {
+            self.normalized(&self.columns[*at], Side::Target, row).is_some_and(|it| it == *value)
+        };
+        self.end.is_none_or(|end| row.get(end).value().is_none())
+            && self.tenant.iter().all(has_value)
     }
 
     fn hash_row<'b>(&self, side: Side, row: Row, bytes: &'b mut Vec<u8>) -> HashedRow<'b> {

@@ -92,12 +92,12 @@ fn server(at: &Endpoint) -> Result<Server<Database>> {
 
 fn sample() -> Vec<Event> {
     let id = Column { nullable: false, ..Column::new("id", Type::Integer) };
-    let table = Arc::new(Table {
-        name: TableName::new("", "colour"),
-        columns: vec![id, Column::new("name", Type::Text(None))],
-        key: vec![0],
-        defined_at: Default::default(),
-    });
+    let table = Arc::new(Table::new(
+        TableName::new("", "colour"),
+        vec![id, Column::new("name", Type::Text(None))],
+        vec![0],
+        Default::default(),
+    ));
     let insert =
         |row: [&str; 2]| Change::insert(table.clone(), row.map(Cell::Value).into_iter().collect());
     [["1", "red"], ["2", "green"]].map(insert).map(Event::Change).into()

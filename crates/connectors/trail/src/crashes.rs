@@ -136,7 +136,7 @@ fn deliver(folder: &Path) {
     let position: Key<u32> = Key::new(KeyOwner { name: "the test", version: 1 }, "position");
     let done = target.claim().unwrap().read(&position).unwrap().unwrap_or(0);
     let (name, columns) = (TableName::new("", "a"), vec![Column::new("n", Type::Integer)]);
-    let table = Table { name, columns, key: vec![0], defined_at: jiff::Timestamp::UNIX_EPOCH };
+    let table = Table::new(name, columns, vec![0], jiff::Timestamp::UNIX_EPOCH);
     for n in (done + 1..=3).map(|n| n.to_string()) {
         let row = [Cell::Value(&n)].into_iter().collect();
         let change = Event::Change(Change::insert(table.clone().into(), row));

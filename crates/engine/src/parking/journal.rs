@@ -138,12 +138,12 @@ mod tests {
 
     #[test]
     fn events_come_back_as_they_were_added() {
-        let table = Arc::new(Table {
-            name: TableName::new("", "part"),
-            columns: Vec::from(["a", "b", "c", "d"].map(|it| Column::new(it, Type::Text(None)))),
-            key: vec![0],
-            defined_at: Timestamp::UNIX_EPOCH,
-        });
+        let table = Arc::new(Table::new(
+            TableName::new("", "part"),
+            Vec::from(["a", "b", "c", "d"].map(|it| Column::new(it, Type::Text(None)))),
+            vec![0],
+            Timestamp::UNIX_EPOCH,
+        ));
         let row = Row::from_iter([Cell::Value("é"), Cell::Absent, Cell::Null, Cell::Value("")]);
         let address = Address {
             source: Some(table.name.clone().into()),

@@ -246,12 +246,12 @@ impl FeedTable {
                 nullable: !self.key.contains(&position),
                 ..column.definition().clone()
             });
-            Arc::new(Table {
-                name: self.columns.table.clone(),
-                columns: columns.collect(),
-                key: self.key.clone(),
-                defined_at: defined_at(),
-            })
+            Arc::new(Table::new(
+                self.columns.table.clone(),
+                columns.collect(),
+                self.key.clone(),
+                defined_at(),
+            ))
         });
         version.clone()
     }

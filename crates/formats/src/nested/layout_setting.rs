@@ -82,7 +82,7 @@ impl<'a> LayoutSetting<'a> {
             }
         }
         let name = TableName::new("", column_name(records[0].name.as_deref().unwrap_or_default()));
-        let table = Table { name, columns, key: Vec::new(), defined_at: jiff::Timestamp::now() };
+        let table = Table::new(name, columns, Vec::new(), jiff::Timestamp::now());
         let condition = conditions.compile(condition, &self.place(), &table.into())?;
         let input = |&column: &usize| {
             let (record, item, path) = &fields[column];

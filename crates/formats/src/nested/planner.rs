@@ -171,7 +171,7 @@ impl Planner<'_> {
         key.extend(outline.key.iter().map(|&slot| slot_columns[slot]));
         key.iter().for_each(|&column| columns[column].nullable = false);
         let name = TableName::new("", outline.name);
-        let table = Table { name, columns, key, defined_at: jiff::Timestamp::now() }.into();
+        let table = Table::new(name, columns, key, jiff::Timestamp::now()).into();
         let (own, counter) = (self.tables.len(), outline.counter.map(|it| it.0));
         let (parent, record) = (outline.parent, self.records.len());
         self.tables.push(TablePlan { table, parent, inherited, counter, record });

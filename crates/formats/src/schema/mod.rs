@@ -127,11 +127,13 @@ impl Schemas {
 
     /// Each table as its file defines it, with an empty schema where the file names none.
     pub fn tables(&self) -> impl Iterator<Item = Table> {
-        self.tables.iter().map(|it| Table {
-            name: TableName::new(it.schema.clone().unwrap_or_default(), &it.table),
-            columns: it.columns.iter().map(|column| column.column.clone()).collect(),
-            key: it.key.clone(),
-            defined_at: jiff::Timestamp::now(),
+        self.tables.iter().map(|it| {
+            Table::new(
+                TableName::new(it.schema.clone().unwrap_or_default(), &it.table),
+                it.columns.iter().map(|column| column.column.clone()).collect(),
+                it.key.clone(),
+                jiff::Timestamp::now(),
+            )
         })
     }
 

@@ -25,12 +25,12 @@ pub fn table_in(schema: &str, name: &str, columns: &[(&str, Type)], key: &[usize
         nullable: !key.contains(&position),
         ..Column::new(name, ty)
     });
-    Arc::new(Table {
-        name: TableName::new(schema, name),
-        columns: columns.collect(),
-        key: key.to_vec(),
-        defined_at: "2026-03-09T17:04:55.25Z".parse().unwrap(),
-    })
+    Arc::new(Table::new(
+        TableName::new(schema, name),
+        columns.collect(),
+        key.to_vec(),
+        "2026-03-09T17:04:55.25Z".parse().unwrap(),
+    ))
 }
 
 /// Cells with `|` between them. `-` is an absent one, and `NULL` a null.

@@ -56,8 +56,7 @@ impl Union {
         key.iter().for_each(|&at| {
             columns[at].nullable &= self.table.columns.get(at).is_none_or(|it| it.nullable);
         });
-        let table =
-            Table { name: latest.name.clone(), columns, key, defined_at: latest.defined_at };
+        let table = Table::new(latest.name.clone(), columns, key, latest.defined_at);
         if !table.is_like(&self.table) {
             self.table = table.into();
         }

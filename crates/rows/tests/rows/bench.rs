@@ -147,7 +147,7 @@ impl Bench {
 pub fn table(columns: &[&str], key: &[usize]) -> Arc<Table> {
     let columns = columns.iter().map(|name| Column::new(*name, Type::Text(None))).collect();
     let (name, defined_at) = (TableName::new("", "item"), Default::default());
-    Arc::new(Table { name, columns, key: key.to_vec(), defined_at })
+    Arc::new(Table::new(name, columns, key.to_vec(), defined_at))
 }
 
 /// Cells with `|` between them. `-` is an absent one, and `NULL` a null.

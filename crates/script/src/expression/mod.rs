@@ -16,7 +16,7 @@ mod order;
 use std::borrow::Cow;
 
 use afterimage_formats::sqdata::header::Tag;
-use afterimage_model::{Cell, Change, Type};
+use afterimage_model::{Cell, Change, Transaction, Type, time_cell};
 
 pub use self::cast::{Cast, stated_type, with_leading_sign};
 pub use self::compile::{Compiler, Environment, Scope, count_arguments};
@@ -73,6 +73,29 @@ pub enum Input {
     CommitTime(u8),
     CommitSeconds,
     Broker(BrokerField),
+    /// Only a rule reads these. A script has the vendor's functions.
+    Change(ChangeField),
+}
+
+/// What a rule can ask about a change. Each is spelled as the column of a log.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ChangeField {
+    Operation,
+    Time,
+    Transaction,
+    User,
+}
+
+impl ChangeField {
+    pub fn of<'a>(self, change: &Change, transaction: &'a Transaction) -> Value<'a> {
+        match self {
+            Self::Operation => Cell::Value(change.operation.word(transaction)).into(),
+            Self::Time => (change.envelope.written_at.or(transaction.committed_at))
+                .map_or(Value::Null, |time| time_cell(time).into()),
+            Self::Transaction => Cell::from(transaction.id.as_deref()).into(),
+            Self::User => Cell::from(transaction.user()).into(),
+        }
+    }
 }
 
 /// What a broker says of the message that a change came in.
@@ -187,9 +210,14 @@ impl Expr {
         }
     }
 
-    pub fn reads_broker(&self) -> bool {
-        matches!(self, Expr::Input(Input::Broker(_)))
-            || self.operands().into_iter().any(Expr::reads_broker)
+    /// Whether it reads what is known of the change, or of its message.
+    pub fn reads_metadata(&self) -> bool {
+        self.reads(|input| matches!(input, Input::Broker(_) | Input::Change(_)))
+    }
+
+    pub fn reads(&self, is_wanted: fn(Input) -> bool) -> bool {
+        matches!(self, Expr::Input(input) if is_wanted(*input))
+            || self.operands().into_iter().any(|operand| operand.reads(is_wanted))
     }
 
     /// The error that evaluating it would give for any row, if there is one.

@@ -3,7 +3,7 @@
 //! The target holds a row exactly if its last version passed. So a change is judged twice: its old
 //! row says whether the target has it, and its new row whether the target should.
 
-use afterimage_model::{Change, Operation, Row, Table};
+use afterimage_model::{Change, Operation, Row, Table, Transaction};
 
 use super::{Formula, Image, Side, Verdict, unsent};
 use crate::diagnostic::Checked;
@@ -12,9 +12,14 @@ pub struct Filter(pub Formula);
 
 impl Filter {
     /// An update that moves a row into or out of the filter becomes an insert, merge or delete.
-    pub(super) fn apply(&self, change: &mut Change, table: &Table) -> Checked<Verdict> {
+    pub(super) fn apply(
+        &self,
+        change: &mut Change,
+        table: &Table,
+        transaction: &Transaction,
+    ) -> Checked<Verdict> {
         let Formula { expr, span, .. } = &self.0;
-        let image = |side| Image::new(change, table, side);
+        let image = |side| Image::new(change, table, side).within(transaction);
         let passes = |side| Ok(expr.evaluate(&image(side))?.holds());
         let is_in = || passes(Side::New)?.ok_or_else(|| unsent(*span));
         let was_in = match change.operation {

@@ -1,6 +1,6 @@
 //! The row of a change as it was or as it is, for an expression to read.
 
-use afterimage_model::{Cell, Change, Row, Table};
+use afterimage_model::{Cell, Change, Row, Table, Transaction};
 
 use super::Formula;
 use crate::diagnostic::{Checked, Diagnostic, Span};
@@ -22,11 +22,17 @@ pub struct Image<'a> {
     change: &'a Change,
     table: &'a Table,
     pub(super) side: Side,
+    transaction: Option<&'a Transaction>,
 }
 
 impl<'a> Image<'a> {
     pub fn new(change: &'a Change, table: &'a Table, side: Side) -> Self {
-        Self { change, table, side }
+        Self { change, table, side, transaction: None }
+    }
+
+    /// For an expression that may ask about the change's transaction.
+    pub fn within(self, transaction: &'a Transaction) -> Self {
+        Self { transaction: Some(transaction), ..self }
     }
 
     pub fn cell(self, column: usize) -> Cell<'a> {
@@ -67,6 +73,9 @@ impl Inputs for Image<'_> {
         match input {
             Input::Column(column) => self.cell(column).into(),
             Input::Broker(field) => field.of(self.change),
+            Input::Change(field) => {
+                self.transaction.map_or(Value::Absent, |it| field.of(self.change, it))
+            }
             _ => Value::Absent,
         }
     }
@@ -74,7 +83,7 @@ impl Inputs for Image<'_> {
 
 impl Formula {
     pub fn new(expr: Expr, inputs: Vec<usize>, span: Span) -> Self {
-        Self { reads_broker: expr.reads_broker(), expr, inputs, span }
+        Self { reads_metadata: expr.reads_metadata(), expr, inputs, span }
     }
 
     /// An absent result leaves the target's column alone. That is right only if none of the

@@ -9,14 +9,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use afterimage_model::{
-    Cell, Change, Cleaner, Column, ErrorKind, Operation, Result, Row, Table, TableName,
+    Cell, Change, Cleaner, Column, ErrorKind, Operation, Result, Row, Table, TableName, Transaction,
 };
 
 pub use self::filter::Filter;
 pub use self::image::{Image, Side, unsent};
 pub use self::operations::Operations;
 use crate::diagnostic::{Checked, File, Span};
-use crate::expression::{Expr, Fit};
+use crate::expression::{Expr, Fit, Input};
 
 /// The table that a mapping is to make.
 pub struct Draft {
@@ -41,7 +41,7 @@ pub struct Formula {
     pub expr: Expr,
     /// The columns that it reads.
     pub inputs: Vec<usize>,
-    reads_broker: bool,
+    reads_metadata: bool,
     pub span: Span,
 }
 
@@ -56,6 +56,8 @@ pub struct Mapping {
     has_absent: bool,
     pub filter: Option<Filter>,
     pub operations: Operations,
+    /// The output columns that a rule's `key` names, even if the table turns out to have no key.
+    pub named_key: Vec<usize>,
 }
 
 /// Whether a change goes on to the target.
@@ -68,6 +70,12 @@ pub enum Verdict {
 impl Verdict {
     fn keep_if(condition: bool) -> Self {
         if condition { Self::Keep } else { Self::Discard }
+    }
+}
+
+impl Formula {
+    fn reads_change(&self) -> bool {
+        self.expr.reads(|input| matches!(input, Input::Change(_)))
     }
 }
 
@@ -113,7 +121,7 @@ impl Draft {
             file: file.clone(),
             span,
             input: input.clone(),
-            output: Table { name, columns, key, defined_at: input.defined_at }.into(),
+            output: Table::new(name, columns, key, input.defined_at).into(),
             has_absent: derivations
                 .iter()
                 .any(|derivation| matches!(derivation, Derivation::Absent)),
@@ -121,18 +129,20 @@ impl Draft {
             in_place,
             filter: None,
             operations: Operations::default(),
+            named_key: Vec::new(),
         })
     }
 }
 
 impl Mapping {
     /// Rewrites the change's rows. Its `table` is left for the caller to set.
-    pub fn apply(&self, change: &mut Change, is_bulk: bool) -> Checked<Verdict> {
+    pub fn apply(&self, change: &mut Change, transaction: &Transaction) -> Checked<Verdict> {
+        let is_bulk = transaction.bulk;
         if self.operations.ignores(change.operation, is_bulk) {
             return Ok(Verdict::Discard);
         }
         if let Some(filter) = &self.filter
-            && (filter.apply(change, &self.input)? == Verdict::Discard
+            && (filter.apply(change, &self.input, transaction)? == Verdict::Discard
                 || self.operations.ignores(change.operation, is_bulk))
         {
             return Ok(Verdict::Discard);
@@ -140,8 +150,9 @@ impl Mapping {
         self.operations.replace(change, &self.input, self.span)?;
         if change.operation != Operation::Clear && !self.leaves_alone(change) {
             let old = if change.operation == Operation::Delete { Side::Old } else { Side::Before };
-            let before = self.row(&change.before, Image::new(change, &self.input, old))?;
-            change.after = self.row(&change.after, Image::new(change, &self.input, Side::New))?;
+            let image = |side| Image::new(change, &self.input, side).within(transaction);
+            let before = self.row(&change.before, image(old))?;
+            change.after = self.row(&change.after, image(Side::New))?;
             change.before = before;
             change.whole_row &= !self.has_absent;
         }
@@ -187,7 +198,7 @@ impl Mapping {
                 // The old row came in another message, of which nothing is known. A row with no key
                 // is found by all of its old values, so there this one must not be tested.
                 Derivation::Computed(formula)
-                    if formula.reads_broker && !self.output.key.contains(&position) =>
+                    if formula.reads_metadata && !self.output.key.contains(&position) =>
                 {
                     match image.side {
                         Side::Before | Side::Old if self.output.key.is_empty() => {
@@ -221,6 +232,36 @@ impl Mapping {
         };
         // An alteration cannot be set aside as a row can.
         filled.map_err(|it| self.file.row_error(it, name).with_kind(ErrorKind::Fatal))
+    }
+
+    /// Maps a row that has only the values which are the same in every row, to another such row.
+    pub fn constants(&self, input: Row) -> Row {
+        let change = Change::insert(self.input.clone(), input);
+        let (image, mut row) = (Image::new(&change, &self.input, Side::Filling), Row::default());
+        for derivation in &self.derivations {
+            let value = match derivation {
+                Derivation::Copy(from, fit) => image.cell(*from).value().and_then(|text| {
+                    fit.map_or(Some(text.into()), |fit| fit.apply(text).ok().map(String::from))
+                }),
+                Derivation::Computed(formula) if !formula.reads_metadata => {
+                    formula.value(&image).ok().and_then(|it| it.cell().value().map(String::from))
+                }
+                Derivation::Computed(_) | Derivation::Cleaned { .. } | Derivation::Absent => None,
+            };
+            row.push(value.as_deref().map_or(Cell::Absent, Cell::Value));
+        }
+        row
+    }
+
+    /// Whether an output column is computed from what is known of the change.
+    pub fn reads_change(&self, column: usize) -> bool {
+        matches!(&self.derivations[column], Derivation::Computed(it) if it.reads_change())
+    }
+
+    /// Whether the changes that it lets through can differ from what a load would give.
+    pub fn depends_on_history(&self) -> bool {
+        self.operations != Operations::default()
+            || self.filter.as_ref().is_some_and(|filter| filter.0.reads_change())
     }
 
     /// The input column that an output column is an exact copy of, if there is one.

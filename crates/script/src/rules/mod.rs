@@ -5,10 +5,10 @@ mod read;
 
 use std::sync::Arc;
 
-use afterimage_model::{TableName, TableSelection};
+use afterimage_model::{Mode, TableName, TableSelection};
 
 use crate::cleaning::CleanRule;
-use crate::diagnostic::File;
+use crate::diagnostic::{File, Span};
 use crate::mapping::Operations;
 use crate::names::Name;
 use crate::syntax::tree::Expression;
@@ -25,6 +25,8 @@ pub(crate) struct Rule {
     pub table: Name,
     /// Its keys and values as text, for the recipe's fingerprint.
     pub wording: String,
+    /// With where it is written. Each rule that has one makes a table of its own.
+    pub mode: Option<(Mode, Span)>,
     filter: Option<Expression>,
     keep: Option<Vec<Name>>,
     drop: Vec<Name>,
@@ -38,6 +40,23 @@ pub(crate) struct Rule {
 }
 
 impl Rules {
+    /// Whether any of them has the mode `log`.
+    pub fn has_log(&self) -> bool {
+        self.tables.iter().any(|rule| matches!(rule.mode, Some((Mode::Log, _))))
+    }
+
+    /// For each table that is made of `table`, the positions of the rules that make it: those with no
+    /// mode, and one of the others.
+    pub(crate) fn chains(&self, table: &TableName) -> Vec<Vec<usize>> {
+        let matching = (0..self.tables.len()).filter(|&at| self.tables[at].matches(table));
+        let matching = Vec::from_iter(matching);
+        let has_mode = |at: &usize| self.tables[*at].mode.is_some();
+        let chain =
+            |own| matching.iter().copied().filter(|at| *at == own || !has_mode(at)).collect();
+        let chains = Vec::from_iter(matching.iter().copied().filter(has_mode).map(chain));
+        if chains.is_empty() { vec![matching] } else { chains }
+    }
+
     pub(crate) fn conceal(&self, table: &TableName) -> bool {
         self.tables.iter().any(|rule| rule.conceals() && rule.matches(table))
     }
@@ -75,7 +94,12 @@ impl Rule {
 
     pub fn reshapes(&self) -> bool {
         let moves = self.to_schema.is_some() || self.to_table.is_some();
-        self.conceals() || moves || !self.compute.is_empty() || !self.rename.is_empty()
+        let has_stamps = self.mode.is_some_and(|(mode, _)| mode != Mode::Mirror);
+        self.conceals()
+            || moves
+            || has_stamps
+            || !self.compute.is_empty()
+            || !self.rename.is_empty()
     }
 
     pub fn conceals(&self) -> bool {

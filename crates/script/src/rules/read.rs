@@ -1,6 +1,6 @@
 //! Reads the rules of a settings file.
 
-use afterimage_model::{Error, Operation, Result};
+use afterimage_model::{Error, Mode, Operation, Result};
 use afterimage_settings::{CLEAN, RULES, Variables};
 use toml::de::{DeTable, DeValue};
 
@@ -11,8 +11,9 @@ use crate::mapping::Operations;
 use crate::names::Name;
 use crate::toml_reader::{Item, TomlReader, span};
 
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 13] = [
     "table",
+    "mode",
     "filter",
     "keep",
     "drop",
@@ -83,6 +84,7 @@ impl Rule {
             file: reader.file.clone(),
             table: text("table")?.ok_or_else(unnamed)?,
             wording: entries.wording.clone(),
+            mode: text("mode")?.map(|name| Ok((mode(&name)?, name.span))).transpose()?,
             filter: get("filter").map(|item| reader.expression(item)).transpose()?,
             keep: names("keep")?,
             drop: names("drop")?.unwrap_or_default(),
@@ -103,4 +105,8 @@ impl Rule {
 fn operation(name: &Name, choices: usize) -> Checked<Operation> {
     let names = OPERATIONS[..choices].iter().map(|(name, _)| *name);
     Ok(OPERATIONS[name.among(names, "the operation here cannot be")?].1)
+}
+
+fn mode(name: &Name) -> Checked<Mode> {
+    Ok(Mode::ALL[name.among(Mode::ALL.into_iter().map(Mode::name), "there is no mode named")?])
 }

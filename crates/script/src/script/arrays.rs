@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use afterimage_copybook::{Class, Content, Item, Number, Usage};
 use afterimage_formats::nested::{self, Node, Plan};
-use afterimage_model::{Cell, Change, Column, Error, Result, Row, Table, Type};
+use afterimage_model::{Cell, Change, Column, Error, Result, Row, Table, Transaction, Type};
 use serde_json::value::RawValue;
 
 use crate::expression::Fit;
@@ -218,7 +218,8 @@ impl ArrayReader {
     fn ruled(&self, array: usize, row: Row) -> Result<Option<Row>> {
         let mut change = Change::insert(self.arrays[array].table.clone(), row);
         for step in &self.rules[array] {
-            if step.apply(&mut change, false).map_err(|it| step.file.error(it))? == Verdict::Discard
+            if step.apply(&mut change, &Transaction::default()).map_err(|it| step.file.error(it))?
+                == Verdict::Discard
             {
                 return Ok(None);
             }

@@ -122,6 +122,7 @@ impl Inputs for View<'_> {
             Input::Occurrence(depth, column) => self.occurrences[depth].row.get(column).into(),
             Input::Tag(tag) => self.tag(tag),
             Input::Broker(field) => field.of(self.change),
+            Input::Change(field) => field.of(self.change, self.record.transaction),
             Input::CommitTime(digits) => {
                 time.map_or(Value::Null, |it| self.commit_time(it, digits).into())
             }

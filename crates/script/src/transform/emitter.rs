@@ -100,7 +100,9 @@ impl Emitter<'_> {
         } else if path.is_shared && !std::mem::replace(&mut path.is_fed, true) {
             self.outputs.record_feeding(path, &self.source.name);
         }
-        apply_steps(&path.steps, &mut change, self.open)?;
+        if apply_steps(&path.steps, &mut change, self.open)? == Verdict::Discard {
+            return Ok(());
+        }
         if self.is_merge && path.takes_merges() {
             change.operation = Operation::Merge;
         }
@@ -113,10 +115,13 @@ impl Emitter<'_> {
             let mut columns = 0..path.table.columns.len();
             change.whole_row = columns.all(|column| !change.after.get(column).is_absent());
         }
-        let Envelope { criteria, is_cascade, tags, .. } = self.envelope.clone();
-        let position = self.open.position;
+        let Envelope { mut criteria, is_cascade, tags, written_at, .. } = self.envelope.clone();
+        if criteria > 0 && !path.table.key.is_empty() {
+            criteria += path.table.storage.tenant.len() as u16;
+        }
+        let (position, blank) = (self.open.position, Envelope::default());
         change.envelope =
-            Envelope { position, address, criteria, is_cascade, tags, ..Envelope::default() };
+            Envelope { position, address, criteria, is_cascade, tags, written_at, ..blank };
         if is_cascade && change.operation == Operation::Delete {
             check_cascade(&change)?;
         }
@@ -143,7 +148,7 @@ pub(super) fn apply_steps(
     open: &OpenTransaction,
 ) -> Result<Verdict> {
     for step in steps {
-        let verdict = step.apply(change, open.transaction.bulk);
+        let verdict = step.apply(change, &open.transaction);
         if verdict.map_err(|it| step.file.row_error(it, RowName(change, &step.input)))?
             == Verdict::Discard
         {

@@ -10,6 +10,7 @@ mod outputs;
 mod plan;
 mod schema_changes;
 mod shared_load;
+mod storage;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -219,7 +220,9 @@ impl Transformer {
         let (Some(program), Some(script), Some(interpreter)) =
             (&plan.program, &recipe.script, interpreter)
         else {
-            return emitter.send(change, &mut plan.paths[0], None);
+            let Some((last, others)) = plan.paths.split_last_mut() else { return Ok(()) };
+            others.iter_mut().try_for_each(|path| emitter.send(change.clone(), path, None))?;
+            return emitter.send(change, last, None);
         };
         if change.operation == Operation::Clear {
             for (path, address) in plan.paths.iter_mut().zip(&plan.addresses) {
@@ -350,7 +353,7 @@ impl Transform for Transformer {
 
     fn inputs(&mut self, source: &Arc<Table>) -> Result<RuleInputs> {
         let position = self.plan(source)?;
-        Ok(inputs::of(&self.plans[position].steps))
+        Ok(inputs::of(&self.plans[position]))
     }
 
     fn takes_merges(&mut self, source: &Arc<Table>) -> Result<bool> {

@@ -77,7 +77,7 @@ impl Outputs {
             ))
             .fix("give each a name of its own, or map them into one table with a script's APPLY"));
         }
-        if table.columns != new.columns || table.key != new.key {
+        if !table.is_like(new) || table.storage != new.storage {
             *table = new.clone();
         }
         Ok(table.clone())

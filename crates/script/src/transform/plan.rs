@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use afterimage_model::{Address, Column, Error, Lineage, Result, Table};
+use afterimage_model::{Address, Column, Error, Lineage, Mode, Result, Storage, Table};
 
-use super::Outputs;
+use super::{Outputs, storage};
 use crate::diagnostic::{Checked, Span};
 use crate::mapping::{Draft, Mapping, Operations};
 use crate::names::{MissingColumn, MissingNames};
@@ -19,10 +19,12 @@ pub(crate) struct Plan {
     pub is_of_array: bool,
     /// Whether it has had a change that is no part of a load.
     pub has_met_feed: bool,
-    /// The cleaning, the rules, and then the script's description.
+    /// The cleaning, the rules, and then the script's description. Rules that make several tables are
+    /// in the paths instead.
     pub steps: Vec<Mapping>,
     pub program: Option<Program>,
-    /// One for each of the program's sends, or one in all, or none if the table is passed over.
+    /// One for each of the program's sends, or for each table that the rules make, or none if the table
+    /// is passed over.
     pub paths: Vec<OutputPath>,
     /// Those of the paths that lead to child tables. They come after the sends' own.
     pub child_paths: Vec<ChildPath>,
@@ -44,6 +46,8 @@ pub(crate) struct ChildPath {
 /// The way from a record to one of the target's tables.
 pub(crate) struct OutputPath {
     pub steps: Vec<Mapping>,
+    /// How many of the steps are rules.
+    rule_count: usize,
     pub table: Arc<Table>,
     /// For a `FOR INSERT` datastore, where each change becomes an insert of a whole row of this
     /// table.
@@ -83,20 +87,59 @@ impl Plan {
         if !recipe.is_of_feed {
             plan.steps.extend(recipe.cleaning.bind(source)?);
         }
-        let ruled = bind_rules(recipe, &plan.record().clone(), &mut plan.missing)?;
-        plan.steps.extend(ruled);
-        plan.rule_count = plan.steps.len();
-        match &recipe.script {
-            Some(script) => plan.add_script(recipe, script)?,
-            None => plan.add_path(recipe, plan.record().clone(), Vec::new())?,
-        }
-        let keeps_rows = recipe.script.as_ref().is_some_and(Script::depends_on_history)
-            || plan.steps.iter().any(|step| step.operations.keeps_rows());
-        for path in &mut plan.paths {
-            path.keeps_history = keeps_rows || path.inserts.is_some();
-            path.table = outputs.register(&path.table, &source.name, path.is_shared)?;
+        let storages = plan.add_rules_and_paths(recipe)?;
+        let by_script = recipe.script.as_ref().is_some_and(Script::depends_on_history);
+        for (position, stored) in storages.into_iter().enumerate() {
+            let (table, path) =
+                (storage::apply(recipe, &plan, position, stored)?, &plan.paths[position]);
+            let keeps_rows = plan.steps_to(path).any(|step| step.operations.keeps_rows());
+            let path = &mut plan.paths[position];
+            path.keeps_history = by_script || keeps_rows || path.inserts.is_some();
+            path.table = outputs.register(&table, &source.name, path.is_shared)?;
         }
         Ok(plan)
+    }
+
+    /// Returns the mode of each path.
+    fn add_rules_and_paths(&mut self, recipe: &Recipe) -> Result<Vec<Storage>> {
+        let (cleaned, mut storages) = (self.record().clone(), Vec::new());
+        let chains = recipe.rules.chains(&cleaned.name);
+        if let [chain] = &chains[..] {
+            let (steps, storage) = bind_rules(recipe, &cleaned, chain, &mut self.missing)?;
+            self.steps.extend(steps);
+            self.rule_count = self.steps.len();
+            match &recipe.script {
+                Some(script) => self.add_script(recipe, script)?,
+                None => self.add_path(recipe, self.record().clone(), Vec::new())?,
+            }
+            return Ok(vec![storage; self.paths.len()]);
+        }
+        self.rule_count = self.steps.len();
+        for chain in &chains {
+            let (steps, storage) = bind_rules(recipe, &cleaned, chain, &mut self.missing)?;
+            self.add_path(recipe, cleaned.clone(), steps)?;
+            self.paths[storages.len()].rule_count = chain.len();
+            storages.push(storage);
+            storage::check_latest_output(recipe, self, chain)?;
+        }
+        Ok(storages)
+    }
+
+    /// All that is done to a row on its way to one of the target's tables, but for the script.
+    pub fn steps_to<'a>(
+        &'a self,
+        path: &'a OutputPath,
+    ) -> impl DoubleEndedIterator<Item = &'a Mapping> + Clone {
+        self.steps.iter().chain(&path.steps)
+    }
+
+    /// The cleaning and the rules, once for each table that they make.
+    pub fn rule_chains(&self) -> Vec<Vec<&Mapping>> {
+        let shared = || self.steps[..self.rule_count].iter();
+        let own = self.paths.iter().filter(|path| path.rule_count > 0);
+        let own =
+            Vec::from_iter(own.map(|it| shared().chain(&it.steps[..it.rule_count]).collect()));
+        if own.is_empty() { vec![shared().collect()] } else { own }
     }
 
     /// The table as the steps so far leave it.
@@ -115,6 +158,7 @@ impl Plan {
         let table = steps.last().map_or(input, |step| step.output.clone());
         self.paths.push(OutputPath {
             steps,
+            rule_count: 0,
             table,
             inserts: None,
             keeps_history: false,
@@ -228,7 +272,9 @@ impl Plan {
         for Array { table, .. } in &own.arrays {
             let mut steps = Vec::from_iter(recipe.cleaning.bind(table)?);
             let cleaned = steps.last().map_or(table, |step| &step.output).clone();
-            steps.extend(bind_rules(recipe, &cleaned, &mut self.missing)?);
+            for chain in recipe.rules.chains(&cleaned.name).iter().take(1) {
+                steps.extend(bind_rules(recipe, &cleaned, chain, &mut self.missing)?.0);
+            }
             if steps.iter().any(|step| step.operations != Operations::default()) {
                 let message = format!("a rule ignores or replaces operations of {}", table.name);
                 return Err(Error::usage(message + ", whose rows the script makes")
@@ -289,14 +335,19 @@ impl Plan {
         self.exposure.as_ref().map_or(Ok(()), |error| Err(error.clone()))
     }
 
-    /// The source's columns that the rules mask or drop.
+    /// The source's columns that the rules mask or drop, in any of the tables that they make.
     pub fn hidden_columns(&self) -> impl Iterator<Item = &Column> {
-        let rules = &self.steps[..self.rule_count];
+        let shown = Vec::from_iter(self.rule_chains().iter().map(|rules| self.shown_by(rules)));
+        let columns = self.source.columns.iter().enumerate();
+        let hidden = columns.filter(move |(at, _)| shown.iter().any(|it| !it.contains(at)));
+        hidden.map(|(_, column)| column)
+    }
+
+    /// The positions of the source's columns whose values come through these rules.
+    pub fn shown_by(&self, rules: &[&Mapping]) -> Vec<usize> {
         let width = rules.last().map_or(&self.source, |rule| &rule.output).columns.len();
         let origin = |column| rules.iter().rev().try_fold(column, |at, rule| rule.shown_in(at));
-        let shown = Vec::from_iter((0..width).filter_map(origin));
-        let columns = self.source.columns.iter().enumerate();
-        columns.filter(move |(at, _)| !shown.contains(at)).map(|(_, column)| column)
+        (0..width).filter_map(origin).collect()
     }
 
     /// For each path, the name that a column of the source has at its end, if each sends an exact
@@ -305,7 +356,9 @@ impl Plan {
         let position = self.source.position_of(column);
         let name = |(path, lineage): (&OutputPath, Lineage)| {
             let at = lineage.copies.iter().position(|copy| copy.is_some() && *copy == position)?;
-            (!path.is_shared && !path.keeps_history).then(|| lineage.table.columns[at].name.clone())
+            let is_log = path.table.storage.mode == Mode::Log;
+            (!path.is_shared && !path.keeps_history && !is_log)
+                .then(|| lineage.table.columns[at].name.clone())
         };
         self.distinct_paths().zip(self.lineage(recipe)).map(name).collect()
     }
@@ -320,7 +373,10 @@ impl Plan {
                     .key_names()
                     .all(|old| output.key_names().any(|new| new.eq_ignore_ascii_case(old)))
         };
-        if let Some(step) = self.steps.iter().find(is_rekeyed) {
+        if let Some(step) = (self.steps.iter())
+            .chain(self.paths.iter().flat_map(|it| &it.steps[..it.rule_count]))
+            .find(is_rekeyed)
+        {
             let (table, key) =
                 (&self.source.name, Vec::from_iter(step.output.key_names()).join(","));
             tracing::warn!("{table} gets the key {key}; rows that share one overwrite each other");
@@ -328,11 +384,11 @@ impl Plan {
     }
 
     pub fn needs_whole_rows(&self) -> Option<&'static str> {
-        let (rules, described) = self.steps.split_at(self.rule_count);
+        let described = &self.steps[self.rule_count..];
         let mut later = described.iter().chain(self.paths.iter().flat_map(|path| &path.steps));
         let by_script = self.program.as_ref().is_some_and(|program| program.needs_whole_rows)
             || self.paths.iter().any(|path| path.inserts.is_some());
-        if rules.iter().any(Mapping::needs_whole_rows) {
+        if self.rule_chains().concat().into_iter().any(Mapping::needs_whole_rows) {
             Some("a table rule")
         } else if by_script {
             Some("the script")
@@ -344,15 +400,17 @@ impl Plan {
     pub fn lineage(&self, recipe: &Recipe) -> Vec<Lineage> {
         let by_script = recipe.script.as_ref().is_some_and(Script::depends_on_history);
         let of_path = |path: &OutputPath| {
-            let steps = || self.steps.iter().chain(&path.steps);
+            let steps = || self.steps_to(path);
             let origin = |column| steps().rev().try_fold(column, |at, step| step.copy_of(at));
             let columns = 0..path.table.columns.len();
             Lineage {
                 table: path.table.clone(),
+                from_metadata: storage::from_metadata(self, path),
                 copies: columns.map(|at| self.program.is_none().then(|| origin(at))?).collect(),
                 is_historical: by_script
                     || path.inserts.is_some()
-                    || steps().any(|step| step.operations != Operations::default()),
+                    || path.table.storage.mode == Mode::Log
+                    || steps().any(Mapping::depends_on_history),
             }
         };
         self.distinct_paths().map(of_path).collect()
@@ -371,23 +429,27 @@ impl Plan {
     }
 }
 
-/// The table rules for `table`, each bound to what the last one makes of it.
+/// One of [`Rules::chains`](crate::Rules::chains), each rule bound to what the last one makes of `table`.
 fn bind_rules(
     recipe: &Recipe,
     table: &Arc<Table>,
+    chain: &[usize],
     missing: &mut Vec<MissingColumn>,
-) -> Result<Vec<Mapping>> {
-    let mut steps = Vec::<Mapping>::new();
-    let rules = recipe.rules.tables.iter().enumerate();
-    for (number, rule) in rules.filter(|(_, rule)| rule.matches(&table.name)) {
+) -> Result<(Vec<Mapping>, Storage)> {
+    let (mut steps, mut storage) = (Vec::<Mapping>::new(), Storage::default());
+    for &number in chain {
+        let rule = &recipe.rules.tables[number];
         recipe.usage.note([Part::TableRule(number)]);
         let (input, mut lacking) =
             (steps.last().map_or(table, |it| &it.output), MissingNames::default());
+        if rule.mode.is_some() {
+            storage = rule.storage(input);
+        }
         let step = rule.bind(input, &recipe.environment, &mut lacking);
         steps.push(step.map_err(|diagnostic| rule.file.usage_error(diagnostic))?);
         missing.extend(lacking.named_in(&rule.file));
     }
-    Ok(steps)
+    Ok((steps, storage))
 }
 
 fn conformed(

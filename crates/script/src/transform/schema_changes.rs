@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use afterimage_model::{
-    Alteration, Cell, Error, ErrorKind, Event, LoadStage, Occupancy, Operation, Result, Row, Table,
-    TableName,
+    Alteration, Cell, Error, ErrorKind, Event, LoadStage, Occupancy, Operation, OutOfStep, Result,
+    Row, Table, TableName,
 };
 
 use super::emitter::Emit;
@@ -72,11 +72,13 @@ impl Transformer {
                 span.error(message, format!("load the table again with --reload {name}"));
             return Err(script.file.row_error(diagnostic, name));
         }
-        for path in new.distinct_paths() {
-            // Without a script there is one path, which may have been renamed with its source.
-            let is_it =
-                |it: &&Arc<Table>| it.name == path.table.name || self.recipe.script.is_none();
-            let Some(was) = old.tables().find(is_it) else { continue };
+        for (position, path) in new.distinct_paths().enumerate() {
+            // Without a script the paths keep their order, and may be renamed with their source.
+            let was = match self.recipe.script {
+                Some(_) => old.tables().find(|it| it.name == path.table.name),
+                None => old.tables().nth(position),
+            };
+            let Some(was) = was else { continue };
             if (&was.name, &was.columns) != (&path.table.name, &path.table.columns) {
                 let filling = fill(&path.steps, filling.clone())?;
                 let is_added = |at: usize| was.column(&path.table.columns[at].name).is_none();
@@ -96,6 +98,14 @@ impl Transformer {
         if rules.iter().any(|rule| rule.matches(name) && !rule.matches(new)) {
             return Err(Error::new(format!("{name} is renamed to {new}, and a rule names it"))
                 .fix("give the rule the new name, then run with --accept-gap"));
+        }
+        if rules.iter().any(|rule| rule.mode.is_some() && !rule.matches(name) && rule.matches(new))
+        {
+            return Err(Error::new(format!(
+                "{name} is renamed to {new}, which a rule gives a mode"
+            ))
+            .with_cause(OutOfStep::Certain(name.clone()))
+            .fix(format!("load it under its new name with --reload {name},{new}")));
         }
         if self.recipe.script.is_some() && !old.paths.is_empty() {
             return Err(Error::new(format!("{name} is renamed to {new}, and a script reads it"))
@@ -117,8 +127,9 @@ impl Transformer {
         self.outputs.has_changed |=
             self.hidden.forget(&table.name) | self.copies.forget(&table.name);
         let plan = &self.plans[position];
-        let keeps_rows = plan.steps.iter().any(|it| it.operations.ignores(Operation::Clear, false));
         for path in plan.distinct_paths() {
+            let keeps_rows =
+                plan.steps_to(path).any(|it| it.operations.ignores(Operation::Clear, false));
             if keeps_rows || path.is_shared || path.inserts.is_some() {
                 tracing::warn!(
                     "{} is dropped, and its rows stay in {}",

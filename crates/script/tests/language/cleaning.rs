@@ -35,7 +35,7 @@ fn in_feed(rule: &str, ty: Type, value: &str, is_key: bool) -> Result<Cleaned> {
 
 fn in_database(rule: &str, ty: Type, value: &str) -> Result<Cleaned> {
     let (name, columns) = (TableName::new("SHOP", "ITEM"), vec![Column::new("V", ty)]);
-    let table = Table { name, columns, key: Vec::new(), defined_at: Default::default() };
+    let table = Table::new(name, columns, Vec::new(), Default::default());
     let insert = Change::insert(table.into(), [Cell::Value(value)].into_iter().collect());
     let (mut transform, mut cleaned) = (Arc::new(recipe(rule)?).start(None, None, false)?, None);
     for event in [Event::Begin(Transaction::default()), Event::Change(insert)] {

@@ -5,14 +5,16 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use afterimage_engine::inspection::{DryRun, Finding, Findings, ProposedRun, TableLoad};
-use afterimage_model::{Error, Event, Occupancy, Operation, Result, Table, TableName};
+use afterimage_model::{Error, Event, Mode, Occupancy, Operation, Result, Table, TableName};
 
 use super::table_check::TableCheck;
 use super::{InspectableDatabase, Need};
+use crate::condition::Condition;
 use crate::definition::SentDefinition;
 use crate::marks::Marks;
 use crate::owners::Owners;
 use crate::parked::PARKED_TABLE;
+use crate::tenants::Neighbours;
 use crate::{CHECKPOINT_TABLE, Dialect, SqlTarget, StoredColumn, StoredTable, tables};
 
 struct SqlDryRun<D> {
@@ -43,7 +45,9 @@ pub fn dry_run<D: InspectableDatabase + 'static>(
         may_read &= check_privileges(database, need, &name, findings)? == Access::Granted;
     }
     if may_read {
-        target.tables.owners = Owners::read(&target.checkpoint.peek_all(&mut target.database)?)?;
+        let owners = Owners::read(&target.checkpoint.peek_all(&mut target.database)?)?;
+        target.tables.neighbours = Neighbours::new(&target.checkpoint, owners.checks_sharing);
+        target.tables.owners = owners;
     }
     Ok(Box::new(SqlDryRun {
         target,
@@ -67,7 +71,8 @@ impl<D: InspectableDatabase> DryRun for SqlDryRun<D> {
             _ => return Ok(()),
         };
         if !self.tables.get(&table.name).is_some_and(|(seen, _)| Arc::ptr_eq(seen, table)) {
-            let check = self.examine(table, occupancy, load, findings);
+            let stamped = self.target.tables.stamper.table(table);
+            let check = self.examine(&stamped, occupancy, load, findings);
             let check = findings.keep(check.map_err(|error| error.at(&table.name))).flatten();
             let former = self.tables.insert(table.name.clone(), (table.clone(), check));
             if former.is_none() {
@@ -81,7 +86,10 @@ impl<D: InspectableDatabase> DryRun for SqlDryRun<D> {
         if let (Event::Change(change), Some((_, Some(check)))) =
             (event, self.tables.get_mut(&table.name))
         {
-            if load.is_some() && change.operation == Operation::Insert {
+            if load.is_some()
+                && change.table.storage.mode != Mode::Log
+                && change.operation == Operation::Insert
+            {
                 check.keys.add::<D::Dialect>(&check.binding, change, self.target.policy.nul);
             }
             check.try_values::<D::Dialect>(
@@ -112,16 +120,20 @@ impl<D: InspectableDatabase> SqlDryRun<D> {
         let Some(name) = tables.find(database, source)? else {
             return self.plan_creation(source, load, findings);
         };
-        tables.owners.record(name.clone(), &source.name);
         let may_write =
             check_privileges(database, Need::Write, &name, findings)? == Access::Granted;
         let stored = match database.describe(&name) {
             Err(_) if !may_write => return Ok(None),
             stored => stored?,
         };
+        let admitted = if may_write { tables.admit(database, source, &stored) } else { Ok(()) };
+        tables.owners.record(name.clone(), &source.name);
+        admitted?;
+        let has_past = !source.storage.is_plain() && tables.owners.is_kept(&source.name);
         if may_write
             && occupancy == Occupancy::MustBeEmpty
-            && database.has_rows(&stored.relation)?
+            && !has_past
+            && has_live_rows(database, source, &name)?
         {
             findings.problem(Finding::occupied(&source.name, load));
         }
@@ -179,6 +191,24 @@ impl<D: InspectableDatabase> SqlDryRun<D> {
         warn_of_key::<D>(&check, findings);
         Ok(Some(check))
     }
+}
+
+fn has_live_rows<D: InspectableDatabase>(
+    database: &mut D,
+    source: &Arc<Table>,
+    name: &TableName,
+) -> Result<bool> {
+    let stored = database.describe(name)?;
+    let (relation, width) = (stored.relation.clone(), stored.columns.len());
+    let binding =
+        TableCheck::new::<D::Dialect>(source, name.clone(), Some(stored), Vec::new())?.binding;
+    let mut tested = source.tenant().map(|(field, _)| field).chain(binding.end());
+    let rows = match tested.all(|field| binding.position(field) < width) {
+        true => Condition::of_live_rows::<D::Dialect>(&binding)?,
+        false => Condition::always(),
+    };
+    let select = D::Dialect::limit(&format!("SELECT 1 FROM {relation} WHERE {}", rows.sql), 1);
+    Ok(database.execute(&rows.statement(select), &rows.parameters)? > 0)
 }
 
 /// Leaves out the columns whose type a reload would change, so that they are judged as new ones.

@@ -31,7 +31,7 @@ impl Source {
         }
         let (schema, table) = name.split_once('.').unwrap_or(("", name));
         let name = TableName::new(schema, table);
-        Self(Arc::new(Table { name, columns, key, defined_at: Default::default() }))
+        Self(Arc::new(Table::new(name, columns, key, Default::default())))
     }
 
     pub fn create(&self, occupancy: Occupancy) -> Event {

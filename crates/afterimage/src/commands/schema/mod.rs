@@ -73,7 +73,7 @@ pub fn run(matches: &ArgMatches, mut job: Job) -> Result<()> {
         }
     };
     let tables = if has_tables {
-        job.target_tables()?
+        job.target_tables()?.iter().map(|table| table.with_stamps().as_defined().into()).collect()
     } else if let Some(file) = file {
         let schemas = file.schemas(&job.settings)?;
         let (selection, mut tables) = (&job.options.tables, Vec::from_iter(schemas.tables()));

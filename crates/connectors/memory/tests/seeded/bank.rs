@@ -73,12 +73,12 @@ impl Bank {
 
 fn table(name: &str) -> Arc<Table> {
     let columns = [("id", Type::BigInt), ("amount", Type::BigInt), ("note", Type::Text(None))];
-    Arc::new(Table {
-        name: TableName::new("bank", name),
-        columns: columns.map(|(name, ty)| Column::new(name, ty)).into(),
-        key: vec![0],
-        defined_at: Default::default(),
-    })
+    Arc::new(Table::new(
+        TableName::new("bank", name),
+        columns.map(|(name, ty)| Column::new(name, ty)).into(),
+        vec![0],
+        Default::default(),
+    ))
 }
 
 fn row((id, amount): (i64, i64), note: &str) -> Row {

@@ -26,12 +26,12 @@ struct Warehouse {
 impl Warehouse {
     fn new(seed: u64, key: Type) -> Self {
         let columns = [("id", key), ("count", Type::BigInt), ("picture", Type::Text(None))];
-        let table = Arc::new(Table {
-            name: TableName::new("warehouse", "item"),
-            columns: columns.map(|(name, ty)| Column::new(name, ty)).into(),
-            key: vec![0],
-            defined_at: Default::default(),
-        });
+        let table = Arc::new(Table::new(
+            TableName::new("warehouse", "item"),
+            columns.map(|(name, ty)| Column::new(name, ty)).into(),
+            vec![0],
+            Default::default(),
+        ));
         let (server, random) = (Server::new("warehouse"), StdRng::seed_from_u64(seed));
         let mut warehouse = Self { server, table, random };
         for id in (0..KEYS).filter(|id| id % 3 > 0) {

@@ -186,12 +186,12 @@ impl MysqlTable {
                 .then(|| NativeType::new("postgres", "inet")),
             embeds: Vec::new(),
         };
-        Arc::new(Table {
-            name: self.name.clone(),
-            columns: self.columns.iter().enumerate().map(column).collect(),
-            key: self.key.iter().filter_map(|name| self.position_of(name)).collect(),
-            defined_at: self.defined_at,
-        })
+        Arc::new(Table::new(
+            self.name.clone(),
+            self.columns.iter().enumerate().map(column).collect(),
+            self.key.iter().filter_map(|name| self.position_of(name)).collect(),
+            self.defined_at,
+        ))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use afterimage_model::{Column, Misfit, Result, Table, TableName, Type};
 use afterimage_sql::{
-    BulkForm, Dialect, Draft, Parameter, Redefinition, StoredColumn, StoredTable, Verb,
+    BulkForm, Dialect, Draft, LiveIndex, Parameter, Redefinition, StoredColumn, StoredTable, Verb,
 };
 
 use super::{column_type, script, values};
@@ -87,6 +87,11 @@ impl Dialect for MySql {
         let is_long = ["text", "blob"].iter().any(|ty| column.declared.ends_with(ty));
         let (name, length) = (identifier(&column.name), if is_long { "(64)" } else { "" });
         format!("ALTER TABLE {} ADD INDEX ({name}{length})", Self::qualified(table))
+    }
+
+    /// An index cannot have a `WHERE`, and a unique one takes any number of NULLs.
+    fn live_index(_table: &TableName, key: &str, end: &str) -> LiveIndex {
+        LiveIndex::Clause(format!("INDEX ({key}, {end})"))
     }
 
     fn comparable(column: &StoredColumn, ty: Type) -> String {

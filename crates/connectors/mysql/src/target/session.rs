@@ -52,6 +52,7 @@ pub(super) struct Session {
     must_replay: bool,
     is_exclusive: bool,
     is_shared: bool,
+    has_rivals: bool,
     keeper: LeaseKeeper<LeaseSession>,
 }
 
@@ -73,6 +74,7 @@ impl Session {
             must_replay: false,
             is_exclusive: false,
             is_shared: false,
+            has_rivals: false,
             keeper: LeaseKeeper::Idle,
         })
     }
@@ -158,7 +160,11 @@ impl Session {
     fn explain_ddl(&self, error: Error) -> Error {
         let error = explain(error);
         let is_duplicate = error.code().is_some_and(|code| DUPLICATES.contains(&code));
-        if self.is_shared && is_duplicate { lost_ddl_race(error) } else { error }
+        if (self.is_shared || self.has_rivals) && is_duplicate {
+            lost_ddl_race(error)
+        } else {
+            error
+        }
     }
 }
 
@@ -189,6 +195,10 @@ impl Database for Session {
             self.connection.run(&sql)?;
         }
         self.keeper.lease(address.timeout, || LeaseSession::open(address, name, is_shared))
+    }
+
+    fn expect_ddl_races(&mut self) {
+        self.has_rivals = true;
     }
 
     fn tag_session(&mut self, tag: &str) -> Result<()> {

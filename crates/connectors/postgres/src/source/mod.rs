@@ -198,12 +198,12 @@ impl PostgresSource {
         };
         let columns = table.columns.iter().map(column).collect::<Result<_>>();
         let position = |name| table.columns.iter().position(|(column, _)| column == name);
-        Ok(Table {
-            name: table.name(),
-            columns: columns.map_err(|error| error.at(table.name()))?,
-            key: table.key.iter().filter_map(position).collect(),
-            defined_at: table.defined_at,
-        })
+        Ok(Table::new(
+            table.name(),
+            columns.map_err(|error| error.at(table.name()))?,
+            table.key.iter().filter_map(position).collect(),
+            table.defined_at,
+        ))
     }
 
     /// The definition with the NOT NULL constraints that the catalog last showed.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use afterimage_model::{Column, Digits, Misfit, Result, TableName, Type};
 use afterimage_sql::{
-    BulkForm, Dialect, Draft, Effects, MARK, Parameter, Redefinition, StoredColumn, StoredTable,
-    Verb,
+    BulkForm, Dialect, Draft, Effects, LiveIndex, MARK, Parameter, Redefinition, StoredColumn,
+    StoredTable, Verb,
 };
 
 use super::column_type::column_type;
@@ -47,6 +47,15 @@ impl Dialect for Postgres {
 
     fn create_index(table: &TableName, column: &StoredColumn) -> String {
         format!("CREATE INDEX ON {} ({})", Self::qualified(table), Self::quote(&column.name))
+    }
+
+    fn live_index(table: &TableName, key: &str, end: &str) -> LiveIndex {
+        let table = Self::qualified(table);
+        LiveIndex::Statement(format!("CREATE UNIQUE INDEX ON {table} ({key}) WHERE {end} IS NULL"))
+    }
+
+    fn typed(column: &StoredColumn, value: &str) -> String {
+        format!("CAST({value} AS {})", column.unbounded)
     }
 
     fn comparable(column: &StoredColumn, ty: Type) -> String {
@@ -170,8 +179,7 @@ impl Dialect for Postgres {
         }
         let relation = &draft.table.relation;
         let element = |number: usize| format!("\"${number}\"");
-        let tests = draft
-            .all_tests::<Self>(|number, column| draft.key_test::<Self>(column, &element(number)));
+        let tests = draft.all_tests::<Self>(element);
         match draft.verb {
             Verb::Insert => {
                 let table = Self::qualified(&draft.table.name);
@@ -182,9 +190,7 @@ impl Dialect for Postgres {
             }
             _ if draft.keyless => None,
             Verb::Update => {
-                let set = draft.assignments::<Self>(|number, column| {
-                    format!("CAST({} AS {})", element(number), column.unbounded)
-                });
+                let set = draft.assignments::<Self>(|number, it| Self::typed(it, &element(number)));
                 let rows = unnest(draft, element);
                 Some(BulkForm::Arrays(format!(
                     "UPDATE {relation} SET {set} FROM {rows} WHERE {tests}"
@@ -193,6 +199,13 @@ impl Dialect for Postgres {
             Verb::Delete => {
                 let rows = unnest(draft, element);
                 Some(BulkForm::Arrays(format!("DELETE FROM {relation} USING {rows} WHERE {tests}")))
+            }
+            Verb::Copy => {
+                let (insert, rows) = (draft.insert_into::<Self>(), unnest(draft, element));
+                let row = draft.copied_row::<Self>(element);
+                Some(BulkForm::Arrays(format!(
+                    "{insert} SELECT afterimage_row.* FROM {rows}, LATERAL ({row}) AS afterimage_row"
+                )))
             }
             Verb::Select => None,
         }

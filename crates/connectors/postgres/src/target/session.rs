@@ -42,6 +42,7 @@ pub(super) struct Session {
     pipeline: Pipeline,
     keeper: LeaseKeeper<LeaseSession>,
     is_shared: bool,
+    has_rivals: bool,
     address: Address,
     /// The schema of the checkpoint, and of the tables whose source names none.
     home: String,
@@ -64,6 +65,7 @@ impl Session {
             pipeline: Pipeline::new(connection),
             keeper: LeaseKeeper::Idle,
             is_shared: false,
+            has_rivals: false,
             address,
             role,
             types: Types::default(),
@@ -115,6 +117,10 @@ impl Database for Session {
         self.keeper.lease(address.timeout, || LeaseSession::open(address, lock, is_shared))
     }
 
+    fn expect_ddl_races(&mut self) {
+        self.has_rivals = true;
+    }
+
     fn tag_session(&mut self, tag: &str) -> Result<()> {
         AdvisoryLock::new(WRITER_LOCK, tag).tag_session(self.pipeline.idle()?)
     }
@@ -158,6 +164,15 @@ impl Database for Session {
         constraints::unique_indexes(self.pipeline.idle()?, table)
     }
 
+    fn is_unique_while_null(
+        &mut self,
+        table: &StoredTable,
+        key: &[usize],
+        end: usize,
+    ) -> Result<bool> {
+        constraints::is_unique_while_null(self.pipeline.idle()?, table, key, end)
+    }
+
     fn referrers(&mut self, name: &TableName) -> Result<Vec<Referrer>> {
         constraints::referrers(self.pipeline.idle()?, name)
     }
@@ -186,7 +201,8 @@ impl Database for Session {
                 "SET CONSTRAINTS ALL DEFERRED",
             ]),
             Err(error)
-                if self.is_shared && error.code().is_some_and(|it| DUPLICATES.contains(&it)) =>
+                if (self.is_shared || self.has_rivals)
+                    && error.code().is_some_and(|it| DUPLICATES.contains(&it)) =>
             {
                 Err(lost_ddl_race(error))
             }

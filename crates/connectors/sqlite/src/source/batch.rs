@@ -84,7 +84,7 @@ impl<'a, 'c, 'o> Batch<'a, 'c, 'o> {
     fn take(&mut self, log: &Log, seq: i64, entry: &[ValueRef]) -> Result<usize> {
         use ValueRef::Integer;
         let damaged = || log::damaged(seq);
-        let Some((&[Integer(found), _, _, Integer(number), Integer(kind)], values)) =
+        let Some((&[Integer(found), _, at, Integer(number), Integer(kind)], values)) =
             entry.split_first_chunk::<FIRST_SLOT>()
         else {
             return Err(damaged());
@@ -134,7 +134,8 @@ impl<'a, 'c, 'o> Batch<'a, 'c, 'o> {
         let table = table.definition.clone();
         let whole_row = operation != Operation::Delete;
         let bytes = size_of::<Event>() + before.heap_bytes() + after.heap_bytes();
-        let change = Change::new(table, operation, before, after, whole_row);
+        let mut change = Change::new(table, operation, before, after, whole_row);
+        change.envelope.written_at = at.as_f64().ok().and_then(log::time_of);
         self.capture.send(change, &mut |table, key, bound| {
             key_order::is_at_most(log.connection, table, [key, bound])
         })?;

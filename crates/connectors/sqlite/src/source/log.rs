@@ -69,6 +69,12 @@ pub(super) fn slots(count: usize) -> String {
     super::join((1..=count).map(|slot| format!("v{slot}")), ", ")
 }
 
+/// An entry's `at`.
+pub(super) fn time_of(julian_days: f64) -> Option<Timestamp> {
+    let milliseconds = ((julian_days - UNIX_EPOCH_IN_JULIAN_DAYS) * 86_400_000.0).round();
+    Timestamp::from_millisecond(milliseconds as i64).ok()
+}
+
 pub(super) struct Log<'a> {
     pub connection: &'a Connection,
     pub objects: &'a CaptureObjects,
@@ -82,10 +88,9 @@ impl Log<'_> {
         }
         let sql = format!("SELECT seq, stamp, at FROM {} ORDER BY seq DESC", self.objects.log());
         let row = self.connection.query_row(&sql, [], |row| row.try_into()).optional();
-        Ok(row.map_err(explain)?.map(|(seq, stamp, days): (_, _, f64)| {
-            let milliseconds = ((days - UNIX_EPOCH_IN_JULIAN_DAYS) * 86_400_000.0).round();
-            (Entry { seq, stamp }, Timestamp::from_millisecond(milliseconds as i64).ok())
-        }))
+        Ok(row
+            .map_err(explain)?
+            .map(|(seq, stamp, days): (_, _, f64)| (Entry { seq, stamp }, time_of(days))))
     }
 
     pub fn holds(&self, entry: Entry) -> Result<bool> {

@@ -129,7 +129,7 @@ impl SqliteTable {
         let columns: Vec<_> = self.columns.iter().enumerate().map(column).collect();
         let position = |name: &String| columns.iter().position(|column| column.name == *name);
         let key = self.key.iter().filter_map(position).collect();
-        Arc::new(Table { name: self.name(), columns, key, defined_at: self.defined_at })
+        Arc::new(Table::new(self.name(), columns, key, self.defined_at))
     }
 
     pub fn key_columns(&self) -> impl Iterator<Item = &CarriedColumn> {

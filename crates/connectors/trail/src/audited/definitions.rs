@@ -82,7 +82,7 @@ impl Selection {
         let mut key: Vec<_> = (0..columns.len()).filter(|&at| columns[at].1 > 0).collect();
         key.sort_by_key(|&at| columns[at].1);
         let columns = columns.into_iter().map(|(column, _)| column).collect();
-        Ok(Table { name: name.clone(), columns, key, defined_at: Timestamp::now() })
+        Ok(Table::new(name.clone(), columns, key, Timestamp::now()))
     }
 }
 

@@ -150,12 +150,12 @@ mod tests {
 
     #[test]
     fn a_row_wider_than_its_table_is_malformed() {
-        let table = Arc::new(Table {
-            name: TableName::new("", "part"),
-            columns: vec![Column::new("id", Type::Integer)],
-            key: vec![0],
-            defined_at: jiff::Timestamp::UNIX_EPOCH,
-        });
+        let table = Arc::new(Table::new(
+            TableName::new("", "part"),
+            vec![Column::new("id", Type::Integer)],
+            vec![0],
+            jiff::Timestamp::UNIX_EPOCH,
+        ));
         for (cells, is_sound) in [(1, true), (2, false)] {
             let row = Row::from_iter(vec![Cell::Value("7"); cells]);
             let insert = Change::insert(table.clone(), row.clone());

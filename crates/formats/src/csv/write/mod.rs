@@ -166,7 +166,7 @@ impl CsvEncoder {
         };
         let columns = 0..change.table.columns.len();
         let latest: Row = columns.map(|column| change.new_cell(column)).collect();
-        if !moves_row(change) {
+        if !(change.is_update() && change.moves_row()) {
             return self.write_row(Some(word), change, &latest, sink);
         }
         self.write_row(Some("delete"), change, &change.before, sink)?;
@@ -220,13 +220,6 @@ impl Contents {
         Err(Error::new(format!("the file's header has {was}, and {table} now needs {is}"))
             .fix("write to a new file; for a feed, name all of the table's columns in --schema"))
     }
-}
-
-/// Whether a reader could not find the old row from the new one alone.
-fn moves_row(change: &Change) -> bool {
-    matches!(change.operation, Operation::Update | Operation::Merge)
-        && !change.before.is_empty()
-        && (change.table.key.is_empty() || change.changes_key())
 }
 
 /// The line has its own line feed, since a row of one NULL would otherwise be an empty message.
