@@ -10,7 +10,7 @@ use afterimage_engine::{Shaping, Source, Target};
 use afterimage_extract::ExtractSource;
 use afterimage_feed::{Decoders, FeedDryRun, FeedSource, FeedTarget};
 use afterimage_formats::nested::NESTED;
-use afterimage_formats::{MAX_MESSAGE_BYTES, SCHEMA, Schemas, csv};
+use afterimage_formats::{Format, MAX_MESSAGE_BYTES, SCHEMA, Schemas, csv};
 use afterimage_model::message::{Encoder, Framers};
 use afterimage_model::{Cleaning, Error, Result};
 use afterimage_script::settings::CHAR_PADDING;
@@ -96,6 +96,7 @@ impl Formats {
         let registry = || self.schemas.registry.clone().ok_or_else(no_registry);
         match framing {
             Framing::File => afterimage_formats::encoder(&self.settings, &schemas),
+            Framing::Folder => afterimage_formats::folder_encoder(&self.settings, &schemas),
             Framing::Broker => {
                 afterimage_formats::broker_encoder(&self.settings, &schemas, registry)
             }
@@ -142,6 +143,10 @@ impl Codec for Formats {
         let formats = self.clone();
         let encoder = move || formats.for_dry_run()?.encoder(framing);
         Box::new(FeedDryRun::new(Box::new(encoder), transport))
+    }
+
+    fn file_ending(&self) -> Result<&'static str> {
+        Ok(Format::of_target(&self.settings)?.file_ending)
     }
 
     fn framers(&self) -> Framers {

@@ -142,11 +142,9 @@ impl Job {
             return Err(Error::usage("SOURCE and TARGET are the same, or overlap")
                 .fix("name another target"));
         }
-        if let Some(framing) = target.capabilities.framing {
-            self.formats.encoder(framing)?;
-        }
+        let encoder = target.capabilities.framing.map(|it| self.formats.encoder(it)).transpose()?;
         target_name::check(&source, &target, self.formats.has_registry())?;
-        self.check_modes(&target)?;
+        self.check_modes(&target, encoder.is_some_and(|it| it.is_log()))?;
         self.row_store()?;
         source.connector.require_source(&source)
     }
@@ -156,8 +154,10 @@ impl Job {
         self.recipe.iter().flat_map(|recipe| recipe.modes())
     }
 
-    fn check_modes(&self, target: &Endpoint) -> Result<()> {
-        let is_kept = |mode| target.capabilities.is_database || mode == Mode::Mirror;
+    fn check_modes(&self, target: &Endpoint, is_log: bool) -> Result<()> {
+        let is_kept = |mode| {
+            target.capabilities.is_database || mode == Mode::Mirror || (mode == Mode::Log && is_log)
+        };
         let Some((mode, place)) = self.modes().find(|(mode, _)| !is_kept(*mode)) else {
             return Ok(());
         };

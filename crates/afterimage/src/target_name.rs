@@ -1,14 +1,14 @@
 //! Refuses a new pipeline whose target would not get what its name or its settings plainly ask for,
 //! and chooses CSV for a file that is named so.
 //!
-//! Any bare path can hold messages, so `out.parquet` or `duckdb:wh.duckdb` would otherwise become a
+//! Any bare path can hold messages, so `out.orc` or `duckdb:wh.duckdb` would otherwise become a
 //! file of JSON. A pipeline that already exists goes on, with a warning.
 
 use std::borrow::Cow;
 use std::path::Path;
 
 use afterimage_engine::connector::{Endpoint, Framing};
-use afterimage_formats::{FORMAT, csv};
+use afterimage_formats::{FORMAT, csv, parquet};
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 
@@ -24,12 +24,17 @@ const COMPRESSED: &[&str] = &[
 ];
 const DATABASES: &[&str] = &["accdb", "db", "db3", "ddb", "duckdb", "mdb", "sqlite", "sqlite3"];
 const UNWRITTEN_FORMATS: &[&str] = &[
-    "arrow", "bson", "feather", "msgpack", "ods", "orc", "parq", "parquet", "pb", "pq", "psv",
-    "sql", "xls", "xlsx", "yaml", "yml",
+    "arrow", "bson", "feather", "msgpack", "ods", "orc", "parq", "pb", "pq", "psv", "sql", "xls",
+    "xlsx", "yaml", "yml",
 ];
 /// With the formats that write them.
-const WRITTEN_FORMATS: &[(&str, &str)] =
-    &[("avro", "sqdata-avro"), ("csv", "csv"), ("tsv", "csv"), ("xml", "unisys or connx")];
+const WRITTEN_FORMATS: &[(&str, &str)] = &[
+    ("avro", "sqdata-avro"),
+    ("csv", "csv"),
+    ("parquet", "parquet"),
+    ("tsv", "csv"),
+    ("xml", "unisys or connx"),
+];
 
 /// Makes CSV the format of `out.csv`, and puts tabs in `out.tsv`, unless the settings say otherwise.
 /// A pipeline that has written another format to such a file goes on with that.
@@ -64,6 +69,10 @@ fn is_file(target: &Endpoint) -> bool {
     target.capabilities.framing == Some(Framing::File) && !target.capabilities.is_stream
 }
 
+fn is_folder(target: &Endpoint) -> bool {
+    target.capabilities.framing == Some(Framing::Folder)
+}
+
 fn file_name(path: &str) -> Cow<'_, str> {
     Path::new(path).file_name().unwrap_or_default().to_string_lossy()
 }
@@ -80,12 +89,33 @@ pub fn check(source: &Endpoint, target: &Endpoint, has_registry: bool) -> Result
     {
         refuse_if_new(target, error)?;
     }
+    if is_folder(target)
+        && let Some(error) = misleading_folder(target.address, names_format)
+    {
+        refuse_if_new(target, error)?;
+    }
+    check_compression(target)?;
     match unused_registry(source, target).filter(|_| has_registry) {
         Some(error) if names_format || is_stream => tracing::warn!("{}", error.on_one_line()),
         Some(error) => refuse_if_new(target, error)?,
         None => {}
     }
     Ok(())
+}
+
+fn check_compression(target: &Endpoint) -> Result<()> {
+    let (settings, key) = (target.settings, afterimage_file::COMPRESSION.key);
+    if settings.text(&afterimage_file::COMPRESSION) == "none" {
+        Ok(())
+    } else if !is_folder(target) {
+        Err(Error::usage(format!("{key} is set, but the target is no folder"))
+            .fix(format!("name a target that ends in /, or leave out {key}")))
+    } else if settings.text(&FORMAT) == parquet::FORMAT.name {
+        Err(Error::usage(format!("{key} would make Parquet files that no reader opens"))
+            .fix(format!("set {} instead", parquet::COMPRESSION.key)))
+    } else {
+        Ok(())
+    }
 }
 
 fn refuse_if_new(target: &Endpoint, error: Error) -> Result<()> {
@@ -99,32 +129,53 @@ fn refuse_if_new(target: &Endpoint, error: Error) -> Result<()> {
 fn misleading_path(path: &str, names_format: bool) -> Option<Error> {
     let refusal = |why: &str, fix: String| Some(Error::usage(format!("{path} {why}")).fix(fix));
     let (name, extension) = (file_name(path), extension(path));
-    let written = WRITTEN_FORMATS.iter().find(|(known, _)| *known == extension);
     if looks_like_address(path) {
-        let fix = format!("use {}; for a file of that name, write ./{path}", connectors::usages());
-        refusal("looks like an address, but this version has no such endpoint", fix)
-    } else if path.ends_with('/') {
-        refusal("names a folder, but messages go to one file", format!("write {path}changes.json"))
+        Some(unknown_address(path))
     } else if has_placeholder(&name) {
         let why = "has a placeholder, but messages go to one file, whose name is taken as it is";
-        refusal(why, "name a plain file".to_owned())
+        refusal(why, "name a plain file, or a folder such as out/ for rolling files".to_owned())
     } else if COMPRESSED.contains(&&*extension) {
-        let fix = "name a plain file, or write to - and pipe that into a compressor";
-        refusal("looks compressed, but files are written uncompressed", fix.to_owned())
+        let fix = "name a plain file, or a folder such as out/ with folder.compression";
+        refusal("looks compressed, but a single file is written uncompressed", fix.to_owned())
     } else if DATABASES.contains(&&*extension) {
         let fix = format!("for a SQLite database, write sqlite:{path}");
         refusal("looks like a database, but a bare path holds messages", fix)
     } else if names_format {
         None
-    } else if let Some((_, formats)) = written {
-        let why = format!("looks like {extension}, but the default format is Debezium's JSON");
-        refusal(&why, format!("pass --format {formats}"))
+    } else if extension == parquet::FORMAT.file_ending {
+        let fix = "name a folder such as out/, and pass --format parquet";
+        refusal("looks like parquet, which is written only to a folder", fix.to_owned())
+    } else if let Some(error) = other_format(path) {
+        Some(error)
     } else if UNWRITTEN_FORMATS.contains(&&*extension) {
         let fix = "name a .json file for Debezium's JSON, or say with --format what this one holds";
         refusal(&format!("looks like {extension}, which this version cannot write"), fix.to_owned())
     } else {
         None
     }
+}
+
+fn misleading_folder(path: &str, names_format: bool) -> Option<Error> {
+    if looks_like_address(path) {
+        Some(unknown_address(path))
+    } else if has_placeholder(path) {
+        let why = "has a placeholder, but a folder's name is taken as it is";
+        Some(Error::usage(format!("{path} {why}")).fix("leave it out: each table gets a subfolder"))
+    } else {
+        other_format(path).filter(|_| !names_format)
+    }
+}
+
+fn unknown_address(path: &str) -> Error {
+    Error::usage(format!("{path} looks like an address, but this version has no such endpoint"))
+        .fix(format!("use {}; for a file of that name, write ./{path}", connectors::usages()))
+}
+
+fn other_format(path: &str) -> Option<Error> {
+    let (extension, formats) =
+        WRITTEN_FORMATS.iter().find(|(known, _)| *known == extension(path))?;
+    let why = format!("{path} looks like {extension}, but the default format is Debezium's JSON");
+    Some(Error::usage(why).fix(format!("pass --format {formats}")))
 }
 
 /// `SCHEME:…` or `HOST:PORT`, but not a name with a time of day in it.

@@ -140,6 +140,8 @@ pub struct Capabilities {
 pub enum Framing {
     /// Messages follow each other in one sequence of bytes, which may start with a header.
     File,
+    /// As a target, each table has many such sequences, one after another. A source reads them as files.
+    Folder,
     /// Each message stands alone.
     Broker,
 }
@@ -187,6 +189,9 @@ pub trait Codec: Sync {
     ) -> Result<Box<dyn Target>>;
 
     fn dry_run(&self, transport: Box<dyn DryRunSink>, framing: Framing) -> Box<dyn DryRun>;
+
+    /// What the names of a folder's files end in, such as `json`.
+    fn file_ending(&self) -> Result<&'static str>;
 
     fn framers(&self) -> Framers;
 

@@ -45,6 +45,7 @@ pub struct Outlet<'a> {
     parks_content: bool,
     /// The transform here then only answers questions.
     target_applies_rules: bool,
+    target_is_log: bool,
     has_memory: bool,
     /// The transform's error. Later events are dropped, and the source gets the error when it next
     /// asks for room.
@@ -82,6 +83,7 @@ impl<'a> Outlet<'a> {
             place: None,
             parks_content: options.parks_content,
             target_applies_rules: target.applies_rules,
+            target_is_log: target.is_log,
             has_memory: endpoints.has_memory(),
             failure: None,
         }
@@ -289,6 +291,9 @@ impl<'a> Outlet<'a> {
 
     /// As [`Transform::keeps_slices_apart`].
     pub fn keeps_slices_apart(&mut self, table: &Arc<Table>, column: &str) -> Result<bool> {
+        if self.target_is_log {
+            return Ok(false);
+        }
         self.transform.as_mut().map_or(Ok(true), |it| it.keeps_slices_apart(table, column))
     }
 

@@ -97,4 +97,8 @@ impl Sink for CountingSink<'_> {
     fn enforces_foreign_keys(&self) -> bool {
         self.target.enforces_foreign_keys()
     }
+
+    fn is_commit_due(&self) -> bool {
+        self.target.is_commit_due()
+    }
 }

@@ -53,6 +53,11 @@ pub trait Target: Send {
     /// middle of a source transaction.
     fn apply(&mut self, events: &[Event]) -> Result<()>;
 
+    /// Whether to commit at the end of the source's transaction, before the [`CommitPolicy`] says to.
+    fn is_commit_due(&self) -> bool {
+        false
+    }
+
     /// Commits what was applied together with `updates` to the checkpoint, durably, unless the
     /// epoch has moved on. Called only between source transactions, perhaps with nothing applied.
     fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>>;
@@ -139,6 +144,9 @@ pub struct TargetInfo {
     /// It knows the rows that it holds, and takes [`Event::Load`]: a reload then changes only the
     /// rows that differ. Any other target is sent a clear, and every row.
     pub reconciles: bool,
+    /// It reconciles only by saying that all of a table's rows are about to come again, so it takes no
+    /// slice of one.
+    pub is_log: bool,
     /// It holds the rows in tables, which it can rename, and takes [`Event::Cascade`].
     pub is_database: bool,
     /// It is a record of every change, so a load may not stand in for those that are made while it

@@ -197,6 +197,10 @@ pub trait MessageTarget: MessageSink + Send {
     }
 
     fn claim(&mut self) -> Result<Checkpoint>;
+    fn is_commit_due(&self) -> bool {
+        false
+    }
+
     fn commit(&mut self, updates: Updates) -> Result<()>;
     fn begin_commit(&mut self, updates: Updates) -> Result<Commit> {
         self.commit(updates).map(|()| Commit::Done(Vec::new()))

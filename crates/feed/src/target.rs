@@ -108,6 +108,8 @@ impl Target for FeedTarget {
     fn describe(&self) -> TargetInfo {
         TargetInfo {
             needs_whole_rows: self.encoder.needs_whole_rows(),
+            reconciles: self.encoder.is_log(),
+            is_log: self.encoder.is_log(),
             ..self.transport.describe()
         }
     }
@@ -172,6 +174,10 @@ impl Target for FeedTarget {
             }
         }
         Ok(())
+    }
+
+    fn is_commit_due(&self) -> bool {
+        self.transport.is_commit_due()
     }
 
     fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>> {

@@ -22,6 +22,8 @@ pub const FORMAT: Format = Format {
     decoder: |settings, _| Ok(Box::new(RecordDecoder::new(settings))),
     encoder: |_, _| Err(Error::usage("the example format is only read")),
     broker_encoder: BrokerEncoder::Same,
+    folder_encoder: None,
+    file_ending: "txt",
     reads_tombstones: false,
     why_keyless: None,
 };

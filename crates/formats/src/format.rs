@@ -19,6 +19,7 @@ pub const FORMATS: &[Format] = &[
     crate::debezium::AVRO,
     crate::cobol::FORMAT,
     crate::csv::FORMAT,
+    crate::parquet::FORMAT,
     #[cfg(test)]
     crate::example::FORMAT,
 ];
@@ -35,6 +36,10 @@ pub struct Format {
     pub decoder: fn(&Settings, &Schemas) -> Result<Box<dyn Decoder>>,
     pub encoder: NewEncoder,
     pub broker_encoder: BrokerEncoder,
+    /// For a folder, where each table has files of its own, if `encoder` cannot write those.
+    pub folder_encoder: Option<NewEncoder>,
+    /// What those files' names end in.
+    pub file_ending: &'static str,
     /// Whether its decoder is given the messages that have a key and no value.
     pub reads_tombstones: bool,
     /// Why a script cannot choose the key of its messages, if it cannot.

@@ -17,8 +17,10 @@ mod example;
 mod format;
 mod input;
 mod json;
+mod log_files;
 pub mod names;
 pub mod nested;
+pub mod parquet;
 mod prepared;
 mod schema;
 mod settings;
@@ -45,6 +47,12 @@ pub use tie_break::tie_break;
 /// The encoder that `--format` names.
 pub fn encoder(settings: &Settings, schemas: &Schemas) -> Result<Box<dyn Encoder>> {
     (Format::of_target(settings)?.encoder)(settings, schemas)
+}
+
+/// The encoder that `--format` names, for a folder of files.
+pub fn folder_encoder(settings: &Settings, schemas: &Schemas) -> Result<Box<dyn Encoder>> {
+    let format = Format::of_target(settings)?;
+    format.folder_encoder.unwrap_or(format.encoder)(settings, schemas)
 }
 
 /// Whether the format that `--format` names needs a schema registry to write to a broker.

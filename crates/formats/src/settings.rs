@@ -43,15 +43,16 @@ pub const FORMAT: Setting = Setting {
     key: "format",
     kind: Kind::Text("F"),
     default: "debezium",
-    help: "What a message target gets: debezium, unisys, connx, sqdata-json, sqdata-avro, cobol or csv.",
+    help: "What a message target gets: debezium, unisys, connx, sqdata-json, sqdata-avro, cobol, csv or \
+           parquet.",
 };
 
 pub(crate) const FROM_FORMAT: Setting = Setting {
     key: "from_format",
     kind: Kind::Text("F"),
     default: "",
-    help: "What a message source holds: a format that is written, or debezium-avro. By default it is \
-           recognised from the first message.",
+    help: "What a message source holds: a format that is written, other than parquet, or debezium-avro. \
+           By default it is recognised from the first message.",
 };
 
 pub const SCHEMA: Setting = Setting {

@@ -1,12 +1,13 @@
 //! Changes as the rows of a log, which is what [`Mode::Log`] keeps in a database,
 //! and what a folder's Parquet and CSV files hold.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
-use crate::{Cell, Change, Mode, Operation, Row, Transaction};
+use crate::{Cell, Change, Mode, Operation, Row, TableName, Transaction};
 
 /// About what a row's stamps take.
 const STAMP_BYTES: usize = 80;
@@ -27,6 +28,11 @@ impl Operation {
 }
 
 impl Transaction {
+    /// For what a log records outside any transaction: a reload if it is `bulk`, or else a drop.
+    pub fn now(bulk: bool) -> Self {
+        Self { committed_at: Some(Timestamp::now()), bulk, ..Self::default() }
+    }
+
     pub fn user(&self) -> Option<&str> {
         self.origin.as_deref().map(|it| it.user.as_str()).filter(|user| !user.is_empty())
     }
@@ -49,6 +55,9 @@ pub struct ChangeLog {
     pub sequence: u64,
     transaction: Transaction,
     committed_at: Option<String>,
+    /// The tables that have had a row which is not whole.
+    partial: HashSet<TableName>,
+    warning: Option<String>,
 }
 
 impl ChangeLog {
@@ -64,6 +73,11 @@ impl ChangeLog {
         let delete = is_moved.then(|| self.row(change, Operation::Delete));
         let row = self.row(change, if is_moved { Operation::Insert } else { change.operation });
         delete.into_iter().chain([row])
+    }
+
+    /// There is one for each table's first row that is not whole.
+    pub fn take_warning(&mut self) -> Option<String> {
+        self.warning.take()
     }
 
     fn row(&mut self, change: &Change, operation: Operation) -> Row {
@@ -93,6 +107,14 @@ impl ChangeLog {
         let sent = || (0..width).filter(|&at| !cell(at).is_absent());
         let is_partial =
             change.is_update() && !is_delete && (!change.whole_row || sent().count() < width);
+        if is_partial && !self.partial.contains(&table.name) {
+            self.partial.insert(table.name.clone());
+            self.warning = Some(format!(
+                "{}: this update lacks columns, which are NULL in the log and missing from its \
+                 _sent_columns; for whole rows, use REPLICA IDENTITY FULL or partial_rows=complete",
+                change.describe()
+            ));
+        }
         let names = || Vec::from_iter(sent().map(|at| &table.columns[at].name));
         row.push(is_partial.then(|| serde_json::json!(names()).to_string()).as_deref().into());
         row

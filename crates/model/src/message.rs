@@ -69,6 +69,11 @@ pub trait Encoder: Send {
         false
     }
 
+    /// Whether it writes a [`ChangeLog`](crate::ChangeLog), and so takes [`Event::Load`].
+    fn is_log(&self) -> bool {
+        false
+    }
+
     /// What it does with a clear.
     fn clearing(&self) -> Clearing {
         Clearing::Sent
@@ -127,6 +132,16 @@ pub trait MessageSink {
 
     /// Messages on one route stay in order if they have the same key, or none.
     fn send(&mut self, route: Route, message: Message) -> Result<()>;
+
+    /// In a folder, the route's next message begins another file. So does its first after a commit.
+    fn end_file(&mut self, _route: Route) -> Result<()> {
+        Ok(())
+    }
+
+    /// In a folder, the size that a file is meant to reach.
+    fn file_bytes(&self) -> usize {
+        usize::MAX
+    }
 }
 
 /// Turns messages into events.

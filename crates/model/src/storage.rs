@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, Table, Type};
+use crate::{Column, Error, Result, Table, Type};
 
 /// Set by rules. A source leaves it at the default, which is a mirror that nobody shares.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -141,6 +141,21 @@ impl Table {
         let mut table = self.clone();
         table.columns.extend(stamps.map(|(stamp, name)| Column::new(name, stamp.ty())));
         table
+    }
+
+    /// Refuses a stamp that has another column's name, in any letter case.
+    pub fn check_stamp_names(&self) -> Result<()> {
+        let (columns, mode) = (self.with_stamps().columns, self.storage.mode);
+        for (position, Column { name, .. }) in columns.iter().enumerate().skip(self.columns.len()) {
+            if columns[..position].iter().any(|it| it.name.to_lowercase() == name.to_lowercase()) {
+                return Err(Error::usage(format!(
+                    "{} would have two columns named {name}, as the mode {mode} adds one",
+                    self.name
+                ))
+                .fix(format!("give it a rule with rename = {{ {name} = \"other_name\" }}")));
+            }
+        }
+        Ok(())
     }
 
     /// Where a stamp lies, in a table that [`Table::with_stamps`] has made.

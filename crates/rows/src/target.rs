@@ -195,6 +195,7 @@ impl Target for RowStoreTarget {
         let (info, config) = (self.target.describe(), &self.config);
         TargetInfo {
             reconciles: info.reconciles || config.path.is_some(),
+            is_log: info.is_log && config.path.is_none(),
             needs_whole_rows: info.needs_whole_rows.filter(|_| !config.completes_rows),
             applies_rules: config.completion.as_ref().is_some_and(|it| it.rules.is_some()),
             ..info
@@ -284,6 +285,10 @@ impl Target for RowStoreTarget {
             (_, Some(completer)) => completer.apply(events, &mut *self.target),
             (None, None) => self.target.apply(events),
         }
+    }
+
+    fn is_commit_due(&self) -> bool {
+        self.target.is_commit_due()
     }
 
     fn commit(&mut self, updates: Updates) -> Result<Vec<Mismatch>> {

@@ -6,7 +6,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use afterimage_testbed::host::{output_of, paths};
-use afterimage_testbed::{Database, Topic};
+use afterimage_testbed::{Database, Topic, duckdb};
 use anyhow::{Result, ensure};
 
 use super::arena::{self, Arena, peer_slot};
@@ -17,6 +17,7 @@ use super::workload::{self, Backlog, Tables};
 
 const COUNTER: &str = "counting reader";
 const FILE: &str = "file, debezium";
+const MIRROR: &str = "PostgreSQL";
 const FORMATS: [&str; 5] = ["debezium", "unisys", "connx", "sqdata-json", "sqdata-avro"];
 
 /// A source and its backlog, with a method that prepares a run for each contender.
@@ -49,8 +50,10 @@ pub fn run(arena: &Arena, race: &Race, tables: Tables, backlog: Backlog) -> Resu
         Contender::new("Debezium to Kafka", || scenario.debezium_to_kafka()),
         Contender::new("Kafka", || scenario.kafka()).against("Debezium to Kafka"),
         Contender::new("subscription", || Ok(scenario.subscription(arena.copy_of(&template)))),
-        Contender::new("PostgreSQL", || scenario.postgres(arena.copy_of(&template)))
+        Contender::new(MIRROR, || scenario.postgres(arena.copy_of(&template)))
             .against("subscription"),
+        Contender::new("history", || scenario.history(arena.copy_of(&template))).against(MIRROR),
+        Contender::new("Parquet", || scenario.parquet()).against(COUNTER),
     ]);
     race.run(&contenders, || backlog.write(&source, tables))
 }
@@ -63,6 +66,10 @@ pub fn run_spread(arena: &Arena, race: &Race, rows: u64, backlog: Backlog) -> Re
     let contenders = [
         Contender::new("one table", || one.file(&[])),
         Contender::new("1,000 tables", || many.file(&[])).against("one table"),
+        Contender::new("Parquet, one table", || one.parquet()),
+        Contender::new("Parquet, 1,000 tables", || many.parquet()).against("Parquet, one table"),
+        Contender::new("CSV in gzip, 1,000 tables", || many.folder("csv", "gzip"))
+            .against("Parquet, one table"),
     ];
     race.run(&contenders, || {
         sources.iter().for_each(|(source, tables)| backlog.write(source, *tables))
@@ -111,6 +118,52 @@ impl<'a> Scenario<'a> {
     fn postgres(self, copy: Database) -> Result<Attempt<'a>> {
         let mut pipeline = self.arena.pipeline(self.source, &copy.url(), &[])?;
         Ok(Box::new(move || self.check_copy(measure::program(&mut pipeline)?, &copy)))
+    }
+
+    /// The table is first given the columns and the indexes that a load would have given it.
+    fn history(self, copy: Database) -> Result<Attempt<'a>> {
+        copy.execute(
+            "ALTER TABLE client0 DROP CONSTRAINT client0_pkey, ADD _valid_from timestamptz DEFAULT now(),
+                 ADD _valid_to timestamptz, ADD _operation varchar(8), ADD _transaction text, ADD _user text,
+                 ADD PRIMARY KEY (id, _valid_from);
+             CREATE UNIQUE INDEX ON client0 (id) WHERE _valid_to IS NULL;
+             ANALYZE client0",
+        );
+        let rules = self.arena.new_path();
+        fs::write(&rules, "[[rules]]\ntable = '*'\nmode = 'history'")?;
+        let options = ["--config", &rules.display().to_string()];
+        let mut pipeline = self.arena.pipeline(self.source, &copy.url(), &options)?;
+        Ok(Box::new(move || {
+            let measured = measure::program(&mut pipeline)?;
+            let versions: u64 = copy.value("SELECT count(_operation) FROM client0").parse()?;
+            ensure!(versions == self.backlog.changes, "the history has {versions} new versions");
+            copy.execute(
+                "DELETE FROM client0 WHERE _valid_to IS NOT NULL;
+                 ALTER TABLE client0 DROP _valid_from, DROP _valid_to, DROP _operation, DROP _transaction, DROP _user",
+            );
+            self.check_copy(measured, &copy)
+        }))
+    }
+
+    fn parquet(self) -> Result<Attempt<'a>> {
+        self.folder("parquet", "none")
+    }
+
+    fn folder(self, format: &'static str, compression: &str) -> Result<Attempt<'a>> {
+        let folder = format!("{}/", self.arena.new_path().display());
+        let options = ["--format", format, "--set", &format!("folder.compression={compression}")];
+        let mut pipeline = self.arena.pipeline(self.source, &folder, &options)?;
+        Ok(Box::new(move || {
+            let measured = measure::program(&mut pipeline)?;
+            let found = duckdb::rows(&format!(
+                "SELECT count(*), count(mail) FROM read_{format}('{folder}public.*/*')"
+            ));
+            let expected =
+                [self.backlog.changes, self.backlog.new_rows()].map(|it| Some(it.to_string()));
+            ensure!(found == [expected], "the files have {found:?} changes and new rows");
+            fs::remove_dir_all(folder)?;
+            Ok(measured)
+        }))
     }
 
     fn subscription(self, copy: Database) -> Attempt<'a> {

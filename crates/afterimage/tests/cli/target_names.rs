@@ -48,12 +48,11 @@ fn a_misleading_name_is_refused_by_check_and_by_replicate() {
         ("OUT.DB", "sqlite:OUT.DB"),
         ("out-%Y%m%d.json", "placeholder"),
         ("{table}.json", "placeholder"),
-        ("out.json.gz", "compressor"),
-        ("out.json.bz2", "compressor"),
-        ("out/", "folder"),
+        ("out.json.gz", "folder.compression"),
+        ("out.json.bz2", "folder.compression"),
     ];
     let by_default = [
-        ("out.parquet", "parquet, which this version cannot write"),
+        ("out.parquet", "parquet, which is written only to a folder"),
         ("out.XLSX", "xlsx, which this version cannot write"),
         ("out.avro", "--format sqdata-avro"),
         ("out.xml", "--format unisys or connx"),

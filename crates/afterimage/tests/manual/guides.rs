@@ -1,6 +1,6 @@
 //! Each guide ends with what it promises.
 
-use afterimage_testbed::{Database, Topic, free_port};
+use afterimage_testbed::{Database, Topic, duckdb, free_port};
 
 use crate::shell::Shell;
 
@@ -35,4 +35,13 @@ fn from_a_copybook_to_a_copy() {
     let variables = [("FEED", feed.url()), ("COPY", copy.url())];
     Shell::new().follow(include_str!("../../../../docs/guide-mainframe.md"), &variables);
     assert_eq!(copy.value("SELECT town FROM account WHERE acct_id = 100004"), "Malmö");
+}
+
+#[test]
+fn history_and_parquet() {
+    let (bank, warehouse) = (Database::create(), Database::create());
+    let variables = [("BANK", bank.url()), ("WAREHOUSE", warehouse.url())];
+    let shell = Shell::new().with_program(&duckdb::program().unwrap());
+    shell.follow(include_str!("../../../../docs/guide-analytics.md"), &variables);
+    assert_eq!(bank.value("SELECT count(*) FROM pg_publication"), "0");
 }

@@ -29,6 +29,13 @@ impl Shell {
         Self(folder)
     }
 
+    /// Puts another program on its path.
+    pub fn with_program(self, program: &Path) -> Self {
+        let link = self.0.path().join(program.file_name().unwrap());
+        std::os::unix::fs::symlink(program, link).unwrap();
+        self
+    }
+
     /// Runs each `sh` block but the one that exports `variables`. What one prints must be the
     /// `text` block that follows it, if one does.
     pub fn follow(&self, page: &str, variables: &[(&str, String)]) {
@@ -60,7 +67,8 @@ impl Shell {
         let (postgres, rest) = (env_file::get("POSTGRES_BIN").unwrap(), env::var("PATH").unwrap());
         let mut shell = Command::new("bash");
         shell.args(["-e", "-o", "pipefail", "-c", &format!("exec 2> said\n{script}")]);
-        shell.current_dir(&self.0).env("PATH", format!("{ours}:{postgres}:{rest}"));
+        let others = self.0.path().display();
+        shell.current_dir(&self.0).env("PATH", format!("{ours}:{postgres}:{others}:{rest}"));
         let mut shell = shell.envs(variables.iter().cloned()).process_group(0).spawn().unwrap();
         let _group = Group(Pid::from_child(&shell));
         wait_until("the commands have ended", || shell.try_wait().unwrap().is_some());

@@ -9,10 +9,11 @@ use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 /// A command line, which can be run any number of times.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Afterimage {
     arguments: Vec<String>,
     variables: Vec<(String, String)>,
+    survives_file_limits: bool,
     /// The pipeline's name, if it has one.
     pub name: String,
 }
@@ -32,7 +33,7 @@ pub struct Outcome {
 
 impl Afterimage {
     pub fn command(arguments: &[&str]) -> Self {
-        Self { arguments: Vec::new(), variables: Vec::new(), name: String::new() }.with(arguments)
+        Self::default().with(arguments)
     }
 
     /// `replicate`, in Unisys format, under a name of its own: slots are shared by a whole server.
@@ -59,6 +60,11 @@ impl Afterimage {
         let mut more = self.clone();
         more.variables.push((name.to_owned(), value.to_owned()));
         more
+    }
+
+    /// A write past the limit on a file's size then fails, as on a full disk, and does not kill it.
+    pub fn surviving_file_limits(&self) -> Self {
+        Self { survives_file_limits: true, ..self.clone() }
     }
 
     /// Another command, for the same pipeline.
@@ -100,7 +106,12 @@ impl Afterimage {
 
     pub fn start_with_input(&self, input: impl Into<Stdio>) -> Running {
         let output = TempDir::new().unwrap();
-        let child = Command::new(env!("CARGO_BIN_EXE_afterimage"))
+        let binary = env!("CARGO_BIN_EXE_afterimage");
+        let mut command = Command::new(if self.survives_file_limits { "/bin/sh" } else { binary });
+        if self.survives_file_limits {
+            command.args(["-c", r#"trap "" XFSZ; exec "$0" "$@""#, binary]);
+        }
+        let child = command
             .args(&self.arguments)
             .env_clear()
             .envs(self.variables.iter().cloned())
@@ -182,8 +193,12 @@ impl Running {
         self.until_it_says("standby");
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        kill_process(self.pid(), signal).unwrap();
     }
 
     /// `kill -9`, of a process that must not have ended by itself.

@@ -68,6 +68,18 @@ fn people_can_ask_who_changed_a_row() {
     assert_eq!(after_the_time, expected);
     assert_eq!(app.trail.lines("history", &["note", "id=3"], &["operation"]), ["update", "delete"]);
 
+    let times = app.trail.lines("history", &["note", "id=1"], &["commit_time"]);
+    let within = |range: &[&str]| {
+        app.trail.lines(
+            "history",
+            &[&["note", "id=1"], range].concat(),
+            &["transaction_id", "before/body"],
+        )
+    };
+    assert_eq!(within(&["--from", &times[1], "--until", &times[1]]), ["3 note 1"]);
+    assert_eq!(within(&["--until", "txn:2"]), ["1 -"]);
+    assert_eq!(within(&["--from", "2099-01-01"]), [""; 0]);
+
     app.trail.command("history", &["note", "key=1"]).run().fails_with(&["no column key"]);
     app.trail.command("history", &["note", "1"]).run().shows_wrong_usage(&["COL=VALUE"]);
     app.trail.command("show", &["77"]).run().fails_with(&["no transaction \"77\""]);

@@ -4,6 +4,7 @@ mod applied;
 mod blocks;
 mod connector;
 mod extracts;
+mod folder;
 mod inspection;
 mod listing;
 mod messages;
@@ -20,6 +21,7 @@ use afterimage_engine::is_out_of_room;
 use afterimage_model::Error;
 
 pub use connector::Files;
+pub use folder::COMPRESSION;
 
 /// A standard stream, a pipe or a device, which cannot be read again or truncated.
 fn is_stream(path: &Path) -> bool {

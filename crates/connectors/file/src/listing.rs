@@ -6,6 +6,7 @@ use std::{fs, io};
 use afterimage_engine::SourceInfo;
 use afterimage_model::Result;
 
+use crate::folder::Store;
 use crate::sidecar::Sidecar;
 use crate::{file_error, is_stream};
 
@@ -21,7 +22,7 @@ pub(crate) fn list(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// Hidden files, sidecars and the lock files of an open spreadsheet are left out.
+/// Hidden files, sidecars, manifests and the lock files of an open spreadsheet are left out.
 fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     if !path.is_dir() {
         files.push(path.into());
@@ -32,6 +33,7 @@ fn collect(path: &Path, files: &mut Vec<PathBuf>) -> io::Result<()> {
     names.retain(|name| {
         !matches!(name.as_encoded_bytes(), [b'.', ..] | [b'~', b'$', ..])
             && !Sidecar::is_one(name.as_ref())
+            && !Store::has_manifests(&path.join(name))
     });
     names.sort_by_cached_key(|name| (natural_key(&name.to_string_lossy()), name.clone()));
     names.iter().try_for_each(|name| collect(&path.join(name), files))

@@ -23,7 +23,11 @@ pub(crate) struct ParkedFile {
 
 impl ParkedFile {
     pub fn beside(target: &Path) -> Self {
-        Self { path: target.with_added_extension(ENDING), file: None, length: 0 }
+        Self::at(target.with_added_extension(ENDING))
+    }
+
+    pub fn at(path: PathBuf) -> Self {
+        Self { path, file: None, length: 0 }
     }
 
     pub fn put(&mut self, key: PieceKey, text: Option<&str>) -> Result<()> {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use afterimage_engine::{Checkpoint, to_json};
 use afterimage_model::{Error, Result};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::{file_error, parked};
@@ -39,15 +40,10 @@ impl Sidecar {
     }
 
     pub fn read(file: &Path) -> Result<Option<Self>> {
-        let path = Self::path(file);
-        match fs::read(&path) {
-            Ok(content) => serde_json::from_slice(&content).map_err(|error| {
-                Error::new(format!("{} is damaged: {error}", path.display()))
-                    .fix("restore it, or start again with a new file and another --name")
-            }),
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(file_error("read", &path, error)),
-        }
+        read_json(
+            &Self::path(file),
+            "restore it, or start again with a new file and another --name",
+        )
     }
 
     /// How much of a file may be read: what a pipeline has not committed may yet be cut off.
@@ -61,15 +57,29 @@ impl Sidecar {
         tail_hash(file, self.length).is_ok_and(|hash| hash == self.tail_hash)
     }
 
-    /// The rename is the commit.
     pub fn write(&self, file: &Path) -> io::Result<()> {
-        let draft_path = file.with_added_extension(DRAFT_ENDING);
-        let mut draft = File::create(&draft_path)?;
-        draft.write_all(to_json(self).as_bytes())?;
-        draft.sync_data()?;
-        fs::rename(draft_path, Self::path(file))?;
-        file.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+        replace(&Self::path(file), &file.with_added_extension(DRAFT_ENDING), &to_json(self))
     }
+}
+
+/// `None` if there is no such file. `fix` is for one that is damaged.
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path, fix: &str) -> Result<Option<T>> {
+    match fs::read(path) {
+        Ok(content) => serde_json::from_slice(&content).map_err(|error| {
+            Error::new(format!("{} is damaged: {error}", path.display())).fix(fix)
+        }),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(file_error("read", path, error)),
+    }
+}
+
+/// Replaces a file durably, by way of a draft beside it. The rename is the commit.
+pub(crate) fn replace(path: &Path, draft_path: &Path, content: &str) -> io::Result<()> {
+    let mut draft = File::create(draft_path)?;
+    draft.write_all(content.as_bytes())?;
+    draft.sync_data()?;
+    fs::rename(draft_path, path)?;
+    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
 }
 
 pub(crate) fn tail_hash(file: &File, length: u64) -> io::Result<String> {

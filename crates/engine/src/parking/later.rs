@@ -350,4 +350,8 @@ impl Sink for NotingSink<'_> {
     fn enforces_foreign_keys(&self) -> bool {
         self.sink.enforces_foreign_keys()
     }
+
+    fn is_commit_due(&self) -> bool {
+        self.sink.is_commit_due()
+    }
 }

@@ -310,6 +310,6 @@ impl Sink for Parker<'_> {
     }
 
     fn is_commit_due(&self) -> bool {
-        self.connection.is_none() || !self.batch.rejected.is_empty()
+        self.connection.as_ref().is_none_or(Sink::is_commit_due) || !self.batch.rejected.is_empty()
     }
 }

@@ -34,6 +34,13 @@ pub const FORMAT: Format = Format {
     broker_encoder: BrokerEncoder::Own(|settings, schemas| {
         Ok(Box::new(CobolEncoder::new(settings, schemas, Medium::Broker)?))
     }),
+    folder_encoder: Some(|_, _| {
+        Err(afterimage_model::Error::usage(
+            "COBOL records are written to one file, in their order, and not to a folder",
+        )
+        .fix("name a file as the target, or choose another --format"))
+    }),
+    file_ending: "dat",
     reads_tombstones: false,
     why_keyless: None,
 };

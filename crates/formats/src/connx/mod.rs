@@ -28,6 +28,8 @@ pub const FORMAT: Format = Format {
     decoder: |settings, schemas| Ok(Box::new(read::ConnxDecoder::new(settings, schemas))),
     encoder: |settings, _| Ok(Box::new(write::ConnxEncoder::new(settings))),
     broker_encoder: BrokerEncoder::Same,
+    folder_encoder: None,
+    file_ending: "xml",
     reads_tombstones: false,
     why_keyless: None,
 };

@@ -7,6 +7,7 @@ mod write;
 use afterimage_model::Error;
 
 use crate::format::{BrokerEncoder, Content, FileFraming, Format};
+use crate::log_files::LogEncoder;
 pub use read::TargetTables;
 pub use settings::OUTPUT_DELIMITER;
 pub use write::is_encoder_state;
@@ -30,6 +31,10 @@ pub const FORMAT: Format = Format {
         Err(Error::usage("CSV is written to files, and not to a broker")
             .fix("name a file or - as the target, or choose another --format"))
     }),
+    folder_encoder: Some(|settings, _| {
+        Ok(Box::new(LogEncoder::new(write::CsvLog::new(settings)?)))
+    }),
+    file_ending: "csv",
     reads_tombstones: false,
     why_keyless: Some("a CSV row has no message key"),
 };

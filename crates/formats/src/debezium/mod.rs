@@ -7,7 +7,7 @@
 //!
 //! The same messages are also read in Avro, each with the id of its schema in a registry.
 
-mod calendar;
+pub(crate) mod calendar;
 mod decimal;
 mod placeholder;
 mod read;
@@ -28,6 +28,8 @@ pub const FORMAT: Format = Format {
     decoder: |settings, schemas| Ok(Box::new(read::DebeziumDecoder::new(settings, schemas)?)),
     encoder: |settings, _| Ok(Box::new(write::DebeziumEncoder::new(settings))),
     broker_encoder: BrokerEncoder::Same,
+    folder_encoder: None,
+    file_ending: "json",
     reads_tombstones: true,
     why_keyless: None,
 };

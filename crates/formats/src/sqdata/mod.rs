@@ -40,6 +40,8 @@ pub const JSON: Format = Format {
         Ok(Box::new(SqdataEncoder::new(settings, schemas, json::JsonSyntax::new(settings)?)?))
     },
     broker_encoder: BrokerEncoder::Same,
+    folder_encoder: None,
+    file_ending: "json",
     reads_tombstones: false,
     why_keyless: None,
 };
@@ -61,6 +63,10 @@ pub const AVRO: Format = Format {
     broker_encoder: BrokerEncoder::WithRegistry(|settings, schemas, registry| {
         Ok(Box::new(SqdataEncoder::new(settings, schemas, avro::Framed::new(settings, registry)?)?))
     }),
+    folder_encoder: Some(|settings, schemas| {
+        Ok(Box::new(SqdataEncoder::new(settings, schemas, avro::Containers::new(settings)?)?))
+    }),
+    file_ending: "avro",
     reads_tombstones: false,
     why_keyless: None,
 };

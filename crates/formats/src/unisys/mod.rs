@@ -28,6 +28,8 @@ pub const FORMAT: Format = Format {
     decoder: |settings, schemas| Ok(Box::new(read::UnisysDecoder::new(settings, schemas)?)),
     encoder: |settings, _| Ok(Box::new(write::UnisysEncoder::new(settings)?)),
     broker_encoder: BrokerEncoder::Same,
+    folder_encoder: None,
+    file_ending: "xml",
     reads_tombstones: false,
     why_keyless: Some("a Unisys message holds many rows, so it has no key"),
 };

@@ -3,13 +3,12 @@
 
 use std::sync::Arc;
 
-use afterimage_model::{Cell, Error, Result, Row, Storage, Table};
+use afterimage_model::{Cell, Result, Row, Storage, Table};
 
 use super::Plan;
 use super::plan::OutputPath;
 use crate::Recipe;
 use crate::mapping::Mapping;
-use crate::names::same_but_for_case;
 
 /// The table at the end of one of the plan's paths, with its storage.
 pub(super) fn apply(
@@ -29,23 +28,8 @@ pub(super) fn apply(
         // No table may be made of only the computed columns.
         table.columns.retain(|it| table.storage.tenant.iter().any(|(name, _)| *name == it.name));
     }
-    check_stamp_names(&table)?;
+    table.check_stamp_names()?;
     Ok(table.into())
-}
-
-fn check_stamp_names(table: &Table) -> Result<()> {
-    let (columns, mode) = (table.with_stamps().columns, table.storage.mode);
-    for (position, stamp) in columns.iter().enumerate().skip(table.columns.len()) {
-        let name = &stamp.name;
-        if columns[..position].iter().any(|it| same_but_for_case(&it.name, name)) {
-            return Err(Error::usage(format!(
-                "{} would have two columns named {name}, as the mode {mode} adds one",
-                table.name
-            ))
-            .fix(format!("give the rule rename = {{ {name} = \"other_name\" }}")));
-        }
-    }
-    Ok(())
 }
 
 /// The key columns that are the same in every row, with their values.

@@ -189,7 +189,8 @@ impl Stamper {
             if !std::mem::replace(&mut self.log_has_begun, true) {
                 self.log.begin(&self.transaction);
             }
-            return self.log.rows(change).for_each(|row| send(Change::insert(table.clone(), row)));
+            self.log.rows(change).for_each(|row| send(Change::insert(table.clone(), row)));
+            return self.log.take_warning().into_iter().for_each(|it| tracing::warn!("{it}"));
         }
         let (width, operation) = (change.table.columns.len(), change.operation);
         let is_delete = operation == Operation::Delete;
@@ -231,8 +232,7 @@ impl Stamper {
         stamped: &Arc<Table>,
         is_reload: bool,
     ) -> Vec<Change> {
-        let committed_at = Some(Timestamp::now());
-        self.log.begin(&Transaction { committed_at, bulk: is_reload, ..Transaction::default() });
+        self.log.begin(&Transaction::now(is_reload));
         self.log_has_begun = false;
         let clear = Change::clear(table.clone());
         self.log.rows(&clear).map(|row| Change::insert(stamped.clone(), row)).collect()

@@ -7,7 +7,7 @@ mod maintenance;
 use std::path::Path;
 use std::time::Duration;
 
-use afterimage_engine::Options;
+use afterimage_engine::{Bound, Options};
 use afterimage_model::{Error, Result};
 use afterimage_settings::Settings;
 use afterimage_trail::{Filter, Trail};
@@ -23,7 +23,7 @@ const EXAMPLES: &str = "\
 Examples:
   afterimage trail list audit --user ada --from 2026-03-09
   afterimage trail show audit 17
-  afterimage trail history audit account id=1
+  afterimage trail history audit account id=1 --from 2026-03-01 --until 2026-04-01
   afterimage trail check audit
   afterimage trail purge audit --before 2026-01-01
   afterimage trail serve audit --listen 9464";
@@ -32,6 +32,8 @@ pub fn definition() -> Command {
     let argument = |name, value, help| Arg::new(name).value_name(value).help(help).required(true);
     let option = |name, value, help| Arg::new(name).long(name).value_name(value).help(help);
     let switch = |name, help| Arg::new(name).long(name).action(ArgAction::SetTrue).help(help);
+    let from = || option("from", "X", "Start at this time, or at txn:ID.");
+    let until = || option("until", "X", "End with this time, or with txn:ID.");
     let action = |name, about| {
         let folder = argument("folder", "DIR", "The trail's folder.");
         let command = Command::new(name)
@@ -47,8 +49,8 @@ pub fn definition() -> Command {
                 option("tables", "A,B*", "Only these tables'.").action(ArgAction::Append),
                 option("user", "USER", "Only this user's."),
                 option("session", "SESSION", "Only this session's."),
-                option("from", "X", "Start at this time, or at txn:ID."),
-                option("until", "X", "End with this time, or with txn:ID."),
+                from(),
+                until(),
                 switch("aborted", "List the aborted transactions instead."),
             ]),
             action("show", "Print one transaction's actions, in order, with its status")
@@ -56,6 +58,8 @@ pub fn definition() -> Command {
             action("history", "Print every change to one row").args([
                 argument("table", "TABLE", "The table, with or without its schema."),
                 argument("row", "COL=VALUE", "The row's key.").num_args(1..),
+                from(),
+                until(),
             ]),
             action("check", "Verify the checksums, and that files and notifications agree"),
             action("purge", "Remove old sequence files with their notifications").args([
@@ -99,7 +103,8 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
             let pairs = matches.get_many::<String>("row").into_iter().flatten();
             let row: Option<Vec<_>> = pairs.map(|pair| pair.split_once('=')).collect();
             let (row, mut out) = (row.ok_or_else(unpaired)?, ActionPrinter::of_row(json));
-            trail.history(&text("table"), &row, &mut |it| out.print(&it)).and(out.finish())
+            let range = [&from, &until.unwrap_or(Bound::Latest)];
+            trail.history(&text("table"), &row, range, &mut |it| out.print(&it)).and(out.finish())
         }
         "serve" => {
             drop(trail);

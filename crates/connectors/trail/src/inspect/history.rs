@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use afterimage_engine::Bound;
 use afterimage_model::{Cell, Change, Error, Event, Operation, Result, Table, TableSelection};
 
 use super::{Recorded, Visitor};
@@ -10,8 +11,16 @@ use crate::read::{Actions, OpenFiles};
 use crate::{Status, Trail};
 
 impl Trail {
-    /// `wanted` holds columns and their values, which a change must have before or after it.
-    pub fn history(&self, table: &str, wanted: &[(&str, &str)], visit: &mut Visitor) -> Result<()> {
+    /// `wanted` holds columns and their values, which a change must have before or after it. The changes
+    /// before `from` are read too, since they tell the old values of the first ones that are visited.
+    pub fn history(
+        &self,
+        table: &str,
+        wanted: &[(&str, &str)],
+        [from, until]: [&Bound; 2],
+        visit: &mut Visitor,
+    ) -> Result<()> {
+        let (from, until) = (self.index.position_from(from)?, self.index.position_until(until)?);
         let table = self.one_table(table)?;
         if table.purged_number > 0 {
             tracing::warn!("the earliest changes to {} were purged", table.name);
@@ -24,13 +33,13 @@ impl Trail {
                 .fix(format!("choose from {}", names.join(", "))));
         }
         let (mut files, mut row) = (OpenFiles::new(self), TrackedRow { wanted, known: None });
-        self.each_page(0, self.index.counters()?.last_number, |page| {
+        self.each_page(0, until, |page| {
             files.refresh();
             for notification in page.iter().filter(|it| it.table == table.name) {
                 let actions = Actions::new(&mut files, [notification], Status::Committed)?;
                 let Some(mut actions) = actions else { continue };
                 while let Some(mut action) = actions.next()? {
-                    if row.is_touched_by(&mut action.event) {
+                    if row.is_touched_by(&mut action.event) && notification.start() >= from {
                         visit(Recorded::new(&actions.stamp, Status::Committed, action))?;
                     }
                 }

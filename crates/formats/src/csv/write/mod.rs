@@ -1,6 +1,7 @@
 //! Writes one table to a CSV file: its rows or, with an operation column, its changes.
 
 mod formula;
+mod log;
 mod row;
 mod tally;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::settings::{BYTE_ORDER_MARK, HEADER, OPERATION_COLUMN};
 use crate::names::excerpt;
 pub use formula::{ESCAPE, is_formula};
+pub use log::CsvLog;
 use row::{RowWriter, Style};
 use tally::FormulaTally;
 

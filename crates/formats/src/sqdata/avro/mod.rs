@@ -5,6 +5,7 @@
 
 mod blocks;
 mod container;
+mod containers;
 mod datum;
 mod description;
 mod evolution;
@@ -28,6 +29,7 @@ use super::nesting::Nesting;
 use crate::Schemas;
 pub use blocks::BlockFramer;
 pub use container::Container;
+pub use containers::Containers;
 pub use framed::Framed;
 pub use names::{column_names, compatible};
 pub use read::AvroDecoder;
