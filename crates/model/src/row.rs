@@ -79,6 +79,16 @@ impl Row {
         outcome
     }
 
+    /// A copy with exactly `width` cells, and room for so many more cells and bytes.
+    pub fn widened(&self, width: usize, (cells, bytes): (usize, usize)) -> Self {
+        let mut wide = Self::with_capacity(width + cells, self.text.len() + bytes);
+        wide.ends.extend(self.ends.iter().take(width));
+        let end = wide.ends.last().map_or(0, |end| (end >> STATE_BITS) as usize);
+        wide.text.push_str(&self.text[..end]);
+        (self.ends.len()..width).for_each(|_| wide.end_cell(ABSENT));
+        wide
+    }
+
     /// Replaces one cell, and moves those after it.
     pub fn set(&mut self, column: usize, cell: Cell<'_>) {
         while self.ends.len() <= column {

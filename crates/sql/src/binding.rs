@@ -18,8 +18,6 @@ pub(crate) struct Binding {
     /// The target itself refuses a second row with the same key, or in a history a second one that
     /// begins at the same time.
     pub key_is_enforced: bool,
-    /// In a history, it also refuses a second live version of a key.
-    pub has_one_live_row: bool,
     /// Stored columns that a feed has not shown lately, which a row's next version inherits.
     pub carried: Vec<usize>,
     /// Stored columns that are taken as absent from every change. A feed with no schema knows
@@ -75,18 +73,7 @@ impl Binding {
                 column.may_round && native_type.is_none_or(|ty| ty.name != column.declared)
             })
             .collect();
-        let has_one_live_row = false;
-        Self {
-            source,
-            stored,
-            positions,
-            key,
-            key_is_enforced,
-            has_one_live_row,
-            carried,
-            unseen,
-            may_round,
-        }
+        Self { source, stored, positions, key, key_is_enforced, carried, unseen, may_round }
     }
 
     /// The same, once the table has been renamed.

@@ -83,17 +83,6 @@ pub trait Database: Send + Sized + 'static {
     /// The unique indexes whose conflicts a query can find.
     fn unique_indexes(&mut self, table: &StoredTable) -> Result<Vec<UniqueIndex>>;
 
-    /// Whether the table refuses two rows that have the same values in `key`, and NULL in `end`. Both
-    /// are positions of its columns.
-    fn is_unique_while_null(
-        &mut self,
-        _table: &StoredTable,
-        _key: &[usize],
-        _end: usize,
-    ) -> Result<bool> {
-        Ok(false)
-    }
-
     /// The foreign keys that refer to the table, if this session is bound by them.
     fn referrers(&mut self, _name: &TableName) -> Result<Vec<Referrer>> {
         Ok(Vec::new())

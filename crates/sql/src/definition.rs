@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use afterimage_model::{Column, Mode, Result, Stamp, Table, TableName};
 use serde::{Deserialize, Serialize};
 
+use crate::Dialect;
 use crate::binding::Binding;
 use crate::draft::join;
-use crate::{Dialect, LiveIndex};
 
 /// What the source has sent to a table, by the target's names. It tells the source's changes to a
 /// definition from those that a user has made at the target.
@@ -81,7 +81,9 @@ impl SentDefinition {
 }
 
 pub(crate) fn create_table<D: Dialect>(name: &TableName, source: &Table) -> Result<String> {
-    let index = live_index::<D>(name, source);
+    let end = source.storage.name_of(Stamp::ValidTo);
+    let end = end.filter(|_| !D::UPDATES_BY_SUBQUERY && !source.key.is_empty());
+    let live_index = end.map(|end| join(source.key_names().chain([end]).map(D::quote), ", "));
     let (source, mut parts) = (&source.as_defined(), Vec::new());
     for (position, column) in source.columns.iter().enumerate() {
         let is_key = source.key.contains(&position);
@@ -92,16 +94,8 @@ pub(crate) fn create_table<D: Dialect>(name: &TableName, source: &Table) -> Resu
     if !source.key.is_empty() {
         parts.push(format!("PRIMARY KEY ({})", join(source.key_names().map(D::quote), ", ")));
     }
-    if let Some(LiveIndex::Clause(index)) = index {
-        parts.push(index);
-    }
+    parts.extend(live_index.map(|columns| format!("INDEX ({columns})")));
     Ok(format!("CREATE TABLE {} ({})", D::qualified(name), parts.join(", ")))
-}
-
-/// Without it, each change to a history would read all the versions of its key.
-pub(crate) fn live_index<D: Dialect>(name: &TableName, source: &Table) -> Option<LiveIndex> {
-    let end = source.storage.name_of(Stamp::ValidTo).filter(|_| !source.key.is_empty())?;
-    Some(D::live_index(name, &join(source.key_names().map(D::quote), ", "), &D::quote(end)))
 }
 
 /// The column is nullable whatever the source says, since the rows that are there lack it.

@@ -7,14 +7,6 @@ use afterimage_model::{Column, Misfit, Result, Table, TableName, Type};
 
 use crate::{BulkForm, Draft, Parameter, StoredColumn, StoredTable};
 
-/// The index that finds the live version of a key in a history.
-pub enum LiveIndex {
-    /// A statement that follows the `CREATE TABLE`.
-    Statement(String),
-    /// A part of the `CREATE TABLE`.
-    Clause(String),
-}
-
 pub trait Dialect {
     /// The database's name, for messages.
     const PRODUCT: &str;
@@ -22,6 +14,10 @@ pub trait Dialect {
     const HOLDS_NUL: bool;
     /// What stands between an insert's columns and its `VALUES`.
     const INSERT_OPTIONS: &str = "";
+
+    /// Whether an `UPDATE` can have a subquery on its own table. A key's live version in a history is then
+    /// found as its latest. Otherwise it takes a second index, which slows every write.
+    const UPDATES_BY_SUBQUERY: bool = true;
 
     /// What follows the table's name in an insert that gives no column.
     const INSERT_DEFAULTS: &str = "DEFAULT VALUES";
@@ -99,9 +95,6 @@ pub trait Dialect {
 
     /// The statement that makes an index on one column, under a name that no other has.
     fn create_index(table: &TableName, column: &StoredColumn) -> String;
-
-    /// `key` is the quoted columns of the source's key, and `end` the one that is NULL in a live row.
-    fn live_index(table: &TableName, key: &str, end: &str) -> LiveIndex;
 
     /// The statements that give a column a wider type, and keep its values.
     fn retype(table: &StoredTable, column: &StoredColumn, ty: &str) -> Vec<String>;

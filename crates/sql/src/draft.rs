@@ -32,6 +32,8 @@ pub enum Term<'a> {
     Parameter(usize),
     /// As a test, that the column is less than this parameter.
     Below(usize),
+    /// As a test, that no row which passes the first so many tests has a greater value in the column.
+    Greatest(usize),
     Null,
     /// The value that the copied row has.
     Kept,
@@ -91,7 +93,15 @@ impl<'a> Draft<'a> {
 
     /// `"a" = $1 AND "b" IS NULL`, with `value` giving the SQL for each parameter.
     pub fn all_tests<D: Dialect>(&self, value: impl Fn(usize) -> String) -> String {
-        let tests = self.tests.iter().map(|&(column, term)| match term {
+        self.first_tests::<D>(self.tests.len(), &value)
+    }
+
+    fn first_tests<D: Dialect>(&self, count: usize, value: &dyn Fn(usize) -> String) -> String {
+        let tests = self.tests[..count].iter().map(|&(column, term)| match term {
+            Term::Greatest(count) => {
+                let (name, among) = (D::quote(&column.name), self.first_tests::<D>(count, value));
+                format!("{name} = (SELECT MAX({name}) FROM {} WHERE {among})", self.table.relation)
+            }
             Term::Parameter(number) if self.keyless => D::identical(column, &value(number)),
             Term::Parameter(number) if self.is_exact => equals_exactly::<D>(column, &value(number)),
             Term::Parameter(number) => D::equals(column, &value(number)),
@@ -165,7 +175,7 @@ impl Term<'_> {
         match self {
             Term::Parameter(number) | Term::Below(number) => parameter(number),
             Term::Null => "NULL".to_owned(),
-            Term::Kept => D::quote(&column.name),
+            Term::Kept | Term::Greatest(_) => D::quote(&column.name),
             Term::Default(sql) => sql.to_owned(),
         }
     }

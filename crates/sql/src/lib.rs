@@ -49,7 +49,7 @@ pub use batch::{Batch, StatementRun, counts_are_as_expected};
 pub use catalog::{Effects, Referrer, StoredColumn, StoredTable, UniqueIndex, Writable};
 pub use checkpoint::CHECKPOINT_TABLE;
 pub use database::{BatchOutcome, Database, lost_ddl_race};
-pub use dialect::{Dialect, LiveIndex};
+pub use dialect::Dialect;
 pub use draft::{Draft, Term, Verb};
 pub use lookup::{Lookup, Match};
 pub use mailbox::SqlMailbox;

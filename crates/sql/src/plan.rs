@@ -30,6 +30,8 @@ pub(crate) enum Action {
     End,
     /// The same, for a version that began before this change's time.
     Supersede(Side),
+    /// As `Supersede` for the new key, where the table has several live versions of it.
+    SupersedeAll,
     /// Turns a live version into the record of its delete.
     Bury,
     /// Deletes the row that is in the way of a new one: a version that began at this change's time, or
@@ -45,7 +47,7 @@ impl Action {
     pub fn side(self) -> Side {
         match self {
             Action::Insert | Action::Overwrite | Action::Replace => Side::New,
-            Action::FindLive | Action::Discard => Side::New,
+            Action::FindLive | Action::SupersedeAll | Action::Discard => Side::New,
             Action::Update | Action::Delete | Action::End | Action::Bury | Action::Copy(_) => {
                 Side::Old
             }
@@ -144,7 +146,7 @@ fn write_part(
 ) -> u8 {
     let cell = match action {
         Action::Delete | Action::Find(_) | Action::FindLive | Action::Discard => return 0,
-        Action::End | Action::Supersede(_) | Action::Bury => return 0,
+        Action::End | Action::Supersede(_) | Action::SupersedeAll | Action::Bury => return 0,
         Action::Copy(_) if binding.is_computed(field) => return 0,
         Action::Copy(Side::New) if !change.after.get(field).is_absent() => return WRITTEN,
         Action::Copy(_) => return KEPT,
@@ -175,8 +177,8 @@ fn stamp_part(action: Action, keyed: bool, stamp: Stamp, binding: &Binding) -> u
         Action::End | Action::Bury if is_end => WRITTEN_AS_OLD | TESTED_FOR_NULL,
         Action::Bury if !is_start => WRITTEN_AS_OLD,
         // Its end is the start of the next version, which an insert has too.
-        Action::Supersede(_) if is_end => TESTED_FOR_NULL,
-        Action::Supersede(_) if is_start => TESTED_FOR_LESS,
+        Action::Supersede(_) | Action::SupersedeAll if is_end => TESTED_FOR_NULL,
+        Action::Supersede(_) | Action::SupersedeAll if is_start => TESTED_FOR_LESS,
         Action::Discard if is_start => TESTED,
         _ => 0,
     }
@@ -196,7 +198,8 @@ impl Shape {
         };
         let start = binding.stamp(Stamp::ValidFrom);
         let mut writes = Vec::new();
-        if let (Action::Supersede(_), Some(start), Some(end)) = (self.action, start, binding.end())
+        if let (Action::Supersede(_) | Action::SupersedeAll, Some(start), Some(end)) =
+            (self.action, start, binding.end())
         {
             writes.push((binding.column(end), Term::Parameter(slot(start, Side::New))));
         }
@@ -204,9 +207,18 @@ impl Shape {
         writes.extend(self.fields(WRITTEN).map(|field| bind(field, Side::New)));
         writes.extend(self.fields(WRITTEN_AS_OLD).map(|field| bind(field, Side::Old)));
         let mut tests: Vec<_> = self.fields(TESTED).map(|field| bind(field, side)).collect();
+        let key_tests = tests.len();
         tests.extend(self.fields(PINNED).map(|field| bind(field, Side::New)));
         let below = |field| (binding.column(field), Term::Below(slot(field, Side::New)));
         tests.extend(self.fields(TESTED_FOR_LESS).map(below));
+        let finds_live_version = start.is_some()
+            && binding.end().is_some_and(|end| self.parts[end] & TESTED_FOR_NULL != 0)
+            && self.action != Action::SupersedeAll;
+        let has_whole_key = self.keyed && key_tests == binding.key.len();
+        if D::UPDATES_BY_SUBQUERY && finds_live_version && has_whole_key {
+            // A key's versions may be many, and only its latest can be live.
+            tests.extend(start.map(|field| (binding.column(field), Term::Greatest(key_tests))));
+        }
         if let Action::Copy(_) = self.action {
             let kept = self.fields(KEPT).map(|field| binding.position(field));
             let kept = kept.chain(binding.carried.iter().copied());

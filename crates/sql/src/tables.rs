@@ -16,7 +16,7 @@ use crate::owners::Owners;
 use crate::plan::Planner;
 use crate::tenants::{self, Neighbours};
 use crate::undo::{Ddl, UndoLog};
-use crate::{Database, Dialect, LiveIndex, StoredTable, definition, names};
+use crate::{Database, Dialect, StoredTable, definition, names};
 
 #[derive(Default)]
 pub(crate) struct Tables {
@@ -154,11 +154,10 @@ impl Tables {
                 .iter()
                 .try_for_each(|it| database.run_ddl(it))?;
         }
-        let mut binding = add_missing_columns(database, &mut self.undo, source, stored)?;
+        let binding = add_missing_columns(database, &mut self.undo, source, stored)?;
         if is_first_use && binding.mode().keeps_every_change() {
             self.stamper.continue_after(database, &binding)?;
         }
-        binding.has_one_live_row = has_one_live_row(database, &binding)?;
         let name = &binding.stored.name;
         self.drops.reuse_columns::<D::Dialect>(&binding)?;
         self.owners.record(name.clone(), &source.name);
@@ -284,11 +283,6 @@ impl Tables {
         database.ensure_schema(&wanted)?;
         self.undo.record(database, source, Ddl::CreateTables(vec![wanted.clone()]))?;
         database.create_table(&create)?;
-        if let Some(LiveIndex::Statement(sql)) =
-            definition::live_index::<D::Dialect>(&wanted, source)
-        {
-            database.run_ddl(&sql)?;
-        }
         self.owners.record_creation(&wanted);
         Ok(Some(wanted))
     }
@@ -317,14 +311,6 @@ fn add_missing_columns<D: Database>(
     let positions =
         positions.ok_or_else(|| Error::transient("a column went away as it was added"))?;
     Ok(Binding::new(source.clone(), stored, positions))
-}
-
-/// Whether a history has a unique index on the keys of its live versions, as one that we made has. Only
-/// batches depend on that.
-fn has_one_live_row<D: Database>(database: &mut D, binding: &Binding) -> Result<bool> {
-    let Some(end) = binding.stamp(Stamp::ValidTo).filter(|_| D::BATCHES) else { return Ok(false) };
-    let key = Vec::from_iter(binding.key.iter().map(|&field| binding.position(field)));
-    database.is_unique_while_null(&binding.stored, &key, binding.position(end))
 }
 
 /// Warns of a table whose rows cannot be found through an index.

@@ -1,5 +1,6 @@
 //! How fast a backlog of changes drains, to each kind of target.
 
+use std::cell::LazyCell;
 use std::fs;
 use std::path::Path;
 use std::thread::sleep;
@@ -32,6 +33,7 @@ pub fn run(arena: &Arena, race: &Race, tables: Tables, backlog: Backlog) -> Resu
     let (source, template) = (arena.source.database(), arena.target.database());
     tables.fill(&source);
     tables.fill(&template);
+    let history = LazyCell::new(|| as_history(arena.copy_of(&template)));
     let scenario = Scenario { arena, source: &source, backlog };
     let script = paths::workspace().join("testbed/peers/clients.sqd").display().to_string();
 
@@ -52,10 +54,21 @@ pub fn run(arena: &Arena, race: &Race, tables: Tables, backlog: Backlog) -> Resu
         Contender::new("subscription", || Ok(scenario.subscription(arena.copy_of(&template)))),
         Contender::new(MIRROR, || scenario.postgres(arena.copy_of(&template)))
             .against("subscription"),
-        Contender::new("history", || scenario.history(arena.copy_of(&template))).against(MIRROR),
+        Contender::new("history", || scenario.history(arena.copy_of(&history))).against(MIRROR),
         Contender::new("Parquet", || scenario.parquet()).against(COUNTER),
     ]);
     race.run(&contenders, || backlog.write(&source, tables))
+}
+
+/// Gives the table the columns and the key that a load into a history would have.
+fn as_history(copy: Database) -> Database {
+    copy.execute(
+        "ALTER TABLE client0 DROP CONSTRAINT client0_pkey, ADD _valid_from timestamptz DEFAULT now(),
+             ADD _valid_to timestamptz, ADD _operation varchar(8) DEFAULT 'load', ADD _transaction text,
+             ADD _user text, ADD PRIMARY KEY (id, _valid_from)",
+    );
+    ["VACUUM FULL client0", "VACUUM (FREEZE, ANALYZE)"].iter().for_each(|sql| copy.execute(sql));
+    copy
 }
 
 /// The same backlog, in one table and spread over a thousand.
@@ -120,22 +133,14 @@ impl<'a> Scenario<'a> {
         Ok(Box::new(move || self.check_copy(measure::program(&mut pipeline)?, &copy)))
     }
 
-    /// The table is first given the columns and the indexes that a load would have given it.
     fn history(self, copy: Database) -> Result<Attempt<'a>> {
-        copy.execute(
-            "ALTER TABLE client0 DROP CONSTRAINT client0_pkey, ADD _valid_from timestamptz DEFAULT now(),
-                 ADD _valid_to timestamptz, ADD _operation varchar(8), ADD _transaction text, ADD _user text,
-                 ADD PRIMARY KEY (id, _valid_from);
-             CREATE UNIQUE INDEX ON client0 (id) WHERE _valid_to IS NULL;
-             ANALYZE client0",
-        );
         let rules = self.arena.new_path();
         fs::write(&rules, "[[rules]]\ntable = '*'\nmode = 'history'")?;
         let options = ["--config", &rules.display().to_string()];
         let mut pipeline = self.arena.pipeline(self.source, &copy.url(), &options)?;
         Ok(Box::new(move || {
             let measured = measure::program(&mut pipeline)?;
-            let versions: u64 = copy.value("SELECT count(_operation) FROM client0").parse()?;
+            let versions: u64 = copy.value("SELECT count(_transaction) FROM client0").parse()?;
             ensure!(versions == self.backlog.changes, "the history has {versions} new versions");
             copy.execute(
                 "DELETE FROM client0 WHERE _valid_to IS NOT NULL;

@@ -167,6 +167,17 @@ fn verify_compares_the_current_versions_and_a_repair_adds_others() {
 }
 
 #[test]
+fn a_reload_ends_a_version_that_was_opened_again_by_hand() {
+    on_each_target(|target| {
+        let route = Route::loaded(target, &mode("history"));
+        route.deliver(&["UPDATE item SET name = 'pin' WHERE id = 1"]);
+        target.execute("UPDATE item SET _valid_to = NULL");
+        route.reload();
+        route.expect("SELECT name FROM item WHERE _valid_to IS NULL ORDER BY id", &["pin", "nut"]);
+    });
+}
+
+#[test]
 fn a_table_with_no_key_has_a_history_of_whole_rows() {
     on_each_target(|target| {
         let route = Route::new(Store::postgres(), target, &mode("history"));

@@ -1,7 +1,7 @@
 //! How SQLite spells things.
 
 use afterimage_model::{Column, Misfit, Result, TableName, Type};
-use afterimage_sql::{Dialect, LiveIndex, Parameter, StoredColumn, StoredTable};
+use afterimage_sql::{Dialect, Parameter, StoredColumn, StoredTable};
 
 use crate::{mixed, values};
 
@@ -70,14 +70,6 @@ impl Dialect for Sqlite {
     fn create_index(table: &TableName, column: &StoredColumn) -> String {
         let (index, column) = (uuid::Uuid::new_v4().simple(), Self::quote(&column.name));
         format!("CREATE INDEX afterimage_index_{index} ON {} ({column})", Self::qualified(table))
-    }
-
-    fn live_index(table: &TableName, key: &str, end: &str) -> LiveIndex {
-        let (index, table) = (uuid::Uuid::new_v4().simple(), Self::qualified(table));
-        let rows = format!("({key}) WHERE {end} IS NULL");
-        LiveIndex::Statement(format!(
-            "CREATE UNIQUE INDEX afterimage_live_{index} ON {table} {rows}"
-        ))
     }
 
     /// Dates are text, which sorts as they do only from year 1 to year 9999.

@@ -26,6 +26,8 @@ use crate::{Database, Dialect};
 const MOST_WRITTEN_KEYS: usize = 250_000;
 /// A version that is dated this much later than its commit is worth a warning.
 const NOTABLE_DELAY: Microseconds = 60_000_000;
+/// The cells and bytes that a row's stamps take, about.
+const ROOM: (usize, usize) = (5, 64);
 
 #[derive(Default)]
 pub(crate) struct Stamper {
@@ -197,10 +199,10 @@ impl Stamper {
         let mut before = match operation {
             Operation::Delete => (0..width).map(|field| change.old_cell(field)).collect(),
             Operation::Insert => Row::default(),
-            _ => widened(&change.before, width),
+            _ => change.before.widened(width, ROOM),
         };
         let none = Row::default();
-        let mut after = widened(if is_delete { &none } else { &change.after }, width);
+        let mut after = if is_delete { &none } else { &change.after }.widened(width, ROOM);
         let time = self.time_of(change).unwrap_or_default();
         if table.storage.mode == Mode::SoftDelete {
             after.push(Cell::Null);
@@ -257,11 +259,4 @@ impl Stamper {
         self.written.insert(hash(Change::new_cell));
         is_rewritten
     }
-}
-
-/// With exactly `width` cells, and room for the stamps.
-fn widened(row: &Row, width: usize) -> Row {
-    let mut wide = Row::with_capacity(width + Mode::History.stamps().len(), row.text().len() + 64);
-    (0..width).for_each(|field| wide.push(row.get(field)));
-    wide
 }

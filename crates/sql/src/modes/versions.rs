@@ -18,19 +18,18 @@ impl<D: Database> Rules<'_, '_, D> {
     /// Inserts into a history, in the place of any live version of the key.
     pub(crate) fn insert_version(&mut self) -> Result<()> {
         self.check_for_rounding()?;
-        let binding = &self.planner.binding;
-        let keyed = binding.is_keyed(self.change, Side::New)?;
+        let keyed = self.planner.binding.is_keyed(self.change, Side::New)?;
         if keyed {
-            let is_new = matches!(self.runner, Runner::Batched(_)) && !self.is_rewritten();
-            let is_free = matches!(self.expectation, Expectation::InStep | Expectation::Missing);
-            // An insert that succeeds then proves that there was no such version.
-            let would_collide = is_new && binding.enforces(self.change, Side::New);
-            let is_proven = would_collide && is_free && binding.has_one_live_row;
             self.refuse_other_row()?;
-            if !is_proven {
-                self.count(Action::Supersede(Side::New), keyed, is_free.then_some(0))?;
-            }
-            if !would_collide {
+            let (action, expected) = match self.expectation {
+                Expectation::InStep | Expectation::Missing => {
+                    (Action::Supersede(Side::New), Some(0))
+                }
+                Expectation::Repeated(_) => (Action::SupersedeAll, None),
+                _ => (Action::Supersede(Side::New), None),
+            };
+            self.count(action, keyed, expected)?;
+            if !self.would_collide(Side::New) {
                 self.count(Action::Discard, keyed, None)?;
             }
         }
@@ -71,9 +70,17 @@ impl<D: Database> Rules<'_, '_, D> {
         }
     }
 
+    /// Whether a batch would fail, if it wrongly took this change for its transaction's first to the row.
+    fn would_collide(&self, side: Side) -> bool {
+        matches!(self.runner, Runner::Batched(_))
+            && !self.is_rewritten()
+            && self.planner.binding.enforces(self.change, side)
+    }
+
     /// With no key, versions of one transaction cannot collide, and each is kept.
     fn supersede(&mut self, keyed: bool) -> Result<Presence> {
-        let action = if keyed { Action::Supersede(Side::Old) } else { Action::End };
+        let tests_start = keyed && !self.would_collide(Side::Old);
+        let action = if tests_start { Action::Supersede(Side::Old) } else { Action::End };
         self.run(action, keyed, u64::from(!self.is_rewritten()))
     }
 

@@ -2,7 +2,7 @@
 
 use afterimage_model::{Column, Misfit, Result, Table, TableName, Type};
 use afterimage_sql::{
-    BulkForm, Dialect, Draft, LiveIndex, Parameter, Redefinition, StoredColumn, StoredTable, Verb,
+    BulkForm, Dialect, Draft, Parameter, Redefinition, StoredColumn, StoredTable, Verb,
 };
 
 use super::{column_type, script, values};
@@ -13,6 +13,7 @@ pub(super) struct MySql;
 impl Dialect for MySql {
     const PRODUCT: &str = "MySQL";
     const HOLDS_NUL: bool = true;
+    const UPDATES_BY_SUBQUERY: bool = false;
     const INSERT_DEFAULTS: &str = "() VALUES ()";
     const ENTRY_TYPES: [&str; 3] = ["varchar(64)", "varchar(700)", "longtext"];
     const REPLACE_ENTRY: &str = "ON DUPLICATE KEY UPDATE value = VALUES(value)";
@@ -87,11 +88,6 @@ impl Dialect for MySql {
         let is_long = ["text", "blob"].iter().any(|ty| column.declared.ends_with(ty));
         let (name, length) = (identifier(&column.name), if is_long { "(64)" } else { "" });
         format!("ALTER TABLE {} ADD INDEX ({name}{length})", Self::qualified(table))
-    }
-
-    /// An index cannot have a `WHERE`, and a unique one takes any number of NULLs.
-    fn live_index(_table: &TableName, key: &str, end: &str) -> LiveIndex {
-        LiveIndex::Clause(format!("INDEX ({key}, {end})"))
     }
 
     fn comparable(column: &StoredColumn, ty: Type) -> String {

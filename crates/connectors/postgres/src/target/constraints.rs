@@ -31,15 +31,6 @@ const UNIQUE_COLUMNS: &str = "
                WHERE (classid, objid, refobjid) = (c.tableoid, indexrelid, indrelid)))
     ORDER BY attnum";
 
-/// A row for each column of each unique index on the rows that have NULL in a given column.
-const PARTIAL_KEYS: &str = "
-    SELECT indexrelid, attname
-    FROM pg_catalog.pg_index
-    JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
-    WHERE indrelid = $1::regclass AND indisunique AND indisvalid AND indexprs IS NULL
-      AND pg_get_expr(indpred, indrelid) = format('(%I IS NULL)', $2::text)
-    ORDER BY indexrelid";
-
 /// The table that refers, whether a delete reaches it, and the test that joins the two. A foreign
 /// key that refers to a table has a trigger there, and triggers have an index.
 const REFERRERS: &str = "
@@ -137,17 +128,4 @@ pub(super) fn row_security(
         "at the target, where no restrictive policy may apply to the role; or give it BYPASSRLS";
     let hides_rows = !connection.query(ROW_SECURITY, &[&table])?.is_empty();
     Ok(hides_rows.then(|| Remedy::sql_and(policy, advice)))
-}
-
-/// See [`Database::is_unique_while_null`](afterimage_sql::Database::is_unique_while_null).
-pub(super) fn is_unique_while_null(
-    connection: &mut Connection,
-    table: &StoredTable,
-    key: &[usize],
-    end: usize,
-) -> Result<bool> {
-    let name = |position: &usize| table.columns[*position].name.as_str();
-    let rows = connection.query(PARTIAL_KEYS, &[&qualified(&table.name), name(&end)])?;
-    let mut indexes = rows.chunk_by(|a, b| a.text(0) == b.text(0));
-    Ok(indexes.any(|parts| parts.iter().all(|part| key.iter().any(|it| name(it) == part.text(1)))))
 }

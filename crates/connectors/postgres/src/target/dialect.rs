@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use afterimage_model::{Column, Digits, Misfit, Result, TableName, Type};
 use afterimage_sql::{
-    BulkForm, Dialect, Draft, Effects, LiveIndex, MARK, Parameter, Redefinition, StoredColumn,
-    StoredTable, Verb,
+    BulkForm, Dialect, Draft, Effects, MARK, Parameter, Redefinition, StoredColumn, StoredTable,
+    Verb,
 };
 
 use super::column_type::column_type;
@@ -47,11 +47,6 @@ impl Dialect for Postgres {
 
     fn create_index(table: &TableName, column: &StoredColumn) -> String {
         format!("CREATE INDEX ON {} ({})", Self::qualified(table), Self::quote(&column.name))
-    }
-
-    fn live_index(table: &TableName, key: &str, end: &str) -> LiveIndex {
-        let table = Self::qualified(table);
-        LiveIndex::Statement(format!("CREATE UNIQUE INDEX ON {table} ({key}) WHERE {end} IS NULL"))
     }
 
     fn typed(column: &StoredColumn, value: &str) -> String {

@@ -164,15 +164,6 @@ impl Database for Session {
         constraints::unique_indexes(self.pipeline.idle()?, table)
     }
 
-    fn is_unique_while_null(
-        &mut self,
-        table: &StoredTable,
-        key: &[usize],
-        end: usize,
-    ) -> Result<bool> {
-        constraints::is_unique_while_null(self.pipeline.idle()?, table, key, end)
-    }
-
     fn referrers(&mut self, name: &TableName) -> Result<Vec<Referrer>> {
         constraints::referrers(self.pipeline.idle()?, name)
     }
