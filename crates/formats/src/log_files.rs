@@ -13,9 +13,9 @@ use afterimage_model::{
 };
 
 /// What the files may hold back in all.
-const MOST_HELD_BYTES: usize = 64 << 20;
+const MOST_HELD_BYTES: usize = 40 << 20;
 /// What they may have to remember until they end. All are then ended.
-const MOST_FOOTER_BYTES: usize = 40 << 20;
+const MOST_FOOTER_BYTES: usize = 32 << 20;
 /// What one file may hold back.
 const LARGEST_PART: usize = 24 << 20;
 const STATE_PREFIX: &str = "log ";

@@ -15,7 +15,7 @@ use super::store::{State, Store};
 use crate::file_error;
 
 const BUFFER_BYTES: usize = 1 << 20;
-const ALL_BUFFERS_BYTES: usize = 24 << 20;
+const ALL_BUFFERS_BYTES: usize = 16 << 20;
 
 pub(super) struct Staging {
     store: Store,
