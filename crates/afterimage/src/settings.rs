@@ -15,8 +15,9 @@ pub static SOURCE: LazyLock<Setting> = LazyLock::new(|| {
         "a file or folder of messages or extracts, or - for standard input",
     )
 });
-pub static TARGET: LazyLock<Setting> =
-    LazyLock::new(|| address("target.url", "TARGET", "a file, or - for standard output"));
+pub static TARGET: LazyLock<Setting> = LazyLock::new(|| {
+    address("target.url", "TARGET", "a file, a folder ending in /, or - for standard output")
+});
 pub const LISTEN: Setting = Setting {
     key: "listen",
     kind: Kind::Text("ADDR"),

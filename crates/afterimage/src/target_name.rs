@@ -105,12 +105,19 @@ pub fn check(source: &Endpoint, target: &Endpoint, has_registry: bool) -> Result
 
 fn check_compression(target: &Endpoint) -> Result<()> {
     let (settings, key) = (target.settings, afterimage_file::COMPRESSION.key);
-    if settings.text(&afterimage_file::COMPRESSION) == "none" {
+    let is_parquet = settings.text(&FORMAT) == parquet::FORMAT.name;
+    if settings.is_given(&parquet::COMPRESSION) && !is_parquet {
+        Err(Error::usage(format!(
+            "{} is set, but the format is not parquet",
+            parquet::COMPRESSION.key
+        ))
+        .fix(format!("pass --format parquet, or set {key} instead")))
+    } else if settings.text(&afterimage_file::COMPRESSION) == "none" {
         Ok(())
     } else if !is_folder(target) {
         Err(Error::usage(format!("{key} is set, but the target is no folder"))
             .fix(format!("name a target that ends in /, or leave out {key}")))
-    } else if settings.text(&FORMAT) == parquet::FORMAT.name {
+    } else if is_parquet {
         Err(Error::usage(format!("{key} would make Parquet files that no reader opens"))
             .fix(format!("set {} instead", parquet::COMPRESSION.key)))
     } else {

@@ -91,7 +91,10 @@ impl<T: SourceTable> Work<T> {
         capture.out_of_step.remove(&name);
         match step {
             Step::Forget => self.forget(&name, capture),
-            Step::Drop => self.dropped.extend(capture.tables.remove(&name)),
+            Step::Drop => {
+                warn_of_gap_in_past(&name, capture);
+                self.dropped.extend(capture.tables.remove(&name));
+            }
             Step::Resume(state) => capture.tables.insert(state),
             Step::Continue => self.started.push((name, Phase::Loading)),
             Step::Start(phase) => self.start(name, phase, capture),
@@ -131,6 +134,7 @@ impl<T: SourceTable> Work<T> {
 
     fn start(&mut self, name: TableName, phase: Phase<T::JoinPoint>, capture: &mut Capture<T>) {
         if matches!(phase, Phase::Loading) {
+            warn_of_gap_in_past(&name, capture);
             capture.tables.take_doubt(&name);
         }
         capture.tables.end_load(&name);
@@ -141,6 +145,17 @@ impl<T: SourceTable> Work<T> {
             None => info!("{name} is new"),
         }
         self.started.push((name, phase));
+    }
+}
+
+/// For a table that loses its place in the log. A load makes up for that in a mirror, but not in a history.
+fn warn_of_gap_in_past<T: SourceTable>(name: &TableName, capture: &Capture<T>) {
+    if capture.tables.get(name).is_some_and(TableState::is_followed)
+        && capture.outlet.keeps_every_change(name)
+    {
+        warn!(
+            "the history or log of {name} has a gap: any changes that were still to be delivered are passed over"
+        );
     }
 }
 

@@ -59,7 +59,7 @@ pub use server_url::ServerUrl;
 pub use sharing::{
     Group, Membership, PartitionedSource, Partitions, SOLO, Share, ShareClaim, SharedTarget, Solo,
 };
-pub use source::{Owner, Source, SourceInfo, Start};
+pub use source::{FILES_IDENTITY, Owner, Source, SourceInfo, Start};
 pub use starting_point::{began_at_head, check_from};
 pub use stop::Stop;
 pub use table_filter::TableFilter;

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use afterimage_model::message::Message;
-use afterimage_model::{Error, Event, Lineage, Result, Table, Transform};
+use afterimage_model::{Error, Event, Lineage, Result, Table, TableName, Transform};
 
 use crate::checkpoint::TRANSFORM_STATE;
 use crate::election::Term;
@@ -289,6 +289,11 @@ impl<'a> Outlet<'a> {
         self.transform.as_mut().map_or(Ok(false), |transform| transform.keeps_history(table))
     }
 
+    /// Whether the table goes to a history or a log, by a rule or as the target's format is one.
+    pub fn keeps_every_change(&self, table: &TableName) -> bool {
+        self.target_is_log || self.transform.as_ref().is_some_and(|it| it.keeps_every_change(table))
+    }
+
     /// As [`Transform::keeps_slices_apart`].
     pub fn keeps_slices_apart(&mut self, table: &Arc<Table>, column: &str) -> Result<bool> {
         if self.target_is_log {
@@ -299,9 +304,9 @@ impl<'a> Outlet<'a> {
 
     /// Whether sending a table's changes a second time, after a clear, gives what the first gave.
     pub fn can_replay(&mut self, table: &Arc<Table>) -> Result<bool> {
-        let repeats_past =
-            self.lineage(table)?.iter().any(|it| it.table.storage.mode.keeps_every_change());
-        Ok(!self.has_memory && !repeats_past && !self.keeps_history(table)?)
+        Ok(!self.has_memory
+            && !self.keeps_every_change(&table.name)
+            && !self.keeps_history(table)?)
     }
 
     /// Has the pipeline start again from its checkpoint, once the source has returned.

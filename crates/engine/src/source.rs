@@ -56,6 +56,9 @@ pub trait Source: Send {
     }
 }
 
+/// The identity of every source that reads files, whichever they are.
+pub const FILES_IDENTITY: &str = "files";
+
 #[derive(Clone, Debug)]
 pub struct SourceInfo {
     /// For people, with no password.

@@ -117,9 +117,17 @@ impl<'f> Replacement<'f> {
         for ReplacedTable { table, last_file, entry, lacks_rows } in self.tables.into_iter().rev() {
             if attempt.start.target.reconciles {
                 if lacks_rows {
+                    let outputs = attempt.outlet.lineage(&table)?;
+                    let has_log = attempt.start.target.is_log
+                        || outputs
+                            .iter()
+                            .any(|it| it.table.storage.mode == afterimage_model::Mode::Log);
+                    let outcome = match has_log {
+                        true => "has a log whose latest load lacks that row",
+                        false => "keeps the rows that the file lacks",
+                    };
                     warn!(
-                        "{last_file}: a record was left out, so {} keeps the rows that the file \
-                         lacks, until a whole file replaces it",
+                        "{last_file}: a record was left out, so {} {outcome}, until a whole file replaces it",
                         table.name
                     );
                     attempt.outlet.push(Event::Load(table.clone(), LoadStage::Fill));

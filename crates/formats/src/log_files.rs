@@ -3,14 +3,15 @@
 //! A file has one version of one table. A format may hold its rows back, as Parquet does until it has
 //! a row group. With many tables, those that hold most are made to write once all hold too much.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use afterimage_model::message::{Encoder, Message, MessageSink, Route};
 use afterimage_model::{
-    Change, ChangeLog, Error, Event, LoadStage, Mode, Result, Row, Storage, Table, TableName,
-    Transaction,
+    Alteration, Change, ChangeLog, Error, Event, LoadStage, Mode, OutOfStep, Result, Row, Storage,
+    Table, TableName, Transaction,
 };
+use serde::{Deserialize, Serialize};
 
 /// What the files may hold back in all.
 const MOST_HELD_BYTES: usize = 40 << 20;
@@ -18,9 +19,9 @@ const MOST_HELD_BYTES: usize = 40 << 20;
 const MOST_FOOTER_BYTES: usize = 32 << 20;
 /// What one file may hold back.
 const LARGEST_PART: usize = 24 << 20;
-const STATE_PREFIX: &str = "log ";
 
 pub trait LogFormat: Send {
+    const NAME: &str;
     type File: Send;
 
     /// Lets it name the log's own columns, where no rule has.
@@ -43,12 +44,23 @@ pub trait LogFormat: Send {
 pub struct LogEncoder<F: LogFormat> {
     format: F,
     log: ChangeLog,
+    dropped: DroppedColumns,
     files: Vec<OpenFile<F::File>>,
     positions: HashMap<TableName, usize>,
     last_used: usize,
     held_bytes: usize,
     footer_bytes: usize,
     out: Vec<u8>,
+}
+
+/// Those of a database's tables, in lower case, which may have values in earlier files.
+type DroppedColumns = BTreeSet<(TableName, String)>;
+
+#[derive(Serialize, Deserialize)]
+struct State {
+    log: String,
+    sequence: u64,
+    dropped: DroppedColumns,
 }
 
 struct OpenFile<F> {
@@ -60,8 +72,18 @@ struct OpenFile<F> {
 
 impl<F: LogFormat> LogEncoder<F> {
     pub fn new(format: F) -> Self {
-        let (log, files, positions, out) = Default::default();
-        Self { format, log, files, positions, last_used: 0, held_bytes: 0, footer_bytes: 0, out }
+        let (log, dropped, files, positions, out) = Default::default();
+        Self {
+            format,
+            log,
+            dropped,
+            files,
+            positions,
+            last_used: 0,
+            held_bytes: 0,
+            footer_bytes: 0,
+            out,
+        }
     }
 
     fn change(&mut self, change: &Change, sink: &mut dyn MessageSink) -> Result<()> {
@@ -82,6 +104,25 @@ impl<F: LogFormat> LogEncoder<F> {
             self.spill_largest(sink)?;
         }
         if self.footer_bytes > MOST_FOOTER_BYTES { self.flush(sink) } else { Ok(()) }
+    }
+
+    /// A reader takes a column's values from every file that has its name. So a new column with the name
+    /// of a dropped one needs a reload, or the older rows would show the dropped one's values.
+    fn alter(&mut self, Alteration { old, new, .. }: &Alteration) -> Result<()> {
+        let names = |table: &Table| {
+            let columns = table.columns.iter().filter(|column| column.id.is_some());
+            BTreeSet::from_iter(columns.map(|it| (new.name.clone(), it.name.to_lowercase())))
+        };
+        let (was, is) = (names(old), names(new));
+        if let Some((table, column)) = is.intersection(&self.dropped).next() {
+            return Err(Error::new(format!(
+                "{table} has a new column {column}, and its files have an earlier one"
+            ))
+            .with_cause(OutOfStep::Certain(table.clone()))
+            .fix(format!("write its rows again with --reload {table}")));
+        }
+        self.dropped.extend(was.difference(&is).cloned());
+        Ok(())
     }
 
     /// The position of the table's open file. Other columns begin another.
@@ -161,11 +202,13 @@ impl<F: LogFormat> Encoder for LogEncoder<F> {
     }
 
     fn resume(&mut self, _pipeline_id: &str, state: Option<&str>) -> Result<()> {
-        let sequence = state.map_or(Some(0), |it| it.strip_prefix(STATE_PREFIX)?.parse().ok());
-        self.log.sequence = sequence.ok_or_else(|| {
+        let Some(state) = state else { return Ok(()) };
+        let state = serde_json::from_str(state).ok().filter(|it: &State| it.log == F::NAME);
+        let State { sequence, dropped, .. } = state.ok_or_else(|| {
             Error::new("the checkpoint was written for another format")
                 .fix("go back to that --format, or write to another folder")
         })?;
+        (self.log.sequence, self.dropped) = (sequence, dropped);
         Ok(())
     }
 
@@ -173,12 +216,18 @@ impl<F: LogFormat> Encoder for LogEncoder<F> {
         match event {
             Event::Begin(transaction) => self.log.begin(transaction),
             Event::Change(change) => self.change(change, sink)?,
-            Event::Create(table, _) => _ = self.stamped(table)?,
+            Event::Create(table, _) => {
+                self.stamped(table)?;
+                let is_loaded =
+                    |name: &str| table.columns.iter().any(|it| it.name.to_lowercase() == name);
+                self.dropped.retain(|(of, column)| *of != table.name || !is_loaded(column));
+            }
+            Event::Alter(alteration) => self.alter(alteration)?,
             Event::Drop(table) | Event::Load(table, LoadStage::Reconcile) => {
                 self.log.begin(&Transaction::now(matches!(event, Event::Load(..))));
                 self.change(&Change::clear(table.clone()), sink)?;
             }
-            Event::Alter(_) | Event::Load(..) | Event::Cascade(_) | Event::End => {}
+            Event::Load(..) | Event::Cascade(_) | Event::End => {}
         }
         Ok(())
     }
@@ -191,6 +240,7 @@ impl<F: LogFormat> Encoder for LogEncoder<F> {
     }
 
     fn state(&self) -> String {
-        format!("{STATE_PREFIX}{}", self.log.sequence)
+        let (log, dropped) = (F::NAME.to_owned(), self.dropped.clone());
+        serde_json::json!(State { log, sequence: self.log.sequence, dropped }).to_string()
     }
 }

@@ -55,8 +55,7 @@ pub struct ChangeLog {
     pub sequence: u64,
     transaction: Transaction,
     committed_at: Option<String>,
-    /// The tables that have had a row which is not whole.
-    partial: HashSet<TableName>,
+    warned_of: HashSet<TableName>,
     warning: Option<String>,
 }
 
@@ -69,13 +68,27 @@ impl ChangeLog {
     /// The change's rows, each with the log's stamps after the table's columns. An update by which a
     /// reader could not find the old row is a delete and an insert.
     pub fn rows(&mut self, change: &Change) -> impl Iterator<Item = Row> + use<> {
+        if change.table.key.is_empty()
+            && (change.is_update() || change.operation == Operation::Delete)
+        {
+            self.warn(&change.table.name, || {
+                format!("{} has no key, so to find its rows in its log, count their inserts and deletes", change.table.name)
+            });
+        }
         let is_moved = change.is_update() && change.moves_row();
         let delete = is_moved.then(|| self.row(change, Operation::Delete));
         let row = self.row(change, if is_moved { Operation::Insert } else { change.operation });
         delete.into_iter().chain([row])
     }
 
-    /// There is one for each table's first row that is not whole.
+    fn warn(&mut self, table: &TableName, warning: impl FnOnce() -> String) {
+        if !self.warned_of.contains(table) {
+            self.warned_of.insert(table.clone());
+            self.warning = Some(warning());
+        }
+    }
+
+    /// There is one for each table's first row that a reader might take wrongly.
     pub fn take_warning(&mut self) -> Option<String> {
         self.warning.take()
     }
@@ -107,13 +120,14 @@ impl ChangeLog {
         let sent = || (0..width).filter(|&at| !cell(at).is_absent());
         let is_partial =
             change.is_update() && !is_delete && (!change.whole_row || sent().count() < width);
-        if is_partial && !self.partial.contains(&table.name) {
-            self.partial.insert(table.name.clone());
-            self.warning = Some(format!(
-                "{}: this update lacks columns, which are NULL in the log and missing from its \
-                 _sent_columns; for whole rows, use REPLICA IDENTITY FULL or partial_rows=complete",
-                change.describe()
-            ));
+        if is_partial {
+            self.warn(&table.name, || {
+                format!(
+                    "{}: this update lacks columns, which are NULL in the log and missing from its \
+                     _sent_columns; for whole rows, use REPLICA IDENTITY FULL or partial_rows=complete",
+                    change.describe()
+                )
+            });
         }
         let names = || Vec::from_iter(sent().map(|at| &table.columns[at].name));
         row.push(is_partial.then(|| serde_json::json!(names()).to_string()).as_deref().into());

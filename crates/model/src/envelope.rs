@@ -136,6 +136,11 @@ pub trait Transform: Send {
         Ok(false)
     }
 
+    /// Whether a rule sends the source's table to a history or a log.
+    fn keeps_every_change(&self, _source: &TableName) -> bool {
+        false
+    }
+
     /// Whether the rows that it makes of a slice of the source's table can still be found by the
     /// slice's column.
     fn keeps_slices_apart(&mut self, _source: &Arc<Table>, _column: &str) -> Result<bool> {

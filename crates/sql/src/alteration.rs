@@ -14,7 +14,7 @@ use tracing::{info, warn};
 use crate::binding::Binding;
 use crate::condition::Condition;
 use crate::plan::Planner;
-use crate::redefinition::{NewType, Redefinition};
+use crate::redefinition::{NewType, Redefinition, how_to_follow};
 use crate::settings::OnNul;
 use crate::tables::Tables;
 use crate::{
@@ -29,13 +29,11 @@ pub(crate) fn alter<D: Database>(
     on_nul: OnNul,
 ) -> Result<()> {
     let Alteration { old, new, .. } = alteration;
-    let (is_shared, at_old) = (new.storage.is_shared(), |error: Error| error.at(&old.name));
-    if old.name != new.name
-        && !(is_shared && tenants::move_rows(tables, database, alteration).map_err(at_old)?)
-    {
-        rename::table(tables, database, alteration).map_err(at_old)?;
+    let is_shared = new.storage.is_shared();
+    if old.name != new.name {
+        rename::table(tables, database, alteration).map_err(|error| error.at(&old.name))?;
     }
-    check_names_are_unused(tables, alteration)?;
+    check_names_are_unused(tables, database, alteration)?;
     let rename = if is_shared { tenants::copy_renamed_columns } else { rename::columns };
     rename(tables, database, alteration).map_err(|error| error.at(&new.name))?;
     let old = &match is_shared {
@@ -97,12 +95,7 @@ pub(crate) fn alter<D: Database>(
     if tables.owners.is_created_by_pipeline(&name) && !converted.is_empty() {
         outcome = outcome.and_then(|()| convert(database, &name, new, &converted));
     }
-    outcome.map_err(|error| {
-        error.at(&new.name).fix(format!(
-            "make the same change at the target, or drop the table there and use --reload {}",
-            new.name
-        ))
-    })?;
+    outcome.map_err(|error| error.at(&new.name).fix(how_to_follow(new)))?;
     sent.into_iter().for_each(|sent| tables.owners.record_sent(&name, sent));
     tables.unbind(&new.name);
     tables.bind(database, new)?;
@@ -116,18 +109,40 @@ pub(crate) fn alter<D: Database>(
 
 /// A dropped column keeps its values in a table that keeps its past. If a database gives its name to
 /// another, filling that would overwrite them, whereas a reload adds new versions.
-fn check_names_are_unused(tables: &Tables, alteration: &Alteration) -> Result<()> {
+fn check_names_are_unused<D: Database>(
+    tables: &mut Tables,
+    database: &mut D,
+    alteration: &Alteration,
+) -> Result<()> {
     let Alteration { old, new, .. } = alteration;
-    let sent = tables.owners.table_of(&new.name).and_then(|name| tables.owners.sent(name));
-    let has_had_values = |name: &str| {
-        !old.columns.iter().any(|it| it.name.eq_ignore_ascii_case(name))
-            && sent.is_some_and(|sent| sent.columns.keys().any(|it| it.eq_ignore_ascii_case(name)))
+    let is_new = |it: &&Column| {
+        it.id.is_some() && !old.columns.iter().any(|was| was.name.eq_ignore_ascii_case(&it.name))
     };
-    let mut columns =
-        new.columns.iter().filter(|it| it.id.is_some() && new.storage.mode != Mode::Mirror);
-    let Some(Column { name, .. }) = columns.find(|it| has_had_values(&it.name)) else {
+    let names = Vec::from_iter(new.columns.iter().filter(is_new).map(|it| &it.name));
+    let table = tables.owners.table_of(&new.name).filter(|_| new.storage.mode != Mode::Mirror);
+    let Some(table) = table.filter(|_| !names.is_empty()) else { return Ok(()) };
+    if !database.has_table(table)? {
         return Ok(());
-    };
+    }
+    let (stored, sent) = (database.describe(table)?, tables.owners.sent(table));
+    let is_sent = |name: &String| sent.is_some_and(|sent| sent.columns.contains_key(name));
+    let mut taken = None;
+    for column in stored
+        .columns
+        .iter()
+        .filter(|it| names.iter().any(|name| name.eq_ignore_ascii_case(&it.name)))
+    {
+        // The values in a shared table may be another tenant's, and a user's column may be a rename by hand.
+        let is_added = alteration.added().any(|(_, it)| it.name.eq_ignore_ascii_case(&column.name));
+        let filled =
+            format!("{} WHERE {} IS NOT NULL", stored.relation, D::Dialect::quote(&column.name));
+        if is_sent(&column.name)
+            || (is_added && !new.storage.is_shared() && database.has_rows(&filled)?)
+        {
+            taken = Some(&column.name);
+        }
+    }
+    let Some(name) = taken else { return Ok(()) };
     Err(Error::new(format!(
         "{} has a new column {name}, and the target keeps an earlier one",
         new.name
@@ -150,7 +165,7 @@ pub(crate) fn drop_table<D: Database>(
             let live = Condition::of_live_rows::<D::Dialect>(binding)?;
             deletion::remove(database, binding, &live, time).map_err(|it| it.at(&source.name))?;
         }
-        info!("{} is dropped; {name} stays at the target, with no live row of it", source.name);
+        info!("{} is gone; {name} stays at the target, with no live row of it", source.name);
         if source.storage.mode != Mode::Mirror {
             // The table stays its own, in case the source makes it again.
             tables.owners.record_kept(&source.name);
@@ -248,7 +263,11 @@ fn backfill<D: Database>(
 ) -> Result<()> {
     for (field, _) in alteration.added() {
         let (cell, column) = (alteration.filling.get(field), binding.column(field));
-        if cell.is_absent() || column.writable != Writable::Always {
+        let has_past = binding.mode() != Mode::Mirror;
+        if cell.is_absent()
+            || column.writable != Writable::Always
+            || (has_past && cell.value().is_none())
+        {
             continue;
         }
         let (name, mut rows) =
@@ -261,6 +280,9 @@ fn backfill<D: Database>(
                 "NULL".to_owned()
             }
         };
+        if has_past {
+            rows.sql += &format!(" AND {name} IS NULL");
+        }
         let StoredTable { relation, conflict_clause, .. } = &binding.stored;
         let sql =
             format!("UPDATE{conflict_clause} {relation} SET {name} = {value} WHERE {}", rows.sql);

@@ -86,22 +86,19 @@ impl CheckpointTable {
             .collect())
     }
 
-    /// The entries of other pipelines whose keys start with `prefix`, each with its pipeline's name.
-    /// The prefix has no wildcard.
-    pub fn of_others<D: Database>(
-        &self,
-        database: &mut D,
-        prefix: &str,
-    ) -> Result<Vec<(String, String)>> {
-        if !self.entries.exists(database)? {
-            return Ok(Vec::new());
-        }
-        let (table, ours) = (&self.entries.table, D::Dialect::placeholder(1));
-        let others = format!("pipeline <> {ours} AND entry LIKE '{prefix}%'");
-        database.query_pairs(
-            &format!("SELECT pipeline, value FROM {table} WHERE {others}"),
-            &self.entries.pipeline,
-        )
+    /// Each other pipeline's name, with the entries that say what it reads and which tables it writes.
+    pub fn of_others<D: Database>(&self, database: &mut D) -> Result<Vec<(String, Checkpoint)>> {
+        let select = format!(
+            "{} AND (entry = 'pipeline' OR entry LIKE 'database.table %' OR entry LIKE 'database.storage %')",
+            self.entries.select::<D::Dialect>()
+        );
+        let others =
+            self.pipelines(database)?.into_iter().filter(|name| *name != self.entries.pipeline);
+        others
+            .map(|name| {
+                Ok((name.clone(), database.query_pairs(&select, &name)?.into_iter().collect()))
+            })
+            .collect()
     }
 
     /// Ends the sessions of the writers that a claim would fence, since one that is paused would

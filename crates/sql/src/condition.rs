@@ -5,7 +5,7 @@ use afterimage_model::{Cell, Error, OutOfStep, Result, Slice, Type};
 use crate::binding::Binding;
 use crate::draft::equals_exactly;
 use crate::settings::OnNul;
-use crate::{Dialect, Parameter, Statement, StoredColumn, values};
+use crate::{Database, Dialect, Parameter, Statement, StoredColumn, StoredTable, values};
 
 #[derive(Clone, Default)]
 pub(crate) struct Condition<'a> {
@@ -97,6 +97,15 @@ impl<'a> Condition<'a> {
         self.parameters.push(values::parameter::<D>(binding, field, Cell::Value(value), on_nul)?);
         self.columns.push(binding.column(field).clone());
         Ok(D::placeholder(self.parameters.len()))
+    }
+
+    /// A query that returns a row if the table has any of these.
+    pub fn any_row<D: Dialect>(&self, table: &StoredTable) -> Statement {
+        self.statement(D::limit(&format!("SELECT 1 FROM {} WHERE {}", table.relation, self.sql), 1))
+    }
+
+    pub fn has_rows<D: Database>(&self, database: &mut D, table: &StoredTable) -> Result<bool> {
+        Ok(database.execute(&self.any_row::<D::Dialect>(table), &self.parameters)? > 0)
     }
 
     /// `sql` must hold [`Condition::sql`].

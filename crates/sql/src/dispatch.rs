@@ -6,8 +6,8 @@ use std::mem::take;
 use std::sync::Arc;
 
 use afterimage_model::{
-    Change, Error, Event, LoadStage, Mode, Occupancy, Operation, OutOfStep, Result, Table,
-    TableName,
+    Alteration, Change, Error, Event, LoadStage, Mode, Occupancy, Operation, OutOfStep, Result,
+    Table, TableName,
 };
 
 use crate::applier::{Applier, Mismatches};
@@ -17,8 +17,8 @@ use crate::plan::Planner;
 use crate::settings::Policy;
 use crate::tables::Tables;
 use crate::{
-    Batch, BatchOutcome, Database, Dialect, alteration, cascade, deletion, key_clash, redefinition,
-    reload,
+    Batch, BatchOutcome, Database, Parameter, Statement, alteration, cascade, deletion, key_clash,
+    redefinition, reload, tenants,
 };
 
 /// What outlasts one run of events.
@@ -64,11 +64,7 @@ impl<'e, D: Database> Dispatcher<'_, 'e, D> {
                 Event::Create(table, Occupancy::Any)
                     if run.len() == 1 && self.is_ready_for(table) => {}
                 Event::Create(..) => self.create(run)?,
-                Event::Alter(change) => {
-                    self.flush()?;
-                    let change = self.tables.stamper.alteration(change);
-                    alteration::alter(self.tables, self.database, &change, self.policy.nul)?;
-                }
+                Event::Alter(change) => self.alter(change)?,
                 Event::Cascade(changes) => {
                     self.flush()?;
                     cascade::apply(self.tables, self.database, changes, self.policy.nul)?;
@@ -129,6 +125,21 @@ impl<'e, D: Database> Dispatcher<'_, 'e, D> {
         }
     }
 
+    fn alter(&mut self, plain: &Alteration) -> Result<()> {
+        self.flush()?;
+        let mut change = self.tables.stamper.alteration(plain);
+        let Alteration { old, new, .. } = plain;
+        if old.name != new.name
+            && new.storage.is_shared()
+            && tenants::copy_rows(self.tables, self.database, &change)
+                .map_err(|it| it.at(&old.name))?
+        {
+            self.drop_table(old)?;
+            change.old = Table { name: new.name.clone(), ..Table::clone(&change.old) }.into();
+        }
+        alteration::alter(self.tables, self.database, &change, self.policy.nul)
+    }
+
     fn drop_table(&mut self, plain: &Arc<Table>) -> Result<()> {
         self.flush()?;
         let table = self.tables.stamper.table(plain);
@@ -179,32 +190,30 @@ impl<'e, D: Database> Dispatcher<'_, 'e, D> {
             self.progress.enforces_foreign_keys |= binding.stored.has_foreign_keys;
             if *occupancy == Occupancy::MustBeEmpty && !has_past {
                 key_clash::warn_of_borrowed_key(binding);
-                let mut rows = Condition::of_live_rows::<D::Dialect>(binding)?;
-                let select =
-                    format!("SELECT 1 FROM {} WHERE {}", binding.stored.relation, rows.sql);
-                rows.sql = D::Dialect::limit(&select, 1);
-                must_be_empty.push((&plain.name, rows));
+                let rows = Condition::of_live_rows::<D::Dialect>(binding)?;
+                let query = Arc::new(rows.any_row::<D::Dialect>(&binding.stored));
+                must_be_empty.push((&plain.name, query, rows.parameters));
             }
         }
         self.check_empty(&must_be_empty)
     }
 
     /// Each source table comes with a query for any of its rows here.
-    fn check_empty(&mut self, tables: &[(&TableName, Condition<'static>)]) -> Result<()> {
+    fn check_empty(
+        &mut self,
+        tables: &[(&TableName, Arc<Statement>, Vec<Parameter>)],
+    ) -> Result<()> {
         let mut batch = Batch::default();
-        for (_, query) in tables {
-            let parameters = query.parameters.iter().cloned().map(Ok);
-            batch.push(query.statement(query.sql.clone()).into(), parameters, 0, |_| {
+        for (_, query, parameters) in tables {
+            batch.push(query.clone(), parameters.iter().cloned().map(Ok), 0, |_| {
                 Footprint::Anything
             })?;
         }
         if tables.len() > 1 && self.database.attempt(once(Some(batch)))? == BatchOutcome::Applied {
             return Ok(());
         }
-        for (name, query) in tables {
-            let found =
-                self.database.execute(&query.statement(query.sql.clone()), &query.parameters);
-            if found.map_err(|error| error.at(name))? > 0 {
+        for (name, query, parameters) in tables {
+            if self.database.execute(query, parameters).map_err(|error| error.at(name))? > 0 {
                 let error = match self.tables.owners.is_kept(name) {
                     true => Error::new(format!("the target has the rows of an earlier {name}"))
                         .with_cause(OutOfStep::Certain((*name).clone())),

@@ -28,6 +28,7 @@ mod mailbox;
 mod marks;
 mod modes;
 mod names;
+mod neighbours;
 mod owners;
 mod parked;
 mod plan;

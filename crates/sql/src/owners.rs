@@ -6,16 +6,13 @@ use std::collections::{HashMap, HashSet};
 use afterimage_engine::{Checkpoint, Key, KeyFamily, Updates};
 use afterimage_model::{Result, Storage, TableName};
 
-use crate::Database;
-use crate::checkpoint::{CheckpointTable, TARGET, table_id};
+use crate::checkpoint::{TARGET, table_id};
 use crate::definition::SentDefinition;
 
 /// The schema and name of a target's table, and then those of the source's.
-const OWNERS: KeyFamily<[String; 4]> = KeyFamily::new(TARGET, OWNERS_PREFIX);
-const OWNERS_PREFIX: &str = "database.table ";
+const OWNERS: KeyFamily<[String; 4]> = KeyFamily::new(TARGET, "database.table ");
 /// For each table that is no plain mirror.
-const STORAGE: KeyFamily<(TableName, Storage)> = KeyFamily::new(TARGET, STORAGE_PREFIX);
-const STORAGE_PREFIX: &str = "database.storage ";
+const STORAGE: KeyFamily<(TableName, Storage)> = KeyFamily::new(TARGET, "database.storage ");
 /// The pipeline has checked from its start that it shares no table by accident.
 const CHECKS_SHARING: Key<bool> = Key::new(TARGET, "database.checks_sharing");
 const CREATED: KeyFamily<TableName> = KeyFamily::new(TARGET, "database.made ");
@@ -54,26 +51,8 @@ impl Owners {
         Ok(Self { by_table, by_source, created, sent, kept, storage, checks_sharing, unsaved })
     }
 
-    /// For each table, the other pipelines that write to it and how. An entry that cannot be read is
-    /// left for its own pipeline to report.
-    pub fn of_other_pipelines<D: Database>(
-        database: &mut D,
-        checkpoint: &CheckpointTable,
-    ) -> Result<HashMap<TableName, Vec<(String, Storage)>>> {
-        let (mut writers, mut storage) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
-        for (pipeline, value) in checkpoint.of_others(database, STORAGE_PREFIX)? {
-            let entry = serde_json::from_str::<(TableName, Storage)>(&value).ok();
-            storage.extend(entry.map(|(table, stored)| ((pipeline, table), stored)));
-        }
-        for (pipeline, value) in checkpoint.of_others(database, OWNERS_PREFIX)? {
-            let Ok([schema, table, ..]) = serde_json::from_str::<[String; 4]>(&value) else {
-                continue;
-            };
-            let key = (pipeline, TableName::new(schema, table));
-            let stored = storage.remove(&key).unwrap_or_default();
-            writers.entry(key.1).or_default().push((key.0, stored));
-        }
-        Ok(writers)
+    pub fn tables(&self) -> impl Iterator<Item = &TableName> {
+        self.by_table.keys()
     }
 
     /// How the pipeline has kept a table, unless that is as a plain mirror.

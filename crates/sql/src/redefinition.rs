@@ -133,15 +133,27 @@ enum Outcome {
     Unchanged,
 }
 
-fn explain(error: Error, Table { name, .. }: &Table) -> Error {
+fn explain(error: Error, source: &Table) -> Error {
+    let name = &source.name;
     let error =
         error.at(format_args!("{name} has changed at the source, and the target cannot follow"));
     if error.is_transient() || matches!(error.remedy(), Some(Remedy::Sql { .. })) {
         return error;
     }
-    error.fix(format!(
-        "make the same change at the target, or drop the table there and use --reload {name}"
-    ))
+    error.fix(how_to_follow(source))
+}
+
+/// For a change that the target has refused. Only a plain mirror has nothing that a reload would not
+/// bring back.
+pub(crate) fn how_to_follow(Table { name, storage, .. }: &Table) -> String {
+    match storage.is_plain() {
+        true => format!(
+            "make the same change at the target, or drop the table there and use --reload {name}"
+        ),
+        false => {
+            "make the same change at the target, keeping the table's rows, and run again".to_owned()
+        }
+    }
 }
 
 /// A key column that has gone, where an empty one has come, is taken to be renamed. The table would

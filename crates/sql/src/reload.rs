@@ -44,9 +44,9 @@ pub(crate) fn reconcile<D: Database>(
     let Some(binding) = planners.get(&source.name).map(|it| &it.binding) else { return Ok(()) };
     let rows = Condition::of_slice::<D::Dialect>(binding, slice).map_err(at_table)?;
     neighbours.warn_of_others(database, binding)?;
-    stamper.begin_reload();
+    stamper.begin_reload(source);
     let marks = if source.key.is_empty() {
-        let time = stamper.time_of_drop(source);
+        let time = stamper.time_of_sweep(source);
         deletion::clear_for_reload(database, binding, &rows, time).map_err(at_table)?;
         None
     } else {
@@ -87,6 +87,7 @@ pub(crate) fn finish<D: Database>(
             }
             Step::Sweep(source @ Table { name, .. }) => {
                 let time = tables.stamper.time_of_sweep(source);
+                tables.stamper.end_load(source);
                 let Some((planner, marks)) =
                     tables.planners.get(name).zip(tables.loads.marks(name))
                 else {
@@ -96,6 +97,9 @@ pub(crate) fn finish<D: Database>(
                     .map_err(|it| it.at(name))?
                 {
                     0 => {}
+                    count if source.storage.mode != Mode::Mirror => {
+                        tracing::info!("{name}: ended the rows that the source lacks: {count}")
+                    }
                     count => {
                         tracing::info!("{name}: deleted the rows that the source lacks: {count}")
                     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use afterimage_engine::inspection::Finding;
-use afterimage_model::{Error, Mode, Result, Stamp, Table, TableName};
+use afterimage_model::{Error, Mode, Result, Stamp, Storage, Table, TableName};
 
 use crate::binding::Binding;
 use crate::definition::SentDefinition;
@@ -12,9 +12,10 @@ use crate::draft::join;
 use crate::drops::PendingDrops;
 use crate::loads::Loads;
 use crate::modes::{Stamper, switch};
+use crate::neighbours::Neighbours;
 use crate::owners::Owners;
 use crate::plan::Planner;
-use crate::tenants::{self, Neighbours};
+use crate::tenants;
 use crate::undo::{Ddl, UndoLog};
 use crate::{Database, Dialect, StoredTable, definition, names};
 
@@ -182,7 +183,15 @@ impl Tables {
         let is_as_before = self.owners.of(name).is_some()
             && earlier.map_or(source.storage.is_plain(), |it| *it == source.storage);
         if !is_as_before && !self.owners.is_created_by_pipeline(name) {
-            self.neighbours.admit(database, source, name)?;
+            self.neighbours.admit(
+                database,
+                source,
+                stored,
+                earlier.is_some_and(Storage::is_shared),
+            )?;
+        }
+        if self.owners.of(name).is_none() && self.owners.checks_sharing {
+            switch::check_for_other_past(database, source, stored)?;
         }
         switch::check(database, source, stored, earlier)
     }

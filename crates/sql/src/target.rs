@@ -16,11 +16,11 @@ use crate::dispatch::{Dispatcher, Progress};
 use crate::drops::PendingDrops;
 use crate::loads::Loads;
 use crate::marks::Marks;
+use crate::neighbours::Neighbours;
 use crate::owners::Owners;
 use crate::parked::ParkedTable;
 use crate::settings::Policy;
 use crate::tables::Tables;
-use crate::tenants::Neighbours;
 use crate::undo::UndoLog;
 use crate::{Database, Dialect, Effects, names, read_back};
 
@@ -160,6 +160,11 @@ impl<D: Database> Target for SqlTarget<D> {
         self.claim_partitions(None)
     }
 
+    fn resume(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        self.tables.neighbours.source = checkpoint.source_identity()?;
+        Ok(())
+    }
+
     fn apply(&mut self, events: &[Event]) -> Result<()> {
         self.begin()?;
         self.dispatcher().apply(events).map_err(|error| self.roll_back_after(error))
@@ -292,6 +297,10 @@ impl<D: Database> Repairer for SqlTarget<D> {
     fn target_table(&mut self, source: &Table) -> Result<Option<TargetTable>> {
         let entries = self.checkpoint.peek_all(&mut self.database)?;
         (self.tables.owners, self.tables.loads) = (Owners::read(&entries)?, Loads::read(&entries)?);
+        // With no pipeline of this name, the user has said that no other writes these rows.
+        let is_tenant_or_pipeline = source.storage.is_shared() || entries.pipeline_id()?.is_some();
+        let refuses = is_tenant_or_pipeline && self.tables.owners.checks_sharing;
+        self.tables.neighbours = Neighbours::new(&self.checkpoint, refuses);
         let Some(name) = self.tables.find(&mut self.database, source)? else { return Ok(None) };
         let stored = self.database.describe(&name)?;
         let positions = names::match_columns(&source.with_stamps(), &stored)?.into_iter();

@@ -4,104 +4,16 @@
 //! tenant's, and whatever concerns many rows is confined by [`Condition::of_tenant`]. A shared table is
 //! nobody's to drop or rename, and nor is any of its columns: a tenant empties or moves its own part.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use afterimage_model::{Alteration, Error, Mode, Result, Storage, Table, TableName};
+use afterimage_model::{Alteration, Error, Mode, OutOfStep, Result, Storage, Table};
 use tracing::{info, warn};
 
 use crate::binding::Binding;
-use crate::checkpoint::CheckpointTable;
 use crate::condition::Condition;
 use crate::draft::join;
-use crate::owners::Owners;
 use crate::tables::Tables;
-use crate::{Database, Dialect, StoredColumn, Writable, deletion, names};
-
-const HOW_TO_SHARE: &str = "to share it, give each pipeline a rule such as compute = { tenant = \
-                            \"'a'\" } with key = [\"tenant\", \"*\"], and a value of its own";
-
-/// The other pipelines that write to each table of this database.
-#[derive(Default)]
-pub(crate) struct Neighbours {
-    checkpoint: Option<CheckpointTable>,
-    /// A pipeline that began before sharing was checked only gets a warning.
-    refuses: bool,
-    /// Each with its name. They are read when needed, once in a transaction.
-    writers: Option<HashMap<TableName, Vec<(String, Storage)>>>,
-}
-
-impl Neighbours {
-    pub fn new(checkpoint: &CheckpointTable, refuses: bool) -> Self {
-        Self { checkpoint: Some(checkpoint.clone()), refuses, writers: None }
-    }
-
-    pub fn forget(&mut self) {
-        self.writers = None;
-    }
-
-    /// Refuses a table that this pipeline is about to write to for the first time, unless its rows can
-    /// be told from those of the others.
-    pub fn admit<D: Database>(
-        &mut self,
-        database: &mut D,
-        ours: &Table,
-        name: &TableName,
-    ) -> Result<()> {
-        match self.refuses {
-            true => self.conflict(database, ours, name)?.map_or(Ok(()), Err),
-            false => Ok(()),
-        }
-    }
-
-    /// Called before all of a table's rows may be deleted.
-    pub fn warn_of_others<D: Database>(&mut self, database: &mut D, table: &Binding) -> Result<()> {
-        let Binding { source, stored, .. } = table;
-        if !source.storage.is_shared()
-            && let Some(conflict) = self.conflict(database, source, &stored.name)?
-        {
-            warn!("{}, so its rows may be deleted too; {HOW_TO_SHARE}", conflict.message());
-        }
-        Ok(())
-    }
-
-    fn conflict<D: Database>(
-        &mut self,
-        database: &mut D,
-        ours: &Table,
-        table: &TableName,
-    ) -> Result<Option<Error>> {
-        let Some(checkpoint) = &self.checkpoint else { return Ok(None) };
-        let writers = match &mut self.writers {
-            Some(writers) => writers,
-            unread => unread.insert(Owners::of_other_pipelines(database, checkpoint)?),
-        };
-        let conflict = |(other, theirs): &(String, Storage)| {
-            let (why, fix) = obstacle(&ours.storage, theirs)?;
-            Some(Error::new(format!("the pipeline {other} writes to {table} too, {why}")).fix(format!(
-                "{fix}; if {other} is no longer in use, `afterimage remove --name {other}` frees the table"
-            )))
-        };
-        Ok(writers.get(table).into_iter().flatten().find_map(conflict))
-    }
-}
-
-/// Why two pipelines cannot share a table, and what to do about it.
-fn obstacle(ours: &Storage, theirs: &Storage) -> Option<(String, &'static str)> {
-    let in_common = Vec::from_iter(ours.tenant.iter().filter_map(|(column, value)| {
-        let other = theirs.tenant.iter().find(|(name, _)| name.eq_ignore_ascii_case(column))?;
-        Some((column, value, &other.1))
-    }));
-    if in_common.is_empty() {
-        Some(("and no key column tells their rows apart".to_owned(), HOW_TO_SHARE))
-    } else if in_common.iter().all(|(_, ours, theirs)| ours == theirs) {
-        let values = in_common.iter().map(|(column, value, _)| format!("{column} = {value:?}"));
-        Some((format!("also with {}", join(values, " and ")), "give each a value of its own"))
-    } else {
-        (ours.mode != theirs.mode)
-            .then(|| (format!("with the mode {}", theirs.mode), "give both the same mode"))
-    }
-}
+use crate::{Database, Dialect, StoredColumn, Writable, names};
 
 pub(crate) fn warn_of_other_constants(earlier: &Storage, source: &Table) {
     for (column, value) in earlier.tenant.iter().filter(|it| !source.storage.tenant.contains(it)) {
@@ -113,8 +25,9 @@ pub(crate) fn warn_of_other_constants(earlier: &Storage, source: &Table) {
     }
 }
 
-/// Follows the rename of a source's table, if that gives it another table here. Returns whether it does.
-pub(crate) fn move_rows<D: Database>(
+/// Follows the rename of a source's table, if that gives it another table here, by copying the tenant's
+/// rows there. Returns whether it has. The old table then counts as dropped.
+pub(crate) fn copy_rows<D: Database>(
     tables: &mut Tables,
     database: &mut D,
     Alteration { old, new, .. }: &Alteration,
@@ -135,6 +48,13 @@ pub(crate) fn move_rows<D: Database>(
         let fields = to.fields().filter(|&field| !to.is_computed(field));
         join(fields.map(|field| D::Dialect::quote(&table.column(field).name)), ", ")
     };
+    if Condition::of_tenant::<D::Dialect>(to)?.has_rows(database, &to.stored)? {
+        let message =
+            format!("it is renamed to {}, where this pipeline has rows already", new.name);
+        return Err(Error::new(message)
+            .with_cause(OutOfStep::Certain(old.name.clone()))
+            .fix(format!("use --reload {},{}", old.name, new.name)));
+    }
     let rows = Condition::of_tenant::<D::Dialect>(from)?;
     let insert = format!(
         "INSERT INTO {} ({}){} SELECT {} FROM {} WHERE {}",
@@ -146,12 +66,9 @@ pub(crate) fn move_rows<D: Database>(
         rows.sql
     );
     database.execute(&rows.statement(insert), &rows.parameters)?;
-    let live = Condition::of_live_rows::<D::Dialect>(from)?;
-    deletion::remove(database, from, &live, tables.stamper.time_of_drop(old))?;
-    info!("moved this pipeline's rows from {} to {}", from.stored.name, to.stored.name);
+    info!("copied this pipeline's rows from {} to {}", from.stored.name, to.stored.name);
     tables.loads.rename(&old.name, &new.name);
-    tables.unbind(&old.name);
-    tables.owners.release(&old.name);
+    tables.stamper.rename(&old.name, &new.name);
     Ok(true)
 }
 

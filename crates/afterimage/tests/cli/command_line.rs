@@ -30,9 +30,9 @@ fn wrong_usage_has_status_2_and_touches_nothing() {
     Afterimage::command(&["replicate", EXAMPLE, "copy.db"])
         .run()
         .shows_wrong_usage(&["sqlite:copy.db"]);
-    Afterimage::command(&["replicate", EXAMPLE, "-", "--format", "parquet"])
+    Afterimage::command(&["replicate", EXAMPLE, "-", "--format", "orc"])
         .run()
-        .shows_wrong_usage(&["no format named parquet", "debezium"]);
+        .shows_wrong_usage(&["no format named orc", "debezium"]);
 }
 
 #[test]

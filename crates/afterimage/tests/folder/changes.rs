@@ -1,6 +1,10 @@
 //! What each kind of change leaves in a table's Parquet or CSV files.
 
 use std::fs;
+use std::process::Command;
+
+use afterimage_testbed::duckdb;
+use afterimage_testbed::host::output_of;
 
 use crate::fixtures::{ITEMS, Lake, expect};
 use crate::support::{Afterimage, Folder, Store};
@@ -151,4 +155,65 @@ fn a_transaction_that_parquet_cannot_hold_is_parked_and_the_rest_arrive_once() {
         &lake.pipeline.name,
     ]);
     assert!(parked.run().succeeds().stdout.contains("infinity"));
+}
+
+/// The query of the guide, for the table `item`.
+fn current_state(lake: &Lake, columns: &str) -> Vec<String> {
+    let guide = include_str!("../../../../docs/guide-analytics.md");
+    let query =
+        guide.split("duckdb -csv -c \"").nth(1).and_then(|it| it.split('"').next()).unwrap();
+    let query = query.replace("lake/public.account", &lake.folder.path("out/public.item"));
+    let mut duckdb = Command::new(duckdb::program().unwrap());
+    let printed = output_of(duckdb.args([
+        "-csv",
+        "-noheader",
+        "-c",
+        &query.replace("id, owner, balance", columns),
+    ]));
+    printed.unwrap().lines().map(str::to_owned).collect()
+}
+
+#[test]
+fn the_guides_query_is_right_after_a_new_type_and_after_a_name_is_used_again() {
+    for has_store in [false, true] {
+        let lake = Lake::new(Store::postgres(), "parquet");
+        let store = format!(
+            "rows.store={}",
+            if has_store { lake.folder.path("rows.db") } else { String::new() }
+        );
+        let lake = lake.set(&store);
+        lake.deliver(&[ITEMS, "ALTER TABLE item ADD n numeric(38,0) DEFAULT 1"]);
+        lake.deliver(&["ALTER TABLE item DROP name", "UPDATE item SET n = 2 WHERE id = 1"]);
+        lake.deliver(&["ALTER TABLE item ADD name text", "UPDATE item SET n = 3 WHERE id = 1"]);
+        assert_eq!(current_state(&lake, "id, name, n"), ["1,NULL,3", "2,NULL,1"], "{store}");
+        lake.deliver(&["ALTER TABLE item ALTER n TYPE numeric(38,2) USING n / 4"]);
+        assert_eq!(current_state(&lake, "id, n"), ["1,0.75", "2,0.25"], "{store}");
+    }
+}
+
+#[test]
+fn a_table_with_no_key_and_a_snapshot_that_lacks_a_record_get_warnings() {
+    let lake = Lake::new(Store::sqlite(), "parquet");
+    lake.deliver(&["CREATE TABLE tag (name text); INSERT INTO tag VALUES ('a'), ('a')"]);
+    assert!(
+        lake.deliver(&["DELETE FROM tag WHERE rowid = 1"])
+            .contains("count their inserts and deletes")
+    );
+
+    let folder = Folder::new();
+    let schema = folder.write("item.sql", "CREATE TABLE item (id int PRIMARY KEY, n int)");
+    let file = folder.write("item.csv", "id,n\n1,1\n2,2\n");
+    let pipeline = Afterimage::command(&[
+        "replicate",
+        &file,
+        &folder.path("out/"),
+        "--format",
+        "parquet",
+        "--schema",
+        &schema,
+    ]);
+    let pipeline = pipeline.with(&["--extract", "snapshot", "--on-error", "park"]);
+    pipeline.catch_up();
+    folder.write("item.csv", "id,n\n1,bad\n2,3\n");
+    pipeline.catch_up().says("latest load lacks that row");
 }

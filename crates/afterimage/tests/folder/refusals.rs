@@ -38,9 +38,12 @@ fn a_setting_that_cannot_be_met_is_refused_before_anything_is_made() {
 #[test]
 fn a_folder_has_one_pipeline_and_one_format() {
     let lake = Lake::new(Store::sqlite(), "parquet");
+    lake.folder.write("out/logs/1700000000.json", "of another program");
     lake.deliver(&[ITEMS]);
     lake.pipeline.named("other").refuses(&["belongs to the pipeline", &lake.pipeline.name]);
-    lake.pipeline.with(&["--format", "debezium"]).refuses(&["another format"]);
+    for format in ["debezium", "csv"] {
+        lake.pipeline.with(&["--format", format]).refuses(&["another format"]);
+    }
 
     lake.pipeline.removal().run().succeeds();
     let earlier = lake.files("item");

@@ -185,3 +185,13 @@ fn a_value_that_parquet_cannot_hold_is_named_and_a_rule_sends_it_as_text() {
         );
     }
 }
+
+#[test]
+fn the_rule_that_the_error_gives_works_for_an_odd_name() {
+    let lake = Lake::new(Store::postgres(), "parquet");
+    lake.source.execute(r#"CREATE TABLE t (id int PRIMARY KEY, "ends ""on""" date); INSERT INTO t VALUES (1, 'infinity')"#);
+    let log = lake.pipeline.refuses(&["cannot hold"]).stderr;
+    let rule = format!("[[rules]]\ntable = \"t\"\n{}", &log[log.find("mask = ").unwrap()..]);
+    lake.pipeline.with(&["--config", &lake.folder.write("rules.toml", rule)]).catch_up();
+    expect(&format!("SELECT #2 FROM {} WHERE id = 1", lake.parquet("public.t")), &["infinity"]);
+}

@@ -1,7 +1,7 @@
 //! Modes behind a feed or an extract, whose times and rows are not as tidy as a database's.
 
-use crate::fixtures::{STATE, assert_no_overlap, expect, mode, on_each_target, pipeline};
-use crate::support::{Folder, unisys};
+use crate::fixtures::{Route, STATE, assert_no_overlap, expect, mode, on_each_target, pipeline};
+use crate::support::{Folder, Store, unisys};
 
 /// An SQData message for the row of `item` whose id is 1.
 fn sqdata(operation: char, unit: u32, second: u32, user: &str, name: &str) -> String {
@@ -86,5 +86,21 @@ fn daily_extracts_become_a_history_of_what_changed() {
             &format!("SELECT id, name, {STATE} FROM item ORDER BY id, _valid_from"),
             &["1|a|open", "2|b|ended", "2|x|open", "3|c|ended", "4|d|open"],
         );
+        expect(
+            target,
+            "SELECT COUNT(*) FROM item WHERE _valid_to = (SELECT MAX(_valid_from) FROM item)",
+            &["2"],
+        );
     });
+}
+
+#[test]
+fn a_file_may_add_to_a_table_that_a_database_feeds_but_not_to_that_of_other_files() {
+    let (target, folder) = (Store::sqlite(), Folder::new());
+    let rules = folder.write("rules.toml", "");
+    let file =
+        |name: &str| pipeline(&folder.write(name, sqdata('I', 1, 0, "ann", name)), &target, &rules);
+    let route = Route::loaded(&target, "");
+    file("a").catch_up().says(&format!("the pipeline {} writes to item too", route.pipeline.name));
+    file("b").refuses(&["no key column tells their rows apart"]);
 }

@@ -169,3 +169,46 @@ fn a_table_that_is_renamed_into_a_rule_is_loaded_in_that_mode() {
     migrate(&route, &[ITEMS, "ALTER TABLE item RENAME TO part"]);
     route.expect("SELECT id, _operation FROM part_past ORDER BY id", &["1|load", "2|load"]);
 }
+
+#[test]
+fn a_new_column_spares_a_retired_one_and_one_that_an_earlier_pipeline_kept() {
+    on_each_target(|target| {
+        let route = Route::new(Store::postgres(), target, &mode("log"));
+        migrate(
+            &route,
+            &[
+                "CREATE TABLE t (id int PRIMARY KEY, a int, b text); INSERT INTO t VALUES (1, 11, 'kept')",
+                "ALTER TABLE t ALTER a TYPE bytea USING int4send(a)",
+                "ALTER TABLE t ADD a_old int DEFAULT 5, DROP b; INSERT INTO t VALUES (2)",
+            ],
+        );
+        route.pipeline.removal().run().succeeds();
+        route.reload();
+        migrate(&route, &["ALTER TABLE t ADD b text; INSERT INTO t VALUES (3)"]);
+        route.expect("SELECT a_old, b FROM t WHERE _sequence = 1", &["11|kept"]);
+    });
+}
+
+#[test]
+fn a_swap_that_passes_over_changes_says_that_the_history_has_a_gap() {
+    let target = Store::postgres();
+    let route = Route::loaded(&target, &mode("history"));
+    let log = route.deliver(&[
+        "UPDATE item SET name = 'pin' WHERE id = 1",
+        "CREATE TABLE next (LIKE item INCLUDING ALL); INSERT INTO next SELECT * FROM item;
+         DROP TABLE item; ALTER TABLE next RENAME TO item",
+    ]);
+    assert!(log.contains("the history or log of public.item has a gap"), "{log}");
+    route.expect("SELECT name FROM item ORDER BY id, _valid_from", &["bolt", "pin", "nut"]);
+}
+
+#[test]
+fn a_change_that_the_target_refuses_is_no_reason_to_drop_a_history() {
+    let target = Store::postgres();
+    let route = Route::loaded(&target, &mode("history"));
+    target.execute("CREATE VIEW names AS SELECT name FROM item");
+    route.source.execute("ALTER TABLE item ALTER name TYPE varchar(30); DELETE FROM item");
+    assert!(
+        !route.pipeline.refuses(&["keeping the table's rows"]).stderr.contains("drop the table")
+    );
+}

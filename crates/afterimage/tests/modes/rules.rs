@@ -110,3 +110,17 @@ fn a_mirror_is_not_taken_for_a_history() {
         route.expect("SELECT * FROM item ORDER BY id", &["1|bolt|a", "2|nut|b"]);
     });
 }
+
+#[test]
+fn a_new_pipeline_with_no_rule_does_not_take_a_past_for_a_mirror() {
+    on_each_target(|target| {
+        for name in ["soft_delete", "history", "log"] {
+            let renamed = format!("to_table = \"{name}\"");
+            let route = Route::loaded(target, &(mode(name) + &renamed));
+            route.deliver(&["DELETE FROM item WHERE id = 2"]);
+            route.pipeline.removal().run().succeeds();
+            route.change_rules(&(mode("mirror") + &renamed));
+            route.pipeline.with(&["--reload"]).refuses(&[&format!("so it has the mode {name}")]);
+        }
+    });
+}

@@ -171,3 +171,65 @@ fn two_plain_pipelines_share_a_table_only_if_they_began_before_that_was_checked(
     target.execute("DELETE FROM afterimage_checkpoint WHERE entry = 'database.checks_sharing'");
     assert!(second.reload().contains("so its rows may be deleted too"));
 }
+
+#[test]
+fn a_repair_under_another_tenants_constant_changes_nothing() {
+    on_each_target(|target| {
+        let [a, b] = ["a", "b"].map(|name| Route::loaded(target, &tenant(name, "mirror")));
+        a.deliver(&["DELETE FROM item WHERE id = 2; UPDATE item SET name = 'pin'"]);
+        a.change_rules(&tenant("b", "mirror"));
+        let repair = a.pipeline.verb("verify").with(&["--repair"]).run();
+        assert_eq!(repair.says("also with tenant = \"b\"").code, Some(3));
+        b.verify();
+    });
+}
+
+#[test]
+fn two_spellings_of_one_number_are_one_tenant() {
+    on_each_target(|target| {
+        target.execute("CREATE TABLE item (tenant int, id int, name text, note text, PRIMARY KEY (tenant, id))");
+        let _first = Route::loaded(target, &tenant("1", "mirror"));
+        let second = Route::new(Store::postgres(), target, &tenant("01", "mirror"));
+        second.source.execute(ITEMS);
+        second.pipeline.with(&["--reload"]).refuses(&["also with tenant"]);
+    });
+}
+
+#[test]
+fn a_tenants_past_survives_a_rename_and_its_undoing() {
+    on_each_target(|target| {
+        let rules =
+            ["history", "log"].map(|it| tenant("a", it) + &format!("to_table = \"*_{it}\"\n"));
+        let route = Route::loaded(target, &rules.concat());
+        route.deliver(&[
+            "UPDATE item SET name = 'pin' WHERE id = 1; ALTER TABLE item RENAME TO part",
+        ]);
+        route.expect(
+            "SELECT name FROM part_history WHERE id = 1 ORDER BY _valid_from",
+            &["bolt", "pin"],
+        );
+        let log = route.deliver(&["ALTER TABLE part RENAME TO item"]);
+        assert!(log.contains("has a gap"), "{log}");
+        route.expect(
+            "SELECT name FROM item_history WHERE _valid_to IS NULL ORDER BY id",
+            &["pin", "nut"],
+        );
+        route.expect("SELECT COUNT(*) FROM part_history WHERE _valid_to IS NULL", &["0"]);
+        assert_no_overlap(target, "item_history", "id");
+        route.expect(
+            "SELECT _operation, name FROM item_log ORDER BY _sequence",
+            &["load|bolt", "load|nut", "truncate|NULL", "load|pin", "load|nut"],
+        );
+    });
+}
+
+#[test]
+fn in_mysql_the_rest_of_the_key_has_room_to_grow() {
+    let target = Store::mysql();
+    let route = Route::new(Store::postgres(), &target, &tenant("a", "history"));
+    route.deliver(&["CREATE TABLE item (sku varchar(50) PRIMARY KEY)"]);
+    route.deliver(&[
+        "ALTER TABLE item ALTER sku TYPE varchar(100); INSERT INTO item VALUES (repeat('x', 100))",
+    ]);
+    route.expect("SELECT LENGTH(sku) FROM item", &["100"]);
+}

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use afterimage_engine::SourceInfo;
+use afterimage_engine::{FILES_IDENTITY, SourceInfo};
 use afterimage_model::Result;
 
 use crate::folder::Store;
@@ -12,7 +12,7 @@ use crate::{file_error, is_stream};
 
 pub(crate) fn describe(path: &Path) -> SourceInfo {
     let address = if path == "-" { "standard input".into() } else { path.display().to_string() };
-    SourceInfo { address, identity: "files".to_owned(), replayable: !is_stream(path) }
+    SourceInfo { address, identity: FILES_IDENTITY.to_owned(), replayable: !is_stream(path) }
 }
 
 /// The file itself, or those in a folder and its subfolders.

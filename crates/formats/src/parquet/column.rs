@@ -9,6 +9,7 @@ use parquet::column::writer::ColumnWriter;
 use parquet::data_type::ByteArray;
 use parquet::errors::ParquetError;
 use parquet::schema::types::Type as Field;
+use serde_json::json;
 
 use super::value;
 use crate::debezium::calendar::Unit;
@@ -138,9 +139,16 @@ impl ColumnBuffer {
     #[cold]
     fn refuse(&self, text: &str) -> Error {
         let Self { name, ty, .. } = self;
-        Error::rejected(format!("column {name}: Parquet's {ty} cannot hold {}", excerpt(text))).fix(format!(
-            "send the column as text, with a rule that has mask = {{ {name} = \"CAST({name} AS text)\" }}"
-        ))
+        let is_plain = name.starts_with(char::is_alphabetic)
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+        let (key, column) = match is_plain {
+            true => (name.clone(), name.clone()),
+            false => (json!(name).to_string(), format!("\"{}\"", name.replace('"', "\"\""))),
+        };
+        let cast = json!(format!("CAST({column} AS text)"));
+        Error::rejected(format!("column {name}: Parquet's {ty} cannot hold {}", excerpt(text))).fix(
+            format!("send the column as text, with a rule that has mask = {{ {key} = {cast} }}"),
+        )
     }
 
     pub fn is_empty(&self) -> bool {

@@ -104,6 +104,7 @@ impl File {
 }
 
 impl LogFormat for Parquet {
+    const NAME: &str = FORMAT.name;
     type File = File;
 
     fn open(&mut self, table: &Table, _out: &mut Vec<u8>) -> Result<File> {

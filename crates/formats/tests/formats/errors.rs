@@ -74,6 +74,6 @@ fn other_formats_and_encodings_are_named() {
     assert_refused(b"<MessageUnit>\xE9</MessageUnit>", "byte 14 of the message is not UTF-8");
     let error = read(&[("from_format", "unisys")], "", &["<CONNXdocument/>"]).unwrap_err();
     assert_eq!(error.message(), "the message looks like connx, and is read as unisys");
-    let error = read(&[("from_format", "parquet")], "", &[sound()]).unwrap_err();
-    assert_eq!(error.message(), "this version has no format named parquet");
+    let error = read(&[("from_format", "orc")], "", &[sound()]).unwrap_err();
+    assert_eq!(error.message(), "this version has no format named orc");
 }

@@ -366,6 +366,11 @@ impl Transform for Transformer {
         Ok(self.plans[position].paths.iter().any(|path| path.keeps_history))
     }
 
+    fn keeps_every_change(&self, source: &TableName) -> bool {
+        let mut rules = self.recipe.rules.tables.iter().filter(|rule| rule.matches(source));
+        rules.any(|rule| rule.mode.is_some_and(|(mode, _)| mode.keeps_every_change()))
+    }
+
     fn keeps_slices_apart(&mut self, source: &Arc<Table>, column: &str) -> Result<bool> {
         let position = self.plan(source)?;
         Ok(self.plans[position].names_of(&self.recipe, column).is_some())

@@ -12,9 +12,9 @@ use super::{InspectableDatabase, Need};
 use crate::condition::Condition;
 use crate::definition::SentDefinition;
 use crate::marks::Marks;
+use crate::neighbours::Neighbours;
 use crate::owners::Owners;
 use crate::parked::PARKED_TABLE;
-use crate::tenants::Neighbours;
 use crate::{CHECKPOINT_TABLE, Dialect, SqlTarget, StoredColumn, StoredTable, tables};
 
 struct SqlDryRun<D> {
@@ -199,7 +199,7 @@ fn has_live_rows<D: InspectableDatabase>(
     name: &TableName,
 ) -> Result<bool> {
     let stored = database.describe(name)?;
-    let (relation, width) = (stored.relation.clone(), stored.columns.len());
+    let width = stored.columns.len();
     let binding =
         TableCheck::new::<D::Dialect>(source, name.clone(), Some(stored), Vec::new())?.binding;
     let mut tested = source.tenant().map(|(field, _)| field).chain(binding.end());
@@ -207,8 +207,7 @@ fn has_live_rows<D: InspectableDatabase>(
         true => Condition::of_live_rows::<D::Dialect>(&binding)?,
         false => Condition::always(),
     };
-    let select = D::Dialect::limit(&format!("SELECT 1 FROM {relation} WHERE {}", rows.sql), 1);
-    Ok(database.execute(&rows.statement(select), &rows.parameters)? > 0)
+    rows.has_rows(database, &binding.stored)
 }
 
 /// Leaves out the columns whose type a reload would change, so that they are judged as new ones.

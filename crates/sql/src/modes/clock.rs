@@ -41,6 +41,8 @@ pub(super) struct Clock {
     ahead: HashMap<TableName, Microseconds>,
     /// The tables that the open transaction has been given a time for, while they were ahead.
     issued: HashMap<TableName, Microseconds>,
+    /// The time that each table's latest load has been given, with when its rows were read if any were.
+    loads: HashMap<TableName, (Microseconds, Option<Timestamp>)>,
     has_ticked: bool,
     /// It changes whenever the times do.
     pub ticks: u64,
@@ -88,7 +90,10 @@ impl Clock {
             return time;
         }
         let read_at = transaction.committed_at.unwrap_or_else(Timestamp::now);
-        let time = self.advance(table, transaction.bulk.then_some(read_at));
+        let time = match transaction.bulk {
+            true => self.time_of_load(table, Some(read_at), read_at),
+            false => self.advance(table, None),
+        };
         self.issued.insert(table.clone(), time);
         time
     }
@@ -111,6 +116,30 @@ impl Clock {
         }
     }
 
+    /// The time of rows that were `read_at` some time, or with `None` of those that the load ends. All
+    /// that one snapshot shows has one time, unless another change to the table has come in between.
+    pub fn time_of_load(
+        &mut self,
+        table: &TableName,
+        read_at: Option<Timestamp>,
+        wanted: Timestamp,
+    ) -> Microseconds {
+        let next = self.just_after(table);
+        let earlier = self.loads.get(table).filter(|(time, earlier)| {
+            Some(time + 1) == next
+                && *time > self.now.latest
+                && read_at.zip(*earlier).is_none_or(|(a, b)| a == b)
+        });
+        let time = earlier.map(|it| it.0).unwrap_or_else(|| self.advance(table, Some(wanted)));
+        self.loads.insert(table.clone(), (time, read_at));
+        time
+    }
+
+    /// What comes next to the table is no part of its last load.
+    pub fn end_load(&mut self, table: &TableName) {
+        self.loads.remove(table);
+    }
+
     /// The earliest time that a new version of the table could have, if it has had any.
     pub fn just_after(&self, table: &TableName) -> Option<Microseconds> {
         let last = self.ahead.get(table).map_or(self.now.latest, |it| self.now.latest.max(*it));
@@ -126,7 +155,7 @@ impl Clock {
     }
 
     pub fn rename(&mut self, old: &TableName, new: &TableName) {
-        let time = self.ahead.remove(old);
+        let time = self.ahead.get(old).max(self.ahead.get(new)).copied();
         self.ahead.extend(time.map(|time| (new.clone(), time)));
     }
 
@@ -184,6 +213,7 @@ mod tests {
         let mut clock = Clock::default();
         assert_eq!(time(&mut clock, "a", "", Some(500)), 500);
         assert_eq!(time(&mut clock, "b", "1", Some(100)), 100);
+        assert_eq!(time(&mut clock, "a", "", Some(500)), 500);
         assert_eq!(time(&mut clock, "a", "2", Some(200)), 501);
         assert_eq!(time(&mut clock, "a", "3", Some(501)), 502);
         assert_eq!(time(&mut clock, "a", "4", Some(600)), 600);

@@ -52,6 +52,7 @@ pub(crate) fn follow<D: Database>(
             database.run_ddl(&D::Dialect::allow_null(&stored, column))?;
         }
         let sql = D::Dialect::rename_column(table, &from, &to);
+        sent.rename(&from, &to);
         warn!(
             "{}: {from} has another type now, and its earlier values are kept in {to}",
             source.name

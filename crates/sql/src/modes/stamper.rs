@@ -128,29 +128,34 @@ impl Stamper {
         Ok(())
     }
 
-    pub fn begin_reload(&mut self) {
+    pub fn begin_reload(&mut self, table: &Table) {
         self.read_at = None;
+        self.clock.end_load(&table.name);
+    }
+
+    pub fn end_load(&mut self, table: &Table) {
+        self.clock.end_load(&table.name);
     }
 
     /// The end stamp for rows that a reload has found to be gone, if the table has one.
     pub fn time_of_sweep(&mut self, table: &Table) -> Option<String> {
-        self.time_apart(table, self.read_at.unwrap_or_else(Timestamp::now))
-    }
-
-    /// The same, for rows that go outside any transaction.
-    pub fn time_of_drop(&mut self, table: &Table) -> Option<String> {
-        self.time_apart(table, Timestamp::now())
-    }
-
-    fn time_apart(&mut self, table: &Table, wanted: Timestamp) -> Option<String> {
+        let wanted = self.read_at.unwrap_or_else(Timestamp::now);
         match table.storage.mode {
             Mode::SoftDelete => Some(time_cell(wanted)),
             Mode::History => {
-                let time = self.clock.advance(&table.name, Some(wanted));
+                let time = self.clock.time_of_load(&table.name, None, wanted);
                 Some(self.spell(time))
             }
             Mode::Mirror | Mode::Log => None,
         }
+    }
+
+    /// The same, for rows that go outside any transaction. No source says when that was.
+    pub fn time_of_drop(&mut self, table: &Table) -> Option<String> {
+        self.begin_reload(table);
+        let time = self.time_of_sweep(table);
+        self.clock.end_load(&table.name);
+        time
     }
 
     /// The same, for a change of the open transaction.

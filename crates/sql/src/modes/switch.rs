@@ -2,7 +2,7 @@
 
 use afterimage_model::{Error, Mode, Result, Stamp, Storage, Table};
 
-use crate::{Database, StoredTable, names};
+use crate::{Database, Dialect, StoredTable, names};
 
 /// `earlier` is what this pipeline has written the table as, if it has.
 pub(crate) fn check<D: Database>(
@@ -43,6 +43,36 @@ pub(crate) fn check<D: Database>(
         let wanted = Vec::from_iter(defined.key_names()).join(", ");
         return Err(Error::new(format!("{name} takes one row for each key, so it is no {mode}"))
             .fix(format!("make ({wanted}) its only unique key; or {elsewhere}")));
+    }
+    Ok(())
+}
+
+/// For a table that is new to the pipeline. Only the usual names of another mode's stamps can show that
+/// it has a past, which a reload would erase.
+pub(crate) fn check_for_other_past<D: Database>(
+    database: &mut D,
+    source: &Table,
+    stored: &StoredTable,
+) -> Result<()> {
+    let sent = names::match_columns(source, stored)?;
+    let find = |stamp: &Stamp| {
+        stored.columns.iter().position(|it| it.name.eq_ignore_ascii_case(stamp.usual_name()))
+    };
+    for mode in Mode::ALL.into_iter().filter(|mode| *mode != source.storage.mode) {
+        let stamps: Option<Vec<_>> = mode.stamps().iter().map(find).collect();
+        let Some(&unsent) = stamps.iter().flatten().find(|&&at| !sent.contains(&Some(at))) else {
+            continue;
+        };
+        let (name, column) = (&stored.name, &stored.columns[unsent].name);
+        let filled = format!("{} WHERE {} IS NOT NULL", stored.relation, D::Dialect::quote(column));
+        if database.has_rows(&filled)? {
+            return Err(Error::new(format!(
+                "{name} has values in {column}, so it has the mode {mode}"
+            ))
+            .fix(format!(
+                "give it a rule with mode = \"{mode}\", or name another table with to_table"
+            )));
+        }
     }
     Ok(())
 }

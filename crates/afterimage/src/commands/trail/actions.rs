@@ -59,10 +59,11 @@ impl ActionPrinter {
         self.table.columns(&["action", "table", "operation", "values"])
     }
 
+    pub fn is_empty(&self) -> bool {
+        !self.has_heading
+    }
+
     pub fn finish(mut self) -> Result<()> {
-        if self.is_history && !self.has_heading && !self.json {
-            tracing::info!("the trail shows no change to such a row");
-        }
         self.table.flush()
     }
 }

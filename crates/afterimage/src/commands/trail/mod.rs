@@ -104,7 +104,13 @@ pub fn run(matches: &ArgMatches) -> Result<()> {
             let row: Option<Vec<_>> = pairs.map(|pair| pair.split_once('=')).collect();
             let (row, mut out) = (row.ok_or_else(unpaired)?, ActionPrinter::of_row(json));
             let range = [&from, &until.unwrap_or(Bound::Latest)];
-            trail.history(&text("table"), &row, range, &mut |it| out.print(&it)).and(out.finish())
+            let read = trail.history(&text("table"), &row, range, &mut |it| out.print(&it));
+            if read.is_ok() && out.is_empty() && !json {
+                let is_limited = matches.contains_id("from") || matches.contains_id("until");
+                let range = if is_limited { " in that range" } else { "" };
+                tracing::info!("the trail shows no change to such a row{range}");
+            }
+            read.and(out.finish())
         }
         "serve" => {
             drop(trail);

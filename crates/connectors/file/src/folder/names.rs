@@ -5,6 +5,7 @@ use std::fmt::Write;
 use afterimage_model::{Error, Result, TableName};
 
 pub(super) const MANIFESTS: &str = "_manifest";
+pub(super) const TAG_LENGTH: usize = 8;
 const COMMIT_DIGITS: usize = 10;
 /// A staged file's name has its subfolder's too, and a file system takes 255 bytes.
 const LONGEST_SUBFOLDER: usize = 200;
@@ -64,6 +65,17 @@ impl Destination {
         Self { file: format!("{commit:0COMMIT_DIGITS$}.json"), subfolder: MANIFESTS.to_owned() }
     }
 
+    /// The commit that the file is of, if it has one of our names.
+    pub fn commit(&self) -> Option<u64> {
+        let (number, rest) = self.file.split_at_checked(COMMIT_DIGITS)?;
+        let lengths = rest.split('.').next()?.split('-').map(str::len);
+        let is_ours = match &*self.subfolder {
+            MANIFESTS => rest == ".json",
+            _ => matches!(Vec::from_iter(lengths)[..], [0, (6..), TAG_LENGTH]),
+        };
+        number.parse().ok().filter(|_| is_ours)
+    }
+
     pub fn staged_name(&self) -> String {
         format!("{}{SEPARATOR}{}", self.file, self.subfolder)
     }
@@ -72,12 +84,6 @@ impl Destination {
         let (file, subfolder) = name.split_once(SEPARATOR)?;
         Some(Self { file: file.to_owned(), subfolder: subfolder.to_owned() })
     }
-}
-
-/// The commit that a file is of, if it has one of our names.
-pub(super) fn commit_of(file: &str) -> Option<u64> {
-    let (number, rest) = file.split_at_checked(COMMIT_DIGITS)?;
-    number.parse().ok().filter(|_| rest.starts_with(['-', '.']))
 }
 
 #[cfg(test)]

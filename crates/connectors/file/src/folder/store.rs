@@ -8,7 +8,7 @@ use afterimage_engine::{Checkpoint, to_json};
 use afterimage_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use super::names::{Destination, MANIFESTS, commit_of};
+use super::names::{Destination, MANIFESTS};
 use crate::parked::ParkedFile;
 use crate::{file_error, sidecar};
 
@@ -75,16 +75,20 @@ impl Store {
             return Ok(());
         }
         let entries = |path: &Path| fs::read_dir(path).into_iter().flatten().flatten();
-        let mut files = entries(&self.root).flat_map(|subfolder| entries(&subfolder.path()));
-        match files.find(|file| commit_of(&file.file_name().to_string_lossy()).is_some()) {
-            Some(file) => {
-                Err(Error::new(format!("{} is from an earlier pipeline", file.path().display()))
-                    .fix(
-                        "move that pipeline's files and manifests away, or write to another folder",
-                    ))
+        let name = |entry: &fs::DirEntry| entry.file_name().to_string_lossy().into_owned();
+        for subfolder in entries(&self.root) {
+            let is_ours = |file: &fs::DirEntry| {
+                Destination { file: name(file), subfolder: name(&subfolder) }.commit().is_some()
+            };
+            if let Some(file) = entries(&subfolder.path()).find(is_ours) {
+                return Err(Error::new(format!(
+                    "{} is from an earlier pipeline",
+                    file.path().display()
+                ))
+                .fix("move that pipeline's files and manifests away, or write to another folder"));
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 
     pub(super) fn prepare(&self) -> Result<()> {
@@ -137,7 +141,7 @@ impl Store {
         files.sort();
         // Deleting comes first, since it may make the room that a new subfolder needs.
         let (committed, abandoned): (Vec<_>, Vec<_>) =
-            files.iter().partition(|it| commit_of(&it.file).is_some_and(|number| number <= commit));
+            files.iter().partition(|it| it.commit().is_some_and(|number| number <= commit));
         for path in abandoned.into_iter().map(|file| self.staged(file)) {
             fs::remove_file(&path).map_err(|error| file_error("remove", &path, error))?;
         }

@@ -11,6 +11,7 @@ use afterimage_engine::{Checkpoint, Commit, CommitJob, CommitPolicy, Lease, Targ
 use afterimage_model::message::{Message, MessageSink, Route};
 use afterimage_model::{Occupancy, Result, TableName};
 
+use super::names::TAG_LENGTH;
 use super::settings::{COMPRESSION, ROLL_BYTES, ROLL_SECONDS};
 use super::staging::Staging;
 use super::store::{State, Store};
@@ -37,7 +38,7 @@ pub(crate) struct FolderTarget {
 impl FolderTarget {
     pub fn new(at: &Endpoint, route: Route) -> Result<Self> {
         let (store, settings) = (Store::at(at.address.as_ref())?, at.settings);
-        let tag = uuid::Uuid::new_v4().simple().to_string()[..8].to_owned();
+        let tag = uuid::Uuid::new_v4().simple().to_string()[..TAG_LENGTH].to_owned();
         let (pipeline, checkpoint) = (at.options.name.clone(), Checkpoint::default());
         Ok(Self {
             route,

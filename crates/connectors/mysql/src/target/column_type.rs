@@ -16,6 +16,8 @@ const LONGEST_IN_PAGE: u32 = 255;
 const OFF_PAGE_BYTES: u32 = 40;
 
 const KEY_BYTES: u32 = 3072;
+/// For the column that marks a tenant's rows, so that the rest of the key has room to grow.
+const TENANT_LENGTH: u32 = 64;
 /// No key column takes more, other than text and bytes.
 const FIXED_KEY_BYTES: u32 = 32;
 
@@ -92,17 +94,26 @@ fn fits_in_a_row(table: &Table) -> bool {
 
 /// A key cannot hold text or bytes of any length, so such columns share the room that it has.
 fn key_type(column: &Column, table: &Table) -> String {
+    let in_key = |column: &Column| {
+        let constant = table.storage.tenant.iter().find(|(name, _)| *name == column.name);
+        match (stored_type(column.ty), constant) {
+            (Type::Text(None), Some((_, it))) if it.len() <= TENANT_LENGTH as usize => {
+                Type::Text(Some(TENANT_LENGTH))
+            }
+            _ => column.ty,
+        }
+    };
     let (mut room, mut sharers) = (KEY_BYTES, 0);
     for &position in &table.key {
-        match stored_type(table.columns[position].ty) {
+        match stored_type(in_key(&table.columns[position])) {
             Type::Text(None) | Type::Binary => sharers += 1,
             Type::Text(Some(length)) => room = room.saturating_sub(length * 4),
             _ => room = room.saturating_sub(FIXED_KEY_BYTES),
         }
     }
-    match stored_type(column.ty) {
+    match stored_type(in_key(column)) {
         Type::Text(None) => format!("varchar({})", room / sharers / 4),
         Type::Binary => format!("varbinary({})", room / sharers),
-        _ => column_type(column.ty),
+        _ => column_type(in_key(column)),
     }
 }

@@ -29,6 +29,7 @@ impl CsvLog {
 }
 
 impl LogFormat for CsvLog {
+    const NAME: &str = crate::csv::FORMAT.name;
     type File = RowWriter;
 
     fn name_stamps(&self, storage: &mut Storage) {
