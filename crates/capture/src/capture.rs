@@ -41,18 +41,24 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
         let position = start.checkpoint.read(&T::POSITION)?;
         let tables = TableStates::read(&start.checkpoint)?;
         let errors = start.out_of_step.iter().filter(|_| Healing::of(start) == Healing::Allowed);
-        let out_of_step = errors.filter_map(|error| {
-            let table = match error.cause_as()? {
-                OutOfStep::Certain(table) => table,
-                OutOfStep::Possible(table) => tables.due_doubt(table).map(|_| table)?,
+        let mut out_of_step = BTreeMap::new();
+        for error in errors {
+            let (named, is_certain) = match error.cause_as() {
+                Some(OutOfStep::Certain(table)) => (table, true),
+                Some(OutOfStep::Possible(table)) => (table, false),
+                None => continue,
             };
-            let cause = error.message().trim_start_matches(&format!("{table}: "));
-            Some((table.clone(), cause.to_owned()))
-        });
+            let cause = error.message().trim_start_matches(&format!("{named}: "));
+            for table in tables.names().chain([named]).filter(|it| outlet.is_known_as(it, named)) {
+                if is_certain || tables.due_doubt(table).is_some() {
+                    out_of_step.insert(table.clone(), cause.to_owned());
+                }
+            }
+        }
         Ok(Self {
             start,
             outlet,
-            out_of_step: out_of_step.collect(),
+            out_of_step,
             tables,
             is_starting: !start.is_reconnection,
             has_planned: false,

@@ -294,6 +294,11 @@ impl<'a> Outlet<'a> {
         self.target_is_log || self.transform.as_ref().is_some_and(|it| it.keeps_every_change(table))
     }
 
+    /// Whether an error about the table `named`, from the source or the target, concerns `source`.
+    pub fn is_known_as(&self, source: &TableName, named: &TableName) -> bool {
+        source == named || self.transform.as_ref().is_some_and(|it| it.renames(source, named))
+    }
+
     /// As [`Transform::keeps_slices_apart`].
     pub fn keeps_slices_apart(&mut self, table: &Arc<Table>, column: &str) -> Result<bool> {
         if self.target_is_log {

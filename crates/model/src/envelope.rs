@@ -141,6 +141,11 @@ pub trait Transform: Send {
         false
     }
 
+    /// Whether a rule gives the source's table the name `output`.
+    fn renames(&self, _source: &TableName, _output: &TableName) -> bool {
+        false
+    }
+
     /// Whether the rows that it makes of a slice of the source's table can still be found by the
     /// slice's column.
     fn keeps_slices_apart(&mut self, _source: &Arc<Table>, _column: &str) -> Result<bool> {

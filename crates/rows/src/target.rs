@@ -261,6 +261,8 @@ impl Target for RowStoreTarget {
                 )?)
             }
             None => {
+                // The reader of a log takes the types of its columns from the rows since the last clear.
+                self.config.carries_definitions |= self.target.describe().is_log;
                 self.tracker = store.map(|it| Tracker::new(it, self.config.carries_definitions))
             }
         }

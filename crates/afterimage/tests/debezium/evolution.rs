@@ -63,12 +63,12 @@ fn a_guessed_type_gives_way_to_any_later_value_in_a_later_run() {
 fn no_type_is_guessed_if_the_user_says_so_or_an_avro_file_could_not_follow() {
     let feed =
         Feed::of(&[row(json!({ "id": 1, "late": null })), row(json!({ "id": 2, "late": 5 }))]);
-    let (copy, avro) = (SqliteFile::new(), Feed::new());
+    let avro = Feed::new();
     replicate(feed.path(), avro.path()).with(&["--format", "sqdata-avro"]).catch_up();
     for source in [feed.path(), avro.path()] {
+        let copy = SqliteFile::new();
         replicate(source, copy.url()).set("debezium.infer_types=false").catch_up();
         assert_eq!(copy.rows("SELECT typeof(id), late FROM item"), rows(&["text|NULL", "text|5"]));
-        copy.connect().execute_batch("DELETE FROM item").unwrap();
     }
 }
 

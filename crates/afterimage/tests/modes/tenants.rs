@@ -218,7 +218,7 @@ fn a_tenants_past_survives_a_rename_and_its_undoing() {
         assert_no_overlap(target, "item_history", "id");
         route.expect(
             "SELECT _operation, name FROM item_log ORDER BY _sequence",
-            &["load|bolt", "load|nut", "truncate|NULL", "load|pin", "load|nut"],
+            &["load|bolt", "load|nut", "truncate|NULL", "load|nut", "load|pin"],
         );
     });
 }

@@ -1,6 +1,6 @@
 //! Scripts with COBOL and IMS descriptions, on extracts and feeds.
 
-use afterimage_testbed::Topic;
+use afterimage_testbed::{Topic, unique};
 use serde_json::{Value, json};
 
 use crate::fixtures::{example, json_lines, outline};
@@ -10,8 +10,8 @@ const LINES: &str =
     "SELECT order_no, item_code, CAST(round(total * 100) AS INTEGER) FROM lines ORDER BY 1, 2";
 
 fn from_text(source: &str, target: &str, script: &str) -> Afterimage {
-    let pipeline =
-        Afterimage::command(&["replicate", source, target, "--script", script]).named("orders");
+    let pipeline = Afterimage::command(&["replicate", source, target, "--script", script])
+        .named(&unique("orders"));
     pipeline.set("cobol.code_page=ascii").set("cobol.records=lines")
 }
 

@@ -160,10 +160,7 @@ fn the_header_ids_can_be_set() {
 #[test]
 fn wrong_settings_are_usage_errors() {
     let cases = [
-        (
-            Settings::from_pairs(SETTINGS, &[("format", "orc")]).unwrap(),
-            "no format named orc",
-        ),
+        (Settings::from_pairs(SETTINGS, &[("format", "orc")]).unwrap(), "no format named orc"),
         (settings(&[("unisys.transformation_id", "7")]), "use a GUID"),
         (settings(&[("unisys.provider_id", "\u{1}")]), "XML cannot carry"),
     ];

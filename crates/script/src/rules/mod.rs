@@ -57,6 +57,13 @@ impl Rules {
         if chains.is_empty() { vec![matching] } else { chains }
     }
 
+    /// The name of each table that is made of `table`.
+    pub(crate) fn names_of(&self, table: &TableName) -> Vec<TableName> {
+        let rename = |name: TableName, at: usize| self.tables[at].rename(&name);
+        let name = |chain: Vec<usize>| chain.into_iter().fold(table.clone(), rename);
+        self.chains(table).into_iter().map(name).collect()
+    }
+
     pub(crate) fn conceal(&self, table: &TableName) -> bool {
         self.tables.iter().any(|rule| rule.conceals() && rule.matches(table))
     }

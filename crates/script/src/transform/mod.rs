@@ -371,6 +371,10 @@ impl Transform for Transformer {
         rules.any(|rule| rule.mode.is_some_and(|(mode, _)| mode.keeps_every_change()))
     }
 
+    fn renames(&self, source: &TableName, output: &TableName) -> bool {
+        self.recipe.rules.names_of(source).contains(output)
+    }
+
     fn keeps_slices_apart(&mut self, source: &Arc<Table>, column: &str) -> Result<bool> {
         let position = self.plan(source)?;
         Ok(self.plans[position].names_of(&self.recipe, column).is_some())
