@@ -134,10 +134,10 @@ fn check_names_are_unused<D: Database>(
     {
         // The values in a shared table may be another tenant's, and a user's column may be a rename by hand.
         let is_added = alteration.added().any(|(_, it)| it.name.eq_ignore_ascii_case(&column.name));
-        let filled =
-            format!("{} WHERE {} IS NOT NULL", stored.relation, D::Dialect::quote(&column.name));
         if is_sent(&column.name)
-            || (is_added && !new.storage.is_shared() && database.has_rows(&filled)?)
+            || (is_added
+                && !new.storage.is_shared()
+                && database.has_values(&stored, &column.name)?)
         {
             taken = Some(&column.name);
         }
@@ -207,8 +207,7 @@ fn convert<D: Database>(
         let stored = table.columns[position].ty;
         let is_as_made = match was.ty {
             Type::Untyped | Type::Text(None) if stored == Type::Text(None) => {
-                let name = D::Dialect::quote(name);
-                !database.has_rows(&format!("{} WHERE {name} IS NOT NULL", table.relation))?
+                !database.has_values(&table, name)?
             }
             ty => stored == D::Dialect::stored_type(ty),
         };

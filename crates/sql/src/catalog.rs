@@ -2,6 +2,7 @@
 
 use afterimage_model::{Column, Table, TableName, Type};
 
+#[derive(Clone)]
 pub struct StoredTable {
     pub name: TableName,
     pub columns: Vec<StoredColumn>,

@@ -178,6 +178,12 @@ pub trait Database: Send + Sized + 'static {
         Ok(self.execute(&Statement::new(any_row), &[])? > 0)
     }
 
+    /// Whether any of the table's rows has a value in the column.
+    fn has_values(&mut self, table: &StoredTable, column: &str) -> Result<bool> {
+        let column = Self::Dialect::quote(column);
+        self.has_rows(&format!("{} WHERE {column} IS NOT NULL", table.relation))
+    }
+
     /// The first row that a query selects, as text, which is empty for a NULL. No parameter may be NULL.
     fn first_row(&mut self, query: &Statement, row: &[Parameter]) -> Result<Option<Vec<String>>>;
 

@@ -167,10 +167,9 @@ fn rename_key<D: Database>(
     let (Binding { source, stored, .. }, mut outcome) = (binding, Outcome::Unchanged);
     for (&position, &field) in stored.primary_key.iter().zip(&source.key) {
         let (old, new) = (&stored.columns[position].name, &binding.column(field).name);
-        let filled = format!("{} WHERE {} IS NOT NULL", stored.relation, D::Dialect::quote(new));
         if binding.field_at(position).is_some()
             || !sent.columns.contains_key(old)
-            || database.has_rows(&filled)?
+            || database.has_values(stored, new)?
         {
             continue;
         }
@@ -288,17 +287,26 @@ fn widen<D: Database>(
     sent: &mut SentDefinition,
     _: &mut PendingDrops,
 ) -> Result<Outcome> {
-    let (defined, mut outcome) = (binding.source.as_defined(), Outcome::Unchanged);
+    let mut outcome = Outcome::Unchanged;
     for field in binding.own_fields() {
         if sent.is_retyped::<D::Dialect>(binding, field) && is_widened::<D::Dialect>(binding, field)
         {
-            let ty = D::Dialect::type_within(&defined, field)?;
-            let statements = D::Dialect::retype(&binding.stored, binding.column(field), &ty);
-            statements.iter().try_for_each(|sql| database.run_ddl(sql))?;
+            widen_column(database, binding, field)?;
             outcome = Outcome::Altered;
         }
     }
     Ok(outcome)
+}
+
+/// For a field that [`is_widened`].
+pub(crate) fn widen_column<D: Database>(
+    database: &mut D,
+    binding: &Binding,
+    field: usize,
+) -> Result<()> {
+    let ty = D::Dialect::type_within(&binding.source.as_defined(), field)?;
+    let statements = D::Dialect::retype(&binding.stored, binding.column(field), &ty);
+    statements.iter().try_for_each(|sql| database.run_ddl(sql))
 }
 
 /// In a table that keeps its past or is shared, a column that the source has lost stays.

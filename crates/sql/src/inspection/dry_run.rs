@@ -133,7 +133,7 @@ impl<D: InspectableDatabase> SqlDryRun<D> {
         if may_write
             && occupancy == Occupancy::MustBeEmpty
             && !has_past
-            && has_live_rows(database, source, &name)?
+            && has_live_rows(database, source, &stored)?
         {
             findings.problem(Finding::occupied(&source.name, load));
         }
@@ -196,12 +196,11 @@ impl<D: InspectableDatabase> SqlDryRun<D> {
 fn has_live_rows<D: InspectableDatabase>(
     database: &mut D,
     source: &Arc<Table>,
-    name: &TableName,
+    stored: &StoredTable,
 ) -> Result<bool> {
-    let stored = database.describe(name)?;
-    let width = stored.columns.len();
+    let (name, width) = (stored.name.clone(), stored.columns.len());
     let binding =
-        TableCheck::new::<D::Dialect>(source, name.clone(), Some(stored), Vec::new())?.binding;
+        TableCheck::new::<D::Dialect>(source, name, Some(stored.clone()), Vec::new())?.binding;
     let mut tested = source.tenant().map(|(field, _)| field).chain(binding.end());
     let rows = match tested.all(|field| binding.position(field) < width) {
         true => Condition::of_live_rows::<D::Dialect>(&binding)?,

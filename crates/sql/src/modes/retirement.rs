@@ -11,7 +11,7 @@ use tracing::warn;
 
 use crate::binding::Binding;
 use crate::condition::Condition;
-use crate::redefinition::{holds_new_type, is_widened};
+use crate::redefinition::{holds_new_type, is_widened, widen_column};
 use crate::tables::Tables;
 use crate::undo::Ddl;
 use crate::{Database, Dialect, deletion};
@@ -38,9 +38,7 @@ pub(crate) fn follow<D: Database>(
         return tables.bind(database, source);
     }
     for field in widened {
-        let ty = D::Dialect::type_within(&defined, field)?;
-        let statements = D::Dialect::retype(stored, binding.column(field), &ty);
-        statements.iter().try_for_each(|sql| database.run_ddl(sql))?;
+        widen_column(database, &binding, field)?;
     }
     for field in replaced {
         let (column, table) = (binding.column(field), &stored.name);

@@ -2,7 +2,7 @@
 
 use afterimage_model::{Error, Mode, Result, Stamp, Storage, Table};
 
-use crate::{Database, Dialect, StoredTable, names};
+use crate::{Database, StoredTable, names};
 
 /// `earlier` is what this pipeline has written the table as, if it has.
 pub(crate) fn check<D: Database>(
@@ -64,8 +64,7 @@ pub(crate) fn check_for_other_past<D: Database>(
             continue;
         };
         let (name, column) = (&stored.name, &stored.columns[unsent].name);
-        let filled = format!("{} WHERE {} IS NOT NULL", stored.relation, D::Dialect::quote(column));
-        if database.has_rows(&filled)? {
+        if database.has_values(stored, column)? {
             return Err(Error::new(format!(
                 "{name} has values in {column}, so it has the mode {mode}"
             ))
