@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use afterimage_engine::echo::EchoFilter;
 use afterimage_engine::inspection::{LoadPhase, TableStatus};
 use afterimage_engine::{Load, Outlet, Start, Update};
 use afterimage_model::{Change, Error, Event, OutOfStep, Result, Table, TableName, TableSelection};
@@ -16,6 +17,8 @@ pub struct Capture<'a, 'o, T: SourceTable> {
     pub start: &'a Start,
     pub outlet: &'a mut Outlet<'o>,
     pub tables: TableStates<T>,
+    /// The log reader gives it each transaction's marks.
+    pub echoes: EchoFilter,
     /// The last position marked, or `None` if the log is to be read from the next snapshot.
     pub(crate) position: Option<T::Position>,
     /// Whether the first plan of the user's command is still to be committed. A reconnection has
@@ -60,6 +63,7 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
             outlet,
             out_of_step,
             tables,
+            echoes: EchoFilter::new(&start.checkpoint)?,
             is_starting: !start.is_reconnection,
             has_planned: false,
             skips_load: start.options.load == Load::Skip && position.is_none(),
@@ -155,11 +159,13 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
         self.unsent_begin = Some(begin);
     }
 
-    /// Sends a change that its table [needs](TableState::needs), or leaves it to the table's load.
+    /// Sends a change that its table [needs](TableState::needs), or leaves it to the table's load. A
+    /// load gets an echo too, since a reload deletes the rows that it has not met.
     #[inline]
     pub fn send(&mut self, change: Change, is_at_most: &mut KeyComparison<T>) -> Result<()> {
         let change = match self.tables.is_loading(&change.table.name) {
             true => load::admit(change, self, is_at_most)?,
+            false if self.echoes.is_echo(&change.table.name) => None,
             false => (!self.tables.is_suspended(&change.table.name)).then_some(change),
         };
         change.into_iter().for_each(|change| self.push(Event::Change(change)));

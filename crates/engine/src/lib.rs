@@ -9,6 +9,7 @@ mod checkpoint;
 mod comparison;
 pub mod connector;
 mod control;
+pub mod echo;
 mod election;
 mod extracted;
 pub mod inspection;

@@ -18,7 +18,7 @@ use crate::sink::{CountingSink, Sink};
 use crate::writer::Writer;
 use crate::{
     Checkpoint, Configuration, Control, Lease, Options, Outlet, Owner, Phase, PlainText, Report,
-    SOLO, ShareClaim, Source, Start, Stop, Target, Updates, transform,
+    SOLO, ShareClaim, Source, Start, Stop, Target, Updates, echo, transform,
 };
 
 /// Makes fresh connections.
@@ -406,7 +406,15 @@ impl Pipeline<'_> {
         checkpoint.update([IDENTITY.set(&identity), RUN.set(&run_id)]);
         let identity = Identity { source: source.identity, ..identity };
         let attempt = ATTEMPT.set(&PlainText(run.attempt_id.clone()));
-        let first_updates = Updates::from([IDENTITY.set(&identity), RUN.set(&run_id), attempt]);
+        let mut first_updates = Updates::from([IDENTITY.set(&identity), RUN.set(&run_id), attempt]);
+        if target.is_database
+            && let Some(of_source) = ends.source.fingerprint()?
+            && let Some(of_target) = ends.target.fingerprint()?
+        {
+            let update = echo::record(&checkpoint, &of_source, &of_target)?;
+            checkpoint.update(update.clone());
+            first_updates.extend(update);
+        }
         ends.target.resume(&checkpoint)?;
 
         let verb = if is_new { "starting" } else { "resuming" };

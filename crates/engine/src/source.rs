@@ -11,6 +11,11 @@ use crate::{
 pub trait Source: Send {
     fn describe(&self) -> SourceInfo;
 
+    /// What tells a database from every other that is running. See [`echo`](crate::echo).
+    fn fingerprint(&mut self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Refuses options that mean nothing to this source, before the target is touched.
     fn check(&self, options: &Options) -> Result<()>;
 

@@ -13,6 +13,11 @@ use crate::{Checkpoint, Group, Lease, Repairer, SharedTarget, Updates};
 pub trait Target: Send {
     fn describe(&self) -> TargetInfo;
 
+    /// As [`Source::fingerprint`](crate::Source::fingerprint) would give it.
+    fn fingerprint(&mut self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// The checkpoint as it stands, or an empty one. It changes nothing and fences nobody.
     fn read_checkpoint(&mut self) -> Result<Checkpoint>;
 

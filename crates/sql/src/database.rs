@@ -37,6 +37,13 @@ pub trait Database: Send + Sized + 'static {
     /// The address of the database, with no password.
     fn address(&self) -> String;
 
+    /// As [`Target::fingerprint`](afterimage_engine::Target::fingerprint).
+    fn fingerprint(&mut self) -> Result<String>;
+
+    /// Puts [marks](afterimage_engine::echo) in the open transaction, where a pipeline that reads this
+    /// database finds them no later than the changes that follow.
+    fn mark_origin(&mut self, marks: &[String]) -> Result<()>;
+
     /// Tries to take a lock on the pipeline's name, which ends with this connection. Several
     /// processes may hold it at once if each passes `is_shared`.
     fn lease(&mut self, pipeline: &str, is_shared: bool) -> Result<Lease>;

@@ -32,6 +32,7 @@ mod neighbours;
 mod owners;
 mod parked;
 mod plan;
+mod provenance;
 mod read_back;
 mod redefinition;
 mod reload;

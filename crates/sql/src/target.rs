@@ -3,6 +3,7 @@
 use std::mem::take;
 use std::sync::Arc;
 
+use afterimage_engine::echo::Sender;
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
 use afterimage_engine::{
     Checkpoint, CommitPolicy, Lease, Mismatch, Partitions, Repairer, ShareClaim, SharedTarget,
@@ -19,6 +20,7 @@ use crate::marks::Marks;
 use crate::neighbours::Neighbours;
 use crate::owners::Owners;
 use crate::parked::ParkedTable;
+use crate::provenance::Provenance;
 use crate::settings::Policy;
 use crate::tables::Tables;
 use crate::undo::UndoLog;
@@ -34,6 +36,7 @@ pub struct SqlTarget<D> {
     has_lease: bool,
     in_transaction: bool,
     progress: Progress,
+    provenance: Provenance,
 }
 
 impl<D: Database> SqlTarget<D> {
@@ -52,6 +55,7 @@ impl<D: Database> SqlTarget<D> {
             has_lease: false,
             in_transaction: false,
             progress: Progress::default(),
+            provenance: Provenance::default(),
         }
     }
 
@@ -59,8 +63,14 @@ impl<D: Database> SqlTarget<D> {
         if !self.in_transaction {
             self.database.begin()?;
             self.in_transaction = true;
+            self.provenance.begin_transaction();
         }
         Ok(())
+    }
+
+    fn dispatch(&mut self, events: &[Event]) -> Result<()> {
+        self.provenance.mark(&mut self.database, events)?;
+        self.dispatcher().apply(events)
     }
 
     fn dispatcher<'e>(&mut self) -> Dispatcher<'_, 'e, D> {
@@ -144,6 +154,10 @@ impl<D: Database> Target for SqlTarget<D> {
         }
     }
 
+    fn fingerprint(&mut self) -> Result<Option<String>> {
+        self.database.fingerprint().map(Some)
+    }
+
     fn read_checkpoint(&mut self) -> Result<Checkpoint> {
         self.checkpoint.peek(&mut self.database)
     }
@@ -162,12 +176,13 @@ impl<D: Database> Target for SqlTarget<D> {
 
     fn resume(&mut self, checkpoint: &Checkpoint) -> Result<()> {
         self.tables.neighbours.source = checkpoint.source_identity()?;
+        self.provenance = Provenance::new(Sender::of(checkpoint)?);
         Ok(())
     }
 
     fn apply(&mut self, events: &[Event]) -> Result<()> {
         self.begin()?;
-        self.dispatcher().apply(events).map_err(|error| self.roll_back_after(error))
+        self.dispatch(events).map_err(|error| self.roll_back_after(error))
     }
 
     fn commit(&mut self, mut updates: Updates) -> Result<Vec<Mismatch>> {
@@ -205,6 +220,7 @@ impl<D: Database> Target for SqlTarget<D> {
         let mut lane = Self::with_policy(database, &self.pipeline, self.policy);
         let entries = lane.checkpoint.share_claim(&mut lane.database, &self.checkpoint)?;
         lane.tables = self.tables.for_lane(Owners::read(&entries)?);
+        lane.provenance = Provenance::new(self.provenance.sender.clone());
         Ok(Some(Box::new(lane)))
     }
 
@@ -297,6 +313,7 @@ impl<D: Database> Repairer for SqlTarget<D> {
     fn target_table(&mut self, source: &Table) -> Result<Option<TargetTable>> {
         let entries = self.checkpoint.peek_all(&mut self.database)?;
         (self.tables.owners, self.tables.loads) = (Owners::read(&entries)?, Loads::read(&entries)?);
+        self.provenance.sender = Sender::of(&entries)?;
         // With no pipeline of this name, the user has said that no other writes these rows.
         let is_tenant_or_pipeline = source.storage.is_shared() || entries.pipeline_id()?.is_some();
         let refuses = is_tenant_or_pipeline && self.tables.owners.checks_sharing;
@@ -322,7 +339,7 @@ impl<D: Database> Repairer for SqlTarget<D> {
         if changes.iter().any(|change| change.table.storage.mode == Mode::History) {
             self.tables.stamper.begin_repair(&self.checkpoint.peek_all(&mut self.database)?)?;
         }
-        self.dispatcher().apply(&Vec::from_iter(changes.iter().cloned().map(Event::Change)))
+        self.dispatch(&Vec::from_iter(changes.iter().cloned().map(Event::Change)))
     }
 
     fn commit_repair(&mut self) -> Result<()> {

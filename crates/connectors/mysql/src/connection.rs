@@ -169,6 +169,12 @@ impl Connection {
         Ok(self.row(&format!("SELECT {}", Vec::from_iter(tests).join(" AND ")))?.text(0) == "1")
     }
 
+    /// Tells the database from every other that is running, however its URL is spelled.
+    pub fn fingerprint(&mut self) -> Result<String> {
+        let sql = "SELECT @@hostname, @@port, @@datadir, @@server_id, DATABASE()";
+        Ok(self.row(sql)?.into_texts().join(" "))
+    }
+
     pub fn unlock(&mut self, name: &str) -> Result<()> {
         self.run(&format!("DO RELEASE_LOCK({})", lock_name(name))).map(drop)
     }

@@ -11,13 +11,7 @@ use afterimage_model::Result;
 use crate::address::Address;
 use crate::source::{self, PostgresSource};
 use crate::wire::{Connection, Mode};
-use crate::{DIALECT, target};
-
-/// Identifies a database, however its URL is spelled. A promoted clone has its origin's system
-/// identifier, but not its start time.
-const FINGERPRINT: &str = "
-    SELECT concat_ws(' ', system_identifier, pg_catalog.pg_postmaster_start_time(), current_database())
-    FROM pg_catalog.pg_control_system()";
+use crate::{DIALECT, origin, target};
 
 pub struct Postgres;
 
@@ -49,10 +43,8 @@ impl Connector for Postgres {
     }
 
     fn overlaps(&self, source: &str, target: &str) -> Result<bool> {
-        let fingerprint = |url| -> Result<String> {
-            let rows = Connection::open(&Address::parse(url)?, Mode::Sql)?.execute(FINGERPRINT)?;
-            Ok(rows.iter().map(|row| row.text(0)).collect())
-        };
+        let fingerprint =
+            |url| origin::fingerprint(&mut Connection::open(&Address::parse(url)?, Mode::Sql)?);
         thread::scope(|scope| {
             let (asking, source) = (scope.spawn(|| fingerprint(target)), fingerprint(source)?);
             Ok(source == asking.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)

@@ -2,6 +2,7 @@
 
 mod address;
 mod connector;
+mod origin;
 mod source;
 mod target;
 mod types;

@@ -8,6 +8,7 @@ use rusqlite::{Connection, Row};
 
 use crate::connection::explain;
 use crate::dialect::Sqlite;
+use crate::source::LOG_PREFIX;
 use crate::values;
 
 /// The names of the tables and views. SQLite has no index on them, so they are read once for each
@@ -16,23 +17,28 @@ use crate::values;
 pub(crate) struct Names {
     version: Option<i64>,
     by_lower_case: HashMap<String, Vec<TableName>>,
+    /// The logs of the pipelines that read this file, quoted.
+    pub logs: Vec<String>,
 }
 
 impl Names {
-    pub fn like(
-        &mut self,
-        connection: &Connection,
-        name: &str,
-    ) -> rusqlite::Result<Vec<TableName>> {
+    pub fn refresh(&mut self, connection: &Connection) -> rusqlite::Result<()> {
         let version = connection.query_row("PRAGMA schema_version", [], |row| row.get(0))?;
         if self.version != Some(version) {
             *self = Self::default();
             for name in list_tables(connection)? {
+                if name.table.starts_with(LOG_PREFIX) {
+                    self.logs.push(Sqlite::qualified(&name));
+                }
                 self.by_lower_case.entry(name.table.to_lowercase()).or_default().push(name);
             }
             self.version = Some(version);
         }
-        Ok(self.by_lower_case.get(&name.to_lowercase()).cloned().unwrap_or_default())
+        Ok(())
+    }
+
+    pub fn like(&self, name: &str) -> Vec<TableName> {
+        self.by_lower_case.get(&name.to_lowercase()).cloned().unwrap_or_default()
     }
 }
 

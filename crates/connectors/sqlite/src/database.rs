@@ -14,7 +14,7 @@ use crate::catalog::Names;
 use crate::connection::{self, explain};
 use crate::dialect::Sqlite;
 use crate::lease::LockFile;
-use crate::{catalog, rebuild, values};
+use crate::{catalog, rebuild, source, values};
 
 pub(crate) struct SqliteFile {
     path: PathBuf,
@@ -22,6 +22,7 @@ pub(crate) struct SqliteFile {
     connection: Option<Connection>,
     lease: Option<LockFile>,
     names: Names,
+    has_marks: bool,
 }
 
 impl SqliteFile {
@@ -31,6 +32,7 @@ impl SqliteFile {
             connection: None,
             lease: None,
             names: Names::default(),
+            has_marks: false,
         })
     }
 
@@ -41,6 +43,20 @@ impl SqliteFile {
             None => connection::open(&self.path, OpenFlags::SQLITE_OPEN_CREATE)?,
         };
         Ok(self.connection.insert(connection))
+    }
+
+    fn names(&mut self) -> Result<&Names> {
+        let mut names = std::mem::take(&mut self.names);
+        names.refresh(self.connection()?).map_err(explain)?;
+        self.names = names;
+        Ok(&self.names)
+    }
+
+    fn append_marks(&mut self, marks: Option<&str>) -> Result<()> {
+        let logs = self.names()?.logs.clone();
+        self.has_marks = marks.is_some() && !logs.is_empty();
+        let connection = self.connection()?;
+        logs.iter().try_for_each(|log| source::append_marks(connection, log, marks))
     }
 
     fn run(&mut self, sql: &str) -> Result<()> {
@@ -54,6 +70,14 @@ impl Database for SqliteFile {
 
     fn address(&self) -> String {
         connection::address(&self.path)
+    }
+
+    fn fingerprint(&mut self) -> Result<String> {
+        Ok(self.address())
+    }
+
+    fn mark_origin(&mut self, marks: &[String]) -> Result<()> {
+        self.append_marks(Some(&marks.join(" ")))
     }
 
     fn lease(&mut self, pipeline: &str, _is_shared: bool) -> Result<Lease> {
@@ -71,10 +95,7 @@ impl Database for SqliteFile {
         if self.connection.is_none() && matches!(self.path.try_exists(), Ok(false)) {
             return Ok(Vec::new());
         }
-        let mut names = std::mem::take(&mut self.names);
-        let like = names.like(self.connection()?, &name.table).map_err(explain);
-        self.names = names;
-        like
+        Ok(self.names()?.like(&name.table))
     }
 
     fn list_tables(&mut self) -> Result<Vec<TableName>> {
@@ -127,12 +148,15 @@ impl Database for SqliteFile {
             return Err(Error::new(format!("{} was deleted or moved", self.path.display()))
                 .fix("put it back, or start afresh after `afterimage remove SOURCE TARGET`"));
         }
+        if self.has_marks {
+            self.append_marks(None)?;
+        }
         self.run("COMMIT")
     }
 
     fn rollback(&mut self) -> Result<()> {
         // The schema's version goes back too, and will be used again.
-        self.names = Names::default();
+        (self.names, self.has_marks) = (Names::default(), false);
         self.run("ROLLBACK")
     }
 

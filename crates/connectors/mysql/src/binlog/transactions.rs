@@ -6,6 +6,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use afterimage_engine::echo::MARK_PREFIX;
 use afterimage_engine::spool::Spool;
 use afterimage_model::{Result, TableName};
 use afterimage_sql::OWN_TABLES;
@@ -47,6 +48,8 @@ pub struct Ended {
     pub gtid: Option<Gtid>,
     pub time: u32,
     pub work: Work,
+    /// The savepoints by which a pipeline has [marked](afterimage_engine::echo) its own transaction.
+    pub marks: Vec<String>,
 }
 
 pub enum Work {
@@ -98,7 +101,8 @@ impl<'a> Assembler<'a> {
             event::XA_PREPARE => return self.prepare(event),
             event::INCIDENT => {
                 let gtid = self.open.take().and_then(|open| open.gtid);
-                return Ok(Some(Ended { gtid, time: event.time, work: Work::Lost }));
+                let marks = Vec::new();
+                return Ok(Some(Ended { gtid, time: event.time, work: Work::Lost, marks }));
             }
             kind if event::INERT.contains(&kind) => {}
             kind => return Err(malformed(&format!("an event of the unknown kind {kind}"))),
@@ -112,7 +116,9 @@ impl<'a> Assembler<'a> {
 
     fn end(&mut self, event: Event, work: impl FnOnce(Open) -> Work) -> Result<Option<Ended>> {
         let open = self.open.take().ok_or_else(|| malformed("an end of no transaction"))?;
-        Ok(Some(Ended { gtid: open.gtid, time: event.time, work: work(open) }))
+        let marks = open.savepoints.keys().filter(|name| name.starts_with(MARK_PREFIX));
+        let marks = marks.cloned().collect();
+        Ok(Some(Ended { gtid: open.gtid, time: event.time, marks, work: work(open) }))
     }
 
     fn map_table(&mut self, event: Event) -> Result<()> {

@@ -23,14 +23,13 @@ pub(super) enum LogItem<'a> {
     /// It is part of a transaction that has yet to end, or lies before the position.
     Nothing,
     /// The server has nothing more to send for now. The position may have moved.
-    Heartbeat {
-        has_moved: bool,
-    },
+    Heartbeat { has_moved: bool },
     /// The position has moved past something that concerns no table.
     Progress,
     /// The position has moved past a pipeline's own checkpoint.
     Bookkeeping,
-    Transaction(Commit<'a>, Spool),
+    /// With its events and its [marks](afterimage_engine::echo).
+    Transaction(Commit<'a>, Spool, Vec<String>),
     /// The log lacks the changes of this transaction, for this reason.
     Lost(Commit<'a>, String),
 }
@@ -52,7 +51,7 @@ impl<'a> LogReader<'a> {
     pub fn advance(&mut self, source: &mut MysqlSource) -> Result<LogItem<'_>> {
         let event = self.dump.advance()?;
         let is_heartbeat = event.kind == event::HEARTBEAT;
-        let Some(Ended { gtid, time, work }) = self.assembler.take(event)? else {
+        let Some(Ended { gtid, time, work, marks }) = self.assembler.take(event)? else {
             let has_moved =
                 self.assembler.is_between_transactions() && self.position.catch_up(&self.dump);
             return Ok(match (is_heartbeat, has_moved) {
@@ -69,9 +68,9 @@ impl<'a> LogReader<'a> {
         self.holdback.await_replica(&self.position, gtid, &mut source.sql)?;
         let commit = Commit { end: &self.position, gtid, time };
         Ok(match work {
-            Work::Events(events) => LogItem::Transaction(commit, events),
+            Work::Events(events) => LogItem::Transaction(commit, events, marks),
             Work::PreparedEarlier(xid) => match self.find_prepared(source, start, &xid)? {
-                Some(events) => LogItem::Transaction(commit, events),
+                Some(events) => LogItem::Transaction(commit, events, marks),
                 None => LogItem::Lost(
                     commit,
                     format!("the XA transaction {xid} was prepared in a log that is purged"),

@@ -116,6 +116,10 @@ impl Source for MysqlSource {
         }
     }
 
+    fn fingerprint(&mut self) -> Result<Option<String>> {
+        self.sql.fingerprint().map(Some)
+    }
+
     fn check(&self, options: &Options) -> Result<()> {
         options.refuse_bounds()
     }

@@ -82,8 +82,10 @@ impl<'a> Stream<'a> {
                 !matches!(item, LogItem::Nothing | LogItem::Heartbeat { has_moved: false });
             // If our own checkpoints called for another, a target on this server would never rest.
             self.is_unmarked |= has_moved && !matches!(item, LogItem::Bookkeeping);
-            if let LogItem::Transaction(commit, events) = item {
+            if let LogItem::Transaction(commit, events, marks) = item {
+                context.capture.echoes.note(marks.iter().map(String::as_str));
                 self.delivery.deliver(context, &commit, events)?;
+                context.capture.echoes.end_transaction();
             } else if let LogItem::Lost(commit, cause) = item {
                 context.capture.accept_gap(commit.gap(&cause))?;
             }

@@ -50,6 +50,8 @@ pub(super) struct Session {
     largest_packet: usize,
     journal: Option<Journal>,
     must_replay: bool,
+    /// The statements that mark the open transaction.
+    marking: String,
     is_exclusive: bool,
     is_shared: bool,
     has_rivals: bool,
@@ -72,6 +74,7 @@ impl Session {
             signature: format!("Made by the afterimage pipeline {pipeline_name}"),
             journal: None,
             must_replay: false,
+            marking: String::new(),
             is_exclusive: false,
             is_shared: false,
             has_rivals: false,
@@ -130,6 +133,7 @@ impl Session {
 
     fn end(&mut self, sql: &str) -> Result<()> {
         self.journal = None;
+        self.marking.clear();
         self.check_not_demoted()?;
         self.connection.run(sql).map_err(explain)?;
         if take(&mut self.is_exclusive) {
@@ -183,6 +187,17 @@ impl Database for Session {
 
     fn address(&self) -> String {
         self.address.to_string()
+    }
+
+    fn fingerprint(&mut self) -> Result<String> {
+        self.connection.fingerprint()
+    }
+
+    /// A mark is the name of a savepoint. The log has none that is set before the first change, so they
+    /// wait for the commit. A reader of the log takes a transaction only once it has all of it.
+    fn mark_origin(&mut self, marks: &[String]) -> Result<()> {
+        self.marking.extend(marks.iter().map(|mark| format!("SAVEPOINT {};", identifier(mark))));
+        Ok(())
     }
 
     fn lease(&mut self, pipeline: &str, is_shared: bool) -> Result<Lease> {
@@ -318,7 +333,7 @@ impl Database for Session {
 
     fn commit(&mut self) -> Result<()> {
         self.current()?;
-        self.end("COMMIT")
+        self.end(&format!("{}COMMIT", self.marking))
     }
 
     fn rollback(&mut self) -> Result<()> {

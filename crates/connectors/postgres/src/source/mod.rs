@@ -261,6 +261,10 @@ impl Source for PostgresSource {
         }
     }
 
+    fn fingerprint(&mut self) -> Result<Option<String>> {
+        crate::origin::fingerprint(&mut self.sql).map(Some)
+    }
+
     fn check(&self, options: &Options) -> Result<()> {
         options.refuse_bounds()
     }

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 
 use super::cells::{not_utf8, push_value};
 use super::lsn::Lsn;
+use crate::origin;
 use crate::types::TypeId;
 use crate::wire::BytesReader;
 
@@ -28,6 +29,8 @@ pub(super) enum Message<'a> {
     Label(&'a [u8]),
     /// A marker that one of our processes wrote. It waits for the checkpoint to pass this transaction.
     Marker,
+    /// The [marks](afterimage_engine::echo) of a pipeline that writes to this database.
+    Marks(&'a [u8]),
     /// The name of a type, the server that a transaction came from, or a note for someone else.
     Remark,
 }
@@ -82,6 +85,7 @@ pub(super) fn parse(data: &[u8]) -> Result<Message<'_>> {
             return Ok(match prefix {
                 b"afterimage" if is_transactional => Message::Label(data.0),
                 b"afterimage.marker" if is_transactional => Message::Marker,
+                _ if prefix == origin::MESSAGE_PREFIX.as_bytes() => Message::Marks(data.0),
                 _ => Message::Remark,
             });
         }

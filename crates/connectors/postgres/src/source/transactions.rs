@@ -86,6 +86,7 @@ impl Transactions {
                 if capture.is_loading() {
                     source.unsettled.add(commit.xid, &mut source.sql)?;
                 }
+                capture.echoes.end_transaction();
                 self.open = Some(OpenTransaction {
                     commit,
                     has_begun: false,
@@ -159,6 +160,7 @@ impl Transactions {
                 return Ok(Some(open.commit.at));
             }
             Message::Marker => self.open.as_mut().ok_or_else(out_of_turn)?.has_marker = true,
+            Message::Marks(marks) => capture.echoes.note(String::from_utf8_lossy(marks).split(' ')),
             Message::Remark => {}
         }
         Ok(None)

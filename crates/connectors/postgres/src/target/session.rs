@@ -12,6 +12,7 @@ use super::errors::{Role, add_row_details, explain, explain_deferred};
 use super::pipeline::Pipeline;
 use super::{catalog, constraints, encode, lookup};
 use crate::address::Address;
+use crate::origin;
 use crate::types::Types;
 use crate::wire::{
     AdvisoryLock, Connection, INSUFFICIENT_PRIVILEGE, LeaseSession, Mode, TextRow, identifier,
@@ -48,6 +49,8 @@ pub(super) struct Session {
     home: String,
     pub(super) role: Role,
     types: Types,
+    /// Found out when it is first needed.
+    can_mark: Option<bool>,
 }
 
 impl Session {
@@ -69,6 +72,7 @@ impl Session {
             address,
             role,
             types: Types::default(),
+            can_mark: None,
         })
     }
 
@@ -106,6 +110,18 @@ impl Database for Session {
 
     fn address(&self) -> String {
         self.address.to_string()
+    }
+
+    fn fingerprint(&mut self) -> Result<String> {
+        origin::fingerprint(self.pipeline.idle()?)
+    }
+
+    fn mark_origin(&mut self, marks: &[String]) -> Result<()> {
+        if self.can_mark.is_none() {
+            self.can_mark = Some(origin::can_mark(self.pipeline.idle()?)?);
+        }
+        let statements = origin::marking(marks).into_iter().filter(|_| self.can_mark == Some(true));
+        Vec::from_iter(statements).iter().try_for_each(|sql| self.pipeline.queue(sql))
     }
 
     fn lease(&mut self, pipeline: &str, is_shared: bool) -> Result<Lease> {

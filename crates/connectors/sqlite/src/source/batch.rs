@@ -90,6 +90,12 @@ impl<'a, 'c, 'o> Batch<'a, 'c, 'o> {
             return Err(damaged());
         };
         let kind = EntryKind::from_code(kind).filter(|_| found == seq).ok_or_else(damaged)?;
+        if number == log::NO_TABLE {
+            match values.first().and_then(|marks| marks.as_str().ok()) {
+                Some(marks) => self.capture.echoes.note(marks.split(' ')),
+                None => self.capture.echoes.end_transaction(),
+            }
+        }
         let table = self.tables.entry(number).or_insert_with(|| {
             let state = self.capture.tables.values().find(|state| state.needs(number));
             let state = state.filter(|it| !self.capture.tables.is_suspended(&it.name()))?.clone();

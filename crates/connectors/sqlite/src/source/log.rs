@@ -14,6 +14,12 @@ use super::objects::CaptureObjects;
 use super::shape::Layout;
 use crate::connection::explain;
 
+/// A log's name is this and its pipeline's.
+pub(crate) const LOG_PREFIX: &str = "afterimage_log_";
+
+/// The number of the entries that are about no table.
+pub(super) const NO_TABLE: i64 = 0;
+
 /// After `seq`, and before the values in `v1`, `v2`…, which have no affinity and so are exact.
 pub(super) const ENTRY_COLUMNS: &str = "stamp, at, source, kind";
 
@@ -24,7 +30,8 @@ pub(super) const UNIX_EPOCH_IN_JULIAN_DAYS: f64 = 2_440_587.5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum EntryKind {
-    /// The log's first entry, or a table's. It holds nothing.
+    /// The log's first entry, or a table's, which holds nothing. With [`NO_TABLE`] it may also hold
+    /// [marks](append_marks).
     Start = 0,
     Insert = 1,
     /// An update is an `Old` and then a `New`.
@@ -113,9 +120,7 @@ impl Log<'_> {
 
     /// Returns the entry's number.
     pub fn append(&self, kind: EntryKind, table_number: i64, text: Option<&str>) -> Result<i64> {
-        let (log, heading) = (self.objects.log(), kind.heading(table_number));
-        let sql = format!("INSERT INTO {log} ({ENTRY_COLUMNS}, v1) VALUES ({heading}, ?1)");
-        self.connection.execute(&sql, [text]).map_err(explain)?;
+        append(self.connection, &self.objects.log(), &kind.heading(table_number), text)?;
         Ok(self.connection.last_insert_rowid())
     }
 
@@ -133,6 +138,17 @@ impl Log<'_> {
         writing.commit().map_err(explain)?;
         Ok(if (deleted as i64) < most { Pruned::All } else { Pruned::Part })
     }
+}
+
+fn append(connection: &Connection, log: &str, heading: &str, text: Option<&str>) -> Result<()> {
+    let sql = format!("INSERT INTO {log} ({ENTRY_COLUMNS}, v1) VALUES ({heading}, ?1)");
+    connection.execute(&sql, [text]).map(drop).map_err(explain)
+}
+
+/// Puts the [marks](afterimage_engine::echo) of a pipeline that writes to this file in another's log,
+/// whose quoted name is `log`. They hold until an entry with `None`, which must end the transaction.
+pub(crate) fn append_marks(connection: &Connection, log: &str, marks: Option<&str>) -> Result<()> {
+    append(connection, log, &EntryKind::Start.heading(NO_TABLE), marks)
 }
 
 pub(super) enum Pruned {

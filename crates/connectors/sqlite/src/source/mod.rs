@@ -34,6 +34,7 @@ use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
 use self::database::SqliteDatabase;
 use self::log::Log;
+pub(crate) use self::log::{LOG_PREFIX, append_marks};
 use self::objects::CaptureObjects;
 pub use self::reader::reader;
 use crate::connection::{self, explain};
@@ -128,6 +129,10 @@ impl SqliteSource {
 impl Source for SqliteSource {
     fn describe(&self) -> SourceInfo {
         SourceInfo { address: self.address(), identity: self.identity.clone(), replayable: true }
+    }
+
+    fn fingerprint(&mut self) -> Result<Option<String>> {
+        Ok(Some(self.address()))
     }
 
     fn check(&self, options: &Options) -> Result<()> {

@@ -7,7 +7,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::log::{ENTRY_COLUMNS, EntryKind, Log};
+use super::log::{ENTRY_COLUMNS, EntryKind, LOG_PREFIX, Log, NO_TABLE};
 use super::shape::Layout;
 use crate::catalog::rows;
 use crate::connection::explain;
@@ -60,7 +60,7 @@ impl CaptureObjects {
     }
 
     fn tables(&self) -> [String; 3] {
-        [REGISTER, "afterimage_log_", "afterimage_notes_"].map(|kind| [kind, &self.name].concat())
+        [REGISTER, LOG_PREFIX, "afterimage_notes_"].map(|kind| [kind, &self.name].concat())
     }
 
     fn register(&self) -> String {
@@ -146,7 +146,7 @@ impl CaptureObjects {
         connection.execute_batch(&sql).map_err(explain)?;
         let header = Header { format: FORMAT, owner: owner.clone(), identity: identity.to_owned() };
         self.store(connection, HEADER_KEY, &header)?;
-        Log { connection, objects: self }.append(EntryKind::Start, 0, None).map(drop)
+        Log { connection, objects: self }.append(EntryKind::Start, NO_TABLE, None).map(drop)
     }
 
     fn store(&self, connection: &Connection, key: &str, value: &impl Serialize) -> Result<()> {

@@ -42,7 +42,9 @@ impl Backlog<'_> {
                 return Ok(BacklogSearch::TimedOut);
             }
             let (is_needed, commit) = match reader.advance(self.source)? {
-                LogItem::Transaction(commit, events) => (self.is_needed(&commit, events)?, commit),
+                LogItem::Transaction(commit, events, _) => {
+                    (self.is_needed(&commit, events)?, commit)
+                }
                 // What the log has lost may have been anything.
                 LogItem::Lost(commit, _) => (true, commit),
                 _ => continue,
