@@ -20,6 +20,7 @@ use clap::ArgMatches;
 use crate::formats::{Formats, read_schemas};
 use crate::script_folder::ScriptFolder;
 use crate::settings::{self, SOURCE, TARGET};
+use crate::source_catalog::DatabaseCatalog;
 use crate::target_tables::TargetCatalog;
 use crate::{connectors, target_name};
 
@@ -203,6 +204,11 @@ impl Job {
         end.connector.reader(&end, Some(target.connector.descriptor().name))
     }
 
+    /// For a source that is a database, and a target of the connector that `destination` names.
+    pub fn source_catalog(&self, destination: &'static str) -> DatabaseCatalog {
+        DatabaseCatalog::new(&self.settings, &self.options.tables, self.recipe.clone(), destination)
+    }
+
     /// Checks the rules and script against a database's tables, changing nothing there.
     pub fn bind_rules(&mut self) -> Result<()> {
         if self.has_rules() && self.endpoint(&SOURCE)?.capabilities.is_database {
@@ -240,7 +246,11 @@ impl Endpoints for Job {
 
     fn target(&self) -> Result<Box<dyn Target>> {
         let at = self.endpoint(&TARGET)?;
-        let (config, target) = (self.row_store()?, at.connector.target(&at)?);
+        let (config, mut target) = (self.row_store()?, at.connector.target(&at)?);
+        let has_catalog = self.endpoint(&SOURCE).is_ok_and(|it| it.capabilities.is_database);
+        if let Some(target) = target.schema_target().filter(|_| has_catalog) {
+            target.attach(Box::new(self.source_catalog(at.connector.descriptor().name)));
+        }
         Ok(match config {
             Some(config) => Box::new(RowStoreTarget::new(target, config)),
             None => target,

@@ -13,6 +13,7 @@ mod job;
 mod listen;
 mod script_folder;
 mod settings;
+mod source_catalog;
 mod target_name;
 mod target_tables;
 

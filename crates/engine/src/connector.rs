@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use afterimage_model::message::Framers;
 use afterimage_model::{Error, Result, Table, TableName, TableSelection, Topic};
+use afterimage_schema::Schema;
 use afterimage_settings::{Setting, Settings};
 
 use crate::inspection::{DryRun, DryRunSink, Findings, ProposedRun, Status};
 use crate::reload::OpenMailbox;
+use crate::schema::SchemaReader;
 use crate::transport::{ExtractFiles, MessageSource, MessageTarget};
 use crate::{Checkpoint, Options, Source, TableReader, Target};
 
@@ -48,6 +50,20 @@ pub trait Connector: Sync {
     /// that `destination` names.
     fn reader(&self, _at: &Endpoint, _destination: Option<&str>) -> Result<Box<dyn TableReader>> {
         Err(Error::usage("only a database has rows to read"))
+    }
+
+    /// Reads a database's whole schema. `destination` is as for [`Connector::reader`].
+    fn schema_reader(
+        &self,
+        _at: &Endpoint,
+        _destination: Option<&str>,
+    ) -> Result<Box<dyn SchemaReader>> {
+        Err(Error::usage("only a database has a whole schema"))
+    }
+
+    /// The statements that make a schema in an empty database of this kind. It connects to nothing.
+    fn schema_script(&self, _schema: &Schema, _settings: &Settings) -> Result<String> {
+        Err(Error::usage("only a database has a whole schema"))
     }
 
     /// The definitions of the selected tables.

@@ -52,6 +52,12 @@ pub(crate) fn record(stored: &Checkpoint, source: &str, target: &str) -> Result<
     Ok((now != known).then(|| FINGERPRINTS.set(&now)))
 }
 
+/// Whether the pipeline that has the checkpoint `theirs` reads the database that `ours` writes.
+pub fn is_opposed(ours: &Checkpoint, theirs: &Checkpoint) -> Result<bool> {
+    let (ours, theirs) = (ours.read(&FINGERPRINTS)?, theirs.read(&FINGERPRINTS)?);
+    Ok(ours.zip(theirs).is_some_and(|(ours, theirs)| ours.targets.contains(&theirs.source)))
+}
+
 /// The database that a pipeline reads, as its target names it in marks.
 #[derive(Clone, PartialEq)]
 pub struct Sender(String);

@@ -24,6 +24,7 @@ mod queue;
 pub mod reload;
 mod report;
 mod retry;
+pub mod schema;
 mod scratch;
 mod server_url;
 mod sharing;

@@ -14,6 +14,7 @@ use crate::parking::{self, LaterChanges, NotingSink, Parker};
 use crate::queue::Queue;
 use crate::reload::{Intake, OpenMailbox, Requests, Watcher};
 use crate::retry::Backoff;
+use crate::schema::Urgency;
 use crate::sink::{CountingSink, Sink};
 use crate::writer::Writer;
 use crate::{
@@ -363,6 +364,9 @@ impl Pipeline<'_> {
         } else if term.is_over(self.report) || run.intake.has_postponed() {
             AttemptEnd::Interrupted
         } else {
+            if !self.stop.is_requested() {
+                sink.follow_schema(Urgency::Now)?;
+            }
             AttemptEnd::Finished
         })
     }

@@ -4,6 +4,7 @@ use afterimage_model::{Event, Result};
 
 use crate::queue::Chunk;
 use crate::report::BatchCounts;
+use crate::schema::Urgency;
 use crate::{Commit, CommitJob, Report, Target, Updates};
 
 pub(crate) trait Sink: Send {
@@ -27,6 +28,9 @@ pub(crate) trait Sink: Send {
     fn open_lane(&mut self) -> Result<Option<Box<dyn Target>>> {
         Ok(None)
     }
+
+    /// As [`SchemaTarget::follow`](crate::schema::SchemaTarget::follow).
+    fn follow_schema(&mut self, urgency: Urgency) -> Result<()>;
 
     /// Whether a longer batch would cost more than it saves.
     fn is_commit_due(&self) -> bool {
@@ -96,6 +100,10 @@ impl Sink for CountingSink<'_> {
 
     fn enforces_foreign_keys(&self) -> bool {
         self.target.enforces_foreign_keys()
+    }
+
+    fn follow_schema(&mut self, urgency: Urgency) -> Result<()> {
+        self.target.schema_target().map_or(Ok(()), |target| target.follow(urgency))
     }
 
     fn is_commit_due(&self) -> bool {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use afterimage_model::{Event, Result, Row, Table, TableName};
 
 use crate::parking::ParkingLot;
+use crate::schema::SchemaTarget;
 use crate::{Checkpoint, Group, Lease, Repairer, SharedTarget, Updates};
 
 /// A connection to a target. After any error it is dropped, which must abandon whatever was not
@@ -121,6 +122,11 @@ pub trait Target: Send {
 
     /// What `verify --repair` writes with, if this is a database.
     fn repairer(&mut self) -> Option<&mut dyn Repairer> {
+        None
+    }
+
+    /// What keeps the source's whole schema, if this is a database.
+    fn schema_target(&mut self) -> Option<&mut dyn SchemaTarget> {
         None
     }
 

@@ -8,8 +8,12 @@ use afterimage_model::Result;
 use crate::lanes::Lanes;
 use crate::queue::{Chunk, Ending, Queue, State};
 use crate::report::BatchCounts;
+use crate::schema::Urgency;
 use crate::sink::Sink;
 use crate::{CommitJob, CommitPolicy, Report, Updates};
+
+/// How often a target that has nothing to write is given the chance to follow the source's schema.
+const IDLE_TURN: Duration = Duration::from_secs(1);
 
 pub(crate) struct Writer<'a> {
     pub sink: &'a mut dyn Sink,
@@ -129,9 +133,11 @@ impl Writer<'_> {
 
     /// The first chunk of a batch, once the lanes have written any that come before it.
     fn first_chunk(&mut self) -> Result<Option<Chunk>> {
-        let Some(chunk) = self.lanes.held.take().or_else(|| self.queue.next_chunk(None)) else {
-            return Ok(None);
+        let chunk = match self.lanes.held.take() {
+            Some(chunk) => Some(chunk),
+            None => self.wait_for_chunk()?,
         };
+        let Some(chunk) = chunk else { return Ok(None) };
         if self.lanes.would_write(&chunk) {
             self.lanes.open(self.sink, self.report);
         }
@@ -140,6 +146,20 @@ impl Writer<'_> {
             true => self.lanes.write(chunk, self.queue),
             false => Ok(Some(chunk)),
         }
+    }
+
+    /// Between two batches is where the target can change its schema.
+    fn wait_for_chunk(&mut self) -> Result<Option<Chunk>> {
+        loop {
+            if self.report.load_totals().is_none() {
+                self.sink.follow_schema(Urgency::WhenDue)?;
+            }
+            let is_ready = |it: &State| it.source_ended || it.commit_failed || !it.is_empty();
+            if is_ready(&self.queue.wait(IDLE_TURN, is_ready)) {
+                break;
+            }
+        }
+        Ok(self.queue.next_chunk(None))
     }
 
     fn apply(&mut self, mut chunk: Chunk, batch: &mut Batch) -> Result<()> {

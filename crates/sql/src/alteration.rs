@@ -30,12 +30,16 @@ pub(crate) fn alter<D: Database>(
 ) -> Result<()> {
     let Alteration { old, new, .. } = alteration;
     let is_shared = new.storage.is_shared();
+    let former = tables.owners.table_of(&old.name).cloned();
     if old.name != new.name {
         rename::table(tables, database, alteration).map_err(|error| error.at(&old.name))?;
     }
     check_names_are_unused(tables, database, alteration)?;
     let rename = if is_shared { tenants::copy_renamed_columns } else { rename::columns };
     rename(tables, database, alteration).map_err(|error| error.at(&new.name))?;
+    if let Some((from, to)) = former.as_ref().zip(tables.owners.table_of(&new.name)) {
+        tables.schema.rename(database, from, to, alteration)?;
+    }
     let old = &match is_shared {
         true => Table { name: new.name.clone(), ..Table::clone(old) },
         false => alteration.old_with_new_names(),
@@ -44,6 +48,8 @@ pub(crate) fn alter<D: Database>(
         // Binding it now would add a column whose rename is the next to come, and was made by hand.
         return Ok(());
     }
+    tables.schema.make_way(database, &tables.owners, &new.name, Some(new))?;
+    let is_echo = is_echo(tables, database, alteration)?;
     tables.bind_existing(database, new)?;
     let Some(name) = tables.owners.table_of(&new.name).cloned() else { return Ok(()) };
     let stored = database.describe(&name)?;
@@ -102,9 +108,28 @@ pub(crate) fn alter<D: Database>(
     let Some(planner) = tables.current(new) else { return Ok(()) };
     let binding = &planner.binding;
     let emptied = lost.iter().try_for_each(|it| tenants::empty_column(database, binding, it));
-    emptied
-        .and_then(|()| backfill(database, binding, alteration, on_nul))
-        .map_err(|it| it.at(&new.name))
+    let backfill =
+        |()| if is_echo { Ok(()) } else { backfill(database, binding, alteration, on_nul) };
+    emptied.and_then(backfill).map_err(|it| it.at(&new.name))
+}
+
+/// Whether the columns were added here first, and an opposed pipeline then added them to the source.
+/// They may have values by now.
+fn is_echo<D: Database>(
+    tables: &mut Tables,
+    database: &mut D,
+    alteration: &Alteration,
+) -> Result<bool> {
+    let table = tables.owners.table_of(&alteration.new.name);
+    let Some(table) = table.filter(|_| alteration.added().next().is_some()) else {
+        return Ok(false);
+    };
+    if !database.has_table(table)? {
+        return Ok(false);
+    }
+    let positions = names::match_columns(&alteration.new, &database.describe(table)?)?;
+    Ok(alteration.added().all(|(field, _)| positions[field].is_some())
+        && !tables.schema.opposed_pipelines(database)?.is_empty())
 }
 
 /// A dropped column keeps its values in a table that keeps its past. If a database gives its name to
@@ -176,6 +201,7 @@ pub(crate) fn drop_table<D: Database>(
         warn!("{} is dropped; the target keeps it, as this pipeline did not make it", source.name);
         tables.owners.record_kept(&source.name);
     } else if database.has_table(&name)? {
+        tables.schema.make_way(database, &tables.owners, &source.name, None)?;
         tables.drops.table(database, &name)?;
         info!("dropped {name} at the target, as the source did");
     }

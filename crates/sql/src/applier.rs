@@ -161,7 +161,11 @@ impl<'c, D: Database> Applier<'_, 'c, D> {
             if batch.is_some() && self.database.attempt(once(batch))? == BatchOutcome::Applied {
                 self.record(part);
             } else {
-                part.iter().try_for_each(|&work| self.write_row(work))?;
+                for &work in part {
+                    let written = self.write_row(work);
+                    written
+                        .inspect_err(|_| self.tables.refused = Some(work.0.table.name.clone()))?;
+                }
             }
         }
         Ok(())

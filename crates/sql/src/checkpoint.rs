@@ -46,7 +46,7 @@ impl From<Update> for Guard {
 
 #[derive(Clone)]
 pub(crate) struct CheckpointTable {
-    entries: EntryTable,
+    pub entries: EntryTable,
     guard: Option<Guard>,
     check_epoch: Arc<Statement>,
 }

@@ -1,8 +1,10 @@
 //! What [`SqlTarget`](crate::SqlTarget) needs from a connection.
 
 use afterimage_engine::Lease;
-use afterimage_model::{Error, Remedy, Result, TableName};
+use afterimage_model::{Error, Remedy, Result, TableName, TableSelection};
+use afterimage_schema::Schema;
 
+use crate::schema::SchemaDialect;
 use crate::{
     Batch, Dialect, Lookup, Match, Parameter, Redefinition, Referrer, Statement, StoredTable,
     UniqueIndex,
@@ -19,6 +21,7 @@ pub enum BatchOutcome {
 /// A connection. Dropping it rolls back its open transaction.
 pub trait Database: Send + Sized + 'static {
     type Dialect: Dialect;
+    type SchemaDialect: SchemaDialect<Rows = Self::Dialect>;
 
     /// Whether the connection implements [`Database::attempt`].
     const BATCHES: bool = false;
@@ -86,6 +89,21 @@ pub trait Database: Send + Sized + 'static {
     fn describe_each(&mut self, names: &[&TableName]) -> Result<Vec<Result<StoredTable>>> {
         Ok(names.iter().map(|name| self.describe(name)).collect())
     }
+
+    /// All that the catalog says of these tables.
+    fn read_schema(&mut self, selection: &TableSelection) -> Result<Schema>;
+
+    fn schema_dialect(&mut self) -> Result<Self::SchemaDialect>;
+
+    /// Whether its writes are exempt from foreign keys, and from the triggers that a pipeline makes.
+    fn writes_as_replica(&self) -> bool {
+        true
+    }
+
+    /// Tries for a lock that lasts until [`Database::unlock`], or until the connection ends.
+    fn try_lock(&mut self, name: &str) -> Result<bool>;
+
+    fn unlock(&mut self, name: &str) -> Result<()>;
 
     /// The unique indexes whose conflicts a query can find.
     fn unique_indexes(&mut self, table: &StoredTable) -> Result<Vec<UniqueIndex>>;

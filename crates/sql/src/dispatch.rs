@@ -171,8 +171,13 @@ impl<'e, D: Database> Dispatcher<'_, 'e, D> {
     /// Takes a run of [`Event::Create`]s.
     fn create(&mut self, events: &[Event]) -> Result<()> {
         self.flush()?;
+        let sources = Vec::from_iter(events.iter().filter_map(Event::table));
+        let new = sources
+            .iter()
+            .map(|it| &it.name)
+            .filter(|it| self.tables.owners.table_of(it).is_none());
+        self.tables.schema.drop_detached(self.database, &Vec::from_iter(new))?;
         if events.len() > 1 {
-            let sources = Vec::from_iter(events.iter().filter_map(Event::table));
             self.tables.bind_ahead(self.database, &sources)?;
         }
         let mut must_be_empty = Vec::new();

@@ -3,6 +3,7 @@
 use std::iter::once;
 use std::sync::Arc;
 
+use afterimage_engine::Checkpoint;
 use afterimage_model::{Result, TableName};
 
 use crate::draft::join;
@@ -90,6 +91,12 @@ impl EntryTable {
     /// The query for the pipeline's entries. Its one parameter is the pipeline's name.
     pub fn select<D: Dialect>(&self) -> String {
         format!("SELECT entry, value FROM {} WHERE pipeline = {}", self.table, D::placeholder(1))
+    }
+
+    /// The pipeline's entries whose keys match a pattern of `LIKE`, which needs no quoting.
+    pub fn read_like<D: Database>(&self, database: &mut D, pattern: &str) -> Result<Checkpoint> {
+        let select = format!("{} AND entry LIKE '{pattern}'", self.select::<D::Dialect>());
+        Ok(database.query_pairs(&select, &self.pipeline)?.into_iter().collect())
     }
 
     /// Deletes the pipeline's entries, and drops the table if that leaves it empty.

@@ -39,6 +39,7 @@ mod reload;
 mod rename;
 mod rules;
 mod runner;
+pub mod schema;
 mod settings;
 mod statement;
 mod tables;

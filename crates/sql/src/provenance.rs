@@ -3,8 +3,11 @@
 
 use std::collections::HashSet;
 
+use afterimage_engine::Update;
 use afterimage_engine::echo::Sender;
+use afterimage_engine::schema::{LAST_WRITE, LAST_WRITE_LAG_MILLISECONDS};
 use afterimage_model::{Event, Result, TableName};
+use jiff::Timestamp;
 
 use crate::Database;
 
@@ -13,15 +16,27 @@ pub(crate) struct Provenance {
     pub sender: Option<Sender>,
     /// The tables that the open transaction has marked.
     marked: HashSet<TableName>,
+    /// What was last stored as [`LAST_WRITE`].
+    last_write: i64,
 }
 
 impl Provenance {
     pub fn new(sender: Option<Sender>) -> Self {
-        Self { sender, marked: HashSet::new() }
+        Self { sender, ..Self::default() }
     }
 
     pub fn begin_transaction(&mut self) {
         self.marked.clear();
+    }
+
+    /// The update by which `cutover` sees that the source is still being written to.
+    pub fn note_write(&mut self) -> Option<Update> {
+        let now = Timestamp::now().as_millisecond();
+        if self.marked.is_empty() || (now - self.last_write).abs() < LAST_WRITE_LAG_MILLISECONDS {
+            return None;
+        }
+        self.last_write = now;
+        Some(LAST_WRITE.set(&now))
     }
 
     /// Call it before the events are applied.

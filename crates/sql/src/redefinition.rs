@@ -91,6 +91,7 @@ pub(crate) fn bring_up_to_date<D: Database>(
     database: &mut D,
     source: &Arc<Table>,
 ) -> Result<()> {
+    tables.schema.make_way(database, &tables.owners, &source.name, Some(source))?;
     tables.unbind(&source.name);
     tables.bind(database, source)?;
     let Some(name) = tables.owners.table_of(&source.name).cloned() else { return Ok(()) };

@@ -31,6 +31,7 @@ pub(crate) fn reconcile<D: Database>(
     slice: Option<&Slice>,
 ) -> Result<()> {
     let at_table = |error: Error| error.at(&source.name);
+    tables.schema.check_reload(database, &source.name)?;
     abandon(tables, database, &source.name)?;
     match slice {
         Some(_) => tables.bind_existing(database, source)?,

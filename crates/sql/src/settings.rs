@@ -3,7 +3,10 @@
 use afterimage_engine::{ON_MISSING_ROW, OnMissingRow};
 use afterimage_settings::{Kind, Setting, Settings, choices};
 
-pub const SETTINGS: &[Setting] = &[TEXT_NUL];
+use crate::schema;
+
+pub const SETTINGS: &[Setting] =
+    &[TEXT_NUL, schema::SCHEMA, schema::TYPE, schema::SKIP, schema::FOREIGN_KEYS];
 
 const TEXT_NUL: Setting = Setting {
     key: "text.nul",

@@ -15,6 +15,7 @@ use crate::modes::{Stamper, switch};
 use crate::neighbours::Neighbours;
 use crate::owners::Owners;
 use crate::plan::Planner;
+use crate::schema::Keeper;
 use crate::tenants;
 use crate::undo::{Ddl, UndoLog};
 use crate::{Database, Dialect, StoredTable, definition, names};
@@ -27,6 +28,9 @@ pub(crate) struct Tables {
     pub undo: UndoLog,
     pub stamper: Stamper,
     pub neighbours: Neighbours,
+    pub schema: Keeper,
+    /// The source's table of the row that the target has refused.
+    pub refused: Option<TableName>,
     pub planners: HashMap<TableName, Planner>,
     unindexed: Vec<TableName>,
     warnings: HashSet<String>,
@@ -102,7 +106,7 @@ impl Tables {
                     self.adopt(database, &name).map_err(|error| error.at(&source.name))?;
                     bound.push((source, name));
                 }
-                Ok(None) if !source.columns.is_empty() => {
+                Ok(None) if !source.columns.is_empty() && !self.schema.is_active() => {
                     if let Ok(sql) = definition::create_table::<D::Dialect>(&wanted, source) {
                         creations.push(sql);
                         absent.push((source, wanted));
@@ -155,7 +159,7 @@ impl Tables {
                 .iter()
                 .try_for_each(|it| database.run_ddl(it))?;
         }
-        let binding = add_missing_columns(database, &mut self.undo, source, stored)?;
+        let binding = add_missing_columns(database, self, source, stored)?;
         if is_first_use && binding.mode().keeps_every_change() {
             self.stamper.continue_after(database, &binding)?;
         }
@@ -291,7 +295,9 @@ impl Tables {
         let create = definition::create_table::<D::Dialect>(&wanted, source)?;
         database.ensure_schema(&wanted)?;
         self.undo.record(database, source, Ddl::CreateTables(vec![wanted.clone()]))?;
-        database.create_table(&create)?;
+        if !self.schema.create_table(database, &self.owners, source)? {
+            database.create_table(&create)?;
+        }
         self.owners.record_creation(&wanted);
         Ok(Some(wanted))
     }
@@ -300,7 +306,7 @@ impl Tables {
 /// Adds the columns that the table lacks, and pairs it with the source's.
 fn add_missing_columns<D: Database>(
     database: &mut D,
-    undo: &mut UndoLog,
+    Tables { undo, schema, owners, .. }: &mut Tables,
     source: &Arc<Table>,
     mut stored: StoredTable,
 ) -> Result<Binding> {
@@ -311,7 +317,9 @@ fn add_missing_columns<D: Database>(
             let column = source.columns[field].name.clone();
             let ddl = Ddl::AddColumn { table: name.clone(), column };
             undo.record(database, source, ddl)?;
-            database.run_ddl(&definition::add_column::<D::Dialect>(name, source, field)?)?;
+            if !schema.add_column(database, owners, source, field)? {
+                database.run_ddl(&definition::add_column::<D::Dialect>(name, source, field)?)?;
+            }
         }
         stored = database.describe(name)?;
         positions = names::match_columns(source, &stored)?;

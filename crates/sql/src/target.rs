@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use afterimage_engine::echo::Sender;
 use afterimage_engine::parking::{ParkingLot, PieceKey, Visitor};
+use afterimage_engine::schema::{Readiness, SchemaTarget, SourceCatalog, Urgency};
 use afterimage_engine::{
     Checkpoint, CommitPolicy, Lease, Mismatch, Partitions, Repairer, ShareClaim, SharedTarget,
     Target, TargetInfo, TargetTable, Updates,
@@ -30,6 +31,7 @@ pub struct SqlTarget<D> {
     pub(crate) database: D,
     pipeline: String,
     pub(crate) policy: Policy,
+    settings: Settings,
     pub(crate) checkpoint: CheckpointTable,
     parked: ParkedTable,
     pub(crate) tables: Tables,
@@ -41,16 +43,13 @@ pub struct SqlTarget<D> {
 
 impl<D: Database> SqlTarget<D> {
     pub fn new(database: D, pipeline: &str, settings: &Settings) -> Self {
-        Self::with_policy(database, pipeline, Policy::new(settings))
-    }
-
-    fn with_policy(database: D, pipeline: &str, policy: Policy) -> Self {
         Self {
             checkpoint: CheckpointTable::new(&database, pipeline),
             parked: ParkedTable::new(&database, pipeline),
             database,
             pipeline: pipeline.to_owned(),
-            policy,
+            policy: Policy::new(settings),
+            settings: settings.clone(),
             tables: Tables::default(),
             has_lease: false,
             in_transaction: false,
@@ -69,6 +68,7 @@ impl<D: Database> SqlTarget<D> {
     }
 
     fn dispatch(&mut self, events: &[Event]) -> Result<()> {
+        self.tables.schema.begin_events();
         self.provenance.mark(&mut self.database, events)?;
         self.dispatcher().apply(events)
     }
@@ -98,6 +98,7 @@ impl<D: Database> SqlTarget<D> {
         self.tables.neighbours =
             Neighbours::new(&self.checkpoint, self.tables.owners.checks_sharing);
         self.tables.stamper.resume(&entries)?;
+        self.tables.schema.resume(&self.settings, &entries)?;
         self.finish_drops()?;
         Ok(checkpoint)
     }
@@ -133,7 +134,28 @@ impl<D: Database> SqlTarget<D> {
         }
         self.in_transaction = !rolled_back;
         self.checkpoint.release_claim();
-        if fenced { Error::fenced() } else { error }
+        match self.tables.refused.take() {
+            _ if fenced => Error::fenced(),
+            Some(table) if rolled_back && self.tables.schema.is_active() => {
+                match self.read_owners() {
+                    Ok(()) => self.tables.schema.explain(
+                        &mut self.database,
+                        &self.tables.owners,
+                        &table,
+                        error,
+                    ),
+                    Err(_) => error,
+                }
+            }
+            _ => error,
+        }
+    }
+
+    /// Takes what is committed, for work that has no claim.
+    fn read_owners(&mut self) -> Result<()> {
+        let entries = self.checkpoint.peek_all(&mut self.database)?;
+        self.tables.owners = Owners::read(&entries)?;
+        self.tables.schema.resume(&self.settings, &entries)
     }
 }
 
@@ -192,8 +214,10 @@ impl<D: Database> Target for SqlTarget<D> {
         updates.append(&mut self.tables.undo.deletions());
         updates.extend(self.tables.drops.entry());
         updates.extend(self.tables.stamper.unsaved());
+        updates.extend(self.provenance.note_write());
         self.tables.neighbours.forget();
         let written = self.checkpoint.write(&mut self.database, &updates);
+        let written = written.and_then(|()| self.tables.schema.store_policy(&mut self.database));
         written.map_err(|error| self.roll_back_after(error))?;
         self.database.commit()?;
         self.in_transaction = false;
@@ -217,7 +241,7 @@ impl<D: Database> Target for SqlTarget<D> {
             return Ok(None);
         }
         let Some(database) = self.database.open_lane(&self.pipeline)? else { return Ok(None) };
-        let mut lane = Self::with_policy(database, &self.pipeline, self.policy);
+        let mut lane = Self::new(database, &self.pipeline, &self.settings);
         let entries = lane.checkpoint.share_claim(&mut lane.database, &self.checkpoint)?;
         lane.tables = self.tables.for_lane(Owners::read(&entries)?);
         lane.provenance = Provenance::new(self.provenance.sender.clone());
@@ -249,6 +273,10 @@ impl<D: Database> Target for SqlTarget<D> {
         Some(self)
     }
 
+    fn schema_target(&mut self) -> Option<&mut dyn SchemaTarget> {
+        Some(self)
+    }
+
     fn delete_checkpoint(&mut self) -> Result<()> {
         let entries = self.checkpoint.peek_all(&mut self.database)?;
         // A damaged checkpoint can be deleted too.
@@ -275,6 +303,34 @@ impl<D: Database> SharedTarget for SqlTarget<D> {
 
     fn claim_share(&mut self, partitions: &Partitions) -> Result<ShareClaim> {
         self.claim_partitions(Some(partitions)).map(ShareClaim::Granted)
+    }
+}
+
+impl<D: Database> SchemaTarget for SqlTarget<D> {
+    fn attach(&mut self, source: Box<dyn SourceCatalog>) {
+        self.tables.schema.attach(source, self.checkpoint.clone());
+    }
+
+    fn follow(&mut self, urgency: Urgency) -> Result<()> {
+        let Tables { schema, owners, .. } = &mut self.tables;
+        if !self.in_transaction && schema.follow(&mut self.database, owners, urgency)? {
+            self.tables.unbind_all();
+        }
+        Ok(())
+    }
+
+    fn script(&mut self) -> Result<String> {
+        self.read_owners()?;
+        self.tables.schema.script(&mut self.database, &self.tables.owners)
+    }
+
+    fn record_way_back(&mut self) -> Result<()> {
+        self.tables.schema.record_way_back(&mut self.database)
+    }
+
+    fn prepare_takeover(&mut self) -> Result<Readiness> {
+        self.read_owners()?;
+        self.tables.schema.prepare_takeover(&mut self.database, &self.tables.owners)
     }
 }
 

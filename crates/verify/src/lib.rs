@@ -28,6 +28,7 @@ use afterimage_model::{Error, Result, TableName, TableSelection, Transform};
 
 pub use difference::{ColumnDifference, Difference, DifferenceKind, SkipReason, TableSummary};
 pub use feed::{Coverage, Replay, ReplayPolicy};
+pub use pairing::unchanged;
 pub use pipeline::{FeedProbe, PipelineProbe, PipelineState};
 
 use candidates::Pass;

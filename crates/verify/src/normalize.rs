@@ -39,6 +39,8 @@ impl Normalizer {
         let form = match (from, to) {
             _ if is_same && are_alike => Form::Exact,
             (Char(_), _) | (_, Char(_)) => Form::Unpadded,
+            // A `jsonb` column has lost the spelling that its copy, or its origin, may still have.
+            (Json, Text(_)) if source.native_type.is_some() => Form::Json,
             (_, Text(_) | Mixed(Affinity::Text)) => Form::Exact,
             (Boolean, _) | (_, Boolean) => Form::Canonical(Boolean),
             (Real, Real) => Form::Single,

@@ -53,6 +53,13 @@ pub(crate) struct PairedColumn {
     pub normalizer: Normalizer,
 }
 
+/// The lineage of a table that no rule touches.
+pub fn unchanged(table: Arc<Table>) -> Lineage {
+    let (copies, is_historical) =
+        ((0..table.columns.len()).map(Some).collect(), table.storage.mode == Mode::Log);
+    Lineage { table, copies, is_historical, from_metadata: Vec::new() }
+}
+
 /// Returns the plans, and a summary of each table that only the source or only the pipeline has.
 pub(crate) fn plan(
     comparison: &mut Comparison,
@@ -82,11 +89,7 @@ pub(crate) fn plan(
         };
         let lineages = match &mut comparison.transform {
             Some(transform) => transform.lineage(&source)?,
-            None => {
-                let copies = (0..source.columns.len()).map(Some).collect();
-                let (table, is_historical) = (source.clone(), source.storage.mode == Mode::Log);
-                vec![Lineage { table, copies, is_historical, from_metadata: Vec::new() }]
-            }
+            None => vec![unchanged(source.clone())],
         };
         for Lineage { table, copies, mut is_historical, from_metadata } in lineages {
             is_historical |= from_metadata.iter().any(|field| table.key.contains(field));

@@ -2,6 +2,7 @@
 
 mod check;
 mod completions;
+mod cutover;
 mod examples;
 mod man;
 mod outcome;
@@ -45,6 +46,7 @@ pub fn definition() -> Command {
             verify::definition(),
             status::definition(),
             reload::definition(),
+            cutover::definition(),
             remove::definition(),
             parked::definition(),
             schema::definition(),
@@ -58,7 +60,7 @@ pub fn definition() -> Command {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<Outcome> {
-    if let Some("check" | "verify" | "reload") = matches.subcommand_name() {
+    if let Some("check" | "verify" | "reload" | "cutover") = matches.subcommand_name() {
         console::outlive_reader();
     }
     let done = match matches.subcommand() {
@@ -67,6 +69,7 @@ pub fn run(matches: &ArgMatches) -> Result<Outcome> {
         Some(("verify", matches)) => return verify::run(matches),
         Some(("status", matches)) => status::run(matches),
         Some(("reload", matches)) => reload::run(matches),
+        Some(("cutover", matches)) => return cutover::run(matches),
         Some(("remove", matches)) => remove::run(Job::read(matches)?.settings),
         Some(("parked", matches)) => parked::run(matches),
         Some(("schema", matches)) => schema::run(matches, Job::read_without_target(matches)?),

@@ -2,6 +2,6 @@
 
 pub enum Outcome {
     Done,
-    /// `verify` found differences.
+    /// `verify` found differences, or `cutover` a target that is not ready.
     Different,
 }

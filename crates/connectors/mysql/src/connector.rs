@@ -3,12 +3,15 @@
 use afterimage_engine::connector::{Capabilities, Connector, Descriptor, Endpoint, Sampling};
 use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status};
 use afterimage_engine::reload::OpenMailbox;
+use afterimage_engine::schema::SchemaReader;
 use afterimage_engine::{Checkpoint, Lease, Source, TableReader, Target};
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, Result, TableName};
+use afterimage_schema::Schema;
+use afterimage_settings::Settings;
 
 use crate::address::Address;
 use crate::connection::Connection;
-use crate::{source, target};
+use crate::{schema, source, target};
 
 pub struct MySql;
 
@@ -50,6 +53,15 @@ impl Connector for MySql {
 
     fn reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn TableReader>> {
         source::reader(at.address, at.settings)
+    }
+
+    fn schema_reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn SchemaReader>> {
+        schema::reader(&Address::new(at.address, at.settings)?)
+    }
+
+    fn schema_script(&self, schema: &Schema, settings: &Settings) -> Result<String> {
+        let name_of = |name: &TableName| TableName::new("", &name.table);
+        afterimage_sql::schema::script(&schema::MySqlSchema::default(), schema, settings, &name_of)
     }
 
     fn check_source(

@@ -9,6 +9,7 @@ mod kind;
 mod lease;
 mod quote;
 mod role;
+mod schema;
 mod source;
 mod syntax;
 mod target;

@@ -5,13 +5,16 @@ use std::thread;
 use afterimage_engine::connector::{Capabilities, Connector, Descriptor, Endpoint, Sampling};
 use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status};
 use afterimage_engine::reload::OpenMailbox;
+use afterimage_engine::schema::SchemaReader;
 use afterimage_engine::{Checkpoint, Source, TableReader, Target};
-use afterimage_model::Result;
+use afterimage_model::{Result, TableName};
+use afterimage_schema::Schema;
+use afterimage_settings::Settings;
 
 use crate::address::Address;
 use crate::source::{self, PostgresSource};
 use crate::wire::{Connection, Mode};
-use crate::{DIALECT, origin, target};
+use crate::{DIALECT, origin, schema, target};
 
 pub struct Postgres;
 
@@ -53,6 +56,18 @@ impl Connector for Postgres {
 
     fn reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn TableReader>> {
         Ok(PostgresSource::connect(at.address, &at.options.name, at.settings)?.into_reader())
+    }
+
+    fn schema_reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn SchemaReader>> {
+        schema::reader(&Address::new(at.address, at.settings)?)
+    }
+
+    fn schema_script(&self, schema: &Schema, settings: &Settings) -> Result<String> {
+        let name_of = |name: &TableName| match &*name.schema {
+            "" => TableName::new("public", &name.table),
+            _ => name.clone(),
+        };
+        afterimage_sql::schema::script(&schema::PostgresSchema, schema, settings, &name_of)
     }
 
     fn check_source(

@@ -3,6 +3,7 @@
 mod address;
 mod connector;
 mod origin;
+mod schema;
 mod source;
 mod target;
 mod types;

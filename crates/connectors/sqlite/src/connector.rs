@@ -5,13 +5,16 @@ use afterimage_engine::connector::{
 };
 use afterimage_engine::inspection::{DryRun, Findings, ProposedRun, Status, check_file};
 use afterimage_engine::reload::{FolderMailbox, OpenMailbox};
+use afterimage_engine::schema::SchemaReader;
 use afterimage_engine::{Checkpoint, Source, TableReader, Target};
-use afterimage_model::{Error, Result};
+use afterimage_model::{Error, Result, TableName};
+use afterimage_schema::Schema;
+use afterimage_settings::Settings;
 
 use crate::connection::resolve;
 use crate::database::SqliteFile;
 use crate::lease::lock_path;
-use crate::{source, target_inspection};
+use crate::{schema, source, target_inspection};
 
 const NAME: &str = "sqlite";
 
@@ -61,6 +64,19 @@ impl Connector for Sqlite {
             at.settings,
             destination == Some(NAME),
         )
+    }
+
+    fn schema_reader(
+        &self,
+        at: &Endpoint,
+        destination: Option<&str>,
+    ) -> Result<Box<dyn SchemaReader>> {
+        schema::reader(path_in(at.address), destination == Some(NAME))
+    }
+
+    fn schema_script(&self, schema: &Schema, settings: &Settings) -> Result<String> {
+        let name_of = |name: &TableName| TableName::new("", &name.table);
+        afterimage_sql::schema::script(&schema::SqliteSchema, schema, settings, &name_of)
     }
 
     fn check_source(

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use afterimage_engine::Lease;
-use afterimage_model::{Error, Result, TableName};
+use afterimage_model::{Error, Result, TableName, TableSelection};
+use afterimage_schema::Schema;
 use afterimage_sql::{
     Database, Dialect, Lookup, Match, Parameter, Redefinition, Statement, StoredTable, UniqueIndex,
 };
@@ -14,6 +15,7 @@ use crate::catalog::Names;
 use crate::connection::{self, explain};
 use crate::dialect::Sqlite;
 use crate::lease::LockFile;
+use crate::schema::{self, SqliteSchema};
 use crate::{catalog, rebuild, source, values};
 
 pub(crate) struct SqliteFile {
@@ -21,6 +23,7 @@ pub(crate) struct SqliteFile {
     // It is dropped before the lease, so the transaction ends before a standby can start.
     connection: Option<Connection>,
     lease: Option<LockFile>,
+    lock: Option<LockFile>,
     names: Names,
     has_marks: bool,
 }
@@ -31,6 +34,7 @@ impl SqliteFile {
             path: connection::resolve(path)?,
             connection: None,
             lease: None,
+            lock: None,
             names: Names::default(),
             has_marks: false,
         })
@@ -67,6 +71,7 @@ impl SqliteFile {
 
 impl Database for SqliteFile {
     type Dialect = Sqlite;
+    type SchemaDialect = SqliteSchema;
 
     fn address(&self) -> String {
         connection::address(&self.path)
@@ -104,6 +109,24 @@ impl Database for SqliteFile {
 
     fn describe(&mut self, name: &TableName) -> Result<StoredTable> {
         catalog::describe(self.connection()?, name)
+    }
+
+    fn read_schema(&mut self, selection: &TableSelection) -> Result<Schema> {
+        schema::read(self.connection()?, selection, true)
+    }
+
+    fn schema_dialect(&mut self) -> Result<SqliteSchema> {
+        Ok(SqliteSchema)
+    }
+
+    fn try_lock(&mut self, name: &str) -> Result<bool> {
+        self.lock = LockFile::take(&self.path, name)?;
+        Ok(self.lock.is_some())
+    }
+
+    fn unlock(&mut self, _name: &str) -> Result<()> {
+        self.lock = None;
+        Ok(())
     }
 
     fn unique_indexes(&mut self, table: &StoredTable) -> Result<Vec<UniqueIndex>> {

@@ -9,6 +9,7 @@ mod lease;
 pub mod mixed;
 mod query;
 mod rebuild;
+mod schema;
 mod source;
 mod target_inspection;
 mod values;

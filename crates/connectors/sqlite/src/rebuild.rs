@@ -10,7 +10,6 @@ use crate::dialect::Sqlite;
 
 const COPY: &str = "afterimage_rebuilt";
 
-/// The rows go out to a copy and back, since renaming a table would rewrite the views on it.
 /// Indexes and triggers are made again last, so that no trigger fires.
 pub(crate) fn statements(connection: &Connection, change: &Redefinition) -> Result<Vec<String>> {
     let (table, relation) = (change.table, &change.table.relation);
@@ -31,15 +30,23 @@ pub(crate) fn statements(connection: &Connection, change: &Redefinition) -> Resu
             format!("{} {ty}{attributes}", Sqlite::quote(&column.name))
         });
     let parts = Vec::from_iter(columns.chain(change.key_definition::<Sqlite>())).join(", ");
-    let mut statements = vec![
-        format!("CREATE TABLE {COPY} AS SELECT * FROM {relation}"),
-        format!("DROP TABLE {relation}"),
-        format!("CREATE TABLE {relation} ({parts})"),
-        format!("INSERT INTO {relation} SELECT * FROM {COPY}"),
-        format!("DROP TABLE {COPY}"),
-    ];
     let sql = "SELECT sql FROM sqlite_schema
                WHERE type IN ('index', 'trigger') AND tbl_name = ?1 COLLATE NOCASE AND sql NOTNULL";
-    statements.extend(texts(sql).map_err(explain)?);
-    Ok(statements)
+    let create = format!("CREATE TABLE {relation} ({parts})");
+    let columns = Vec::from_iter(table.columns.iter().map(|it| it.name.as_str()));
+    Ok([remaking(relation, create, &columns), texts(sql).map_err(explain)?].concat())
+}
+
+/// Replaces a table by the one that `create` makes, with the values of these columns. Its indexes and
+/// triggers are lost. The rows go out to a copy and back, since renaming a table would rewrite the
+/// views on it.
+pub(crate) fn remaking(relation: &str, create: String, columns: &[&str]) -> Vec<String> {
+    let columns = Vec::from_iter(columns.iter().map(|name| Sqlite::quote(name))).join(", ");
+    vec![
+        format!("CREATE TABLE {COPY} AS SELECT {columns} FROM {relation}"),
+        format!("DROP TABLE {relation}"),
+        create,
+        format!("INSERT INTO {relation} ({columns}) SELECT * FROM {COPY}"),
+        format!("DROP TABLE {COPY}"),
+    ]
 }

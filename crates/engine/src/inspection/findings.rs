@@ -100,7 +100,8 @@ impl From<Error> for Finding {
     }
 }
 
-fn shell_line(words: &[&str]) -> String {
+/// The words, quoted as a POSIX shell needs them.
+pub fn shell_line(words: &[&str]) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-+=.,:/@".contains(c);
     let quote = |word: &&str| match word.chars().all(is_plain) {
         true => (*word).to_owned(),

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::{ENGINE, LAST_PARKED};
 use crate::queue::Chunk;
+use crate::schema::Urgency;
 use crate::sink::{CountingSink, Sink};
 use crate::{Checkpoint, Key, KeyFamily, Options, TargetInfo, Updates, to_json};
 
@@ -349,6 +350,10 @@ impl Sink for NotingSink<'_> {
 
     fn enforces_foreign_keys(&self) -> bool {
         self.sink.enforces_foreign_keys()
+    }
+
+    fn follow_schema(&mut self, urgency: Urgency) -> Result<()> {
+        self.sink.follow_schema(urgency)
     }
 
     fn is_commit_due(&self) -> bool {

@@ -19,6 +19,7 @@ use super::{Heading, LaterChanges, Refusal, Subject, lot_of, unparkable};
 use crate::checkpoint::{LAST_PARKED, RUN};
 use crate::ownership::wait_for_lease;
 use crate::queue::Chunk;
+use crate::schema::Urgency;
 use crate::sink::{CountingSink, Sink};
 use crate::{Checkpoint, Endpoints, Lease, Pipeline, PlainText, Report, Target, Updates};
 
@@ -307,6 +308,10 @@ impl Sink for Parker<'_> {
         }
         self.connection = Some(connection);
         Ok(())
+    }
+
+    fn follow_schema(&mut self, urgency: Urgency) -> Result<()> {
+        self.connection.as_mut().map_or(Ok(()), |it| it.follow_schema(urgency))
     }
 
     fn is_commit_due(&self) -> bool {

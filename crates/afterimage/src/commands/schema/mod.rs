@@ -1,10 +1,11 @@
-//! `afterimage schema SOURCE [--as KIND]`
+//! `afterimage schema SOURCE [TARGET] [--as KIND]`
 
 mod column;
 mod draft;
 mod file;
 mod key;
 mod layout;
+mod whole;
 
 use std::fs;
 use std::sync::Arc;
@@ -19,7 +20,7 @@ use self::file::SchemaFile;
 use crate::console;
 use crate::inspectors::{FeedReader, Rules};
 use crate::job::Job;
-use crate::settings::{self, SOURCE};
+use crate::settings::{self, SOURCE, TARGET};
 
 choices! { enum SchemaKind { Xsd = "xsd", Sql = "sql", Avro = "avro", Layout = "layout" } }
 
@@ -27,6 +28,7 @@ const EXAMPLES: &str = "\
 Examples:
   afterimage schema postgres://localhost/shop --as xsd > shop.xsd
   afterimage schema kafka://localhost:9092/shop --as sql > shop.sql
+  afterimage schema mysql://ann@localhost/shop postgres://localhost/shop
   afterimage schema shop.xsd --as sql
   afterimage schema ACCOUNT.cpy --key ACCOUNT_RECORD=ACCT_ID
   afterimage schema ACCOUNT.cpy --as layout";
@@ -39,18 +41,22 @@ pub fn definition() -> Command {
     Command::new("schema")
         .about("Print a database's table definitions, or draft a feed's, for a reader's --schema")
         .arg(settings::positional(&SOURCE).help("A database, a feed, a file of XSD or SQL, a copybook or a DBD."))
+        .arg(settings::positional(&TARGET).help("A database. Prints what copy.schema=full would make there."))
         .arg(
             Arg::new("as")
                 .long("as")
                 .value_name("KIND")
-                .value_parser(SchemaKind::NAMES.to_vec())
-                .help("The kind of schema. For a copybook it is sql by default, and layout places each field."),
+                .value_parser([SchemaKind::NAMES, &whole::DIALECTS].concat())
+                .help("The kind of schema. For a copybook it is sql by default, and layout places each field. A database's name gives the whole schema in its SQL."),
         )
         .args(settings::flags(is_shown))
         .after_help(EXAMPLES)
 }
 
 pub fn run(matches: &ArgMatches, mut job: Job) -> Result<()> {
+    if let Some(script) = whole::script(matches, &mut job)? {
+        return console::print(script.trim_end());
+    }
     let source = job.endpoint(&SOURCE)?;
     let has_tables = source.capabilities.is_database || source.capabilities.framing.is_none();
     let file = if has_tables { None } else { SchemaFile::open(source.address)? };

@@ -25,7 +25,7 @@ pub fn run(job: &Job) -> Result<Outcome> {
     let reader = FeedReader::new(job)?;
     let mut target = open_target(job)?;
     let checkpoint = target.read_checkpoint()?;
-    super::require_rules(job, &checkpoint)?;
+    super::require_rules(job, &checkpoint, "verify")?;
     let lost_head = if reader.starts_at_head() { lost_head(job)? } else { None };
     if let Some(gap) = &lost_head {
         warn!("the feed has lost its first messages: {gap}");

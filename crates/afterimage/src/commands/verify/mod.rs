@@ -6,11 +6,14 @@ mod report;
 
 use afterimage_engine::{Checkpoint, Endpoints, Lease};
 use afterimage_model::{Error, Result};
-use afterimage_verify::{Comparison, PipelineProbe, PipelineState, TableSummary};
+use afterimage_verify::{
+    Comparison, DifferenceVisitor, PipelineProbe, PipelineState, TableSummary,
+};
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use tracing::{info, warn};
 
 use self::report::Report;
+pub use self::report::sentence;
 use super::outcome::Outcome;
 use crate::inspectors;
 use crate::job::Job;
@@ -56,29 +59,14 @@ pub fn run(matches: &ArgMatches) -> Result<Outcome> {
     } else if !from.is_database {
         return feed::run(&job);
     }
-    let are_alike = job.has_one_connector()?;
     job.check_endpoints()?;
     job.bind_rules()?;
 
-    let (mut target, probe) = (job.target()?, JobProbe { job: &job });
-    let checkpoint = target.read_checkpoint()?;
-    require_rules(&job, &checkpoint)?;
-    let transform = job.transform(checkpoint.transform_state()?.as_deref(), &job.options)?;
-    let (source, copy) = (job.reader(&SOURCE)?, job.reader(&TARGET)?);
-    let pipeline = probe.state(checkpoint)?;
+    let probe = JobProbe { job: &job };
+    let mut comparison = Comparison { repairs, ..probe.comparison()? };
     if repairs && !matches.get_flag("force") {
-        guard::refuse_blind_repair(&job, &pipeline, &mut *target)?;
+        guard::refuse_blind_repair(&job, &comparison.pipeline, &mut *comparison.target)?;
     }
-    let mut comparison = Comparison {
-        source,
-        copy,
-        target,
-        transform,
-        are_alike,
-        pipeline,
-        repairs,
-        has_unknown_rows: &|_| false,
-    };
     let mut report = Report::new(job.settings.switch(&JSON));
     let summaries =
         comparison.run(&job.options.tables, &mut |difference| report.print(&difference))?;
@@ -86,10 +74,17 @@ pub fn run(matches: &ArgMatches) -> Result<Outcome> {
     outcome(&summaries)
 }
 
-fn require_rules(job: &Job, checkpoint: &Checkpoint) -> Result<()> {
+/// Compares two databases, whose rules are bound, and repairs nothing.
+pub fn compare(job: &Job, report: &mut DifferenceVisitor) -> Result<Vec<TableSummary>> {
+    JobProbe { job }.comparison()?.run(&job.options.tables, report)
+}
+
+pub fn require_rules(job: &Job, checkpoint: &Checkpoint, command: &str) -> Result<()> {
     if !job.has_rules() && checkpoint.transform_state()?.is_some() {
-        return Err(Error::usage("the pipeline runs with rules or a script, and verify has none")
-            .fix("give the same --config or --script"));
+        return Err(Error::usage(format!(
+            "the pipeline runs with rules or a script, and {command} has none"
+        ))
+        .fix("give the same --config or --script"));
     }
     Ok(())
 }
@@ -99,6 +94,22 @@ struct JobProbe<'a> {
 }
 
 impl JobProbe<'_> {
+    fn comparison(&self) -> Result<Comparison<'_>> {
+        let (job, mut target) = (self.job, self.job.target()?);
+        let checkpoint = target.read_checkpoint()?;
+        require_rules(job, &checkpoint, "verify")?;
+        Ok(Comparison {
+            transform: job.transform(checkpoint.transform_state()?.as_deref(), &job.options)?,
+            source: job.reader(&SOURCE)?,
+            copy: job.reader(&TARGET)?,
+            target,
+            are_alike: job.has_one_connector()?,
+            pipeline: self.state(checkpoint)?,
+            repairs: false,
+            has_unknown_rows: &|_| false,
+        })
+    }
+
     fn state(&self, checkpoint: Checkpoint) -> Result<PipelineState<'_>> {
         let name = &self.job.options.name;
         let Some(identity) = checkpoint.source_identity()? else {

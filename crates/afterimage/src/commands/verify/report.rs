@@ -99,7 +99,7 @@ fn summary_table(summaries: &[TableSummary]) -> Option<String> {
     Some(columns::align(&lines, &mut Vec::new()))
 }
 
-fn sentence(Difference { table, kind, row, count, is_repaired }: &Difference) -> String {
+pub fn sentence(Difference { table, kind, row, count, is_repaired }: &Difference) -> String {
     let pair = |(name, value): &(_, Option<String>)| format!("{name}={}", shown(value, 0));
     let row = Vec::from_iter(row.iter().map(pair)).join(", ");
     let reload = "replicate with --reload loads it again";

@@ -89,6 +89,25 @@ impl<'a> Lexer<'a> {
     }
 }
 
+/// Each token as it is written, for a session in the default mode.
+pub fn spellings(sql: &str) -> Vec<&str> {
+    let mut lexer = Lexer::new(sql, SqlMode::default());
+    let next = || {
+        lexer.skip_comments();
+        let start = lexer.rest;
+        lexer.next().map(|_| &start[..start.len() - lexer.rest.len()])
+    };
+    std::iter::from_fn(next).collect()
+}
+
+/// The name or the text that one of [`spellings`] stands for.
+pub fn unquoted(token: &str) -> String {
+    match Lexer::new(token, SqlMode::default()).next() {
+        Some(Token::QuotedName(text) | Token::Text(text)) => text,
+        _ => token.to_owned(),
+    }
+}
+
 impl Iterator for Lexer<'_> {
     type Item = Token;
 

@@ -17,6 +17,6 @@ pub use alter::Clause;
 pub use column::{ColumnSpec, Fill, Generated};
 pub use constraint::Reference;
 pub use data_type::kind_of;
-pub use lexer::SqlMode;
+pub use lexer::{SqlMode, spellings, unquoted};
 pub use partition::{Bound, Constant, Partition, PartitionChange, Partitioning};
 pub use statement::{Control, Statement, TableExtras};

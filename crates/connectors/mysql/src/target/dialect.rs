@@ -8,7 +8,7 @@ use afterimage_sql::{
 use super::{column_type, script, values};
 use crate::quote::identifier;
 
-pub(super) struct MySql;
+pub(crate) struct MySql;
 
 impl Dialect for MySql {
     const PRODUCT: &str = "MySQL";

@@ -5,7 +5,7 @@ use afterimage_model::{Error, ReadOnly, Remedy};
 
 pub(super) fn explain(error: Error) -> Error {
     let (kind, advice) = match error.code().unwrap_or_default() {
-        "1048" | "1364" => (
+        "1048" | "1138" | "1364" => (
             Rejected,
             "let the column hold NULL at the target, or give it a default, then run again",
         ),

@@ -2,7 +2,7 @@
 
 mod catalog;
 mod column_type;
-mod dialect;
+pub(crate) mod dialect;
 mod errors;
 pub mod inspection;
 mod journal;
@@ -19,6 +19,9 @@ use afterimage_settings::Settings;
 use afterimage_sql::{SqlMailbox, SqlTarget};
 
 use crate::address::Address;
+
+/// What starts the comment on a table that a pipeline has made. Its name follows.
+pub(crate) const SIGNATURE: &str = "Made by the afterimage pipeline ";
 
 /// Connects, and changes nothing until the pipeline is claimed.
 pub fn target(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Target>> {

@@ -10,7 +10,8 @@
 use std::mem::take;
 
 use afterimage_engine::{Lease, LeaseKeeper};
-use afterimage_model::{Error, Remedy, Result, TableName};
+use afterimage_model::{Error, Remedy, Result, TableName, TableSelection};
+use afterimage_schema::Schema;
 use afterimage_sql::{
     Batch, BatchOutcome, Database, Lookup, Match, Parameter, Redefinition, Statement, StoredTable,
     UniqueIndex, lost_ddl_race,
@@ -26,6 +27,7 @@ use crate::connection::{Connection, Flavor, TextRow};
 use crate::lease::LeaseSession;
 use crate::quote::{identifier, literal};
 use crate::role::{self, Replication};
+use crate::schema::{self, MySqlSchema};
 
 const SESSION: &str = "
     SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
@@ -55,6 +57,7 @@ pub(super) struct Session {
     is_exclusive: bool,
     is_shared: bool,
     has_rivals: bool,
+    schema_dialect: Option<MySqlSchema>,
     keeper: LeaseKeeper<LeaseSession>,
 }
 
@@ -71,13 +74,14 @@ impl Session {
             largest_packet: connection.row(SESSION)?.get(0)?,
             address: connection.address.clone(),
             connection,
-            signature: format!("Made by the afterimage pipeline {pipeline_name}"),
+            signature: format!("{}{pipeline_name}", super::SIGNATURE),
             journal: None,
             must_replay: false,
             marking: String::new(),
             is_exclusive: false,
             is_shared: false,
             has_rivals: false,
+            schema_dialect: None,
             keeper: LeaseKeeper::Idle,
         })
     }
@@ -180,6 +184,7 @@ fn check_size(script: &Script, largest_packet: usize) -> Result<()> {
 
 impl Database for Session {
     type Dialect = MySql;
+    type SchemaDialect = MySqlSchema;
 
     const BATCHES: bool = true;
     const IS_SHAREABLE: bool = true;
@@ -258,6 +263,25 @@ impl Database for Session {
 
     fn describe(&mut self, name: &TableName) -> Result<StoredTable> {
         catalog::describe(&mut self.connection, name)
+    }
+
+    fn read_schema(&mut self, selection: &TableSelection) -> Result<Schema> {
+        schema::read(&mut self.connection, "", selection)
+    }
+
+    fn schema_dialect(&mut self) -> Result<MySqlSchema> {
+        if self.schema_dialect.is_none() {
+            self.schema_dialect = Some(MySqlSchema::of(&mut self.connection)?);
+        }
+        Ok(self.schema_dialect.clone().unwrap_or_default())
+    }
+
+    fn try_lock(&mut self, name: &str) -> Result<bool> {
+        Ok(self.connection.lock(name, 0)? == Lease::Held)
+    }
+
+    fn unlock(&mut self, name: &str) -> Result<()> {
+        self.connection.unlock(name)
     }
 
     fn unique_indexes(&mut self, table: &StoredTable) -> Result<Vec<UniqueIndex>> {

@@ -10,7 +10,7 @@ use afterimage_sql::{
 
 use super::column_type::column_type;
 
-pub(super) struct Postgres;
+pub(crate) struct Postgres;
 
 impl Dialect for Postgres {
     const PRODUCT: &str = "PostgreSQL";

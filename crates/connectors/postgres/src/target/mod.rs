@@ -3,7 +3,7 @@
 mod catalog;
 mod column_type;
 mod constraints;
-mod dialect;
+pub(crate) mod dialect;
 mod encode;
 mod errors;
 pub mod inspection;

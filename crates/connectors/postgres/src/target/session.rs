@@ -1,7 +1,8 @@
 //! A session with the target.
 
 use afterimage_engine::{Lease, LeaseKeeper};
-use afterimage_model::{Error, Remedy, Result, TableName};
+use afterimage_model::{Error, Remedy, Result, TableName, TableSelection};
+use afterimage_schema::Schema;
 use afterimage_sql::{
     Batch, BatchOutcome, Database, Lookup, Match, Parameter, Redefinition, Referrer, Statement,
     StoredTable, UniqueIndex, lost_ddl_race,
@@ -13,6 +14,7 @@ use super::pipeline::Pipeline;
 use super::{catalog, constraints, encode, lookup};
 use crate::address::Address;
 use crate::origin;
+use crate::schema::{self, PostgresSchema};
 use crate::types::Types;
 use crate::wire::{
     AdvisoryLock, Connection, INSUFFICIENT_PRIVILEGE, LeaseSession, Mode, TextRow, identifier,
@@ -22,6 +24,7 @@ use crate::wire::{
 pub(super) const LEASE_LOCK: u32 = 0x6166_7432;
 const CLAIM_LOCK: u32 = 0x6166_7433;
 const WRITER_LOCK: u32 = 0x6166_7434;
+const NAMED_LOCK: u32 = 0x6166_7435;
 
 /// A plan made while a table was small would go on reading all of it as it grows, hence no
 /// sequential scans where an index will do. Commits stay durable whatever the server's default
@@ -44,6 +47,7 @@ pub(super) struct Session {
     keeper: LeaseKeeper<LeaseSession>,
     is_shared: bool,
     has_rivals: bool,
+    is_replica: bool,
     address: Address,
     /// The schema of the checkpoint, and of the tables whose source names none.
     home: String,
@@ -59,16 +63,17 @@ impl Session {
         let address = connection.address().clone();
         let name = connection.execute(SESSION)?.iter().map(|row| row.text(1)).collect();
         let role = Role { name, server_version: connection.major_version() };
-        match connection.execute("SET session_replication_role = replica") {
+        let is_replica = match connection.execute("SET session_replication_role = replica") {
             Err(error) if error.code() != Some(INSUFFICIENT_PRIVILEGE) => return Err(error),
-            _ => {}
-        }
+            outcome => outcome.is_ok(),
+        };
         Ok(Self {
             home: catalog::home_schema(&mut connection, pipeline_name)?,
             pipeline: Pipeline::new(connection),
             keeper: LeaseKeeper::Idle,
             is_shared: false,
             has_rivals: false,
+            is_replica,
             address,
             role,
             types: Types::default(),
@@ -103,6 +108,7 @@ impl Session {
 
 impl Database for Session {
     type Dialect = Postgres;
+    type SchemaDialect = PostgresSchema;
 
     const BATCHES: bool = true;
     const PIPELINES_BATCHES: bool = true;
@@ -174,6 +180,27 @@ impl Database for Session {
 
     fn has_table(&mut self, name: &TableName) -> Result<bool> {
         catalog::has_table(self.pipeline.idle()?, name)
+    }
+
+    fn read_schema(&mut self, selection: &TableSelection) -> Result<Schema> {
+        schema::read(self.pipeline.idle()?, &mut self.types, selection)
+    }
+
+    fn schema_dialect(&mut self) -> Result<PostgresSchema> {
+        Ok(PostgresSchema)
+    }
+
+    fn writes_as_replica(&self) -> bool {
+        self.is_replica
+    }
+
+    fn try_lock(&mut self, name: &str) -> Result<bool> {
+        Ok(AdvisoryLock::new(NAMED_LOCK, name).try_to_take(self.pipeline.idle()?, false)?
+            == Lease::Held)
+    }
+
+    fn unlock(&mut self, name: &str) -> Result<()> {
+        AdvisoryLock::new(NAMED_LOCK, name).release(self.pipeline.idle()?)
     }
 
     fn unique_indexes(&mut self, table: &StoredTable) -> Result<Vec<UniqueIndex>> {

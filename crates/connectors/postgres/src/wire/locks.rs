@@ -18,10 +18,17 @@ impl AdvisoryLock {
         Self { class, hash: format!("pg_catalog.hashtext({})", literal(name)) }
     }
 
-    fn try_to_take(&self, connection: &mut Connection, is_shared: bool) -> Result<Lease> {
+    pub fn try_to_take(&self, connection: &mut Connection, is_shared: bool) -> Result<Lease> {
         let (Self { class, hash }, mode) = (self, if is_shared { "_shared" } else { "" });
         let sql = format!("SELECT WHERE pg_catalog.pg_try_advisory_lock{mode}({class}, {hash})");
         Ok(Lease::held_if(!connection.execute(&sql)?.is_empty()))
+    }
+
+    pub fn release(&self, connection: &mut Connection) -> Result<()> {
+        let Self { class, hash } = self;
+        connection
+            .execute(&format!("SELECT pg_catalog.pg_advisory_unlock({class}, {hash})"))
+            .map(drop)
     }
 
     pub fn tag_session(&self, connection: &mut Connection) -> Result<()> {

@@ -18,7 +18,7 @@ mod renames;
 mod scan;
 mod shape;
 mod state;
-mod tokens;
+pub(crate) mod tokens;
 mod triggers;
 mod unique;
 
@@ -37,6 +37,7 @@ use self::log::Log;
 pub(crate) use self::log::{LOG_PREFIX, append_marks};
 use self::objects::CaptureObjects;
 pub use self::reader::reader;
+pub(crate) use self::reader::{DeclaredTable, declared_tables};
 use crate::connection::{self, explain};
 use crate::lease::LockFile;
 
@@ -71,7 +72,7 @@ fn file_id(path: &Path) -> Option<FileId> {
     path.metadata().ok().map(|file| (file.dev(), file.ino()))
 }
 
-fn open(path: &Path) -> Result<(PathBuf, Option<FileId>, Connection)> {
+pub(crate) fn open(path: &Path) -> Result<(PathBuf, Option<FileId>, Connection)> {
     if matches!(path.try_exists(), Ok(false)) {
         return Err(Error::new(format!("there is no database at {}", path.display()))
             .fix("name the application's SQLite file, as in sqlite:app.db"));

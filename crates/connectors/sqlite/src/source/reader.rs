@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use afterimage_engine::{Checkpoint, RowVisitor, TableReader, ValueFilter, Watermark};
-use afterimage_model::{Affinity, Error, Result, Row, Table, TableName, TableSelection};
+use afterimage_model::{Affinity, Column, Error, Result, Row, Table, TableName, TableSelection};
 use afterimage_settings::{Settings, UserKeys};
 use afterimage_sql::{Dialect, Parameter};
 use rusqlite::Connection;
@@ -42,6 +42,30 @@ pub fn reader(
         typing: if keeps_classes { Typing::ForSqlite } else { Typing::ForOthers },
         described: HashMap::new(),
     }))
+}
+
+/// A table's columns as they are carried if each value is of its column's declared type.
+pub(crate) struct DeclaredTable {
+    pub name: String,
+    pub columns: Vec<Column>,
+    /// The column that is another name for the rowid.
+    pub rowid: Option<String>,
+}
+
+/// `keeps_classes` is as for [`reader`]. It reads no rows.
+pub(crate) fn declared_tables(
+    connection: &Connection,
+    selection: &TableSelection,
+    keeps_classes: bool,
+) -> Result<Vec<DeclaredTable>> {
+    let typing = if keeps_classes { Typing::ForSqlite } else { Typing::ForOthers };
+    let declared = |Shape { name, layout, omitted, .. }: Shape| {
+        let columns =
+            layout.columns.iter().chain(&omitted).map(|it| typing.carried(it, 0, false).column);
+        let rowid = layout.columns.iter().find(|it| it.is_rowid).map(|it| it.name.clone());
+        DeclaredTable { name, columns: columns.collect(), rowid }
+    };
+    Ok(shape::select(connection, selection)?.0.into_iter().map(declared).collect())
 }
 
 impl SqliteReader {

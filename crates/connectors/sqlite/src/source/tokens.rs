@@ -9,7 +9,7 @@ use sqlparser::tokenizer::{Location, Token, Tokenizer};
 const MASKS: [(&str, &str); 4] = [("|/", "+/"), ("._", ".a"), ("x'", "y'"), ("X'", "y'")];
 
 /// Each token exactly as it is written, with one space for each run of white space and comments.
-pub(super) fn split(sql: &str) -> Vec<&str> {
+pub(crate) fn split(sql: &str) -> Vec<&str> {
     let mask = |sql: String, (text, mask): &(&str, &str)| sql.replace(text, mask);
     let masked = MASKS.iter().fold(sql.to_owned(), mask);
     let mut found = Vec::new();
@@ -36,7 +36,7 @@ pub(super) fn split(sql: &str) -> Vec<&str> {
     tokens
 }
 
-pub(super) fn unquoted(token: &str) -> String {
+pub(crate) fn unquoted(token: &str) -> String {
     let inner = token.get(1..token.len().saturating_sub(1)).unwrap_or_default();
     match token.get(..1) {
         Some("[") => inner.to_owned(),
