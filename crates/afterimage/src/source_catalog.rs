@@ -5,7 +5,7 @@ use std::sync::Arc;
 use afterimage_engine::connector::Endpoint;
 use afterimage_engine::schema::{SchemaReader, SourceCatalog};
 use afterimage_engine::{Checkpoint, Options, echo};
-use afterimage_model::{ErrorKind, Result, TableSelection};
+use afterimage_model::{ErrorKind, Result, TableName, TableSelection};
 use afterimage_schema::Schema;
 use afterimage_script::Recipe;
 use afterimage_settings::Settings;
@@ -77,9 +77,8 @@ impl SourceCatalog for DatabaseCatalog {
         schema.reshaped(|table| Ok(rules.lineage(&Arc::new(table)).unwrap_or_default()))
     }
 
-    fn is_loading(&mut self, checkpoint: &Checkpoint) -> Result<bool> {
-        let tables = self.job()?.reader(&SOURCE)?.replicated_tables(checkpoint)?;
-        Ok(tables.iter().any(|(_, is_loaded)| !is_loaded))
+    fn replicated_tables(&mut self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>> {
+        self.job()?.reader(&SOURCE)?.replicated_tables(checkpoint)
     }
 
     fn opposed_pipelines(&mut self, checkpoint: &Checkpoint) -> Result<Vec<String>> {

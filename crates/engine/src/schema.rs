@@ -1,6 +1,6 @@
 //! What a database target needs in order to have its source's whole schema, and to take over from it.
 
-use afterimage_model::{Error, Result, TableSelection};
+use afterimage_model::{Error, Result, TableName, TableSelection};
 use afterimage_schema::{Omission, Schema};
 
 use crate::checkpoint::ENGINE;
@@ -21,8 +21,8 @@ pub trait SourceCatalog: Send {
     /// As it is now, which may be ahead of the changes that have arrived, and after the rules.
     fn schema(&mut self) -> Result<Schema>;
 
-    /// Whether this checkpoint has a table whose load is unfinished.
-    fn is_loading(&mut self, checkpoint: &Checkpoint) -> Result<bool>;
+    /// As [`TableReader::replicated_tables`](crate::TableReader::replicated_tables).
+    fn replicated_tables(&mut self, checkpoint: &Checkpoint) -> Result<Vec<(TableName, bool)>>;
 
     /// The names of the pipelines that carry changes the other way than this checkpoint's.
     fn opposed_pipelines(&mut self, checkpoint: &Checkpoint) -> Result<Vec<String>>;

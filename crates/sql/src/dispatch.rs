@@ -172,11 +172,8 @@ impl<'e, D: Database> Dispatcher<'_, 'e, D> {
     fn create(&mut self, events: &[Event]) -> Result<()> {
         self.flush()?;
         let sources = Vec::from_iter(events.iter().filter_map(Event::table));
-        let new = sources
-            .iter()
-            .map(|it| &it.name)
-            .filter(|it| self.tables.owners.table_of(it).is_none());
-        self.tables.schema.drop_detached(self.database, &Vec::from_iter(new))?;
+        let names = Vec::from_iter(sources.iter().map(|it| &it.name));
+        self.tables.schema.drop_detached(self.database, &names)?;
         if events.len() > 1 {
             self.tables.bind_ahead(self.database, &sources)?;
         }

@@ -1,10 +1,9 @@
 //! Two pipelines that are opposed, and chains.
 
-use std::thread;
+use crate::fixtures::{Move, library, on_routes, ready, write};
+use crate::routes::way_back;
+use crate::support::{Afterimage, Folder, Store, rows};
 
-use crate::support::{Afterimage, Store, rows};
-
-const KINDS: [fn() -> Store; 3] = [Store::postgres, Store::mysql, Store::sqlite];
 const COUNTERS: &str = "CREATE TABLE counter (id int PRIMARY KEY, total int);
                         INSERT INTO counter VALUES (1, 0), (2, 0)";
 
@@ -28,11 +27,12 @@ fn counter_in(store: &Store, origin: &Store) -> String {
 
 #[test]
 fn a_change_goes_to_the_other_database_and_never_comes_back() {
-    let opposed = |a: Store, b: Store| {
+    on_routes(&[(0, 0), (1, 0), (1, 1), (2, 1), (2, 2), (0, 2)], |a, b| {
+        let (a, b) = (a(), b());
         a.execute(COUNTERS);
         let there = Afterimage::replicate(a.url(), b.url());
         there.catch_up();
-        let folder = crate::support::Folder::new();
+        let folder = Folder::new();
         let rule = folder.write("back.toml", "[[rules]]\ntable = \"*\"\nto_schema = \"public\"\n");
         let back = Afterimage::replicate(b.url(), a.url()).with(&["--config", &rule]);
         back.with(&["--load", "skip"]).catch_up();
@@ -41,35 +41,25 @@ fn a_change_goes_to_the_other_database_and_never_comes_back() {
         (0..3).for_each(|_| a.execute("UPDATE counter SET total = total + 1 WHERE id = 1"));
         b.execute(&format!("UPDATE {in_b} SET total = 7 WHERE id = 2"));
         b.execute(&format!("INSERT INTO {in_b} VALUES (3, 9)"));
-        let route = format!("{} and {}", a.url(), b.url());
-        assert_eq!([&there, &back, &there, &back].map(changes), [3, 2, 0, 0], "{route}");
+
+        assert_eq!([&there, &back, &there, &back].map(changes), [3, 2, 0, 0]);
         for (store, table) in [(&a, "counter"), (&b, &in_b)] {
             let found = store.rows(&format!("SELECT id, total FROM {table} ORDER BY id"));
-            assert_eq!(found, rows(&["1|3", "2|7", "3|9"]), "{route}");
-        }
-    };
-    thread::scope(|scope| {
-        for (a, b) in [(0, 0), (1, 0), (1, 1), (2, 1), (2, 2), (0, 2)] {
-            scope.spawn(move || opposed(KINDS[a](), KINDS[b]()));
+            assert_eq!(found, rows(&["1|3", "2|7", "3|9"]));
         }
     });
 }
 
 #[test]
 fn a_chain_carries_what_a_pipeline_wrote() {
-    thread::scope(|scope| {
-        for kind in KINDS {
-            scope.spawn(move || {
-                let [a, b, c] = [kind(), kind(), kind()];
-                a.execute(COUNTERS);
-                let hops =
-                    [(&a, &b), (&b, &c)].map(|(x, y)| Afterimage::replicate(x.url(), y.url()));
-                hops.iter().for_each(|hop| _ = hop.catch_up());
-                a.execute("UPDATE counter SET total = 5 WHERE id = 1");
-                assert_eq!(hops.each_ref().map(changes), [1, 1]);
-                c.assert_equals(&a);
-            });
-        }
+    on_routes(&[(0, 0), (1, 1), (2, 2)], |kind, _| {
+        let [a, b, c] = [kind(), kind(), kind()];
+        a.execute(COUNTERS);
+        let hops = [(&a, &b), (&b, &c)].map(|(x, y)| Afterimage::replicate(x.url(), y.url()));
+        hops.iter().for_each(|hop| _ = hop.catch_up());
+        a.execute("UPDATE counter SET total = 5 WHERE id = 1");
+        assert_eq!(hops.each_ref().map(changes), [1, 1]);
+        c.assert_equals(&a);
     });
 }
 
@@ -89,4 +79,26 @@ fn what_a_trigger_makes_of_a_row_in_another_table_is_carried() {
     a.execute("UPDATE counter SET total = 5 WHERE id = 1");
     assert_eq!([&there, &back, &there].map(changes), [1, 1, 0]);
     assert_eq!(a.rows("SELECT total FROM audit"), rows(&["5"]));
+}
+
+#[test]
+fn the_old_pipeline_undoes_nothing_after_the_cutover() {
+    let it = Move::loaded(library(Store::mysql), Store::postgres());
+    let back = way_back(&ready(&it.cutover().with(&["--reverse"])));
+    let write = |sql| write(&it.target, sql).unwrap();
+
+    // The column reaches the source, and from there comes back as a new one.
+    write("ALTER TABLE shelf ADD floor int; UPDATE shelf SET floor = 1");
+    back.catch_up();
+    write("UPDATE shelf SET floor = 2 WHERE id = 2");
+    it.pipeline.catch_up();
+    assert_eq!(it.target.rows("SELECT floor FROM shelf ORDER BY id"), rows(&["1", "2"]));
+
+    it.pipeline
+        .with(&["--reload", "shelf"])
+        .refuses(&["the target has taken over", "remove this pipeline"]);
+    back.catch_up();
+    back.removal().run().succeeds();
+    it.pipeline.with(&["--reload", "shelf"]).catch_up();
+    it.verify();
 }

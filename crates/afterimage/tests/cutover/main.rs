@@ -4,3 +4,9 @@
 mod support;
 
 mod echoes;
+mod exact;
+mod fixtures;
+mod following;
+mod readiness;
+mod routes;
+mod settings;

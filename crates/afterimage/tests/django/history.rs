@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Lines, Read, Seek, Write};
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 
 use afterimage_testbed::host::python_with;
 
@@ -30,6 +30,12 @@ const APPS: &[(&str, usize)] = &[
     ("oauth2_provider", 22),
 ];
 
+fn driver(database: &Store, options: &[&str]) -> Command {
+    let mut python = python_with("django", PACKAGES).unwrap();
+    python.arg(DRIVER).args(options).arg(database.url()).args(APPS.iter().map(|(app, _)| app));
+    python
+}
+
 /// The driver, which is killed when this is dropped.
 pub struct History {
     driver: Child,
@@ -41,9 +47,19 @@ pub struct History {
 impl History {
     /// Applies the first migration, since a new pipeline needs a table.
     pub fn begin(database: &Store) -> Self {
+        Self::start(driver(database, &[]))
+    }
+
+    /// The migrated application, which does a round of writes in place of each migration. In PostgreSQL
+    /// its tables are in this schema.
+    pub fn application(database: &Store, schema: &str, seed: &str) -> Self {
+        let mut python = driver(database, &["--write", seed]);
+        python.env("PGOPTIONS", format!("-c search_path={schema}"));
+        Self::start(python)
+    }
+
+    fn start(mut python: Command) -> Self {
         let errors = tempfile::tempfile().unwrap();
-        let mut python = python_with("django", PACKAGES).unwrap();
-        python.args([DRIVER, &database.url()]).args(APPS.iter().map(|(app, _)| app));
         python.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(errors.try_clone().unwrap());
         let mut driver = python.spawn().unwrap();
         let names = BufReader::new(driver.stdout.take().unwrap()).lines();

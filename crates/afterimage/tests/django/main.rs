@@ -7,6 +7,7 @@
 mod support;
 
 mod comparison;
+mod cutover;
 mod history;
 mod routes;
 mod running;

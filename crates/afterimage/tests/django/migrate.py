@@ -1,10 +1,13 @@
 """Applies the migrations of Django apps one at a time, and writes to every table after each.
 
-Usage: migrate.py [--setting NAME=JSON]... DATABASE_URL APP...
+Usage: migrate.py [--setting NAME=JSON]... [--write SEED] DATABASE_URL APP...
 
 The URL is `postgres://`, `mysql://` or `sqlite:PATH`, and names an empty database. Each APP is an
 entry of INSTALLED_APPS. Once a migration and its rows are committed, the migration's name is
 printed, and the next waits for a line on standard input. At the end of the input, none waits.
+
+With --write, the database has been migrated already. Each round of writes goes through the
+application's own models, and then prints a line and waits for one. It ends with the input.
 """
 
 import argparse
@@ -137,8 +140,8 @@ class Writer:
     migration. The rows of the second set may later be updated or deleted.
     """
 
-    def __init__(self):
-        self.rng = random.Random(0)
+    def __init__(self, seed=0):
+        self.rng = random.Random(seed)
         self.changeable_keys = defaultdict(list)
 
     @transaction.atomic
@@ -197,9 +200,31 @@ def migrate():
         sys.stdin.readline()
 
 
+def write(seed):
+    state, writer = MigrationExecutor(connection).loader.project_state(), Writer(seed)
+    while True:
+        writer.write(state.apps)
+        read_back(state.apps)
+        print("written", flush=True)
+        if not sys.stdin.readline():
+            return
+
+
+def read_back(apps):
+    """Each value must come back as the type that the application expects."""
+    kinds = {"BooleanField": bool, "JSONField": list, "DateTimeField": datetime}
+    for model in apps.get_models():
+        for row in model._base_manager.all()[:5]:
+            for field in model._meta.concrete_fields:
+                found, kind = getattr(row, field.attname), kinds.get(field.get_internal_type())
+                assert found is None or kind is None or isinstance(found, kind), (field, found)
+                assert not isinstance(found, datetime) or found.tzinfo, (field, found)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--setting", action="append", default=[], metavar="NAME=JSON")
+    parser.add_argument("--write", type=int, metavar="SEED")
     parser.add_argument("database_url")
     parser.add_argument("apps", nargs="+")
     arguments = parser.parse_args()
@@ -216,7 +241,10 @@ def main():
         chosen[name] = json.loads(written)
     settings.configure(**chosen)
     django.setup()
-    migrate()
+    if arguments.write is None:
+        migrate()
+    else:
+        write(arguments.write)
 
 
 if __name__ == "__main__":

@@ -8,12 +8,15 @@ use afterimage_testbed::{unique, wait_until};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
+use super::Folder;
+
 /// A command line, which can be run any number of times.
 #[derive(Clone, Default)]
 pub struct Afterimage {
     arguments: Vec<String>,
     variables: Vec<(String, String)>,
     survives_file_limits: bool,
+    folder: Option<String>,
     /// The pipeline's name, if it has one.
     pub name: String,
 }
@@ -60,6 +63,10 @@ impl Afterimage {
         let mut more = self.clone();
         more.variables.push((name.to_owned(), value.to_owned()));
         more
+    }
+
+    pub fn in_folder(&self, folder: &Folder) -> Self {
+        Self { folder: Some(folder.path("")), ..self.clone() }
     }
 
     /// A write past the limit on a file's size then fails, as on a full disk, and does not kill it.
@@ -111,6 +118,7 @@ impl Afterimage {
         if self.survives_file_limits {
             command.args(["-c", r#"trap "" XFSZ; exec "$0" "$@""#, binary]);
         }
+        self.folder.iter().for_each(|folder| _ = command.current_dir(folder));
         let child = command
             .args(&self.arguments)
             .env_clear()

@@ -138,7 +138,9 @@ impl Keeper {
             return Ok(false);
         }
         let occasion = match urgency {
-            _ if self.is_loading(database)? => Occasion::Permissive,
+            _ if self.replicated_tables(database)?.iter().any(|(_, is_loaded)| !is_loaded) => {
+                Occasion::Permissive
+            }
             Urgency::WhenDue => Occasion::Routine,
             Urgency::Now => Occasion::Last,
         };
@@ -148,11 +150,15 @@ impl Keeper {
         Ok(outcome.has_changed)
     }
 
-    fn is_loading(&mut self, database: &mut impl Database) -> Result<bool> {
-        let Some((source, table)) = self.source.as_mut().zip(self.checkpoint.as_ref()) else {
-            return Ok(false);
-        };
-        source.is_loading(&table.peek(database)?)
+    /// The source's tables that the checkpoint has, each with whether its load is done.
+    pub(super) fn replicated_tables(
+        &mut self,
+        database: &mut impl Database,
+    ) -> Result<Vec<(TableName, bool)>> {
+        match self.source.as_mut().zip(self.checkpoint.as_ref()) {
+            Some((source, table)) => source.replicated_tables(&table.peek(database)?),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// `cutover` makes rounds too, so only one is made at a time. A routine one does not wait.
@@ -171,6 +177,7 @@ impl Keeper {
             }
             std::thread::sleep(Duration::from_millis(100));
         }
+        self.drop_attached(database, owners)?;
         let Self { plan, failures, .. } = self;
         let outcome =
             Round { database, dialect, plan, owners, ledger, failures, occasion }.run()?;

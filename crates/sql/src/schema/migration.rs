@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use afterimage_model::{Alteration, Result, Table, TableName};
+use afterimage_model::{Alteration, Error, Result, Table, TableName};
 
 use super::creation::Creation;
 use super::ledger::Built;
@@ -51,7 +51,12 @@ impl Keeper {
         } else if tolerate(create(&essential))? {
             essential
         } else {
-            create(&plain).map(|()| plain)?
+            let is_forced = plan.columns.iter().any(|it| it.is_forced);
+            let explain = |error: Error| match is_forced && error.remedy().is_none() {
+                true => error.fix("check the types that copy.type gives its columns"),
+                false => error,
+            };
+            create(&plain).map(|()| plain).map_err(explain)?
         };
         let follow_up = creation.follow_up(&database.schema_dialect()?)?;
         let is_whole = follow_up.is_empty() || tolerate(database.try_ddl(&follow_up))?;
@@ -234,39 +239,6 @@ impl Keeper {
                 name,
                 Some(&built).filter(|_| name != table || new.is_some()),
             )?;
-        }
-        Ok(())
-    }
-
-    /// A partition that the source has detached comes as a new table, whose name must be free. Its rows
-    /// have left the table that it was a part of.
-    pub fn drop_detached<D: Database>(
-        &mut self,
-        database: &mut D,
-        sources: &[&TableName],
-    ) -> Result<()> {
-        let Some(ledger) =
-            self.active_ledger().filter(|_| D::SchemaDialect::has(PartKind::Partition))
-        else {
-            return Ok(());
-        };
-        let names = Vec::from_iter(
-            sources.iter().map(|it| D::Dialect::qualified(&database.target_name(it))),
-        );
-        let parts = ledger.read_all(database)?.into_values().flat_map(|it| it.parts);
-        for part in parts.filter(|it| it.kind == PartKind::Partition && names.contains(&it.name)) {
-            // The ledger may be out of date, and the name that of a table by now.
-            let is_attached =
-                |table: &afterimage_schema::TableSchema| part.is_in(table, D::Dialect::qualified);
-            let owners = Vec::from_iter(
-                ledger.read_all(database)?.into_iter().filter(|(_, it)| it.parts.contains(&part)),
-            );
-            if read_tables(database, owners.into_iter().map(|(name, _)| name))?
-                .iter()
-                .any(is_attached)
-            {
-                database.run_ddl(&format!("DROP TABLE {}", part.name))?;
-            }
         }
         Ok(())
     }

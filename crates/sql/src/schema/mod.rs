@@ -25,6 +25,7 @@ mod migration;
 mod naming;
 mod opposition;
 mod part;
+mod partitions;
 mod plan;
 mod policy;
 mod round;

@@ -210,10 +210,10 @@ impl<D: Database> Round<'_, D> {
         let parts = present_parts::<D::Dialect>(&current, &recorded.parts, plan);
         let mut built = Built { parts, ..recorded };
         let sent = self.owners.sent(name).cloned().unwrap_or_default();
-        let plan = plan.filter(|plan| is_in_step(plan, &sent));
-        if plan.is_none() {
+        if plan.is_some_and(|plan| !is_in_step(plan, &sent)) {
             outcome.out_of_step.push(name.clone());
         }
+        let plan = plan.filter(|plan| is_in_step(plan, &sent));
         let is_paused = built.pause.is_some_and(|it| it.until > Timestamp::now());
         let wanted = match (self.occasion, plan) {
             (Occasion::Loosen(table, kind), _) if table == name => {

@@ -160,9 +160,9 @@ impl<S: SchemaDialect> TableWriter<'_, S> {
             };
             self.add_foreign_key(&key, parent_name(&key.parent), &mut parts);
         }
-        let folded = table.columns.iter().filter(|it| it.ignores_case && !self.is_native);
-        if let names @ [_, ..] = &*Vec::from_iter(folded.map(|it| it.column.name.as_str())) {
-            let label = format!("the collation of {} ({})", table.name, names.join(", "));
+        for column in table.columns.iter().filter(|it| it.ignores_case && !self.is_native) {
+            let name = column.native_collation.as_ref().or(column.native_type.as_ref());
+            let label = format!("the collation {}", name.map_or("", String::as_str));
             let reason = "at the target, comparisons and unique indexes tell letter case apart";
             parts.omissions.insert(Omission::new(label, reason));
         }

@@ -199,8 +199,12 @@ impl Alterer<'_> {
     /// As in MySQL, it acts if the row changes and the column does not.
     fn trigger(&self, column: &str, value: &str) -> Vec<String> {
         let (name, column, relation) = (trigger_name(column), identifier(column), &self.relation);
+        // A generated column has no value yet in the new row.
         let body = literal(&format!(
-            "BEGIN IF NEW *<> OLD THEN NEW.{column} := {value}; END IF; RETURN NEW; END"
+            "DECLARE generated text[] := ARRAY(SELECT attname FROM pg_catalog.pg_attribute \
+             WHERE attrelid = TG_RELID AND attgenerated <> ''); BEGIN \
+             IF NEW *<> OLD AND (generated = '{{}}' OR to_jsonb(NEW) - generated <> to_jsonb(OLD) - generated) \
+             THEN NEW.{column} := {value}; END IF; RETURN NEW; END"
         ));
         let function = self.in_schema(&name);
         vec![
