@@ -10,6 +10,7 @@ mod latency;
 mod loads;
 mod measure;
 mod memory;
+mod moving;
 mod race;
 mod reloads;
 mod seeks;
@@ -55,6 +56,8 @@ enum Benchmark {
     Load,
     /// The first load of 200 small tables, with both servers 20 ms away
     Distance,
+    /// A MariaDB database into PostgreSQL, with its indexes
+    Move,
     /// The lag of one table while another is reloaded
     Reload,
     /// A file of Unisys messages into SQLite
@@ -108,6 +111,7 @@ impl Plan {
             Benchmark::Distance => {
                 distance::run(&arena()?, &race("Distant load", distance::TABLES.rows))
             }
+            Benchmark::Move => moving::run(&arena()?, &race("Move", rows)),
             Benchmark::Reload => reloads::run(&arena()?, rows, runs),
             Benchmark::Feed => {
                 loads::run_feed(&arena()?, &race("Unisys file", rows), tables, large)

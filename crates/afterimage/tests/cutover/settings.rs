@@ -44,7 +44,7 @@ fn types_are_chosen_by_column_or_by_the_source_s_type() {
         .set("copy.skip=by_t*")
         .catch_up()
         .says("book.nothing matches no column");
-    assert_eq!(type_of(&it.target, "added"), "timestamp with time zone");
+    assert_eq!(type_of(&it.target, "added"), "timestamp(0) with time zone");
     assert_eq!(type_of(&it.target, "binding"), "character varying(9)");
     assert_eq!(indexes(&it.target), ["by_shelf", "code"]);
     ready(&it.cutover());

@@ -44,7 +44,13 @@ fn the_application_moves_to_postgres_with_a_way_back() {
 
     let schema = database.name();
     let in_mysql = |view| format!("information_schema.{view} WHERE table_schema = DATABASE()");
-    let indexes = count(&source, &format!("{} AND seq_in_index = 1", in_mysql("statistics")));
+    let indexes = count(
+        &source,
+        &format!(
+            "{} AND seq_in_index = 1 AND table_name NOT LIKE 'afterimage%'",
+            in_mysql("statistics")
+        ),
+    );
     assert_eq!(count(&target, &format!("pg_indexes WHERE schemaname = '{schema}'")), indexes);
     let keys = count(
         &source,

@@ -1,6 +1,6 @@
 //! Each guide ends with what it promises.
 
-use afterimage_testbed::{Database, Topic, duckdb, free_port};
+use afterimage_testbed::{Database, MysqlDatabase, Topic, duckdb, free_port};
 
 use crate::shell::Shell;
 
@@ -44,4 +44,14 @@ fn history_and_parquet() {
     let shell = Shell::new().with_program(&duckdb::program().unwrap());
     shell.follow(include_str!("../../../../docs/guide-analytics.md"), &variables);
     assert_eq!(bank.value("SELECT count(*) FROM pg_publication"), "0");
+}
+
+#[test]
+fn leaving_a_database() {
+    let (old, new) = (MysqlDatabase::create(), Database::create());
+    let client =
+        format!("mysql -h 127.0.0.1 -P {} -u root -p{} {}", old.port(), old.password(), old.name());
+    let variables = [("OLD", old.url()), ("NEW", new.url()), ("OLD_CLIENT", client)];
+    Shell::new().follow(include_str!("../../../../docs/guide-leaving-database.md"), &variables);
+    assert_eq!(new.value("SELECT count(*) FROM pg_publication"), "0");
 }

@@ -140,7 +140,7 @@ impl<'a, S: SchemaDialect> Planner<'a, S> {
                 ChosenType::new(sql, Type::Boolean)
             }
             Some(sql) if column.column.ty == Type::Boolean => ChosenType::new(sql, Type::SmallInt),
-            Some(sql) => ChosenType::new(sql, column.column.ty),
+            Some(sql) => ChosenType::new(with_fraction(sql, column.column.ty), column.column.ty),
             None => self.dialect.choose_type(&ColumnPlace {
                 table,
                 name: &(self.name_of)(&table.name),
@@ -155,5 +155,17 @@ impl<'a, S: SchemaDialect> Planner<'a, S> {
         };
         let (name, is_carried, is_forced) = (name.clone(), column.is_carried, forced.is_some());
         Ok((PlannedColumn { name, sent_type, usual, is_carried, is_forced }, chosen))
+    }
+}
+
+/// A type of time that names no precision keeps the source's. The application would otherwise write
+/// fractions of a second that have no way back.
+fn with_fraction(sql: &str, source: Type) -> String {
+    let is_bare = ["time", "timestamp", "timestamptz", "datetime"].contains(&&*sql.to_lowercase());
+    match source {
+        Type::Time(digits) | Type::Timestamp(digits) | Type::TimestampTz(digits) if is_bare => {
+            format!("{sql}({})", digits.min(6))
+        }
+        _ => sql.to_owned(),
     }
 }
