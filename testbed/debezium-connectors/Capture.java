@@ -14,17 +14,21 @@ import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
+import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.json.JsonConverter;
 import org.apache.kafka.connect.source.SourceRecord;
 import org.apache.kafka.connect.storage.Converter;
 import org.apache.kafka.connect.storage.SimpleHeaderConverter;
+import org.apache.kafka.connect.storage.StringConverter;
 
 /**
  * Runs Debezium's connectors, and does a Kafka Connect worker's part: it converts each record and
- * sends it. A record goes out once in each encoding, to the topic ENCODING.TOPIC.
+ * sends it. A record goes out once in each encoding, to the topic ENCODING.TOPIC, or only in
+ * the one that the property testbed.encoding names.
  *
- * <p>A row of the table zz_marker is not sent. Once every connector has seen its Nth such row, all
- * earlier records are in Kafka, and "marker N" is printed.
+ * <p>A row of the table zz_marker is sent only with that property. Once every connector has seen its
+ * Nth such row, all earlier records are in Kafka, and "marker N" is printed.
  *
  * <p>Arguments: BROKERS APICURIO_URL PROPERTIES_FILE...
  */
@@ -47,7 +51,14 @@ public final class Capture {
       var engine = DebeziumEngine.create(Connect.class)
           .using(properties)
           .using((succeeded, message, error) -> fail(new Exception(message, error)))
-          .notifying((events, committer) -> events.forEach(event -> capture.take(file, event.value())))
+          .notifying((events, committer) -> {
+            events.forEach(event -> capture.take(file, properties, event.value()));
+            capture.producer.flush();
+            for (var event : events) {
+              committer.markProcessed(event);
+            }
+            committer.markBatchFinished();
+          })
           .build();
       new Thread(engine).start();
     }
@@ -75,34 +86,44 @@ public final class Capture {
     return new Encoding(name, key, value);
   }
 
-  private synchronized void take(String connector, SourceRecord record) {
-    if (record.topic().endsWith(".zz_marker")) {
+  private synchronized void take(String connector, Properties properties, SourceRecord record) {
+    String only = properties.getProperty("testbed.encoding");
+    boolean isMarker = record.topic().endsWith(".zz_marker");
+    try {
+      for (Encoding encoding : encodings) {
+        if (only == null ? !isMarker : only.equals(encoding.name())) {
+          send(properties.containsKey("testbed.strings") ? withStrings(encoding, record) : encoding, record);
+        }
+      }
+    } catch (Exception error) {
+      fail(error);
+    }
+    if (isMarker) {
       int count = markers.merge(connector, 1, Integer::sum);
       producer.flush();
       if (markers.values().stream().allMatch(other -> other >= count)) {
         System.out.println("marker " + count);
       }
-      return;
     }
-    try {
-      for (Encoding encoding : encodings) {
-        send(encoding, record);
-      }
-    } catch (Exception error) {
-      fail(error);
-    }
+  }
+
+  private static Encoding withStrings(Encoding encoding, SourceRecord record) {
+    Converter value = record.value() instanceof Struct ? encoding.value() : new StringConverter();
+    return new Encoding(encoding.name(), new StringConverter(), value);
   }
 
   private void send(Encoding encoding, SourceRecord record) throws Exception {
     String topic = encoding.name() + "." + record.topic();
     if (topics.add(topic)) {
       System.out.println("topic " + topic);
-      admin.createTopics(List.of(new NewTopic(topic, 1, (short) 1))).all().get();
+      if (!admin.listTopics().names().get().contains(topic)) {
+        admin.createTopics(List.of(new NewTopic(topic, 1, (short) 1))).all().get();
+      }
     }
     var message = new ProducerRecord<>(
         topic,
-        record.key() == null ? null : encoding.key().fromConnectData(topic, record.keySchema(), record.key()),
-        record.value() == null ? null : encoding.value().fromConnectData(topic, record.valueSchema(), record.value()));
+        convert(encoding.key(), topic, record.keySchema(), record.key()),
+        convert(encoding.value(), topic, record.valueSchema(), record.value()));
     var headers = new SimpleHeaderConverter();
     record.headers().forEach(header ->
         message.headers().add(header.key(), headers.fromConnectHeader(topic, header.key(), header.schema(), header.value())));
@@ -111,6 +132,11 @@ public final class Capture {
         fail(error);
       }
     });
+  }
+
+  /** A worker asks the converter even for a null, and JsonConverter spells one out if it has a schema. */
+  private static byte[] convert(Converter converter, String topic, Schema schema, Object value) {
+    return value != null || converter instanceof JsonConverter ? converter.fromConnectData(topic, schema, value) : null;
   }
 
   private static void fail(Exception error) {

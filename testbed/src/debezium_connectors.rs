@@ -58,6 +58,7 @@ impl Connector {
         let own = format!(
             "name={prefix} topic.prefix={prefix} connector.class=io.debezium.connector.{class} \
              database.hostname=127.0.0.1 database.port={port} bootstrap.servers={} \
+             record.processing.threads=1 \
              offset.storage=org.apache.kafka.connect.storage.MemoryOffsetBackingStore",
             kafka_brokers()
         );
@@ -69,6 +70,13 @@ impl Connector {
     pub fn with(mut self, properties: &str) -> Self {
         self.properties.extend(properties.split_whitespace().flat_map(|it| [it, "\n"]));
         self
+    }
+
+    /// Sends each record in one encoding, and the rows of `zz_marker` too. With the property
+    /// `testbed.strings=true`, its keys and any values that are strings go through `StringConverter`.
+    #[must_use]
+    pub fn only(self, encoding: &str) -> Self {
+        self.with(&format!("testbed.encoding={encoding}"))
     }
 
     /// The URL of all its topics in one encoding.

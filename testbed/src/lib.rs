@@ -6,6 +6,7 @@
 
 pub mod chaos;
 pub mod debezium_connectors;
+pub mod debezium_consumer;
 pub mod debezium_readers;
 pub mod duckdb;
 pub mod failover;

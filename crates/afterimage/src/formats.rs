@@ -149,6 +149,10 @@ impl Codec for Formats {
         Ok(Format::of_target(&self.settings)?.file_ending)
     }
 
+    fn needs_declarations(&self) -> bool {
+        afterimage_formats::needs_declarations(&self.settings)
+    }
+
     fn framers(&self) -> Framers {
         afterimage_formats::framers(&self.settings, &self.schemas)
     }

@@ -8,6 +8,7 @@ mod copy_members;
 mod file_mode;
 mod formats;
 mod hangup;
+mod implied;
 mod inspectors;
 mod job;
 mod listen;

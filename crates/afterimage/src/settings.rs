@@ -128,6 +128,7 @@ pub fn gather(matches: &ArgMatches) -> Result<Settings> {
         values(setting.key).try_for_each(|value| by_flag.add(setting.key, value))?;
     }
     settings.override_with(by_flag);
+    crate::implied::add(&mut settings)?;
     file_mode::apply(&settings)?;
     Ok(settings)
 }

@@ -219,6 +219,8 @@ fn unused_registry(source: &Endpoint, target: &Endpoint) -> Option<Error> {
     is_unused.then(|| {
         let format = settings.text(&FORMAT);
         Error::usage(format!("{REGISTRY} is set, but the format {format} uses no schema registry"))
-            .fix(format!("pass --format sqdata-avro for Avro, or leave out {REGISTRY}"))
+            .fix(format!(
+                "pass --format sqdata-avro or debezium-avro for Avro, or leave out {REGISTRY}"
+            ))
     })
 }

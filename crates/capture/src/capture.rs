@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use afterimage_engine::echo::EchoFilter;
 use afterimage_engine::inspection::{LoadPhase, TableStatus};
@@ -37,6 +38,7 @@ pub struct Capture<'a, 'o, T: SourceTable> {
     unsent_begin: Option<Event>,
     accepts_gaps: bool,
     pub(crate) staged: Vec<Update>,
+    last_heartbeat: Instant,
 }
 
 impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
@@ -73,6 +75,7 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
             unsent_begin: None,
             accepts_gaps: start.options.accept_gap,
             staged: Vec::new(),
+            last_heartbeat: Instant::now(),
         })
     }
 
@@ -209,6 +212,17 @@ impl<'a, 'o, T: SourceTable> Capture<'a, 'o, T> {
     /// since put a row among those, or changed one.
     pub fn untouched_read_ahead(&self, name: &TableName) -> Option<&T::Position> {
         self.windows.untouched(name)
+    }
+
+    /// Whether the log reader, between two transactions, is to mark its position though that may not
+    /// have moved, so that the target commits and can send a heartbeat.
+    pub fn take_heartbeat(&mut self) -> bool {
+        let interval = self.start.target.source_detail.heartbeat;
+        let is_due = interval.is_some_and(|it| self.last_heartbeat.elapsed() >= it);
+        if is_due {
+            self.last_heartbeat = Instant::now();
+        }
+        is_due
     }
 
     /// Adds an entry of the connector's own to the next mark.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use afterimage_model::place::LogPlace;
 use afterimage_model::{Error, Result, Table, TableName};
 
 use crate::{Capture, Discovered, RangeReader, SourceTable, Survey, Worker};
@@ -77,6 +78,15 @@ pub trait Database {
         view: &Self::View,
         position: &Position<Self>,
     ) -> Result<<Self::Table as SourceTable>::JoinPoint>;
+
+    /// Where the snapshot that was taken at `position` lies, for a target that asks.
+    fn place_of(
+        &mut self,
+        _: &mut Self::View,
+        _position: &Position<Self>,
+    ) -> Result<Option<LogPlace>> {
+        Ok(None)
+    }
 
     /// Surveys the tables that are to be loaded from the snapshot. If their definitions can have
     /// changed since they were described, this brings them up to date with it.

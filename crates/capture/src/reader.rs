@@ -36,6 +36,10 @@ pub trait RangeReader<T> {
         Ok(Vec::new())
     }
 
+    fn has_rows(&mut self, table: &T) -> Result<bool> {
+        Ok(self.find_small(&[table], 1)?.is_empty())
+    }
+
     /// The next reads will be of these tables, whole and in this order, so it may ask for them
     /// all at once.
     fn expect_reads(&mut self, _tables: &[(&T, &Table)]) -> Result<()> {

@@ -41,6 +41,16 @@ pub trait Connector: Sync {
         Ok(source == target)
     }
 
+    /// The name of the database at this address, on a server that has several. It connects to nothing.
+    fn database_name(&self, _address: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Whether a new pipeline goes on from where another reader of this source stopped, with no load.
+    fn takes_over_log(&self, _settings: &Settings) -> bool {
+        false
+    }
+
     /// Fails if the source is missing, where [`Connector::source`] would not notice that yet.
     fn require_source(&self, _at: &Endpoint) -> Result<()> {
         Ok(())
@@ -208,6 +218,10 @@ pub trait Codec: Sync {
 
     /// What the names of a folder's files end in, such as `json`.
     fn file_ending(&self) -> Result<&'static str>;
+
+    /// Whether the format asks for [declarations](afterimage_model::declaration), which a sample
+    /// for `check` must then have too.
+    fn needs_declarations(&self) -> bool;
 
     fn framers(&self) -> Framers;
 

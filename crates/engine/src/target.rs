@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use afterimage_model::message::SourceDetail;
 use afterimage_model::{Event, Result, Row, Table, TableName};
 
 use crate::parking::ParkingLot;
@@ -166,6 +167,7 @@ pub struct TargetInfo {
     /// It runs the rules and the script itself, once it has completed each row, so it takes the
     /// source's events as they are.
     pub applies_rules: bool,
+    pub source_detail: SourceDetail,
     pub commit_policy: CommitPolicy,
 }
 

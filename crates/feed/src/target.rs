@@ -110,6 +110,7 @@ impl Target for FeedTarget {
             needs_whole_rows: self.encoder.needs_whole_rows(),
             reconciles: self.encoder.is_log(),
             is_log: self.encoder.is_log(),
+            source_detail: self.encoder.source_detail(),
             ..self.transport.describe()
         }
     }

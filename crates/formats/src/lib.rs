@@ -35,6 +35,7 @@ use afterimage_model::Result;
 use afterimage_model::message::{Decoder, Encoder, Framers, SchemaRegistry};
 use afterimage_settings::Settings;
 
+pub use debezium::needs_declarations;
 pub use encoding::decode_file as decode_text;
 pub use format::{BrokerEncoder, Content, FileFraming, Format};
 pub use input::extract::{extract_reader, is_extract};

@@ -43,15 +43,15 @@ pub const FORMAT: Setting = Setting {
     key: "format",
     kind: Kind::Text("F"),
     default: "debezium",
-    help: "What a message target gets: debezium, unisys, connx, sqdata-json, sqdata-avro, cobol, csv or \
-           parquet.",
+    help: "What a message target gets: debezium, debezium-avro, unisys, connx, sqdata-json, sqdata-avro, \
+           cobol, csv or parquet.",
 };
 
 pub(crate) const FROM_FORMAT: Setting = Setting {
     key: "from_format",
     kind: Kind::Text("F"),
     default: "",
-    help: "What a message source holds: a format that is written, other than parquet, or debezium-avro. \
+    help: "What a message source holds: a format that is written, other than parquet. \
            By default it is recognised from the first message.",
 };
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::message::RecordMetadata;
+use crate::place::SourcePlace;
 use crate::{Cell, Event, Result, Table, TableName};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +38,8 @@ pub struct Envelope {
     /// When the change was made, from a source that sends several transactions as one.
     #[serde(skip)]
     pub written_at: Option<Timestamp>,
+    #[serde(skip)]
+    pub source: Option<Box<SourcePlace>>,
 }
 
 /// What the header of a feed's record said, where a change and its transaction have no place for it.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -52,6 +53,10 @@ pub trait Encoder: Send {
     /// The setting that makes this encoder need whole old and new rows, if one does.
     fn needs_whole_rows(&self) -> Option<&'static str>;
 
+    fn source_detail(&self) -> SourceDetail {
+        SourceDetail::default()
+    }
+
     /// Whether several processes can write one feed: true if the encoder keeps no state and no
     /// message depends on another.
     fn is_shareable(&self) -> bool {
@@ -95,6 +100,18 @@ pub trait Encoder: Send {
     fn state(&self) -> String;
 }
 
+/// What a format asks of a database source, beyond its changes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SourceDetail {
+    /// Each table's [declarations](crate::declaration), and each change's [place](crate::place).
+    pub is_wanted: bool,
+    /// A commit this often, even if nothing changes.
+    pub heartbeat: Option<Duration>,
+}
+
+/// How the topics of Debezium's heartbeats begin. Any other name that starts with `__` is a broker's.
+pub const HEARTBEAT_TOPICS: &str = "__debezium-heartbeat.";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Clearing {
     /// As a message with no key.
@@ -122,6 +139,16 @@ pub trait MessageSink {
     /// Where a script sends a table's message. A transport with no topics has one place for all.
     fn route_to(&mut self, table: &TableName, _topic: &Topic) -> Result<Route> {
         self.route(table)
+    }
+
+    /// The name of a route's topic, where the transport has topics.
+    fn topic_of(&self, _route: Route) -> Option<&str> {
+        None
+    }
+
+    /// What the tables' topics begin with: the `shop` of `shop.public.orders`.
+    fn topic_prefix(&self) -> Option<&str> {
+        None
     }
 
     /// The route that a script chose for this change, if one did.

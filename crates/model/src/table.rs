@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::declaration::{ColumnDeclaration, Declared, TableDeclaration};
 use crate::{Storage, Type};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -43,11 +44,14 @@ pub struct Table {
     pub defined_at: Timestamp,
     #[serde(default, skip_serializing_if = "Storage::is_plain")]
     pub storage: Storage,
+    #[serde(default, skip_serializing_if = "Declared::is_unknown")]
+    pub declaration: Declared<TableDeclaration>,
 }
 
 impl Table {
     pub fn new(name: TableName, columns: Vec<Column>, key: Vec<usize>, at: Timestamp) -> Self {
-        Self { name, columns, key, defined_at: at, storage: Storage::default() }
+        let (storage, declaration) = Default::default();
+        Self { name, columns, key, defined_at: at, storage, declaration }
     }
 
     pub fn position_of(&self, column: &str) -> Option<usize> {
@@ -61,6 +65,13 @@ impl Table {
     /// Whether the two have the same columns and key.
     pub fn is_like(&self, other: &Self) -> bool {
         (&self.columns, &self.key) == (&other.columns, &other.key)
+    }
+
+    /// Whether the two have the same declarations, which `==` passes over.
+    pub fn is_declared_like(&self, other: &Self) -> bool {
+        let [ours, theirs] =
+            [self, other].map(|it| it.columns.iter().map(|it| it.declaration.get()));
+        self.declaration.get() == other.declaration.get() && ours.eq(theirs)
     }
 
     pub fn key_names(&self) -> impl Iterator<Item = &str> {
@@ -86,6 +97,8 @@ pub struct Column {
     /// sent through it. Like `id`, it is neither compared nor stored.
     #[serde(skip)]
     pub embeds: Vec<TableName>,
+    #[serde(default, skip_serializing_if = "Declared::is_unknown")]
+    pub declaration: Declared<ColumnDeclaration>,
 }
 
 /// Unique within a table. It outlasts a rename, and is never given to another column.
@@ -111,6 +124,7 @@ impl Column {
             nullable: true,
             native_type: None,
             embeds: Vec::new(),
+            declaration: Declared::default(),
         }
     }
 
@@ -122,7 +136,7 @@ impl Column {
 
 impl PartialEq for Column {
     fn eq(&self, other: &Self) -> bool {
-        let Self { id: _, name, ty, nullable, native_type, embeds: _ } = self;
+        let Self { id: _, name, ty, nullable, native_type, embeds: _, declaration: _ } = self;
         (name, ty, nullable, native_type)
             == (&other.name, &other.ty, &other.nullable, &other.native_type)
     }

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod compatible;
 mod deletes;
 mod evolution;
 mod fixtures;
@@ -16,5 +17,6 @@ mod partial_rows;
 mod reading;
 mod repeats;
 mod round_trips;
+mod slots;
 mod topics;
 mod types;

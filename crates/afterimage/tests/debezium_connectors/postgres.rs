@@ -7,7 +7,8 @@ use afterimage_testbed::{Database, PostgresServer};
 use crate::support::{SqliteFile, assert_same_tables, rows};
 use crate::types::{FLATTENING, MARKER, Mode, Reading, Types};
 
-const USER_TYPES: &str = "CREATE EXTENSION hstore; CREATE EXTENSION citext; CREATE EXTENSION ltree;
+pub const USER_TYPES: &str =
+    "CREATE EXTENSION hstore; CREATE EXTENSION citext; CREATE EXTENSION ltree;
     CREATE TYPE mood AS ENUM ('sad', 'ok', 'happy'); CREATE DOMAIN amount AS numeric(6,2);";
 
 /// In every mode, the stream has null for an array of enums.
@@ -106,7 +107,7 @@ fn every_type_keeps_its_values_in_every_mode() {
 }
 
 /// Each column is too large to be logged unless it changes.
-const LARGE: &str =
+pub const LARGE: &str =
     "CREATE TABLE large (id numeric(5,1) PRIMARY KEY, n int, t text, b bytea, j jsonb,
         h hstore, ids uuid[], ints int[], longs bigint[], texts text[], blobs bytea[], days date[]);
     ALTER TABLE large ALTER t SET STORAGE EXTERNAL, ALTER b SET STORAGE EXTERNAL,
@@ -114,7 +115,7 @@ const LARGE: &str =
         ALTER ints SET STORAGE EXTERNAL, ALTER longs SET STORAGE EXTERNAL,
         ALTER texts SET STORAGE EXTERNAL, ALTER blobs SET STORAGE EXTERNAL,
         ALTER days SET STORAGE EXTERNAL;";
-const LARGE_ROWS: &str = "INSERT INTO large
+pub const LARGE_ROWS: &str = "INSERT INTO large
     SELECT id, 0, repeat('x', 3000), CAST(repeat('y', 3000) AS bytea), jsonb_agg(g),
            hstore('a', repeat('z', 3000)), array_agg(gen_random_uuid()), array_agg(g), array_agg(g),
            array_agg(CAST(g AS text)), array_agg(int4send(g)), array_agg(current_date + g)

@@ -63,6 +63,37 @@ impl Types {
         (1..=4).map(row).collect()
     }
 
+    /// The tables `required` and `defaults`, with a row each. Their columns are NOT NULL, and in the
+    /// second have the first value for a default. They lack the types that are `left_out`.
+    pub fn with_constraints(&self, left_out: &[&str]) -> String {
+        let kept = self.0.iter().enumerate().filter(|(_, line)| !left_out.contains(&line[0]));
+        let columns = |has_defaults: bool| {
+            String::from_iter(kept.clone().map(|(index, line)| {
+                let default =
+                    if has_defaults { format!("DEFAULT {}", line[1]) } else { String::new() };
+                format!(", c{index} {} NOT NULL {default}", line[0].trim_end_matches(" null"))
+            }))
+        };
+        format!(
+            "CREATE TABLE required (id int PRIMARY KEY{}); CREATE TABLE defaults (id int PRIMARY KEY{});
+             INSERT INTO defaults (id) VALUES (1); INSERT INTO required SELECT * FROM defaults;",
+            columns(false),
+            columns(true)
+        )
+    }
+
+    /// The first column of this type.
+    pub fn name_of(&self, ty: &str) -> String {
+        self.columns(None).find(|column| column.1 == ty).unwrap().0
+    }
+
+    /// Turns `TABLE.COLUMN` into `TABLE: TYPE`, if the column is one of these.
+    pub fn describe(&self, field: &str) -> String {
+        let (table, name) = field.rsplit_once('.').unwrap();
+        let column = self.columns(None).find(|column| column.0 == name);
+        column.map_or(field.to_owned(), |(_, ty)| format!("{table}: {ty}"))
+    }
+
     pub fn configure(&self, connector: Connector, mode: &Mode) -> Connector {
         let lost = self.columns(None).filter(|(_, ty)| mode.losses.contains(ty));
         let lost = Vec::from_iter(lost.map(|(name, _)| format!(".*[.]sample[.]{name}")));

@@ -22,7 +22,7 @@ decode = AvroDeserializer(SchemaRegistryClient({'url': sys.argv[1]}))
 context = SerializationContext('staff', MessageField.VALUE)
 print(json.dumps([decode(bytes.fromhex(it), context) for it in sys.argv[2:]], default=str))";
 
-fn decoded_by_python(registry: &str, topic: &Topic) -> Vec<Value> {
+pub fn decoded_by_python(registry: &str, topic: &Topic) -> Vec<Value> {
     let hex = |bytes: Vec<u8>| bytes.iter().map(|byte| format!("{byte:02x}")).collect();
     let messages = topic.read_committed().into_iter().flat_map(|it| it.value).map(hex);
     python::run(FRAMED, [registry.to_owned()].into_iter().chain(messages))

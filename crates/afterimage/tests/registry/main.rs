@@ -22,5 +22,6 @@ mod sandbox;
 mod support;
 
 mod avro;
+mod debezium;
 mod gateway;
 mod transports;

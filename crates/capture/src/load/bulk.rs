@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use afterimage_engine::Outlet;
 use afterimage_engine::inspection::{LoadPhase, TableStatus};
+use afterimage_model::place::SourcePlace;
 use afterimage_model::{Change, Event, Operation, Result, Row, Table};
 use jiff::Timestamp;
 
@@ -44,10 +45,20 @@ impl<'a, 'o> RowSink<'a, 'o> {
     /// Waits while the target is behind, and breaks if a stop has been requested.
     #[inline]
     pub fn send(&mut self, row: Row) -> Result<ControlFlow<()>> {
+        self.send_from(row, None)
+    }
+
+    #[inline]
+    pub(super) fn send_from(
+        &mut self,
+        row: Row,
+        place: Option<Box<SourcePlace>>,
+    ) -> Result<ControlFlow<()>> {
         if self.chunk_bytes == 0 {
             self.outlet.push(Event::begin_bulk(self.taken_at));
         }
-        let change = Change::new(self.table.clone(), self.operation, Row::default(), row, true);
+        let mut change = Change::new(self.table.clone(), self.operation, Row::default(), row, true);
+        change.envelope.source = place;
         let event = Event::Change(change);
         self.chunk_bytes += event.bytes();
         self.rows_read += 1;

@@ -7,6 +7,7 @@ use afterimage_engine::inspection::LoadPhase;
 use afterimage_model::{Event, Occupancy, Operation, Result, Table, TableName};
 use jiff::Timestamp;
 
+use super::ranking::Ranking;
 use super::scan::{OneReader, Ranges, Scan, weight};
 use super::{Cursor, Mode, Progress, RowSink, workers};
 use crate::{Capture, Database, Phase, Snapshot, SourceTable, Survey, TableState};
@@ -30,6 +31,7 @@ struct Round<'c, 'a, 'o, T: SourceTable> {
     /// How many of the first tables must share a commit. That is all of them if the target has
     /// foreign keys, which hold only once every table is whole.
     uncommittable: usize,
+    ranking: Option<Ranking>,
 }
 
 /// Brings the `pending` tables to the snapshot. It breaks off if a stop is requested.
@@ -101,6 +103,11 @@ pub(crate) fn join<D: Database>(
     }
 
     let budget = (!is_first && !is_tied).then_some(ONLINE_BUDGET_BYTES);
+    let mut ranking = None;
+    if capture.start.target.source_detail.is_wanted && budget.is_none() {
+        let place = position.as_ref().map(|it| database.place_of(&mut view, it)).transpose()?;
+        ranking = Some(Ranking::new(place.flatten(), &mut view, &mut scans)?);
+    }
     let workers = match workers::useful_count(&scans, capture.start.options.load_workers) {
         count @ 2.. if budget.is_none() => database.workers(&mut view, count)?,
         _ => Vec::new(),
@@ -109,7 +116,7 @@ pub(crate) fn join<D: Database>(
         workers::mark_small(&mut view, &mut scans)?;
     }
     let uncommittable = if is_tied { usize::MAX } else { 0 };
-    let mut round = Round { capture, taken_at, budget, uncommittable };
+    let mut round = Round { capture, taken_at, budget, uncommittable, ranking };
     let send = |ranges: &mut dyn Ranges| round.send_tables(&scans, joiners, ranges);
     let flow = match workers.is_empty() {
         true => send(&mut OneReader { reader: &mut view, scans: &scans })?,
@@ -226,6 +233,7 @@ impl<T: SourceTable> Round<'_, '_, '_, T> {
             self.capture.mark();
         }
 
+        self.ranking.iter_mut().for_each(|it| it.begin_scan(at));
         let mut ranges_sent = 0;
         while progress.cursor != Cursor::End {
             if is_resumable && self.budget == Some(0) {
@@ -244,14 +252,24 @@ impl<T: SourceTable> Round<'_, '_, '_, T> {
             if mode == Mode::Reconcile {
                 rows.operation = Operation::Merge;
             }
-            let mut bytes = 0;
+            // Only the next row, or the end, tells the rank of the one that is held.
+            let (mut bytes, mut held, ranking) = (0, None, &mut self.ranking);
             let ControlFlow::Continue(cursor) = ranges.next(at, &progress.cursor, &mut |row| {
                 bytes += weight(&row);
-                rows.send(row)
+                let Some(ranking) = ranking else { return rows.send(row) };
+                match held.replace(row) {
+                    Some(row) => rows.send_from(row, Some(ranking.next(false))),
+                    None => Ok(ControlFlow::Continue(())),
+                }
             })?
             else {
                 return Ok(ControlFlow::Break(()));
             };
+            if let Some((row, ranking)) = held.zip(ranking.as_mut())
+                && rows.send_from(row, Some(ranking.next(cursor == Cursor::End)))?.is_break()
+            {
+                return Ok(ControlFlow::Break(()));
+            }
             (progress.cursor, progress.rows_read) = (cursor, rows.rows_read);
             rows.finish()?;
             // The ranges after a table's first are large, and better left to a window.

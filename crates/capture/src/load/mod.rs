@@ -9,6 +9,7 @@ mod bulk;
 mod changes;
 mod join;
 mod progress;
+mod ranking;
 mod scan;
 mod stretch;
 mod window;

@@ -33,6 +33,8 @@ pub(super) struct Scan<T> {
     pub is_resumable: bool,
     /// Whether it is known to fit in its first range.
     pub is_small: bool,
+    /// Whether its last range must have rows, at the price of a query for each.
+    pub ends_in_rows: bool,
     pub range_bytes: usize,
     range_rows: AtomicU64,
 }
@@ -54,6 +56,7 @@ impl<T: SourceTable> Scan<T> {
             rows_expected: None,
             is_resumable: true,
             is_small: false,
+            ends_in_rows: false,
             range_bytes,
             range_rows,
         }
@@ -87,6 +90,12 @@ impl<T: SourceTable> Scan<T> {
             return Err(Error::new("its key does not sort as its values are written")
                 .at(self.table.name())
                 .fix("give the key another type or collation, or leave the table out"));
+        }
+        if self.ends_in_rows
+            && key.is_some()
+            && reader.nth_key(&self.table, &self.definition, key.as_ref(), 1)?.is_none()
+        {
+            return Ok(Cursor::End);
         }
         Ok(key.map_or(Cursor::End, Cursor::After))
     }

@@ -48,6 +48,16 @@ pub(crate) fn is_pattern(topic: &str) -> bool {
     topic.contains('*') || topic.contains(SCHEMA)
 }
 
+/// What a target's topics have in common: the `shop` of `shop.{schema}.*`, `shop.public.*` or `shop.*`.
+pub(crate) fn prefix_of(topic: &str) -> Option<&str> {
+    let start = match (topic.split_once(SCHEMA), topic.split_once(".*")) {
+        (Some((start, _)), _) => start,
+        (None, Some((start, _))) => start.rsplit_once('.').map_or(start, |(prefix, _)| prefix),
+        (None, None) => topic.split('*').next()?,
+    };
+    Some(start.trim_end_matches('.')).filter(|prefix| !prefix.is_empty())
+}
+
 pub(crate) fn is_topic_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-')
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use afterimage_model::message::Route;
+use afterimage_model::message::{HEARTBEAT_TOPICS, Route};
 use afterimage_model::{Error, Result, TableName, Topic, matches_wildcard};
 
 use crate::address::{SCHEMA, is_pattern, is_topic_character};
@@ -86,7 +86,7 @@ pub(crate) fn known_topics<'a>(
 /// As [`topic_name`], but it refuses Kafka's own topics and the pipeline's.
 pub(crate) fn message_topic(cluster: &Cluster, pattern: &str, table: &TableName) -> Result<String> {
     let (topic, properties) = (topic_name(pattern, table).into_owned(), &cluster.properties);
-    if is_reserved(&topic)
+    if (is_reserved(&topic) && !pattern.starts_with(HEARTBEAT_TOPICS))
         || topic == properties.checkpoint_topic
         || topic == properties.parked_topic()
     {

@@ -17,7 +17,7 @@ use afterimage_model::{Error, Occupancy, Result, TableName, Topic};
 
 use uuid::Uuid;
 
-use crate::address::is_pattern;
+use crate::address::{is_pattern, prefix_of};
 use crate::cluster::Cluster;
 use crate::creation::{self, Mode};
 use crate::error::lacks_acl;
@@ -176,6 +176,14 @@ impl MessageSink for KafkaTarget {
             self.had_records.insert(name.clone(), self.cluster.has_records(name)?);
         }
         Ok(route)
+    }
+
+    fn topic_of(&self, route: Route) -> Option<&str> {
+        Some(&self.routes.topic(route).name)
+    }
+
+    fn topic_prefix(&self) -> Option<&str> {
+        prefix_of(&self.cluster.address.topic)
     }
 
     fn send(&mut self, route: Route, message: Message) -> Result<()> {

@@ -42,6 +42,10 @@ impl Connector for MySql {
         Ok(Some(target::mailbox(Address::new(at.address, at.settings)?, at.options.name.clone())))
     }
 
+    fn database_name(&self, address: &str) -> Result<Option<String>> {
+        Ok(Some(Address::parse(address)?.database))
+    }
+
     /// A lock taken through one URL is busy through the other only if server and database match.
     fn overlaps(&self, source: &str, target: &str) -> Result<bool> {
         let mut first = Connection::open(&Address::parse(source)?)?;
@@ -52,7 +56,7 @@ impl Connector for MySql {
     }
 
     fn reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn TableReader>> {
-        source::reader(at.address, at.settings)
+        source::reader(at.address, at.settings, at.codec.needs_declarations())
     }
 
     fn schema_reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn SchemaReader>> {

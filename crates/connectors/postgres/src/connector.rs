@@ -54,8 +54,17 @@ impl Connector for Postgres {
         })
     }
 
+    fn database_name(&self, address: &str) -> Result<Option<String>> {
+        Ok(Some(Address::parse(address)?.database))
+    }
+
+    fn takes_over_log(&self, settings: &Settings) -> bool {
+        !settings.text(&source::SLOT).is_empty()
+    }
+
     fn reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn TableReader>> {
-        Ok(PostgresSource::connect(at.address, &at.options.name, at.settings)?.into_reader())
+        let source = PostgresSource::connect(at.address, &at.options.name, at.settings)?;
+        Ok(source.into_reader(at.codec.needs_declarations()))
     }
 
     fn schema_reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn SchemaReader>> {

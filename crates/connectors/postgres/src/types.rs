@@ -142,7 +142,8 @@ fn embedded_tables(sql: &mut Connection, oid: u32) -> Result<Vec<TableName>> {
     Ok(rows.iter().map(|row| TableName::new(row.text(0), row.text(1))).collect())
 }
 
-fn built_in((oid, modifier): TypeId) -> (Type, bool) {
+/// With whether the model's type says all that this one does.
+pub fn built_in((oid, modifier): TypeId) -> (Type, bool) {
     // Lengths and digits are stored with the four bytes of a header added.
     let length = u32::try_from(modifier - 4).ok();
     let fraction = u8::try_from(modifier).unwrap_or(6);

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use afterimage_model::message::RecordMetadata;
+use afterimage_model::place::SourcePlace;
 use afterimage_model::{Cell, Change, Envelope, Event, Operation, Result, Row, Table, Transaction};
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +40,8 @@ enum Spooled<'a> {
 
 /// An absent cell is `None`, and a null is `Some(None)`.
 type SpooledRow<'a> = Vec<Option<Option<&'a str>>>;
-type SpooledEnvelope = (Envelope, Option<Arc<RecordMetadata>>, Option<Arc<str>>);
+type SpooledEnvelope =
+    (Envelope, Option<Arc<RecordMetadata>>, Option<Arc<str>>, Option<Box<SourcePlace>>);
 
 impl Journal {
     pub fn len(&self) -> u64 {
@@ -79,8 +81,8 @@ impl Journal {
                     self.tables.len() - 1
                 });
                 let rows = [before, after].map(spooled_row);
-                let envelope =
-                    (envelope.clone(), envelope.metadata.clone(), envelope.place.clone());
+                let Envelope { metadata, place, source, .. } = envelope.clone();
+                let envelope = (envelope.clone(), metadata, place, source);
                 Spooled::Change(table, *operation, rows, *whole_row, envelope)
             }
             Event::Create(..)
@@ -102,8 +104,9 @@ impl Journal {
                 Spooled::Definition(position) => definitions[position].clone(),
                 Spooled::Begin(transaction) => Event::Begin(transaction),
                 Spooled::End => Event::End,
-                Spooled::Change(table, operation, rows, whole_row, (envelope, metadata, place)) => {
-                    let envelope = Envelope { metadata, place, ..envelope };
+                Spooled::Change(table, operation, rows, whole_row, spooled) => {
+                    let (envelope, metadata, place, source) = spooled;
+                    let envelope = Envelope { metadata, place, source, ..envelope };
                     let (table, [before, after]) = (tables[table].clone(), rows.map(restored_row));
                     Event::Change(Change { table, operation, before, after, whole_row, envelope })
                 }

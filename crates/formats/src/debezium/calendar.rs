@@ -15,12 +15,12 @@ const DAYS_TO_1970: i64 = 719_528;
 const DAY_SECONDS: i64 = 86_400;
 
 /// Debezium's counts for infinite timestamps, whatever the unit.
-const INFINITY: i64 = 9_223_372_036_825_200_000;
-const MINUS_INFINITY: i64 = -9_223_372_036_832_400_000;
+pub const INFINITY: i64 = 9_223_372_036_825_200_000;
+pub const MINUS_INFINITY: i64 = -9_223_372_036_832_400_000;
 /// What Debezium sends for infinite dates, whose counts of days overflow 32 bits. They differ
 /// between its versions, and between a snapshot and the stream.
-const INFINITE_DAYS: [i64; 3] = [2_146_033_979, -622_191_234, -2_147_472_692];
-const MINUS_INFINITE_DAYS: i64 = -2_147_472_691;
+pub const INFINITE_DAYS: [i64; 3] = [2_146_033_979, -622_191_234, -2_147_472_692];
+pub const MINUS_INFINITE_DAYS: i64 = -2_147_472_691;
 
 /// A fraction of a second, as its number of digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +40,7 @@ impl Unit {
         }
     }
 
-    fn per_second(self) -> i64 {
+    pub fn per_second(self) -> i64 {
         10_i64.pow(self as u32)
     }
 }

@@ -23,20 +23,18 @@ impl Placeholder {
         &USUAL
     }
 
-    /// As Debezium's setting takes it: text, or `hex:` and the digits of bytes.
     pub fn new(setting: &str) -> Self {
-        let bytes = setting.strip_prefix("hex:").and_then(from_hex).unwrap_or(setting.into());
+        let bytes = bytes_of(setting);
         let text = &*String::from_utf8_lossy(&bytes);
         let mut forms = Vec::new();
         let (base64, for_urls) = (BASE64_STANDARD.encode(&bytes), BASE64_URL_SAFE.encode(&bytes));
         for string in [text, &base64, &for_urls, &in_hex(&bytes).to_lowercase()] {
             forms.extend([json!(string), json!([string])]);
         }
-        let uuid = uuid::Builder::from_md5_bytes(Md5::digest(&bytes).into()).into_uuid();
         let numbers = Vec::from_iter(bytes.iter().map(|byte| byte.cast_signed()));
         let hstore = json!({ text: text });
         forms.extend([
-            json!([uuid.to_string()]),
+            json!([uuid_of(&bytes).to_string()]),
             json!(numbers),
             json!(hstore.to_string()),
             hstore,
@@ -66,7 +64,17 @@ impl Placeholder {
     }
 }
 
-fn from_hex(digits: &str) -> Option<Vec<u8>> {
+/// As Debezium's setting takes it: text, or `hex:` and the digits of bytes.
+pub fn bytes_of(setting: &str) -> Vec<u8> {
+    setting.strip_prefix("hex:").and_then(from_hex).unwrap_or(setting.into())
+}
+
+/// What stands for it in an array of UUIDs.
+pub fn uuid_of(placeholder: &[u8]) -> uuid::Uuid {
+    uuid::Builder::from_md5_bytes(Md5::digest(placeholder).into()).into_uuid()
+}
+
+pub fn from_hex(digits: &str) -> Option<Vec<u8>> {
     let byte = |start| u8::from_str_radix(digits.get(start..start + 2)?, 16).ok();
     (0..digits.len()).step_by(2).map(byte).collect()
 }

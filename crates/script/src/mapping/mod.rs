@@ -8,6 +8,7 @@ mod operations;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use afterimage_model::declaration::{Declared, TableDeclaration};
 use afterimage_model::{
     Cell, Change, Cleaner, Column, ErrorKind, Operation, Result, Row, Table, TableName, Transaction,
 };
@@ -117,11 +118,18 @@ impl Draft {
                 _ => in_place = None,
             }
         }
+        let mut output = Table::new(name, columns, key, input.defined_at);
+        if let Some(declared) = input.declaration.get() {
+            // A key that a rule gives comes before any of the source's.
+            let keeps_key = output.key_names().eq(input.key_names());
+            let key = if keeps_key { declared.key.clone() } else { Vec::new() };
+            output.declaration = Declared::new(TableDeclaration { key, ..declared.clone() });
+        }
         Ok(Mapping {
             file: file.clone(),
             span,
             input: input.clone(),
-            output: Table::new(name, columns, key, input.defined_at).into(),
+            output: output.into(),
             has_absent: derivations
                 .iter()
                 .any(|derivation| matches!(derivation, Derivation::Absent)),

@@ -115,13 +115,14 @@ impl Emitter<'_> {
             let mut columns = 0..path.table.columns.len();
             change.whole_row = columns.all(|column| !change.after.get(column).is_absent());
         }
-        let Envelope { mut criteria, is_cascade, tags, written_at, .. } = self.envelope.clone();
+        let Envelope { mut criteria, is_cascade, tags, written_at, source, .. } =
+            self.envelope.clone();
         if criteria > 0 && !path.table.key.is_empty() {
             criteria += path.table.storage.tenant.len() as u16;
         }
         let (position, blank) = (self.open.position, Envelope::default());
         change.envelope =
-            Envelope { position, address, criteria, is_cascade, tags, written_at, ..blank };
+            Envelope { position, address, criteria, is_cascade, tags, written_at, source, ..blank };
         if is_cascade && change.operation == Operation::Delete {
             check_cascade(&change)?;
         }

@@ -6,6 +6,7 @@ use afterimage_model::{Occupancy, Result, TableName, Topic};
 use tracing::{Dispatch, dispatcher};
 
 use super::alter_topic;
+use crate::address::prefix_of;
 use crate::cluster::Cluster;
 use crate::creation::{self, Mode};
 use crate::durability;
@@ -39,7 +40,7 @@ impl DryRunTopics {
         Self { cluster, script_topics, owners, log, used: Vec::new() }
     }
 
-    fn topic_of(&self, table: &TableName) -> Topic {
+    fn first_topic(&self, table: &TableName) -> Topic {
         topics_of(&self.cluster, &self.script_topics, table).swap_remove(0)
     }
 
@@ -58,7 +59,7 @@ impl DryRunTopics {
 
 impl MessageSink for DryRunTopics {
     fn route(&mut self, table: &TableName) -> Result<Route> {
-        self.route_to(table, &self.topic_of(table))
+        self.route_to(table, &self.first_topic(table))
     }
 
     /// The route takes any size, so that the size that is needed can be learned.
@@ -72,6 +73,14 @@ impl MessageSink for DryRunTopics {
             self.used.push(self.describe(&name)?);
         }
         Ok(Route { number, size_limit: i32::MAX as usize, size_fix: "leave out that table" })
+    }
+
+    fn topic_of(&self, route: Route) -> Option<&str> {
+        Some(&self.used[route.number].name)
+    }
+
+    fn topic_prefix(&self) -> Option<&str> {
+        prefix_of(&self.cluster.address.topic)
     }
 
     fn send(&mut self, route: Route, message: Message) -> Result<()> {
@@ -91,7 +100,7 @@ impl DryRunSink for DryRunTopics {
     }
 
     fn has_earlier_messages(&mut self, table: &TableName) -> Result<bool> {
-        self.cluster.has_records(&topic_name(&self.topic_of(table).name, table))
+        self.cluster.has_records(&topic_name(&self.first_topic(table).name, table))
     }
 
     fn finish(&mut self, findings: &mut Findings) {

@@ -52,7 +52,7 @@ pub fn unpack(payload: &[u8], mut visit: impl FnMut(Event) -> Result<()>) -> Res
             return Err(malformed("a compressed transaction inside another"));
         }
         read_body(&mut events, fields.little(4)?.saturating_sub(HEADER_BYTES as u64), &mut body)?;
-        visit(Event { kind, time, server, body: &body })?;
+        visit(Event { kind, time, server, start: 0, body: &body })?;
     }
     Ok(())
 }

@@ -90,7 +90,9 @@ impl Dump {
         if kind != event::ROTATE && header.log_pos() != 0 {
             self.reach(header.log_pos());
         }
-        Ok(Event { kind, time, server: header.server_id(), body: self.latest.insert(raw).data() })
+        let (server, start) =
+            (header.server_id(), header.log_pos().wrapping_sub(header.event_size()));
+        Ok(Event { kind, time, server, start, body: self.latest.insert(raw).data() })
     }
 
     fn verify(&self, raw: &RawEvent) -> Result<()> {

@@ -29,8 +29,10 @@ pub struct Event<'a> {
     pub kind: u8,
     /// Seconds since 1970.
     pub time: u32,
-    /// The id of the server where it first happened. A spool does not keep it.
+    /// The id of the server where it first happened.
     pub server: u32,
+    /// The low half of the offset at which it starts. A compressed event has its payload's.
+    pub start: u32,
     pub body: &'a [u8],
 }
 
@@ -44,11 +46,13 @@ impl<'a> Event<'a> {
     }
 
     /// What a spool keeps beside the body.
-    pub fn tag(self) -> u64 {
-        u64::from(self.time) << 8 | u64::from(self.kind)
+    pub fn tag(self) -> u128 {
+        let [start, server, time] = [self.start, self.server, self.time].map(u128::from);
+        start << 72 | server << 40 | time << 8 | u128::from(self.kind)
     }
 
-    pub fn tagged(tag: u64, body: &'a [u8]) -> Self {
-        Self { kind: tag as u8, time: (tag >> 8) as u32, server: 0, body }
+    pub fn tagged(tag: u128, body: &'a [u8]) -> Self {
+        let [time, server, start] = [8, 40, 72].map(|bits| (tag >> bits) as u32);
+        Self { kind: tag as u8, time, server, start, body }
     }
 }

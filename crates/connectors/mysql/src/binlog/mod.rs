@@ -22,5 +22,5 @@ pub use gtid::{Gtid, GtidSet};
 pub use query::Query;
 pub use rows::RowsEvent;
 pub use table_map::{LoggedColumn, TableMap};
-pub use transactions::{Assembler, Ended, Work};
+pub use transactions::{Assembler, Ended, Session, Work};
 pub use value::{Storage, Value};

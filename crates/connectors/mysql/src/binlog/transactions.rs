@@ -10,6 +10,7 @@ use afterimage_engine::echo::MARK_PREFIX;
 use afterimage_engine::spool::Spool;
 use afterimage_model::{Result, TableName};
 use afterimage_sql::OWN_TABLES;
+use jiff::Timestamp;
 use uuid::Uuid;
 
 use super::bytes::{Bytes, malformed};
@@ -33,6 +34,7 @@ pub struct Assembler<'a> {
 #[derive(Default)]
 struct Open {
     gtid: Option<Gtid>,
+    session: Session,
     /// Otherwise its one statement ends it.
     has_begun: bool,
     /// Half of an `ALTER` that MariaDB logs again when it commits.
@@ -44,8 +46,16 @@ struct Open {
     events: Spool,
 }
 
+/// What MySQL logs of a transaction's making, and MariaDB does not.
+#[derive(Clone, Copy, Default)]
+pub struct Session {
+    pub thread: Option<u32>,
+    pub committed_at: Option<Timestamp>,
+}
+
 pub struct Ended {
     pub gtid: Option<Gtid>,
+    pub session: Session,
     pub time: u32,
     pub work: Work,
     /// The savepoints by which a pipeline has [marked](afterimage_engine::echo) its own transaction.
@@ -80,13 +90,16 @@ impl<'a> Assembler<'a> {
                 let (_flags, origin) = (body.byte()?, body.take(16)?);
                 let origin = Uuid::from_slice(origin).unwrap_or_default();
                 let gtid = Some(Gtid::MySql { origin, number: body.little(8)? });
-                self.open = Some(Open { gtid, ..Open::default() });
+                let session = Session { thread: None, committed_at: commit_time(body) };
+                self.open = Some(Open { gtid, session, ..Open::default() });
             }
             event::ANONYMOUS_GTID | event::TAGGED_GTID => self.open = Some(Open::default()),
             event::MARIADB_GTID => self.open = Some(mariadb_start(event)?),
             event::PAYLOAD => {
                 let mut ended = None;
-                unpack(event.body, |inner| self.take(inner).map(|end| ended = end))?;
+                unpack(event.body, |inner| {
+                    self.take(Event { start: event.start, ..inner }).map(|end| ended = end)
+                })?;
                 return Ok(ended);
             }
             event::TABLE_MAP => self.map_table(event)?,
@@ -101,8 +114,14 @@ impl<'a> Assembler<'a> {
             event::XA_PREPARE => return self.prepare(event),
             event::INCIDENT => {
                 let gtid = self.open.take().and_then(|open| open.gtid);
-                let marks = Vec::new();
-                return Ok(Some(Ended { gtid, time: event.time, work: Work::Lost, marks }));
+                let (marks, session) = Default::default();
+                return Ok(Some(Ended {
+                    gtid,
+                    session,
+                    time: event.time,
+                    work: Work::Lost,
+                    marks,
+                }));
             }
             kind if event::INERT.contains(&kind) => {}
             kind => return Err(malformed(&format!("an event of the unknown kind {kind}"))),
@@ -118,7 +137,8 @@ impl<'a> Assembler<'a> {
         let open = self.open.take().ok_or_else(|| malformed("an end of no transaction"))?;
         let marks = open.savepoints.keys().filter(|name| name.starts_with(MARK_PREFIX));
         let marks = marks.cloned().collect();
-        Ok(Some(Ended { gtid: open.gtid, time: event.time, marks, work: work(open) }))
+        let Open { gtid, session, .. } = open;
+        Ok(Some(Ended { gtid, session, time: event.time, marks, work: work(open) }))
     }
 
     fn map_table(&mut self, event: Event) -> Result<()> {
@@ -137,7 +157,10 @@ impl<'a> Assembler<'a> {
     fn query(&mut self, event: Event) -> Result<Option<Ended>> {
         let open = self.open()?;
         match Control::parse(&Query::parse(event)?.sql) {
-            Some(Control::Begin) => open.has_begun = true,
+            Some(Control::Begin) => {
+                (open.has_begun, open.session.thread) =
+                    (true, Some(Bytes(event.body).little(4)? as u32));
+            }
             Some(Control::Commit) => return self.end(event, Open::commit),
             Some(Control::Rollback) => return self.end(event, |_| Work::Nothing),
             Some(Control::Savepoint(name)) => {
@@ -198,6 +221,14 @@ impl Open {
             _ => Work::Nothing,
         }
     }
+}
+
+/// From what follows the number in MySQL's GTID event.
+fn commit_time(mut rest: Bytes) -> Option<Timestamp> {
+    const LOGICAL_CLOCK_BYTES: usize = 17;
+    const MICROSECOND_BITS: u64 = (1 << 55) - 1;
+    rest.skip(LOGICAL_CLOCK_BYTES).ok()?;
+    Timestamp::from_microsecond((rest.little(7).ok()? & MICROSECOND_BITS).cast_signed()).ok()
 }
 
 fn mariadb_start(event: Event) -> Result<Open> {

@@ -13,6 +13,7 @@ use afterimage_capture::{
 };
 use afterimage_engine::Load;
 use afterimage_engine::inspection::Finding;
+use afterimage_model::place::{BinlogEvent, LogPlace};
 use afterimage_model::{Error, ErrorKind, Result, Table, TableName};
 use tracing::{info, warn};
 
@@ -160,7 +161,7 @@ impl<'a> Database for MysqlDatabase<'a> {
     }
 
     fn definition(&mut self, table: &MysqlTable) -> Result<Arc<Table>> {
-        Ok(table.definition())
+        self.source.definition(table)
     }
 
     fn snapshot(&mut self, capture: &mut Capture) -> Result<Option<Snapshot<View, Position>>> {
@@ -169,6 +170,11 @@ impl<'a> Database for MysqlDatabase<'a> {
 
     fn join_point(&self, _: &MysqlTable, _: &View, position: &Position) -> Result<SnapshotPlace> {
         Ok(SnapshotPlace::Ahead { snapshot: position.clone(), is_loaded: true })
+    }
+
+    fn place_of(&mut self, _: &mut View, position: &Position) -> Result<Option<LogPlace>> {
+        let (file, offset) = (position.file.as_str().into(), position.offset);
+        Ok(Some(LogPlace::Binlog(BinlogEvent { file, offset, ..BinlogEvent::default() })))
     }
 
     fn open_tables(

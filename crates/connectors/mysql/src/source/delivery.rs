@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use afterimage_capture::Refusals;
+use afterimage_model::place::{BinlogEvent, LogPlace};
 use afterimage_model::{Change, Operation, Result, TableName};
 
 use super::cascades::Cascades;
@@ -96,6 +97,12 @@ impl Delivery {
                     context.capture.begin(commit.begin());
                 }
                 decoder.decode(context.source, &rows, |it| changes.push(it))?;
+                if let Some(first) = context.source.gives_detail.then(|| commit.place_of(event)) {
+                    for (row, change) in (0..).zip(&mut changes) {
+                        let place = LogPlace::Binlog(BinlogEvent { row, ..first.clone() });
+                        change.envelope.source = Some(place.of_change());
+                    }
+                }
                 if decoder.has_new_unusual_values() {
                     context.capture.tables.edit(name);
                 }
@@ -146,6 +153,7 @@ impl Delivery {
         if self.decoders.get(name).is_none_or(|decoder| decoder.map != map) {
             let mut decoder = RowDecoder::new(context.source, state, map)
                 .map_err(|error| error.at(commit.id()))?;
+            decoder.table = context.source.definition(state)?;
             // The server gives a table a new map whenever it opens the table again.
             decoder.unusual_fields = self.decoders.get(name).map_or(0, |old| old.unusual_fields);
             self.cascades.share(&decoder.table);

@@ -27,7 +27,8 @@ pub fn read_log<'a>(
     let is_wanted = |name: &TableName| name.schema != "mysql";
     let (mut assembler, mut seen) = (Assembler::new(&is_wanted), GtidSet::default());
     for (kind, body) in events {
-        let Some(ended) = assembler.take(Event { kind, time: 1, server: 1, body })? else {
+        let Some(ended) = assembler.take(Event { kind, time: 1, server: 1, start: 4, body })?
+        else {
             continue;
         };
         if let Some(gtid) = ended.gtid {

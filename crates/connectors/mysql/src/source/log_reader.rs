@@ -51,7 +51,7 @@ impl<'a> LogReader<'a> {
     pub fn advance(&mut self, source: &mut MysqlSource) -> Result<LogItem<'_>> {
         let event = self.dump.advance()?;
         let is_heartbeat = event.kind == event::HEARTBEAT;
-        let Some(Ended { gtid, time, work, marks }) = self.assembler.take(event)? else {
+        let Some(Ended { gtid, session, time, work, marks }) = self.assembler.take(event)? else {
             let has_moved =
                 self.assembler.is_between_transactions() && self.position.catch_up(&self.dump);
             return Ok(match (is_heartbeat, has_moved) {
@@ -66,7 +66,7 @@ impl<'a> LogReader<'a> {
         }
         self.position.add(gtid);
         self.holdback.await_replica(&self.position, gtid, &mut source.sql)?;
-        let commit = Commit { end: &self.position, gtid, time };
+        let commit = Commit { end: &self.position, gtid, session, time };
         Ok(match work {
             Work::Events(events) => LogItem::Transaction(commit, events, marks),
             Work::PreparedEarlier(xid) => match self.find_prepared(source, start, &xid)? {

@@ -8,6 +8,7 @@ mod charsets;
 mod collation;
 mod continuity;
 mod database;
+mod declarations;
 mod delivery;
 mod filling;
 #[cfg(fuzzing)]
@@ -31,11 +32,13 @@ mod stream;
 mod unusual_values;
 mod view;
 
+use std::sync::Arc;
+
 use afterimage_capture::Refusals;
 use afterimage_engine::{
     HeldLease, Lease, LeaseKeeper, Options, Outlet, Source, SourceInfo, Start,
 };
-use afterimage_model::{Result, TableName, TableSelection};
+use afterimage_model::{Result, Table, TableName, TableSelection};
 use afterimage_settings::{Kind, Setting, Settings, UserKeys};
 
 use self::catalog::Scope;
@@ -69,6 +72,8 @@ struct MysqlSource {
     keeper: LeaseKeeper<LeaseSession>,
     /// The log file of the latest snapshot, and when that file was begun.
     file_time: Option<(String, u32)>,
+    /// Whether the target asks for declarations and places.
+    gives_detail: bool,
 }
 
 pub fn source(url: &str, pipeline_name: &str, settings: &Settings) -> Result<Box<dyn Source>> {
@@ -86,6 +91,7 @@ impl MysqlSource {
             charsets: Charsets::default(),
             keeper: LeaseKeeper::Idle,
             file_time: None,
+            gives_detail: false,
             zero_dates: ZeroDates::new(settings.choice(&ZERO_DATES)),
         })
     }
@@ -98,6 +104,14 @@ impl MysqlSource {
             (charsets.named(charset.as_deref().unwrap_or("utf8")), String::new());
         charsets.decode(|| Ok(sql), charset, &query.sql, &mut text)?;
         Ok(Statement::parse(&text, &query.database, query.mode))
+    }
+
+    /// The table as its rows are sent.
+    fn definition(&mut self, state: &state::MysqlTable) -> Result<Arc<Table>> {
+        match self.gives_detail {
+            true => declarations::definition(&mut self.sql, state),
+            false => Ok(state.definition()),
+        }
     }
 
     fn scope(&self, selection: &TableSelection) -> Scope {
@@ -134,6 +148,7 @@ impl Source for MysqlSource {
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
+        self.gives_detail = start.target.source_detail.is_wanted;
         let carried = state::TableStates::read(&start.checkpoint)?;
         let scope = &self.scope(&start.options.tables.with_carried(carried.names()));
         let is_wanted = &|name: &TableName| scope.select(name).is_some();

@@ -1,11 +1,12 @@
 //! A place in the log, between two transactions.
 
 use afterimage_capture::log_gap;
+use afterimage_model::place::BinlogEvent;
 use afterimage_model::{Error, Event, Result, Transaction};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::binlog::{Dump, Gtid, GtidSet};
+use crate::binlog::{Dump, Gtid, GtidSet, Session, event};
 use crate::connection::{Connection, Flavor, TextRow};
 use crate::role::SYNTAX_ERROR;
 
@@ -85,6 +86,7 @@ impl Position {
 pub(super) struct Commit<'a> {
     pub end: &'a Position,
     pub gtid: Option<Gtid>,
+    pub session: Session,
     pub time: u32,
 }
 
@@ -103,6 +105,19 @@ impl Commit<'_> {
     pub fn begin(&self) -> Event {
         let (id, committed_at) = (Some(self.id()), Some(self.timestamp()));
         Event::Begin(Transaction { id, committed_at, ..Transaction::default() })
+    }
+
+    /// Where the first change of one of its events lies.
+    pub fn place_of(&self, event: event::Event) -> BinlogEvent {
+        BinlogEvent {
+            file: self.end.file.as_str().into(),
+            offset: event.start.into(),
+            row: 0,
+            server_id: event.server,
+            gtid: self.gtid.map(|gtid| gtid.to_string().into()),
+            thread: self.session.thread,
+            time: self.session.committed_at.or(Timestamp::from_second(event.time.into()).ok()),
+        }
     }
 
     pub fn gap(&self, cause: &str) -> Error {

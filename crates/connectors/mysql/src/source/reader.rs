@@ -20,8 +20,8 @@ struct MysqlReader {
     described: HashMap<TableName, MysqlTable>,
 }
 
-pub fn reader(url: &str, settings: &Settings) -> Result<Box<dyn TableReader>> {
-    let source = MysqlSource::connect(url, "", settings)?;
+pub fn reader(url: &str, settings: &Settings, gives_detail: bool) -> Result<Box<dyn TableReader>> {
+    let source = MysqlSource { gives_detail, ..MysqlSource::connect(url, "", settings)? };
     let rows = Connection::open(&source.address)?;
     Ok(Box::new(MysqlReader { source, rows, described: HashMap::new() }))
 }
@@ -38,7 +38,7 @@ impl TableReader for MysqlReader {
 
     fn table(&mut self, name: &TableName) -> Result<Arc<Table>> {
         let state = catalog::describe(&mut self.source.sql, name, &self.source.keys)?;
-        let table = state.definition();
+        let table = self.source.definition(&state)?;
         self.described.insert(name.clone(), state);
         Ok(table)
     }

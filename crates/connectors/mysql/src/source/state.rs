@@ -185,6 +185,7 @@ impl MysqlTable {
             native_type: matches!(column.kind, Kind::Inet4 | Kind::Inet6)
                 .then(|| NativeType::new("postgres", "inet")),
             embeds: Vec::new(),
+            declaration: Default::default(),
         };
         Arc::new(Table::new(
             self.name.clone(),

@@ -1,6 +1,7 @@
 //! Follows the statements in the log that make, alter, empty, rename and drop tables.
 
 use afterimage_capture::{Doubt, Phase};
+use afterimage_model::place::LogPlace;
 use afterimage_model::{Alteration, Change, Event, Result, TableName};
 use tracing::info;
 
@@ -23,6 +24,7 @@ pub(super) struct Outcome {
 pub(super) struct StatementFollower<'a, 'r, 'c, 'o> {
     pub context: &'a mut LogContext<'r, 'c, 'o>,
     pub commit: &'a Commit<'a>,
+    event: binlog::event::Event<'a>,
     outcome: Outcome,
 }
 
@@ -34,7 +36,7 @@ pub(super) fn follow(
     let query = Query::parse(event)?;
     let statement = context.source.statement(&query)?;
 
-    let mut follower = StatementFollower { context, commit, outcome: Outcome::default() };
+    let mut follower = StatementFollower { context, commit, event, outcome: Outcome::default() };
     match statement {
         Statement::Create { table, replaces } => follower.create(&table, replaces)?,
         Statement::Alter(table, clauses) => {
@@ -88,11 +90,13 @@ impl StatementFollower<'_, '_, '_, '_> {
     }
 
     fn truncate(&mut self, table: &TableName) -> Result<()> {
-        let Some(table) = self.affected(table).map(|state| state.definition()) else {
-            return Ok(());
-        };
+        let Some(state) = self.affected(table).cloned() else { return Ok(()) };
+        let source = &mut self.context.source;
+        let mut clear = Change::clear(source.definition(&state)?);
+        let place = || LogPlace::Binlog(self.commit.place_of(self.event)).of_change();
+        clear.envelope.source = source.gives_detail.then(place);
         self.context.capture.begin(self.commit.begin());
-        self.context.send(Change::clear(table))?;
+        self.context.send(clear)?;
         self.context.capture.end();
         self.outcome.has_sent = true;
         Ok(())
@@ -102,7 +106,7 @@ impl StatementFollower<'_, '_, '_, '_> {
         let Some(state) = self.affected(table).cloned() else { return Ok(()) };
         info!("{} is gone from the source", state.name);
         self.commit_earlier()?;
-        self.context.capture.outlet.push(Event::Drop(state.definition()));
+        self.context.capture.outlet.push(Event::Drop(self.context.source.definition(&state)?));
         self.context.capture.tables.remove(&state.name);
         Ok(())
     }

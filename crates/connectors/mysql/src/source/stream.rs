@@ -94,7 +94,9 @@ impl<'a> Stream<'a> {
                 self.note_need_for_plan(context)?;
             }
             let capture = &mut *context.capture;
-            if self.is_unmarked && self.marked_at.elapsed() >= IDLE_PROGRESS {
+            if (self.is_unmarked && self.marked_at.elapsed() >= IDLE_PROGRESS)
+                || (is_quiet && capture.take_heartbeat())
+            {
                 self.mark(capture);
             }
             if is_quiet || self.flushed_at.elapsed() >= LINGER {

@@ -6,6 +6,7 @@ use afterimage_capture::{KeySet, RangeReader, RowKey};
 use afterimage_engine::RowVisitor;
 use afterimage_model::{Result, Table};
 
+use super::catalog::explain_read;
 use super::cells::{Server, ZeroDates};
 use super::charsets::{Charset, Charsets, Decoded};
 use super::state::MysqlTable;
@@ -74,6 +75,12 @@ impl RangeReader<MysqlTable> for View {
             Ok(ControlFlow::Continue(()))
         })?;
         Ok(key)
+    }
+
+    fn has_rows(&mut self, table: &MysqlTable) -> Result<bool> {
+        let first = format!("SELECT 1 FROM {} LIMIT 1", identifier(&table.name.table));
+        let rows = self.connection.rows(&first).map_err(|it| explain_read(it, &table.name))?;
+        Ok(!rows.is_empty())
     }
 
     fn read(

@@ -11,7 +11,7 @@ use super::given_publication::GIVEN;
 use super::publication::{Entries, Publication};
 use super::slot::{Slot, SlotStatus};
 use super::state::{ConsistentPoint, POSITION, Position, PostgresTable, TableState, TableStates};
-use super::{PostgresSource, history, upgrade};
+use super::{PostgresSource, adoption, history, upgrade};
 use crate::wire::Connection;
 
 const RESTORED: &str = "the source was restored or failed over to a point before that";
@@ -21,9 +21,13 @@ pub(super) fn check(
     checkpoint: &Checkpoint,
     states: &TableStates,
 ) -> Result<Continuity<Position>> {
-    let slot = Slot(&source.name).status(&mut source.sql)?;
+    let name = &source.slot_name();
+    if source.is_adopting {
+        return adoption::position(&mut source.sql, name).map(|_| Continuity::Afresh);
+    }
+    let slot = Slot(name).status(&mut source.sql)?;
     if is_foreign(source, slot.as_ref(), Some(checkpoint))? {
-        return Err(Slot(&source.name).taken());
+        return Err(Slot(name).taken());
     }
     match checkpoint.read(&POSITION)? {
         Some(position) => check_position(source, slot, position, checkpoint, states),
@@ -58,7 +62,7 @@ pub(super) fn check_position(
         let error = log_gap(&format!("the target holds changes up to {}, but {cause}", stored.lsn));
         Ok(Continuity::Gap { error, rest })
     };
-    let (name, has_moved) = (source.name.clone(), upgrade::has_moved(source, checkpoint)?);
+    let (name, has_moved) = (source.slot_name(), upgrade::has_moved(source, checkpoint)?);
     let position = match has_moved {
         true => history::end_of_log(&mut source.sql)?,
         false => match history::on_timeline(source, stored, states)? {

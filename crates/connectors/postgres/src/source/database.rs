@@ -11,9 +11,11 @@ use afterimage_capture::{
     Condition, Continuity, Database, Discovered, Followed, Phase, Snapshot, SourceTable, Survey,
     Worker,
 };
+use afterimage_model::place::{LogPlace, WalTransaction};
 use afterimage_model::{Error, Result, Table, TableName, TableSelection};
 use tracing::warn;
 
+use super::adoption::{self, ADOPTED};
 use super::catalog::{self, CatalogTable};
 use super::publication::{Entries, Publication};
 use super::slot::{self, Slot};
@@ -149,7 +151,7 @@ impl Database for PostgresDatabase<'_> {
         }
         let replication = self.replication.insert(source.connect_for_replication()?);
         if let Continuity::From(_) | Continuity::Gap { rest: Some(_), .. } = continuity {
-            Slot(&source.name).allow_failover(&mut source.sql, replication)?;
+            Slot(&source.slot_name()).allow_failover(&mut source.sql, replication)?;
             self.has_moved = upgrade::has_moved(source, checkpoint)?;
         }
         Ok(continuity)
@@ -232,10 +234,13 @@ impl Database for PostgresDatabase<'_> {
     }
 
     fn prepare(&mut self, capture: &mut Capture) -> Result<()> {
-        let PostgresSource { sql, name, given, .. } = self.source;
-        if capture.position().is_none() {
+        let slot = self.source.slot_name();
+        let PostgresSource { sql, given, is_adopting, .. } = self.source;
+        if *is_adopting {
+            capture.stage(ADOPTED.set(&slot));
+        } else if capture.position().is_none() {
             // A slot cannot read through the time before its publication was made.
-            Slot(name).remove(sql)?;
+            Slot(&slot).remove(sql)?;
         }
         let entries = match given {
             Some(given) => {
@@ -277,9 +282,20 @@ impl Database for PostgresDatabase<'_> {
             return self.ordinary_snapshot(position).map(Some);
         }
         let mut connection = self.take_replication()?;
-        let end = history::end_of_log(&mut self.source.sql)?;
-        let (slot, is_temporary) =
-            (Slot(&self.source.name), capture.start.target.has_no_checkpoint);
+        let (end, name) = (history::end_of_log(&mut self.source.sql)?, self.source.slot_name());
+        let (slot, is_temporary) = (Slot(&name), capture.start.target.has_no_checkpoint);
+        if std::mem::take(&mut self.source.is_adopting) {
+            let publication = self.source.publication_name().to_owned();
+            let sql = &mut self.source.sql;
+            let position = Some(Position { lsn: adoption::position(sql, &name)?, ..end });
+            adoption::warn_of_partitions(sql, (&name, &publication), self.described.values())?;
+            slot.allow_failover(sql, &mut connection)?;
+            tracing::info!(
+                "taking over the slot {name}; its reader may have sent the first changes"
+            );
+            return SnapshotSession::unread(connection)
+                .map(|view| Some(Snapshot { view, position }));
+        }
         Ok(slot.create(&mut connection, is_temporary, capture.outlet)?.map(|lsn| Snapshot {
             view: SnapshotSession::of_slot(connection),
             position: Some(Position { lsn, ..end }),
@@ -293,6 +309,17 @@ impl Database for PostgresDatabase<'_> {
         position: &Position,
     ) -> Result<ConsistentPoint> {
         Ok(ConsistentPoint { snapshot: position.lsn, visibility: view.visibility.clone() })
+    }
+
+    fn place_of(
+        &mut self,
+        view: &mut SnapshotSession,
+        position: &Position,
+    ) -> Result<Option<LogPlace>> {
+        let rows = view.connection.execute("SELECT pg_snapshot_xmax(pg_current_snapshot())")?;
+        let xid = rows.first().map_or(Ok(0), |row| row.get(0))?;
+        let transaction = Arc::new(WalTransaction { xid, ..Default::default() });
+        Ok(Some(LogPlace::Wal { lsn: position.lsn.0, transaction }))
     }
 
     fn open_tables(

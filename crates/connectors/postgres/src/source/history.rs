@@ -74,7 +74,7 @@ pub(super) fn is_rewritten(
     let Some(expected) = position.last_commit.filter(|_| confirmed < position.lsn) else {
         return Ok(false);
     };
-    let (slot, publication) = (&source.name, literal(&identifier(source.publication_name())));
+    let (slot, publication) = (source.slot_name(), literal(&identifier(source.publication_name())));
     // As SQL_ASCII, text is not converted and so cannot be refused. The first byte of a Begin is 66.
     let peeked = source.sql.execute(&format!(
         "SET LOCAL client_encoding = 'SQL_ASCII';

@@ -1,5 +1,6 @@
 //! PostgreSQL as a source: a consistent load, then logical replication. Start with [`database`].
 
+mod adoption;
 mod alterations;
 mod catalog;
 mod catalog_snapshot;
@@ -7,6 +8,7 @@ mod catalog_watch;
 mod cells;
 mod continuity;
 mod database;
+mod declarations;
 mod failover;
 #[cfg(fuzzing)]
 pub mod fuzzing;
@@ -40,6 +42,8 @@ mod user_types;
 mod version_14;
 mod visibility;
 
+use std::borrow::Cow;
+
 use afterimage_capture::{Refusals, SourceTable, user_key};
 use afterimage_engine::{
     Checkpoint, HeldLease, Lease, LeaseKeeper, Load, Options, Outlet, Owner, Source, SourceInfo,
@@ -49,6 +53,8 @@ use afterimage_model::{Column, ColumnId, Error, Table};
 use afterimage_model::{Result, TableName, TableSelection};
 use afterimage_settings::{Settings, UserKeys};
 
+use self::adoption::ADOPTED;
+pub(crate) use self::adoption::SLOT;
 use self::catalog::CatalogTable;
 use self::database::PostgresDatabase;
 use self::failover::StallWatch;
@@ -73,8 +79,13 @@ pub struct PostgresSource {
     address: Address,
     sql: Connection,
     identity: String,
-    /// The name of the slot, and of the publication unless one is `given`.
+    /// The name of the slot unless one is `adopted`, and of the publication unless one is `given`.
     name: String,
+    adopted: Option<String>,
+    /// Whether the pipeline has yet to commit its first position in the adopted slot.
+    is_adopting: bool,
+    /// Whether the target asks for declarations and places.
+    gives_detail: bool,
     given: Option<GivenPublication>,
     holdback: Holdback,
     stall: StallWatch,
@@ -96,6 +107,9 @@ impl PostgresSource {
         Ok(Self {
             address: sql.address().clone(),
             sql,
+            adopted: adoption::named(settings)?,
+            is_adopting: false,
+            gives_detail: false,
             given: GivenPublication::new(settings),
             holdback: Holdback::default(),
             stall: StallWatch::default(),
@@ -110,12 +124,20 @@ impl PostgresSource {
         })
     }
 
-    /// A pipeline that began on a given publication stays on it, with or without the setting.
-    fn recall_publication(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+    /// A pipeline that began on a given publication or slot stays on it, with or without the setting.
+    fn recall(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        adoption::recall(self, checkpoint)?;
         if self.given.is_none() {
             self.given = checkpoint.read(&GIVEN)?.map(|it| GivenPublication { name: it.name });
         }
+        if self.is_adopting && self.given.is_none() {
+            self.given = Some(adoption::only_publication(&mut self.sql)?);
+        }
         Ok(())
+    }
+
+    fn slot_name(&self) -> String {
+        self.adopted.as_ref().unwrap_or(&self.name).clone()
     }
 
     fn publication_name(&self) -> &str {
@@ -198,12 +220,17 @@ impl PostgresSource {
         };
         let columns = table.columns.iter().map(column).collect::<Result<_>>();
         let position = |name| table.columns.iter().position(|(column, _)| column == name);
-        Ok(Table::new(
+        let mut definition = Table::new(
             table.name(),
             columns.map_err(|error| error.at(table.name()))?,
             table.key.iter().filter_map(position).collect(),
             table.defined_at,
-        ))
+        );
+        if self.gives_detail {
+            declarations::add(&mut self.sql, table, &mut definition)
+                .map_err(|it| it.at(table.name()))?;
+        }
+        Ok(definition)
     }
 
     /// The definition with the NOT NULL constraints that the catalog last showed.
@@ -287,7 +314,14 @@ impl Source for PostgresSource {
     }
 
     fn read(&mut self, start: &Start, outlet: &mut Outlet) -> Result<()> {
-        self.recall_publication(&start.checkpoint)?;
+        self.recall(&start.checkpoint)?;
+        self.gives_detail = start.target.source_detail.is_wanted;
+        let mut start = Cow::Borrowed(start);
+        if self.is_adopting {
+            adoption::check_options(&start.options, start.target.has_no_checkpoint)?;
+            start.to_mut().options.load = Load::Skip;
+        }
+        let start = &*start;
         if !start.target.has_no_checkpoint {
             // A copy that lost its lease in a pause, or a connection that stalled, keeps the slot.
             AdvisoryLock::new(READER_CLASS, &self.name).terminate_holders(&mut self.sql)?;
@@ -308,14 +342,17 @@ impl Source for PostgresSource {
     }
 
     fn removal_by_hand(&self) -> Option<String> {
-        let name = &self.name;
-        let publication = self.given.is_none().then(|| format!(" DROP PUBLICATION {name};"));
+        let (slot, has_own) = (self.slot_name(), self.given.is_none() && self.adopted.is_none());
+        let publication = has_own.then(|| format!(" DROP PUBLICATION {};", self.name));
         let publication = publication.unwrap_or_default();
-        Some(format!("run at the source: SELECT pg_drop_replication_slot('{name}');{publication}"))
+        Some(format!("run at the source: SELECT pg_drop_replication_slot('{slot}');{publication}"))
     }
 
     fn remove(&mut self, checkpoint: &Checkpoint) -> Result<Vec<String>> {
         publication::remove_abandoned(&mut self.sql)?;
+        if let Some(slot) = checkpoint.read(&ADOPTED)? {
+            return adoption::remove(&mut self.sql, &slot, checkpoint);
+        }
         let is_published = self.owner()?.is_some();
         let is_ours = is_published || checkpoint.read(&GIVEN)?.is_some();
         let (name, mut removed) = (&self.name, Vec::new());

@@ -7,6 +7,7 @@ use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting, Settings, choices};
 use tracing::info;
 
+use super::adoption::SLOT;
 use super::catalog::{CatalogTable, Member};
 use super::given_publication::PUBLICATION;
 use crate::wire::Connection;
@@ -23,7 +24,7 @@ const REPLICA_IDENTITY: Setting = Setting {
 const ALTERNATIVES: &str =
     "or --set postgres.replica_identity=full to have that run, or leave it out with --tables";
 
-pub const SETTINGS: &[Setting] = &[PUBLICATION, REPLICA_IDENTITY];
+pub const SETTINGS: &[Setting] = &[PUBLICATION, SLOT, REPLICA_IDENTITY];
 
 pub(super) fn check_server(sql: &mut Connection) -> Result<()> {
     let rows = sql.execute(

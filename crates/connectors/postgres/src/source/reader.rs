@@ -18,8 +18,11 @@ struct PostgresReader {
 }
 
 impl PostgresSource {
-    pub fn into_reader(self) -> Box<dyn TableReader> {
-        Box::new(PostgresReader { source: self, relations: HashMap::new() })
+    pub fn into_reader(self, gives_detail: bool) -> Box<dyn TableReader> {
+        Box::new(PostgresReader {
+            source: Self { gives_detail, ..self },
+            relations: HashMap::new(),
+        })
     }
 }
 

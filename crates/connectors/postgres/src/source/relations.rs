@@ -222,7 +222,8 @@ impl FollowedRelation {
         if let Some(state) = capture.tables.get(name).filter(|_| capture.sends_changes_of(name)) {
             let table = Arc::new(source.definition(state)?);
             // A target keeps what it has prepared for a table only for the very same definition.
-            let table = self.table.take().filter(|sent| *sent == table).unwrap_or(table);
+            let is_same = |sent: &Arc<Table>| *sent == table && sent.is_declared_like(&table);
+            let table = self.table.take().filter(is_same).unwrap_or(table);
             self.table = Some(table.clone());
             self.layout =
                 Some(Layout::new(table, state, &description, self.keys_only.values(), capture));

@@ -34,6 +34,11 @@ impl SnapshotSession {
         Self { connection: replication, visibility: None, reads_queued: 0 }
     }
 
+    /// Stands for the snapshot of a slot that someone else made. No table may be loaded from it.
+    pub fn unread(mut replication: Connection) -> Result<Self> {
+        replication.execute(BEGIN).map(|_| Self::of_slot(replication))
+    }
+
     /// As many workers as the server lets us connect, up to `count`.
     pub fn share(
         &mut self,

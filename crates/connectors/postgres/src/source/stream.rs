@@ -70,7 +70,7 @@ impl Stream {
         position: Position,
         capture: &Capture,
     ) -> Result<Self> {
-        let (slot, from) = (&source.name, position.lsn);
+        let (slot, from) = (source.slot_name(), position.lsn);
         // A replication command takes no E'' strings, and gives a backslash no meaning.
         let publication = identifier(source.publication_name()).replace('\'', "''");
         replication.queue_sql(&format!(
@@ -178,9 +178,11 @@ impl Stream {
         }
         match data.u8()? {
             b'w' => {
-                let (_start, _end, sent_at) = (data.u64()?, data.u64()?, data.u64()?);
+                let (start, _end, sent_at) = (data.u64()?, data.u64()?, data.u64()?);
                 let message = pgoutput::parse(data.0)?;
-                if let Some(committed_at) = self.transactions.take(message, source, capture)? {
+                if let Some(committed_at) =
+                    self.transactions.take(message, Lsn(start), source, capture)?
+                {
                     self.is_caught_up =
                         pgoutput::time(sent_at).duration_since(committed_at) < FRESH;
                 }
@@ -237,7 +239,9 @@ impl Stream {
         let is_due =
             |&(bytes, pause): &_| unmarked >= bytes && self.last_idle_mark.elapsed() >= pause;
         let is_awaited = std::mem::take(&mut self.is_reply_requested) && unmarked > 0;
-        if is_between && (is_awaited || IDLE_PROGRESS.iter().any(is_due)) {
+        if is_between
+            && (is_awaited || IDLE_PROGRESS.iter().any(is_due) || capture.take_heartbeat())
+        {
             self.transactions.mark(capture);
             self.last_idle_mark = Instant::now();
         }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use afterimage_model::place::{LogPlace, WalTransaction};
 use afterimage_model::{Change, Error, Event, Operation, Origin, Result, Table, Transaction};
 use jiff::Timestamp;
 
@@ -20,6 +21,8 @@ pub(super) struct Transactions {
     /// As in [`Position`].
     changes_end: Option<Lsn>,
     last_commit: Option<LastCommit>,
+    /// Where the last transaction that the server sent ends.
+    last_end: Option<Lsn>,
     open: Option<OpenTransaction>,
 }
 
@@ -30,6 +33,8 @@ struct OpenTransaction {
     has_change: bool,
     has_marker: bool,
     origin: Option<Arc<Origin>>,
+    /// For a target that asks where each change lies.
+    detail: Option<Arc<WalTransaction>>,
 }
 
 impl Transactions {
@@ -40,6 +45,7 @@ impl Transactions {
             read: position.lsn,
             changes_end: position.changes_end.or(Some(position.lsn)),
             last_commit: position.last_commit,
+            last_end: position.changes_end.filter(|_| position.last_commit.is_some()),
             open: None,
         }
     }
@@ -71,11 +77,12 @@ impl Transactions {
         capture.mark_at(self.marked);
     }
 
-    /// At the end of a transaction, returns when it committed.
+    /// At the end of a transaction, returns when it committed. `lsn` is the message's.
     #[inline]
     pub fn take(
         &mut self,
         message: Message,
+        lsn: Lsn,
         source: &mut PostgresSource,
         capture: &mut Capture,
     ) -> Result<Option<Timestamp>> {
@@ -87,12 +94,16 @@ impl Transactions {
                     source.unsettled.add(commit.xid, &mut source.sql)?;
                 }
                 capture.echoes.end_transaction();
+                let (xid, previous_end) = (commit.xid.into(), self.last_end.map(|it| it.0));
+                let detail =
+                    || Arc::new(WalTransaction { xid, previous_end, ..Default::default() });
                 self.open = Some(OpenTransaction {
                     commit,
                     has_begun: false,
                     has_change: false,
                     has_marker: false,
                     origin: None,
+                    detail: source.gives_detail.then(detail),
                 });
             }
             Message::Label(content) => {
@@ -118,7 +129,7 @@ impl Transactions {
                         operation != Operation::Delete && !after.cells().any(|c| c.is_absent());
                     let change = Change::new(table, operation, before, after, whole_row);
                     layout.examine(&change, source, capture)?;
-                    open.send(change, &layout.table, source, capture)?;
+                    open.send(change, lsn, &layout.table, source, capture)?;
                 }
             }
             Message::Truncate(oids) => {
@@ -133,6 +144,7 @@ impl Transactions {
                     )? {
                         open.send(
                             Change::clear(layout.table.clone()),
+                            lsn,
                             &layout.table,
                             source,
                             capture,
@@ -147,7 +159,8 @@ impl Transactions {
             Message::Commit { end } => {
                 let open = self.open.take().ok_or_else(out_of_turn)?;
                 self.reach(end);
-                self.last_commit = Some(open.commit.into());
+                (self.last_commit, self.last_end) = (Some(open.commit.into()), Some(end));
+                open.detail.iter().for_each(|it| _ = it.end.set(end.0));
                 if open.has_change {
                     self.changes_end = Some(end);
                 }
@@ -171,7 +184,8 @@ impl OpenTransaction {
     #[inline]
     fn send(
         &mut self,
-        change: Change,
+        mut change: Change,
+        lsn: Lsn,
         definition: &Table,
         source: &mut PostgresSource,
         capture: &mut Capture,
@@ -185,6 +199,9 @@ impl OpenTransaction {
                 bulk: false,
                 origin: self.origin.take(),
             }));
+        }
+        if let Some(transaction) = self.detail.clone() {
+            change.envelope.source = Some(LogPlace::Wal { lsn: lsn.0, transaction }.of_change());
         }
         capture.send(change, &mut |table, key, bound| {
             key_order::is_at_most(&mut source.sql, table, definition, [key, bound])

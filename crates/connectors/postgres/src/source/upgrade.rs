@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use afterimage_engine::Checkpoint;
 use afterimage_model::Result;
 
+use super::adoption::ADOPTED;
 use super::given_publication::GIVEN;
 use super::publication::Publication;
 use super::slot::Slot;
@@ -23,6 +24,7 @@ pub(super) fn is_successor(source: &mut PostgresSource, checkpoint: &Checkpoint)
         return Ok(false);
     }
     let PostgresSource { sql, name, .. } = source;
+    let slot = checkpoint.read(&ADOPTED)?.unwrap_or_else(|| name.clone());
     let Some(given) = checkpoint.read(&GIVEN)? else {
         let owner = Publication(name).owner(sql)?;
         return Ok(owner.map(|owner| owner.pipeline_id) == checkpoint.pipeline_id()?);
@@ -30,7 +32,7 @@ pub(super) fn is_successor(source: &mut PostgresSource, checkpoint: &Checkpoint)
     let listed = BTreeSet::from_iter(catalog::list(sql)?.into_iter().map(|it| (it.0, it.1)));
     let states = TableStates::read(checkpoint)?;
     Ok(sql.major_version() > given.server_version
-        && Slot(name).status(sql)?.is_some_and(|slot| slot.is_in_this_database)
+        && Slot(&slot).status(sql)?.is_some_and(|slot| slot.is_in_this_database)
         && states.iter().all(|(name, state)| listed.contains(&(state.oid, name.clone()))))
 }
 

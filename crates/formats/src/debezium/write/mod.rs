@@ -49,9 +49,15 @@ impl Encoder for DebeziumEncoder {
     }
 
     fn resume(&mut self, pipeline_id: &str, state: Option<&str>) -> Result<()> {
-        if state.is_some_and(|state| !state.is_empty()) {
-            return Err(Error::new("this pipeline began in another format than debezium")
-                .fix("keep the --format that it began with, or use another --name"));
+        if state == Some(super::compatible::STATE) {
+            return Err(Error::new(
+                "this pipeline began in Debezium's own spelling, with other keys",
+            )
+            .fix(
+                "keep debezium.compatible=true or --format debezium-avro, or use another --name",
+            ));
+        } else if state.is_some_and(|state| !state.is_empty()) {
+            return Err(super::begun_in_another_format());
         }
         pipeline_id.clone_into(&mut self.pipeline_id);
         Ok(())

@@ -6,7 +6,7 @@
 mod blocks;
 mod container;
 mod containers;
-mod datum;
+pub(crate) mod datum;
 mod description;
 mod evolution;
 mod framed;

@@ -7,7 +7,7 @@ use super::{is_leased, privileges};
 use crate::source::publication::Publication;
 use crate::source::slot::Slot;
 use crate::source::state::TableStates;
-use crate::source::{PostgresSource, catalog, continuity, failover};
+use crate::source::{PostgresSource, adoption, catalog, continuity, failover};
 
 /// PostgreSQL rejects them in any published table that has no replica identity.
 const KEY_MIGRATIONS: &str = "your migrations; one that drops a published table's key must set \
@@ -17,7 +17,10 @@ const KEY_MIGRATIONS: &str = "your migrations; one that drops a published table'
 pub fn check(url: &str, run: &ProposedRun, findings: &mut Findings) -> Result<Vec<TableName>> {
     let ProposedRun { settings, options, checkpoint, .. } = *run;
     let source = &mut PostgresSource::connect(url, &options.name, settings)?;
-    checkpoint.into_iter().try_for_each(|checkpoint| source.recall_publication(checkpoint))?;
+    checkpoint.into_iter().try_for_each(|checkpoint| source.recall(checkpoint))?;
+    if source.is_adopting {
+        findings.keep(adoption::check_options(options, false));
+    }
     if run.follows_changes() {
         findings.keep(source.check_server());
         check_replication(source, run, findings)?;
@@ -69,11 +72,16 @@ fn check_replication(
     run: &ProposedRun,
     findings: &mut Findings,
 ) -> Result<()> {
-    let slot = Slot(&source.name).status(&mut source.sql)?;
-    let is_foreign = continuity::is_foreign(source, slot.as_ref(), run.checkpoint)?;
+    let slot_name = &source.slot_name();
+    let slot = Slot(slot_name).status(&mut source.sql)?;
+    if source.is_adopting {
+        findings.keep(adoption::position(&mut source.sql, slot_name));
+    }
+    let is_foreign =
+        !source.is_adopting && continuity::is_foreign(source, slot.as_ref(), run.checkpoint)?;
     let PostgresSource { sql, name, given, .. } = source;
     if is_foreign {
-        findings.problem(Finding::from(Slot(name).taken()).another_name(&run.options.name));
+        findings.problem(Finding::from(Slot(slot_name).taken()).another_name(&run.options.name));
     }
     if given.is_none() && !matches!(Publication(name).owner(sql), Ok(Some(_))) {
         privileges::check_database(sql, findings)?;

@@ -22,7 +22,8 @@ pub fn status(
     checkpoint: Option<&Checkpoint>,
 ) -> Result<Status> {
     let source = &mut PostgresSource::connect(url, pipeline_name, settings)?;
-    checkpoint.into_iter().try_for_each(|checkpoint| source.recall_publication(checkpoint))?;
+    checkpoint.into_iter().try_for_each(|checkpoint| source.recall(checkpoint))?;
+    let slot_name = &source.slot_name();
     let PostgresSource { sql, name, .. } = source;
     let is_running = !sql.query(&format!("SELECT WHERE {}", is_leased("$1")), &[name])?.is_empty();
     let states = checkpoint.map(TableStates::read).transpose()?;
@@ -31,10 +32,10 @@ pub fn status(
         tables: states.as_ref().map(TableStates::statuses).unwrap_or_default(),
         ..Status::default()
     };
-    read_slots(sql, name, &mut status)?;
+    read_slots(sql, slot_name, &mut status)?;
     status.notes.extend(failover::stall(sql)?.map(|stall| stall.message));
 
-    let slot = Slot(name).status(sql)?.filter(|slot| slot.is_in_this_database);
+    let slot = Slot(slot_name).status(sql)?.filter(|slot| slot.is_in_this_database);
     let (confirmed, end) = (slot.as_ref().and_then(|it| it.confirmed), history::end_of_log(sql)?);
     let stored = match checkpoint {
         Some(checkpoint) => checkpoint.read(&POSITION)?,
@@ -69,7 +70,7 @@ pub fn status(
         .find_map(|(name, state)| Some(format!("there is a gap: {name} {}", state.gap.as_ref()?)));
     status.lag_bytes = Some(end.lsn.0.saturating_sub(position.lsn.0));
     let publication = &identifier(source.publication_name());
-    let (slot, position, states) = (&source.name, position.lsn, states.as_ref());
+    let (slot, position, states) = (slot_name, position.lsn, states.as_ref());
     let backlog = Backlog { slot, publication, position, states, is_running };
     match backlog.find_oldest(&mut source.sql, timeout(settings))? {
         BacklogSearch::Oldest { committed_at, now } => status.set_backlog(committed_at, now),
@@ -80,18 +81,22 @@ pub fn status(
 
 /// A slot is not active during its load, so the lease counts too.
 fn read_slots(sql: &mut Connection, own: &str, status: &mut Status) -> Result<()> {
-    let rows = sql.execute(&format!(
-        "SELECT slot_name, database, database = current_database(),
+    let rows = sql.query(
+        &format!(
+            "SELECT slot_name, database, database = current_database(),
                 pg_current_wal_lsn() - restart_lsn, active OR {}
-         FROM pg_replication_slots WHERE starts_with(slot_name, 'afterimage_') AND NOT temporary
+         FROM pg_replication_slots
+         WHERE (starts_with(slot_name, 'afterimage_') OR slot_name = $1) AND NOT temporary
          ORDER BY slot_name",
-        is_leased("slot_name")
-    ))?;
+            is_leased("slot_name")
+        ),
+        &[own],
+    )?;
     for row in rows {
         let (name, retained_bytes) = (row.text(0).to_owned(), row.get(3).ok());
         if name == own && row.is_true(2) {
             status.retained_bytes = retained_bytes;
-        } else if !row.is_true(4) {
+        } else if !row.is_true(4) && name.starts_with("afterimage_") {
             let removal = format!(
                 "SELECT pg_drop_replication_slot('{name}'); DROP PUBLICATION IF EXISTS {name};"
             );
