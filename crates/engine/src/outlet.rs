@@ -274,6 +274,11 @@ impl<'a> Outlet<'a> {
         self.transform.is_some()
     }
 
+    /// Whether the target gets every row and value as the source has it, perhaps under other names.
+    pub fn keeps_rows(&self) -> bool {
+        self.transform.as_ref().is_none_or(|transform| transform.only_renames())
+    }
+
     /// As [`Transform::takes_merges`].
     pub fn takes_merges(&mut self, table: &Arc<Table>) -> Result<bool> {
         self.transform.as_mut().map_or(Ok(true), |transform| transform.takes_merges(table))

@@ -144,6 +144,11 @@ pub trait Transform: Send {
         false
     }
 
+    /// Whether it does nothing but rename tables and columns, and so takes an [`Event::Cascade`].
+    fn only_renames(&self) -> bool {
+        false
+    }
+
     /// Whether a rule gives the source's table the name `output`.
     fn renames(&self, _source: &TableName, _output: &TableName) -> bool {
         false

@@ -17,6 +17,8 @@ pub struct Schema {
     pub omissions: Vec<Omission>,
     /// The triggers that would fire if a pipeline wrote to these tables.
     pub triggers_on_replicas: Vec<String>,
+    /// The `KEY=VALUE` that keeps the source from sending dates that are not in the calendar.
+    pub invalid_date_setting: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -70,11 +72,11 @@ pub struct Generation {
 }
 
 /// How a column numbers the rows.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Identity {
     /// `None` if the catalog does not tell.
     pub next: Option<i128>,
-    pub counts_down: bool,
+    pub step: i64,
     /// The clause that makes it, unless the column's default does that by calling `sequence`.
     pub native: Option<String>,
     /// As SQL.
@@ -88,6 +90,7 @@ pub struct Identity {
 pub struct Counter {
     pub name: String,
     pub next: i128,
+    pub step: i64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -203,7 +206,15 @@ impl Schema {
     pub fn new(syntax: Syntax) -> Self {
         let (tables, prerequisites, sequences, omissions, triggers_on_replicas) =
             Default::default();
-        Self { syntax, tables, prerequisites, sequences, omissions, triggers_on_replicas }
+        Self {
+            syntax,
+            tables,
+            prerequisites,
+            sequences,
+            omissions,
+            triggers_on_replicas,
+            invalid_date_setting: None,
+        }
     }
 
     pub fn table(&self, name: &TableName) -> Option<&TableSchema> {
@@ -264,6 +275,12 @@ impl ColumnSchema {
             identity: None,
             comment: None,
         }
+    }
+}
+
+impl Default for Identity {
+    fn default() -> Self {
+        Self { next: None, step: 1, native: None, sequence: None, owns_sequence: false }
     }
 }
 

@@ -124,6 +124,13 @@ impl Recipe {
             || self.shape.has_schema()
     }
 
+    pub(crate) fn only_renames(&self) -> bool {
+        self.rules.tables.iter().all(|rule| rule.only_renames())
+            && self.cleaning.is_empty()
+            && self.script.is_none()
+            && self.shape.is_idle()
+    }
+
     /// The mode of each rule that has one, with where it is written.
     pub fn modes(&self) -> impl Iterator<Item = (Mode, String)> {
         let rules = self.rules.tables.iter();

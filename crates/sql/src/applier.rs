@@ -163,8 +163,7 @@ impl<'c, D: Database> Applier<'_, 'c, D> {
             } else {
                 for &work in part {
                     let written = self.write_row(work);
-                    written
-                        .inspect_err(|_| self.tables.refused = Some(work.0.table.name.clone()))?;
+                    written.inspect_err(|_| self.tables.refused = Some(work.0.clone()))?;
                 }
             }
         }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use afterimage_engine::inspection::Finding;
-use afterimage_model::{Error, Mode, Result, Stamp, Storage, Table, TableName};
+use afterimage_model::{Change, Error, Mode, Result, Stamp, Storage, Table, TableName};
 
 use crate::binding::Binding;
 use crate::definition::SentDefinition;
@@ -29,8 +29,8 @@ pub(crate) struct Tables {
     pub stamper: Stamper,
     pub neighbours: Neighbours,
     pub schema: Keeper,
-    /// The source's table of the row that the target has refused.
-    pub refused: Option<TableName>,
+    /// The change that the target has refused.
+    pub refused: Option<Change>,
     pub planners: HashMap<TableName, Planner>,
     unindexed: Vec<TableName>,
     warnings: HashSet<String>,

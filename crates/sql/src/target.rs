@@ -136,12 +136,12 @@ impl<D: Database> SqlTarget<D> {
         self.checkpoint.release_claim();
         match self.tables.refused.take() {
             _ if fenced => Error::fenced(),
-            Some(table) if rolled_back && self.tables.schema.is_active() => {
+            Some(change) if rolled_back && self.tables.schema.is_active() => {
                 match self.read_owners() {
                     Ok(()) => self.tables.schema.explain(
                         &mut self.database,
                         &self.tables.owners,
-                        &table,
+                        &change,
                         error,
                     ),
                     Err(_) => error,

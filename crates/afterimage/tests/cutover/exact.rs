@@ -66,7 +66,7 @@ fn postgres() {
            CREATE TYPE mood AS ENUM ('sad', 'it''s fine');
            CREATE DOMAIN percent AS numeric(5,2) DEFAULT 0 CHECK (VALUE BETWEEN 0 AND 100);
            CREATE TYPE spot AS (x int, how mood);
-           CREATE SEQUENCE ticket START 100 INCREMENT 5;
+           CREATE SEQUENCE ticket START 100 INCREMENT 5; CREATE SEQUENCE down INCREMENT -1; SELECT nextval('down');
            CREATE TABLE "Sales Dept"."Room" (
                id int GENERATED ALWAYS AS IDENTITY (START 10 INCREMENT 10) CONSTRAINT room_key PRIMARY KEY,
                name citext NOT NULL, code text COLLATE "C", moods mood[] DEFAULT '{sad}', share percent, at spot,
@@ -100,7 +100,7 @@ fn postgres() {
     it.source.execute("ALTER TABLE reading_rest DROP CONSTRAINT local");
     assert_same_postgres_schema(&it);
 
-    let insert = r#"INSERT INTO "Room" (name) VALUES ('Attic') RETURNING id, number, rank, label"#;
+    let insert = r#"INSERT INTO "Room" (name) VALUES ('Attic') RETURNING id, number, rank, label, nextval('down')"#;
     assert_eq!(it.target.rows(insert), it.source.rows(insert));
 }
 

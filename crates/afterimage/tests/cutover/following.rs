@@ -129,3 +129,27 @@ fn mysql_s_exact_types_and_partitions_are_followed() {
     ]);
     assert_same_mysql_table(&it, "reading");
 }
+
+#[test]
+fn an_enum_s_labels_come_and_go_among_other_migrations() {
+    on_routes(&[(0, 0), (0, 1), (0, 2)], |source, target| {
+        let it = Move::loaded(library(source), target());
+        it.deliver(&[
+            "ALTER TYPE binding ADD VALUE 'vellum'",
+            "UPDATE book SET binding = 'vellum'",
+            "ALTER TABLE book ADD pages int",
+        ]);
+        it.deliver(&[
+            "ALTER TYPE binding ADD VALUE 'wood'",
+            "UPDATE book SET binding = 'wood' WHERE id = 1",
+            "ALTER TYPE binding RENAME VALUE 'wood' TO 'oak'; ALTER TYPE binding RENAME VALUE 'vellum' TO 'calf'",
+            "UPDATE book SET pages = 1",
+        ]);
+        assert_eq!(it.target.rows("SELECT binding FROM book ORDER BY id"), rows(&["oak", "calf"]));
+        assert_refuses(
+            &it.target,
+            "UPDATE book SET binding = 'wood'",
+            &["enum", "truncated", "constraint"],
+        );
+    });
+}

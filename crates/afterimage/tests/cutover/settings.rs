@@ -100,3 +100,20 @@ fn a_feed_has_no_schema_to_copy() {
     pipeline.set("copy.schema=full").run().shows_wrong_usage(&["needs a database as the source"]);
     pipeline.verb("cutover").run().shows_wrong_usage(&["between two databases"]);
 }
+
+#[test]
+fn zero_dates_become_null_and_a_default_keeps_its_characters() {
+    let source = Store::mysql();
+    source.execute(
+        "CREATE TABLE post (id int PRIMARY KEY, sent datetime NOT NULL DEFAULT '0000-00-00 00:00:00', due date NOT NULL,
+                            mood varchar(9) NOT NULL DEFAULT '🚲?') CHARSET utf8mb4;
+         SET sql_mode = ''; INSERT INTO post (id, due) VALUES (1, '0000-00-00')",
+    );
+    let mut it = Move::new(source, Store::postgres());
+    it.full().refuses(&["--set mysql.zero_dates=null"]);
+    it.pipeline = it.pipeline.set("mysql.zero_dates=null");
+    it.full().catch_up().says("copy.skip=post.due");
+    ready(&it.cutover().set("copy.skip=post.due"));
+    write(&it.target, "INSERT INTO post (id) VALUES (2)").unwrap();
+    assert_eq!(it.target.rows("SELECT mood FROM post WHERE sent IS NULL"), rows(&["🚲?", "🚲?"]));
+}

@@ -3,7 +3,7 @@
 use tempfile::TempDir;
 
 use crate::migration::{KINDS, Migration, in_parallel};
-use crate::support::{Afterimage, Store};
+use crate::support::{Afterimage, Folder, Store};
 
 const FAMILY: &str = "
     CREATE TABLE land (code varchar(2) PRIMARY KEY);
@@ -44,6 +44,21 @@ fn the_constraints_are_those_of_each_place_in_the_log() {
         "DELETE FROM land WHERE code = 'dk'; ALTER TABLE note DROP FOREIGN KEY note_ibfk_1",
         "ALTER TABLE note ADD n int, DROP staff",
     ]);
+}
+
+#[test]
+fn under_rules_that_only_rename_the_cascades_are_applied() {
+    let (source, target, folder) = (Store::mysql(), Store::postgres(), Folder::new());
+    let rules = "[[rules]]\ntable = '*'\nto_schema = 'public'\n\
+                 [[rules]]\ntable = 'staff'\nto_table = 'crew'\nrename = { shop = 'branch' }";
+    let pipeline = Afterimage::replicate(source.url(), target.url())
+        .with(&["--config", &folder.write("rules.toml", rules)]);
+    source.execute(FAMILY);
+    pipeline.catch_up();
+    CHANGES.iter().for_each(|sql| source.execute(sql));
+    pipeline.set("on_doubt=stop").catch_up();
+    pipeline.verb("verify").run().succeeds();
+    assert_eq!(target.rows("SELECT count(*) FROM crew"), source.rows("SELECT count(*) FROM staff"));
 }
 
 #[test]

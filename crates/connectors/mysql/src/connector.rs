@@ -60,7 +60,7 @@ impl Connector for MySql {
     }
 
     fn schema_reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn SchemaReader>> {
-        schema::reader(&Address::new(at.address, at.settings)?)
+        schema::reader(at.address, at.settings)
     }
 
     fn schema_script(&self, schema: &Schema, settings: &Settings) -> Result<String> {
@@ -88,7 +88,7 @@ impl Connector for MySql {
     }
 
     fn invalid_date_setting(&self) -> Option<&'static str> {
-        Some("mysql.zero_dates=null")
+        Some(schema::NULL_FOR_ZERO_DATES)
     }
 
     fn check_target(&self, at: &Endpoint, findings: &mut Findings) -> Option<Box<dyn Target>> {

@@ -67,8 +67,12 @@ impl Connector for Postgres {
         Ok(source.into_reader(at.codec.needs_declarations()))
     }
 
-    fn schema_reader(&self, at: &Endpoint, _: Option<&str>) -> Result<Box<dyn SchemaReader>> {
-        schema::reader(&Address::new(at.address, at.settings)?)
+    fn schema_reader(
+        &self,
+        at: &Endpoint,
+        destination: Option<&str>,
+    ) -> Result<Box<dyn SchemaReader>> {
+        schema::reader(&Address::new(at.address, at.settings)?, destination == Some(DIALECT))
     }
 
     fn schema_script(&self, schema: &Schema, settings: &Settings) -> Result<String> {

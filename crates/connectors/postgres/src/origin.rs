@@ -26,13 +26,13 @@ pub fn can_mark(sql: &mut Connection) -> Result<bool> {
 
 /// Other readers of the log would pass the message on, so it is written only if one of our pipelines
 /// reads this database. The transaction takes its id first: a slot that is made after that starts
-/// after its commit.
+/// after its commit. Neither statement returns a row.
 pub fn marking(marks: &[String]) -> [String; 2] {
     let content = literal(&marks.join(" "));
     let emit = format!(
-        "SELECT pg_catalog.pg_logical_emit_message(true, '{MESSAGE_PREFIX}', {content}::text)
-         WHERE EXISTS (SELECT FROM pg_catalog.pg_replication_slots
-                       WHERE database = current_database() AND slot_name LIKE 'afterimage%')"
+        "SELECT WHERE CASE WHEN EXISTS (SELECT FROM pg_catalog.pg_replication_slots
+                                        WHERE database = current_database() AND slot_name LIKE 'afterimage%')
+         THEN pg_catalog.pg_logical_emit_message(true, '{MESSAGE_PREFIX}', {content}::text) IS NULL END"
     );
-    ["SELECT pg_catalog.txid_current()".to_owned(), emit]
+    ["SELECT WHERE pg_catalog.txid_current() IS NULL".to_owned(), emit]
 }

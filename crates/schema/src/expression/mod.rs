@@ -35,6 +35,8 @@ pub enum Term {
     Not(Box<Term>),
     IsNull(Box<Term>),
     In(Box<Term>, Vec<Term>),
+    /// With a pattern that has no backslash, and whose letter case counts.
+    Like(Box<Term>, String),
     /// Each condition with its result, and the result where none holds.
     Case(Vec<(Term, Term)>, Box<Term>),
     Call(Function, Vec<Term>),
@@ -44,7 +46,7 @@ pub enum Term {
 pub enum Operator {
     /// `+`, `-`, `*` or `/`.
     Arithmetic(&'static str),
-    /// `=`, `<>`, `<`, `<=`, `>`, `>=` or `LIKE`.
+    /// `=`, `<>`, `<`, `<=`, `>` or `>=`.
     Comparison(&'static str),
     /// `AND` or `OR`.
     Logical(&'static str),
@@ -83,18 +85,19 @@ impl Term {
                 | Term::Not(_)
                 | Term::IsNull(_)
                 | Term::In(..)
+                | Term::Like(..)
                 | Term::Call(Function::IsJson, _)
         )
     }
 
-    pub(crate) fn rename_columns(&mut self, rename: &impl Fn(&mut String)) {
+    pub fn rename_columns(&mut self, rename: &impl Fn(&mut String)) {
         let inner: Vec<&mut Term> = match self {
             Term::Column(name) => return rename(name),
             Term::Null | Term::Boolean(_) | Term::Number(_) | Term::Text(_) | Term::Bytes(_) => {
                 return;
             }
             Term::Infix(left, _, right) => vec![left, right],
-            Term::Not(term) | Term::IsNull(term) => vec![term],
+            Term::Not(term) | Term::IsNull(term) | Term::Like(term, _) => vec![term],
             Term::In(term, list) => list.iter_mut().chain([&mut **term]).collect(),
             Term::Case(cases, other) => {
                 cases.iter_mut().flat_map(|(a, b)| [a, b]).chain([&mut **other]).collect()

@@ -90,13 +90,13 @@ impl Reader<'_> {
                 Term::Call(Function::Concatenation, vec![term(left)?, term(right)?])
             }
             Expr::BinaryOp { left, op: BinaryOperator::PGLikeMatch, right } => {
-                like(term(left)?, term(right)?)?
+                self.like(term(left)?, term(right)?)?
             }
             Expr::BinaryOp { left, op: BinaryOperator::PGNotLikeMatch, right } => {
-                not_if(true, like(term(left)?, term(right)?)?)
+                not_if(true, self.like(term(left)?, term(right)?)?)
             }
             Expr::Like { negated, any: false, expr, pattern, escape_char: None } => {
-                not_if(*negated, like(term(expr)?, term(pattern)?)?)
+                not_if(*negated, self.like(term(expr)?, term(pattern)?)?)
             }
             Expr::BinaryOp { left, op, right } => infix(left, operator(op)?, right)?,
             Expr::Between { expr, negated, low, high } => {
@@ -146,6 +146,19 @@ impl Reader<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// Only some engines take a backslash in a pattern for an escape. SQLite ignores letter case.
+    fn like(&self, text: Term, pattern: Term) -> Option<Term> {
+        match (pattern, self.syntax) {
+            (Term::Text(pattern), _) if pattern.contains('\\') => None,
+            (Term::Text(pattern), Syntax::Sqlite) => {
+                let folded = Term::Call(Function::Common("lower"), vec![text]);
+                pattern.is_ascii().then(|| Term::Like(folded.into(), pattern.to_lowercase()))
+            }
+            (Term::Text(pattern), _) => Some(Term::Like(text.into(), pattern)),
+            _ => None,
+        }
     }
 
     fn call(&self, name: &str, arguments: Vec<Term>) -> Option<Term> {
@@ -228,12 +241,6 @@ fn array(expression: &Expr) -> Option<&[Expr]> {
         Expr::Nested(inner) | Expr::Cast { expr: inner, .. } => array(inner),
         _ => None,
     }
-}
-
-/// Only some engines take a backslash in a pattern for an escape.
-fn like(text: Term, pattern: Term) -> Option<Term> {
-    let is_plain = matches!(&pattern, Term::Text(it) if !it.contains('\\'));
-    is_plain.then(|| Term::Infix(text.into(), Operator::Comparison("LIKE"), pattern.into()))
 }
 
 fn operator(operator: &BinaryOperator) -> Option<Operator> {

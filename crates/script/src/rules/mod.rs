@@ -109,6 +109,15 @@ impl Rule {
             || !self.rename.is_empty()
     }
 
+    pub fn only_renames(&self) -> bool {
+        !self.conceals()
+            && self.filter.is_none()
+            && self.compute.is_empty()
+            && self.key.is_none()
+            && self.mode.is_none()
+            && self.operations == Operations::default()
+    }
+
     pub fn conceals(&self) -> bool {
         self.keep.is_some() || !self.drop.is_empty() || !self.mask.is_empty()
     }

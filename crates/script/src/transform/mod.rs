@@ -16,8 +16,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use afterimage_model::{
-    Change, Error, ErrorKind, Event, Lineage, LoadStage, Operation, Result, Row, RuleInputs, Slice,
-    Table, TableName, TableSelection, Transform,
+    Cascade, Change, Error, ErrorKind, Event, ForeignKey, Lineage, LoadStage, Operation, Result,
+    Row, RuleInputs, Slice, Table, TableName, TableSelection, Transform,
 };
 use serde::{Deserialize, Serialize};
 
@@ -319,6 +319,35 @@ impl Transformer {
         }
         Ok(())
     }
+
+    /// Columns keep their positions under rules that only rename.
+    fn renamed(&mut self, cascade: &Cascade) -> Result<Cascade> {
+        let recipe = self.recipe.clone();
+        let mut output = |source: &Arc<Table>| {
+            let output = self.lineage(source)?.pop().filter(|_| recipe.only_renames());
+            output
+                .map(|it| it.table)
+                .ok_or_else(|| Error::new("rules cannot apply to a cascade").at(&source.name))
+        };
+        let table = output(&cascade.table)?;
+        let changes = cascade
+            .changes
+            .iter()
+            .map(|it| Change { table: table.clone(), ..it.clone() })
+            .collect();
+        let key = |key: &ForeignKey| {
+            Ok(ForeignKey {
+                parent: recipe.rules.rename(&key.parent),
+                child: output(&key.child)?,
+                ..key.clone()
+            })
+        };
+        Ok(Cascade {
+            table,
+            changes,
+            foreign_keys: cascade.foreign_keys.iter().map(key).collect::<Result<_>>()?,
+        })
+    }
 }
 
 impl Transform for Transformer {
@@ -339,9 +368,7 @@ impl Transform for Transformer {
             Event::Create(table, occupancy) => self.create(&table, occupancy, emit)?,
             Event::Alter(alteration) => self.alter(&alteration, emit)?,
             Event::Drop(table) => self.drop_table(&table, emit)?,
-            Event::Cascade(cascade) => {
-                return Err(Error::new("rules cannot apply to a cascade").at(&cascade.table.name));
-            }
+            Event::Cascade(cascade) => emit(Event::Cascade(self.renamed(&cascade)?.into())),
         }
         Ok(())
     }
@@ -369,6 +396,10 @@ impl Transform for Transformer {
     fn keeps_every_change(&self, source: &TableName) -> bool {
         let mut rules = self.recipe.rules.tables.iter().filter(|rule| rule.matches(source));
         rules.any(|rule| rule.mode.is_some_and(|(mode, _)| mode.keeps_every_change()))
+    }
+
+    fn only_renames(&self) -> bool {
+        self.recipe.only_renames()
     }
 
     fn renames(&self, source: &TableName, output: &TableName) -> bool {

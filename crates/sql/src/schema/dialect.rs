@@ -71,6 +71,11 @@ pub trait SchemaDialect: Send {
         Self::Rows::quote(column)
     }
 
+    /// The test that text matches a pattern of `LIKE`, in its letter case.
+    fn like(text: &str, pattern: &str) -> String {
+        format!("({text} LIKE {})", Self::literal(pattern))
+    }
+
     /// `result` is the type of the column that the value is for, if it is for one.
     fn call(function: Function, arguments: &[String], result: Option<Type>) -> Option<String>;
 
@@ -113,9 +118,9 @@ pub trait SchemaDialect: Send {
     /// The kinds of part that a row may have broken, by the server's error, the likeliest first.
     fn broken_by(error: &Error) -> &'static [PartKind];
 
-    /// The parts, so changed that those of this kind refuse no row.
-    fn loosened(_table: &TableSchema, parts: &[Part], kind: PartKind) -> Vec<Part> {
-        Vec::from_iter(parts.iter().filter(|it| it.kind != kind).cloned())
+    /// Partitions for the rows that fit none of the table's own.
+    fn spare_partitions(_table: &TableSchema) -> Vec<Part> {
+        Vec::new()
     }
 
     /// The statements that have the column give `next` to the next row.

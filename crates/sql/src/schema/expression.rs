@@ -69,6 +69,7 @@ impl<S: SchemaDialect + ?Sized> TableWriter<'_, S> {
             Term::Infix(left, Operator::Logical(word), right) => {
                 format!("({} {word} {})", self.test(left)?, self.test(right)?)
             }
+            Term::Like(text, pattern) => S::like(&self.operand(text)?, pattern),
             Term::Infix(left, Operator::Comparison(sign), right) => {
                 format!("({} {sign} {})", self.operand(left)?, self.compared(right, left)?)
             }

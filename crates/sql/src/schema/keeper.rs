@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use afterimage_engine::Checkpoint;
 use afterimage_engine::schema::{SourceCatalog, Urgency};
-use afterimage_model::{Error, ErrorKind, Remedy, Result, TableName};
+use afterimage_model::{Cell, Change, Column, Error, ErrorKind, Remedy, Result, TableName, Type};
 use afterimage_schema::{Omission, Schema};
 use tracing::{info, warn};
 
@@ -222,6 +222,10 @@ impl Keeper {
                 _ if error.kind() == ErrorKind::Denied => error,
                 PartKind::Type => error
                     .fix(format!("choose another with --set copy.type={table}.{}=TYPE", part.name)),
+                PartKind::NotNull => error.fix(format!(
+                    "mend the rows at the source, or leave it out with --set copy.skip={}.{}",
+                    table.table, part.name
+                )),
                 kind if kind < PartKind::Check => {
                     error.fix("let the pipeline catch up, or mend the rows at the source")
                 }
@@ -265,15 +269,16 @@ impl Keeper {
         }
     }
 
-    /// Takes the error about a row of this source table, once its transaction is rolled back. If a part
+    /// Takes the error about a change, once its transaction is rolled back. If a part
     /// that the pipeline made was in the way, that is changed, and the error becomes a transient one.
     pub fn explain<D: Database>(
         &mut self,
         database: &mut D,
         owners: &Owners,
-        source: &TableName,
+        change: &Change,
         error: Error,
     ) -> Error {
+        let source = &change.table.name;
         let table = owners.table_of(source).filter(|it| owners.is_created_by_pipeline(it));
         let Some(table) =
             table.filter(|_| self.active_ledger().is_some() && error.kind() == ErrorKind::Rejected)
@@ -283,7 +288,8 @@ impl Keeper {
         let kinds = D::SchemaDialect::broken_by(&error);
         let mut make_way = || -> Result<bool> {
             self.replan(database, owners)?;
-            let loosenings = kinds.iter().map(|&kind| Occasion::Loosen(table, kind));
+            let kinds = if kinds.is_empty() { &[PartKind::Type] } else { kinds };
+            let loosenings = kinds.iter().map(|&kind| Occasion::Loosen(table, kind, change));
             for occasion in [Occasion::Permissive].into_iter().chain(loosenings) {
                 if self.round(database, owners, occasion)?.has_changed {
                     return Ok(true);
@@ -292,9 +298,29 @@ impl Keeper {
             Ok(false)
         };
         match make_way() {
-            Ok(true) => Error::transient(format!("the schema of {table} has made way for a change: {}", error.message())),
-            Ok(false) if kinds.is_empty() && !matches!(error.remedy(), Some(Remedy::Setting { .. })) => {
-                error.fix(format!("give the column a type that holds the value, with --set copy.type={source}.COLUMN=TYPE"))
+            Ok(true) => Error::transient(format!(
+                "the schema of {table} has made way for a change: {}",
+                error.message()
+            )),
+            Ok(false)
+                if kinds.is_empty() && !matches!(error.remedy(), Some(Remedy::Setting { .. })) =>
+            {
+                let mut fix = format!(
+                    "give the column a type that holds the value, with --set copy.type={source}.COLUMN=TYPE"
+                );
+                let is_date = |(column, cell): (&Column, Cell)| {
+                    let is_for_date =
+                        matches!(column.ty, Type::Date | Type::Timestamp(_) | Type::TimestampTz(_));
+                    is_for_date && cell.value().is_some_and(|it| column.ty.canonical(it).is_err())
+                };
+                if let Some(setting) = self
+                    .plan
+                    .invalid_date_setting
+                    .filter(|_| change.table.columns.iter().zip(change.after.cells()).any(is_date))
+                {
+                    fix = format!("--set {setting} carries such a date as NULL; or {fix}");
+                }
+                error.fix(fix)
             }
             Ok(false) => error,
             Err(other) => other,

@@ -26,6 +26,12 @@ pub(super) struct Built {
     pub pause: Option<Pause>,
 }
 
+impl Built {
+    pub fn is_paused(&self) -> bool {
+        self.pause.is_some_and(|it| it.until > Timestamp::now())
+    }
+}
+
 /// A row has broken a constraint that the source still has, so the table is left loose for a while.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) struct Pause {

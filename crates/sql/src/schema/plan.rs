@@ -18,6 +18,7 @@ pub(super) struct Plan {
     pub omissions: BTreeSet<Omission>,
     /// The patterns of `copy.type` that match no column.
     pub unmatched: Vec<String>,
+    pub invalid_date_setting: Option<&'static str>,
 }
 
 type ColumnName<'a> = (&'a TableName, &'a str);
@@ -48,8 +49,11 @@ impl Plan {
         let is_native = schema.syntax == S::SYNTAX;
         let planner =
             Planner { dialect, policy, is_native, name_of, references: References::of(schema) };
-        let mut plan =
-            Self { omissions: schema.omissions.iter().cloned().collect(), ..Self::default() };
+        let mut plan = Self {
+            omissions: schema.omissions.iter().cloned().collect(),
+            invalid_date_setting: schema.invalid_date_setting,
+            ..Self::default()
+        };
         let mut matched = HashSet::new();
         if is_native {
             plan.prerequisites.clone_from(&schema.prerequisites);

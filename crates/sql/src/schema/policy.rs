@@ -26,7 +26,8 @@ pub(crate) const SKIP: Setting = Setting {
     key: "copy.skip",
     kind: Kind::List("NAMES"),
     default: "",
-    help: "With copy.schema=full, the indexes and constraints to leave out.",
+    help: "With copy.schema=full, the indexes and constraints to leave out. TABLE.COLUMN \
+           stands for its NOT NULL.",
 };
 pub(crate) const FOREIGN_KEYS: Setting = Setting {
     key: "copy.foreign_keys",
@@ -98,15 +99,25 @@ impl CopyPolicy {
         let is_like = |pattern: &str, text: &str| matches_wildcard(pattern, &text.to_lowercase());
         let matches = |pattern: &str| match pattern.strip_prefix(BY_TYPE) {
             Some(ty) => column.native_type.as_deref().is_some_and(|it| is_like(ty.trim(), it)),
-            None => pattern.rsplit_once('.').is_some_and(|(tables, columns)| {
-                TableSelection::new([tables]).includes(table)
-                    && is_like(columns, &column.column.name)
-            }),
+            None => names_column(pattern, table, &column.column.name),
         };
         (0..self.types.len()).filter(|&at| matches(&self.types[at].0)).collect()
+    }
+
+    /// Whether the column is to do without its `NOT NULL`.
+    pub fn skips_column(&self, table: &TableName, column: &str) -> bool {
+        self.skips.iter().any(|pattern| names_column(pattern, table, column))
     }
 
     pub fn skips(&self, name: &str) -> bool {
         self.skips.iter().any(|pattern| matches_wildcard(pattern, &name.to_lowercase()))
     }
+}
+
+/// For a pattern such as `shop.item.price` or `*.price`, in lower case.
+fn names_column(pattern: &str, table: &TableName, column: &str) -> bool {
+    pattern.rsplit_once('.').is_some_and(|(tables, columns)| {
+        TableSelection::new([tables]).includes(table)
+            && matches_wildcard(columns, &column.to_lowercase())
+    })
 }

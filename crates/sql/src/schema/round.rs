@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
-use afterimage_model::{Error, ErrorKind, Result, TableName, TableSelection};
+use afterimage_model::{Change, Error, ErrorKind, Result, TableName, TableSelection};
 use afterimage_schema::{Omission, Prerequisite, TableSchema};
 use jiff::Timestamp;
 use tracing::{info, warn};
@@ -21,6 +21,8 @@ use crate::{Database, Dialect, Statement};
 
 const FIRST_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// The type of an enum's column while changes arrive with a label that the source no longer has.
+const ANY_LABEL: &str = "varchar(760)";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Occasion<'a> {
@@ -32,8 +34,8 @@ pub(super) enum Occasion<'a> {
     Takeover,
     /// A load is unfinished or a row was refused, so nothing is made that could refuse one.
     Permissive,
-    /// A row was refused, and this kind of part of this table is to make way.
-    Loosen(&'a TableName, PartKind),
+    /// A change was refused, and this kind of part of this table is to make way.
+    Loosen(&'a TableName, PartKind, &'a Change),
 }
 
 /// Why a part could not be made or removed.
@@ -213,27 +215,34 @@ impl<D: Database> Round<'_, D> {
         if plan.is_some_and(|plan| !is_in_step(plan, &sent)) {
             outcome.out_of_step.push(name.clone());
         }
-        let plan = plan.filter(|plan| is_in_step(plan, &sent));
-        let is_paused = built.pause.is_some_and(|it| it.until > Timestamp::now());
         let wanted = match (self.occasion, plan) {
-            (Occasion::Loosen(table, kind), _) if table == name => {
-                let is_kept =
-                    |it: &&Part| it.kind == PartKind::NotNull && current.key().contains(&it.name);
-                let mut loose = D::SchemaDialect::loosened(&current, &built.parts, kind);
-                loose.extend(
-                    built.parts.iter().filter(|it| kind == it.kind).filter(is_kept).cloned(),
-                );
+            (Occasion::Loosen(table, kind, change), _) if table == name => {
                 let recent = built.pause.filter(|it| it.until + LONGEST_WAIT > Timestamp::now());
                 let count = recent.map_or(1, |it| it.count + 1);
                 built.pause = Some(Pause { until: Timestamp::now() + wait_after(count), count });
-                loose
+                loosened::<D::SchemaDialect>(&current, &built.parts, kind, change)
             }
             (Occasion::Loosen(..), _) | (_, None) => built.parts.clone(),
-            (Occasion::Routine, _) if is_paused => {
+            (Occasion::Routine, _) if built.is_paused() => {
                 outcome.is_unfinished = true;
                 built.parts.clone()
             }
-            (_, Some(plan)) => self.wanted(plan, &sent, &built, outcome)?,
+            (_, Some(plan)) if is_in_step(plan, &sent) => self.wanted(plan, &sent, &built, outcome),
+            // A part may be of a column that has yet to come, go or be renamed. A new label or partition
+            // is needed all the same.
+            (_, Some(plan)) => {
+                let wanted = self.wanted(plan, &sent, &built, outcome).into_iter();
+                let mut parts = built.parts.clone();
+                for part in
+                    wanted.filter(|it| matches!(it.kind, PartKind::Type | PartKind::Partition))
+                {
+                    match parts.iter_mut().find(|it| it.is(&part)) {
+                        Some(earlier) => *earlier = part,
+                        None => parts.extend((part.kind == PartKind::Partition).then_some(part)),
+                    }
+                }
+                parts
+            }
         };
         Ok(Work { current, built, wanted })
     }
@@ -244,11 +253,11 @@ impl<D: Database> Round<'_, D> {
         sent: &SentDefinition,
         built: &Built,
         outcome: &mut Outcome,
-    ) -> Result<Vec<Part>> {
+    ) -> Vec<Part> {
         let holds_back_active =
             self.occasion != Occasion::Takeover && !self.database.writes_as_replica();
         let is_permissive = self.occasion == Occasion::Permissive;
-        let mut wanted = Vec::new();
+        let (stays_loose, mut wanted) = (is_permissive && built.is_paused(), Vec::new());
         for part in &plan.parts {
             let earlier = built.parts.iter().find(|it| it.is(part));
             let column = plan.column(&part.name).filter(|_| part.kind == PartKind::Type);
@@ -264,7 +273,7 @@ impl<D: Database> Round<'_, D> {
                 || (part.kind == PartKind::Partitioning && earlier.is_none());
             if earlier == Some(part) {
                 wanted.push(part.clone());
-            } else if is_ahead {
+            } else if is_ahead || (stays_loose && earlier.is_some_and(|it| it.sql == ANY_LABEL)) {
                 wanted.extend(earlier.cloned());
             } else if lacks_parent || (is_permissive && restricts) {
                 outcome.is_unfinished = true;
@@ -275,12 +284,11 @@ impl<D: Database> Round<'_, D> {
         // What makes room for the rows that had no partition stays until those are gone.
         let is_spare =
             |it: &&Part| it.kind == PartKind::Partition && !wanted.iter().any(|part| part.is(it));
-        let is_paused = built.pause.is_some_and(|it| it.until > Timestamp::now());
-        let spare = Vec::from_iter(
-            built.parts.iter().filter(|_| is_permissive && is_paused).filter(is_spare).cloned(),
-        );
+
+        let spare =
+            Vec::from_iter(built.parts.iter().filter(|_| stays_loose).filter(is_spare).cloned());
         wanted.extend(spare);
-        Ok(wanted)
+        wanted
     }
 
     /// Tries all of the differences together, and if that fails each alone. Returns whether any was made.
@@ -364,7 +372,9 @@ impl<D: Database> Round<'_, D> {
             }
         }
         // The next statements may depend on it, and where DDL commits a failure may have done a part.
-        if D::DDL_COMMITS || D::SchemaDialect::REMAKES_TABLES {
+        let has_new_columns = steps.iter().any(|(it, _)| it.kind.is_of_column());
+        if D::SchemaDialect::REMAKES_TABLES || has_new_columns || (D::DDL_COMMITS && made.is_err())
+        {
             work.current =
                 read_tables(self.database, [table])?.pop().unwrap_or_else(|| work.current.clone());
         }
@@ -391,11 +401,41 @@ impl<D: Database> Round<'_, D> {
             let parts = steps.iter().filter(|(_, is_added)| *is_added == wanted);
             Vec::from_iter(parts.map(|(it, _)| it.kind.name_alone(&it.name))).join(", ")
         };
-        for (verb, parts) in [("removed", list(false)), ("made", list(true))] {
+        for (verb, parts) in [("no longer has", list(false)), ("now has", list(true))] {
             if !parts.is_empty() {
-                info!("{table}: {verb} {parts} in {:.1} s", began.elapsed().as_secs_f64());
+                info!("{table} {verb} {parts} ({:.1} s)", began.elapsed().as_secs_f64());
             }
         }
+    }
+}
+
+/// The parts, so changed that those of this kind do not refuse the change.
+fn loosened<S: SchemaDialect>(
+    table: &TableSchema,
+    parts: &[Part],
+    kind: PartKind,
+    change: &Change,
+) -> Vec<Part> {
+    let lacks_label = |name: &str| {
+        let value = change.table.position_of(name).and_then(|at| change.after.get(at).value());
+        value.zip(table.column(name)).is_some_and(|(value, column)| {
+            let lacks =
+                |all: &[String], one: &str| !all.is_empty() && all.iter().all(|it| it != one);
+            lacks(&column.labels, value)
+                || value.split_terminator(',').any(|it| lacks(&column.members, it))
+        })
+    };
+    let loosen = |part: &Part| match part.kind {
+        PartKind::Type if kind == part.kind && lacks_label(&part.name) => {
+            Some(Part { sql: ANY_LABEL.to_owned(), ..part.clone() })
+        }
+        PartKind::Type => Some(part.clone()),
+        PartKind::NotNull if table.key().contains(&part.name) => Some(part.clone()),
+        _ => (part.kind != kind).then(|| part.clone()),
+    };
+    match kind {
+        PartKind::Partition => [parts, &S::spare_partitions(table)].concat(),
+        _ => parts.iter().filter_map(loosen).collect(),
     }
 }
 

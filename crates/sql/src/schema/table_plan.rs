@@ -136,7 +136,7 @@ impl<S: SchemaDialect> TableWriter<'_, S> {
     ) -> TablePlan {
         let table = self.table;
         let mut parts = Parts { table: &table.name, made: Vec::new(), omissions };
-        table.columns.iter().for_each(|column| self.add_column(column, &mut parts));
+        table.columns.iter().for_each(|column| self.add_column(column, policy, &mut parts));
         self.add_table(&mut parts);
         for check in table.checks.iter().filter(|it| !policy.skips(&it.name)) {
             self.add_check(check, &mut parts);
@@ -149,6 +149,7 @@ impl<S: SchemaDialect> TableWriter<'_, S> {
             };
             let native = index.native.clone().filter(|_| self.is_native);
             let sql = native.map_or_else(|| self.dialect.index(&self, index), Ok);
+            let kind = if sql.is_err() && !index.is_unique { PartKind::Index } else { kind };
             parts.add::<S>(part(kind, &index.name, &index.columns), sql);
         }
         for key in table.foreign_keys.iter().filter(|it| !policy.skips(&it.name)) {
@@ -161,8 +162,11 @@ impl<S: SchemaDialect> TableWriter<'_, S> {
             self.add_foreign_key(&key, parent_name(&key.parent), &mut parts);
         }
         for column in table.columns.iter().filter(|it| it.ignores_case && !self.is_native) {
-            let name = column.native_collation.as_ref().or(column.native_type.as_ref());
-            let label = format!("the collation {}", name.map_or("", String::as_str));
+            let of_type = || format!("of {}", column.native_type.as_deref().unwrap_or_default());
+            let label = format!(
+                "the collation {}",
+                column.native_collation.clone().unwrap_or_else(of_type)
+            );
             let reason = "at the target, comparisons and unique indexes tell letter case apart";
             parts.omissions.insert(Omission::new(label, reason));
         }
@@ -183,7 +187,7 @@ impl<S: SchemaDialect> TableWriter<'_, S> {
         }
     }
 
-    fn add_column(&self, column: &ColumnSchema, parts: &mut Parts) {
+    fn add_column(&self, column: &ColumnSchema, policy: &CopyPolicy, parts: &mut Parts) {
         let name = &column.column.name;
         let (own, chosen) = (|kind| Part::new(kind, name, ""), self.type_of(name));
         if let Some(generation) = &column.generation {
@@ -197,7 +201,8 @@ impl<S: SchemaDialect> TableWriter<'_, S> {
             parts.add::<S>(part(PartKind::Generation, name, &generation.expression.columns), sql);
         }
         parts.add::<S>(own(PartKind::Type), Ok(chosen.sql.clone()));
-        if !column.column.nullable || self.table.key().contains(name) {
+        let is_waived = policy.skips_column(&self.table.name, name);
+        if (!column.column.nullable && !is_waived) || self.table.key().contains(name) {
             parts.add::<S>(own(PartKind::NotNull), Ok(String::new()));
         }
         let identity = column.identity.as_ref();
@@ -211,10 +216,19 @@ impl<S: SchemaDialect> TableWriter<'_, S> {
         }
         if let Some(identity) = identity.filter(|_| sequence.is_none()) {
             let native = identity.native.clone().filter(|_| self.is_native);
-            parts.add::<S>(
-                own(PartKind::Identity),
-                native.map_or_else(|| S::identity(self, name), Ok),
-            );
+            let translated = || match identity.step {
+                1.. => S::identity(self, name),
+                _ => Err(format!("{} cannot count down", S::Rows::PRODUCT)),
+            };
+            if identity.step > 1 && native.is_none() {
+                let label =
+                    format!("the step of {}", PartKind::Identity.label(&self.table.name, name));
+                parts.omissions.insert(Omission::new(
+                    label,
+                    format!("it counts in steps of 1, not {}", identity.step),
+                ));
+            }
+            parts.add::<S>(own(PartKind::Identity), native.map_or_else(translated, Ok));
         } else if let Some(default) =
             column.default.as_ref().filter(|it| it.term != Some(Term::Null))
         {

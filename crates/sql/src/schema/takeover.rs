@@ -103,13 +103,17 @@ fn advance_identities<D: Database>(
     let identities =
         table.columns.iter().filter_map(|it| Some((&it.column.name, it.identity.as_ref()?)));
     for (name, identity) in identities.clone() {
-        let (step, furthest) = if identity.counts_down { (-1, "min") } else { (1, "max") };
+        let (step, furthest) = if identity.step < 0 { (-1, "min") } else { (1, "max") };
         let (column, relation) = (D::Dialect::quote(name), D::Dialect::qualified(&table.name));
         let query = Statement::new(format!("SELECT {furthest}({column}) FROM {relation}"));
         let last =
             database.first_row(&query, &[])?.and_then(|row| row.first()?.parse::<i128>().ok());
         let of_source = source.and_then(|it| it.column(name)?.identity.as_ref()?.next);
-        let next = last.map(|it| it + step).into_iter().chain(of_source).max_by_key(|it| it * step);
+        let next = last
+            .map(|it| it + i128::from(identity.step))
+            .into_iter()
+            .chain(of_source)
+            .max_by_key(|it| it * step);
         if let Some(next) =
             next.filter(|next| identity.next.is_none_or(|own| next * step > own * step))
         {
@@ -128,7 +132,7 @@ fn advance_sequences<D: Database>(database: &mut D, source: &Schema) -> Result<u
     for own in database.read_schema(&afterimage_model::TableSelection::default())?.sequences {
         let Some(theirs) = source.sequences.iter().find(|it| it.name == own.name) else { continue };
         let identity = Identity { sequence: Some(own.name), ..Identity::default() };
-        if theirs.next > own.next {
+        if (theirs.next - own.next).signum() == own.step.signum().into() {
             restart(database, &TableName::new("", ""), &identity, theirs.next)?;
         }
         count += 1;

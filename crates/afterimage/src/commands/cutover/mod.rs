@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use afterimage_engine::Endpoints;
 use afterimage_engine::schema::Readiness;
 use afterimage_model::{Error, Result};
+use afterimage_schema::Omission;
 use afterimage_verify::{Difference, SkipReason, TableSummary};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use tracing::info;
@@ -112,6 +113,11 @@ fn examine(job: &Job, drained: &Drained) -> Result<Verdict> {
         Ok(())
     })?;
     for table in &tables {
+        if let Some(reason @ SkipReason::DependsOnHistory) = table.not_compared {
+            readiness
+                .omissions
+                .push(Omission::new(format!("the comparison of {}", table.table), reason.text()));
+        }
         readiness
             .obstacles
             .extend(objection(table, examples.iter().find(|it| it.table == table.table)));

@@ -59,7 +59,8 @@ impl Verdict {
         );
         for obstacle in obstacles {
             lines.push(format!("  {}", obstacle.message()));
-            lines.extend(fix(obstacle).map(|it| format!("    fix: {it}")));
+            let fix = fix(obstacle).map(|it| format!("    fix: {it}")).unwrap_or_default();
+            lines.extend(fix.lines().map(str::to_owned));
         }
         let mut lines = Vec::from_iter(lines.iter().map(|line| columns::printable(line)));
         if let Some(command) = &self.reverse_command {

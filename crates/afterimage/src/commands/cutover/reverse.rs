@@ -8,7 +8,7 @@ use std::fs;
 use std::sync::Arc;
 
 use afterimage_engine::inspection::shell_line;
-use afterimage_engine::schema::reverse_name;
+use afterimage_engine::schema::{SourceCatalog, reverse_name};
 use afterimage_engine::{Endpoints, Load, Options, Pipeline, Report, Stop, to_json};
 use afterimage_model::{Error, Lineage, Result, Table, TableName, TableSelection};
 use clap::ArgMatches;
@@ -43,6 +43,14 @@ impl<'a> WayBack<'a> {
     /// Fails if the rules lose something that the source needs.
     pub fn new(job: &'a Job, matches: &ArgMatches) -> Result<Self> {
         let are_typed = [&*SOURCE, &*TARGET].map(|it| matches.contains_id(it.key));
+        let (own, checkpoint) = (reverse_name(&job.options.name), job.target()?.read_checkpoint()?);
+        let mut catalog = job.source_catalog(job.endpoint(&TARGET)?.connector.descriptor().name);
+        if let Some(other) =
+            catalog.opposed_pipelines(&checkpoint)?.into_iter().find(|it| *it != own)
+        {
+            return Err(Error::usage(format!("the pipeline {other} is a way back already"))
+                .fix("leave --reverse out and use that one, or remove it first"));
+        }
         let way_back = Self { job, are_typed };
         way_back.lineages().map(|_| way_back)
     }
@@ -198,17 +206,26 @@ fn rules(origins: &[Origin]) -> Option<String> {
     (!needy.is_empty()).then(|| Vec::from_iter(needy.iter().map(rule)).join("\n"))
 }
 
-/// Gives the pipeline of this command line its place in the log, unless it has one.
+/// Gives the pipeline of this command line its place in the log, unless it has one. The two databases
+/// are equal, so one that lacks a table which was made since can begin again.
 fn begin(arguments: &[String]) -> Result<()> {
     let matches = replicate::definition().try_get_matches_from(arguments);
     let mut job = Job::read(&matches.map_err(|error| Error::usage(error.kind().to_string()))?)?;
     job.bind_rules()?;
-    if !job.carried_tables(&job.target()?.read_checkpoint()?)?.is_empty()
-        && inspectors::status(&job)?.position.is_some()
-    {
-        return Ok(());
-    }
     let options = &Options { once: true, load: Load::Skip, ..job.options.clone() };
     let (report, stop) = (&Report::default(), &Stop::default());
-    Pipeline { endpoints: &job, options, report, stop }.replicate()
+    let pipeline = Pipeline { endpoints: &job, options, report, stop };
+    if inspectors::status(&job)?.position.is_some() {
+        let carried = job.carried_tables(&job.target()?.read_checkpoint()?)?;
+        if job
+            .reader(&SOURCE)?
+            .tables(&options.tables)?
+            .iter()
+            .all(|table| carried.contains(&table.name))
+        {
+            return Ok(());
+        }
+        pipeline.remove()?;
+    }
+    pipeline.replicate()
 }

@@ -156,11 +156,13 @@ impl SchemaDialect for MySqlSchema {
     }
 
     fn identity(table: &TableWriter<Self>, column: &str) -> Result<String, Untranslatable> {
-        let identity = table.table.column(column).and_then(|it| it.identity.as_ref());
-        if identity.is_some_and(|it| it.counts_down) {
-            return Err("AUTO_INCREMENT cannot count down".to_owned());
+        let mut identities =
+            table.table.columns.iter().filter(|it| it.identity.is_some()).map(|it| &it.column.name);
+        let keyed = identities.clone().find(|it| table.table.key().contains(it));
+        match keyed.or_else(|| identities.next()).is_some_and(|it| it == column) {
+            true => Ok("AUTO_INCREMENT".to_owned()),
+            false => Err("a table can have only one AUTO_INCREMENT".to_owned()),
         }
-        Ok("AUTO_INCREMENT".to_owned())
     }
 
     fn index(&self, table: &TableWriter<Self>, index: &Index) -> Result<String, Untranslatable> {

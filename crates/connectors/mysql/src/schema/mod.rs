@@ -3,6 +3,8 @@
 mod alter;
 mod dialect;
 mod read;
+mod source;
 
 pub(crate) use dialect::MySqlSchema;
-pub(crate) use read::{read, reader};
+pub(crate) use read::read;
+pub(crate) use source::{NULL_FOR_ZERO_DATES, reader};

@@ -4,69 +4,19 @@
 use std::collections::HashMap;
 
 use afterimage_ddl::Cursor;
-use afterimage_engine::schema::SchemaReader;
-use afterimage_model::{Column, ErrorKind, Result, TableName, TableSelection, Type};
+use afterimage_model::{Column, Result, TableName, TableSelection, Type};
 use afterimage_schema::definition::{Grammar, read_table};
 use afterimage_schema::{
     ColumnSchema, Function, IndexPurpose, Omission, Schema, Syntax, TableSchema, Term,
 };
 use afterimage_sql::is_own_table;
 
-use crate::address::Address;
 use crate::connection::Connection;
 use crate::kind::Kind;
 use crate::quote::{identifier, literal};
 use crate::syntax::{kind_of, spellings, unquoted};
 
 const TABLES_AT_A_TIME: usize = 100;
-/// A table was locked or dropped while it was being read.
-const MIGRATION_ERRORS: [&str; 2] = ["1205", "1146"];
-
-const PROGRAMS: &str = "
-    SELECT 'trigger', trigger_name, event_object_table FROM information_schema.triggers WHERE trigger_schema = DATABASE();
-    SELECT LOWER(routine_type), routine_name, '' FROM information_schema.routines WHERE routine_schema = DATABASE();
-    SELECT 'event', event_name, '' FROM information_schema.events WHERE event_schema = DATABASE()";
-
-struct CatalogReader(Connection);
-
-pub(crate) fn reader(address: &Address) -> Result<Box<dyn SchemaReader>> {
-    let mut connection = Connection::open(address)?;
-    connection.run("SET lock_wait_timeout = 2")?;
-    Ok(Box::new(CatalogReader(connection)))
-}
-
-impl SchemaReader for CatalogReader {
-    fn read(&mut self, selection: &TableSelection) -> Result<Schema> {
-        let name = &self.0.address.database;
-        let database = if self.0.folds_names { name.to_lowercase() } else { name.clone() };
-        let mut schema =
-            read(&mut self.0, &database, selection).map_err(|error| match error.code() {
-                Some(code) if MIGRATION_ERRORS.contains(&code) => {
-                    error.with_kind(ErrorKind::Transient)
-                }
-                _ => error,
-            })?;
-        for row in self.0.rows(PROGRAMS)? {
-            let (kind, name, table) =
-                (row.text(0), row.text(1), TableName::new(&database, row.text(2)));
-            if table.table.is_empty() {
-                schema.omissions.push(Omission::new(format!("the {kind} {database}.{name}"), ""));
-            } else if selection.includes(&table) {
-                schema.omissions.push(Omission::new(format!("the {kind} {name} of {table}"), ""));
-                schema.triggers_on_replicas.push(name.to_owned());
-            }
-        }
-        let grants = String::from_iter(self.0.rows("SHOW GRANTS")?.iter().map(|row| row.text(0)));
-        if !grants.contains("ALL PRIVILEGES") && !grants.contains("TRIGGER") {
-            let reason = "this account cannot list them all; that takes TRIGGER, EXECUTE and EVENT";
-            schema.omissions.push(Omission::new(
-                format!("any other triggers, routines and events of {database}"),
-                reason,
-            ));
-        }
-        Ok(schema)
-    }
-}
 
 /// The tables are named as being in `database`.
 pub(crate) fn read(

@@ -41,10 +41,10 @@ pub(super) fn are_followed(capture: &Capture) -> bool {
     is_applied_by_target(capture) || (capture.heals() && capture.start.target.reconciles)
 }
 
-/// Rules would have to be applied to rows that are never read, and parked work would lack them.
+/// Most rules would have to be applied to rows that are never read, and parked work would lack them.
 fn is_applied_by_target(capture: &Capture) -> bool {
     capture.start.target.is_database
-        && !capture.outlet.has_transform()
+        && capture.outlet.keeps_rows()
         && !capture.start.options.parks_transactions
 }
 

@@ -54,7 +54,7 @@ use crate::syntax::Statement;
 
 pub const SETTINGS: &[Setting] = &[ZERO_DATES];
 
-const ZERO_DATES: Setting = Setting {
+pub const ZERO_DATES: Setting = Setting {
     key: "mysql.zero_dates",
     kind: Kind::Choice(ZeroDatePolicy::NAMES),
     default: "keep",

@@ -187,22 +187,22 @@ impl SchemaDialect for PostgresSchema {
         }
     }
 
-    /// Each level of partitions gets one for the rows that fit no other.
-    fn loosened(table: &TableSchema, parts: &[Part], kind: PartKind) -> Vec<Part> {
-        if kind != PartKind::Partition {
-            return Vec::from_iter(parts.iter().filter(|it| it.kind != kind).cloned());
-        }
+    fn spare_partitions(table: &TableSchema) -> Vec<Part> {
         let inner = table.partitions.iter().map(|it| (Some(&it.name), it.native.as_str()));
         let levels =
             table.native_partitioning.as_deref().map(|it| (None, it)).into_iter().chain(inner);
-        let mut parts = parts.to_vec();
+        let mut parts = Vec::new();
         for (parent, sql) in levels {
             let mut children = table.partitions.iter().filter(|it| it.parent.as_ref() == parent);
             let has_gaps = sql.contains("PARTITION BY RANGE") || sql.contains("PARTITION BY LIST");
             if has_gaps && !children.any(|it| it.native.starts_with("DEFAULT")) {
                 let TableName { schema, table } = parent.unwrap_or(&table.name);
                 let name = shortened(&format!("{table}_afterimage_rest"), Self::LONGEST_NAME);
-                let spare = Part::new(kind, &qualified(&TableName::new(schema, name)), "DEFAULT");
+                let spare = Part::new(
+                    PartKind::Partition,
+                    &qualified(&TableName::new(schema, name)),
+                    "DEFAULT",
+                );
                 parts.push(Part { parent: parent.map(|it| (it.clone(), Vec::new())), ..spare });
             }
         }

@@ -2,6 +2,7 @@
 
 mod alter;
 mod dialect;
+mod domains;
 mod omissions;
 mod sequences;
 mod tables;
@@ -22,26 +23,32 @@ const SESSION: &str = "SET search_path = pg_catalog; SET lock_timeout = '2s'; SE
 /// Something was locked or dropped while it was being read.
 const MIGRATION_ERRORS: [&str; 4] = ["55P03", "42P01", "42704", "XX000"];
 
-struct CatalogReader(Connection);
+struct CatalogReader {
+    connection: Connection,
+    is_for_postgres: bool,
+}
 
-pub(crate) fn reader(address: &Address) -> Result<Box<dyn SchemaReader>> {
+pub(crate) fn reader(address: &Address, is_for_postgres: bool) -> Result<Box<dyn SchemaReader>> {
     let mut connection = Connection::open(address, Mode::Sql)?;
     connection.execute(SESSION)?;
-    Ok(Box::new(CatalogReader(connection)))
+    Ok(Box::new(CatalogReader { connection, is_for_postgres }))
 }
 
 impl SchemaReader for CatalogReader {
     fn read(&mut self, selection: &TableSelection) -> Result<Schema> {
-        self.0.execute("BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ")?;
-        let schema = read(&mut self.0, &mut Types::default(), selection).map_err(|error| {
-            match error.code() {
-                Some(code) if MIGRATION_ERRORS.contains(&code) => {
-                    error.with_kind(ErrorKind::Transient)
-                }
-                _ => error,
+        let sql = &mut self.connection;
+        sql.execute("BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ")?;
+        let schema = read(sql, &mut Types::default(), selection).and_then(|mut schema| {
+            if !self.is_for_postgres {
+                domains::spell_out(sql, &mut schema)?;
             }
+            Ok(schema)
+        });
+        let schema = schema.map_err(|error| match error.code() {
+            Some(code) if MIGRATION_ERRORS.contains(&code) => error.with_kind(ErrorKind::Transient),
+            _ => error,
         })?;
-        self.0.execute("COMMIT").map(|_| schema)
+        sql.execute("COMMIT").map(|_| schema)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::wire::Connection;
 /// What an extension brings comes with it.
 const OMISSIONS: &str = r"
     WITH RECURSIVE relations AS (
-        SELECT c.oid, c.tableoid AS catalog, relkind, relispartition, nspname || '.' || relname AS name
+        SELECT c.oid, c.tableoid AS catalog, relkind, relpersistence, relispartition, nspname || '.' || relname AS name
         FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
         WHERE c.oid >= 16384 AND relpersistence <> 't'
     ), family (oid) AS (
@@ -34,6 +34,12 @@ const OMISSIONS: &str = r"
         UNION ALL
         SELECT r.tableoid, r.oid, 'rule ' || rulename || ' of ' || name
         FROM pg_catalog.pg_rewrite r JOIN carried ON carried.oid = ev_class
+        UNION ALL
+        SELECT s.tableoid, s.oid, 'statistics ' || stxname || ' of ' || name
+        FROM pg_catalog.pg_statistic_ext s JOIN carried ON carried.oid = stxrelid
+        UNION ALL
+        SELECT catalog, oid, 'unlogged table ' || name
+        FROM relations WHERE relkind = 'r' AND relpersistence = 'u' AND oid NOT IN (TABLE family)
         UNION ALL
         SELECT catalog, oid, 'inheritance of ' || name
         FROM carried WHERE NOT relispartition AND oid IN (SELECT inhrelid FROM pg_catalog.pg_inherits)

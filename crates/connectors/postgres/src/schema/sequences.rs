@@ -29,7 +29,7 @@ pub(super) struct Sequence {
     schema: String,
     ty: String,
     pub options: String,
-    pub counts_down: bool,
+    pub step: i64,
     /// `None` if this role may not read it.
     pub next: Option<i128>,
     /// The OID of the table that it belongs to, or empty.
@@ -53,7 +53,7 @@ impl Sequences {
                 schema: row.text(2).to_owned(),
                 ty: row.text(3).to_owned(),
                 options: row.text(5).to_owned(),
-                counts_down: step < 0,
+                step,
                 next: None,
                 owner: row.text(7).to_owned(),
                 is_identity: row.is_true(8),
@@ -76,7 +76,7 @@ impl Sequences {
     pub fn add_to(&self, schema: &mut Schema, tables: &[(String, TableSchema)]) {
         let is_wanted =
             |it: &&Sequence| it.owner.is_empty() || tables.iter().any(|(oid, _)| *oid == it.owner);
-        for Sequence { name, schema: home, ty, options, next, owner, .. } in
+        for Sequence { name, schema: home, ty, options, step, next, owner, .. } in
             self.0.values().filter(|it| !it.is_identity).filter(is_wanted)
         {
             schema_prerequisite(home, schema);
@@ -88,7 +88,9 @@ impl Sequences {
             });
             match next {
                 _ if !owner.is_empty() => {}
-                Some(next) => schema.sequences.push(Counter { name: name.clone(), next: *next }),
+                Some(next) => {
+                    schema.sequences.push(Counter { name: name.clone(), next: *next, step: *step })
+                }
                 None => schema.omissions.push(Omission::new(
                     format!("the value of the sequence {name}"),
                     "this role lacks SELECT on it",

@@ -201,7 +201,7 @@ impl Catalog<'_> {
             let clause = format!("GENERATED {when} AS IDENTITY ({})", sequence.options);
             Identity {
                 next: sequence.next,
-                counts_down: sequence.counts_down,
+                step: sequence.step,
                 native: (!row.text(8).is_empty()).then_some(clause),
                 sequence: Some(sequence.name.clone()),
                 owns_sequence: row.is_true(14),

@@ -77,7 +77,10 @@ impl Pipeline {
             self.queue("ROLLBACK TO query")?;
         }
         self.queue("RELEASE query")?;
-        Ok(reply?.rows)
+        // The statements that were queued before it may have returned rows too.
+        let mut reply = reply?;
+        let own = reply.counts.last().map_or(0, |&count| count as usize).min(reply.rows.len());
+        Ok(reply.rows.split_off(reply.rows.len() - own))
     }
 
     /// Runs all of the batches, or none if the server objects or a count is unexpected.

@@ -73,6 +73,16 @@ impl SchemaDialect for SqliteSchema {
         }
     }
 
+    fn like(text: &str, pattern: &str) -> String {
+        let piece = |character| match character {
+            '%' => "*".to_owned(),
+            '_' => "?".to_owned(),
+            '*' | '?' | '[' => format!("[{character}]"),
+            _ => character.to_string(),
+        };
+        format!("({text} GLOB {})", Self::literal(&String::from_iter(pattern.chars().map(piece))))
+    }
+
     fn call(function: Function, arguments: &[String], result: Option<Type>) -> Option<String> {
         let list = arguments.join(", ");
         Some(match (function, result) {
