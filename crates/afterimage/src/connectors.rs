@@ -4,6 +4,7 @@ use std::path::Path;
 
 use afterimage_engine::connector::{Connector, Descriptor};
 use afterimage_model::{Error, Result};
+use afterimage_settings::Settings;
 
 /// In the order of help texts and of the settings' reference.
 const CONNECTORS: &[&dyn Connector] = &[
@@ -79,4 +80,8 @@ fn check_is_path(address: &str) -> Result<()> {
 fn unknown(what: &str) -> Error {
     Error::usage(format!("this version has no endpoint like {what}"))
         .fix(format!("use {}, a path or -", usages()))
+}
+
+pub fn names_a_log_to_take_over(settings: &Settings) -> bool {
+    CONNECTORS.iter().any(|connector| connector.takes_over_log(settings))
 }

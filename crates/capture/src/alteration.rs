@@ -63,7 +63,7 @@ impl<T: SourceTable> Capture<'_, '_, T> {
         Ok(())
     }
 
-    /// If they are to be sent, the defaults are taken out of the alteration, which warns of them.
+    /// If they are to be sent, or are past events, the defaults are taken out of the alteration, which warns of them.
     fn resend_older_rows(&mut self, alteration: &mut Alteration) -> Result<()> {
         let (table, filling) = (&alteration.new, &alteration.filling);
         let renamed = alteration.renamed().next();
@@ -73,10 +73,14 @@ impl<T: SourceTable> Capture<'_, '_, T> {
         let filled = filled.map(|(_, it)| format!("it has gained {} with a default", it.name));
         let Some(cause) = renamed.clone().or(filled) else { return Ok(()) };
         let name = &table.name;
-        if self.start.options.resends_for_new_columns
-            && (self.start.target.reconciles || self.can_resend(table)?)
+        let is_outbox = self.is_outbox(table)?;
+        if is_outbox
+            || (self.start.options.resends_for_new_columns
+                && (self.start.target.reconciles || self.can_resend(table)?))
         {
-            self.record_doubt(table, Doubt::values(cause));
+            if !is_outbox {
+                self.record_doubt(table, Doubt::values(cause));
+            }
             let unless_null =
                 |cell: Cell| if cell == Cell::Null { Cell::Null } else { Cell::Absent };
             alteration.filling = filling.cells().map(unless_null).collect();

@@ -131,6 +131,10 @@ impl<T: SourceTable> Capture<'_, '_, T> {
         if !self.sends_changes_of(name) {
             return Ok(());
         }
+        if !doubt.suspends() && self.is_outbox(table)? {
+            warn!("{name}: {}; its rows are events, so they are not sent again", doubt.cause);
+            return Ok(());
+        }
         let can_resend = healing == Healing::NeedsClear && self.can_resend(table)?;
         if healing == Healing::Allowed || (can_resend && doubt.extent == Extent::Values) {
             self.record_doubt(table, doubt);

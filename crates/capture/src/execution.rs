@@ -53,6 +53,7 @@ pub(crate) fn commit_plan<D: Database>(
     }
 
     let described = database.describe(&pending, capture)?;
+    crate::outbox::check_names(database, &described, capture)?;
     for state in work.dropped {
         info!("{} is gone from the source", state.name());
         capture.outlet.push(Event::Drop(database.definition(&state)?));

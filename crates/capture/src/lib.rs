@@ -63,6 +63,7 @@ mod gap;
 mod heal;
 mod key;
 mod load;
+mod outbox;
 mod plan;
 mod reader;
 mod run;

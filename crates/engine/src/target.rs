@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use afterimage_model::message::SourceDetail;
-use afterimage_model::{Event, Result, Row, Table, TableName};
+use afterimage_model::{Event, Result, Row, Table, TableName, TableSelection};
 
 use crate::parking::ParkingLot;
 use crate::schema::SchemaTarget;
@@ -168,6 +168,8 @@ pub struct TargetInfo {
     /// source's events as they are.
     pub applies_rules: bool,
     pub source_detail: SourceDetail,
+    /// The tables whose rows it sends as events, by their names at the target.
+    pub outboxes: Option<TableSelection>,
     pub commit_policy: CommitPolicy,
 }
 

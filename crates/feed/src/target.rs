@@ -111,6 +111,7 @@ impl Target for FeedTarget {
             reconciles: self.encoder.is_log(),
             is_log: self.encoder.is_log(),
             source_detail: self.encoder.source_detail(),
+            outboxes: self.encoder.outboxes(),
             ..self.transport.describe()
         }
     }

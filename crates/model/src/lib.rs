@@ -35,7 +35,7 @@ pub use error::{Error, ErrorKind, OutOfStep, ReadOnly, Remedy, Result, Unmatched
 pub use pattern::{TableSelection, matches_wildcard};
 pub use row::{Cell, Row};
 pub use slice::{Slice, SlicePart};
-pub use spelling::{Misfit, in_hex, push_hex};
+pub use spelling::{Misfit, from_hex, in_hex, push_from_hex, push_hex};
 pub use storage::{Mode, Stamp, Storage};
 pub use table::{Column, ColumnId, NativeType, Table, TableName};
 pub use types::{Affinity, Digits, Type};

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, Event, Operation, Result, TableName, Topic};
+use crate::{Change, Event, Operation, Result, TableName, TableSelection, Topic};
 
 /// A message, with what a transport may carry beside its body. We write only the body to a file.
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,6 +55,11 @@ pub trait Encoder: Send {
 
     fn source_detail(&self) -> SourceDetail {
         SourceDetail::default()
+    }
+
+    /// The tables whose rows it writes as events, which must not be sent twice.
+    fn outboxes(&self) -> Option<TableSelection> {
+        None
     }
 
     /// Whether several processes can write one feed: true if the encoder keeps no state and no

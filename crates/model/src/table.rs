@@ -62,6 +62,11 @@ impl Table {
         self.columns.iter().find(|column| column.name == name)
     }
 
+    /// Whether a database described it. A feed gives its columns no ids.
+    pub fn is_from_database(&self) -> bool {
+        self.columns.iter().any(|column| column.id.is_some())
+    }
+
     /// Whether the two have the same columns and key.
     pub fn is_like(&self, other: &Self) -> bool {
         (&self.columns, &self.key) == (&other.columns, &other.key)

@@ -60,7 +60,7 @@ impl Binding {
         let key_is_enforced = stored.unique_keys.iter().any(|unique| unique.iter().all(in_key));
 
         let schemaless = source.columns.iter().any(|column| column.ty == Type::Untyped);
-        let is_from_feed = source.columns.iter().all(|column| column.id.is_none());
+        let is_from_feed = !source.is_from_database();
         let others = (0..stored.columns.len())
             .filter(|position| field_at(position).is_none())
             .filter(|&position| default_of(&stored, position).is_some());

@@ -21,7 +21,7 @@ pub(crate) const NOT_UNIQUE: &str =
 
 /// Whether the table comes from a database, and a row of it is found by a key.
 pub(crate) fn concerns(binding: &Binding) -> bool {
-    !binding.key.is_empty() && binding.source.columns.iter().any(|column| column.id.is_some())
+    !binding.key.is_empty() && binding.source.is_from_database()
 }
 
 /// Whether the rows of a load from elsewhere are found by a key that the source has too.

@@ -94,7 +94,7 @@ impl Neighbours {
             Some(by_table) => by_table,
             unread => unread.insert(by_table(checkpoint.of_others(database)?)),
         };
-        let is_feed = ours.columns.iter().all(|column| column.id.is_none());
+        let is_feed = !ours.is_from_database();
         let conflict = |Neighbour { name, source, storage }: &Neighbour| {
             let (why, fix) = obstacle(&ours.storage, storage, stored)?;
             let error = Error::new(format!("the pipeline {name} writes to {} too, {why}", stored.name)).fix(format!(

@@ -81,8 +81,7 @@ impl UndoLog {
         source: &Table,
         ddl: Ddl,
     ) -> Result<()> {
-        let is_from_database = source.columns.iter().any(|column| column.id.is_some());
-        let is_undone = is_from_database && !source.storage.is_shared();
+        let is_undone = source.is_from_database() && !source.storage.is_shared();
         if let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| is_undone) {
             checkpoint.write_at_once(database, RECORDS.set(&self.length.to_string(), &ddl))?;
             self.length += 1;

@@ -56,7 +56,7 @@ pub fn run(arena: &Arena, race: &Race) -> Result<()> {
     };
     let pgloader = |copy: &Database| {
         let mut pgloader = command(PEER);
-        pgloader.arg("--root-dir").arg(arena.new_path()).args([source.url(), copy.url()]);
+        pgloader.arg("--root-dir").arg(arena.new_path()).args([source.bare_url(), copy.url()]);
         Ok(pgloader)
     };
     // pgloader validates the foreign key. We leave that to `cutover`, so it is added here.

@@ -61,6 +61,11 @@ fn a_setting_that_would_have_no_effect_and_a_run_that_forgets_the_mode_are_refus
             pipeline.set("debezium.flatten=true").set("debezium.flatten_fields=file"),
             "the envelope lacks",
         ),
+        (pipeline.set("debezium.outbox=iten"), "the outbox iten is none of"),
+        (
+            replicate("mysql://localhost:1/shop", feed.path()).set("postgres.slot=a"),
+            "needs PostgreSQL",
+        ),
         (plain.set("format=debezium-avro"), "only to a broker"),
         (replicate(feed.path(), "kafka://localhost:1/{database}.*"), "needs a database server"),
     ] {
@@ -68,6 +73,36 @@ fn a_setting_that_would_have_no_effect_and_a_run_that_forgets_the_mode_are_refus
     }
     pipeline.catch_up();
     plain.refuses(&["debezium.compatible=true"]);
+    let with_schemas = pipeline.set("debezium.schemas=true");
+    with_schemas.catch_up().says("has had debezium.schemas=false until now");
+    assert!(!with_schemas.catch_up().stderr.contains("warning"));
+}
+
+#[test]
+fn an_outboxs_events_are_not_sent_again_after_a_migration() {
+    let source = database(
+        r#"CREATE TABLE event (id int PRIMARY KEY, aggregatetype text, aggregateid text, payload jsonb);
+           INSERT INTO event VALUES (1, 'order', 'a', '{"n": 1.50}')"#,
+    );
+    let (feed, folder) = (Feed::new(), Folder::new());
+    let rules = folder.write("rules.toml", "[[rules]]\ntable = 'event'\nto_table = 'outbox'");
+    let pipeline = compatible(&source.url(), &feed.path())
+        .with(&["--config", &rules])
+        .set("debezium.outbox=outbox")
+        .set("debezium.outbox_payload=expanded");
+    assert!(!pipeline.catch_up().stderr.contains("warning"));
+    source.execute(
+        r#"ALTER TABLE event ADD tenant text DEFAULT 'x';
+           INSERT INTO event VALUES (2, 'order', 'a', '{"n": 0.1234567890123456789012}')"#,
+    );
+    pipeline.catch_up().says("rounds a number");
+    source.execute("ALTER TABLE event ADD luck float DEFAULT random()");
+    source.execute(r#"INSERT INTO event VALUES (3, 'order', 'a', '{"n": 3}')"#);
+    pipeline.catch_up().says("they are not sent again");
+    assert_eq!(
+        messages(&feed),
+        [json!({"n": 1.5}), json!({"n": 0.123_456_789_012_345_68}), json!({"n": 3})]
+    );
 }
 
 #[test]

@@ -132,7 +132,57 @@ fn changes_that_were_published_under_a_partitions_name_are_not_missed_in_silence
     pipeline.refuses(&["publish_via_partition_root"]);
     left.source
         .execute("ALTER PUBLICATION dbz_publication SET (publish_via_partition_root = true)");
-    pipeline.catch_up().says("afterimage reload public.sale");
+    pipeline.refuses(&["public.sale_1, which is a partition of public.sale"]);
+    pipeline.with(&["--accept-gap"]).catch_up().says("may lack changes of");
+}
+
+#[test]
+fn changes_of_a_table_that_has_gone_or_has_another_name_are_a_gap() {
+    let (left, feed) = (Left::new(), Feed::new());
+    left.source.execute(
+        "INSERT INTO note VALUES (1); DROP TABLE note; CREATE TABLE note (id int PRIMARY KEY);
+         CREATE TABLE shadow (LIKE item INCLUDING ALL); INSERT INTO shadow VALUES (9, 'shadow');
+         ALTER TABLE item RENAME TO former; ALTER TABLE shadow RENAME TO item;
+         
+         CREATE TABLE kept (id int PRIMARY KEY); INSERT INTO kept VALUES (5)",
+    );
+    let pipeline = left.adopting(&replicate(left.source.url(), feed.path()));
+    let strays = [
+        "public.item, which is now public.former",
+        "public.shadow, which is now public.item",
+        "public.note, which has been dropped",
+    ];
+    let all = pipeline.with(&["--tables", "item,note,kept"]);
+    all.refuses(&strays);
+    assert!(all.verb("check").run().stdout.contains(strays[2]));
+    pipeline.with(&["--tables", "kept"]).catch_up();
+    assert_eq!(outline(&feed.text()), [r#"c {"id":5}"#]);
+}
+
+#[test]
+fn a_publication_that_is_newer_than_the_slot_can_be_corrected() {
+    let (left, feed) = (Left::new(), Feed::new());
+    left.source.execute("CREATE PUBLICATION newer FOR ALL TABLES");
+    let pipeline = left.adopting(&replicate(left.source.url(), feed.path()));
+    pipeline.set("postgres.publication=newer").run().shows_wrong_usage(&["newer than changes"]);
+    pipeline.removal().run();
+    pipeline.set("postgres.publication=dbz_publication").catch_up();
+    assert_eq!(outline(&feed.text()), [r#"c {"id":2,"name":"unsent"}"#]);
+}
+
+#[test]
+fn a_table_that_was_published_after_the_slots_position_is_warned_of() {
+    let (left, feed) = (Left::new(), Feed::new());
+    left.source.execute("CREATE PUBLICATION some_tables FOR TABLE item");
+    let slot = make_slot(&left.source, "pgoutput");
+    left.source
+        .execute("INSERT INTO note VALUES (1); ALTER PUBLICATION some_tables ADD TABLE note");
+    let pipeline =
+        replicate(left.source.url(), feed.path()).set("postgres.publication=some_tables");
+    pipeline
+        .set(&format!("postgres.slot={slot}"))
+        .catch_up()
+        .says("public.note; `afterimage reload`");
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use afterimage_model::in_hex;
+use afterimage_model::{from_hex, in_hex};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
 use md5::{Digest, Md5};
 use serde_json::json;
@@ -72,9 +72,4 @@ pub fn bytes_of(setting: &str) -> Vec<u8> {
 /// What stands for it in an array of UUIDs.
 pub fn uuid_of(placeholder: &[u8]) -> uuid::Uuid {
     uuid::Builder::from_md5_bytes(Md5::digest(placeholder).into()).into_uuid()
-}
-
-pub fn from_hex(digits: &str) -> Option<Vec<u8>> {
-    let byte = |start| u8::from_str_radix(digits.get(start..start + 2)?, 16).ok();
-    (0..digits.len()).step_by(2).map(byte).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use afterimage_model::{Cell, Column, Digits, Error, Result, Type};
+use afterimage_model::{Cell, Column, Digits, Error, Result, Type, push_from_hex};
 use bytes::Bytes;
 use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::column::writer::ColumnWriter;
@@ -118,7 +118,7 @@ impl ColumnBuffer {
         match (&mut self.values, self.ty) {
             (Values::Bytes(bytes, ends), ty) => {
                 match ty {
-                    Type::Binary => value::push_bytes(bytes, text)?,
+                    Type::Binary => push_from_hex(bytes, text)?,
                     _ => bytes.extend_from_slice(text.as_bytes()),
                 }
                 ends.push(bytes.len());

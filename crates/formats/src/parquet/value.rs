@@ -36,11 +36,3 @@ pub fn timestamp(text: &str, unit: Unit) -> Option<i128> {
         date(text)? * per_day(unit) + time(clock.strip_suffix("+00").unwrap_or(clock), unit)?;
     (count.abs() < i64::MAX.into()).then_some(count)
 }
-
-pub fn push_bytes(bytes: &mut Vec<u8>, hex: &str) -> Option<()> {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    for pair in hex.as_bytes().chunks(2) {
-        bytes.push((digit(pair.first()?)? * 16 + digit(pair.get(1)?)?) as u8);
-    }
-    Some(())
-}

@@ -99,6 +99,21 @@ pub fn in_hex(bytes: &[u8]) -> String {
     text
 }
 
+/// The reverse of [`push_hex`], for either letter case. `None` if they are not pairs of hex digits.
+#[inline]
+pub fn push_from_hex(bytes: &mut Vec<u8>, digits: &str) -> Option<()> {
+    let nibble = |digit: &u8| char::from(*digit).to_digit(16);
+    for pair in digits.as_bytes().chunks(2) {
+        bytes.push((nibble(pair.first()?)? << 4 | nibble(pair.get(1)?)?) as u8);
+    }
+    Some(())
+}
+
+pub fn from_hex(digits: &str) -> Option<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(digits.len() / 2);
+    push_from_hex(&mut bytes, digits).map(|()| bytes)
+}
+
 fn hex(text: &str) -> Spelled<'_> {
     if !text.len().is_multiple_of(2) || !text.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         Err(Misfit::Malformed)

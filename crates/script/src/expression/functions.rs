@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use afterimage_formats::sqdata::header::{parse_store_clock, store_clock};
-use afterimage_model::{Type, in_hex};
+use afterimage_model::{Type, from_hex, in_hex};
 use hmac::{Hmac, KeyInit, Mac};
 use jiff::{Timestamp, civil::DateTime, tz::Offset};
 use sha2::Sha256;
@@ -82,9 +82,7 @@ pub static FUNCTIONS: [Function; 22] = [
     }),
     function("C2X", &[ANY], &[], TEXT, |it, _, _| Ok(in_hex(it.as_bytes()).into())),
     function("X2C", &[Type::Binary], &[], TEXT, |it, _, _| {
-        let byte = |at| u8::from_str_radix(it.get(at..at + 2)?, 16).ok();
-        let bytes: Option<_> = (0..it.len()).step_by(2).map(byte).collect();
-        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+        let text = from_hex(it).and_then(|bytes| String::from_utf8(bytes).ok());
         Ok(text.ok_or("these bytes are not UTF-8")?.into())
     }),
     function("ABS", &[NUMBER], &[], NUMBER, |it, _, _| Ok(it.trim_start_matches('-').into())),

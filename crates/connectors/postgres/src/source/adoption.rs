@@ -9,7 +9,7 @@ use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting, Settings};
 
 use super::PostgresSource;
-use super::catalog::CatalogTable;
+
 use super::given_publication::{GivenPublication, PUBLICATION};
 use super::lsn::Lsn;
 use super::slot::Slot;
@@ -94,7 +94,9 @@ pub(super) fn position(sql: &mut Connection, name: &str) -> Result<Lsn> {
          FROM pg_replication_slots s WHERE slot_type = 'logical' ORDER BY 1",
     )?;
     let Some(row) = rows.iter().find(|row| row.text(0) == name) else {
-        let is_foreign = |row: &&TextRow| row.is_true(2) && !row.text(0).starts_with("afterimage_");
+        let is_foreign = |row: &&TextRow| {
+            row.is_true(2) && row.text(3) == "pgoutput" && !row.text(0).starts_with("afterimage_")
+        };
         let others = Vec::from_iter(rows.iter().filter(is_foreign).map(|row| row.text(0)));
         return Err(Error::new(format!("the source has no logical slot {name}")).fix(match others
             .is_empty()
@@ -123,30 +125,6 @@ pub(super) fn position(sql: &mut Connection, name: &str) -> Result<Lsn> {
         return row.get(7);
     };
     Err(Error::new(format!("the slot {name} {fault}")).fix(fix))
-}
-
-/// The log is published by the rules of its own time. Until `publish_via_partition_root` was set,
-/// a partitioned table's changes came under its partitions' names, and we would pass them over.
-pub(super) fn warn_of_partitions<'a>(
-    sql: &mut Connection,
-    (slot, publication): (&str, &str),
-    tables: impl Iterator<Item = &'a CatalogTable>,
-) -> Result<()> {
-    let rows = sql.query(
-        "SELECT FROM pg_publication p, pg_replication_slots
-         WHERE slot_name = $1 AND pubname = $2 AND age(p.xmin) <= age(catalog_xmin)",
-        &[slot, publication],
-    )?;
-    for CatalogTable { name, .. } in
-        tables.filter(|it| it.members[0].is_partitioned && !rows.is_empty())
-    {
-        tracing::warn!(
-            "the publication {publication} may have been altered since the slot's position, and \
-             changes that it published as those of a partition of {name} are not sent; \
-             `afterimage reload {name}` makes up for them"
-        );
-    }
-    Ok(())
 }
 
 /// Drops the slot, unless it may have gone back to its former reader.

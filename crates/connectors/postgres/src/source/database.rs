@@ -17,6 +17,7 @@ use tracing::warn;
 
 use super::adoption::{self, ADOPTED};
 use super::catalog::{self, CatalogTable};
+use super::inheritance::Inheritance;
 use super::publication::{Entries, Publication};
 use super::slot::{self, Slot};
 use super::snapshot::SnapshotSession;
@@ -236,7 +237,12 @@ impl Database for PostgresDatabase<'_> {
     fn prepare(&mut self, capture: &mut Capture) -> Result<()> {
         let slot = self.source.slot_name();
         let PostgresSource { sql, given, is_adopting, .. } = self.source;
-        if *is_adopting {
+        if let (true, Some(given)) = (*is_adopting, &given) {
+            let inheritance = Inheritance { slot: &slot, publication: &given.name };
+            let gap = inheritance.gap(sql, &capture.start.options.tables)?;
+            gap.map_or(Ok(()), |gap| capture.accept_gap(gap))?;
+            inheritance
+                .warn_of_alterations(sql, self.described.values().map(|it| (it.oid, &it.name)))?;
             capture.stage(ADOPTED.set(&slot));
         } else if capture.position().is_none() {
             // A slot cannot read through the time before its publication was made.
@@ -285,10 +291,9 @@ impl Database for PostgresDatabase<'_> {
         let (end, name) = (history::end_of_log(&mut self.source.sql)?, self.source.slot_name());
         let (slot, is_temporary) = (Slot(&name), capture.start.target.has_no_checkpoint);
         if std::mem::take(&mut self.source.is_adopting) {
-            let publication = self.source.publication_name().to_owned();
             let sql = &mut self.source.sql;
             let position = Some(Position { lsn: adoption::position(sql, &name)?, ..end });
-            adoption::warn_of_partitions(sql, (&name, &publication), self.described.values())?;
+
             slot.allow_failover(sql, &mut connection)?;
             tracing::info!(
                 "taking over the slot {name}; its reader may have sent the first changes"

@@ -15,6 +15,7 @@ pub mod fuzzing;
 mod given_publication;
 mod heartbeat;
 mod history;
+mod inheritance;
 pub mod inspection;
 mod key_order;
 mod label;

@@ -1,6 +1,6 @@
 //! Reads the messages of the `pgoutput` plugin, protocol version 1. No I/O.
 
-use afterimage_model::{Cell, Column, Error, Operation, Result, Row};
+use afterimage_model::{Cell, Column, Error, Operation, Result, Row, TableName};
 use jiff::Timestamp;
 
 use super::cells::{not_utf8, push_value};
@@ -56,8 +56,7 @@ pub(super) struct Images<'a>(BytesReader<'a>);
 
 /// A message as the SQL functions return it, through `encode(data, 'hex')`.
 pub(super) fn from_hex(hex: &str) -> Vec<u8> {
-    let pairs = (0..hex.len()).step_by(2).filter_map(|at| hex.get(at..at + 2));
-    pairs.filter_map(|pair| u8::from_str_radix(pair, 16).ok()).collect()
+    afterimage_model::from_hex(hex).unwrap_or_default()
 }
 
 pub(super) fn parse(data: &[u8]) -> Result<Message<'_>> {
@@ -99,6 +98,13 @@ pub(super) fn time(micros: u64) -> Timestamp {
     // jiff checks the range only of whole seconds.
     let micros = micros.cast_signed().saturating_add(EPOCH_MICROS);
     Timestamp::new(micros / 1_000_000, (micros % 1_000_000 * 1000) as i32).unwrap_or_default()
+}
+
+/// The table's name in a description. The stream goes by OIDs, and does not need it.
+pub(super) fn name_in(description: &[u8]) -> Result<TableName> {
+    let mut data = BytesReader(description);
+    let (_kind, _oid) = (data.u8()?, data.u32()?);
+    Ok(TableName::new(data.name()?, data.name()?))
 }
 
 fn relation(mut data: BytesReader) -> Result<Relation> {

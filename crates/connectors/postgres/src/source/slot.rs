@@ -94,6 +94,9 @@ impl Slot<'_> {
                 Err(error) if error.code() == Some(OBJECT_IN_USE) && Instant::now() < deadline => {
                     std::thread::sleep(Duration::from_millis(50));
                 }
+                Err(error) if error.code() == Some(OBJECT_IN_USE) => {
+                    return Err(error.fix("stop the program that reads the slot, and run again"));
+                }
                 Err(error) if error.code() != Some(UNDEFINED_OBJECT) => return Err(error),
                 _ => return Ok(()),
             }

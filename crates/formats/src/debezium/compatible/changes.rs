@@ -17,7 +17,7 @@ use super::source::times;
 use crate::debezium::{NEW_KEY_HEADER, OLD_KEY_HEADER};
 
 const SKIPPED_TRUNCATE: Loss = Loss::new(
-    "skips a truncate, which leaves consumers with the old rows",
+    "skips a truncate or a reload's clear, which leaves consumers with the old rows",
     "debezium.skipped_operations=none sends it",
 );
 const FLAT_TRUNCATE: Loss = Loss::new(
@@ -114,7 +114,7 @@ impl ChangeEncoder {
             return Ok(());
         }
         let PreparedTable { layout, writers, destination } = &mut **table;
-        let Self { transaction, boundaries, output, .. } = self;
+        let Self { transaction, boundaries, output, losses } = self;
         let block = boundaries.as_mut().map(|it| it.count(change, transaction, prefix, *sink));
         let block = block.transpose()?.unwrap_or(Datum::Null);
         let name = &change.table.name;
@@ -129,7 +129,8 @@ impl ChangeEncoder {
 
         match &mut writers.value {
             Form::Outbox(outbox) if matches!(op, "c" | "r") => {
-                return outbox.send(&after, (name, subject), &mut headers, output, *sink);
+                let lose = &mut |column: &str, loss| losses.report(change, column, loss);
+                return outbox.send(&after, (name, subject), &mut headers, (output, *sink), lose);
             }
             Form::Outbox(_) => return Ok(()),
             Form::Flat(_) if op == "t" => return Ok(()),

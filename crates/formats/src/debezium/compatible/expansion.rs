@@ -12,21 +12,29 @@ enum Json<'a> {
     Object(Vec<(String, Json<'a>)>),
 }
 
-/// `None` where Debezium leaves the text as it is: for anything but an object, and for one with an
-/// array of mixed types. Members that are null or empty arrays are left out.
-pub fn expand(text: &str) -> Option<(Schema, Datum<'_>)> {
-    let json = parse(text.trim(), 0).filter(|it| matches!(it, Json::Object(_)))?;
-    let schema = infer(&[&json], "payload")??;
-    let datum = fill(&json, &schema);
-    Some((schema, datum))
+pub struct Expanded<'a> {
+    pub schema: Schema,
+    pub datum: Datum<'a>,
+    /// Whether a number has more digits than its double.
+    pub is_rounded: bool,
 }
 
-fn parse(text: &str, depth: usize) -> Option<Json<'_>> {
+/// `None` where Debezium leaves the text as it is: for anything but an object, and for one with an
+/// array of mixed types. Members that are null or empty arrays are left out.
+pub fn expand(text: &str) -> Option<Expanded<'_>> {
+    let mut is_rounded = false;
+    let json = parse(text.trim(), 0, &mut is_rounded).filter(|it| matches!(it, Json::Object(_)))?;
+    let schema = infer(&[&json], "payload")??;
+    let datum = fill(&json, &schema);
+    Some(Expanded { schema, datum, is_rounded })
+}
+
+fn parse<'a>(text: &'a str, depth: usize, is_rounded: &mut bool) -> Option<Json<'a>> {
     Some(match text.as_bytes().first().filter(|_| depth < MOST_DEPTH)? {
         b'{' => {
             let mut parsed = Vec::<(String, Json)>::new();
             for (name, value) in members(text).ok()? {
-                let value = parse(value, depth + 1)?;
+                let value = parse(value, depth + 1, is_rounded)?;
                 match parsed.iter_mut().find(|(earlier, _)| *earlier == name) {
                     Some((_, earlier)) => *earlier = value,
                     None => parsed.push((name.into_owned(), value)),
@@ -36,15 +44,27 @@ fn parse(text: &str, depth: usize) -> Option<Json<'_>> {
         }
         b'[' => {
             let mut items = Vec::new();
-            try_each_item(text, |item| parse(item, depth + 1).map(|it| items.push(it)))?;
+            try_each_item(text, |item| {
+                parse(item, depth + 1, is_rounded).map(|it| items.push(it))
+            })?;
             Json::Array(items)
         }
         b'"' => Json::Scalar(Datum::Text(string(text)?)),
         b'n' => Json::Scalar(Datum::Null),
         b't' | b'f' => Json::Scalar(Datum::Boolean(text == "true")),
-        _ if text.contains(['.', 'e', 'E']) => Json::Scalar(Datum::Double(text.parse().ok()?)),
+        _ if text.contains(['.', 'e', 'E']) => {
+            let number: f64 = text.parse().ok()?;
+            *is_rounded |= significant(text) != significant(&format!("{number:e}"));
+            Json::Scalar(Datum::Double(number))
+        }
         _ => Json::Scalar(Datum::Integer(text.parse().ok()?)),
     })
+}
+
+/// A number's digits, with no exponent and no zeros at either end.
+fn significant(number: &str) -> String {
+    let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
+    mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
 }
 
 /// One schema for all the values: `None` if there is none, and `Some(None)` if nothing shows a type.

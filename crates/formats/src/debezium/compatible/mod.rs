@@ -27,7 +27,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use afterimage_model::message::{Clearing, Encoder, MessageSink, SchemaRegistry, SourceDetail};
-use afterimage_model::{Change, Error, Event, Result, Table, TableName, Transaction};
+use afterimage_model::{
+    Change, Error, Event, Result, Table, TableName, TableSelection, Transaction,
+};
 use afterimage_settings::{Setting, Settings};
 
 use super::settings::{SCHEMAS, TRANSACTIONS};
@@ -42,7 +44,7 @@ use outbox::OutboxOptions;
 use output::{Converters, Output};
 use settings::{Keys, Modes, Payload, SchemaNames};
 
-/// What the checkpoint keeps, so that a run which forgets the mode is refused.
+/// How the state in the checkpoint begins, so that a run which forgets the mode is refused.
 pub const STATE: &str = "debezium-compatible";
 /// For a target with no topic to take one from.
 const USUAL_PREFIX: &str = "afterimage";
@@ -54,6 +56,8 @@ pub struct CompatibleEncoder {
     tables: HashMap<TableName, PreparedTable>,
     changes: ChangeEncoder,
     heartbeat: Option<Heartbeat>,
+    /// Each setting that shapes keys, as `KEY=VALUE`.
+    key_settings: Vec<String>,
 }
 
 struct Options {
@@ -125,6 +129,14 @@ impl CompatibleEncoder {
     }
 
     fn new(settings: &Settings, values: Converter) -> Result<Self> {
+        let format =
+            if matches!(values, Converter::Avro(_)) { "debezium-avro" } else { "debezium" };
+        let spelled = |it: &Setting| format!("{}={}", it.key, settings.text(it));
+        let key_settings = settings::SHAPING_KEYS
+            .iter()
+            .map(spelled)
+            .chain([format!("format={format}")])
+            .collect();
         let options = Options::new(settings, values)?;
         let interval = Duration::from_millis(settings.count(&settings::HEARTBEAT) as u64);
         Ok(Self {
@@ -141,6 +153,7 @@ impl CompatibleEncoder {
             heartbeat: (settings.is_given(&settings::HEARTBEAT))
                 .then(|| Heartbeat::new(interval, &options.converters)),
             options,
+            key_settings,
         })
     }
 
@@ -176,6 +189,10 @@ impl Encoder for CompatibleEncoder {
         SourceDetail { is_wanted: true, heartbeat: self.heartbeat.as_ref().map(|it| it.interval) }
     }
 
+    fn outboxes(&self) -> Option<TableSelection> {
+        self.options.outbox.as_ref().map(|it| it.tables.clone())
+    }
+
     fn is_shareable(&self) -> bool {
         self.changes.boundaries.is_none()
     }
@@ -188,10 +205,16 @@ impl Encoder for CompatibleEncoder {
     }
 
     fn resume(&mut self, _pipeline_id: &str, state: Option<&str>) -> Result<()> {
-        match state {
-            None | Some("" | STATE) => Ok(()),
-            Some(_) => Err(super::begun_in_another_format()),
+        let mut lines = state.unwrap_or_default().lines();
+        if lines.next().is_some_and(|it| it != STATE) {
+            return Err(super::begun_in_another_format());
         }
+        for earlier in lines.filter(|line| !self.key_settings.iter().any(|it| it == line)) {
+            tracing::warn!(
+                "this pipeline has had {earlier} until now, so a row's key may no longer be that of its earlier records; compaction then keeps both"
+            );
+        }
+        Ok(())
     }
 
     fn encode(&mut self, event: &Event, sink: &mut dyn MessageSink) -> Result<()> {
@@ -222,6 +245,6 @@ impl Encoder for CompatibleEncoder {
     }
 
     fn state(&self) -> String {
-        STATE.to_owned()
+        format!("{STATE}\n{}", self.key_settings.join("\n"))
     }
 }

@@ -10,16 +10,21 @@ use afterimage_settings::Settings;
 
 use super::connect::{Datum, Schema};
 use super::converter::{self, Converter, Serializer};
-use super::expansion::expand;
+use super::expansion::{Expanded, expand};
+use super::loss::Loss;
 use super::output::{Converters, Destination, Output, Record};
 use super::settings::{self, OUTBOX, OUTBOX_COLUMNS, OUTBOX_HEADERS, OUTBOX_TOPIC, Payload};
 
+const ROUNDED: Loss = Loss::new(
+    "rounds a number in an expanded payload to a double",
+    "debezium.outbox_payload=converted keeps the text",
+);
 const ROLES: [&str; 4] = ["id", "route", "key", "payload"];
 /// How many schemas of expanded payloads are kept, so that each is registered once.
 const MOST_SHAPES: usize = 64;
 
 pub struct OutboxOptions {
-    tables: TableSelection,
+    pub tables: TableSelection,
     topic: String,
     /// By [`ROLES`].
     columns: [String; 4],
@@ -102,8 +107,8 @@ impl Outbox {
         row: &Datum,
         (table, subject): (&TableName, Subject),
         headers: &mut Vec<Header>,
-        output: &mut Output,
-        sink: &mut dyn MessageSink,
+        (output, sink): (&mut Output, &mut dyn MessageSink),
+        lose: &mut dyn FnMut(&str, Loss) -> Result<()>,
     ) -> Result<()> {
         let text_of = |at: usize| converter::header(&self.row.fields()[at].1, row.member(at));
         if *row.member(self.route) == Datum::Null {
@@ -129,7 +134,10 @@ impl Outbox {
             _ => None,
         };
         let value = match &expanded {
-            Some((converter, (schema, datum))) => {
+            Some((converter, Expanded { schema, datum, is_rounded })) => {
+                if *is_rounded {
+                    lose(&self.row.fields()[self.payload.0].0, ROUNDED)?;
+                }
                 let known = self.shapes.iter().position(|it| it.schema == *schema);
                 let at = known.unwrap_or_else(|| {
                     self.shapes.truncate(MOST_SHAPES - 1);

@@ -4,6 +4,7 @@ use afterimage_model::{Error, Result};
 use afterimage_settings::{Kind, Setting, Settings, choices};
 
 use crate::debezium::placeholder::UNAVAILABLE;
+use crate::debezium::settings::SCHEMAS;
 
 pub const ALL: &[Setting] = &[
     COMPATIBLE,
@@ -34,6 +35,10 @@ pub const ALL: &[Setting] = &[
     OUTBOX_HEADERS,
     OUTBOX_PAYLOAD,
 ];
+
+/// Those that may change a key's bytes.
+pub const SHAPING_KEYS: &[Setting] =
+    &[SCHEMAS, PREFIX, KEYS, SCHEMA_NAMES, DECIMALS, TIMES, BYTES, INTERVALS, UNSIGNED_BIGINTS];
 
 pub const COMPATIBLE: Setting = Setting {
     key: "debezium.compatible",

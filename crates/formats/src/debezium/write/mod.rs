@@ -49,11 +49,8 @@ impl Encoder for DebeziumEncoder {
     }
 
     fn resume(&mut self, pipeline_id: &str, state: Option<&str>) -> Result<()> {
-        if state == Some(super::compatible::STATE) {
-            return Err(Error::new(
-                "this pipeline began in Debezium's own spelling, with other keys",
-            )
-            .fix(
+        if state.is_some_and(|it| it.starts_with(super::compatible::STATE)) {
+            return Err(Error::new("this pipeline began in compatible mode, with other keys").fix(
                 "keep debezium.compatible=true or --format debezium-avro, or use another --name",
             ));
         } else if state.is_some_and(|state| !state.is_empty()) {

@@ -1,6 +1,6 @@
 //! Avro's binary encoding, from cells.
 
-use afterimage_model::Type;
+use afterimage_model::{Type, push_from_hex};
 use jiff::civil::{Date, DateTime, Time, date};
 
 use crate::decimal;
@@ -34,9 +34,7 @@ pub fn push_cell(out: &mut Vec<u8>, carrier: Type, text: &str) -> Option<()> {
         Type::Decimal(_) => push_unscaled(out, text)?,
         Type::Binary => {
             push_long(out, text.len() as i64 / 2);
-            for start in (0..text.len()).step_by(2) {
-                out.push(u8::from_str_radix(text.get(start..start + 2)?, 16).ok()?);
-            }
+            push_from_hex(out, text)?;
         }
         Type::Date => {
             push_long(out, text.parse::<Date>().ok()?.duration_since(EPOCH.date()).as_hours() / 24);

@@ -4,6 +4,7 @@ use afterimage_engine::inspection::{Finding, Findings, ProposedRun};
 use afterimage_model::{Result, TableName};
 
 use super::{is_leased, privileges};
+use crate::source::inheritance::Inheritance;
 use crate::source::publication::Publication;
 use crate::source::slot::Slot;
 use crate::source::state::TableStates;
@@ -74,8 +75,14 @@ fn check_replication(
 ) -> Result<()> {
     let slot_name = &source.slot_name();
     let slot = Slot(slot_name).status(&mut source.sql)?;
-    if source.is_adopting {
-        findings.keep(adoption::position(&mut source.sql, slot_name));
+    if source.is_adopting && findings.keep(adoption::position(&mut source.sql, slot_name)).is_some()
+    {
+        let publication = &source.publication_name().to_owned();
+        let gap =
+            Inheritance { slot: slot_name, publication }.gap(&mut source.sql, &run.options.tables);
+        if let Some(gap) = findings.keep(gap).flatten().filter(|_| !run.options.accept_gap) {
+            findings.problem(gap);
+        }
     }
     let is_foreign =
         !source.is_adopting && continuity::is_foreign(source, slot.as_ref(), run.checkpoint)?;

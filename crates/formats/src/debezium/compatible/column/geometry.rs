@@ -1,7 +1,8 @@
 //! Shapes, as Debezium's structs around well-known binary.
 
+use afterimage_model::from_hex;
+
 use crate::debezium::compatible::connect::{Datum, Kind, Schema};
-use crate::debezium::placeholder::from_hex;
 
 const POINT: u32 = 1;
 const LINE_STRING: u32 = 2;

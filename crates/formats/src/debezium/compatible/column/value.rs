@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use afterimage_model::{Type, in_hex};
+use afterimage_model::{Type, from_hex, in_hex};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
 use num_bigint::{BigInt, BigUint};
 
@@ -14,7 +14,7 @@ use crate::debezium::compatible::connect::Datum;
 use crate::debezium::compatible::converter::push_json;
 use crate::debezium::compatible::loss::{Loss, USE_A_RULE};
 use crate::debezium::compatible::settings::{Bytes, Hstores};
-use crate::debezium::placeholder::from_hex;
+
 use crate::json::is_number;
 
 const AS_STRINGS: &str = "debezium.decimals=string keeps it";
