@@ -19,6 +19,8 @@ pub fn postgres_dump(store: &Store) -> Vec<String> {
         &store.url(),
     ]);
     let dump = output_of(&mut dump).unwrap();
+    // From version 18 a NOT NULL has a name, which a partition takes from its parent. Those are not carried.
+    let dump = dump.replace(" CONSTRAINT reading_year_not_null", "");
     let lines = dump
         .lines()
         .filter(|line| !line.starts_with("--") && !line.starts_with('\\') && !line.is_empty());
@@ -42,11 +44,14 @@ pub fn assert_same_mysql_table(it: &Move, table: &str) {
     let [source, target] = [&it.source, &it.target].map(|store| {
         let columns = "column_name, column_type, is_nullable, column_default, collation_name, extra, column_comment, \
                        generation_expression";
-        let lists = [
+        // Only MariaDB's view says which table a check is of.
+let checks = "check_constraints NATURAL JOIN information_schema.table_constraints";
+let lists = [
             (columns, "columns", "table_schema", "ordinal_position"),
             ("index_name, non_unique, column_name, sub_part, collation, index_type, index_comment", "statistics", "table_schema", "index_name, seq_in_index"),
             ("constraint_name, referenced_table_name, update_rule, delete_rule", "referential_constraints", "constraint_schema", "1"),
-            ("check_clause", "check_constraints", "constraint_schema", "1"),
+            // MySQL respells a literal's character set whenever it alters the table.
+            ("replace(check_clause, 'utf8mb3', 'utf8mb4')", checks, "constraint_schema", "1"),
             ("partition_name, partition_method, partition_expression, partition_description", "partitions", "table_schema", "1"),
         ];
         lists.map(|(list, view, schema, order)| {

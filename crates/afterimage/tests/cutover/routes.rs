@@ -87,7 +87,8 @@ fn the_printed_statements_make_the_same_schema() {
 fn mysql_s_own_features_have_their_nearest_in_postgres() {
     let source = Store::mysql();
     source.execute(
-        "CREATE TABLE post (
+        "SET sql_mode = '';
+         CREATE TABLE post (
              id bigint unsigned AUTO_INCREMENT PRIMARY KEY, parent bigint unsigned, body text, slug varchar(40) COMMENT 'In a URL',
              flag bit(1) DEFAULT b'1', is_live tinyint(1) DEFAULT 0 CHECK (is_live IN (0, 1)), tags json, seen int DEFAULT -1,
              doubled int AS (seen * 2) VIRTUAL, shout varchar(41) AS (concat(upper(slug), '!')) STORED,

@@ -105,9 +105,10 @@ fn a_feed_has_no_schema_to_copy() {
 fn zero_dates_become_null_and_a_default_keeps_its_characters() {
     let source = Store::mysql();
     source.execute(
-        "CREATE TABLE post (id int PRIMARY KEY, sent datetime NOT NULL DEFAULT '0000-00-00 00:00:00', due date NOT NULL,
+        "SET sql_mode = '';
+         CREATE TABLE post (id int PRIMARY KEY, sent datetime NOT NULL DEFAULT '0000-00-00 00:00:00', due date NOT NULL,
                             mood varchar(9) NOT NULL DEFAULT '🚲?') CHARSET utf8mb4;
-         SET sql_mode = ''; INSERT INTO post (id, due) VALUES (1, '0000-00-00')",
+         INSERT INTO post (id, due) VALUES (1, '0000-00-00')",
     );
     let mut it = Move::new(source, Store::postgres());
     it.full().refuses(&["--set mysql.zero_dates=null"]);

@@ -175,13 +175,19 @@ impl SchemaDialect for MySqlSchema {
         if index.is_unique && index.condition.is_some() {
             return Err("MySQL has no unique index on only some rows".to_owned());
         }
-        let is_cut =
-            |name: &str| kind.is_empty() && !index.is_unique && is_long(&table.type_of(name).sql);
-        let column =
-            |name: &str, prefix: Option<u32>| match prefix.or(is_cut(name).then_some(PREFIX)) {
-                Some(length) => format!("{}({length})", identifier(name)),
-                None => identifier(name),
-            };
+        let column = |name: &str, prefix: Option<u32>| {
+            let (is_too_long, name) =
+                (kind.is_empty() && is_long(&table.type_of(name).sql), identifier(name));
+            match prefix {
+                Some(length) => format!("{name}({length})"),
+                None if is_too_long && !index.is_unique => format!("{name}({PREFIX})"),
+                // MariaDB makes such a hash by itself.
+                None if is_too_long && self.flavor == Some(Flavor::MySql) => {
+                    format!("(unhex(sha2({name}, 256)))")
+                }
+                None => name,
+            }
+        };
         let expression = |sql| match self.flavor {
             Some(Flavor::MySql) => Ok(format!("({sql})")),
             _ => Err("MariaDB has no index on an expression".to_owned()),

@@ -1,7 +1,7 @@
 //! A source's schema: its tables, mended where the server prints them wrongly, and its programs.
 
 use afterimage_engine::schema::SchemaReader;
-use afterimage_model::{ErrorKind, Result, TableName, TableSelection};
+use afterimage_model::{ErrorKind, Result, TableName, TableSelection, from_hex};
 use afterimage_schema::{ColumnSchema, Expression, Omission, Schema, Term};
 use afterimage_settings::Settings;
 
@@ -75,6 +75,14 @@ impl CatalogReader {
         if column.labels.iter().chain(&column.members).any(|label| label.contains('?')) {
             (column.labels, column.members, column.native_type) = Default::default();
             omissions.push(Omission::new(format!("the labels of {table}.{name}"), REASON));
+        }
+        // MySQL prints such a default in hex.
+        if let Some(default) = &mut column.default
+            && let Some(text) =
+                default.text.strip_prefix("0x").and_then(|it| String::from_utf8(from_hex(it)?).ok())
+        {
+            (default.text, default.term) = (literal(&text), Some(Term::Text(text)));
+            return Ok(omissions);
         }
         let Some(mut default) = column
             .default

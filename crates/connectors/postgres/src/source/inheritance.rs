@@ -12,6 +12,9 @@ use super::given_publication::PUBLICATION;
 use super::pgoutput::{self, Message};
 use crate::wire::{Connection, TextRow, UNDEFINED_OBJECT, identifier, literal};
 
+/// From version 18, the server warns with this code and passes over the changes, where it used to fail.
+const PUBLICATION_SKIPPED: &str = "55000";
+
 pub(super) struct Inheritance<'a> {
     pub slot: &'a str,
     pub publication: &'a str,
@@ -60,7 +63,7 @@ impl Inheritance<'_> {
         let prelude = if is_unchecked { "SET LOCAL client_encoding = 'SQL_ASCII';" } else { "" };
         // Each distinct description and truncate, and the start of each change, which ends with its table.
         let outline = format!(
-            "{prelude}
+            "{prelude} SET LOCAL client_min_messages = warning;
              SELECT DISTINCT encode(CASE WHEN chr(get_byte(data, 0)) IN ('R', 'T') THEN data
                                          ELSE substring(data FOR 5) END, 'hex')
              FROM pg_logical_slot_peek_binary_changes(
@@ -68,13 +71,20 @@ impl Inheritance<'_> {
              WHERE chr(get_byte(data, 0)) IN ('R', 'I', 'U', 'D', 'T')",
             literal(&identifier(publication))
         );
-        let rows = sql.execute(&outline).map_err(|error| match error.code() {
-            Some(UNDEFINED_OBJECT) => Error::usage(format!(
+        sql.queue_sql(&outline)?;
+        let too_new = || {
+            Error::usage(format!(
                 "the publication {publication} is newer than changes that the slot {slot} holds"
             ))
-            .fix(format!("set {} to the one that its reader used", PUBLICATION.key)),
-            _ => error.at(format!("cannot read the slot {slot}")),
-        })?;
+            .fix(format!("set {} to the one that its reader used", PUBLICATION.key))
+        };
+        let rows = match sql.finish() {
+            Err(error) if error.code() == Some(UNDEFINED_OBJECT) => return Err(too_new()),
+            Ok(reply) if reply.warning.as_deref() == Some(PUBLICATION_SKIPPED) => {
+                return Err(too_new());
+            }
+            reply => reply.map_err(|error| error.at(format!("cannot read the slot {slot}")))?.rows,
+        };
         let (mut described, mut changed) = (BTreeSet::new(), BTreeSet::new());
         for row in rows {
             let bytes = pgoutput::from_hex(row.text(0));

@@ -62,6 +62,8 @@ pub struct Reply {
     pub rows: Vec<TextRow>,
     /// How many rows each statement touched, in order.
     pub counts: Vec<u64>,
+    /// The SQLSTATE of the last warning. The server sends none unless `client_min_messages` is lowered.
+    pub warning: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -185,6 +187,7 @@ impl Connection {
                     let error = ServerError::parse(body)?;
                     return Err(self.recover_from(error));
                 }
+                (b'N', body) => reply.warning = Some(ServerError::parse(body)?.code),
                 (b'Z', _) => return Ok(reply),
                 _ => {}
             }
