@@ -15,7 +15,9 @@ pub fn add(settings: &mut Settings) -> Result<()> {
     let connector = connectors::find(&source).ok().filter(|_| !source.is_empty());
     if connector.is_some_and(|it| it.takes_over_log(settings)) {
         settings.add_unless_given("load", "skip")?;
-    } else if connector.is_some() && connectors::names_a_log_to_take_over(settings) {
+    } else if connectors::names_a_log_to_take_over(settings)
+        && connector.is_some_and(|it| matches!(it.database_name(&source), Ok(Some(_))))
+    {
         return Err(Error::usage("postgres.slot needs PostgreSQL as the SOURCE")
             .fix("leave it out; docs/guide-leaving-debezium.md has the steps for MySQL"));
     }
