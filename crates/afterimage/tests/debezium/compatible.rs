@@ -63,7 +63,7 @@ fn a_setting_that_would_have_no_effect_and_a_run_that_forgets_the_mode_are_refus
         ),
         (pipeline.set("debezium.outbox=iten"), "the outbox iten is none of"),
         (
-            replicate("mysql://localhost:1/shop", feed.path()).set("postgres.slot=a"),
+            replicate("mysql://ann@localhost:1/shop", feed.path()).set("postgres.slot=a"),
             "needs PostgreSQL",
         ),
         (plain.set("format=debezium-avro"), "only to a broker"),
